@@ -1,0 +1,71 @@
+import type { CallOptions } from "@connectrpc/connect";
+import { type Connection, statedByDaemon } from "./connection.js";
+import { toResult } from "./convert.js";
+import { MayHaveRunError, verify } from "./errors.js";
+import type { Record as PbRecord } from "./gen/plimsoll/v1/record_pb.js";
+import type { RunRequest, RunResponse } from "./gen/plimsoll/v1/run_pb.js";
+import { LiveOutput } from "./live-output.js";
+import { checkAnswer } from "./record/verify.js";
+import type { RunOptions, RunResult } from "./types.js";
+import { sleep } from "./wait.js";
+
+const resendDelaysMs = [50, 200, 800, 2000];
+
+interface Call {
+  requestId: string;
+  request: RunRequest;
+  hangUp: AbortSignal | undefined;
+  onOutput: RunOptions["onOutput"];
+  /** Checks the record's place in its session's chain. */
+  link?: (record: PbRecord) => Promise<void>;
+}
+
+/** Sends one Run and returns its result, once every check has passed. */
+export async function runCall(connection: Connection, call: Call): Promise<RunResult> {
+  const live = call.onOutput && new LiveOutput(call.onOutput);
+  const { response, resent } = await send(connection, call, live);
+  verify(response, "record", "the stream ended without a result");
+  const record = await checkAnswer({ requestId: call.requestId, request: call.request, response });
+  await (resent ? live?.checkBeginning(response) : live?.checkWhole(response));
+  await call.link?.(record);
+  live?.finish(response);
+  return toResult(response, record);
+}
+
+async function send(connection: Connection, { requestId, request, hangUp }: Call, live: LiveOutput | undefined) {
+  const options = { headers: connection.headers(requestId), signal: hangUp };
+  // Only a session remembers request IDs, so only there can a resend not run the code twice.
+  const delays = request.sessionId ? resendDelaysMs : [];
+  if (request.sessionId) options.headers["Plimsoll-Detach"] = "true";
+
+  for (let attempt = 0; ; attempt++) {
+    const resent = attempt > 0;
+    try {
+      const answer =
+        live && !resent ? stream(connection, request, options, live) : connection.rpc.run(request, options);
+      return { response: await answer, resent };
+    } catch (cause) {
+      // A refusal speaks only for its own attempt.
+      const refusal = !resent && !live?.started && connection.refusal(cause, requestId);
+      if (refusal) throw refusal;
+      if (hangUp?.aborted) throw new MayHaveRunError("the call was aborted before its result came", { cause });
+      const delay = delays[attempt];
+      if (delay === undefined || statedByDaemon(cause)) throw new MayHaveRunError(connection.explain(cause), { cause });
+      await sleep(delay, hangUp);
+    }
+  }
+}
+
+async function stream(connection: Connection, request: RunRequest, options: CallOptions, live: LiveOutput) {
+  let response: RunResponse | undefined;
+  try {
+    for await (const { event } of connection.rpc.runStream(request, options)) {
+      if (event.case === "chunk") live.add(event.value);
+      if (event.case === "response") response = event.value;
+    }
+  } catch (error) {
+    // The result is the last message, so a failure after it has cost nothing.
+    if (!response) throw error;
+  }
+  return response;
+}

@@ -1,0 +1,44 @@
+import { runCall } from "./call.js";
+import { Connection, newRequestId, protocol } from "./connection.js";
+import { toDescription } from "./convert.js";
+import { abortedBeforeSending } from "./errors.js";
+import { codeRequest } from "./request.js";
+import { openSession } from "./session.js";
+import { resolveSettings } from "./settings.js";
+import type { Description, OpenSessionOptions, PlimsollOptions, RunOptions, RunResult, Session } from "./types.js";
+import { onlyOptions } from "./validate.js";
+
+/** A client of one daemon. It returns a result only after checking its receipt, tier, request ID and chain. */
+export class Plimsoll {
+  readonly #options: PlimsollOptions;
+  #connection: Connection | undefined;
+
+  /** Reads no setting and sends nothing until first used, so a module can make one where there are no secrets yet. */
+  constructor(options: PlimsollOptions = {}) {
+    onlyOptions(options, ["url", "token", "allowInsecureHttp", "fetch"]);
+    this.#options = { ...options };
+  }
+
+  async describe(): Promise<Description> {
+    const { answer } = await this.#connect().ask((rpc, call) => rpc.describe({ protocol }, call));
+    return toDescription(answer);
+  }
+
+  /** Runs code in a fresh sandbox that is used once. The call is never sent twice. */
+  async run(options: RunOptions): Promise<RunResult> {
+    const request = codeRequest(options);
+    const { signal, onOutput } = options;
+    if (signal?.aborted) throw abortedBeforeSending(signal);
+    return runCall(this.#connect(), { requestId: newRequestId(), request, hangUp: signal, onOutput });
+  }
+
+  /** Opens the session with this key, or rejoins it. */
+  async openSession(options: OpenSessionOptions = {}): Promise<Session> {
+    return openSession(this.#connect(), options);
+  }
+
+  #connect(): Connection {
+    this.#connection ??= new Connection(resolveSettings(this.#options));
+    return this.#connection;
+  }
+}

@@ -1,0 +1,83 @@
+import { type CallOptions, type Client, ConnectError, createClient } from "@connectrpc/connect";
+import { createConnectTransport } from "@connectrpc/connect-web";
+import { abortedBeforeSending, NotDispatchedError, refusalReasons } from "./errors.js";
+import { NotDispatchedSchema, SandboxService } from "./gen/plimsoll/v1/service_pb.js";
+import { hex } from "./record/digest.js";
+import type { Settings } from "./settings.js";
+import { keepBomInProtobuf } from "./text.js";
+
+export const protocol = 1;
+
+type Rpc = Client<typeof SandboxService>;
+
+export function newRequestId(): string {
+  return hex(crypto.getRandomValues(new Uint8Array(16)));
+}
+
+/** Whether the error came in a Connect answer, rather than from the network or a gateway's own error page. */
+export function statedByDaemon(error: unknown): error is ConnectError {
+  return (
+    error instanceof ConnectError &&
+    /^application\/(json|connect\+proto)\b/.test(error.metadata.get("content-type") ?? "") &&
+    !/^HTTP \d+$/.test(error.rawMessage)
+  );
+}
+
+/** The way to one daemon: its headers, and the meaning of its errors. */
+export class Connection {
+  readonly rpc: Rpc;
+  readonly #settings: Settings;
+
+  constructor(settings: Settings) {
+    keepBomInProtobuf();
+    this.#settings = settings;
+    const { url, fetch } = settings;
+    // connect-web asks fetch to fail on a redirect, so the token and the code go only to this URL.
+    const transport = createConnectTransport({ baseUrl: url.origin + url.pathname, useBinaryFormat: true, fetch });
+    this.rpc = createClient(SandboxService, transport);
+  }
+
+  headers(requestId: string): Record<string, string> {
+    return { Authorization: `Bearer ${this.#settings.token}`, "Plimsoll-Request-Id": requestId };
+  }
+
+  /** Makes a call that carries no code, so that however it fails, nothing ran. */
+  async ask<T>(send: (rpc: Rpc, options: CallOptions) => Promise<T>, signal?: AbortSignal) {
+    const requestId = newRequestId();
+    try {
+      return { requestId, answer: await send(this.rpc, { headers: this.headers(requestId), signal }) };
+    } catch (error) {
+      if (signal?.aborted) throw abortedBeforeSending(signal);
+      throw (
+        this.refusal(error, requestId) ?? new NotDispatchedError("environment", this.explain(error), { cause: error })
+      );
+    }
+  }
+
+  /** The daemon's word that this very request did not run, if the error has it. */
+  refusal(error: unknown, requestId: string): NotDispatchedError | undefined {
+    if (!statedByDaemon(error)) return undefined;
+    const detail = error.findDetails(NotDispatchedSchema).find((each) => each.requestId === requestId);
+    const reason = refusalReasons.find((known) => known === detail?.reason);
+    return reason && new NotDispatchedError(reason, this.explain(error), { code: detail?.cause || undefined });
+  }
+
+  /** Puts a failure in words that are safe to show to a model. A network error's own text holds the address. */
+  explain(error: unknown): string {
+    if (statedByDaemon(error)) {
+      const { token, url } = this.#settings;
+      return (error.rawMessage || error.message).replaceAll(token, "[token]").replaceAll(url.host, "[daemon]");
+    }
+    const code = failureCode(error);
+    return `the connection to the daemon failed${code ? ` (${code})` : ""}`;
+  }
+}
+
+/** Finds a code such as ECONNREFUSED or HTTP 502 among an error's first few causes. */
+function failureCode(error: unknown): string | undefined {
+  for (let depth = 0; depth < 5 && error instanceof Error; depth++, error = error.cause) {
+    const code = error instanceof ConnectError ? error.rawMessage : (error as { code?: unknown }).code;
+    if (typeof code === "string" && /^([A-Z_]+|HTTP \d+)$/.test(code)) return code;
+  }
+  return undefined;
+}

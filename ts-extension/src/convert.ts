@@ -1,0 +1,86 @@
+// From the wire's messages to plain objects, with names for enums and no bigint.
+
+import { create } from "@bufbuild/protobuf";
+import { languages, nameOf, outcomes, tierName } from "./enums.js";
+import type { Record as PbRecord } from "./gen/plimsoll/v1/record_pb.js";
+import type { Evidence, Output, RunResponse } from "./gen/plimsoll/v1/run_pb.js";
+import { type DescribeResponse, LimitsSchema } from "./gen/plimsoll/v1/service_pb.js";
+import { partsOf } from "./record/sections.js";
+import { isCut, outputText } from "./text.js";
+import type { Description, RawOutput, RunRecord, RunResult } from "./types.js";
+
+export function toResult(response: RunResponse, record: PbRecord): RunResult {
+  const { result, stdout, stderr, error, state } = partsOf(response);
+  const raw = { stdout: toRawOutput(stdout), stderr: toRawOutput(stderr) };
+  const { name, message, stack } = error;
+  const { freshInterpreter, stateKept, filesPersist, rolledBack } = state;
+  return {
+    // An outcome that is too new to know is not a success.
+    outcome: nameOf(outcomes, result.outcome) ?? "error",
+    exitCode: result.exitCode,
+    value: result.value,
+    // The receipt does not tell an empty error from none, so neither does the result.
+    ...(name || message || stack ? { error: { name, message, stack } } : {}),
+    stdout: outputText(raw.stdout),
+    stderr: outputText(raw.stderr),
+    truncated: isCut(raw.stdout) || isCut(raw.stderr),
+    raw,
+    displays: result.displays.map(({ mimeType, data }) => ({ mimeType, data })),
+    durationMs: Number(result.durationUs) / 1000,
+    state: { freshInterpreter, stateKept, filesPersist, rolledBack },
+    provider: response.provider,
+    isolation: tierName(response.isolation),
+    evidence: toEvidence(response.evidence),
+    requestId: response.requestId,
+    record: toRecord(record),
+  };
+}
+
+export function toRecord({ sequence, previousSha256, recordSha256, sessionSha256, sections }: PbRecord): RunRecord {
+  return {
+    sequence: Number(sequence),
+    previousSha256,
+    recordSha256,
+    sessionSha256,
+    sections: sections.map(({ name, sha256 }) => ({ name, sha256 })),
+  };
+}
+
+/** Leaves out languages that are too new for this client to ask for. */
+export function toDescription(answer: DescribeResponse): Description {
+  const limits = create(LimitsSchema, answer.limits);
+  return {
+    provider: answer.provider,
+    ...(answer.isolation > 0 && { isolation: tierName(answer.isolation) }),
+    evidence: toEvidence(answer.evidence),
+    ...(answer.minimumIsolation > 0 && { minimumIsolation: tierName(answer.minimumIsolation) }),
+    caller: answer.caller,
+    sessions: answer.sessions,
+    languages: answer.languages.flatMap((language) => nameOf(languages, language) ?? []),
+    packages: answer.packages.flatMap(({ name, version, language: number }) => {
+      const language = nameOf(languages, number);
+      return language ? { language, name, version } : [];
+    }),
+    limits: {
+      sourceBytes: Number(limits.sourceBytes),
+      files: limits.files,
+      fileBytes: Number(limits.fileBytes),
+      outputBytes: Number(limits.outputBytes),
+      defaultTimeoutMs: limits.defaultTimeoutMs,
+      maxTimeoutMs: limits.maxTimeoutMs,
+      memoryBytes: Number(limits.memoryBytes),
+      diskBytes: Number(limits.diskBytes),
+      concurrentRuns: limits.concurrentRuns,
+      sessionsPerCaller: limits.sessionsPerCaller,
+      sessionExpiryMs: Number(limits.sessionExpiryMs),
+    },
+  };
+}
+
+function toRawOutput({ head, tail, totalBytes }: Output): RawOutput {
+  return { head, tail, totalBytes: Number(totalBytes) };
+}
+
+function toEvidence(evidence: Evidence | undefined): RunResult["evidence"] {
+  return { digest: evidence?.digest ?? "", facts: evidence?.facts ?? [] };
+}

@@ -1,0 +1,89 @@
+export const refusalReasons = [
+  "request",
+  "permission",
+  "protocol",
+  "unsupported",
+  "isolation",
+  "environment",
+  "capacity",
+] as const;
+
+export type RefusalReason = (typeof refusalReasons)[number];
+
+/** The steps of verification that docs/records.md names. */
+export type Check = "record" | "request_id" | "section" | "output" | "isolation" | "chain";
+
+/** Every error of this package. Its message begins by saying whether the code ran, and holds no token or address. */
+export abstract class PlimsollError extends Error {
+  /** True only if it is known that nothing ran, so that sending the code again cannot run it twice. */
+  readonly nothingRan: boolean;
+  /** The message without its opening words. */
+  readonly problem: string;
+
+  protected constructor(nothingRan: boolean, problem: string, options?: ErrorOptions) {
+    super(`${nothingRan ? "Nothing ran" : "The code may have run"}: ${problem}`, options);
+    this.nothingRan = nothingRan;
+    this.problem = problem;
+  }
+}
+
+/** Nothing ran: the daemon refused the call, the client never sent it, or it carried no code. */
+export class NotDispatchedError extends PlimsollError {
+  override readonly name = "NotDispatchedError";
+  readonly reason: RefusalReason;
+  /** Narrows the reason, such as `session_not_found` or `file_not_found`. */
+  readonly code: string | undefined;
+
+  constructor(reason: RefusalReason, problem: string, options?: ErrorOptions & { code?: string | undefined }) {
+    super(true, problem, options);
+    this.reason = reason;
+    this.code = options?.code;
+  }
+}
+
+/** An answer arrived and failed a check, so it was withheld. */
+export class VerificationError extends PlimsollError {
+  override readonly name = "VerificationError";
+  readonly check: Check;
+
+  constructor(check: Check, problem: string, options?: ErrorOptions & { nothingRan?: boolean }) {
+    super(options?.nothingRan ?? false, problem, options);
+    this.check = check;
+  }
+}
+
+/** The code was sent, and no result came back. */
+export class MayHaveRunError extends PlimsollError {
+  override readonly name = "MayHaveRunError";
+
+  constructor(problem: string, options?: ErrorOptions) {
+    super(false, problem, options);
+  }
+}
+
+export function verify(holds: unknown, check: Check, otherwise: string): asserts holds {
+  if (!holds) throw new VerificationError(check, `the answer failed the ${check} check: ${otherwise}`);
+}
+
+/** Runs the checks of a call that carries no code, so that a failure does not claim that some may have run. */
+export async function withoutCode<T>(checks: () => Promise<T>): Promise<T> {
+  try {
+    return await checks();
+  } catch (error) {
+    if (error instanceof VerificationError) {
+      throw new VerificationError(error.check, error.problem, { nothingRan: true });
+    }
+    throw error;
+  }
+}
+
+export function abortedBeforeSending(signal: AbortSignal): NotDispatchedError {
+  return new NotDispatchedError("request", "the call was aborted before any code was sent", {
+    code: "aborted",
+    cause: signal.reason,
+  });
+}
+
+export function isSessionGone(error: unknown): boolean {
+  return error instanceof NotDispatchedError && error.code === "session_not_found";
+}

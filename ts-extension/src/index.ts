@@ -1,0 +1,20 @@
+export { Plimsoll } from "./client.js";
+export type { Check, RefusalReason } from "./errors.js";
+export { MayHaveRunError, NotDispatchedError, PlimsollError, VerificationError } from "./errors.js";
+export { verifyAnswer, verifyChain } from "./record/json.js";
+export type {
+  Description,
+  Files,
+  Isolation,
+  Language,
+  OpenSessionOptions,
+  Outcome,
+  OutputChunk,
+  PlimsollOptions,
+  RawOutput,
+  RunOptions,
+  RunRecord,
+  RunResult,
+  Session,
+  SessionKey,
+} from "./types.js";

@@ -1,0 +1,66 @@
+// The table of sections in docs/records.md.
+
+import { create } from "@bufbuild/protobuf";
+import type { Record as PbRecord } from "../gen/plimsoll/v1/record_pb.js";
+import * as pb from "../gen/plimsoll/v1/run_pb.js";
+import { digest, type Field, hash, list } from "./digest.js";
+
+/** A request, the ID that it was sent with, and its answer. */
+export interface Exchange {
+  requestId: string;
+  request: pb.RunRequest;
+  response: pb.RunResponse;
+}
+
+/** An answer's parts, with the zero value for each one that is absent. */
+export function partsOf(response: pb.RunResponse) {
+  const result = create(pb.ResultSchema, response.result);
+  return {
+    result,
+    stdout: create(pb.OutputSchema, result.stdout),
+    stderr: create(pb.OutputSchema, result.stderr),
+    error: create(pb.GuestErrorSchema, result.error),
+    state: create(pb.StateSchema, response.state),
+    evidence: create(pb.EvidenceSchema, response.evidence),
+  };
+}
+
+export function chainDigest(record: PbRecord): Promise<string> {
+  return digest("chain", [record.sessionSha256, record.sequence, record.previousSha256]);
+}
+
+export function recordDigest(record: PbRecord): Promise<string> {
+  return digest("record", list(record.sections.map(({ name, sha256 }) => [name, sha256])));
+}
+
+const payloadNames = { code: "code", writeFiles: "write_files" };
+
+/** The digest of every known section but `chain`, or undefined for one that must be absent. */
+export async function sectionDigests(exchange: Exchange): Promise<Map<string, string | undefined>> {
+  const entries = Object.entries(sectionFields(exchange)).map(
+    async ([name, fields]) => [name, fields ? await digest(name, await Promise.all(fields)) : undefined] as const,
+  );
+  return new Map(await Promise.all(entries));
+}
+
+type Pending = Field | Promise<string>;
+
+function sectionFields({ requestId, request, response }: Exchange): Record<string, Pending[] | false | undefined> {
+  const { result, stdout, stderr, error, state, evidence } = partsOf(response);
+  const { payload, files } = request;
+  const { displays, streamed } = result;
+  return {
+    evidence: [response.provider, response.isolation, evidence.digest, ...list(evidence.facts.map((fact) => [fact]))],
+    request: [requestId, request.minimumIsolation, request.timeoutMs, payload.case ? payloadNames[payload.case] : ""],
+    "request.code": payload.case === "code" && [payload.value.language, hash(payload.value.source)],
+    "request.files": files.length > 0 && list(files.map((file) => [file.path, hash(file.content)])),
+    result: [
+      ...[result.outcome, result.exitCode, result.value, error.name, error.message, error.stack],
+      ...[stdout, stderr].flatMap((output) => [output.totalBytes, output.sha256, hash(output.head), hash(output.tail)]),
+    ],
+    "result.displays": displays.length > 0 && list(displays.map((display) => [display.mimeType, hash(display.data)])),
+    state: [state.freshInterpreter, state.stateKept, state.filesPersist, state.rolledBack],
+    streamed: streamed && [streamed.stdoutSha256, streamed.stderrSha256],
+    timing: [result.startedUs, result.durationUs],
+  };
+}

@@ -1,0 +1,115 @@
+// The checks of docs/records.md, in its order.
+
+import { verify } from "../errors.js";
+import type { Record as PbRecord } from "../gen/plimsoll/v1/record_pb.js";
+import { Isolation, type Output } from "../gen/plimsoll/v1/run_pb.js";
+import { hash } from "./digest.js";
+import { chainDigest, type Exchange, partsOf, recordDigest, sectionDigests } from "./sections.js";
+
+/** Checks an answer against its request, and returns its record. Its place in a chain is checked apart. */
+export async function checkAnswer(exchange: Exchange): Promise<PbRecord> {
+  const { requestId, request, response } = exchange;
+  const { record } = response;
+  verify(record?.recordSha256, "record", "it has no record");
+  checkRequestId(response, requestId);
+  await checkSeal(record);
+  await checkSections(record, exchange);
+  const { stdout, stderr } = partsOf(response);
+  await checkOutput("stdout", stdout);
+  await checkOutput("stderr", stderr);
+  checkTier(response.isolation, request.minimumIsolation);
+  if (request.sessionId) {
+    await checkSession(record, request.sessionId);
+  } else {
+    verify(!record.sessionSha256 && !record.previousSha256 && !record.sequence, "chain", "it belongs to a session");
+  }
+  return record;
+}
+
+export function checkRequestId(answer: { requestId: string }, sent: string): void {
+  verify(answer.requestId === sent, "request_id", "it answers another request");
+}
+
+export function checkTier(tier: Isolation, floor: Isolation): void {
+  verify(tier >= Math.max(floor, Isolation.PROCESS), "isolation", "its tier is below the floor");
+}
+
+/** Checks a record that comes without its call. */
+export async function checkSound(record: PbRecord, sessionId: string): Promise<void> {
+  await checkSeal(record);
+  await checkChainSection(record);
+  await checkSession(record, sessionId);
+}
+
+/** With no `previous`, the record must be its session's first. */
+export function checkFollows(record: PbRecord, previous: PbRecord | undefined): void {
+  verify(
+    record.sequence === (previous?.sequence ?? 0n) + 1n && record.previousSha256 === (previous?.recordSha256 ?? ""),
+    "chain",
+    `record ${record.sequence} does not follow the last one that was checked`,
+  );
+}
+
+export async function checkChain(records: PbRecord[], sessionId: string, previous?: PbRecord): Promise<void> {
+  for (const record of records) {
+    await checkSound(record, sessionId);
+    checkFollows(record, previous);
+    previous = record;
+  }
+}
+
+async function checkSeal(record: PbRecord): Promise<void> {
+  let previous: string | undefined;
+  for (const { name } of record.sections) {
+    verify(previous === undefined || sortsBefore(previous, name), "record", "its sections are out of order");
+    previous = name;
+  }
+  verify(record.recordSha256 === (await recordDigest(record)), "record", "its digest is not that of its sections");
+}
+
+/** Compares by UTF-8 bytes. `<` compares UTF-16 units, which sort differently beyond U+FFFF. */
+function sortsBefore(first: string, second: string): boolean {
+  const encoder = new TextEncoder();
+  const a = encoder.encode(first);
+  const b = encoder.encode(second);
+  const at = a.findIndex((byte, index) => byte !== b[index]);
+  return at < 0 ? a.length < b.length : (a[at] ?? -1) < (b[at] ?? -1);
+}
+
+function listed(record: PbRecord, name: string): string | undefined {
+  return record.sections.find((section) => section.name === name)?.sha256;
+}
+
+async function checkChainSection(record: PbRecord): Promise<void> {
+  verify(listed(record, "chain") === (await chainDigest(record)), "section", "the chain section does not match");
+}
+
+async function checkSections(record: PbRecord, exchange: Exchange): Promise<void> {
+  await checkChainSection(record);
+  const expected = await sectionDigests(exchange);
+  for (const [name, sha256] of expected) {
+    verify(listed(record, name) === sha256, "section", `the ${name} section does not match`);
+  }
+  verify(
+    record.sections.every(({ name }) => expected.has(name) || !name.startsWith("request")),
+    "section",
+    "it covers something that was not asked for",
+  );
+}
+
+async function checkOutput(name: string, { head, tail, totalBytes, sha256 }: Output): Promise<void> {
+  const kept = BigInt(head.length + tail.length);
+  verify(
+    kept < totalBytes || (kept === totalBytes && tail.length === 0 && sha256 === (await hash(head))),
+    "output",
+    `${name} does not match its size and hash`,
+  );
+}
+
+async function checkSession(record: PbRecord, sessionId: string): Promise<void> {
+  verify(
+    record.sessionSha256 === (await hash(sessionId)) && record.sequence >= 1n,
+    "chain",
+    "its record is not of this session",
+  );
+}

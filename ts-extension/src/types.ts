@@ -1,0 +1,152 @@
+/** The strength of the wall around the code, weakest first. */
+export type Isolation = "process" | "container" | "kernel" | "vm";
+
+export type Language = "javascript" | "typescript" | "python";
+
+/** How a call ended. `lost` means that the sandbox failed after it was handed the code. */
+export type Outcome = "ok" | "error" | "timeout" | "out_of_memory" | "interrupted" | "lost";
+
+/** File contents by path, relative to the work directory. Text is written as UTF-8. */
+export type Files = Readonly<Record<string, string | Uint8Array>>;
+
+/** Names a session among the caller's own. Different tuples never share a session, and `["a"]` is `"a"`. */
+export type SessionKey = string | readonly string[];
+
+export interface PlimsollOptions {
+  /** Default: `PLIMSOLL_URL`, or else `http://127.0.0.1:8750`. */
+  url?: string | undefined;
+  /** Default: `PLIMSOLL_TOKEN`. */
+  token?: string | undefined;
+  /** Allows plain HTTP beyond loopback, where anyone on the path can read the token and forge receipts. */
+  allowInsecureHttp?: boolean | undefined;
+  /** Replaces the global `fetch`, for example to trust a private certificate authority. */
+  fetch?: typeof globalThis.fetch | undefined;
+}
+
+export interface RunOptions {
+  code: string;
+  /** Default: `javascript`. */
+  language?: Language | undefined;
+  /** Written to the work directory before the code runs. */
+  files?: Files | undefined;
+  /** Default: the daemon's. Time spent waiting for a turn is not counted. */
+  timeoutMs?: number | undefined;
+  /** Below this tier nothing runs. It can raise a session's floor for one call, and never lowers it. */
+  minimumIsolation?: Isolation | undefined;
+  /** In a session, interrupts the code and the call resolves as usual. Outside one, hangs up and the call rejects. */
+  signal?: AbortSignal | undefined;
+  /** Receives output as it happens, so before it can be verified. It is not awaited. */
+  onOutput?: ((chunk: OutputChunk) => void) | undefined;
+}
+
+export interface OutputChunk {
+  stream: "stdout" | "stderr";
+  bytes: Uint8Array;
+  /** Whole characters only: one that is split between chunks comes with its last byte. */
+  text: string;
+}
+
+/** One stream as the daemon kept it. A stream within the limit is all in `head`. */
+export interface RawOutput {
+  head: Uint8Array;
+  tail: Uint8Array;
+  totalBytes: number;
+}
+
+/** A call's receipt. It is plain JSON. */
+export interface RunRecord {
+  /** The place in the session's chain, from 1. Zero outside a session. */
+  sequence: number;
+  previousSha256: string;
+  recordSha256: string;
+  sessionSha256: string;
+  sections: { name: string; sha256: string }[];
+}
+
+/** A verified answer. Code that throws or times out is a result too: see `outcome`. */
+export interface RunResult {
+  outcome: Outcome;
+  exitCode: number;
+  /** The last expression, printed. Empty if there is none. */
+  value: string;
+  error?: { name: string; message: string; stack: string };
+  /** The stream as text, with `[... N bytes cut ...]` in place of what the daemon did not keep. */
+  stdout: string;
+  stderr: string;
+  /** Whether either stream was cut. */
+  truncated: boolean;
+  raw: { stdout: RawOutput; stderr: RawOutput };
+  displays: { mimeType: string; data: Uint8Array }[];
+  durationMs: number;
+  state: {
+    /** The call started with no earlier variables. */
+    freshInterpreter: boolean;
+    /** The variables are there for the next call. */
+    stateKept: boolean;
+    /** The work directory is there for the next call. */
+    filesPersist: boolean;
+    /** Variables and files went back to how they were before this call. */
+    rolledBack: boolean;
+  };
+  provider: string;
+  isolation: Isolation;
+  /** What the tier rests on: the engine's or image's digest, and what the daemon's start-up run showed. */
+  evidence: { digest: string; facts: string[] };
+  requestId: string;
+  record: RunRecord;
+}
+
+/** What a daemon says of itself. No receipt covers it: use a floor to insist on a tier. */
+export interface Description {
+  provider: string;
+  /** Absent if the daemon runs nothing. */
+  isolation?: Isolation;
+  evidence: RunResult["evidence"];
+  /** The operator's floor for this caller. */
+  minimumIsolation?: Isolation;
+  /** The name that the token belongs to. */
+  caller: string;
+  /** Whether `openSession` works. */
+  sessions: boolean;
+  languages: Language[];
+  /** What code can import. A built-in module has an empty version. */
+  packages: { language: Language; name: string; version: string }[];
+  limits: {
+    sourceBytes: number;
+    files: number;
+    fileBytes: number;
+    outputBytes: number;
+    defaultTimeoutMs: number;
+    maxTimeoutMs: number;
+    memoryBytes: number;
+    diskBytes: number;
+    concurrentRuns: number;
+    sessionsPerCaller: number;
+    sessionExpiryMs: number;
+  };
+}
+
+export interface OpenSessionOptions {
+  /** Opening the same key again rejoins the session. Without a key it cannot be rejoined. */
+  key?: SessionKey | undefined;
+  /** The floor for every call of the session. Rejoining never lowers it. */
+  minimumIsolation?: Isolation | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+/** A kept interpreter and its work directory. Calls are sent one at a time, in the order that they were made. */
+export interface Session {
+  readonly id: string;
+  /** False if the session was rejoined. */
+  readonly created: boolean;
+  readonly isolation: Isolation;
+  run(options: RunOptions): Promise<RunResult>;
+  /** Runs nothing, but joins the chain as a cell does. */
+  writeFiles(files: Files): Promise<RunResult>;
+  listFiles(): Promise<{ path: string; size: number }[]>;
+  readFile(path: string): Promise<Uint8Array>;
+  /** The whole chain, oldest first, verified. */
+  records(): Promise<RunRecord[]>;
+  /** Deletes the session for all its clients, once this object's earlier calls have ended. */
+  close(): Promise<void>;
+}

@@ -1,0 +1,47 @@
+// Types do not bind plain JavaScript, and an option that is dropped silently could be a floor.
+
+import { tiers } from "./enums.js";
+import { NotDispatchedError } from "./errors.js";
+import type { Isolation } from "./gen/plimsoll/v1/run_pb.js";
+
+export function demand(holds: unknown, otherwise: string): asserts holds {
+  if (!holds) throw new NotDispatchedError("request", otherwise);
+}
+
+export function onlyOptions<T extends object>(options: T, known: readonly (keyof T & string)[]): void {
+  demand(typeof options === "object" && options !== null, "the options must be an object");
+  for (const name in options) {
+    demand(known.includes(name), `unknown option ${JSON.stringify(name)}; the options are ${known.join(", ")}`);
+  }
+}
+
+export function oneOf<Value>(option: string, table: Record<string, Value>, name: unknown): Value {
+  demand(
+    typeof name === "string" && Object.hasOwn(table, name),
+    `${option} must be one of ${Object.keys(table).join(", ")}`,
+  );
+  return table[name] as Value;
+}
+
+export function floorOf(name: unknown): Isolation {
+  return name === undefined ? 0 : oneOf("minimumIsolation", tiers, name);
+}
+
+/** UTF-8 would turn a lone surrogate into U+FFFD: other code would run, and two keys or paths would become one. */
+export function wellFormed(what: string, text: unknown): string {
+  demand(typeof text === "string", `${what} must be a string`);
+  demand(!/\p{Surrogate}/u.test(text), `${what} has a lone surrogate, which UTF-8 cannot carry`);
+  return text;
+}
+
+export function positiveInteger(option: string, value: number | undefined): number | undefined {
+  demand(
+    value === undefined || (Number.isInteger(value) && value > 0 && value < 2 ** 32),
+    `${option} must be a whole number from 1 to ${2 ** 32 - 1}`,
+  );
+  return value;
+}
+
+export function optionalSignal(signal: AbortSignal | undefined): void {
+  demand(signal === undefined || typeof signal?.addEventListener === "function", "signal must be an AbortSignal");
+}
