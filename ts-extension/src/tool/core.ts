@@ -1,0 +1,94 @@
+// The code tool, free of any agent framework. An adapter only gives it that framework's shape.
+
+import { Plimsoll } from "../client.js";
+import { isSessionGone, NotDispatchedError } from "../errors.js";
+import { encodeKey } from "../key.js";
+import { Queue } from "../queue.js";
+import type { Isolation, RunOptions, RunResult, Session, SessionKey } from "../types.js";
+import { floorOf, onlyOptions, positiveInteger } from "../validate.js";
+import { defaultDescription, type ExecuteCodeInput } from "./input.js";
+import { type ExecuteCodeOutput, toOutput } from "./output.js";
+
+export interface ExecuteCodeOptions {
+  /** Names the conversation, such as `[userId, chatId]`. All who use one key share its variables and files. */
+  key: SessionKey;
+  /** Default: a client set up by `PLIMSOLL_URL` and `PLIMSOLL_TOKEN`. */
+  client?: Plimsoll | undefined;
+  /** Default: `kernel`. */
+  minimumIsolation?: Isolation | undefined;
+  /** For each call. Default: the daemon's. */
+  timeoutMs?: number | undefined;
+  /** How much of a result's value, stdout, stderr and error the model gets, in all. Default: 16,384. */
+  maxOutputBytes?: number | undefined;
+  /** Replaces what the model is told about the tool. */
+  description?: string | undefined;
+}
+
+export class CodeTool {
+  readonly description: string;
+  readonly #client: Plimsoll;
+  readonly #key: SessionKey;
+  readonly #floor: Isolation;
+  readonly #timeoutMs: number | undefined;
+  readonly #budget: number;
+  /** Makes parallel calls open one session, and keep their order when it has to be opened again. */
+  readonly #queue = new Queue();
+  #session: Session | undefined;
+  /** The session that the model's last result came from. */
+  #lastSessionSha256: string | undefined;
+
+  /** Checks the options, and has no other effect: a framework may build its tools long before it runs one. */
+  constructor(options: ExecuteCodeOptions) {
+    onlyOptions(options, ["key", "client", "minimumIsolation", "timeoutMs", "maxOutputBytes", "description"]);
+    encodeKey(options.key);
+    floorOf(options.minimumIsolation);
+    this.description = options.description ?? defaultDescription;
+    this.#client = options.client ?? new Plimsoll();
+    this.#key = options.key.slice();
+    this.#floor = options.minimumIsolation ?? "kernel";
+    this.#timeoutMs = positiveInteger("timeoutMs", options.timeoutMs);
+    this.#budget = positiveInteger("maxOutputBytes", options.maxOutputBytes) ?? 16_384;
+  }
+
+  /** Rejects if there is no verified result, with a message that is fit for the model. */
+  execute({ code, language }: ExecuteCodeInput, signal?: AbortSignal): Promise<ExecuteCodeOutput> {
+    return this.#queue.add(async () => {
+      const result = await this.#run({ code, language, timeoutMs: this.#timeoutMs, signal }).catch((error) => {
+        throw this.#withAdvice(error);
+      });
+      const output = toOutput(result, this.#budget);
+      const { sessionSha256 } = result.record;
+      if (sessionSha256 !== (this.#lastSessionSha256 ?? sessionSha256)) {
+        output.notice = "The sandbox expired before this call. The variables and files of earlier calls are gone.";
+      }
+      this.#lastSessionSha256 = sessionSha256;
+      return output;
+    }, signal);
+  }
+
+  async #run(options: RunOptions): Promise<RunResult> {
+    if (this.#session) {
+      try {
+        return await this.#session.run(options);
+      } catch (error) {
+        if (!isSessionGone(error)) throw error;
+        this.#session = undefined;
+      }
+    }
+    const { signal } = options;
+    this.#session = await this.#client.openSession({ key: this.#key, minimumIsolation: this.#floor, signal });
+    return this.#session.run(options);
+  }
+
+  #withAdvice(error: unknown): unknown {
+    if (!(error instanceof NotDispatchedError) || error.reason !== "isolation") return error;
+    const meet =
+      "To meet the floor, run the daemon with a stronger provider (SANDBOX_PROVIDER); wasm gives only process.";
+    // At the lowest tier, the floor that was missed is the operator's or the session's.
+    const lower =
+      this.#floor === "process"
+        ? ""
+        : ` To lower this tool's floor of ${this.#floor}, create it with minimumIsolation: "process".`;
+    return new NotDispatchedError("isolation", `${error.problem.replace(/\.$/, "")}. ${meet}${lower}`);
+  }
+}
