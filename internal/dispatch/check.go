@@ -1,0 +1,153 @@
+package dispatch
+
+import (
+	"crypto/rand"
+	"math"
+	"path"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/size"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+const (
+	maxIDLength   = 128
+	maxPathLength = 1024
+	maxNameLength = 255
+)
+
+// NewID returns a random ID of 130 bits.
+func NewID() string { return rand.Text() }
+
+// CheckID refuses a request ID that is not safe in a header or a log.
+func CheckID(id string) error {
+	unsafe := func(r rune) bool {
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._:-", r)
+	}
+	if id == "" || len(id) > maxIDLength || strings.ContainsFunc(id, unsafe) {
+		return invalid(`a request ID has 1 to %d letters, digits and "._:-"`, maxIDLength)
+	}
+	return nil
+}
+
+// Normalize gives req an ID if it has none, and refuses what no provider could take
+// and the API could not carry.
+func Normalize(req *sandbox.Request) error {
+	if req.ID == "" {
+		req.ID = NewID()
+	}
+	if err := CheckID(req.ID); err != nil {
+		return err
+	}
+	switch {
+	case req.Timeout < 0 || req.TimeoutMillis() > math.MaxUint32:
+		return invalid("the timeout %s is out of range", req.Timeout)
+	case req.FilesOnly && (req.Code != "" || req.Language != 0):
+		return invalid("a call that only writes files cannot have code")
+	case req.FilesOnly && len(req.Files) == 0:
+		return invalid("there are no files to write")
+	case !req.FilesOnly && req.Language == 0:
+		return invalid("the request has no code with a language")
+	case !utf8.ValidString(req.Code):
+		return invalid("the source is not UTF-8")
+	}
+	return checkPaths(req.Files)
+}
+
+// CheckFloor refuses unless the provider runs code at or above floor.
+func CheckFloor(desc *sandbox.Description, floor sandbox.Isolation) error {
+	switch {
+	case floor < sandbox.IsolationNone || floor > sandbox.IsolationVM:
+		return invalid("unknown floor %s", floor)
+	case desc.Isolation == sandbox.IsolationNone:
+		return sandbox.Refuse(sandbox.ReasonEnvironment,
+			"the %s provider runs nothing: set SANDBOX_PROVIDER to choose one", desc.Provider)
+	case desc.Isolation < floor:
+		return sandbox.Refuse(sandbox.ReasonIsolation,
+			"the floor is %s, but the %s provider gives only %s isolation", floor, desc.Provider, desc.Isolation)
+	}
+	return nil
+}
+
+// Check refuses a normalized request that this provider must not run.
+func Check(desc *sandbox.Description, req *sandbox.Request) error {
+	if err := CheckFloor(desc, req.MinimumIsolation); err != nil {
+		return err
+	}
+	if !req.FilesOnly && !slices.Contains(desc.Languages, req.Language) {
+		return sandbox.Refuse(sandbox.ReasonUnsupported,
+			"the %s provider does not run %s: it runs %v", desc.Provider, req.Language, desc.Languages)
+	}
+	var fileBytes int64
+	for _, file := range req.Files {
+		fileBytes += int64(len(file.Content))
+	}
+	switch limits := &desc.Limits; {
+	case int64(len(req.Code)) > limits.SourceBytes:
+		return invalid("the source has %d bytes, past the source limit of %s", len(req.Code), size.Format(limits.SourceBytes))
+	case len(req.Files) > limits.Files:
+		return invalid("the request has %d files, past the file limit of %d", len(req.Files), limits.Files)
+	case fileBytes > limits.FileBytes:
+		return invalid("the files have %d bytes, past the file size limit of %s", fileBytes, size.Format(limits.FileBytes))
+	case req.Timeout > limits.MaxTimeout:
+		return invalid("the timeout %s is past the time limit of %s", req.Timeout.Round(time.Millisecond), limits.MaxTimeout)
+	}
+	return nil
+}
+
+// CleanPath returns the plain form of a path inside the work directory.
+func CleanPath(name string) (string, error) {
+	clean := path.Clean(name)
+	switch {
+	case len(name) > maxPathLength:
+		return "", invalid("a path has %d bytes, past the limit of %d", len(name), maxPathLength)
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
+		return "", invalid("the path %q has a control character or is not UTF-8", name)
+	case clean == "." || strings.HasSuffix(name, "/"):
+		return "", invalid("the path %q does not name a file", name)
+	case path.IsAbs(clean) || clean == ".." || strings.HasPrefix(clean, "../"):
+		return "", invalid("the path %q is outside the work directory: use a relative path", name)
+	}
+	for part := range strings.SplitSeq(clean, "/") {
+		if len(part) > maxNameLength {
+			return "", invalid("the path %q has a name longer than %d bytes", name, maxNameLength)
+		}
+	}
+	return clean, nil
+}
+
+func checkPaths(files []sandbox.File) error {
+	if len(files) == 0 {
+		return nil
+	}
+	seen := make(map[string]bool, len(files))
+	for _, file := range files {
+		clean, err := CleanPath(file.Path)
+		if err != nil {
+			return err
+		}
+		if seen[clean] {
+			return invalid("the request has the file %q twice", clean)
+		}
+		seen[clean] = true
+	}
+	for name := range seen {
+		for i := range len(name) {
+			if name[i] == '/' && seen[name[:i]] {
+				return invalid("the request has %q both as a file and as a folder", name[:i])
+			}
+		}
+	}
+	return nil
+}
+
+func invalid(format string, args ...any) error {
+	return sandbox.Refuse(sandbox.ReasonRequest, format, args...)
+}
+
+// FileNotFound is the refusal to read what is not a regular file of the work directory.
+func FileNotFound(path string) error { return invalid("%w: %q", sandbox.ErrFileNotFound, path) }

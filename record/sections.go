@@ -1,0 +1,99 @@
+package record
+
+import (
+	"strconv"
+
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// known is every section that this version can compute. A section's fields never
+// change: a new feature adds a section.
+var known = []string{
+	"chain", "evidence", "request", "request.code", "request.files",
+	"result", "result.displays", "state", "streamed", "timing",
+}
+
+func section(name string, fill func(fields) fields) sandbox.Section {
+	return sandbox.Section{Name: name, SHA256: Hash(fill(begin(name)))}
+}
+
+func chainSection(rec *sandbox.Record) sandbox.Section {
+	return section("chain", func(f fields) fields {
+		return f.text(rec.SessionSHA256).text(strconv.FormatUint(rec.Sequence, 10)).text(rec.PreviousSHA256)
+	})
+}
+
+func appendRequest(all []sandbox.Section, req *sandbox.Request) []sandbox.Section {
+	payload := "code"
+	if req.FilesOnly {
+		payload = "write_files"
+	}
+	all = append(all, section("request", func(f fields) fields {
+		return f.text(req.ID).number(int64(req.MinimumIsolation)).number(req.TimeoutMillis()).text(payload)
+	}))
+	if payload == "code" {
+		all = append(all, section("request.code", func(f fields) fields {
+			return f.number(int64(req.Language)).hash([]byte(req.Code))
+		}))
+	}
+	return appendFiles(all, "request.files", req.Files)
+}
+
+func appendFiles(all []sandbox.Section, name string, files []sandbox.File) []sandbox.Section {
+	return appendList(all, name, files, func(f fields, file sandbox.File) fields {
+		return f.text(file.Path).hash(file.Content)
+	})
+}
+
+// appendList adds a section that is present only when its list has items.
+func appendList[T any](all []sandbox.Section, name string, items []T, fill func(fields, T) fields) []sandbox.Section {
+	if len(items) == 0 {
+		return all
+	}
+	return append(all, section(name, func(f fields) fields { return list(f, items, fill) }))
+}
+
+func list[T any](f fields, items []T, fill func(fields, T) fields) fields {
+	f = f.count(len(items))
+	for _, item := range items {
+		f = fill(f, item)
+	}
+	return f
+}
+
+func appendResult(all []sandbox.Section, res *sandbox.Result) []sandbox.Section {
+	all = append(all,
+		section("evidence", func(f fields) fields {
+			f = f.text(res.Provider).number(int64(res.Isolation)).text(res.Evidence.Digest)
+			return list(f, res.Evidence.Facts, fields.text)
+		}),
+		section("result", func(f fields) fields {
+			var failure sandbox.GuestError
+			if res.Error != nil {
+				failure = *res.Error
+			}
+			f = f.number(int64(res.Outcome)).number(int64(res.ExitCode)).text(res.Value)
+			f = f.text(failure.Name).text(failure.Message).text(failure.Stack)
+			return output(output(f, &res.Stdout), &res.Stderr)
+		}),
+		section("state", func(f fields) fields {
+			s := res.State
+			return f.flag(s.FreshInterpreter).flag(s.StateKept).flag(s.FilesPersist).flag(s.RolledBack)
+		}),
+		section("timing", func(f fields) fields {
+			return f.number(res.Started.UnixMicro()).number(res.Duration.Microseconds())
+		}),
+	)
+	if res.Streamed != nil {
+		all = append(all, section("streamed", func(f fields) fields {
+			return f.text(res.Streamed.StdoutSHA256).text(res.Streamed.StderrSHA256)
+		}))
+	}
+	return appendList(all, "result.displays", res.Displays, func(f fields, d sandbox.Display) fields {
+		return f.text(d.MIMEType).hash(d.Data)
+	})
+}
+
+func output(f fields, o *sandbox.Output) fields {
+	return f.number(o.TotalBytes).text(o.SHA256).hash(o.Head).hash(o.Tail)
+}

@@ -1,0 +1,139 @@
+package record
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// Check names one step of verification.
+type Check string
+
+// The checks, in the order that they are made.
+const (
+	CheckRecord    Check = "record"
+	CheckRequestID Check = "request_id"
+	CheckSection   Check = "section"
+	CheckOutput    Check = "output"
+	CheckIsolation Check = "isolation"
+	CheckChain     Check = "chain"
+)
+
+// An Error says that an answer cannot be trusted. The code may have run.
+type Error struct {
+	Check  Check
+	Detail string
+}
+
+// Error implements error.
+func (e *Error) Error() string {
+	return fmt.Sprintf("the answer failed its %s check: %s", e.Check, e.Detail)
+}
+
+func fail(check Check, format string, args ...any) error {
+	return &Error{Check: check, Detail: fmt.Sprintf(format, args...)}
+}
+
+// Verify checks that res is the answer to req, at or above its floor, in the given
+// session or, if sessionID is empty, in none. It does not check that the record
+// follows the one before: [Chain.Append] does. Any error is an [*Error].
+func Verify(req *sandbox.Request, res *sandbox.Result, sessionID string) error {
+	rec := &res.Record
+	if rec.SHA256 == "" {
+		return fail(CheckRecord, "it has no record")
+	}
+	if res.RequestID != req.ID {
+		return fail(CheckRequestID, "it answers request %q, not %q", res.RequestID, req.ID)
+	}
+	if err := verifyWhole(rec); err != nil {
+		return err
+	}
+	if err := verifySections(rec.Sections, sections(req, res, rec)); err != nil {
+		return err
+	}
+	if !consistent(&res.Stdout) || !consistent(&res.Stderr) {
+		return fail(CheckOutput, "a stream does not match its own size and hash")
+	}
+	if floor := max(req.MinimumIsolation, sandbox.IsolationProcess); res.Isolation < floor {
+		return fail(CheckIsolation, "the code ran at tier %s, below the floor %s", res.Isolation, floor)
+	}
+	if sessionID == "" {
+		if rec.SessionSHA256 != "" || rec.Sequence != 0 || rec.PreviousSHA256 != "" {
+			return fail(CheckChain, "the code ran in a session, not in a fresh sandbox")
+		}
+		return nil
+	}
+	return NewChain(sessionID).owns(rec)
+}
+
+// Holds checks that rec is sound and is one of this session's, wherever in the chain
+// it stands. Any error is an [*Error].
+func (c Chain) Holds(rec sandbox.Record) error {
+	if err := verifyWhole(&rec); err != nil {
+		return err
+	}
+	if !slices.Contains(rec.Sections, chainSection(&rec)) {
+		return fail(CheckSection, `section "chain" does not match`)
+	}
+	return c.owns(&rec)
+}
+
+// Append checks that rec is sound and comes next, and then makes it the chain's end.
+// Any error is an [*Error].
+func (c *Chain) Append(rec sandbox.Record) error {
+	if err := c.Holds(rec); err != nil {
+		return err
+	}
+	if rec.Sequence != c.Sequence+1 {
+		return fail(CheckChain, "record %d came where record %d was due", rec.Sequence, c.Sequence+1)
+	}
+	if rec.PreviousSHA256 != c.SHA256 {
+		return fail(CheckChain, "record %d does not name the record before it", rec.Sequence)
+	}
+	*c = After(rec)
+	return nil
+}
+
+func (c Chain) owns(rec *sandbox.Record) error {
+	if rec.SessionSHA256 != c.SessionSHA256 || rec.Sequence == 0 {
+		return fail(CheckChain, "the record is not of this session")
+	}
+	return nil
+}
+
+func verifyWhole(rec *sandbox.Record) error {
+	for i := 1; i < len(rec.Sections); i++ {
+		if rec.Sections[i-1].Name >= rec.Sections[i].Name {
+			return fail(CheckRecord, "its sections are out of order")
+		}
+	}
+	if whole(rec.Sections) != rec.SHA256 {
+		return fail(CheckRecord, "the record's digest does not match its sections")
+	}
+	return nil
+}
+
+func verifySections(listed, computed []sandbox.Section) error {
+	for _, want := range computed {
+		if !slices.Contains(listed, want) {
+			return fail(CheckSection, "section %q does not match", want.Name)
+		}
+	}
+	for _, got := range listed {
+		// A newer daemon may say more about the result, but never about the request.
+		ours := slices.Contains(known, got.Name) || strings.HasPrefix(got.Name, "request")
+		if ours && !slices.Contains(computed, got) {
+			return fail(CheckSection, "section %q should not be there", got.Name)
+		}
+	}
+	return nil
+}
+
+func consistent(o *sandbox.Output) bool {
+	if o.Truncated() {
+		return true
+	}
+	return int64(len(o.Head)) == o.TotalBytes && len(o.Tail) == 0 && Hash(o.Head) == o.SHA256
+}

@@ -1,0 +1,92 @@
+package sandbox
+
+import (
+	"context"
+	"io"
+	"time"
+)
+
+// A Provider is a backend that has passed its start-up run.
+type Provider struct {
+	// Sandbox runs each call in a fresh sandbox, which is used once.
+	Sandbox Sandbox
+	// Backend is for packages sessions and server. Calls made on it directly have no
+	// floor and no record.
+	Backend Backend
+}
+
+// Describe reports the provider's tier, languages and limits.
+func (p *Provider) Describe() Description { return p.Backend.Describe() }
+
+// Close releases what the provider holds. Call it once its calls have returned and
+// its sessions are closed.
+func (p *Provider) Close() error { return p.Backend.Close() }
+
+// A Description is what a provider can do. It is fixed once the provider has started.
+type Description struct {
+	Provider string
+	// Isolation is IsolationNone for a provider that runs nothing.
+	Isolation Isolation
+	Evidence  Evidence
+	Languages []Language
+	Packages  []Package
+	Limits    Limits
+}
+
+// A Package is something that code can import.
+type Package struct {
+	Language Language
+	Name     string
+	// Version is empty for a built-in module.
+	Version string
+}
+
+// A Backend makes sandboxes. It is safe for concurrent use. Requests reach it
+// already checked against its Description.
+type Backend interface {
+	Describe() Description
+	// Start returns a sandbox that has never been used.
+	Start(ctx context.Context, options StartOptions) (Instance, error)
+	Close() error
+}
+
+// StartOptions say what a sandbox is for.
+type StartOptions struct {
+	// Session is true if the sandbox will take more than one call.
+	Session bool
+}
+
+// An Instance is one sandbox. Its methods are called one at a time.
+type Instance interface {
+	// Exec writes the call's files and runs its code, until ctx ends or the timeout
+	// passes. It returns a [*Refusal] only if it changed nothing. Any other error
+	// means that the sandbox is lost.
+	Exec(ctx context.Context, call Call) (Execution, error)
+	// ListFiles returns the work directory's regular files, sorted by path.
+	ListFiles(ctx context.Context) ([]FileInfo, error)
+	// ReadFile returns one of them.
+	ReadFile(ctx context.Context, path string) ([]byte, error)
+	Close() error
+}
+
+// A Call is a checked request, as an [Instance] gets it.
+type Call struct {
+	// Request's paths are clean, and its OnOutput is not for the Instance.
+	Request *Request
+	// Timeout is never zero.
+	Timeout time.Duration
+	// Stdout and Stderr take any amount, never fail, and block only briefly.
+	Stdout, Stderr io.Writer
+}
+
+// An Execution is an Instance's account of a call. The fields mean what they do in
+// [Result]. Text may hold any bytes, and a zero ExitCode or nil Error is filled in
+// from the Outcome.
+type Execution struct {
+	Outcome  Outcome
+	ExitCode int
+	Value    string
+	Error    *GuestError
+	Displays []Display
+	State    State
+}

@@ -1,0 +1,68 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Reason says why nothing ran.
+type Reason string
+
+// The reasons. The set is closed.
+const (
+	// ReasonRequest: the request is malformed, past a limit, or names what is not there.
+	ReasonRequest Reason = "request"
+	// ReasonPermission: the caller is unknown or may not do this.
+	ReasonPermission Reason = "permission"
+	// ReasonProtocol: the daemon does not speak the request's protocol number.
+	ReasonProtocol Reason = "protocol"
+	// ReasonUnsupported: the provider lacks the language or the feature.
+	ReasonUnsupported Reason = "unsupported"
+	// ReasonIsolation: the provider's tier is below the floor.
+	ReasonIsolation Reason = "isolation"
+	// ReasonEnvironment: the provider is disabled, or could not make a sandbox.
+	ReasonEnvironment Reason = "environment"
+	// ReasonCapacity: the call could not get a turn. The same call may succeed later.
+	ReasonCapacity Reason = "capacity"
+)
+
+// Refusals that callers often tell apart, with [errors.Is].
+var (
+	// ErrInsufficientIsolation matches every refusal with ReasonIsolation.
+	ErrInsufficientIsolation = errors.New("insufficient isolation")
+	// ErrSessionNotFound means that the session expired, was closed, or is another caller's.
+	ErrSessionNotFound = errors.New("no such session")
+	// ErrFileNotFound means that the work directory has no such regular file.
+	ErrFileNotFound = errors.New("no such file")
+)
+
+// A Refusal is an error that is known to have come before any code ran.
+type Refusal struct {
+	Reason Reason
+	Err    error
+}
+
+// Refuse returns a [*Refusal] whose Err is formatted as by [fmt.Errorf].
+func Refuse(reason Reason, format string, args ...any) error {
+	return &Refusal{Reason: reason, Err: fmt.Errorf(format, args...)}
+}
+
+// Error implements error.
+func (r *Refusal) Error() string { return fmt.Sprintf("nothing ran (%s): %v", r.Reason, r.Err) }
+
+// Unwrap returns Err.
+func (r *Refusal) Unwrap() error { return r.Err }
+
+// Is makes an isolation refusal match [ErrInsufficientIsolation].
+func (r *Refusal) Is(target error) bool {
+	return target == ErrInsufficientIsolation && r.Reason == ReasonIsolation
+}
+
+// NotDispatchedReason reports whether err proves that nothing ran, and why. When
+// it reports false for a non-nil error, the code may have run.
+func NotDispatchedReason(err error) (reason Reason, nothingRan bool) {
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		return refusal.Reason, true
+	}
+	return "", false
+}

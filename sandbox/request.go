@@ -1,0 +1,85 @@
+package sandbox
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// A Request is one call.
+type Request struct {
+	// ID names the call: up to 128 letters, digits and "._:-". Empty gets a random
+	// one, which is nearly always right. In a session an ID runs at most once, and
+	// sending it again returns the first answer.
+	ID string
+	// MinimumIsolation is the floor: below it, nothing runs.
+	MinimumIsolation Isolation
+	// Timeout bounds the code's running time, and is rounded up to a millisecond.
+	// Waiting for a turn is not counted. Zero means [Limits.DefaultTimeout].
+	Timeout time.Duration
+
+	// Language is the language of Code.
+	Language Language
+	// Code is the source of one cell, in UTF-8.
+	Code string
+
+	// Files are written to the work directory before the code runs.
+	Files []File
+	// FilesOnly makes a call that writes Files into a session and runs nothing.
+	FilesOnly bool
+
+	// OnOutput, if set, receives the output as it happens, one chunk at a time, and
+	// is not called after Run returns. Chunks are unverified until then. If it falls
+	// megabytes behind, the chunks stop and [Result.Streamed] is set.
+	OnOutput func(Chunk)
+}
+
+// TimeoutMillis is Timeout as it is sent and recorded.
+func (r *Request) TimeoutMillis() int64 {
+	ms := r.Timeout.Milliseconds()
+	if r.Timeout%time.Millisecond > 0 {
+		ms++
+	}
+	return ms
+}
+
+// A File is a file of the work directory.
+type File struct {
+	// Path is relative, with "/" between folders.
+	Path    string
+	Content []byte
+}
+
+// FileInfo is a file's path and size.
+type FileInfo struct {
+	Path string
+	Size int64
+}
+
+// Language is the language of a cell.
+type Language int32
+
+// The languages. [Description.Languages] says which a provider has.
+const (
+	LanguageJavaScript Language = iota + 1
+	LanguageTypeScript
+	LanguagePython
+)
+
+var languageNames = []string{"none", "javascript", "typescript", "python"}
+
+// ParseLanguage reads a language's name or its usual file extension, in any case.
+func ParseLanguage(name string) (Language, error) {
+	switch strings.ToLower(strings.TrimSpace(name)) {
+	case "javascript", "js", "mjs", "cjs":
+		return LanguageJavaScript, nil
+	case "typescript", "ts", "mts", "cts":
+		return LanguageTypeScript, nil
+	case "python", "py":
+		return LanguagePython, nil
+	}
+	return 0, fmt.Errorf("unknown language %q: use javascript, typescript or python", name)
+}
+
+// String returns the language's name.
+func (l Language) String() string { return enumName(languageNames, "language", l) }

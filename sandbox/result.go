@@ -1,0 +1,97 @@
+package sandbox
+
+import "time"
+
+// A Result is what came of a call that reached a sandbox. Code that throws, times
+// out or is interrupted still has a Result, with its output so far and a record.
+type Result struct {
+	RequestID string
+	Provider  string
+	Isolation Isolation
+	Evidence  Evidence
+
+	Outcome Outcome
+	// ExitCode is the code's own, or else 0 for success, 1 for an error, 124 for a
+	// timeout, 125 for a lost call, 130 for an interrupt and 137 for lack of memory.
+	ExitCode int
+	// Value is the last expression, printed. It is empty if there is none.
+	Value string
+	// Error is nil when Outcome is OutcomeOK.
+	Error          *GuestError
+	Stdout, Stderr Output
+	Displays       []Display
+	// Streamed is nil unless [Request.OnOutput] fell behind and missed output.
+	Streamed *Streamed
+
+	Started  time.Time
+	Duration time.Duration
+
+	State  State
+	Record Record
+}
+
+// TimedOut reports whether the code was stopped at its time limit.
+func (r Result) TimedOut() bool { return r.Outcome == OutcomeTimeout }
+
+// Truncated reports whether either stream was cut.
+func (r Result) Truncated() bool { return r.Stdout.Truncated() || r.Stderr.Truncated() }
+
+// Outcome is how a call ended.
+type Outcome int32
+
+// The outcomes.
+const (
+	OutcomeOK Outcome = iota + 1
+	OutcomeError
+	OutcomeTimeout
+	OutcomeOutOfMemory
+	OutcomeInterrupted
+	// OutcomeLost means that the sandbox failed after the code was handed over.
+	OutcomeLost
+)
+
+var outcomeNames = []string{"none", "ok", "error", "timeout", "out_of_memory", "interrupted", "lost"}
+
+// String returns the outcome's name.
+func (o Outcome) String() string { return enumName(outcomeNames, "outcome", o) }
+
+// GuestError describes why the code failed. The code can choose this text, so
+// trust [Result.Outcome] instead.
+type GuestError struct {
+	Name, Message, Stack string
+}
+
+// A Display is one piece of rich output, such as a figure.
+type Display struct {
+	MIMEType string
+	Data     []byte
+}
+
+// State says what a call found and what it left for the next.
+type State struct {
+	// FreshInterpreter means that the call started with no earlier variables.
+	FreshInterpreter bool
+	// StateKept means that the interpreter's variables are there for the next call.
+	StateKept bool
+	// FilesPersist means that the work directory is there for the next call.
+	FilesPersist bool
+	// RolledBack means that variables and files are as they were before this call.
+	RolledBack bool
+}
+
+// A Record is a call's receipt. Package record makes and checks it. Every digest is
+// lower-case hex.
+type Record struct {
+	// Sequence is the place in the session's chain, from 1. It is 0 outside a session.
+	Sequence       uint64
+	SessionSHA256  string
+	PreviousSHA256 string
+	// SHA256 covers all the sections.
+	SHA256   string
+	Sections []Section
+}
+
+// A Section is the digest of one named part of a call.
+type Section struct {
+	Name, SHA256 string
+}
