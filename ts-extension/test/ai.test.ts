@@ -1,0 +1,133 @@
+import { generateText, stepCountIs } from "ai";
+import { expect, test } from "vitest";
+import { scriptedModel } from "../demo/model.js";
+import { type ExecuteCodeOptions, executeCode } from "../src/ai.js";
+import { editRunAnswer, flipByte, inTurn, on } from "./support/meddlers.js";
+import { counter, endless, refused, unverified, useRig, wasStopped } from "./support/rig.js";
+
+const rig = useRig();
+
+function newTool(options: Partial<ExecuteCodeOptions> = {}) {
+  return executeCode({ client: rig.client, key: crypto.randomUUID(), minimumIsolation: "process", ...options });
+}
+
+/** Runs a scripted conversation. `seen` is all that the model was sent in the end. */
+async function converse(tool: ReturnType<typeof executeCode>, ...script: object[][]) {
+  const model = scriptedModel(...script);
+  const { steps } = await generateText({ model, tools: { executeCode: tool }, prompt: "Go", stopWhen: stepCountIs(9) });
+  return {
+    outputs: steps.flatMap((step) => step.staticToolResults.map(({ output }) => output)),
+    errors: steps.flatMap((step) => step.content.flatMap((part) => (part.type === "tool-error" ? [part.error] : []))),
+    seen: JSON.stringify(model.doGenerateCalls.at(-1)?.prompt),
+  };
+}
+
+test("a second cell reads the first one's variable, under the same tool call ID", async () => {
+  const { outputs, seen } = await converse(
+    newTool({ key: "two cells" }),
+    [{ code: "const n = 6; console.log('set')" }],
+    [{ code: "n * 7", language: "javascript" }],
+  );
+  const records = await (await rig.direct.openSession({ key: "two cells" })).records();
+  const common = { outcome: "ok", exitCode: 0, truncated: false, isolation: "process" };
+  const state = { stateKept: true, filesPersist: expect.any(Boolean), rolledBack: false };
+  expect(outputs).toStrictEqual([
+    { ...common, ...state, stdout: "set\n", freshInterpreter: true, recordSha256: records[0]?.recordSha256 },
+    { ...common, ...state, value: "42", freshInterpreter: false, recordSha256: records[1]?.recordSha256 },
+  ]);
+  expect(seen).toContain(JSON.stringify(outputs[1]));
+});
+
+test("the session opens at the first call, and once, under parallel calls", async () => {
+  const tool = newTool();
+  await rig.client.describe();
+  const { outputs } = await converse(tool, Array(3).fill({ code: counter }));
+  expect(outputs.map(({ value }) => value)).toEqual(["1", "2", "3"]);
+  expect(rig.methods()).toEqual(["Describe", "OpenSession", "Run", "Run", "Run"]);
+});
+
+test("keys that would collide if joined share nothing", async () => {
+  const values = [];
+  for (const key of [["a:b", "c"], ["a", "b:c"], '["a","b:c"]', ["a:b", "c"]]) {
+    values.push((await converse(newTool({ key }), [{ code: counter }])).outputs[0]?.value);
+  }
+  expect(values).toEqual(["1", "1", "1", "2"]);
+});
+
+test("a failed open is not remembered", async () => {
+  const tool = newTool();
+  rig.proxy.meddle = on("OpenSession", () => Promise.reject(new Error("cut")));
+  expect((await converse(tool, [{ code: counter }])).errors).toMatchObject([refused("environment")]);
+  rig.proxy.meddle = inTurn();
+  expect((await converse(tool, [{ code: counter }])).outputs).toMatchObject([{ value: "1" }]);
+});
+
+test("a session that is gone is opened again, and the model is told", async () => {
+  const tool = newTool({ key: "expires" });
+  await converse(tool, [{ code: counter }]);
+  await (await rig.direct.openSession({ key: "expires" })).close();
+  const { outputs } = await converse(tool, [{ code: counter }, { code: counter }]);
+  expect(outputs.map(({ value, freshInterpreter, notice }) => [value, freshInterpreter, notice])).toEqual([
+    ["1", true, expect.stringContaining("are gone")],
+    ["2", false, undefined],
+  ]);
+});
+
+test("the default floor is kernel, and its refusal says how to meet or lower it", async () => {
+  const { errors, seen } = await converse(newTool({ minimumIsolation: undefined }), [{ code: "1" }]);
+  expect(errors).toMatchObject([refused("isolation")]);
+  expect(seen).toMatch(/Nothing ran: .*stronger provider.*floor of kernel.*minimumIsolation: \\"process\\"/);
+  expect(rig.methods()).toEqual(["OpenSession"]);
+});
+
+test("an answer that fails to verify never reaches the model", async () => {
+  rig.proxy.meddle = editRunAnswer(({ result }) => flipByte(result?.stdout?.head));
+  const { outputs, errors, seen } = await converse(newTool(), [{ code: "console.log('x' + 'y'.repeat(5))" }]);
+  expect(outputs).toEqual([]);
+  expect(errors).toMatchObject([unverified("section")]);
+  expect(seen).toContain("The code may have run");
+  expect(seen).not.toContain("yyyyy");
+});
+
+test("long output reaches the model as head and tail, and does not crowd out the error", async () => {
+  const code = "console.log('<' + 'x'.repeat(3000000) + '>'); throw new Error('boom')";
+  const [output] = (await converse(newTool({ maxOutputBytes: 1000 }), [{ code }])).outputs;
+  expect(output).toMatchObject({ outcome: "error", truncated: true, error: expect.stringMatching(/^Error: boom/) });
+  const [, head = "", cut, tail = ""] =
+    /^(<x+)\n\[\.\.\. (\d+) bytes cut \.\.\.\]\n(x+>\n)$/.exec(`${output?.stdout}`) ?? [];
+  expect(head.length + Number(cut) + tail.length).toBe(3_000_003);
+  expect(`${head}${tail}${output?.error}`).toHaveLength(1000);
+});
+
+test("the tool's timeout applies", async () => {
+  const { outputs } = await converse(newTool({ timeoutMs: 100 }), [{ code: endless }]);
+  expect(outputs).toMatchObject([{ outcome: "timeout" }]);
+});
+
+test("the AI SDK's abort signal interrupts the cell", async () => {
+  const stop = new AbortController();
+  rig.proxy.meddle = inTurn((call, forward) => {
+    stop.abort();
+    return forward(call);
+  });
+  const call = { toolCallId: "call_0", messages: [], abortSignal: stop.signal };
+  expect(await wasStopped(newTool().execute?.({ code: endless }, call))).toBe(true);
+  expect(rig.methods()).toContain("Interrupt");
+});
+
+test("a model cannot set anything but code and language", async () => {
+  const inputs = [{ code: "1", minimumIsolation: "process" }, { code: "1", language: "cobol" }, {}];
+  expect((await converse(newTool(), inputs)).errors).toHaveLength(3);
+  expect(rig.methods()).toEqual([]);
+});
+
+test.for<object>([
+  { key: undefined },
+  { key: [] },
+  { key: ["user", ""] },
+  { minimumIsolaton: "vm" },
+  { minimumIsolation: "gvisor" },
+  { minimumIsolation: null },
+])("the tool cannot be made with %o", (options) => {
+  expect(() => newTool(options)).toThrow(/^Nothing ran: .*(key|minimumIsolation)/);
+});
