@@ -1,8 +1,8 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { type OutputChunk, Plimsoll } from "../src/index.js";
+import { type OutputChunk, Plimsoll, verifyAnswer } from "../src/index.js";
 import { inTurn, loseAnswer } from "./support/meddlers.js";
 import { startProxy } from "./support/proxy.js";
-import { endless, failure, mayHaveRun, refused, useRig } from "./support/rig.js";
+import { endless, failure, mayHaveRun, refused, unverified, useRig } from "./support/rig.js";
 
 const rig = useRig();
 afterEach(() => vi.unstubAllEnvs());
@@ -71,6 +71,24 @@ describe("results", () => {
       ["stdout", [0xc3, 0xa9, 10], "é\n"],
     ]);
   });
+});
+
+test("verifyAnswer checks a call that was made in JSON, without the client", async () => {
+  const requestId = crypto.randomUUID();
+  const request = { protocol: 1, code: { language: "LANGUAGE_JAVASCRIPT", source: "console.log(42)" } };
+  const answer = await fetch(`${rig.daemon.url}/plimsoll.v1.SandboxService/Run`, {
+    method: "POST",
+    headers: {
+      Authorization: `Bearer ${rig.daemon.token}`,
+      "Content-Type": "application/json",
+      "Plimsoll-Request-Id": requestId,
+    },
+    body: JSON.stringify(request),
+  });
+  const response = await answer.json();
+  await verifyAnswer({ requestId, request, response });
+  response.result.value = "changed";
+  expect(await failure(verifyAnswer({ requestId, request, response }))).toMatchObject(unverified("section"));
 });
 
 describe("refusals", () => {

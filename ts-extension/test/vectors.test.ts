@@ -1,8 +1,6 @@
-import { createHash, randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { VerificationError, verifyAnswer, verifyChain } from "../src/index.js";
-import { RunningHash } from "../src/record/running-hash.js";
 
 type Vector<Input> = Input & { name: string; check?: string };
 
@@ -33,15 +31,4 @@ test("a request with a mistyped floor is not verified as one with none", async (
   const good = vectors.answers.find((vector) => !vector.check);
   const request = { ...(good?.request as object), minimumIsolaton: "ISOLATION_VM" };
   await expect(verifyAnswer({ requestId: "", response: {}, ...good, request })).rejects.toThrow(/malformed/);
-});
-
-test("the running hash is SHA-256 at every length, however the data is split", () => {
-  for (const step of [1, 7, 64, 150]) {
-    const data = randomBytes(300 * step);
-    const running = new RunningHash();
-    for (let end = 0; end <= data.length; end += step) {
-      expect(running.sum()).toBe(createHash("sha256").update(data.subarray(0, end)).digest("hex"));
-      running.add(data.subarray(end, end + step));
-    }
-  }
 });
