@@ -1204,7 +1204,9 @@ type ReadFileResponse struct {
 	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	Content   []byte                 `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
 	// The hash of content.
-	Sha256        string `protobuf:"bytes,3,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	Sha256 string `protobuf:"bytes,3,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	// The path as it was asked for.
+	Path          string `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1256,6 +1258,13 @@ func (x *ReadFileResponse) GetContent() []byte {
 func (x *ReadFileResponse) GetSha256() string {
 	if x != nil {
 		return x.Sha256
+	}
+	return ""
+}
+
+func (x *ReadFileResponse) GetPath() string {
+	if x != nil {
+		return x.Path
 	}
 	return ""
 }
@@ -1355,12 +1364,13 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x02 \x01(\tR\tsessionId\x12\x12\n" +
-	"\x04path\x18\x03 \x01(\tR\x04path\"c\n" +
+	"\x04path\x18\x03 \x01(\tR\x04path\"w\n" +
 	"\x10ReadFileResponse\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\fR\acontent\x12\x16\n" +
-	"\x06sha256\x18\x03 \x01(\tR\x06sha2562\xb5\x05\n" +
+	"\x06sha256\x18\x03 \x01(\tR\x06sha256\x12\x12\n" +
+	"\x04path\x18\x04 \x01(\tR\x04path2\xb5\x05\n" +
 	"\x0eSandboxService\x12G\n" +
 	"\bDescribe\x12\x1c.plimsoll.v1.DescribeRequest\x1a\x1d.plimsoll.v1.DescribeResponse\x128\n" +
 	"\x03Run\x12\x17.plimsoll.v1.RunRequest\x1a\x18.plimsoll.v1.RunResponse\x12F\n" +

@@ -1,0 +1,68 @@
+ENGINE := internal/quickjs/engine/embedded/quickjs.wasm
+NODE_MODULES := ts-extension/node_modules/.package-lock.json
+NPM := npm --prefix ts-extension
+NPM_BIN := ts-extension/node_modules/.bin
+GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+GO_TEST_FLAGS ?=
+
+.PHONY: build demo test test-go test-ts lint generate check-generated fuzz bench clean
+
+## build: the programs, with the engine embedded, in bin/
+build: $(ENGINE)
+	CGO_ENABLED=0 go build -trimpath -tags embedengine -o bin/ ./cmd/...
+
+## demo: start a daemon and drive executeCode
+demo: build $(NODE_MODULES)
+	$(NPM) run --silent demo
+
+## test: every test that this machine can run
+test: test-go test-ts
+
+test-go: build
+	go test -tags embedengine $(GO_TEST_FLAGS) ./...
+
+test-ts: build $(NODE_MODULES)
+	$(NPM) test
+
+## lint: the linters and type checkers
+lint: $(ENGINE) $(NODE_MODULES)
+	$(GOLANGCI_LINT) run
+	$(NPM_BIN)/buf lint
+	$(NPM_BIN)/buf format --diff --exit-code
+	$(NPM) run --silent lint
+	$(NPM) run --silent typecheck
+	$(NPM_BIN)/tsc -p guest/wasm
+	GOOS=darwin go build ./...
+	GOOS=windows go build ./...
+
+## generate: the code from proto/, and docs/settings.md
+generate: $(NODE_MODULES)
+	$(NPM_BIN)/buf generate
+	go run ./internal/tools/settingsdoc > docs/settings.md
+
+check-generated: generate
+	go mod tidy -diff
+	@changed=$$(git status --porcelain -- gen ts-extension/src/gen docs/settings.md); \
+	test -z "$$changed" || { echo "run make generate and commit:"; echo "$$changed"; exit 1; }
+
+## fuzz: each fuzz target for FUZZ_TIME
+FUZZ_TIME ?= 10s
+fuzz: $(ENGINE)
+	@git grep -oE '^func Fuzz\w+' -- '*_test.go' | sed 's/:func / /' | while read -r file target; do \
+		go test -tags embedengine -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) "./$$(dirname $$file)" || exit 1; \
+	done
+
+## bench: the figures of docs/performance.md
+bench: build bench/peers/node_modules/.package-lock.json
+	go run -tags embedengine ./bench $(BENCH)
+
+clean:
+	rm -rf bin ts-extension/dist $(dir $(ENGINE))
+
+$(ENGINE): internal/quickjs/engine/engine.go
+	@echo "fetching the QuickJS engine with npm, unless it is in your cache"
+	@mkdir -p $(@D)
+	@engine=$$(go run ./internal/tools/engine) && cp "$$engine" $@
+
+%/node_modules/.package-lock.json: %/package-lock.json
+	npm --prefix $* ci --ignore-scripts --no-audit --no-fund

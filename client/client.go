@@ -1,0 +1,170 @@
+// Package client calls a plimsoll daemon. It checks the receipt, the tier, the request
+// ID and the chain of every answer before it returns it. An answer that fails is a
+// [*record.Error], and no part of it is returned.
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+	"unicode"
+
+	"connectrpc.com/connect"
+
+	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
+	rpc "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1/plimsollv1connect"
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/loopback"
+	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// DefaultURL is where a daemon listens unless told otherwise.
+const DefaultURL = "http://127.0.0.1:8750"
+
+const maxAnswerBytes = 1 << 30
+
+// Config says how to reach a daemon.
+type Config struct {
+	// URL is the daemon's. The default is [DefaultURL].
+	URL string
+	// Token is the caller's. It is required.
+	Token string
+	// CAFile, if set, holds the PEM certificates to trust in place of the system's.
+	CAFile string
+	// AllowInsecureHTTP permits plain HTTP beyond loopback. Anyone on the way can then
+	// read the token, and forge answers whose receipts verify.
+	AllowInsecureHTTP bool
+	// Transport replaces the default one, and CAFile with it.
+	Transport http.RoundTripper
+}
+
+// A Client is safe for concurrent use.
+type Client struct {
+	// Sandbox runs each call in a fresh sandbox.
+	Sandbox sandbox.Sandbox
+
+	rpc           rpc.SandboxServiceClient
+	http          *http.Client
+	authorization string
+}
+
+// New returns a client. It does not connect yet.
+func New(config Config) (*Client, error) {
+	base, err := url.Parse(cmp.Or(config.URL, DefaultURL))
+	switch {
+	case err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https":
+		return nil, errors.New("client: the daemon's URL must start with http:// or https://")
+	case base.Scheme == "http" && !loopback.Is(base.Hostname()) && !config.AllowInsecureHTTP:
+		return nil, errors.New("client: plain HTTP beyond loopback exposes the token and lets answers be forged: use https, or allow insecure HTTP")
+	}
+	token := strings.TrimSpace(config.Token)
+	if token == "" || strings.ContainsFunc(token, unicode.IsControl) {
+		return nil, errors.New("client: a token is required, on one line")
+	}
+	transport := config.Transport
+	if transport == nil {
+		if transport, err = newTransport(config.CAFile); err != nil {
+			return nil, fmt.Errorf("client: %w", err)
+		}
+	}
+	c := &Client{authorization: "Bearer " + token, http: &http.Client{
+		Transport:     transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+	options := []connect.ClientOption{connect.WithReadMaxBytes(maxAnswerBytes)}
+	if loopback.Is(base.Hostname()) {
+		options = append(options, connect.WithAcceptCompression("gzip", nil, nil)) // It would only cost time.
+	}
+	c.rpc = rpc.NewSandboxServiceClient(c.http, base.String(), options...)
+	c.Sandbox.Runner = fresh{c}
+	return c, nil
+}
+
+func newTransport(caFile string) (*http.Transport, error) {
+	transport := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		ForceAttemptHTTP2:   true,
+		DisableCompression:  true,
+		MaxIdleConnsPerHost: 256,
+		IdleConnTimeout:     time.Minute,
+		TLSHandshakeTimeout: 10 * time.Second,
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+	}
+	if caFile == "" {
+		return transport, nil
+	}
+	certificates, err := os.ReadFile(caFile)
+	if err != nil {
+		return nil, err
+	}
+	transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
+	if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(certificates) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", caFile)
+	}
+	return transport, nil
+}
+
+// Close closes the idle connections. It does not close sessions.
+func (c *Client) Close() error {
+	c.http.CloseIdleConnections()
+	return nil
+}
+
+// A Description is what a daemon offers to this caller.
+type Description struct {
+	sandbox.Description
+	// Caller is the name that the token belongs to.
+	Caller string
+	// MinimumIsolation is the operator's floor.
+	MinimumIsolation sandbox.Isolation
+	ConcurrentRuns   int
+	// MaxSessions is zero if sessions are off.
+	MaxSessions   int
+	SessionExpiry time.Duration
+}
+
+// Describe asks the daemon what it offers. Unlike a result, its answer has no receipt.
+func (c *Client) Describe(ctx context.Context) (Description, error) {
+	msg, _, err := ask(ctx, c, c.rpc.Describe, &pb.DescribeRequest{})
+	if err != nil {
+		return Description{}, err
+	}
+	return Description{
+		Description:      wire.DecodeDescription(msg),
+		Caller:           msg.GetCaller(),
+		MinimumIsolation: sandbox.Isolation(msg.GetMinimumIsolation()),
+		ConcurrentRuns:   int(msg.GetLimits().GetConcurrentRuns()),
+		MaxSessions:      int(msg.GetLimits().GetSessionsPerCaller()),
+		SessionExpiry:    time.Duration(msg.GetLimits().GetSessionExpiryMs()) * time.Millisecond,
+	}, nil
+}
+
+func (c *Client) withHeaders(ctx context.Context, requestID string) (context.Context, http.Header) {
+	ctx, info := connect.NewClientContext(ctx)
+	header := info.RequestHeader()
+	header.Set("Authorization", c.authorization)
+	header.Set(wire.HeaderRequestID, requestID)
+	return ctx, header
+}
+
+// ask makes a call that runs no code, under a new request ID.
+func ask[Request, Response any](
+	ctx context.Context, c *Client, method func(context.Context, *Request) (*Response, error), msg *Request,
+) (_ *Response, requestID string, _ error) {
+	requestID = dispatch.NewID()
+	ctx, _ = c.withHeaders(ctx, requestID)
+	res, err := method(ctx, msg)
+	if refusal := wire.DecodeRefusal(err, requestID); refusal != nil {
+		return nil, requestID, refusal
+	}
+	return res, requestID, err
+}

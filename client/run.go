@@ -1,0 +1,127 @@
+package client
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+
+	"connectrpc.com/connect"
+
+	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/record"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// fresh runs calls outside any session. It never sends one twice.
+type fresh struct{ *Client }
+
+func (c fresh) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, error) {
+	if err := dispatch.Normalize(&req); err != nil {
+		return sandbox.Result{}, err
+	}
+	if ctx.Err() != nil {
+		return sandbox.Result{}, dispatch.GaveUp(ctx)
+	}
+	res, err := c.attempt(ctx, &req, "")
+	return res, firstAttemptError(err, req.ID)
+}
+
+// attempt sends a call once and verifies the answer, apart from its place in a chain.
+func (c *Client) attempt(ctx context.Context, req *sandbox.Request, sessionID string) (res sandbox.Result, err error) {
+	ctx, header := c.withHeaders(ctx, req.ID)
+	if sessionID != "" {
+		header.Set(wire.HeaderDetach, "true")
+	}
+	var answer *pb.RunResponse
+	var streamed *streamCheck
+	if msg := wire.EncodeRequest(req, sessionID); req.OnOutput == nil {
+		answer, err = c.rpc.Run(ctx, msg)
+	} else {
+		streamed = &streamCheck{sums: [2]hash.Hash{sha256.New(), sha256.New()}}
+		answer, err = c.stream(ctx, msg, streamed, req.OnOutput)
+	}
+	if err != nil {
+		return sandbox.Result{}, err
+	}
+	res = wire.DecodeResult(answer)
+	if err = record.Verify(req, &res, sessionID); err == nil && streamed != nil {
+		if streamed.any {
+			err = streamed.verify(&res)
+		} else {
+			err = new(delivered).finish(&res, req.OnOutput) // A stored answer comes without chunks.
+		}
+	}
+	if err != nil {
+		return sandbox.Result{}, err
+	}
+	return res, nil
+}
+
+func (c *Client) stream(ctx context.Context, msg *pb.RunRequest, check *streamCheck, onOutput func(sandbox.Chunk)) (*pb.RunResponse, error) {
+	stream, err := c.rpc.RunStream(ctx, msg)
+	if err != nil {
+		return nil, err
+	}
+	defer stream.Close()
+	for stream.Receive() {
+		if answer := stream.Msg().GetResponse(); answer != nil {
+			stream.Receive() // Reach the end, so that the connection can be used again.
+			return answer, nil
+		}
+		chunk := sandbox.Chunk{Stream: sandbox.Stream(stream.Msg().GetChunk().GetStream()), Data: stream.Msg().GetChunk().GetData()}
+		if chunk.Stream == sandbox.Stdout || chunk.Stream == sandbox.Stderr {
+			check.any = true
+			check.sums[chunk.Stream-sandbox.Stdout].Write(chunk.Data)
+			onOutput(chunk)
+		}
+	}
+	err = stream.Err()
+	if err == nil {
+		err = connect.NewError(connect.CodeUnavailable, io.ErrUnexpectedEOF)
+	}
+	if check.any && connect.IsWireError(err) {
+		return nil, errors.New(err.Error()) // After output, no detail can mean that nothing ran.
+	}
+	return nil, err
+}
+
+// streamCheck hashes the chunks that were handed out.
+type streamCheck struct {
+	sums [2]hash.Hash
+	any  bool
+}
+
+func (s *streamCheck) verify(res *sandbox.Result) error {
+	want := [2]string{res.Stdout.SHA256, res.Stderr.SHA256}
+	if cut := res.Streamed; cut != nil {
+		want = [2]string{cut.StdoutSHA256, cut.StderrSHA256}
+	}
+	for i, sum := range s.sums {
+		if hex.EncodeToString(sum.Sum(nil)) != want[i] {
+			return errStreamDiffers
+		}
+	}
+	return nil
+}
+
+// firstAttemptError believes a refusal, which is sound only if no earlier attempt at
+// the call may have run.
+func firstAttemptError(err error, requestID string) error {
+	if refusal := wire.DecodeRefusal(err, requestID); refusal != nil {
+		return refusal
+	}
+	return mayHaveRun(err)
+}
+
+func mayHaveRun(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("the code may have run: %w", err)
+}

@@ -1,0 +1,128 @@
+package client
+
+import (
+	"context"
+	"fmt"
+
+	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/record"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// SessionOptions say which session to open.
+type SessionOptions struct {
+	// Key names the session among the caller's own. Give each conversation and each
+	// customer its own: a session is one trust domain. Empty opens a session that cannot
+	// be rejoined.
+	Key string
+	// MinimumIsolation is the floor for every call.
+	MinimumIsolation sandbox.Isolation
+}
+
+// A Session is one kept sandbox on a daemon. It is safe for concurrent use, and sends
+// its calls one at a time.
+type Session struct {
+	// Sandbox runs calls in this session.
+	sandbox.Sandbox
+
+	client  *Client
+	id      string
+	floor   sandbox.Isolation
+	created bool
+
+	// turn is held by whoever uses chain.
+	turn  chan struct{}
+	chain record.Chain
+}
+
+// OpenSession rejoins the caller's session with this key, or creates it.
+func (c *Client) OpenSession(ctx context.Context, options SessionOptions) (*Session, error) {
+	msg, requestID, err := ask(ctx, c, c.rpc.OpenSession, &pb.OpenSessionRequest{
+		Protocol:         wire.Protocol,
+		Key:              options.Key,
+		MinimumIsolation: pb.Isolation(options.MinimumIsolation),
+	})
+	if err != nil {
+		return nil, err
+	}
+	if msg.GetRequestId() != requestID || msg.GetSessionId() == "" {
+		return nil, errOtherAnswer
+	}
+	if tier := sandbox.Isolation(msg.GetIsolation()); tier < options.MinimumIsolation {
+		return nil, &record.Error{
+			Check:  record.CheckIsolation,
+			Detail: fmt.Sprintf("the session is at tier %s, below the floor %s", tier, options.MinimumIsolation),
+		}
+	}
+	s := &Session{
+		client:  c,
+		id:      msg.GetSessionId(),
+		floor:   max(options.MinimumIsolation, sandbox.Isolation(msg.GetMinimumIsolation())),
+		created: msg.GetCreated(),
+		turn:    make(chan struct{}, 1),
+		chain:   record.NewChain(msg.GetSessionId()),
+	}
+	s.Runner = s
+	if msg.GetHead() != nil {
+		head := wire.DecodeRecord(msg.GetHead())
+		if err := s.chain.Holds(head); err != nil {
+			return nil, err
+		}
+		s.chain = record.After(head)
+	}
+	return s, nil
+}
+
+var errOtherAnswer = &record.Error{Check: record.CheckRequestID, Detail: "it answers another request"}
+
+// ID returns the session's random ID. Keep it out of logs.
+func (s *Session) ID() string { return s.id }
+
+// Created reports whether the session was new, not rejoined.
+func (s *Session) Created() bool { return s.created }
+
+// Close interrupts the session's calls and deletes it from the daemon.
+func (s *Session) Close(ctx context.Context) error {
+	_, _, err := ask(ctx, s.client, s.client.rpc.CloseSession, &pb.CloseSessionRequest{Protocol: wire.Protocol, SessionId: s.id})
+	return err
+}
+
+// Run makes a call in the session. If the connection breaks, it asks again under the
+// same request ID, which never runs the code twice. Cancelling ctx interrupts the
+// code, and Run then waits a few seconds more for its result.
+func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, error) {
+	// An ID that the caller chose may have been sent before, even by another client.
+	maybeRepeated := req.ID != ""
+	if err := dispatch.Normalize(&req); err != nil {
+		return sandbox.Result{}, err
+	}
+	if req.MinimumIsolation >= sandbox.IsolationNone {
+		req.MinimumIsolation = max(req.MinimumIsolation, s.floor)
+	}
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+	case <-ctx.Done():
+	}
+	if ctx.Err() != nil {
+		return sandbox.Result{}, dispatch.GaveUp(ctx)
+	}
+
+	ctx, stop := s.interruptOnCancel(ctx, req.ID)
+	defer stop()
+	res, err := s.send(ctx, req)
+	if err != nil {
+		return sandbox.Result{}, err
+	}
+	if maybeRepeated && res.Record.Sequence <= s.chain.Sequence {
+		err = s.confirm(ctx, res.Record)
+	} else if err = s.catchUp(ctx, &s.chain, res.Record.Sequence-1, nil); err == nil {
+		err = s.chain.Append(res.Record)
+	}
+	if err != nil {
+		return sandbox.Result{}, mayHaveRun(err)
+	}
+	return res, nil
+}

@@ -1,0 +1,10 @@
+// Command plimsolld serves a sandbox provider to authenticated callers.
+package main
+
+import (
+	"os"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/daemon"
+)
+
+func main() { os.Exit(daemon.Main()) }

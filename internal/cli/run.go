@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+type runFlags struct {
+	target
+	eval     string
+	language string
+	timeout  time.Duration
+	json     bool
+	verbose  bool
+}
+
+func runCommand() *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run [FILE]",
+		Short: "Run a file, -e or standard input",
+		Long: `Run a file, -e or standard input, and print its output and then its value.
+
+Without a daemon the code runs in this process, on the wasm provider unless
+SANDBOX_PROVIDER names another.
+
+The exit code is the code's own, or 124 for a timeout, 130 for an interrupt, 137 for
+lack of memory, 126 if the call was refused and nothing ran, and 125 for any other failure.`,
+		Example: "  plimsoll run -e '6 * 7'\n  plimsoll run --url http://127.0.0.1:8750 --session demo --min-isolation kernel cell.js",
+		Args:    cobra.MaximumNArgs(1),
+		RunE:    f.run,
+	}
+	f.addFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringVarP(&f.eval, "eval", "e", "", "the `code` to run")
+	flags.StringVarP(&f.language, "language", "l", "", "javascript, typescript or python (default: by the file's extension, or else javascript)")
+	flags.DurationVar(&f.timeout, "timeout", 0, "the time limit, such as 5s (default: the provider's)")
+	flags.BoolVar(&f.json, "json", false, "print the whole answer, as the API's JSON")
+	flags.BoolVarP(&f.verbose, "verbose", "v", false, "also print the tier and the receipt, on standard error")
+	return cmd
+}
+
+func (f *runFlags) run(cmd *cobra.Command, args []string) error {
+	req, err := f.request(cmd, args)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	runner, closeRunner, err := f.open(ctx, false)
+	if err != nil {
+		return err
+	}
+	defer closeRunner()
+
+	out := newPrinter()
+	if !f.json {
+		req.OnOutput = out.chunk
+	}
+	res, err := runner.Run(ctx, req)
+	switch {
+	case err != nil:
+		return err
+	case f.json:
+		err = printJSON(&res)
+	default:
+		out.result(&res)
+	}
+	if f.verbose {
+		out.receipt(&res)
+	}
+	if err == nil && res.ExitCode != 0 {
+		// A process has only eight bits for it, and a failure must not wrap to success.
+		return exitCode(max(res.ExitCode&0xff, 1))
+	}
+	return err
+}
+
+func (f *runFlags) request(cmd *cobra.Command, args []string) (req sandbox.Request, err error) {
+	req = sandbox.Request{Code: f.eval, Language: sandbox.LanguageJavaScript, MinimumIsolation: f.floor.Isolation, Timeout: f.timeout}
+	if cmd.Flags().Changed("session") && f.session == "" {
+		return req, errors.New("--session needs a key")
+	}
+	switch hasEval := cmd.Flags().Changed("eval"); {
+	case hasEval && len(args) > 0:
+		return req, errors.New("give either a file or -e, not both")
+	case hasEval:
+	case len(args) == 0 || args[0] == "-":
+		req.Code, err = readSource(os.Stdin)
+	default:
+		if language, err := sandbox.ParseLanguage(strings.TrimPrefix(filepath.Ext(args[0]), ".")); err == nil {
+			req.Language = language
+		}
+		req.Code, err = readSourceFile(args[0])
+	}
+	if err == nil && f.language != "" {
+		req.Language, err = sandbox.ParseLanguage(f.language)
+	}
+	return req, err
+}
+
+func readSourceFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	return readSource(file)
+}
+
+// readSource follows a byte order mark, as Windows editors and shells write one.
+func readSource(from io.Reader) (string, error) {
+	source, err := io.ReadAll(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
+	return string(source), err
+}
+
+func printJSON(res *sandbox.Result) error {
+	compact, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(wire.EncodeResult(res))
+	if err != nil {
+		return err
+	}
+	// protojson varies its spacing on purpose.
+	indented, err := json.MarshalIndent(json.RawMessage(compact), "", "  ")
+	if err == nil {
+		_, err = fmt.Printf("%s\n", indented)
+	}
+	return err
+}

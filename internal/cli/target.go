@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plimsoll-sandbox/plimsoll/client"
+	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
+	"github.com/plimsoll-sandbox/plimsoll/providers"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+	"github.com/plimsoll-sandbox/plimsoll/sessions"
+)
+
+// target is where code runs: on a daemon if there is a URL, and otherwise in this process.
+type target struct {
+	url     string
+	session string
+	floor   isolationFlag
+}
+
+func (t *target) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&t.url, "url", "", "the daemon to call, with the token in PLIMSOLL_TOKEN (default: PLIMSOLL_URL, or else run here)")
+	cmd.Flags().StringVar(&t.session, "session", "", "open or rejoin the session with this `key`")
+	cmd.Flags().Var(&t.floor, "min-isolation", "run nothing below this tier: process, container, kernel or vm")
+}
+
+// open returns a runner and what closes it. With keep, calls share a session even if
+// none was named; that session ends with the runner.
+func (t *target) open(ctx context.Context, keep bool) (_ sandbox.Runner, closeRunner func(), _ error) {
+	s, err := settings.Load(os.Getenv)
+	if err != nil {
+		return nil, nil, err
+	}
+	if url := cmp.Or(t.url, s.URL); url != "" {
+		return t.remote(ctx, s, url, keep)
+	}
+	if t.session != "" {
+		return nil, nil, errors.New("--session needs a daemon to keep the session: give --url or set PLIMSOLL_URL")
+	}
+	provider, err := providers.FromEnv(ctx, providers.WithDefault("wasm"), providers.WithEngineFetch(notify))
+	if err != nil {
+		return nil, nil, err
+	}
+	if !keep {
+		return provider.Sandbox, func() { _ = provider.Close() }, nil
+	}
+	manager, err := sessions.NewManager(provider, sessions.Config{})
+	if err != nil {
+		return nil, nil, errors.Join(err, provider.Close())
+	}
+	closeRunner = func() { _, _ = manager.Close(), provider.Close() }
+	session, _, err := manager.Open(ctx, sessions.Options{MinimumIsolation: t.floor.Isolation})
+	if err != nil {
+		closeRunner()
+		return nil, nil, err
+	}
+	return session, closeRunner, nil
+}
+
+func (t *target) remote(ctx context.Context, s *settings.Settings, url string, keep bool) (sandbox.Runner, func(), error) {
+	if s.Token == "" {
+		return nil, nil, errors.New("set PLIMSOLL_TOKEN to call a daemon")
+	}
+	c, err := client.New(client.Config{URL: url, Token: s.Token, CAFile: s.CAFile, AllowInsecureHTTP: s.AllowInsecureHTTP})
+	if err != nil {
+		return nil, nil, err
+	}
+	if t.session == "" && !keep {
+		return c.Sandbox, func() {}, nil
+	}
+	session, err := c.OpenSession(ctx, client.SessionOptions{Key: t.session, MinimumIsolation: t.floor.Isolation})
+	if err != nil {
+		return nil, nil, err
+	}
+	return session, func() {
+		if t.session == "" {
+			_ = session.Close(context.WithoutCancel(ctx)) // If this fails, it expires.
+		}
+	}, nil
+}
+
+func notify(notice string) { fmt.Fprintln(os.Stderr, "plimsoll:", notice) }
+
+type isolationFlag struct{ sandbox.Isolation }
+
+func (f *isolationFlag) Set(name string) error { return f.UnmarshalText([]byte(name)) }
+func (*isolationFlag) Type() string            { return "tier" }

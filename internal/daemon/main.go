@@ -1,0 +1,46 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
+)
+
+const usage = `plimsolld runs untrusted code for its callers. It takes no arguments: these
+environment variables configure it.
+`
+
+// Main runs the command and returns its exit code.
+func Main() int {
+	if args := os.Args[1:]; len(args) > 0 {
+		help := usage + settings.Help(settings.Provider, settings.Limits, settings.Daemon, settings.Sessions)
+		if slices.Contains([]string{"-h", "-help", "--help", "help"}, args[0]) {
+			fmt.Print(help)
+			return 0
+		}
+		fmt.Fprintf(os.Stderr, "plimsolld: unknown argument %q: see plimsolld --help\n", args[0])
+		return 2
+	}
+	s, err := settings.Load(os.Getenv)
+	if err == nil {
+		logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: s.LogLevel}))
+		for _, name := range settings.Unknown(os.Environ()) {
+			logger.Warn("this variable is not a setting and has no effect: see plimsolld --help", "name", name)
+		}
+		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+		err = Run(ctx, s, logger)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "plimsolld:", err)
+		return 1
+	}
+	return 0
+}

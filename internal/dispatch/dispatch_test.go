@@ -1,0 +1,57 @@
+package dispatch
+
+import (
+	"bytes"
+	"io/fs"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/plimsoll-sandbox/plimsoll/record"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+func TestCaptureKeepsHeadAndTailHoweverItIsWritten(t *testing.T) {
+	for seed := range uint64(2000) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		limit := 1 + random.IntN(40)
+		whole := []byte(string([]rune(strings.Repeat("aé€😀", 20))[:random.IntN(80)]))
+		c := newCapture(sandbox.Stdout, int64(limit), nil)
+		for rest := whole; len(rest) > 0; {
+			n := 1 + random.IntN(min(len(rest), 1+random.IntN(60)))
+			_, _ = c.Write(rest[:n])
+			rest = rest[n:]
+		}
+		out := c.output()
+		if !bytes.HasPrefix(whole, out.Head) || !bytes.HasSuffix(whole, out.Tail) || len(out.Head)+len(out.Tail) != min(limit, len(whole)) ||
+			out.Truncated() != (len(whole) > limit) || out.SHA256 != record.Hash(whole) || !utf8.ValidString(out.String()) {
+			t.Fatalf("seed %d: %q within %d became %+v", seed, whole, limit, out)
+		}
+	}
+}
+
+func TestPaths(t *testing.T) {
+	for paths, ok := range map[string]bool{
+		"a.csv|./b/c d.txt|ventes été.csv|..a": true,
+		"":                                     false, "/etc/passwd": false, "a/../../b": false, "a/": false, "a\x00": false, "\xff": false,
+		"a|./a": false, "a|a/b": false, strings.Repeat("x", 256): false,
+	} {
+		req := sandbox.Request{FilesOnly: true}
+		for path := range strings.SplitSeq(paths, "|") {
+			req.Files = append(req.Files, sandbox.File{Path: path})
+		}
+		if err := Normalize(&req); (err == nil) != ok {
+			t.Errorf("%q gave %v", paths, err)
+		}
+	}
+}
+
+func FuzzCleanPath(f *testing.F) {
+	f.Add("a/./b/../c")
+	f.Fuzz(func(t *testing.T, name string) {
+		if clean, err := CleanPath(name); err == nil && (!fs.ValidPath(clean) || clean == ".") {
+			t.Errorf("%q became %q", name, clean)
+		}
+	})
+}

@@ -1,0 +1,36 @@
+// Package privatefs keeps files that only their owner may read or change.
+package privatefs
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+)
+
+// Dir makes a private folder if need be, and fails if another user could change what
+// is in it.
+func Dir(path string) error {
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	return checkOwner(path, info)
+}
+
+// WriteFile replaces a file in one step: a reader or a crash finds the old content
+// or the new.
+func WriteFile(path string, content []byte) error {
+	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	_, err = temp.Write(content)
+	if err = errors.Join(err, temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temp.Name(), path)
+}

@@ -1,0 +1,126 @@
+package quickjs
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+)
+
+// A Supervisor watches the code that a VM runs.
+type Supervisor interface {
+	// Poll is called at least once a millisecond or so while code runs. True asks the
+	// interpreter to unwind, which no catch block can prevent but a built-in may not
+	// notice. Poll may call [VM.Stop].
+	Poll() (interrupt bool)
+	// Now is the time that the code sees.
+	Now() time.Time
+}
+
+// A HostFunc is a function that the scripts can call. Its result goes through
+// [VM.NewValue], and its error is thrown. It must distrust its arguments.
+type HostFunc func(args Args) (any, error)
+
+// Args are the arguments of a [HostFunc]. One that is missing or of the wrong type
+// reads as empty, or as NaN.
+type Args struct {
+	VM      *VM
+	count   uint32
+	handles uint32
+}
+
+// Supervisor returns the supervisor of the running code.
+func (a Args) Supervisor() Supervisor { return a.VM.supervisor }
+
+// Value lends argument i.
+func (a Args) Value(i int) Value {
+	if uint32(i) >= a.count {
+		return Undefined
+	}
+	return a.VM.valueAt(a.VM.uint32At(a.handles + 4*uint32(i)))
+}
+
+// Number returns argument i.
+func (a Args) Number(i int) float64 { return a.Value(i).Number() }
+
+// Int returns argument i without its fraction, or zero if it is not a safe integer.
+func (a Args) Int(i int) int {
+	if f := a.Number(i); math.Abs(f) <= 1<<53 {
+		return int(f)
+	}
+	return 0
+}
+
+// Text returns a copy of argument i, a string or a Uint8Array.
+func (a Args) Text(i int) string { return a.VM.Text(a.Value(i)) }
+
+// Bytes returns a copy of argument i, a string or a Uint8Array.
+func (a Args) Bytes(i int) (data []byte) {
+	a.View(i, func(b []byte) { data = append([]byte{}, b...) })
+	return data
+}
+
+// View lends the bytes of argument i, as [VM.View] does.
+func (a Args) View(i int, use func([]byte)) { a.VM.View(a.Value(i), use) }
+
+// Throw is an error of a [HostFunc] that says what the code should catch.
+type Throw struct {
+	// Type names a built-in error class. Empty means Error.
+	Type       string         `json:"type,omitempty"`
+	Message    string         `json:"message"`
+	Properties map[string]any `json:"properties,omitempty"`
+	// Uncatchable makes the error unwind the whole stack.
+	Uncatchable bool `json:"-"`
+}
+
+// Error implements error.
+func (t *Throw) Error() string { return t.Message }
+
+// OpMakeError asks the entry function to turn a Throw into an error. The meaning of
+// every other first argument is up to the user of the VM.
+const OpMakeError = Value(0)
+
+// hostCall returns the address of the result, which the engine frees, or zero to throw.
+func (vm *VM) hostCall(name, nameLength, count, handles uint32) uint32 {
+	vm.poll()
+	function := vm.runtime.host[string(vm.bytes(name, nameLength))]
+	if function == nil {
+		vm.Stop(errors.New("the engine called a host function that does not exist"))
+	}
+	result, err := function(Args{VM: vm, count: count, handles: handles})
+	if err != nil {
+		vm.throw(err)
+		return 0
+	}
+	value := vm.NewValue(result)
+	if value.IsException() {
+		return 0
+	}
+	handle := vm.malloc(8)
+	binary.LittleEndian.PutUint64(vm.bytes(handle, 8), uint64(value))
+	return handle
+}
+
+func (vm *VM) throw(err error) {
+	throw, ok := errors.AsType[*Throw](err)
+	if !ok {
+		throw = &Throw{Message: fmt.Sprint(err)}
+	}
+	value := vm.Enter(OpMakeError, vm.NewValue(throw))
+	if value.IsException() {
+		return
+	}
+	if throw.Uncatchable {
+		vm.call(jsSetUncatchable, vm.context(), uint64(value))
+	}
+	vm.call(jsThrow, vm.context(), uint64(value))
+}
+
+func (vm *VM) poll() bool {
+	if vm.supervisor == nil || !vm.supervisor.Poll() {
+		return false
+	}
+	vm.PollSoon() // This may have been a metering tick, whose answer is dropped.
+	return true
+}

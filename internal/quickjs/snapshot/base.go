@@ -1,0 +1,86 @@
+// Package snapshot holds the state of an interpreter between calls, which is nothing
+// but its linear memory: a base that all interpreters share, and each one's changes.
+package snapshot
+
+import (
+	"bytes"
+	"os"
+)
+
+// HeapStart is where state begins. Below it is the engine's stack, which is empty
+// between calls.
+const HeapStart = 1 << 20
+
+// A Base is the memory of an interpreter that has started and run nothing.
+type Base struct {
+	// heap is the memory from HeapStart on.
+	heap []byte
+	// file has the same bytes, for mapping. It is nil where they must be copied.
+	file *os.File
+}
+
+// NewBase keeps heap, which must not change afterwards.
+func NewBase(heap []byte) *Base {
+	return &Base{heap: heap, file: share(heap)}
+}
+
+// Heap returns the memory from HeapStart on.
+func (b *Base) Heap() []byte { return b.heap }
+
+// Size is the size of the whole linear memory.
+func (b *Base) Size() int { return HeapStart + len(b.heap) }
+
+// Close leaves the memories that were made from b intact.
+func (b *Base) Close() error {
+	if b.file == nil {
+		return nil
+	}
+	return b.file.Close()
+}
+
+// Memory is one interpreter's linear memory, as wazero takes it.
+type Memory interface {
+	Reallocate(size uint64) []byte
+	Free()
+	// ClearStack zeroes everything below HeapStart.
+	ClearStack() error
+}
+
+// NewMemory returns a private copy of the base that can grow to limit bytes. Where
+// the system allows, pages are copied only when they are written.
+func (b *Base) NewMemory(limit int) (Memory, error) {
+	if b.file != nil {
+		return mapMemory(b.file, len(b.heap), limit)
+	}
+	buffer := make([]byte, b.Size())
+	copy(buffer[HeapStart:], b.heap)
+	return &copied{buffer}, nil
+}
+
+// Restore makes a memory that has not grown equal to the base again, byte for byte.
+// It writes only the pages that differ, so the rest stay shared.
+func (b *Base) Restore(memory Memory) error {
+	heap := memory.Reallocate(uint64(b.Size()))[HeapStart:]
+	for i := range len(heap) / PageSize {
+		if page := heap[i*PageSize:][:PageSize]; !bytes.Equal(page, b.page(i)) {
+			copy(page, b.page(i))
+		}
+	}
+	return memory.ClearStack()
+}
+
+type copied struct{ buffer []byte }
+
+func (m *copied) Reallocate(size uint64) []byte {
+	if extra := int(size) - len(m.buffer); extra > 0 {
+		m.buffer = append(m.buffer, make([]byte, extra)...)
+	}
+	return m.buffer[:size]
+}
+
+func (m *copied) ClearStack() error {
+	clear(m.buffer[:HeapStart])
+	return nil
+}
+
+func (m *copied) Free() { m.buffer = nil }

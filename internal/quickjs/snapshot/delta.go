@@ -1,0 +1,53 @@
+package snapshot
+
+import "bytes"
+
+// PageSize is the unit in which changes are kept.
+const PageSize = 4096
+
+// A Page is PageSize bytes of memory.
+type Page = [PageSize]byte
+
+var zeroPage Page
+
+// A Delta is an interpreter's memory as the pages that differ from its base. The
+// zero Delta is the base itself.
+type Delta struct {
+	// Pages are in order from HeapStart. Nil is the base's page, or zeros beyond it.
+	Pages []*Page
+}
+
+// Size is the size of the whole linear memory.
+func (d *Delta) Size(base *Base) int { return max(base.Size(), HeapStart+len(d.Pages)*PageSize) }
+
+// Capture makes d equal to memory. It finds changes by comparing, which takes time in
+// proportion to the memory but needs nothing from the system or from the running code.
+func (d *Delta) Capture(base *Base, memory []byte) {
+	heap := memory[HeapStart:]
+	d.Pages = append(d.Pages, make([]*Page, len(heap)/PageSize-len(d.Pages))...)
+	for i, kept := range d.Pages {
+		now := heap[i*PageSize:][:PageSize]
+		switch {
+		case kept != nil:
+			copy(kept[:], now)
+		case !bytes.Equal(now, base.page(i)):
+			d.Pages[i] = new(Page(now))
+		}
+	}
+}
+
+// Apply writes d over a new memory of d's size.
+func (d *Delta) Apply(memory []byte) {
+	for i, page := range d.Pages {
+		if page != nil {
+			copy(memory[HeapStart+i*PageSize:], page[:])
+		}
+	}
+}
+
+func (b *Base) page(i int) []byte {
+	if i*PageSize >= len(b.heap) {
+		return zeroPage[:]
+	}
+	return b.heap[i*PageSize:][:PageSize]
+}

@@ -1,0 +1,17 @@
+package snapshot
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+func anonymousFile() (*os.File, error) {
+	fd, err := unix.MemfdCreate("plimsoll-base", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), "plimsoll-base"), nil
+}
+
+func preferHugePages(region []byte) { _ = unix.Madvise(region, unix.MADV_HUGEPAGE) }

@@ -1,0 +1,12 @@
+//go:build !linux && !darwin
+
+package snapshot
+
+import (
+	"errors"
+	"os"
+)
+
+func share([]byte) *os.File { return nil }
+
+func mapMemory(*os.File, int, int) (Memory, error) { return nil, errors.ErrUnsupported }

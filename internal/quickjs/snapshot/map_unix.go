@@ -1,0 +1,84 @@
+//go:build linux || darwin
+
+package snapshot
+
+import (
+	"fmt"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	access = unix.PROT_READ | unix.PROT_WRITE
+	zeroed = unix.MAP_PRIVATE | unix.MAP_ANON | unix.MAP_NORESERVE
+
+	// From large on, page faults and unmapping take long enough to matter.
+	large = 8 << 20
+	// busyStack is the top of the stack, which nearly every cell uses.
+	busyStack = 32 << 10
+)
+
+// share copies heap into a file with no name, which nobody can shorten under a mapping.
+func share(heap []byte) *os.File {
+	file, err := anonymousFile()
+	if err != nil {
+		return nil
+	}
+	if _, err := file.Write(heap); err != nil {
+		_ = file.Close()
+		return nil
+	}
+	return file
+}
+
+// mapped reserves its whole limit at once, so growing never moves or copies it.
+type mapped struct {
+	region []byte
+	size   uint64
+}
+
+func mapMemory(base *os.File, heapBytes, limit int) (Memory, error) {
+	start, err := unix.MmapPtr(-1, 0, nil, uintptr(limit), access, zeroed)
+	if err != nil {
+		return nil, fmt.Errorf("reserving memory: %w", err)
+	}
+	m := &mapped{region: unsafe.Slice((*byte)(start), limit)}
+	_, err = unix.MmapPtr(int(base.Fd()), 0, unsafe.Add(start, HeapStart), uintptr(heapBytes), access, unix.MAP_PRIVATE|unix.MAP_FIXED)
+	if err != nil {
+		m.Free()
+		return nil, fmt.Errorf("mapping the base snapshot: %w", err)
+	}
+	return m, nil
+}
+
+func (m *mapped) Reallocate(size uint64) []byte {
+	if size > uint64(len(m.region)) {
+		return nil
+	}
+	if m.size < large && size >= large {
+		preferHugePages(m.region[large:])
+	}
+	m.size = size
+	return m.region[:size:size]
+}
+
+func (m *mapped) ClearStack() error {
+	clear(m.region[HeapStart-busyStack : HeapStart])
+	_, err := unix.MmapPtr(-1, 0, unsafe.Pointer(&m.region[0]), HeapStart-busyStack, access, zeroed|unix.MAP_FIXED)
+	return err
+}
+
+func (m *mapped) Free() {
+	region := m.region
+	if m.region = nil; region == nil {
+		return
+	}
+	unmap := func() { _ = unix.MunmapPtr(unsafe.Pointer(&region[0]), uintptr(len(region))) }
+	if m.size >= large {
+		go unmap()
+	} else {
+		unmap()
+	}
+}

@@ -1,0 +1,91 @@
+// Package settings has the one table of environment variables, which feeds the
+// parser, the help text and docs/settings.md.
+package settings
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// Settings are the parsed variables. One that is not set leaves its zero value, which
+// means the default to the package that takes it.
+type Settings struct {
+	Provider         string
+	MinimumIsolation sandbox.Isolation
+	Limits           sandbox.Limits
+	CacheDir         string
+	WasmEngine       string
+	WasmKeptBytes    int64
+
+	Addr, Token, CallersFile string
+	TLSCert, TLSKey          string
+	LogLevel                 slog.Level
+	ConcurrentRuns           int
+	QueueLength              int
+	QueueWait                time.Duration
+	RunsPerSecond            float64
+	DisableSessions          bool
+	MaxSessions              int
+	SessionExpiry            time.Duration
+
+	URL, CAFile       string
+	AllowInsecureHTTP bool
+}
+
+// A Group is a part of the table.
+type Group string
+
+// The groups, as the help and the docs head them.
+const (
+	Provider Group = "Provider"
+	Limits   Group = "Limits"
+	Daemon   Group = "Daemon"
+	Sessions Group = "Sessions"
+	Client   Group = "Client"
+)
+
+type setting struct {
+	group              Group
+	name, unset, about string
+	parse              func(string) error
+}
+
+func (s *Settings) table() []setting {
+	return []setting{
+		{Provider, "SANDBOX_PROVIDER", "`disabled`", "The provider: `wasm`, or `disabled`, which refuses everything.", oneOf(&s.Provider, "disabled", "wasm")},
+		{Provider, "PLIMSOLL_MIN_ISOLATION", "none", "The operator's floor: `process`, `container`, `kernel` or `vm`. No request can lower it.", text(&s.MinimumIsolation)},
+		{Provider, "PLIMSOLL_CACHE_DIR", "`plimsoll` in the user's cache folder", "Holds the engine and its native code. No other user may be able to write to it.", plain(&s.CacheDir)},
+		{Provider, "PLIMSOLL_WASM_ENGINE", "built in, or in the cache", "The path of `quickjs.wasm`.", plain(&s.WasmEngine)},
+		{Provider, "PLIMSOLL_WASM_KEPT_BYTES", "a quarter of the memory", "What all wasm sessions together may hold in memory between calls.", bytes(&s.WasmKeptBytes)},
+
+		{Limits, "PLIMSOLL_MAX_SOURCE_BYTES", "1 MiB", "One cell's source.", bytes(&s.Limits.SourceBytes)},
+		{Limits, "PLIMSOLL_MAX_FILES", "1000", "The files of a request, and the displays of a result.", count(&s.Limits.Files)},
+		{Limits, "PLIMSOLL_MAX_FILE_BYTES", "32 MiB", "Their total size, each way.", bytes(&s.Limits.FileBytes)},
+		{Limits, "PLIMSOLL_MAX_OUTPUT_BYTES", "1 MiB", "What a result keeps of each stream, as head and tail.", bytes(&s.Limits.OutputBytes)},
+		{Limits, "PLIMSOLL_DEFAULT_TIMEOUT", "30s", "The time for a call that asks for none.", duration(&s.Limits.DefaultTimeout)},
+		{Limits, "PLIMSOLL_MAX_TIMEOUT", "5m", "The most that a call may ask for.", duration(&s.Limits.MaxTimeout)},
+		{Limits, "PLIMSOLL_MAX_MEMORY_BYTES", "256 MiB", "One sandbox's memory.", bytes(&s.Limits.MemoryBytes)},
+		{Limits, "PLIMSOLL_MAX_DISK_BYTES", "256 MiB", "One sandbox's work directory.", bytes(&s.Limits.DiskBytes)},
+
+		{Daemon, "PLIMSOLL_ADDR", "`127.0.0.1:8750`", "Where to listen. Port 0 picks a free one.", plain(&s.Addr)},
+		{Daemon, "PLIMSOLL_TOKEN", "none", "The token of one caller, named `default`. Clients read it too.", plain(&s.Token)},
+		{Daemon, "PLIMSOLL_CALLERS_FILE", "`plimsoll/callers.yaml` in the user's config folder", "The file that `plimsoll callers` keeps. With `PLIMSOLL_TOKEN`, it is read only if this is set.", plain(&s.CallersFile)},
+		{Daemon, "PLIMSOLL_TLS_CERT", "none", "A PEM certificate chain. With a key, it turns TLS on.", plain(&s.TLSCert)},
+		{Daemon, "PLIMSOLL_TLS_KEY", "none", "Its PEM private key.", plain(&s.TLSKey)},
+		{Daemon, "PLIMSOLL_LOG_LEVEL", "`info`", "`debug`, `info`, `warn` or `error`. `debug` adds a line for each run.", text(&s.LogLevel)},
+		{Daemon, "PLIMSOLL_CONCURRENT_RUNS", "4 for each core, within half the memory", "Calls that run at once. One caller may take three quarters of them.", count(&s.ConcurrentRuns)},
+		{Daemon, "PLIMSOLL_QUEUE_LENGTH", "256", "Calls that one caller may have waiting to run.", count(&s.QueueLength)},
+		{Daemon, "PLIMSOLL_QUEUE_WAIT", "5s", "How long one may wait.", duration(&s.QueueWait)},
+		{Daemon, "PLIMSOLL_RUNS_PER_SECOND", "no limit", "Each caller's rate limit.", positive(&s.RunsPerSecond)},
+
+		{Sessions, "PLIMSOLL_SESSIONS", "`on`", "`off` refuses every session.", toggle(&s.DisableSessions, false)},
+		{Sessions, "PLIMSOLL_MAX_SESSIONS", "10000", "Sessions that one caller may have.", count(&s.MaxSessions)},
+		{Sessions, "PLIMSOLL_SESSION_EXPIRY", "7d", "How long an unused session is kept.", duration(&s.SessionExpiry)},
+
+		{Client, "PLIMSOLL_URL", "none", "The daemon for `plimsoll` to call. Without one, it runs code in its own process.", plain(&s.URL)},
+		{Client, "PLIMSOLL_CA_FILE", "the system's", "PEM certificates to trust for the daemon.", plain(&s.CAFile)},
+		{Client, "PLIMSOLL_ALLOW_INSECURE_HTTP", "`off`", "`on` permits plain HTTP beyond loopback.", toggle(&s.AllowInsecureHTTP, true)},
+	}
+}

@@ -1,0 +1,54 @@
+package strict
+
+import (
+	"fmt"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+)
+
+// Binary decodes protobuf's binary form.
+func Binary(data []byte, msg proto.Message, maxFields int) error {
+	if err := scan(data, msg.ProtoReflect().Descriptor(), &maxFields); err != nil {
+		return err
+	}
+	if err := proto.Unmarshal(data, msg); err != nil {
+		return err
+	}
+	return understood(msg.ProtoReflect())
+}
+
+// scan counts the fields without allocating for them. It also refuses a second member
+// of a oneof, which decoding would silently prefer to the first.
+func scan(data []byte, message protoreflect.MessageDescriptor, left *int) error {
+	var chosen protoreflect.FieldDescriptor
+	for len(data) > 0 {
+		if *left--; *left < 0 {
+			return errTooMany
+		}
+		number, kind, length := protowire.ConsumeField(data)
+		if length < 0 {
+			return protowire.ParseError(length)
+		}
+		field := message.Fields().ByNumber(number)
+		if field == nil {
+			return fmt.Errorf("%s has no field number %d", message.Name(), number)
+		}
+		if oneof := field.ContainingOneof(); oneof != nil {
+			if chosen != nil && chosen != field && chosen.ContainingOneof() == oneof {
+				return fmt.Errorf("%s has both %s and %s", message.Name(), chosen.JSONName(), field.JSONName())
+			}
+			chosen = field
+		}
+		if field.Message() != nil && kind == protowire.BytesType {
+			_, _, tag := protowire.ConsumeTag(data)
+			inner, _ := protowire.ConsumeBytes(data[tag:])
+			if err := scan(inner, field.Message(), left); err != nil {
+				return err
+			}
+		}
+		data = data[length:]
+	}
+	return nil
+}

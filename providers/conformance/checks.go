@@ -1,0 +1,172 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/record"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+var checks = []struct {
+	name string
+	run  func(*subject)
+}{
+	{"a result has its tier and evidence", evidence},
+	{"below the floor nothing runs", floor},
+	{"a request past a limit is refused", limits},
+	{"sandboxes share nothing", separate},
+	{"the state flags are true", flags},
+	{"guest failure is a result", guestFailure},
+	{"output is cut and hashed whole", flood},
+	{"the clock is real and randomness is fresh", clockAndRandom},
+	{"a timeout keeps state and output", timeout},
+	{"cancelling interrupts and leaves a record", cancel},
+	{"a stalled reader does not hold the sandbox", stalledReader},
+}
+
+func evidence(s *subject) {
+	desc, res := s.provider.Describe(), s.fresh(js("console.log(6 * 7); console.error('e'); 1 + 1"))
+	s.wantValue(res, "2")
+	want(s, "stdout", res.Stdout.String(), "42\n")
+	want(s, "stderr", res.Stderr.String(), "e\n")
+	want(s, "provider", res.Provider, desc.Provider)
+	want(s, "isolation", res.Isolation, desc.Isolation)
+	want(s, "state", res.State, sandbox.State{FreshInterpreter: true})
+	if !strings.HasPrefix(res.Evidence.Digest, "sha256:") || len(res.Evidence.Facts) == 0 || res.Duration <= 0 {
+		s.Errorf("got the evidence %+v and the duration %s", res.Evidence, res.Duration)
+	}
+}
+
+func floor(s *subject) {
+	c, tier := s.open(), s.provider.Describe().Isolation
+	req := js("globalThis.ran = true")
+	for req.MinimumIsolation = tier + 1; req.MinimumIsolation <= sandbox.IsolationVM; req.MinimumIsolation++ {
+		if _, err := c.session.Run(s.Context(), req); !errors.Is(err, sandbox.ErrInsufficientIsolation) {
+			s.Errorf("floor %s: got %v", req.MinimumIsolation, err)
+		}
+	}
+	s.wantValue(c.run(js("'ran' in globalThis")), "false")
+	req.MinimumIsolation = tier
+	s.wantValue(c.run(req), "true")
+}
+
+func limits(s *subject) {
+	limits := s.provider.Describe().Limits
+	atLimit := strings.Repeat(" ", int(limits.SourceBytes)-1) + "1"
+	s.wantValue(s.fresh(js(atLimit)), "1")
+	slow, large := js("1"), js("1")
+	slow.Timeout = limits.MaxTimeout + time.Millisecond
+	large.Files = []sandbox.File{{Path: "a", Content: make([]byte, limits.FileBytes+1)}}
+	for words, req := range map[string]sandbox.Request{"source limit": js(atLimit + " "), "time limit": slow, "file size limit": large} {
+		_, err := s.provider.Sandbox.Run(s.Context(), req)
+		if reason, _ := sandbox.NotDispatchedReason(err); reason != sandbox.ReasonRequest || !strings.Contains(err.Error(), words) {
+			s.Errorf("got %v, want a refusal that names the %s", err, words)
+		}
+	}
+}
+
+func separate(s *subject) {
+	const mark, look = "globalThis.mark = 1; Array.prototype.mark = 2; 0", "'mark' in globalThis || 'mark' in []"
+	a, b := s.open(), s.open()
+	s.wantValue(a.run(js(mark)), "0")
+	s.wantValue(s.fresh(js(mark)), "0")
+	s.wantValue(s.fresh(js(look)), "false")
+	s.wantValue(b.run(js(look)), "false")
+	s.wantValue(a.run(js(look)), "true")
+}
+
+func flags(s *subject) {
+	c := s.open()
+	want(s, "first", c.run(js("var n = 20")).State, sandbox.State{FreshInterpreter: true, StateKept: true, FilesPersist: true})
+	second := c.run(js("n + 1"))
+	s.wantValue(second, "21")
+	want(s, "second", second.State, sandbox.State{StateKept: true, FilesPersist: true})
+}
+
+func guestFailure(s *subject) {
+	c := s.open()
+	res := c.run(js(`var n = 1; console.log("so far"); throw new TypeError("bad \ud800")`))
+	want(s, "outcome", res.Outcome, sandbox.OutcomeError)
+	want(s, "exit code", res.ExitCode, 1)
+	want(s, "stdout", res.Stdout.String(), "so far\n")
+	if res.Error == nil || res.Error.Name != "TypeError" || res.Error.Message != "bad \uFFFD" {
+		s.Errorf("got the error %+v", res.Error)
+	}
+	s.wantValue(c.run(js("n")), "1")
+	// What code throws is no evidence of what happened to it.
+	fake := c.run(js("throw Object.assign(new Error('out of memory'), { name: 'InternalError' })"))
+	want(s, "a faked outcome", fake.Outcome, sandbox.OutcomeError)
+}
+
+func flood(s *subject) {
+	whole := "START\n" + strings.Repeat(strings.Repeat("é", 999)+"\n", 1500) + "END\n"
+	var streamed strings.Builder
+	req := js("console.log('START'); for (let i = 0; i < 1500; i++) console.log('é'.repeat(999)); console.log('END')")
+	req.OnOutput = func(chunk sandbox.Chunk) { streamed.Write(chunk.Data) }
+	out := s.fresh(req).Stdout
+	want(s, "truncated", out.Truncated(), true)
+	want(s, "total", out.TotalBytes, int64(len(whole)))
+	want(s, "kept", int64(len(out.Head)+len(out.Tail)), s.provider.Describe().Limits.OutputBytes)
+	want(s, "hash", out.SHA256, record.Hash([]byte(whole)))
+	want(s, "head and tail", strings.HasPrefix(whole, string(out.Head)) && strings.HasSuffix(whole, string(out.Tail)), true)
+	want(s, "streamed", streamed.String() == whole, true)
+}
+
+func clockAndRandom(s *subject) {
+	seen := map[string]bool{}
+	for range 3 {
+		seen[s.fresh(js("Math.random()")).Value] = true
+	}
+	want(s, "distinct random numbers", len(seen), 3)
+	now, err := time.Parse("'"+time.RFC3339+"'", s.fresh(js("new Date().toISOString()")).Value)
+	if err != nil || time.Since(now).Abs() > time.Minute {
+		s.Errorf("the guest's time is %v (%v)", now, err)
+	}
+}
+
+func timeout(s *subject) {
+	c := s.open()
+	c.run(js("var keep = 3"))
+	req := js("console.log('before'); for (;;) try { for (;;); } catch {}")
+	req.Timeout = 500 * time.Millisecond
+	res := c.run(req)
+	want(s, "timed out", res.TimedOut(), true)
+	want(s, "exit code", res.ExitCode, 124)
+	want(s, "stdout", res.Stdout.String(), "before\n")
+	s.wantValue(c.run(js("keep")), "3")
+}
+
+func cancel(s *subject) {
+	c := s.open()
+	c.run(js("var keep = 3"))
+	ctx, stop := context.WithCancel(s.Context())
+	defer stop()
+	req := js("console.log('running'); for (;;);")
+	req.OnOutput = func(sandbox.Chunk) { stop() }
+	res := c.runUntil(ctx, req)
+	want(s, "outcome", res.Outcome, sandbox.OutcomeInterrupted)
+	want(s, "stdout", res.Stdout.String(), "running\n")
+	s.wantValue(c.run(js("keep")), "3")
+}
+
+func stalledReader(s *subject) {
+	c := s.open()
+	var streamed []byte
+	var next sandbox.Result
+	req := js("for (var i = 0; i < 200; i++) console.log('x'.repeat(1e5))")
+	req.OnOutput = func(chunk sandbox.Chunk) {
+		if streamed == nil {
+			// The reader is stuck until the session has answered its next call.
+			next, _ = c.session.Run(s.Context(), js("i"))
+		}
+		streamed = append(streamed, chunk.Data...)
+	}
+	res := c.run(req)
+	s.wantValue(next, "200")
+	if res.Streamed == nil || res.Streamed.StdoutSHA256 != record.Hash(streamed) || int64(len(streamed)) >= res.Stdout.TotalBytes {
+		s.Errorf("%d of %d bytes were streamed, and the record says %+v", len(streamed), res.Stdout.TotalBytes, res.Streamed)
+	}
+}

@@ -1,0 +1,103 @@
+// Package conformance is the suite that every provider passes. It sees a provider
+// only as its users do.
+package conformance
+
+import (
+	"context"
+	"testing"
+
+	"github.com/plimsoll-sandbox/plimsoll/record"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+	"github.com/plimsoll-sandbox/plimsoll/sessions"
+)
+
+// Run tests a provider that has the default limits.
+func Run(t *testing.T, provider *sandbox.Provider) {
+	t.Helper()
+	manager, err := sessions.NewManager(provider, sessions.Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = manager.Close() })
+	for _, c := range checks {
+		t.Run(c.name, func(t *testing.T) { c.run(newSubject(t, provider, manager)) })
+	}
+}
+
+// subject is a provider under one test.
+type subject struct {
+	*testing.T
+	provider *sandbox.Provider
+	manager  *sessions.Manager
+}
+
+func newSubject(t *testing.T, provider *sandbox.Provider, manager *sessions.Manager) *subject {
+	return &subject{T: t, provider: provider, manager: manager}
+}
+
+// conversation is a session whose every answer is verified.
+type conversation struct {
+	*subject
+	session *sessions.Session
+	chain   record.Chain
+}
+
+func (s *subject) open() *conversation {
+	s.Helper()
+	session, _, err := s.manager.Open(s.Context(), sessions.Options{})
+	if err != nil {
+		s.Fatal(err)
+	}
+	s.Cleanup(func() { _ = session.Close(context.Background()) })
+	return &conversation{subject: s, session: session, chain: record.NewChain(session.ID())}
+}
+
+func js(code string) sandbox.Request {
+	return sandbox.Request{Language: sandbox.LanguageJavaScript, Code: code}
+}
+
+func (s *subject) verified(ctx context.Context, runner sandbox.Runner, req sandbox.Request, sessionID string) sandbox.Result {
+	s.Helper()
+	res, err := runner.Run(ctx, req)
+	if err == nil {
+		req.ID = res.RequestID
+		err = record.Verify(&req, &res, sessionID)
+	}
+	if err != nil {
+		s.Fatalf("%.80s: %v", req.Code, err)
+	}
+	return res
+}
+
+func (s *subject) fresh(req sandbox.Request) sandbox.Result {
+	s.Helper()
+	return s.verified(s.Context(), s.provider.Sandbox, req, "")
+}
+
+func (c *conversation) run(req sandbox.Request) sandbox.Result {
+	c.Helper()
+	return c.runUntil(c.Context(), req)
+}
+
+func (c *conversation) runUntil(ctx context.Context, req sandbox.Request) sandbox.Result {
+	c.Helper()
+	res := c.verified(ctx, c.session, req, c.session.ID())
+	if err := c.chain.Append(res.Record); err != nil {
+		c.Fatal(err)
+	}
+	return res
+}
+
+func want[T comparable](s testing.TB, what string, got, wanted T) {
+	s.Helper()
+	if got != wanted {
+		s.Errorf("%s: got %.500v, want %.500v", what, any(got), any(wanted))
+	}
+}
+
+func (s *subject) wantValue(res sandbox.Result, value string) {
+	s.Helper()
+	if res.Outcome != sandbox.OutcomeOK || res.Value != value {
+		s.Errorf("got %s with %q and %+v, want the value %q", res.Outcome, res.Value, res.Error, value)
+	}
+}

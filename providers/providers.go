@@ -1,0 +1,62 @@
+// Package providers starts the provider that the environment names. It links every
+// backend: a program that needs only one can import that one's package instead.
+package providers
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/backends"
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// An Option changes what [FromEnv] does.
+type Option func(*options)
+
+type options struct {
+	fallback string
+	onFetch  func(notice string)
+}
+
+// WithDefault names the provider to use when SANDBOX_PROVIDER is not set.
+func WithDefault(provider string) Option { return func(o *options) { o.fallback = provider } }
+
+// WithEngineFetch lets the wasm provider fetch its engine with npm if it is missing.
+// Before it does, it calls notify with a line for the user.
+func WithEngineFetch(notify func(notice string)) Option {
+	return func(o *options) { o.onFetch = notify }
+}
+
+// FromEnv starts the provider named by SANDBOX_PROVIDER, with the settings of
+// docs/settings.md. Unset means "disabled", which refuses everything. It fails if the
+// provider cannot prove the tier that PLIMSOLL_MIN_ISOLATION asks for.
+func FromEnv(ctx context.Context, opts ...Option) (*sandbox.Provider, error) {
+	var o options
+	for _, option := range opts {
+		option(&o)
+	}
+	s, err := settings.Load(func(name string) string {
+		if name == "SANDBOX_PROVIDER" {
+			return cmp.Or(os.Getenv(name), o.fallback)
+		}
+		return os.Getenv(name)
+	})
+	if err != nil {
+		return nil, err
+	}
+	provider, err := backends.Open(ctx, s, o.onFetch)
+	if err != nil {
+		return nil, err
+	}
+	if desc := provider.Describe(); desc.Isolation != sandbox.IsolationNone {
+		if err := dispatch.CheckFloor(&desc, s.MinimumIsolation); err != nil {
+			return nil, errors.Join(fmt.Errorf("PLIMSOLL_MIN_ISOLATION: %w", err), provider.Close())
+		}
+	}
+	return provider, nil
+}

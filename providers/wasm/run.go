@@ -1,0 +1,178 @@
+package wasm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+const (
+	// grace is how long the interpreter has to unwind before it is abandoned.
+	grace = 25 * time.Millisecond
+	// slice is how long code runs before other goroutines get a turn.
+	slice = time.Millisecond
+)
+
+// The operations of guest/wasm/main.js.
+const (
+	opStart quickjs.Value = quickjs.OpMakeError + 1 + iota
+	opStep
+	opFail
+	opReset
+)
+
+var errAbandoned = errors.New("the interpreter did not unwind")
+
+// run is one cell in progress.
+type run struct {
+	ctx  context.Context
+	vm   *quickjs.VM
+	call sandbox.Call
+
+	deadline, nextYield time.Time
+	// done has an outcome from the moment that the cell's fate is known. The code is
+	// then interrupted, and has until abandonAt to stop.
+	done      sandbox.Execution
+	abandonAt time.Time
+	// quiet is set while our own clean-up runs, which must not be interrupted.
+	quiet bool
+}
+
+// runCell reports whether the interpreter is intact. If not, it must be discarded.
+func runCell(ctx context.Context, vm *quickjs.VM, call sandbox.Call, number int) (_ sandbox.Execution, intact bool) {
+	now := time.Now()
+	r := &run{ctx: ctx, vm: vm, call: call, deadline: now.Add(call.Timeout), nextYield: now.Add(slice)}
+	err := vm.Do(r, func() error {
+		vm.Seed(rand.Uint64()) // At every call, so that no two copies of a state share a sequence.
+		r.evaluate(fmt.Sprintf("cell-%d", number))
+		r.clean()
+		return nil
+	})
+	switch {
+	case err == nil:
+		return r.done, true
+	case errors.Is(err, errAbandoned):
+	case errors.Is(err, quickjs.ErrOutOfMemory):
+		r.done = sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory}
+	case errors.Is(err, quickjs.ErrStackOverflow):
+		r.done = failure("RangeError", "Maximum call stack size exceeded")
+	default:
+		r.done = failure("InternalError", "the engine stopped: "+err.Error())
+	}
+	return r.done, false
+}
+
+func failure(name, message string) sandbox.Execution {
+	return sandbox.Execution{Outcome: sandbox.OutcomeError, Error: &sandbox.GuestError{Name: name, Message: message}}
+}
+
+// evaluate is the event loop. It returns once the cell has an outcome.
+func (r *run) evaluate(filename string) {
+	if cell := r.vm.Eval(r.call.Request.Code, filename, 1, quickjs.EvalAsync); !r.threw(cell) {
+		r.threw(r.vm.Enter(opStart, cell))
+	}
+	for !r.over() {
+		if ran, threw := r.vm.RunJob(); threw {
+			r.fail(r.vm.Exception())
+		} else if ran {
+			continue
+		} else if reason, ok := r.vm.TakeRejection(); ok {
+			r.fail(reason)
+		} else if wait := r.vm.Enter(opStep); !r.threw(wait) && wait.Number() > 0 {
+			r.sleep(wait.Number())
+		}
+	}
+}
+
+func (r *run) threw(v quickjs.Value) bool {
+	if v.IsException() {
+		r.fail(r.vm.Exception())
+	}
+	return v.IsException()
+}
+
+func (r *run) fail(thrown quickjs.Value) {
+	if r.over() {
+		r.vm.Free(thrown)
+	} else if r.vm.Enter(opFail, thrown).IsException() {
+		r.vm.Free(r.vm.Exception())
+		r.settle(failure("Error", "the code threw a value that cannot be printed"))
+	}
+}
+
+func (r *run) sleep(milliseconds float64) {
+	left := time.Until(r.deadline)
+	timer := time.NewTimer(time.Duration(min(milliseconds*float64(time.Millisecond), float64(left))))
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-r.ctx.Done():
+	}
+	r.Poll()
+}
+
+// clean leaves nothing behind that could run during the next cell. The engine cannot
+// drop a promise job, so each is started and interrupted at its first step.
+func (r *run) clean() {
+	for ran := true; ran; {
+		var threw bool
+		r.vm.PollSoon()
+		if ran, threw = r.vm.RunJob(); threw {
+			r.vm.Free(r.vm.Exception())
+		}
+	}
+	reason, _ := r.vm.TakeRejection()
+	r.vm.Free(reason)
+	r.quiet = true
+	if r.vm.Enter(opReset).IsException() {
+		r.vm.Stop(errAbandoned)
+	}
+}
+
+func (r *run) over() bool { return r.done.Outcome != 0 }
+
+// settle decides the cell's fate, unless that is done.
+func (r *run) settle(done sandbox.Execution) {
+	if !r.over() {
+		r.done, r.abandonAt = done, time.Now().Add(grace)
+	}
+}
+
+// Poll implements [quickjs.Supervisor]. It reads the clock itself, because with one
+// processor no timer could fire while the code runs.
+func (r *run) Poll() bool {
+	now := time.Now()
+	switch {
+	case r.over():
+		// A cell that ended by itself has the rest of its time to clean up.
+		if now.After(r.abandonAt) && (now.After(r.deadline) || r.ctx.Err() != nil) {
+			r.abandon()
+		}
+	case !now.Before(r.deadline):
+		r.settle(sandbox.Execution{Outcome: sandbox.OutcomeTimeout})
+	case r.ctx.Err() != nil:
+		r.settle(sandbox.Execution{Outcome: sandbox.OutcomeInterrupted})
+	}
+	// Not during the grace, which on a busy host could otherwise pass unused.
+	if now.After(r.nextYield) && !now.Before(r.abandonAt) {
+		runtime.Gosched()
+		r.nextYield = time.Now().Add(slice)
+	}
+	return r.over() && !r.quiet
+}
+
+func (r *run) abandon() {
+	if r.done.Outcome == sandbox.OutcomeOK {
+		r.done = sandbox.Execution{Outcome: sandbox.OutcomeTimeout}
+	}
+	r.vm.Stop(errAbandoned)
+}
+
+// Now implements [quickjs.Supervisor].
+func (r *run) Now() time.Time { return time.Now() }

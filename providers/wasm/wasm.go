@@ -1,0 +1,130 @@
+// Package wasm is the provider that runs QuickJS as WebAssembly inside this process.
+// Its tier is [sandbox.IsolationProcess]: a sandbox starts in a fraction of a
+// millisecond and needs nothing installed, but a flaw in the WebAssembly runtime would
+// expose the whole process.
+package wasm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/plimsoll-sandbox/plimsoll/guest"
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/machine"
+	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs/engine"
+	"github.com/plimsoll-sandbox/plimsoll/internal/size"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+const (
+	defaultMemory = 256 << 20
+	minMemory     = 8 << 20
+	maxMemory     = 2 << 30
+)
+
+// Config holds the provider's settings. The zero Config is ready to use.
+type Config struct {
+	// Limits.MemoryBytes is 256 MiB by default, and may be from 8 MiB to 2 GiB.
+	Limits sandbox.Limits
+	// EnginePath is quickjs.wasm. Empty means the engine that was built into this
+	// program, or else the one that [FetchEngine] left in CacheDir.
+	EnginePath string
+	// CacheDir holds the engine and its native code, so no other user may be able to
+	// write to it. The default is "plimsoll" in the user's cache folder. If it cannot be
+	// made, the engine is compiled at every start.
+	CacheDir string
+	// KeptBytes bounds the memory and files that all sessions together hold between
+	// calls. A cell that would pass it is rolled back. The default is a quarter of the
+	// machine's memory.
+	KeptBytes int64
+}
+
+// New starts the provider and proves it with a real run. It uses no network: if the
+// engine is missing, its error matches [ErrEngineNotFound].
+func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
+	limits := config.Limits.WithDefaults()
+	limits.MemoryBytes = cmp.Or(limits.MemoryBytes, defaultMemory)
+	if limits.MemoryBytes < minMemory || limits.MemoryBytes > maxMemory {
+		return nil, fmt.Errorf("wasm: cannot enforce a memory limit of %s: it must be from %s to %s",
+			size.Format(limits.MemoryBytes), size.Format(minMemory), size.Format(maxMemory))
+	}
+	cacheDir, err := usableCache(config.CacheDir)
+	if err != nil {
+		return nil, fmt.Errorf("wasm: the cache is not private: %w", err)
+	}
+	binary, err := engine.Find(config.EnginePath, cacheDir)
+	if err != nil {
+		return nil, fmt.Errorf("wasm: %w", err)
+	}
+	runtime, err := quickjs.NewRuntime(ctx, quickjs.Options{
+		Engine:      binary,
+		Scripts:     guest.WasmScripts(),
+		Host:        hostFunctions(),
+		MemoryBytes: limits.MemoryBytes,
+		CacheDir:    cacheDir,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("wasm: %w", err)
+	}
+	provider := dispatch.NewProvider(&backend{
+		runtime: runtime,
+		limits:  limits,
+		kept:    &budget{limit: cmp.Or(config.KeptBytes, machine.MemoryBytes()/4)},
+	})
+	if err := prove(ctx, provider); err != nil {
+		return nil, errors.Join(fmt.Errorf("wasm: the start-up run failed: %w", err), provider.Close())
+	}
+	return provider, nil
+}
+
+func prove(ctx context.Context, provider *sandbox.Provider) error {
+	res, err := provider.Sandbox.RunJavaScript(ctx, sandbox.Request{Code: "6*7"})
+	if err == nil && res.Value != "42" {
+		err = fmt.Errorf("6*7 gave %q with the outcome %s: %+v", res.Value, res.Outcome, res.Error)
+	}
+	return err
+}
+
+type backend struct {
+	runtime *quickjs.Runtime
+	limits  sandbox.Limits
+	kept    *budget
+	// warm counts the interpreters that sessions hold between calls.
+	warm atomic.Int32
+
+	// open is read-locked by whatever touches a VM, since Close unmaps them all.
+	open   sync.RWMutex
+	closed bool
+}
+
+func (b *backend) Describe() sandbox.Description {
+	return sandbox.Description{
+		Provider:  "wasm",
+		Isolation: sandbox.IsolationProcess,
+		Evidence: sandbox.Evidence{
+			Digest: "sha256:" + engine.SHA256,
+			Facts:  []string{engine.Name + " as WebAssembly in the host's process, with no import for files, sockets or processes"},
+		},
+		Languages: []sandbox.Language{sandbox.LanguageJavaScript},
+		Limits:    b.limits,
+	}
+}
+
+func (b *backend) Start(_ context.Context, options sandbox.StartOptions) (sandbox.Instance, error) {
+	return newInstance(b, options.Session), nil
+}
+
+func (b *backend) Close() error {
+	b.open.Lock()
+	defer b.open.Unlock()
+	if b.closed {
+		return nil
+	}
+	b.closed = true
+	return b.runtime.Close()
+}

@@ -1,0 +1,199 @@
+package record_test
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/record"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+type exchange struct {
+	req     sandbox.Request
+	res     sandbox.Result
+	session string
+	chain   record.Chain
+}
+
+func output(text string) sandbox.Output {
+	return sandbox.Output{Head: []byte(text), TotalBytes: int64(len(text)), SHA256: record.Hash([]byte(text))}
+}
+
+func plain() *exchange {
+	return &exchange{
+		req: sandbox.Request{ID: "r-1", MinimumIsolation: sandbox.IsolationContainer, Language: sandbox.LanguageJavaScript, Code: "console.log(1); 6 * 7"},
+		res: sandbox.Result{
+			RequestID: "r-1", Provider: "example", Isolation: sandbox.IsolationKernel,
+			Evidence: sandbox.Evidence{Digest: "sha256:" + record.Hash([]byte("image")), Facts: []string{"one fact", "another"}},
+			Outcome:  sandbox.OutcomeOK, Value: "42", Stdout: output("1\n"), Stderr: output(""),
+			Started: time.UnixMicro(1_800_000_000_000_001), Duration: 250 * time.Microsecond,
+			State: sandbox.State{FreshInterpreter: true},
+		},
+	}
+}
+
+func inSession(e *exchange) { e.session, e.chain = "s-1", record.NewChain("s-1") }
+
+func withFiles(e *exchange) {
+	e.req.Files = []sandbox.File{{Path: "ventes été.csv", Content: []byte{0xef, 0xbb, 0xbf, 0, 0xff}}, {Path: "a/empty"}}
+}
+
+func withDisplay(e *exchange) {
+	e.res.Displays = []sandbox.Display{{MIMEType: "image/png", Data: []byte("\x89PNG")}}
+}
+
+// resum is the whole digest as docs/records.md gives it, written a second time.
+func resum(rec *sandbox.Record) {
+	texts := []string{"plimsoll/v1/record", strconv.Itoa(len(rec.Sections))}
+	for _, s := range rec.Sections {
+		texts = append(texts, s.Name, s.SHA256)
+	}
+	var encoded []byte
+	for _, text := range texts {
+		encoded = append(binary.BigEndian.AppendUint64(encoded, uint64(len(text))), text...)
+	}
+	rec.SHA256 = record.Hash(encoded)
+}
+
+func addSection(name string) func(*exchange) {
+	return func(e *exchange) {
+		rec := &e.res.Record
+		rec.Sections = append(rec.Sections, sandbox.Section{Name: name, SHA256: record.Hash(nil)})
+		slices.SortFunc(rec.Sections, func(a, b sandbox.Section) int { return strings.Compare(a.Name, b.Name) })
+		resum(rec)
+	}
+}
+
+func encode(msg proto.Message) json.RawMessage {
+	raw, err := protojson.Marshal(msg)
+	if err != nil {
+		panic(err)
+	}
+	return raw
+}
+
+func answerCases() (all []answerVector) {
+	// before shapes the call that is sealed, and after changes it on its way.
+	add := func(name string, check record.Check, before, after func(*exchange)) {
+		e := plain()
+		if before != nil {
+			before(e)
+		}
+		e.res.Record = record.Seal(&e.req, &e.res, e.chain)
+		if after != nil {
+			after(e)
+		}
+		all = append(all, answerVector{name, check, e.req.ID, encode(wire.EncodeRequest(&e.req, e.session)), encode(wire.EncodeResult(&e.res))})
+	}
+	add("a fresh run", "", nil, nil)
+	add("a session's first call", "", inSession, nil)
+	add("a sequence past 2^53", "", func(e *exchange) {
+		inSession(e)
+		e.chain.Sequence, e.chain.SHA256 = 1<<53, record.Hash(nil)
+	}, nil)
+	add("files and a timeout", "", func(e *exchange) { withFiles(e); e.req.Timeout = 5 * time.Second }, nil)
+	add("only files", "", func(e *exchange) {
+		inSession(e)
+		withFiles(e)
+		e.req.FilesOnly, e.req.Code, e.req.Language = true, "", 0
+	}, nil)
+	add("a display", "", withDisplay, nil)
+	add("an error with a negative exit code and odd text", "", func(e *exchange) {
+		e.req.Code = "\uFEFF'😀 e\u0301 \x00'"
+		e.res.Outcome, e.res.ExitCode, e.res.Value = sandbox.OutcomeError, -1, ""
+		e.res.Error = &sandbox.GuestError{Name: "Error", Message: "\uFEFFbegins with a mark \uFFFD", Stack: "at cell-1:1\n"}
+	}, nil)
+	add("cut output that was streamed in part", "", func(e *exchange) {
+		e.res.Stdout = sandbox.Output{Head: []byte("h\xc3"), Tail: []byte("\xa9t"), TotalBytes: 1 << 33, SHA256: record.Hash([]byte("whole"))}
+		e.res.Streamed = &sandbox.Streamed{StdoutSHA256: record.Hash([]byte("part")), StderrSHA256: record.Hash(nil)}
+	}, nil)
+	add("a section from a newer daemon", "", nil, addSection("result.future"))
+
+	add("no record", record.CheckRecord, nil, func(e *exchange) { e.res.Record = sandbox.Record{} })
+	add("a changed record digest", record.CheckRecord, nil, func(e *exchange) { e.res.Record.SHA256 = record.Hash(nil) })
+	add("a changed section digest", record.CheckRecord, nil, func(e *exchange) { e.res.Record.Sections[0].SHA256 = record.Hash(nil) })
+	add("sections out of order", record.CheckRecord, nil, func(e *exchange) { slices.Reverse(e.res.Record.Sections); resum(&e.res.Record) })
+	add("a section twice", record.CheckRecord, nil, addSection("state"))
+	add("another request's answer", record.CheckRequestID, nil, func(e *exchange) { e.req.ID = "r-2" })
+
+	for _, c := range []struct {
+		name          string
+		before, after func(*exchange)
+	}{
+		{"a relabelled answer", nil, func(e *exchange) { e.req.ID, e.res.RequestID = "r-2", "r-2" }},
+		{"changed code", nil, func(e *exchange) { e.req.Code += " " }},
+		{"a changed language", nil, func(e *exchange) { e.req.Language = sandbox.LanguagePython }},
+		{"a changed floor", nil, func(e *exchange) { e.req.MinimumIsolation = sandbox.IsolationKernel }},
+		{"a changed timeout", nil, func(e *exchange) { e.req.Timeout = time.Second }},
+		{"a changed file", withFiles, func(e *exchange) { e.req.Files[0].Content[0]++ }},
+		{"a renamed file", withFiles, func(e *exchange) { e.req.Files[1].Path = "b" }},
+		{"files that were dropped on the way", nil, withFiles},
+		{"files that were added on the way", withFiles, func(e *exchange) { e.req.Files = nil }},
+		{"an unknown part of the request", nil, addSection("request.future")},
+		{"a changed value", nil, func(e *exchange) { e.res.Value = "43" }},
+		{"a changed outcome", nil, func(e *exchange) { e.res.Outcome = sandbox.OutcomeError }},
+		{"a changed exit code", nil, func(e *exchange) { e.res.ExitCode = 1 }},
+		{"an added error", nil, func(e *exchange) { e.res.Error = &sandbox.GuestError{Name: "Error"} }},
+		{"changed output", nil, func(e *exchange) { e.res.Stdout = output("2\n") }},
+		{"swapped streams", nil, func(e *exchange) { e.res.Stdout, e.res.Stderr = e.res.Stderr, e.res.Stdout }},
+		{"a removed display", withDisplay, func(e *exchange) { e.res.Displays = nil }},
+		{"an added display", nil, withDisplay},
+		{"a raised tier", nil, func(e *exchange) { e.res.Isolation = sandbox.IsolationVM }},
+		{"a changed provider", nil, func(e *exchange) { e.res.Provider = "other" }},
+		{"a changed image", nil, func(e *exchange) { e.res.Evidence.Digest = "sha256:" + record.Hash(nil) }},
+		{"a moved boundary between facts", nil, func(e *exchange) { e.res.Evidence.Facts = []string{"one fac", "tanother"} }},
+		{"a changed state flag", nil, func(e *exchange) { e.res.State.StateKept = true }},
+		{"a changed duration", nil, func(e *exchange) { e.res.Duration *= 2 }},
+		{"a changed sequence", inSession, func(e *exchange) { e.res.Record.Sequence++ }},
+		{"a missing section", nil, func(e *exchange) { e.res.Record.Sections = e.res.Record.Sections[1:]; resum(&e.res.Record) }},
+	} {
+		add(c.name, record.CheckSection, c.before, c.after)
+	}
+
+	add("whole output with another hash", record.CheckOutput, func(e *exchange) { e.res.Stdout.SHA256 = record.Hash(nil) }, nil)
+	add("more output than its total", record.CheckOutput, func(e *exchange) { e.res.Stdout.TotalBytes = 1 }, nil)
+	add("a tier below the floor", record.CheckIsolation, func(e *exchange) { e.res.Isolation = sandbox.IsolationProcess }, nil)
+	add("no tier at all", record.CheckIsolation, func(e *exchange) { e.req.MinimumIsolation, e.res.Isolation = 0, 0 }, nil)
+	add("another session's answer", record.CheckChain, inSession, func(e *exchange) { e.session = "s-2" })
+	add("a fresh run in place of a session's", record.CheckChain, nil, inSession)
+	add("a session's run in place of a fresh one", record.CheckChain, inSession, func(e *exchange) { e.session = "" })
+	return all
+}
+
+func chainCases() (all []chainVector) {
+	seal := func(chain record.Chain, value string) sandbox.Record {
+		e := plain()
+		e.res.Value = value
+		return record.Seal(&e.req, &e.res, chain)
+	}
+	add := func(name string, check record.Check, records ...sandbox.Record) {
+		all = append(all, chainVector{name, check, "s-1", wire.Map(records, func(r sandbox.Record) json.RawMessage {
+			return encode(wire.EncodeRecord(r))
+		})})
+	}
+	one := seal(record.NewChain("s-1"), "1")
+	two := seal(record.After(one), "2")
+	three := seal(record.After(two), "3")
+	renumbered, damaged := three, two
+	renumbered.Sequence, renumbered.PreviousSHA256 = 2, one.SHA256
+	damaged.SHA256 = one.SHA256
+
+	add("three links", "", one, two, three)
+	add("a missing link", record.CheckChain, one, three)
+	add("a missing first link", record.CheckChain, two, three)
+	add("a repeated link", record.CheckChain, one, two, two)
+	add("reordered links", record.CheckChain, one, three, two)
+	add("a replaced link", record.CheckChain, one, seal(record.After(one), "other"), three)
+	add("another session's link", record.CheckChain, seal(record.NewChain("s-2"), "1"))
+	add("a renumbered link", record.CheckSection, one, renumbered)
+	add("a damaged link", record.CheckRecord, one, damaged)
+	return all
+}

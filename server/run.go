@@ -1,0 +1,104 @@
+package server
+
+import (
+	"context"
+	"log/slog"
+
+	"connectrpc.com/connect"
+
+	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// service keeps the handlers out of Server's API.
+type service struct{ *Server }
+
+func (s service) Describe(ctx context.Context, msg *pb.DescribeRequest) (*pb.DescribeResponse, error) {
+	return answer(ctx, msg, func(c *call) (*pb.DescribeResponse, error) {
+		res := wire.EncodeDescription(&s.dispatcher.Description)
+		res.Caller = c.caller.Name
+		res.MinimumIsolation = pb.Isolation(s.floor(c))
+		res.Limits.ConcurrentRuns = uint32(s.config.ConcurrentRuns)
+		if s.sessions != nil {
+			res.Sessions = true
+			res.Limits.SessionsPerCaller = uint32(s.sessions.Config().MaxPerOwner)
+			res.Limits.SessionExpiryMs = uint64(s.sessions.Config().Expiry.Milliseconds())
+		}
+		return res, nil
+	})
+}
+
+func (s service) Run(ctx context.Context, msg *pb.RunRequest) (*pb.RunResponse, error) {
+	return answer(ctx, msg, func(c *call) (*pb.RunResponse, error) { return s.run(ctx, c, msg, nil) })
+}
+
+func (s service) RunStream(ctx context.Context, msg *pb.RunRequest, stream *connect.ServerStream[pb.RunStreamResponse]) error {
+	var broken error
+	res, err := answer(ctx, msg, func(c *call) (*pb.RunResponse, error) {
+		return s.run(ctx, c, msg, func(chunk sandbox.Chunk) {
+			if broken == nil {
+				broken = stream.Send(&pb.RunStreamResponse{Event: &pb.RunStreamResponse_Chunk{
+					Chunk: &pb.Chunk{Stream: pb.Stream(chunk.Stream), Data: chunk.Data},
+				}})
+			}
+		})
+	})
+	if err != nil {
+		return err
+	}
+	if broken != nil {
+		return broken
+	}
+	return stream.Send(&pb.RunStreamResponse{Event: &pb.RunStreamResponse_Response{Response: res}})
+}
+
+func (s service) run(ctx context.Context, c *call, msg *pb.RunRequest, onOutput func(sandbox.Chunk)) (*pb.RunResponse, error) {
+	req := wire.DecodeRequest(msg, c.id)
+	req.OnOutput = onOutput
+	res, err := s.dispatch(ctx, c, req, msg.GetSessionId())
+	if err != nil {
+		reason, _ := sandbox.NotDispatchedReason(err)
+		s.config.Logger.DebugContext(ctx, "no result", "caller", c.caller.Name, "request", c.id, "reason", reason)
+		return nil, err
+	}
+	if s.config.Logger.Enabled(ctx, slog.LevelDebug) {
+		s.config.Logger.DebugContext(ctx, "run", "caller", c.caller.Name, "request", c.id,
+			"outcome", res.Outcome.String(), "duration", res.Duration, "record", res.Record.SHA256)
+	}
+	return wire.EncodeResult(&res), nil
+}
+
+func (s service) dispatch(ctx context.Context, c *call, req sandbox.Request, sessionID string) (sandbox.Result, error) {
+	if err := s.checkFloor(c); err != nil {
+		return sandbox.Result{}, err
+	}
+	if sessionID != "" {
+		session, err := s.session(ctx, c, sessionID)
+		if err != nil {
+			return sandbox.Result{}, err
+		}
+		if c.detach {
+			ctx = context.WithoutCancel(ctx)
+		}
+		return session.Run(ctx, req)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.closing, cancel)()
+	return s.dispatcher.RunFresh(ctx, req, func(ctx context.Context) (func(), error) { return s.admit(ctx, c.caller.Name) })
+}
+
+func (s service) floor(c *call) sandbox.Isolation {
+	return max(s.config.MinimumIsolation, c.caller.MinimumIsolation)
+}
+
+func (s service) checkFloor(c *call) error {
+	desc := &s.dispatcher.Description
+	if floor := s.floor(c); desc.Isolation != sandbox.IsolationNone && desc.Isolation < floor {
+		return sandbox.Refuse(sandbox.ReasonIsolation,
+			"the operator's floor is %s, but the %s provider gives only %s isolation", floor, desc.Provider, desc.Isolation)
+	}
+	return dispatch.CheckFloor(desc, sandbox.IsolationNone)
+}

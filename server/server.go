@@ -1,0 +1,141 @@
+// Package server serves a provider as plimsoll.v1.SandboxService, over Connect, gRPC
+// and gRPC-Web, with health checks and reflection.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"runtime"
+	"time"
+
+	"connectrpc.com/connect"
+	"connectrpc.com/grpchealth"
+	"connectrpc.com/grpcreflect"
+
+	rpc "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1/plimsollv1connect"
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/machine"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+	"github.com/plimsoll-sandbox/plimsoll/sessions"
+)
+
+// Config holds a [Server]'s settings. Provider and Callers are required. Zero in any
+// other field means its default.
+type Config struct {
+	Provider *sandbox.Provider
+	Callers  Authenticator
+	// MinimumIsolation is the operator's floor, which no request can lower.
+	MinimumIsolation sandbox.Isolation
+
+	// ConcurrentRuns is how many calls run at once. The default is four for each
+	// processor, or as many as fit in half the memory if that is fewer, but at least four.
+	ConcurrentRuns int
+	// QueueLength is how many of one caller's calls may wait to run. The default is 256.
+	QueueLength int
+	// QueueWait is how long one may wait. The default is 5 seconds.
+	QueueWait time.Duration
+	// RunsPerSecond limits each caller's rate, with bursts of as many. The default is no limit.
+	RunsPerSecond float64
+
+	// Sessions configures them. The server sets its Admit.
+	Sessions        sessions.Config
+	DisableSessions bool
+
+	// Logger never gets code, output, tokens or session IDs. The default discards.
+	Logger *slog.Logger
+}
+
+// A Server is an [http.Handler]. gRPC needs it to be served over HTTP/2.
+type Server struct {
+	config     Config
+	dispatcher *dispatch.Dispatcher
+	sessions   *sessions.Manager
+	runs       *admit.Gate
+	rates      *admit.Rates
+	bodies     *bodyReader
+	mux        *http.ServeMux
+
+	closing context.Context
+	close   context.CancelFunc
+}
+
+// New returns a server. Close it before its provider.
+func New(config Config) (*Server, error) {
+	if config.Provider == nil || config.Callers == nil {
+		return nil, errors.New("server: a provider and callers are required")
+	}
+	s := &Server{dispatcher: dispatch.New(config.Provider.Backend)}
+	limits := s.dispatcher.Description.Limits
+	config.ConcurrentRuns = cmp.Or(config.ConcurrentRuns, defaultRuns(limits.MemoryBytes))
+	config.QueueLength = cmp.Or(config.QueueLength, 256)
+	config.QueueWait = cmp.Or(config.QueueWait, 5*time.Second)
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	config.Sessions.Admit = s.admit
+	s.config = config
+	s.runs = admit.NewGate("runs at once", config.ConcurrentRuns, config.QueueLength, config.QueueWait)
+	s.rates = admit.NewRates(config.RunsPerSecond)
+	s.bodies = newBodyReader(limits, &config)
+
+	if !config.DisableSessions {
+		var err error
+		if s.sessions, err = sessions.NewManager(config.Provider, config.Sessions); err != nil {
+			return nil, err
+		}
+	}
+	s.closing, s.close = context.WithCancel(context.Background())
+	s.route(limits)
+	return s, nil
+}
+
+func defaultRuns(memoryEach int64) int {
+	fit := machine.MemoryBytes() / 2 / max(memoryEach, 1)
+	return int(max(4, min(4*int64(runtime.GOMAXPROCS(0)), fit)))
+}
+
+func (s *Server) route(limits sandbox.Limits) {
+	const fieldsPerFile, otherFields = 4, 4096
+	path, handler := rpc.NewSandboxServiceHandler(service{s},
+		strictCodecs(fieldsPerFile*limits.Files+otherFields),
+		connect.WithReadMaxBytes(s.bodies.limit),
+		connect.WithCompressMinBytes(1024),
+	)
+	s.mux = http.NewServeMux()
+	s.mux.Handle(path, s.gate(handler))
+
+	// These need no token, so they get little room and little time.
+	small := connect.WithReadMaxBytes(4096)
+	open := func(path string, handler http.Handler) { s.mux.Handle(path, briefly(handler)) }
+	reflector := grpcreflect.NewStaticReflector(rpc.SandboxServiceName, grpchealth.HealthV1ServiceName)
+	open(grpchealth.NewHandler(grpchealth.NewStaticChecker(rpc.SandboxServiceName), small))
+	open(grpcreflect.NewHandlerV1(reflector, small))
+	open(grpcreflect.NewHandlerV1Alpha(reflector, small))
+
+	// A Provider exists only once its start-up run has passed.
+	ok := func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }
+	s.mux.HandleFunc("GET /healthz", ok)
+	s.mux.HandleFunc("GET /readyz", ok)
+}
+
+// ServeHTTP implements [http.Handler].
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
+
+// Close interrupts the calls in flight, refuses new ones, and ends the sessions.
+func (s *Server) Close() error {
+	s.close()
+	if s.sessions == nil {
+		return nil
+	}
+	return s.sessions.Close()
+}
+
+func (s *Server) admit(ctx context.Context, caller string) (release func(), err error) {
+	if err := s.rates.Take(caller); err != nil {
+		return nil, err
+	}
+	return s.runs.Acquire(ctx, caller)
+}
