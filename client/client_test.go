@@ -50,6 +50,10 @@ func TestSessionLifecycle(t *testing.T) {
 	if _, err := first.Run(t.Context(), JS("1")); !errors.Is(err, sandbox.ErrSessionNotFound) {
 		t.Error("after Close:", err)
 	}
+	_, err := first.Run(t.Context(), req)
+	if _, nothingRan := sandbox.NotDispatchedReason(err); nothingRan || !errors.Is(err, sandbox.ErrSessionNotFound) {
+		t.Error("an ID that did run gave", err)
+	}
 }
 
 func TestCancellingInterruptsAndStillGivesARecord(t *testing.T) {

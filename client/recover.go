@@ -22,7 +22,7 @@ const (
 )
 
 // send gets a verified answer to a call, across broken connections.
-func (s *Session) send(ctx context.Context, req sandbox.Request) (sandbox.Result, error) {
+func (s *Session) send(ctx context.Context, req sandbox.Request, maybeRepeated bool) (sandbox.Result, error) {
 	var seen delivered
 	onOutput := req.OnOutput
 	if onOutput != nil {
@@ -31,14 +31,14 @@ func (s *Session) send(ctx context.Context, req sandbox.Request) (sandbox.Result
 			onOutput(chunk)
 		}
 	}
-	res, err := s.client.attempt(ctx, &req, s.id)
+	res, err := s.client.attempt(ctx, &req, s.id, maybeRepeated)
 	if !broken(err) {
 		return res, firstAttemptError(err, req.ID)
 	}
 
 	req.OnOutput = nil
 	for retry := 0; retry < retries && broken(err) && sleep(ctx, firstRetry<<retry); retry++ {
-		res, err = s.client.attempt(ctx, &req, s.id)
+		res, err = s.client.attempt(ctx, &req, s.id, true)
 	}
 	if err == nil && onOutput != nil {
 		err = seen.finish(&res, onOutput)

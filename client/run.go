@@ -28,12 +28,12 @@ func (c fresh) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, er
 	if ctx.Err() != nil {
 		return sandbox.Result{}, dispatch.GaveUp(ctx)
 	}
-	res, err := c.attempt(ctx, &req, "")
+	res, err := c.attempt(ctx, &req, "", false)
 	return res, firstAttemptError(err, req.ID)
 }
 
 // attempt sends a call once and verifies the answer, apart from its place in a chain.
-func (c *Client) attempt(ctx context.Context, req *sandbox.Request, sessionID string) (res sandbox.Result, err error) {
+func (c *Client) attempt(ctx context.Context, req *sandbox.Request, sessionID string, maybeRepeated bool) (res sandbox.Result, err error) {
 	ctx, header := c.withHeaders(ctx, req.ID)
 	if sessionID != "" {
 		header.Set(wire.HeaderDetach, "true")
@@ -51,7 +51,7 @@ func (c *Client) attempt(ctx context.Context, req *sandbox.Request, sessionID st
 	}
 	res = wire.DecodeResult(answer)
 	if err = record.Verify(req, &res, sessionID); err == nil && streamed != nil {
-		if streamed.any {
+		if streamed.any || !maybeRepeated {
 			err = streamed.verify(&res)
 		} else {
 			err = new(delivered).finish(&res, req.OnOutput) // A stored answer comes without chunks.

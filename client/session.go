@@ -2,7 +2,9 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"sync"
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
@@ -35,6 +37,8 @@ type Session struct {
 	// turn is held by whoever uses chain.
 	turn  chan struct{}
 	chain record.Chain
+	// unanswered has the IDs that the caller chose and that may have run.
+	unanswered sync.Map
 }
 
 // OpenSession rejoins the caller's session with this key, or creates it.
@@ -93,8 +97,27 @@ func (s *Session) Close(ctx context.Context) error {
 // same request ID, which never runs the code twice. Cancelling ctx interrupts the
 // code, and Run then waits a few seconds more for its result.
 func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, error) {
+	if req.ID == "" {
+		return s.run(ctx, req, false)
+	}
 	// An ID that the caller chose may have been sent before, even by another client.
-	maybeRepeated := req.ID != ""
+	// Some refusals come before the daemon has looked the ID up, and say nothing of that.
+	res, err := s.run(ctx, req, true)
+	refusal, refused := errors.AsType[*sandbox.Refusal](err)
+	if !refused {
+		if err != nil {
+			s.unanswered.Store(req.ID, true)
+		}
+		return res, err
+	}
+	if _, sent := s.unanswered.Load(req.ID); sent || errors.Is(err, sandbox.ErrSessionNotFound) ||
+		refusal.Reason == sandbox.ReasonPermission || refusal.Reason == sandbox.ReasonEnvironment {
+		err = mayHaveRun(refusal.Err)
+	}
+	return res, err
+}
+
+func (s *Session) run(ctx context.Context, req sandbox.Request, maybeRepeated bool) (sandbox.Result, error) {
 	if err := dispatch.Normalize(&req); err != nil {
 		return sandbox.Result{}, err
 	}
@@ -112,7 +135,7 @@ func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result,
 
 	ctx, stop := s.interruptOnCancel(ctx, req.ID)
 	defer stop()
-	res, err := s.send(ctx, req)
+	res, err := s.send(ctx, req, maybeRepeated)
 	if err != nil {
 		return sandbox.Result{}, err
 	}

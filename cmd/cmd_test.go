@@ -43,7 +43,7 @@ func TestScripts(t *testing.T) {
 func startDaemon(ts *testscript.TestScript, _ bool, env []string) {
 	cmd := exec.Command("plimsolld") //nolint:noctx // It is stopped below.
 	cmd.Dir = ts.Getenv("WORK")
-	cmd.Env = append(env, "PLIMSOLL_ADDR=127.0.0.1:0", "HOME="+cmd.Dir, "PLIMSOLL_CACHE_DIR="+ts.Getenv("PLIMSOLL_CACHE_DIR"))
+	cmd.Env = append([]string{"PLIMSOLL_ADDR=127.0.0.1:0", "HOME=" + cmd.Dir, "PLIMSOLL_CACHE_DIR=" + ts.Getenv("PLIMSOLL_CACHE_DIR")}, env...)
 	log := Must(cmd.StderrPipe())
 	ts.Check(cmd.Start())
 	ts.Defer(func() {

@@ -60,3 +60,7 @@ func FromEnv(ctx context.Context, opts ...Option) (*sandbox.Provider, error) {
 	}
 	return provider, nil
 }
+
+// New makes a provider of a backend of your own, with the same checks, limits and
+// records as ours.
+func New(backend sandbox.Backend) *sandbox.Provider { return dispatch.NewProvider(backend) }

@@ -54,6 +54,8 @@ type Backend interface {
 type StartOptions struct {
 	// Session is true if the sandbox will take more than one call.
 	Session bool
+	// Owner is the session's, for a backend that shares something out fairly.
+	Owner string
 }
 
 // An Instance is one sandbox. Its methods are called one at a time.

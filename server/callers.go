@@ -1,9 +1,11 @@
 package server
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -17,15 +19,22 @@ type Caller struct {
 // An Authenticator finds the caller of a bearer token. It must be safe for
 // concurrent use.
 type Authenticator interface {
-	Authenticate(token string) (caller Caller, ok bool)
+	// Authenticate returns [ErrUnknownToken] for a bad token. Any other error is an outage.
+	Authenticate(ctx context.Context, token string) (Caller, error)
 }
+
+// ErrUnknownToken means that a token is no caller's.
+var ErrUnknownToken = wire.ErrUnauthenticated
 
 // SingleToken knows one caller, named "default". It keeps only the token's hash.
 func SingleToken(token string) Authenticator { return singleToken(sha256.Sum256([]byte(token))) }
 
 type singleToken [sha256.Size]byte
 
-func (want singleToken) Authenticate(token string) (Caller, bool) {
+func (want singleToken) Authenticate(_ context.Context, token string) (Caller, error) {
 	got := sha256.Sum256([]byte(token))
-	return Caller{Name: "default"}, subtle.ConstantTimeCompare(got[:], want[:]) == 1
+	if subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+		return Caller{}, ErrUnknownToken
+	}
+	return Caller{Name: "default"}, nil
 }

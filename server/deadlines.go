@@ -14,9 +14,14 @@ const (
 
 // patient gives each write a deadline, so that a reader that has stalled cannot hold
 // an answer in memory. No deadline runs while a stream has nothing to say.
-type patient struct{ http.ResponseWriter }
+type patient struct {
+	http.ResponseWriter
+	load *load
+}
 
 func (w patient) Write(p []byte) (written int, err error) {
+	w.load.unread.Add(int64(len(p)))
+	defer w.load.unread.Add(-int64(len(p)))
 	for piece := range slices.Chunk(p, transferBytes) {
 		_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(transferWait))
 		n, err := w.ResponseWriter.Write(piece)
@@ -33,12 +38,10 @@ func (w patient) Flush() {
 	_ = control.SetWriteDeadline(time.Time{})
 }
 
-// briefly bounds a whole exchange.
+// briefly bounds a whole exchange, whose reading [Server.ServeHTTP] has bounded.
 func briefly(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		control, deadline := http.NewResponseController(w), time.Now().Add(transferWait)
-		_ = control.SetReadDeadline(deadline)
-		_ = control.SetWriteDeadline(deadline)
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferWait))
 		next.ServeHTTP(w, r)
 	})
 }

@@ -3,11 +3,13 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 
 	"connectrpc.com/connect"
 
+	rpc "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1/plimsollv1connect"
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
 	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -30,13 +32,20 @@ func (s *Server) gate(next http.Handler) http.Handler {
 	errorWriter := connect.NewErrorWriter()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		c := &call{id: r.Header.Get(wire.HeaderRequestID), detach: r.Header.Get(wire.HeaderDetach) == "true"}
-		err := s.identify(c, r.Header)
+		err := s.identify(r.Context(), c, r.Header)
 		w.Header().Set(wire.HeaderRequestID, c.id)
+		load := s.loadOf(c.caller.Name)
+		load.requests.Add(1)
+		defer load.requests.Add(-1)
+		// What sheds load must get through.
+		if err == nil && r.URL.Path != rpc.SandboxServiceInterruptProcedure && r.URL.Path != rpc.SandboxServiceCloseSessionProcedure {
+			err = s.checkLoad(load)
+		}
 		var release func()
 		if err == nil {
 			release, err = s.bodies.buffer(w, r, c.caller.Name)
 		}
-		w = patient{w}
+		w = patient{w, load}
 		if err != nil {
 			_ = errorWriter.Write(w, r, wire.EncodeError(err, c.id)) // The client has gone.
 			return
@@ -46,7 +55,7 @@ func (s *Server) gate(next http.Handler) http.Handler {
 	})
 }
 
-func (s *Server) identify(c *call, header http.Header) error {
+func (s *Server) identify(ctx context.Context, c *call, header http.Header) error {
 	var badID error
 	if c.id != "" {
 		badID = dispatch.CheckID(c.id)
@@ -56,13 +65,19 @@ func (s *Server) identify(c *call, header http.Header) error {
 	}
 	scheme, token, _ := strings.Cut(header.Get("Authorization"), " ")
 	token = strings.TrimSpace(token)
-	known := strings.EqualFold(scheme, "Bearer") && token != ""
-	if known {
-		c.caller, known = s.config.Callers.Authenticate(token)
+	err := ErrUnknownToken
+	var caller Caller
+	if strings.EqualFold(scheme, "Bearer") && token != "" {
+		caller, err = s.config.Callers.Authenticate(ctx, token)
 	}
-	if !known {
-		return sandbox.Refuse(sandbox.ReasonPermission, `%w: send "Authorization: Bearer <token>"`, wire.ErrUnauthenticated)
+	if errors.Is(err, ErrUnknownToken) {
+		return sandbox.Refuse(sandbox.ReasonPermission, `%w: send "Authorization: Bearer <token>"`, ErrUnknownToken)
 	}
+	if err != nil {
+		s.config.Logger.ErrorContext(ctx, "a token could not be checked", "error", err)
+		return sandbox.Refuse(sandbox.ReasonEnvironment, "the token could not be checked")
+	}
+	c.caller = caller
 	var closed error
 	if s.closing.Err() != nil {
 		closed = sandbox.Refuse(sandbox.ReasonEnvironment, "the daemon is shutting down")

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net/http"
 	"runtime"
+	"sync"
 	"time"
 
 	"connectrpc.com/connect"
@@ -58,6 +59,7 @@ type Server struct {
 	runs       *admit.Gate
 	rates      *admit.Rates
 	bodies     *bodyReader
+	loads      sync.Map
 	mux        *http.ServeMux
 
 	closing context.Context
@@ -122,7 +124,11 @@ func (s *Server) route(limits sandbox.Limits) {
 }
 
 // ServeHTTP implements [http.Handler].
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// Even an answer that ignores the body waits for it, on HTTP/1.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(transferWait))
+	s.mux.ServeHTTP(w, r)
+}
 
 // Close interrupts the calls in flight, refuses new ones, and ends the sessions.
 func (s *Server) Close() error {

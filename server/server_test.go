@@ -19,8 +19,8 @@ import (
 
 type strictCaller struct{}
 
-func (strictCaller) Authenticate(string) (server.Caller, bool) {
-	return server.Caller{Name: "strict", MinimumIsolation: sandbox.IsolationKernel}, true
+func (strictCaller) Authenticate(context.Context, string) (server.Caller, error) {
+	return server.Caller{Name: "strict", MinimumIsolation: sandbox.IsolationKernel}, nil
 }
 
 func TestRefusals(t *testing.T) {

@@ -12,32 +12,47 @@ const (
 	answerOverhead = 2 << 10
 )
 
-// answerCache holds the newest answers of all sessions, for clients that lost one on
-// the way and ask again.
+// answerCache holds recent answers, for clients that lost one on the way and ask
+// again. When it is full, the owner that holds the most loses its oldest.
 type answerCache struct {
-	mu     sync.Mutex
-	bytes  int
-	order  list.List
-	byCall map[*call]*list.Element
+	mu      sync.Mutex
+	bytes   int
+	byOwner map[string]*shelf
+	byCall  map[*call]*list.Element
+}
+
+type shelf struct {
+	bytes   int
+	answers list.List
 }
 
 type answer struct {
 	call   *call
+	shelf  *shelf
 	result sandbox.Result
 	bytes  int
 }
 
-func (a *answerCache) put(c *call, res sandbox.Result) {
+func (a *answerCache) put(owner string, c *call, res sandbox.Result) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.byCall == nil {
-		a.byCall = map[*call]*list.Element{}
+		a.byOwner, a.byCall = map[string]*shelf{}, map[*call]*list.Element{}
 	}
-	held := &answer{call: c, result: res, bytes: weigh(&res)}
-	a.byCall[c] = a.order.PushBack(held)
-	a.bytes += held.bytes
-	for a.bytes > answerBudget {
-		a.remove(a.order.Front())
+	if a.byOwner[owner] == nil {
+		a.byOwner[owner] = &shelf{}
+	}
+	held := &answer{call: c, shelf: a.byOwner[owner], result: res, bytes: weigh(&res)}
+	a.byCall[c] = held.shelf.answers.PushBack(held)
+	held.shelf.bytes += held.bytes
+	for a.bytes += held.bytes; a.bytes > answerBudget; {
+		fullest := held.shelf
+		for _, s := range a.byOwner {
+			if s.bytes > fullest.bytes {
+				fullest = s
+			}
+		}
+		a.remove(fullest.answers.Front())
 	}
 }
 
@@ -59,7 +74,9 @@ func (a *answerCache) drop(c *call) {
 }
 
 func (a *answerCache) remove(e *list.Element) {
-	held := a.order.Remove(e).(*answer)
+	held := e.Value.(*answer)
+	held.shelf.answers.Remove(e)
+	held.shelf.bytes -= held.bytes
 	a.bytes -= held.bytes
 	delete(a.byCall, held.call)
 }

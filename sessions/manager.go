@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
@@ -35,7 +36,13 @@ type Manager struct {
 	closed bool
 	byID   map[string]*Session
 	byName map[name]*Session
-	counts map[string]int
+	usage  map[string]*usage
+}
+
+// usage is what one owner holds.
+type usage struct {
+	sessions int
+	records  atomic.Int64
 }
 
 // name is a struct, not a joined string, so that no two pairs collide.
@@ -50,7 +57,7 @@ func NewManager(provider *sandbox.Provider, config Config) (*Manager, error) {
 		config:     config,
 		byID:       map[string]*Session{},
 		byName:     map[name]*Session{},
-		counts:     map[string]int{},
+		usage:      map[string]*usage{},
 	}, nil
 }
 
@@ -89,7 +96,10 @@ func (m *Manager) Open(_ context.Context, options Options) (session *Session, cr
 		s.rejoin(options.MinimumIsolation)
 		return s, false, nil
 	}
-	if m.counts[key.owner] >= m.config.MaxPerOwner {
+	if m.usage[key.owner] == nil {
+		m.usage[key.owner] = &usage{}
+	}
+	if m.usage[key.owner].sessions >= m.config.MaxPerOwner {
 		return nil, false, sandbox.Refuse(sandbox.ReasonCapacity,
 			"this caller is at its limit of %d sessions: close one", m.config.MaxPerOwner)
 	}
@@ -98,7 +108,7 @@ func (m *Manager) Open(_ context.Context, options Options) (session *Session, cr
 	if key.key != "" {
 		m.byName[key] = s
 	}
-	m.counts[key.owner]++
+	s.usage.sessions++
 	return s, true, nil
 }
 
@@ -143,8 +153,8 @@ func (m *Manager) remove(s *Session, onlyIfExpired bool) bool {
 	}
 	delete(m.byID, s.id)
 	delete(m.byName, s.name)
-	if m.counts[s.name.owner]--; m.counts[s.name.owner] == 0 {
-		delete(m.counts, s.name.owner)
+	if s.usage.sessions--; s.usage.sessions == 0 {
+		delete(m.usage, s.name.owner)
 	}
 	return true
 }

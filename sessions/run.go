@@ -10,8 +10,8 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// maxCalls bounds the memory that one session's chain takes.
-const maxCalls = 100_000
+// maxRecords bounds the memory that one owner's chains take together.
+const maxRecords = 500_000
 
 // call is a request ID's claim on a session. It stays once the call has run.
 type call struct {
@@ -52,7 +52,7 @@ func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result,
 	if err != nil {
 		delete(s.calls, req.ID)
 	} else if !s.ended {
-		s.manager.answers.put(mine, res)
+		s.manager.answers.put(s.name.owner, mine, res)
 	}
 	close(mine.done)
 	return res, err
@@ -109,8 +109,8 @@ func (s *Session) execute(ctx context.Context, req *sandbox.Request, relay *disp
 	}
 	defer done()
 	chain := s.chain()
-	if chain.Sequence >= maxCalls {
-		return sandbox.Result{}, sandbox.Refuse(sandbox.ReasonRequest, "this session is at its limit of %d calls: open another", maxCalls)
+	if s.usage.records.Load() >= maxRecords {
+		return sandbox.Result{}, sandbox.Refuse(sandbox.ReasonCapacity, "this caller's sessions are at their limit of %d records: close some", maxRecords)
 	}
 	if admit := s.manager.config.Admit; admit != nil {
 		release, err := admit(ctx, s.name.owner)
@@ -120,7 +120,7 @@ func (s *Session) execute(ctx context.Context, req *sandbox.Request, relay *disp
 		defer release()
 	}
 	if s.instance == nil {
-		if s.instance, err = d.Start(ctx, sandbox.StartOptions{Session: true}); err != nil {
+		if s.instance, err = d.Start(ctx, sandbox.StartOptions{Session: true, Owner: s.name.owner}); err != nil {
 			return sandbox.Result{}, err
 		}
 	}
@@ -129,6 +129,7 @@ func (s *Session) execute(ctx context.Context, req *sandbox.Request, relay *disp
 		return sandbox.Result{}, err
 	}
 	if !res.State.FilesPersist {
+		res.State.StateKept = false
 		s.dropInstance()
 	}
 
@@ -139,5 +140,6 @@ func (s *Session) execute(ctx context.Context, req *sandbox.Request, relay *disp
 	}
 	res.Record = record.Seal(req, &res, chain)
 	s.records = append(s.records, res.Record)
+	s.usage.records.Add(1)
 	return res, nil
 }

@@ -23,6 +23,7 @@ type Session struct {
 	manager *Manager
 	id      string
 	name    name
+	usage   *usage
 
 	// turn is held by whoever uses instance. A channel serves its waiters in order.
 	turn     chan struct{}
@@ -40,7 +41,7 @@ type Session struct {
 
 func newSession(m *Manager, name name, floor sandbox.Isolation) *Session {
 	s := &Session{
-		manager: m, id: dispatch.NewID(), name: name, floor: floor,
+		manager: m, id: dispatch.NewID(), name: name, usage: m.usage[name.owner], floor: floor,
 		turn: make(chan struct{}, 1), calls: map[string]*call{}, lastUsed: time.Now(),
 	}
 	s.Runner = s
@@ -174,6 +175,8 @@ func (s *Session) release() {
 	for _, c := range s.calls {
 		s.manager.answers.drop(c)
 	}
+	s.usage.records.Add(-int64(len(s.records)))
+	s.records = nil
 }
 
 func (s *Session) dropInstance() {

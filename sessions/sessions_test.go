@@ -39,7 +39,8 @@ func TestKeysAndOwners(t *testing.T) {
 	if again, created, _ := m.Open(t.Context(), sessions.Options{Owner: "a:b", Key: "c"}); again != first || created {
 		t.Error("the same key did not rejoin")
 	}
-	if open(t, m, "a", "b:c") == first || open(t, m, "x", "c") == first || open(t, m, "x", "") == open(t, m, "x", "") {
+	keyless := open(t, m, "x", "")
+	if open(t, m, "a", "b:c") == first || open(t, m, "x", "c") == first || open(t, m, "x", "") == keyless {
 		t.Error("two conversations share a session")
 	}
 	_, foreign := m.Get(t.Context(), "x", first.ID())

@@ -9,9 +9,13 @@ function show(value) {
 }
 
 /** @param {1 | 2} stream */
-const printer = (stream) => (/** @type {unknown[]} */ ...values) =>
-  host.write(stream, `${values.map((v) => (typeof v === "string" ? v : show(v))).join(" ")}\n`);
+const printer =
+  (stream) =>
+  (/** @type {unknown[]} */ ...values) =>
+    host.write(stream, `${values.map((v) => (typeof v === "string" ? v : show(v))).join(" ")}\n`);
 Object.assign(globalThis, { console: { log: printer(1), info: printer(1), warn: printer(2), error: printer(2) } });
+
+const then = Promise.prototype.then;
 
 /** @type {(() => void) | undefined} */
 let report;
@@ -27,7 +31,7 @@ const operations = [
   (thrown) => new Error(thrown.message),
   (cell) => {
     report = () => host.fail("Error", "the cell awaits a promise that nothing can settle", "");
-    cell.then((/** @type {{value: unknown}} */ { value }) => {
+    then.call(cell, (/** @type {{value: unknown}} */ { value }) => {
       report = () => host.succeed(value === undefined ? "" : show(value));
     });
   },
@@ -36,4 +40,5 @@ const operations = [
   () => {},
 ];
 
-module.exports = (/** @type {number} */ operation, /** @type {unknown} */ argument) => operations[operation]?.(argument);
+module.exports = (/** @type {number} */ operation, /** @type {unknown} */ argument) =>
+  operations[operation]?.(argument);

@@ -68,10 +68,10 @@ func Read(path string) (*File, error) {
 	return file, nil
 }
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]{0,63}$`)
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]*$`)
 
 func checkName(name string) error {
-	if !validName.MatchString(name) {
+	if len(name) > 64 || !validName.MatchString(name) {
 		return fmt.Errorf(`%q is not a caller's name: use up to 64 letters, digits and "._@-"`, name)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"log/slog"
@@ -39,13 +40,13 @@ func authenticator(s *settings.Settings, logger *slog.Logger) (server.Authentica
 			return nil, errNoCredential
 		}
 	}
-	file, err := callers.Watch(path, logger)
+	file, err := watch(path, logger)
 	switch {
 	case s.Token == "" && errors.Is(err, fs.ErrNotExist):
 		return nil, errors.Join(err, errNoCredential)
 	case err != nil:
 		return nil, err
-	case s.Token == "" && file.Empty():
+	case s.Token == "" && file.empty():
 		return nil, errNoCredential
 	}
 	// The file goes first, so that a token in both places keeps its name and its floor.
@@ -54,11 +55,11 @@ func authenticator(s *settings.Settings, logger *slog.Logger) (server.Authentica
 
 type anyOf []server.Authenticator
 
-func (all anyOf) Authenticate(token string) (server.Caller, bool) {
+func (all anyOf) Authenticate(ctx context.Context, token string) (server.Caller, error) {
 	for _, one := range all {
-		if caller, ok := one.Authenticate(token); ok {
-			return caller, true
+		if caller, err := one.Authenticate(ctx, token); err == nil {
+			return caller, nil
 		}
 	}
-	return server.Caller{}, false
+	return server.Caller{}, server.ErrUnknownToken
 }

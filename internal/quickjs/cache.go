@@ -2,6 +2,7 @@ package quickjs
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/privatefs"
 	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs/engine"
+	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs/meter"
 	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs/snapshot"
 )
 
@@ -22,13 +24,20 @@ const (
 	// so that a change to the pass never meets an old cache.
 	meteredSHA256 = "ad7d23fd7940a3a39c6a6dedfe8526ea397a03c98f019fd385f685b175e8668a"
 	// bootVersion counts the changes to what boot does, for the same reason.
-	bootVersion = 1
+	bootVersion = 2
 )
 
-// cache is one file with the metered module and the base snapshot, beside wazero's
-// folder of native code. The file is: the SHA-256 of the rest, a cacheHeader, the
-// module, the heap.
-type cache struct{ dir, file string }
+// cache is an image file beside wazero's folder of native code. The file is: the
+// SHA-256 of the rest, a cacheHeader, a hollow module, the base snapshot's heap.
+//
+// wazero validates a module even when it has its native code, which is half the time
+// of a start. So the native code is filed under the name of a hollow module, which has
+// next to nothing to validate. If it goes missing, wazero compiles the hollow one,
+// whose every function traps, and the cache is filled again.
+type cache struct {
+	options Options
+	file    string
+}
 
 type cacheHeader struct {
 	Roots       roots
@@ -44,8 +53,8 @@ func openCache(options Options) (*cache, error) {
 		return nil
 	})
 	return &cache{
-		dir:  options.CacheDir,
-		file: filepath.Join(options.CacheDir, fmt.Sprintf("image-%x", key.Sum(nil)[:16])),
+		options: options,
+		file:    filepath.Join(options.CacheDir, fmt.Sprintf("image-%x", key.Sum(nil)[:16])),
 	}, err
 }
 
@@ -62,9 +71,59 @@ func eachScript(scripts fs.FS, visit func(name string, source []byte) error) err
 	})
 }
 
-func (c *cache) nativeDir() string { return filepath.Join(c.dir, "native") }
+func (c *cache) nativeDir() string { return filepath.Join(c.options.CacheDir, "native") }
 
-func (c *cache) dropNative() { _ = os.RemoveAll(c.nativeDir()) }
+func (c *cache) load(ctx context.Context) (*Runtime, error) {
+	hollow, img, err := c.read()
+	if err != nil {
+		return nil, err
+	}
+	r, err := compile(ctx, c.options, hollow, c.nativeDir())
+	if err != nil {
+		return nil, errors.Join(err, img.base.Close())
+	}
+	r.image = img
+	vm, err := r.NewVM(&snapshot.Delta{}) // This calls into the engine.
+	if err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	vm.Close()
+	return r, nil
+}
+
+// fill builds a runtime, and caches it if the disk allows.
+func (c *cache) fill(ctx context.Context) (*Runtime, error) {
+	temp, err := os.MkdirTemp(c.options.CacheDir, "build")
+	if err != nil {
+		return build(ctx, c.options, "")
+	}
+	defer os.RemoveAll(temp)
+	r, err := build(ctx, c.options, filepath.Join(temp, "real"))
+	if err != nil {
+		return build(ctx, c.options, "")
+	}
+	_ = c.write(ctx, temp, r.image) // Without it, the next start is only slower.
+	return r, nil
+}
+
+// fileNative moves the real native code to where wazero will look for the hollow module's.
+func (c *cache) fileNative(ctx context.Context, temp string, hollow []byte) error {
+	r, err := compile(ctx, c.options, hollow, filepath.Join(temp, "hollow"))
+	if err != nil {
+		return err
+	}
+	_ = r.Close()
+	native, _ := fs.Glob(os.DirFS(temp), "real/*/*")
+	names, _ := fs.Glob(os.DirFS(filepath.Join(temp, "hollow")), "*/*")
+	if len(native) != 1 || len(names) != 1 {
+		return errors.New("wazero made no native code")
+	}
+	target := filepath.Join(c.nativeDir(), names[0])
+	if err := privatefs.Dir(filepath.Dir(target)); err != nil {
+		return err
+	}
+	return os.Rename(filepath.Join(temp, native[0]), target)
+}
 
 func (c *cache) read() (module []byte, _ *image, _ error) {
 	content, err := os.ReadFile(c.file)
@@ -84,12 +143,22 @@ func (c *cache) read() (module []byte, _ *image, _ error) {
 	return module, &image{roots: header.Roots, base: snapshot.NewBase(heap)}, nil
 }
 
-// write does its best: without the file, the next start is only slower.
-func (c *cache) write(module []byte, img *image) {
-	header, err := binary.Append(nil, binary.LittleEndian, cacheHeader{img.roots, uint32(len(module))})
+func (c *cache) write(ctx context.Context, temp string, img *image) error {
+	module, _, err := rewrite(c.options)
 	if err == nil {
-		body := slices.Concat(header, module, img.base.Heap())
-		sum := sha256.Sum256(body)
-		_ = privatefs.WriteFile(c.file, append(sum[:], body...))
+		module, err = meter.Hollow(module)
 	}
+	if err == nil {
+		err = c.fileNative(ctx, temp, module)
+	}
+	if err != nil {
+		return err
+	}
+	header, err := binary.Append(nil, binary.LittleEndian, cacheHeader{img.roots, uint32(len(module))})
+	if err != nil {
+		return err
+	}
+	body := slices.Concat(header, module, img.base.Heap())
+	sum := sha256.Sum256(body)
+	return privatefs.WriteFile(c.file, append(sum[:], body...))
 }

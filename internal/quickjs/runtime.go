@@ -53,35 +53,16 @@ type Runtime struct {
 // cache is rebuilt.
 func NewRuntime(ctx context.Context, options Options) (*Runtime, error) {
 	if options.CacheDir == "" || options.Unmetered {
-		return build(ctx, options, nil)
+		return build(ctx, options, "")
 	}
 	c, err := openCache(options)
 	if err != nil {
 		return nil, err
 	}
-	if r, err := load(ctx, options, c); err == nil {
+	if r, err := c.load(ctx); err == nil {
 		return r, nil
 	}
-	r, err := build(ctx, options, c)
-	if err != nil && ctx.Err() == nil {
-		// The native code may be damaged, or the disk read-only or full.
-		c.dropNative()
-		return build(ctx, options, nil)
-	}
-	return r, err
-}
-
-func load(ctx context.Context, options Options, c *cache) (*Runtime, error) {
-	binary, img, err := c.read()
-	if err != nil {
-		return nil, err
-	}
-	r, err := compile(ctx, options, binary, c)
-	if err != nil {
-		return nil, errors.Join(err, img.base.Close())
-	}
-	r.image = img
-	return r, nil
+	return c.fill(ctx)
 }
 
 func rewrite(options Options) ([]byte, []meter.Segment, error) {
@@ -92,30 +73,27 @@ func rewrite(options Options) ([]byte, []meter.Segment, error) {
 	})
 }
 
-func build(ctx context.Context, options Options, c *cache) (*Runtime, error) {
+func build(ctx context.Context, options Options, nativeDir string) (*Runtime, error) {
 	binary, data, err := rewrite(options)
 	if err != nil {
 		return nil, err
 	}
-	r, err := compile(ctx, options, binary, c)
+	r, err := compile(ctx, options, binary, nativeDir)
 	if err != nil {
 		return nil, err
 	}
 	if err := r.boot(data, options.Scripts); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting the interpreter: %w", err), r.Close())
 	}
-	if c != nil {
-		c.write(binary, r.image)
-	}
 	return r, nil
 }
 
-func compile(ctx context.Context, options Options, binary []byte, c *cache) (_ *Runtime, err error) {
+func compile(ctx context.Context, options Options, binary []byte, nativeDir string) (_ *Runtime, err error) {
 	pages := options.MemoryBytes / wasmPage
 	r := &Runtime{host: options.Host, memoryBytes: int(pages * wasmPage), spare: make(chan *VM, 4*runtime.GOMAXPROCS(0))}
 	config := wazero.NewRuntimeConfig().WithMemoryLimitPages(uint32(pages)).WithDebugInfoEnabled(false)
-	if c != nil {
-		if r.cache, err = wazero.NewCompilationCacheWithDir(c.nativeDir()); err != nil {
+	if nativeDir != "" {
+		if r.cache, err = wazero.NewCompilationCacheWithDir(nativeDir); err != nil {
 			return nil, err
 		}
 		config = config.WithCompilationCache(r.cache)

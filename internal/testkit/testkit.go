@@ -102,9 +102,11 @@ func Session(tb testing.TB, provider *sandbox.Provider) *sessions.Session {
 type Names struct{}
 
 // Authenticate implements [server.Authenticator].
-func (Names) Authenticate(token string) (server.Caller, bool) {
-	name, ok := strings.CutPrefix(token, "token-")
-	return server.Caller{Name: name}, ok
+func (Names) Authenticate(_ context.Context, token string) (server.Caller, error) {
+	if name, ok := strings.CutPrefix(token, "token-"); ok {
+		return server.Caller{Name: name}, nil
+	}
+	return server.Caller{}, server.ErrUnknownToken
 }
 
 // Serve starts a server on loopback. By default it has the wasm provider and [Names].

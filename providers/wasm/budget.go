@@ -1,26 +1,31 @@
 package wasm
 
-import "sync/atomic"
+import "sync"
 
-// smallSession is the size up to which a session may use the last quarter of the
-// budget, so that a few large sessions cannot keep everyone else out.
-const smallSession = 4 << 20
-
-// budget counts what all sessions hold between calls.
+// budget counts what sessions hold between calls. The last quarter is only for owners
+// that hold little, so that one owner cannot keep the others out.
 type budget struct {
 	limit int64
-	used  atomic.Int64
+
+	mu      sync.Mutex
+	used    int64
+	byOwner map[string]int64
 }
 
 // resize changes one session's share, and reports whether there was room.
-func (b *budget) resize(from, to int64) bool {
-	limit := b.limit
-	if to > smallSession {
+func (b *budget) resize(owner string, from, to int64) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	limit, held := b.limit, b.byOwner[owner]+to-from
+	if held > b.limit/32 {
 		limit -= limit / 4
 	}
-	if b.used.Add(to-from) > limit && to > from {
-		b.used.Add(from - to)
+	if to > from && b.used+to-from > limit {
 		return false
+	}
+	b.used += to - from
+	if b.byOwner[owner] = held; held == 0 {
+		delete(b.byOwner, owner)
 	}
 	return true
 }

@@ -22,7 +22,7 @@ const (
 // since. Saving before each cell is what makes a rollback possible.
 type instance struct {
 	backend *backend
-	session bool
+	sandbox.StartOptions
 
 	mu    sync.Mutex // Keeps the park timer out of a call.
 	vm    *quickjs.VM
@@ -33,8 +33,6 @@ type instance struct {
 	warm  bool
 	timer *time.Timer
 }
-
-func newInstance(b *backend, session bool) *instance { return &instance{backend: b, session: session} }
 
 func (in *instance) lock() (unlock func()) {
 	in.mu.Lock()
@@ -58,7 +56,7 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (sandbox.Execut
 	}
 	state := sandbox.State{FreshInterpreter: in.cells == 0, StateKept: true, FilesPersist: true}
 	done, intact := runCell(ctx, in.vm, call, in.cells+1)
-	if intact && in.session && !in.reserve() {
+	if intact && in.Session && !in.hold(len(in.vm.Memory())-snapshot.HeapStart) {
 		intact = false
 		done = sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory, Error: &sandbox.GuestError{
 			Name: "OutOfMemory", Message: "the host has no room to keep this much for the next cell",
@@ -88,17 +86,17 @@ func (in *instance) wake() (err error) {
 	return nil
 }
 
-func (in *instance) reserve() bool {
-	want := int64(len(in.vm.Memory()) - snapshot.HeapStart)
-	if !in.backend.kept.resize(in.share, want) {
+// hold sets the session's share of the budget, and reports whether there was room.
+func (in *instance) hold(bytes int) bool {
+	if !in.backend.kept.resize(in.Owner, in.share, int64(bytes)) {
 		return false
 	}
-	in.share = want
+	in.share = int64(bytes)
 	return true
 }
 
 func (in *instance) rest() {
-	if !in.session {
+	if !in.Session {
 		return
 	}
 	if !in.warm {
@@ -122,6 +120,7 @@ func (in *instance) park() {
 	if in.vm != nil {
 		in.vm.Capture(&in.saved)
 		in.dropVM()
+		in.hold(in.saved.Bytes())
 	}
 }
 
@@ -142,8 +141,8 @@ func (in *instance) Close() error {
 		in.timer.Stop()
 	}
 	in.dropVM()
-	in.backend.kept.resize(in.share, 0)
-	in.saved, in.share = snapshot.Delta{}, 0
+	in.hold(0)
+	in.saved = snapshot.Delta{}
 	return nil
 }
 

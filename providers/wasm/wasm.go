@@ -74,7 +74,7 @@ func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 	provider := dispatch.NewProvider(&backend{
 		runtime: runtime,
 		limits:  limits,
-		kept:    &budget{limit: cmp.Or(config.KeptBytes, machine.MemoryBytes()/4)},
+		kept:    &budget{limit: cmp.Or(config.KeptBytes, machine.MemoryBytes()/4), byOwner: map[string]int64{}},
 	})
 	if err := prove(ctx, provider); err != nil {
 		return nil, errors.Join(fmt.Errorf("wasm: the start-up run failed: %w", err), provider.Close())
@@ -116,7 +116,7 @@ func (b *backend) Describe() sandbox.Description {
 }
 
 func (b *backend) Start(_ context.Context, options sandbox.StartOptions) (sandbox.Instance, error) {
-	return newInstance(b, options.Session), nil
+	return &instance{backend: b, StartOptions: options}, nil
 }
 
 func (b *backend) Close() error {

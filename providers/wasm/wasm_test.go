@@ -97,13 +97,21 @@ func TestParkedSessionsComeBackWhole(t *testing.T) {
 
 func TestKeptStateIsBounded(t *testing.T) {
 	provider := Wasm(t, wasm.Config{KeptBytes: 40 << 20})
-	const grow = "var data = new Uint8Array(20 << 20)"
+	const grow = "var data = new Uint8Array(20 << 20).fill(1)"
 	first, second := Session(t, provider), Session(t, provider)
 	Value(t, first, grow)
 	if res := Must(second.Run(t.Context(), JS(grow))); res.Outcome != sandbox.OutcomeOutOfMemory || !res.State.RolledBack {
 		t.Errorf("got %s, %+v", res.Outcome, res.State)
 	}
-	Value(t, second, "'a small session still fits'")
+	manager := Manager(t, provider, sessions.Config{})
+	open := func(owner string) *sessions.Session {
+		session, _, err := manager.Open(t.Context(), sessions.Options{Owner: owner})
+		return Must(session, err)
+	}
+	for Must(open("").Run(t.Context(), JS("var small = 'x'.repeat(1e5)"))).Outcome == sandbox.OutcomeOK { //nolint:revive // It fills the budget.
+	}
+	Value(t, open("another owner"), "'still fits'")
+	_ = manager.Close()
 	_ = first.Close(t.Context())
 	Value(t, second, grow)
 }
@@ -120,6 +128,12 @@ func TestCache(t *testing.T) {
 		content[len(content)/2]++
 		Must(0, os.WriteFile(file, content, 0o600))
 		Value(t, Wasm(t, config).Sandbox, "'a damaged cache is not used'")
+	}
+	Must(0, os.Remove(files[1]))
+	Value(t, Wasm(t, config).Sandbox, "'nor is one without its native code'")
+	filled := Must(os.Stat(files[1]))
+	if Wasm(t, config); !os.SameFile(filled, Must(os.Stat(files[1]))) {
+		t.Error("a good cache was filled again")
 	}
 
 	Must(0, os.Chmod(config.CacheDir, 0o777))

@@ -74,6 +74,7 @@ class RemoteSession implements Session {
       const request = { ...session, path: wellFormed("path", path) };
       const { requestId, answer } = await this.#connection.ask((rpc, call) => rpc.readFile(request, call));
       checkRequestId(answer, requestId);
+      verify(answer.path === path, "request_id", "it answers a request for another file");
       verify(answer.sha256 === (await hash(answer.content)), "output", "the file does not match its hash");
       return answer.content;
     });

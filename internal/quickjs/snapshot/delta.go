@@ -20,6 +20,16 @@ type Delta struct {
 // Size is the size of the whole linear memory.
 func (d *Delta) Size(base *Base) int { return max(base.Size(), HeapStart+len(d.Pages)*PageSize) }
 
+// Bytes is the size of the pages that d holds.
+func (d *Delta) Bytes() (n int) {
+	for _, page := range d.Pages {
+		if page != nil {
+			n += PageSize
+		}
+	}
+	return n
+}
+
 // Capture makes d equal to memory. It finds changes by comparing, which takes time in
 // proportion to the memory but needs nothing from the system or from the running code.
 func (d *Delta) Capture(base *Base, memory []byte) {

@@ -1,18 +1,20 @@
-package callers
+package daemon
 
 import (
+	"context"
 	"log/slog"
 	"os"
 	"sync"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/callers"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/server"
 )
 
-// A Watcher authenticates against the file as it is now, so that a revoked token
+// watcher authenticates against the file as it is now, so that a revoked token
 // stops at its very next call. A bad file leaves the last good one in force.
-type Watcher struct {
+type watcher struct {
 	path   string
 	logger *slog.Logger
 
@@ -23,25 +25,24 @@ type Watcher struct {
 
 type known struct {
 	caller server.Caller
-	token  Token
+	token  callers.Token
 }
 
-// Watch fails if the file is not good to begin with.
-func Watch(path string, logger *slog.Logger) (*Watcher, error) {
-	w := &Watcher{path: path, logger: logger}
+// watch fails if the file is not good to begin with.
+func watch(path string, logger *slog.Logger) (*watcher, error) {
+	w := &watcher{path: path, logger: logger}
 	w.seen, _ = os.Stat(path)
 	return w, w.load()
 }
 
-// Empty reports whether there is no token at all.
-func (w *Watcher) Empty() bool {
+func (w *watcher) empty() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return len(w.byHash) == 0
 }
 
 // Authenticate implements [server.Authenticator].
-func (w *Watcher) Authenticate(token string) (server.Caller, bool) {
+func (w *watcher) Authenticate(_ context.Context, token string) (server.Caller, error) {
 	hash := record.Hash([]byte(token))
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -51,8 +52,10 @@ func (w *Watcher) Authenticate(token string) (server.Caller, bool) {
 			w.logger.Error("the callers file is bad, so the old callers stay in force", "error", err)
 		}
 	}
-	found, ok := w.byHash[hash]
-	return found.caller, ok && found.token.Live(time.Now())
+	if found, ok := w.byHash[hash]; ok && found.token.Live(time.Now()) {
+		return found.caller, nil
+	}
+	return server.Caller{}, server.ErrUnknownToken
 }
 
 func changed(before, now os.FileInfo) bool {
@@ -62,8 +65,8 @@ func changed(before, now os.FileInfo) bool {
 	return !os.SameFile(before, now) || !before.ModTime().Equal(now.ModTime()) || before.Size() != now.Size()
 }
 
-func (w *Watcher) load() error {
-	file, err := Read(w.path)
+func (w *watcher) load() error {
+	file, err := callers.Read(w.path)
 	if err != nil {
 		return err
 	}

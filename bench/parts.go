@@ -1,0 +1,76 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/client"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// command has a bare environment: variables such as NODE_EXTRA_CA_CERTS would slow a peer.
+func command(ctx context.Context, name string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME")}
+	return cmd
+}
+
+func peer(ctx context.Context, name string, count int, source string) time.Duration {
+	out := must(command(ctx, "node", "bench/peers/peers.js", name, strconv.Itoa(count), source).Output())
+	return time.Duration(must(strconv.ParseFloat(strings.TrimSpace(string(out)), 64)) * float64(time.Millisecond))
+}
+
+// daemon is a plimsolld process with the callers "a" and "b".
+type daemon struct {
+	cmd  *exec.Cmd
+	dir  string
+	a, b *client.Client
+}
+
+func startDaemon(ctx context.Context, env ...string) *daemon {
+	d := &daemon{cmd: command(ctx, "bin/plimsolld"), dir: must(os.MkdirTemp("", "plimsoll-bench"))}
+	callers := d.dir + "/callers.yaml"
+	token := func(name string) string {
+		return string(must(command(ctx, "bin/plimsoll", "callers", "create", name, "--file", callers).Output()))
+	}
+	a, b := token("a"), token("b")
+	d.cmd.Env = append(d.cmd.Env, "SANDBOX_PROVIDER=wasm", "PLIMSOLL_ADDR=127.0.0.1:0", "PLIMSOLL_CALLERS_FILE="+callers)
+	d.cmd.Env = append(d.cmd.Env, env...)
+	log := bufio.NewScanner(must(d.cmd.StderrPipe()))
+	must(0, d.cmd.Start())
+	for listening := regexp.MustCompile(`msg=listening url=(\S+)`); log.Scan(); {
+		if match := listening.FindStringSubmatch(log.Text()); match != nil {
+			d.a = must(client.New(client.Config{URL: match[1], Token: a}))
+			d.b = must(client.New(client.Config{URL: match[1], Token: b}))
+			return d
+		}
+		fmt.Fprintln(os.Stderr, log.Text())
+	}
+	panic("plimsolld did not start")
+}
+
+func (d *daemon) stop() {
+	must(0, d.cmd.Process.Signal(os.Interrupt))
+	_ = d.cmd.Wait()
+	must(0, os.RemoveAll(d.dir))
+}
+
+func js(code string) sandbox.Request {
+	return sandbox.Request{Language: sandbox.LanguageJavaScript, Code: code}
+}
+
+// succeed returns a step that runs a request, which must not fail.
+func succeed(ctx context.Context, runner sandbox.Runner, req sandbox.Request) func() {
+	return func() {
+		if res := must(runner.Run(ctx, req)); res.Outcome != sandbox.OutcomeOK {
+			panic(fmt.Sprintf("%.80s: %+v", req.Code, res.Error))
+		}
+	}
+}

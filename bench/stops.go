@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/client"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// stops measures how long after its limit a runaway's answer reaches the client, on a
+// daemon with one processor, while another caller runs cells back to back.
+func stops(ctx context.Context, r *report) {
+	d := startDaemon(ctx, "GOMAXPROCS=1")
+	defer d.stop()
+	other := succeed(ctx, must(d.b.OpenSession(ctx, client.SessionOptions{})), js(hello))
+	// A cell that meets its limit at an unknown time keeps saying what time it is.
+	const tick = "console.log(Date.now())"
+	for _, c := range []struct {
+		name, code string
+		outcome    sandbox.Outcome
+	}{
+		{"Endless loop", "for (;;);", sandbox.OutcomeTimeout},
+		{"Endless promises", "(function again() { Promise.resolve().then(again) })()", sandbox.OutcomeTimeout},
+		{"Backtracking regex", "/^(x+x+)+y$/.test('x'.repeat(60))", sandbox.OutcomeTimeout},
+		{"Built-in that never polls", "Array.prototype.reverse.call({ length: 2 ** 53 - 1 })", sandbox.OutcomeTimeout},
+		{"Copying 100 MB again and again", "const a = new Uint8Array(1e8); for (;;) a.copyWithin(1, 0)", sandbox.OutcomeTimeout},
+		{"Memory hog", "const hog = []; for (;;) { " + tick + "; hog.push(new Uint8Array(1 << 20).fill(1)) }", sandbox.OutcomeOutOfMemory},
+		{"Deep recursion", tick + "; (function down() { down() })()", sandbox.OutcomeError},
+	} {
+		var worst, worstOther time.Duration
+		for range 5 {
+			session := must(d.a.OpenSession(ctx, client.SessionOptions{}))
+			late := make(chan time.Duration, 1)
+			go func() { late <- lateness(ctx, session, js(c.code), c.outcome) }()
+			for len(late) == 0 {
+				start := time.Now()
+				other()
+				worstOther = max(worstOther, time.Since(start))
+			}
+			worst = max(worst, <-late)
+			must(0, session.Close(ctx))
+		}
+		r.row(c.name, ms(worst), "the other caller's slowest cell: "+ms(worstOther), "≤ 100 ms", worst <= 100*time.Millisecond)
+	}
+}
+
+func lateness(ctx context.Context, runner sandbox.Runner, req sandbox.Request, want sandbox.Outcome) time.Duration {
+	if want == sandbox.OutcomeTimeout {
+		req.Timeout = 300 * time.Millisecond
+	}
+	res := must(runner.Run(ctx, req))
+	if res.Outcome != want {
+		panic(fmt.Sprintf("%s: %s", req.Code, res.Outcome))
+	}
+	if res.TimedOut() {
+		return time.Since(res.Started) - req.Timeout
+	}
+	var lastTick int64
+	must(fmt.Sscan(string(res.Stdout.Head[len(res.Stdout.Head)-len("1700000000000\n"):]), &lastTick))
+	return time.Since(time.UnixMilli(lastTick))
+}
