@@ -1,0 +1,100 @@
+// TextEncoder and TextDecoder.
+
+const { coded } = require("../errors.js");
+const { encodeWithin, isUTF8, latin1, unfinished, utf8, utf16le, view } = require("./codecs.js");
+const { brand, bytesOf, string, wrongType } = require("./common.js");
+
+const LABELS = {
+  "utf-8": /^(utf-?8|unicode-1-1-utf-8|unicode(11|20)utf8|x-unicode20utf8)$/,
+  "utf-16le": /^(utf-16(le)?|ucs-2|(cs)?unicode|unicodefeff|iso-10646-ucs-2)$/,
+  "windows-1252": /^(l(atin)?1|(us-)?ascii|iso[-_]?8859-1|iso88591|(windows-|(x-)?cp)1252|(cp|ibm)819|csisolatin1)$/,
+};
+
+/** Where windows-1252 differs from Latin-1: the bytes from 0x80 to 0x9f. */
+const WINDOWS = "€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’“”•–—˜™š›œ\x9džŸ";
+
+class TextEncoder {
+  get encoding() {
+    return "utf-8";
+  }
+
+  encode(input = "") {
+    return utf8.encode(`${input}`);
+  }
+
+  /** @param {string} source @param {Uint8Array} target */
+  encodeInto(source, target) {
+    if (!(target instanceof Uint8Array)) throw wrongType("dest", "an instance of Uint8Array", target);
+    const bytes = encodeWithin(utf8, string("src", source), target.length);
+    target.set(bytes);
+    return { read: utf8.decode(bytes).length, written: bytes.length };
+  }
+}
+
+class TextDecoder {
+  #encoding;
+  #fatal;
+  #ignoreBOM;
+  /** The start of a character that the last piece of a stream left unfinished. */
+  #held = new Uint8Array();
+  #started = false;
+
+  /** @param {{fatal?: boolean, ignoreBOM?: boolean} | null} [options] */
+  constructor(label = "utf-8", options = null) {
+    const name = `${label}`.trim().toLowerCase();
+    this.#encoding = Object.entries(LABELS).find(([, labels]) => labels.test(name))?.[0] ?? "";
+    if (!this.#encoding) {
+      const message = `The "${label}" encoding is not supported. Use ${Object.keys(LABELS).join(", ")} or latin1`;
+      throw coded(RangeError, "ERR_ENCODING_NOT_SUPPORTED", message);
+    }
+    this.#fatal = !!options?.fatal;
+    this.#ignoreBOM = !!options?.ignoreBOM;
+  }
+
+  get encoding() {
+    return this.#encoding;
+  }
+
+  get fatal() {
+    return this.#fatal;
+  }
+
+  get ignoreBOM() {
+    return this.#ignoreBOM;
+  }
+
+  /** @param {unknown} [input] @param {{stream?: boolean} | null} [options] */
+  decode(input = new Uint8Array(), options = null) {
+    let bytes = bytesOf("input", input);
+    if (this.#encoding === "windows-1252") {
+      return latin1.decode(bytes).replace(/[\x80-\x9f]/g, (c) => WINDOWS[c.charCodeAt(0) - 0x80]);
+    }
+    if (this.#held.length) {
+      const joined = new Uint8Array(this.#held.length + bytes.length);
+      joined.set(this.#held);
+      joined.set(bytes, this.#held.length);
+      bytes = joined;
+    }
+    const wide = this.#encoding === "utf-16le";
+    let end = bytes.length;
+    if (wide) end -= (end % 2) + (bytes[end - (end % 2) - 1] >> 2 === 0x36 ? 2 : 0);
+    else end -= unfinished(bytes, end);
+    const whole = view(bytes, 0, end);
+    const cutShort = !options?.stream && end < bytes.length;
+    const text = (wide ? utf16le : utf8).decode(whole);
+    if (this.#fatal && (cutShort || !(wide ? text.isWellFormed() : isUTF8(whole)))) {
+      this.#held = new Uint8Array();
+      this.#started = false;
+      const message = `The encoded data was not valid for encoding ${this.#encoding}`;
+      throw coded(TypeError, "ERR_ENCODING_INVALID_ENCODED_DATA", message);
+    }
+    const mark = !this.#started && !this.#ignoreBOM && text[0] === "\ufeff";
+    this.#held = bytes.slice(options?.stream ? end : bytes.length);
+    this.#started = !!options?.stream && (this.#started || text !== "");
+    return (wide ? text.toWellFormed() : text).slice(mark ? 1 : 0) + (cutShort ? "\ufffd" : "");
+  }
+}
+brand(TextEncoder, ["encoding"]);
+brand(TextDecoder, ["encoding", "fatal", "ignoreBOM"]);
+
+module.exports = { TextEncoder, TextDecoder };
