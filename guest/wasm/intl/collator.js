@@ -1,0 +1,142 @@
+// Intl.Collator: the root order of the Unicode Collation Algorithm. Each string gets a
+// sort key, a string of weights that `<` compares: letters, then accents, then case.
+
+const { data, locale, reader, unsupported } = require("./options.js");
+
+/** Letters that sort as others. U+0001 stands for the accent that sets a ligature apart. */
+/** @type {Record<string, string | undefined>} */
+const EXPANSIONS = { ß: "s\x01s", æ: "a\x01e", Æ: "A\x01E", œ: "o\x01e", Œ: "O\x01E", ð: "d\x01", Ð: "D\x01" };
+const STROKED = {
+  ø: "o\u0338",
+  Ø: "O\u0338",
+  ł: "l\u0335",
+  Ł: "L\u0335",
+  đ: "d\u0335",
+  Đ: "D\u0335",
+  ħ: "h\u0335",
+  Ħ: "H\u0335",
+};
+Object.assign(EXPANSIONS, STROKED);
+
+/** A DEL starts each letter and a soft hyphen each accented form; both are themselves ignored. @type {{ignored: string, marks: string, letters: string}} */
+const { ignored, marks, letters } = data("collation");
+const unit = String.fromCharCode;
+/** @param {string} character */
+const isDigit = (character) => character >= "0" && character <= "9";
+const COMMON = "\x01";
+const LIGATURE = { primary: "", secondary: "\uffff", variant: 1, upper: false };
+
+/** @typedef {{primary: string, secondary: string, variant: number, upper: boolean}} Element */
+
+/** @param {string} character Decomposed. @returns {Element[]} */
+function elements(character) {
+  if (ignored.includes(character)) return [];
+  const upper = character !== character.toLowerCase();
+  for (const table of [letters, marks]) {
+    const at = table.indexOf(character);
+    if (at < 0) continue;
+    const group = table.lastIndexOf("\x7f", at);
+    const weight = unit(2 + (group >> 1));
+    if (table === marks) return [{ primary: "", secondary: weight, variant: at - group, upper }];
+    const steps = table.slice(group, at).split("\xad");
+    const letter = { primary: weight, secondary: COMMON, variant: at - group, upper };
+    return steps.length > 1 ? [letter, { ...LIGATURE, secondary: unit(0xf000 + steps.length) }] : [letter];
+  }
+  const expansion = EXPANSIONS[character] ?? character.normalize("NFKD");
+  if (expansion === character) {
+    const code = character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0");
+    throw unsupported(
+      `Collating U+${code}`,
+      "Latin, Greek, Cyrillic, Hebrew, Arabic, Devanagari, CJK and emoji; `<` compares any text",
+    );
+  }
+  const all = [...expansion].flatMap((c) => (c === "\x01" ? [LIGATURE] : elements(c)));
+  return character in STROKED ? all : all.map((element) => ({ ...element, variant: element.variant + 0.5 }));
+}
+
+/** @param {unknown} locales @param {unknown} options */
+module.exports = (locales, options) => {
+  const [tag, id] = locale(locales);
+  const read = reader("Collator", options);
+  read.only("usage", "sort");
+  read.only("collation", "default");
+  read.only("ignorePunctuation", false);
+  const numeric = Boolean(read.options.numeric);
+  const caseFirst = read.choice("caseFirst", ["false", "upper", "lower"]);
+  const sensitivity = read.choice("sensitivity", ["variant", "base", "accent", "case"]);
+  const [zero] = elements("0");
+
+  /** @param {Element} element */
+  function tertiary({ primary, variant, upper }) {
+    const rank = upper === (caseFirst === "upper") ? 1 : 2;
+    if (sensitivity === "case") return primary && unit(rank);
+    return unit(2 * variant + (caseFirst === "false" ? 0 : 256 * (primary ? rank : 3)));
+  }
+
+  /** @type {Map<string, string[]>} */
+  const weights = new Map();
+  /** @param {string} character */
+  function weigh(character) {
+    if (id === "sv-SE" && character > "\x7f") throw unsupported("Collating text beyond ASCII in Swedish", "en, de, fr");
+    if (numeric && /\p{Nd}/u.test(character)) throw unsupported(`The digit ${character} with numeric`, "0 to 9");
+    const all = elements(character);
+    const levels = [all.map((e) => e.primary), all.map((e) => e.secondary), all.map(tertiary)].map((w) => w.join(""));
+    weights.set(character, levels);
+    return levels;
+  }
+
+  /** @type {Map<string, string>} */
+  const keys = new Map();
+  /** @param {string} text */
+  function makeKey(text) {
+    // Short I is a letter of its own, not an I with an accent.
+    const plain = /^[ -~]*$/.test(text) ? text : text.normalize("NFD").replace(/[иИ]\u0306/g, (s) => s.normalize());
+    let [first, second, third] = ["", "", ""];
+    for (let at = 0; at < plain.length; ) {
+      let levels;
+      if (numeric && isDigit(plain[at])) {
+        while (plain[at] === "0") at++;
+        const start = at;
+        while (isDigit(plain[at])) at++;
+        levels = [zero.primary + unit(at - start + 1) + plain.slice(start, at), COMMON, tertiary(zero)];
+      } else {
+        const character = plain[at] < "\ud800" ? plain[at] : String.fromCodePoint(plain.codePointAt(at) ?? 0);
+        at += character.length;
+        levels = weights.get(character) ?? weigh(character);
+      }
+      first += levels[0];
+      second += levels[1];
+      third += levels[2];
+    }
+    if (sensitivity === "base" || sensitivity === "case") second = "";
+    if (sensitivity === "base" || sensitivity === "accent") third = "";
+    const key = [first, second, third].join("\0");
+    // The keys of a sort are worth keeping, up to a few megabytes.
+    size += key.length + 64;
+    if (size > 4e6) {
+      keys.clear();
+      size = 0;
+    }
+    keys.set(text, key);
+    return key;
+  }
+  let size = 0;
+
+  return {
+    /** @param {any} a @param {any} b */
+    compare(a, b) {
+      const left = keys.get(a) ?? makeKey(`${a}`);
+      const right = keys.get(b) ?? makeKey(`${b}`);
+      return left < right ? -1 : left > right ? 1 : 0;
+    },
+    resolvedOptions: () => ({
+      locale: tag,
+      usage: "sort",
+      sensitivity,
+      ignorePunctuation: false,
+      collation: "default",
+      numeric,
+      caseFirst,
+    }),
+  };
+};

@@ -1,0 +1,97 @@
+// Rounding as ICU does it: on a number's shortest decimal digits, not on its binary value.
+
+/** @typedef {{digits: string, point: number}} Decimal 0.digits × 10^point, with no zero at either end. */
+
+/** @param {string} text An unsigned decimal literal. @returns {Decimal} */
+function parse(text) {
+  const e = text.indexOf("e");
+  const mantissa = e < 0 ? text : text.slice(0, e);
+  const dot = mantissa.indexOf(".");
+  const all = dot < 0 ? mantissa : mantissa.slice(0, dot) + mantissa.slice(dot + 1);
+  let start = 0;
+  while (all[start] === "0") start++;
+  return trimmed(all.slice(start), (dot < 0 ? all.length : dot) - start + (e < 0 ? 0 : Number(text.slice(e + 1))));
+}
+
+/** @param {string} digits @param {number} point @returns {Decimal} */
+function trimmed(digits, point) {
+  let end = digits.length;
+  while (digits[end - 1] === "0") end--;
+  return { digits: digits.slice(0, end), point: end ? point : 1 };
+}
+
+/** @param {Decimal} value @param {number} keep How many digits. @param {string} mode @param {boolean} negative */
+function roundTo(value, keep, mode, negative) {
+  const { digits, point } = value;
+  if (keep >= digits.length || !digits) return value;
+  const half = mode.startsWith("half");
+  let up = keep >= 0 && digits[keep] >= "5";
+  if (!half || (digits[keep] === "5" && digits.length === keep + 1)) {
+    const rule = half ? mode.slice(4).toLowerCase() : mode;
+    up =
+      rule === "even"
+        ? Number(digits[keep - 1]) % 2 === 1
+        : rule === "expand" || rule === (negative ? "floor" : "ceil");
+  }
+  if (!up) return trimmed(digits.slice(0, Math.max(keep, 0)), point);
+  let last = keep - 1;
+  while (digits[last] === "9") last--;
+  if (last < 0) return { digits: "1", point: point + 1 - Math.min(keep, 0) };
+  return { digits: digits.slice(0, last) + (Number(digits[last]) + 1), point };
+}
+
+/**
+ * Reads the digit options.
+ * @param {ReturnType<typeof import("./options.js").reader>} read
+ * @param {number} least Fraction digits by default.
+ * @param {number} most
+ * @param {boolean} compact
+ */
+function rounder(read, least, most, compact) {
+  const minInteger = read.integer("minimumIntegerDigits", 1, 21) ?? 1;
+  read.only("roundingIncrement", 1);
+  const modes = ["halfExpand", "ceil", "floor", "expand", "trunc", "halfCeil", "halfFloor", "halfTrunc", "halfEven"];
+  const mode = read.choice("roundingMode", modes);
+  let priority = read.choice("roundingPriority", ["auto", "morePrecision", "lessPrecision"]);
+  const zeros = read.choice("trailingZeroDisplay", ["auto", "stripIfInteger"]);
+  const givenMin = read.integer("minimumSignificantDigits", 1, 21);
+  const givenMax = read.integer("maximumSignificantDigits", givenMin ?? 1, 21);
+  const significant = (givenMin ?? givenMax) !== undefined;
+  const minSignificant = givenMin ?? 1;
+  let [maxSignificant, minFraction, maxFraction] = [givenMax ?? 21, least, most];
+  if (!significant || priority !== "auto") {
+    const min = read.integer("minimumFractionDigits", 0, 100);
+    const max = read.integer("maximumFractionDigits", min ?? 0, 100);
+    minFraction = min ?? Math.min(least, max ?? least);
+    maxFraction = max ?? Math.max(most, minFraction);
+    if (compact && priority === "auto" && (min ?? max) === undefined) {
+      [minFraction, maxFraction, maxSignificant, priority] = [0, 0, 2, "morePrecision"];
+    }
+  }
+  const both = priority !== "auto";
+  return {
+    digits: {
+      minimumIntegerDigits: minInteger,
+      ...((both || !significant) && { minimumFractionDigits: minFraction, maximumFractionDigits: maxFraction }),
+      ...((both || significant) && {
+        minimumSignificantDigits: minSignificant,
+        maximumSignificantDigits: maxSignificant,
+      }),
+    },
+    rounding: { roundingIncrement: 1, roundingMode: mode, roundingPriority: priority, trailingZeroDisplay: zeros },
+    /** Rounds value / 10^shift. @param {Decimal} value @param {number} shift @param {boolean} negative */
+    round(value, shift, negative) {
+      const scaled = shift && value.digits ? { digits: value.digits, point: value.point - shift } : value;
+      const places = scaled.point + maxFraction;
+      const bySignificant = both ? maxSignificant >= places === (priority === "morePrecision") : significant;
+      const { digits, point } = roundTo(scaled, bySignificant ? maxSignificant : places, mode, negative);
+      const integer = point > 0 ? digits.slice(0, point).padEnd(point, "0") : "";
+      let fraction = point > 0 ? digits.slice(point) : "0".repeat(-point) + digits;
+      if (fraction || zeros === "auto")
+        fraction = fraction.padEnd(bySignificant ? minSignificant - point : minFraction, "0");
+      return { integer: integer.padStart(minInteger, "0"), fraction, point, zero: !digits };
+    },
+  };
+}
+
+module.exports = { parse, rounder };
