@@ -85,12 +85,29 @@ module.exports = (locales, options) => {
     return levels;
   }
 
-  /** @type {Map<string, string>} */
-  const keys = new Map();
+  /** @type {number[]} */
+  const asciiFirst = [];
+  /** @type {number[]} */
+  const asciiThird = [];
+  /** Printable ASCII has one weight a level, so it needs no joining of strings. @param {string} text */
+  function asciiLevels(text) {
+    const first = [];
+    const third = [];
+    for (let at = 0; at < text.length; at++) {
+      const code = text.charCodeAt(at);
+      if (code < 32 || code > 126 || (numeric && code >= 48 && code <= 57)) return undefined;
+      if (!asciiFirst[code]) [asciiFirst[code], , asciiThird[code]] = weigh(text[at]).map((w) => w.charCodeAt(0));
+      first[at] = asciiFirst[code];
+      third[at] = asciiThird[code];
+    }
+    return [unit.apply(null, first), COMMON.repeat(text.length), unit.apply(null, third)];
+  }
+
   /** @param {string} text */
-  function makeKey(text) {
+  function anyLevels(text) {
     // Short I is a letter of its own, not an I with an accent.
-    const plain = /^[ -~]*$/.test(text) ? text : text.normalize("NFD").replace(/[иИ]\u0306/g, (s) => s.normalize());
+    let plain = text.normalize("NFD");
+    if (plain.includes("\u0306")) plain = plain.replace(/[иИ]\u0306/g, (s) => s.normalize());
     let [first, second, third] = ["", "", ""];
     for (let at = 0; at < plain.length; ) {
       let levels;
@@ -108,25 +125,30 @@ module.exports = (locales, options) => {
       second += levels[1];
       third += levels[2];
     }
-    if (sensitivity === "base" || sensitivity === "case") second = "";
-    if (sensitivity === "base" || sensitivity === "accent") third = "";
-    const key = [first, second, third].join("\0");
+    return [first, second, third];
+  }
+
+  /** The engine finds a property sooner than a Map's key. @type {Record<string, string | undefined>} */
+  let keys = Object.create(null);
+  let size = 0;
+  /** @param {string} text */
+  function makeKey(text) {
+    const levels = (text.length < 1000 && asciiLevels(text)) || anyLevels(text);
+    if (sensitivity === "base" || sensitivity === "case") levels[1] = "";
+    if (sensitivity === "base" || sensitivity === "accent") levels[2] = "";
+    const key = levels.join("\0");
     // The keys of a sort are worth keeping, up to a few megabytes.
     size += key.length + 64;
-    if (size > 4e6) {
-      keys.clear();
-      size = 0;
-    }
-    keys.set(text, key);
+    if (size > 4e6) [keys, size] = [Object.create(null), 0];
+    keys[text] = key;
     return key;
   }
-  let size = 0;
 
   return {
     /** @param {any} a @param {any} b */
     compare(a, b) {
-      const left = keys.get(a) ?? makeKey(`${a}`);
-      const right = keys.get(b) ?? makeKey(`${b}`);
+      const left = keys[a] ?? makeKey(`${a}`);
+      const right = keys[b] ?? makeKey(`${b}`);
       return left < right ? -1 : left > right ? 1 : 0;
     },
     resolvedOptions: () => ({

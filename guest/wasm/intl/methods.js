@@ -20,7 +20,13 @@ function cached(make) {
     }
     return node.set(key, new Map()).get(key);
   }
+  /** @type {T} */
+  let usual;
   return (locales, options) => {
+    if (locales === undefined && options === undefined) {
+      usual ??= make(locales, options);
+      return usual;
+    }
     // A list of one locale, or of none, is as good as the tag.
     const tag = typeof locales === "object" && locales?.length < 2 ? locales[0] : locales;
     if (typeof tag === "object") return make(locales, options);
