@@ -17,6 +17,7 @@ var suites = []struct {
 	run  func(context.Context, *report)
 }{
 	{"latency", latency},
+	{"cells", cells},
 	{"cpu", cpu},
 	{"idle", idle},
 	{"stops", stops},
@@ -54,6 +55,10 @@ func (r *report) row(measure, measured, beside, target string, met bool) {
 func (r *report) ratio(measure string, ours time.Duration, peer string, theirs time.Duration, most float64) {
 	ratio := float64(ours) / float64(theirs)
 	r.row(measure, fmt.Sprintf("%s (%.3g×)", ms(ours), ratio), fmt.Sprintf("%s: %s", peer, ms(theirs)), fmt.Sprintf("≤ %.3g×", most), ratio <= most)
+}
+
+func (r *report) within(measure string, took, most time.Duration) {
+	r.row(measure, ms(took), "", "≤ "+ms(most), took <= most)
 }
 
 func ms(d time.Duration) string {

@@ -48,7 +48,7 @@ func cpu(ctx context.Context, r *report) {
 	provider := must(wasm.New(ctx, wasm.Config{}))
 	defer provider.Close()
 	bare := must(quickjs.NewRuntime(ctx, quickjs.Options{
-		Engine:      must(engine.Find("", "")),
+		Engine:      func() ([]byte, error) { return engine.Find("", "") },
 		Scripts:     fstest.MapFS{"wasm/boot.js": {Data: []byte("module.exports = () => () => {}")}},
 		MemoryBytes: 256 << 20,
 		Unmetered:   true,

@@ -6,7 +6,7 @@ import (
 	"io/fs"
 )
 
-//go:embed wasm
+//go:embed shared wasm
 var scripts embed.FS
 
 // WasmScripts returns the JavaScript that the wasm provider loads into its engine.

@@ -3,26 +3,36 @@
 
 /**
  * @param {typeof import("./host.js")} host
- * @param {Record<string, Uint8Array>} bytecode
+ * @param {Record<string, Uint8Array | undefined>} bytecode
  */
 module.exports = (host, bytecode) => {
   Object.setPrototypeOf(bytecode, null);
   /** @type {Record<string, {exports: unknown} | undefined>} */
   const loaded = Object.create(null);
-  loaded["wasm/host.js"] = { exports: host };
+  loaded.host = { exports: host };
 
   /** @param {string} name */
   function load(name) {
     let module = loaded[name];
     if (module) return module.exports;
     module = loaded[name] = { exports: {} };
-    try {
-      host.load(bytecode[name])((specifier) => load(host.resolve(name, specifier)), module);
-    } catch (error) {
-      loaded[name] = undefined;
-      throw error;
-    }
+    loading[name] = true;
+    host.load(bytecode[name])((specifier) => load(host.resolve(name, specifier)), module);
+    delete loading[name];
     return module.exports;
   }
-  return load("wasm/main.js");
+
+  // An interrupt skips catch blocks, so what it left half loaded is forgotten later.
+  /** @type {Record<string, boolean>} */
+  const loading = Object.create(null);
+  function forgetUnfinished() {
+    for (const name in loading) {
+      delete loading[name];
+      loaded[name] = undefined;
+    }
+  }
+
+  const start = /** @type {typeof import("./main.js")} */ (load("wasm/main.js"));
+  for (const name in loaded) bytecode[name] = undefined;
+  return start(forgetUnfinished);
 };

@@ -1,4 +1,4 @@
-// The functions that providers/wasm gives to the scripts.
+// The functions that providers/wasm gives to the scripts. Each folder's host.d.ts declares its own.
 
 /** Evaluates a module's bytecode to the function that wraps it. */
 export function load(
@@ -6,9 +6,34 @@ export function load(
 ): (require: (specifier: string) => unknown, module: { exports: unknown }) => void;
 /** Joins a relative specifier to the name of the module that has it. */
 export function resolve(from: string, specifier: string): string;
+
+/** The engine's number for the kind of an object, which no code can fake. */
+export function classId(value: unknown): number;
+/** 0 for pending, 1 for fulfilled, 2 for rejected, and -1 for what is no promise. */
+export function promiseState(value: unknown): number;
+export function promiseResult(promise: unknown): unknown;
+export function proxyTarget(proxy: unknown): object;
+
+/** Milliseconds since the epoch, with their fraction. */
+export function now(): number;
+/** At most 1 MiB of random bytes. */
+export function random(length: number): Uint8Array<ArrayBuffer>;
+
 /** Writes to stdout (1) or stderr (2). */
 export function write(stream: 1 | 2, data: string | Uint8Array): void;
-/** Reports the cell's value. */
-export function succeed(value: string): void;
-/** Reports the cell's error. */
+export function display(mimeType: string, data: string | Uint8Array): void;
+/** Ends the cell with its value, and a non-zero status if it set one. */
+export function succeed(value: string, status: number): void;
+/** Ends the cell with its error. */
 export function fail(name: string, message: string, stack: string): void;
+/** Ends the cell with a status. */
+export function exit(status: number): void;
+
+/** The work directory. Paths are absolute, and a failure throws an error whose `code` is the errno's name. */
+export function fsRead(path: string, asText: boolean): string | Uint8Array<ArrayBuffer>;
+export function fsWrite(path: string, data: string | Uint8Array, append: boolean): void;
+export function fsStat(path: string): { directory: boolean; size: number; modified: number };
+export function fsList(path: string): string[];
+export function fsMkdir(path: string): void;
+export function fsRemove(path: string): void;
+export function fsRename(from: string, to: string): void;

@@ -1,44 +1,60 @@
 // The host's one way in. The operations are those of providers/wasm/run.go.
 
 const host = require("./host.js");
+const { prepareStackTrace } = require("./errors.js");
+const { cellRuntime, describeFailure, finish } = require("../shared/cell.js");
+const { inspect } = require("./print/inspect.js");
+const loop = require("./loop.js");
+const status = require("./status.js");
+const { hint } = require("./globals.js");
 
-/** @param {unknown} value */
-function show(value) {
-  if (typeof value === "string") return `'${value}'`;
-  return typeof value === "object" ? JSON.stringify(value) : String(value);
-}
+Object.assign(Error, { prepareStackTrace });
 
-/** @param {1 | 2} stream */
-const printer =
-  (stream) =>
-  (/** @type {unknown[]} */ ...values) =>
-    host.write(stream, `${values.map((v) => (typeof v === "string" ? v : show(v))).join(" ")}\n`);
-Object.assign(globalThis, { console: { log: printer(1), info: printer(1), warn: printer(2), error: printer(2) } });
+const runtime = cellRuntime(async (specifier) => require("./modules.js").importModule(specifier));
+/** @type {Record<string, ErrorConstructor | undefined>} */
+const errorClasses = { Error, RangeError, SyntaxError, TypeError, URIError };
+const { assign } = Object;
 
-const then = Promise.prototype.then;
-
-/** @type {(() => void) | undefined} */
-let report;
+/** @type {{settled: boolean, value: unknown} | undefined} */
+let current;
 
 /** @param {unknown} thrown */
 function fail(thrown) {
-  if (thrown instanceof Error) host.fail(thrown.name, thrown.message, thrown.stack ?? "");
-  else host.fail("Error", show(thrown), "");
+  const { name, message, stack } = describeFailure(thrown, inspect, hint);
+  host.fail(name, message, stack);
 }
 
-/** @type {((argument: any) => unknown)[]} */
-const operations = [
-  (thrown) => new Error(thrown.message),
-  (cell) => {
-    report = () => host.fail("Error", "the cell awaits a promise that nothing can settle", "");
-    then.call(cell, (/** @type {{value: unknown}} */ { value }) => {
-      report = () => host.succeed(value === undefined ? "" : show(value));
-    });
-  },
-  () => report?.(),
-  fail,
-  () => {},
-];
+/** @param {(cell: typeof runtime) => Promise<unknown>} cell */
+async function start(cell) {
+  const mine = { settled: false, value: /** @type {unknown} */ (undefined) };
+  current = mine;
+  // A rejection goes unhandled, which the host reports like any other.
+  mine.value = await cell(runtime);
+  mine.settled = true;
+}
 
-module.exports = (/** @type {number} */ operation, /** @type {unknown} */ argument) =>
-  operations[operation]?.(argument);
+function step() {
+  const wait = loop.step();
+  if (wait >= 0) return wait;
+  if (!current?.settled) host.fail("Error", "The cell awaits a promise that nothing is left to settle", "");
+  else host.succeed(current.value === undefined ? "" : inspect(current.value), +(status.exitCode ?? 0));
+  return 0;
+}
+
+/** @param {{type?: string, message: string, properties?: object}} thrown */
+function makeError({ type, message, properties }) {
+  return assign(new (errorClasses[type ?? ""] ?? errorClasses.Error ?? Error)(message), properties);
+}
+
+/** @param {() => void} forgetUnfinishedModules */
+module.exports = (forgetUnfinishedModules) => {
+  function reset() {
+    current = status.exitCode = undefined;
+    loop.reset();
+    finish();
+    forgetUnfinishedModules();
+  }
+  /** @type {((argument: any) => unknown)[]} */
+  const operations = [makeError, (cell) => void start(cell), step, fail, reset];
+  return (/** @type {number} */ operation, /** @type {unknown} */ argument) => operations[operation]?.(argument);
+};

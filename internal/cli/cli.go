@@ -35,7 +35,7 @@ func Main() int {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(runCommand(), callersCommand())
+	root.AddCommand(runCommand(), replCommand(), callersCommand())
 	err := root.Execute()
 	if err == nil {
 		return 0

@@ -26,6 +26,8 @@ type runFlags struct {
 	eval     string
 	language string
 	timeout  time.Duration
+	files    []string
+	displays string
 	json     bool
 	verbose  bool
 }
@@ -51,6 +53,8 @@ lack of memory, 126 if the call was refused and nothing ran, and 125 for any oth
 	flags.StringVarP(&f.eval, "eval", "e", "", "the `code` to run")
 	flags.StringVarP(&f.language, "language", "l", "", "javascript, typescript or python (default: by the file's extension, or else javascript)")
 	flags.DurationVar(&f.timeout, "timeout", 0, "the time limit, such as 5s (default: the provider's)")
+	flags.StringArrayVarP(&f.files, "file", "f", nil, "put a file into the work directory, as `PATH` or NAME=PATH; may be repeated")
+	flags.StringVar(&f.displays, "displays", "", "save figures and other rich output in this `folder`")
 	flags.BoolVar(&f.json, "json", false, "print the whole answer, as the API's JSON")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "also print the tier and the receipt, on standard error")
 	return cmd
@@ -82,6 +86,9 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	default:
 		out.result(&res)
 	}
+	if err == nil && (!f.json || f.displays != "") {
+		err = out.displays(&res, f.displays)
+	}
 	if f.verbose {
 		out.receipt(&res)
 	}
@@ -108,6 +115,9 @@ func (f *runFlags) request(cmd *cobra.Command, args []string) (req sandbox.Reque
 			req.Language = language
 		}
 		req.Code, err = readSourceFile(args[0])
+	}
+	if err == nil {
+		req.Files, err = readInputs(f.files)
 	}
 	if err == nil && f.language != "" {
 		req.Language, err = sandbox.ParseLanguage(f.language)

@@ -148,6 +148,3 @@ func checkPaths(files []sandbox.File) error {
 func invalid(format string, args ...any) error {
 	return sandbox.Refuse(sandbox.ReasonRequest, format, args...)
 }
-
-// FileNotFound is the refusal to read what is not a regular file of the work directory.
-func FileNotFound(path string) error { return invalid("%w: %q", sandbox.ErrFileNotFound, path) }

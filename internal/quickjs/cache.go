@@ -74,15 +74,17 @@ func eachScript(scripts fs.FS, visit func(name string, source []byte) error) err
 func (c *cache) nativeDir() string { return filepath.Join(c.options.CacheDir, "native") }
 
 func (c *cache) load(ctx context.Context) (*Runtime, error) {
-	hollow, img, err := c.read()
+	header, hollow, heap, err := c.read()
 	if err != nil {
 		return nil, err
 	}
+	base := make(chan *snapshot.Base, 1)
+	go func() { base <- snapshot.NewBase(heap) }()
 	r, err := compile(ctx, c.options, hollow, c.nativeDir())
 	if err != nil {
-		return nil, errors.Join(err, img.base.Close())
+		return nil, errors.Join(err, (<-base).Close())
 	}
-	r.image = img
+	r.image = &image{roots: header.Roots, base: <-base}
 	vm, err := r.NewVM(&snapshot.Delta{}) // This calls into the engine.
 	if err != nil {
 		return nil, errors.Join(err, r.Close())
@@ -125,22 +127,20 @@ func (c *cache) fileNative(ctx context.Context, temp string, hollow []byte) erro
 	return os.Rename(filepath.Join(temp, native[0]), target)
 }
 
-func (c *cache) read() (module []byte, _ *image, _ error) {
+func (c *cache) read() (header cacheHeader, module, heap []byte, _ error) {
 	content, err := os.ReadFile(c.file)
 	if err != nil {
-		return nil, nil, err
+		return header, nil, nil, err
 	}
 	body := content[min(len(content), sha256.Size):]
 	if sum := sha256.Sum256(body); !bytes.HasPrefix(content, sum[:]) {
-		return nil, nil, errors.New("the cached image is damaged")
+		return header, nil, nil, errors.New("the cached image is damaged")
 	}
-	var header cacheHeader
 	n, err := binary.Decode(body, binary.LittleEndian, &header)
 	if err != nil || int(header.ModuleBytes) > len(body)-n {
-		return nil, nil, errors.New("the cached image is too short")
+		return header, nil, nil, errors.New("the cached image is too short")
 	}
-	module, heap := body[n:][:header.ModuleBytes], body[n:][header.ModuleBytes:]
-	return module, &image{roots: header.Roots, base: snapshot.NewBase(heap)}, nil
+	return header, body[n:][:header.ModuleBytes], body[n:][header.ModuleBytes:], nil
 }
 
 func (c *cache) write(ctx context.Context, temp string, img *image) error {

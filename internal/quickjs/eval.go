@@ -2,9 +2,6 @@ package quickjs
 
 import "encoding/binary"
 
-// EvalAsync is the flag of [VM.Eval] for top-level await.
-const EvalAsync = 1 << 7
-
 // Eval runs source as a global script whose first line has the given number.
 func (vm *VM) Eval(source, filename string, line, flags int) (result Value) {
 	const optionsVersion, optionsBytes = 1, 16

@@ -26,7 +26,6 @@ const (
 	jsNewUint8Array
 	jsParseJSON
 	jsReadObject
-	jsSetUncatchable
 	jsThrow
 	jsToCString
 	jsClassID
@@ -52,7 +51,6 @@ var exportNames = [exportCount]string{
 	jsNewUint8Array:     "JS_NewUint8ArrayCopy",
 	jsParseJSON:         "JS_ParseJSON",
 	jsReadObject:        "JS_ReadObject",
-	jsSetUncatchable:    "JS_SetUncatchableError",
 	jsThrow:             "JS_Throw",
 	jsToCString:         "JS_ToCStringLen2",
 	jsClassID:           "JS_GetClassID",

@@ -70,8 +70,6 @@ type Throw struct {
 	Type       string         `json:"type,omitempty"`
 	Message    string         `json:"message"`
 	Properties map[string]any `json:"properties,omitempty"`
-	// Uncatchable makes the error unwind the whole stack.
-	Uncatchable bool `json:"-"`
 }
 
 // Error implements error.
@@ -110,9 +108,6 @@ func (vm *VM) throw(err error) {
 	value := vm.Enter(OpMakeError, vm.NewValue(throw))
 	if value.IsException() {
 		return
-	}
-	if throw.Uncatchable {
-		vm.call(jsSetUncatchable, vm.context(), uint64(value))
 	}
 	vm.call(jsThrow, vm.context(), uint64(value))
 }

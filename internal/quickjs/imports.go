@@ -54,7 +54,7 @@ func imports() map[string][]imported {
 		},
 		"wasi_snapshot_preview1": {
 			{name: "clock_time_get", params: []api.ValueType{i32, i64, i32}, run: func(vm *VM, a []uint64) uint32 {
-				binary.LittleEndian.PutUint64(vm.bytes(uint32(a[2]), 8), uint64(vm.now().UnixNano()))
+				binary.LittleEndian.PutUint64(vm.bytes(uint32(a[2]), 8), uint64(vm.Now().UnixNano()))
 				return 0
 			}},
 			{name: "random_get", params: params(2), run: func(vm *VM, a []uint64) uint32 {
@@ -69,7 +69,8 @@ func imports() map[string][]imported {
 	}
 }
 
-func (vm *VM) now() time.Time {
+// Now is the time that the code sees.
+func (vm *VM) Now() time.Time {
 	if vm.supervisor == nil {
 		return time.Now()
 	}

@@ -21,9 +21,10 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func engineBinary(t *testing.T) []byte {
+func engineBinary(t *testing.T) func() ([]byte, error) {
 	t.Helper()
-	return must(engine.Find(must(engine.Fetch(t.Context(), filepath.Join(must(os.UserCacheDir()), "plimsoll"))), ""))
+	path := must(engine.Fetch(t.Context(), filepath.Join(must(os.UserCacheDir()), "plimsoll")))
+	return func() ([]byte, error) { return engine.Find(path, "") }
 }
 
 func bareRuntime(t *testing.T) *Runtime {

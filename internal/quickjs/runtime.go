@@ -23,8 +23,8 @@ const wasmPage = 64 << 10
 
 // Options say how to build a [Runtime].
 type Options struct {
-	// Engine is the verified binary.
-	Engine []byte
+	// Engine returns the verified binary. It is not needed if the cache is filled.
+	Engine func() ([]byte, error)
 	// Scripts has boot.js and the modules that it may load.
 	Scripts fs.FS
 	// Host has the functions that the scripts may call.
@@ -66,7 +66,11 @@ func NewRuntime(ctx context.Context, options Options) (*Runtime, error) {
 }
 
 func rewrite(options Options) ([]byte, []meter.Segment, error) {
-	return meter.Rewrite(options.Engine, meter.Options{
+	binary, err := options.Engine()
+	if err != nil {
+		return nil, nil, err
+	}
+	return meter.Rewrite(binary, meter.Options{
 		Tick:      "host_interrupt",
 		Trap:      "JS_ThrowOutOfMemory", // So that code can neither catch nor fake it.
 		Unmetered: options.Unmetered,

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"unsafe"
 )
 
 // A Value is a JavaScript value as the engine holds it: a tag in the high half, or
@@ -98,6 +99,11 @@ func (vm *VM) NewValue(from any) (v Value) {
 		})
 	}
 	return v
+}
+
+// NewString converts valid UTF-8 without a copy of its own.
+func (vm *VM) NewString(text []byte) Value {
+	return vm.NewValue(unsafe.String(unsafe.SliceData(text), len(text)))
 }
 
 // View lends the bytes of a Uint8Array, or of a string as UTF-8, until use returns.

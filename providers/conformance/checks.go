@@ -25,6 +25,8 @@ var checks = []struct {
 	{"a timeout keeps state and output", timeout},
 	{"cancelling interrupts and leaves a record", cancel},
 	{"a stalled reader does not hold the sandbox", stalledReader},
+	{"files are written, listed and read", files},
+	{"a full disk is an ordinary error", fullDisk},
 }
 
 func evidence(s *subject) {

@@ -1,24 +1,54 @@
 package wasm
 
 import (
+	"crypto/rand"
+	"maps"
 	"path"
 	"slices"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
+	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/intl"
+	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/web"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// hostFunctions are declared for the scripts in guest/wasm/host.d.ts.
+const pieceBytes = 1 << 20
+
+// hostFunctions are declared for the scripts in each host.d.ts under guest/wasm.
 func hostFunctions() map[string]quickjs.HostFunc {
-	return map[string]quickjs.HostFunc{
-		"load": func(a quickjs.Args) (any, error) { return a.VM.Load(a.Bytes(0)), nil },
-		"resolve": func(a quickjs.Args) (any, error) {
-			return path.Join(path.Dir(a.Text(0)), a.Text(1)), nil
-		},
-		"write":   inCell((*run).write),
-		"succeed": inCell((*run).reportValue),
-		"fail":    inCell((*run).reportError),
+	functions := map[string]quickjs.HostFunc{
+		"load":          func(a quickjs.Args) (any, error) { return a.VM.Load(a.Bytes(0)), nil },
+		"resolve":       resolve,
+		"classId":       func(a quickjs.Args) (any, error) { return a.VM.ClassID(a.Value(0)), nil },
+		"promiseState":  func(a quickjs.Args) (any, error) { return a.VM.PromiseState(a.Value(0)), nil },
+		"promiseResult": func(a quickjs.Args) (any, error) { return a.VM.PromiseResult(a.Value(0)), nil },
+		"proxyTarget":   func(a quickjs.Args) (any, error) { return a.VM.ProxyTarget(a.Value(0)), nil },
+		"now":           func(a quickjs.Args) (any, error) { return float64(a.VM.Now().UnixMicro()) / 1000, nil },
+		"random":        random,
+		"write":         inCell((*run).write),
+		"display":       inCell((*run).display),
+		"succeed":       inCell((*run).reportValue),
+		"fail":          inCell((*run).reportError),
+		"exit":          inCell((*run).exit),
 	}
+	maps.Copy(functions, fileFunctions())
+	maps.Copy(functions, web.Functions())
+	maps.Copy(functions, intl.Functions())
+	return functions
+}
+
+func resolve(a quickjs.Args) (any, error) {
+	specifier := a.Text(1)
+	if path.Base(specifier) == "host.js" {
+		return "host", nil
+	}
+	return path.Join(path.Dir(a.Text(0)), specifier), nil
+}
+
+func random(a quickjs.Args) (any, error) {
+	bytes := make([]byte, min(max(a.Int(0), 0), pieceBytes))
+	rand.Read(bytes)
+	return bytes, nil
 }
 
 // inCell makes a host function of one that works on the running cell. Once the cell
@@ -39,7 +69,7 @@ func (r *run) write(a quickjs.Args) (any, error) {
 	}
 	a.View(1, func(data []byte) {
 		// In pieces, so that one huge write cannot outlast the deadline.
-		for piece := range slices.Chunk(data, 1<<20) {
+		for piece := range slices.Chunk(data, pieceBytes) {
 			if _, _ = stream.Write(piece); r.Poll() {
 				break
 			}
@@ -48,8 +78,24 @@ func (r *run) write(a quickjs.Args) (any, error) {
 	return nil, nil
 }
 
+func (r *run) display(a quickjs.Args) (_ any, err error) {
+	mimeType := a.Text(0)
+	a.View(1, func(data []byte) { err = r.displays.Add(mimeType, data, r.limits) })
+	if err != nil {
+		return nil, &quickjs.Throw{Type: "RangeError", Message: err.Error()}
+	}
+	return nil, nil
+}
+
+func withStatus(value string, status int) sandbox.Execution {
+	if status &= 0xff; status != 0 {
+		return sandbox.Execution{Outcome: sandbox.OutcomeError, ExitCode: status, Value: value}
+	}
+	return sandbox.Execution{Outcome: sandbox.OutcomeOK, Value: value}
+}
+
 func (r *run) reportValue(a quickjs.Args) (any, error) {
-	r.settle(sandbox.Execution{Outcome: sandbox.OutcomeOK, Value: a.Text(0)})
+	r.settle(withStatus(a.Text(0), a.Int(1)))
 	return nil, nil
 }
 
@@ -57,5 +103,12 @@ func (r *run) reportError(a quickjs.Args) (any, error) {
 	done := failure(a.Text(0), a.Text(1))
 	done.Error.Stack = a.Text(2)
 	r.settle(done)
+	return nil, nil
+}
+
+// exit ends the cell, not the interpreter. The script then loops until it is interrupted.
+func (r *run) exit(a quickjs.Args) (any, error) {
+	r.settle(withStatus("", a.Int(0)))
+	a.VM.PollSoon()
 	return nil, nil
 }

@@ -3,11 +3,13 @@ package wasm
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
 	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs/snapshot"
+	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/memfs"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -27,6 +29,7 @@ type instance struct {
 	mu    sync.Mutex // Keeps the park timer out of a call.
 	vm    *quickjs.VM
 	saved snapshot.Delta
+	files memfs.FS
 	// cells counts the cells that the state has seen.
 	cells int
 	share int64
@@ -46,31 +49,50 @@ func (in *instance) lock() (unlock func()) {
 	}
 }
 
-func (in *instance) Exec(ctx context.Context, call sandbox.Call) (sandbox.Execution, error) {
-	if len(call.Request.Files) > 0 {
-		return sandbox.Execution{}, errNoFiles
-	}
+func (in *instance) Exec(ctx context.Context, call sandbox.Call) (done sandbox.Execution, err error) {
 	defer in.lock()()
-	if err := in.wake(); err != nil {
-		return sandbox.Execution{}, sandbox.Refuse(sandbox.ReasonEnvironment, "starting an interpreter: %w", err)
+	defer in.files.Rollback() // Of whatever is not committed below.
+	if err := in.writeInputs(call.Request.Files); err != nil {
+		return done, err
 	}
+	if err := in.wake(); err != nil {
+		return done, sandbox.Refuse(sandbox.ReasonEnvironment, "starting an interpreter: %w", err)
+	}
+	defer in.rest()
+
 	state := sandbox.State{FreshInterpreter: in.cells == 0, StateKept: true, FilesPersist: true}
-	done, intact := runCell(ctx, in.vm, call, in.cells+1)
-	if intact && in.Session && !in.hold(len(in.vm.Memory())-snapshot.HeapStart) {
+	done, intact := sandbox.Execution{Outcome: sandbox.OutcomeOK}, true
+	if !call.Request.FilesOnly {
+		if done, intact, err = in.runCell(ctx, call); err != nil {
+			return done, err
+		}
+	}
+	if intact && in.Session && !in.hold(len(in.vm.Memory())-snapshot.HeapStart+int(in.files.Size())) {
 		intact = false
 		done = sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory, Error: &sandbox.GuestError{
 			Name: "OutOfMemory", Message: "the host has no room to keep this much for the next cell",
 		}}
 	}
-	if intact {
-		in.cells++
-		in.rest()
-	} else {
-		state.RolledBack = true
+	if state.RolledBack = !intact; state.RolledBack {
 		in.dropVM()
+	} else if in.files.Commit(); !call.Request.FilesOnly {
+		in.cells++
 	}
 	done.State = state
 	return done, nil
+}
+
+// runCell prepares the cell and runs it, both within its time. Its error is a refusal.
+func (in *instance) runCell(ctx context.Context, call sandbox.Call) (done sandbox.Execution, intact bool, _ error) {
+	filename, deadline := fmt.Sprintf("cell-%d", in.cells+1), time.Now().Add(call.Timeout)
+	script, failed, err := in.backend.preparer.Cell(ctx, deadline, call.Request, filename)
+	if err != nil || failed.Outcome != 0 {
+		return failed, true, err
+	}
+	r := &run{ctx: ctx, vm: in.vm, call: call, deadline: deadline, limits: &in.backend.limits, files: &in.files}
+	done, intact = r.execute(script, filename)
+	done.Displays = r.displays.Items
+	return done, intact, nil
 }
 
 // wake leaves vm running and equal to saved.
@@ -96,7 +118,7 @@ func (in *instance) hold(bytes int) bool {
 }
 
 func (in *instance) rest() {
-	if !in.Session {
+	if !in.Session || in.vm == nil {
 		return
 	}
 	if !in.warm {
@@ -120,7 +142,7 @@ func (in *instance) park() {
 	if in.vm != nil {
 		in.vm.Capture(&in.saved)
 		in.dropVM()
-		in.hold(in.saved.Bytes())
+		in.hold(in.saved.Bytes() + int(in.files.Size()))
 	}
 }
 
@@ -142,12 +164,6 @@ func (in *instance) Close() error {
 	}
 	in.dropVM()
 	in.hold(0)
-	in.saved = snapshot.Delta{}
+	in.saved, in.files = snapshot.Delta{}, memfs.FS{}
 	return nil
 }
-
-var errNoFiles = &sandbox.Refusal{Reason: sandbox.ReasonUnsupported, Err: errors.New("the wasm provider has no files")}
-
-func (in *instance) ListFiles(context.Context) ([]sandbox.FileInfo, error) { return nil, errNoFiles }
-
-func (in *instance) ReadFile(context.Context, string) ([]byte, error) { return nil, errNoFiles }

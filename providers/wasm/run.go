@@ -3,12 +3,13 @@ package wasm
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"runtime"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
 	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
+	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/memfs"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -31,9 +32,12 @@ var errAbandoned = errors.New("the interpreter did not unwind")
 
 // run is one cell in progress.
 type run struct {
-	ctx  context.Context
-	vm   *quickjs.VM
-	call sandbox.Call
+	ctx      context.Context
+	vm       *quickjs.VM
+	call     sandbox.Call
+	limits   *sandbox.Limits
+	files    *memfs.FS
+	displays dispatch.Displays
 
 	deadline, nextYield time.Time
 	// done has an outcome from the moment that the cell's fate is known. The code is
@@ -44,13 +48,12 @@ type run struct {
 	quiet bool
 }
 
-// runCell reports whether the interpreter is intact. If not, it must be discarded.
-func runCell(ctx context.Context, vm *quickjs.VM, call sandbox.Call, number int) (_ sandbox.Execution, intact bool) {
-	now := time.Now()
-	r := &run{ctx: ctx, vm: vm, call: call, deadline: now.Add(call.Timeout), nextYield: now.Add(slice)}
-	err := vm.Do(r, func() error {
-		vm.Seed(rand.Uint64()) // At every call, so that no two copies of a state share a sequence.
-		r.evaluate(fmt.Sprintf("cell-%d", number))
+// execute reports whether the interpreter is intact. If not, it must be discarded.
+func (r *run) execute(script, filename string) (_ sandbox.Execution, intact bool) {
+	r.nextYield = time.Now().Add(slice)
+	err := r.vm.Do(r, func() error {
+		r.vm.Seed(rand.Uint64()) // At every call, so that no two copies of a state share a sequence.
+		r.evaluate(script, filename)
 		r.clean()
 		return nil
 	})
@@ -73,8 +76,8 @@ func failure(name, message string) sandbox.Execution {
 }
 
 // evaluate is the event loop. It returns once the cell has an outcome.
-func (r *run) evaluate(filename string) {
-	if cell := r.vm.Eval(r.call.Request.Code, filename, 1, quickjs.EvalAsync); !r.threw(cell) {
+func (r *run) evaluate(script, filename string) {
+	if cell := r.vm.Eval(script, filename, 1, 0); !r.threw(cell) {
 		r.threw(r.vm.Enter(opStart, cell))
 	}
 	for !r.over() {

@@ -9,15 +9,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/plimsoll-sandbox/plimsoll/guest"
+	"github.com/plimsoll-sandbox/plimsoll/internal/cell"
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
 	"github.com/plimsoll-sandbox/plimsoll/internal/machine"
 	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
 	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs/engine"
 	"github.com/plimsoll-sandbox/plimsoll/internal/size"
+	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/memfs"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -57,10 +60,9 @@ func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 	if err != nil {
 		return nil, fmt.Errorf("wasm: the cache is not private: %w", err)
 	}
-	binary, err := engine.Find(config.EnginePath, cacheDir)
-	if err != nil {
-		return nil, fmt.Errorf("wasm: %w", err)
-	}
+	// The engine is checked beside the loading of the cache.
+	binary := sync.OnceValues(func() ([]byte, error) { return engine.Find(config.EnginePath, cacheDir) })
+	go func() { _, _ = binary() }()
 	runtime, err := quickjs.NewRuntime(ctx, quickjs.Options{
 		Engine:      binary,
 		Scripts:     guest.WasmScripts(),
@@ -70,6 +72,9 @@ func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 	})
 	if err != nil {
 		return nil, fmt.Errorf("wasm: %w", err)
+	}
+	if _, err := binary(); err != nil {
+		return nil, errors.Join(fmt.Errorf("wasm: %w", err), runtime.Close())
 	}
 	provider := dispatch.NewProvider(&backend{
 		runtime: runtime,
@@ -91,9 +96,10 @@ func prove(ctx context.Context, provider *sandbox.Provider) error {
 }
 
 type backend struct {
-	runtime *quickjs.Runtime
-	limits  sandbox.Limits
-	kept    *budget
+	runtime  *quickjs.Runtime
+	limits   sandbox.Limits
+	kept     *budget
+	preparer cell.Preparer
 	// warm counts the interpreters that sessions hold between calls.
 	warm atomic.Int32
 
@@ -110,13 +116,23 @@ func (b *backend) Describe() sandbox.Description {
 			Digest: "sha256:" + engine.SHA256,
 			Facts:  []string{engine.Name + " as WebAssembly in the host's process, with no import for files, sockets or processes"},
 		},
-		Languages: []sandbox.Language{sandbox.LanguageJavaScript},
+		Languages: []sandbox.Language{sandbox.LanguageJavaScript, sandbox.LanguageTypeScript},
+		Packages:  packages(),
 		Limits:    b.limits,
 	}
 }
 
+// packages are those of guest/wasm/module-names.js.
+func packages() (all []sandbox.Package) {
+	const names = "assert assert/strict buffer crypto events fs fs/promises path perf_hooks process timers timers/promises url util"
+	for name := range strings.FieldsSeq(names) {
+		all = append(all, sandbox.Package{Language: sandbox.LanguageJavaScript, Name: "node:" + name})
+	}
+	return all
+}
+
 func (b *backend) Start(_ context.Context, options sandbox.StartOptions) (sandbox.Instance, error) {
-	return &instance{backend: b, StartOptions: options}, nil
+	return &instance{backend: b, StartOptions: options, files: memfs.FS{Limit: b.limits.DiskBytes}}, nil
 }
 
 func (b *backend) Close() error {
@@ -126,5 +142,6 @@ func (b *backend) Close() error {
 		return nil
 	}
 	b.closed = true
+	b.preparer.Close()
 	return b.runtime.Close()
 }

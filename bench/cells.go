@@ -1,0 +1,60 @@
+package main
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+	"github.com/plimsoll-sandbox/plimsoll/sessions"
+)
+
+// thirtyLines has its types in comments, which typed brings out.
+//
+//go:embed testdata/thirty.js
+var thirtyLines string
+
+func typed(source string) sandbox.Request {
+	return sandbox.Request{Language: sandbox.LanguageTypeScript, Code: regexp.MustCompile(`/\*(.*?)\*/`).ReplaceAllString(source, "$1")}
+}
+
+func cells(ctx context.Context, r *report) {
+	provider := must(wasm.New(ctx, wasm.Config{}))
+	defer provider.Close()
+	manager := must(sessions.NewManager(provider, sessions.Config{}))
+	defer manager.Close()
+	session, _, err := manager.Open(ctx, sessions.Options{})
+	must(0, err)
+	r.within("Warm 30-line cell, JavaScript", medians(2000, succeed(ctx, session, js(thirtyLines)))[0], time.Millisecond)
+	r.within("Warm 30-line cell, TypeScript", medians(1000, succeed(ctx, session, typed(thirtyLines)))[0], 5*time.Millisecond)
+
+	source := func(n int) string {
+		var out strings.Builder
+		for i := range n * 800 {
+			fmt.Fprintf(&out, "const total%d/*: number*/ = [1, 2, %d].reduce((sum, n) => sum + n, 0);\n", i, i)
+		}
+		return out.String()
+	}
+	for _, c := range []struct {
+		name    string
+		request func(n int) sandbox.Request
+	}{
+		{"JavaScript source, 600 KB", func(n int) sandbox.Request { return js(source(n)) }},
+		{"TypeScript source, 600 KB", func(n int) sandbox.Request { return typed(source(n)) }},
+		{"Output, 10 MB", func(n int) sandbox.Request {
+			return js(fmt.Sprintf("const line = 'x'.repeat(99); for (let i = 0; i < %d; i++) console.log(line)", n*10_000))
+		}},
+		{"A file read and written, 30 MB", func(n int) sandbox.Request {
+			req := js("const fs = require('fs'); fs.writeFileSync('out', fs.readFileSync('in', 'utf8'))")
+			req.Files = []sandbox.File{{Path: "in", Content: []byte(strings.Repeat("1,2\n", n*750_000))}}
+			return req
+		}},
+	} {
+		times := medians(5, succeed(ctx, provider.Sandbox, c.request(10)), succeed(ctx, provider.Sandbox, c.request(1)))
+		r.ratio(c.name, times[0], "a tenth of it", times[1], 13)
+	}
+}

@@ -1,0 +1,68 @@
+// What a rewritten cell is called with, and how its failure is reported, on every engine.
+
+const bindings = require("./bindings.js");
+
+const { Error, ReferenceError, SyntaxError, TypeError, String: text } = globalThis;
+
+/**
+ * @param {(specifier: string) => Promise<Record<string, unknown>>} load gives a module's namespace
+ */
+function cellRuntime(load) {
+  bindings.hideHoisting();
+  return {
+    declare: bindings.declare,
+    hoist: bindings.hoist,
+    meta: { url: "file:///work/cell.js", filename: "/work/cell.js", dirname: "/work" },
+    import: async (/** @type {unknown} */ specifier) => load(text(specifier)),
+    /**
+     * @param {string} specifier
+     * @param {string[]} names the exports that must exist
+     */
+    async link(specifier, names) {
+      const namespace = await load(specifier);
+      for (let i = 0; i < names.length; i++) {
+        if (!(/** @type {string} */ ((names[i]) in namespace))) {
+          const known = Object.keys(namespace).join(", ");
+          throw new SyntaxError(`The module '${specifier}' has no export named '${names[i]}'. It has: ${known}`);
+        }
+      }
+      return namespace;
+    },
+  };
+}
+
+/**
+ * @param {unknown} thrown
+ * @param {(value: unknown) => string} inspect
+ * @param {string} globals what to list when a name is missing
+ */
+function describeFailure(thrown, inspect, globals) {
+  if (!(thrown instanceof Error)) {
+    return { name: "Error", message: `Uncaught ${inspect(thrown)}`, stack: "" };
+  }
+  let message = text(thrown.message);
+  if (thrown instanceof ReferenceError && message.endsWith(" is not defined")) message += `. ${globals}`;
+  let stack = typeof thrown.stack === "string" ? thrown.stack : "";
+  if (thrown.cause !== undefined) stack += `\nCaused by: ${inspect(thrown.cause)}`;
+  return { name: text(thrown.name), message, stack };
+}
+
+/**
+ * Checks the arguments of `display`, and works out the type if none is given.
+ * @param {unknown} data
+ * @param {unknown} mimeType
+ * @returns {{mimeType: string, data: string | Uint8Array}}
+ */
+function toDisplay(data, mimeType) {
+  if (data instanceof ArrayBuffer) data = new Uint8Array(data);
+  if (ArrayBuffer.isView(data)) {
+    if (mimeType === undefined) throw new TypeError('display(bytes, mimeType) needs a type, such as "image/png"');
+    return { mimeType: text(mimeType), data: new Uint8Array(data.buffer, data.byteOffset, data.byteLength) };
+  }
+  if (typeof data === "string") return { mimeType: text(mimeType ?? "text/plain"), data };
+  const json = JSON.stringify(data);
+  if (json === undefined) throw new TypeError("display takes a string, bytes, or a value that has a JSON form");
+  return { mimeType: text(mimeType ?? "application/json"), data: json };
+}
+
+module.exports = { cellRuntime, describeFailure, toDisplay, finish: bindings.finish };

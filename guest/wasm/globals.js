@@ -1,0 +1,66 @@
+// The globals that the engine lacks. All but `console` are loaded at their first use.
+
+const host = require("./host.js");
+const { toDisplay } = require("../shared/cell.js");
+
+const global = globalThis;
+const { defineProperty, getOwnPropertyDescriptor } = Reflect;
+
+/** @type {[names: string, load: () => Record<string, unknown>][]} */
+const lazy = [
+  ["setTimeout setInterval setImmediate clearTimeout clearInterval clearImmediate", () => require("./node/timers.js")],
+  ["URL URLSearchParams", () => require("./web/url.js")],
+  ["TextEncoder TextDecoder", () => require("./web/encoding.js")],
+  ["structuredClone", () => require("./web/clone.js")],
+  ["Buffer", () => require("./node/buffer.js")],
+  ["AbortController AbortSignal Event CustomEvent EventTarget", () => require("./web/events.js")],
+  ["performance", () => require("./node/perf-hooks.js")],
+  ["crypto", () => require("./web/crypto.js")],
+  ["process", () => ({ process: require("./node/process.js") })],
+  ["Intl", () => ({ Intl: require("./intl/intl.js") })],
+];
+
+/**
+ * @param {string} name
+ * @param {unknown} value
+ */
+function define(name, value) {
+  const descriptor = { __proto__: null, value, writable: true, configurable: true };
+  defineProperty(global, name, descriptor);
+}
+
+/**
+ * @param {string} name
+ * @param {() => Record<string, unknown>} load
+ */
+function defineLazily(name, load) {
+  const get = () => {
+    const value = load()[name];
+    // A cell may be declaring the name, and only reading what it was.
+    if (getOwnPropertyDescriptor(global, name)?.get === get) define(name, value);
+    return value;
+  };
+  defineProperty(global, name, { get, set: (value) => define(name, value), enumerable: false, configurable: true });
+}
+
+const eager = {
+  console: require("./print/console.js"),
+  require: (/** @type {string} */ specifier) => require("./modules.js").requireModule(specifier),
+  display(/** @type {unknown} */ content, /** @type {unknown} */ type) {
+    const { mimeType, data } = toDisplay(content, type);
+    host.display(mimeType, data);
+  },
+  global,
+  module: { exports: {} },
+  __dirname: "/work",
+  __filename: "/work/cell.js",
+};
+
+// A script that asks whether it is the main module is.
+Object.assign(eager.require, { main: eager.module });
+for (const [name, value] of Object.entries({ ...eager, exports: eager.module.exports })) define(name, value);
+for (const [names, load] of lazy) for (const name of names.split(" ")) defineLazily(name, load);
+require("./intl/install.js");
+
+const listed = ["console require display atob btoa queueMicrotask", ...lazy.map(([names]) => names)];
+module.exports = { hint: `Beyond standard JavaScript, the globals are: ${listed.join(" ").replaceAll(" ", ", ")}` };

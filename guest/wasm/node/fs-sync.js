@@ -1,0 +1,206 @@
+// The synchronous file operations, from which fs.js makes the other two forms.
+
+const host = require("../host.js");
+const { coded } = require("../errors.js");
+const { Dirent, Stats } = require("./fs-stats.js");
+
+/** @typedef {{encoding?: string | null, flag?: string, recursive?: boolean, force?: boolean, withFileTypes?: boolean, throwIfNoEntry?: boolean}} Options */
+/** @typedef {Options | string | null | undefined} OptionsOrEncoding */
+
+/** @type {Record<string, [errno: number, words: string] | undefined>} */
+const failures = {
+  ENOENT: [-2, "no such file or directory"],
+  EEXIST: [-17, "file already exists"],
+  ENOTDIR: [-20, "not a directory"],
+  EISDIR: [-21, "illegal operation on a directory"],
+  EINVAL: [-22, "invalid argument"],
+  ENOSPC: [-28, "no space left on device"],
+  EROFS: [-30, "read-only file system (write in the current directory or in /tmp)"],
+  ENAMETOOLONG: [-36, "name too long"],
+  ENOTEMPTY: [-39, "directory not empty"],
+};
+
+const buffers = () => /** @type {any} */ (require("./buffer.js")).Buffer;
+/** @type {(options: OptionsOrEncoding) => Options} */
+const optionsOf = (options) => (typeof options === "string" ? { encoding: options } : (options ?? {}));
+const isUTF8 = (/** @type {string} */ encoding) => /^utf-?8$/i.test(encoding);
+const absolute = (/** @type {string} */ path) => (path[0] === "/" ? path : `/work/${path}`);
+const failure = (/** @type {string} */ code) => coded(Error, code, code);
+
+/** @param {any} path */
+function pathOf(path) {
+  if (path instanceof Uint8Array) path = buffers().from(path).toString();
+  if (path?.protocol === "file:") path = decodeURIComponent(path.pathname);
+  if (typeof path !== "string") {
+    throw coded(TypeError, "ERR_INVALID_ARG_TYPE", 'The "path" argument must be a string, Buffer or URL.');
+  }
+  if (path.includes("\0")) throw coded(TypeError, "ERR_INVALID_ARG_VALUE", "A path must not have null bytes.");
+  return path;
+}
+
+/**
+ * Runs an operation on an absolute path, and words its failure as Node does.
+ * @template T
+ * @param {string} syscall
+ * @param {unknown} given
+ * @param {(path: string) => T} operation
+ * @param {string} [dest]
+ */
+function attempt(syscall, given, operation, dest) {
+  const path = pathOf(given);
+  try {
+    if (path === "") throw failure("ENOENT");
+    return operation(absolute(path));
+  } catch (/** @type {any} */ error) {
+    const known = failures[error?.code];
+    if (!known || error.syscall) throw error;
+    const message = `${error.code}: ${known[1]}, ${syscall} '${path}'${dest ? ` -> '${dest}'` : ""}`;
+    throw Object.assign(new Error(message), { errno: known[0], code: error.code, syscall, path }, dest && { dest });
+  }
+}
+
+/** @param {string} path */
+function find(path) {
+  try {
+    return host.fsStat(path);
+  } catch {
+    return undefined;
+  }
+}
+
+/** @type {(file: unknown, options?: OptionsOrEncoding) => unknown} */
+function readFile(file, options) {
+  const { encoding } = optionsOf(options);
+  const isStdin = file === 0 || file === "/dev/stdin";
+  const data = isStdin ? new Uint8Array() : attempt("open", file, (p) => host.fsRead(p, isUTF8(encoding ?? "")));
+  if (typeof data === "string") return data;
+  const bytes = buffers().from(data.buffer);
+  return encoding ? bytes.toString(encoding) : bytes;
+}
+
+/** @type {(usual: string) => (file: unknown, data: unknown, options?: OptionsOrEncoding) => void} */
+const writer = (usual) => (file, data, options) => {
+  const { encoding, flag = usual } = optionsOf(options);
+  if (typeof data === "string" && encoding && !isUTF8(encoding)) data = buffers().from(data, encoding);
+  if (typeof data !== "string" && !ArrayBuffer.isView(data)) {
+    throw coded(
+      TypeError,
+      "ERR_INVALID_ARG_TYPE",
+      'The "data" argument must be a string, Buffer, TypedArray or DataView.',
+    );
+  }
+  if (!/^[wa]x?\+?$/.test(flag)) throw coded(TypeError, "ERR_INVALID_ARG_VALUE", "The flag must be w, wx, a or ax.");
+  const bytes = typeof data === "string" ? data : new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+  if (file === 1 || file === "/dev/stdout") return host.write(1, bytes);
+  if (file === 2 || file === "/dev/stderr") return host.write(2, bytes);
+  attempt("open", file, (path) => {
+    if (flag[1] === "x" && find(path)) throw failure("EEXIST");
+    host.fsWrite(path, bytes, flag[0] === "a");
+  });
+};
+
+/** @type {(syscall: string) => (file: unknown, options?: Options) => unknown} */
+const statter = (syscall) => (file, options) =>
+  attempt(syscall, file, (path) =>
+    options?.throwIfNoEntry === false && !find(path) ? undefined : new Stats(host.fsStat(path)),
+  );
+
+/**
+ * Returns the first folder that it made.
+ * @param {string} path
+ * @returns {string | undefined}
+ */
+function makeAll(path) {
+  if (find(path)?.directory) return undefined;
+  const parent = path.replace(/\/+[^/]*\/*$/, "") || "/";
+  const first = find(parent) ? undefined : makeAll(parent);
+  if (!find(path)?.directory) host.fsMkdir(path);
+  return first ?? path;
+}
+
+/** @type {(folder: unknown, options?: OptionsOrEncoding) => unknown[]} */
+function readdir(folder, options) {
+  const { recursive, withFileTypes } = optionsOf(options);
+  return attempt("scandir", folder, (root) => {
+    const found = [];
+    for (const prefixes = [""]; prefixes.length > 0; ) {
+      const prefix = prefixes.pop();
+      for (const name of host.fsList(`${root}/${prefix}`)) {
+        const directory = Boolean(recursive || withFileTypes) && host.fsStat(`${root}/${prefix}${name}`).directory;
+        const parent = prefix ? require("./path.js").join(pathOf(folder), prefix.slice(0, -1)) : pathOf(folder);
+        found.push(withFileTypes ? new Dirent(name, parent, directory) : prefix + name);
+        if (recursive && directory) prefixes.push(`${prefix}${name}/`);
+      }
+    }
+    return found;
+  });
+}
+
+/** @param {string} path */
+function removeAll(path) {
+  if (host.fsStat(path).directory) for (const name of host.fsList(path)) removeAll(`${path}/${name}`);
+  host.fsRemove(path);
+}
+
+/** @type {(from: string, to: string) => void} */
+function copyAll(from, to) {
+  if (!host.fsStat(from).directory) return host.fsWrite(to, host.fsRead(from, false), false);
+  const names = host.fsList(from);
+  makeAll(to);
+  for (const name of names) copyAll(`${from}/${name}`, `${to}/${name}`);
+}
+
+/** @type {(path: string, options: Options | undefined) => void} */
+function needRecursive(path, options) {
+  if (host.fsStat(path).directory && !options?.recursive) {
+    throw coded(Error, "ERR_FS_EISDIR", `${path} is a directory: pass { recursive: true }`);
+  }
+}
+
+/** @type {Record<string, (...args: any[]) => unknown>} */
+module.exports = {
+  readFile,
+  writeFile: writer("w"),
+  appendFile: writer("a"),
+  stat: statter("stat"),
+  lstat: statter("lstat"),
+  readdir,
+  access: (file) => void attempt("access", file, host.fsStat),
+  realpath: (file) => attempt("lstat", file, (path) => host.fsStat(path) && require("./path.js").resolve(path)),
+  mkdir: (folder, options) => attempt("mkdir", folder, options?.recursive ? makeAll : host.fsMkdir),
+  mkdtemp(prefix) {
+    const folder = pathOf(prefix) + Math.random().toString(36).slice(2, 8).padEnd(6, "0");
+    attempt("mkdtemp", folder, host.fsMkdir);
+    return folder;
+  },
+  unlink: (file) =>
+    attempt("unlink", file, (path) => {
+      if (host.fsStat(path).directory) throw failure("EISDIR");
+      host.fsRemove(path);
+    }),
+  rmdir: (folder, options) =>
+    attempt("rmdir", folder, (path) => {
+      if (!host.fsStat(path).directory) throw failure("ENOTDIR");
+      (options?.recursive ? removeAll : host.fsRemove)(path);
+    }),
+  rm: (file, options) =>
+    attempt("lstat", file, (path) => {
+      if (options?.force && !find(path)) return;
+      needRecursive(path, options);
+      removeAll(path);
+    }),
+  rename: (from, to) => attempt("rename", from, (path) => host.fsRename(path, absolute(pathOf(to))), pathOf(to)),
+  copyFile(from, to, mode) {
+    const copy = (/** @type {string} */ path) => {
+      if (mode & 1 && find(absolute(pathOf(to)))) throw failure("EEXIST");
+      host.fsWrite(absolute(pathOf(to)), host.fsRead(path, false), false);
+    };
+    attempt("copyfile", from, copy, pathOf(to));
+  },
+  cp: (from, to, options) =>
+    attempt("lstat", from, (path) => {
+      needRecursive(path, options);
+      makeAll(require("./path.js").dirname(absolute(pathOf(to))));
+      copyAll(path, absolute(pathOf(to)));
+    }),
+};

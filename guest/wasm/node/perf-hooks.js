@@ -1,0 +1,52 @@
+const host = require("../host.js");
+
+const timeOrigin = host.now();
+let latest = 0;
+
+/** @typedef {{name: string, entryType: string, startTime: number, duration: number}} Entry */
+/** @type {Entry[]} */
+let entries = [];
+
+/** @param {Entry} entry */
+function keep(entry) {
+  entries.push(entry);
+  return entry;
+}
+
+/** @param {string | number} mark */
+function timeOf(mark) {
+  if (typeof mark === "number") return mark;
+  const found = entries.findLast((entry) => entry.entryType === "mark" && entry.name === mark);
+  if (!found) throw new SyntaxError(`The "${mark}" performance mark has not been set`);
+  return found.startTime;
+}
+
+const clear = (/** @type {string} */ type) => (/** @type {string | undefined} */ name) => {
+  entries = entries.filter((entry) => entry.entryType !== type || (name !== undefined && entry.name !== name));
+};
+
+const performance = {
+  timeOrigin,
+  /** The wall clock, never going back: a session may move to a process with another monotonic clock. */
+  now() {
+    latest = Math.max(latest, host.now() - timeOrigin);
+    return latest;
+  },
+  mark: (/** @type {string} */ name) => keep({ name, entryType: "mark", startTime: performance.now(), duration: 0 }),
+  /**
+   * @param {string} name
+   * @param {string | number | {start?: string | number, end?: string | number}} [from]
+   * @param {string | number} [to]
+   */
+  measure(name, from, to) {
+    const { start = 0, end = performance.now() } = typeof from === "object" ? from : { start: from, end: to };
+    return keep({ name, entryType: "measure", startTime: timeOf(start), duration: timeOf(end) - timeOf(start) });
+  },
+  getEntries: () => [...entries],
+  getEntriesByName: (/** @type {string} */ name) => entries.filter((entry) => entry.name === name),
+  getEntriesByType: (/** @type {string} */ type) => entries.filter((entry) => entry.entryType === type),
+  clearMarks: clear("mark"),
+  clearMeasures: clear("measure"),
+};
+
+module.exports = { performance };

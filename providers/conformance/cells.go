@@ -1,0 +1,122 @@
+package conformance
+
+import (
+	"bytes"
+	"cmp"
+	"embed"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// Each line of these files is a cellCase: cells that run in order in one new session.
+//
+//go:embed *.jsonl
+var cellFiles embed.FS
+
+type cellCase struct {
+	Name, Language string
+	// Only names the one provider that the case is for.
+	Only  string
+	Cells []struct {
+		Source    source
+		Files     map[string][]byte
+		TimeoutMs int
+		Expect    expectation
+	}
+}
+
+// source is text, or a list of [text, times] pairs to repeat and join.
+type source string
+
+func (s *source) UnmarshalJSON(data []byte) error {
+	var pairs [][2]any
+	if json.Unmarshal(data, &pairs) != nil {
+		return json.Unmarshal(data, (*string)(s))
+	}
+	for _, pair := range pairs {
+		*s += source(strings.Repeat(pair[0].(string), int(pair[1].(float64))))
+	}
+	return nil
+}
+
+type expectation struct {
+	Outcome                                     string
+	Value, Stdout, Stderr, StdoutHex, ErrorName *string
+	StdoutHas, ErrorHas                         string
+	Truncated, Fresh                            *bool
+	Displays, ExitCode                          *int
+}
+
+// cellCases returns those that apply to a provider.
+func cellCases(t *testing.T, desc sandbox.Description) (cases []cellCase) {
+	t.Helper()
+	names, _ := fs.Glob(cellFiles, "*")
+	for _, name := range names {
+		content, _ := cellFiles.ReadFile(name)
+		decoder := json.NewDecoder(bytes.NewReader(content))
+		for decoder.DisallowUnknownFields(); decoder.More(); {
+			var c cellCase
+			if err := decoder.Decode(&c); err != nil {
+				t.Fatal(name, err)
+			}
+			language, err := sandbox.ParseLanguage(c.Language)
+			if err != nil {
+				t.Fatal(name, err)
+			}
+			if slices.Contains(desc.Languages, language) && (c.Only == "" || c.Only == desc.Provider) {
+				cases = append(cases, c)
+			}
+		}
+	}
+	return cases
+}
+
+func (c cellCase) run(s *subject) {
+	session := s.open()
+	language, _ := sandbox.ParseLanguage(c.Language)
+	for i, cell := range c.Cells {
+		req := sandbox.Request{Language: language, Code: string(cell.Source), Timeout: time.Duration(cell.TimeoutMs) * time.Millisecond}
+		for path, content := range cell.Files {
+			req.Files = append(req.Files, sandbox.File{Path: path, Content: content})
+		}
+		cell.Expect.check(s, fmt.Sprintf("cell %d", i+1), session.run(req))
+	}
+}
+
+func (e expectation) check(s *subject, cell string, res sandbox.Result) {
+	failure := cmp.Or(res.Error, &sandbox.GuestError{})
+	want(s, fmt.Sprintf("%s: the outcome, with %+.300v", cell, *failure), res.Outcome.String(), cmp.Or(e.Outcome, "ok"))
+	wantIfSet(s, cell+": value", res.Value, e.Value)
+	wantIfSet(s, cell+": stdout", res.Stdout.String(), e.Stdout)
+	wantIfSet(s, cell+": stderr", res.Stderr.String(), e.Stderr)
+	wantIfSet(s, cell+": stdout's bytes", hex.EncodeToString(res.Stdout.Head), e.StdoutHex)
+	wantIfSet(s, cell+": the error's name", failure.Name, e.ErrorName)
+	wantIfSet(s, cell+": truncated", res.Truncated(), e.Truncated)
+	wantIfSet(s, cell+": fresh", res.State.FreshInterpreter, e.Fresh)
+	wantIfSet(s, cell+": displays", len(res.Displays), e.Displays)
+	wantIfSet(s, cell+": exit code", res.ExitCode, e.ExitCode)
+	if !strings.Contains(res.Stdout.String(), e.StdoutHas) {
+		s.Errorf("%s: stdout lacks %q: %.300q", cell, e.StdoutHas, res.Stdout)
+	}
+	if !strings.Contains(failure.Message+"\n"+failure.Stack, e.ErrorHas) {
+		s.Errorf("%s: the error lacks %q: %+.600v", cell, e.ErrorHas, *failure)
+	}
+	if strings.Contains(failure.Stack, "plimsoll") || strings.Contains(failure.Stack, "$hoisted") {
+		s.Errorf("%s: the stack shows our own code: %s", cell, failure.Stack)
+	}
+}
+
+func wantIfSet[T comparable](s *subject, what string, got T, wanted *T) {
+	s.Helper()
+	if wanted != nil {
+		want(s, what, got, *wanted)
+	}
+}

@@ -1,0 +1,107 @@
+package wasm
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
+	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/memfs"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// writeInputs writes all of a request's files, or refuses.
+func (in *instance) writeInputs(files []sandbox.File) error {
+	for _, file := range files {
+		name, now := memfs.Work+"/"+file.Path, time.Now()
+		err := in.files.MkdirAll(path.Dir(name), now)
+		if err == nil {
+			err = in.files.Write(name, file.Content, false, now)
+		}
+		if err != nil {
+			return dispatch.CannotWrite(file.Path, errors.Is(err, memfs.NoSpace), &in.backend.limits)
+		}
+	}
+	return nil
+}
+
+func (in *instance) ListFiles(context.Context) (files []sandbox.FileInfo, _ error) {
+	in.files.Walk(memfs.Work, func(name string, e *memfs.Entry) {
+		if !e.Dir {
+			files = append(files, sandbox.FileInfo{Path: name[len(memfs.Work)+1:], Size: int64(len(e.Data))})
+		}
+	})
+	slices.SortFunc(files, func(a, b sandbox.FileInfo) int { return strings.Compare(a.Path, b.Path) })
+	return files, nil
+}
+
+func (in *instance) ReadFile(_ context.Context, name string) ([]byte, error) {
+	e, err := in.files.Stat(memfs.Work + "/" + name)
+	if err != nil || e.Dir {
+		return nil, dispatch.FileNotFound(name)
+	}
+	if err := dispatch.CheckRead(name, int64(len(e.Data)), &in.backend.limits); err != nil {
+		return nil, err
+	}
+	return slices.Clone(e.Data), nil
+}
+
+// guestPath reads a path argument, cut to a length that the file system will refuse.
+func guestPath(a quickjs.Args, i int) (name string) {
+	const longest = 4096
+	a.View(i, func(b []byte) { name = strings.ToValidUTF8(string(b[:min(len(b), longest)]), "\uFFFD") })
+	return path.Clean("/" + name)
+}
+
+// onPath makes a host function of an operation on the file that its first argument names.
+func onPath(operation func(r *run, name string, a quickjs.Args) (any, error)) quickjs.HostFunc {
+	return inCell(func(r *run, a quickjs.Args) (any, error) {
+		result, err := operation(r, guestPath(a, 0), a)
+		if err != nil {
+			return nil, &quickjs.Throw{Message: err.Error(), Properties: map[string]any{"code": err.Error()}}
+		}
+		return result, nil
+	})
+}
+
+func fileFunctions() map[string]quickjs.HostFunc {
+	return map[string]quickjs.HostFunc{
+		"fsRead": onPath(func(r *run, name string, a quickjs.Args) (any, error) {
+			e, err := r.files.Stat(name)
+			switch {
+			case err != nil:
+				return nil, err
+			case e.Dir:
+				return nil, memfs.IsDir
+			case a.Int(1) != 0 && utf8.Valid(e.Data):
+				return a.VM.NewString(e.Data), nil
+			}
+			return e.Data, nil
+		}),
+		"fsWrite": onPath(func(r *run, name string, a quickjs.Args) (_ any, err error) {
+			a.View(1, func(data []byte) { err = r.files.Write(name, data, a.Int(2) != 0, r.Now()) })
+			return nil, err
+		}),
+		"fsStat": onPath(func(r *run, name string, _ quickjs.Args) (any, error) {
+			e, err := r.files.Stat(name)
+			if err != nil {
+				return nil, err
+			}
+			return map[string]any{"directory": e.Dir, "size": len(e.Data), "modified": e.Modified.UnixMilli()}, nil
+		}),
+		"fsList": onPath(func(r *run, name string, _ quickjs.Args) (any, error) {
+			names, err := r.files.List(name)
+			return append([]string{}, names...), err
+		}),
+		"fsMkdir":  onPath(func(r *run, name string, _ quickjs.Args) (any, error) { return nil, r.files.Mkdir(name, r.Now()) }),
+		"fsRemove": onPath(func(r *run, name string, _ quickjs.Args) (any, error) { return nil, r.files.Remove(name) }),
+		"fsRename": onPath(func(r *run, name string, a quickjs.Args) (any, error) {
+			return nil, r.files.Rename(name, guestPath(a, 1))
+		}),
+	}
+}
