@@ -3,8 +3,10 @@ package client_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
@@ -116,5 +118,29 @@ func TestABrokenConnection(t *testing.T) {
 	req.OnOutput = func(chunk sandbox.Chunk) { streamed = append(streamed, chunk.Data...) }
 	if res := Must(session.Run(t.Context(), req)); res.Value != "3" || string(streamed) != "a\nb\n" {
 		t.Errorf("a broken stream gave %s and %q", res.Value, streamed)
+	}
+}
+
+func TestFilesAndDisplays(t *testing.T) {
+	session := Must(Client(t, Serve(t, server.Config{}).URL, "a").OpenSession(t.Context(), client.SessionOptions{}))
+	Must(session.WriteFiles(t.Context(), sandbox.File{Path: "été.bin", Content: []byte{0xff, 0}}))
+	res := Must(session.Run(t.Context(), JS("display(require('fs').readFileSync('été.bin'), 'image/png')")))
+	got := fmt.Sprint(res.Record.Sequence, res.Displays, Must(session.ListFiles(t.Context())), Must(session.ReadFile(t.Context(), "./été.bin")))
+	if got != "2 [{image/png [255 0]}] [{été.bin 2}] [255 0]" {
+		t.Error("got", got)
+	}
+	if _, err := session.ReadFile(t.Context(), "missing"); !errors.Is(err, sandbox.ErrFileNotFound) {
+		t.Error("a missing file gave", err)
+	}
+}
+
+func TestAStalledReaderStillGetsAVerifiedAnswer(t *testing.T) {
+	c := Client(t, Serve(t, server.Config{}).URL, "a")
+	session, other := Must(c.OpenSession(t.Context(), client.SessionOptions{Key: "k"})), Must(c.OpenSession(t.Context(), client.SessionOptions{Key: "k"}))
+	req := JS("for (var i = 0; i < 500; i++) console.log('x'.repeat(1e5))")
+	stall := sync.OnceFunc(func() { Value(t, other, "i") })
+	req.OnOutput = func(sandbox.Chunk) { stall() }
+	if res := Must(session.Run(t.Context(), req)); res.Streamed == nil || res.Stdout.TotalBytes != 500*100_001 {
+		t.Errorf("got %d bytes and %+v", res.Stdout.TotalBytes, res.Streamed)
 	}
 }

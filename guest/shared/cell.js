@@ -2,6 +2,7 @@
 
 const bindings = require("./bindings.js");
 
+// Captured, since a cell may overwrite them.
 const { Error, ReferenceError, SyntaxError, TypeError, String: text } = globalThis;
 
 /**
@@ -21,7 +22,7 @@ function cellRuntime(load) {
     async link(specifier, names) {
       const namespace = await load(specifier);
       for (let i = 0; i < names.length; i++) {
-        if (!(/** @type {string} */ ((names[i]) in namespace))) {
+        if (!(`${names[i]}` in namespace)) {
           const known = Object.keys(namespace).join(", ");
           throw new SyntaxError(`The module '${specifier}' has no export named '${names[i]}'. It has: ${known}`);
         }

@@ -10,6 +10,7 @@ module.exports = (host, bytecode) => {
   /** @type {Record<string, {exports: unknown} | undefined>} */
   const loaded = Object.create(null);
   loaded.host = { exports: host };
+  const builtins = Object.create(null, Object.getOwnPropertyDescriptors(globalThis));
 
   /** @param {string} name */
   function load(name) {
@@ -17,7 +18,7 @@ module.exports = (host, bytecode) => {
     if (module) return module.exports;
     module = loaded[name] = { exports: {} };
     loading[name] = true;
-    host.load(bytecode[name])((specifier) => load(host.resolve(name, specifier)), module);
+    host.load(bytecode[name])((specifier) => load(host.resolve(name, specifier)), module, builtins);
     delete loading[name];
     return module.exports;
   }

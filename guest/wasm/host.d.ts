@@ -3,7 +3,7 @@
 /** Evaluates a module's bytecode to the function that wraps it. */
 export function load(
   bytecode: Uint8Array | undefined,
-): (require: (specifier: string) => unknown, module: { exports: unknown }) => void;
+): (require: (specifier: string) => unknown, module: { exports: unknown }, builtins: object) => void;
 /** Joins a relative specifier to the name of the module that has it. */
 export function resolve(from: string, specifier: string): string;
 

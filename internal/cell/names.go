@@ -118,8 +118,6 @@ func prelude(ast *js.AST, f *facts, functions []string, typed bool) string {
 					constants = bound(element.Binding, constants)
 				} else if n.TokenType == js.LetToken {
 					lets = bound(element.Binding, lets)
-				} else if name := enumName(element); typed && name != "" {
-					rest.WriteString(name + "=void 0;") // Or it would merge with an earlier cell's.
 				}
 			}
 		}
@@ -134,20 +132,6 @@ func prelude(ast *js.AST, f *facts, functions []string, typed bool) string {
 	}
 	targets := slices.Sorted(maps.Keys(f.targets))
 	return fmt.Sprintf("%s.declare(%s,%s,%s,%s);%s", runtimeName, quote(constants), quote(lets), quote(vars), quote(targets), &rest)
-}
-
-// enumName recognises what esbuild makes of an enum: var E = (...)(E || {}).
-func enumName(element js.BindingElement) string {
-	name, isName := element.Binding.(*js.Var)
-	call, isCall := element.Default.(*js.CallExpr)
-	if isName && isCall && len(call.Args.List) == 1 {
-		if or, ok := call.Args.List[0].Value.(*js.BinaryExpr); ok && or.Op == js.OrToken && or.X == js.IExpr(name) {
-			if _, isWrapped := call.X.(*js.GroupExpr); isWrapped {
-				return string(name.Data)
-			}
-		}
-	}
-	return ""
 }
 
 // link writes the code for one import, and returns the names that it binds.

@@ -124,11 +124,11 @@ type helper struct {
 }
 
 func startHelper() (*helper, error) {
-	self, err := "/proc/self/exe", error(nil) // It works even after the file has been replaced.
-	if runtime.GOOS != "linux" {
-		if self, err = os.Executable(); err != nil {
-			return nil, err
-		}
+	self, err := os.Executable()
+	if runtime.GOOS == "linux" {
+		self = "/proc/self/exe" // It works even after the file has been replaced.
+	} else if err != nil {
+		return nil, err
 	}
 	cmd := exec.Command(self) //nolint:noctx // It outlives the call that starts it.
 	cmd.Args[0], cmd.Env = "plimsoll-parser", []string{helperVariable + "=1", "GOMAXPROCS=1"}

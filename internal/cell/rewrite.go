@@ -56,7 +56,10 @@ func prepare(source string, typed bool) (script string, err error) {
 
 func rewritePlain(source string) (string, error) { return rewrite(source, nil, false) }
 
-var closingBrace = regexp.MustCompile(`\}[\s;]*(//[^\n]*\s*)*$`)
+var (
+	closingBrace = regexp.MustCompile(`^\}[\s;]*(//[^\n]*\s*)*$`)
+	opensLiteral = regexp.MustCompile(`^\{\s*(//[^\n]*\s*)*(\.\.\.|\}|([\w$]+|"[^"]*"|'[^']*'|\[[^\]]*\])\s*[,:}])`)
+)
 
 // eachReading also tries a cell that ends in braces as ending in an object literal, which
 // is what someone at a prompt means by { a, b }. An error is that of the plain reading.
@@ -73,18 +76,29 @@ func eachReading(source string, convert func(string) (string, error)) (string, e
 	if closing <= open || source[open] != '{' || closingBrace.FindStringIndex(source[closing:]) == nil {
 		return convert(source)
 	}
-	literal := source[:open] + ";(" + source[open:closing+1] + ")" + source[closing+1:]
+	asLiteral := func() (string, bool) {
+		opened := source[:open] + ";(" + source[open:closing+1]
+		script, err := convert(opened + ")" + source[closing+1:])
+		if err != nil {
+			return "", false
+		}
+		// If it parses with the bracket left open, the braces are in a string or a comment.
+		_, err = convert(opened + source[closing+1:])
+		return script, err != nil
+	}
 
 	// After anything but a semicolon, the braces may be the body of an if or a loop.
-	if before := strings.TrimSpace(source[:open]); before == "" || strings.HasSuffix(before, ";") {
-		if script, err := convert(literal); err == nil {
+	before := strings.TrimSpace(source[:open])
+	before = before[strings.LastIndexByte(before, '\n')+1:]
+	if (before == "" || strings.HasSuffix(before, ";") && !strings.Contains(before, "//")) && opensLiteral.MatchString(source[open:]) {
+		if script, ok := asLiteral(); ok {
 			return script, nil
 		}
 		return convert(source)
 	}
 	script, err := convert(source)
 	if err != nil {
-		if script, err := convert(literal); err == nil {
+		if script, ok := asLiteral(); ok {
 			return script, nil
 		}
 	}
@@ -130,7 +144,7 @@ func rewrite(code string, places []place, typed bool) (string, error) {
 	if err != nil {
 		return "", &SyntaxError{Message: err.Error()}
 	}
-	e := &editor{cursor: cursor{tokens: tokens}, source: source}
+	e := &editor{cursor: cursor{tokens: tokens}, source: source, typed: typed, enums: map[string]bool{}}
 	e.edit()
 
 	var out strings.Builder

@@ -48,14 +48,11 @@ func (c *cursor) functionName() *token {
 func (c *cursor) skipFunction() {
 	c.accept(js.AsyncToken)
 	for c.next(); !c.done(); {
-		if c.accept(js.ExtendsToken) {
-			if c.atFunction() || c.is(js.ClassToken) {
-				c.skipFunction()
-			} else {
-				c.next()
-			}
-		} else if c.accept(js.OpenBraceToken) {
+		if c.accept(js.OpenBraceToken) {
 			return
+		}
+		if c.accept(js.ExtendsToken) && (c.atFunction() || c.is(js.ClassToken)) {
+			c.skipFunction()
 		} else {
 			c.next()
 		}

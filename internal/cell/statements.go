@@ -15,6 +15,8 @@ type editor struct {
 	cursor
 	source    []byte
 	functions []string
+	typed     bool
+	enums     map[string]bool
 }
 
 func (e *editor) text(t *token) string { return string(e.source[t.start:t.end]) }
@@ -148,9 +150,10 @@ func (e *editor) variables(global bool) {
 	keyword := e.at(0)
 	for more := true; more; more = e.is(js.CommaToken) {
 		e.next()
-		e.next()
-		if e.accept(js.EqToken) {
+		name := e.at(0)
+		if e.next(); e.accept(js.EqToken) {
 			e.skipExpression()
+			e.renewEnum(name)
 		} else if global && keyword.kind == js.LetToken {
 			e.previous().after += "=void 0"
 		}
@@ -160,6 +163,18 @@ func (e *editor) variables(global bool) {
 	}
 	if !e.accept(js.SemicolonToken) && global {
 		e.previous().after += ";"
+	}
+}
+
+// renewEnum keeps an enum from merging with an earlier cell's. esbuild has made it
+// var E = (...)(E || {}).
+func (e *editor) renewEnum(name *token) {
+	if !e.typed || e.i < 7 || e.enums[e.text(name)] {
+		return
+	}
+	if end := e.tokens[e.i-7 : e.i]; string(e.source[end[0].start:end[6].end]) == ")("+e.text(name)+"||{})" {
+		e.enums[e.text(name)] = true
+		end[2].removed, end[3].removed = true, true
 	}
 }
 

@@ -1,6 +1,7 @@
 package cell
 
 import (
+	"cmp"
 	"encoding/json"
 	"regexp"
 	"slices"
@@ -17,6 +18,8 @@ type place struct{ offset, line, column int }
 // esbuild refuses a top-level return beside an import or an await, so there the
 // keyword goes through in this disguise.
 const disguise = "throw __cellReturn"
+
+const keeper = "__cellValue="
 
 var bareReturn = regexp.MustCompile(`^return[ \t]*(/\*[^*\n]*\*/[ \t]*)?([;}\r\n]|//|$)`)
 
@@ -39,7 +42,7 @@ func transpile(source string, typed bool) (code string, _ []place, _ error) {
 	}
 	result := api.Transform(source, options)
 	if disguised, ok := disguiseReturns(source, result.Errors); ok {
-		result = api.Transform(disguised, options)
+		source, result = disguised, api.Transform(disguised, options)
 	}
 	if len(result.Errors) > 0 {
 		failure := &SyntaxError{Message: result.Errors[0].Text}
@@ -48,14 +51,53 @@ func transpile(source string, typed bool) (code string, _ []place, _ error) {
 		}
 		return "", nil, failure
 	}
-	var sourceMap struct{ Mappings string }
-	if err := json.Unmarshal(result.Map, &sourceMap); err != nil {
-		return "", nil, err
+	code, places := unpack(result)
+
+	// esbuild drops a statement that it folds to a constant, such as E.A === 0. If the source
+	// goes on past all that was kept, that may be the cell's value: an assignment keeps it.
+	for _, at := range unmappedStarts(source, places) {
+		if kept := api.Transform(source[:at]+keeper+source[at:], options); len(kept.Errors) == 0 {
+			longer, longerPlaces := unpack(kept)
+			if rest, ok := strings.CutPrefix(longer, strings.TrimRight(code, ";\n")); ok && strings.Contains(rest, keeper) {
+				return strings.Replace(longer, keeper, padded("0,", keeper), 1), longerPlaces, nil
+			}
+		}
 	}
-	// The keyword is padded, so that the places stay true.
-	keyword := func(width int) string { return "return" + strings.Repeat(" ", width-len("return")) }
-	code = strings.NewReplacer(disguise+",", keyword(len(disguise)+1), disguise, keyword(len(disguise))).Replace(string(result.Code))
-	return code, decodePlaces(sourceMap.Mappings, code), nil
+	return code, places, nil
+}
+
+// padded keeps the length of what text replaces, so that the places stay true.
+func padded(text, replaced string) string { return text + strings.Repeat(" ", len(replaced)-len(text)) }
+
+func unpack(result api.TransformResult) (code string, _ []place) {
+	var sourceMap struct{ Mappings string }
+	_ = json.Unmarshal(result.Map, &sourceMap) // Without it, only line numbers suffer.
+	code = strings.NewReplacer(disguise+",", padded("return", disguise+","), disguise, padded("return", disguise)).Replace(string(result.Code))
+	return code, decodePlaces(sourceMap.Mappings, code)
+}
+
+// unmappedStarts returns the last few offsets at which a statement might start, after
+// everything that has a place.
+func unmappedStarts(source string, places []place) (starts []int) {
+	const most = 3
+	from := 0
+	if len(places) == 0 {
+		starts = []int{0}
+	} else {
+		last := slices.MaxFunc(places, func(a, b place) int { return cmp.Or(a.line-b.line, a.column-b.column) })
+		for range last.line {
+			from += strings.IndexByte(source[from:], '\n') + 1
+		}
+		from = min(from+last.column, len(source))
+	}
+	for i := from; i < len(source); i++ {
+		if c := source[i]; c == ';' || c == '\n' || c == '}' {
+			if next := strings.TrimLeft(source[i+1:min(i+80, len(source))], " \t"); next != "" && !strings.ContainsAny(next[:1], ";})]/\r\n") {
+				starts = append(starts, i+1)
+			}
+		}
+	}
+	return starts[max(0, len(starts)-most):]
 }
 
 func disguiseReturns(source string, problems []api.Message) (_ string, found bool) {

@@ -29,6 +29,10 @@ func newLineReader() *lineReader {
 	r := &lineReader{editor: liner.NewLiner()}
 	r.editor.SetCtrlCAborts(true)
 	r.editor.SetMultiLineMode(true)
+	// A tab is text. Without a completer it would be dropped.
+	r.editor.SetWordCompleter(func(line string, at int) (string, []string, string) {
+		return string([]rune(line)[:at]), []string{"\t"}, string([]rune(line)[at:])
+	})
 	if dir, err := os.UserConfigDir(); err == nil {
 		r.historyFile = filepath.Join(dir, "plimsoll", "repl_history")
 		history, _ := os.ReadFile(r.historyFile)

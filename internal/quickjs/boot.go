@@ -1,12 +1,14 @@
 package quickjs
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs/meter"
 	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs/snapshot"
@@ -62,8 +64,9 @@ func (r *Runtime) boot(data []meter.Segment, scripts fs.FS) error {
 	// Compiling leaves garbage, so it has an interpreter of its own.
 	modules := map[string][]byte{}
 	err := r.withNewInterpreter(blank, func(vm *VM) error {
+		builtins := strings.Fields(vm.Text(vm.Eval(listBuiltins, ScriptPrefix, 1, 0)))
 		return eachScript(scripts, func(name string, source []byte) (err error) {
-			modules[name], err = vm.compileModule(name, source)
+			modules[name], err = vm.compileModule(name, source, builtins)
 			return err
 		})
 	})
@@ -113,9 +116,13 @@ func (vm *VM) named(export string, args ...uint64) uint64 {
 	return append(results, 0)[0]
 }
 
-// compileModule returns the bytecode of a CommonJS module, wrapped in a function.
-func (vm *VM) compileModule(name string, source []byte) ([]byte, error) {
-	wrapped := fmt.Sprintf("(function (require, module) {%s\n})", source)
+const listBuiltins = `Object.getOwnPropertyNames(globalThis).filter((name) => name != "eval" && globalThis[name] instanceof Object).join(" ")`
+
+// compileModule returns the bytecode of a CommonJS module, wrapped in a function. The
+// built-ins that it mentions are a parameter, since a cell may declare a Map of its own.
+func (vm *VM) compileModule(name string, source []byte, builtins []string) ([]byte, error) {
+	used := slices.DeleteFunc(slices.Clone(builtins), func(builtin string) bool { return !bytes.Contains(source, []byte(builtin)) })
+	wrapped := fmt.Sprintf("(function (require, module, {%s}) {{%s\n}})", strings.Join(used, ","), source)
 	compiled := vm.Eval(wrapped, ScriptPrefix+name, 1, evalStrict|evalCompileOnly)
 	if compiled.IsException() {
 		return nil, fmt.Errorf("%s: %w", name, vm.describeException())
@@ -143,7 +150,7 @@ func (vm *VM) runBootScript(modules map[string][]byte) error {
 		set(bytecode, name, vm.NewValue(modules[name]))
 	}
 	module := object()
-	if !vm.apply(vm.Load(modules[bootScript]), Undefined, module).IsException() {
+	if !vm.apply(vm.Load(modules[bootScript]), Undefined, module, Value(vm.named("JS_GetGlobalObject", vm.context()))).IsException() {
 		var start Value
 		vm.withText("exports", func(text uint32) {
 			start = Value(vm.named("JS_GetPropertyStr", vm.context(), uint64(module), uint64(text)))

@@ -24,7 +24,7 @@ const (
 	// so that a change to the pass never meets an old cache.
 	meteredSHA256 = "ad7d23fd7940a3a39c6a6dedfe8526ea397a03c98f019fd385f685b175e8668a"
 	// bootVersion counts the changes to what boot does, for the same reason.
-	bootVersion = 2
+	bootVersion = 3
 )
 
 // cache is an image file beside wazero's folder of native code. The file is: the

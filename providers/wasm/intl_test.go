@@ -37,7 +37,7 @@ func TestIntlAgreesWithNode(t *testing.T) {
 	for kind, mayRefuse := range map[string]int{"common": 0, "english": 0, "numbers": 25, "dates": 25, "collation": 25} {
 		t.Run(kind, func(t *testing.T) {
 			if kind != "common" && !sameData {
-				t.Skipf("needs Node 22 with the locale data of %s", version)
+				Skip(t, fmt.Sprintf("needs Node 22 with the locale data of %s", version))
 			}
 			refused := 0
 			for seed := range batches {

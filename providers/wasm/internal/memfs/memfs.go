@@ -58,9 +58,10 @@ type FS struct {
 	Limit int64
 
 	// dirs has the entries of each folder that has any.
-	dirs    map[string]map[string]*Entry
-	size    int64
-	entries int
+	dirs     map[string]map[string]*Entry
+	size     int64
+	entries  int
+	removals int
 	// undo has what each changed path was at the last commit, or nil.
 	undo map[string]*Entry
 }
@@ -100,6 +101,9 @@ func (f *FS) put(name string, e *Entry) {
 		if delete(f.dirs[dir], base); len(f.dirs[dir]) == 0 {
 			delete(f.dirs, dir)
 		}
+		if f.removals++; f.removals > f.entries+64 {
+			f.compact()
+		}
 		return
 	}
 	if f.dirs[dir] == nil {
@@ -109,8 +113,21 @@ func (f *FS) put(name string, e *Entry) {
 	f.entries++
 }
 
+// compact rebuilds the maps, since one never gives back the room of what it once held.
+func (f *FS) compact() {
+	dirs := map[string]map[string]*Entry{}
+	for dir, entries := range f.dirs {
+		dirs[dir] = maps.Collect(maps.All(entries))
+	}
+	f.dirs, f.undo, f.removals = dirs, maps.Collect(maps.All(f.undo)), 0
+}
+
 // Commit makes the changes so far permanent.
-func (f *FS) Commit() { clear(f.undo) }
+func (f *FS) Commit() {
+	if len(f.undo) > 0 {
+		f.undo = map[string]*Entry{}
+	}
+}
 
 // Rollback undoes the changes since the last commit.
 func (f *FS) Rollback() {
