@@ -3,13 +3,29 @@ NODE_MODULES := ts-extension/node_modules/.package-lock.json
 NPM := npm --prefix ts-extension
 NPM_BIN := ts-extension/node_modules/.bin
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+RUFF ?= ruff
+MYPY ?= mypy
+SHELLCHECK ?= shellcheck
 GO_TEST_FLAGS ?=
+IMAGE ?= plimsoll/sandbox
 
 .PHONY: build demo test test-go test-ts lint generate check-generated fuzz bench clean
+.PHONY: docker-images test-engine stop-test-engine
 
 ## build: the programs, with the engine embedded, in bin/
 build: $(ENGINE)
-	CGO_ENABLED=0 go build -trimpath -tags embedengine -o bin/ ./cmd/...
+	CGO_ENABLED=0 go build -trimpath -tags embedengine -o bin/ ./cmd/plimsoll ./cmd/plimsolld
+
+## docker-images: the Docker provider's image, on the base image BASE if that is set
+docker-images:
+	docker/build-image.sh --tag $(IMAGE) $(if $(BASE),--build-arg BASE=$(BASE)) $(DOCKER_BUILD_FLAGS)
+
+## test-engine: a private Docker engine with the image; use it with `export $(make -s test-engine)`
+test-engine:
+	@docker/test-engine.sh start
+
+stop-test-engine:
+	@docker/test-engine.sh stop
 
 ## demo: start a daemon and drive executeCode
 demo: build $(NODE_MODULES)
@@ -17,6 +33,11 @@ demo: build $(NODE_MODULES)
 
 ## test: every test that this machine can run
 test: test-go test-ts
+ifeq ($(DOCKER_HOST),)
+	@echo
+	@echo 'SKIPPED: the Docker and gVisor suites, because DOCKER_HOST is not set.'
+	@echo 'To run them, as root: export $$(make -s test-engine) && make test    (see docs/images.md)'
+endif
 
 test-go: build
 	go test -tags embedengine $(GO_TEST_FLAGS) ./...
@@ -32,6 +53,11 @@ lint: $(ENGINE) $(NODE_MODULES)
 	$(NPM) run --silent lint
 	$(NPM) run --silent typecheck
 	$(NPM_BIN)/tsc -p guest/wasm
+	$(NPM_BIN)/tsc -p guest/node
+	$(RUFF) check --no-cache guest/python
+	$(RUFF) format --no-cache --check guest/python
+	cd guest/python && $(MYPY) --strict --cache-dir /dev/null .
+	$(SHELLCHECK) .ci/run docker/*.sh
 	GOOS=darwin go build ./...
 	GOOS=windows go build ./...
 

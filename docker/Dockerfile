@@ -1,0 +1,34 @@
+# Build with `make docker-images`, which gathers the context. See docs/images.md.
+# The base needs useradd, and either micromamba or a finished /opt/plimsoll/env.
+ARG BASE=mambaorg/micromamba:2.0.5
+FROM ${BASE}
+USER root
+SHELL ["/bin/sh", "-euc"]
+ENTRYPOINT []
+ENV PATH=/opt/plimsoll/env/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin
+
+COPY conda-packages.txt /opt/plimsoll/
+RUN if [ ! -d /opt/plimsoll/env ]; then \
+      micromamba create -y -q -p /opt/plimsoll/env --override-channels -c conda-forge \
+        --file /opt/plimsoll/conda-packages.txt; \
+      micromamba clean -y -q --all --force-pkgs-dirs; \
+    fi
+
+# The root is read-only when a guest runs, so whatever Python would cache is made now.
+RUN python3 -m compileall -q -j 0 -x '/tests?/' /opt/plimsoll/env/lib/python3.12; \
+    MPLCONFIGDIR=/opt/plimsoll/matplotlib python3 -c 'import matplotlib.font_manager'; \
+    chmod -R a+rX /opt/plimsoll/matplotlib
+
+# Node finds /node_modules from any directory. It is a link because npm cannot install into /.
+RUN groupadd --gid 1000 guest; \
+    useradd --uid 1000 --gid 1000 --no-create-home --home-dir /tmp --shell /bin/sh guest; \
+    mkdir -p /work /opt/npm/node_modules; \
+    ln -s /opt/npm/node_modules /node_modules; \
+    find /tmp -mindepth 1 -delete
+WORKDIR /work
+CMD ["/bin/sh"]
+
+# What changes often comes last.
+COPY guest /opt/plimsoll/guest
+RUN python3 -m compileall -q /opt/plimsoll/guest/python
+COPY plimsoll-guest /opt/plimsoll/

@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Builds the sandbox image on the engine that DOCKER_HOST names. Arguments go to `docker build`.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+arch=$(docker version --format '{{.Server.Arch}}')
+
+context=$(mktemp -d)
+trap 'rm -rf "$context"' EXIT
+
+# Without the commit stamped into it, an unchanged supervisor keeps its cached layer.
+CGO_ENABLED=0 GOOS=linux GOARCH=$arch go build -trimpath -buildvcs=false -o "$context/" ./cmd/plimsoll-guest
+cp docker/Dockerfile docker/conda-packages.txt "$context/"
+tar -c --exclude __pycache__ --exclude '.*_cache' guest/node guest/python guest/shared | tar -x -C "$context"
+# The guest's uid must read these, whatever the checkout's umask.
+chmod -R u=rwX,go=rX "$context"/*
+
+docker build "$@" "$context"

@@ -1,0 +1,118 @@
+#!/usr/bin/env bash
+# Starts or stops a private Docker engine for the tests. It shares no state with the machine's own engine and leaves
+# the network alone. `start` also builds the images, and prints only the DOCKER_HOST line on stdout.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+PATH=$PATH:/usr/sbin:/sbin
+
+state=${TEST_ENGINE_DIR:-/var/lib/plimsoll-test}
+config=$state/daemon.json
+export DOCKER_HOST=unix://$state/docker.sock
+unset DOCKER_CONTEXT DOCKER_TLS_VERIFY DOCKER_CERT_PATH
+
+die() {
+  echo "test-engine: $*" >&2
+  exit 1
+}
+
+check_programs() {
+  local pair missing=()
+  for pair in dockerd:docker.io docker:docker.io runc:runc runsc:runsc mmdebstrap:mmdebstrap make:make; do
+    command -v "${pair%%:*}" >/dev/null || missing+=("${pair#*:}")
+  done
+  [ ${#missing[@]} = 0 ] || die "packages are missing. On Debian: apt-get install ${missing[*]}"
+  command -v micromamba >/dev/null || die "micromamba is not on PATH. It installs Node and Python from conda-forge."
+  command -v go >/dev/null || die "go is not on PATH"
+}
+
+# live_pid FILE prints the pid in FILE if that process is ours. After a crash the number may be someone else's.
+live_pid() {
+  local pid
+  pid=$(cat "$1" 2>/dev/null) && grep -qsF "$state/" "/proc/$pid/cmdline" && echo "$pid"
+}
+
+# end FILE ends our process whose pid is in FILE, if there is one, and removes FILE.
+end() {
+  local pid deadline=$((SECONDS + 30))
+  if pid=$(live_pid "$1"); then
+    kill "$pid" 2>/dev/null || true
+    while live_pid "$1" >/dev/null; do
+      [ $SECONDS -lt $deadline ] || kill -KILL "$pid" 2>/dev/null || true
+      sleep 0.1
+    done
+  fi
+  rm -f "$1"
+}
+
+stop() {
+  end "$state/docker.pid"
+  end "$state/run/containerd/containerd.pid"
+  rm -f "$state/docker.sock"
+}
+
+# runsc-fake and plain-name let the tests show that a runtime's name decides nothing.
+settings() {
+  cat <<JSON
+{
+  "hosts": ["$DOCKER_HOST"],
+  "group": "${SUDO_GID:-0}",
+  "data-root": "$state/data",
+  "exec-root": "$state/run",
+  "pidfile": "$state/docker.pid",
+  "bridge": "none",
+  "iptables": false,
+  "ip-forward": false,
+  "ip-masq": false,
+  "runtimes": {
+    "runsc": { "path": "$(command -v runsc)", "runtimeArgs": ["--network=none"] },
+    "plain-name": { "path": "$(command -v runsc)", "runtimeArgs": ["--network=none"] },
+    "runsc-fake": { "path": "$state/fake/runsc" }
+  }
+}
+JSON
+}
+
+answers() { timeout 10 docker version >/dev/null 2>&1; }
+
+launch() {
+  stop
+  mkdir -p "$state/fake"
+  ln -sf "$(command -v runc)" "$state/fake/runsc"
+  settings >"$config"
+  # The namespaces matter where dockerd finds the machine's containerd and shares it.
+  setsid dockerd --config-file "$config" \
+    --containerd-namespace plimsoll-test --containerd-plugins-namespace plimsoll-test-plugins \
+    </dev/null >"$state/dockerd.log" 2>&1 9>&- &
+  local pid=$! deadline=$((SECONDS + 90))
+  until answers; do
+    if ! kill -0 $pid 2>/dev/null || [ $SECONDS -ge $deadline ]; then
+      tail -n 20 "$state/dockerd.log"
+      die "dockerd did not start. Its log is $state/dockerd.log."
+    fi
+    sleep 0.2
+  done
+}
+
+start() {
+  if ! { live_pid "$state/docker.pid" >/dev/null && settings | cmp -s - "$config" && answers; }; then launch; fi
+  docker/build-base.sh "$state" 9>&-
+  make -s docker-images BASE=plimsoll/base DOCKER_BUILD_FLAGS="--quiet --network none" 9>&-
+}
+
+[[ $# = 1 && $1 =~ ^(start|stop)$ ]] || die "usage: test-engine.sh start|stop"
+# The engine's longest socket path is some 60 bytes more than this one, and Linux allows 107.
+[[ $state =~ ^/[A-Za-z0-9._/-]{1,39}$ ]] || die "TEST_ENGINE_DIR must be a plain absolute path of at most 40 bytes"
+[ "$(id -u)" = 0 ] || die "needs root. Run: sudo env \"PATH=\$PATH\" make -s test-engine (or stop-test-engine)"
+if [ "$1" = start ]; then check_programs; elif [ ! -d "$state" ]; then exit 0; fi
+
+(umask 022 && mkdir -p "$state")
+[ -O "$state" ] || die "$state must belong to root"
+exec 9>"$state/lock"
+flock 9
+
+if [ "$1" = start ]; then
+  start >&2
+  echo "DOCKER_HOST=$DOCKER_HOST"
+else
+  stop
+fi
