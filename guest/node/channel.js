@@ -1,0 +1,62 @@
+// The line to the supervisor: one JSON object a line, on a blocking socket.
+
+const { Buffer } = require("node:buffer");
+const { readSync, writeSync } = require("node:fs");
+
+// Captured, here and in every file of the driver, since a cell may overwrite them.
+const { parse, stringify } = JSON;
+
+/** @typedef {{id: number, filename: string, source: string, maxDisplays: number, maxDisplayBytes: number}} Job */
+
+const SUPERVISOR = 3;
+const NEWLINE = 10;
+const inbox = Buffer.allocUnsafeSlow(64 << 10);
+
+/**
+ * @param {number} descriptor
+ * @param {Uint8Array} bytes
+ */
+function writeAll(descriptor, bytes) {
+  for (let written = 0; written < bytes.length; ) {
+    try {
+      written += writeSync(descriptor, bytes, written);
+    } catch (error) {
+      // A child that shares the descriptor can make it non-blocking.
+      if (/** @type {NodeJS.ErrnoException} */ (error).code !== "EAGAIN") throw error;
+    }
+  }
+}
+
+/** @param {object} message */
+function send(message) {
+  writeAll(SUPERVISOR, Buffer.from(`${stringify({ __proto__: null, ...message })}\n`));
+}
+
+/**
+ * Blocks until the next job. The supervisor sends one at a time, so a job ends where a read ends.
+ * @returns {Job | undefined} nothing once the supervisor is gone
+ */
+function receive() {
+  const chunks = [];
+  for (;;) {
+    const length = readSync(SUPERVISOR, inbox, 0, inbox.length, null);
+    if (length === 0) return undefined;
+    chunks.push(Buffer.from(inbox.subarray(0, length)));
+    if (inbox[length - 1] === NEWLINE) return parse(Buffer.concat(chunks).toString());
+  }
+}
+
+/**
+ * Keeps the head and tail of a text that has more than `limit` bytes.
+ * @param {string} text
+ * @param {number} limit
+ */
+function clip(text, limit) {
+  if (Buffer.byteLength(text) <= limit) return text;
+  const bytes = Buffer.from(text);
+  const kept = limit / 2 - 32;
+  const marker = `\n[... ${bytes.length - 2 * kept} bytes omitted ...]\n`;
+  return bytes.toString("utf8", 0, kept) + marker + bytes.toString("utf8", bytes.length - kept);
+}
+
+module.exports = { send, receive, clip, writeAll };

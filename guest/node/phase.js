@@ -1,0 +1,17 @@
+// The layout of the memory that the main thread shares with the watcher.
+
+module.exports = {
+  /** The index of one of the phases below. */
+  PHASE: 0,
+  /** The index of a count of the requests to stop that the main thread has answered. */
+  ANSWERS: 1,
+  /** The index of a flag that is set while a termination may be on its way. */
+  TERMINATING: 2,
+
+  IDLE: 0,
+  RUNNING: 1,
+  /** The watcher is stopping the cell. */
+  INTERRUPTED: 2,
+  /** The cell has stopped, but a termination may still be on its way. The watcher moves on to IDLE. */
+  DRAINED: 3,
+};

@@ -1,0 +1,1 @@
+"""Runs the supervisor's Python cells."""

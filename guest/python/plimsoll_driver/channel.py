@@ -1,0 +1,66 @@
+"""The line to the supervisor: one JSON object a line, on a blocking socket."""
+
+import os
+from collections.abc import Mapping
+from json import dumps, loads
+from os import read, write
+from threading import Lock
+from typing import TypedDict
+
+from . import interrupts
+
+_SUPERVISOR = 3
+_sending = Lock()
+
+forked = False
+"""Whether this process is a cell's child, which has no line."""
+
+
+class Job(TypedDict):
+    id: int
+    filename: str
+    source: str
+    maxDisplays: int
+    maxDisplayBytes: int
+
+
+def keep_from_children() -> None:
+    os.set_inheritable(_SUPERVISOR, False)
+    os.register_at_fork(after_in_child=_disown)
+
+
+def _disown() -> None:
+    global forked
+    if not forked:
+        forked = True
+        os.close(_SUPERVISOR)
+
+
+def send(message: Mapping[str, object]) -> None:
+    if forked:
+        raise RuntimeError("a child process cannot display anything")
+    rest = memoryview(f"{dumps(message)}\n".encode())
+    with interrupts.deferred(), _sending:
+        while rest:
+            rest = rest[write(_SUPERVISOR, rest) :]
+
+
+def receive() -> Job | None:
+    """Blocks until the next job, or returns None once the supervisor is gone."""
+    chunks = []
+    while chunk := read(_SUPERVISOR, 64 << 10):
+        chunks.append(chunk)
+        # The supervisor sends one job at a time, so a job ends where a read ends.
+        if chunk.endswith(b"\n"):
+            job: Job = loads(b"".join(chunks))
+            return job
+    return None
+
+
+def clip(text: str, limit: int) -> str:
+    """Keeps the head and tail of a text that has more than `limit` bytes."""
+    data = text.encode(errors="backslashreplace")
+    if len(data) > limit:
+        kept = limit // 2 - 32
+        data = b"%b\n[... %d bytes omitted ...]\n%b" % (data[:kept], len(data) - 2 * kept, data[-kept:])
+    return data.decode(errors="ignore")

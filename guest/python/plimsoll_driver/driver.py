@@ -1,0 +1,124 @@
+"""Runs the supervisor's cells one at a time, in one `__main__` module."""
+
+import builtins
+import linecache
+import os
+import sys
+from contextlib import suppress
+from io import TextIOWrapper
+from os import WNOHANG, waitpid
+from types import ModuleType
+
+from . import cell, channel, displays, errors, interrupts, libraries, tasks
+
+type Outcome = dict[str, object]
+
+_MAX_VALUE = 2 << 20
+_WARM_UP = channel.Job(id=0, filename="warm-up", source="a = [1]\na[0] / 0", maxDisplays=0, maxDisplayBytes=0)
+
+
+def serve() -> None:
+    channel.keep_from_children()
+    # Out of sys.modules, the driver's own __main__ lives on in the frame that called this.
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    vars(main)["__builtins__"] = builtins
+    _prepare_interpreter()
+    _call(_WARM_UP, {})
+    del linecache.cache[_WARM_UP["filename"]]
+    _enter_work_directory()
+    channel.send({"type": "ready"})
+    while job := channel.receive():
+        channel.send({"type": "done", "id": job["id"], "exitCode": 0, **_call(job, vars(main))})
+    os._exit(0)  # A cell's threads must not keep the process alive.
+
+
+def _prepare_interpreter() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(line_buffering=True, errors="backslashreplace")
+    # The usual exit and quit also close standard input.
+    vars(builtins).update(display=displays.display, exit=sys.exit, quit=sys.exit)
+    libraries.install()
+
+
+def _enter_work_directory() -> None:
+    sys.argv = [""]
+    sys.path[0] = os.getcwd()
+    sys.dont_write_bytecode = True
+
+
+def _call(job: channel.Job, scope: dict[str, object]) -> Outcome:
+    interrupts.reset()
+    displays.begin(job)
+    outcome: Outcome = {}
+    try:
+        try:
+            interrupts.allowed = True
+            _reap_children()
+            _notice_new_modules()
+            outcome = _run(job, scope)
+            if not channel.forked:
+                tasks.cancel_all()
+                if not interrupts.received:
+                    displays.show_figures()
+        finally:
+            interrupts.allowed = False
+    except BaseException as error:
+        if "error" not in outcome:
+            outcome = {"error": errors.describe(error)}
+    if "error" in outcome and not channel.forked:
+        _clean_up_failure()
+    _flush()
+    if channel.forked:
+        code = outcome.get("exitCode", "error" in outcome)
+        os._exit(code if isinstance(code, int) else 1)
+    return outcome
+
+
+def _run(job: channel.Job, scope: dict[str, object]) -> Outcome:
+    try:
+        value = cell.evaluate(job["source"], job["filename"], scope)
+        if value is None:
+            return {}
+        scope["_"] = value
+        if displays.is_figure(value):
+            displays.display(value)
+        return {"value": channel.clip(repr(value), _MAX_VALUE)}
+    except SystemExit as ending:
+        if ending.code is None or isinstance(ending.code, int):
+            return {"exitCode": (ending.code or 0) & 0xFF}
+        print(ending.code, file=sys.stderr)
+        return {"exitCode": 1}
+    except BaseException as error:
+        return {"error": errors.describe(error)}
+
+
+def _clean_up_failure() -> None:
+    for step in (tasks.cancel_all, displays.close_figures, _reap_children):
+        with suppress(BaseException):
+            step()
+
+
+def _reap_children() -> None:
+    with suppress(ChildProcessError):
+        while waitpid(-1, WNOHANG)[0]:
+            pass
+
+
+def _notice_new_modules() -> None:
+    """Does what importlib.invalidate_caches does, but spares the installed packages, which cannot change."""
+    for path, finder in list(sys.path_importer_cache.items()):
+        if path.startswith(sys.prefix):
+            continue
+        if finder is None:
+            del sys.path_importer_cache[path]
+        elif hasattr(finder, "invalidate_caches"):
+            finder.invalidate_caches()
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+        # A cell may have closed or replaced the stream.
+        with suppress(Exception):
+            if stream is not None:
+                stream.flush()

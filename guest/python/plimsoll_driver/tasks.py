@@ -1,0 +1,41 @@
+"""The event loop of top-level `await`. It is kept, since queues and locks belong to one loop."""
+
+from collections.abc import Awaitable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+_GRACE_SECONDS = 0.25
+_loop: "AbstractEventLoop | None" = None
+
+
+def run(cell: Awaitable[object]) -> object:
+    import asyncio  # Slow to import, and most sessions never await.
+
+    global _loop
+    if _loop is None or _loop.is_closed():
+        _loop = asyncio.new_event_loop()
+    # asyncio.run leaves the thread without a loop.
+    asyncio.set_event_loop(_loop)
+    task = asyncio.ensure_future(cell, loop=_loop)
+    try:
+        return _loop.run_until_complete(task)
+    finally:
+        # Otherwise a task that was interrupted logs its exception in some later cell.
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())
+
+
+def cancel_all() -> None:
+    """Cancels the tasks and timers that a cell left, and gives the tasks a moment to clean up."""
+    if _loop is None or _loop.is_closed():
+        return
+    import asyncio
+
+    if left := asyncio.all_tasks(_loop):
+        for task in left:
+            task.cancel()
+        _loop.run_until_complete(asyncio.wait(left, timeout=_GRACE_SECONDS))
+    # asyncio has no public list of what call_later has scheduled.
+    for timer in getattr(_loop, "_scheduled", ()):
+        timer.cancel()
