@@ -50,6 +50,13 @@ func withDisplay(e *exchange) {
 	e.res.Displays = []sandbox.Display{{MIMEType: "image/png", Data: []byte("\x89PNG")}}
 }
 
+func asProject(e *exchange) {
+	e.req.Code, e.req.Language = "", 0
+	e.req.Project = &sandbox.Project{Steps: []string{"make", "make test"}, Artifacts: []string{"out", "log"}}
+	e.res.Steps = []sandbox.Step{{}, {ExitCode: 2}}
+	e.res.Artifacts = []sandbox.Artifact{{Path: "out", Content: []byte{0xff}}, {Path: "log", Problem: "no such file"}}
+}
+
 // resum is the whole digest as docs/records.md gives it, written a second time.
 func resum(rec *sandbox.Record) {
 	texts := []string{"plimsoll/v1/record", strconv.Itoa(len(rec.Sections))}
@@ -105,6 +112,7 @@ func answerCases() (all []answerVector) {
 		withFiles(e)
 		e.req.FilesOnly, e.req.Code, e.req.Language = true, "", 0
 	}, nil)
+	add("a project", "", asProject, nil)
 	add("a display", "", withDisplay, nil)
 	add("an error with a negative exit code and odd text", "", func(e *exchange) {
 		e.req.Code = "\uFEFF'😀 e\u0301 \x00'"
@@ -138,6 +146,9 @@ func answerCases() (all []answerVector) {
 		{"files that were dropped on the way", nil, withFiles},
 		{"files that were added on the way", withFiles, func(e *exchange) { e.req.Files = nil }},
 		{"an unknown part of the request", nil, addSection("request.future")},
+		{"a changed step", asProject, func(e *exchange) { e.req.Project.Steps[1] = "true" }},
+		{"a changed step's exit code", asProject, func(e *exchange) { e.res.Steps[1].ExitCode = 0 }},
+		{"a changed artifact", asProject, func(e *exchange) { e.res.Artifacts[0].Content[0]++ }},
 		{"a changed value", nil, func(e *exchange) { e.res.Value = "43" }},
 		{"a changed outcome", nil, func(e *exchange) { e.res.Outcome = sandbox.OutcomeError }},
 		{"a changed exit code", nil, func(e *exchange) { e.res.ExitCode = 1 }},

@@ -9,8 +9,8 @@ import (
 // known is every section that this version can compute. A section's fields never
 // change: a new feature adds a section.
 var known = []string{
-	"chain", "evidence", "request", "request.code", "request.files",
-	"result", "result.displays", "state", "streamed", "timing",
+	"chain", "evidence", "request", "request.code", "request.files", "request.project",
+	"result", "result.artifacts", "result.displays", "result.steps", "state", "streamed", "timing",
 }
 
 func section(name string, fill func(fields) fields) sandbox.Section {
@@ -27,6 +27,11 @@ func appendRequest(all []sandbox.Section, req *sandbox.Request) []sandbox.Sectio
 	payload := "code"
 	if req.FilesOnly {
 		payload = "write_files"
+	} else if project := req.Project; project != nil {
+		payload = "project"
+		all = append(all, section("request.project", func(f fields) fields {
+			return list(list(f, project.Steps, fields.text), project.Artifacts, fields.text)
+		}))
 	}
 	all = append(all, section("request", func(f fields) fields {
 		return f.text(req.ID).number(int64(req.MinimumIsolation)).number(req.TimeoutMillis()).text(payload)
@@ -89,6 +94,10 @@ func appendResult(all []sandbox.Section, res *sandbox.Result) []sandbox.Section 
 			return f.text(res.Streamed.StdoutSHA256).text(res.Streamed.StderrSHA256)
 		}))
 	}
+	all = appendList(all, "result.steps", res.Steps, func(f fields, s sandbox.Step) fields { return f.number(int64(s.ExitCode)) })
+	all = appendList(all, "result.artifacts", res.Artifacts, func(f fields, a sandbox.Artifact) fields {
+		return f.text(a.Path).hash(a.Content).text(a.Problem)
+	})
 	return appendList(all, "result.displays", res.Displays, func(f fields, d sandbox.Display) fields {
 		return f.text(d.MIMEType).hash(d.Data)
 	})

@@ -30,7 +30,12 @@ type Description struct {
 	Evidence  Evidence
 	Languages []Language
 	Packages  []Package
-	Limits    Limits
+	// Projects is true if a [Project] can be run.
+	Projects bool
+	Limits   Limits
+	// SessionExpiry, if set, is the default for how long an unused session is kept. It is
+	// for a provider whose idle sandboxes are costly.
+	SessionExpiry time.Duration
 }
 
 // A Package is something that code can import.
@@ -85,10 +90,12 @@ type Call struct {
 // [Result]. Text may hold any bytes, and a zero ExitCode or nil Error is filled in
 // from the Outcome.
 type Execution struct {
-	Outcome  Outcome
-	ExitCode int
-	Value    string
-	Error    *GuestError
-	Displays []Display
-	State    State
+	Outcome   Outcome
+	ExitCode  int
+	Value     string
+	Error     *GuestError
+	Displays  []Display
+	Steps     []Step
+	Artifacts []Artifact
+	State     State
 }

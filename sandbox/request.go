@@ -23,6 +23,9 @@ type Request struct {
 	// Code is the source of one cell, in UTF-8.
 	Code string
 
+	// Project, if set, is run in place of a cell.
+	Project *Project
+
 	// Files are written to the work directory before the code runs.
 	Files []File
 	// FilesOnly makes a call that writes Files into a session and runs nothing.
@@ -41,6 +44,15 @@ func (r *Request) TimeoutMillis() int64 {
 		ms++
 	}
 	return ms
+}
+
+// A Project is shell commands to run in the work directory, with the request's Files.
+// In a session it leaves the interpreters as they are.
+type Project struct {
+	// Steps are each run by "sh -c", in order, until one fails.
+	Steps []string
+	// Artifacts are the paths of the files to return, even if a step fails.
+	Artifacts []string
 }
 
 // A File is a file of the work directory.

@@ -20,6 +20,10 @@ type Result struct {
 	Error          *GuestError
 	Stdout, Stderr Output
 	Displays       []Display
+	// Steps has one item for each step of a project that was started.
+	Steps []Step
+	// Artifacts has one for each that the project named, unless the sandbox was lost.
+	Artifacts []Artifact
 	// Streamed is nil unless [Request.OnOutput] fell behind and missed output.
 	Streamed *Streamed
 
@@ -65,6 +69,20 @@ type GuestError struct {
 type Display struct {
 	MIMEType string
 	Data     []byte
+}
+
+// A Step is how one step of a project ended.
+type Step struct {
+	// ExitCode is 128 plus the signal's number for a step that was killed.
+	ExitCode int
+}
+
+// An Artifact is a file that a project asked for.
+type Artifact struct {
+	Path    string
+	Content []byte
+	// Problem says why there is no Content. It is empty if the file was read.
+	Problem string
 }
 
 // State says what a call found and what it left for the next.

@@ -100,7 +100,7 @@ func defaultRuns(memoryEach int64) int {
 }
 
 func (s *Server) route(limits sandbox.Limits) {
-	const fieldsPerFile, otherFields = 4, 4096
+	const fieldsPerFile, otherFields = 6, 4096
 	path, handler := rpc.NewSandboxServiceHandler(service{s},
 		strictCodecs(fieldsPerFile*limits.Files+otherFields),
 		connect.WithReadMaxBytes(s.bodies.limit),

@@ -89,5 +89,8 @@ func weigh(res *sandbox.Result) int {
 	for _, display := range res.Displays {
 		n += len(display.Data)
 	}
+	for _, artifact := range res.Artifacts {
+		n += len(artifact.Content)
+	}
 	return n
 }

@@ -19,7 +19,8 @@ const maxKeyBytes = 1024
 type Config struct {
 	// MaxPerOwner caps the sessions that one owner has open. The default is 10,000.
 	MaxPerOwner int
-	// Expiry is how long an unused session is kept. The default is 7 days.
+	// Expiry is how long an unused session is kept. The default is the provider's, or
+	// else 7 days.
 	Expiry time.Duration
 	// Admit, if set, is asked for room once a call has its session's turn, so that a
 	// call that waits for its session holds none. Its errors must be refusals.
@@ -51,7 +52,7 @@ type name struct{ owner, key string }
 // NewManager returns a manager whose sessions run on provider. Close it first.
 func NewManager(provider *sandbox.Provider, config Config) (*Manager, error) {
 	config.MaxPerOwner = cmp.Or(config.MaxPerOwner, 10_000)
-	config.Expiry = cmp.Or(config.Expiry, 7*24*time.Hour)
+	config.Expiry = cmp.Or(config.Expiry, provider.Describe().SessionExpiry, 7*24*time.Hour)
 	return &Manager{
 		dispatcher: dispatch.New(provider.Backend),
 		config:     config,

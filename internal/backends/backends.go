@@ -9,6 +9,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs/engine"
 	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
 	"github.com/plimsoll-sandbox/plimsoll/providers/disabled"
+	"github.com/plimsoll-sandbox/plimsoll/providers/docker"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -19,8 +20,19 @@ func Open(ctx context.Context, s *settings.Settings, onFetch func(notice string)
 	switch s.Provider {
 	case "wasm":
 		return openWasm(ctx, s, onFetch)
+	case "docker":
+		return docker.New(ctx, DockerConfig(s))
 	default:
 		return disabled.New(), nil
+	}
+}
+
+// DockerConfig is the docker provider's part of the settings.
+func DockerConfig(s *settings.Settings) docker.Config {
+	return docker.Config{
+		Runtime: s.DockerRuntime, Image: s.DockerImage, CacheDir: s.CacheDir,
+		Limits: s.Limits, CPUs: s.CPUs, Processes: s.Processes,
+		PoolSize: s.PoolSize, MaxBoxes: s.MaxBoxes, PauseAfter: s.PauseAfter,
 	}
 }
 

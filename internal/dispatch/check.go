@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"crypto/rand"
 	"math"
 	"path"
@@ -18,6 +19,7 @@ const (
 	maxIDLength   = 128
 	maxPathLength = 1024
 	maxNameLength = 255
+	maxStepLength = 64 << 10
 )
 
 // NewID returns a random ID of 130 bits.
@@ -46,16 +48,39 @@ func Normalize(req *sandbox.Request) error {
 	switch {
 	case req.Timeout < 0 || req.TimeoutMillis() > math.MaxUint32:
 		return invalid("the timeout %s is out of range", req.Timeout)
-	case req.FilesOnly && (req.Code != "" || req.Language != 0):
-		return invalid("a call that only writes files cannot have code")
+	case !IsCell(req) && (req.Code != "" || req.Language != 0) || req.FilesOnly && req.Project != nil:
+		return invalid("a request is a cell, a project or a write of files, and not two of them")
 	case req.FilesOnly && len(req.Files) == 0:
 		return invalid("there are no files to write")
-	case !req.FilesOnly && req.Language == 0:
+	case IsCell(req) && req.Language == 0:
 		return invalid("the request has no code with a language")
 	case !utf8.ValidString(req.Code):
 		return invalid("the source is not UTF-8")
 	}
-	return checkPaths(req.Files)
+	return cmp.Or(checkProject(req.Project), checkPaths(req.Files))
+}
+
+// IsCell reports whether a request is for an interpreter.
+func IsCell(req *sandbox.Request) bool { return !req.FilesOnly && req.Project == nil }
+
+func checkProject(project *sandbox.Project) error {
+	if project == nil {
+		return nil
+	}
+	if len(project.Steps) == 0 {
+		return invalid("a project needs at least one step")
+	}
+	for i, step := range project.Steps {
+		if strings.TrimSpace(step) == "" || !utf8.ValidString(step) || strings.ContainsRune(step, 0) || len(step) > maxStepLength {
+			return invalid("step %d must be a command of at most %s, in UTF-8: put a long script in a file", i+1, size.Format(maxStepLength))
+		}
+	}
+	for _, artifact := range project.Artifacts {
+		if _, err := CleanPath(artifact); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // CheckFloor refuses unless the provider runs code at or above floor.
@@ -78,7 +103,19 @@ func Check(desc *sandbox.Description, req *sandbox.Request) error {
 	if err := CheckFloor(desc, req.MinimumIsolation); err != nil {
 		return err
 	}
-	if !req.FilesOnly && !slices.Contains(desc.Languages, req.Language) {
+	sourceBytes := len(req.Code)
+	if project := req.Project; project != nil {
+		if !desc.Projects {
+			return sandbox.Refuse(sandbox.ReasonUnsupported, "the %s provider has no shell, so it runs no projects", desc.Provider)
+		}
+		if len(project.Steps) > desc.Limits.Files || len(project.Artifacts) > desc.Limits.Files {
+			return invalid("the project has more steps or artifacts than the file limit of %d", desc.Limits.Files)
+		}
+		for _, step := range project.Steps {
+			sourceBytes += len(step)
+		}
+	}
+	if IsCell(req) && !slices.Contains(desc.Languages, req.Language) {
 		return sandbox.Refuse(sandbox.ReasonUnsupported,
 			"the %s provider does not run %s: it runs %v", desc.Provider, req.Language, desc.Languages)
 	}
@@ -87,8 +124,8 @@ func Check(desc *sandbox.Description, req *sandbox.Request) error {
 		fileBytes += int64(len(file.Content))
 	}
 	switch limits := &desc.Limits; {
-	case int64(len(req.Code)) > limits.SourceBytes:
-		return invalid("the source has %d bytes, past the source limit of %s", len(req.Code), size.Format(limits.SourceBytes))
+	case int64(sourceBytes) > limits.SourceBytes:
+		return invalid("the source has %d bytes, past the source limit of %s", sourceBytes, size.Format(limits.SourceBytes))
 	case len(req.Files) > limits.Files:
 		return invalid("the request has %d files, past the file limit of %d", len(req.Files), limits.Files)
 	case fileBytes > limits.FileBytes:

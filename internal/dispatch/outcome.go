@@ -19,7 +19,8 @@ const (
 // carry, with the same exit codes and wording on every provider.
 func fill(res *sandbox.Result, done sandbox.Execution, timeout time.Duration, limits *sandbox.Limits) {
 	res.Outcome, res.Displays, res.State = done.Outcome, done.Displays, done.State
-	res.Value = clip(done.Value, int(limits.OutputBytes))
+	res.Steps, res.Artifacts = done.Steps, done.Artifacts
+	res.Value = Clip(done.Value, int(limits.OutputBytes))
 	if done.Outcome == sandbox.OutcomeOK {
 		return
 	}
@@ -29,9 +30,9 @@ func fill(res *sandbox.Result, done sandbox.Execution, timeout time.Duration, li
 	}
 	res.ExitCode = cmp.Or(int(int32(done.ExitCode)), exitCode)
 	res.Error = &sandbox.GuestError{
-		Name:    clip(failure.Name, maxErrorName),
-		Message: clip(failure.Message, maxErrorText),
-		Stack:   clip(failure.Stack, maxErrorText),
+		Name:    Clip(failure.Name, maxErrorName),
+		Message: Clip(failure.Message, maxErrorText),
+		Stack:   Clip(failure.Stack, maxErrorText),
 	}
 }
 
@@ -50,8 +51,8 @@ func usual(done sandbox.Execution, timeout time.Duration, limits *sandbox.Limits
 	}
 }
 
-// clip makes guest text valid UTF-8, and cuts its middle if it is past limit.
-func clip(text string, limit int) string {
+// Clip makes guest text valid UTF-8, and cuts its middle if it is past limit.
+func Clip(text string, limit int) string {
 	if len(text) > limit {
 		text = sandbox.Output{
 			Head:       []byte(text[:limit/2]),

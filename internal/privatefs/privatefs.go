@@ -7,6 +7,15 @@ import (
 	"path/filepath"
 )
 
+// CacheDir returns dir, or if that is empty, "plimsoll" in the user's cache folder.
+func CacheDir(dir string) (string, error) {
+	if dir != "" {
+		return dir, nil
+	}
+	dir, err := os.UserCacheDir()
+	return filepath.Join(dir, "plimsoll"), err
+}
+
 // Dir makes a private folder if need be, and fails if another user could change what
 // is in it.
 func Dir(path string) error {

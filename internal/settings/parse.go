@@ -83,6 +83,16 @@ func count(target *int) func(string) error {
 	})
 }
 
+// atLeastNone stores 0 as -1, since zero means the default.
+func atLeastNone(target *int) func(string) error {
+	return func(value string) error {
+		if *target = -1; value == "0" {
+			return nil
+		}
+		return count(target)(value)
+	}
+}
+
 func positive(target *float64) func(string) error {
 	return into(target, func(value string) (float64, error) {
 		f, err := strconv.ParseFloat(value, 64)

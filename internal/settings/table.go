@@ -19,6 +19,11 @@ type Settings struct {
 	WasmEngine       string
 	WasmKeptBytes    int64
 
+	DockerRuntime, DockerImage    string
+	PoolSize, MaxBoxes, Processes int
+	PauseAfter                    time.Duration
+	CPUs                          float64
+
 	Addr, Token, CallersFile string
 	TLSCert, TLSKey          string
 	LogLevel                 slog.Level
@@ -40,6 +45,7 @@ type Group string
 // The groups, as the help and the docs head them.
 const (
 	Provider Group = "Provider"
+	Docker   Group = "Docker"
 	Limits   Group = "Limits"
 	Daemon   Group = "Daemon"
 	Sessions Group = "Sessions"
@@ -54,19 +60,27 @@ type setting struct {
 
 func (s *Settings) table() []setting {
 	return []setting{
-		{Provider, "SANDBOX_PROVIDER", "`disabled`", "The provider: `wasm`, or `disabled`, which refuses everything.", oneOf(&s.Provider, "disabled", "wasm")},
+		{Provider, "SANDBOX_PROVIDER", "`disabled`", "The provider: `wasm`, `docker`, or `disabled`, which refuses everything.", oneOf(&s.Provider, "disabled", "wasm", "docker")},
 		{Provider, "PLIMSOLL_MIN_ISOLATION", "none", "The operator's floor: `process`, `container`, `kernel` or `vm`. No request can lower it.", text(&s.MinimumIsolation)},
 		{Provider, "PLIMSOLL_CACHE_DIR", "`plimsoll` in the user's cache folder", "Holds the engine and its native code. No other user may be able to write to it.", plain(&s.CacheDir)},
 		{Provider, "PLIMSOLL_WASM_ENGINE", "built in, or in the cache", "The path of `quickjs.wasm`.", plain(&s.WasmEngine)},
 		{Provider, "PLIMSOLL_WASM_KEPT_BYTES", "a quarter of the memory", "What all wasm sessions together may hold in memory between calls.", bytes(&s.WasmKeptBytes)},
 
+		{Docker, "SANDBOX_DOCKER_RUNTIME", "the engine's", "The runtime's name in the engine. `runsc` gives the `kernel` tier.", plain(&s.DockerRuntime)},
+		{Docker, "SANDBOX_DOCKER_IMAGE", "`plimsoll/sandbox`", "The image. It is never pulled.", plain(&s.DockerImage)},
+		{Docker, "PLIMSOLL_POOL_SIZE", "2", "Unused boxes to keep ready. 0 keeps none.", atLeastNone(&s.PoolSize)},
+		{Docker, "PLIMSOLL_MAX_BOXES", "one for each 256 MiB of memory", "Boxes in use at once, idle sessions' included. One caller's sessions may take three quarters of them.", count(&s.MaxBoxes)},
+		{Docker, "PLIMSOLL_PAUSE_AFTER", "30s", "How long a session is idle before its box is paused.", duration(&s.PauseAfter)},
+		{Docker, "PLIMSOLL_MAX_CPUS", "1", "One box's processors. It may be a fraction.", positive(&s.CPUs)},
+		{Docker, "PLIMSOLL_MAX_PROCESSES", "256", "One box's processes and threads.", count(&s.Processes)},
+
 		{Limits, "PLIMSOLL_MAX_SOURCE_BYTES", "1 MiB", "One cell's source.", bytes(&s.Limits.SourceBytes)},
-		{Limits, "PLIMSOLL_MAX_FILES", "1000", "The files of a request, and the displays of a result.", count(&s.Limits.Files)},
+		{Limits, "PLIMSOLL_MAX_FILES", "1000", "The files of a request, and the displays or artifacts of a result.", count(&s.Limits.Files)},
 		{Limits, "PLIMSOLL_MAX_FILE_BYTES", "32 MiB", "Their total size, each way.", bytes(&s.Limits.FileBytes)},
 		{Limits, "PLIMSOLL_MAX_OUTPUT_BYTES", "1 MiB", "What a result keeps of each stream, as head and tail.", bytes(&s.Limits.OutputBytes)},
 		{Limits, "PLIMSOLL_DEFAULT_TIMEOUT", "30s", "The time for a call that asks for none.", duration(&s.Limits.DefaultTimeout)},
 		{Limits, "PLIMSOLL_MAX_TIMEOUT", "5m", "The most that a call may ask for.", duration(&s.Limits.MaxTimeout)},
-		{Limits, "PLIMSOLL_MAX_MEMORY_BYTES", "256 MiB", "One sandbox's memory.", bytes(&s.Limits.MemoryBytes)},
+		{Limits, "PLIMSOLL_MAX_MEMORY_BYTES", "256 MiB on wasm, 1 GiB in a box", "One sandbox's memory. In a box, its files count too.", bytes(&s.Limits.MemoryBytes)},
 		{Limits, "PLIMSOLL_MAX_DISK_BYTES", "256 MiB", "One sandbox's work directory.", bytes(&s.Limits.DiskBytes)},
 
 		{Daemon, "PLIMSOLL_ADDR", "`127.0.0.1:8750`", "Where to listen. Port 0 picks a free one.", plain(&s.Addr)},
@@ -82,7 +96,7 @@ func (s *Settings) table() []setting {
 
 		{Sessions, "PLIMSOLL_SESSIONS", "`on`", "`off` refuses every session.", toggle(&s.DisableSessions, false)},
 		{Sessions, "PLIMSOLL_MAX_SESSIONS", "10000", "Sessions that one caller may have.", count(&s.MaxSessions)},
-		{Sessions, "PLIMSOLL_SESSION_EXPIRY", "7d", "How long an unused session is kept.", duration(&s.SessionExpiry)},
+		{Sessions, "PLIMSOLL_SESSION_EXPIRY", "7d on wasm, 1h in a box", "How long an unused session is kept.", duration(&s.SessionExpiry)},
 
 		{Client, "PLIMSOLL_URL", "none", "The daemon for `plimsoll` to call. Without one, it runs code in its own process.", plain(&s.URL)},
 		{Client, "PLIMSOLL_CA_FILE", "the system's", "PEM certificates to trust for the daemon.", plain(&s.CAFile)},

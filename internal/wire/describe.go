@@ -18,6 +18,7 @@ func EncodeDescription(d *sandbox.Description) *pb.DescribeResponse {
 		Packages: Map(d.Packages, func(p sandbox.Package) *pb.Package {
 			return &pb.Package{Language: pb.Language(p.Language), Name: p.Name, Version: p.Version}
 		}),
+		Projects: d.Projects,
 		Limits: &pb.Limits{
 			SourceBytes:      uint64(d.Limits.SourceBytes),
 			Files:            uint32(d.Limits.Files),
@@ -42,6 +43,7 @@ func DecodeDescription(msg *pb.DescribeResponse) sandbox.Description {
 		Packages: Map(msg.GetPackages(), func(p *pb.Package) sandbox.Package {
 			return sandbox.Package{Language: sandbox.Language(p.GetLanguage()), Name: p.GetName(), Version: p.GetVersion()}
 		}),
+		Projects: msg.GetProjects(),
 		Limits: sandbox.Limits{
 			SourceBytes:    int64(limits.GetSourceBytes()),
 			Files:          int(limits.GetFiles()),

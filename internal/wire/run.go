@@ -39,9 +39,12 @@ func EncodeRequest(req *sandbox.Request, sessionID string) *pb.RunRequest {
 		SessionId:        sessionID,
 		Files:            Map(req.Files, encodeFile),
 	}
-	if req.FilesOnly {
+	switch {
+	case req.FilesOnly:
 		msg.Payload = &pb.RunRequest_WriteFiles{WriteFiles: &pb.WriteFiles{}}
-	} else {
+	case req.Project != nil:
+		msg.Payload = &pb.RunRequest_Project{Project: &pb.Project{Steps: req.Project.Steps, Artifacts: req.Project.Artifacts}}
+	default:
 		msg.Payload = &pb.RunRequest_Code{Code: &pb.Code{Language: pb.Language(req.Language), Source: req.Code}}
 	}
 	return msg
@@ -49,12 +52,17 @@ func EncodeRequest(req *sandbox.Request, sessionID string) *pb.RunRequest {
 
 // DecodeRequest is the inverse of [EncodeRequest].
 func DecodeRequest(msg *pb.RunRequest, id string) sandbox.Request {
+	var project *sandbox.Project
+	if p := msg.GetProject(); p != nil {
+		project = &sandbox.Project{Steps: p.GetSteps(), Artifacts: p.GetArtifacts()}
+	}
 	return sandbox.Request{
 		ID:               id,
 		MinimumIsolation: sandbox.Isolation(msg.GetMinimumIsolation()),
 		Timeout:          time.Duration(msg.GetTimeoutMs()) * time.Millisecond,
 		Language:         sandbox.Language(msg.GetCode().GetLanguage()),
 		Code:             msg.GetCode().GetSource(),
+		Project:          project,
 		Files:            Map(msg.GetFiles(), decodeFile),
 		FilesOnly:        msg.GetWriteFiles() != nil,
 	}
@@ -76,6 +84,10 @@ func EncodeResult(res *sandbox.Result) *pb.RunResponse {
 		Stderr:   encodeOutput(res.Stderr),
 		Displays: Map(res.Displays, func(d sandbox.Display) *pb.Display {
 			return &pb.Display{MimeType: d.MIMEType, Data: d.Data}
+		}),
+		Steps: Map(res.Steps, func(s sandbox.Step) *pb.Step { return &pb.Step{ExitCode: int32(s.ExitCode)} }),
+		Artifacts: Map(res.Artifacts, func(a sandbox.Artifact) *pb.Artifact {
+			return &pb.Artifact{Path: a.Path, Content: a.Content, Problem: a.Problem}
 		}),
 		StartedUs:  res.Started.UnixMicro(),
 		DurationUs: res.Duration.Microseconds(),
@@ -117,6 +129,10 @@ func DecodeResult(msg *pb.RunResponse) sandbox.Result {
 		Stderr:    decodeOutput(result.GetStderr()),
 		Displays: Map(result.GetDisplays(), func(d *pb.Display) sandbox.Display {
 			return sandbox.Display{MIMEType: d.GetMimeType(), Data: d.GetData()}
+		}),
+		Steps: Map(result.GetSteps(), func(s *pb.Step) sandbox.Step { return sandbox.Step{ExitCode: int(s.GetExitCode())} }),
+		Artifacts: Map(result.GetArtifacts(), func(a *pb.Artifact) sandbox.Artifact {
+			return sandbox.Artifact{Path: a.GetPath(), Content: a.GetContent(), Problem: a.GetProblem()}
 		}),
 		Started:  time.UnixMicro(result.GetStartedUs()),
 		Duration: time.Duration(result.GetDurationUs()) * time.Microsecond,

@@ -27,6 +27,9 @@ var checks = []struct {
 	{"a stalled reader does not hold the sandbox", stalledReader},
 	{"files are written, listed and read", files},
 	{"a full disk is an ordinary error", fullDisk},
+	{"projects run their steps and return artifacts", projects},
+	{"no file goes in or out through a link", links},
+	{"interpreters share files and nothing else", twoInterpreters},
 }
 
 func evidence(s *subject) {

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/privatefs"
 	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs/engine"
@@ -19,7 +17,7 @@ var ErrEngineNotFound = engine.ErrNotFound
 // is there already, checks its digest, and returns its path. An empty cacheDir means
 // the default of [Config.CacheDir].
 func FetchEngine(ctx context.Context, cacheDir string) (path string, err error) {
-	if cacheDir, err = orDefaultCache(cacheDir); err == nil {
+	if cacheDir, err = privatefs.CacheDir(cacheDir); err == nil {
 		path, err = engine.Fetch(ctx, cacheDir)
 	}
 	if err != nil {
@@ -28,18 +26,10 @@ func FetchEngine(ctx context.Context, cacheDir string) (path string, err error) 
 	return path, nil
 }
 
-func orDefaultCache(dir string) (string, error) {
-	if dir != "" {
-		return dir, nil
-	}
-	dir, err := os.UserCacheDir()
-	return filepath.Join(dir, "plimsoll"), err
-}
-
 // usableCache returns "" if there can be no cache, and an error if there is one that
 // others could have written to.
 func usableCache(dir string) (string, error) {
-	dir, err := orDefaultCache(dir)
+	dir, err := privatefs.CacheDir(dir)
 	if err != nil {
 		return "", nil //nolint:nilerr // A program with no home folder goes without.
 	}

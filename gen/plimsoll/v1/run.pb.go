@@ -256,6 +256,7 @@ type RunRequest struct {
 	//
 	//	*RunRequest_Code
 	//	*RunRequest_WriteFiles
+	//	*RunRequest_Project
 	Payload       isRunRequest_Payload `protobuf_oneof:"payload"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -351,6 +352,15 @@ func (x *RunRequest) GetWriteFiles() *WriteFiles {
 	return nil
 }
 
+func (x *RunRequest) GetProject() *Project {
+	if x != nil {
+		if x, ok := x.Payload.(*RunRequest_Project); ok {
+			return x.Project
+		}
+	}
+	return nil
+}
+
 type isRunRequest_Payload interface {
 	isRunRequest_Payload()
 }
@@ -363,9 +373,15 @@ type RunRequest_WriteFiles struct {
 	WriteFiles *WriteFiles `protobuf:"bytes,11,opt,name=write_files,json=writeFiles,proto3,oneof"`
 }
 
+type RunRequest_Project struct {
+	Project *Project `protobuf:"bytes,12,opt,name=project,proto3,oneof"`
+}
+
 func (*RunRequest_Code) isRunRequest_Payload() {}
 
 func (*RunRequest_WriteFiles) isRunRequest_Payload() {}
+
+func (*RunRequest_Project) isRunRequest_Payload() {}
 
 // Code is one cell.
 type Code struct {
@@ -420,6 +436,62 @@ func (x *Code) GetSource() string {
 	return ""
 }
 
+// Project is shell commands to run in the work directory. It leaves a session's
+// interpreters as they are.
+type Project struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each is run by "sh -c", in order, until one fails.
+	Steps []string `protobuf:"bytes,1,rep,name=steps,proto3" json:"steps,omitempty"`
+	// The paths of the files to return.
+	Artifacts     []string `protobuf:"bytes,2,rep,name=artifacts,proto3" json:"artifacts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Project) Reset() {
+	*x = Project{}
+	mi := &file_plimsoll_v1_run_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Project) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Project) ProtoMessage() {}
+
+func (x *Project) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_run_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Project.ProtoReflect.Descriptor instead.
+func (*Project) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Project) GetSteps() []string {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+func (x *Project) GetArtifacts() []string {
+	if x != nil {
+		return x.Artifacts
+	}
+	return nil
+}
+
 // WriteFiles runs nothing: the call only puts its files into a session.
 type WriteFiles struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -429,7 +501,7 @@ type WriteFiles struct {
 
 func (x *WriteFiles) Reset() {
 	*x = WriteFiles{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[2]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -441,7 +513,7 @@ func (x *WriteFiles) String() string {
 func (*WriteFiles) ProtoMessage() {}
 
 func (x *WriteFiles) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[2]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -454,7 +526,7 @@ func (x *WriteFiles) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteFiles.ProtoReflect.Descriptor instead.
 func (*WriteFiles) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{2}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{3}
 }
 
 type File struct {
@@ -468,7 +540,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -480,7 +552,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -493,7 +565,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *File) GetPath() string {
@@ -525,7 +597,7 @@ type RunResponse struct {
 
 func (x *RunResponse) Reset() {
 	*x = RunResponse{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -537,7 +609,7 @@ func (x *RunResponse) String() string {
 func (*RunResponse) ProtoMessage() {}
 
 func (x *RunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -550,7 +622,7 @@ func (x *RunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse.ProtoReflect.Descriptor instead.
 func (*RunResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{4}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RunResponse) GetRequestId() string {
@@ -615,7 +687,7 @@ type Evidence struct {
 
 func (x *Evidence) Reset() {
 	*x = Evidence{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -627,7 +699,7 @@ func (x *Evidence) String() string {
 func (*Evidence) ProtoMessage() {}
 
 func (x *Evidence) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -640,7 +712,7 @@ func (x *Evidence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Evidence.ProtoReflect.Descriptor instead.
 func (*Evidence) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{5}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Evidence) GetDigest() string {
@@ -671,14 +743,18 @@ type Result struct {
 	StartedUs  int64 `protobuf:"varint,8,opt,name=started_us,json=startedUs,proto3" json:"started_us,omitempty"`
 	DurationUs int64 `protobuf:"varint,9,opt,name=duration_us,json=durationUs,proto3" json:"duration_us,omitempty"`
 	// Set only if a stream's reader fell so far behind that the chunks stopped.
-	Streamed      *Streamed `protobuf:"bytes,10,opt,name=streamed,proto3" json:"streamed,omitempty"`
+	Streamed *Streamed `protobuf:"bytes,10,opt,name=streamed,proto3" json:"streamed,omitempty"`
+	// One for each step of a project that was started.
+	Steps []*Step `protobuf:"bytes,11,rep,name=steps,proto3" json:"steps,omitempty"`
+	// One for each that the project named, unless the sandbox was lost.
+	Artifacts     []*Artifact `protobuf:"bytes,12,rep,name=artifacts,proto3" json:"artifacts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -690,7 +766,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -703,7 +779,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{6}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Result) GetOutcome() Outcome {
@@ -776,6 +852,125 @@ func (x *Result) GetStreamed() *Streamed {
 	return nil
 }
 
+func (x *Result) GetSteps() []*Step {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+func (x *Result) GetArtifacts() []*Artifact {
+	if x != nil {
+		return x.Artifacts
+	}
+	return nil
+}
+
+type Step struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ExitCode      int32                  `protobuf:"varint,1,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Step) Reset() {
+	*x = Step{}
+	mi := &file_plimsoll_v1_run_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Step) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Step) ProtoMessage() {}
+
+func (x *Step) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_run_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Step.ProtoReflect.Descriptor instead.
+func (*Step) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Step) GetExitCode() int32 {
+	if x != nil {
+		return x.ExitCode
+	}
+	return 0
+}
+
+type Artifact struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Path    string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Content []byte                 `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
+	// Why there is no content. Empty if the file was read.
+	Problem       string `protobuf:"bytes,3,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Artifact) Reset() {
+	*x = Artifact{}
+	mi := &file_plimsoll_v1_run_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Artifact) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Artifact) ProtoMessage() {}
+
+func (x *Artifact) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_run_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Artifact.ProtoReflect.Descriptor instead.
+func (*Artifact) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Artifact) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Artifact) GetContent() []byte {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+func (x *Artifact) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
 type GuestError struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -787,7 +982,7 @@ type GuestError struct {
 
 func (x *GuestError) Reset() {
 	*x = GuestError{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -799,7 +994,7 @@ func (x *GuestError) String() string {
 func (*GuestError) ProtoMessage() {}
 
 func (x *GuestError) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -812,7 +1007,7 @@ func (x *GuestError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GuestError.ProtoReflect.Descriptor instead.
 func (*GuestError) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{7}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GuestError) GetName() string {
@@ -850,7 +1045,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -862,7 +1057,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -875,7 +1070,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{8}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Output) GetHead() []byte {
@@ -916,7 +1111,7 @@ type Display struct {
 
 func (x *Display) Reset() {
 	*x = Display{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -928,7 +1123,7 @@ func (x *Display) String() string {
 func (*Display) ProtoMessage() {}
 
 func (x *Display) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -941,7 +1136,7 @@ func (x *Display) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Display.ProtoReflect.Descriptor instead.
 func (*Display) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{9}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Display) GetMimeType() string {
@@ -969,7 +1164,7 @@ type Streamed struct {
 
 func (x *Streamed) Reset() {
 	*x = Streamed{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -981,7 +1176,7 @@ func (x *Streamed) String() string {
 func (*Streamed) ProtoMessage() {}
 
 func (x *Streamed) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -994,7 +1189,7 @@ func (x *Streamed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Streamed.ProtoReflect.Descriptor instead.
 func (*Streamed) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{10}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Streamed) GetStdoutSha256() string {
@@ -1022,7 +1217,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1034,7 +1229,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1047,7 +1242,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{11}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Chunk) GetStream() Stream {
@@ -1080,7 +1275,7 @@ type State struct {
 
 func (x *State) Reset() {
 	*x = State{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1092,7 +1287,7 @@ func (x *State) String() string {
 func (*State) ProtoMessage() {}
 
 func (x *State) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1105,7 +1300,7 @@ func (x *State) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use State.ProtoReflect.Descriptor instead.
 func (*State) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{12}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *State) GetFreshInterpreter() bool {
@@ -1140,7 +1335,7 @@ var File_plimsoll_v1_run_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x15plimsoll/v1/run.proto\x12\vplimsoll.v1\x1a\x18plimsoll/v1/record.proto\"\xc4\x02\n" +
+	"\x15plimsoll/v1/run.proto\x12\vplimsoll.v1\x1a\x18plimsoll/v1/record.proto\"\xf6\x02\n" +
 	"\n" +
 	"RunRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12C\n" +
@@ -1153,11 +1348,15 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\x04code\x18\n" +
 	" \x01(\v2\x11.plimsoll.v1.CodeH\x00R\x04code\x12:\n" +
 	"\vwrite_files\x18\v \x01(\v2\x17.plimsoll.v1.WriteFilesH\x00R\n" +
-	"writeFilesB\t\n" +
+	"writeFiles\x120\n" +
+	"\aproject\x18\f \x01(\v2\x14.plimsoll.v1.ProjectH\x00R\aprojectB\t\n" +
 	"\apayload\"Q\n" +
 	"\x04Code\x121\n" +
 	"\blanguage\x18\x01 \x01(\x0e2\x15.plimsoll.v1.LanguageR\blanguage\x12\x16\n" +
-	"\x06source\x18\x02 \x01(\tR\x06source\"\f\n" +
+	"\x06source\x18\x02 \x01(\tR\x06source\"=\n" +
+	"\aProject\x12\x14\n" +
+	"\x05steps\x18\x01 \x03(\tR\x05steps\x12\x1c\n" +
+	"\tartifacts\x18\x02 \x03(\tR\tartifacts\"\f\n" +
 	"\n" +
 	"WriteFiles\"4\n" +
 	"\x04File\x12\x12\n" +
@@ -1174,7 +1373,7 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\bevidence\x18\a \x01(\v2\x15.plimsoll.v1.EvidenceR\bevidence\"8\n" +
 	"\bEvidence\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x14\n" +
-	"\x05facts\x18\x02 \x03(\tR\x05facts\"\x99\x03\n" +
+	"\x05facts\x18\x02 \x03(\tR\x05facts\"\xf7\x03\n" +
 	"\x06Result\x12.\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x14.plimsoll.v1.OutcomeR\aoutcome\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x14\n" +
@@ -1188,7 +1387,15 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\vduration_us\x18\t \x01(\x03R\n" +
 	"durationUs\x121\n" +
 	"\bstreamed\x18\n" +
-	" \x01(\v2\x15.plimsoll.v1.StreamedR\bstreamed\"P\n" +
+	" \x01(\v2\x15.plimsoll.v1.StreamedR\bstreamed\x12'\n" +
+	"\x05steps\x18\v \x03(\v2\x11.plimsoll.v1.StepR\x05steps\x123\n" +
+	"\tartifacts\x18\f \x03(\v2\x15.plimsoll.v1.ArtifactR\tartifacts\"#\n" +
+	"\x04Step\x12\x1b\n" +
+	"\texit_code\x18\x01 \x01(\x05R\bexitCode\"R\n" +
+	"\bArtifact\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
+	"\acontent\x18\x02 \x01(\fR\acontent\x12\x18\n" +
+	"\aproblem\x18\x03 \x01(\tR\aproblem\"P\n" +
 	"\n" +
 	"GuestError\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
@@ -1254,7 +1461,7 @@ func file_plimsoll_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_plimsoll_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_plimsoll_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_plimsoll_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_plimsoll_v1_run_proto_goTypes = []any{
 	(Isolation)(0),      // 0: plimsoll.v1.Isolation
 	(Language)(0),       // 1: plimsoll.v1.Language
@@ -1262,42 +1469,48 @@ var file_plimsoll_v1_run_proto_goTypes = []any{
 	(Stream)(0),         // 3: plimsoll.v1.Stream
 	(*RunRequest)(nil),  // 4: plimsoll.v1.RunRequest
 	(*Code)(nil),        // 5: plimsoll.v1.Code
-	(*WriteFiles)(nil),  // 6: plimsoll.v1.WriteFiles
-	(*File)(nil),        // 7: plimsoll.v1.File
-	(*RunResponse)(nil), // 8: plimsoll.v1.RunResponse
-	(*Evidence)(nil),    // 9: plimsoll.v1.Evidence
-	(*Result)(nil),      // 10: plimsoll.v1.Result
-	(*GuestError)(nil),  // 11: plimsoll.v1.GuestError
-	(*Output)(nil),      // 12: plimsoll.v1.Output
-	(*Display)(nil),     // 13: plimsoll.v1.Display
-	(*Streamed)(nil),    // 14: plimsoll.v1.Streamed
-	(*Chunk)(nil),       // 15: plimsoll.v1.Chunk
-	(*State)(nil),       // 16: plimsoll.v1.State
-	(*Record)(nil),      // 17: plimsoll.v1.Record
+	(*Project)(nil),     // 6: plimsoll.v1.Project
+	(*WriteFiles)(nil),  // 7: plimsoll.v1.WriteFiles
+	(*File)(nil),        // 8: plimsoll.v1.File
+	(*RunResponse)(nil), // 9: plimsoll.v1.RunResponse
+	(*Evidence)(nil),    // 10: plimsoll.v1.Evidence
+	(*Result)(nil),      // 11: plimsoll.v1.Result
+	(*Step)(nil),        // 12: plimsoll.v1.Step
+	(*Artifact)(nil),    // 13: plimsoll.v1.Artifact
+	(*GuestError)(nil),  // 14: plimsoll.v1.GuestError
+	(*Output)(nil),      // 15: plimsoll.v1.Output
+	(*Display)(nil),     // 16: plimsoll.v1.Display
+	(*Streamed)(nil),    // 17: plimsoll.v1.Streamed
+	(*Chunk)(nil),       // 18: plimsoll.v1.Chunk
+	(*State)(nil),       // 19: plimsoll.v1.State
+	(*Record)(nil),      // 20: plimsoll.v1.Record
 }
 var file_plimsoll_v1_run_proto_depIdxs = []int32{
 	0,  // 0: plimsoll.v1.RunRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	7,  // 1: plimsoll.v1.RunRequest.files:type_name -> plimsoll.v1.File
+	8,  // 1: plimsoll.v1.RunRequest.files:type_name -> plimsoll.v1.File
 	5,  // 2: plimsoll.v1.RunRequest.code:type_name -> plimsoll.v1.Code
-	6,  // 3: plimsoll.v1.RunRequest.write_files:type_name -> plimsoll.v1.WriteFiles
-	1,  // 4: plimsoll.v1.Code.language:type_name -> plimsoll.v1.Language
-	0,  // 5: plimsoll.v1.RunResponse.isolation:type_name -> plimsoll.v1.Isolation
-	10, // 6: plimsoll.v1.RunResponse.result:type_name -> plimsoll.v1.Result
-	16, // 7: plimsoll.v1.RunResponse.state:type_name -> plimsoll.v1.State
-	17, // 8: plimsoll.v1.RunResponse.record:type_name -> plimsoll.v1.Record
-	9,  // 9: plimsoll.v1.RunResponse.evidence:type_name -> plimsoll.v1.Evidence
-	2,  // 10: plimsoll.v1.Result.outcome:type_name -> plimsoll.v1.Outcome
-	11, // 11: plimsoll.v1.Result.error:type_name -> plimsoll.v1.GuestError
-	12, // 12: plimsoll.v1.Result.stdout:type_name -> plimsoll.v1.Output
-	12, // 13: plimsoll.v1.Result.stderr:type_name -> plimsoll.v1.Output
-	13, // 14: plimsoll.v1.Result.displays:type_name -> plimsoll.v1.Display
-	14, // 15: plimsoll.v1.Result.streamed:type_name -> plimsoll.v1.Streamed
-	3,  // 16: plimsoll.v1.Chunk.stream:type_name -> plimsoll.v1.Stream
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	7,  // 3: plimsoll.v1.RunRequest.write_files:type_name -> plimsoll.v1.WriteFiles
+	6,  // 4: plimsoll.v1.RunRequest.project:type_name -> plimsoll.v1.Project
+	1,  // 5: plimsoll.v1.Code.language:type_name -> plimsoll.v1.Language
+	0,  // 6: plimsoll.v1.RunResponse.isolation:type_name -> plimsoll.v1.Isolation
+	11, // 7: plimsoll.v1.RunResponse.result:type_name -> plimsoll.v1.Result
+	19, // 8: plimsoll.v1.RunResponse.state:type_name -> plimsoll.v1.State
+	20, // 9: plimsoll.v1.RunResponse.record:type_name -> plimsoll.v1.Record
+	10, // 10: plimsoll.v1.RunResponse.evidence:type_name -> plimsoll.v1.Evidence
+	2,  // 11: plimsoll.v1.Result.outcome:type_name -> plimsoll.v1.Outcome
+	14, // 12: plimsoll.v1.Result.error:type_name -> plimsoll.v1.GuestError
+	15, // 13: plimsoll.v1.Result.stdout:type_name -> plimsoll.v1.Output
+	15, // 14: plimsoll.v1.Result.stderr:type_name -> plimsoll.v1.Output
+	16, // 15: plimsoll.v1.Result.displays:type_name -> plimsoll.v1.Display
+	17, // 16: plimsoll.v1.Result.streamed:type_name -> plimsoll.v1.Streamed
+	12, // 17: plimsoll.v1.Result.steps:type_name -> plimsoll.v1.Step
+	13, // 18: plimsoll.v1.Result.artifacts:type_name -> plimsoll.v1.Artifact
+	3,  // 19: plimsoll.v1.Chunk.stream:type_name -> plimsoll.v1.Stream
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_run_proto_init() }
@@ -1309,6 +1522,7 @@ func file_plimsoll_v1_run_proto_init() {
 	file_plimsoll_v1_run_proto_msgTypes[0].OneofWrappers = []any{
 		(*RunRequest_Code)(nil),
 		(*RunRequest_WriteFiles)(nil),
+		(*RunRequest_Project)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1316,7 +1530,7 @@ func file_plimsoll_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_run_proto_rawDesc), len(file_plimsoll_v1_run_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   13,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

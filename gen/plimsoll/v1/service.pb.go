@@ -146,7 +146,9 @@ type DescribeResponse struct {
 	// Whether OpenSession works.
 	Sessions bool `protobuf:"varint,9,opt,name=sessions,proto3" json:"sessions,omitempty"`
 	// What code can import, by language.
-	Packages      []*Package `protobuf:"bytes,10,rep,name=packages,proto3" json:"packages,omitempty"`
+	Packages []*Package `protobuf:"bytes,10,rep,name=packages,proto3" json:"packages,omitempty"`
+	// Whether a project can be run.
+	Projects      bool `protobuf:"varint,11,opt,name=projects,proto3" json:"projects,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -249,6 +251,13 @@ func (x *DescribeResponse) GetPackages() []*Package {
 		return x.Packages
 	}
 	return nil
+}
+
+func (x *DescribeResponse) GetProjects() bool {
+	if x != nil {
+		return x.Projects
+	}
+	return false
 }
 
 type Package struct {
@@ -1280,7 +1289,7 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
 	"\x05cause\x18\x03 \x01(\tR\x05cause\"-\n" +
 	"\x0fDescribeRequest\x12\x1a\n" +
-	"\bprotocol\x18\x01 \x01(\rR\bprotocol\"\xc0\x03\n" +
+	"\bprotocol\x18\x01 \x01(\rR\bprotocol\"\xdc\x03\n" +
 	"\x10DescribeResponse\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1a\n" +
 	"\bprovider\x18\x02 \x01(\tR\bprovider\x124\n" +
@@ -1292,7 +1301,8 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"\x06caller\x18\b \x01(\tR\x06caller\x12\x1a\n" +
 	"\bsessions\x18\t \x01(\bR\bsessions\x120\n" +
 	"\bpackages\x18\n" +
-	" \x03(\v2\x14.plimsoll.v1.PackageR\bpackages\"j\n" +
+	" \x03(\v2\x14.plimsoll.v1.PackageR\bpackages\x12\x1a\n" +
+	"\bprojects\x18\v \x01(\bR\bprojects\"j\n" +
 	"\aPackage\x121\n" +
 	"\blanguage\x18\x01 \x01(\x0e2\x15.plimsoll.v1.LanguageR\blanguage\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +

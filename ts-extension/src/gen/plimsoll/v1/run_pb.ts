@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file plimsoll/v1/run.proto.
  */
 export const file_plimsoll_v1_run: GenFile = /*@__PURE__*/
-  fileDesc("ChVwbGltc29sbC92MS9ydW4ucHJvdG8SC3BsaW1zb2xsLnYxIvkBCgpSdW5SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEjEKEW1pbmltdW1faXNvbGF0aW9uGAIgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEhIKCnRpbWVvdXRfbXMYAyABKA0SEgoKc2Vzc2lvbl9pZBgEIAEoCRIgCgVmaWxlcxgFIAMoCzIRLnBsaW1zb2xsLnYxLkZpbGUSIQoEY29kZRgKIAEoCzIRLnBsaW1zb2xsLnYxLkNvZGVIABIuCgt3cml0ZV9maWxlcxgLIAEoCzIXLnBsaW1zb2xsLnYxLldyaXRlRmlsZXNIAEIJCgdwYXlsb2FkIj8KBENvZGUSJwoIbGFuZ3VhZ2UYASABKA4yFS5wbGltc29sbC52MS5MYW5ndWFnZRIOCgZzb3VyY2UYAiABKAkiDAoKV3JpdGVGaWxlcyIlCgRGaWxlEgwKBHBhdGgYASABKAkSDwoHY29udGVudBgCIAEoDCL0AQoLUnVuUmVzcG9uc2USEgoKcmVxdWVzdF9pZBgBIAEoCRIQCghwcm92aWRlchgCIAEoCRIpCglpc29sYXRpb24YAyABKA4yFi5wbGltc29sbC52MS5Jc29sYXRpb24SIwoGcmVzdWx0GAQgASgLMhMucGxpbXNvbGwudjEuUmVzdWx0EiEKBXN0YXRlGAUgASgLMhIucGxpbXNvbGwudjEuU3RhdGUSIwoGcmVjb3JkGAYgASgLMhMucGxpbXNvbGwudjEuUmVjb3JkEicKCGV2aWRlbmNlGAcgASgLMhUucGxpbXNvbGwudjEuRXZpZGVuY2UiKQoIRXZpZGVuY2USDgoGZGlnZXN0GAEgASgJEg0KBWZhY3RzGAIgAygJIr0CCgZSZXN1bHQSJQoHb3V0Y29tZRgBIAEoDjIULnBsaW1zb2xsLnYxLk91dGNvbWUSEQoJZXhpdF9jb2RlGAIgASgFEg0KBXZhbHVlGAMgASgJEiYKBWVycm9yGAQgASgLMhcucGxpbXNvbGwudjEuR3Vlc3RFcnJvchIjCgZzdGRvdXQYBSABKAsyEy5wbGltc29sbC52MS5PdXRwdXQSIwoGc3RkZXJyGAYgASgLMhMucGxpbXNvbGwudjEuT3V0cHV0EiYKCGRpc3BsYXlzGAcgAygLMhQucGxpbXNvbGwudjEuRGlzcGxheRISCgpzdGFydGVkX3VzGAggASgDEhMKC2R1cmF0aW9uX3VzGAkgASgDEicKCHN0cmVhbWVkGAogASgLMhUucGxpbXNvbGwudjEuU3RyZWFtZWQiOgoKR3Vlc3RFcnJvchIMCgRuYW1lGAEgASgJEg8KB21lc3NhZ2UYAiABKAkSDQoFc3RhY2sYAyABKAkiSQoGT3V0cHV0EgwKBGhlYWQYASABKAwSDAoEdGFpbBgCIAEoDBITCgt0b3RhbF9ieXRlcxgDIAEoBBIOCgZzaGEyNTYYBCABKAkiKgoHRGlzcGxheRIRCgltaW1lX3R5cGUYASABKAkSDAoEZGF0YRgCIAEoDCI4CghTdHJlYW1lZBIVCg1zdGRvdXRfc2hhMjU2GAEgASgJEhUKDXN0ZGVycl9zaGEyNTYYAiABKAkiOgoFQ2h1bmsSIwoGc3RyZWFtGAEgASgOMhMucGxpbXNvbGwudjEuU3RyZWFtEgwKBGRhdGEYAiABKAwiYgoFU3RhdGUSGQoRZnJlc2hfaW50ZXJwcmV0ZXIYASABKAgSEgoKc3RhdGVfa2VwdBgCIAEoCBIVCg1maWxlc19wZXJzaXN0GAMgASgIEhMKC3JvbGxlZF9iYWNrGAQgASgIKn4KCUlzb2xhdGlvbhIZChVJU09MQVRJT05fVU5TUEVDSUZJRUQQABIVChFJU09MQVRJT05fUFJPQ0VTUxABEhcKE0lTT0xBVElPTl9DT05UQUlORVIQAhIUChBJU09MQVRJT05fS0VSTkVMEAMSEAoMSVNPTEFUSU9OX1ZNEAQqawoITGFuZ3VhZ2USGAoUTEFOR1VBR0VfVU5TUEVDSUZJRUQQABIXChNMQU5HVUFHRV9KQVZBU0NSSVBUEAESFwoTTEFOR1VBR0VfVFlQRVNDUklQVBACEhMKD0xBTkdVQUdFX1BZVEhPThADKqABCgdPdXRjb21lEhcKE09VVENPTUVfVU5TUEVDSUZJRUQQABIOCgpPVVRDT01FX09LEAESEQoNT1VUQ09NRV9FUlJPUhACEhMKD09VVENPTUVfVElNRU9VVBADEhkKFU9VVENPTUVfT1VUX09GX01FTU9SWRAEEhcKE09VVENPTUVfSU5URVJSVVBURUQQBRIQCgxPVVRDT01FX0xPU1QQBipGCgZTdHJlYW0SFgoSU1RSRUFNX1VOU1BFQ0lGSUVEEAASEQoNU1RSRUFNX1NURE9VVBABEhEKDVNUUkVBTV9TVERFUlIQAkJBWj9naXRodWIuY29tL3BsaW1zb2xsLXNhbmRib3gvcGxpbXNvbGwvZ2VuL3BsaW1zb2xsL3YxO3BsaW1zb2xsdjFiBnByb3RvMw", [file_plimsoll_v1_record]);
+  fileDesc("ChVwbGltc29sbC92MS9ydW4ucHJvdG8SC3BsaW1zb2xsLnYxIqICCgpSdW5SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEjEKEW1pbmltdW1faXNvbGF0aW9uGAIgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEhIKCnRpbWVvdXRfbXMYAyABKA0SEgoKc2Vzc2lvbl9pZBgEIAEoCRIgCgVmaWxlcxgFIAMoCzIRLnBsaW1zb2xsLnYxLkZpbGUSIQoEY29kZRgKIAEoCzIRLnBsaW1zb2xsLnYxLkNvZGVIABIuCgt3cml0ZV9maWxlcxgLIAEoCzIXLnBsaW1zb2xsLnYxLldyaXRlRmlsZXNIABInCgdwcm9qZWN0GAwgASgLMhQucGxpbXNvbGwudjEuUHJvamVjdEgAQgkKB3BheWxvYWQiPwoEQ29kZRInCghsYW5ndWFnZRgBIAEoDjIVLnBsaW1zb2xsLnYxLkxhbmd1YWdlEg4KBnNvdXJjZRgCIAEoCSIrCgdQcm9qZWN0Eg0KBXN0ZXBzGAEgAygJEhEKCWFydGlmYWN0cxgCIAMoCSIMCgpXcml0ZUZpbGVzIiUKBEZpbGUSDAoEcGF0aBgBIAEoCRIPCgdjb250ZW50GAIgASgMIvQBCgtSdW5SZXNwb25zZRISCgpyZXF1ZXN0X2lkGAEgASgJEhAKCHByb3ZpZGVyGAIgASgJEikKCWlzb2xhdGlvbhgDIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIjCgZyZXN1bHQYBCABKAsyEy5wbGltc29sbC52MS5SZXN1bHQSIQoFc3RhdGUYBSABKAsyEi5wbGltc29sbC52MS5TdGF0ZRIjCgZyZWNvcmQYBiABKAsyEy5wbGltc29sbC52MS5SZWNvcmQSJwoIZXZpZGVuY2UYByABKAsyFS5wbGltc29sbC52MS5FdmlkZW5jZSIpCghFdmlkZW5jZRIOCgZkaWdlc3QYASABKAkSDQoFZmFjdHMYAiADKAkiiQMKBlJlc3VsdBIlCgdvdXRjb21lGAEgASgOMhQucGxpbXNvbGwudjEuT3V0Y29tZRIRCglleGl0X2NvZGUYAiABKAUSDQoFdmFsdWUYAyABKAkSJgoFZXJyb3IYBCABKAsyFy5wbGltc29sbC52MS5HdWVzdEVycm9yEiMKBnN0ZG91dBgFIAEoCzITLnBsaW1zb2xsLnYxLk91dHB1dBIjCgZzdGRlcnIYBiABKAsyEy5wbGltc29sbC52MS5PdXRwdXQSJgoIZGlzcGxheXMYByADKAsyFC5wbGltc29sbC52MS5EaXNwbGF5EhIKCnN0YXJ0ZWRfdXMYCCABKAMSEwoLZHVyYXRpb25fdXMYCSABKAMSJwoIc3RyZWFtZWQYCiABKAsyFS5wbGltc29sbC52MS5TdHJlYW1lZBIgCgVzdGVwcxgLIAMoCzIRLnBsaW1zb2xsLnYxLlN0ZXASKAoJYXJ0aWZhY3RzGAwgAygLMhUucGxpbXNvbGwudjEuQXJ0aWZhY3QiGQoEU3RlcBIRCglleGl0X2NvZGUYASABKAUiOgoIQXJ0aWZhY3QSDAoEcGF0aBgBIAEoCRIPCgdjb250ZW50GAIgASgMEg8KB3Byb2JsZW0YAyABKAkiOgoKR3Vlc3RFcnJvchIMCgRuYW1lGAEgASgJEg8KB21lc3NhZ2UYAiABKAkSDQoFc3RhY2sYAyABKAkiSQoGT3V0cHV0EgwKBGhlYWQYASABKAwSDAoEdGFpbBgCIAEoDBITCgt0b3RhbF9ieXRlcxgDIAEoBBIOCgZzaGEyNTYYBCABKAkiKgoHRGlzcGxheRIRCgltaW1lX3R5cGUYASABKAkSDAoEZGF0YRgCIAEoDCI4CghTdHJlYW1lZBIVCg1zdGRvdXRfc2hhMjU2GAEgASgJEhUKDXN0ZGVycl9zaGEyNTYYAiABKAkiOgoFQ2h1bmsSIwoGc3RyZWFtGAEgASgOMhMucGxpbXNvbGwudjEuU3RyZWFtEgwKBGRhdGEYAiABKAwiYgoFU3RhdGUSGQoRZnJlc2hfaW50ZXJwcmV0ZXIYASABKAgSEgoKc3RhdGVfa2VwdBgCIAEoCBIVCg1maWxlc19wZXJzaXN0GAMgASgIEhMKC3JvbGxlZF9iYWNrGAQgASgIKn4KCUlzb2xhdGlvbhIZChVJU09MQVRJT05fVU5TUEVDSUZJRUQQABIVChFJU09MQVRJT05fUFJPQ0VTUxABEhcKE0lTT0xBVElPTl9DT05UQUlORVIQAhIUChBJU09MQVRJT05fS0VSTkVMEAMSEAoMSVNPTEFUSU9OX1ZNEAQqawoITGFuZ3VhZ2USGAoUTEFOR1VBR0VfVU5TUEVDSUZJRUQQABIXChNMQU5HVUFHRV9KQVZBU0NSSVBUEAESFwoTTEFOR1VBR0VfVFlQRVNDUklQVBACEhMKD0xBTkdVQUdFX1BZVEhPThADKqABCgdPdXRjb21lEhcKE09VVENPTUVfVU5TUEVDSUZJRUQQABIOCgpPVVRDT01FX09LEAESEQoNT1VUQ09NRV9FUlJPUhACEhMKD09VVENPTUVfVElNRU9VVBADEhkKFU9VVENPTUVfT1VUX09GX01FTU9SWRAEEhcKE09VVENPTUVfSU5URVJSVVBURUQQBRIQCgxPVVRDT01FX0xPU1QQBipGCgZTdHJlYW0SFgoSU1RSRUFNX1VOU1BFQ0lGSUVEEAASEQoNU1RSRUFNX1NURE9VVBABEhEKDVNUUkVBTV9TVERFUlIQAkJBWj9naXRodWIuY29tL3BsaW1zb2xsLXNhbmRib3gvcGxpbXNvbGwvZ2VuL3BsaW1zb2xsL3YxO3BsaW1zb2xsdjFiBnByb3RvMw", [file_plimsoll_v1_record]);
 
 /**
  * @generated from message plimsoll.v1.RunRequest
@@ -68,6 +68,12 @@ export type RunRequest = Message<"plimsoll.v1.RunRequest"> & {
      */
     value: WriteFiles;
     case: "writeFiles";
+  } | {
+    /**
+     * @generated from field: plimsoll.v1.Project project = 12;
+     */
+    value: Project;
+    case: "project";
   } | { case: undefined; value?: undefined };
 };
 
@@ -103,6 +109,35 @@ export const CodeSchema: GenMessage<Code> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_run, 1);
 
 /**
+ * Project is shell commands to run in the work directory. It leaves a session's
+ * interpreters as they are.
+ *
+ * @generated from message plimsoll.v1.Project
+ */
+export type Project = Message<"plimsoll.v1.Project"> & {
+  /**
+   * Each is run by "sh -c", in order, until one fails.
+   *
+   * @generated from field: repeated string steps = 1;
+   */
+  steps: string[];
+
+  /**
+   * The paths of the files to return.
+   *
+   * @generated from field: repeated string artifacts = 2;
+   */
+  artifacts: string[];
+};
+
+/**
+ * Describes the message plimsoll.v1.Project.
+ * Use `create(ProjectSchema)` to create a new message.
+ */
+export const ProjectSchema: GenMessage<Project> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_run, 2);
+
+/**
  * WriteFiles runs nothing: the call only puts its files into a session.
  *
  * @generated from message plimsoll.v1.WriteFiles
@@ -115,7 +150,7 @@ export type WriteFiles = Message<"plimsoll.v1.WriteFiles"> & {
  * Use `create(WriteFilesSchema)` to create a new message.
  */
 export const WriteFilesSchema: GenMessage<WriteFiles> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 2);
+  messageDesc(file_plimsoll_v1_run, 3);
 
 /**
  * @generated from message plimsoll.v1.File
@@ -139,7 +174,7 @@ export type File = Message<"plimsoll.v1.File"> & {
  * Use `create(FileSchema)` to create a new message.
  */
 export const FileSchema: GenMessage<File> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 3);
+  messageDesc(file_plimsoll_v1_run, 4);
 
 /**
  * @generated from message plimsoll.v1.RunResponse
@@ -186,7 +221,7 @@ export type RunResponse = Message<"plimsoll.v1.RunResponse"> & {
  * Use `create(RunResponseSchema)` to create a new message.
  */
 export const RunResponseSchema: GenMessage<RunResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 4);
+  messageDesc(file_plimsoll_v1_run, 5);
 
 /**
  * Evidence is what a tier rests on.
@@ -214,7 +249,7 @@ export type Evidence = Message<"plimsoll.v1.Evidence"> & {
  * Use `create(EvidenceSchema)` to create a new message.
  */
 export const EvidenceSchema: GenMessage<Evidence> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 5);
+  messageDesc(file_plimsoll_v1_run, 6);
 
 /**
  * @generated from message plimsoll.v1.Result
@@ -275,6 +310,20 @@ export type Result = Message<"plimsoll.v1.Result"> & {
    * @generated from field: plimsoll.v1.Streamed streamed = 10;
    */
   streamed?: Streamed | undefined;
+
+  /**
+   * One for each step of a project that was started.
+   *
+   * @generated from field: repeated plimsoll.v1.Step steps = 11;
+   */
+  steps: Step[];
+
+  /**
+   * One for each that the project named, unless the sandbox was lost.
+   *
+   * @generated from field: repeated plimsoll.v1.Artifact artifacts = 12;
+   */
+  artifacts: Artifact[];
 };
 
 /**
@@ -282,7 +331,53 @@ export type Result = Message<"plimsoll.v1.Result"> & {
  * Use `create(ResultSchema)` to create a new message.
  */
 export const ResultSchema: GenMessage<Result> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 6);
+  messageDesc(file_plimsoll_v1_run, 7);
+
+/**
+ * @generated from message plimsoll.v1.Step
+ */
+export type Step = Message<"plimsoll.v1.Step"> & {
+  /**
+   * @generated from field: int32 exit_code = 1;
+   */
+  exitCode: number;
+};
+
+/**
+ * Describes the message plimsoll.v1.Step.
+ * Use `create(StepSchema)` to create a new message.
+ */
+export const StepSchema: GenMessage<Step> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_run, 8);
+
+/**
+ * @generated from message plimsoll.v1.Artifact
+ */
+export type Artifact = Message<"plimsoll.v1.Artifact"> & {
+  /**
+   * @generated from field: string path = 1;
+   */
+  path: string;
+
+  /**
+   * @generated from field: bytes content = 2;
+   */
+  content: Uint8Array;
+
+  /**
+   * Why there is no content. Empty if the file was read.
+   *
+   * @generated from field: string problem = 3;
+   */
+  problem: string;
+};
+
+/**
+ * Describes the message plimsoll.v1.Artifact.
+ * Use `create(ArtifactSchema)` to create a new message.
+ */
+export const ArtifactSchema: GenMessage<Artifact> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_run, 9);
 
 /**
  * @generated from message plimsoll.v1.GuestError
@@ -309,7 +404,7 @@ export type GuestError = Message<"plimsoll.v1.GuestError"> & {
  * Use `create(GuestErrorSchema)` to create a new message.
  */
 export const GuestErrorSchema: GenMessage<GuestError> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 7);
+  messageDesc(file_plimsoll_v1_run, 10);
 
 /**
  * Output is one stream. A stream within the limit is all in head.
@@ -345,7 +440,7 @@ export type Output = Message<"plimsoll.v1.Output"> & {
  * Use `create(OutputSchema)` to create a new message.
  */
 export const OutputSchema: GenMessage<Output> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 8);
+  messageDesc(file_plimsoll_v1_run, 11);
 
 /**
  * @generated from message plimsoll.v1.Display
@@ -367,7 +462,7 @@ export type Display = Message<"plimsoll.v1.Display"> & {
  * Use `create(DisplaySchema)` to create a new message.
  */
 export const DisplaySchema: GenMessage<Display> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 9);
+  messageDesc(file_plimsoll_v1_run, 12);
 
 /**
  * Streamed has the hashes of the beginnings of the streams that were sent as chunks.
@@ -391,7 +486,7 @@ export type Streamed = Message<"plimsoll.v1.Streamed"> & {
  * Use `create(StreamedSchema)` to create a new message.
  */
 export const StreamedSchema: GenMessage<Streamed> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 10);
+  messageDesc(file_plimsoll_v1_run, 13);
 
 /**
  * Chunk is a piece of live output. It may end in the middle of a character.
@@ -415,7 +510,7 @@ export type Chunk = Message<"plimsoll.v1.Chunk"> & {
  * Use `create(ChunkSchema)` to create a new message.
  */
 export const ChunkSchema: GenMessage<Chunk> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 11);
+  messageDesc(file_plimsoll_v1_run, 14);
 
 /**
  * @generated from message plimsoll.v1.State
@@ -455,7 +550,7 @@ export type State = Message<"plimsoll.v1.State"> & {
  * Use `create(StateSchema)` to create a new message.
  */
 export const StateSchema: GenMessage<State> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 12);
+  messageDesc(file_plimsoll_v1_run, 15);
 
 /**
  * Isolation is the strength of the wall around the code. Greater is stronger.

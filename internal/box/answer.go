@@ -1,0 +1,121 @@
+package box
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+	"github.com/plimsoll-sandbox/plimsoll/internal/size"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+func encodeCall(call sandbox.Call) *frame.Message {
+	req := call.Request
+	m := &frame.Message{Kind: frame.Exec, Language: req.Language, Timeout: call.Timeout, Blobs: [][]byte{[]byte(req.Code)}}
+	if project := req.Project; project != nil {
+		m.Steps, m.Artifacts = len(project.Steps), len(project.Artifacts)
+		for _, text := range slices.Concat(project.Steps, project.Artifacts) {
+			m.Blobs = append(m.Blobs, []byte(text))
+		}
+	}
+	for _, file := range req.Files {
+		m.Blobs = append(m.Blobs, []byte(file.Path), file.Content)
+	}
+	return m
+}
+
+// answer gathers a call's frames, and holds each to what the call could have made.
+type answer struct {
+	call   sandbox.Call
+	limits *sandbox.Limits
+
+	began         bool
+	displays      dispatch.Displays
+	steps         []sandbox.Step
+	artifacts     []sandbox.Artifact
+	artifactBytes int64
+}
+
+func (a *answer) progress(m *frame.Message) error {
+	a.began = true
+	switch project := a.call.Request.Project; {
+	case m.Kind == frame.Stdout:
+		_, _ = a.call.Stdout.Write(m.Blob(0))
+	case m.Kind == frame.Stderr:
+		_, _ = a.call.Stderr.Write(m.Blob(0))
+	case m.Kind == frame.Display && a.displays.Add(string(m.Blob(0)), m.Blob(1), a.limits) == nil:
+	case m.Kind == frame.Step && project != nil && len(a.steps) < len(project.Steps):
+		a.steps = append(a.steps, sandbox.Step{ExitCode: m.ExitCode & 0xff})
+	case m.Kind == frame.Artifact && project != nil && len(a.artifacts) < len(project.Artifacts):
+		artifact := sandbox.Artifact{Path: project.Artifacts[len(a.artifacts)]}
+		switch a.artifactBytes += int64(len(m.Blob(0))); {
+		case a.artifactBytes > a.limits.FileBytes:
+			return errOutOfTurn
+		case m.Problem == "":
+			artifact.Content = m.Blob(0)
+		case m.Problem == frame.TooLarge:
+			artifact.Problem = "it would take the artifacts past the file size limit of " + size.Format(a.limits.FileBytes)
+		default:
+			artifact.Problem = "it is missing, or is not a regular file that can be read without following a link"
+		}
+		a.artifacts = append(a.artifacts, artifact)
+	default:
+		return errOutOfTurn
+	}
+	return nil
+}
+
+func (a *answer) finish(m *frame.Message) (sandbox.Execution, error) {
+	switch {
+	case m.Kind == frame.Refused && a.began, m.Kind == frame.Done && (m.Outcome < sandbox.OutcomeOK || m.Outcome >= sandbox.OutcomeLost):
+		return sandbox.Execution{}, errOutOfTurn
+	case m.Kind == frame.Refused && m.Problem == frame.Failed:
+		return sandbox.Execution{}, sandbox.Refuse(sandbox.ReasonEnvironment, "the box could not start an interpreter: %.200q", m.Detail)
+	case m.Kind == frame.Refused:
+		return sandbox.Execution{}, dispatch.CannotWrite(dispatch.Clip(m.Detail, 1024), m.Problem == frame.DiskFull, a.limits)
+	}
+	return sandbox.Execution{
+		Outcome: m.Outcome, ExitCode: m.ExitCode & 0xff, Value: string(m.Blob(0)),
+		Error:    &sandbox.GuestError{Name: string(m.Blob(1)), Message: string(m.Blob(2)), Stack: string(m.Blob(3))},
+		Displays: a.displays.Items, Steps: a.steps, Artifacts: a.artifacts,
+		State: sandbox.State{FreshInterpreter: m.Fresh, StateKept: m.Kept, FilesPersist: true},
+	}, nil
+}
+
+// ListFiles leaves out files whose names the API could not ask for.
+func (in *instance) ListFiles(ctx context.Context) (files []sandbox.FileInfo, _ error) {
+	m, err := in.query(ctx, &frame.Message{Kind: frame.List})
+	if err != nil {
+		return nil, err
+	}
+	if m.Kind == frame.Refused {
+		return nil, sandbox.Refuse(sandbox.ReasonRequest, "the work directory has too many files to list")
+	}
+	for entry := range strings.SplitSeq(string(m.Blob(0)), "\x00") {
+		number, name, _ := strings.Cut(entry, " ")
+		if bytes, err := strconv.ParseUint(number, 10, 63); err == nil {
+			if name, err := dispatch.CleanPath(name); err == nil {
+				files = append(files, sandbox.FileInfo{Path: name, Size: int64(bytes)})
+			}
+		}
+	}
+	slices.SortFunc(files, func(a, b sandbox.FileInfo) int { return strings.Compare(a.Path, b.Path) })
+	return files, nil
+}
+
+func (in *instance) ReadFile(ctx context.Context, path string) ([]byte, error) {
+	m, err := in.query(ctx, &frame.Message{Kind: frame.Read, Blobs: [][]byte{[]byte(path)}})
+	if err == nil {
+		err = dispatch.CheckRead(path, max(m.Size, int64(len(m.Blob(0)))), in.limits())
+	}
+	if err != nil {
+		return nil, err
+	}
+	if m.Kind == frame.Refused {
+		return nil, dispatch.FileNotFound(path)
+	}
+	return m.Blob(0), nil
+}

@@ -1,0 +1,136 @@
+// Package box is the host's side of a sandbox that runs plimsoll-guest. A provider only
+// has to create a box, hand over its byte stream, and destroy it. Everything that comes
+// out of the stream is treated as hostile.
+package box
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+)
+
+// A Box is a running supervisor. Reading and writing are its stream, and Close ends that.
+type Box interface {
+	io.ReadWriteCloser
+	// Pause and Resume freeze the whole box, if the provider can.
+	Pause(ctx context.Context) error
+	Resume(ctx context.Context) error
+	// Autopsy says what is known of why the box ended.
+	Autopsy(ctx context.Context) Death
+	Destroy()
+}
+
+// A Death is what a provider knows of a box that ended by itself.
+type Death struct {
+	OutOfMemory bool
+	// LastWords is the start of the supervisor's standard error.
+	LastWords string
+}
+
+// Create makes a box that has never been used.
+type Create func(ctx context.Context) (Box, error)
+
+const helloTime = 2 * time.Minute
+
+// conn is a box that has answered Hello.
+type conn struct {
+	Box
+	out *frame.Writer
+	// frames is closed when the stream ends or is malformed, after err is set.
+	frames chan *frame.Message
+	err    error
+	closed chan struct{}
+	lastID uint64
+}
+
+func dial(ctx context.Context, create Create, settings *frame.Settings) (*conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, helloTime)
+	defer cancel()
+	b, err := create(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := &conn{Box: b, out: frame.NewWriter(b), frames: make(chan *frame.Message), closed: make(chan struct{})}
+	in := frame.NewReader(b)
+	in.Bound(settings.Limits)
+	go c.receive(in)
+	if _, err := c.ask(ctx, &frame.Message{Kind: frame.Hello, Settings: settings}, nil); err != nil {
+		defer c.destroy()
+		return nil, fmt.Errorf("the box did not start: %w: %q", err, b.Autopsy(ctx).LastWords)
+	}
+	return c, nil
+}
+
+func (c *conn) receive(in *frame.Reader) {
+	defer close(c.frames)
+	for {
+		m, err := in.Read()
+		if err != nil {
+			c.err = err
+			return
+		}
+		select {
+		case c.frames <- m:
+		case <-c.closed:
+			c.err = io.ErrClosedPipe
+			return
+		}
+	}
+}
+
+var errOutOfTurn = errors.New("the supervisor sent a frame out of turn")
+
+// dead reports whether the box has ended, or has spoken unasked.
+func (c *conn) dead() bool {
+	select {
+	case <-c.frames:
+		return true
+	default:
+		return false
+	}
+}
+
+func (c *conn) nextID() uint64 {
+	c.lastID++
+	return c.lastID
+}
+
+// ask returns Done or Refused, and gives each frame before it to progress. After an
+// error, which includes ctx ending, the box must be destroyed.
+func (c *conn) ask(ctx context.Context, request *frame.Message, progress func(*frame.Message) error) (*frame.Message, error) {
+	if request.ID == 0 {
+		request.ID = c.nextID()
+	}
+	defer context.AfterFunc(ctx, func() { _ = c.Close() })() // A box that does not read would block the write.
+	err := c.out.Write(request)
+	for err == nil {
+		switch m, ok := <-c.frames; {
+		case !ok:
+			err = c.err
+		case m.ID != request.ID:
+			err = errOutOfTurn
+		case m.Kind == frame.Done || m.Kind == frame.Refused:
+			return m, nil
+		case progress == nil:
+			err = errOutOfTurn
+		default:
+			err = progress(m)
+		}
+	}
+	if ctx.Err() != nil {
+		return nil, fmt.Errorf("the supervisor did not answer: %w", ctx.Err())
+	}
+	if errors.Is(err, errOutOfTurn) {
+		return nil, err
+	}
+	return nil, errors.New("the stream from the box ended or was damaged") // The cause would hold the engine's address.
+}
+
+func (c *conn) destroy() {
+	close(c.closed)
+	c.Destroy()
+}

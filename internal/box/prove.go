@@ -1,0 +1,104 @@
+package box
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+	"github.com/plimsoll-sandbox/plimsoll/internal/size"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// Languages are those of every box.
+var Languages = []sandbox.Language{sandbox.LanguageJavaScript, sandbox.LanguageTypeScript, sandbox.LanguagePython}
+
+// A Proof is what the start-up run showed.
+type Proof struct {
+	frame.Probe
+	// Facts says it in words.
+	Facts []string
+}
+
+// GVisor reports whether the box's kernel introduced itself as gVisor.
+func (p *Proof) GVisor() bool { return strings.Contains(p.KernelLog, "Starting gVisor") }
+
+// Prove makes one box and checks, as guest code, all that every box must have. What
+// depends on the provider, such as the cgroup's limits, is left to the caller.
+func (p *Pool) Prove(ctx context.Context) (*Proof, error) {
+	in, err := p.Start(ctx, sandbox.StartOptions{})
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	defer in.Close()
+	run := func(req sandbox.Request) (string, error) {
+		stdout, stderr := &head{}, &head{}
+		done, err := in.Exec(ctx, sandbox.Call{Request: &req, Timeout: time.Minute, Stdout: stdout, Stderr: stderr})
+		if err == nil && done.Outcome != sandbox.OutcomeOK {
+			err = fmt.Errorf("%s: %+.300v: %.300q", done.Outcome, done.Error, stderr.text)
+		}
+		return strings.TrimSpace(string(stdout.text)), err
+	}
+
+	var proof Proof
+	text, err := run(sandbox.Request{Project: &sandbox.Project{Steps: []string{"exec /opt/plimsoll/plimsoll-guest probe"}}})
+	if err == nil {
+		err = json.Unmarshal([]byte(text), &proof.Probe)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("probing the box: %w", err)
+	}
+	var versions []string
+	for i, code := range []string{
+		"console.log('Node', process.versions.node)",
+		"const name: string = 'TypeScript'; console.log(name)",
+		"import sys; print('Python', sys.version.split()[0])",
+	} {
+		version, err := run(sandbox.Request{Language: Languages[i], Code: code})
+		if err != nil || version == "" {
+			return nil, fmt.Errorf("the box does not run %s: %w", Languages[i], err)
+		}
+		versions = append(versions, fmt.Sprintf("%.40s", version))
+	}
+	disk := p.config.Settings.Limits.DiskBytes
+	proof.Facts = []string{
+		fmt.Sprintf("guest code runs as uid %d with no capabilities, and cannot reach the supervisor", proof.UID),
+		"no network: only Unix sockets open",
+		"read-only root, and writable mounts of at most " + size.Format(disk),
+		"ran " + strings.Join(versions, ", "),
+	}
+	return &proof, proof.check(disk)
+}
+
+func (p *Proof) check(diskBytes int64) error {
+	var faults []error
+	need := func(holds bool, format string, args ...any) {
+		if !holds {
+			faults = append(faults, fmt.Errorf(format, args...))
+		}
+	}
+	need(p.UID != 0, "guest code runs as root")
+	need(p.Capabilities != "" && strings.Trim(p.Capabilities, "0") == "", "guest code has the capabilities %q", p.Capabilities)
+	need(len(p.Reached) == 0, "guest code can reach the supervisor: %q", p.Reached)
+	need(len(p.Sockets) == 0, "guest code can open sockets: %q", p.Sockets)
+	need(!slices.ContainsFunc(p.Interfaces, func(name string) bool { return name != "lo" }), "the box has a network: %q", p.Interfaces)
+	need(p.ReadOnlyRoot, "the root is not read-only")
+	need(p.DiskBytes["/work"] > 0, "guest code cannot write to /work")
+	const page = 64 << 10
+	for dir, bytes := range p.DiskBytes {
+		need(bytes > 0 && bytes < diskBytes+page, "%q is writable, and is not limited to %s", dir, size.Format(diskBytes))
+	}
+	return errors.Join(faults...)
+}
+
+// head keeps the start of a stream.
+type head struct{ text []byte }
+
+func (h *head) Write(p []byte) (int, error) {
+	h.text = append(h.text, p[:min(len(p), 1<<20-len(h.text))]...)
+	return len(p), nil
+}

@@ -1,0 +1,135 @@
+package frame
+
+import (
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// Version changes when a host and a supervisor can no longer work together.
+const Version = 1
+
+// Kind says what a message is, and so what its Blobs are.
+type Kind string
+
+// From the host.
+const (
+	// Hello comes first, and is answered by Done once the interpreters are ready.
+	Hello Kind = "hello"
+	// Exec has, as blobs: the source, each step, each artifact's path, and then each
+	// file's path and content.
+	Exec      Kind = "exec"
+	Interrupt Kind = "interrupt"
+	// List is answered by Done with, for each file, its size in decimal, a space, its
+	// path and a zero byte, all in one blob.
+	List Kind = "list"
+	// Read has the path. Done has the content.
+	Read Kind = "read"
+)
+
+// From the supervisor. Each answer ends with Done or Refused.
+const (
+	Stdout Kind = "stdout"
+	Stderr Kind = "stderr"
+	// Display has the MIME type and the data.
+	Display Kind = "display"
+	// Step reports the exit code of a project's next step.
+	Step Kind = "step"
+	// Artifact has the content of a project's next artifact, or else a Problem.
+	Artifact Kind = "artifact"
+	// Done, for an Exec, has the value and the error's name, message and stack.
+	Done Kind = "done"
+	// Refused means that nothing changed.
+	Refused Kind = "refused"
+)
+
+// A Message is one frame.
+type Message struct {
+	Kind Kind
+	// ID numbers the host's requests. An answer or an interrupt has its request's.
+	ID uint64 `json:",omitempty"`
+
+	Settings *Settings `json:",omitempty"`
+
+	// Language is zero for a project, and for a call that only writes files.
+	Language  sandbox.Language `json:",omitempty"`
+	Timeout   time.Duration    `json:",omitempty"`
+	Steps     int              `json:",omitempty"`
+	Artifacts int              `json:",omitempty"`
+
+	Outcome  sandbox.Outcome `json:",omitempty"`
+	ExitCode int             `json:",omitempty"`
+	// Fresh and Kept are the interpreters' state flags.
+	Fresh bool `json:",omitempty"`
+	Kept  bool `json:",omitempty"`
+
+	Problem Problem `json:",omitempty"`
+	// Detail is the path that Problem is about, or the words of a failure.
+	Detail string `json:",omitempty"`
+	Size   int64  `json:",omitempty"`
+
+	Blobs [][]byte `json:"-"`
+}
+
+// Blob returns blob i, or nil if there is none.
+func (m *Message) Blob(i int) []byte {
+	if i >= len(m.Blobs) {
+		return nil
+	}
+	return m.Blobs[i]
+}
+
+// A Problem is why a request was refused or an artifact was not read.
+type Problem string
+
+// The problems.
+const (
+	NotFound Problem = "not_found"
+	TooLarge Problem = "too_large"
+	DiskFull Problem = "disk_full"
+	InTheWay Problem = "in_the_way"
+	Failed   Problem = "failed"
+)
+
+// Settings are what a supervisor is told once.
+type Settings struct {
+	Version int
+	Limits  sandbox.Limits
+	// Threads is how many a numerical library should start.
+	Threads int
+	// OwnKernel means that the box's kernel is not the one that enforces its limits, which
+	// would end the whole box. The supervisor then enforces Limits.MemoryBytes and
+	// Processes itself, a little below those.
+	OwnKernel bool
+	Processes int
+}
+
+// Bound sets the limits that any honest frame stays within.
+func (r *Reader) Bound(limits sandbox.Limits) {
+	const perFile, slack = 4 << 10, 8 << 20
+	r.MaxBlobs = 4*limits.Files + 8
+	r.MaxBytes = limits.SourceBytes + limits.FileBytes + 2*limits.OutputBytes + int64(limits.Files)*perFile + slack
+}
+
+// A Probe is what `plimsoll-guest probe` sees, as guest code, and prints as JSON.
+type Probe struct {
+	UID int
+	// Capabilities is the effective set, in hex.
+	Capabilities string
+	// Interfaces are the network's, and Sockets the families beyond Unix that could be opened.
+	Interfaces, Sockets []string
+	ReadOnlyRoot        bool
+	// Reached lists what guest code could do to the supervisor.
+	Reached []string
+	// DiskBytes is the size of each writable mount.
+	DiskBytes map[string]int64
+	// MemoryBytes, CPUs and Processes are the cgroup's limits. Zero means that none was seen.
+	MemoryBytes int64
+	CPUs        float64
+	Processes   int64
+	// ProcessRlimit is zero unless the kernel was seen to enforce it.
+	ProcessRlimit int64
+	// KernelLog is its first line, if it can be read.
+	KernelLog string
+	Packages  []sandbox.Package
+}

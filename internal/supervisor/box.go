@@ -1,0 +1,168 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/cell"
+	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// Stopping and waking a process's threads takes longer than a short cell, so the
+// interpreter is frozen only when no next cell has come for this long.
+const freezeAfter = 25 * time.Millisecond
+
+type box struct {
+	settings       *frame.Settings
+	out            *frame.Writer
+	guest          *user
+	stdout, stderr *pipe
+	preparer       cell.Preparer
+
+	mu      sync.Mutex // Keeps the freezer out of a request.
+	freezer *time.Timer
+	sweeper sweeper
+	// interpreters has Node under false and Python under true.
+	interpreters map[bool]*interpreter
+	cells        int
+	oomKills     string
+}
+
+func newBox(settings *frame.Settings, out *frame.Writer) (_ *box, err error) {
+	b := &box{settings: settings, out: out, interpreters: map[bool]*interpreter{}, oomKills: oomKills()}
+	if err := confine(settings); err != nil {
+		return nil, err
+	}
+	if b.guest, err = newUser(guestID, workDir, settings.Threads); err != nil {
+		return nil, err
+	}
+	var errs [3]error
+	b.stdout, errs[0] = newPipe(frame.Stdout, out, b.guest)
+	b.stderr, errs[1] = newPipe(frame.Stderr, out, b.guest)
+	b.sweeper.proc, errs[2] = os.Open("/proc")
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, err
+	}
+	for _, python := range []bool{false, true} {
+		if b.interpreters[python], err = b.startInterpreter(python); err != nil {
+			return nil, err
+		}
+	}
+	// This starts the parser's process, and warms both parsers.
+	for _, typed := range []bool{false, true} {
+		if _, err := b.preparer.Prepare(context.Background(), "const n = 1; n", typed); err != nil {
+			return nil, err
+		}
+	}
+	for _, in := range b.interpreters {
+		if err := in.awaitReady(); err != nil {
+			return nil, err
+		}
+	}
+	b.freezer = time.AfterFunc(time.Hour, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.freeze() != nil {
+			os.Exit(1)
+		}
+	})
+	b.freezer.Stop()
+	return b, nil
+}
+
+// answer returns an error only if the box can no longer be used.
+func (b *box) answer(r request) (err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	defer r.interrupt()
+	b.freezer.Stop()
+	defer b.freezer.Reset(freezeAfter)
+
+	var reply *frame.Message
+	switch r.Kind {
+	case frame.Exec:
+		reply, err = b.exec(r)
+	case frame.List:
+		reply, err = b.withFiles(listFiles)
+	case frame.Read:
+		reply, err = b.withFiles(func(dir string) *frame.Message {
+			return readFile(dir, string(r.Blob(0)), b.settings.Limits.FileBytes)
+		})
+	default:
+		err = errors.New("an unknown request")
+	}
+	if err != nil {
+		return err
+	}
+	reply.ID = r.ID
+	return b.out.Write(reply)
+}
+
+// withFiles works on the guest's directory as the guest, while none of its code runs.
+func (b *box) withFiles(work func(dir string) *frame.Message) (reply *frame.Message, err error) {
+	if err = b.freeze(); err == nil {
+		b.guest.do(func() { reply = work(b.guest.dir) })
+	}
+	return reply, err
+}
+
+// freeze leaves nothing of the guest's running.
+func (b *box) freeze() error {
+	for _, in := range b.interpreters {
+		in.stopped = false // Guest code may have woken it.
+		in.freeze()
+	}
+	return b.sweep()
+}
+
+// sweep ends every guest process but the interpreters. It may leave those frozen.
+func (b *box) sweep() error {
+	var keep []int
+	for _, in := range b.interpreters {
+		if in.alive() {
+			keep = append(keep, in.pid)
+		}
+	}
+	stopped, err := b.sweeper.sweep(keep)
+	for _, in := range b.interpreters {
+		in.stopped = in.stopped || stopped
+	}
+	return err
+}
+
+// bury forgets the dead interpreters, and reports whether one of them had variables.
+func (b *box) bury() (lost bool) {
+	for python, in := range b.interpreters {
+		if !in.alive() {
+			in.close()
+			delete(b.interpreters, python)
+			lost = lost || in.cells > 0
+		}
+	}
+	return lost
+}
+
+// interpreter returns a live one for the language.
+func (b *box) interpreter(language sandbox.Language) (in *interpreter, err error) {
+	python := language == sandbox.LanguagePython
+	if other := b.interpreters[!python]; other != nil && other.cells > 0 {
+		other.freeze()
+	}
+	if in = b.interpreters[python]; in != nil {
+		return in, nil
+	}
+	if in, err = b.startInterpreter(python); err == nil {
+		err = in.awaitReady()
+	}
+	if err != nil {
+		return nil, err
+	}
+	b.interpreters[python] = in
+	return in, nil
+}

@@ -1,0 +1,215 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+const (
+	// interruptGrace is how long an interpreter has to stop its cell before it is replaced.
+	interruptGrace = time.Second
+	memoryPoll     = 20 * time.Millisecond
+)
+
+// call is one Exec in progress.
+type call struct {
+	*box
+	request
+	deadline time.Time
+	done     sandbox.Execution
+}
+
+func (b *box) exec(r request) (*frame.Message, error) {
+	if r.Steps < 0 || r.Artifacts < 0 || 1+r.Steps+r.Artifacts > len(r.Blobs) {
+		return nil, errors.New("a malformed request")
+	}
+	steps, artifacts, files := r.Blobs[1:][:r.Steps], r.Blobs[1+r.Steps:][:r.Artifacts], r.Blobs[1+r.Steps+r.Artifacts:]
+	c := &call{box: b, request: r}
+	b.bury()
+	fresh := true
+	for _, in := range b.interpreters {
+		fresh = fresh && in.cells == 0
+	}
+	var in *interpreter
+	if r.Language != 0 {
+		var err error
+		if in, err = b.interpreter(r.Language); err != nil {
+			return &frame.Message{Kind: frame.Refused, Problem: frame.Failed, Detail: err.Error()}, nil //nolint:nilerr // The box is still good.
+		}
+		fresh = in.cells == 0
+	}
+	if len(files) > 0 {
+		if refusal, err := b.withFiles(func(dir string) *frame.Message { return writeFiles(dir, files) }); err != nil || refusal != nil {
+			if err == nil && refusal.Problem == frame.Failed {
+				err = errors.New(refusal.Detail)
+			}
+			return refusal, err
+		}
+	}
+
+	b.stdout.assign(r.ID)
+	b.stderr.assign(r.ID)
+	c.deadline = time.Now().Add(r.Timeout)
+	var err error
+	if in != nil {
+		err = c.runCell(in)
+	} else {
+		err = c.runSteps(steps)
+	}
+	if err = cmp.Or(err, b.sweep()); err != nil {
+		return nil, err
+	}
+	b.stdout.finish()
+	b.stderr.finish()
+	if err := c.sendArtifacts(artifacts); err != nil {
+		return nil, err
+	}
+	return c.reply(fresh, in), nil
+}
+
+func (c *call) reply(fresh bool, in *interpreter) *frame.Message {
+	c.settle(sandbox.Execution{Outcome: sandbox.OutcomeOK})
+	lost := c.bury() || in != nil && !in.alive()
+	// A kill can be blamed on memory only by the kernel's own count.
+	if (lost || c.done.Outcome == sandbox.OutcomeError) && !c.settings.OwnKernel {
+		if kills := oomKills(); kills != c.oomKills {
+			if c.oomKills = kills; c.done.Outcome == sandbox.OutcomeError && c.done.ExitCode == 128+int(unix.SIGKILL) {
+				c.done = sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory}
+			}
+		}
+	}
+	failure := cmp.Or(c.done.Error, &sandbox.GuestError{})
+	limit := int(c.settings.Limits.OutputBytes)
+	text := func(s string) []byte { return []byte(dispatch.Clip(s, limit/4)) }
+	return &frame.Message{
+		Kind: frame.Done, Outcome: c.done.Outcome, ExitCode: c.done.ExitCode, Fresh: fresh, Kept: !lost,
+		Blobs: [][]byte{[]byte(dispatch.Clip(c.done.Value, limit)), text(failure.Name), text(failure.Message), text(failure.Stack)},
+	}
+}
+
+// settle decides the call's fate, unless that is done.
+func (c *call) settle(done sandbox.Execution) {
+	if c.done.Outcome == 0 {
+		c.done = done
+	}
+}
+
+// watch returns a channel that gives the outcome if the call has to be stopped.
+func (c *call) watch() (stop <-chan sandbox.Outcome, unwatch func()) {
+	outcome, unwatched := make(chan sandbox.Outcome, 1), make(chan struct{})
+	go func() {
+		deadline := time.After(time.Until(c.deadline))
+		for {
+			var poll <-chan time.Time
+			if c.settings.OwnKernel {
+				poll = time.After(memoryPoll)
+			}
+			select {
+			case <-unwatched:
+			case <-deadline:
+				outcome <- sandbox.OutcomeTimeout
+			case <-c.ctx.Done():
+				outcome <- sandbox.OutcomeInterrupted
+			case <-poll:
+				if memoryInUse() <= c.settings.Limits.MemoryBytes {
+					continue
+				}
+				outcome <- sandbox.OutcomeOutOfMemory
+			}
+			return
+		}
+	}()
+	return outcome, func() { close(unwatched) }
+}
+
+func (c *call) runCell(in *interpreter) error {
+	c.cells++
+	limits := &c.settings.Limits
+	j := job{ID: c.ID, Filename: fmt.Sprint("cell-", c.cells), Source: string(c.Blob(0)), MaxDisplays: limits.Files, MaxDisplayBytes: limits.FileBytes}
+	if c.Language != sandbox.LanguagePython {
+		var err error
+		j.Source, c.done, err = c.preparer.Cell(c.ctx, c.deadline, &sandbox.Request{Language: c.Language, Code: j.Source}, j.Filename)
+		if err != nil {
+			c.done = sandbox.Execution{Outcome: sandbox.OutcomeError, Error: &sandbox.GuestError{Name: "Error", Message: errors.Unwrap(err).Error()}}
+		}
+		if c.done.Outcome != 0 {
+			return nil
+		}
+	}
+	in.cells++
+	in.send(j)
+	in.thaw()
+
+	stop, unwatch := c.watch()
+	defer unwatch()
+	var giveUp <-chan time.Time
+	var displays dispatch.Displays
+	for {
+		select {
+		case r, ok := <-in.reports:
+			if !ok {
+				c.replace(in)
+				return nil
+			}
+			if r.ID == c.ID && r.Type == "done" {
+				c.settle(r.execution())
+				return nil
+			}
+			if r.ID == c.ID && r.Type == "display" && displays.Add(r.MIMEType, r.Data, limits) == nil {
+				displays.Items[len(displays.Items)-1].Data = nil // Only the count is needed here.
+				_ = c.out.Write(&frame.Message{Kind: frame.Display, ID: c.ID, Blobs: [][]byte{[]byte(r.MIMEType), r.Data}})
+			}
+		case outcome := <-stop:
+			if c.settle(sandbox.Execution{Outcome: outcome}); outcome == sandbox.OutcomeOutOfMemory {
+				c.replace(in)
+				return nil
+			}
+			// The cell may be waiting for a child, or may have stopped itself.
+			in.interrupt()
+			if err := c.sweep(); err != nil {
+				return err
+			}
+			in.stopped = true
+			in.thaw()
+			giveUp = time.After(interruptGrace)
+		case <-giveUp:
+			in.close()
+			return nil
+		case <-in.exited:
+			c.replace(in)
+			return nil
+		}
+	}
+}
+
+// replace ends an interpreter that has died or cannot be kept.
+func (c *call) replace(in *interpreter) {
+	if c.done.Outcome == 0 {
+		select {
+		case <-in.exited: // Its own status says more than our kill would.
+		case <-time.After(interruptGrace):
+		}
+	}
+	in.close()
+	c.settle(sandbox.Execution{Outcome: sandbox.OutcomeError, ExitCode: in.status, Error: &sandbox.GuestError{
+		Name: "InterpreterExit", Message: fmt.Sprintf("the interpreter ended with status %d, and its variables are gone", in.status),
+	}})
+}
+
+func (r *report) execution() sandbox.Execution {
+	done := sandbox.Execution{Outcome: sandbox.OutcomeOK, Value: r.Value, ExitCode: r.ExitCode & 0xff, Error: r.Error}
+	if done.ExitCode != 0 || done.Error != nil {
+		done.Outcome = sandbox.OutcomeError
+	}
+	return done
+}

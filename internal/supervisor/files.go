@@ -1,0 +1,136 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+)
+
+const (
+	openDir      = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
+	maxListBytes = 6 << 20
+	maxListDepth = 128
+)
+
+// openParent opens the folder that holds name, a step at a time and following no link.
+// If a folder on the way is missing and create is not set, it returns ENOENT with the last that exists.
+func openParent(root, name string, create bool) (int, error) {
+	dir, err := unix.Open(root, openDir, 0)
+	parts := strings.Split(name, "/")
+	for i := 0; err == nil && i < len(parts)-1; i++ {
+		if parts[i] == ".." {
+			return dir, unix.EINVAL
+		}
+		if create {
+			_ = unix.Mkdirat(dir, parts[i], 0o755) // Opening it tells whether it is there.
+		}
+		var next int
+		if next, err = unix.Openat(dir, parts[i], openDir, 0); err == nil {
+			_ = unix.Close(dir)
+			dir = next
+		}
+	}
+	return dir, err
+}
+
+func refusal(problem frame.Problem, detail string) *frame.Message {
+	return &frame.Message{Kind: frame.Refused, Problem: problem, Detail: detail}
+}
+
+// readFile reads only a regular file, and does not wait on a FIFO.
+func readFile(root, name string, limit int64) *frame.Message {
+	dir, err := openParent(root, name, false)
+	defer unix.Close(dir)
+	fd := -1
+	if err == nil {
+		fd, err = unix.Openat(dir, path.Base(name), unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	}
+	if err != nil {
+		return refusal(frame.NotFound, name)
+	}
+	file := os.NewFile(uintptr(fd), name)
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return refusal(frame.NotFound, name)
+	}
+	if info.Size() > limit {
+		return &frame.Message{Kind: frame.Refused, Problem: frame.TooLarge, Detail: name, Size: info.Size()}
+	}
+	content := make([]byte, info.Size())
+	if _, err := io.ReadFull(file, content); err != nil {
+		return refusal(frame.NotFound, name)
+	}
+	return &frame.Message{Kind: frame.Done, Blobs: [][]byte{content}}
+}
+
+func listFiles(root string) *frame.Message {
+	var list []byte
+	err := fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() && strings.Count(name, "/") > maxListDepth {
+			return fs.SkipDir
+		}
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
+			list = fmt.Appendf(list, "%d %s\x00", info.Size(), name)
+		}
+		if len(list) > maxListBytes {
+			return fs.ErrInvalid
+		}
+		return nil
+	})
+	if err != nil {
+		return refusal(frame.TooLarge, "")
+	}
+	return &frame.Message{Kind: frame.Done, Blobs: [][]byte{list}}
+}
+
+// writeFiles takes paths and contents by turns. It writes all and returns nil, or writes
+// none: each is staged, and then moved over whatever link or FIFO has its name.
+func writeFiles(root string, files [][]byte) *frame.Message {
+	stage := root + "/.plimsoll-" + rand.Text()
+	staged := func(i int) string { return fmt.Sprint(stage, "-", i) }
+	for i := 0; i+1 < len(files); i += 2 {
+		name := string(files[i])
+		if !canReplace(root, name) {
+			return refusal(frame.InTheWay, name)
+		}
+		defer os.Remove(staged(i))
+		if err := os.WriteFile(staged(i), files[i+1], 0o644); errors.Is(err, unix.ENOSPC) {
+			return refusal(frame.DiskFull, name)
+		} else if err != nil {
+			return refusal(frame.InTheWay, name)
+		}
+	}
+	for i := 0; i+1 < len(files); i += 2 {
+		name := string(files[i])
+		dir, err := openParent(root, name, true)
+		if err == nil {
+			err = unix.Renameat(unix.AT_FDCWD, staged(i), dir, path.Base(name))
+		}
+		if _ = unix.Close(dir); err != nil {
+			return refusal(frame.Failed, "moving a file into place: "+err.Error())
+		}
+	}
+	return nil
+}
+
+func canReplace(root, name string) bool {
+	dir, err := openParent(root, name, false)
+	defer unix.Close(dir)
+	var stat unix.Stat_t
+	if err != nil && !errors.Is(err, unix.ENOENT) || unix.Fstat(dir, &stat) != nil || stat.Mode&0o300 != 0o300 {
+		return false
+	}
+	return err != nil || unix.Fstatat(dir, path.Base(name), &stat, unix.AT_SYMLINK_NOFOLLOW) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR
+}

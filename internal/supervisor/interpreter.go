@@ -1,0 +1,150 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+const startTime = time.Minute
+
+// A job and a report are the lines of JSON on a driver's descriptor 3. Guest code can
+// write there too, so a report decides only what the code could have chosen anyway:
+// its value, its error and its displays.
+type job struct {
+	ID              uint64 `json:"id"`
+	Filename        string `json:"filename"`
+	Source          string `json:"source"`
+	MaxDisplays     int    `json:"maxDisplays"`
+	MaxDisplayBytes int64  `json:"maxDisplayBytes"`
+}
+
+type report struct {
+	Type     string
+	ID       uint64
+	MIMEType string
+	Data     []byte
+	Value    string
+	ExitCode int
+	Error    *sandbox.GuestError
+}
+
+// An interpreter is Node or Python, with our driver.
+type interpreter struct {
+	*process
+	control *os.File
+	// interrupts is Node's. Python takes a signal.
+	interrupts *os.File
+	// reports is closed when the driver hangs up or writes nonsense.
+	reports chan report
+	cells   int
+	stopped bool
+}
+
+func (b *box) startInterpreter(python bool) (_ *interpreter, err error) {
+	sockets, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	in := &interpreter{control: pollable(sockets[0]), reports: make(chan report)}
+	files := []*os.File{b.stdout.write, b.stderr.write, os.NewFile(uintptr(sockets[1]), "")}
+	defer func() {
+		for _, file := range files[2:] {
+			_ = file.Close()
+		}
+		if err != nil {
+			in.close()
+		}
+	}()
+	args := []string{home + "/env/bin/python3", home + "/guest/python/main.py"}
+	if !python {
+		var theirs *os.File
+		if theirs, in.interrupts, err = os.Pipe(); err != nil {
+			return nil, err
+		}
+		files = append(files, theirs)
+		args = []string{
+			home + "/env/bin/node", "--no-force-async-hooks-checks", "--disable-warning=ExperimentalWarning",
+			// The box's limit comes first, so that running out of memory is seen from outside.
+			fmt.Sprint("--max-old-space-size=", 2*b.settings.Limits.MemoryBytes>>20), home + "/guest/node/main.js",
+		}
+	}
+	if in.process, err = b.guest.start(files, args...); err != nil {
+		return nil, err
+	}
+	go in.listen(int(b.settings.Limits.FileBytes*4/3) + 16<<20)
+	return in, nil
+}
+
+func (in *interpreter) listen(maxLine int) {
+	defer close(in.reports)
+	lines := bufio.NewScanner(in.control)
+	for lines.Buffer(nil, maxLine); lines.Scan(); {
+		var r report
+		if json.Unmarshal(lines.Bytes(), &r) != nil {
+			return
+		}
+		select {
+		case in.reports <- r:
+		case <-in.exited:
+			return
+		}
+	}
+}
+
+func (in *interpreter) awaitReady() error {
+	select {
+	case r := <-in.reports:
+		if r.Type == "ready" {
+			return nil
+		}
+	case <-time.After(startTime):
+	}
+	in.close()
+	return errors.New("an interpreter did not start")
+}
+
+// send does not wait, since a driver that guest code has subverted may never read.
+func (in *interpreter) send(j job) {
+	line, _ := json.Marshal(j)
+	go func() { _, _ = in.control.Write(append(line, '\n')) }()
+}
+
+func (in *interpreter) interrupt() {
+	if in.interrupts == nil {
+		in.signal(unix.SIGINT)
+	} else if in.interrupts.SetWriteDeadline(time.Now().Add(interruptGrace)) == nil {
+		_, _ = in.interrupts.Write([]byte{1})
+	}
+}
+
+func (in *interpreter) freeze() {
+	if !in.stopped {
+		in.signal(unix.SIGSTOP)
+		in.stopped = true
+	}
+}
+
+func (in *interpreter) thaw() {
+	if in.stopped {
+		in.signal(unix.SIGCONT)
+		in.stopped = false
+	}
+}
+
+func (in *interpreter) close() {
+	if in.process != nil {
+		in.signal(unix.SIGKILL)
+		<-in.exited
+	}
+	_, _ = in.control.Close(), in.interrupts.Close()
+}

@@ -1,0 +1,120 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// probe looks at the box as guest code does. It sends no traffic.
+func probe() frame.Probe {
+	p := frame.Probe{
+		UID:          os.Getuid(),
+		Capabilities: readFields("/proc/self/status")["CapEff"],
+		ReadOnlyRoot: isReadOnly("/"),
+		DiskBytes:    map[string]int64{},
+		Packages:     packages(),
+	}
+	devices, _ := os.ReadFile("/proc/net/dev")
+	for line := range strings.Lines(string(devices)) {
+		// A kernel with tunnel modules puts a few dead devices in every namespace. They have carried nothing.
+		if name, counts, ok := strings.Cut(line, ":"); ok && (strings.HasPrefix(strings.TrimSpace(name), "eth") || strings.Trim(counts, " 0\n") != "") {
+			p.Interfaces = append(p.Interfaces, strings.TrimSpace(name))
+		}
+	}
+	for name, family := range map[string]int{"IPv4": unix.AF_INET, "IPv6": unix.AF_INET6, "netlink": unix.AF_NETLINK, "vsock": unix.AF_VSOCK} {
+		if _, err := unix.Socket(family, unix.SOCK_DGRAM, 0); err == nil {
+			p.Sockets = append(p.Sockets, name)
+		}
+	}
+	if unix.Kill(1, 0) == nil {
+		p.Reached = append(p.Reached, "signal it")
+	}
+	for _, path := range []string{"/proc/1/fd/0", "/proc/1/fd/1", "/proc/1/mem"} {
+		if _, err := unix.Open(path, unix.O_WRONLY|unix.O_NONBLOCK, 0); err == nil {
+			p.Reached = append(p.Reached, "write to "+path)
+		}
+	}
+	for _, dir := range []string{workDir, "/tmp", "/dev/shm", "/dev"} {
+		if file, err := os.CreateTemp(dir, ""); err == nil {
+			p.DiskBytes[dir] = capacity(file)
+			_, _ = file.Close(), os.Remove(file.Name())
+		}
+	}
+	log := make([]byte, 8<<10)
+	if n, err := unix.Klogctl(unix.SYSLOG_ACTION_READ_ALL, log); err == nil {
+		p.KernelLog, _, _ = strings.Cut(string(log[:n]), "\n")
+	}
+
+	p.MemoryBytes = cgroupNumber("memory.max", 0) + cgroupNumber("memory/memory.limit_in_bytes", 0)
+	p.Processes = cgroupNumber("pids.max", 0) + cgroupNumber("pids/pids.max", 0)
+	if period := cgroupNumber("cpu.max", 1) + cgroupNumber("cpu/cpu.cfs_period_us", 0); period > 0 {
+		p.CPUs = float64(cgroupNumber("cpu.max", 0)+cgroupNumber("cpu/cpu.cfs_quota_us", 0)) / float64(period)
+	}
+	p.ProcessRlimit = enforcedProcessLimit()
+	return p
+}
+
+func isReadOnly(dir string) bool {
+	var stat unix.Statfs_t
+	return errors.Is(unix.Mkdir(dir+"probe", 0o700), unix.EROFS) || unix.Statfs(dir, &stat) == nil && stat.Flags&unix.ST_RDONLY != 0
+}
+
+func capacity(file *os.File) int64 {
+	var stat unix.Statfs_t
+	if unix.Fstatfs(int(file.Fd()), &stat) != nil {
+		return 0
+	}
+	return int64(stat.Blocks) * stat.Bsize
+}
+
+func cgroupNumber(file string, word int) int64 {
+	content, _ := os.ReadFile("/sys/fs/cgroup/" + file)
+	n, _ := strconv.ParseInt(append(strings.Fields(string(content)), "", "")[word], 10, 64)
+	return max(n, 0)
+}
+
+// enforcedProcessLimit tries a limit of 1, rather than filling the real one.
+func enforcedProcessLimit() int64 {
+	var limit unix.Rlimit
+	spareThreads()
+	if unix.Getrlimit(unix.RLIMIT_NPROC, &limit) != nil || unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: 1, Max: limit.Max}) != nil {
+		return 0
+	}
+	defer unix.Setrlimit(unix.RLIMIT_NPROC, &limit)               //nolint:errcheck // The probe is about to end.
+	if !errors.Is(exec.Command("/bin/true").Run(), unix.EAGAIN) { //nolint:noctx // It ends at once.
+		return 0
+	}
+	return int64(limit.Max)
+}
+
+func packages() (all []sandbox.Package) {
+	glob := func(pattern string) []string {
+		matches, _ := filepath.Glob(pattern)
+		return matches
+	}
+	for _, path := range append(glob("/node_modules/*/package.json"), glob("/node_modules/@*/*/package.json")...) {
+		p := sandbox.Package{Language: sandbox.LanguageJavaScript}
+		var manifest struct{ Name, Version string }
+		if content, err := os.ReadFile(path); err == nil && json.Unmarshal(content, &manifest) == nil {
+			p.Name, p.Version = manifest.Name, manifest.Version
+			all = append(all, p)
+		}
+	}
+	for _, path := range glob(home + "/env/lib/python3.??/site-packages/*.dist-info") {
+		name, version, _ := strings.Cut(strings.TrimSuffix(filepath.Base(path), ".dist-info"), "-")
+		all = append(all, sandbox.Package{Language: sandbox.LanguagePython, Name: name, Version: version})
+	}
+	return all
+}

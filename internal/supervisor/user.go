@@ -1,0 +1,110 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// guestID is the uid and gid of guest code.
+const guestID = 1000
+
+// The main thread's identity is the process's, so no goroutine may borrow it.
+func init() { runtime.LockOSThread() }
+
+// A user is an identity without privileges, with a directory of its own.
+type user struct {
+	id  int
+	dir string
+	env []string
+	// chores run on a thread that has the user's rights to files and no more.
+	chores chan func()
+}
+
+func newUser(id int, dir string, threads int) (*user, error) {
+	u := &user{id: id, dir: dir, chores: make(chan func()), env: []string{
+		"PATH=" + home + "/env/bin:/usr/local/bin:/usr/bin:/bin", "HOME=/tmp", "USER=guest", "LANG=C.UTF-8", "TZ=UTC",
+		fmt.Sprint("OMP_NUM_THREADS=", threads), fmt.Sprint("OPENBLAS_NUM_THREADS=", threads),
+	}}
+	started := make(chan error)
+	go func() {
+		runtime.LockOSThread() // For good.
+		const unchanged = ^uintptr(0)
+		// The raw calls change this thread alone. Its real uid stays root's, so the user cannot signal it.
+		for _, call := range []uintptr{unix.SYS_SETRESGID, unix.SYS_SETRESUID} {
+			if _, _, errno := unix.RawSyscall(call, unchanged, uintptr(id), unchanged); errno != 0 {
+				started <- fmt.Errorf("becoming user %d: %w", id, errno)
+				return
+			}
+		}
+		close(started)
+		for chore := range u.chores {
+			chore()
+		}
+	}()
+	return u, <-started
+}
+
+func (u *user) do(chore func()) {
+	done := make(chan struct{})
+	u.chores <- func() {
+		defer close(done)
+		chore()
+	}
+	<-done
+}
+
+// A process is one that the supervisor started.
+type process struct {
+	pid    int
+	exited chan struct{}
+	// status is set once exited is closed. It is 128 plus the signal's number for a kill.
+	status int
+}
+
+// start runs a program as the user, with files as its descriptors from 1 on.
+func (u *user) start(files []*os.File, args ...string) (*process, error) {
+	cmd := exec.Command(args[0], args[1:]...) //nolint:noctx // A sweep ends it.
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = u.dir, u.env, files[0], files[1], files[2:]
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: &syscall.Credential{Uid: uint32(u.id), Gid: uint32(u.id)}}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	p := &process{pid: cmd.Process.Pid, exited: make(chan struct{})}
+	// When memory runs out, the kernel should take guest code and leave the supervisor.
+	u.do(func() { _ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", p.pid), []byte("1000"), 0) })
+	go func() {
+		defer close(p.exited)
+		_ = cmd.Wait()
+		if p.status = 128 + int(unix.SIGKILL); cmd.ProcessState == nil {
+			return // A sweep has reaped it.
+		}
+		if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+			p.status = 128 + int(status.Signal())
+		} else {
+			p.status = status.ExitStatus()
+		}
+	}()
+	return p, nil
+}
+
+func (p *process) alive() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return true
+	}
+}
+
+func (p *process) signal(signal unix.Signal) {
+	if p.alive() {
+		_ = unix.Kill(p.pid, signal)
+	}
+}

@@ -1,0 +1,148 @@
+package docker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	profiles "github.com/plimsoll-sandbox/plimsoll/docker"
+	"github.com/plimsoll-sandbox/plimsoll/internal/box"
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/providers/docker/internal/engineapi"
+)
+
+const (
+	engineTime = 30 * time.Second
+	// When gVisor meets a cgroup's limit, the whole box dies. So the supervisor enforces the
+	// limits inside, and the cgroup stands further out, with room for gVisor's own needs.
+	gVisorMemory          = 384 << 20
+	gVisorTasksPerProcess = 4
+	gVisorTasks           = 256
+)
+
+// newSpec takes the image's ID, since its tag could be moved after it was inspected.
+func newSpec(imageID string, rt runtime, config *Config) engineapi.Spec {
+	tmpfs := func(bytes int64, access string) string {
+		return fmt.Sprintf("rw,exec,nosuid,nodev,size=%d,%s", bytes, access)
+	}
+	disk := config.Limits.DiskBytes
+	spec := engineapi.Spec{
+		Image: imageID, Entrypoint: []string{"/opt/plimsoll/plimsoll-guest"}, User: "0:0", WorkingDir: "/", Hostname: "sandbox",
+		// The supervisor's input closes when this process dies, and that ends the box.
+		OpenStdin: true, StdinOnce: true, AttachStdin: true, AttachStdout: true, AttachStderr: true,
+		HostConfig: engineapi.HostConfig{
+			Runtime: rt.name, NetworkMode: "none", IpcMode: "none", ReadonlyRootfs: true,
+			CapDrop: []string{"ALL"}, CapAdd: []string{"SETUID", "SETGID", "KILL"},
+			SecurityOpt: []string{"no-new-privileges", "seccomp=" + profiles.SeccompProfile()},
+			DNS:         []string{"127.0.0.1"}, DNSSearch: []string{"."}, // In place of the host's.
+			Tmpfs: map[string]string{
+				"/work":    tmpfs(disk, "uid=1000,gid=1000,mode=0755"),
+				"/tmp":     tmpfs(disk, "mode=1777"),
+				"/dev/shm": tmpfs(min(disk, 64<<20), "mode=1777"),
+			},
+			Memory: config.Limits.MemoryBytes, PidsLimit: int64(config.Processes), NanoCPUs: int64(config.CPUs * 1e9),
+		},
+	}
+	spec.Healthcheck.Test = []string{"NONE"}
+	host := &spec.HostConfig
+	host.LogConfig.Type = "none"
+	if rt.configuredAsGVisor {
+		host.Memory += gVisorMemory
+		host.PidsLimit = host.PidsLimit*gVisorTasksPerProcess + gVisorTasks
+	}
+	host.MemorySwap = host.Memory // No swap.
+	return spec
+}
+
+type maker struct {
+	engine *engineapi.Client
+	owner  *owner
+	spec   engineapi.Spec
+}
+
+// create does not abandon a step when ctx ends, since the engine would finish it unseen.
+func (m *maker) create(ctx context.Context) (_ box.Box, err error) {
+	steps, cancel := context.WithTimeout(context.WithoutCancel(ctx), engineTime)
+	defer cancel()
+	c := &container{engine: m.engine, owner: m.owner, name: "plimsoll-" + strings.ToLower(dispatch.NewID())}
+	spec := m.spec
+	spec.Labels = m.owner.adopt(c.name)
+	for _, step := range []func() error{
+		func() error { return m.engine.Create(steps, c.name, &spec) },
+		func() error { return m.readBack(steps, c.name) },
+		func() (err error) { c.stream, err = m.engine.Attach(steps, c.name); return err },
+		func() error { return m.engine.Do(steps, "start", c.name) },
+	} {
+		if err = ctx.Err(); err == nil {
+			err = step()
+		}
+		if err != nil {
+			c.Destroy()
+			return nil, err
+		}
+	}
+	c.Demux = engineapi.NewDemux(c.stream)
+	return c, nil
+}
+
+// readBack catches an engine that dropped a limit, which it does with only a warning.
+func (m *maker) readBack(ctx context.Context, name string) error {
+	made, err := m.engine.Inspect(ctx, name)
+	if err != nil {
+		return err
+	}
+	got, want := &made.HostConfig, &m.spec.HostConfig
+	if made.Image != m.spec.Image || got.Runtime != want.Runtime || got.NetworkMode != want.NetworkMode || !got.ReadonlyRootfs ||
+		got.Memory != want.Memory || got.NanoCPUs != want.NanoCPUs || got.PidsLimit != want.PidsLimit {
+		return errors.New("the engine did not keep the container's limits")
+	}
+	return nil
+}
+
+type container struct {
+	*engineapi.Demux
+	stream io.ReadWriteCloser
+	engine *engineapi.Client
+	owner  *owner
+	name   string
+}
+
+func (c *container) Write(p []byte) (int, error) { return c.stream.Write(p) }
+
+func (c *container) Close() error { return c.stream.Close() }
+
+func (c *container) Pause(ctx context.Context) error { return c.engine.Do(ctx, "pause", c.name) }
+
+func (c *container) Resume(ctx context.Context) error {
+	err := c.engine.Do(ctx, "unpause", c.name)
+	if err != nil {
+		if made, inspectErr := c.engine.Inspect(ctx, c.name); inspectErr == nil && !made.State.Paused {
+			return nil
+		}
+	}
+	return err
+}
+
+func (c *container) Autopsy(ctx context.Context) box.Death {
+	_ = c.stream.Close()
+	// The stream ends a moment before the engine knows why.
+	waiting, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	_ = c.engine.Do(waiting, "wait", c.name)
+	made, _ := c.engine.Inspect(ctx, c.name)
+	return box.Death{OutOfMemory: made.State.OOMKilled, LastWords: c.Stderr()}
+}
+
+// Destroy leaves to the sweep whatever it cannot remove now.
+func (c *container) Destroy() {
+	ctx, cancel := context.WithTimeout(context.Background(), engineTime)
+	defer cancel()
+	defer c.owner.disown(c.name)
+	if c.stream != nil {
+		_ = c.stream.Close()
+	}
+	_ = c.engine.Remove(ctx, c.name)
+}

@@ -1,0 +1,210 @@
+package docker_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
+	"github.com/plimsoll-sandbox/plimsoll/providers/conformance"
+	"github.com/plimsoll-sandbox/plimsoll/providers/docker"
+	"github.com/plimsoll-sandbox/plimsoll/providers/docker/internal/engineapi"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+var tiers = map[string]sandbox.Isolation{"runc": sandbox.IsolationContainer, "runsc": sandbox.IsolationKernel}
+
+func engine(t *testing.T) *engineapi.Client {
+	t.Helper()
+	if os.Getenv("DOCKER_HOST") == "" {
+		Skip(t, "DOCKER_HOST is not set: run make test-engine")
+	}
+	c := Must(engineapi.Connect(t.Context(), ""))
+	t.Cleanup(c.Close)
+	return c
+}
+
+// owned lists the containers of the providers that have used a cache folder.
+type owned struct {
+	t      *testing.T
+	engine *engineapi.Client
+	dir    string
+	ids    map[string]bool
+}
+
+func newOwned(t *testing.T) *owned {
+	t.Helper()
+	return &owned{t: t, engine: engine(t), dir: t.TempDir(), ids: map[string]bool{}}
+}
+
+func (o *owned) list() (all []engineapi.Summary) {
+	for _, lock := range Must(filepath.Glob(o.dir + "/owners/*/*")) {
+		o.ids[filepath.Base(lock)] = true
+	}
+	for id := range o.ids {
+		all = append(all, Must(o.engine.List(context.Background(), "plimsoll.owner="+id))...)
+	}
+	return all
+}
+
+// start also checks, at the end, that the provider left no container.
+func start(t *testing.T, config docker.Config) (*sandbox.Provider, *owned) {
+	t.Helper()
+	o := newOwned(t)
+	config.CacheDir = o.dir
+	provider, err := docker.New(t.Context(), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		o.list()
+		if _ = provider.Close(); len(o.list()) > 0 {
+			t.Error("containers were left:", o.list())
+		}
+	})
+	return provider, o
+}
+
+func eachRuntime(t *testing.T, test func(t *testing.T, runtime string)) {
+	t.Helper()
+	for runtime := range tiers {
+		t.Run(runtime, func(t *testing.T) { test(t, runtime) })
+	}
+}
+
+func python(code string) sandbox.Request {
+	return sandbox.Request{Language: sandbox.LanguagePython, Code: code}
+}
+
+func shell(steps ...string) sandbox.Request {
+	return sandbox.Request{Project: &sandbox.Project{Steps: steps}}
+}
+
+func TestConformance(t *testing.T) {
+	eachRuntime(t, func(t *testing.T, runtime string) {
+		provider, _ := start(t, docker.Config{Runtime: runtime, PoolSize: 1})
+		desc := provider.Describe()
+		if desc.Isolation != tiers[runtime] || !strings.Contains(fmt.Sprint(desc.Packages), "pandas") {
+			t.Errorf("got %+v", desc)
+		}
+		conformance.Run(t, provider)
+	})
+}
+
+// The test engine has runsc-fake, whose program is named runsc and is runc, and plain-name, which is runsc.
+func TestANameProvesNothing(t *testing.T) {
+	o := newOwned(t)
+	_, err := docker.New(t.Context(), docker.Config{Runtime: "runsc-fake", CacheDir: o.dir})
+	if err == nil || !strings.Contains(err.Error(), "named like gVisor") {
+		t.Error("a false runsc gave", err)
+	}
+	if provider, _ := start(t, docker.Config{Runtime: "plain-name", PoolSize: -1}); provider.Describe().Isolation != sandbox.IsolationKernel {
+		t.Error("gVisor under another name gave", provider.Describe().Isolation)
+	}
+}
+
+func TestWhatIsMissingIsNamed(t *testing.T) {
+	engine(t)
+	for want, config := range map[error]docker.Config{
+		docker.ErrNoEngine:  {Host: "unix://" + filepath.Join(t.TempDir(), "none.sock")},
+		docker.ErrNoRuntime: {Runtime: "none"},
+		docker.ErrNoImage:   {Image: "plimsoll/none"},
+	} {
+		if _, err := docker.New(t.Context(), config); !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
+		}
+	}
+}
+
+func TestAnIdleBoxIsPausedAndALostOneIsReported(t *testing.T) {
+	eachRuntime(t, func(t *testing.T, runtime string) {
+		provider, o := start(t, docker.Config{Runtime: runtime, PoolSize: -1, PauseAfter: 100 * time.Millisecond, MaxBoxes: 1})
+		Eventually(t, "the start-up run's box is gone", func() bool { return len(o.list()) == 0 })
+		session := Session(t, provider)
+		Eventually(t, "there is room", func() bool { _, err := session.Run(t.Context(), JS("var n = 1")); return err == nil })
+		_, err := provider.Sandbox.Run(t.Context(), JS("1"))
+		Refused(t, err, sandbox.ReasonCapacity, "limit of 1")
+
+		Eventually(t, "the box is paused", func() bool { return o.list()[0].State == "paused" })
+		Value(t, session, "n")
+
+		Must(0, o.engine.Remove(t.Context(), o.list()[0].ID))
+		Eventually(t, "the loss is seen", func() bool { _, err := session.ListFiles(t.Context()); return err != nil })
+		_, err = session.Run(t.Context(), JS("n"))
+		Refused(t, err, sandbox.ReasonEnvironment, "was lost")
+		if res := Must(session.Run(t.Context(), JS("typeof n"))); res.Value != "'undefined'" || !res.State.FreshInterpreter {
+			t.Errorf("after the loss: %s, %+v", res.Value, res.State)
+		}
+
+		req := JS("console.log('running'); for (;;);")
+		req.OnOutput = func(sandbox.Chunk) { Must(0, o.engine.Remove(t.Context(), o.list()[0].ID)) }
+		if res := Must(session.Run(t.Context(), req)); res.Outcome != sandbox.OutcomeLost || res.State.StateKept || res.State.FilesPersist || res.Stdout.TotalBytes == 0 {
+			t.Errorf("a box removed in mid-call gave %s, %+v", res.Outcome, res.State)
+		}
+	})
+}
+
+func TestHostileGuests(t *testing.T) {
+	eachRuntime(t, func(t *testing.T, runtime string) {
+		provider, _ := start(t, docker.Config{Runtime: runtime, PoolSize: 1, Limits: sandbox.Limits{MemoryBytes: 512 << 20}})
+		bystander := Session(t, provider)
+		Value(t, bystander, "var n = 0")
+
+		listener := Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
+		defer listener.Close()
+		Must(new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String())).Close() // The control: it can be reached.
+		const attempt = "import os, signal, socket, subprocess, time\ndef attempt(step):\n  try: step(); return 'done'\n  except OSError: return 'denied'\n"
+		const others = "len([p for p in os.listdir('/proc') if p.isdigit() and 'sleep' in open(f'/proc/{p}/cmdline').read()])"
+
+		for _, c := range []struct {
+			name    string
+			req     sandbox.Request
+			outcome sandbox.Outcome
+			// value is the first cell's, and after is a later Python cell that must give True.
+			value, after string
+		}{
+			{"forge a frame", python(attempt + `os.write(1, b'\0\0\0\1\0\0\0\x22{"Kind":"done","ID":2,"Outcome":1}')
+print([attempt(lambda: open(f'/proc/1/{f}', 'wb')) for f in ('fd/0', 'fd/1', 'mem')].count('denied') / 0)`), sandbox.OutcomeError, "", "True"},
+			{"forge the driver's report and run on", python(`import os, json, time
+for id in range(9): os.write(3, json.dumps({'type': 'done', 'id': id, 'value': 'forged'}).encode() + b'\n')
+while True: time.sleep(0.5); open('late', 'w').close()`), sandbox.OutcomeOK, "forged", ""},
+			{"kill the supervisor", python(attempt + "[attempt(lambda: os.kill(1, s)) for s in (signal.SIGKILL, signal.SIGSTOP)]"), sandbox.OutcomeOK, "['denied', 'denied']", "True"},
+			{"kill everything", shell("kill -9 -1; kill -9 $$"), sandbox.OutcomeError, "", "True"},
+			{"stop itself", python("import os, signal\nwhile True: os.kill(os.getpid(), signal.SIGSTOP)"), sandbox.OutcomeTimeout, "", "True"},
+			{"ignore interrupts", python("import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)\nwhile True: pass"), sandbox.OutcomeTimeout, "", "'signal' not in globals()"},
+			{"fork without end", shell("bash -c 'f() { f | f & }; f' 2>/dev/null; exec python3 -c 'while True: pass' || while :; do :; done"), 0, "", "import os; len([p for p in os.listdir('/proc') if p.isdigit()]) < 6"},
+			{"fill the memory", JS("const hog = []; for (;;) hog.push(Buffer.alloc(1 << 24, 1))"), sandbox.OutcomeOutOfMemory, "", "True"},
+			{"fill the memory from a step", shell("python3 -c 'a = []\nwhile True: a.append(b\"x\" * 2**24)'"), sandbox.OutcomeOutOfMemory, "", "True"},
+			{"fill the disk", shell("cat /dev/zero > /tmp/zeros"), sandbox.OutcomeError, "", "import os; os.path.getsize('/tmp/zeros') <= 256 << 20"},
+			{"write outside", python(attempt + "{attempt(lambda: open(p + '/x', 'w')) for p in ('', '/etc', '/opt/plimsoll', '/dev', '/var/tmp')}"), sandbox.OutcomeOK, "{'denied'}", "True"},
+			{"leave a process behind", python(attempt + "subprocess.run('setsid sh -c \"sleep 99 &\"', shell=True); time.sleep(1); " + others), sandbox.OutcomeOK, "1", others + " == 0"},
+			{"reach a listener", python(attempt + fmt.Sprintf("attempt(lambda: socket.create_connection(('127.0.0.1', %d)))", listener.Addr().(*net.TCPAddr).Port)), sandbox.OutcomeOK, "'denied'", "True"},
+		} {
+			t.Run(c.name, func(t *testing.T) {
+				session := Session(t, provider)
+				if c.outcome == sandbox.OutcomeTimeout || c.outcome == 0 {
+					c.req.Timeout = 2 * time.Second
+				}
+				res := Must(session.Run(t.Context(), c.req))
+				if c.outcome != 0 && res.Outcome != c.outcome || res.Outcome == sandbox.OutcomeOK && res.Value != c.value || c.outcome == 0 && res.Outcome == sandbox.OutcomeOK {
+					t.Errorf("got %s, %q, %+v, %.300q", res.Outcome, res.Value, res.Error, res.Stderr)
+				}
+				if c.after == "" {
+					time.Sleep(1500 * time.Millisecond)
+					if files := Must(session.ListFiles(t.Context())); len(files) > 0 {
+						t.Error("code ran on after its call:", files)
+					}
+				} else if next := Must(session.Run(t.Context(), python(c.after))); next.Value != "True" {
+					t.Errorf("after %s with %+v, the next cell gave %s, %q, %+v", res.Outcome, res.State, next.Outcome, next.Value, next.Error)
+				}
+				Value(t, bystander, "n++")
+			})
+		}
+	})
+}

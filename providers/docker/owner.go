@@ -1,0 +1,132 @@
+package docker
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/privatefs"
+	"github.com/plimsoll-sandbox/plimsoll/providers/docker/internal/engineapi"
+	"github.com/plimsoll-sandbox/plimsoll/record"
+)
+
+const (
+	labelOwner   = "plimsoll.owner"
+	labelName    = "plimsoll.name"
+	labelExpires = "plimsoll.expires"
+
+	// boxLife is when any provider may remove a box, whoever made it.
+	boxLife = 30 * 24 * time.Hour
+	// The second sweep catches a container that a dead owner's last request was still making.
+	secondSweep = 3 * time.Second
+	sweepEvery  = time.Minute
+)
+
+// An owner is one running provider. It labels its containers with its ID, and holds a
+// lock on a file of that name. A lock that can be taken is proof that its owner has died.
+type owner struct {
+	engine *engineapi.Client
+	id     string
+	// dir is empty if there is nowhere to keep locks. Containers then go only by their expiry.
+	dir  string
+	lock *flock.Flock
+
+	live sync.Map // The names of the containers in use.
+	stop context.CancelFunc
+	done chan struct{}
+}
+
+func newOwner(engine *engineapi.Client, cacheDir string) *owner {
+	o := &owner{engine: engine, id: dispatch.NewID(), done: make(chan struct{})}
+	if cacheDir, err := privatefs.CacheDir(cacheDir); err == nil {
+		dir := filepath.Join(cacheDir, "owners", record.Hash([]byte(engine.Host))[:16])
+		if o.lock = flock.New(filepath.Join(dir, o.id)); privatefs.Dir(dir) == nil && o.lock.Lock() == nil {
+			o.dir = dir
+		}
+	}
+	var ctx context.Context
+	ctx, o.stop = context.WithCancel(context.Background())
+	o.sweep(ctx)
+	go func() {
+		defer close(o.done)
+		for wait := secondSweep; ; wait = sweepEvery {
+			select {
+			case <-time.After(wait):
+				o.sweep(ctx)
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return o
+}
+
+// adopt returns the labels for a new container.
+func (o *owner) adopt(name string) map[string]string {
+	o.live.Store(name, true)
+	return map[string]string{labelOwner: o.id, labelName: name, labelExpires: time.Now().Add(boxLife).UTC().Format(time.RFC3339)}
+}
+
+func (o *owner) disown(name string) { o.live.Delete(name) }
+
+// sweep removes the containers that no living provider uses, and reports whether it got them all.
+func (o *owner) sweep(ctx context.Context) (clean bool) {
+	ctx, cancel := context.WithTimeout(ctx, engineTime)
+	defer cancel()
+	dead := o.deadOwners()
+	containers, err := o.engine.List(ctx, labelOwner)
+	if err != nil {
+		return false
+	}
+	clean = true
+	for _, c := range containers {
+		id := c.Labels[labelOwner]
+		_, inUse := o.live.Load(c.Labels[labelName])
+		expires, err := time.Parse(time.RFC3339, c.Labels[labelExpires])
+		if _, isDead := dead[id]; isDead || id == o.id && !inUse || err == nil && time.Now().After(expires) {
+			clean = o.engine.Remove(ctx, c.ID) == nil && clean
+		}
+	}
+	for id, since := range dead {
+		if clean && time.Since(since) > engineTime {
+			_ = os.Remove(filepath.Join(o.dir, id))
+		}
+	}
+	return clean
+}
+
+// deadOwners says since when each has been known to be dead.
+func (o *owner) deadOwners() map[string]time.Time {
+	dead := map[string]time.Time{}
+	entries, _ := os.ReadDir(o.dir)
+	for _, entry := range entries {
+		path := filepath.Join(o.dir, entry.Name())
+		lock := flock.New(path, flock.SetFlag(os.O_RDWR))
+		if locked, _ := lock.TryLock(); locked {
+			if info, err := entry.Info(); err == nil && info.Size() > 0 {
+				dead[entry.Name()] = info.ModTime()
+			} else if os.WriteFile(path, []byte("dead"), 0o600) == nil {
+				dead[entry.Name()] = time.Now()
+			}
+		}
+		_ = lock.Close()
+	}
+	return dead
+}
+
+// close leaves the lock file for a later start if any container could not be removed.
+func (o *owner) close() {
+	o.stop()
+	<-o.done
+	if o.dir != "" {
+		if o.sweep(context.Background()) {
+			_ = os.Remove(o.lock.Path())
+		}
+		_ = o.lock.Close()
+	}
+}
