@@ -21,6 +21,8 @@ var suites = []struct {
 	{"cpu", cpu},
 	{"idle", idle},
 	{"stops", stops},
+	{"runc", func(ctx context.Context, r *report) { boxes(ctx, r, "runc") }},
+	{"runsc", func(ctx context.Context, r *report) { boxes(ctx, r, "runsc") }},
 }
 
 func main() {

@@ -2,10 +2,10 @@
 
 const { Session } = require("node:inspector");
 const { Worker } = require("node:worker_threads");
-const { PHASE, ANSWERS, TERMINATING, IDLE, RUNNING, INTERRUPTED, DRAINED } = require("./phase.js");
+const { PHASE, ANSWERS, TERMINATING, JOB, IDLE, RUNNING, INTERRUPTED, DRAINED } = require("./phase.js");
 
 const { add, compareExchange, load, notify, store } = Atomics;
-const shared = new Int32Array(new SharedArrayBuffer(12));
+const shared = new Int32Array(new SharedArrayBuffer(16));
 /** @type {Session | undefined} */
 let session;
 
@@ -35,7 +35,9 @@ function answer() {
   return load(shared, TERMINATING) === 0;
 }
 
-function allow() {
+/** @param {number} job */
+function allow(job) {
+  store(shared, JOB, job & 0xff);
   store(shared, PHASE, RUNNING);
 }
 

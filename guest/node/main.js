@@ -62,7 +62,7 @@ async function start(job) {
   /** @type {Call} */
   const mine = { id: job.id, display: displayFor(job) };
   call = mine;
-  interrupts.allow();
+  interrupts.allow(job.id);
   try {
     mine.result = { value: await evaluate(job) };
   } catch (thrown) {

@@ -7,6 +7,8 @@ module.exports = {
   ANSWERS: 1,
   /** The index of a flag that is set while a termination may be on its way. */
   TERMINATING: 2,
+  /** The index of the low byte of the running job's ID, which is what an interrupt names. */
+  JOB: 3,
 
   IDLE: 0,
   RUNNING: 1,

@@ -3,7 +3,7 @@
 const { Session } = require("node:inspector");
 const { Socket } = require("node:net");
 const { parentPort, workerData } = require("node:worker_threads");
-const { PHASE, ANSWERS, TERMINATING, IDLE, RUNNING, INTERRUPTED } = require("./phase.js");
+const { PHASE, ANSWERS, TERMINATING, JOB, IDLE, RUNNING, INTERRUPTED } = require("./phase.js");
 
 const INTERRUPTS = 4;
 const PATIENCE_MS = 20;
@@ -24,7 +24,9 @@ async function terminateMain() {
   session.disconnect();
 }
 
-async function interrupt() {
+/** @param {Buffer} jobs */
+async function interrupt(jobs) {
+  if (jobs.at(-1) !== Atomics.load(shared, JOB)) return;
   if (Atomics.compareExchange(shared, PHASE, RUNNING, INTERRUPTED) !== RUNNING) return;
   while (interrupted()) {
     const answers = Atomics.load(shared, ANSWERS);

@@ -3,6 +3,7 @@
 const bindings = require("./bindings.js");
 
 // Captured, since a cell may overwrite them.
+const { ArrayBuffer, JSON, Object, Uint8Array } = globalThis;
 const { Error, ReferenceError, SyntaxError, TypeError, String: text } = globalThis;
 
 /**

@@ -152,7 +152,7 @@ func (c *call) runCell(in *interpreter) error {
 
 	stop, unwatch := c.watch()
 	defer unwatch()
-	var giveUp <-chan time.Time
+	var again, giveUp <-chan time.Time
 	var displays dispatch.Displays
 	for {
 		select {
@@ -174,14 +174,17 @@ func (c *call) runCell(in *interpreter) error {
 				c.replace(in)
 				return nil
 			}
-			// The cell may be waiting for a child, or may have stopped itself.
-			in.interrupt()
+			again, giveUp = time.After(0), time.After(interruptGrace)
+		case <-again:
+			// One that comes before the driver has read its job is ignored. And the cell may be
+			// waiting for a child, or may have stopped itself.
+			in.interrupt(c.ID)
 			if err := c.sweep(); err != nil {
 				return err
 			}
 			in.stopped = true
 			in.thaw()
-			giveUp = time.After(interruptGrace)
+			again = time.After(interruptGrace / 4)
 		case <-giveUp:
 			in.close()
 			return nil

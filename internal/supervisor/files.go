@@ -36,12 +36,26 @@ func openParent(root, name string, create bool) (int, error) {
 			_ = unix.Mkdirat(dir, parts[i], 0o755) // Opening it tells whether it is there.
 		}
 		var next int
-		if next, err = unix.Openat(dir, parts[i], openDir, 0); err == nil {
+		if next, err = openFolder(dir, parts[i]); err == nil {
 			_ = unix.Close(dir)
 			dir = next
 		}
 	}
 	return dir, err
+}
+
+// openFolder does not rely on O_NOFOLLOW, which some releases of gVisor ignore beside O_DIRECTORY.
+func openFolder(parent int, name string) (int, error) {
+	var named, opened unix.Stat_t
+	if err := unix.Fstatat(parent, name, &named, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return -1, err
+	}
+	fd, err := unix.Openat(parent, name, openDir, 0)
+	if named.Mode&unix.S_IFMT != unix.S_IFDIR || err == nil && (unix.Fstat(fd, &opened) != nil || opened.Dev != named.Dev || opened.Ino != named.Ino) {
+		_ = unix.Close(fd)
+		return -1, unix.ENOTDIR
+	}
+	return fd, err
 }
 
 func refusal(problem frame.Problem, detail string) *frame.Message {

@@ -119,11 +119,11 @@ func (in *interpreter) send(j job) {
 	go func() { _, _ = in.control.Write(append(line, '\n')) }()
 }
 
-func (in *interpreter) interrupt() {
+func (in *interpreter) interrupt(job uint64) {
 	if in.interrupts == nil {
 		in.signal(unix.SIGINT)
 	} else if in.interrupts.SetWriteDeadline(time.Now().Add(interruptGrace)) == nil {
-		_, _ = in.interrupts.Write([]byte{1})
+		_, _ = in.interrupts.Write([]byte{byte(job)})
 	}
 }
 
@@ -138,6 +138,22 @@ func (in *interpreter) thaw() {
 	if in.stopped {
 		in.signal(unix.SIGCONT)
 		in.stopped = false
+	}
+}
+
+// awaitKill waits until a kill that is on its way has landed. Only a process that is not
+// dying can stop anew.
+func (in *interpreter) awaitKill() {
+	stoppedAnew := func() bool {
+		var info unix.Siginfo
+		return unix.Waitid(unix.P_PID, in.pid, &info, unix.WSTOPPED|unix.WNOHANG, nil) == nil && info.Signo != 0
+	}
+	in.signal(unix.SIGCONT)
+	stoppedAnew()
+	in.signal(unix.SIGSTOP)
+	in.stopped = true
+	for start := time.Now(); in.alive() && !stoppedAnew() && time.Since(start) < interruptGrace; {
+		time.Sleep(200 * time.Microsecond)
 	}
 }
 

@@ -46,6 +46,9 @@ func (c *call) runSteps(steps [][]byte) error {
 			return err
 		}
 	}
+	for _, in := range c.interpreters {
+		in.awaitKill() // A step such as pkill node must show in the state flags.
+	}
 	return nil
 }
 

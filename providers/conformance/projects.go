@@ -91,4 +91,6 @@ func twoInterpreters(s *subject) {
 	back := c.run(js("n"))
 	s.wantValue(back, "1")
 	want(s, "Node's second cell is fresh", back.State.FreshInterpreter, false)
+	want(s, "after a step kills Node", c.run(project([]string{"kill -9 -1"})).State.StateKept, false)
+	want(s, "Node's next cell is fresh", c.run(js("1")).State.FreshInterpreter, true)
 }

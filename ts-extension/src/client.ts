@@ -2,10 +2,19 @@ import { runCall } from "./call.js";
 import { Connection, newRequestId, protocol } from "./connection.js";
 import { toDescription } from "./convert.js";
 import { abortedBeforeSending } from "./errors.js";
-import { codeRequest } from "./request.js";
+import type { RunRequest } from "./gen/plimsoll/v1/run_pb.js";
+import { codeRequest, projectRequest } from "./request.js";
 import { openSession } from "./session.js";
 import { resolveSettings } from "./settings.js";
-import type { Description, OpenSessionOptions, PlimsollOptions, RunOptions, RunResult, Session } from "./types.js";
+import type {
+  Description,
+  OpenSessionOptions,
+  PlimsollOptions,
+  ProjectOptions,
+  RunOptions,
+  RunResult,
+  Session,
+} from "./types.js";
 import { onlyOptions } from "./validate.js";
 
 /** A client of one daemon. It returns a result only after checking its receipt, tier, request ID and chain. */
@@ -26,8 +35,15 @@ export class Plimsoll {
 
   /** Runs code in a fresh sandbox that is used once. The call is never sent twice. */
   async run(options: RunOptions): Promise<RunResult> {
-    const request = codeRequest(options);
-    const { signal, onOutput } = options;
+    return this.#runFresh(codeRequest(options), options);
+  }
+
+  /** Runs a project in a fresh sandbox that is used once. The call is never sent twice. */
+  async runProject(options: ProjectOptions): Promise<RunResult> {
+    return this.#runFresh(projectRequest(options), options);
+  }
+
+  #runFresh(request: RunRequest, { signal, onOutput }: RunOptions | ProjectOptions): Promise<RunResult> {
     if (signal?.aborted) throw abortedBeforeSending(signal);
     return runCall(this.#connect(), { requestId: newRequestId(), request, hangUp: signal, onOutput });
   }

@@ -26,6 +26,8 @@ export function toResult(response: RunResponse, record: PbRecord): RunResult {
     truncated: isCut(raw.stdout) || isCut(raw.stderr),
     raw,
     displays: result.displays.map(({ mimeType, data }) => ({ mimeType, data })),
+    steps: result.steps.map(({ exitCode }) => ({ exitCode })),
+    artifacts: result.artifacts.map(({ path, content, problem }) => ({ path, content, ...(problem && { problem }) })),
     durationMs: Number(result.durationUs) / 1000,
     state: { freshInterpreter, stateKept, filesPersist, rolledBack },
     provider: response.provider,
@@ -56,6 +58,7 @@ export function toDescription(answer: DescribeResponse): Description {
     ...(answer.minimumIsolation > 0 && { minimumIsolation: tierName(answer.minimumIsolation) }),
     caller: answer.caller,
     sessions: answer.sessions,
+    projects: answer.projects,
     languages: answer.languages.flatMap((language) => nameOf(languages, language) ?? []),
     packages: answer.packages.flatMap(({ name, version, language: number }) => {
       const language = nameOf(languages, number);

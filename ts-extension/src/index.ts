@@ -11,6 +11,7 @@ export type {
   Outcome,
   OutputChunk,
   PlimsollOptions,
+  ProjectOptions,
   RawOutput,
   RunOptions,
   RunRecord,

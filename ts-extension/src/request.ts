@@ -2,24 +2,37 @@ import { create } from "@bufbuild/protobuf";
 import { protocol } from "./connection.js";
 import { languages } from "./enums.js";
 import { type RunRequest, RunRequestSchema } from "./gen/plimsoll/v1/run_pb.js";
-import type { Files, RunOptions } from "./types.js";
+import type { Files, ProjectOptions, RunOptions } from "./types.js";
 import { demand, floorOf, oneOf, onlyOptions, optionalSignal, positiveInteger, wellFormed } from "./validate.js";
 
 export function codeRequest(options: RunOptions): RunRequest {
-  onlyOptions(options, ["code", "language", "files", "timeoutMs", "minimumIsolation", "signal", "onOutput"]);
-  const { code, language = "javascript", files = {}, timeoutMs, minimumIsolation, signal, onOutput } = options;
+  const request = commonPart(options, ["code", "language"]);
+  const { code, language = "javascript" } = options;
+  const value = { language: oneOf("language", languages, language), source: wellFormed("code", code) };
+  return create(RunRequestSchema, { ...request, payload: { case: "code", value } });
+}
+
+export function projectRequest(options: ProjectOptions): RunRequest {
+  const request = commonPart(options, ["steps", "artifacts"]);
+  const texts = (name: string, list: string[]) => {
+    demand(Array.isArray(list), `${name} must be an array of strings`);
+    return list.map((text) => wellFormed(`each of ${name}`, text));
+  };
+  const value = { steps: texts("steps", options.steps), artifacts: texts("artifacts", options.artifacts ?? []) };
+  return create(RunRequestSchema, { ...request, payload: { case: "project", value } });
+}
+
+function commonPart<T extends RunOptions | ProjectOptions>(options: T, own: (keyof T & string)[]) {
+  onlyOptions(options, [...own, "files", "timeoutMs", "minimumIsolation", "signal", "onOutput"]);
+  const { files = {}, timeoutMs, minimumIsolation, signal, onOutput } = options;
   optionalSignal(signal);
   demand(onOutput === undefined || typeof onOutput === "function", "onOutput must be a function");
-  return create(RunRequestSchema, {
+  return {
     protocol,
     minimumIsolation: floorOf(minimumIsolation),
     timeoutMs: positiveInteger("timeoutMs", timeoutMs),
     files: fileList(files),
-    payload: {
-      case: "code",
-      value: { language: oneOf("language", languages, language), source: wellFormed("code", code) },
-    },
-  });
+  };
 }
 
 export function writeFilesRequest(files: Files): RunRequest {

@@ -11,8 +11,8 @@ import { encodeKey } from "./key.js";
 import { Queue } from "./queue.js";
 import { hash } from "./record/digest.js";
 import { checkRequestId, checkSound, checkTier } from "./record/verify.js";
-import { codeRequest, writeFilesRequest } from "./request.js";
-import type { Files, Isolation, OpenSessionOptions, RunOptions, RunResult, Session } from "./types.js";
+import { codeRequest, projectRequest, writeFilesRequest } from "./request.js";
+import type { Files, Isolation, OpenSessionOptions, ProjectOptions, RunOptions, RunResult, Session } from "./types.js";
 import { floorOf, onlyOptions, optionalSignal, wellFormed } from "./validate.js";
 
 export async function openSession(connection: Connection, options: OpenSessionOptions): Promise<Session> {
@@ -56,6 +56,10 @@ class RemoteSession implements Session {
 
   async run(options: RunOptions) {
     return this.#call(codeRequest(options), options);
+  }
+
+  async runProject(options: ProjectOptions) {
+    return this.#call(projectRequest(options), options);
   }
 
   async writeFiles(files: Files) {

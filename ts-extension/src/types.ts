@@ -39,6 +39,14 @@ export interface RunOptions {
   onOutput?: ((chunk: OutputChunk) => void) | undefined;
 }
 
+/** Shell commands to run in the work directory. In a session they leave the interpreters as they are. */
+export interface ProjectOptions extends Omit<RunOptions, "code" | "language"> {
+  /** Each is run by `sh -c`, in order, until one fails. */
+  steps: string[];
+  /** The paths of the files to return, even if a step fails. */
+  artifacts?: string[] | undefined;
+}
+
 export interface OutputChunk {
   stream: "stdout" | "stderr";
   bytes: Uint8Array;
@@ -77,6 +85,10 @@ export interface RunResult {
   truncated: boolean;
   raw: { stdout: RawOutput; stderr: RawOutput };
   displays: { mimeType: string; data: Uint8Array }[];
+  /** One for each step of a project that was started. */
+  steps: { exitCode: number }[];
+  /** One for each that a project named. `problem` says why one has no content. */
+  artifacts: { path: string; content: Uint8Array; problem?: string }[];
   durationMs: number;
   state: {
     /** The call started with no earlier variables. */
@@ -108,6 +120,8 @@ export interface Description {
   caller: string;
   /** Whether `openSession` works. */
   sessions: boolean;
+  /** Whether `runProject` works. */
+  projects: boolean;
   languages: Language[];
   /** What code can import. A built-in module has an empty version. */
   packages: { language: Language; name: string; version: string }[];
@@ -141,6 +155,7 @@ export interface Session {
   readonly created: boolean;
   readonly isolation: Isolation;
   run(options: RunOptions): Promise<RunResult>;
+  runProject(options: ProjectOptions): Promise<RunResult>;
   /** Runs nothing, but joins the chain as a cell does. */
   writeFiles(files: Files): Promise<RunResult>;
   listFiles(): Promise<{ path: string; size: number }[]>;

@@ -33,7 +33,7 @@ export function recordDigest(record: PbRecord): Promise<string> {
   return digest("record", list(record.sections.map(({ name, sha256 }) => [name, sha256])));
 }
 
-const payloadNames = { code: "code", writeFiles: "write_files" };
+const payloadNames = { code: "code", writeFiles: "write_files", project: "project" };
 
 /** The digest of every known section but `chain`, or undefined for one that must be absent. */
 export async function sectionDigests(exchange: Exchange): Promise<Map<string, string | undefined>> {
@@ -48,16 +48,22 @@ type Pending = Field | Promise<string>;
 function sectionFields({ requestId, request, response }: Exchange): Record<string, Pending[] | false | undefined> {
   const { result, stdout, stderr, error, state, evidence } = partsOf(response);
   const { payload, files } = request;
-  const { displays, streamed } = result;
+  const { displays, steps, artifacts, streamed } = result;
   return {
     evidence: [response.provider, response.isolation, evidence.digest, ...list(evidence.facts.map((fact) => [fact]))],
     request: [requestId, request.minimumIsolation, request.timeoutMs, payload.case ? payloadNames[payload.case] : ""],
     "request.code": payload.case === "code" && [payload.value.language, hash(payload.value.source)],
     "request.files": files.length > 0 && list(files.map((file) => [file.path, hash(file.content)])),
+    "request.project":
+      payload.case === "project" &&
+      [payload.value.steps, payload.value.artifacts].flatMap((texts) => list(texts.map((text) => [text]))),
     result: [
       ...[result.outcome, result.exitCode, result.value, error.name, error.message, error.stack],
       ...[stdout, stderr].flatMap((output) => [output.totalBytes, output.sha256, hash(output.head), hash(output.tail)]),
     ],
+    "result.artifacts":
+      artifacts.length > 0 && list(artifacts.map(({ path, content, problem }) => [path, hash(content), problem])),
+    "result.steps": steps.length > 0 && list(steps.map(({ exitCode }) => [exitCode])),
     "result.displays": displays.length > 0 && list(displays.map((display) => [display.mimeType, hash(display.data)])),
     state: [state.freshInterpreter, state.stateKept, state.filesPersist, state.rolledBack],
     streamed: streamed && [streamed.stdoutSha256, streamed.stderrSha256],

@@ -1,0 +1,84 @@
+package box
+
+import (
+	"context"
+	"net"
+	"testing"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// subverted is a box whose supervisor has been taken over, which no real guest can be made to do.
+type subverted struct{ net.Conn }
+
+func (subverted) Pause(context.Context) error   { return nil }
+func (subverted) Resume(context.Context) error  { return nil }
+func (subverted) Autopsy(context.Context) Death { return Death{} }
+func (s subverted) Destroy()                    { _ = s.Close() }
+
+type backend struct{ *Pool }
+
+func (b backend) Describe() sandbox.Description {
+	return sandbox.Description{Isolation: sandbox.IsolationContainer, Languages: Languages, Projects: true, Limits: b.config.Settings.Limits}
+}
+
+func (b backend) Close() error { return nil }
+
+func TestTheHostBelievesOnlyWhatACallCouldHaveMade(t *testing.T) {
+	const call = 2
+	done := frame.Message{Kind: frame.Done, ID: call, Outcome: sandbox.OutcomeOK}
+	step, artifact := frame.Message{Kind: frame.Step, ID: call}, frame.Message{Kind: frame.Artifact, ID: call}
+	for name, frames := range map[string][]frame.Message{
+		"":                          {step, artifact, done},
+		"another call's answer":     {{Kind: frame.Done, ID: 1, Outcome: sandbox.OutcomeOK}},
+		"an unknown outcome":        {{Kind: frame.Done, ID: call, Outcome: 99}},
+		"a refusal after output":    {{Kind: frame.Stdout, ID: call}, {Kind: frame.Refused, ID: call}},
+		"a step too many":           {step, step, done},
+		"an artifact too many":      {artifact, artifact, done},
+		"an artifact too large":     {{Kind: frame.Artifact, ID: call, Blobs: [][]byte{make([]byte, 11)}}, done},
+		"a display that is no type": {{Kind: frame.Display, ID: call, Blobs: [][]byte{[]byte("\xff")}}, done},
+		"a request of its own":      {{Kind: frame.Exec, ID: call}, done},
+	} {
+		limits := sandbox.Limits{FileBytes: 10}.WithDefaults()
+		pool := NewPool(Config{MaxBoxes: 1, Settings: frame.Settings{Limits: limits}, Create: func(context.Context) (Box, error) {
+			host, guest := net.Pipe()
+			go func() {
+				in, out := frame.NewReader(guest), frame.NewWriter(guest)
+				in.Bound(limits)
+				for _, answers := range [][]frame.Message{{{Kind: frame.Done, ID: 1}}, frames} {
+					_, _ = in.Read()
+					for _, m := range answers {
+						_ = out.Write(&m)
+					}
+				}
+			}()
+			return subverted{host}, nil
+		}})
+		res, err := dispatch.New(backend{pool}).Run(t.Context(), sandbox.Request{Project: &sandbox.Project{Steps: []string{"a"}, Artifacts: []string{"b"}}})
+		if want := map[bool]sandbox.Outcome{true: sandbox.OutcomeOK, false: sandbox.OutcomeLost}[name == ""]; err != nil || res.Outcome != want {
+			t.Errorf("%q gave %s, %v", name, res.Outcome, err)
+		}
+		pool.Close()
+	}
+}
+
+func TestAProofFailsOnEachFault(t *testing.T) {
+	for name, spoil := range map[string]func(*frame.Probe){
+		"":               func(*frame.Probe) {},
+		"root":           func(p *frame.Probe) { p.UID = 0 },
+		"a capability":   func(p *frame.Probe) { p.Capabilities = "0020" },
+		"a socket":       func(p *frame.Probe) { p.Sockets = []string{"IPv4"} },
+		"an interface":   func(p *frame.Probe) { p.Interfaces = []string{"lo", "eth0"} },
+		"a writable /":   func(p *frame.Probe) { p.ReadOnlyRoot = false },
+		"a signal":       func(p *frame.Probe) { p.Reached = []string{"signal it"} },
+		"a large mount":  func(p *frame.Probe) { p.DiskBytes["/dev"] = 1 << 30 },
+		"an unsized one": func(p *frame.Probe) { p.DiskBytes["/dev"] = 0 },
+	} {
+		proof := Proof{Probe: frame.Probe{UID: 1000, Capabilities: "0000", ReadOnlyRoot: true, DiskBytes: map[string]int64{"/work": 1 << 20}}}
+		if spoil(&proof.Probe); (proof.check(1<<20) == nil) != (name == "") {
+			t.Errorf("%q gave %v", name, proof.check(1<<20))
+		}
+	}
+}
