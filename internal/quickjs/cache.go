@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/privatefs"
 	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs/engine"
@@ -24,38 +25,31 @@ const (
 	// so that a change to the pass never meets an old cache.
 	meteredSHA256 = "ad7d23fd7940a3a39c6a6dedfe8526ea397a03c98f019fd385f685b175e8668a"
 	// bootVersion counts the changes to what boot does, for the same reason.
-	bootVersion = 3
+	bootVersion = 4
 )
 
-// cache is an image file beside wazero's folder of native code. The file is: the
-// SHA-256 of the rest, a cacheHeader, a hollow module, the base snapshot's heap.
+// cache is a base snapshot and a hollow module, beside wazero's folder of native code. The
+// snapshot's file is the SHA-256 of the rest, the roots, and the heap.
 //
 // wazero validates a module even when it has its native code, which is half the time
 // of a start. So the native code is filed under the name of a hollow module, which has
 // next to nothing to validate. If it goes missing, wazero compiles the hollow one,
 // whose every function traps, and the cache is filled again.
-type cache struct {
-	options Options
-	file    string
+type cache struct{ options Options }
+
+func (c *cache) moduleFile() string {
+	return filepath.Join(c.options.CacheDir, "hollow-"+meteredSHA256[:16]+".wasm")
 }
 
-type cacheHeader struct {
-	Roots       roots
-	ModuleBytes uint32
-}
-
-func openCache(options Options) (*cache, error) {
+func (c *cache) imageFile() (string, error) {
 	key := sha256.New()
-	fmt.Fprintln(key, engine.SHA256, meteredSHA256, bootVersion, slices.Sorted(maps.Keys(options.Host)))
-	err := eachScript(options.Scripts, func(name string, source []byte) error {
+	fmt.Fprintln(key, engine.SHA256, meteredSHA256, bootVersion, slices.Sorted(maps.Keys(c.options.Host)))
+	err := eachScript(c.options.Scripts, func(name string, source []byte) error {
 		fmt.Fprintln(key, name, len(source))
 		key.Write(source)
 		return nil
 	})
-	return &cache{
-		options: options,
-		file:    filepath.Join(options.CacheDir, fmt.Sprintf("image-%x", key.Sum(nil)[:16])),
-	}, err
+	return filepath.Join(c.options.CacheDir, fmt.Sprintf("image-%x", key.Sum(nil)[:16])), err
 }
 
 func eachScript(scripts fs.FS, visit func(name string, source []byte) error) error {
@@ -74,17 +68,23 @@ func eachScript(scripts fs.FS, visit func(name string, source []byte) error) err
 func (c *cache) nativeDir() string { return filepath.Join(c.options.CacheDir, "native") }
 
 func (c *cache) load(ctx context.Context) (*Runtime, error) {
-	header, hollow, heap, err := c.read()
+	hollow, err := os.ReadFile(c.moduleFile())
 	if err != nil {
 		return nil, err
 	}
-	base := make(chan *snapshot.Base, 1)
-	go func() { base <- snapshot.NewBase(heap) }()
+	readImage := sync.OnceValues(c.readImage)
+	go func() { _, _ = readImage() }()
 	r, err := compile(ctx, c.options, hollow, c.nativeDir())
-	if err != nil {
-		return nil, errors.Join(err, (<-base).Close())
+	img, imageErr := readImage()
+	switch {
+	case err != nil && imageErr == nil:
+		return nil, errors.Join(err, img.base.Close())
+	case err != nil:
+		return nil, err
+	case imageErr != nil:
+		return nil, errors.Join(imageErr, r.Close())
 	}
-	r.image = &image{roots: header.Roots, base: <-base}
+	r.image = img
 	vm, err := r.NewVM(&snapshot.Delta{}) // This calls into the engine.
 	if err != nil {
 		return nil, errors.Join(err, r.Close())
@@ -127,20 +127,26 @@ func (c *cache) fileNative(ctx context.Context, temp string, hollow []byte) erro
 	return os.Rename(filepath.Join(temp, native[0]), target)
 }
 
-func (c *cache) read() (header cacheHeader, module, heap []byte, _ error) {
-	content, err := os.ReadFile(c.file)
+func (c *cache) readImage() (*image, error) {
+	file, err := c.imageFile()
 	if err != nil {
-		return header, nil, nil, err
+		return nil, err
+	}
+	content, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
 	}
 	body := content[min(len(content), sha256.Size):]
 	if sum := sha256.Sum256(body); !bytes.HasPrefix(content, sum[:]) {
-		return header, nil, nil, errors.New("the cached image is damaged")
+		return nil, errors.New("the cached image is damaged")
 	}
-	n, err := binary.Decode(body, binary.LittleEndian, &header)
-	if err != nil || int(header.ModuleBytes) > len(body)-n {
-		return header, nil, nil, errors.New("the cached image is too short")
+	img := &image{}
+	n, err := binary.Decode(body, binary.LittleEndian, &img.roots)
+	if err != nil {
+		return nil, err
 	}
-	return header, body[n:][:header.ModuleBytes], body[n:][header.ModuleBytes:], nil
+	img.base = snapshot.NewBase(body[n:])
+	return img, nil
 }
 
 func (c *cache) write(ctx context.Context, temp string, img *image) error {
@@ -154,11 +160,15 @@ func (c *cache) write(ctx context.Context, temp string, img *image) error {
 	if err != nil {
 		return err
 	}
-	header, err := binary.Append(nil, binary.LittleEndian, cacheHeader{img.roots, uint32(len(module))})
+	file, err := c.imageFile()
 	if err != nil {
 		return err
 	}
-	body := slices.Concat(header, module, img.base.Heap())
+	body, err := binary.Append(nil, binary.LittleEndian, img.roots)
+	if err != nil {
+		return err
+	}
+	body = append(body, img.base.Heap()...)
 	sum := sha256.Sum256(body)
-	return privatefs.WriteFile(c.file, append(sum[:], body...))
+	return errors.Join(privatefs.WriteFile(c.moduleFile(), module), privatefs.WriteFile(file, append(sum[:], body...)))
 }

@@ -55,10 +55,7 @@ func NewRuntime(ctx context.Context, options Options) (*Runtime, error) {
 	if options.CacheDir == "" || options.Unmetered {
 		return build(ctx, options, "")
 	}
-	c, err := openCache(options)
-	if err != nil {
-		return nil, err
-	}
+	c := &cache{options}
 	if r, err := c.load(ctx); err == nil {
 		return r, nil
 	}

@@ -120,7 +120,7 @@ func TestCache(t *testing.T) {
 	config := wasm.Config{CacheDir: t.TempDir(), EnginePath: Must(wasm.FetchEngine(t.Context(), ""))}
 	Value(t, Wasm(t, config).Sandbox, "1")
 	files := append(Must(filepath.Glob(config.CacheDir+"/image-*")), Must(filepath.Glob(config.CacheDir+"/native/*/*"))...)
-	if len(files) != 2 {
+	if files = append(files, Must(filepath.Glob(config.CacheDir+"/hollow-*"))...); len(files) != 3 {
 		t.Fatal("the cache has", files)
 	}
 	for _, file := range files {
