@@ -42,7 +42,9 @@ func (p *printer) result(res *sandbox.Result) {
 			p.stderr.line(strings.TrimRight(e.Stack, "\n"))
 		}
 	}
-	if res.State.RolledBack {
+	if res.Record.Sequence > 0 && !res.State.StateKept {
+		p.stderr.line("plimsoll: an interpreter was lost, and its variables with it")
+	} else if res.State.RolledBack {
 		p.stderr.line("plimsoll: variables and files are back as they were before this cell")
 	}
 }

@@ -31,11 +31,11 @@ type box struct {
 	// interpreters has Node under false and Python under true.
 	interpreters map[bool]*interpreter
 	cells        int
-	oomKills     string
+	oomKills     *oomCounter
 }
 
 func newBox(settings *frame.Settings, out *frame.Writer) (_ *box, err error) {
-	b := &box{settings: settings, out: out, interpreters: map[bool]*interpreter{}, oomKills: oomKills()}
+	b := &box{settings: settings, out: out, interpreters: map[bool]*interpreter{}, oomKills: newOOMCounter()}
 	if err := confine(settings); err != nil {
 		return nil, err
 	}
@@ -134,6 +134,26 @@ func (b *box) sweep() error {
 		in.stopped = in.stopped || stopped
 	}
 	return err
+}
+
+// reap has the interpreters collect their killed children, which no one else can, and which
+// count against the limit on processes. Each does so in any cell.
+func (b *box) reap() {
+	const tolerable, jobID = 8, 0
+	if b.sweeper.zombies <= tolerable {
+		return
+	}
+	for python, in := range b.interpreters {
+		if in.cells == 0 {
+			continue
+		}
+		in.send(job{ID: jobID, Filename: "reap", Source: map[bool]string{false: "(async () => {})"}[python]})
+		in.thaw()
+		select {
+		case <-in.reports:
+		case <-time.After(interruptGrace):
+		}
+	}
 }
 
 // bury forgets the dead interpreters, and reports whether one of them had variables.

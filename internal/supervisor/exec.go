@@ -71,6 +71,7 @@ func (b *box) exec(r request) (*frame.Message, error) {
 	}
 	b.stdout.finish()
 	b.stderr.finish()
+	b.reap()
 	if err := c.sendArtifacts(artifacts); err != nil {
 		return nil, err
 	}
@@ -79,15 +80,16 @@ func (b *box) exec(r request) (*frame.Message, error) {
 
 func (c *call) reply(fresh bool, in *interpreter) *frame.Message {
 	c.settle(sandbox.Execution{Outcome: sandbox.OutcomeOK})
-	lost := c.bury() || in != nil && !in.alive()
 	// A kill can be blamed on memory only by the kernel's own count.
-	if (lost || c.done.Outcome == sandbox.OutcomeError) && !c.settings.OwnKernel {
-		if kills := oomKills(); kills != c.oomKills {
-			if c.oomKills = kills; c.done.Outcome == sandbox.OutcomeError && c.done.ExitCode == 128+int(unix.SIGKILL) {
-				c.done = sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory}
-			}
+	if c.oomKills.rose() {
+		for _, other := range c.interpreters {
+			other.awaitKill()
+		}
+		if c.done.Outcome == sandbox.OutcomeError && c.done.ExitCode == 128+int(unix.SIGKILL) {
+			c.done = sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory}
 		}
 	}
+	lost := c.bury() || in != nil && !in.alive()
 	failure := cmp.Or(c.done.Error, &sandbox.GuestError{})
 	limit := int(c.settings.Limits.OutputBytes)
 	text := func(s string) []byte { return []byte(dispatch.Clip(s, limit/4)) }

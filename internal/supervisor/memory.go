@@ -3,13 +3,41 @@
 package supervisor
 
 import (
-	"cmp"
+	"os"
 	"strconv"
+	"strings"
 )
 
-// oomKills is how often the host's kernel has killed a process of this box for memory.
-func oomKills() string {
-	return cmp.Or(readFields("/sys/fs/cgroup/memory.events")["oom_kill"], readFields("/sys/fs/cgroup/memory/memory.oom_control")["oom_kill"])
+// An oomCounter follows how often the host's kernel has killed a process of this box for memory.
+type oomCounter struct {
+	// file is nil in a box with a kernel of its own.
+	file *os.File
+	seen string
+}
+
+func newOOMCounter() *oomCounter {
+	c := &oomCounter{}
+	for _, name := range []string{"memory.events", "memory/memory.oom_control"} {
+		if file, err := os.Open("/sys/fs/cgroup/" + name); err == nil {
+			c.file = file
+		}
+	}
+	c.rose()
+	return c
+}
+
+// rose reports whether there has been a kill since it was last asked.
+func (c *oomCounter) rose() bool {
+	var content [512]byte
+	if c.file == nil {
+		return false
+	}
+	n, _ := c.file.ReadAt(content[:], 0)
+	_, count, _ := strings.Cut(string(content[:n]), "oom_kill ")
+	count, _, _ = strings.Cut(count, "\n")
+	before := c.seen
+	c.seen = count
+	return count != before
 }
 
 // memoryInUse is for a box with a kernel of its own. It includes the files.

@@ -57,7 +57,10 @@ func (p *pipe) forward() bool {
 func (p *pipe) assign(call uint64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.call = call
+	if p.call = call; call != 0 {
+		// All guest processes share this flag, and one that was killed may have left it set.
+		_ = unix.SetNonblock(int(p.write.Fd()), false)
+	}
 }
 
 // finish sends what is left. It is bounded, since a thread may still be writing.

@@ -21,6 +21,8 @@ type sweeper struct {
 	proc *os.File
 	// ours are the pids that were last seen to be root's, such as the parser's.
 	ours []int
+	// zombies counts the dead that the last scan could not reap.
+	zombies int
 }
 
 // sweep kills all guest processes but those to keep, until a scan finds none. It
@@ -51,7 +53,7 @@ func (s *sweeper) scan(keep []int) (strays []int, _ error) {
 		return nil, err
 	}
 	names, err := s.proc.Readdirnames(-1)
-	s.ours = s.ours[:0]
+	s.ours, s.zombies = s.ours[:0], 0
 	for _, name := range names {
 		pid, err := strconv.Atoi(name)
 		if err != nil || pid == 1 || slices.Contains(keep, pid) {
@@ -62,7 +64,9 @@ func (s *sweeper) scan(keep []int) (strays []int, _ error) {
 		case status["Uid"] == "0":
 			s.ours = append(s.ours, pid)
 		case status["State"] == "Z" && onlyThread(name): // A zombie's other threads can be alive.
-			_, _ = unix.Wait4(pid, nil, unix.WNOHANG, nil)
+			if reaped, _ := unix.Wait4(pid, nil, unix.WNOHANG, nil); reaped != pid {
+				s.zombies++
+			}
 		default:
 			// One that has just gone may have forked first, so it too calls for another scan.
 			strays = append(strays, pid)

@@ -19,7 +19,7 @@ const (
 	// When gVisor meets a cgroup's limit, the whole box dies. So the supervisor enforces the
 	// limits inside, and the cgroup stands further out, with room for gVisor's own needs.
 	gVisorMemory          = 384 << 20
-	gVisorTasksPerProcess = 4
+	gVisorTasksPerProcess = 12
 	gVisorTasks           = 256
 )
 

@@ -150,6 +150,36 @@ func TestAnIdleBoxIsPausedAndALostOneIsReported(t *testing.T) {
 	})
 }
 
+func TestOneCellsMessDoesNotReachTheNext(t *testing.T) {
+	eachRuntime(t, func(t *testing.T, runtime string) {
+		provider, _ := start(t, docker.Config{Runtime: runtime, PoolSize: -1, Processes: 128, Limits: sandbox.Limits{MemoryBytes: 512 << 20}})
+		session := Session(t, provider)
+		run := func(req sandbox.Request) sandbox.Result {
+			req.Timeout = 2 * time.Minute
+			return Must(session.Run(t.Context(), req))
+		}
+		full := run(python("import subprocess, sys, os\nfor i in range(400): subprocess.Popen(['sleep', '999'])"))
+		if full.Error == nil || full.Error.Name != "BlockingIOError" || !full.State.StateKept {
+			t.Fatalf("the limit on processes gave %s, %+v", full.Outcome, full.Error)
+		}
+		Value(t, session, "require('child_process').execSync('true | true | true')")
+
+		run(python("os.set_blocking(1, False)"))
+		if res := run(python("print('a' * 3_000_000)")); res.Outcome != sandbox.OutcomeOK {
+			t.Errorf("a large print gave %+v", res.Error)
+		}
+
+		run(python("big = b'x' * (300 << 20)"))
+		squeezed := run(JS("Buffer.alloc(250 << 20, 1).length"))
+		if kept := run(python("'big' in globals()")).Value == "True"; squeezed.State.StateKept && !kept {
+			t.Error("the state was said to be kept, and Python's is gone")
+		}
+		if res := run(python("import sys; sys.exit(137)")); res.Outcome != sandbox.OutcomeError {
+			t.Error("a plain exit gave", res.Outcome)
+		}
+	})
+}
+
 func TestHostileGuests(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, runtime string) {
 		provider, _ := start(t, docker.Config{Runtime: runtime, PoolSize: 1, Limits: sandbox.Limits{MemoryBytes: 512 << 20}})
