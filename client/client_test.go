@@ -125,7 +125,7 @@ func TestFilesAndDisplays(t *testing.T) {
 	session := Must(Client(t, Serve(t, server.Config{}).URL, "a").OpenSession(t.Context(), client.SessionOptions{}))
 	Must(session.WriteFiles(t.Context(), sandbox.File{Path: "été.bin", Content: []byte{0xff, 0}}))
 	res := Must(session.Run(t.Context(), JS("display(require('fs').readFileSync('été.bin'), 'image/png')")))
-	got := fmt.Sprint(res.Record.Sequence, res.Displays, Must(session.ListFiles(t.Context())), Must(session.ReadFile(t.Context(), "./été.bin")))
+	got := fmt.Sprintf("%d %v %v %v", res.Record.Sequence, res.Displays, Must(session.ListFiles(t.Context())), Must(session.ReadFile(t.Context(), "./été.bin")))
 	if got != "2 [{image/png [255 0]}] [{été.bin 2}] [255 0]" {
 		t.Error("got", got)
 	}

@@ -114,9 +114,10 @@ func prelude(ast *js.AST, f *facts, functions []string, typed bool) string {
 			lets = bound(n.Name, lets)
 		case *js.VarDecl:
 			for _, element := range n.List {
-				if n.TokenType == js.ConstToken {
+				switch n.TokenType {
+				case js.ConstToken:
 					constants = bound(element.Binding, constants)
-				} else if n.TokenType == js.LetToken {
+				case js.LetToken:
 					lets = bound(element.Binding, lets)
 				}
 			}

@@ -66,7 +66,10 @@ func (p *pipe) assign(call uint64) {
 // finish sends what is left. It is bounded, since a thread may still be writing.
 func (p *pipe) finish() {
 	const largestPipe = 1 << 20
-	for i := 0; i <= largestPipe/len(p.buffer) && p.forward(); i++ {
+	for range largestPipe/len(p.buffer) + 1 {
+		if !p.forward() {
+			break
+		}
 	}
 	p.assign(0)
 }
