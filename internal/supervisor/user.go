@@ -72,7 +72,8 @@ type process struct {
 func (u *user) start(files []*os.File, args ...string) (*process, error) {
 	cmd := exec.Command(args[0], args[1:]...) //nolint:noctx // A sweep ends it.
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = u.dir, u.env, files[0], files[1], files[2:]
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: &syscall.Credential{Uid: uint32(u.id), Gid: uint32(u.id)}}
+	// Not a session of its own: gVisor would hang up on its stopped, orphaned group when a child dies.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: &syscall.Credential{Uid: uint32(u.id), Gid: uint32(u.id)}}
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}

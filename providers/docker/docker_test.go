@@ -164,7 +164,9 @@ func TestOneCellsMessDoesNotReachTheNext(t *testing.T) {
 		}
 		Value(t, session, "require('child_process').execSync('true | true | true')")
 
-		run(python("os.set_blocking(1, False)"))
+		if res := run(python("os.set_blocking(1, False)")); res.State.FreshInterpreter {
+			t.Fatal("killing its children cost Python its variables")
+		}
 		if res := run(python("print('a' * 3_000_000)")); res.Outcome != sandbox.OutcomeOK {
 			t.Errorf("a large print gave %+v", res.Error)
 		}
