@@ -252,6 +252,8 @@ type RunRequest struct {
 	SessionId string `protobuf:"bytes,4,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
 	// Written to the work directory before the payload runs.
 	Files []*File `protobuf:"bytes,5,rep,name=files,proto3" json:"files,omitempty"`
+	// The grants that the code may use. In a session they must be among the session's.
+	Grants []string `protobuf:"bytes,6,rep,name=grants,proto3" json:"grants,omitempty"`
 	// Types that are valid to be assigned to Payload:
 	//
 	//	*RunRequest_Code
@@ -323,6 +325,13 @@ func (x *RunRequest) GetSessionId() string {
 func (x *RunRequest) GetFiles() []*File {
 	if x != nil {
 		return x.Files
+	}
+	return nil
+}
+
+func (x *RunRequest) GetGrants() []string {
+	if x != nil {
+		return x.Grants
 	}
 	return nil
 }
@@ -747,7 +756,11 @@ type Result struct {
 	// One for each step of a project that was started.
 	Steps []*Step `protobuf:"bytes,11,rep,name=steps,proto3" json:"steps,omitempty"`
 	// One for each that the project named, unless the sandbox was lost.
-	Artifacts     []*Artifact `protobuf:"bytes,12,rep,name=artifacts,proto3" json:"artifacts,omitempty"`
+	Artifacts []*Artifact `protobuf:"bytes,12,rep,name=artifacts,proto3" json:"artifacts,omitempty"`
+	// The code's API calls, allowed or refused, in the order that it made them.
+	Calls []*BrokeredCall `protobuf:"bytes,13,rep,name=calls,proto3" json:"calls,omitempty"`
+	// How many it made. Refusals long after a budget was spent are only counted here.
+	CallsTotal    uint64 `protobuf:"varint,14,opt,name=calls_total,json=callsTotal,proto3" json:"calls_total,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -866,6 +879,136 @@ func (x *Result) GetArtifacts() []*Artifact {
 	return nil
 }
 
+func (x *Result) GetCalls() []*BrokeredCall {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *Result) GetCallsTotal() uint64 {
+	if x != nil {
+		return x.CallsTotal
+	}
+	return 0
+}
+
+// BrokeredCall is one API call, without its bodies.
+type BrokeredCall struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Grant  string                 `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
+	Method string                 `protobuf:"bytes,2,opt,name=method,proto3" json:"method,omitempty"`
+	// With its query, cut to 1 KiB.
+	Path string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
+	// The API's, or zero if it gave none.
+	Status uint32 `protobuf:"varint,4,opt,name=status,proto3" json:"status,omitempty"`
+	// Why the code got no answer. Empty if it got one, whatever the status.
+	Problem string `protobuf:"bytes,5,opt,name=problem,proto3" json:"problem,omitempty"`
+	// The API may have received the call.
+	Sent bool `protobuf:"varint,6,opt,name=sent,proto3" json:"sent,omitempty"`
+	// The call is of a kind that changes something.
+	Changes bool `protobuf:"varint,7,opt,name=changes,proto3" json:"changes,omitempty"`
+	// The hash of the method, a space, the whole path, a newline and the body.
+	RequestSha256 string `protobuf:"bytes,8,opt,name=request_sha256,json=requestSha256,proto3" json:"request_sha256,omitempty"`
+	// The hash of the body that the code was given. Empty if it got none.
+	ResponseSha256 string `protobuf:"bytes,9,opt,name=response_sha256,json=responseSha256,proto3" json:"response_sha256,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *BrokeredCall) Reset() {
+	*x = BrokeredCall{}
+	mi := &file_plimsoll_v1_run_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BrokeredCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BrokeredCall) ProtoMessage() {}
+
+func (x *BrokeredCall) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_run_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BrokeredCall.ProtoReflect.Descriptor instead.
+func (*BrokeredCall) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *BrokeredCall) GetGrant() string {
+	if x != nil {
+		return x.Grant
+	}
+	return ""
+}
+
+func (x *BrokeredCall) GetMethod() string {
+	if x != nil {
+		return x.Method
+	}
+	return ""
+}
+
+func (x *BrokeredCall) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *BrokeredCall) GetStatus() uint32 {
+	if x != nil {
+		return x.Status
+	}
+	return 0
+}
+
+func (x *BrokeredCall) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+func (x *BrokeredCall) GetSent() bool {
+	if x != nil {
+		return x.Sent
+	}
+	return false
+}
+
+func (x *BrokeredCall) GetChanges() bool {
+	if x != nil {
+		return x.Changes
+	}
+	return false
+}
+
+func (x *BrokeredCall) GetRequestSha256() string {
+	if x != nil {
+		return x.RequestSha256
+	}
+	return ""
+}
+
+func (x *BrokeredCall) GetResponseSha256() string {
+	if x != nil {
+		return x.ResponseSha256
+	}
+	return ""
+}
+
 type Step struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ExitCode      int32                  `protobuf:"varint,1,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
@@ -875,7 +1018,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -887,7 +1030,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -900,7 +1043,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{8}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Step) GetExitCode() int32 {
@@ -922,7 +1065,7 @@ type Artifact struct {
 
 func (x *Artifact) Reset() {
 	*x = Artifact{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -934,7 +1077,7 @@ func (x *Artifact) String() string {
 func (*Artifact) ProtoMessage() {}
 
 func (x *Artifact) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -947,7 +1090,7 @@ func (x *Artifact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Artifact.ProtoReflect.Descriptor instead.
 func (*Artifact) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{9}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Artifact) GetPath() string {
@@ -982,7 +1125,7 @@ type GuestError struct {
 
 func (x *GuestError) Reset() {
 	*x = GuestError{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -994,7 +1137,7 @@ func (x *GuestError) String() string {
 func (*GuestError) ProtoMessage() {}
 
 func (x *GuestError) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1007,7 +1150,7 @@ func (x *GuestError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GuestError.ProtoReflect.Descriptor instead.
 func (*GuestError) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{10}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GuestError) GetName() string {
@@ -1045,7 +1188,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1057,7 +1200,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1070,7 +1213,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{11}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Output) GetHead() []byte {
@@ -1111,7 +1254,7 @@ type Display struct {
 
 func (x *Display) Reset() {
 	*x = Display{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1123,7 +1266,7 @@ func (x *Display) String() string {
 func (*Display) ProtoMessage() {}
 
 func (x *Display) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1136,7 +1279,7 @@ func (x *Display) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Display.ProtoReflect.Descriptor instead.
 func (*Display) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{12}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Display) GetMimeType() string {
@@ -1164,7 +1307,7 @@ type Streamed struct {
 
 func (x *Streamed) Reset() {
 	*x = Streamed{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1176,7 +1319,7 @@ func (x *Streamed) String() string {
 func (*Streamed) ProtoMessage() {}
 
 func (x *Streamed) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1189,7 +1332,7 @@ func (x *Streamed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Streamed.ProtoReflect.Descriptor instead.
 func (*Streamed) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{13}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Streamed) GetStdoutSha256() string {
@@ -1217,7 +1360,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1229,7 +1372,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1242,7 +1385,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{14}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Chunk) GetStream() Stream {
@@ -1275,7 +1418,7 @@ type State struct {
 
 func (x *State) Reset() {
 	*x = State{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1287,7 +1430,7 @@ func (x *State) String() string {
 func (*State) ProtoMessage() {}
 
 func (x *State) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1300,7 +1443,7 @@ func (x *State) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use State.ProtoReflect.Descriptor instead.
 func (*State) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{15}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *State) GetFreshInterpreter() bool {
@@ -1335,7 +1478,7 @@ var File_plimsoll_v1_run_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x15plimsoll/v1/run.proto\x12\vplimsoll.v1\x1a\x18plimsoll/v1/record.proto\"\xf6\x02\n" +
+	"\x15plimsoll/v1/run.proto\x12\vplimsoll.v1\x1a\x18plimsoll/v1/record.proto\"\x8e\x03\n" +
 	"\n" +
 	"RunRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12C\n" +
@@ -1344,7 +1487,8 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"timeout_ms\x18\x03 \x01(\rR\ttimeoutMs\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x04 \x01(\tR\tsessionId\x12'\n" +
-	"\x05files\x18\x05 \x03(\v2\x11.plimsoll.v1.FileR\x05files\x12'\n" +
+	"\x05files\x18\x05 \x03(\v2\x11.plimsoll.v1.FileR\x05files\x12\x16\n" +
+	"\x06grants\x18\x06 \x03(\tR\x06grants\x12'\n" +
 	"\x04code\x18\n" +
 	" \x01(\v2\x11.plimsoll.v1.CodeH\x00R\x04code\x12:\n" +
 	"\vwrite_files\x18\v \x01(\v2\x17.plimsoll.v1.WriteFilesH\x00R\n" +
@@ -1373,7 +1517,7 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\bevidence\x18\a \x01(\v2\x15.plimsoll.v1.EvidenceR\bevidence\"8\n" +
 	"\bEvidence\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x14\n" +
-	"\x05facts\x18\x02 \x03(\tR\x05facts\"\xf7\x03\n" +
+	"\x05facts\x18\x02 \x03(\tR\x05facts\"\xc9\x04\n" +
 	"\x06Result\x12.\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x14.plimsoll.v1.OutcomeR\aoutcome\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x14\n" +
@@ -1389,7 +1533,20 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\bstreamed\x18\n" +
 	" \x01(\v2\x15.plimsoll.v1.StreamedR\bstreamed\x12'\n" +
 	"\x05steps\x18\v \x03(\v2\x11.plimsoll.v1.StepR\x05steps\x123\n" +
-	"\tartifacts\x18\f \x03(\v2\x15.plimsoll.v1.ArtifactR\tartifacts\"#\n" +
+	"\tartifacts\x18\f \x03(\v2\x15.plimsoll.v1.ArtifactR\tartifacts\x12/\n" +
+	"\x05calls\x18\r \x03(\v2\x19.plimsoll.v1.BrokeredCallR\x05calls\x12\x1f\n" +
+	"\vcalls_total\x18\x0e \x01(\x04R\n" +
+	"callsTotal\"\x80\x02\n" +
+	"\fBrokeredCall\x12\x14\n" +
+	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x16\n" +
+	"\x06method\x18\x02 \x01(\tR\x06method\x12\x12\n" +
+	"\x04path\x18\x03 \x01(\tR\x04path\x12\x16\n" +
+	"\x06status\x18\x04 \x01(\rR\x06status\x12\x18\n" +
+	"\aproblem\x18\x05 \x01(\tR\aproblem\x12\x12\n" +
+	"\x04sent\x18\x06 \x01(\bR\x04sent\x12\x18\n" +
+	"\achanges\x18\a \x01(\bR\achanges\x12%\n" +
+	"\x0erequest_sha256\x18\b \x01(\tR\rrequestSha256\x12'\n" +
+	"\x0fresponse_sha256\x18\t \x01(\tR\x0eresponseSha256\"#\n" +
 	"\x04Step\x12\x1b\n" +
 	"\texit_code\x18\x01 \x01(\x05R\bexitCode\"R\n" +
 	"\bArtifact\x12\x12\n" +
@@ -1461,29 +1618,30 @@ func file_plimsoll_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_plimsoll_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_plimsoll_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_plimsoll_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_plimsoll_v1_run_proto_goTypes = []any{
-	(Isolation)(0),      // 0: plimsoll.v1.Isolation
-	(Language)(0),       // 1: plimsoll.v1.Language
-	(Outcome)(0),        // 2: plimsoll.v1.Outcome
-	(Stream)(0),         // 3: plimsoll.v1.Stream
-	(*RunRequest)(nil),  // 4: plimsoll.v1.RunRequest
-	(*Code)(nil),        // 5: plimsoll.v1.Code
-	(*Project)(nil),     // 6: plimsoll.v1.Project
-	(*WriteFiles)(nil),  // 7: plimsoll.v1.WriteFiles
-	(*File)(nil),        // 8: plimsoll.v1.File
-	(*RunResponse)(nil), // 9: plimsoll.v1.RunResponse
-	(*Evidence)(nil),    // 10: plimsoll.v1.Evidence
-	(*Result)(nil),      // 11: plimsoll.v1.Result
-	(*Step)(nil),        // 12: plimsoll.v1.Step
-	(*Artifact)(nil),    // 13: plimsoll.v1.Artifact
-	(*GuestError)(nil),  // 14: plimsoll.v1.GuestError
-	(*Output)(nil),      // 15: plimsoll.v1.Output
-	(*Display)(nil),     // 16: plimsoll.v1.Display
-	(*Streamed)(nil),    // 17: plimsoll.v1.Streamed
-	(*Chunk)(nil),       // 18: plimsoll.v1.Chunk
-	(*State)(nil),       // 19: plimsoll.v1.State
-	(*Record)(nil),      // 20: plimsoll.v1.Record
+	(Isolation)(0),       // 0: plimsoll.v1.Isolation
+	(Language)(0),        // 1: plimsoll.v1.Language
+	(Outcome)(0),         // 2: plimsoll.v1.Outcome
+	(Stream)(0),          // 3: plimsoll.v1.Stream
+	(*RunRequest)(nil),   // 4: plimsoll.v1.RunRequest
+	(*Code)(nil),         // 5: plimsoll.v1.Code
+	(*Project)(nil),      // 6: plimsoll.v1.Project
+	(*WriteFiles)(nil),   // 7: plimsoll.v1.WriteFiles
+	(*File)(nil),         // 8: plimsoll.v1.File
+	(*RunResponse)(nil),  // 9: plimsoll.v1.RunResponse
+	(*Evidence)(nil),     // 10: plimsoll.v1.Evidence
+	(*Result)(nil),       // 11: plimsoll.v1.Result
+	(*BrokeredCall)(nil), // 12: plimsoll.v1.BrokeredCall
+	(*Step)(nil),         // 13: plimsoll.v1.Step
+	(*Artifact)(nil),     // 14: plimsoll.v1.Artifact
+	(*GuestError)(nil),   // 15: plimsoll.v1.GuestError
+	(*Output)(nil),       // 16: plimsoll.v1.Output
+	(*Display)(nil),      // 17: plimsoll.v1.Display
+	(*Streamed)(nil),     // 18: plimsoll.v1.Streamed
+	(*Chunk)(nil),        // 19: plimsoll.v1.Chunk
+	(*State)(nil),        // 20: plimsoll.v1.State
+	(*Record)(nil),       // 21: plimsoll.v1.Record
 }
 var file_plimsoll_v1_run_proto_depIdxs = []int32{
 	0,  // 0: plimsoll.v1.RunRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
@@ -1494,23 +1652,24 @@ var file_plimsoll_v1_run_proto_depIdxs = []int32{
 	1,  // 5: plimsoll.v1.Code.language:type_name -> plimsoll.v1.Language
 	0,  // 6: plimsoll.v1.RunResponse.isolation:type_name -> plimsoll.v1.Isolation
 	11, // 7: plimsoll.v1.RunResponse.result:type_name -> plimsoll.v1.Result
-	19, // 8: plimsoll.v1.RunResponse.state:type_name -> plimsoll.v1.State
-	20, // 9: plimsoll.v1.RunResponse.record:type_name -> plimsoll.v1.Record
+	20, // 8: plimsoll.v1.RunResponse.state:type_name -> plimsoll.v1.State
+	21, // 9: plimsoll.v1.RunResponse.record:type_name -> plimsoll.v1.Record
 	10, // 10: plimsoll.v1.RunResponse.evidence:type_name -> plimsoll.v1.Evidence
 	2,  // 11: plimsoll.v1.Result.outcome:type_name -> plimsoll.v1.Outcome
-	14, // 12: plimsoll.v1.Result.error:type_name -> plimsoll.v1.GuestError
-	15, // 13: plimsoll.v1.Result.stdout:type_name -> plimsoll.v1.Output
-	15, // 14: plimsoll.v1.Result.stderr:type_name -> plimsoll.v1.Output
-	16, // 15: plimsoll.v1.Result.displays:type_name -> plimsoll.v1.Display
-	17, // 16: plimsoll.v1.Result.streamed:type_name -> plimsoll.v1.Streamed
-	12, // 17: plimsoll.v1.Result.steps:type_name -> plimsoll.v1.Step
-	13, // 18: plimsoll.v1.Result.artifacts:type_name -> plimsoll.v1.Artifact
-	3,  // 19: plimsoll.v1.Chunk.stream:type_name -> plimsoll.v1.Stream
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	15, // 12: plimsoll.v1.Result.error:type_name -> plimsoll.v1.GuestError
+	16, // 13: plimsoll.v1.Result.stdout:type_name -> plimsoll.v1.Output
+	16, // 14: plimsoll.v1.Result.stderr:type_name -> plimsoll.v1.Output
+	17, // 15: plimsoll.v1.Result.displays:type_name -> plimsoll.v1.Display
+	18, // 16: plimsoll.v1.Result.streamed:type_name -> plimsoll.v1.Streamed
+	13, // 17: plimsoll.v1.Result.steps:type_name -> plimsoll.v1.Step
+	14, // 18: plimsoll.v1.Result.artifacts:type_name -> plimsoll.v1.Artifact
+	12, // 19: plimsoll.v1.Result.calls:type_name -> plimsoll.v1.BrokeredCall
+	3,  // 20: plimsoll.v1.Chunk.stream:type_name -> plimsoll.v1.Stream
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_run_proto_init() }
@@ -1530,7 +1689,7 @@ func file_plimsoll_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_run_proto_rawDesc), len(file_plimsoll_v1_run_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

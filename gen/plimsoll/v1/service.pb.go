@@ -148,7 +148,9 @@ type DescribeResponse struct {
 	// What code can import, by language.
 	Packages []*Package `protobuf:"bytes,10,rep,name=packages,proto3" json:"packages,omitempty"`
 	// Whether a project can be run.
-	Projects      bool `protobuf:"varint,11,opt,name=projects,proto3" json:"projects,omitempty"`
+	Projects bool `protobuf:"varint,11,opt,name=projects,proto3" json:"projects,omitempty"`
+	// Those that this caller may use.
+	Grants        []*Grant `protobuf:"bytes,12,rep,name=grants,proto3" json:"grants,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -260,6 +262,91 @@ func (x *DescribeResponse) GetProjects() bool {
 	return false
 }
 
+func (x *DescribeResponse) GetGrants() []*Grant {
+	if x != nil {
+		return x.Grants
+	}
+	return nil
+}
+
+type Grant struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	Name            string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Description     string                 `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
+	AllowInSessions bool                   `protobuf:"varint,3,opt,name=allow_in_sessions,json=allowInSessions,proto3" json:"allow_in_sessions,omitempty"`
+	// Each like "GET /orders?status&page".
+	Routes []string `protobuf:"bytes,4,rep,name=routes,proto3" json:"routes,omitempty"`
+	// TypeScript that tells a model how to call it.
+	Declarations  string `protobuf:"bytes,5,opt,name=declarations,proto3" json:"declarations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Grant) Reset() {
+	*x = Grant{}
+	mi := &file_plimsoll_v1_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Grant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Grant) ProtoMessage() {}
+
+func (x *Grant) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Grant.ProtoReflect.Descriptor instead.
+func (*Grant) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Grant) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Grant) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *Grant) GetAllowInSessions() bool {
+	if x != nil {
+		return x.AllowInSessions
+	}
+	return false
+}
+
+func (x *Grant) GetRoutes() []string {
+	if x != nil {
+		return x.Routes
+	}
+	return nil
+}
+
+func (x *Grant) GetDeclarations() string {
+	if x != nil {
+		return x.Declarations
+	}
+	return ""
+}
+
 type Package struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Language Language               `protobuf:"varint,1,opt,name=language,proto3,enum=plimsoll.v1.Language" json:"language,omitempty"`
@@ -272,7 +359,7 @@ type Package struct {
 
 func (x *Package) Reset() {
 	*x = Package{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -284,7 +371,7 @@ func (x *Package) String() string {
 func (*Package) ProtoMessage() {}
 
 func (x *Package) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -297,7 +384,7 @@ func (x *Package) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Package.ProtoReflect.Descriptor instead.
 func (*Package) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{3}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Package) GetLanguage() Language {
@@ -345,7 +432,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -357,7 +444,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -370,7 +457,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{4}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Limits) GetSourceBytes() uint64 {
@@ -463,7 +550,7 @@ type RunStreamResponse struct {
 
 func (x *RunStreamResponse) Reset() {
 	*x = RunStreamResponse{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -475,7 +562,7 @@ func (x *RunStreamResponse) String() string {
 func (*RunStreamResponse) ProtoMessage() {}
 
 func (x *RunStreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -488,7 +575,7 @@ func (x *RunStreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunStreamResponse.ProtoReflect.Descriptor instead.
 func (*RunStreamResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{5}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RunStreamResponse) GetEvent() isRunStreamResponse_Event {
@@ -545,7 +632,7 @@ type InterruptRequest struct {
 
 func (x *InterruptRequest) Reset() {
 	*x = InterruptRequest{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -557,7 +644,7 @@ func (x *InterruptRequest) String() string {
 func (*InterruptRequest) ProtoMessage() {}
 
 func (x *InterruptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -570,7 +657,7 @@ func (x *InterruptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InterruptRequest.ProtoReflect.Descriptor instead.
 func (*InterruptRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{6}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *InterruptRequest) GetProtocol() uint32 {
@@ -604,7 +691,7 @@ type InterruptResponse struct {
 
 func (x *InterruptResponse) Reset() {
 	*x = InterruptResponse{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -616,7 +703,7 @@ func (x *InterruptResponse) String() string {
 func (*InterruptResponse) ProtoMessage() {}
 
 func (x *InterruptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -629,7 +716,7 @@ func (x *InterruptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InterruptResponse.ProtoReflect.Descriptor instead.
 func (*InterruptResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{7}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *InterruptResponse) GetFound() bool {
@@ -646,13 +733,19 @@ type OpenSessionRequest struct {
 	Key string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
 	// The floor for every call of the session. Rejoining never lowers it.
 	MinimumIsolation Isolation `protobuf:"varint,3,opt,name=minimum_isolation,json=minimumIsolation,proto3,enum=plimsoll.v1.Isolation" json:"minimum_isolation,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The grants that the session's calls may name. Rejoining with others than it has is
+	// refused, unless widen_grants is set.
+	Grants []string `protobuf:"bytes,4,rep,name=grants,proto3" json:"grants,omitempty"`
+	// Adds the grants that the session lacks. That replaces its interpreters, since code
+	// from an earlier cell could use them. The files stay.
+	WidenGrants   bool `protobuf:"varint,5,opt,name=widen_grants,json=widenGrants,proto3" json:"widen_grants,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OpenSessionRequest) Reset() {
 	*x = OpenSessionRequest{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -664,7 +757,7 @@ func (x *OpenSessionRequest) String() string {
 func (*OpenSessionRequest) ProtoMessage() {}
 
 func (x *OpenSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -677,7 +770,7 @@ func (x *OpenSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenSessionRequest.ProtoReflect.Descriptor instead.
 func (*OpenSessionRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{8}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *OpenSessionRequest) GetProtocol() uint32 {
@@ -701,6 +794,20 @@ func (x *OpenSessionRequest) GetMinimumIsolation() Isolation {
 	return Isolation_ISOLATION_UNSPECIFIED
 }
 
+func (x *OpenSessionRequest) GetGrants() []string {
+	if x != nil {
+		return x.Grants
+	}
+	return nil
+}
+
+func (x *OpenSessionRequest) GetWidenGrants() bool {
+	if x != nil {
+		return x.WidenGrants
+	}
+	return false
+}
+
 type OpenSessionResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	SessionId string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
@@ -712,14 +819,16 @@ type OpenSessionResponse struct {
 	// The session's floor.
 	MinimumIsolation Isolation `protobuf:"varint,6,opt,name=minimum_isolation,json=minimumIsolation,proto3,enum=plimsoll.v1.Isolation" json:"minimum_isolation,omitempty"`
 	// The newest record. Absent while the chain is empty.
-	Head          *Record `protobuf:"bytes,7,opt,name=head,proto3" json:"head,omitempty"`
+	Head *Record `protobuf:"bytes,7,opt,name=head,proto3" json:"head,omitempty"`
+	// The session's grants, sorted.
+	Grants        []string `protobuf:"bytes,8,rep,name=grants,proto3" json:"grants,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OpenSessionResponse) Reset() {
 	*x = OpenSessionResponse{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -731,7 +840,7 @@ func (x *OpenSessionResponse) String() string {
 func (*OpenSessionResponse) ProtoMessage() {}
 
 func (x *OpenSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -744,7 +853,7 @@ func (x *OpenSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenSessionResponse.ProtoReflect.Descriptor instead.
 func (*OpenSessionResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{9}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *OpenSessionResponse) GetSessionId() string {
@@ -796,6 +905,13 @@ func (x *OpenSessionResponse) GetHead() *Record {
 	return nil
 }
 
+func (x *OpenSessionResponse) GetGrants() []string {
+	if x != nil {
+		return x.Grants
+	}
+	return nil
+}
+
 type CloseSessionRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Protocol      uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
@@ -806,7 +922,7 @@ type CloseSessionRequest struct {
 
 func (x *CloseSessionRequest) Reset() {
 	*x = CloseSessionRequest{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -818,7 +934,7 @@ func (x *CloseSessionRequest) String() string {
 func (*CloseSessionRequest) ProtoMessage() {}
 
 func (x *CloseSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -831,7 +947,7 @@ func (x *CloseSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSessionRequest.ProtoReflect.Descriptor instead.
 func (*CloseSessionRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{10}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CloseSessionRequest) GetProtocol() uint32 {
@@ -856,7 +972,7 @@ type CloseSessionResponse struct {
 
 func (x *CloseSessionResponse) Reset() {
 	*x = CloseSessionResponse{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -868,7 +984,7 @@ func (x *CloseSessionResponse) String() string {
 func (*CloseSessionResponse) ProtoMessage() {}
 
 func (x *CloseSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -881,7 +997,7 @@ func (x *CloseSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSessionResponse.ProtoReflect.Descriptor instead.
 func (*CloseSessionResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{11}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{12}
 }
 
 type ListRecordsRequest struct {
@@ -898,7 +1014,7 @@ type ListRecordsRequest struct {
 
 func (x *ListRecordsRequest) Reset() {
 	*x = ListRecordsRequest{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -910,7 +1026,7 @@ func (x *ListRecordsRequest) String() string {
 func (*ListRecordsRequest) ProtoMessage() {}
 
 func (x *ListRecordsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -923,7 +1039,7 @@ func (x *ListRecordsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecordsRequest.ProtoReflect.Descriptor instead.
 func (*ListRecordsRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{12}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListRecordsRequest) GetProtocol() uint32 {
@@ -964,7 +1080,7 @@ type ListRecordsResponse struct {
 
 func (x *ListRecordsResponse) Reset() {
 	*x = ListRecordsResponse{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -976,7 +1092,7 @@ func (x *ListRecordsResponse) String() string {
 func (*ListRecordsResponse) ProtoMessage() {}
 
 func (x *ListRecordsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -989,7 +1105,7 @@ func (x *ListRecordsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecordsResponse.ProtoReflect.Descriptor instead.
 func (*ListRecordsResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{13}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListRecordsResponse) GetRecords() []*Record {
@@ -1009,7 +1125,7 @@ type ListFilesRequest struct {
 
 func (x *ListFilesRequest) Reset() {
 	*x = ListFilesRequest{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[14]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1021,7 +1137,7 @@ func (x *ListFilesRequest) String() string {
 func (*ListFilesRequest) ProtoMessage() {}
 
 func (x *ListFilesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[14]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1034,7 +1150,7 @@ func (x *ListFilesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListFilesRequest.ProtoReflect.Descriptor instead.
 func (*ListFilesRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{14}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListFilesRequest) GetProtocol() uint32 {
@@ -1061,7 +1177,7 @@ type ListFilesResponse struct {
 
 func (x *ListFilesResponse) Reset() {
 	*x = ListFilesResponse{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[15]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1073,7 +1189,7 @@ func (x *ListFilesResponse) String() string {
 func (*ListFilesResponse) ProtoMessage() {}
 
 func (x *ListFilesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[15]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1086,7 +1202,7 @@ func (x *ListFilesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListFilesResponse.ProtoReflect.Descriptor instead.
 func (*ListFilesResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{15}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListFilesResponse) GetFiles() []*FileInfo {
@@ -1106,7 +1222,7 @@ type FileInfo struct {
 
 func (x *FileInfo) Reset() {
 	*x = FileInfo{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[16]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1118,7 +1234,7 @@ func (x *FileInfo) String() string {
 func (*FileInfo) ProtoMessage() {}
 
 func (x *FileInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[16]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1131,7 +1247,7 @@ func (x *FileInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileInfo.ProtoReflect.Descriptor instead.
 func (*FileInfo) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{16}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *FileInfo) GetPath() string {
@@ -1159,7 +1275,7 @@ type ReadFileRequest struct {
 
 func (x *ReadFileRequest) Reset() {
 	*x = ReadFileRequest{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[17]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1171,7 +1287,7 @@ func (x *ReadFileRequest) String() string {
 func (*ReadFileRequest) ProtoMessage() {}
 
 func (x *ReadFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[17]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1184,7 +1300,7 @@ func (x *ReadFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadFileRequest.ProtoReflect.Descriptor instead.
 func (*ReadFileRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{17}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ReadFileRequest) GetProtocol() uint32 {
@@ -1222,7 +1338,7 @@ type ReadFileResponse struct {
 
 func (x *ReadFileResponse) Reset() {
 	*x = ReadFileResponse{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[18]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1234,7 +1350,7 @@ func (x *ReadFileResponse) String() string {
 func (*ReadFileResponse) ProtoMessage() {}
 
 func (x *ReadFileResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[18]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1247,7 +1363,7 @@ func (x *ReadFileResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadFileResponse.ProtoReflect.Descriptor instead.
 func (*ReadFileResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{18}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ReadFileResponse) GetRequestId() string {
@@ -1289,7 +1405,7 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
 	"\x05cause\x18\x03 \x01(\tR\x05cause\"-\n" +
 	"\x0fDescribeRequest\x12\x1a\n" +
-	"\bprotocol\x18\x01 \x01(\rR\bprotocol\"\xdc\x03\n" +
+	"\bprotocol\x18\x01 \x01(\rR\bprotocol\"\x88\x04\n" +
 	"\x10DescribeResponse\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1a\n" +
 	"\bprovider\x18\x02 \x01(\tR\bprovider\x124\n" +
@@ -1302,7 +1418,14 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"\bsessions\x18\t \x01(\bR\bsessions\x120\n" +
 	"\bpackages\x18\n" +
 	" \x03(\v2\x14.plimsoll.v1.PackageR\bpackages\x12\x1a\n" +
-	"\bprojects\x18\v \x01(\bR\bprojects\"j\n" +
+	"\bprojects\x18\v \x01(\bR\bprojects\x12*\n" +
+	"\x06grants\x18\f \x03(\v2\x12.plimsoll.v1.GrantR\x06grants\"\xa5\x01\n" +
+	"\x05Grant\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription\x12*\n" +
+	"\x11allow_in_sessions\x18\x03 \x01(\bR\x0fallowInSessions\x12\x16\n" +
+	"\x06routes\x18\x04 \x03(\tR\x06routes\x12\"\n" +
+	"\fdeclarations\x18\x05 \x01(\tR\fdeclarations\"j\n" +
 	"\aPackage\x121\n" +
 	"\blanguage\x18\x01 \x01(\x0e2\x15.plimsoll.v1.LanguageR\blanguage\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -1333,11 +1456,13 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x03 \x01(\tR\trequestId\")\n" +
 	"\x11InterruptResponse\x12\x14\n" +
-	"\x05found\x18\x01 \x01(\bR\x05found\"\x87\x01\n" +
+	"\x05found\x18\x01 \x01(\bR\x05found\"\xc2\x01\n" +
 	"\x12OpenSessionRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12C\n" +
-	"\x11minimum_isolation\x18\x03 \x01(\x0e2\x16.plimsoll.v1.IsolationR\x10minimumIsolation\"\xad\x02\n" +
+	"\x11minimum_isolation\x18\x03 \x01(\x0e2\x16.plimsoll.v1.IsolationR\x10minimumIsolation\x12\x16\n" +
+	"\x06grants\x18\x04 \x03(\tR\x06grants\x12!\n" +
+	"\fwiden_grants\x18\x05 \x01(\bR\vwidenGrants\"\xc5\x02\n" +
 	"\x13OpenSessionResponse\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x1d\n" +
@@ -1347,7 +1472,8 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"\bprovider\x18\x04 \x01(\tR\bprovider\x124\n" +
 	"\tisolation\x18\x05 \x01(\x0e2\x16.plimsoll.v1.IsolationR\tisolation\x12C\n" +
 	"\x11minimum_isolation\x18\x06 \x01(\x0e2\x16.plimsoll.v1.IsolationR\x10minimumIsolation\x12'\n" +
-	"\x04head\x18\a \x01(\v2\x13.plimsoll.v1.RecordR\x04head\"P\n" +
+	"\x04head\x18\a \x01(\v2\x13.plimsoll.v1.RecordR\x04head\x12\x16\n" +
+	"\x06grants\x18\b \x03(\tR\x06grants\"P\n" +
 	"\x13CloseSessionRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1d\n" +
 	"\n" +
@@ -1404,74 +1530,76 @@ func file_plimsoll_v1_service_proto_rawDescGZIP() []byte {
 	return file_plimsoll_v1_service_proto_rawDescData
 }
 
-var file_plimsoll_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_plimsoll_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_plimsoll_v1_service_proto_goTypes = []any{
 	(*NotDispatched)(nil),        // 0: plimsoll.v1.NotDispatched
 	(*DescribeRequest)(nil),      // 1: plimsoll.v1.DescribeRequest
 	(*DescribeResponse)(nil),     // 2: plimsoll.v1.DescribeResponse
-	(*Package)(nil),              // 3: plimsoll.v1.Package
-	(*Limits)(nil),               // 4: plimsoll.v1.Limits
-	(*RunStreamResponse)(nil),    // 5: plimsoll.v1.RunStreamResponse
-	(*InterruptRequest)(nil),     // 6: plimsoll.v1.InterruptRequest
-	(*InterruptResponse)(nil),    // 7: plimsoll.v1.InterruptResponse
-	(*OpenSessionRequest)(nil),   // 8: plimsoll.v1.OpenSessionRequest
-	(*OpenSessionResponse)(nil),  // 9: plimsoll.v1.OpenSessionResponse
-	(*CloseSessionRequest)(nil),  // 10: plimsoll.v1.CloseSessionRequest
-	(*CloseSessionResponse)(nil), // 11: plimsoll.v1.CloseSessionResponse
-	(*ListRecordsRequest)(nil),   // 12: plimsoll.v1.ListRecordsRequest
-	(*ListRecordsResponse)(nil),  // 13: plimsoll.v1.ListRecordsResponse
-	(*ListFilesRequest)(nil),     // 14: plimsoll.v1.ListFilesRequest
-	(*ListFilesResponse)(nil),    // 15: plimsoll.v1.ListFilesResponse
-	(*FileInfo)(nil),             // 16: plimsoll.v1.FileInfo
-	(*ReadFileRequest)(nil),      // 17: plimsoll.v1.ReadFileRequest
-	(*ReadFileResponse)(nil),     // 18: plimsoll.v1.ReadFileResponse
-	(Isolation)(0),               // 19: plimsoll.v1.Isolation
-	(*Evidence)(nil),             // 20: plimsoll.v1.Evidence
-	(Language)(0),                // 21: plimsoll.v1.Language
-	(*Chunk)(nil),                // 22: plimsoll.v1.Chunk
-	(*RunResponse)(nil),          // 23: plimsoll.v1.RunResponse
-	(*Record)(nil),               // 24: plimsoll.v1.Record
-	(*RunRequest)(nil),           // 25: plimsoll.v1.RunRequest
+	(*Grant)(nil),                // 3: plimsoll.v1.Grant
+	(*Package)(nil),              // 4: plimsoll.v1.Package
+	(*Limits)(nil),               // 5: plimsoll.v1.Limits
+	(*RunStreamResponse)(nil),    // 6: plimsoll.v1.RunStreamResponse
+	(*InterruptRequest)(nil),     // 7: plimsoll.v1.InterruptRequest
+	(*InterruptResponse)(nil),    // 8: plimsoll.v1.InterruptResponse
+	(*OpenSessionRequest)(nil),   // 9: plimsoll.v1.OpenSessionRequest
+	(*OpenSessionResponse)(nil),  // 10: plimsoll.v1.OpenSessionResponse
+	(*CloseSessionRequest)(nil),  // 11: plimsoll.v1.CloseSessionRequest
+	(*CloseSessionResponse)(nil), // 12: plimsoll.v1.CloseSessionResponse
+	(*ListRecordsRequest)(nil),   // 13: plimsoll.v1.ListRecordsRequest
+	(*ListRecordsResponse)(nil),  // 14: plimsoll.v1.ListRecordsResponse
+	(*ListFilesRequest)(nil),     // 15: plimsoll.v1.ListFilesRequest
+	(*ListFilesResponse)(nil),    // 16: plimsoll.v1.ListFilesResponse
+	(*FileInfo)(nil),             // 17: plimsoll.v1.FileInfo
+	(*ReadFileRequest)(nil),      // 18: plimsoll.v1.ReadFileRequest
+	(*ReadFileResponse)(nil),     // 19: plimsoll.v1.ReadFileResponse
+	(Isolation)(0),               // 20: plimsoll.v1.Isolation
+	(*Evidence)(nil),             // 21: plimsoll.v1.Evidence
+	(Language)(0),                // 22: plimsoll.v1.Language
+	(*Chunk)(nil),                // 23: plimsoll.v1.Chunk
+	(*RunResponse)(nil),          // 24: plimsoll.v1.RunResponse
+	(*Record)(nil),               // 25: plimsoll.v1.Record
+	(*RunRequest)(nil),           // 26: plimsoll.v1.RunRequest
 }
 var file_plimsoll_v1_service_proto_depIdxs = []int32{
-	19, // 0: plimsoll.v1.DescribeResponse.isolation:type_name -> plimsoll.v1.Isolation
-	20, // 1: plimsoll.v1.DescribeResponse.evidence:type_name -> plimsoll.v1.Evidence
-	21, // 2: plimsoll.v1.DescribeResponse.languages:type_name -> plimsoll.v1.Language
-	4,  // 3: plimsoll.v1.DescribeResponse.limits:type_name -> plimsoll.v1.Limits
-	19, // 4: plimsoll.v1.DescribeResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	3,  // 5: plimsoll.v1.DescribeResponse.packages:type_name -> plimsoll.v1.Package
-	21, // 6: plimsoll.v1.Package.language:type_name -> plimsoll.v1.Language
-	22, // 7: plimsoll.v1.RunStreamResponse.chunk:type_name -> plimsoll.v1.Chunk
-	23, // 8: plimsoll.v1.RunStreamResponse.response:type_name -> plimsoll.v1.RunResponse
-	19, // 9: plimsoll.v1.OpenSessionRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	19, // 10: plimsoll.v1.OpenSessionResponse.isolation:type_name -> plimsoll.v1.Isolation
-	19, // 11: plimsoll.v1.OpenSessionResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	24, // 12: plimsoll.v1.OpenSessionResponse.head:type_name -> plimsoll.v1.Record
-	24, // 13: plimsoll.v1.ListRecordsResponse.records:type_name -> plimsoll.v1.Record
-	16, // 14: plimsoll.v1.ListFilesResponse.files:type_name -> plimsoll.v1.FileInfo
-	1,  // 15: plimsoll.v1.SandboxService.Describe:input_type -> plimsoll.v1.DescribeRequest
-	25, // 16: plimsoll.v1.SandboxService.Run:input_type -> plimsoll.v1.RunRequest
-	25, // 17: plimsoll.v1.SandboxService.RunStream:input_type -> plimsoll.v1.RunRequest
-	6,  // 18: plimsoll.v1.SandboxService.Interrupt:input_type -> plimsoll.v1.InterruptRequest
-	8,  // 19: plimsoll.v1.SandboxService.OpenSession:input_type -> plimsoll.v1.OpenSessionRequest
-	10, // 20: plimsoll.v1.SandboxService.CloseSession:input_type -> plimsoll.v1.CloseSessionRequest
-	12, // 21: plimsoll.v1.SandboxService.ListRecords:input_type -> plimsoll.v1.ListRecordsRequest
-	14, // 22: plimsoll.v1.SandboxService.ListFiles:input_type -> plimsoll.v1.ListFilesRequest
-	17, // 23: plimsoll.v1.SandboxService.ReadFile:input_type -> plimsoll.v1.ReadFileRequest
-	2,  // 24: plimsoll.v1.SandboxService.Describe:output_type -> plimsoll.v1.DescribeResponse
-	23, // 25: plimsoll.v1.SandboxService.Run:output_type -> plimsoll.v1.RunResponse
-	5,  // 26: plimsoll.v1.SandboxService.RunStream:output_type -> plimsoll.v1.RunStreamResponse
-	7,  // 27: plimsoll.v1.SandboxService.Interrupt:output_type -> plimsoll.v1.InterruptResponse
-	9,  // 28: plimsoll.v1.SandboxService.OpenSession:output_type -> plimsoll.v1.OpenSessionResponse
-	11, // 29: plimsoll.v1.SandboxService.CloseSession:output_type -> plimsoll.v1.CloseSessionResponse
-	13, // 30: plimsoll.v1.SandboxService.ListRecords:output_type -> plimsoll.v1.ListRecordsResponse
-	15, // 31: plimsoll.v1.SandboxService.ListFiles:output_type -> plimsoll.v1.ListFilesResponse
-	18, // 32: plimsoll.v1.SandboxService.ReadFile:output_type -> plimsoll.v1.ReadFileResponse
-	24, // [24:33] is the sub-list for method output_type
-	15, // [15:24] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	20, // 0: plimsoll.v1.DescribeResponse.isolation:type_name -> plimsoll.v1.Isolation
+	21, // 1: plimsoll.v1.DescribeResponse.evidence:type_name -> plimsoll.v1.Evidence
+	22, // 2: plimsoll.v1.DescribeResponse.languages:type_name -> plimsoll.v1.Language
+	5,  // 3: plimsoll.v1.DescribeResponse.limits:type_name -> plimsoll.v1.Limits
+	20, // 4: plimsoll.v1.DescribeResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	4,  // 5: plimsoll.v1.DescribeResponse.packages:type_name -> plimsoll.v1.Package
+	3,  // 6: plimsoll.v1.DescribeResponse.grants:type_name -> plimsoll.v1.Grant
+	22, // 7: plimsoll.v1.Package.language:type_name -> plimsoll.v1.Language
+	23, // 8: plimsoll.v1.RunStreamResponse.chunk:type_name -> plimsoll.v1.Chunk
+	24, // 9: plimsoll.v1.RunStreamResponse.response:type_name -> plimsoll.v1.RunResponse
+	20, // 10: plimsoll.v1.OpenSessionRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	20, // 11: plimsoll.v1.OpenSessionResponse.isolation:type_name -> plimsoll.v1.Isolation
+	20, // 12: plimsoll.v1.OpenSessionResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	25, // 13: plimsoll.v1.OpenSessionResponse.head:type_name -> plimsoll.v1.Record
+	25, // 14: plimsoll.v1.ListRecordsResponse.records:type_name -> plimsoll.v1.Record
+	17, // 15: plimsoll.v1.ListFilesResponse.files:type_name -> plimsoll.v1.FileInfo
+	1,  // 16: plimsoll.v1.SandboxService.Describe:input_type -> plimsoll.v1.DescribeRequest
+	26, // 17: plimsoll.v1.SandboxService.Run:input_type -> plimsoll.v1.RunRequest
+	26, // 18: plimsoll.v1.SandboxService.RunStream:input_type -> plimsoll.v1.RunRequest
+	7,  // 19: plimsoll.v1.SandboxService.Interrupt:input_type -> plimsoll.v1.InterruptRequest
+	9,  // 20: plimsoll.v1.SandboxService.OpenSession:input_type -> plimsoll.v1.OpenSessionRequest
+	11, // 21: plimsoll.v1.SandboxService.CloseSession:input_type -> plimsoll.v1.CloseSessionRequest
+	13, // 22: plimsoll.v1.SandboxService.ListRecords:input_type -> plimsoll.v1.ListRecordsRequest
+	15, // 23: plimsoll.v1.SandboxService.ListFiles:input_type -> plimsoll.v1.ListFilesRequest
+	18, // 24: plimsoll.v1.SandboxService.ReadFile:input_type -> plimsoll.v1.ReadFileRequest
+	2,  // 25: plimsoll.v1.SandboxService.Describe:output_type -> plimsoll.v1.DescribeResponse
+	24, // 26: plimsoll.v1.SandboxService.Run:output_type -> plimsoll.v1.RunResponse
+	6,  // 27: plimsoll.v1.SandboxService.RunStream:output_type -> plimsoll.v1.RunStreamResponse
+	8,  // 28: plimsoll.v1.SandboxService.Interrupt:output_type -> plimsoll.v1.InterruptResponse
+	10, // 29: plimsoll.v1.SandboxService.OpenSession:output_type -> plimsoll.v1.OpenSessionResponse
+	12, // 30: plimsoll.v1.SandboxService.CloseSession:output_type -> plimsoll.v1.CloseSessionResponse
+	14, // 31: plimsoll.v1.SandboxService.ListRecords:output_type -> plimsoll.v1.ListRecordsResponse
+	16, // 32: plimsoll.v1.SandboxService.ListFiles:output_type -> plimsoll.v1.ListFilesResponse
+	19, // 33: plimsoll.v1.SandboxService.ReadFile:output_type -> plimsoll.v1.ReadFileResponse
+	25, // [25:34] is the sub-list for method output_type
+	16, // [16:25] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_service_proto_init() }
@@ -1481,7 +1609,7 @@ func file_plimsoll_v1_service_proto_init() {
 	}
 	file_plimsoll_v1_record_proto_init()
 	file_plimsoll_v1_run_proto_init()
-	file_plimsoll_v1_service_proto_msgTypes[5].OneofWrappers = []any{
+	file_plimsoll_v1_service_proto_msgTypes[6].OneofWrappers = []any{
 		(*RunStreamResponse_Chunk)(nil),
 		(*RunStreamResponse_Response)(nil),
 	}
@@ -1491,7 +1619,7 @@ func file_plimsoll_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_service_proto_rawDesc), len(file_plimsoll_v1_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

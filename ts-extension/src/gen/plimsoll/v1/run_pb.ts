@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file plimsoll/v1/run.proto.
  */
 export const file_plimsoll_v1_run: GenFile = /*@__PURE__*/
-  fileDesc("ChVwbGltc29sbC92MS9ydW4ucHJvdG8SC3BsaW1zb2xsLnYxIqICCgpSdW5SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEjEKEW1pbmltdW1faXNvbGF0aW9uGAIgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEhIKCnRpbWVvdXRfbXMYAyABKA0SEgoKc2Vzc2lvbl9pZBgEIAEoCRIgCgVmaWxlcxgFIAMoCzIRLnBsaW1zb2xsLnYxLkZpbGUSIQoEY29kZRgKIAEoCzIRLnBsaW1zb2xsLnYxLkNvZGVIABIuCgt3cml0ZV9maWxlcxgLIAEoCzIXLnBsaW1zb2xsLnYxLldyaXRlRmlsZXNIABInCgdwcm9qZWN0GAwgASgLMhQucGxpbXNvbGwudjEuUHJvamVjdEgAQgkKB3BheWxvYWQiPwoEQ29kZRInCghsYW5ndWFnZRgBIAEoDjIVLnBsaW1zb2xsLnYxLkxhbmd1YWdlEg4KBnNvdXJjZRgCIAEoCSIrCgdQcm9qZWN0Eg0KBXN0ZXBzGAEgAygJEhEKCWFydGlmYWN0cxgCIAMoCSIMCgpXcml0ZUZpbGVzIiUKBEZpbGUSDAoEcGF0aBgBIAEoCRIPCgdjb250ZW50GAIgASgMIvQBCgtSdW5SZXNwb25zZRISCgpyZXF1ZXN0X2lkGAEgASgJEhAKCHByb3ZpZGVyGAIgASgJEikKCWlzb2xhdGlvbhgDIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIjCgZyZXN1bHQYBCABKAsyEy5wbGltc29sbC52MS5SZXN1bHQSIQoFc3RhdGUYBSABKAsyEi5wbGltc29sbC52MS5TdGF0ZRIjCgZyZWNvcmQYBiABKAsyEy5wbGltc29sbC52MS5SZWNvcmQSJwoIZXZpZGVuY2UYByABKAsyFS5wbGltc29sbC52MS5FdmlkZW5jZSIpCghFdmlkZW5jZRIOCgZkaWdlc3QYASABKAkSDQoFZmFjdHMYAiADKAkiiQMKBlJlc3VsdBIlCgdvdXRjb21lGAEgASgOMhQucGxpbXNvbGwudjEuT3V0Y29tZRIRCglleGl0X2NvZGUYAiABKAUSDQoFdmFsdWUYAyABKAkSJgoFZXJyb3IYBCABKAsyFy5wbGltc29sbC52MS5HdWVzdEVycm9yEiMKBnN0ZG91dBgFIAEoCzITLnBsaW1zb2xsLnYxLk91dHB1dBIjCgZzdGRlcnIYBiABKAsyEy5wbGltc29sbC52MS5PdXRwdXQSJgoIZGlzcGxheXMYByADKAsyFC5wbGltc29sbC52MS5EaXNwbGF5EhIKCnN0YXJ0ZWRfdXMYCCABKAMSEwoLZHVyYXRpb25fdXMYCSABKAMSJwoIc3RyZWFtZWQYCiABKAsyFS5wbGltc29sbC52MS5TdHJlYW1lZBIgCgVzdGVwcxgLIAMoCzIRLnBsaW1zb2xsLnYxLlN0ZXASKAoJYXJ0aWZhY3RzGAwgAygLMhUucGxpbXNvbGwudjEuQXJ0aWZhY3QiGQoEU3RlcBIRCglleGl0X2NvZGUYASABKAUiOgoIQXJ0aWZhY3QSDAoEcGF0aBgBIAEoCRIPCgdjb250ZW50GAIgASgMEg8KB3Byb2JsZW0YAyABKAkiOgoKR3Vlc3RFcnJvchIMCgRuYW1lGAEgASgJEg8KB21lc3NhZ2UYAiABKAkSDQoFc3RhY2sYAyABKAkiSQoGT3V0cHV0EgwKBGhlYWQYASABKAwSDAoEdGFpbBgCIAEoDBITCgt0b3RhbF9ieXRlcxgDIAEoBBIOCgZzaGEyNTYYBCABKAkiKgoHRGlzcGxheRIRCgltaW1lX3R5cGUYASABKAkSDAoEZGF0YRgCIAEoDCI4CghTdHJlYW1lZBIVCg1zdGRvdXRfc2hhMjU2GAEgASgJEhUKDXN0ZGVycl9zaGEyNTYYAiABKAkiOgoFQ2h1bmsSIwoGc3RyZWFtGAEgASgOMhMucGxpbXNvbGwudjEuU3RyZWFtEgwKBGRhdGEYAiABKAwiYgoFU3RhdGUSGQoRZnJlc2hfaW50ZXJwcmV0ZXIYASABKAgSEgoKc3RhdGVfa2VwdBgCIAEoCBIVCg1maWxlc19wZXJzaXN0GAMgASgIEhMKC3JvbGxlZF9iYWNrGAQgASgIKn4KCUlzb2xhdGlvbhIZChVJU09MQVRJT05fVU5TUEVDSUZJRUQQABIVChFJU09MQVRJT05fUFJPQ0VTUxABEhcKE0lTT0xBVElPTl9DT05UQUlORVIQAhIUChBJU09MQVRJT05fS0VSTkVMEAMSEAoMSVNPTEFUSU9OX1ZNEAQqawoITGFuZ3VhZ2USGAoUTEFOR1VBR0VfVU5TUEVDSUZJRUQQABIXChNMQU5HVUFHRV9KQVZBU0NSSVBUEAESFwoTTEFOR1VBR0VfVFlQRVNDUklQVBACEhMKD0xBTkdVQUdFX1BZVEhPThADKqABCgdPdXRjb21lEhcKE09VVENPTUVfVU5TUEVDSUZJRUQQABIOCgpPVVRDT01FX09LEAESEQoNT1VUQ09NRV9FUlJPUhACEhMKD09VVENPTUVfVElNRU9VVBADEhkKFU9VVENPTUVfT1VUX09GX01FTU9SWRAEEhcKE09VVENPTUVfSU5URVJSVVBURUQQBRIQCgxPVVRDT01FX0xPU1QQBipGCgZTdHJlYW0SFgoSU1RSRUFNX1VOU1BFQ0lGSUVEEAASEQoNU1RSRUFNX1NURE9VVBABEhEKDVNUUkVBTV9TVERFUlIQAkJBWj9naXRodWIuY29tL3BsaW1zb2xsLXNhbmRib3gvcGxpbXNvbGwvZ2VuL3BsaW1zb2xsL3YxO3BsaW1zb2xsdjFiBnByb3RvMw", [file_plimsoll_v1_record]);
+  fileDesc("ChVwbGltc29sbC92MS9ydW4ucHJvdG8SC3BsaW1zb2xsLnYxIrICCgpSdW5SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEjEKEW1pbmltdW1faXNvbGF0aW9uGAIgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEhIKCnRpbWVvdXRfbXMYAyABKA0SEgoKc2Vzc2lvbl9pZBgEIAEoCRIgCgVmaWxlcxgFIAMoCzIRLnBsaW1zb2xsLnYxLkZpbGUSDgoGZ3JhbnRzGAYgAygJEiEKBGNvZGUYCiABKAsyES5wbGltc29sbC52MS5Db2RlSAASLgoLd3JpdGVfZmlsZXMYCyABKAsyFy5wbGltc29sbC52MS5Xcml0ZUZpbGVzSAASJwoHcHJvamVjdBgMIAEoCzIULnBsaW1zb2xsLnYxLlByb2plY3RIAEIJCgdwYXlsb2FkIj8KBENvZGUSJwoIbGFuZ3VhZ2UYASABKA4yFS5wbGltc29sbC52MS5MYW5ndWFnZRIOCgZzb3VyY2UYAiABKAkiKwoHUHJvamVjdBINCgVzdGVwcxgBIAMoCRIRCglhcnRpZmFjdHMYAiADKAkiDAoKV3JpdGVGaWxlcyIlCgRGaWxlEgwKBHBhdGgYASABKAkSDwoHY29udGVudBgCIAEoDCL0AQoLUnVuUmVzcG9uc2USEgoKcmVxdWVzdF9pZBgBIAEoCRIQCghwcm92aWRlchgCIAEoCRIpCglpc29sYXRpb24YAyABKA4yFi5wbGltc29sbC52MS5Jc29sYXRpb24SIwoGcmVzdWx0GAQgASgLMhMucGxpbXNvbGwudjEuUmVzdWx0EiEKBXN0YXRlGAUgASgLMhIucGxpbXNvbGwudjEuU3RhdGUSIwoGcmVjb3JkGAYgASgLMhMucGxpbXNvbGwudjEuUmVjb3JkEicKCGV2aWRlbmNlGAcgASgLMhUucGxpbXNvbGwudjEuRXZpZGVuY2UiKQoIRXZpZGVuY2USDgoGZGlnZXN0GAEgASgJEg0KBWZhY3RzGAIgAygJIsgDCgZSZXN1bHQSJQoHb3V0Y29tZRgBIAEoDjIULnBsaW1zb2xsLnYxLk91dGNvbWUSEQoJZXhpdF9jb2RlGAIgASgFEg0KBXZhbHVlGAMgASgJEiYKBWVycm9yGAQgASgLMhcucGxpbXNvbGwudjEuR3Vlc3RFcnJvchIjCgZzdGRvdXQYBSABKAsyEy5wbGltc29sbC52MS5PdXRwdXQSIwoGc3RkZXJyGAYgASgLMhMucGxpbXNvbGwudjEuT3V0cHV0EiYKCGRpc3BsYXlzGAcgAygLMhQucGxpbXNvbGwudjEuRGlzcGxheRISCgpzdGFydGVkX3VzGAggASgDEhMKC2R1cmF0aW9uX3VzGAkgASgDEicKCHN0cmVhbWVkGAogASgLMhUucGxpbXNvbGwudjEuU3RyZWFtZWQSIAoFc3RlcHMYCyADKAsyES5wbGltc29sbC52MS5TdGVwEigKCWFydGlmYWN0cxgMIAMoCzIVLnBsaW1zb2xsLnYxLkFydGlmYWN0EigKBWNhbGxzGA0gAygLMhkucGxpbXNvbGwudjEuQnJva2VyZWRDYWxsEhMKC2NhbGxzX3RvdGFsGA4gASgEIqwBCgxCcm9rZXJlZENhbGwSDQoFZ3JhbnQYASABKAkSDgoGbWV0aG9kGAIgASgJEgwKBHBhdGgYAyABKAkSDgoGc3RhdHVzGAQgASgNEg8KB3Byb2JsZW0YBSABKAkSDAoEc2VudBgGIAEoCBIPCgdjaGFuZ2VzGAcgASgIEhYKDnJlcXVlc3Rfc2hhMjU2GAggASgJEhcKD3Jlc3BvbnNlX3NoYTI1NhgJIAEoCSIZCgRTdGVwEhEKCWV4aXRfY29kZRgBIAEoBSI6CghBcnRpZmFjdBIMCgRwYXRoGAEgASgJEg8KB2NvbnRlbnQYAiABKAwSDwoHcHJvYmxlbRgDIAEoCSI6CgpHdWVzdEVycm9yEgwKBG5hbWUYASABKAkSDwoHbWVzc2FnZRgCIAEoCRINCgVzdGFjaxgDIAEoCSJJCgZPdXRwdXQSDAoEaGVhZBgBIAEoDBIMCgR0YWlsGAIgASgMEhMKC3RvdGFsX2J5dGVzGAMgASgEEg4KBnNoYTI1NhgEIAEoCSIqCgdEaXNwbGF5EhEKCW1pbWVfdHlwZRgBIAEoCRIMCgRkYXRhGAIgASgMIjgKCFN0cmVhbWVkEhUKDXN0ZG91dF9zaGEyNTYYASABKAkSFQoNc3RkZXJyX3NoYTI1NhgCIAEoCSI6CgVDaHVuaxIjCgZzdHJlYW0YASABKA4yEy5wbGltc29sbC52MS5TdHJlYW0SDAoEZGF0YRgCIAEoDCJiCgVTdGF0ZRIZChFmcmVzaF9pbnRlcnByZXRlchgBIAEoCBISCgpzdGF0ZV9rZXB0GAIgASgIEhUKDWZpbGVzX3BlcnNpc3QYAyABKAgSEwoLcm9sbGVkX2JhY2sYBCABKAgqfgoJSXNvbGF0aW9uEhkKFUlTT0xBVElPTl9VTlNQRUNJRklFRBAAEhUKEUlTT0xBVElPTl9QUk9DRVNTEAESFwoTSVNPTEFUSU9OX0NPTlRBSU5FUhACEhQKEElTT0xBVElPTl9LRVJORUwQAxIQCgxJU09MQVRJT05fVk0QBCprCghMYW5ndWFnZRIYChRMQU5HVUFHRV9VTlNQRUNJRklFRBAAEhcKE0xBTkdVQUdFX0pBVkFTQ1JJUFQQARIXChNMQU5HVUFHRV9UWVBFU0NSSVBUEAISEwoPTEFOR1VBR0VfUFlUSE9OEAMqoAEKB091dGNvbWUSFwoTT1VUQ09NRV9VTlNQRUNJRklFRBAAEg4KCk9VVENPTUVfT0sQARIRCg1PVVRDT01FX0VSUk9SEAISEwoPT1VUQ09NRV9USU1FT1VUEAMSGQoVT1VUQ09NRV9PVVRfT0ZfTUVNT1JZEAQSFwoTT1VUQ09NRV9JTlRFUlJVUFRFRBAFEhAKDE9VVENPTUVfTE9TVBAGKkYKBlN0cmVhbRIWChJTVFJFQU1fVU5TUEVDSUZJRUQQABIRCg1TVFJFQU1fU1RET1VUEAESEQoNU1RSRUFNX1NUREVSUhACQkFaP2dpdGh1Yi5jb20vcGxpbXNvbGwtc2FuZGJveC9wbGltc29sbC9nZW4vcGxpbXNvbGwvdjE7cGxpbXNvbGx2MWIGcHJvdG8z", [file_plimsoll_v1_record]);
 
 /**
  * @generated from message plimsoll.v1.RunRequest
@@ -52,6 +52,13 @@ export type RunRequest = Message<"plimsoll.v1.RunRequest"> & {
    * @generated from field: repeated plimsoll.v1.File files = 5;
    */
   files: File[];
+
+  /**
+   * The grants that the code may use. In a session they must be among the session's.
+   *
+   * @generated from field: repeated string grants = 6;
+   */
+  grants: string[];
 
   /**
    * @generated from oneof plimsoll.v1.RunRequest.payload
@@ -324,6 +331,20 @@ export type Result = Message<"plimsoll.v1.Result"> & {
    * @generated from field: repeated plimsoll.v1.Artifact artifacts = 12;
    */
   artifacts: Artifact[];
+
+  /**
+   * The code's API calls, allowed or refused, in the order that it made them.
+   *
+   * @generated from field: repeated plimsoll.v1.BrokeredCall calls = 13;
+   */
+  calls: BrokeredCall[];
+
+  /**
+   * How many it made. Refusals long after a budget was spent are only counted here.
+   *
+   * @generated from field: uint64 calls_total = 14;
+   */
+  callsTotal: bigint;
 };
 
 /**
@@ -332,6 +353,79 @@ export type Result = Message<"plimsoll.v1.Result"> & {
  */
 export const ResultSchema: GenMessage<Result> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_run, 7);
+
+/**
+ * BrokeredCall is one API call, without its bodies.
+ *
+ * @generated from message plimsoll.v1.BrokeredCall
+ */
+export type BrokeredCall = Message<"plimsoll.v1.BrokeredCall"> & {
+  /**
+   * @generated from field: string grant = 1;
+   */
+  grant: string;
+
+  /**
+   * @generated from field: string method = 2;
+   */
+  method: string;
+
+  /**
+   * With its query, cut to 1 KiB.
+   *
+   * @generated from field: string path = 3;
+   */
+  path: string;
+
+  /**
+   * The API's, or zero if it gave none.
+   *
+   * @generated from field: uint32 status = 4;
+   */
+  status: number;
+
+  /**
+   * Why the code got no answer. Empty if it got one, whatever the status.
+   *
+   * @generated from field: string problem = 5;
+   */
+  problem: string;
+
+  /**
+   * The API may have received the call.
+   *
+   * @generated from field: bool sent = 6;
+   */
+  sent: boolean;
+
+  /**
+   * The call is of a kind that changes something.
+   *
+   * @generated from field: bool changes = 7;
+   */
+  changes: boolean;
+
+  /**
+   * The hash of the method, a space, the whole path, a newline and the body.
+   *
+   * @generated from field: string request_sha256 = 8;
+   */
+  requestSha256: string;
+
+  /**
+   * The hash of the body that the code was given. Empty if it got none.
+   *
+   * @generated from field: string response_sha256 = 9;
+   */
+  responseSha256: string;
+};
+
+/**
+ * Describes the message plimsoll.v1.BrokeredCall.
+ * Use `create(BrokeredCallSchema)` to create a new message.
+ */
+export const BrokeredCallSchema: GenMessage<BrokeredCall> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_run, 8);
 
 /**
  * @generated from message plimsoll.v1.Step
@@ -348,7 +442,7 @@ export type Step = Message<"plimsoll.v1.Step"> & {
  * Use `create(StepSchema)` to create a new message.
  */
 export const StepSchema: GenMessage<Step> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 8);
+  messageDesc(file_plimsoll_v1_run, 9);
 
 /**
  * @generated from message plimsoll.v1.Artifact
@@ -377,7 +471,7 @@ export type Artifact = Message<"plimsoll.v1.Artifact"> & {
  * Use `create(ArtifactSchema)` to create a new message.
  */
 export const ArtifactSchema: GenMessage<Artifact> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 9);
+  messageDesc(file_plimsoll_v1_run, 10);
 
 /**
  * @generated from message plimsoll.v1.GuestError
@@ -404,7 +498,7 @@ export type GuestError = Message<"plimsoll.v1.GuestError"> & {
  * Use `create(GuestErrorSchema)` to create a new message.
  */
 export const GuestErrorSchema: GenMessage<GuestError> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 10);
+  messageDesc(file_plimsoll_v1_run, 11);
 
 /**
  * Output is one stream. A stream within the limit is all in head.
@@ -440,7 +534,7 @@ export type Output = Message<"plimsoll.v1.Output"> & {
  * Use `create(OutputSchema)` to create a new message.
  */
 export const OutputSchema: GenMessage<Output> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 11);
+  messageDesc(file_plimsoll_v1_run, 12);
 
 /**
  * @generated from message plimsoll.v1.Display
@@ -462,7 +556,7 @@ export type Display = Message<"plimsoll.v1.Display"> & {
  * Use `create(DisplaySchema)` to create a new message.
  */
 export const DisplaySchema: GenMessage<Display> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 12);
+  messageDesc(file_plimsoll_v1_run, 13);
 
 /**
  * Streamed has the hashes of the beginnings of the streams that were sent as chunks.
@@ -486,7 +580,7 @@ export type Streamed = Message<"plimsoll.v1.Streamed"> & {
  * Use `create(StreamedSchema)` to create a new message.
  */
 export const StreamedSchema: GenMessage<Streamed> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 13);
+  messageDesc(file_plimsoll_v1_run, 14);
 
 /**
  * Chunk is a piece of live output. It may end in the middle of a character.
@@ -510,7 +604,7 @@ export type Chunk = Message<"plimsoll.v1.Chunk"> & {
  * Use `create(ChunkSchema)` to create a new message.
  */
 export const ChunkSchema: GenMessage<Chunk> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 14);
+  messageDesc(file_plimsoll_v1_run, 15);
 
 /**
  * @generated from message plimsoll.v1.State
@@ -550,7 +644,7 @@ export type State = Message<"plimsoll.v1.State"> & {
  * Use `create(StateSchema)` to create a new message.
  */
 export const StateSchema: GenMessage<State> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 15);
+  messageDesc(file_plimsoll_v1_run, 16);
 
 /**
  * Isolation is the strength of the wall around the code. Greater is stronger.

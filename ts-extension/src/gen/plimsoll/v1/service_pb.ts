@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file plimsoll/v1/service.proto.
  */
 export const file_plimsoll_v1_service: GenFile = /*@__PURE__*/
-  fileDesc("ChlwbGltc29sbC92MS9zZXJ2aWNlLnByb3RvEgtwbGltc29sbC52MSJCCg1Ob3REaXNwYXRjaGVkEhIKCnJlcXVlc3RfaWQYASABKAkSDgoGcmVhc29uGAIgASgJEg0KBWNhdXNlGAMgASgJIiMKD0Rlc2NyaWJlUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDSLoAgoQRGVzY3JpYmVSZXNwb25zZRIQCghwcm90b2NvbBgBIAEoDRIQCghwcm92aWRlchgCIAEoCRIpCglpc29sYXRpb24YAyABKA4yFi5wbGltc29sbC52MS5Jc29sYXRpb24SJwoIZXZpZGVuY2UYBCABKAsyFS5wbGltc29sbC52MS5FdmlkZW5jZRIoCglsYW5ndWFnZXMYBSADKA4yFS5wbGltc29sbC52MS5MYW5ndWFnZRIjCgZsaW1pdHMYBiABKAsyEy5wbGltc29sbC52MS5MaW1pdHMSMQoRbWluaW11bV9pc29sYXRpb24YByABKA4yFi5wbGltc29sbC52MS5Jc29sYXRpb24SDgoGY2FsbGVyGAggASgJEhAKCHNlc3Npb25zGAkgASgIEiYKCHBhY2thZ2VzGAogAygLMhQucGxpbXNvbGwudjEuUGFja2FnZRIQCghwcm9qZWN0cxgLIAEoCCJRCgdQYWNrYWdlEicKCGxhbmd1YWdlGAEgASgOMhUucGxpbXNvbGwudjEuTGFuZ3VhZ2USDAoEbmFtZRgCIAEoCRIPCgd2ZXJzaW9uGAMgASgJIoYCCgZMaW1pdHMSFAoMc291cmNlX2J5dGVzGAEgASgEEg0KBWZpbGVzGAIgASgNEhIKCmZpbGVfYnl0ZXMYAyABKAQSFAoMb3V0cHV0X2J5dGVzGAQgASgEEhoKEmRlZmF1bHRfdGltZW91dF9tcxgFIAEoDRIWCg5tYXhfdGltZW91dF9tcxgGIAEoDRIUCgxtZW1vcnlfYnl0ZXMYByABKAQSEgoKZGlza19ieXRlcxgIIAEoBBIXCg9jb25jdXJyZW50X3J1bnMYCSABKA0SGwoTc2Vzc2lvbnNfcGVyX2NhbGxlchgKIAEoDRIZChFzZXNzaW9uX2V4cGlyeV9tcxgLIAEoBCJvChFSdW5TdHJlYW1SZXNwb25zZRIjCgVjaHVuaxgBIAEoCzISLnBsaW1zb2xsLnYxLkNodW5rSAASLAoIcmVzcG9uc2UYAiABKAsyGC5wbGltc29sbC52MS5SdW5SZXNwb25zZUgAQgcKBWV2ZW50IkwKEEludGVycnVwdFJlcXVlc3QSEAoIcHJvdG9jb2wYASABKA0SEgoKc2Vzc2lvbl9pZBgCIAEoCRISCgpyZXF1ZXN0X2lkGAMgASgJIiIKEUludGVycnVwdFJlc3BvbnNlEg0KBWZvdW5kGAEgASgIImYKEk9wZW5TZXNzaW9uUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDRILCgNrZXkYAiABKAkSMQoRbWluaW11bV9pc29sYXRpb24YAyABKA4yFi5wbGltc29sbC52MS5Jc29sYXRpb24i4QEKE09wZW5TZXNzaW9uUmVzcG9uc2USEgoKc2Vzc2lvbl9pZBgBIAEoCRISCgpyZXF1ZXN0X2lkGAIgASgJEg8KB2NyZWF0ZWQYAyABKAgSEAoIcHJvdmlkZXIYBCABKAkSKQoJaXNvbGF0aW9uGAUgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEjEKEW1pbmltdW1faXNvbGF0aW9uGAYgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEiEKBGhlYWQYByABKAsyEy5wbGltc29sbC52MS5SZWNvcmQiOwoTQ2xvc2VTZXNzaW9uUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDRISCgpzZXNzaW9uX2lkGAIgASgJIhYKFENsb3NlU2Vzc2lvblJlc3BvbnNlImEKEkxpc3RSZWNvcmRzUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDRISCgpzZXNzaW9uX2lkGAIgASgJEhYKDmFmdGVyX3NlcXVlbmNlGAMgASgEEg0KBWxpbWl0GAQgASgNIjsKE0xpc3RSZWNvcmRzUmVzcG9uc2USJAoHcmVjb3JkcxgBIAMoCzITLnBsaW1zb2xsLnYxLlJlY29yZCI4ChBMaXN0RmlsZXNSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkiOQoRTGlzdEZpbGVzUmVzcG9uc2USJAoFZmlsZXMYASADKAsyFS5wbGltc29sbC52MS5GaWxlSW5mbyImCghGaWxlSW5mbxIMCgRwYXRoGAEgASgJEgwKBHNpemUYAiABKAQiRQoPUmVhZEZpbGVSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkSDAoEcGF0aBgDIAEoCSJVChBSZWFkRmlsZVJlc3BvbnNlEhIKCnJlcXVlc3RfaWQYASABKAkSDwoHY29udGVudBgCIAEoDBIOCgZzaGEyNTYYAyABKAkSDAoEcGF0aBgEIAEoCTK1BQoOU2FuZGJveFNlcnZpY2USRwoIRGVzY3JpYmUSHC5wbGltc29sbC52MS5EZXNjcmliZVJlcXVlc3QaHS5wbGltc29sbC52MS5EZXNjcmliZVJlc3BvbnNlEjgKA1J1bhIXLnBsaW1zb2xsLnYxLlJ1blJlcXVlc3QaGC5wbGltc29sbC52MS5SdW5SZXNwb25zZRJGCglSdW5TdHJlYW0SFy5wbGltc29sbC52MS5SdW5SZXF1ZXN0Gh4ucGxpbXNvbGwudjEuUnVuU3RyZWFtUmVzcG9uc2UwARJKCglJbnRlcnJ1cHQSHS5wbGltc29sbC52MS5JbnRlcnJ1cHRSZXF1ZXN0Gh4ucGxpbXNvbGwudjEuSW50ZXJydXB0UmVzcG9uc2USUAoLT3BlblNlc3Npb24SHy5wbGltc29sbC52MS5PcGVuU2Vzc2lvblJlcXVlc3QaIC5wbGltc29sbC52MS5PcGVuU2Vzc2lvblJlc3BvbnNlElMKDENsb3NlU2Vzc2lvbhIgLnBsaW1zb2xsLnYxLkNsb3NlU2Vzc2lvblJlcXVlc3QaIS5wbGltc29sbC52MS5DbG9zZVNlc3Npb25SZXNwb25zZRJQCgtMaXN0UmVjb3JkcxIfLnBsaW1zb2xsLnYxLkxpc3RSZWNvcmRzUmVxdWVzdBogLnBsaW1zb2xsLnYxLkxpc3RSZWNvcmRzUmVzcG9uc2USSgoJTGlzdEZpbGVzEh0ucGxpbXNvbGwudjEuTGlzdEZpbGVzUmVxdWVzdBoeLnBsaW1zb2xsLnYxLkxpc3RGaWxlc1Jlc3BvbnNlEkcKCFJlYWRGaWxlEhwucGxpbXNvbGwudjEuUmVhZEZpbGVSZXF1ZXN0Gh0ucGxpbXNvbGwudjEuUmVhZEZpbGVSZXNwb25zZUJBWj9naXRodWIuY29tL3BsaW1zb2xsLXNhbmRib3gvcGxpbXNvbGwvZ2VuL3BsaW1zb2xsL3YxO3BsaW1zb2xsdjFiBnByb3RvMw", [file_plimsoll_v1_record, file_plimsoll_v1_run]);
+  fileDesc("ChlwbGltc29sbC92MS9zZXJ2aWNlLnByb3RvEgtwbGltc29sbC52MSJCCg1Ob3REaXNwYXRjaGVkEhIKCnJlcXVlc3RfaWQYASABKAkSDgoGcmVhc29uGAIgASgJEg0KBWNhdXNlGAMgASgJIiMKD0Rlc2NyaWJlUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDSKMAwoQRGVzY3JpYmVSZXNwb25zZRIQCghwcm90b2NvbBgBIAEoDRIQCghwcm92aWRlchgCIAEoCRIpCglpc29sYXRpb24YAyABKA4yFi5wbGltc29sbC52MS5Jc29sYXRpb24SJwoIZXZpZGVuY2UYBCABKAsyFS5wbGltc29sbC52MS5FdmlkZW5jZRIoCglsYW5ndWFnZXMYBSADKA4yFS5wbGltc29sbC52MS5MYW5ndWFnZRIjCgZsaW1pdHMYBiABKAsyEy5wbGltc29sbC52MS5MaW1pdHMSMQoRbWluaW11bV9pc29sYXRpb24YByABKA4yFi5wbGltc29sbC52MS5Jc29sYXRpb24SDgoGY2FsbGVyGAggASgJEhAKCHNlc3Npb25zGAkgASgIEiYKCHBhY2thZ2VzGAogAygLMhQucGxpbXNvbGwudjEuUGFja2FnZRIQCghwcm9qZWN0cxgLIAEoCBIiCgZncmFudHMYDCADKAsyEi5wbGltc29sbC52MS5HcmFudCJrCgVHcmFudBIMCgRuYW1lGAEgASgJEhMKC2Rlc2NyaXB0aW9uGAIgASgJEhkKEWFsbG93X2luX3Nlc3Npb25zGAMgASgIEg4KBnJvdXRlcxgEIAMoCRIUCgxkZWNsYXJhdGlvbnMYBSABKAkiUQoHUGFja2FnZRInCghsYW5ndWFnZRgBIAEoDjIVLnBsaW1zb2xsLnYxLkxhbmd1YWdlEgwKBG5hbWUYAiABKAkSDwoHdmVyc2lvbhgDIAEoCSKGAgoGTGltaXRzEhQKDHNvdXJjZV9ieXRlcxgBIAEoBBINCgVmaWxlcxgCIAEoDRISCgpmaWxlX2J5dGVzGAMgASgEEhQKDG91dHB1dF9ieXRlcxgEIAEoBBIaChJkZWZhdWx0X3RpbWVvdXRfbXMYBSABKA0SFgoObWF4X3RpbWVvdXRfbXMYBiABKA0SFAoMbWVtb3J5X2J5dGVzGAcgASgEEhIKCmRpc2tfYnl0ZXMYCCABKAQSFwoPY29uY3VycmVudF9ydW5zGAkgASgNEhsKE3Nlc3Npb25zX3Blcl9jYWxsZXIYCiABKA0SGQoRc2Vzc2lvbl9leHBpcnlfbXMYCyABKAQibwoRUnVuU3RyZWFtUmVzcG9uc2USIwoFY2h1bmsYASABKAsyEi5wbGltc29sbC52MS5DaHVua0gAEiwKCHJlc3BvbnNlGAIgASgLMhgucGxpbXNvbGwudjEuUnVuUmVzcG9uc2VIAEIHCgVldmVudCJMChBJbnRlcnJ1cHRSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoCSIiChFJbnRlcnJ1cHRSZXNwb25zZRINCgVmb3VuZBgBIAEoCCKMAQoST3BlblNlc3Npb25SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEgsKA2tleRgCIAEoCRIxChFtaW5pbXVtX2lzb2xhdGlvbhgDIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIOCgZncmFudHMYBCADKAkSFAoMd2lkZW5fZ3JhbnRzGAUgASgIIvEBChNPcGVuU2Vzc2lvblJlc3BvbnNlEhIKCnNlc3Npb25faWQYASABKAkSEgoKcmVxdWVzdF9pZBgCIAEoCRIPCgdjcmVhdGVkGAMgASgIEhAKCHByb3ZpZGVyGAQgASgJEikKCWlzb2xhdGlvbhgFIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIxChFtaW5pbXVtX2lzb2xhdGlvbhgGIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIhCgRoZWFkGAcgASgLMhMucGxpbXNvbGwudjEuUmVjb3JkEg4KBmdyYW50cxgIIAMoCSI7ChNDbG9zZVNlc3Npb25SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkiFgoUQ2xvc2VTZXNzaW9uUmVzcG9uc2UiYQoSTGlzdFJlY29yZHNSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkSFgoOYWZ0ZXJfc2VxdWVuY2UYAyABKAQSDQoFbGltaXQYBCABKA0iOwoTTGlzdFJlY29yZHNSZXNwb25zZRIkCgdyZWNvcmRzGAEgAygLMhMucGxpbXNvbGwudjEuUmVjb3JkIjgKEExpc3RGaWxlc1JlcXVlc3QSEAoIcHJvdG9jb2wYASABKA0SEgoKc2Vzc2lvbl9pZBgCIAEoCSI5ChFMaXN0RmlsZXNSZXNwb25zZRIkCgVmaWxlcxgBIAMoCzIVLnBsaW1zb2xsLnYxLkZpbGVJbmZvIiYKCEZpbGVJbmZvEgwKBHBhdGgYASABKAkSDAoEc2l6ZRgCIAEoBCJFCg9SZWFkRmlsZVJlcXVlc3QSEAoIcHJvdG9jb2wYASABKA0SEgoKc2Vzc2lvbl9pZBgCIAEoCRIMCgRwYXRoGAMgASgJIlUKEFJlYWRGaWxlUmVzcG9uc2USEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdjb250ZW50GAIgASgMEg4KBnNoYTI1NhgDIAEoCRIMCgRwYXRoGAQgASgJMrUFCg5TYW5kYm94U2VydmljZRJHCghEZXNjcmliZRIcLnBsaW1zb2xsLnYxLkRlc2NyaWJlUmVxdWVzdBodLnBsaW1zb2xsLnYxLkRlc2NyaWJlUmVzcG9uc2USOAoDUnVuEhcucGxpbXNvbGwudjEuUnVuUmVxdWVzdBoYLnBsaW1zb2xsLnYxLlJ1blJlc3BvbnNlEkYKCVJ1blN0cmVhbRIXLnBsaW1zb2xsLnYxLlJ1blJlcXVlc3QaHi5wbGltc29sbC52MS5SdW5TdHJlYW1SZXNwb25zZTABEkoKCUludGVycnVwdBIdLnBsaW1zb2xsLnYxLkludGVycnVwdFJlcXVlc3QaHi5wbGltc29sbC52MS5JbnRlcnJ1cHRSZXNwb25zZRJQCgtPcGVuU2Vzc2lvbhIfLnBsaW1zb2xsLnYxLk9wZW5TZXNzaW9uUmVxdWVzdBogLnBsaW1zb2xsLnYxLk9wZW5TZXNzaW9uUmVzcG9uc2USUwoMQ2xvc2VTZXNzaW9uEiAucGxpbXNvbGwudjEuQ2xvc2VTZXNzaW9uUmVxdWVzdBohLnBsaW1zb2xsLnYxLkNsb3NlU2Vzc2lvblJlc3BvbnNlElAKC0xpc3RSZWNvcmRzEh8ucGxpbXNvbGwudjEuTGlzdFJlY29yZHNSZXF1ZXN0GiAucGxpbXNvbGwudjEuTGlzdFJlY29yZHNSZXNwb25zZRJKCglMaXN0RmlsZXMSHS5wbGltc29sbC52MS5MaXN0RmlsZXNSZXF1ZXN0Gh4ucGxpbXNvbGwudjEuTGlzdEZpbGVzUmVzcG9uc2USRwoIUmVhZEZpbGUSHC5wbGltc29sbC52MS5SZWFkRmlsZVJlcXVlc3QaHS5wbGltc29sbC52MS5SZWFkRmlsZVJlc3BvbnNlQkFaP2dpdGh1Yi5jb20vcGxpbXNvbGwtc2FuZGJveC9wbGltc29sbC9nZW4vcGxpbXNvbGwvdjE7cGxpbXNvbGx2MWIGcHJvdG8z", [file_plimsoll_v1_record, file_plimsoll_v1_run]);
 
 /**
  * NotDispatched is the error detail that says nothing ran. Believe it only if it
@@ -138,6 +138,13 @@ export type DescribeResponse = Message<"plimsoll.v1.DescribeResponse"> & {
    * @generated from field: bool projects = 11;
    */
   projects: boolean;
+
+  /**
+   * Those that this caller may use.
+   *
+   * @generated from field: repeated plimsoll.v1.Grant grants = 12;
+   */
+  grants: Grant[];
 };
 
 /**
@@ -146,6 +153,47 @@ export type DescribeResponse = Message<"plimsoll.v1.DescribeResponse"> & {
  */
 export const DescribeResponseSchema: GenMessage<DescribeResponse> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_service, 2);
+
+/**
+ * @generated from message plimsoll.v1.Grant
+ */
+export type Grant = Message<"plimsoll.v1.Grant"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * @generated from field: string description = 2;
+   */
+  description: string;
+
+  /**
+   * @generated from field: bool allow_in_sessions = 3;
+   */
+  allowInSessions: boolean;
+
+  /**
+   * Each like "GET /orders?status&page".
+   *
+   * @generated from field: repeated string routes = 4;
+   */
+  routes: string[];
+
+  /**
+   * TypeScript that tells a model how to call it.
+   *
+   * @generated from field: string declarations = 5;
+   */
+  declarations: string;
+};
+
+/**
+ * Describes the message plimsoll.v1.Grant.
+ * Use `create(GrantSchema)` to create a new message.
+ */
+export const GrantSchema: GenMessage<Grant> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_service, 3);
 
 /**
  * @generated from message plimsoll.v1.Package
@@ -174,7 +222,7 @@ export type Package = Message<"plimsoll.v1.Package"> & {
  * Use `create(PackageSchema)` to create a new message.
  */
 export const PackageSchema: GenMessage<Package> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 3);
+  messageDesc(file_plimsoll_v1_service, 4);
 
 /**
  * @generated from message plimsoll.v1.Limits
@@ -251,7 +299,7 @@ export type Limits = Message<"plimsoll.v1.Limits"> & {
  * Use `create(LimitsSchema)` to create a new message.
  */
 export const LimitsSchema: GenMessage<Limits> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 4);
+  messageDesc(file_plimsoll_v1_service, 5);
 
 /**
  * @generated from message plimsoll.v1.RunStreamResponse
@@ -282,7 +330,7 @@ export type RunStreamResponse = Message<"plimsoll.v1.RunStreamResponse"> & {
  * Use `create(RunStreamResponseSchema)` to create a new message.
  */
 export const RunStreamResponseSchema: GenMessage<RunStreamResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 5);
+  messageDesc(file_plimsoll_v1_service, 6);
 
 /**
  * @generated from message plimsoll.v1.InterruptRequest
@@ -311,7 +359,7 @@ export type InterruptRequest = Message<"plimsoll.v1.InterruptRequest"> & {
  * Use `create(InterruptRequestSchema)` to create a new message.
  */
 export const InterruptRequestSchema: GenMessage<InterruptRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 6);
+  messageDesc(file_plimsoll_v1_service, 7);
 
 /**
  * @generated from message plimsoll.v1.InterruptResponse
@@ -330,7 +378,7 @@ export type InterruptResponse = Message<"plimsoll.v1.InterruptResponse"> & {
  * Use `create(InterruptResponseSchema)` to create a new message.
  */
 export const InterruptResponseSchema: GenMessage<InterruptResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 7);
+  messageDesc(file_plimsoll_v1_service, 8);
 
 /**
  * @generated from message plimsoll.v1.OpenSessionRequest
@@ -354,6 +402,22 @@ export type OpenSessionRequest = Message<"plimsoll.v1.OpenSessionRequest"> & {
    * @generated from field: plimsoll.v1.Isolation minimum_isolation = 3;
    */
   minimumIsolation: Isolation;
+
+  /**
+   * The grants that the session's calls may name. Rejoining with others than it has is
+   * refused, unless widen_grants is set.
+   *
+   * @generated from field: repeated string grants = 4;
+   */
+  grants: string[];
+
+  /**
+   * Adds the grants that the session lacks. That replaces its interpreters, since code
+   * from an earlier cell could use them. The files stay.
+   *
+   * @generated from field: bool widen_grants = 5;
+   */
+  widenGrants: boolean;
 };
 
 /**
@@ -361,7 +425,7 @@ export type OpenSessionRequest = Message<"plimsoll.v1.OpenSessionRequest"> & {
  * Use `create(OpenSessionRequestSchema)` to create a new message.
  */
 export const OpenSessionRequestSchema: GenMessage<OpenSessionRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 8);
+  messageDesc(file_plimsoll_v1_service, 9);
 
 /**
  * @generated from message plimsoll.v1.OpenSessionResponse
@@ -407,6 +471,13 @@ export type OpenSessionResponse = Message<"plimsoll.v1.OpenSessionResponse"> & {
    * @generated from field: plimsoll.v1.Record head = 7;
    */
   head?: Record | undefined;
+
+  /**
+   * The session's grants, sorted.
+   *
+   * @generated from field: repeated string grants = 8;
+   */
+  grants: string[];
 };
 
 /**
@@ -414,7 +485,7 @@ export type OpenSessionResponse = Message<"plimsoll.v1.OpenSessionResponse"> & {
  * Use `create(OpenSessionResponseSchema)` to create a new message.
  */
 export const OpenSessionResponseSchema: GenMessage<OpenSessionResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 9);
+  messageDesc(file_plimsoll_v1_service, 10);
 
 /**
  * @generated from message plimsoll.v1.CloseSessionRequest
@@ -436,7 +507,7 @@ export type CloseSessionRequest = Message<"plimsoll.v1.CloseSessionRequest"> & {
  * Use `create(CloseSessionRequestSchema)` to create a new message.
  */
 export const CloseSessionRequestSchema: GenMessage<CloseSessionRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 10);
+  messageDesc(file_plimsoll_v1_service, 11);
 
 /**
  * @generated from message plimsoll.v1.CloseSessionResponse
@@ -449,7 +520,7 @@ export type CloseSessionResponse = Message<"plimsoll.v1.CloseSessionResponse"> &
  * Use `create(CloseSessionResponseSchema)` to create a new message.
  */
 export const CloseSessionResponseSchema: GenMessage<CloseSessionResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 11);
+  messageDesc(file_plimsoll_v1_service, 12);
 
 /**
  * @generated from message plimsoll.v1.ListRecordsRequest
@@ -485,7 +556,7 @@ export type ListRecordsRequest = Message<"plimsoll.v1.ListRecordsRequest"> & {
  * Use `create(ListRecordsRequestSchema)` to create a new message.
  */
 export const ListRecordsRequestSchema: GenMessage<ListRecordsRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 12);
+  messageDesc(file_plimsoll_v1_service, 13);
 
 /**
  * @generated from message plimsoll.v1.ListRecordsResponse
@@ -504,7 +575,7 @@ export type ListRecordsResponse = Message<"plimsoll.v1.ListRecordsResponse"> & {
  * Use `create(ListRecordsResponseSchema)` to create a new message.
  */
 export const ListRecordsResponseSchema: GenMessage<ListRecordsResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 13);
+  messageDesc(file_plimsoll_v1_service, 14);
 
 /**
  * @generated from message plimsoll.v1.ListFilesRequest
@@ -526,7 +597,7 @@ export type ListFilesRequest = Message<"plimsoll.v1.ListFilesRequest"> & {
  * Use `create(ListFilesRequestSchema)` to create a new message.
  */
 export const ListFilesRequestSchema: GenMessage<ListFilesRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 14);
+  messageDesc(file_plimsoll_v1_service, 15);
 
 /**
  * @generated from message plimsoll.v1.ListFilesResponse
@@ -545,7 +616,7 @@ export type ListFilesResponse = Message<"plimsoll.v1.ListFilesResponse"> & {
  * Use `create(ListFilesResponseSchema)` to create a new message.
  */
 export const ListFilesResponseSchema: GenMessage<ListFilesResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 15);
+  messageDesc(file_plimsoll_v1_service, 16);
 
 /**
  * @generated from message plimsoll.v1.FileInfo
@@ -567,7 +638,7 @@ export type FileInfo = Message<"plimsoll.v1.FileInfo"> & {
  * Use `create(FileInfoSchema)` to create a new message.
  */
 export const FileInfoSchema: GenMessage<FileInfo> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 16);
+  messageDesc(file_plimsoll_v1_service, 17);
 
 /**
  * @generated from message plimsoll.v1.ReadFileRequest
@@ -594,7 +665,7 @@ export type ReadFileRequest = Message<"plimsoll.v1.ReadFileRequest"> & {
  * Use `create(ReadFileRequestSchema)` to create a new message.
  */
 export const ReadFileRequestSchema: GenMessage<ReadFileRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 17);
+  messageDesc(file_plimsoll_v1_service, 18);
 
 /**
  * @generated from message plimsoll.v1.ReadFileResponse
@@ -630,7 +701,7 @@ export type ReadFileResponse = Message<"plimsoll.v1.ReadFileResponse"> & {
  * Use `create(ReadFileResponseSchema)` to create a new message.
  */
 export const ReadFileResponseSchema: GenMessage<ReadFileResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 18);
+  messageDesc(file_plimsoll_v1_service, 19);
 
 /**
  * SandboxService runs untrusted code and says how strong the wall around it was.
