@@ -84,6 +84,8 @@ type Call struct {
 	Timeout time.Duration
 	// Stdout and Stderr take any amount, never fail, and block only briefly.
 	Stdout, Stderr io.Writer
+	// Host answers the code's API calls, until Exec returns. Nil means [NoHost].
+	Host Host
 }
 
 // An Execution is an Instance's account of a call. The fields mean what they do in

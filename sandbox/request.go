@@ -26,6 +26,10 @@ type Request struct {
 	// Project, if set, is run in place of a cell.
 	Project *Project
 
+	// Grants name the APIs that the code may call. In a session they must be among the
+	// session's.
+	Grants []string
+
 	// Files are written to the work directory before the code runs.
 	Files []File
 	// FilesOnly makes a call that writes Files into a session and runs nothing.

@@ -24,6 +24,10 @@ type Result struct {
 	Steps []Step
 	// Artifacts has one for each that the project named, unless the sandbox was lost.
 	Artifacts []Artifact
+	// Calls are the code's API calls, allowed or refused, in the order that it made them.
+	Calls []BrokeredCall
+	// CallsTotal counts them. Refusals long after a budget was spent are only counted.
+	CallsTotal int64
 	// Streamed is nil unless [Request.OnOutput] fell behind and missed output.
 	Streamed *Streamed
 

@@ -1,0 +1,50 @@
+package sandbox
+
+import "context"
+
+// A Host answers the API calls of one call's code. Package broker has the real one, and
+// docs/grants.md defines the messages.
+type Host interface {
+	// Call takes a request message, which may hold anything, and returns the answer. It
+	// is safe for concurrent use, and returns promptly when ctx ends.
+	Call(ctx context.Context, message []byte) []byte
+}
+
+// NoHost is the [Host] of a call without grants. It refuses everything.
+var NoHost Host = noHost{}
+
+type noHost struct{}
+
+func (noHost) Call(context.Context, []byte) []byte {
+	return []byte(`{"error":{"code":"route","message":"there is no network, and this call was granted no API"}}` + "\n")
+}
+
+// A Grant is what a caller is told of an API that it may use.
+type Grant struct {
+	Name, Description string
+	AllowInSessions   bool
+	// Routes are each like "GET /orders?status&page".
+	Routes []string
+	// Declarations is TypeScript that tells a model how to call the routes.
+	Declarations string
+}
+
+// A BrokeredCall is one API call that the code made, without its bodies.
+type BrokeredCall struct {
+	// Grant is empty if the call matched none.
+	Grant, Method string
+	// Path has the query too, and is cut to 1 KiB.
+	Path string
+	// Status is the API's, or zero if it gave none.
+	Status int
+	// Problem says why the code got no answer. It is empty if it got one, whatever the status.
+	Problem string
+	// Sent means that the API may have received the call.
+	Sent bool
+	// Changes means that the call is of a kind that changes something.
+	Changes bool
+	// RequestSHA256 is the hash of the method, a space, the whole path, a newline and the body.
+	RequestSHA256 string
+	// ResponseSHA256 is the hash of the body that the code was given. It is empty if there was no answer.
+	ResponseSHA256 string
+}
