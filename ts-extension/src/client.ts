@@ -15,7 +15,7 @@ import type {
   RunResult,
   Session,
 } from "./types.js";
-import { onlyOptions } from "./validate.js";
+import { onlyOptions, optionalSignal } from "./validate.js";
 
 /** A client of one daemon. It returns a result only after checking its receipt, tier, request ID and chain. */
 export class Plimsoll {
@@ -28,8 +28,10 @@ export class Plimsoll {
     this.#options = { ...options };
   }
 
-  async describe(): Promise<Description> {
-    const { answer } = await this.#connect().ask((rpc, call) => rpc.describe({ protocol }, call));
+  async describe(options: { signal?: AbortSignal | undefined } = {}): Promise<Description> {
+    onlyOptions(options, ["signal"]);
+    optionalSignal(options.signal);
+    const { answer } = await this.#connect().ask((rpc, call) => rpc.describe({ protocol }, call), options.signal);
     return toDescription(answer);
   }
 

@@ -3,11 +3,11 @@
 import { create } from "@bufbuild/protobuf";
 import { languages, nameOf, outcomes, tierName } from "./enums.js";
 import type { Record as PbRecord } from "./gen/plimsoll/v1/record_pb.js";
-import type { Evidence, Output, RunResponse } from "./gen/plimsoll/v1/run_pb.js";
+import type { Evidence, Output, BrokeredCall as PbCall, RunResponse } from "./gen/plimsoll/v1/run_pb.js";
 import { type DescribeResponse, LimitsSchema } from "./gen/plimsoll/v1/service_pb.js";
 import { partsOf } from "./record/sections.js";
 import { isCut, outputText } from "./text.js";
-import type { Description, RawOutput, RunRecord, RunResult } from "./types.js";
+import type { BrokeredCall, Description, RawOutput, RunRecord, RunResult } from "./types.js";
 
 export function toResult(response: RunResponse, record: PbRecord): RunResult {
   const { result, stdout, stderr, error, state } = partsOf(response);
@@ -28,6 +28,8 @@ export function toResult(response: RunResponse, record: PbRecord): RunResult {
     displays: result.displays.map(({ mimeType, data }) => ({ mimeType, data })),
     steps: result.steps.map(({ exitCode }) => ({ exitCode })),
     artifacts: result.artifacts.map(({ path, content, problem }) => ({ path, content, ...(problem && { problem }) })),
+    calls: result.calls.map(toCall),
+    callsTotal: Number(result.callsTotal),
     durationMs: Number(result.durationUs) / 1000,
     state: { freshInterpreter, stateKept, filesPersist, rolledBack },
     provider: response.provider,
@@ -64,6 +66,13 @@ export function toDescription(answer: DescribeResponse): Description {
       const language = nameOf(languages, number);
       return language ? { language, name, version } : [];
     }),
+    grants: answer.grants.map(({ name, description, allowInSessions, routes, declarations }) => ({
+      name,
+      description,
+      allowInSessions,
+      routes,
+      declarations,
+    })),
     limits: {
       sourceBytes: Number(limits.sourceBytes),
       files: limits.files,
@@ -78,6 +87,11 @@ export function toDescription(answer: DescribeResponse): Description {
       sessionExpiryMs: Number(limits.sessionExpiryMs),
     },
   };
+}
+
+function toCall(call: PbCall): BrokeredCall {
+  const { grant, method, path, status, problem, sent, changes, requestSha256, responseSha256 } = call;
+  return { grant, method, path, status, ...(problem && { problem }), sent, changes, requestSha256, responseSha256 };
 }
 
 function toRawOutput({ head, tail, totalBytes }: Output): RawOutput {

@@ -10,8 +10,8 @@ export const refusalReasons = [
 
 export type RefusalReason = (typeof refusalReasons)[number];
 
-/** The steps of verification that docs/records.md names. */
-export type Check = "record" | "request_id" | "section" | "output" | "isolation" | "chain";
+/** The steps of verification that docs/records.md names, and the check of a session's grants when it opens. */
+export type Check = "record" | "request_id" | "section" | "output" | "isolation" | "chain" | "grants";
 
 /** Every error of this package. Its message begins by saying whether the code ran, and holds no token or address. */
 export abstract class PlimsollError extends Error {

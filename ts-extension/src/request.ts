@@ -3,7 +3,17 @@ import { protocol } from "./connection.js";
 import { languages } from "./enums.js";
 import { type RunRequest, RunRequestSchema } from "./gen/plimsoll/v1/run_pb.js";
 import type { Files, ProjectOptions, RunOptions } from "./types.js";
-import { demand, floorOf, oneOf, onlyOptions, optionalSignal, positiveInteger, wellFormed } from "./validate.js";
+import {
+  demand,
+  floorOf,
+  grantNames,
+  oneOf,
+  onlyOptions,
+  optionalSignal,
+  positiveInteger,
+  textList,
+  wellFormed,
+} from "./validate.js";
 
 export function codeRequest(options: RunOptions): RunRequest {
   const request = commonPart(options, ["code", "language"]);
@@ -14,16 +24,12 @@ export function codeRequest(options: RunOptions): RunRequest {
 
 export function projectRequest(options: ProjectOptions): RunRequest {
   const request = commonPart(options, ["steps", "artifacts"]);
-  const texts = (name: string, list: string[]) => {
-    demand(Array.isArray(list), `${name} must be an array of strings`);
-    return list.map((text) => wellFormed(`each of ${name}`, text));
-  };
-  const value = { steps: texts("steps", options.steps), artifacts: texts("artifacts", options.artifacts ?? []) };
+  const value = { steps: textList("steps", options.steps), artifacts: textList("artifacts", options.artifacts ?? []) };
   return create(RunRequestSchema, { ...request, payload: { case: "project", value } });
 }
 
 function commonPart<T extends RunOptions | ProjectOptions>(options: T, own: (keyof T & string)[]) {
-  onlyOptions(options, [...own, "files", "timeoutMs", "minimumIsolation", "signal", "onOutput"]);
+  onlyOptions(options, [...own, "files", "timeoutMs", "minimumIsolation", "grants", "signal", "onOutput"]);
   const { files = {}, timeoutMs, minimumIsolation, signal, onOutput } = options;
   optionalSignal(signal);
   demand(onOutput === undefined || typeof onOutput === "function", "onOutput must be a function");
@@ -32,6 +38,7 @@ function commonPart<T extends RunOptions | ProjectOptions>(options: T, own: (key
     minimumIsolation: floorOf(minimumIsolation),
     timeoutMs: positiveInteger("timeoutMs", timeoutMs),
     files: fileList(files),
+    grants: grantNames(options.grants),
   };
 }
 

@@ -13,16 +13,18 @@ import { hash } from "./record/digest.js";
 import { checkRequestId, checkSound, checkTier } from "./record/verify.js";
 import { codeRequest, projectRequest, writeFilesRequest } from "./request.js";
 import type { Files, Isolation, OpenSessionOptions, ProjectOptions, RunOptions, RunResult, Session } from "./types.js";
-import { floorOf, onlyOptions, optionalSignal, wellFormed } from "./validate.js";
+import { floorOf, grantNames, onlyOptions, optionalFlag, optionalSignal, wellFormed } from "./validate.js";
 
 export async function openSession(connection: Connection, options: OpenSessionOptions): Promise<Session> {
-  onlyOptions(options, ["key", "minimumIsolation", "signal"]);
+  onlyOptions(options, ["key", "minimumIsolation", "grants", "widenGrants", "signal"]);
   optionalSignal(options.signal);
   const key = options.key === undefined ? "" : encodeKey(options.key);
   const floor = floorOf(options.minimumIsolation);
+  const grants = options.grants === undefined ? undefined : grantNames(options.grants);
+  const widenGrants = optionalFlag("widenGrants", options.widenGrants);
 
   const { requestId, answer } = await connection.ask(
-    (rpc, call) => rpc.openSession({ protocol, key, minimumIsolation: floor }, call),
+    (rpc, call) => rpc.openSession({ protocol, key, minimumIsolation: floor, grants, widenGrants }, call),
     options.signal,
   );
   await withoutCode(async () => {
@@ -31,35 +33,54 @@ export async function openSession(connection: Connection, options: OpenSessionOp
     verify(answer.sessionId, "chain", "it names no session");
     checkTier(answer.isolation, floor);
     verify(answer.minimumIsolation >= floor, "isolation", "the session's floor is below the one that was asked for");
+    checkGrants(answer, grants ?? []);
     if (answer.head) await checkSound(answer.head, answer.sessionId);
   });
-  return new RemoteSession(connection, answer);
+  return new RemoteSession(connection, answer, grants ?? answer.grants);
+}
+
+function checkGrants({ created, grants }: OpenSessionResponse, asked: string[]): void {
+  verify(
+    asked.every((name) => grants.includes(name)),
+    "grants",
+    "the session lacks a grant that was asked for",
+  );
+  // Another client may have given a rejoined session more.
+  verify(
+    !created || grants.every((name) => asked.includes(name)),
+    "grants",
+    "the new session has a grant that was not asked for",
+  );
 }
 
 class RemoteSession implements Session {
   readonly id: string;
   readonly created: boolean;
   readonly isolation: Isolation;
+  readonly grants: readonly string[];
+  readonly #defaultGrants: readonly string[];
   readonly #connection: Connection;
   readonly #floor: number;
   readonly #chain: Chain;
   readonly #queue = new Queue();
 
-  constructor(connection: Connection, opened: OpenSessionResponse) {
+  constructor(connection: Connection, opened: OpenSessionResponse, defaultGrants: readonly string[]) {
     this.id = opened.sessionId;
     this.created = opened.created;
     this.isolation = tierName(opened.isolation);
+    this.grants = [...opened.grants];
+    this.#defaultGrants = defaultGrants;
     this.#connection = connection;
     this.#floor = opened.minimumIsolation;
     this.#chain = new Chain(connection, opened.sessionId, opened.head);
   }
 
   async run(options: RunOptions) {
-    return this.#call(codeRequest(options), options);
+    return this.#run(codeRequest(options), options);
   }
 
   async runProject(options: ProjectOptions) {
-    return this.#call(projectRequest(options), options);
+    return this.#run(projectRequest(options), options);
   }
 
   async writeFiles(files: Files) {
@@ -100,6 +121,11 @@ class RemoteSession implements Session {
 
   #withoutCode<T>(task: (session: { protocol: number; sessionId: string }) => Promise<T>): Promise<T> {
     return this.#queue.add(() => withoutCode(() => task({ protocol, sessionId: this.id })));
+  }
+
+  #run(request: RunRequest, options: RunOptions | ProjectOptions): Promise<RunResult> {
+    if (options.grants === undefined) request.grants = [...this.#defaultGrants];
+    return this.#call(request, options);
   }
 
   #call(request: RunRequest, { signal, onOutput }: Pick<RunOptions, "signal" | "onOutput">): Promise<RunResult> {

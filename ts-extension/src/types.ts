@@ -33,6 +33,8 @@ export interface RunOptions {
   timeoutMs?: number | undefined;
   /** Below this tier nothing runs. It can raise a session's floor for one call, and never lowers it. */
   minimumIsolation?: Isolation | undefined;
+  /** The APIs that the code may call. Default: none, or in a session those that it was opened with. */
+  grants?: readonly string[] | undefined;
   /** In a session, interrupts the code and the call resolves as usual. Outside one, hangs up and the call rejects. */
   signal?: AbortSignal | undefined;
   /** Receives output as it happens, so before it can be verified. It is not awaited. */
@@ -71,6 +73,27 @@ export interface RunRecord {
   sections: { name: string; sha256: string }[];
 }
 
+/** One call that code made to a granted API, allowed or refused, without its bodies. */
+export interface BrokeredCall {
+  /** Empty if the call matched none. */
+  grant: string;
+  method: string;
+  /** With its query, cut to 1 KiB. */
+  path: string;
+  /** The API's, or zero if it gave none. */
+  status: number;
+  /** Why the code got no answer. Absent if it got one, whatever the status. */
+  problem?: string;
+  /** The API may have received the call. */
+  sent: boolean;
+  /** The call is of a kind that changes something. No rollback undoes one that was sent. */
+  changes: boolean;
+  /** The hash of the method, a space, the whole path, a newline and the body. */
+  requestSha256: string;
+  /** The hash of the body that the code was given. Empty if it got none. */
+  responseSha256: string;
+}
+
 /** A verified answer. Code that throws or times out is a result too: see `outcome`. */
 export interface RunResult {
   outcome: Outcome;
@@ -89,6 +112,10 @@ export interface RunResult {
   steps: { exitCode: number }[];
   /** One for each that a project named. `problem` says why one has no content. */
   artifacts: { path: string; content: Uint8Array; problem?: string }[];
+  /** The code's API calls, in the order that it made them. */
+  calls: BrokeredCall[];
+  /** How many it made. Refusals long after a budget was spent are only counted here. */
+  callsTotal: number;
   durationMs: number;
   state: {
     /** The call started with no earlier variables. */
@@ -108,6 +135,17 @@ export interface RunResult {
   record: RunRecord;
 }
 
+/** An API that the operator lets a caller's code use. */
+export interface Grant {
+  name: string;
+  description: string;
+  allowInSessions: boolean;
+  /** Each like `GET /orders?status&page`. */
+  routes: string[];
+  /** TypeScript that tells a model how to call it. It may be empty. */
+  declarations: string;
+}
+
 /** What a daemon says of itself. No receipt covers it: use a floor to insist on a tier. */
 export interface Description {
   provider: string;
@@ -125,6 +163,8 @@ export interface Description {
   languages: Language[];
   /** What code can import. A built-in module has an empty version. */
   packages: { language: Language; name: string; version: string }[];
+  /** Those that this caller may use. */
+  grants: Grant[];
   limits: {
     sourceBytes: number;
     files: number;
@@ -145,6 +185,10 @@ export interface OpenSessionOptions {
   key?: SessionKey | undefined;
   /** The floor for every call of the session. Rejoining never lowers it. */
   minimumIsolation?: Isolation | undefined;
+  /** The grants that the session's calls may name, and do by default. Rejoining with one that it lacks is refused. */
+  grants?: readonly string[] | undefined;
+  /** Adds the grants that a rejoined session lacks. That loses its variables, and keeps its files. */
+  widenGrants?: boolean | undefined;
   signal?: AbortSignal | undefined;
 }
 
@@ -154,6 +198,8 @@ export interface Session {
   /** False if the session was rejoined. */
   readonly created: boolean;
   readonly isolation: Isolation;
+  /** All that the session had when this object opened it, sorted. */
+  readonly grants: readonly string[];
   run(options: RunOptions): Promise<RunResult>;
   runProject(options: ProjectOptions): Promise<RunResult>;
   /** Runs nothing, but joins the chain as a cell does. */

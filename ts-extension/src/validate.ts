@@ -34,6 +34,23 @@ export function wellFormed(what: string, text: unknown): string {
   return text;
 }
 
+export function textList(option: string, list: unknown): string[] {
+  demand(Array.isArray(list), `${option} must be an array of strings`);
+  return Array.from(list, (text) => wellFormed(`each of ${option}`, text));
+}
+
+/** A copy without repeats, so that the caller cannot change it while a call waits for its turn. */
+export function grantNames(grants: unknown): string[] {
+  const names = grants === undefined ? [] : textList("grants", grants);
+  demand(!names.includes(""), "each of grants must be a name, not empty");
+  return [...new Set(names)];
+}
+
+export function optionalFlag(option: string, value: unknown): boolean {
+  demand(value === undefined || typeof value === "boolean", `${option} must be true or false`);
+  return value ?? false;
+}
+
 export function positiveInteger(option: string, value: number | undefined): number | undefined {
   demand(
     value === undefined || (Number.isInteger(value) && value > 0 && value < 2 ** 32),

@@ -1,25 +1,14 @@
-import { generateText, stepCountIs } from "ai";
 import { expect, test } from "vitest";
-import { scriptedModel } from "../demo/model.js";
-import { type ExecuteCodeOptions, executeCode } from "../src/ai.js";
+import { describedExecuteCode, type ExecuteCodeOptions, executeCode } from "../src/ai.js";
+import { Plimsoll } from "../src/index.js";
+import { converse } from "./support/converse.js";
 import { editRunAnswer, flipByte, inTurn, on } from "./support/meddlers.js";
-import { counter, endless, refused, unverified, useRig, wasStopped } from "./support/rig.js";
+import { counter, endless, failure, refused, unverified, useRig, wasStopped } from "./support/rig.js";
 
 const rig = useRig();
 
 function newTool(options: Partial<ExecuteCodeOptions> = {}) {
   return executeCode({ client: rig.client, key: crypto.randomUUID(), minimumIsolation: "process", ...options });
-}
-
-/** Runs a scripted conversation. `seen` is all that the model was sent in the end. */
-async function converse(tool: ReturnType<typeof executeCode>, ...script: object[][]) {
-  const model = scriptedModel(...script);
-  const { steps } = await generateText({ model, tools: { executeCode: tool }, prompt: "Go", stopWhen: stepCountIs(9) });
-  return {
-    outputs: steps.flatMap((step) => step.staticToolResults.map(({ output }) => output)),
-    errors: steps.flatMap((step) => step.content.flatMap((part) => (part.type === "tool-error" ? [part.error] : []))),
-    seen: JSON.stringify(model.doGenerateCalls.at(-1)?.prompt),
-  };
 }
 
 test("a second cell reads the first one's variable, under the same tool call ID", async () => {
@@ -40,7 +29,6 @@ test("a second cell reads the first one's variable, under the same tool call ID"
 
 test("the session opens at the first call, and once, under parallel calls", async () => {
   const tool = newTool();
-  await rig.client.describe();
   const { outputs } = await converse(tool, Array(3).fill({ code: counter }));
   expect(outputs.map(({ value }) => value)).toEqual(["1", "2", "3"]);
   expect(rig.methods()).toEqual(["Describe", "OpenSession", "Run", "Run", "Run"]);
@@ -77,7 +65,7 @@ test("the default floor is kernel, and its refusal says how to meet or lower it"
   const { errors, seen } = await converse(newTool({ minimumIsolation: undefined }), [{ code: "1" }]);
   expect(errors).toMatchObject([refused("isolation")]);
   expect(seen).toMatch(/Nothing ran: .*stronger provider.*floor of kernel.*minimumIsolation: \\"process\\"/);
-  expect(rig.methods()).toEqual(["OpenSession"]);
+  expect(rig.methods()).toEqual(["Describe", "OpenSession"]);
 });
 
 test("an answer that fails to verify never reaches the model", async () => {
@@ -116,9 +104,41 @@ test("the AI SDK's abort signal interrupts the cell", async () => {
 });
 
 test("a model cannot set anything but code and language", async () => {
-  const inputs = [{ code: "1", minimumIsolation: "process" }, { code: "1", language: "cobol" }, {}];
-  expect((await converse(newTool(), inputs)).errors).toHaveLength(3);
-  expect(rig.methods()).toEqual([]);
+  const inputs = [
+    { code: "1", minimumIsolation: "process" },
+    { code: "1", language: "cobol" },
+    { code: "1", grants: ["crm"] },
+    {},
+  ];
+  expect((await converse(newTool(), inputs)).errors).toHaveLength(4);
+  expect(rig.methods()).toEqual(["Describe"]);
+});
+
+test("the model is told the daemon's languages, packages and limits from its first step", async () => {
+  const { told } = await converse(newTool({ timeoutMs: 1500 }), [{ code: "1" }]);
+  expect(told[0]?.languages).toEqual(["javascript", "typescript"]);
+  expect(told[0]?.code).toMatch(/Languages: javascript, typescript\.\n.*node:fs.*\nLimits: 1.5 s for a call, 256 MiB/);
+  expect(told[0]?.code).not.toContain("host");
+  expect(told[1]).toEqual(told[0]);
+});
+
+test("a failed Describe does not end the conversation, and the next step asks again", async () => {
+  let asked = 0;
+  rig.proxy.meddle = on("Describe", (call, forward) => (asked++ ? forward(call) : Promise.reject(new Error("cut"))));
+  const { told, outputs } = await converse(newTool(), [{ code: "1" }]);
+  expect(told.map(({ code }) => code.includes("Limits: 30 s"))).toEqual([false, true]);
+  expect(outputs).toMatchObject([{ value: "1" }]);
+});
+
+test("a Describe that hangs is given up", async () => {
+  rig.proxy.meddle = on("Describe", () => new Promise(() => {}));
+  const error = await failure(describedExecuteCode({ client: rig.client, key: "hangs" }));
+  expect(error).toMatchObject({ ...refused("environment"), message: expect.stringContaining("did not describe") });
+});
+
+test("making the tool needs no settings", () => {
+  const client = new Plimsoll({ url: "not a URL", token: "" });
+  expect(newTool({ client, grants: ["crm"] }).description).toContain("sandbox");
 });
 
 test.for<object>([
@@ -128,6 +148,8 @@ test.for<object>([
   { minimumIsolaton: "vm" },
   { minimumIsolation: "gvisor" },
   { minimumIsolation: null },
+  { grants: "crm" },
+  { widenGrants: "false" },
 ])("the tool cannot be made with %o", (options) => {
-  expect(() => newTool(options)).toThrow(/^Nothing ran: .*(key|minimumIsolation)/);
+  expect(() => newTool(options)).toThrow(/^Nothing ran: .*(key|minimumIsolation|[gG]rants)/);
 });

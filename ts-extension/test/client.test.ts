@@ -104,6 +104,10 @@ describe("refusals", () => {
   });
 
   test.for<object>([
+    { grants: "crm" },
+    { grants: null },
+    { grants: [""] },
+    { grants: [1] },
     { minimumIsolaton: "vm" },
     { minimum_isolation: "vm" },
     { minimumIsolation: "VM" },

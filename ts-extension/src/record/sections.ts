@@ -45,15 +45,21 @@ export async function sectionDigests(exchange: Exchange): Promise<Map<string, st
 
 type Pending = Field | Promise<string>;
 
+function callFields(call: pb.BrokeredCall): Field[] {
+  const { grant, method, path, status, problem, sent, changes, requestSha256, responseSha256 } = call;
+  return [grant, method, path, status, problem, sent, changes, requestSha256, responseSha256];
+}
+
 function sectionFields({ requestId, request, response }: Exchange): Record<string, Pending[] | false | undefined> {
   const { result, stdout, stderr, error, state, evidence } = partsOf(response);
-  const { payload, files } = request;
-  const { displays, steps, artifacts, streamed } = result;
+  const { payload, files, grants } = request;
+  const { displays, steps, artifacts, calls, callsTotal, streamed } = result;
   return {
     evidence: [response.provider, response.isolation, evidence.digest, ...list(evidence.facts.map((fact) => [fact]))],
     request: [requestId, request.minimumIsolation, request.timeoutMs, payload.case ? payloadNames[payload.case] : ""],
     "request.code": payload.case === "code" && [payload.value.language, hash(payload.value.source)],
     "request.files": files.length > 0 && list(files.map((file) => [file.path, hash(file.content)])),
+    "request.grants": grants.length > 0 && list(grants.map((name) => [name])),
     "request.project":
       payload.case === "project" &&
       [payload.value.steps, payload.value.artifacts].flatMap((texts) => list(texts.map((text) => [text]))),
@@ -63,6 +69,7 @@ function sectionFields({ requestId, request, response }: Exchange): Record<strin
     ],
     "result.artifacts":
       artifacts.length > 0 && list(artifacts.map(({ path, content, problem }) => [path, hash(content), problem])),
+    "result.calls": (calls.length > 0 || callsTotal > 0n) && [callsTotal, ...list(calls.map(callFields))],
     "result.steps": steps.length > 0 && list(steps.map(({ exitCode }) => [exitCode])),
     "result.displays": displays.length > 0 && list(displays.map((display) => [display.mimeType, hash(display.data)])),
     state: [state.freshInterpreter, state.stateKept, state.filesPersist, state.rolledBack],

@@ -1,4 +1,4 @@
-// What a model is told about the tool, and what it may send.
+// What a model may send.
 
 import { languages } from "../enums.js";
 import type { Language } from "../types.js";
@@ -9,25 +9,18 @@ export interface ExecuteCodeInput {
   language?: Language | undefined;
 }
 
-export const defaultDescription = [
-  "Runs code in a sandbox with no network, like a cell of a notebook.",
-  "Returns what it printed and the value of its last expression.",
-  "Top-level variables and files normally last from one call to the next. Each result says whether they did:",
-  "freshInterpreter means that the call started with no earlier variables,",
-  "stateKept and filesPersist that variables and files are there for the next call,",
-  "and rolledBack that this call's changes were undone.",
-  "Long output is cut in the middle, so print only what you need.",
-].join(" ");
-
-export const inputSchema = {
-  type: "object" as const,
-  properties: {
-    code: { type: "string" as const, description: "The source to run." },
-    language: { type: "string" as const, enum: Object.keys(languages), description: "Default: javascript." },
-  },
-  required: ["code"],
-  additionalProperties: false,
-};
+/** `guide` goes with `code`, for a framework that can wait for a schema but not for a description. */
+export function inputSchema(offered: readonly string[] = Object.keys(languages), guide = "") {
+  return {
+    type: "object" as const,
+    properties: {
+      code: { type: "string" as const, description: `The source to run.\n\n${guide}`.trimEnd() },
+      language: { type: "string" as const, enum: [...offered], description: "Default: javascript." },
+    },
+    required: ["code"],
+    additionalProperties: false,
+  };
+}
 
 export function parseInput(value: unknown): ExecuteCodeInput {
   const input = value as ExecuteCodeInput;

@@ -1,5 +1,6 @@
 import type { Isolation, Outcome, RunResult } from "../types.js";
 import { shareBudget } from "./budget.js";
+import { type ApiChanges, apiChanges } from "./changes.js";
 
 /** What a model gets back. It is plain JSON, and a text that would be empty is left out. */
 export type ExecuteCodeOutput = RunResult["state"] & {
@@ -12,6 +13,8 @@ export type ExecuteCodeOutput = RunResult["state"] & {
   error?: string;
   /** Whether any of those four was cut. */
   truncated: boolean;
+  /** Present if the code sent API calls that change something, and then failed or was rolled back. */
+  apiChanges?: ApiChanges;
   /** Something that happened between calls and that the model should know. */
   notice?: string;
   isolation: Isolation;
@@ -19,9 +22,10 @@ export type ExecuteCodeOutput = RunResult["state"] & {
 };
 
 export function toOutput(result: RunResult, budget: number): ExecuteCodeOutput {
+  const { changes, bytes } = apiChanges(result, budget / 4);
   const { texts, truncated } = shareBudget(
     { value: result.value, ...result.raw, error: errorText(result.error) },
-    budget,
+    budget - bytes,
   );
   const { value, stdout, stderr, error } = texts;
   return {
@@ -32,6 +36,7 @@ export function toOutput(result: RunResult, budget: number): ExecuteCodeOutput {
     ...(stderr && { stderr }),
     ...(error && { error }),
     truncated,
+    ...(changes && { apiChanges: changes }),
     ...result.state,
     isolation: result.isolation,
     recordSha256: result.record.recordSha256,

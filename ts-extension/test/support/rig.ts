@@ -3,7 +3,7 @@ import { type Daemon, startDaemon } from "../../demo/daemon.js";
 import { Plimsoll } from "../../src/index.js";
 import { startProxy, type TestProxy } from "./proxy.js";
 
-interface Rig {
+export interface Rig {
   daemon: Daemon;
   proxy: TestProxy;
   /** A client that goes through the proxy. */
@@ -15,10 +15,10 @@ interface Rig {
 }
 
 /** Gives a test file one real daemon, and each of its tests a new proxy in front of it. */
-export function useRig(): Rig {
+export function useRig(settings?: () => Record<string, string>): Rig {
   const rig = { methods: () => rig.proxy.calls.map((call) => call.method) } as Rig;
   beforeAll(async () => {
-    rig.daemon = await startDaemon();
+    rig.daemon = await startDaemon(settings?.());
   });
   beforeEach(async () => {
     const { url, token } = rig.daemon;
