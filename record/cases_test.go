@@ -57,6 +57,15 @@ func asProject(e *exchange) {
 	e.res.Artifacts = []sandbox.Artifact{{Path: "out", Content: []byte{0xff}}, {Path: "log", Problem: "no such file"}}
 }
 
+func withCalls(e *exchange) {
+	e.req.Grants = []string{"crm", "billing"}
+	e.res.CallsTotal = 3
+	e.res.Calls = []sandbox.BrokeredCall{
+		{Grant: "crm", Method: "POST", Path: "/notes/é?a=1", Status: 201, Sent: true, Changes: true, RequestSHA256: record.Hash([]byte("a")), ResponseSHA256: record.Hash(nil)},
+		{Method: "GET", Path: "/admin", Problem: "no such route", RequestSHA256: record.Hash([]byte("b"))},
+	}
+}
+
 // resum is the whole digest as docs/records.md gives it, written a second time.
 func resum(rec *sandbox.Record) {
 	texts := []string{"plimsoll/v1/record", strconv.Itoa(len(rec.Sections))}
@@ -113,6 +122,7 @@ func answerCases() (all []answerVector) {
 		e.req.FilesOnly, e.req.Code, e.req.Language = true, "", 0
 	}, nil)
 	add("a project", "", asProject, nil)
+	add("brokered calls", "", withCalls, nil)
 	add("a display", "", withDisplay, nil)
 	add("an error with a negative exit code and odd text", "", func(e *exchange) {
 		e.req.Code = "\uFEFF'😀 e\u0301 \x00'"
@@ -149,6 +159,10 @@ func answerCases() (all []answerVector) {
 		{"a changed step", asProject, func(e *exchange) { e.req.Project.Steps[1] = "true" }},
 		{"a changed step's exit code", asProject, func(e *exchange) { e.res.Steps[1].ExitCode = 0 }},
 		{"a changed artifact", asProject, func(e *exchange) { e.res.Artifacts[0].Content[0]++ }},
+		{"a changed grant", withCalls, func(e *exchange) { e.req.Grants[1] = "admin" }},
+		{"a hidden brokered call", withCalls, func(e *exchange) { e.res.Calls = e.res.Calls[1:] }},
+		{"a brokered call passed off as unsent", withCalls, func(e *exchange) { e.res.Calls[0].Sent = false }},
+		{"an added count of brokered calls", nil, func(e *exchange) { e.res.CallsTotal = 1 }},
 		{"a changed value", nil, func(e *exchange) { e.res.Value = "43" }},
 		{"a changed outcome", nil, func(e *exchange) { e.res.Outcome = sandbox.OutcomeError }},
 		{"a changed exit code", nil, func(e *exchange) { e.res.ExitCode = 1 }},

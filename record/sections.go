@@ -9,8 +9,8 @@ import (
 // known is every section that this version can compute. A section's fields never
 // change: a new feature adds a section.
 var known = []string{
-	"chain", "evidence", "request", "request.code", "request.files", "request.project",
-	"result", "result.artifacts", "result.displays", "result.steps", "state", "streamed", "timing",
+	"chain", "evidence", "request", "request.code", "request.files", "request.grants", "request.project",
+	"result", "result.artifacts", "result.calls", "result.displays", "result.steps", "state", "streamed", "timing",
 }
 
 func section(name string, fill func(fields) fields) sandbox.Section {
@@ -41,6 +41,7 @@ func appendRequest(all []sandbox.Section, req *sandbox.Request) []sandbox.Sectio
 			return f.number(int64(req.Language)).hash([]byte(req.Code))
 		}))
 	}
+	all = appendList(all, "request.grants", req.Grants, fields.text)
 	return appendFiles(all, "request.files", req.Files)
 }
 
@@ -94,6 +95,11 @@ func appendResult(all []sandbox.Section, res *sandbox.Result) []sandbox.Section 
 			return f.text(res.Streamed.StdoutSHA256).text(res.Streamed.StderrSHA256)
 		}))
 	}
+	if len(res.Calls) > 0 || res.CallsTotal != 0 {
+		all = append(all, section("result.calls", func(f fields) fields {
+			return list(f.number(res.CallsTotal), res.Calls, brokeredCall)
+		}))
+	}
 	all = appendList(all, "result.steps", res.Steps, func(f fields, s sandbox.Step) fields { return f.number(int64(s.ExitCode)) })
 	all = appendList(all, "result.artifacts", res.Artifacts, func(f fields, a sandbox.Artifact) fields {
 		return f.text(a.Path).hash(a.Content).text(a.Problem)
@@ -101,6 +107,11 @@ func appendResult(all []sandbox.Section, res *sandbox.Result) []sandbox.Section 
 	return appendList(all, "result.displays", res.Displays, func(f fields, d sandbox.Display) fields {
 		return f.text(d.MIMEType).hash(d.Data)
 	})
+}
+
+func brokeredCall(f fields, c sandbox.BrokeredCall) fields {
+	f = f.text(c.Grant).text(c.Method).text(c.Path).number(int64(c.Status)).text(c.Problem)
+	return f.flag(c.Sent).flag(c.Changes).text(c.RequestSHA256).text(c.ResponseSHA256)
 }
 
 func output(f fields, o *sandbox.Output) fields {

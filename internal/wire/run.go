@@ -38,6 +38,7 @@ func EncodeRequest(req *sandbox.Request, sessionID string) *pb.RunRequest {
 		TimeoutMs:        uint32(req.TimeoutMillis()),
 		SessionId:        sessionID,
 		Files:            Map(req.Files, encodeFile),
+		Grants:           req.Grants,
 	}
 	switch {
 	case req.FilesOnly:
@@ -64,6 +65,7 @@ func DecodeRequest(msg *pb.RunRequest, id string) sandbox.Request {
 		Code:             msg.GetCode().GetSource(),
 		Project:          project,
 		Files:            Map(msg.GetFiles(), decodeFile),
+		Grants:           msg.GetGrants(),
 		FilesOnly:        msg.GetWriteFiles() != nil,
 	}
 }
@@ -89,6 +91,8 @@ func EncodeResult(res *sandbox.Result) *pb.RunResponse {
 		Artifacts: Map(res.Artifacts, func(a sandbox.Artifact) *pb.Artifact {
 			return &pb.Artifact{Path: a.Path, Content: a.Content, Problem: a.Problem}
 		}),
+		Calls:      Map(res.Calls, EncodeCall),
+		CallsTotal: uint64(res.CallsTotal),
 		StartedUs:  res.Started.UnixMicro(),
 		DurationUs: res.Duration.Microseconds(),
 	}
@@ -134,8 +138,10 @@ func DecodeResult(msg *pb.RunResponse) sandbox.Result {
 		Artifacts: Map(result.GetArtifacts(), func(a *pb.Artifact) sandbox.Artifact {
 			return sandbox.Artifact{Path: a.GetPath(), Content: a.GetContent(), Problem: a.GetProblem()}
 		}),
-		Started:  time.UnixMicro(result.GetStartedUs()),
-		Duration: time.Duration(result.GetDurationUs()) * time.Microsecond,
+		Calls:      Map(result.GetCalls(), DecodeCall),
+		CallsTotal: int64(result.GetCallsTotal()),
+		Started:    time.UnixMicro(result.GetStartedUs()),
+		Duration:   time.Duration(result.GetDurationUs()) * time.Microsecond,
 		State: sandbox.State{
 			FreshInterpreter: state.GetFreshInterpreter(),
 			StateKept:        state.GetStateKept(),
