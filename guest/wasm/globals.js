@@ -8,6 +8,7 @@ const { defineProperty, getOwnPropertyDescriptor } = Reflect;
 
 /** @type {[names: string, load: () => Record<string, unknown>][]} */
 const lazy = [
+  ["host HostError fetch", () => require("./api/client.js")],
   ["setTimeout setInterval setImmediate clearTimeout clearInterval clearImmediate", () => require("./node/timers.js")],
   ["URL URLSearchParams", () => require("./web/url.js")],
   ["TextEncoder TextDecoder", () => require("./web/encoding.js")],

@@ -22,6 +22,11 @@ export function random(length: number): Uint8Array<ArrayBuffer>;
 /** Writes to stdout (1) or stderr (2). */
 export function write(stream: 1 | 2, data: string | Uint8Array): void;
 export function display(mimeType: string, data: string | Uint8Array): void;
+/**
+ * Starts an API call, whose answer comes by the operation `deliver`. The message is `start` followed by `rest`.
+ * It throws if the message is too large, or too much is outstanding.
+ */
+export function send(id: number, start: string | Uint8Array, rest?: string | Uint8Array): void;
 /** Ends the cell with its value, and a non-zero status if it set one. */
 export function succeed(value: string, status: number): void;
 /** Ends the cell with its error. */

@@ -92,13 +92,16 @@ function run(entry) {
   return 0;
 }
 
-/** Runs one task and returns 0, or returns the milliseconds until one is due, or -1 if none holds the call. */
-function step() {
-  if (holding === 0) return -1;
+/**
+ * Runs one task and returns 0, or returns the milliseconds until one is due, or -1 if nothing holds the call.
+ * @param {boolean} held whether something other than a task holds it
+ */
+function step(held) {
+  if (holding === 0 && !held) return -1;
   if (first === batchEnd) {
     while (timers > 0 && at(0).task.entry !== at(0)) dropTop();
     const top = timers > 0 ? at(0) : undefined;
-    const wait = top ? top.due - host.now() : 1;
+    const wait = top ? top.due - host.now() : Infinity;
     if (top && wait <= 0) {
       dropTop();
       if (clock < top.order) clock = top.order;

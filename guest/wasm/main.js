@@ -34,12 +34,15 @@ async function start(cell) {
 }
 
 function step() {
-  const wait = loop.step();
+  const wait = loop.step(status.calls?.waiting ?? false);
   if (wait >= 0) return wait;
   if (!current?.settled) host.fail("Error", "The cell awaits a promise that nothing is left to settle", "");
   else host.succeed(current.value === undefined ? "" : inspect(current.value), +(status.exitCode ?? 0));
   return 0;
 }
+
+/** @type {(id: number, head: string, body: string | Uint8Array) => void} */
+const deliver = (id, head, body) => void status.calls?.deliver(id, head, body);
 
 /** @param {{type?: string, message: string, properties?: object}} thrown */
 function makeError({ type, message, properties }) {
@@ -51,10 +54,13 @@ module.exports = (forgetUnfinishedModules) => {
   function reset() {
     current = status.exitCode = undefined;
     loop.reset();
+    status.calls?.drop();
     finish();
     forgetUnfinishedModules();
   }
-  /** @type {((argument: any) => unknown)[]} */
-  const operations = [makeError, (cell) => void start(cell), step, fail, reset];
-  return (/** @type {number} */ operation, /** @type {unknown} */ argument) => operations[operation]?.(argument);
+  /** @type {((a: any, b: any, c: any) => unknown)[]} */
+  const operations = [makeError, (cell) => void start(cell), step, fail, reset, deliver];
+  /** @type {(operation: number, a: unknown, b: unknown, c: unknown) => unknown} */
+  const enter = (operation, a, b, c) => operations[operation]?.(a, b, c);
+  return enter;
 };

@@ -27,6 +27,7 @@ func hostFunctions() map[string]quickjs.HostFunc {
 		"random":        random,
 		"write":         inCell((*run).write),
 		"display":       inCell((*run).display),
+		"send":          inCell((*run).send),
 		"succeed":       inCell((*run).reportValue),
 		"fail":          inCell((*run).reportError),
 		"exit":          inCell((*run).exit),

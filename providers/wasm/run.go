@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/hostcall"
 	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/memfs"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -26,6 +27,7 @@ const (
 	opStep
 	opFail
 	opReset
+	opDeliver
 )
 
 var errAbandoned = errors.New("the interpreter did not unwind")
@@ -38,6 +40,8 @@ type run struct {
 	limits   *sandbox.Limits
 	files    *memfs.FS
 	displays dispatch.Displays
+	// calls is nil until the cell makes one.
+	calls *hostcall.Calls
 
 	deadline, nextYield time.Time
 	// done has an outcome from the moment that the cell's fate is known. The code is
@@ -57,6 +61,9 @@ func (r *run) execute(script, filename string) (_ sandbox.Execution, intact bool
 		r.clean()
 		return nil
 	})
+	if r.calls != nil {
+		r.calls.Close()
+	}
 	switch {
 	case err == nil:
 		return r.done, true
@@ -87,7 +94,7 @@ func (r *run) evaluate(script, filename string) {
 			continue
 		} else if reason, ok := r.vm.TakeRejection(); ok {
 			r.fail(reason)
-		} else if wait := r.vm.Enter(opStep); !r.threw(wait) && wait.Number() > 0 {
+		} else if wait := r.vm.Enter(opStep); !r.threw(wait) && !r.over() {
 			r.sleep(wait.Number())
 		}
 	}
@@ -109,13 +116,25 @@ func (r *run) fail(thrown quickjs.Value) {
 	}
 }
 
+// sleep ends early to deliver an answer. Even a sleep of zero delivers one that is there,
+// so that neither timers nor answers can starve the other.
 func (r *run) sleep(milliseconds float64) {
+	if !(milliseconds > 0) {
+		select {
+		case answer := <-r.answers():
+			r.deliver(answer)
+		default:
+		}
+		return
+	}
 	left := time.Until(r.deadline)
 	timer := time.NewTimer(time.Duration(min(milliseconds*float64(time.Millisecond), float64(left))))
 	defer timer.Stop()
 	select {
 	case <-timer.C:
 	case <-r.ctx.Done():
+	case answer := <-r.answers():
+		r.deliver(answer)
 	}
 	r.Poll()
 }
@@ -144,6 +163,9 @@ func (r *run) over() bool { return r.done.Outcome != 0 }
 func (r *run) settle(done sandbox.Execution) {
 	if !r.over() {
 		r.done, r.abandonAt = done, time.Now().Add(grace)
+		if r.calls != nil {
+			r.calls.Cancel()
+		}
 	}
 }
 

@@ -1,0 +1,82 @@
+// Turns what a cell passes into a request message. The broker does all the checking.
+
+const { Array, ArrayBuffer, Date, JSON, Object, String } = require("./builtins.js");
+const { RangeError, Symbol, TypeError, Uint8Array, encodeURIComponent } = require("./builtins.js");
+
+/**
+ * @typedef {import("./calls.js").Content} Content
+ * @typedef {{body?: unknown, query?: unknown, headers?: unknown, signal?: import("./calls.js").Signal | null}} Options
+ */
+
+const MAX_MESSAGE = 8 << 20;
+/** A "#" is encoded too: to drop what follows it, as a browser does, would name another resource. */
+const RAW = /(?:[^!$-;=?-\]_a-z|~]|%(?![\da-fA-F]{2}))+/g;
+const UNSENDABLE = ["Blob", "File", "FormData", "ReadableStream", "Promise"];
+
+const escaped = (/** @type {string} */ text) => encodeURIComponent(text.toWellFormed());
+const tagOf = (/** @type {any} */ value) => value[Symbol.toStringTag];
+
+/** @type {(value: any) => [unknown, unknown][]} */
+const pairs = (value) => (value[Symbol.iterator] ? Array.from(value) : Object.entries(value));
+
+/** @param {unknown} query */
+function encodeQuery(query) {
+  if (typeof query === "string") return query.replace(/^\?/, "").replace(RAW, escaped);
+  let encoded = "";
+  for (const [name, values] of pairs(query)) {
+    for (const value of Array.isArray(values) ? values : [values]) {
+      if (value === undefined || value === null) continue;
+      const text = value instanceof Date ? value.toISOString() : String(value);
+      if (typeof value === "object" && text === "[object Object]")
+        throw new TypeError(`The query parameter "${name}" is an object: give a string, a number or a list of them`);
+      encoded += `${encoded && "&"}${escaped(String(name))}=${escaped(text)}`;
+    }
+  }
+  return encoded;
+}
+
+/**
+ * @param {unknown} body
+ * @returns {{content: Content, type: string}}
+ */
+function encodeBody(body) {
+  if (typeof body === "string") return { content: body, type: "text/plain;charset=UTF-8" };
+  if (body instanceof ArrayBuffer) body = new Uint8Array(body);
+  if (ArrayBuffer.isView(body))
+    return { content: new Uint8Array(body.buffer, body.byteOffset, body.byteLength), type: "application/octet-stream" };
+  const tag = tagOf(body);
+  if (tag === "URLSearchParams") return { content: String(body), type: "application/x-www-form-urlencoded" };
+  const content = tag && UNSENDABLE.includes(tag) ? undefined : JSON.stringify(body);
+  if (content !== undefined) return { content, type: "application/json" };
+  throw new TypeError(`A body is a string, bytes, URLSearchParams or a value for JSON, not a ${tag ?? typeof body}`);
+}
+
+/**
+ * @param {string | undefined} grant
+ * @param {string} method
+ * @param {unknown} target
+ * @param {Options} options
+ */
+function encodeRequest(grant, method, target, { body, query, headers: given }) {
+  if (typeof target !== "string") throw new TypeError(`A path is a string such as "/orders", not ${typeof target}`);
+  let path = target.replace(RAW, escaped);
+  const search = query ? encodeQuery(query) : "";
+  if (search) path += (path.includes("?") ? "&" : "?") + search;
+
+  /** @type {Record<string, string> | undefined} */
+  let headers;
+  for (const [name, value] of given ? pairs(given) : []) {
+    headers ??= {};
+    if (value !== undefined && value !== null) headers[String(name).toLowerCase()] = String(value);
+  }
+  const encoded = body === undefined || body === null ? undefined : encodeBody(body);
+  if (encoded) headers = { "content-type": encoded.type, ...headers };
+  return { method, path, head: `${JSON.stringify({ grant, method, path, headers })}\n`, body: encoded?.content ?? "" };
+}
+
+/** @param {number} bytes the length of a whole message */
+function checkSize(bytes) {
+  if (bytes > MAX_MESSAGE) throw new RangeError(`a request may have at most ${MAX_MESSAGE} bytes, not ${bytes}`);
+}
+
+module.exports = { encodeRequest, checkSize };

@@ -1,0 +1,69 @@
+// What `fetch` gives: a Response without streams or blobs.
+
+const { bytesOf, textOf } = require("../../shared/api/answer.js");
+const { succeeded } = require("../../shared/api/client.js");
+const { brand } = require("../web/common.js");
+
+/** @param {Record<string, string>} fields */
+function toHeaders(fields) {
+  const map = new Map(Object.entries(fields).sort(([a], [b]) => (a < b ? -1 : 1)));
+  return Object.defineProperties(map, {
+    get: { value: (/** @type {string} */ name) => Map.prototype.get.call(map, `${name}`.toLowerCase()) ?? null },
+    has: { value: (/** @type {string} */ name) => Map.prototype.has.call(map, `${name}`.toLowerCase()) },
+  });
+}
+
+class Response {
+  #answer;
+  #utf8;
+  bodyUsed = false;
+  redirected = false;
+  statusText = "";
+
+  /**
+   * @param {import("../../shared/api/client.js").Answer} answer
+   * @param {import("../../shared/api/answer.js").UTF8} utf8
+   */
+  constructor(answer, utf8) {
+    this.#answer = answer;
+    this.#utf8 = utf8;
+    this.status = answer.status;
+    this.ok = succeeded(answer.status);
+    this.url = answer.path;
+    this.headers = toHeaders(answer.headers);
+  }
+
+  #unread() {
+    if (this.bodyUsed) throw new TypeError("Body is unusable: Body has already been read");
+    return this.#answer;
+  }
+
+  #take() {
+    const { body } = this.#unread();
+    this.bodyUsed = true;
+    return body;
+  }
+
+  clone() {
+    return new Response(this.#unread(), this.#utf8);
+  }
+
+  async text() {
+    return textOf(this.#take(), this.#utf8);
+  }
+
+  async json() {
+    return JSON.parse(textOf(this.#take(), this.#utf8));
+  }
+
+  async bytes() {
+    return bytesOf(this.#take(), this.#utf8).slice();
+  }
+
+  async arrayBuffer() {
+    return (await this.bytes()).buffer;
+  }
+}
+brand(Response, ["status", "headers", "bodyUsed", "ok", "url"]);
+
+module.exports = { Response };
