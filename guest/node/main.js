@@ -4,6 +4,7 @@ const process = require("node:process");
 const { setImmediate } = require("node:timers");
 const { inspect } = require("node:util");
 const { finish } = require("../shared/cell.js");
+const api = require("./api.js");
 const { send, receive, clip } = require("./channel.js");
 const { installStackTraces, describe, plainError } = require("./errors.js");
 const interrupts = require("./interrupts.js");
@@ -95,6 +96,7 @@ function advance() {
   if (!interrupts.forbid()) return;
 
   scheduled.reset();
+  api.reset();
   finish();
   for (const event of CELL_EVENTS) process.removeAllListeners(event);
   process.exitCode = undefined;
@@ -140,6 +142,7 @@ void interrupts.watch(stop).then(() => {
   installGlobals(function display(data, mimeType) {
     if (!halted()) call?.display(data, mimeType);
   });
+  api.install(halted);
   installEndings();
   scheduled.track(halted, advance);
 });

@@ -16,7 +16,7 @@ func encodeCall(call sandbox.Call) *frame.Message {
 	req := call.Request
 	m := &frame.Message{Kind: frame.Exec, Language: req.Language, Timeout: call.Timeout, Blobs: [][]byte{[]byte(req.Code)}}
 	if project := req.Project; project != nil {
-		m.Steps, m.Artifacts = len(project.Steps), len(project.Artifacts)
+		m.Steps, m.Artifacts, m.Granted = len(project.Steps), len(project.Artifacts), len(req.Grants) > 0
 		for _, text := range slices.Concat(project.Steps, project.Artifacts) {
 			m.Blobs = append(m.Blobs, []byte(text))
 		}
@@ -31,6 +31,7 @@ func encodeCall(call sandbox.Call) *frame.Message {
 type answer struct {
 	call   sandbox.Call
 	limits *sandbox.Limits
+	relay  *relay
 
 	began         bool
 	displays      dispatch.Displays
@@ -46,6 +47,10 @@ func (a *answer) progress(m *frame.Message) error {
 		_, _ = a.call.Stdout.Write(m.Blob(0))
 	case m.Kind == frame.Stderr:
 		_, _ = a.call.Stderr.Write(m.Blob(0))
+	case m.Kind == frame.Request:
+		return a.relay.request(m)
+	case m.Kind == frame.Cancel:
+		a.relay.Cancel()
 	case m.Kind == frame.Display && a.displays.Add(string(m.Blob(0)), m.Blob(1), a.limits) == nil:
 	case m.Kind == frame.Step && project != nil && len(a.steps) < len(project.Steps):
 		a.steps = append(a.steps, sandbox.Step{ExitCode: m.ExitCode & 0xff})

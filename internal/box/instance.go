@@ -121,8 +121,9 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (sandbox.Execut
 		}
 	})()
 
-	answer := &answer{call: call, limits: in.limits()}
+	answer := &answer{call: call, limits: in.limits(), relay: newRelay(ctx, call.Host, c.out, request.ID)}
 	last, err := c.ask(patience, request, answer.progress)
+	answer.relay.Close()
 	if err == nil {
 		var done sandbox.Execution
 		if done, err = answer.finish(last); !errors.Is(err, errOutOfTurn) {

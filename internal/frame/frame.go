@@ -1,5 +1,6 @@
 // Package frame is the protocol between a host and the supervisor in a box, over one
-// byte stream. The host asks, one thing at a time, and only an interrupt comes out of turn.
+// byte stream. The host asks, one thing at a time, and only an interrupt and the answers
+// to a call's API requests come out of turn.
 //
 // A frame is a big-endian uint32 count of parts, and then each part after its uint32
 // length. The first part is a [Message] as JSON, and the rest are its Blobs.
@@ -69,22 +70,38 @@ func (r *Reader) number() (int64, error) {
 	return int64(binary.BigEndian.Uint32(b[:])), err
 }
 
-// part takes memory only as the bytes really arrive.
 func (r *Reader) part(limit int64) ([]byte, error) {
+	length, err := r.length(limit)
+	if err != nil {
+		return nil, err
+	}
+	return r.content(length)
+}
+
+func (r *Reader) length(limit int64) (int64, error) {
 	length, err := r.number()
 	if err == nil && length > limit {
-		return nil, errTooLarge
+		return 0, errTooLarge
 	}
+	return length, unexpected(err)
+}
+
+// content takes memory only as the bytes really arrive.
+func (r *Reader) content(length int64) (_ []byte, err error) {
 	data := make([]byte, 0, min(length, firstRead))
 	for err == nil && int64(len(data)) < length {
 		have := len(data)
 		data = append(data, make([]byte, min(length-int64(have), int64(max(have, firstRead))))...)
 		_, err = io.ReadFull(r.from, data[have:])
 	}
+	return data, unexpected(err)
+}
+
+func unexpected(err error) error {
 	if errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF
+		return io.ErrUnexpectedEOF
 	}
-	return data, err
+	return err
 }
 
 // A Writer is safe for concurrent use.

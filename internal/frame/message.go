@@ -3,11 +3,12 @@ package frame
 import (
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/hostcall"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
 // Version changes when a host and a supervisor can no longer work together.
-const Version = 1
+const Version = 2
 
 // Kind says what a message is, and so what its Blobs are.
 type Kind string
@@ -25,6 +26,8 @@ const (
 	List Kind = "list"
 	// Read has the path. Done has the content.
 	Read Kind = "read"
+	// Answer has the broker's message for the Request with the same Ticket.
+	Answer Kind = "answer"
 )
 
 // From the supervisor. Each answer ends with Done or Refused.
@@ -33,6 +36,10 @@ const (
 	Stderr Kind = "stderr"
 	// Display has the MIME type and the data.
 	Display Kind = "display"
+	// Request has a message from guest code for the broker.
+	Request Kind = "request"
+	// Cancel says that the code has ended or is being stopped, and wants no more answers.
+	Cancel Kind = "cancel"
 	// Step reports the exit code of a project's next step.
 	Step Kind = "step"
 	// Artifact has the content of a project's next artifact, or else a Problem.
@@ -49,6 +56,9 @@ type Message struct {
 	// ID numbers the host's requests. An answer or an interrupt has its request's.
 	ID uint64 `json:",omitempty"`
 
+	// Ticket numbers a call's API requests.
+	Ticket uint64 `json:",omitempty"`
+
 	Settings *Settings `json:",omitempty"`
 
 	// Language is zero for a project, and for a call that only writes files.
@@ -56,6 +66,8 @@ type Message struct {
 	Timeout   time.Duration    `json:",omitempty"`
 	Steps     int              `json:",omitempty"`
 	Artifacts int              `json:",omitempty"`
+	// Granted means that a project's interpreters should load the API client.
+	Granted bool `json:",omitempty"`
 
 	Outcome  sandbox.Outcome `json:",omitempty"`
 	ExitCode int             `json:",omitempty"`
@@ -104,9 +116,9 @@ type Settings struct {
 	Processes int
 }
 
-// Bound sets the limits that any honest frame stays within.
+// Bound sets the limits that any honest frame but an Answer stays within.
 func (r *Reader) Bound(limits sandbox.Limits) {
-	const perFile, slack = 4 << 10, 8 << 20
+	const perFile, slack = 4 << 10, 8<<20 + hostcall.MaxRequest
 	r.MaxBlobs = 4*limits.Files + 8
 	r.MaxBytes = limits.SourceBytes + limits.FileBytes + 2*limits.OutputBytes + int64(limits.Files)*perFile + slack
 }

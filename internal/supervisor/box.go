@@ -24,6 +24,7 @@ type box struct {
 	guest          *user
 	stdout, stderr *pipe
 	preparer       cell.Preparer
+	switchboard    switchboard
 
 	mu      sync.Mutex // Keeps the freezer out of a request.
 	freezer *time.Timer
@@ -42,10 +43,11 @@ func newBox(settings *frame.Settings, out *frame.Writer) (_ *box, err error) {
 	if b.guest, err = newUser(guestID, workDir, settings.Threads); err != nil {
 		return nil, err
 	}
-	var errs [3]error
+	var errs [4]error
 	b.stdout, errs[0] = newPipe(frame.Stdout, out, b.guest)
 	b.stderr, errs[1] = newPipe(frame.Stderr, out, b.guest)
 	b.sweeper.proc, errs[2] = os.Open("/proc")
+	errs[3] = b.switchboard.listen()
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}

@@ -25,6 +25,7 @@ const (
 type call struct {
 	*box
 	request
+	relay    *relay
 	deadline time.Time
 	done     sandbox.Execution
 }
@@ -59,6 +60,7 @@ func (b *box) exec(r request) (*frame.Message, error) {
 
 	b.stdout.assign(r.ID)
 	b.stderr.assign(r.ID)
+	c.relay = b.switchboard.open(r.ID, b.out)
 	c.deadline = time.Now().Add(r.Timeout)
 	var err error
 	if in != nil {
@@ -66,6 +68,7 @@ func (b *box) exec(r request) (*frame.Message, error) {
 	} else {
 		err = c.runSteps(steps)
 	}
+	c.relay.close()
 	if err = cmp.Or(err, b.sweep()); err != nil {
 		return nil, err
 	}
@@ -103,6 +106,7 @@ func (c *call) reply(fresh bool, in *interpreter) *frame.Message {
 func (c *call) settle(done sandbox.Execution) {
 	if c.done.Outcome == 0 {
 		c.done = done
+		c.relay.stop()
 	}
 }
 
@@ -181,6 +185,9 @@ func (c *call) runCell(in *interpreter) error {
 			// One that comes before the driver has read its job is ignored. And the cell may be
 			// waiting for a child, or may have stopped itself.
 			in.interrupt(c.ID)
+			if c.Language == sandbox.LanguagePython {
+				c.relay.close() // The signal wakes only the main thread, which may wait for the others.
+			}
 			if err := c.sweep(); err != nil {
 				return err
 			}
@@ -199,6 +206,7 @@ func (c *call) runCell(in *interpreter) error {
 
 // replace ends an interpreter that has died or cannot be kept.
 func (c *call) replace(in *interpreter) {
+	c.relay.stop()
 	if c.done.Outcome == 0 {
 		select {
 		case <-in.exited: // Its own status says more than our kill would.

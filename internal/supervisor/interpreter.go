@@ -78,7 +78,7 @@ func (b *box) startInterpreter(python bool) (_ *interpreter, err error) {
 			fmt.Sprint("--max-old-space-size=", 2*b.settings.Limits.MemoryBytes>>20), home + "/guest/node/main.js",
 		}
 	}
-	if in.process, err = b.guest.start(files, args...); err != nil {
+	if in.process, err = b.guest.start(files, nil, args...); err != nil {
 		return nil, err
 	}
 	go in.listen(int(b.settings.Limits.FileBytes*4/3) + 16<<20)

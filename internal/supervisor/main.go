@@ -14,6 +14,7 @@ import (
 	"os"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+	"github.com/plimsoll-sandbox/plimsoll/internal/hostcall"
 )
 
 // The image's layout.
@@ -58,6 +59,7 @@ func serve(in *frame.Reader, out *frame.Writer) error {
 		return fmt.Errorf("this image speaks protocol %d and the host does not: rebuild it with make docker-images", frame.Version)
 	}
 	in.Bound(hello.Settings.Limits)
+	in.MaxBytes += hostcall.MaxAnswer
 	b, err := newBox(hello.Settings, out)
 	if err != nil {
 		return err
@@ -67,7 +69,7 @@ func serve(in *frame.Reader, out *frame.Writer) error {
 	}
 
 	failed, requests := make(chan error, 2), make(chan request, 1)
-	go func() { failed <- receive(in, requests) }()
+	go func() { failed <- receive(in, requests, &b.switchboard) }()
 	go func() {
 		for r := range requests {
 			if err := b.answer(r); err != nil {
@@ -78,18 +80,21 @@ func serve(in *frame.Reader, out *frame.Writer) error {
 	return <-failed
 }
 
-func receive(in *frame.Reader, requests chan<- request) error {
+func receive(in *frame.Reader, requests chan<- request, board *switchboard) error {
 	var current request
 	for {
 		m, err := in.Read()
 		if err != nil {
 			return err
 		}
-		if m.Kind != frame.Interrupt {
+		switch {
+		case m.Kind == frame.Answer:
+			board.deliver(m)
+		case m.Kind != frame.Interrupt:
 			current = request{Message: m}
 			current.ctx, current.interrupt = context.WithCancel(context.Background())
 			requests <- current
-		} else if current.Message != nil && m.ID == current.ID {
+		case current.Message != nil && m.ID == current.ID:
 			current.interrupt()
 		}
 	}

@@ -21,11 +21,15 @@ func (c *call) runSteps(steps [][]byte) error {
 	if err := c.freeze(); err != nil {
 		return err
 	}
+	var env []string
+	if c.Granted {
+		env = []string{"NODE_OPTIONS=--require=" + home + "/guest/node/step.js", "PYTHONPATH=" + home + "/guest/python/steps"}
+	}
 	stop, unwatch := c.watch()
 	defer unwatch()
 	for i := 0; i < len(steps) && c.done.Outcome == 0; i++ {
 		status, why := 126, ""
-		if shell, err := c.guest.start([]*os.File{c.stdout.write, c.stderr.write}, "/bin/sh", "-c", string(steps[i])); err != nil {
+		if shell, err := c.guest.start([]*os.File{c.stdout.write, c.stderr.write}, env, "/bin/sh", "-c", string(steps[i])); err != nil {
 			why = ": " + err.Error()
 		} else {
 			select {

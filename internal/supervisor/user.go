@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -68,10 +69,10 @@ type process struct {
 	status int
 }
 
-// start runs a program as the user, with files as its descriptors from 1 on.
-func (u *user) start(files []*os.File, args ...string) (*process, error) {
+// start runs a program as the user, with files as its descriptors from 1 on, and env added to its environment.
+func (u *user) start(files []*os.File, env []string, args ...string) (*process, error) {
 	cmd := exec.Command(args[0], args[1:]...) //nolint:noctx // A sweep ends it.
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = u.dir, u.env, files[0], files[1], files[2:]
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = u.dir, slices.Concat(u.env, env), files[0], files[1], files[2:]
 	// Not a session of its own: gVisor would hang up on its stopped, orphaned group when a child dies.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: &syscall.Credential{Uid: uint32(u.id), Gid: uint32(u.id)}}
 	if err := cmd.Start(); err != nil {

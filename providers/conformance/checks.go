@@ -30,6 +30,10 @@ var checks = []struct {
 	{"projects run their steps and return artifacts", projects},
 	{"no file goes in or out through a link", links},
 	{"interpreters share files and nothing else", twoInterpreters},
+	{"JavaScript calls the host", javaScriptClient},
+	{"calls to the host end with their cell", javaScriptCallsEnd},
+	{"Python calls the host", pythonClient},
+	{"a project's steps call the host", projectClients},
 }
 
 func evidence(s *subject) {

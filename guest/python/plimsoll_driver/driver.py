@@ -9,7 +9,7 @@ from io import TextIOWrapper
 from os import WNOHANG, waitpid
 from types import ModuleType
 
-from . import cell, channel, displays, errors, interrupts, libraries, tasks
+from . import api, broker, cell, channel, displays, errors, interrupts, libraries, tasks
 
 type Outcome = dict[str, object]
 
@@ -38,6 +38,7 @@ def _prepare_interpreter() -> None:
             stream.reconfigure(line_buffering=True, errors="backslashreplace")
     # The usual exit and quit also close standard input.
     vars(builtins).update(display=displays.display, exit=sys.exit, quit=sys.exit)
+    api.install()
     libraries.install()
 
 
@@ -49,6 +50,7 @@ def _enter_work_directory() -> None:
 
 def _call(job: channel.Job, scope: dict[str, object]) -> Outcome:
     interrupts.reset()
+    broker.reset()
     displays.begin(job)
     outcome: Outcome = {}
     try:

@@ -1,0 +1,3 @@
+// Preloaded into each Node process of a project that has grants.
+
+require("./api.js").install();

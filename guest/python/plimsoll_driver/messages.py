@@ -1,0 +1,101 @@
+"""What a cell passes to `host` as a request message, and what it gets of an answer."""
+
+import re
+from collections.abc import Iterable, Mapping
+from datetime import date
+from json import JSONEncoder, loads
+from urllib.parse import quote
+
+type Query = str | Mapping[str, object] | Iterable[tuple[str, object]] | None
+type Headers = Mapping[str, object] | None
+
+# A "#" is encoded too: to drop what follows it, as a browser does, would name another resource.
+_RAW = re.compile(r"(?:[^!$-;=?-\]_a-z|~]|%(?![0-9a-fA-F]{2}))+")
+_JSON_TYPE = re.compile(r"(?i)^[^;]*[/+]json\s*(;|$)")
+_TEXT_TYPE = re.compile(
+    r"(?i)^text/|^[^;]*[/+](xml|yaml|javascript|x-ndjson|jsonl|x-www-form-urlencoded)\s*(;|$)|charset="
+)
+_LINK = re.compile(r'<([^>]*)>((?:[^,"]|"[^"]*")*)')
+_RELATIONS = re.compile(r'(?i);\s*rel\s*=\s*(?:"([^"]*)"|([^\s;]+))')
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, date):
+        return value.isoformat()
+    # The numbers and arrays of numpy and pandas.
+    if tolist := getattr(value, "tolist", None):
+        return tolist()
+    raise TypeError(f"a {type(value).__name__} has no JSON form")
+
+
+_to_json = JSONEncoder(separators=(",", ":"), allow_nan=False, default=_plain).encode
+
+
+def _escape(text: str) -> str:
+    return quote(text, safe="!'()*")
+
+
+def encode_path(path: str, query: Query) -> str:
+    if not isinstance(path, str):
+        raise TypeError(f'a path is a string such as "/orders", not {type(path).__name__}')
+    if search := query.removeprefix("?") if isinstance(query, str) else _encode_query(query or ()):
+        path += ("&" if "?" in path else "?") + search
+    return _RAW.sub(lambda raw: _escape(raw[0]), path)
+
+
+def _encode_query(query: Mapping[str, object] | Iterable[tuple[str, object]]) -> str:
+    fields = []
+    for name, values in query.items() if isinstance(query, Mapping) else query:
+        several = isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping)
+        for value in values if several and isinstance(values, Iterable) else [values]:
+            if isinstance(value, Mapping | bytes):
+                raise TypeError(f'the query parameter "{name}" must be a string, a number or a list of them')
+            if value is not None:
+                text = _to_json(value).strip('"') if isinstance(value, bool | date) else str(value)
+                fields.append(f"{_escape(str(name))}={_escape(text)}")
+    return "&".join(fields)
+
+
+def encode(grant: str | None, method: str, path: str, headers: Headers, body: object) -> bytes:
+    fields = {str(name).lower(): str(value) for name, value in (headers or {}).items() if value is not None}
+    content = b""
+    if body is not None:
+        content, content_type = _encode_body(body)
+        fields.setdefault("content-type", content_type)
+    head = {"grant": grant, "method": method, "path": path, "headers": fields or None}
+    return b"%b\n%b" % (_to_json({key: value for key, value in head.items() if value is not None}).encode(), content)
+
+
+def _encode_body(body: object) -> tuple[bytes, str]:
+    if isinstance(body, str):
+        return body.encode(), "text/plain;charset=UTF-8"
+    if isinstance(body, bytes | bytearray | memoryview):
+        return bytes(body), "application/octet-stream"
+    return _to_json(body).encode(), "application/json"
+
+
+def parse_body(content: bytes, content_type: str | None) -> object:
+    if not content:
+        return None
+    if not content_type:
+        try:
+            return content.decode()
+        except UnicodeDecodeError:
+            return content
+    is_json = _JSON_TYPE.search(content_type)
+    if not is_json and not _TEXT_TYPE.search(content_type):
+        return content
+    text = content.decode(errors="replace").removeprefix("\ufeff")
+    try:
+        return loads(text) if is_json else text
+    except ValueError:
+        return text  # A gateway's error page often has the API's type.
+
+
+def parse_links(header: str) -> dict[str, str]:
+    links: dict[str, str] = {}
+    for target, parameters in _LINK.findall(header):
+        if found := _RELATIONS.search(parameters):
+            for relation in (found[1] or found[2] or "").lower().split():
+                links.setdefault(relation, target)
+    return links
