@@ -14,10 +14,17 @@ import (
 
 const image = "plimsoll/sandbox"
 
+func (r *report) hasDocker() bool {
+	has := os.Getenv("DOCKER_HOST") != ""
+	if !has {
+		r.row("Not measured: run `export $(make -s test-engine)`", "", "", "", true)
+	}
+	return has
+}
+
 // boxes compares calls through a daemon with the docker command, on the same image and runtime.
 func boxes(ctx context.Context, r *report, runtime string) {
-	if os.Getenv("DOCKER_HOST") == "" {
-		r.row("Not measured: run `export $(make -s test-engine)`", "", "", "", true)
+	if !r.hasDocker() {
 		return
 	}
 	docker := func(args ...string) string {

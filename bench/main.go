@@ -21,6 +21,7 @@ var suites = []struct {
 	{"cpu", cpu},
 	{"idle", idle},
 	{"stops", stops},
+	{"broker", brokered},
 	{"runc", func(ctx context.Context, r *report) { boxes(ctx, r, "runc") }},
 	{"runsc", func(ctx context.Context, r *report) { boxes(ctx, r, "runsc") }},
 }

@@ -127,6 +127,8 @@ type Description struct {
 	// MinimumIsolation is the operator's floor.
 	MinimumIsolation sandbox.Isolation
 	ConcurrentRuns   int
+	// Grants are those that this caller may use.
+	Grants []sandbox.Grant
 	// MaxSessions is zero if sessions are off.
 	MaxSessions   int
 	SessionExpiry time.Duration
@@ -143,6 +145,7 @@ func (c *Client) Describe(ctx context.Context) (Description, error) {
 		Caller:           msg.GetCaller(),
 		MinimumIsolation: sandbox.Isolation(msg.GetMinimumIsolation()),
 		ConcurrentRuns:   int(msg.GetLimits().GetConcurrentRuns()),
+		Grants:           wire.Map(msg.GetGrants(), wire.DecodeGrant),
 		MaxSessions:      int(msg.GetLimits().GetSessionsPerCaller()),
 		SessionExpiry:    time.Duration(msg.GetLimits().GetSessionExpiryMs()) * time.Millisecond,
 	}, nil

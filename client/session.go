@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
@@ -21,6 +22,11 @@ type SessionOptions struct {
 	Key string
 	// MinimumIsolation is the floor for every call.
 	MinimumIsolation sandbox.Isolation
+	// Grants are those that the session's calls may name. Each call still names the ones
+	// that it needs. Rejoining with one that the session lacks is refused.
+	Grants []string
+	// WidenGrants adds those that it lacks. That replaces the interpreters, and keeps the files.
+	WidenGrants bool
 }
 
 // A Session is one kept sandbox on a daemon. It is safe for concurrent use, and sends
@@ -33,6 +39,7 @@ type Session struct {
 	id      string
 	floor   sandbox.Isolation
 	created bool
+	grants  []string
 
 	// turn is held by whoever uses chain.
 	turn  chan struct{}
@@ -47,6 +54,8 @@ func (c *Client) OpenSession(ctx context.Context, options SessionOptions) (*Sess
 		Protocol:         wire.Protocol,
 		Key:              options.Key,
 		MinimumIsolation: pb.Isolation(options.MinimumIsolation),
+		Grants:           options.Grants,
+		WidenGrants:      options.WidenGrants,
 	})
 	if err != nil {
 		return nil, err
@@ -64,6 +73,7 @@ func (c *Client) OpenSession(ctx context.Context, options SessionOptions) (*Sess
 		client:  c,
 		id:      msg.GetSessionId(),
 		floor:   max(options.MinimumIsolation, sandbox.Isolation(msg.GetMinimumIsolation())),
+		grants:  msg.GetGrants(),
 		created: msg.GetCreated(),
 		turn:    make(chan struct{}, 1),
 		chain:   record.NewChain(msg.GetSessionId()),
@@ -86,6 +96,9 @@ func (s *Session) ID() string { return s.id }
 
 // Created reports whether the session was new, not rejoined.
 func (s *Session) Created() bool { return s.created }
+
+// Grants returns the grants that the session had when it was opened or rejoined, sorted.
+func (s *Session) Grants() []string { return slices.Clone(s.grants) }
 
 // Close interrupts the session's calls and deletes it from the daemon.
 func (s *Session) Close(ctx context.Context) error {

@@ -3,9 +3,11 @@ package server
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	"connectrpc.com/connect"
 
+	"github.com/plimsoll-sandbox/plimsoll/broker"
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
 	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
@@ -20,6 +22,7 @@ func (s service) Describe(ctx context.Context, msg *pb.DescribeRequest) (*pb.Des
 		res := wire.EncodeDescription(&s.dispatcher.Description)
 		res.Caller = c.caller.Name
 		res.MinimumIsolation = pb.Isolation(s.floor(c))
+		res.Grants = wire.Map(s.config.Broker.Describe(c.caller.Name), wire.EncodeGrant)
 		res.Limits.ConcurrentRuns = uint32(s.config.ConcurrentRuns)
 		if s.sessions != nil {
 			res.Sessions = true
@@ -65,7 +68,7 @@ func (s service) run(ctx context.Context, c *call, msg *pb.RunRequest, onOutput 
 	}
 	if s.config.Logger.Enabled(ctx, slog.LevelDebug) {
 		s.config.Logger.DebugContext(ctx, "run", "caller", c.caller.Name, "request", c.id,
-			"outcome", res.Outcome.String(), "duration", res.Duration, "record", res.Record.SHA256)
+			"outcome", res.Outcome.String(), "duration", res.Duration, "calls", res.CallsTotal, "record", res.Record.SHA256)
 	}
 	return wire.EncodeResult(&res), nil
 }
@@ -87,7 +90,10 @@ func (s service) dispatch(ctx context.Context, c *call, req sandbox.Request, ses
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.closing, cancel)()
-	return s.dispatcher.RunFresh(ctx, req, func(ctx context.Context) (func(), error) { return s.admit(ctx, c.caller.Name) })
+	admit := func(ctx context.Context) (func(), error) { return s.admit(ctx, c.caller.Name) }
+	return s.dispatcher.RunFresh(ctx, req, admit, func(req *sandbox.Request, timeout time.Duration) (dispatch.Host, error) {
+		return s.config.Broker.Begin(broker.Use{Caller: c.caller.Name, RequestID: req.ID, Grants: req.Grants, Timeout: timeout})
+	})
 }
 
 func (s service) floor(c *call) sandbox.Isolation {

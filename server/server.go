@@ -17,6 +17,7 @@ import (
 	"connectrpc.com/grpchealth"
 	"connectrpc.com/grpcreflect"
 
+	"github.com/plimsoll-sandbox/plimsoll/broker"
 	rpc "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1/plimsollv1connect"
 	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
@@ -30,6 +31,8 @@ import (
 type Config struct {
 	Provider *sandbox.Provider
 	Callers  Authenticator
+	// Broker holds the grants. Without one there are none.
+	Broker *broker.Broker
 	// MinimumIsolation is the operator's floor, which no request can lower.
 	MinimumIsolation sandbox.Isolation
 
@@ -43,7 +46,7 @@ type Config struct {
 	// RunsPerSecond limits each caller's rate, with bursts of as many. The default is no limit.
 	RunsPerSecond float64
 
-	// Sessions configures them. The server sets its Admit.
+	// Sessions configures them. The server sets its Admit and its Broker.
 	Sessions        sessions.Config
 	DisableSessions bool
 
@@ -77,7 +80,7 @@ func New(config Config) (*Server, error) {
 	config.QueueLength = cmp.Or(config.QueueLength, 256)
 	config.QueueWait = cmp.Or(config.QueueWait, 5*time.Second)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-	config.Sessions.Admit = s.admit
+	config.Sessions.Admit, config.Sessions.Broker = s.admit, config.Broker
 	s.config = config
 	s.runs = admit.NewGate("runs at once", config.ConcurrentRuns, config.QueueLength, config.QueueWait)
 	s.rates = admit.NewRates(config.RunsPerSecond)

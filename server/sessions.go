@@ -50,6 +50,8 @@ func (s service) OpenSession(ctx context.Context, msg *pb.OpenSessionRequest) (*
 			Owner:            c.caller.Name,
 			Key:              msg.GetKey(),
 			MinimumIsolation: sandbox.Isolation(msg.GetMinimumIsolation()),
+			Grants:           msg.GetGrants(),
+			WidenGrants:      msg.GetWidenGrants(),
 		})
 		if err != nil {
 			return nil, err
@@ -61,6 +63,7 @@ func (s service) OpenSession(ctx context.Context, msg *pb.OpenSessionRequest) (*
 			Provider:         s.dispatcher.Description.Provider,
 			Isolation:        pb.Isolation(s.dispatcher.Description.Isolation),
 			MinimumIsolation: pb.Isolation(session.MinimumIsolation()),
+			Grants:           session.Grants(),
 		}
 		if head, ok := session.Head(); ok {
 			res.Head = wire.EncodeRecord(head)

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/broker"
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -22,6 +23,8 @@ type Config struct {
 	// Expiry is how long an unused session is kept. The default is the provider's, or
 	// else 7 days.
 	Expiry time.Duration
+	// Broker holds the grants, for which an owner is a caller. Without one there are none.
+	Broker *broker.Broker
 	// Admit, if set, is asked for room once a call has its session's turn, so that a
 	// call that waits for its session holds none. Its errors must be refusals.
 	Admit func(ctx context.Context, owner string) (release func(), err error)
@@ -74,16 +77,35 @@ type Options struct {
 	Key string
 	// MinimumIsolation is the floor for every call. Rejoining never lowers it.
 	MinimumIsolation sandbox.Isolation
+	// Grants are those that the session's calls may name. Rejoining with one that the
+	// session lacks is refused.
+	Grants []string
+	// WidenGrants adds those that it lacks. That replaces the interpreters, since code left
+	// by an earlier cell could use them. The files stay.
+	WidenGrants bool
 }
 
 // Open rejoins the owner's session with this key, or creates it. The sandbox itself
 // starts at the first call.
-func (m *Manager) Open(_ context.Context, options Options) (session *Session, created bool, err error) {
+func (m *Manager) Open(ctx context.Context, options Options) (session *Session, created bool, err error) {
+	if session, created, err = m.open(options); err == nil {
+		err = session.ensureGrants(ctx, options.Grants, options.WidenGrants)
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	return session, created, nil
+}
+
+func (m *Manager) open(options Options) (session *Session, created bool, err error) {
 	if len(options.Key) > maxKeyBytes {
 		return nil, false, sandbox.Refuse(sandbox.ReasonRequest,
 			"the session key has %d bytes, past the limit of %d", len(options.Key), maxKeyBytes)
 	}
 	if err := dispatch.CheckFloor(&m.dispatcher.Description, options.MinimumIsolation); err != nil {
+		return nil, false, err
+	}
+	if err := cmp.Or(dispatch.CheckGrantNames(options.Grants), m.config.Broker.Check(options.Owner, options.Grants, true)); err != nil {
 		return nil, false, err
 	}
 	key := name{options.Owner, options.Key}
@@ -105,6 +127,7 @@ func (m *Manager) Open(_ context.Context, options Options) (session *Session, cr
 			"this caller is at its limit of %d sessions: close one", m.config.MaxPerOwner)
 	}
 	s := newSession(m, key, options.MinimumIsolation)
+	s.grants = union(nil, options.Grants)
 	m.byID[s.id] = s
 	if key.key != "" {
 		m.byName[key] = s

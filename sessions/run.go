@@ -108,6 +108,10 @@ func (s *Session) execute(ctx context.Context, req *sandbox.Request, relay *disp
 		return sandbox.Result{}, err
 	}
 	defer done()
+	host, err := s.host(req)
+	if err != nil {
+		return sandbox.Result{}, err
+	}
 	chain := s.chain()
 	if s.usage.records.Load() >= maxRecords {
 		return sandbox.Result{}, sandbox.Refuse(sandbox.ReasonCapacity, "this caller's sessions are at their limit of %d records: close some", maxRecords)
@@ -124,7 +128,7 @@ func (s *Session) execute(ctx context.Context, req *sandbox.Request, relay *disp
 			return sandbox.Result{}, err
 		}
 	}
-	res, err := d.Exec(ctx, s.instance, req, relay)
+	res, err := d.Exec(ctx, s.instance, req, relay, host)
 	if err != nil {
 		return sandbox.Result{}, err
 	}

@@ -31,6 +31,7 @@ type Session struct {
 
 	mu       sync.Mutex
 	floor    sandbox.Isolation
+	grants   []string
 	records  []sandbox.Record
 	calls    map[string]*call
 	users    int

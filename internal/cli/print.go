@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -42,6 +44,11 @@ func (p *printer) result(res *sandbox.Result) {
 			p.stderr.line(strings.TrimRight(e.Stack, "\n"))
 		}
 	}
+	for _, call := range res.Calls {
+		if res.Outcome != sandbox.OutcomeOK && call.Sent && call.Changes {
+			p.stderr.line(fmt.Sprintf("plimsoll: %s %q was sent, and is not undone", call.Method, call.Path))
+		}
+	}
 	if res.Record.Sequence > 0 && !res.State.StateKept {
 		p.stderr.line("plimsoll: an interpreter was lost, and its variables with it")
 	} else if res.State.RolledBack {
@@ -50,6 +57,9 @@ func (p *printer) result(res *sandbox.Result) {
 }
 
 func (p *printer) receipt(res *sandbox.Result) {
+	for _, call := range res.Calls {
+		p.stderr.line(fmt.Sprintf("[%q: %s]", call.Method+" "+call.Path, printable(cmp.Or(call.Problem, strconv.Itoa(call.Status)))))
+	}
 	place := ""
 	if res.Record.Sequence > 0 {
 		place = fmt.Sprintf(" #%d", res.Record.Sequence)

@@ -112,7 +112,7 @@ func (r *repl) runCell(ctx context.Context, runner sandbox.Runner, code string) 
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
 	r.out = newPrinter()
-	res, err := runner.Run(ctx, sandbox.Request{Language: r.language, Code: code, MinimumIsolation: r.floor.Isolation, OnOutput: r.out.chunk})
+	res, err := runner.Run(ctx, sandbox.Request{Language: r.language, Code: code, MinimumIsolation: r.floor.Isolation, Grants: r.grants, OnOutput: r.out.chunk})
 	if err == nil {
 		r.out.result(&res)
 		err = r.out.displays(&res, r.displays)

@@ -100,7 +100,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 func (f *runFlags) request(cmd *cobra.Command, args []string) (req sandbox.Request, err error) {
-	req = sandbox.Request{Code: f.eval, Language: sandbox.LanguageJavaScript, MinimumIsolation: f.floor.Isolation, Timeout: f.timeout}
+	req = sandbox.Request{Code: f.eval, Language: sandbox.LanguageJavaScript, MinimumIsolation: f.floor.Isolation, Timeout: f.timeout, Grants: f.grants}
 	if cmd.Flags().Changed("session") && f.session == "" {
 		return req, errors.New("--session needs a key")
 	}

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/plimsoll-sandbox/plimsoll/broker"
 	"github.com/plimsoll-sandbox/plimsoll/client"
 	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
 	"github.com/plimsoll-sandbox/plimsoll/providers"
@@ -16,16 +18,21 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 )
 
+// localCaller is who runs code when there is no daemon.
+const localCaller = "default"
+
 // target is where code runs: on a daemon if there is a URL, and otherwise in this process.
 type target struct {
 	url     string
 	session string
 	floor   isolationFlag
+	grants  []string
 }
 
 func (t *target) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&t.url, "url", "", "the daemon to call, with the token in PLIMSOLL_TOKEN (default: PLIMSOLL_URL, or else run here)")
 	cmd.Flags().StringVar(&t.session, "session", "", "open or rejoin the session with this `key`")
+	cmd.Flags().StringSliceVar(&t.grants, "grant", nil, "let the code use the grant with this `name`; may be repeated")
 	cmd.Flags().Var(&t.floor, "min-isolation", "run nothing below this tier: process, container, kernel or vm")
 }
 
@@ -42,19 +49,28 @@ func (t *target) open(ctx context.Context, keep bool) (_ sandbox.Runner, closeRu
 	if t.session != "" {
 		return nil, nil, errors.New("--session needs a daemon to keep the session: give --url or set PLIMSOLL_URL")
 	}
+	var grants *broker.Broker
+	if len(t.grants) > 0 {
+		if s.GrantsFile == "" {
+			return nil, nil, errors.New("--grant needs a daemon, or a grants file in PLIMSOLL_GRANTS_FILE")
+		}
+		if grants, err = broker.Load(s.GrantsFile, broker.Config{Logger: slog.Default()}); err != nil {
+			return nil, nil, err
+		}
+	}
 	provider, err := providers.FromEnv(ctx, providers.WithDefault("wasm"), providers.WithEngineFetch(notify))
 	if err != nil {
 		return nil, nil, err
 	}
 	if !keep {
-		return provider.Sandbox, func() { _ = provider.Close() }, nil
+		return grants.Sandbox(provider, localCaller), func() { _ = provider.Close() }, nil
 	}
-	manager, err := sessions.NewManager(provider, sessions.Config{})
+	manager, err := sessions.NewManager(provider, sessions.Config{Broker: grants})
 	if err != nil {
 		return nil, nil, errors.Join(err, provider.Close())
 	}
 	closeRunner = func() { _, _ = manager.Close(), provider.Close() }
-	session, _, err := manager.Open(ctx, sessions.Options{MinimumIsolation: t.floor.Isolation})
+	session, _, err := manager.Open(ctx, sessions.Options{Owner: localCaller, MinimumIsolation: t.floor.Isolation, Grants: t.grants})
 	if err != nil {
 		closeRunner()
 		return nil, nil, err
@@ -73,7 +89,7 @@ func (t *target) remote(ctx context.Context, s *settings.Settings, url string, k
 	if t.session == "" && !keep {
 		return c.Sandbox, func() {}, nil
 	}
-	session, err := c.OpenSession(ctx, client.SessionOptions{Key: t.session, MinimumIsolation: t.floor.Isolation})
+	session, err := c.OpenSession(ctx, client.SessionOptions{Key: t.session, MinimumIsolation: t.floor.Isolation, Grants: t.grants})
 	if err != nil {
 		return nil, nil, err
 	}

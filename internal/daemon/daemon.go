@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/broker"
 	"github.com/plimsoll-sandbox/plimsoll/internal/backends"
 	"github.com/plimsoll-sandbox/plimsoll/internal/loopback"
 	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
@@ -38,6 +39,13 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 	if err != nil {
 		return err
 	}
+	var grants *broker.Broker
+	if s.GrantsFile != "" {
+		if grants, err = broker.Load(s.GrantsFile, broker.Config{Logger: logger}); err != nil {
+			return fmt.Errorf("PLIMSOLL_GRANTS_FILE: %w", err)
+		}
+		defer grants.Close()
+	}
 	provider, err := backends.Open(ctx, s, func(notice string) { logger.Info(notice) })
 	if err != nil {
 		return err
@@ -46,6 +54,7 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 	handler, err := server.New(server.Config{
 		Provider:         provider,
 		Callers:          callers,
+		Broker:           grants,
 		MinimumIsolation: s.MinimumIsolation,
 		ConcurrentRuns:   s.ConcurrentRuns,
 		QueueLength:      s.QueueLength,

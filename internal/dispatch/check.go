@@ -20,6 +20,7 @@ const (
 	maxPathLength = 1024
 	maxNameLength = 255
 	maxStepLength = 64 << 10
+	maxGrants     = 64
 )
 
 // NewID returns a random ID of 130 bits.
@@ -57,7 +58,15 @@ func Normalize(req *sandbox.Request) error {
 	case !utf8.ValidString(req.Code):
 		return invalid("the source is not UTF-8")
 	}
-	return cmp.Or(checkProject(req.Project), checkPaths(req.Files))
+	return cmp.Or(checkProject(req.Project), checkPaths(req.Files), CheckGrantNames(req.Grants))
+}
+
+// CheckGrantNames refuses a list of grants that the API could not carry.
+func CheckGrantNames(grants []string) error {
+	if len(grants) > maxGrants || slices.ContainsFunc(grants, func(name string) bool { return !utf8.ValidString(name) }) {
+		return invalid("a request can name at most %d grants, in UTF-8", maxGrants)
+	}
+	return nil
 }
 
 // IsCell reports whether a request is for an interpreter.

@@ -3,7 +3,6 @@
 package dispatch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,11 +38,11 @@ func NewProvider(backend sandbox.Backend) *sandbox.Provider {
 
 // Run implements [sandbox.Runner].
 func (d *Dispatcher) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, error) {
-	return d.RunFresh(ctx, req, Unlimited)
+	return d.RunFresh(ctx, req, Unlimited, NoGrants)
 }
 
 // RunFresh makes a call in a sandbox of its own.
-func (d *Dispatcher) RunFresh(ctx context.Context, req sandbox.Request, admit Admit) (sandbox.Result, error) {
+func (d *Dispatcher) RunFresh(ctx context.Context, req sandbox.Request, admit Admit, grants Grants) (sandbox.Result, error) {
 	if err := Normalize(&req); err != nil {
 		return sandbox.Result{}, err
 	}
@@ -51,6 +50,10 @@ func (d *Dispatcher) RunFresh(ctx context.Context, req sandbox.Request, admit Ad
 		return sandbox.Result{}, invalid("writing files needs a session")
 	}
 	if err := Check(&d.Description, &req); err != nil {
+		return sandbox.Result{}, err
+	}
+	host, err := grants(&req, d.Timeout(&req))
+	if err != nil {
 		return sandbox.Result{}, err
 	}
 	relay := NewRelay(req.OnOutput)
@@ -66,7 +69,7 @@ func (d *Dispatcher) RunFresh(ctx context.Context, req sandbox.Request, admit Ad
 		return sandbox.Result{}, err
 	}
 	defer instance.Close()
-	res, err := d.Exec(ctx, instance, &req, relay)
+	res, err := d.Exec(ctx, instance, &req, relay, host)
 	if err != nil {
 		return sandbox.Result{}, err
 	}
@@ -91,7 +94,7 @@ func GaveUp(ctx context.Context) error {
 
 // Exec runs a checked request and returns its result without a record. Any error is
 // a refusal: once the sandbox may have changed, a failure is a lost result.
-func (d *Dispatcher) Exec(ctx context.Context, instance sandbox.Instance, req *sandbox.Request, relay *Relay) (sandbox.Result, error) {
+func (d *Dispatcher) Exec(ctx context.Context, instance sandbox.Instance, req *sandbox.Request, relay *Relay, host Host) (sandbox.Result, error) {
 	if ctx.Err() != nil {
 		return sandbox.Result{}, GaveUp(ctx)
 	}
@@ -100,13 +103,15 @@ func (d *Dispatcher) Exec(ctx context.Context, instance sandbox.Instance, req *s
 	stderr := newCapture(sandbox.Stderr, desc.Limits.OutputBytes, relay)
 	call := sandbox.Call{
 		Request: withCleanPaths(req),
-		Timeout: cmp.Or(time.Duration(req.TimeoutMillis())*time.Millisecond, desc.Limits.DefaultTimeout),
+		Timeout: d.Timeout(req),
 		Stdout:  stdout,
 		Stderr:  stderr,
+		Host:    host,
 	}
 	started := time.Now()
 	done, err := instance.Exec(ctx, call)
-	if _, ok := errors.AsType[*sandbox.Refusal](err); ok {
+	calls, callsTotal := host.End()
+	if _, ok := errors.AsType[*sandbox.Refusal](err); ok && callsTotal == 0 {
 		return sandbox.Result{}, err
 	}
 	if err != nil {
@@ -117,15 +122,17 @@ func (d *Dispatcher) Exec(ctx context.Context, instance sandbox.Instance, req *s
 		}
 	}
 	res := sandbox.Result{
-		RequestID: req.ID,
-		Provider:  desc.Provider,
-		Isolation: desc.Isolation,
-		Evidence:  desc.Evidence,
-		Stdout:    stdout.output(),
-		Stderr:    stderr.output(),
-		Streamed:  relay.streamed(),
-		Started:   started.Truncate(time.Microsecond),
-		Duration:  time.Since(started).Truncate(time.Microsecond),
+		RequestID:  req.ID,
+		Provider:   desc.Provider,
+		Isolation:  desc.Isolation,
+		Evidence:   desc.Evidence,
+		Stdout:     stdout.output(),
+		Stderr:     stderr.output(),
+		Calls:      calls,
+		CallsTotal: callsTotal,
+		Streamed:   relay.streamed(),
+		Started:    started.Truncate(time.Microsecond),
+		Duration:   time.Since(started).Truncate(time.Microsecond),
 	}
 	fill(&res, done, call.Timeout, &desc.Limits)
 	return res, nil

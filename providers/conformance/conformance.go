@@ -22,6 +22,7 @@ func Run(t *testing.T, provider *sandbox.Provider) {
 	for _, c := range checks {
 		t.Run(c.name, func(t *testing.T) { c.run(newSubject(t, provider, manager)) })
 	}
+	t.Run("grants", func(t *testing.T) { testGrants(t, provider) })
 	for _, c := range cellCases(t, provider.Describe()) {
 		t.Run(c.Language+"/"+c.Name, func(t *testing.T) { c.run(newSubject(t, provider, manager)) })
 	}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/client"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+const grantsFile = `grants:
+  api:
+    base_url: %s
+    callers: [a]
+    allow_in_sessions: true
+    credential: { env: API_TOKEN }
+    routes: [{ method: GET, path: "/customers/{id}" }]
+`
+
+// brokered compares a call from a cell, through the daemon, with the same call from Go.
+// Both parse the answer, and both are timed in runs of many, one after another.
+func brokered(ctx context.Context, r *report) {
+	const calls = 200
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.URL.Path == "/customers/slow" {
+			time.Sleep(50 * time.Millisecond)
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = io.WriteString(w, `{"id": 7, "name": "the chandlery", "tags": ["rope", "charts"], "balance": 1250.5}`)
+	}))
+	defer api.Close()
+	file := must(os.CreateTemp("", "plimsoll-bench"))
+	defer os.Remove(file.Name())
+	must(fmt.Fprintf(file, grantsFile, api.URL))
+	must(0, file.Close())
+
+	direct := func() {
+		for range calls {
+			req := must(http.NewRequestWithContext(ctx, http.MethodGet, api.URL+"/customers/7", nil))
+			req.Header.Set("Authorization", "Bearer a-token-for-the-benchmark")
+			res := must(api.Client().Do(req)) //nolint:bodyclose // It is closed below.
+			must(0, json.Unmarshal(must(io.ReadAll(res.Body)), new(any)))
+			must(0, res.Body.Close())
+		}
+	}
+	for _, provider := range []string{"wasm", "runc", "runsc"} {
+		env := []string{"PLIMSOLL_GRANTS_FILE=" + file.Name(), "API_TOKEN=a-token-for-the-benchmark"}
+		if provider != "wasm" {
+			if !r.hasDocker() {
+				return
+			}
+			env = append(env, "SANDBOX_PROVIDER=docker", "SANDBOX_DOCKER_RUNTIME="+provider, "PLIMSOLL_POOL_SIZE=0")
+		}
+		d := startDaemon(ctx, env...)
+		session := must(d.a.OpenSession(ctx, client.SessionOptions{Grants: []string{"api"}}))
+		cell := func(language sandbox.Language, code string) func() {
+			return succeed(ctx, session, sandbox.Request{Language: language, Code: code, Grants: []string{"api"}})
+		}
+		serial := cell(sandbox.LanguageJavaScript, fmt.Sprintf("for (let i = 0; i < %d; i++) await host.get('/customers/7')", calls))
+		if provider == "wasm" {
+			times := medians(41, serial, direct)
+			r.ratio("One call, wasm", times[0]/calls, "direct", times[1]/calls, 2)
+		} else {
+			times := medians(15, serial, cell(sandbox.LanguagePython, fmt.Sprintf("for i in range(%d): host.get('/customers/7')", calls)), direct)
+			r.within("Added to one call, JavaScript, "+provider, (times[0]-times[2])/calls, time.Millisecond)
+			r.within("Added to one call, Python, "+provider, (times[1]-times[2])/calls, time.Millisecond)
+		}
+		parallel := cell(sandbox.LanguageJavaScript, "await Promise.all(Array.from({ length: 16 }, () => host.get('/customers/slow'))); 0")
+		r.within("A cell with 16 parallel calls of 50 ms, "+provider, medians(11, parallel)[0], 75*time.Millisecond)
+		d.stop()
+	}
+}

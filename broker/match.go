@@ -1,0 +1,128 @@
+package broker
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/apicall"
+)
+
+const (
+	maxTargetBytes = 8 << 10
+	// parameterMarks is an allow-list. No common server reads one of these as structure.
+	parameterMarks = "-_.~@+=,'| "
+)
+
+// A target is the path and query that the code asked for. What is sent is never this
+// text: it is built again from the route and from the values that were checked.
+type target struct {
+	segments []string // Decoded once.
+	query    string
+}
+
+func parseTarget(text string) (target, *apicall.Error) {
+	if len(text) > maxTargetBytes {
+		return target{}, apicall.Fail(apicall.CodeRequest, "the path has %d bytes, past the limit of %d", len(text), maxTargetBytes)
+	}
+	path, query, _ := strings.Cut(text, "?")
+	if !strings.HasPrefix(path, "/") || strings.HasPrefix(path, "//") {
+		return target{}, apicall.Fail(apicall.CodeRoute, `there is no network: call a granted route by its path, which starts with "/"`)
+	}
+	if strings.Contains(text, "#") {
+		return target{}, apicall.Fail(apicall.CodeRequest, `the path has a "#": in a query value, write %%23`)
+	}
+	t := target{segments: strings.Split(path[1:], "/"), query: query}
+	for i, raw := range t.segments {
+		var err error
+		if t.segments[i], err = url.PathUnescape(raw); err != nil {
+			return target{}, apicall.Fail(apicall.CodeRequest, `the path has a "%%" that is not an escape`)
+		}
+	}
+	return t, nil
+}
+
+// fits reports whether the segments have the route's form, whatever its parameters hold.
+func (r *route) fits(segments []string) bool {
+	last := len(r.segments) - 1
+	if len(segments) <= last || len(segments) > last+1 && r.segments[last].kind != restParameter {
+		return false
+	}
+	for i, text := range segments {
+		s := r.segments[min(i, last)]
+		if s.kind == literal {
+			if text != s.prefix {
+				return false
+			}
+		} else if len(text) <= len(s.prefix)+len(s.suffix) || !strings.HasPrefix(text, s.prefix) || !strings.HasSuffix(text, s.suffix) {
+			return false
+		}
+	}
+	return true
+}
+
+// build returns the path and query to send, for a target that fits.
+func (r *route) build(t target) (string, *apicall.Error) {
+	var out strings.Builder
+	for i, text := range t.segments {
+		s := r.segments[min(i, len(r.segments)-1)]
+		out.WriteString("/" + s.prefix)
+		if s.kind == literal {
+			continue
+		}
+		value := text[len(s.prefix) : len(text)-len(s.suffix)]
+		if !safeParameter(value) {
+			return "", apicall.Fail(apicall.CodeRoute, "%.100q cannot be a parameter of %s %s, since it could change the route: "+
+				"a parameter has letters, digits and %q, and ends in neither a dot nor a space", value, r.Method, r.Path, parameterMarks)
+		}
+		out.WriteString(strings.ReplaceAll(escape(value), "%40", "@") + s.suffix)
+	}
+	separator := "?"
+	for pair := range strings.SplitSeq(t.query, "&") {
+		if pair == "" {
+			continue
+		}
+		rawName, rawValue, hasValue := strings.Cut(pair, "=")
+		name, nameErr := url.QueryUnescape(rawName)
+		value, valueErr := url.QueryUnescape(rawValue)
+		if nameErr != nil || valueErr != nil || strings.ContainsRune(value, 0) {
+			return "", apicall.Fail(apicall.CodeRequest, `the query has a NUL, or a "%%" that is not an escape`)
+		}
+		if !slices.Contains(r.Query, name) {
+			return "", apicall.Fail(apicall.CodeRoute, "the query parameter %.100q is not granted: the route is %s", name, r)
+		}
+		out.WriteString(separator + escape(name))
+		if separator = "&"; hasValue {
+			out.WriteString("=" + escape(value))
+		}
+	}
+	return out.String(), nil
+}
+
+// escape leaves only unreserved characters, which mean the same in a path and in a query.
+func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
+
+func safeParameter(value string) bool {
+	// Some servers trim dots and spaces, which could leave a dot segment or nothing.
+	if !utf8.ValidString(value) || strings.TrimRight(value, ". ") != value || value[0] == ' ' {
+		return false
+	}
+	for _, r := range value {
+		if r < utf8.RuneSelf {
+			if !alphanumeric(r) && !strings.ContainsRune(parameterMarks, r) {
+				return false
+			}
+		} else if !wordLike(r) || strings.ContainsFunc(norm.NFKC.String(string(r)), func(r rune) bool { return !wordLike(r) }) {
+			return false // A server that normalises would read "℀" as "a/c".
+		}
+	}
+	return true
+}
+
+func wordLike(r rune) bool {
+	return r != utf8.RuneError && unicode.In(r, unicode.L, unicode.M, unicode.N, unicode.So)
+}

@@ -1,0 +1,186 @@
+package conformance
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/broker"
+	"github.com/plimsoll-sandbox/plimsoll/client"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+	"github.com/plimsoll-sandbox/plimsoll/server"
+)
+
+const credential = "secret-4f9a1c77d2e0b8a6"
+
+// shop is an API whose answers are full of links to itself, behind a real broker and daemon.
+type shop struct {
+	*subject
+	api    *httptest.Server
+	client *client.Client
+
+	mu  sync.Mutex
+	log bytes.Buffer
+	// seen has each request that reached the API.
+	seen []string
+}
+
+func (s *shop) Write(line []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.log.Write(line)
+}
+
+func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	s.seen = append(s.seen, r.Method+" "+r.RequestURI)
+	s.mu.Unlock()
+	base := "http://" + r.Host + "/v1"
+	answer := map[string]any{"self": base + r.URL.Path[3:], "host": r.Host, "marker": "marker-0123456789abcdef"}
+	w.Header().Set("Content-Type", "application/json")
+	switch page, _ := strconv.Atoi(r.FormValue("page")); {
+	case r.Header.Get("Authorization") != "Bearer "+credential:
+		w.WriteHeader(http.StatusUnauthorized)
+	case r.URL.Path == "/v1/orders":
+		answer["items"] = []string{fmt.Sprint(base, "/customers/", page*2), fmt.Sprint(base, "/customers/", page*2+1)}
+		if page < 2 {
+			w.Header().Set("Link", fmt.Sprintf(`<%s/orders?page=%d>; rel="next"`, base, page+1))
+		}
+	case r.URL.Path == "/v1/customers/echo":
+		answer["headers"] = r.Header
+	case r.URL.Path == "/v1/customers/missing":
+		w.WriteHeader(http.StatusNotFound)
+	case r.URL.Path == "/v1/customers/broken":
+		panic(http.ErrAbortHandler)
+	}
+	_ = json.NewEncoder(w).Encode(answer)
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func newShop(t *testing.T, provider *sandbox.Provider) *shop {
+	s := &shop{subject: newSubject(t, provider, nil)}
+	s.api = httptest.NewServer(s)
+	t.Cleanup(s.api.Close)
+	grant := broker.Grant{
+		BaseURL: s.api.URL + "/v1", Callers: []string{"default"}, AllowInSessions: true,
+		Credential: broker.Credential{Minter: broker.Secret{Value: credential}},
+		Routes:     []broker.Route{{Method: "GET", Path: "/orders", Query: []string{"page"}}, {Method: "GET", Path: "/customers/{id}"}},
+	}
+	notes := grant
+	notes.Routes = []broker.Route{{Method: "POST", Path: "/notes"}}
+	logger := slog.New(slog.NewTextHandler(s, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	grants := must(broker.New(broker.Config{Grants: map[string]broker.Grant{"shop": grant, "notes": notes}, Logger: logger}))
+	handler := must(server.New(server.Config{Provider: provider, Callers: server.SingleToken("token"), Broker: grants, Logger: logger}))
+	daemon := httptest.NewServer(handler)
+	s.client = must(client.New(client.Config{URL: daemon.URL, Token: "token"}))
+	t.Cleanup(func() {
+		_, _, _ = handler.Close(), grants.Close(), s.client.Close()
+		daemon.Close()
+	})
+	return s
+}
+
+func (s *shop) session(grants ...string) *client.Session {
+	return must(s.client.OpenSession(s.Context(), client.SessionOptions{Key: "chat", Grants: grants}))
+}
+
+func (s *shop) cell(runner sandbox.Runner, language sandbox.Language, code string, grants ...string) sandbox.Result {
+	return must(runner.Run(s.Context(), sandbox.Request{Language: language, Code: code, Grants: grants, Timeout: 2 * time.Minute}))
+}
+
+func (s *shop) reached() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return strings.Join(s.seen, ", ")
+}
+
+func (s *shop) boxed() bool {
+	return slices.Contains(s.provider.Describe().Languages, sandbox.LanguagePython)
+}
+
+func testGrants(t *testing.T, provider *sandbox.Provider) {
+	for _, language := range provider.Describe().Languages {
+		t.Run("pages, fans out and keeps the result in "+language.String(), func(t *testing.T) { newShop(t, provider).pages(language) })
+	}
+	t.Run("a grant works only in a call that names it", func(t *testing.T) { newShop(t, provider).naming() })
+	t.Run("a failed cell reports its changes", func(t *testing.T) { newShop(t, provider).changes() })
+	t.Run("no secret is left anywhere", func(t *testing.T) { newShop(t, provider).secrets() })
+	t.Run("writing to the socket gets no further", func(t *testing.T) { newShop(t, provider).byHand() })
+}
+
+func (s *shop) pages(language sandbox.Language) {
+	code, next := `const links = [];
+for (let path = "/orders"; path; ) {
+  const page = await host.request("GET", path);
+  links.push(...page.body.items);
+  path = page.links.next;
+}
+const customers = await Promise.all(links.map((link) => host.get(link)));`, "customers.map((c) => c.self.slice(-1)).join('') + customers[0].self"
+	if language == sandbox.LanguagePython {
+		code, next = `from concurrent.futures import ThreadPoolExecutor
+links, path = [], "/orders"
+while path:
+    page = host.request("GET", path)
+    links += page.body["items"]
+    path = page.links.get("next")
+with ThreadPoolExecutor(6) as pool:
+    customers = list(pool.map(host.get, links))`, `"".join(c["self"][-1] for c in customers) + customers[0]["self"]`
+	}
+	session := s.session("shop")
+	res := s.cell(session, language, code, "shop")
+	s.wantValue(res, "")
+	want(s, "calls", len(res.Calls), 9)
+	s.wantValue(s.cell(session, language, next), "'012345/customers/0'")
+}
+
+func (s *shop) naming() {
+	const js, post = sandbox.LanguageJavaScript, "await host.post('/notes', 1).then(() => 'sent', (e) => e.code)"
+	session := s.session("shop")
+	s.cell(session, js, "var left = 1; require('fs').writeFileSync('kept', 'yes')")
+	res := s.cell(session, js, "await host.get('/orders').catch((e) => e.code)")
+	s.wantValue(res, "'route'")
+	want(s, "refused calls", res.CallsTotal, 1)
+	s.wantValue(s.cell(session, js, post, "shop"), "'route'")
+
+	_, runErr := session.RunJavaScript(s.Context(), sandbox.Request{Code: post, Grants: []string{"notes"}})
+	options := client.SessionOptions{Key: "chat", Grants: []string{"notes"}}
+	_, openErr := s.client.OpenSession(s.Context(), options)
+	for _, err := range []error{runErr, openErr} {
+		reason, _ := sandbox.NotDispatchedReason(err)
+		want(s, "a grant that the session lacks", reason, sandbox.ReasonPermission)
+	}
+	want(s, "what reached the API", s.reached(), "")
+
+	options.WidenGrants = true
+	want(s, "the widened grants", fmt.Sprint(must(s.client.OpenSession(s.Context(), options)).Grants()), "[notes shop]")
+	res = s.cell(session, js, "typeof left + require('fs').readFileSync('kept') + "+post, "notes")
+	s.wantValue(res, "'undefinedyessent'")
+	want(s, "a fresh interpreter", res.State.FreshInterpreter, true)
+}
+
+func (s *shop) changes() {
+	ctx, cancel := context.WithCancel(s.Context())
+	defer cancel()
+	res := must(s.session("notes").RunJavaScript(ctx, sandbox.Request{
+		Code: "await host.post('/notes', {}); console.log('sent'); for (;;);", Grants: []string{"notes"}, OnOutput: func(sandbox.Chunk) { cancel() },
+	}))
+	if res.Outcome != sandbox.OutcomeInterrupted || len(res.Calls) != 1 || !res.Calls[0].Sent || !res.Calls[0].Changes {
+		s.Errorf("got %s with %+v", res.Outcome, res.Calls)
+	}
+}
