@@ -39,7 +39,7 @@ ifeq ($(DOCKER_HOST),)
 	@echo 'To run them, as root: export $$(make -s test-engine) && make test    (see docs/images.md)'
 endif
 
-test-go: build
+test-go: build $(NODE_MODULES) internal/openapi/testdata/node_modules/.package-lock.json
 	go test -tags embedengine $(GO_TEST_FLAGS) ./...
 
 test-ts: build $(NODE_MODULES)

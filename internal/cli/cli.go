@@ -35,7 +35,7 @@ func Main() int {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(runCommand(), replCommand(), doctorCommand(), callersCommand())
+	root.AddCommand(runCommand(), replCommand(), doctorCommand(), callersCommand(), grantsCommand())
 	err := root.Execute()
 	if err == nil {
 		return 0

@@ -1,0 +1,171 @@
+package openapi
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+)
+
+const (
+	// DefaultMaxBytes is the size that declarations are cut down to.
+	DefaultMaxBytes = 16 << 10
+	fullDepth       = 4
+)
+
+// detail is how much the declarations spell out.
+type detail struct{ body, answer int }
+
+// declare gives the most detailed declarations that fit. Answers lose detail first,
+// because a model can look at one, and must get a body right unseen.
+func (im *importer) declare(calls []*call) string {
+	// The compiler takes the first overload that fits, and ${string} matches slashes too.
+	calls = slices.Clone(calls)
+	slices.SortStableFunc(calls, func(a, b *call) int {
+		return cmp.Or(strings.Count(b.path, "/")-strings.Count(a.path, "/"), strings.Count(a.path, "{")-strings.Count(b.path, "{"), len(shape(b.path))-len(shape(a.path)))
+	})
+	limit := cmp.Or(im.MaxBytes, DefaultMaxBytes)
+	for i, d := range []detail{{fullDepth, fullDepth}, {3, 3}, {3, 2}, {3, 1}, {2, 1}, {1, 1}, {2, 0}, {1, 0}, {0, 0}} {
+		if text, fits := im.declareWith(calls, d, limit); fits {
+			if i > 0 {
+				im.note("to fit --max-bytes %d, the declarations spell out %d levels of a body and %d of an answer", limit, d.body, d.answer)
+			}
+			return text
+		}
+	}
+	text, _ := im.declareWith(calls, detail{}, math.MaxInt/2)
+	im.note("warning: even without the fields of bodies and answers, the declarations take %d bytes, more than --max-bytes %d: choose fewer operations", len(text), limit)
+	return text
+}
+
+func (im *importer) declareWith(calls []*call, d detail, limit int) (text string, fits bool) {
+	w := &typeWriter{importer: im, byRef: map[string]*alias{}, taken: map[string]bool{}}
+	var out strings.Builder
+	// An interface merges with its namesakes and a var may be repeated, so the
+	// declarations of several grants compile as one file.
+	out.WriteString("declare var host: Host;\ninterface Host {\n")
+	for _, c := range calls {
+		if out.WriteString("  " + w.signature(c, d) + "\n"); out.Len() > limit {
+			return "", false
+		}
+	}
+	out.WriteString("}\n")
+	aliases, fits := w.declareAliases(limit - out.Len())
+	if len(aliases) > 0 {
+		fmt.Fprintf(&out, "declare namespace %s {\n  %s\n}\n", namespace(im.Name), strings.Join(aliases, "\n  "))
+	}
+	return out.String(), fits && out.Len() <= limit
+}
+
+func (w *typeWriter) signature(c *call, d detail) string {
+	literals, names := template(c.route.Path)
+	path, hint := quote(c.route.Path), ""
+	if len(names) > 0 {
+		// Route.Check lets nothing into a path that could end a template.
+		path, hint = "`"+strings.Join(literals, "${string}")+"`", "{"+strings.Join(names, "}, {")+"}"
+	}
+	summary := w.prose(cmp.Or(c.spec.text("summary"), c.spec.text("description")))
+	if c.spec.flag("deprecated") {
+		summary = strings.TrimSpace("Deprecated. " + summary)
+	}
+
+	var options []argument
+	headers := c.headers
+	body := argument{name: "body", kind: "undefined"}
+	if c.body != nil {
+		body.kind, body.required = w.bodyType(*c.body, d.body), c.body.required
+		if essence := c.body.essence(); essence != "application/json" && !c.body.isForm() {
+			contentType := field{name: "content-type", schema: map[string]any{"const": c.body.mediaType}, required: body.required}
+			if strings.HasPrefix(essence, "multipart/") || strings.Contains(essence, "*") {
+				contentType.schema, contentType.hint = map[string]any{"type": "string"}, essence
+			}
+			headers = append(slices.Clip(headers), contentType)
+		}
+		if c.method == "DELETE" {
+			options = append(options, body)
+		}
+	}
+	options = slices.Concat(options, w.group("query", c.query), w.group("headers", headers))
+
+	method, arguments := strings.ToLower(c.method), []argument{{"path", path, true}}
+	answer := w.answerType(c.answers, d.answer)
+	switch c.method {
+	case "HEAD":
+		method, answer = "request", "{status: number; ok: boolean; headers: {[name: string]: string}}"
+		arguments = slices.Insert(arguments, 0, argument{"method", `"HEAD"`, true})
+	case "POST", "PUT", "PATCH":
+		if c.body != nil || len(options) > 0 {
+			arguments = append(arguments, body)
+		}
+	}
+	if len(options) > 0 {
+		last := gather("options", options)
+		if before := &arguments[len(arguments)-1]; last.required && !before.required {
+			if before.required = true; c.body != nil {
+				before.kind += " | undefined"
+			}
+		}
+		arguments = append(arguments, last)
+	}
+	return fmt.Sprintf("%s%s(%s): Promise<%s>;", comment(summary, hint), method, strings.Join(spell(arguments), ", "), answer)
+}
+
+// argument is a parameter of a method, or a member of one.
+type argument struct {
+	name, kind string
+	required   bool
+}
+
+func spell(arguments []argument) (members []string) {
+	for _, a := range arguments {
+		members = append(members, member(a.name, a.required, a.kind))
+	}
+	return members
+}
+
+// gather makes an object, which is required if any of its members is.
+func gather(name string, members []argument) argument {
+	return argument{name, braces(spell(members)), slices.ContainsFunc(members, func(a argument) bool { return a.required })}
+}
+
+func (w *typeWriter) group(name string, fields []field) []argument {
+	if len(fields) == 0 {
+		return nil
+	}
+	var members []argument
+	for _, f := range fields {
+		members = append(members, argument{f.name, comment(oneLine(f.hint)) + w.use(f.schema, 0).String(), f.required})
+	}
+	return []argument{gather(name, members)}
+}
+
+func (w *typeWriter) bodyType(body payload, depth int) string {
+	switch {
+	case body.isJSON():
+		return w.use(body.schema, depth).String()
+	case body.isForm():
+		schema, _ := w.resolve(body.schema)
+		return comment(oneLine(strings.Join(schema.object("properties").keys(), ", "))) + "URLSearchParams"
+	}
+	return "string | Uint8Array"
+}
+
+func (w *typeWriter) answerType(answers []payload, depth int) string {
+	var types []tsType
+	for _, answer := range answers {
+		switch {
+		case answer.mediaType == "":
+			types = append(types, single("null"))
+		case answer.isJSON():
+			types = append(types, w.use(answer.schema, depth))
+		case strings.Contains(answer.essence(), "*"):
+			types = append(types, single("unknown"))
+		case strings.HasPrefix(answer.essence(), "text/"):
+			types = append(types, single("string"))
+		default:
+			types = append(types, single("string"), single("Uint8Array"))
+		}
+	}
+	return union(types...).String()
+}

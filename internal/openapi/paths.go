@@ -1,0 +1,87 @@
+package openapi
+
+import (
+	"slices"
+	"strings"
+)
+
+// template splits a path into the text around its parameters, and their names.
+func template(path string) (literals, names []string) {
+	for {
+		before, rest, _ := strings.Cut(path, "{")
+		name, after, closed := strings.Cut(rest, "}")
+		if !closed {
+			return append(literals, path), names
+		}
+		literals, names, path = append(literals, before), append(names, name), after
+	}
+}
+
+// shape is a path without the names of its parameters.
+func shape(path string) string {
+	literals, _ := template(path)
+	return strings.Join(literals, "{}")
+}
+
+// routePath gives a path's parameters names that the broker accepts.
+func routePath(path string, parameters []object, all []operation) string {
+	literals, names := template(path)
+	var route strings.Builder
+	for i, name := range names {
+		safe := strings.Map(func(r rune) rune {
+			if r == '-' || isWord(r) {
+				return r
+			}
+			return '_'
+		}, name)
+		if strings.HasSuffix(path, "/{"+name+"}") && i == len(names)-1 && spansSegments(path, name, parameters, all) {
+			safe += "..."
+		}
+		route.WriteString(literals[i] + "{" + safe + "}")
+	}
+	return route.String() + literals[len(names)]
+}
+
+// spansSegments honours GitHub's mark for a parameter that may hold slashes, unless the
+// route would then reach the operations below it.
+func spansSegments(path, name string, parameters []object, all []operation) bool {
+	if !slices.ContainsFunc(parameters, func(p object) bool { return p["in"] == "path" && p["name"] == name && p.flag("x-multi-segment") }) {
+		return false
+	}
+	own := segments(path)
+	return !slices.ContainsFunc(all, func(op operation) bool {
+		other := segments(op.path)
+		return len(other) > len(own) && covers(own, other[:len(own)])
+	})
+}
+
+func segments(path string) []string { return strings.Split(shape(path), "/") }
+
+// covers says whether every path of the template other also fits the template own.
+func covers(own, other []string) bool {
+	return slices.EqualFunc(own, other, func(own, other string) bool {
+		prefix, suffix, varies := strings.Cut(own, "{}")
+		return own == other || varies && len(other) > len(prefix)+len(suffix) && strings.HasPrefix(other, prefix) && strings.HasSuffix(other, suffix)
+	})
+}
+
+// noteOverlaps warns where a route lets through more than was chosen, as /users/{id}
+// does /users/export.
+func (im *importer) noteOverlaps(calls []*call, all []operation) {
+	granted, own := map[string]bool{}, make([][]string, len(calls))
+	for i, c := range calls {
+		granted[c.method+c.path], own[i] = true, segments(c.path)
+	}
+	for _, op := range all {
+		if granted[op.method+op.path] {
+			continue
+		}
+		other := segments(op.path)
+		for i, c := range calls {
+			if c.method == op.method && covers(own[i], other) {
+				im.note("warning: %s %s also lets through %s, which is not among the imported operations", c.method, c.route.Path, op)
+				break
+			}
+		}
+	}
+}
