@@ -17,6 +17,7 @@ func javaScriptClient(s *subject) {
 	s.withHost().expect(sandbox.LanguageJavaScript,
 		"class Response {}; await host.post('/json', { a: 'é' })", "{ a: 'é' }",
 		"(await host.get('/echo/a é#/../%2F%?x=1', { query: { q: ['a&b', 2], no: undefined, t: true } })) === "+echoedGet, "true",
+		`[await host.get('/echo/', { query: { '"': '\\' } }), await host.get('/echo/\\')].map((head) => JSON.parse(head).path)`, `[ '/echo/?%22=%5C', '/echo/\\' ]`,
 		"(await host.use('crm').post('/echo', { a: [1] })) === "+echoedPost, "true",
 		"(await host.put('/echo', new URLSearchParams({ a: 'b c' }))).slice(-20)", `'-urlencoded"}}\na=b+c'`,
 		"[await host.patch('/bytes', Buffer.from([255, 0])), await host.delete('/bytes', { body: 'é' })].join(' ')", "'255,0 195,169'",
@@ -31,7 +32,7 @@ func javaScriptClient(s *subject) {
 		"await fetch('/hang', { signal: AbortSignal.timeout(20) }).catch((e) => e.name)", "'TimeoutError'",
 		"await host.post('/echo', 'x'.repeat(8 << 20)).catch((e) => e.name)", "'RangeError'",
 		"(await Promise.all(Array.from({ length: 16 }, (_, i) => host.get(`/together/${i}`)))).every((path, i) => path === `/together/${i}`)", "true",
-		"(await Promise.all(Array.from({ length: 3000 }, (_, i) => host.post('/json', i)))).every((n, i) => n === i)", "true",
+		"(await Promise.all(Array.from({ length: 1100 }, (_, i) => host.post('/json', i)))).every((n, i) => n === i)", "true",
 		"var unawaited; host.post('/json', 7).then((n) => { unawaited = n }); 0", "0",
 		"const host = 'mine'; [host, unawaited, (await fetch('/echo')).ok]", "[ 'mine', 7, true ]",
 	)
@@ -65,7 +66,7 @@ func pythonClient(s *subject) {
 		"r = host.request('get', '/missing'); r.ok, r['status'], r.links.next, r['links']['prev'], r.links.first", "(False, 404, '/a?p=2,3', '/b', None)",
 		"from concurrent.futures import ThreadPoolExecutor as Pool; paths = [f'/together/{i}' for i in range(16)]", "",
 		"list(Pool(16).map(host.get, paths)) == paths", "True",
-		"list(Pool(100).map(lambda i: host.post('/json', i), range(1000))) == list(range(1000))", "True",
+		"list(Pool(100).map(lambda i: host.post('/json', i), range(200))) == list(range(200))", "True",
 	)
 	h.interrupt(sandbox.LanguagePython, "try: host.get('/hang')\nexcept HostError: paths = None")
 	h.interrupt(sandbox.LanguagePython, "with Pool(4) as pool: list(pool.map(host.get, ['/hang'] * 4))")

@@ -36,7 +36,7 @@ def frame(message, id=7): return struct.pack('>II', id, len(message)) + message
 def answer(s):
   try: head = s.recv(8, socket.MSG_WAITALL)
   except ConnectionError: return None
-  if head: id, length = struct.unpack('>II', head); return id, s.makefile('rb', 0).read(length) if length else b''
+  if head: id, length = struct.unpack('>II', head); return id, s.recv(length, socket.MSG_WAITALL) if length else b''
 def ask(data, s=None):
   s = s or connect()
   try: s.sendall(data); s.shutdown(socket.SHUT_WR)

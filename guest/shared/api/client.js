@@ -38,13 +38,13 @@ function createClient(calls, utf8, toResponse) {
   /**
    * @template T
    * @param {string | undefined} grant
-   * @param {unknown} method
+   * @param {string} method
    * @param {unknown} target
    * @param {Options | null | undefined} options
    * @param {(answer: Answer) => T} shape
    */
   async function call(grant, method, target, options, shape) {
-    const request = encodeRequest(grant, String(method).toUpperCase(), target, options ?? {});
+    const request = encodeRequest(grant, method, target, options ?? {});
     const { head, body } = await calls.exchange(request, options?.signal);
     const { error, status, headers } = JSON.parse(head);
     if (error) throw new HostError(`${request.method} ${request.path}: ${error.message}`, { code: error.code });
@@ -81,7 +81,7 @@ function createClient(calls, utf8, toResponse) {
       patch: withBody("PATCH"),
       delete: plain("DELETE"),
       /** @type {(method: string, path: string, options?: Options) => Promise<unknown>} */
-      request: (method, path, options) => call(grant, method, path, options, toWhole),
+      request: (method, path, options) => call(grant, String(method).toUpperCase(), path, options, toWhole),
       use: (/** @type {string} */ name) => hostFor(String(name)),
     };
   }
@@ -94,7 +94,7 @@ function createClient(calls, utf8, toResponse) {
     const path = String((typeof input === "object" && input?.url) || input);
     if (ABSOLUTE.test(path))
       throw new TypeError('There is no network. Call a granted route by its path, as in fetch("/orders")');
-    return call(undefined, init?.method ?? "GET", path, init, toResponse);
+    return call(undefined, String(init?.method ?? "GET").toUpperCase(), path, init, toResponse);
   }
 
   return { host: hostFor(), HostError, fetch };

@@ -11,6 +11,8 @@ const { RangeError, Symbol, TypeError, Uint8Array, encodeURIComponent } = requir
 const MAX_MESSAGE = 8 << 20;
 /** A "#" is encoded too: to drop what follows it, as a browser does, would name another resource. */
 const RAW = /(?:[^!$-;=?-\]_a-z|~]|%(?![\da-fA-F]{2}))+/g;
+/** What a path or JSON may have to escape. */
+const SPECIAL = /[^!$&-;=?-[\]_a-z|~]/;
 const UNSENDABLE = ["Blob", "File", "FormData", "ReadableStream", "Promise"];
 
 const escaped = (/** @type {string} */ text) => encodeURIComponent(text.toWellFormed());
@@ -59,9 +61,13 @@ function encodeBody(body) {
  */
 function encodeRequest(grant, method, target, { body, query, headers: given }) {
   if (typeof target !== "string") throw new TypeError(`A path is a string such as "/orders", not ${typeof target}`);
-  let path = target.replace(RAW, escaped);
+  const special = SPECIAL.test(target);
+  let path = special ? target.replace(RAW, escaped) : target;
   const search = query ? encodeQuery(query) : "";
   if (search) path += (path.includes("?") ? "&" : "?") + search;
+  // On wasm, the steps below would be a fifth of the commonest call's time.
+  if (method === "GET" && !special && typeof query !== "string" && grant === undefined && !given && body === undefined)
+    return { method, path, head: `{"method":"GET","path":"${path}"}\n`, body: "" };
 
   /** @type {Record<string, string> | undefined} */
   let headers;
