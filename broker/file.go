@@ -41,6 +41,9 @@ func Parse(name string, data []byte) (map[string]Grant, error) {
 		}
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
+	if file.Grants == nil {
+		return nil, fmt.Errorf("%s: it has no grants: write \"grants: {}\" if that is meant", name)
+	}
 	grants := make(map[string]Grant, len(file.Grants))
 	for _, key := range slices.Sorted(maps.Keys(file.Grants)) {
 		r := reader{dir: filepath.Dir(name)}
