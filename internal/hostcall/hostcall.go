@@ -11,6 +11,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
+// The bounds.
 const (
 	// MaxRequest and MaxAnswer bound one message. An answer is 32 MiB of body and its head.
 	MaxRequest = 8 << 20
