@@ -67,7 +67,7 @@ func TestTheAddressIsHidden(t *testing.T) {
 			base, strings.ReplaceAll(strings.ToUpper(base)+"/x", "/", `\/`), url.QueryEscape(base+"/x"), req.Host)
 	})
 	a := r.begin().get("/x/1")
-	want(t, "the body", a.body, `["/x/1","\/x","/","/?a","/v10/b","%2Fx","at api.invalid.","/c","`+r.api.URL+`0/"]`)
+	want(t, "the body", a.body, `["/x/1","\/x","/","/?a","http://api.invalid/v10/b","%2Fx","at api.invalid.","/c","http://api.invalid/"]`)
 	want(t, "the links", a.Headers["link"], `</x/a?q=1,2>; rel="next", </x/1?q=9>; rel="last"`)
 	want(t, "the headers", a.Headers["location"]+a.Headers["set-cookie"]+a.Headers["x-served-by"]+a.Headers["x-ratelimit-remaining"], "/x/b3")
 	want(t, "calls, with no redirect followed", len(r.take()), 1)
@@ -86,8 +86,10 @@ func describe(baseURL, text string) string {
 }
 
 func TestOtherHostsAreLeftAlone(t *testing.T) {
-	const others = "a@shop.test www.shop.test https://shop.test.other.test/ https://shop.test:8443/ myshop.test"
+	const others = "a@shop.test www.shop.test https://shop.test.other.test/ myshop.test"
 	want(t, "the text", describe("https://shop.test", others+" http://SHOP.test/a https://shop.test:443/b shop.test"), others+" /a /b api.invalid")
+	want(t, "another port", describe("https://shop.test:8443", "shop.test https://shop.test/a"), "api.invalid https://api.invalid/a")
+	want(t, "a host that is a word", describe("https://crm/v1", "the crm at https://crm/v1/a"), "the crm at /a")
 }
 
 func FuzzHidingTheAddress(f *testing.F) {

@@ -3,6 +3,7 @@ package broker_test
 import (
 	"compress/gzip"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync"
@@ -122,4 +123,22 @@ func TestAChangeIsJournalledBeforeItIsSent(t *testing.T) {
 	want(t, "a write", call.call("POST", "/x", "").Status, 0)
 	want(t, "the journal", strings.Join(journalled, ","), "POST")
 	want(t, "calls sent", len(r.take()), 1)
+}
+
+func TestAChangeIsNeverSentTwice(t *testing.T) {
+	grant := broker.Grant{Routes: routes("GET /x/{id}", "POST /pay", "GET /pay")}
+	grant.Routes[2].Changes = new(true)
+	r := newRig(t, grant, func(_ http.ResponseWriter, req *http.Request) {
+		if req.URL.Path == "/pay" {
+			panic(http.ErrAbortHandler)
+		}
+	})
+	for _, method := range []string{"POST", "GET"} {
+		run := r.begin()
+		run.get("/x/leaves-a-connection-to-reuse")
+		want(t, method, run.call(method, "/pay", "", "Idempotency-Key", "k").Error.Code, "upstream")
+		seen := r.take()
+		want(t, "calls that arrived", len(seen), 2)
+		want(t, "its key and framing", fmt.Sprint(seen[1].Header.Get("Idempotency-Key"), seen[1].TransferEncoding), "k[]")
+	}
 }

@@ -119,6 +119,8 @@ func (c *Credential) mint(ctx context.Context, grant string, use Use) (minted, e
 		prefix := c.Prefix
 		if c.Header+c.Prefix == "" {
 			prefix = "Bearer "
+		} else if c.header() == "Authorization" && prefix != "" && only(prefix, "") {
+			prefix += " " // It is a scheme.
 		}
 		return minted{prefix + secret, tracesOf(secret)}, nil
 	}
@@ -127,5 +129,12 @@ func (c *Credential) mint(ctx context.Context, grant string, use Use) (minted, e
 		user, password, _ = strings.Cut(secret, ":")
 	}
 	encoded := base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
-	return minted{"Basic " + encoded, tracesOf(cmp.Or(password, user), encoded)}, nil
+	secrets := []string{secret, encoded}
+	// Either half may be the key, beside a dummy such as "X" that would be found everywhere.
+	for half := range strings.SplitSeq(secret, ":") {
+		if len(half) >= minEncoded {
+			secrets = append(secrets, half)
+		}
+	}
+	return minted{"Basic " + encoded, tracesOf(secrets...)}, nil
 }

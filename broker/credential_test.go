@@ -143,3 +143,11 @@ func TestTLS(t *testing.T) {
 		want(t, "the answer", fmt.Sprint(a.Status, a.Error.Message), wanted)
 	}
 }
+
+func TestAKeyWithADummyPassword(t *testing.T) {
+	r := newRig(t, broker.Grant{Credential: broker.Credential{Basic: true, Minter: broker.Secret{Value: "the-real-key:X"}}}, func(w http.ResponseWriter, req *http.Request) {
+		_, _ = w.Write([]byte(req.URL.Path))
+	})
+	want(t, "the dummy", r.begin().get("/x/Xavier").Status, 200)
+	want(t, "the key", r.begin().get("/x/the-real-key").Error.Code, "credential")
+}

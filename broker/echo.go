@@ -27,6 +27,7 @@ func tracesOf(secrets ...string) (all traces) {
 		add(secret)
 		add(strings.ReplaceAll(secret, " ", "+"))
 		add(hex.EncodeToString([]byte(secret)))
+		add(strings.ToUpper(hex.EncodeToString([]byte(secret))))
 		for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
 			// Inside a longer text the secret may start at any of three offsets, and its
 			// first and last characters mix with their neighbours'.

@@ -111,7 +111,12 @@ func safeParameter(value string) bool {
 	if !utf8.ValidString(value) || strings.TrimRight(value, ". ") != value || value[0] == ' ' {
 		return false
 	}
+	var previous rune
 	for _, r := range value {
+		joiner := unicode.Is(unicode.Join_Control, r) && previous >= utf8.RuneSelf // As in Persian, and in emoji.
+		if previous = r; joiner {
+			continue
+		}
 		if r < utf8.RuneSelf {
 			if !alphanumeric(r) && !strings.ContainsRune(parameterMarks, r) {
 				return false
@@ -124,5 +129,6 @@ func safeParameter(value string) bool {
 }
 
 func wordLike(r rune) bool {
-	return r != utf8.RuneError && unicode.In(r, unicode.L, unicode.M, unicode.N, unicode.So)
+	skinTone := 0x1F3FB <= r && r <= 0x1F3FF
+	return r != utf8.RuneError && unicode.In(r, unicode.L, unicode.M, unicode.N, unicode.So) || skinTone
 }

@@ -28,6 +28,7 @@ func TestRoutes(t *testing.T) {
 		"GET /customers/auth0|Zoë%20李😀":         "/customers/auth0%7CZo%C3%AB%20%E6%9D%8E%F0%9F%98%80",
 		"GET /customers/search?q=a+b;c%26d=e&q": "/customers/search?q=a%20b%3Bc%26d%3De&q",
 		"GET /customers/search?filter[a]=/../":  "/customers/search?filter%5Ba%5D=%2F..%2F",
+		"GET /customers/👍🏽ی\u200cخ":             "/customers/%F0%9F%91%8D%F0%9F%8F%BD%DB%8C%E2%80%8C%D8%AE",
 		"GET /orders/?page=2":                   "/orders/?page=2",
 		"POST /jobs/7:cancel":                   "/jobs/7:cancel",
 		"GET /files/.github/a.b/c":              "/files/.github/a.b/c",

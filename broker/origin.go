@@ -46,11 +46,7 @@ func (o origin) hide(text []byte) []byte {
 		}
 		start := next + i
 		next = start + len(o.host)
-		end, ours := o.authorityEnd(lower, next)
-		if !ours {
-			continue
-		}
-		if from, to, with, ok := o.replacement(lower, start, end); ok && from >= copied {
+		if from, to, with, ok := o.replacement(lower, start, next); ok && from >= copied {
 			out = append(append(out, text[copied:from]...), with...)
 			copied, next = to, to
 		}
@@ -61,47 +57,51 @@ func (o origin) hide(text []byte) []byte {
 	return append(out, text[copied:]...)
 }
 
-// authorityEnd reads what follows the host, which may make it another host or another port.
-func (o origin) authorityEnd(lower []byte, hostEnd int) (end int, ours bool) {
-	rest := lower[hostEnd:]
-	if len(rest) > 0 && (inLabel(rest[0]) || rest[0] == '.' && len(rest) > 1 && inLabel(rest[1])) {
-		return 0, false
-	}
+// portAt reads the port that follows the host, if there is one.
+func portAt(lower []byte, hostEnd int) (port string, end int) {
 	for _, colon := range []string{":", "%3a", "%253a"} {
-		if after, ok := bytes.CutPrefix(rest, []byte(colon)); ok {
+		if after, ok := bytes.CutPrefix(lower[hostEnd:], []byte(colon)); ok {
 			if digits := len(after) - len(bytes.TrimLeft(after, "0123456789")); digits > 0 {
-				return hostEnd + len(colon) + digits, plainPort(string(after[:digits])) == o.port
+				return string(after[:digits]), hostEnd + len(colon) + digits
 			}
 		}
 	}
-	return hostEnd, o.port == ""
+	return "", hostEnd
 }
 
-func (o origin) replacement(lower []byte, start, end int) (from, to int, with string, ok bool) {
+// replacement decides about one occurrence of the host's name.
+func (o origin) replacement(lower []byte, start, hostEnd int) (from, to int, with string, ok bool) {
+	if rest := lower[hostEnd:]; len(rest) > 0 && (inLabel(rest[0]) || rest[0] == '.' && len(rest) > 1 && inLabel(rest[1])) {
+		return 0, 0, "", false
+	}
+	port, end := portAt(lower, hostEnd)
 	for _, s := range spellings {
 		before, isLink := bytes.CutSuffix(lower[:start], []byte(s.slash+s.slash))
 		if !isLink {
 			continue
 		}
+		path, inBase := bytes.CutPrefix(lower[end:], []byte(strings.ReplaceAll(strings.ToLower(o.basePath), "/", s.slash)))
+		if !inBase || plainPort(port) != o.port || o.basePath != "" && len(path) > 0 && (inLabel(path[0]) || path[0] == '.') {
+			return start, end, hiddenHost, true // As a path it would name something else.
+		}
 		for _, scheme := range []string{"https", "http", "wss", "ws"} {
 			before = bytes.TrimSuffix(before, []byte(scheme+s.colon))
 		}
-		basePath := strings.ReplaceAll(strings.ToLower(o.basePath), "/", s.slash)
-		if after, ok := bytes.CutPrefix(lower[end:], []byte(basePath)); ok && (len(after) == 0 || !inLabel(after[0]) && after[0] != '.') {
-			end += len(basePath)
-		}
-		if !bytes.HasPrefix(lower[end:], []byte(s.slash)) {
+		if !bytes.HasPrefix(path, []byte(s.slash)) {
 			with = s.slash
 		}
-		return len(before), end, with, true
+		return len(before), len(lower) - len(path), with, true
 	}
-	// Without a port, it may be the end of a longer name, or of an e-mail address.
-	if start > 0 && o.port == "" && !afterEscape(lower[:start]) {
+	if port != "" && port == o.port {
+		return start, end, hiddenHost, true
+	}
+	// It may be an ordinary word, or the end of a longer name or of an e-mail address.
+	if start > 0 && !afterEscape(lower[:start]) {
 		if c := lower[start-1]; inLabel(c) || c == '.' || c == '@' {
 			return 0, 0, "", false
 		}
 	}
-	return start, end, hiddenHost, true
+	return start, end, hiddenHost, bytes.ContainsAny(o.host, ".:")
 }
 
 func afterEscape(before []byte) bool { return len(before) > 1 && before[len(before)-2] == '\\' }
@@ -125,11 +125,11 @@ func (o origin) link(from *url.URL, reference string) (path string, ok bool) {
 	if err != nil || !strings.EqualFold(to.Hostname(), from.Hostname()) || plainPort(to.Port()) != o.port {
 		return "", false
 	}
-	path = to.RequestURI()
-	if rest, ok := strings.CutPrefix(path, o.basePath); ok && (rest == "" || rest[0] == '/' || rest[0] == '?') {
-		path = "/" + strings.TrimPrefix(rest, "/")
+	rest, ok := strings.CutPrefix(to.RequestURI(), o.basePath)
+	if !ok || rest != "" && rest[0] != '/' && rest[0] != '?' {
+		return "", false
 	}
-	return path, true
+	return "/" + strings.TrimPrefix(rest, "/"), true
 }
 
 // links rewrites a Link header.

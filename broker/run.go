@@ -32,6 +32,7 @@ type Run struct {
 	trace  apicall.Trace
 	broker *Broker
 	use    Use
+	began  time.Time
 	leases []*lease
 
 	// mu guards secrets, and what changes in the leases and their budgets.
@@ -44,7 +45,7 @@ func (b *Broker) Begin(use Use) (*Run, error) {
 	if err := b.Check(use.Caller, use.Grants, use.InSession); err != nil {
 		return nil, err
 	}
-	r := &Run{broker: b, use: use}
+	r := &Run{broker: b, use: use, began: time.Now()}
 	for i, name := range use.Grants {
 		if !slices.Contains(use.Grants[:i], name) {
 			r.leases = append(r.leases, newLease(r, b.grants[name]))

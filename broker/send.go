@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -84,7 +85,8 @@ func (o *outgoing) backOff(ctx context.Context, res *http.Response) bool {
 		return false
 	}
 	deadline, _ := ctx.Deadline()
-	return o.lease.pause(retryAfter(res.Header)).Before(deadline)
+	until, run := o.lease.pause(retryAfter(res.Header)), o.lease.run
+	return until.Before(deadline) && (run.use.Timeout == 0 || until.Sub(run.began) < run.use.Timeout)
 }
 
 func (o *outgoing) prepare(ctx context.Context) *apicall.Error {
@@ -98,6 +100,7 @@ func (o *outgoing) prepare(ctx context.Context) *apicall.Error {
 		return stopped(ctx)
 	}
 	if failure := o.budgets.spendBytes(len(o.body)); failure != nil {
+		o.budgets.spendBytes(-len(o.body)) // It is not sent, so smaller calls may still be.
 		return failure
 	}
 	credential, failure := o.lease.mint(ctx)
@@ -123,7 +126,9 @@ func (o *outgoing) exchange(ctx context.Context) (*http.Response, []byte, *apica
 	if err != nil {
 		return nil, nil, apicall.Fail(apicall.CodeRequest, "the path cannot be part of a URL")
 	}
-	req.Header = o.header.Clone()
+	if req.Header = o.header.Clone(); o.call.Changes {
+		forbidReplay(req)
+	}
 	res, err := o.lease.transport.RoundTrip(req)
 	o.call.Sent = o.call.Sent || connected.Load()
 	if err != nil {
@@ -131,11 +136,28 @@ func (o *outgoing) exchange(ctx context.Context) (*http.Response, []byte, *apica
 	}
 	defer res.Body.Close()
 	o.call.Status = res.StatusCode
-	if encoding := res.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" && o.method != http.MethodHead {
-		return nil, nil, apicall.Fail(apicall.CodeUpstream, "the answer has an encoding that was not asked for, so it could not be checked")
-	}
 	body, failure := o.read(ctx, res)
-	return res, body, failure
+	if encoding := res.Header.Get("Content-Encoding"); len(body) > 0 && encoding != "" && encoding != "identity" {
+		failure = apicall.Fail(apicall.CodeUpstream, "the answer has an encoding that was not asked for, so it could not be checked")
+	}
+	if failure != nil { // The code must not take this for a call that it can safely make again.
+		return nil, nil, apicall.Fail(failure.Code, "the call was made and gave %d, but %s", res.StatusCode, failure.Message)
+	}
+	return res, body, nil
+}
+
+// forbidReplay hides what makes Go's transport send a request again when a reused connection
+// breaks: a GET without a body, or an idempotency key under its usual spelling.
+func forbidReplay(req *http.Request) {
+	if reads(req.Method) {
+		req.Body, req.GetBody = io.NopCloser(bytes.NewReader(nil)), nil
+	}
+	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
+		if values, ok := req.Header[name]; ok {
+			delete(req.Header, name)
+			req.Header[strings.ToLower(name)] = values
+		}
+	}
 }
 
 // read spends the budget as it goes, so that calls in flight together cannot pass it.
@@ -150,7 +172,7 @@ func (o *outgoing) read(ctx context.Context, res *http.Response) ([]byte, *apica
 		case failure != nil:
 			return nil, failure
 		case int64(len(body)) > limit:
-			return nil, apicall.Fail(apicall.CodeBudget, "the answer is past the limit of %s: ask for less at a time", size.Format(limit))
+			return nil, apicall.Fail(apicall.CodeBudget, "the answer is past the limit of %s", size.Format(limit))
 		case errors.Is(err, io.EOF):
 			return body, nil
 		case err != nil:

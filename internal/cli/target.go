@@ -27,12 +27,14 @@ type target struct {
 	session string
 	floor   isolationFlag
 	grants  []string
+	widen   bool
 }
 
 func (t *target) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&t.url, "url", "", "the daemon to call, with the token in PLIMSOLL_TOKEN (default: PLIMSOLL_URL, or else run here)")
 	cmd.Flags().StringVar(&t.session, "session", "", "open or rejoin the session with this `key`")
 	cmd.Flags().StringSliceVar(&t.grants, "grant", nil, "let the code use the grant with this `name`; may be repeated")
+	cmd.Flags().BoolVar(&t.widen, "widen-grants", false, "add the grants that the session lacks, which loses its variables")
 	cmd.Flags().Var(&t.floor, "min-isolation", "run nothing below this tier: process, container, kernel or vm")
 }
 
@@ -89,7 +91,7 @@ func (t *target) remote(ctx context.Context, s *settings.Settings, url string, k
 	if t.session == "" && !keep {
 		return c.Sandbox, func() {}, nil
 	}
-	session, err := c.OpenSession(ctx, client.SessionOptions{Key: t.session, MinimumIsolation: t.floor.Isolation, Grants: t.grants})
+	session, err := c.OpenSession(ctx, client.SessionOptions{Key: t.session, MinimumIsolation: t.floor.Isolation, Grants: t.grants, WidenGrants: t.widen})
 	if err != nil {
 		return nil, nil, err
 	}

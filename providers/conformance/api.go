@@ -22,6 +22,7 @@ func javaScriptClient(s *subject) {
 		"(await host.put('/echo', new URLSearchParams({ a: 'b c' }))).slice(-20)", `'-urlencoded"}}\na=b+c'`,
 		"[await host.patch('/bytes', Buffer.from([255, 0])), await host.delete('/bytes', { body: 'é' })].join(' ')", "'255,0 195,169'",
 		"await host.get('/empty')", "null",
+		"await host.delete('/echo', { params: { a: 1 } }).catch((e) => e.name)", "'TypeError'",
 		"(await host.get('/large')).length", "33554432",
 		"await host.get('/missing').catch((e) => [e instanceof HostError, e.status, e.body.why, `${e}`].join())", `'true,404,gone,HostError: GET /missing gave 404: {"why":"gone"}'`,
 		"await host.get('/other').catch((e) => [e.code, e.status, e.message].join())", "'route,0,GET /other: no such route'",

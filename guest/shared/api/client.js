@@ -44,6 +44,11 @@ function createClient(calls, utf8, toResponse) {
    * @param {(answer: Answer) => T} shape
    */
   async function call(grant, method, target, options, shape) {
+    // Dropping a mistaken `params` would turn a filtered DELETE into a whole one.
+    for (const name in options) {
+      if (name !== "query" && name !== "headers" && name !== "body" && name !== "signal")
+        throw new TypeError(`The options are query, headers, body and signal, not ${name}`);
+    }
     const request = encodeRequest(grant, method, target, options ?? {});
     const { head, body } = await calls.exchange(request, options?.signal);
     const { error, status, headers } = JSON.parse(head);
@@ -94,7 +99,8 @@ function createClient(calls, utf8, toResponse) {
     const path = String((typeof input === "object" && input?.url) || input);
     if (ABSOLUTE.test(path))
       throw new TypeError('There is no network. Call a granted route by its path, as in fetch("/orders")');
-    return call(undefined, String(init?.method ?? "GET").toUpperCase(), path, init, toResponse);
+    const { method, query, headers, body, signal } = init ?? {};
+    return call(undefined, String(method ?? "GET").toUpperCase(), path, { query, headers, body, signal }, toResponse);
   }
 
   return { host: hostFor(), HostError, fetch };
