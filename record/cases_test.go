@@ -211,6 +211,13 @@ func chainCases() (all []chainVector) {
 	renumbered.Sequence, renumbered.PreviousSHA256 = 2, one.SHA256
 	damaged.SHA256 = one.SHA256
 
+	forked := seal(record.Chain{SessionSHA256: one.SessionSHA256, Origin: sandbox.Origin{SessionSHA256: record.Hash([]byte("s-0")), Sequence: 7, SHA256: two.SHA256}}, "1")
+	moved, disowned := forked, forked
+	moved.Origin.Sequence, disowned.Origin = 6, sandbox.Origin{}
+
+	add("a fork", "", forked, seal(record.After(forked), "2"))
+	add("a fork with a changed origin", record.CheckSection, moved)
+	add("a fork without its origin", record.CheckSection, disowned)
 	add("three links", "", one, two, three)
 	add("a missing link", record.CheckChain, one, three)
 	add("a missing first link", record.CheckChain, two, three)

@@ -19,6 +19,8 @@ type Chain struct {
 	// Sequence and SHA256 are those of the newest record, or zero before the first.
 	Sequence uint64
 	SHA256   string
+	// Origin, if set, is what the next record must name: this is a fork's empty chain.
+	Origin sandbox.Origin
 }
 
 // NewChain returns the empty chain of a session.
@@ -39,6 +41,7 @@ func Seal(req *sandbox.Request, res *sandbox.Result, chain Chain) sandbox.Record
 			SessionSHA256:  chain.SessionSHA256,
 			Sequence:       chain.Sequence + 1,
 			PreviousSHA256: chain.SHA256,
+			Origin:         chain.Origin,
 		}
 	}
 	rec.Sections = sections(req, res, &rec)
@@ -55,6 +58,7 @@ func RequestSHA256(req *sandbox.Request) string {
 func sections(req *sandbox.Request, res *sandbox.Result, rec *sandbox.Record) []sandbox.Section {
 	all := make([]sandbox.Section, 0, 8)
 	all = append(all, chainSection(rec))
+	all = appendOrigin(all, rec.Origin)
 	all = appendRequest(all, req)
 	all = appendResult(all, res)
 	slices.SortFunc(all, func(a, b sandbox.Section) int { return strings.Compare(a.Name, b.Name) })

@@ -9,7 +9,7 @@ import (
 // known is every section that this version can compute. A section's fields never
 // change: a new feature adds a section.
 var known = []string{
-	"chain", "evidence", "request", "request.code", "request.files", "request.grants", "request.project",
+	"chain", "evidence", "origin", "request", "request.code", "request.files", "request.grants", "request.project",
 	"result", "result.artifacts", "result.calls", "result.displays", "result.steps", "state", "streamed", "timing",
 }
 
@@ -21,6 +21,16 @@ func chainSection(rec *sandbox.Record) sandbox.Section {
 	return section("chain", func(f fields) fields {
 		return f.text(rec.SessionSHA256).text(strconv.FormatUint(rec.Sequence, 10)).text(rec.PreviousSHA256)
 	})
+}
+
+// appendOrigin adds a section that only a fork's first record has.
+func appendOrigin(all []sandbox.Section, o sandbox.Origin) []sandbox.Section {
+	if o == (sandbox.Origin{}) {
+		return all
+	}
+	return append(all, section("origin", func(f fields) fields {
+		return f.text(o.SessionSHA256).text(strconv.FormatUint(o.Sequence, 10)).text(o.SHA256)
+	}))
 }
 
 func appendRequest(all []sandbox.Section, req *sandbox.Request) []sandbox.Section {

@@ -77,6 +77,10 @@ func (c Chain) Holds(rec sandbox.Record) error {
 	if !slices.Contains(rec.Sections, chainSection(&rec)) {
 		return fail(CheckSection, `section "chain" does not match`)
 	}
+	listed := slices.DeleteFunc(slices.Clone(rec.Sections), func(s sandbox.Section) bool { return s.Name != "origin" })
+	if !slices.Equal(listed, appendOrigin(nil, rec.Origin)) {
+		return fail(CheckSection, `section "origin" does not match`)
+	}
 	return c.owns(&rec)
 }
 
@@ -91,6 +95,9 @@ func (c *Chain) Append(rec sandbox.Record) error {
 	}
 	if rec.PreviousSHA256 != c.SHA256 {
 		return fail(CheckChain, "record %d does not name the record before it", rec.Sequence)
+	}
+	if c.Origin != (sandbox.Origin{}) && rec.Origin != c.Origin {
+		return fail(CheckChain, "the first record does not name the record that the fork came from")
 	}
 	*c = After(rec)
 	return nil

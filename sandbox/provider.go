@@ -33,9 +33,8 @@ type Description struct {
 	// Projects is true if a [Project] can be run.
 	Projects bool
 	Limits   Limits
-	// SessionExpiry, if set, is the default for how long an unused session is kept. It is
-	// for a provider whose idle sandboxes are costly.
-	SessionExpiry time.Duration
+	// Snapshots is true if what an [Instance] saves includes its interpreters.
+	Snapshots bool
 }
 
 // A Package is something that code can import.
@@ -50,8 +49,10 @@ type Package struct {
 // already checked against its Description.
 type Backend interface {
 	Describe() Description
-	// Start returns a sandbox that has never been used.
+	// Start returns a sandbox that has never been used, or the one that options.Saved describes.
 	Start(ctx context.Context, options StartOptions) (Instance, error)
+	// Discard destroys the box that a [Saved] names, if it is still there.
+	Discard(ctx context.Context, box string) error
 	Close() error
 }
 
@@ -61,6 +62,14 @@ type StartOptions struct {
 	Session bool
 	// Owner is the session's, for a backend that shares something out fairly.
 	Owner string
+	// Saved is the session's state so far. If its Box is alive, and has run nothing since, the
+	// sandbox is that box. Otherwise it is a new one with the Parts.
+	Saved Saved
+	// Assets must be set if the sandbox is to be saved.
+	Assets Assets
+	// Linger is how long the box may wait, unused, for another process to attach to it. With
+	// zero it ends with this process.
+	Linger time.Duration
 }
 
 // An Instance is one sandbox. Its methods are called one at a time.
@@ -73,6 +82,11 @@ type Instance interface {
 	ListFiles(ctx context.Context) ([]FileInfo, error)
 	// ReadFile returns one of them.
 	ReadFile(ctx context.Context, path string) ([]byte, error)
+	// Save returns the parts that have changed since Start or the last Save, and the Box as it
+	// is now. An error means that the sandbox is lost.
+	Save(ctx context.Context) (Saved, error)
+	// Detach is Close, but leaves the box for a later Start.
+	Detach() error
 	Close() error
 }
 
@@ -100,4 +114,7 @@ type Execution struct {
 	Steps     []Step
 	Artifacts []Artifact
 	State     State
+	// Digest, if set, names what ran the code in place of the Description's, as when a
+	// session goes on under the engine that it began with.
+	Digest string
 }

@@ -32,6 +32,10 @@ var (
 	ErrInsufficientIsolation = errors.New("insufficient isolation")
 	// ErrSessionNotFound means that the session expired, was closed, or is another caller's.
 	ErrSessionNotFound = errors.New("no such session")
+	// ErrCallNotFound means that the session has no such call.
+	ErrCallNotFound = errors.New("no such call")
+	// ErrSandboxGone is an [Instance]'s refusal when its box has ended between two calls.
+	ErrSandboxGone = errors.New("the sandbox is gone")
 	// ErrFileNotFound means that the work directory has no such regular file.
 	ErrFileNotFound = errors.New("no such file")
 )

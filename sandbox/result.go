@@ -111,6 +111,16 @@ type Record struct {
 	// SHA256 covers all the sections.
 	SHA256   string
 	Sections []Section
+	// Origin is set in the first record of a fork.
+	Origin Origin
+}
+
+// An Origin names the record that a fork was copied at. The zero Origin is none.
+type Origin struct {
+	SessionSHA256 string
+	// Sequence and SHA256 are zero if that session's chain was empty.
+	Sequence uint64
+	SHA256   string
 }
 
 // A Section is the digest of one named part of a call.

@@ -3,6 +3,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -134,6 +135,7 @@ func (d *Dispatcher) Exec(ctx context.Context, instance sandbox.Instance, req *s
 		Started:    started.Truncate(time.Microsecond),
 		Duration:   time.Since(started).Truncate(time.Microsecond),
 	}
+	res.Evidence.Digest = cmp.Or(done.Digest, desc.Evidence.Digest)
 	fill(&res, done, call.Timeout, &desc.Limits)
 	return res, nil
 }

@@ -18,7 +18,8 @@ func EncodeDescription(d *sandbox.Description) *pb.DescribeResponse {
 		Packages: Map(d.Packages, func(p sandbox.Package) *pb.Package {
 			return &pb.Package{Language: pb.Language(p.Language), Name: p.Name, Version: p.Version}
 		}),
-		Projects: d.Projects,
+		Projects:  d.Projects,
+		Snapshots: d.Snapshots,
 		Limits: &pb.Limits{
 			SourceBytes:      uint64(d.Limits.SourceBytes),
 			Files:            uint32(d.Limits.Files),
@@ -43,7 +44,8 @@ func DecodeDescription(msg *pb.DescribeResponse) sandbox.Description {
 		Packages: Map(msg.GetPackages(), func(p *pb.Package) sandbox.Package {
 			return sandbox.Package{Language: sandbox.Language(p.GetLanguage()), Name: p.GetName(), Version: p.GetVersion()}
 		}),
-		Projects: msg.GetProjects(),
+		Projects:  msg.GetProjects(),
+		Snapshots: msg.GetSnapshots(),
 		Limits: sandbox.Limits{
 			SourceBytes:    int64(limits.GetSourceBytes()),
 			Files:          int(limits.GetFiles()),

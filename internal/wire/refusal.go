@@ -25,6 +25,7 @@ var codes = map[sandbox.Reason]connect.Code{
 
 var causes = map[string]error{
 	"session_not_found": sandbox.ErrSessionNotFound,
+	"call_not_found":    sandbox.ErrCallNotFound,
 	"file_not_found":    sandbox.ErrFileNotFound,
 }
 

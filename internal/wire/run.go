@@ -177,6 +177,7 @@ func EncodeRecord(rec sandbox.Record) *pb.Record {
 		PreviousSha256: rec.PreviousSHA256,
 		RecordSha256:   rec.SHA256,
 		SessionSha256:  rec.SessionSHA256,
+		Origin:         encodeOrigin(rec.Origin),
 		Sections: Map(rec.Sections, func(s sandbox.Section) *pb.Section {
 			return &pb.Section{Name: s.Name, Sha256: s.SHA256}
 		}),
@@ -190,6 +191,7 @@ func DecodeRecord(msg *pb.Record) sandbox.Record {
 		PreviousSHA256: msg.GetPreviousSha256(),
 		SHA256:         msg.GetRecordSha256(),
 		SessionSHA256:  msg.GetSessionSha256(),
+		Origin:         decodeOrigin(msg.GetOrigin()),
 		Sections: Map(msg.GetSections(), func(s *pb.Section) sandbox.Section {
 			return sandbox.Section{Name: s.GetName(), SHA256: s.GetSha256()}
 		}),

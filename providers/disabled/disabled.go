@@ -22,4 +22,6 @@ func (backend) Start(context.Context, sandbox.StartOptions) (sandbox.Instance, e
 	return nil, sandbox.Refuse(sandbox.ReasonEnvironment, "the disabled provider makes no sandboxes")
 }
 
+func (backend) Discard(context.Context, string) error { return nil }
+
 func (backend) Close() error { return nil }

@@ -32,7 +32,9 @@ type Record struct {
 	// The hash of the session ID. Empty outside a session.
 	SessionSha256 string `protobuf:"bytes,4,opt,name=session_sha256,json=sessionSha256,proto3" json:"session_sha256,omitempty"`
 	// Sorted by name.
-	Sections      []*Section `protobuf:"bytes,5,rep,name=sections,proto3" json:"sections,omitempty"`
+	Sections []*Section `protobuf:"bytes,5,rep,name=sections,proto3" json:"sections,omitempty"`
+	// Set in the first record of a fork.
+	Origin        *Origin `protobuf:"bytes,6,opt,name=origin,proto3" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -102,6 +104,75 @@ func (x *Record) GetSections() []*Section {
 	return nil
 }
 
+func (x *Record) GetOrigin() *Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return nil
+}
+
+// Origin names the record that a fork was copied at.
+type Origin struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SessionSha256 string                 `protobuf:"bytes,1,opt,name=session_sha256,json=sessionSha256,proto3" json:"session_sha256,omitempty"`
+	// Zero, with no record_sha256, if that session's chain was empty.
+	Sequence      uint64 `protobuf:"varint,2,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	RecordSha256  string `protobuf:"bytes,3,opt,name=record_sha256,json=recordSha256,proto3" json:"record_sha256,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Origin) Reset() {
+	*x = Origin{}
+	mi := &file_plimsoll_v1_record_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Origin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Origin) ProtoMessage() {}
+
+func (x *Origin) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_record_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Origin.ProtoReflect.Descriptor instead.
+func (*Origin) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_record_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Origin) GetSessionSha256() string {
+	if x != nil {
+		return x.SessionSha256
+	}
+	return ""
+}
+
+func (x *Origin) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *Origin) GetRecordSha256() string {
+	if x != nil {
+		return x.RecordSha256
+	}
+	return ""
+}
+
 // Section is the digest of one named part of a call.
 type Section struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -113,7 +184,7 @@ type Section struct {
 
 func (x *Section) Reset() {
 	*x = Section{}
-	mi := &file_plimsoll_v1_record_proto_msgTypes[1]
+	mi := &file_plimsoll_v1_record_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -125,7 +196,7 @@ func (x *Section) String() string {
 func (*Section) ProtoMessage() {}
 
 func (x *Section) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_record_proto_msgTypes[1]
+	mi := &file_plimsoll_v1_record_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -138,7 +209,7 @@ func (x *Section) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Section.ProtoReflect.Descriptor instead.
 func (*Section) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_record_proto_rawDescGZIP(), []int{1}
+	return file_plimsoll_v1_record_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Section) GetName() string {
@@ -159,13 +230,18 @@ var File_plimsoll_v1_record_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x18plimsoll/v1/record.proto\x12\vplimsoll.v1\"\xcb\x01\n" +
+	"\x18plimsoll/v1/record.proto\x12\vplimsoll.v1\"\xf8\x01\n" +
 	"\x06Record\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12'\n" +
 	"\x0fprevious_sha256\x18\x02 \x01(\tR\x0epreviousSha256\x12#\n" +
 	"\rrecord_sha256\x18\x03 \x01(\tR\frecordSha256\x12%\n" +
 	"\x0esession_sha256\x18\x04 \x01(\tR\rsessionSha256\x120\n" +
-	"\bsections\x18\x05 \x03(\v2\x14.plimsoll.v1.SectionR\bsections\"5\n" +
+	"\bsections\x18\x05 \x03(\v2\x14.plimsoll.v1.SectionR\bsections\x12+\n" +
+	"\x06origin\x18\x06 \x01(\v2\x13.plimsoll.v1.OriginR\x06origin\"p\n" +
+	"\x06Origin\x12%\n" +
+	"\x0esession_sha256\x18\x01 \x01(\tR\rsessionSha256\x12\x1a\n" +
+	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12#\n" +
+	"\rrecord_sha256\x18\x03 \x01(\tR\frecordSha256\"5\n" +
 	"\aSection\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\tR\x06sha256BAZ?github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1;plimsollv1b\x06proto3"
@@ -182,18 +258,20 @@ func file_plimsoll_v1_record_proto_rawDescGZIP() []byte {
 	return file_plimsoll_v1_record_proto_rawDescData
 }
 
-var file_plimsoll_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_plimsoll_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_plimsoll_v1_record_proto_goTypes = []any{
 	(*Record)(nil),  // 0: plimsoll.v1.Record
-	(*Section)(nil), // 1: plimsoll.v1.Section
+	(*Origin)(nil),  // 1: plimsoll.v1.Origin
+	(*Section)(nil), // 2: plimsoll.v1.Section
 }
 var file_plimsoll_v1_record_proto_depIdxs = []int32{
-	1, // 0: plimsoll.v1.Record.sections:type_name -> plimsoll.v1.Section
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	2, // 0: plimsoll.v1.Record.sections:type_name -> plimsoll.v1.Section
+	1, // 1: plimsoll.v1.Record.origin:type_name -> plimsoll.v1.Origin
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_record_proto_init() }
@@ -207,7 +285,7 @@ func file_plimsoll_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_record_proto_rawDesc), len(file_plimsoll_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

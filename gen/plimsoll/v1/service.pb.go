@@ -29,7 +29,7 @@ type NotDispatched struct {
 	// One of "request", "permission", "protocol", "unsupported", "isolation",
 	// "environment" and "capacity".
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	// Narrows the reason "request" to "session_not_found" or "file_not_found".
+	// Narrows the reason "request" to "session_not_found", "call_not_found" or "file_not_found".
 	Cause         string `protobuf:"bytes,3,opt,name=cause,proto3" json:"cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -150,7 +150,11 @@ type DescribeResponse struct {
 	// Whether a project can be run.
 	Projects bool `protobuf:"varint,11,opt,name=projects,proto3" json:"projects,omitempty"`
 	// Those that this caller may use.
-	Grants        []*Grant `protobuf:"bytes,12,rep,name=grants,proto3" json:"grants,omitempty"`
+	Grants []*Grant `protobuf:"bytes,12,rep,name=grants,proto3" json:"grants,omitempty"`
+	// Whether sessions outlive the daemon.
+	Durable bool `protobuf:"varint,13,opt,name=durable,proto3" json:"durable,omitempty"`
+	// Whether their variables are stored too, and so are forked. Otherwise only their files are.
+	Snapshots     bool `protobuf:"varint,14,opt,name=snapshots,proto3" json:"snapshots,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -267,6 +271,20 @@ func (x *DescribeResponse) GetGrants() []*Grant {
 		return x.Grants
 	}
 	return nil
+}
+
+func (x *DescribeResponse) GetDurable() bool {
+	if x != nil {
+		return x.Durable
+	}
+	return false
+}
+
+func (x *DescribeResponse) GetSnapshots() bool {
+	if x != nil {
+		return x.Snapshots
+	}
+	return false
 }
 
 type Grant struct {
@@ -425,9 +443,15 @@ type Limits struct {
 	ConcurrentRuns    uint32 `protobuf:"varint,9,opt,name=concurrent_runs,json=concurrentRuns,proto3" json:"concurrent_runs,omitempty"`
 	SessionsPerCaller uint32 `protobuf:"varint,10,opt,name=sessions_per_caller,json=sessionsPerCaller,proto3" json:"sessions_per_caller,omitempty"`
 	// How long an unused session is kept.
-	SessionExpiryMs uint64 `protobuf:"varint,11,opt,name=session_expiry_ms,json=sessionExpiryMs,proto3" json:"session_expiry_ms,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	SessionExpiryMs      uint64 `protobuf:"varint,11,opt,name=session_expiry_ms,json=sessionExpiryMs,proto3" json:"session_expiry_ms,omitempty"`
+	SessionsPerUser      uint32 `protobuf:"varint,12,opt,name=sessions_per_user,json=sessionsPerUser,proto3" json:"sessions_per_user,omitempty"`
+	StoredBytesPerCaller uint64 `protobuf:"varint,13,opt,name=stored_bytes_per_caller,json=storedBytesPerCaller,proto3" json:"stored_bytes_per_caller,omitempty"`
+	StoredBytesPerUser   uint64 `protobuf:"varint,14,opt,name=stored_bytes_per_user,json=storedBytesPerUser,proto3" json:"stored_bytes_per_user,omitempty"`
+	// How long a session is idle before it leaves memory, and before its box is released.
+	SleepAfterMs   uint64 `protobuf:"varint,15,opt,name=sleep_after_ms,json=sleepAfterMs,proto3" json:"sleep_after_ms,omitempty"`
+	ReleaseAfterMs uint64 `protobuf:"varint,16,opt,name=release_after_ms,json=releaseAfterMs,proto3" json:"release_after_ms,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Limits) Reset() {
@@ -533,6 +557,41 @@ func (x *Limits) GetSessionsPerCaller() uint32 {
 func (x *Limits) GetSessionExpiryMs() uint64 {
 	if x != nil {
 		return x.SessionExpiryMs
+	}
+	return 0
+}
+
+func (x *Limits) GetSessionsPerUser() uint32 {
+	if x != nil {
+		return x.SessionsPerUser
+	}
+	return 0
+}
+
+func (x *Limits) GetStoredBytesPerCaller() uint64 {
+	if x != nil {
+		return x.StoredBytesPerCaller
+	}
+	return 0
+}
+
+func (x *Limits) GetStoredBytesPerUser() uint64 {
+	if x != nil {
+		return x.StoredBytesPerUser
+	}
+	return 0
+}
+
+func (x *Limits) GetSleepAfterMs() uint64 {
+	if x != nil {
+		return x.SleepAfterMs
+	}
+	return 0
+}
+
+func (x *Limits) GetReleaseAfterMs() uint64 {
+	if x != nil {
+		return x.ReleaseAfterMs
 	}
 	return 0
 }
@@ -726,395 +785,6 @@ func (x *InterruptResponse) GetFound() bool {
 	return false
 }
 
-type OpenSessionRequest struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	Protocol uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
-	// Names the session among the caller's own. Empty opens one that cannot be rejoined.
-	Key string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
-	// The floor for every call of the session. Rejoining never lowers it.
-	MinimumIsolation Isolation `protobuf:"varint,3,opt,name=minimum_isolation,json=minimumIsolation,proto3,enum=plimsoll.v1.Isolation" json:"minimum_isolation,omitempty"`
-	// The grants that the session's calls may name. Rejoining with others than it has is
-	// refused, unless widen_grants is set.
-	Grants []string `protobuf:"bytes,4,rep,name=grants,proto3" json:"grants,omitempty"`
-	// Adds the grants that the session lacks. That replaces its interpreters, since code
-	// from an earlier cell could use them. The files stay.
-	WidenGrants   bool `protobuf:"varint,5,opt,name=widen_grants,json=widenGrants,proto3" json:"widen_grants,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *OpenSessionRequest) Reset() {
-	*x = OpenSessionRequest{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[9]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *OpenSessionRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*OpenSessionRequest) ProtoMessage() {}
-
-func (x *OpenSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[9]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use OpenSessionRequest.ProtoReflect.Descriptor instead.
-func (*OpenSessionRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{9}
-}
-
-func (x *OpenSessionRequest) GetProtocol() uint32 {
-	if x != nil {
-		return x.Protocol
-	}
-	return 0
-}
-
-func (x *OpenSessionRequest) GetKey() string {
-	if x != nil {
-		return x.Key
-	}
-	return ""
-}
-
-func (x *OpenSessionRequest) GetMinimumIsolation() Isolation {
-	if x != nil {
-		return x.MinimumIsolation
-	}
-	return Isolation_ISOLATION_UNSPECIFIED
-}
-
-func (x *OpenSessionRequest) GetGrants() []string {
-	if x != nil {
-		return x.Grants
-	}
-	return nil
-}
-
-func (x *OpenSessionRequest) GetWidenGrants() bool {
-	if x != nil {
-		return x.WidenGrants
-	}
-	return false
-}
-
-type OpenSessionResponse struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	SessionId string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
-	RequestId string                 `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	// False when the session was rejoined.
-	Created   bool      `protobuf:"varint,3,opt,name=created,proto3" json:"created,omitempty"`
-	Provider  string    `protobuf:"bytes,4,opt,name=provider,proto3" json:"provider,omitempty"`
-	Isolation Isolation `protobuf:"varint,5,opt,name=isolation,proto3,enum=plimsoll.v1.Isolation" json:"isolation,omitempty"`
-	// The session's floor.
-	MinimumIsolation Isolation `protobuf:"varint,6,opt,name=minimum_isolation,json=minimumIsolation,proto3,enum=plimsoll.v1.Isolation" json:"minimum_isolation,omitempty"`
-	// The newest record. Absent while the chain is empty.
-	Head *Record `protobuf:"bytes,7,opt,name=head,proto3" json:"head,omitempty"`
-	// The session's grants, sorted.
-	Grants        []string `protobuf:"bytes,8,rep,name=grants,proto3" json:"grants,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *OpenSessionResponse) Reset() {
-	*x = OpenSessionResponse{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[10]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *OpenSessionResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*OpenSessionResponse) ProtoMessage() {}
-
-func (x *OpenSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[10]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use OpenSessionResponse.ProtoReflect.Descriptor instead.
-func (*OpenSessionResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{10}
-}
-
-func (x *OpenSessionResponse) GetSessionId() string {
-	if x != nil {
-		return x.SessionId
-	}
-	return ""
-}
-
-func (x *OpenSessionResponse) GetRequestId() string {
-	if x != nil {
-		return x.RequestId
-	}
-	return ""
-}
-
-func (x *OpenSessionResponse) GetCreated() bool {
-	if x != nil {
-		return x.Created
-	}
-	return false
-}
-
-func (x *OpenSessionResponse) GetProvider() string {
-	if x != nil {
-		return x.Provider
-	}
-	return ""
-}
-
-func (x *OpenSessionResponse) GetIsolation() Isolation {
-	if x != nil {
-		return x.Isolation
-	}
-	return Isolation_ISOLATION_UNSPECIFIED
-}
-
-func (x *OpenSessionResponse) GetMinimumIsolation() Isolation {
-	if x != nil {
-		return x.MinimumIsolation
-	}
-	return Isolation_ISOLATION_UNSPECIFIED
-}
-
-func (x *OpenSessionResponse) GetHead() *Record {
-	if x != nil {
-		return x.Head
-	}
-	return nil
-}
-
-func (x *OpenSessionResponse) GetGrants() []string {
-	if x != nil {
-		return x.Grants
-	}
-	return nil
-}
-
-type CloseSessionRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Protocol      uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
-	SessionId     string                 `protobuf:"bytes,2,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *CloseSessionRequest) Reset() {
-	*x = CloseSessionRequest{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[11]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *CloseSessionRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*CloseSessionRequest) ProtoMessage() {}
-
-func (x *CloseSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[11]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use CloseSessionRequest.ProtoReflect.Descriptor instead.
-func (*CloseSessionRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{11}
-}
-
-func (x *CloseSessionRequest) GetProtocol() uint32 {
-	if x != nil {
-		return x.Protocol
-	}
-	return 0
-}
-
-func (x *CloseSessionRequest) GetSessionId() string {
-	if x != nil {
-		return x.SessionId
-	}
-	return ""
-}
-
-type CloseSessionResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *CloseSessionResponse) Reset() {
-	*x = CloseSessionResponse{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[12]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *CloseSessionResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*CloseSessionResponse) ProtoMessage() {}
-
-func (x *CloseSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[12]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use CloseSessionResponse.ProtoReflect.Descriptor instead.
-func (*CloseSessionResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{12}
-}
-
-type ListRecordsRequest struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	Protocol  uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
-	SessionId string                 `protobuf:"bytes,2,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
-	// The page starts with the record after this one.
-	AfterSequence uint64 `protobuf:"varint,3,opt,name=after_sequence,json=afterSequence,proto3" json:"after_sequence,omitempty"`
-	// At most 1,000, which is also what zero means.
-	Limit         uint32 `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ListRecordsRequest) Reset() {
-	*x = ListRecordsRequest{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[13]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ListRecordsRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ListRecordsRequest) ProtoMessage() {}
-
-func (x *ListRecordsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[13]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ListRecordsRequest.ProtoReflect.Descriptor instead.
-func (*ListRecordsRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{13}
-}
-
-func (x *ListRecordsRequest) GetProtocol() uint32 {
-	if x != nil {
-		return x.Protocol
-	}
-	return 0
-}
-
-func (x *ListRecordsRequest) GetSessionId() string {
-	if x != nil {
-		return x.SessionId
-	}
-	return ""
-}
-
-func (x *ListRecordsRequest) GetAfterSequence() uint64 {
-	if x != nil {
-		return x.AfterSequence
-	}
-	return 0
-}
-
-func (x *ListRecordsRequest) GetLimit() uint32 {
-	if x != nil {
-		return x.Limit
-	}
-	return 0
-}
-
-type ListRecordsResponse struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty at the end of the chain.
-	Records       []*Record `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ListRecordsResponse) Reset() {
-	*x = ListRecordsResponse{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[14]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ListRecordsResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ListRecordsResponse) ProtoMessage() {}
-
-func (x *ListRecordsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[14]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ListRecordsResponse.ProtoReflect.Descriptor instead.
-func (*ListRecordsResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{14}
-}
-
-func (x *ListRecordsResponse) GetRecords() []*Record {
-	if x != nil {
-		return x.Records
-	}
-	return nil
-}
-
 type ListFilesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Protocol      uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
@@ -1125,7 +795,7 @@ type ListFilesRequest struct {
 
 func (x *ListFilesRequest) Reset() {
 	*x = ListFilesRequest{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[15]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1137,7 +807,7 @@ func (x *ListFilesRequest) String() string {
 func (*ListFilesRequest) ProtoMessage() {}
 
 func (x *ListFilesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[15]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1150,7 +820,7 @@ func (x *ListFilesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListFilesRequest.ProtoReflect.Descriptor instead.
 func (*ListFilesRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{15}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListFilesRequest) GetProtocol() uint32 {
@@ -1177,7 +847,7 @@ type ListFilesResponse struct {
 
 func (x *ListFilesResponse) Reset() {
 	*x = ListFilesResponse{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[16]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1189,7 +859,7 @@ func (x *ListFilesResponse) String() string {
 func (*ListFilesResponse) ProtoMessage() {}
 
 func (x *ListFilesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[16]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1202,7 +872,7 @@ func (x *ListFilesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListFilesResponse.ProtoReflect.Descriptor instead.
 func (*ListFilesResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{16}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListFilesResponse) GetFiles() []*FileInfo {
@@ -1222,7 +892,7 @@ type FileInfo struct {
 
 func (x *FileInfo) Reset() {
 	*x = FileInfo{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[17]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1234,7 +904,7 @@ func (x *FileInfo) String() string {
 func (*FileInfo) ProtoMessage() {}
 
 func (x *FileInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[17]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1247,7 +917,7 @@ func (x *FileInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileInfo.ProtoReflect.Descriptor instead.
 func (*FileInfo) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{17}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *FileInfo) GetPath() string {
@@ -1275,7 +945,7 @@ type ReadFileRequest struct {
 
 func (x *ReadFileRequest) Reset() {
 	*x = ReadFileRequest{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[18]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1287,7 +957,7 @@ func (x *ReadFileRequest) String() string {
 func (*ReadFileRequest) ProtoMessage() {}
 
 func (x *ReadFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[18]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1300,7 +970,7 @@ func (x *ReadFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadFileRequest.ProtoReflect.Descriptor instead.
 func (*ReadFileRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{18}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ReadFileRequest) GetProtocol() uint32 {
@@ -1338,7 +1008,7 @@ type ReadFileResponse struct {
 
 func (x *ReadFileResponse) Reset() {
 	*x = ReadFileResponse{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[19]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1350,7 +1020,7 @@ func (x *ReadFileResponse) String() string {
 func (*ReadFileResponse) ProtoMessage() {}
 
 func (x *ReadFileResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[19]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1363,7 +1033,7 @@ func (x *ReadFileResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadFileResponse.ProtoReflect.Descriptor instead.
 func (*ReadFileResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{19}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReadFileResponse) GetRequestId() string {
@@ -1398,14 +1068,14 @@ var File_plimsoll_v1_service_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x19plimsoll/v1/service.proto\x12\vplimsoll.v1\x1a\x18plimsoll/v1/record.proto\x1a\x15plimsoll/v1/run.proto\"\\\n" +
+	"\x19plimsoll/v1/service.proto\x12\vplimsoll.v1\x1a\x15plimsoll/v1/run.proto\x1a\x19plimsoll/v1/session.proto\"\\\n" +
 	"\rNotDispatched\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
 	"\x05cause\x18\x03 \x01(\tR\x05cause\"-\n" +
 	"\x0fDescribeRequest\x12\x1a\n" +
-	"\bprotocol\x18\x01 \x01(\rR\bprotocol\"\x88\x04\n" +
+	"\bprotocol\x18\x01 \x01(\rR\bprotocol\"\xc0\x04\n" +
 	"\x10DescribeResponse\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1a\n" +
 	"\bprovider\x18\x02 \x01(\tR\bprovider\x124\n" +
@@ -1419,7 +1089,9 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"\bpackages\x18\n" +
 	" \x03(\v2\x14.plimsoll.v1.PackageR\bpackages\x12\x1a\n" +
 	"\bprojects\x18\v \x01(\bR\bprojects\x12*\n" +
-	"\x06grants\x18\f \x03(\v2\x12.plimsoll.v1.GrantR\x06grants\"\xa5\x01\n" +
+	"\x06grants\x18\f \x03(\v2\x12.plimsoll.v1.GrantR\x06grants\x12\x18\n" +
+	"\adurable\x18\r \x01(\bR\adurable\x12\x1c\n" +
+	"\tsnapshots\x18\x0e \x01(\bR\tsnapshots\"\xa5\x01\n" +
 	"\x05Grant\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12*\n" +
@@ -1429,7 +1101,7 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"\aPackage\x121\n" +
 	"\blanguage\x18\x01 \x01(\x0e2\x15.plimsoll.v1.LanguageR\blanguage\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
-	"\aversion\x18\x03 \x01(\tR\aversion\"\x9e\x03\n" +
+	"\aversion\x18\x03 \x01(\tR\aversion\"\x84\x05\n" +
 	"\x06Limits\x12!\n" +
 	"\fsource_bytes\x18\x01 \x01(\x04R\vsourceBytes\x12\x14\n" +
 	"\x05files\x18\x02 \x01(\rR\x05files\x12\x1d\n" +
@@ -1444,7 +1116,12 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"\x0fconcurrent_runs\x18\t \x01(\rR\x0econcurrentRuns\x12.\n" +
 	"\x13sessions_per_caller\x18\n" +
 	" \x01(\rR\x11sessionsPerCaller\x12*\n" +
-	"\x11session_expiry_ms\x18\v \x01(\x04R\x0fsessionExpiryMs\"\x80\x01\n" +
+	"\x11session_expiry_ms\x18\v \x01(\x04R\x0fsessionExpiryMs\x12*\n" +
+	"\x11sessions_per_user\x18\f \x01(\rR\x0fsessionsPerUser\x125\n" +
+	"\x17stored_bytes_per_caller\x18\r \x01(\x04R\x14storedBytesPerCaller\x121\n" +
+	"\x15stored_bytes_per_user\x18\x0e \x01(\x04R\x12storedBytesPerUser\x12$\n" +
+	"\x0esleep_after_ms\x18\x0f \x01(\x04R\fsleepAfterMs\x12(\n" +
+	"\x10release_after_ms\x18\x10 \x01(\x04R\x0ereleaseAfterMs\"\x80\x01\n" +
 	"\x11RunStreamResponse\x12*\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x12.plimsoll.v1.ChunkH\x00R\x05chunk\x126\n" +
 	"\bresponse\x18\x02 \x01(\v2\x18.plimsoll.v1.RunResponseH\x00R\bresponseB\a\n" +
@@ -1456,37 +1133,7 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x03 \x01(\tR\trequestId\")\n" +
 	"\x11InterruptResponse\x12\x14\n" +
-	"\x05found\x18\x01 \x01(\bR\x05found\"\xc2\x01\n" +
-	"\x12OpenSessionRequest\x12\x1a\n" +
-	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x10\n" +
-	"\x03key\x18\x02 \x01(\tR\x03key\x12C\n" +
-	"\x11minimum_isolation\x18\x03 \x01(\x0e2\x16.plimsoll.v1.IsolationR\x10minimumIsolation\x12\x16\n" +
-	"\x06grants\x18\x04 \x03(\tR\x06grants\x12!\n" +
-	"\fwiden_grants\x18\x05 \x01(\bR\vwidenGrants\"\xc5\x02\n" +
-	"\x13OpenSessionResponse\x12\x1d\n" +
-	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x1d\n" +
-	"\n" +
-	"request_id\x18\x02 \x01(\tR\trequestId\x12\x18\n" +
-	"\acreated\x18\x03 \x01(\bR\acreated\x12\x1a\n" +
-	"\bprovider\x18\x04 \x01(\tR\bprovider\x124\n" +
-	"\tisolation\x18\x05 \x01(\x0e2\x16.plimsoll.v1.IsolationR\tisolation\x12C\n" +
-	"\x11minimum_isolation\x18\x06 \x01(\x0e2\x16.plimsoll.v1.IsolationR\x10minimumIsolation\x12'\n" +
-	"\x04head\x18\a \x01(\v2\x13.plimsoll.v1.RecordR\x04head\x12\x16\n" +
-	"\x06grants\x18\b \x03(\tR\x06grants\"P\n" +
-	"\x13CloseSessionRequest\x12\x1a\n" +
-	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1d\n" +
-	"\n" +
-	"session_id\x18\x02 \x01(\tR\tsessionId\"\x16\n" +
-	"\x14CloseSessionResponse\"\x8c\x01\n" +
-	"\x12ListRecordsRequest\x12\x1a\n" +
-	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1d\n" +
-	"\n" +
-	"session_id\x18\x02 \x01(\tR\tsessionId\x12%\n" +
-	"\x0eafter_sequence\x18\x03 \x01(\x04R\rafterSequence\x12\x14\n" +
-	"\x05limit\x18\x04 \x01(\rR\x05limit\"D\n" +
-	"\x13ListRecordsResponse\x12-\n" +
-	"\arecords\x18\x01 \x03(\v2\x13.plimsoll.v1.RecordR\arecords\"M\n" +
+	"\x05found\x18\x01 \x01(\bR\x05found\"M\n" +
 	"\x10ListFilesRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1d\n" +
 	"\n" +
@@ -1506,13 +1153,18 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\fR\acontent\x12\x16\n" +
 	"\x06sha256\x18\x03 \x01(\tR\x06sha256\x12\x12\n" +
-	"\x04path\x18\x04 \x01(\tR\x04path2\xb5\x05\n" +
+	"\x04path\x18\x04 \x01(\tR\x04path2\xf1\a\n" +
 	"\x0eSandboxService\x12G\n" +
 	"\bDescribe\x12\x1c.plimsoll.v1.DescribeRequest\x1a\x1d.plimsoll.v1.DescribeResponse\x128\n" +
 	"\x03Run\x12\x17.plimsoll.v1.RunRequest\x1a\x18.plimsoll.v1.RunResponse\x12F\n" +
 	"\tRunStream\x12\x17.plimsoll.v1.RunRequest\x1a\x1e.plimsoll.v1.RunStreamResponse0\x01\x12J\n" +
 	"\tInterrupt\x12\x1d.plimsoll.v1.InterruptRequest\x1a\x1e.plimsoll.v1.InterruptResponse\x12P\n" +
-	"\vOpenSession\x12\x1f.plimsoll.v1.OpenSessionRequest\x1a .plimsoll.v1.OpenSessionResponse\x12S\n" +
+	"\vOpenSession\x12\x1f.plimsoll.v1.OpenSessionRequest\x1a .plimsoll.v1.OpenSessionResponse\x12P\n" +
+	"\vForkSession\x12\x1f.plimsoll.v1.ForkSessionRequest\x1a .plimsoll.v1.ForkSessionResponse\x12M\n" +
+	"\n" +
+	"GetSession\x12\x1e.plimsoll.v1.GetSessionRequest\x1a\x1f.plimsoll.v1.GetSessionResponse\x12S\n" +
+	"\fListSessions\x12 .plimsoll.v1.ListSessionsRequest\x1a!.plimsoll.v1.ListSessionsResponse\x12D\n" +
+	"\aGetCall\x12\x1b.plimsoll.v1.GetCallRequest\x1a\x1c.plimsoll.v1.GetCallResponse\x12S\n" +
 	"\fCloseSession\x12 .plimsoll.v1.CloseSessionRequest\x1a!.plimsoll.v1.CloseSessionResponse\x12P\n" +
 	"\vListRecords\x12\x1f.plimsoll.v1.ListRecordsRequest\x1a .plimsoll.v1.ListRecordsResponse\x12J\n" +
 	"\tListFiles\x12\x1d.plimsoll.v1.ListFilesRequest\x1a\x1e.plimsoll.v1.ListFilesResponse\x12G\n" +
@@ -1530,7 +1182,7 @@ func file_plimsoll_v1_service_proto_rawDescGZIP() []byte {
 	return file_plimsoll_v1_service_proto_rawDescData
 }
 
-var file_plimsoll_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_plimsoll_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_plimsoll_v1_service_proto_goTypes = []any{
 	(*NotDispatched)(nil),        // 0: plimsoll.v1.NotDispatched
 	(*DescribeRequest)(nil),      // 1: plimsoll.v1.DescribeRequest
@@ -1541,65 +1193,75 @@ var file_plimsoll_v1_service_proto_goTypes = []any{
 	(*RunStreamResponse)(nil),    // 6: plimsoll.v1.RunStreamResponse
 	(*InterruptRequest)(nil),     // 7: plimsoll.v1.InterruptRequest
 	(*InterruptResponse)(nil),    // 8: plimsoll.v1.InterruptResponse
-	(*OpenSessionRequest)(nil),   // 9: plimsoll.v1.OpenSessionRequest
-	(*OpenSessionResponse)(nil),  // 10: plimsoll.v1.OpenSessionResponse
-	(*CloseSessionRequest)(nil),  // 11: plimsoll.v1.CloseSessionRequest
-	(*CloseSessionResponse)(nil), // 12: plimsoll.v1.CloseSessionResponse
-	(*ListRecordsRequest)(nil),   // 13: plimsoll.v1.ListRecordsRequest
-	(*ListRecordsResponse)(nil),  // 14: plimsoll.v1.ListRecordsResponse
-	(*ListFilesRequest)(nil),     // 15: plimsoll.v1.ListFilesRequest
-	(*ListFilesResponse)(nil),    // 16: plimsoll.v1.ListFilesResponse
-	(*FileInfo)(nil),             // 17: plimsoll.v1.FileInfo
-	(*ReadFileRequest)(nil),      // 18: plimsoll.v1.ReadFileRequest
-	(*ReadFileResponse)(nil),     // 19: plimsoll.v1.ReadFileResponse
-	(Isolation)(0),               // 20: plimsoll.v1.Isolation
-	(*Evidence)(nil),             // 21: plimsoll.v1.Evidence
-	(Language)(0),                // 22: plimsoll.v1.Language
-	(*Chunk)(nil),                // 23: plimsoll.v1.Chunk
-	(*RunResponse)(nil),          // 24: plimsoll.v1.RunResponse
-	(*Record)(nil),               // 25: plimsoll.v1.Record
-	(*RunRequest)(nil),           // 26: plimsoll.v1.RunRequest
+	(*ListFilesRequest)(nil),     // 9: plimsoll.v1.ListFilesRequest
+	(*ListFilesResponse)(nil),    // 10: plimsoll.v1.ListFilesResponse
+	(*FileInfo)(nil),             // 11: plimsoll.v1.FileInfo
+	(*ReadFileRequest)(nil),      // 12: plimsoll.v1.ReadFileRequest
+	(*ReadFileResponse)(nil),     // 13: plimsoll.v1.ReadFileResponse
+	(Isolation)(0),               // 14: plimsoll.v1.Isolation
+	(*Evidence)(nil),             // 15: plimsoll.v1.Evidence
+	(Language)(0),                // 16: plimsoll.v1.Language
+	(*Chunk)(nil),                // 17: plimsoll.v1.Chunk
+	(*RunResponse)(nil),          // 18: plimsoll.v1.RunResponse
+	(*RunRequest)(nil),           // 19: plimsoll.v1.RunRequest
+	(*OpenSessionRequest)(nil),   // 20: plimsoll.v1.OpenSessionRequest
+	(*ForkSessionRequest)(nil),   // 21: plimsoll.v1.ForkSessionRequest
+	(*GetSessionRequest)(nil),    // 22: plimsoll.v1.GetSessionRequest
+	(*ListSessionsRequest)(nil),  // 23: plimsoll.v1.ListSessionsRequest
+	(*GetCallRequest)(nil),       // 24: plimsoll.v1.GetCallRequest
+	(*CloseSessionRequest)(nil),  // 25: plimsoll.v1.CloseSessionRequest
+	(*ListRecordsRequest)(nil),   // 26: plimsoll.v1.ListRecordsRequest
+	(*OpenSessionResponse)(nil),  // 27: plimsoll.v1.OpenSessionResponse
+	(*ForkSessionResponse)(nil),  // 28: plimsoll.v1.ForkSessionResponse
+	(*GetSessionResponse)(nil),   // 29: plimsoll.v1.GetSessionResponse
+	(*ListSessionsResponse)(nil), // 30: plimsoll.v1.ListSessionsResponse
+	(*GetCallResponse)(nil),      // 31: plimsoll.v1.GetCallResponse
+	(*CloseSessionResponse)(nil), // 32: plimsoll.v1.CloseSessionResponse
+	(*ListRecordsResponse)(nil),  // 33: plimsoll.v1.ListRecordsResponse
 }
 var file_plimsoll_v1_service_proto_depIdxs = []int32{
-	20, // 0: plimsoll.v1.DescribeResponse.isolation:type_name -> plimsoll.v1.Isolation
-	21, // 1: plimsoll.v1.DescribeResponse.evidence:type_name -> plimsoll.v1.Evidence
-	22, // 2: plimsoll.v1.DescribeResponse.languages:type_name -> plimsoll.v1.Language
+	14, // 0: plimsoll.v1.DescribeResponse.isolation:type_name -> plimsoll.v1.Isolation
+	15, // 1: plimsoll.v1.DescribeResponse.evidence:type_name -> plimsoll.v1.Evidence
+	16, // 2: plimsoll.v1.DescribeResponse.languages:type_name -> plimsoll.v1.Language
 	5,  // 3: plimsoll.v1.DescribeResponse.limits:type_name -> plimsoll.v1.Limits
-	20, // 4: plimsoll.v1.DescribeResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	14, // 4: plimsoll.v1.DescribeResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
 	4,  // 5: plimsoll.v1.DescribeResponse.packages:type_name -> plimsoll.v1.Package
 	3,  // 6: plimsoll.v1.DescribeResponse.grants:type_name -> plimsoll.v1.Grant
-	22, // 7: plimsoll.v1.Package.language:type_name -> plimsoll.v1.Language
-	23, // 8: plimsoll.v1.RunStreamResponse.chunk:type_name -> plimsoll.v1.Chunk
-	24, // 9: plimsoll.v1.RunStreamResponse.response:type_name -> plimsoll.v1.RunResponse
-	20, // 10: plimsoll.v1.OpenSessionRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	20, // 11: plimsoll.v1.OpenSessionResponse.isolation:type_name -> plimsoll.v1.Isolation
-	20, // 12: plimsoll.v1.OpenSessionResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	25, // 13: plimsoll.v1.OpenSessionResponse.head:type_name -> plimsoll.v1.Record
-	25, // 14: plimsoll.v1.ListRecordsResponse.records:type_name -> plimsoll.v1.Record
-	17, // 15: plimsoll.v1.ListFilesResponse.files:type_name -> plimsoll.v1.FileInfo
-	1,  // 16: plimsoll.v1.SandboxService.Describe:input_type -> plimsoll.v1.DescribeRequest
-	26, // 17: plimsoll.v1.SandboxService.Run:input_type -> plimsoll.v1.RunRequest
-	26, // 18: plimsoll.v1.SandboxService.RunStream:input_type -> plimsoll.v1.RunRequest
-	7,  // 19: plimsoll.v1.SandboxService.Interrupt:input_type -> plimsoll.v1.InterruptRequest
-	9,  // 20: plimsoll.v1.SandboxService.OpenSession:input_type -> plimsoll.v1.OpenSessionRequest
-	11, // 21: plimsoll.v1.SandboxService.CloseSession:input_type -> plimsoll.v1.CloseSessionRequest
-	13, // 22: plimsoll.v1.SandboxService.ListRecords:input_type -> plimsoll.v1.ListRecordsRequest
-	15, // 23: plimsoll.v1.SandboxService.ListFiles:input_type -> plimsoll.v1.ListFilesRequest
-	18, // 24: plimsoll.v1.SandboxService.ReadFile:input_type -> plimsoll.v1.ReadFileRequest
-	2,  // 25: plimsoll.v1.SandboxService.Describe:output_type -> plimsoll.v1.DescribeResponse
-	24, // 26: plimsoll.v1.SandboxService.Run:output_type -> plimsoll.v1.RunResponse
-	6,  // 27: plimsoll.v1.SandboxService.RunStream:output_type -> plimsoll.v1.RunStreamResponse
-	8,  // 28: plimsoll.v1.SandboxService.Interrupt:output_type -> plimsoll.v1.InterruptResponse
-	10, // 29: plimsoll.v1.SandboxService.OpenSession:output_type -> plimsoll.v1.OpenSessionResponse
-	12, // 30: plimsoll.v1.SandboxService.CloseSession:output_type -> plimsoll.v1.CloseSessionResponse
-	14, // 31: plimsoll.v1.SandboxService.ListRecords:output_type -> plimsoll.v1.ListRecordsResponse
-	16, // 32: plimsoll.v1.SandboxService.ListFiles:output_type -> plimsoll.v1.ListFilesResponse
-	19, // 33: plimsoll.v1.SandboxService.ReadFile:output_type -> plimsoll.v1.ReadFileResponse
-	25, // [25:34] is the sub-list for method output_type
-	16, // [16:25] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	16, // 7: plimsoll.v1.Package.language:type_name -> plimsoll.v1.Language
+	17, // 8: plimsoll.v1.RunStreamResponse.chunk:type_name -> plimsoll.v1.Chunk
+	18, // 9: plimsoll.v1.RunStreamResponse.response:type_name -> plimsoll.v1.RunResponse
+	11, // 10: plimsoll.v1.ListFilesResponse.files:type_name -> plimsoll.v1.FileInfo
+	1,  // 11: plimsoll.v1.SandboxService.Describe:input_type -> plimsoll.v1.DescribeRequest
+	19, // 12: plimsoll.v1.SandboxService.Run:input_type -> plimsoll.v1.RunRequest
+	19, // 13: plimsoll.v1.SandboxService.RunStream:input_type -> plimsoll.v1.RunRequest
+	7,  // 14: plimsoll.v1.SandboxService.Interrupt:input_type -> plimsoll.v1.InterruptRequest
+	20, // 15: plimsoll.v1.SandboxService.OpenSession:input_type -> plimsoll.v1.OpenSessionRequest
+	21, // 16: plimsoll.v1.SandboxService.ForkSession:input_type -> plimsoll.v1.ForkSessionRequest
+	22, // 17: plimsoll.v1.SandboxService.GetSession:input_type -> plimsoll.v1.GetSessionRequest
+	23, // 18: plimsoll.v1.SandboxService.ListSessions:input_type -> plimsoll.v1.ListSessionsRequest
+	24, // 19: plimsoll.v1.SandboxService.GetCall:input_type -> plimsoll.v1.GetCallRequest
+	25, // 20: plimsoll.v1.SandboxService.CloseSession:input_type -> plimsoll.v1.CloseSessionRequest
+	26, // 21: plimsoll.v1.SandboxService.ListRecords:input_type -> plimsoll.v1.ListRecordsRequest
+	9,  // 22: plimsoll.v1.SandboxService.ListFiles:input_type -> plimsoll.v1.ListFilesRequest
+	12, // 23: plimsoll.v1.SandboxService.ReadFile:input_type -> plimsoll.v1.ReadFileRequest
+	2,  // 24: plimsoll.v1.SandboxService.Describe:output_type -> plimsoll.v1.DescribeResponse
+	18, // 25: plimsoll.v1.SandboxService.Run:output_type -> plimsoll.v1.RunResponse
+	6,  // 26: plimsoll.v1.SandboxService.RunStream:output_type -> plimsoll.v1.RunStreamResponse
+	8,  // 27: plimsoll.v1.SandboxService.Interrupt:output_type -> plimsoll.v1.InterruptResponse
+	27, // 28: plimsoll.v1.SandboxService.OpenSession:output_type -> plimsoll.v1.OpenSessionResponse
+	28, // 29: plimsoll.v1.SandboxService.ForkSession:output_type -> plimsoll.v1.ForkSessionResponse
+	29, // 30: plimsoll.v1.SandboxService.GetSession:output_type -> plimsoll.v1.GetSessionResponse
+	30, // 31: plimsoll.v1.SandboxService.ListSessions:output_type -> plimsoll.v1.ListSessionsResponse
+	31, // 32: plimsoll.v1.SandboxService.GetCall:output_type -> plimsoll.v1.GetCallResponse
+	32, // 33: plimsoll.v1.SandboxService.CloseSession:output_type -> plimsoll.v1.CloseSessionResponse
+	33, // 34: plimsoll.v1.SandboxService.ListRecords:output_type -> plimsoll.v1.ListRecordsResponse
+	10, // 35: plimsoll.v1.SandboxService.ListFiles:output_type -> plimsoll.v1.ListFilesResponse
+	13, // 36: plimsoll.v1.SandboxService.ReadFile:output_type -> plimsoll.v1.ReadFileResponse
+	24, // [24:37] is the sub-list for method output_type
+	11, // [11:24] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_service_proto_init() }
@@ -1607,8 +1269,8 @@ func file_plimsoll_v1_service_proto_init() {
 	if File_plimsoll_v1_service_proto != nil {
 		return
 	}
-	file_plimsoll_v1_record_proto_init()
 	file_plimsoll_v1_run_proto_init()
+	file_plimsoll_v1_session_proto_init()
 	file_plimsoll_v1_service_proto_msgTypes[6].OneofWrappers = []any{
 		(*RunStreamResponse_Chunk)(nil),
 		(*RunStreamResponse_Response)(nil),
@@ -1619,7 +1281,7 @@ func file_plimsoll_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_service_proto_rawDesc), len(file_plimsoll_v1_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -46,6 +46,17 @@ const (
 	// SandboxServiceOpenSessionProcedure is the fully-qualified name of the SandboxService's
 	// OpenSession RPC.
 	SandboxServiceOpenSessionProcedure = "/plimsoll.v1.SandboxService/OpenSession"
+	// SandboxServiceForkSessionProcedure is the fully-qualified name of the SandboxService's
+	// ForkSession RPC.
+	SandboxServiceForkSessionProcedure = "/plimsoll.v1.SandboxService/ForkSession"
+	// SandboxServiceGetSessionProcedure is the fully-qualified name of the SandboxService's GetSession
+	// RPC.
+	SandboxServiceGetSessionProcedure = "/plimsoll.v1.SandboxService/GetSession"
+	// SandboxServiceListSessionsProcedure is the fully-qualified name of the SandboxService's
+	// ListSessions RPC.
+	SandboxServiceListSessionsProcedure = "/plimsoll.v1.SandboxService/ListSessions"
+	// SandboxServiceGetCallProcedure is the fully-qualified name of the SandboxService's GetCall RPC.
+	SandboxServiceGetCallProcedure = "/plimsoll.v1.SandboxService/GetCall"
 	// SandboxServiceCloseSessionProcedure is the fully-qualified name of the SandboxService's
 	// CloseSession RPC.
 	SandboxServiceCloseSessionProcedure = "/plimsoll.v1.SandboxService/CloseSession"
@@ -72,6 +83,14 @@ type SandboxServiceClient interface {
 	Interrupt(context.Context, *v1.InterruptRequest) (*v1.InterruptResponse, error)
 	// OpenSession opens the caller's session with this key, or rejoins it.
 	OpenSession(context.Context, *v1.OpenSessionRequest) (*v1.OpenSessionResponse, error)
+	// ForkSession makes an independent copy, once the calls ahead of it are done.
+	ForkSession(context.Context, *v1.ForkSessionRequest) (*v1.ForkSessionResponse, error)
+	// GetSession describes one of the caller's sessions.
+	GetSession(context.Context, *v1.GetSessionRequest) (*v1.GetSessionResponse, error)
+	// ListSessions pages through them.
+	ListSessions(context.Context, *v1.ListSessionsRequest) (*v1.ListSessionsResponse, error)
+	// GetCall returns a session's call and its answer, waiting for one that is running.
+	GetCall(context.Context, *v1.GetCallRequest) (*v1.GetCallResponse, error)
 	// CloseSession interrupts a session's calls and deletes it.
 	CloseSession(context.Context, *v1.CloseSessionRequest) (*v1.CloseSessionResponse, error)
 	// ListRecords pages through a session's chain, oldest first.
@@ -123,6 +142,30 @@ func NewSandboxServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithSchema(sandboxServiceMethods.ByName("OpenSession")),
 			connect.WithClientOptions(opts...),
 		),
+		forkSession: connect.NewClient[v1.ForkSessionRequest, v1.ForkSessionResponse](
+			httpClient,
+			baseURL+SandboxServiceForkSessionProcedure,
+			connect.WithSchema(sandboxServiceMethods.ByName("ForkSession")),
+			connect.WithClientOptions(opts...),
+		),
+		getSession: connect.NewClient[v1.GetSessionRequest, v1.GetSessionResponse](
+			httpClient,
+			baseURL+SandboxServiceGetSessionProcedure,
+			connect.WithSchema(sandboxServiceMethods.ByName("GetSession")),
+			connect.WithClientOptions(opts...),
+		),
+		listSessions: connect.NewClient[v1.ListSessionsRequest, v1.ListSessionsResponse](
+			httpClient,
+			baseURL+SandboxServiceListSessionsProcedure,
+			connect.WithSchema(sandboxServiceMethods.ByName("ListSessions")),
+			connect.WithClientOptions(opts...),
+		),
+		getCall: connect.NewClient[v1.GetCallRequest, v1.GetCallResponse](
+			httpClient,
+			baseURL+SandboxServiceGetCallProcedure,
+			connect.WithSchema(sandboxServiceMethods.ByName("GetCall")),
+			connect.WithClientOptions(opts...),
+		),
 		closeSession: connect.NewClient[v1.CloseSessionRequest, v1.CloseSessionResponse](
 			httpClient,
 			baseURL+SandboxServiceCloseSessionProcedure,
@@ -157,6 +200,10 @@ type sandboxServiceClient struct {
 	runStream    *connect.Client[v1.RunRequest, v1.RunStreamResponse]
 	interrupt    *connect.Client[v1.InterruptRequest, v1.InterruptResponse]
 	openSession  *connect.Client[v1.OpenSessionRequest, v1.OpenSessionResponse]
+	forkSession  *connect.Client[v1.ForkSessionRequest, v1.ForkSessionResponse]
+	getSession   *connect.Client[v1.GetSessionRequest, v1.GetSessionResponse]
+	listSessions *connect.Client[v1.ListSessionsRequest, v1.ListSessionsResponse]
+	getCall      *connect.Client[v1.GetCallRequest, v1.GetCallResponse]
 	closeSession *connect.Client[v1.CloseSessionRequest, v1.CloseSessionResponse]
 	listRecords  *connect.Client[v1.ListRecordsRequest, v1.ListRecordsResponse]
 	listFiles    *connect.Client[v1.ListFilesRequest, v1.ListFilesResponse]
@@ -198,6 +245,42 @@ func (c *sandboxServiceClient) Interrupt(ctx context.Context, req *v1.InterruptR
 // OpenSession calls plimsoll.v1.SandboxService.OpenSession.
 func (c *sandboxServiceClient) OpenSession(ctx context.Context, req *v1.OpenSessionRequest) (*v1.OpenSessionResponse, error) {
 	response, err := c.openSession.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ForkSession calls plimsoll.v1.SandboxService.ForkSession.
+func (c *sandboxServiceClient) ForkSession(ctx context.Context, req *v1.ForkSessionRequest) (*v1.ForkSessionResponse, error) {
+	response, err := c.forkSession.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetSession calls plimsoll.v1.SandboxService.GetSession.
+func (c *sandboxServiceClient) GetSession(ctx context.Context, req *v1.GetSessionRequest) (*v1.GetSessionResponse, error) {
+	response, err := c.getSession.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ListSessions calls plimsoll.v1.SandboxService.ListSessions.
+func (c *sandboxServiceClient) ListSessions(ctx context.Context, req *v1.ListSessionsRequest) (*v1.ListSessionsResponse, error) {
+	response, err := c.listSessions.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// GetCall calls plimsoll.v1.SandboxService.GetCall.
+func (c *sandboxServiceClient) GetCall(ctx context.Context, req *v1.GetCallRequest) (*v1.GetCallResponse, error) {
+	response, err := c.getCall.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -253,6 +336,14 @@ type SandboxServiceHandler interface {
 	Interrupt(context.Context, *v1.InterruptRequest) (*v1.InterruptResponse, error)
 	// OpenSession opens the caller's session with this key, or rejoins it.
 	OpenSession(context.Context, *v1.OpenSessionRequest) (*v1.OpenSessionResponse, error)
+	// ForkSession makes an independent copy, once the calls ahead of it are done.
+	ForkSession(context.Context, *v1.ForkSessionRequest) (*v1.ForkSessionResponse, error)
+	// GetSession describes one of the caller's sessions.
+	GetSession(context.Context, *v1.GetSessionRequest) (*v1.GetSessionResponse, error)
+	// ListSessions pages through them.
+	ListSessions(context.Context, *v1.ListSessionsRequest) (*v1.ListSessionsResponse, error)
+	// GetCall returns a session's call and its answer, waiting for one that is running.
+	GetCall(context.Context, *v1.GetCallRequest) (*v1.GetCallResponse, error)
 	// CloseSession interrupts a session's calls and deletes it.
 	CloseSession(context.Context, *v1.CloseSessionRequest) (*v1.CloseSessionResponse, error)
 	// ListRecords pages through a session's chain, oldest first.
@@ -300,6 +391,30 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 		connect.WithSchema(sandboxServiceMethods.ByName("OpenSession")),
 		connect.WithHandlerOptions(opts...),
 	)
+	sandboxServiceForkSessionHandler := connect.NewUnaryHandlerSimple(
+		SandboxServiceForkSessionProcedure,
+		svc.ForkSession,
+		connect.WithSchema(sandboxServiceMethods.ByName("ForkSession")),
+		connect.WithHandlerOptions(opts...),
+	)
+	sandboxServiceGetSessionHandler := connect.NewUnaryHandlerSimple(
+		SandboxServiceGetSessionProcedure,
+		svc.GetSession,
+		connect.WithSchema(sandboxServiceMethods.ByName("GetSession")),
+		connect.WithHandlerOptions(opts...),
+	)
+	sandboxServiceListSessionsHandler := connect.NewUnaryHandlerSimple(
+		SandboxServiceListSessionsProcedure,
+		svc.ListSessions,
+		connect.WithSchema(sandboxServiceMethods.ByName("ListSessions")),
+		connect.WithHandlerOptions(opts...),
+	)
+	sandboxServiceGetCallHandler := connect.NewUnaryHandlerSimple(
+		SandboxServiceGetCallProcedure,
+		svc.GetCall,
+		connect.WithSchema(sandboxServiceMethods.ByName("GetCall")),
+		connect.WithHandlerOptions(opts...),
+	)
 	sandboxServiceCloseSessionHandler := connect.NewUnaryHandlerSimple(
 		SandboxServiceCloseSessionProcedure,
 		svc.CloseSession,
@@ -336,6 +451,14 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 			sandboxServiceInterruptHandler.ServeHTTP(w, r)
 		case SandboxServiceOpenSessionProcedure:
 			sandboxServiceOpenSessionHandler.ServeHTTP(w, r)
+		case SandboxServiceForkSessionProcedure:
+			sandboxServiceForkSessionHandler.ServeHTTP(w, r)
+		case SandboxServiceGetSessionProcedure:
+			sandboxServiceGetSessionHandler.ServeHTTP(w, r)
+		case SandboxServiceListSessionsProcedure:
+			sandboxServiceListSessionsHandler.ServeHTTP(w, r)
+		case SandboxServiceGetCallProcedure:
+			sandboxServiceGetCallHandler.ServeHTTP(w, r)
 		case SandboxServiceCloseSessionProcedure:
 			sandboxServiceCloseSessionHandler.ServeHTTP(w, r)
 		case SandboxServiceListRecordsProcedure:
@@ -371,6 +494,22 @@ func (UnimplementedSandboxServiceHandler) Interrupt(context.Context, *v1.Interru
 
 func (UnimplementedSandboxServiceHandler) OpenSession(context.Context, *v1.OpenSessionRequest) (*v1.OpenSessionResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("plimsoll.v1.SandboxService.OpenSession is not implemented"))
+}
+
+func (UnimplementedSandboxServiceHandler) ForkSession(context.Context, *v1.ForkSessionRequest) (*v1.ForkSessionResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("plimsoll.v1.SandboxService.ForkSession is not implemented"))
+}
+
+func (UnimplementedSandboxServiceHandler) GetSession(context.Context, *v1.GetSessionRequest) (*v1.GetSessionResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("plimsoll.v1.SandboxService.GetSession is not implemented"))
+}
+
+func (UnimplementedSandboxServiceHandler) ListSessions(context.Context, *v1.ListSessionsRequest) (*v1.ListSessionsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("plimsoll.v1.SandboxService.ListSessions is not implemented"))
+}
+
+func (UnimplementedSandboxServiceHandler) GetCall(context.Context, *v1.GetCallRequest) (*v1.GetCallResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("plimsoll.v1.SandboxService.GetCall is not implemented"))
 }
 
 func (UnimplementedSandboxServiceHandler) CloseSession(context.Context, *v1.CloseSessionRequest) (*v1.CloseSessionResponse, error) {

@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file plimsoll/v1/record.proto.
  */
 export const file_plimsoll_v1_record: GenFile = /*@__PURE__*/
-  fileDesc("ChhwbGltc29sbC92MS9yZWNvcmQucHJvdG8SC3BsaW1zb2xsLnYxIooBCgZSZWNvcmQSEAoIc2VxdWVuY2UYASABKAQSFwoPcHJldmlvdXNfc2hhMjU2GAIgASgJEhUKDXJlY29yZF9zaGEyNTYYAyABKAkSFgoOc2Vzc2lvbl9zaGEyNTYYBCABKAkSJgoIc2VjdGlvbnMYBSADKAsyFC5wbGltc29sbC52MS5TZWN0aW9uIicKB1NlY3Rpb24SDAoEbmFtZRgBIAEoCRIOCgZzaGEyNTYYAiABKAlCQVo/Z2l0aHViLmNvbS9wbGltc29sbC1zYW5kYm94L3BsaW1zb2xsL2dlbi9wbGltc29sbC92MTtwbGltc29sbHYxYgZwcm90bzM");
+  fileDesc("ChhwbGltc29sbC92MS9yZWNvcmQucHJvdG8SC3BsaW1zb2xsLnYxIq8BCgZSZWNvcmQSEAoIc2VxdWVuY2UYASABKAQSFwoPcHJldmlvdXNfc2hhMjU2GAIgASgJEhUKDXJlY29yZF9zaGEyNTYYAyABKAkSFgoOc2Vzc2lvbl9zaGEyNTYYBCABKAkSJgoIc2VjdGlvbnMYBSADKAsyFC5wbGltc29sbC52MS5TZWN0aW9uEiMKBm9yaWdpbhgGIAEoCzITLnBsaW1zb2xsLnYxLk9yaWdpbiJJCgZPcmlnaW4SFgoOc2Vzc2lvbl9zaGEyNTYYASABKAkSEAoIc2VxdWVuY2UYAiABKAQSFQoNcmVjb3JkX3NoYTI1NhgDIAEoCSInCgdTZWN0aW9uEgwKBG5hbWUYASABKAkSDgoGc2hhMjU2GAIgASgJQkFaP2dpdGh1Yi5jb20vcGxpbXNvbGwtc2FuZGJveC9wbGltc29sbC9nZW4vcGxpbXNvbGwvdjE7cGxpbXNvbGx2MWIGcHJvdG8z");
 
 /**
  * Record is a call's receipt. docs/records.md defines the digests, which are all
@@ -49,6 +49,13 @@ export type Record = Message<"plimsoll.v1.Record"> & {
    * @generated from field: repeated plimsoll.v1.Section sections = 5;
    */
   sections: Section[];
+
+  /**
+   * Set in the first record of a fork.
+   *
+   * @generated from field: plimsoll.v1.Origin origin = 6;
+   */
+  origin?: Origin | undefined;
 };
 
 /**
@@ -57,6 +64,37 @@ export type Record = Message<"plimsoll.v1.Record"> & {
  */
 export const RecordSchema: GenMessage<Record> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_record, 0);
+
+/**
+ * Origin names the record that a fork was copied at.
+ *
+ * @generated from message plimsoll.v1.Origin
+ */
+export type Origin = Message<"plimsoll.v1.Origin"> & {
+  /**
+   * @generated from field: string session_sha256 = 1;
+   */
+  sessionSha256: string;
+
+  /**
+   * Zero, with no record_sha256, if that session's chain was empty.
+   *
+   * @generated from field: uint64 sequence = 2;
+   */
+  sequence: bigint;
+
+  /**
+   * @generated from field: string record_sha256 = 3;
+   */
+  recordSha256: string;
+};
+
+/**
+ * Describes the message plimsoll.v1.Origin.
+ * Use `create(OriginSchema)` to create a new message.
+ */
+export const OriginSchema: GenMessage<Origin> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_record, 1);
 
 /**
  * Section is the digest of one named part of a call.
@@ -80,5 +118,5 @@ export type Section = Message<"plimsoll.v1.Section"> & {
  * Use `create(SectionSchema)` to create a new message.
  */
 export const SectionSchema: GenMessage<Section> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_record, 1);
+  messageDesc(file_plimsoll_v1_record, 2);
 

@@ -4,17 +4,17 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Record } from "./record_pb.js";
-import { file_plimsoll_v1_record } from "./record_pb.js";
 import type { Chunk, Evidence, Isolation, Language, RunRequestSchema, RunResponse, RunResponseSchema } from "./run_pb.js";
 import { file_plimsoll_v1_run } from "./run_pb.js";
+import type { CloseSessionRequestSchema, CloseSessionResponseSchema, ForkSessionRequestSchema, ForkSessionResponseSchema, GetCallRequestSchema, GetCallResponseSchema, GetSessionRequestSchema, GetSessionResponseSchema, ListRecordsRequestSchema, ListRecordsResponseSchema, ListSessionsRequestSchema, ListSessionsResponseSchema, OpenSessionRequestSchema, OpenSessionResponseSchema } from "./session_pb.js";
+import { file_plimsoll_v1_session } from "./session_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file plimsoll/v1/service.proto.
  */
 export const file_plimsoll_v1_service: GenFile = /*@__PURE__*/
-  fileDesc("ChlwbGltc29sbC92MS9zZXJ2aWNlLnByb3RvEgtwbGltc29sbC52MSJCCg1Ob3REaXNwYXRjaGVkEhIKCnJlcXVlc3RfaWQYASABKAkSDgoGcmVhc29uGAIgASgJEg0KBWNhdXNlGAMgASgJIiMKD0Rlc2NyaWJlUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDSKMAwoQRGVzY3JpYmVSZXNwb25zZRIQCghwcm90b2NvbBgBIAEoDRIQCghwcm92aWRlchgCIAEoCRIpCglpc29sYXRpb24YAyABKA4yFi5wbGltc29sbC52MS5Jc29sYXRpb24SJwoIZXZpZGVuY2UYBCABKAsyFS5wbGltc29sbC52MS5FdmlkZW5jZRIoCglsYW5ndWFnZXMYBSADKA4yFS5wbGltc29sbC52MS5MYW5ndWFnZRIjCgZsaW1pdHMYBiABKAsyEy5wbGltc29sbC52MS5MaW1pdHMSMQoRbWluaW11bV9pc29sYXRpb24YByABKA4yFi5wbGltc29sbC52MS5Jc29sYXRpb24SDgoGY2FsbGVyGAggASgJEhAKCHNlc3Npb25zGAkgASgIEiYKCHBhY2thZ2VzGAogAygLMhQucGxpbXNvbGwudjEuUGFja2FnZRIQCghwcm9qZWN0cxgLIAEoCBIiCgZncmFudHMYDCADKAsyEi5wbGltc29sbC52MS5HcmFudCJrCgVHcmFudBIMCgRuYW1lGAEgASgJEhMKC2Rlc2NyaXB0aW9uGAIgASgJEhkKEWFsbG93X2luX3Nlc3Npb25zGAMgASgIEg4KBnJvdXRlcxgEIAMoCRIUCgxkZWNsYXJhdGlvbnMYBSABKAkiUQoHUGFja2FnZRInCghsYW5ndWFnZRgBIAEoDjIVLnBsaW1zb2xsLnYxLkxhbmd1YWdlEgwKBG5hbWUYAiABKAkSDwoHdmVyc2lvbhgDIAEoCSKGAgoGTGltaXRzEhQKDHNvdXJjZV9ieXRlcxgBIAEoBBINCgVmaWxlcxgCIAEoDRISCgpmaWxlX2J5dGVzGAMgASgEEhQKDG91dHB1dF9ieXRlcxgEIAEoBBIaChJkZWZhdWx0X3RpbWVvdXRfbXMYBSABKA0SFgoObWF4X3RpbWVvdXRfbXMYBiABKA0SFAoMbWVtb3J5X2J5dGVzGAcgASgEEhIKCmRpc2tfYnl0ZXMYCCABKAQSFwoPY29uY3VycmVudF9ydW5zGAkgASgNEhsKE3Nlc3Npb25zX3Blcl9jYWxsZXIYCiABKA0SGQoRc2Vzc2lvbl9leHBpcnlfbXMYCyABKAQibwoRUnVuU3RyZWFtUmVzcG9uc2USIwoFY2h1bmsYASABKAsyEi5wbGltc29sbC52MS5DaHVua0gAEiwKCHJlc3BvbnNlGAIgASgLMhgucGxpbXNvbGwudjEuUnVuUmVzcG9uc2VIAEIHCgVldmVudCJMChBJbnRlcnJ1cHRSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoCSIiChFJbnRlcnJ1cHRSZXNwb25zZRINCgVmb3VuZBgBIAEoCCKMAQoST3BlblNlc3Npb25SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEgsKA2tleRgCIAEoCRIxChFtaW5pbXVtX2lzb2xhdGlvbhgDIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIOCgZncmFudHMYBCADKAkSFAoMd2lkZW5fZ3JhbnRzGAUgASgIIvEBChNPcGVuU2Vzc2lvblJlc3BvbnNlEhIKCnNlc3Npb25faWQYASABKAkSEgoKcmVxdWVzdF9pZBgCIAEoCRIPCgdjcmVhdGVkGAMgASgIEhAKCHByb3ZpZGVyGAQgASgJEikKCWlzb2xhdGlvbhgFIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIxChFtaW5pbXVtX2lzb2xhdGlvbhgGIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIhCgRoZWFkGAcgASgLMhMucGxpbXNvbGwudjEuUmVjb3JkEg4KBmdyYW50cxgIIAMoCSI7ChNDbG9zZVNlc3Npb25SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkiFgoUQ2xvc2VTZXNzaW9uUmVzcG9uc2UiYQoSTGlzdFJlY29yZHNSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkSFgoOYWZ0ZXJfc2VxdWVuY2UYAyABKAQSDQoFbGltaXQYBCABKA0iOwoTTGlzdFJlY29yZHNSZXNwb25zZRIkCgdyZWNvcmRzGAEgAygLMhMucGxpbXNvbGwudjEuUmVjb3JkIjgKEExpc3RGaWxlc1JlcXVlc3QSEAoIcHJvdG9jb2wYASABKA0SEgoKc2Vzc2lvbl9pZBgCIAEoCSI5ChFMaXN0RmlsZXNSZXNwb25zZRIkCgVmaWxlcxgBIAMoCzIVLnBsaW1zb2xsLnYxLkZpbGVJbmZvIiYKCEZpbGVJbmZvEgwKBHBhdGgYASABKAkSDAoEc2l6ZRgCIAEoBCJFCg9SZWFkRmlsZVJlcXVlc3QSEAoIcHJvdG9jb2wYASABKA0SEgoKc2Vzc2lvbl9pZBgCIAEoCRIMCgRwYXRoGAMgASgJIlUKEFJlYWRGaWxlUmVzcG9uc2USEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdjb250ZW50GAIgASgMEg4KBnNoYTI1NhgDIAEoCRIMCgRwYXRoGAQgASgJMrUFCg5TYW5kYm94U2VydmljZRJHCghEZXNjcmliZRIcLnBsaW1zb2xsLnYxLkRlc2NyaWJlUmVxdWVzdBodLnBsaW1zb2xsLnYxLkRlc2NyaWJlUmVzcG9uc2USOAoDUnVuEhcucGxpbXNvbGwudjEuUnVuUmVxdWVzdBoYLnBsaW1zb2xsLnYxLlJ1blJlc3BvbnNlEkYKCVJ1blN0cmVhbRIXLnBsaW1zb2xsLnYxLlJ1blJlcXVlc3QaHi5wbGltc29sbC52MS5SdW5TdHJlYW1SZXNwb25zZTABEkoKCUludGVycnVwdBIdLnBsaW1zb2xsLnYxLkludGVycnVwdFJlcXVlc3QaHi5wbGltc29sbC52MS5JbnRlcnJ1cHRSZXNwb25zZRJQCgtPcGVuU2Vzc2lvbhIfLnBsaW1zb2xsLnYxLk9wZW5TZXNzaW9uUmVxdWVzdBogLnBsaW1zb2xsLnYxLk9wZW5TZXNzaW9uUmVzcG9uc2USUwoMQ2xvc2VTZXNzaW9uEiAucGxpbXNvbGwudjEuQ2xvc2VTZXNzaW9uUmVxdWVzdBohLnBsaW1zb2xsLnYxLkNsb3NlU2Vzc2lvblJlc3BvbnNlElAKC0xpc3RSZWNvcmRzEh8ucGxpbXNvbGwudjEuTGlzdFJlY29yZHNSZXF1ZXN0GiAucGxpbXNvbGwudjEuTGlzdFJlY29yZHNSZXNwb25zZRJKCglMaXN0RmlsZXMSHS5wbGltc29sbC52MS5MaXN0RmlsZXNSZXF1ZXN0Gh4ucGxpbXNvbGwudjEuTGlzdEZpbGVzUmVzcG9uc2USRwoIUmVhZEZpbGUSHC5wbGltc29sbC52MS5SZWFkRmlsZVJlcXVlc3QaHS5wbGltc29sbC52MS5SZWFkRmlsZVJlc3BvbnNlQkFaP2dpdGh1Yi5jb20vcGxpbXNvbGwtc2FuZGJveC9wbGltc29sbC9nZW4vcGxpbXNvbGwvdjE7cGxpbXNvbGx2MWIGcHJvdG8z", [file_plimsoll_v1_record, file_plimsoll_v1_run]);
+  fileDesc("ChlwbGltc29sbC92MS9zZXJ2aWNlLnByb3RvEgtwbGltc29sbC52MSJCCg1Ob3REaXNwYXRjaGVkEhIKCnJlcXVlc3RfaWQYASABKAkSDgoGcmVhc29uGAIgASgJEg0KBWNhdXNlGAMgASgJIiMKD0Rlc2NyaWJlUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDSKwAwoQRGVzY3JpYmVSZXNwb25zZRIQCghwcm90b2NvbBgBIAEoDRIQCghwcm92aWRlchgCIAEoCRIpCglpc29sYXRpb24YAyABKA4yFi5wbGltc29sbC52MS5Jc29sYXRpb24SJwoIZXZpZGVuY2UYBCABKAsyFS5wbGltc29sbC52MS5FdmlkZW5jZRIoCglsYW5ndWFnZXMYBSADKA4yFS5wbGltc29sbC52MS5MYW5ndWFnZRIjCgZsaW1pdHMYBiABKAsyEy5wbGltc29sbC52MS5MaW1pdHMSMQoRbWluaW11bV9pc29sYXRpb24YByABKA4yFi5wbGltc29sbC52MS5Jc29sYXRpb24SDgoGY2FsbGVyGAggASgJEhAKCHNlc3Npb25zGAkgASgIEiYKCHBhY2thZ2VzGAogAygLMhQucGxpbXNvbGwudjEuUGFja2FnZRIQCghwcm9qZWN0cxgLIAEoCBIiCgZncmFudHMYDCADKAsyEi5wbGltc29sbC52MS5HcmFudBIPCgdkdXJhYmxlGA0gASgIEhEKCXNuYXBzaG90cxgOIAEoCCJrCgVHcmFudBIMCgRuYW1lGAEgASgJEhMKC2Rlc2NyaXB0aW9uGAIgASgJEhkKEWFsbG93X2luX3Nlc3Npb25zGAMgASgIEg4KBnJvdXRlcxgEIAMoCRIUCgxkZWNsYXJhdGlvbnMYBSABKAkiUQoHUGFja2FnZRInCghsYW5ndWFnZRgBIAEoDjIVLnBsaW1zb2xsLnYxLkxhbmd1YWdlEgwKBG5hbWUYAiABKAkSDwoHdmVyc2lvbhgDIAEoCSKTAwoGTGltaXRzEhQKDHNvdXJjZV9ieXRlcxgBIAEoBBINCgVmaWxlcxgCIAEoDRISCgpmaWxlX2J5dGVzGAMgASgEEhQKDG91dHB1dF9ieXRlcxgEIAEoBBIaChJkZWZhdWx0X3RpbWVvdXRfbXMYBSABKA0SFgoObWF4X3RpbWVvdXRfbXMYBiABKA0SFAoMbWVtb3J5X2J5dGVzGAcgASgEEhIKCmRpc2tfYnl0ZXMYCCABKAQSFwoPY29uY3VycmVudF9ydW5zGAkgASgNEhsKE3Nlc3Npb25zX3Blcl9jYWxsZXIYCiABKA0SGQoRc2Vzc2lvbl9leHBpcnlfbXMYCyABKAQSGQoRc2Vzc2lvbnNfcGVyX3VzZXIYDCABKA0SHwoXc3RvcmVkX2J5dGVzX3Blcl9jYWxsZXIYDSABKAQSHQoVc3RvcmVkX2J5dGVzX3Blcl91c2VyGA4gASgEEhYKDnNsZWVwX2FmdGVyX21zGA8gASgEEhgKEHJlbGVhc2VfYWZ0ZXJfbXMYECABKAQibwoRUnVuU3RyZWFtUmVzcG9uc2USIwoFY2h1bmsYASABKAsyEi5wbGltc29sbC52MS5DaHVua0gAEiwKCHJlc3BvbnNlGAIgASgLMhgucGxpbXNvbGwudjEuUnVuUmVzcG9uc2VIAEIHCgVldmVudCJMChBJbnRlcnJ1cHRSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoCSIiChFJbnRlcnJ1cHRSZXNwb25zZRINCgVmb3VuZBgBIAEoCCI4ChBMaXN0RmlsZXNSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkiOQoRTGlzdEZpbGVzUmVzcG9uc2USJAoFZmlsZXMYASADKAsyFS5wbGltc29sbC52MS5GaWxlSW5mbyImCghGaWxlSW5mbxIMCgRwYXRoGAEgASgJEgwKBHNpemUYAiABKAQiRQoPUmVhZEZpbGVSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkSDAoEcGF0aBgDIAEoCSJVChBSZWFkRmlsZVJlc3BvbnNlEhIKCnJlcXVlc3RfaWQYASABKAkSDwoHY29udGVudBgCIAEoDBIOCgZzaGEyNTYYAyABKAkSDAoEcGF0aBgEIAEoCTLxBwoOU2FuZGJveFNlcnZpY2USRwoIRGVzY3JpYmUSHC5wbGltc29sbC52MS5EZXNjcmliZVJlcXVlc3QaHS5wbGltc29sbC52MS5EZXNjcmliZVJlc3BvbnNlEjgKA1J1bhIXLnBsaW1zb2xsLnYxLlJ1blJlcXVlc3QaGC5wbGltc29sbC52MS5SdW5SZXNwb25zZRJGCglSdW5TdHJlYW0SFy5wbGltc29sbC52MS5SdW5SZXF1ZXN0Gh4ucGxpbXNvbGwudjEuUnVuU3RyZWFtUmVzcG9uc2UwARJKCglJbnRlcnJ1cHQSHS5wbGltc29sbC52MS5JbnRlcnJ1cHRSZXF1ZXN0Gh4ucGxpbXNvbGwudjEuSW50ZXJydXB0UmVzcG9uc2USUAoLT3BlblNlc3Npb24SHy5wbGltc29sbC52MS5PcGVuU2Vzc2lvblJlcXVlc3QaIC5wbGltc29sbC52MS5PcGVuU2Vzc2lvblJlc3BvbnNlElAKC0ZvcmtTZXNzaW9uEh8ucGxpbXNvbGwudjEuRm9ya1Nlc3Npb25SZXF1ZXN0GiAucGxpbXNvbGwudjEuRm9ya1Nlc3Npb25SZXNwb25zZRJNCgpHZXRTZXNzaW9uEh4ucGxpbXNvbGwudjEuR2V0U2Vzc2lvblJlcXVlc3QaHy5wbGltc29sbC52MS5HZXRTZXNzaW9uUmVzcG9uc2USUwoMTGlzdFNlc3Npb25zEiAucGxpbXNvbGwudjEuTGlzdFNlc3Npb25zUmVxdWVzdBohLnBsaW1zb2xsLnYxLkxpc3RTZXNzaW9uc1Jlc3BvbnNlEkQKB0dldENhbGwSGy5wbGltc29sbC52MS5HZXRDYWxsUmVxdWVzdBocLnBsaW1zb2xsLnYxLkdldENhbGxSZXNwb25zZRJTCgxDbG9zZVNlc3Npb24SIC5wbGltc29sbC52MS5DbG9zZVNlc3Npb25SZXF1ZXN0GiEucGxpbXNvbGwudjEuQ2xvc2VTZXNzaW9uUmVzcG9uc2USUAoLTGlzdFJlY29yZHMSHy5wbGltc29sbC52MS5MaXN0UmVjb3Jkc1JlcXVlc3QaIC5wbGltc29sbC52MS5MaXN0UmVjb3Jkc1Jlc3BvbnNlEkoKCUxpc3RGaWxlcxIdLnBsaW1zb2xsLnYxLkxpc3RGaWxlc1JlcXVlc3QaHi5wbGltc29sbC52MS5MaXN0RmlsZXNSZXNwb25zZRJHCghSZWFkRmlsZRIcLnBsaW1zb2xsLnYxLlJlYWRGaWxlUmVxdWVzdBodLnBsaW1zb2xsLnYxLlJlYWRGaWxlUmVzcG9uc2VCQVo/Z2l0aHViLmNvbS9wbGltc29sbC1zYW5kYm94L3BsaW1zb2xsL2dlbi9wbGltc29sbC92MTtwbGltc29sbHYxYgZwcm90bzM", [file_plimsoll_v1_run, file_plimsoll_v1_session]);
 
 /**
  * NotDispatched is the error detail that says nothing ran. Believe it only if it
@@ -37,7 +37,7 @@ export type NotDispatched = Message<"plimsoll.v1.NotDispatched"> & {
   reason: string;
 
   /**
-   * Narrows the reason "request" to "session_not_found" or "file_not_found".
+   * Narrows the reason "request" to "session_not_found", "call_not_found" or "file_not_found".
    *
    * @generated from field: string cause = 3;
    */
@@ -145,6 +145,20 @@ export type DescribeResponse = Message<"plimsoll.v1.DescribeResponse"> & {
    * @generated from field: repeated plimsoll.v1.Grant grants = 12;
    */
   grants: Grant[];
+
+  /**
+   * Whether sessions outlive the daemon.
+   *
+   * @generated from field: bool durable = 13;
+   */
+  durable: boolean;
+
+  /**
+   * Whether their variables are stored too, and so are forked. Otherwise only their files are.
+   *
+   * @generated from field: bool snapshots = 14;
+   */
+  snapshots: boolean;
 };
 
 /**
@@ -292,6 +306,33 @@ export type Limits = Message<"plimsoll.v1.Limits"> & {
    * @generated from field: uint64 session_expiry_ms = 11;
    */
   sessionExpiryMs: bigint;
+
+  /**
+   * @generated from field: uint32 sessions_per_user = 12;
+   */
+  sessionsPerUser: number;
+
+  /**
+   * @generated from field: uint64 stored_bytes_per_caller = 13;
+   */
+  storedBytesPerCaller: bigint;
+
+  /**
+   * @generated from field: uint64 stored_bytes_per_user = 14;
+   */
+  storedBytesPerUser: bigint;
+
+  /**
+   * How long a session is idle before it leaves memory, and before its box is released.
+   *
+   * @generated from field: uint64 sleep_after_ms = 15;
+   */
+  sleepAfterMs: bigint;
+
+  /**
+   * @generated from field: uint64 release_after_ms = 16;
+   */
+  releaseAfterMs: bigint;
 };
 
 /**
@@ -381,203 +422,6 @@ export const InterruptResponseSchema: GenMessage<InterruptResponse> = /*@__PURE_
   messageDesc(file_plimsoll_v1_service, 8);
 
 /**
- * @generated from message plimsoll.v1.OpenSessionRequest
- */
-export type OpenSessionRequest = Message<"plimsoll.v1.OpenSessionRequest"> & {
-  /**
-   * @generated from field: uint32 protocol = 1;
-   */
-  protocol: number;
-
-  /**
-   * Names the session among the caller's own. Empty opens one that cannot be rejoined.
-   *
-   * @generated from field: string key = 2;
-   */
-  key: string;
-
-  /**
-   * The floor for every call of the session. Rejoining never lowers it.
-   *
-   * @generated from field: plimsoll.v1.Isolation minimum_isolation = 3;
-   */
-  minimumIsolation: Isolation;
-
-  /**
-   * The grants that the session's calls may name. Rejoining with others than it has is
-   * refused, unless widen_grants is set.
-   *
-   * @generated from field: repeated string grants = 4;
-   */
-  grants: string[];
-
-  /**
-   * Adds the grants that the session lacks. That replaces its interpreters, since code
-   * from an earlier cell could use them. The files stay.
-   *
-   * @generated from field: bool widen_grants = 5;
-   */
-  widenGrants: boolean;
-};
-
-/**
- * Describes the message plimsoll.v1.OpenSessionRequest.
- * Use `create(OpenSessionRequestSchema)` to create a new message.
- */
-export const OpenSessionRequestSchema: GenMessage<OpenSessionRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 9);
-
-/**
- * @generated from message plimsoll.v1.OpenSessionResponse
- */
-export type OpenSessionResponse = Message<"plimsoll.v1.OpenSessionResponse"> & {
-  /**
-   * @generated from field: string session_id = 1;
-   */
-  sessionId: string;
-
-  /**
-   * @generated from field: string request_id = 2;
-   */
-  requestId: string;
-
-  /**
-   * False when the session was rejoined.
-   *
-   * @generated from field: bool created = 3;
-   */
-  created: boolean;
-
-  /**
-   * @generated from field: string provider = 4;
-   */
-  provider: string;
-
-  /**
-   * @generated from field: plimsoll.v1.Isolation isolation = 5;
-   */
-  isolation: Isolation;
-
-  /**
-   * The session's floor.
-   *
-   * @generated from field: plimsoll.v1.Isolation minimum_isolation = 6;
-   */
-  minimumIsolation: Isolation;
-
-  /**
-   * The newest record. Absent while the chain is empty.
-   *
-   * @generated from field: plimsoll.v1.Record head = 7;
-   */
-  head?: Record | undefined;
-
-  /**
-   * The session's grants, sorted.
-   *
-   * @generated from field: repeated string grants = 8;
-   */
-  grants: string[];
-};
-
-/**
- * Describes the message plimsoll.v1.OpenSessionResponse.
- * Use `create(OpenSessionResponseSchema)` to create a new message.
- */
-export const OpenSessionResponseSchema: GenMessage<OpenSessionResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 10);
-
-/**
- * @generated from message plimsoll.v1.CloseSessionRequest
- */
-export type CloseSessionRequest = Message<"plimsoll.v1.CloseSessionRequest"> & {
-  /**
-   * @generated from field: uint32 protocol = 1;
-   */
-  protocol: number;
-
-  /**
-   * @generated from field: string session_id = 2;
-   */
-  sessionId: string;
-};
-
-/**
- * Describes the message plimsoll.v1.CloseSessionRequest.
- * Use `create(CloseSessionRequestSchema)` to create a new message.
- */
-export const CloseSessionRequestSchema: GenMessage<CloseSessionRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 11);
-
-/**
- * @generated from message plimsoll.v1.CloseSessionResponse
- */
-export type CloseSessionResponse = Message<"plimsoll.v1.CloseSessionResponse"> & {
-};
-
-/**
- * Describes the message plimsoll.v1.CloseSessionResponse.
- * Use `create(CloseSessionResponseSchema)` to create a new message.
- */
-export const CloseSessionResponseSchema: GenMessage<CloseSessionResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 12);
-
-/**
- * @generated from message plimsoll.v1.ListRecordsRequest
- */
-export type ListRecordsRequest = Message<"plimsoll.v1.ListRecordsRequest"> & {
-  /**
-   * @generated from field: uint32 protocol = 1;
-   */
-  protocol: number;
-
-  /**
-   * @generated from field: string session_id = 2;
-   */
-  sessionId: string;
-
-  /**
-   * The page starts with the record after this one.
-   *
-   * @generated from field: uint64 after_sequence = 3;
-   */
-  afterSequence: bigint;
-
-  /**
-   * At most 1,000, which is also what zero means.
-   *
-   * @generated from field: uint32 limit = 4;
-   */
-  limit: number;
-};
-
-/**
- * Describes the message plimsoll.v1.ListRecordsRequest.
- * Use `create(ListRecordsRequestSchema)` to create a new message.
- */
-export const ListRecordsRequestSchema: GenMessage<ListRecordsRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 13);
-
-/**
- * @generated from message plimsoll.v1.ListRecordsResponse
- */
-export type ListRecordsResponse = Message<"plimsoll.v1.ListRecordsResponse"> & {
-  /**
-   * Empty at the end of the chain.
-   *
-   * @generated from field: repeated plimsoll.v1.Record records = 1;
-   */
-  records: Record[];
-};
-
-/**
- * Describes the message plimsoll.v1.ListRecordsResponse.
- * Use `create(ListRecordsResponseSchema)` to create a new message.
- */
-export const ListRecordsResponseSchema: GenMessage<ListRecordsResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 14);
-
-/**
  * @generated from message plimsoll.v1.ListFilesRequest
  */
 export type ListFilesRequest = Message<"plimsoll.v1.ListFilesRequest"> & {
@@ -597,7 +441,7 @@ export type ListFilesRequest = Message<"plimsoll.v1.ListFilesRequest"> & {
  * Use `create(ListFilesRequestSchema)` to create a new message.
  */
 export const ListFilesRequestSchema: GenMessage<ListFilesRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 15);
+  messageDesc(file_plimsoll_v1_service, 9);
 
 /**
  * @generated from message plimsoll.v1.ListFilesResponse
@@ -616,7 +460,7 @@ export type ListFilesResponse = Message<"plimsoll.v1.ListFilesResponse"> & {
  * Use `create(ListFilesResponseSchema)` to create a new message.
  */
 export const ListFilesResponseSchema: GenMessage<ListFilesResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 16);
+  messageDesc(file_plimsoll_v1_service, 10);
 
 /**
  * @generated from message plimsoll.v1.FileInfo
@@ -638,7 +482,7 @@ export type FileInfo = Message<"plimsoll.v1.FileInfo"> & {
  * Use `create(FileInfoSchema)` to create a new message.
  */
 export const FileInfoSchema: GenMessage<FileInfo> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 17);
+  messageDesc(file_plimsoll_v1_service, 11);
 
 /**
  * @generated from message plimsoll.v1.ReadFileRequest
@@ -665,7 +509,7 @@ export type ReadFileRequest = Message<"plimsoll.v1.ReadFileRequest"> & {
  * Use `create(ReadFileRequestSchema)` to create a new message.
  */
 export const ReadFileRequestSchema: GenMessage<ReadFileRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 18);
+  messageDesc(file_plimsoll_v1_service, 12);
 
 /**
  * @generated from message plimsoll.v1.ReadFileResponse
@@ -701,7 +545,7 @@ export type ReadFileResponse = Message<"plimsoll.v1.ReadFileResponse"> & {
  * Use `create(ReadFileResponseSchema)` to create a new message.
  */
 export const ReadFileResponseSchema: GenMessage<ReadFileResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 19);
+  messageDesc(file_plimsoll_v1_service, 13);
 
 /**
  * SandboxService runs untrusted code and says how strong the wall around it was.
@@ -764,6 +608,46 @@ export const SandboxService: GenService<{
     methodKind: "unary";
     input: typeof OpenSessionRequestSchema;
     output: typeof OpenSessionResponseSchema;
+  },
+  /**
+   * ForkSession makes an independent copy, once the calls ahead of it are done.
+   *
+   * @generated from rpc plimsoll.v1.SandboxService.ForkSession
+   */
+  forkSession: {
+    methodKind: "unary";
+    input: typeof ForkSessionRequestSchema;
+    output: typeof ForkSessionResponseSchema;
+  },
+  /**
+   * GetSession describes one of the caller's sessions.
+   *
+   * @generated from rpc plimsoll.v1.SandboxService.GetSession
+   */
+  getSession: {
+    methodKind: "unary";
+    input: typeof GetSessionRequestSchema;
+    output: typeof GetSessionResponseSchema;
+  },
+  /**
+   * ListSessions pages through them.
+   *
+   * @generated from rpc plimsoll.v1.SandboxService.ListSessions
+   */
+  listSessions: {
+    methodKind: "unary";
+    input: typeof ListSessionsRequestSchema;
+    output: typeof ListSessionsResponseSchema;
+  },
+  /**
+   * GetCall returns a session's call and its answer, waiting for one that is running.
+   *
+   * @generated from rpc plimsoll.v1.SandboxService.GetCall
+   */
+  getCall: {
+    methodKind: "unary";
+    input: typeof GetCallRequestSchema;
+    output: typeof GetCallResponseSchema;
   },
   /**
    * CloseSession interrupts a session's calls and deletes it.
