@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,23 +17,77 @@ const maxPage = 1000
 // Records returns the session's chain, checked from its first record to the newest
 // that this client has seen.
 func (s *Session) Records(ctx context.Context) ([]sandbox.Record, error) {
-	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	var all []sandbox.Record
-	err := s.reachHead(ctx, record.NewChain(s.id), func(rec sandbox.Record) { all = append(all, rec) })
-	if err != nil {
+	if err := s.takeTurn(ctx); err != nil {
 		return nil, err
 	}
-	return all, nil
+	defer s.endTurn()
+	return s.recordsAfter(ctx, s.start)
 }
 
-// confirm checks that an earlier record leads to the newest one.
-func (s *Session) confirm(ctx context.Context, earlier sandbox.Record) error {
-	return s.reachHead(ctx, record.After(earlier), nil)
+// Extends checks that the chain, as far as this client has seen it, goes through a
+// checkpoint. See [SessionOptions.Checkpoint].
+func (s *Session) Extends(ctx context.Context, checkpoint record.Chain) error {
+	if err := s.takeTurn(ctx); err != nil {
+		return err
+	}
+	defer s.endTurn()
+	return s.extends(ctx, checkpoint)
+}
+
+func (s *Session) extends(ctx context.Context, checkpoint record.Chain) error {
+	switch {
+	case checkpoint.SessionSHA256 != s.start.SessionSHA256:
+		return &record.Error{Check: record.CheckChain, Detail: "the checkpoint is of another session, which may have expired or been closed"}
+	case checkpoint.Sequence > s.chain.Sequence:
+		return &record.Error{Check: record.CheckChain, Detail: fmt.Sprintf("the chain ends at record %d, before the checkpoint", s.chain.Sequence)}
+	case checkpoint.Sequence == 0:
+		checkpoint = s.start
+	}
+	return s.reachHead(ctx, checkpoint, nil)
+}
+
+// rejoin checks the links from a checkpoint, or else from the start, to the daemon's head.
+func (s *Session) rejoin(ctx context.Context, head *pb.Record, checkpoint record.Chain) error {
+	if head != nil {
+		rec := wire.DecodeRecord(head)
+		if err := s.chain.Holds(rec); err != nil {
+			return err
+		}
+		s.chain = record.After(rec)
+	}
+	return s.extends(ctx, cmp.Or(checkpoint, s.start))
+}
+
+// advance makes a new record the newest, by way of any that other clients added.
+func (s *Session) advance(ctx context.Context, rec sandbox.Record) error {
+	if err := s.catchUp(ctx, &s.chain, rec.Sequence-1, nil); err != nil {
+		return err
+	}
+	return s.chain.Append(rec)
+}
+
+// place checks that a sound record, old or new, is in the chain.
+func (s *Session) place(ctx context.Context, rec sandbox.Record) error {
+	if rec.Sequence > s.chain.Sequence {
+		return s.advance(ctx, rec)
+	}
+	if s.walked[rec.Sequence] == rec.SHA256 {
+		return nil
+	}
+	_, err := s.recordsAfter(ctx, record.After(rec))
+	return err
+}
+
+// recordsAfter returns the records that lead from an earlier one to the newest.
+func (s *Session) recordsAfter(ctx context.Context, from record.Chain) ([]sandbox.Record, error) {
+	var all []sandbox.Record
+	if err := s.reachHead(ctx, from, func(rec sandbox.Record) { all = append(all, rec) }); err != nil {
+		return nil, err
+	}
+	for _, rec := range all {
+		s.walked[rec.Sequence] = rec.SHA256
+	}
+	return all, nil
 }
 
 func (s *Session) reachHead(ctx context.Context, from record.Chain, each func(sandbox.Record)) error {

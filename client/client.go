@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unicode"
 
@@ -21,7 +22,6 @@ import (
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
 	rpc "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1/plimsollv1connect"
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
 	"github.com/plimsoll-sandbox/plimsoll/internal/loopback"
 	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -45,6 +45,10 @@ type Config struct {
 	AllowInsecureHTTP bool
 	// Transport replaces the default one, and CAFile with it.
 	Transport http.RoundTripper
+	// Reconnect is how long a call about a session keeps trying to reach a daemon that is
+	// down or shutting down. The default is a minute, or 3 seconds until the daemon has
+	// answered once. If it is negative, nothing is sent twice.
+	Reconnect time.Duration
 }
 
 // A Client is safe for concurrent use.
@@ -55,6 +59,8 @@ type Client struct {
 	rpc           rpc.SandboxServiceClient
 	http          *http.Client
 	authorization string
+	reconnect     time.Duration
+	reached       atomic.Bool
 }
 
 // New returns a client. It does not connect yet.
@@ -76,7 +82,7 @@ func New(config Config) (*Client, error) {
 			return nil, fmt.Errorf("client: %w", err)
 		}
 	}
-	c := &Client{authorization: "Bearer " + token, http: &http.Client{
+	c := &Client{authorization: "Bearer " + token, reconnect: config.Reconnect, http: &http.Client{
 		Transport:     transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
@@ -132,22 +138,38 @@ type Description struct {
 	// MaxSessions is zero if sessions are off.
 	MaxSessions   int
 	SessionExpiry time.Duration
+	// Durable is true if sessions outlive the daemon.
+	Durable bool
+	// MaxUserSessions is for each end user that the caller names.
+	MaxUserSessions int
+	// MaxStoredBytes is for the caller's sessions together, and MaxUserStoredBytes for one end user's.
+	MaxStoredBytes, MaxUserStoredBytes int64
+	// An idle session leaves memory after SleepAfter, and gives up its box after ReleaseAfter.
+	SleepAfter, ReleaseAfter time.Duration
 }
 
 // Describe asks the daemon what it offers. Unlike a result, its answer has no receipt.
+// It asks once, so it also tells whether the daemon is up.
 func (c *Client) Describe(ctx context.Context) (Description, error) {
-	msg, _, err := ask(ctx, c, c.rpc.Describe, &pb.DescribeRequest{})
+	msg, _, err := askWhile(ctx, c, c.rpc.Describe, &pb.DescribeRequest{}, never)
 	if err != nil {
 		return Description{}, err
 	}
+	limits := msg.GetLimits()
 	return Description{
-		Description:      wire.DecodeDescription(msg),
-		Caller:           msg.GetCaller(),
-		MinimumIsolation: sandbox.Isolation(msg.GetMinimumIsolation()),
-		ConcurrentRuns:   int(msg.GetLimits().GetConcurrentRuns()),
-		Grants:           wire.Map(msg.GetGrants(), wire.DecodeGrant),
-		MaxSessions:      int(msg.GetLimits().GetSessionsPerCaller()),
-		SessionExpiry:    time.Duration(msg.GetLimits().GetSessionExpiryMs()) * time.Millisecond,
+		Description:        wire.DecodeDescription(msg),
+		Caller:             msg.GetCaller(),
+		MinimumIsolation:   sandbox.Isolation(msg.GetMinimumIsolation()),
+		ConcurrentRuns:     int(limits.GetConcurrentRuns()),
+		Grants:             wire.Map(msg.GetGrants(), wire.DecodeGrant),
+		MaxSessions:        int(limits.GetSessionsPerCaller()),
+		SessionExpiry:      time.Duration(limits.GetSessionExpiryMs()) * time.Millisecond,
+		Durable:            msg.GetDurable(),
+		MaxUserSessions:    int(limits.GetSessionsPerUser()),
+		MaxStoredBytes:     int64(limits.GetStoredBytesPerCaller()),
+		MaxUserStoredBytes: int64(limits.GetStoredBytesPerUser()),
+		SleepAfter:         time.Duration(limits.GetSleepAfterMs()) * time.Millisecond,
+		ReleaseAfter:       time.Duration(limits.GetReleaseAfterMs()) * time.Millisecond,
 	}, nil
 }
 
@@ -157,17 +179,4 @@ func (c *Client) withHeaders(ctx context.Context, requestID string) (context.Con
 	header.Set("Authorization", c.authorization)
 	header.Set(wire.HeaderRequestID, requestID)
 	return ctx, header
-}
-
-// ask makes a call that runs no code, under a new request ID.
-func ask[Request, Response any](
-	ctx context.Context, c *Client, method func(context.Context, *Request) (*Response, error), msg *Request,
-) (_ *Response, requestID string, _ error) {
-	requestID = dispatch.NewID()
-	ctx, _ = c.withHeaders(ctx, requestID)
-	res, err := method(ctx, msg)
-	if refusal := wire.DecodeRefusal(err, requestID); refusal != nil {
-		return nil, requestID, refusal
-	}
-	return res, requestID, err
 }

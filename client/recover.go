@@ -3,10 +3,7 @@ package client
 import (
 	"bytes"
 	"context"
-	"errors"
 	"time"
-
-	"connectrpc.com/connect"
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
 	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
@@ -15,13 +12,11 @@ import (
 )
 
 const (
-	firstRetry    = 25 * time.Millisecond
-	retries       = 8 // About six seconds in all, which outlasts a restart.
 	interruptWait = 5 * time.Second
 	interruptPoll = 50 * time.Millisecond
 )
 
-// send gets a verified answer to a call, across broken connections.
+// send gets a verified answer to a call, across broken connections and restarts.
 func (s *Session) send(ctx context.Context, req sandbox.Request, maybeRepeated bool) (sandbox.Result, error) {
 	var seen delivered
 	onOutput := req.OnOutput
@@ -31,13 +26,18 @@ func (s *Session) send(ctx context.Context, req sandbox.Request, maybeRepeated b
 			onOutput(chunk)
 		}
 	}
+	pause := s.client.newBackoff()
 	res, err := s.client.attempt(ctx, &req, s.id, maybeRepeated)
-	if !broken(err) {
+	for shuttingDown(err) && wire.DecodeRefusal(err, req.ID) != nil && pause.wait(ctx) {
+		res, err = s.client.attempt(ctx, &req, s.id, maybeRepeated)
+	}
+	if refused := wire.DecodeRefusal(err, req.ID) != nil; refused || !away(err) {
 		return res, firstAttemptError(err, req.ID)
 	}
 
+	// From here on the code may have run, and a refusal speaks only for its own attempt.
 	req.OnOutput = nil
-	for retry := 0; retry < retries && broken(err) && sleep(ctx, firstRetry<<retry); retry++ {
+	for away(err) && pause.wait(ctx) {
 		res, err = s.client.attempt(ctx, &req, s.id, true)
 	}
 	if err == nil && onOutput != nil {
@@ -47,30 +47,6 @@ func (s *Session) send(ctx context.Context, req sandbox.Request, maybeRepeated b
 		return sandbox.Result{}, mayHaveRun(err)
 	}
 	return res, nil
-}
-
-// broken reports whether the way to the daemon failed, as against the daemon
-// answering with an error.
-func broken(err error) bool {
-	failure, ok := errors.AsType[*connect.Error](err)
-	if !ok || connect.IsWireError(failure) {
-		return false
-	}
-	switch failure.Code() {
-	case connect.CodeUnavailable, connect.CodeUnknown, connect.CodeInternal, connect.CodeInvalidArgument:
-		return true // The last two are how Connect reports a body that was cut off.
-	default:
-		return false
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // interruptOnCancel returns a context that outlives ctx for long enough to interrupt
@@ -85,7 +61,7 @@ func (s *Session) interruptOnCancel(ctx context.Context, requestID string) (_ co
 		msg := &pb.InterruptRequest{Protocol: wire.Protocol, SessionId: s.id, RequestId: requestID}
 		for {
 			// The call may still be on its way to the daemon.
-			if res, _, _ := ask(outer, s.client, s.client.rpc.Interrupt, msg); res.GetFound() || !sleep(outer, interruptPoll) {
+			if res, _, _ := askWhile(outer, s.client, s.client.rpc.Interrupt, msg, never); res.GetFound() || !sleep(outer, interruptPoll) {
 				return
 			}
 		}
@@ -116,7 +92,9 @@ func (d *delivered) finish(res *sandbox.Result, onOutput func(sandbox.Chunk)) er
 	outputs := []sandbox.Output{res.Stdout, res.Stderr}
 	for i, out := range outputs {
 		n := min(len(d.start[i]), len(out.Head))
-		if int64(d.total[i]) > out.TotalBytes || !bytes.Equal(d.start[i][:n], out.Head[:n]) {
+		// A crash takes the output of the call that it cuts off with it.
+		tooMuch := int64(d.total[i]) > out.TotalBytes && res.Outcome != sandbox.OutcomeLost
+		if tooMuch || !bytes.Equal(d.start[i][:n], out.Head[:n]) {
 			return errStreamDiffers
 		}
 	}

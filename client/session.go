@@ -27,6 +27,13 @@ type SessionOptions struct {
 	Grants []string
 	// WidenGrants adds those that it lacks. That replaces the interpreters, and keeps the files.
 	WidenGrants bool
+	// User is the caller's name for the end user, whose quotas the session counts against.
+	// Rejoining with another is refused.
+	User string
+	// Checkpoint is [record.After] of a record kept from earlier. Opening fails unless the
+	// chain still goes through it, and checks only the links since. Without one, rejoining
+	// checks the whole chain, but cannot tell that its end was cut off.
+	Checkpoint record.Chain
 }
 
 // A Session is one kept sandbox on a daemon. It is safe for concurrent use, and sends
@@ -35,15 +42,20 @@ type Session struct {
 	// Sandbox runs calls in this session.
 	sandbox.Sandbox
 
-	client  *Client
-	id      string
-	floor   sandbox.Isolation
-	created bool
-	grants  []string
+	client            *Client
+	id                string
+	floor             sandbox.Isolation
+	created           bool
+	grants            []string
+	interpreterCopied bool
+	// start is the empty chain, which for a fork has its origin.
+	start record.Chain
 
-	// turn is held by whoever uses chain.
+	// turn is held by whoever uses chain or walked.
 	turn  chan struct{}
 	chain record.Chain
+	// walked has the digests of old records, so that fetching every call reads the chain once.
+	walked map[uint64]string
 	// unanswered has the IDs that the caller chose and that may have run.
 	unanswered sync.Map
 }
@@ -56,6 +68,7 @@ func (c *Client) OpenSession(ctx context.Context, options SessionOptions) (*Sess
 		MinimumIsolation: pb.Isolation(options.MinimumIsolation),
 		Grants:           options.Grants,
 		WidenGrants:      options.WidenGrants,
+		User:             options.User,
 	})
 	if err != nil {
 		return nil, err
@@ -69,46 +82,62 @@ func (c *Client) OpenSession(ctx context.Context, options SessionOptions) (*Sess
 			Detail: fmt.Sprintf("the session is at tier %s, below the floor %s", tier, options.MinimumIsolation),
 		}
 	}
-	s := &Session{
-		client:  c,
-		id:      msg.GetSessionId(),
-		floor:   max(options.MinimumIsolation, sandbox.Isolation(msg.GetMinimumIsolation())),
-		grants:  msg.GetGrants(),
-		created: msg.GetCreated(),
-		turn:    make(chan struct{}, 1),
-		chain:   record.NewChain(msg.GetSessionId()),
-	}
-	s.Runner = s
-	if msg.GetHead() != nil {
-		head := wire.DecodeRecord(msg.GetHead())
-		if err := s.chain.Holds(head); err != nil {
-			return nil, err
-		}
-		s.chain = record.After(head)
+	s := c.newSession(sandbox.SessionInfo{
+		ID:               msg.GetSessionId(),
+		MinimumIsolation: max(options.MinimumIsolation, sandbox.Isolation(msg.GetMinimumIsolation())),
+		Grants:           msg.GetGrants(),
+	})
+	s.created = msg.GetCreated()
+	if err := s.rejoin(ctx, msg.GetHead(), options.Checkpoint); err != nil {
+		return nil, err
 	}
 	return s, nil
 }
+
+func (c *Client) newSession(info sandbox.SessionInfo) *Session {
+	start := record.NewChain(info.ID)
+	start.Origin = info.Origin
+	s := &Session{
+		client: c, id: info.ID, floor: info.MinimumIsolation, grants: info.Grants,
+		start: start, chain: start, turn: make(chan struct{}, 1), walked: map[uint64]string{},
+	}
+	s.Runner = s
+	return s
+}
+
+func (s *Session) takeTurn(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case s.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *Session) endTurn() { <-s.turn }
 
 var errOtherAnswer = &record.Error{Check: record.CheckRequestID, Detail: "it answers another request"}
 
 // ID returns the session's random ID. Keep it out of logs.
 func (s *Session) ID() string { return s.id }
 
-// Created reports whether the session was new, not rejoined.
+// Created reports whether the session was new, not rejoined. It is false too if the
+// answer that said so was lost on its way.
 func (s *Session) Created() bool { return s.created }
 
 // Grants returns the grants that the session had when it was opened or rejoined, sorted.
 func (s *Session) Grants() []string { return slices.Clone(s.grants) }
 
 // Close interrupts the session's calls and deletes it from the daemon.
-func (s *Session) Close(ctx context.Context) error {
-	_, _, err := ask(ctx, s.client, s.client.rpc.CloseSession, &pb.CloseSessionRequest{Protocol: wire.Protocol, SessionId: s.id})
-	return err
-}
+func (s *Session) Close(ctx context.Context) error { return s.client.DeleteSession(ctx, s.id) }
 
-// Run makes a call in the session. If the connection breaks, it asks again under the
-// same request ID, which never runs the code twice. Cancelling ctx interrupts the
-// code, and Run then waits a few seconds more for its result.
+// Run makes a call in the session. If the connection breaks or the daemon restarts, it
+// asks again under the same request ID, which never runs the code twice. A call that a
+// crash cut off gives a result with [sandbox.OutcomeLost]. Cancelling ctx interrupts
+// the code, and Run then waits a few seconds more for its result.
 func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, error) {
 	if req.ID == "" {
 		return s.run(ctx, req, false)
@@ -137,14 +166,10 @@ func (s *Session) run(ctx context.Context, req sandbox.Request, maybeRepeated bo
 	if req.MinimumIsolation >= sandbox.IsolationNone {
 		req.MinimumIsolation = max(req.MinimumIsolation, s.floor)
 	}
-	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
-	case <-ctx.Done():
-	}
-	if ctx.Err() != nil {
+	if s.takeTurn(ctx) != nil {
 		return sandbox.Result{}, dispatch.GaveUp(ctx)
 	}
+	defer s.endTurn()
 
 	ctx, stop := s.interruptOnCancel(ctx, req.ID)
 	defer stop()
@@ -152,10 +177,10 @@ func (s *Session) run(ctx context.Context, req sandbox.Request, maybeRepeated bo
 	if err != nil {
 		return sandbox.Result{}, err
 	}
-	if maybeRepeated && res.Record.Sequence <= s.chain.Sequence {
-		err = s.confirm(ctx, res.Record)
-	} else if err = s.catchUp(ctx, &s.chain, res.Record.Sequence-1, nil); err == nil {
-		err = s.chain.Append(res.Record)
+	if maybeRepeated {
+		err = s.place(ctx, res.Record)
+	} else {
+		err = s.advance(ctx, res.Record)
 	}
 	if err != nil {
 		return sandbox.Result{}, mayHaveRun(err)

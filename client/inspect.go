@@ -1,0 +1,117 @@
+package client
+
+import (
+	"context"
+	"errors"
+
+	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
+	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/record"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// A SessionFilter narrows [Client.Sessions]. An empty field matches every session.
+type SessionFilter struct{ Key, User string }
+
+// Sessions lists the caller's sessions, sorted by ID. No receipt covers the list.
+func (c *Client) Sessions(ctx context.Context, filter SessionFilter) ([]sandbox.SessionInfo, error) {
+	var all []sandbox.SessionInfo
+	for after := ""; ; {
+		page, _, err := ask(ctx, c, c.rpc.ListSessions, &pb.ListSessionsRequest{
+			Protocol: wire.Protocol, Key: filter.Key, User: filter.User, AfterSessionId: after,
+		})
+		if err != nil {
+			return nil, err
+		}
+		if len(page.GetSessions()) == 0 {
+			return all, nil
+		}
+		for _, info := range wire.Map(page.GetSessions(), wire.DecodeSession) {
+			if info.ID <= after {
+				return nil, errors.New("the daemon's list of sessions is out of order")
+			}
+			all, after = append(all, info), info.ID
+		}
+	}
+}
+
+// Session rejoins one of the caller's sessions by its ID, and checks its whole chain.
+func (c *Client) Session(ctx context.Context, id string) (*Session, error) {
+	msg, err := c.getSession(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	s := c.newSession(wire.DecodeSession(msg.GetSession()))
+	if err := s.rejoin(ctx, msg.GetHead(), record.Chain{}); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// DeleteSession closes a session by its ID without checking its chain, so that a
+// damaged one can be removed.
+func (c *Client) DeleteSession(ctx context.Context, id string) error {
+	repeated := false
+	_, _, err := askWhile(ctx, c, c.rpc.CloseSession, &pb.CloseSessionRequest{Protocol: wire.Protocol, SessionId: id}, func(err error) bool {
+		repeated = repeated || broken(err)
+		return away(err)
+	})
+	if repeated && errors.Is(err, sandbox.ErrSessionNotFound) {
+		return nil // An attempt whose answer was lost did it.
+	}
+	return err
+}
+
+func (c *Client) getSession(ctx context.Context, id string) (*pb.GetSessionResponse, error) {
+	msg, requestID, err := ask(ctx, c, c.rpc.GetSession, &pb.GetSessionRequest{Protocol: wire.Protocol, SessionId: id})
+	if err == nil && (msg.GetRequestId() != requestID || msg.GetSession().GetSessionId() != id || id == "") {
+		return nil, errOtherAnswer
+	}
+	return msg, err
+}
+
+// Info returns what the daemon stores about the session. No receipt covers it.
+func (s *Session) Info(ctx context.Context) (sandbox.SessionInfo, error) {
+	msg, err := s.client.getSession(ctx, s.id)
+	if err != nil {
+		return sandbox.SessionInfo{}, err
+	}
+	return wire.DecodeSession(msg.GetSession()), nil
+}
+
+// Call returns the call with this request ID, and waits for one that is running. The
+// result is verified against the request, and its record is placed in the chain. An
+// unknown ID gives [sandbox.ErrCallNotFound].
+func (s *Session) Call(ctx context.Context, requestID string) (sandbox.Request, sandbox.Result, error) {
+	return s.call(ctx, &pb.GetCallRequest{Call: &pb.GetCallRequest_RequestId{RequestId: requestID}},
+		func(res *sandbox.Result) bool { return res.RequestID == requestID })
+}
+
+// CallAt is like [Session.Call], for the call at this place in the chain, from 1.
+func (s *Session) CallAt(ctx context.Context, sequence uint64) (sandbox.Request, sandbox.Result, error) {
+	return s.call(ctx, &pb.GetCallRequest{Call: &pb.GetCallRequest_Sequence{Sequence: sequence}},
+		func(res *sandbox.Result) bool { return res.Record.Sequence == sequence })
+}
+
+func (s *Session) call(ctx context.Context, which *pb.GetCallRequest, wanted func(*sandbox.Result) bool) (sandbox.Request, sandbox.Result, error) {
+	which.Protocol, which.SessionId = wire.Protocol, s.id
+	msg, _, err := ask(ctx, s.client, s.client.rpc.GetCall, which)
+	if err != nil {
+		return sandbox.Request{}, sandbox.Result{}, err
+	}
+	res := wire.DecodeResult(msg.GetResponse())
+	req := wire.DecodeRequest(msg.GetRequest(), res.RequestID)
+	if err = record.Verify(&req, &res, s.id); err == nil && !wanted(&res) {
+		err = errOtherAnswer
+	}
+	if err == nil {
+		if err = s.takeTurn(ctx); err == nil {
+			defer s.endTurn()
+			err = s.place(ctx, res.Record)
+		}
+	}
+	if err != nil {
+		return sandbox.Request{}, sandbox.Result{}, err
+	}
+	return req, res, nil
+}
