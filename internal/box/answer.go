@@ -32,6 +32,8 @@ type answer struct {
 	call   sandbox.Call
 	limits *sandbox.Limits
 	relay  *relay
+	// files is nil unless the box is a session's.
+	files *files
 
 	began         bool
 	displays      dispatch.Displays
@@ -49,6 +51,8 @@ func (a *answer) progress(m *frame.Message) error {
 		_, _ = a.call.Stderr.Write(m.Blob(0))
 	case m.Kind == frame.Request:
 		return a.relay.request(m)
+	case m.Kind == frame.Changes && a.files != nil:
+		return a.files.add(m.Blobs)
 	case m.Kind == frame.Cancel:
 		a.relay.Cancel()
 	case m.Kind == frame.Display && a.displays.Add(string(m.Blob(0)), m.Blob(1), a.limits) == nil:
@@ -81,6 +85,8 @@ func (a *answer) finish(m *frame.Message) (sandbox.Execution, error) {
 		return sandbox.Execution{}, sandbox.Refuse(sandbox.ReasonEnvironment, "the box could not start an interpreter: %.200q", m.Detail)
 	case m.Kind == frame.Refused:
 		return sandbox.Execution{}, dispatch.CannotWrite(dispatch.Clip(m.Detail, 1024), m.Problem == frame.DiskFull, a.limits)
+	case a.files != nil && a.files.finish(m) != nil:
+		return sandbox.Execution{}, errOutOfTurn
 	}
 	return sandbox.Execution{
 		Outcome: m.Outcome, ExitCode: m.ExitCode & 0xff, Value: string(m.Blob(0)),

@@ -1,6 +1,6 @@
 // Package box is the host's side of a sandbox that runs plimsoll-guest. A provider only
-// has to create a box, hand over its byte stream, and destroy it. Everything that comes
-// out of the stream is treated as hostile.
+// has to create a box or find a kept one, hand over its byte stream, and destroy it.
+// Everything that comes out of the stream is treated as hostile.
 package box
 
 import (
@@ -21,6 +21,12 @@ type Box interface {
 	Resume(ctx context.Context) error
 	// Autopsy says what is known of why the box ended.
 	Autopsy(ctx context.Context) Death
+	// Keep lets the box outlive this process, and returns the name, with no space in it,
+	// by which a [Provider] finds it.
+	Keep(ctx context.Context) (name string, err error)
+	// Detach gives up a kept box, which then ends by itself unless it is attached to.
+	Detach()
+	// Destroy, like Pause, leaves alone a box that has since been attached to anew.
 	Destroy()
 }
 
@@ -31,8 +37,19 @@ type Death struct {
 	LastWords string
 }
 
-// Create makes a box that has never been used.
-type Create func(ctx context.Context) (Box, error)
+// A Provider makes boxes, and finds those that were kept.
+type Provider interface {
+	// Create makes a box that has never been used. Its stream is the supervisor's standard
+	// input and output, and must end when this process does.
+	Create(ctx context.Context) (Box, error)
+	// Attach takes over a kept box, and leaves it running. Its stream is that of
+	// `plimsoll-guest attach`, run in the box as root. It fails unless the box was made
+	// just as Create makes one now.
+	Attach(ctx context.Context, name string) (Box, error)
+	// Discard destroys a kept box, whoever holds it. It touches nothing else, and a box
+	// that is gone is no error.
+	Discard(ctx context.Context, name string) error
+}
 
 const helloTime = 2 * time.Minute
 
@@ -47,17 +64,22 @@ type conn struct {
 	lastID uint64
 }
 
-func dial(ctx context.Context, create Create, settings *frame.Settings) (*conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, helloTime)
-	defer cancel()
-	b, err := create(ctx)
-	if err != nil {
-		return nil, err
-	}
+func newConn(b Box, settings *frame.Settings) *conn {
 	c := &conn{Box: b, out: frame.NewWriter(b), frames: make(chan *frame.Message), closed: make(chan struct{})}
 	in := frame.NewReader(b)
 	in.Bound(settings.Limits)
 	go c.receive(in)
+	return c
+}
+
+func dial(ctx context.Context, provider Provider, settings *frame.Settings) (*conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, helloTime)
+	defer cancel()
+	b, err := provider.Create(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := newConn(b, settings)
 	if _, err := c.ask(ctx, &frame.Message{Kind: frame.Hello, Settings: settings}, nil); err != nil {
 		defer c.destroy()
 		return nil, fmt.Errorf("the box did not start: %w: %q", err, b.Autopsy(ctx).LastWords)
@@ -84,7 +106,7 @@ func (c *conn) receive(in *frame.Reader) {
 
 var errOutOfTurn = errors.New("the supervisor sent a frame out of turn")
 
-// dead reports whether the box has ended, or has spoken unasked.
+// dead reports whether the box has ended, or has spoken unasked, as it does when it is taken over.
 func (c *conn) dead() bool {
 	select {
 	case <-c.frames:
@@ -128,6 +150,11 @@ func (c *conn) ask(ctx context.Context, request *frame.Message, progress func(*f
 		return nil, err
 	}
 	return nil, errors.New("the stream from the box ended or was damaged") // The cause would hold the engine's address.
+}
+
+func (c *conn) detach() {
+	close(c.closed)
+	c.Detach()
 }
 
 func (c *conn) destroy() {

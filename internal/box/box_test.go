@@ -13,10 +13,33 @@ import (
 // subverted is a box whose supervisor has been taken over, which no real guest can be made to do.
 type subverted struct{ net.Conn }
 
-func (subverted) Pause(context.Context) error   { return nil }
-func (subverted) Resume(context.Context) error  { return nil }
-func (subverted) Autopsy(context.Context) Death { return Death{} }
-func (s subverted) Destroy()                    { _ = s.Close() }
+func (subverted) Pause(context.Context) error          { return nil }
+func (subverted) Resume(context.Context) error         { return nil }
+func (subverted) Autopsy(context.Context) Death        { return Death{} }
+func (subverted) Keep(context.Context) (string, error) { return "kept", nil }
+func (s subverted) Detach()                            { _ = s.Close() }
+func (s subverted) Destroy()                           { _ = s.Close() }
+
+// script makes boxes that answer each request with the next frames.
+type script [][]frame.Message
+
+func (s script) Create(context.Context) (Box, error) {
+	host, guest := net.Pipe()
+	go func() {
+		in, out := frame.NewReader(guest), frame.NewWriter(guest)
+		in.Bound(sandbox.Limits{}.WithDefaults())
+		for _, answers := range s {
+			_, _ = in.Read()
+			for _, m := range answers {
+				_ = out.Write(&m)
+			}
+		}
+	}()
+	return subverted{host}, nil
+}
+
+func (script) Attach(context.Context, string) (Box, error) { return nil, sandbox.ErrSandboxGone }
+func (script) Discard(context.Context, string) error       { return nil }
 
 type backend struct{ *Pool }
 
@@ -39,23 +62,11 @@ func TestTheHostBelievesOnlyWhatACallCouldHaveMade(t *testing.T) {
 		"an artifact too many":      {artifact, artifact, done},
 		"an artifact too large":     {{Kind: frame.Artifact, ID: call, Blobs: [][]byte{make([]byte, 11)}}, done},
 		"a display that is no type": {{Kind: frame.Display, ID: call, Blobs: [][]byte{[]byte("\xff")}}, done},
+		"changes to a fresh run":    {{Kind: frame.Changes, ID: call}, done},
 		"a request of its own":      {{Kind: frame.Exec, ID: call}, done},
 	} {
 		limits := sandbox.Limits{FileBytes: 10}.WithDefaults()
-		pool := NewPool(Config{MaxBoxes: 1, Settings: frame.Settings{Limits: limits}, Create: func(context.Context) (Box, error) {
-			host, guest := net.Pipe()
-			go func() {
-				in, out := frame.NewReader(guest), frame.NewWriter(guest)
-				in.Bound(limits)
-				for _, answers := range [][]frame.Message{{{Kind: frame.Done, ID: 1}}, frames} {
-					_, _ = in.Read()
-					for _, m := range answers {
-						_ = out.Write(&m)
-					}
-				}
-			}()
-			return subverted{host}, nil
-		}})
+		pool := NewPool(Config{MaxBoxes: 1, Settings: frame.Settings{Limits: limits}, Provider: script{{{Kind: frame.Done, ID: 1}}, frames}})
 		res, err := dispatch.New(backend{pool}).Run(t.Context(), sandbox.Request{Project: &sandbox.Project{Steps: []string{"a"}, Artifacts: []string{"b"}}})
 		if want := map[bool]sandbox.Outcome{true: sandbox.OutcomeOK, false: sandbox.OutcomeLost}[name == ""]; err != nil || res.Outcome != want {
 			t.Errorf("%q gave %s, %v", name, res.Outcome, err)

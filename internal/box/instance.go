@@ -26,8 +26,9 @@ type instance struct {
 	paused bool
 	idle   *time.Timer
 	closed bool
-	// unreported is set when a box was lost between calls, until a call has been told.
-	unreported bool
+	// files and handle are a session's.
+	files  *files
+	handle handle
 }
 
 func (in *instance) limits() *sandbox.Limits { return &in.pool.config.Settings.Limits }
@@ -42,33 +43,31 @@ func (in *instance) connect(ctx context.Context) (err error) {
 	return sandbox.Refuse(sandbox.ReasonEnvironment, "starting a box: %w", err)
 }
 
-var errLost = sandbox.Refuse(sandbox.ReasonEnvironment,
-	"this session's sandbox was lost, with its variables and files: the next call starts a new one")
+var errGone = sandbox.Refuse(sandbox.ReasonEnvironment, "%w: its box has ended, with its variables", sandbox.ErrSandboxGone)
 
-// wake leaves a running box, or refuses. A loss is never passed over in silence: it is
-// reported until it has refused one call.
-func (in *instance) wake(ctx context.Context, isCall bool) error {
+// wake leaves a running box, or refuses. A session's box is never replaced in silence.
+func (in *instance) wake(ctx context.Context) error {
 	if in.closed {
 		return sandbox.Refuse(sandbox.ReasonEnvironment, "the provider is closed")
 	}
 	if in.conn != nil && in.paused {
-		if err := in.withSlack(in.conn.Resume); err != nil && !in.conn.dead() {
+		if err := in.withSlack(in.conn.Resume); errors.Is(err, sandbox.ErrSandboxGone) || in.conn.dead() {
+			in.lose()
+		} else if err != nil {
 			return sandbox.Refuse(sandbox.ReasonEnvironment, "waking the box: %w", err)
 		}
 		in.paused = false
 	}
 	if in.conn != nil && in.conn.dead() {
 		in.lose()
-		in.unreported = in.Session
 	}
-	if in.unreported {
-		in.unreported = !isCall
-		return errLost
+	switch {
+	case in.conn != nil:
+		return nil
+	case in.Session:
+		return errGone
 	}
-	if in.conn == nil {
-		return in.connect(ctx)
-	}
-	return nil
+	return in.connect(ctx)
 }
 
 func (in *instance) withSlack(step func(context.Context) error) error {
@@ -105,7 +104,7 @@ func (in *instance) rest() {
 func (in *instance) Exec(ctx context.Context, call sandbox.Call) (sandbox.Execution, error) {
 	in.mu.Lock()
 	defer in.rest()
-	if err := in.wake(ctx, true); err != nil {
+	if err := in.wake(ctx); err != nil {
 		return sandbox.Execution{}, err
 	}
 	c, request := in.conn, encodeCall(call)
@@ -121,12 +120,15 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (sandbox.Execut
 		}
 	})()
 
-	answer := &answer{call: call, limits: in.limits(), relay: newRelay(ctx, call.Host, c.out, request.ID)}
+	answer := &answer{call: call, limits: in.limits(), files: in.files, relay: newRelay(ctx, call.Host, c.out, request.ID)}
 	last, err := c.ask(patience, request, answer.progress)
 	answer.relay.Close()
 	if err == nil {
 		var done sandbox.Execution
 		if done, err = answer.finish(last); !errors.Is(err, errOutOfTurn) {
+			if err == nil {
+				in.handle.calls++
+			}
 			return done, err
 		}
 	}
@@ -141,7 +143,7 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (sandbox.Execut
 func (in *instance) query(ctx context.Context, request *frame.Message) (answer *frame.Message, _ error) {
 	in.mu.Lock()
 	defer in.rest()
-	if err := in.wake(ctx, false); err != nil {
+	if err := in.wake(ctx); err != nil {
 		return nil, err
 	}
 	err := in.withSlack(func(ctx context.Context) (err error) {
@@ -150,29 +152,32 @@ func (in *instance) query(ctx context.Context, request *frame.Message) (answer *
 	})
 	if err != nil {
 		in.lose()
-		in.unreported = true
-		return nil, errLost
+		return nil, errGone
 	}
 	return answer, nil
 }
 
-// Close returns at once. The box counts against the limit until it is gone.
-func (in *instance) Close() error {
+// end reports whether the instance was still open, and takes its box, if it has one.
+func (in *instance) end() (c *conn, wasOpen bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.closed {
-		return nil
-	}
-	if in.closed = true; in.idle != nil {
+	if in.idle != nil {
 		in.idle.Stop()
 	}
-	c := in.conn
-	in.conn = nil
-	go func() {
-		defer in.pool.leave(in)
-		if c != nil {
-			c.destroy()
-		}
-	}()
+	c, wasOpen = in.conn, !in.closed
+	in.conn, in.closed = nil, true
+	return c, wasOpen
+}
+
+// Close returns at once. The box counts against the limit until it is gone.
+func (in *instance) Close() error {
+	if c, wasOpen := in.end(); wasOpen {
+		go func() {
+			defer in.pool.leave(in)
+			if c != nil {
+				c.destroy()
+			}
+		}()
+	}
 	return nil
 }

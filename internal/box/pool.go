@@ -20,7 +20,7 @@ const (
 
 // Config says how a [Pool] makes and keeps boxes.
 type Config struct {
-	Create   Create
+	Provider Provider
 	Settings frame.Settings
 	// Size is how many unused boxes to keep ready, and MaxBoxes how many may be in use.
 	Size, MaxBoxes int
@@ -58,7 +58,7 @@ func (p *Pool) Fill() {
 
 func (p *Pool) keepOne() {
 	for pause := refillDelay; p.sleep(pause); {
-		c, err := dial(p.ctx, p.config.Create, &p.config.Settings)
+		c, err := dial(p.ctx, p.config.Provider, &p.config.Settings)
 		if err != nil {
 			pause = min(max(2*pause, refillPause), longestPause) // A call makes its own box, and reports why it cannot.
 			continue
@@ -95,7 +95,7 @@ func (p *Pool) take(ctx context.Context) (*conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(p.ctx, cancel)()
-	return dial(ctx, p.config.Create, &p.config.Settings)
+	return dial(ctx, p.config.Provider, &p.config.Settings)
 }
 
 // Start implements the method of [sandbox.Backend].
@@ -105,7 +105,7 @@ func (p *Pool) Start(ctx context.Context, options sandbox.StartOptions) (sandbox
 		return nil, err
 	}
 	in.mu.Lock()
-	err := in.connect(ctx)
+	err := in.open(ctx)
 	in.mu.Unlock()
 	if err != nil {
 		_ = in.Close()

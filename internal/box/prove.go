@@ -88,7 +88,6 @@ func (p *Proof) check(diskBytes int64) error {
 	need(!slices.ContainsFunc(p.Interfaces, func(name string) bool { return name != "lo" }), "the box has a network: %q", p.Interfaces)
 	need(p.ReadOnlyRoot, "the root is not read-only")
 	need(p.DiskBytes["/work"] > 0, "guest code cannot write to /work")
-	const page = 64 << 10
 	for dir, bytes := range p.DiskBytes {
 		need(bytes > 0 && bytes < diskBytes+page, "%q is writable, and is not limited to %s", dir, size.Format(diskBytes))
 	}

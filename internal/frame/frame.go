@@ -113,6 +113,13 @@ type Writer struct {
 // NewWriter returns a writer that sends a small frame in one write.
 func NewWriter(to io.Writer) *Writer { return &Writer{to: bufio.NewWriterSize(to, firstRead)} }
 
+// Reset moves to another stream, and forgets any failure of the last.
+func (w *Writer) Reset(to io.Writer) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.to.Reset(to)
+}
+
 func (w *Writer) Write(m *Message) error {
 	header, err := json.Marshal(m)
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 )
 
 // Version changes when a host and a supervisor can no longer work together.
-const Version = 2
+const Version = 3
 
 // Kind says what a message is, and so what its Blobs are.
 type Kind string
@@ -28,6 +28,13 @@ const (
 	Read Kind = "read"
 	// Answer has the broker's message for the Request with the same Ticket.
 	Answer Kind = "answer"
+	// Restore has a [Batch] of entries for a new box's work directory, each folder before what it holds.
+	Restore Kind = "restore"
+	// Keep makes the box a session's, with a Token and a Linger. Each Exec then reports its Changes.
+	Keep Kind = "keep"
+	// Attach comes first on every later stream, and sets Linger anew. The box ends unless its
+	// Token, Calls and Settings are those. Done has, as its Ticket, the highest ID used so far.
+	Attach Kind = "attach"
 )
 
 // From the supervisor. Each answer ends with Done or Refused.
@@ -44,7 +51,12 @@ const (
 	Step Kind = "step"
 	// Artifact has the content of a project's next artifact, or else a Problem.
 	Artifact Kind = "artifact"
-	// Done, for an Exec, has the value and the error's name, message and stack.
+	// Changes has a [Batch] of what a call did to the work directory.
+	Changes Kind = "changes"
+	// Evicted tells a host, unasked, that another has attached.
+	Evicted Kind = "evicted"
+	// Done, for an Exec, has the value and the error's name, message and stack. It has a
+	// Problem if the Changes are not whole.
 	Done Kind = "done"
 	// Refused means that nothing changed.
 	Refused Kind = "refused"
@@ -60,6 +72,11 @@ type Message struct {
 	Ticket uint64 `json:",omitempty"`
 
 	Settings *Settings `json:",omitempty"`
+	// Token tells one supervisor from every other, and Calls counts the Execs that it has not refused.
+	Token string `json:",omitempty"`
+	Calls uint64 `json:",omitempty"`
+	// Linger is how long an idle box outlives its stream.
+	Linger time.Duration `json:",omitempty"`
 
 	// Language is zero for a project, and for a call that only writes files.
 	Language  sandbox.Language `json:",omitempty"`
@@ -100,6 +117,8 @@ const (
 	TooLarge Problem = "too_large"
 	DiskFull Problem = "disk_full"
 	InTheWay Problem = "in_the_way"
+	TooMany  Problem = "too_many"
+	TooLong  Problem = "too_long"
 	Failed   Problem = "failed"
 )
 
@@ -119,7 +138,7 @@ type Settings struct {
 // Bound sets the limits that any honest frame but an Answer stays within.
 func (r *Reader) Bound(limits sandbox.Limits) {
 	const perFile, slack = 4 << 10, 8<<20 + hostcall.MaxRequest
-	r.MaxBlobs = 4*limits.Files + 8
+	r.MaxBlobs = max(4*limits.Files+8, batchBlobs)
 	r.MaxBytes = limits.SourceBytes + limits.FileBytes + 2*limits.OutputBytes + int64(limits.Files)*perFile + slack
 }
 

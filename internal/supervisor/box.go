@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/cell"
@@ -33,6 +34,9 @@ type box struct {
 	interpreters map[bool]*interpreter
 	cells        int
 	oomKills     *oomCounter
+	session
+	// running is set from when an Exec has arrived until just before it is answered.
+	running atomic.Bool
 }
 
 func newBox(settings *frame.Settings, out *frame.Writer) (_ *box, err error) {
@@ -87,9 +91,22 @@ func (b *box) answer(r request) (err error) {
 	defer b.freezer.Reset(freezeAfter)
 
 	var reply *frame.Message
+	if b.stranger != (r.Kind == frame.Attach) {
+		return errors.New("a request out of turn")
+	}
+	b.lastID = max(b.lastID, r.ID)
 	switch r.Kind {
 	case frame.Exec:
 		reply, err = b.exec(r)
+		if err == nil && reply.Kind == frame.Done {
+			err = b.reportChanges(r.ID, reply)
+		}
+	case frame.Restore:
+		reply, err = b.withFiles(func(dir string) *frame.Message { return b.restorer.add(dir, r.Blobs) })
+	case frame.Keep:
+		reply, err = b.withFiles(func(dir string) *frame.Message { return b.keep(dir, r.Message) })
+	case frame.Attach:
+		reply, err = b.attach(r.Message)
 	case frame.List:
 		reply, err = b.withFiles(listFiles)
 	case frame.Read:
@@ -103,7 +120,9 @@ func (b *box) answer(r request) (err error) {
 		return err
 	}
 	reply.ID = r.ID
-	return b.out.Write(reply)
+	b.running.Store(false)
+	_ = b.out.Write(reply) // If the stream has ended, its reader sees that.
+	return nil
 }
 
 // withFiles works on the guest's directory as the guest, while none of its code runs.

@@ -6,15 +6,17 @@
 package supervisor
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
-	"github.com/plimsoll-sandbox/plimsoll/internal/hostcall"
 )
 
 // The image's layout.
@@ -29,11 +31,13 @@ func Main() int {
 	switch {
 	case len(os.Args) == 2 && os.Args[1] == "probe":
 		err = json.NewEncoder(os.Stdout).Encode(probe())
+	case len(os.Args) == 2 && os.Args[1] == "attach":
+		err = offerStream()
 	case os.Getpid() != 1:
 		// It signals every process that it can see.
 		err = errors.New("this program runs only as the first process of a box")
 	default:
-		err = serve(frame.NewReader(pollable(0)), frame.NewWriter(os.Stdout))
+		err = serve(newStream(0, 1, nil))
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		fmt.Fprintln(os.Stderr, "plimsoll-guest:", err)
@@ -42,60 +46,39 @@ func Main() int {
 	return 0
 }
 
-type request struct {
-	*frame.Message
-	// ctx ends when the host interrupts the request.
-	ctx       context.Context
-	interrupt context.CancelFunc
-}
-
-// serve returns when the host goes away, which ends the box.
-func serve(in *frame.Reader, out *frame.Writer) error {
-	hello, err := in.Read()
+// serve returns when the host has gone away and no other has come in time, which ends the box.
+func serve(s *stream) error {
+	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE) // Ignoring it would pass that on to guest code.
+	hello, err := s.frames.Read()
 	if err != nil {
 		return err
 	}
 	if hello.Settings == nil || hello.Settings.Version != frame.Version {
 		return fmt.Errorf("this image speaks protocol %d and the host does not: rebuild it with make docker-images", frame.Version)
 	}
-	in.Bound(hello.Settings.Limits)
-	in.MaxBytes += hostcall.MaxAnswer
-	b, err := newBox(hello.Settings, out)
+	offers, err := listenForStreams()
 	if err != nil {
 		return err
 	}
-	if err := out.Write(&frame.Message{Kind: frame.Done, ID: hello.ID}); err != nil {
+	b, err := newBox(hello.Settings, frame.NewWriter(s.out))
+	if err != nil {
 		return err
 	}
-
-	failed, requests := make(chan error, 2), make(chan request, 1)
-	go func() { failed <- receive(in, requests, &b.switchboard) }()
-	go func() {
-		for r := range requests {
-			if err := b.answer(r); err != nil {
-				failed <- err
-			}
-		}
-	}()
-	return <-failed
-}
-
-func receive(in *frame.Reader, requests chan<- request, board *switchboard) error {
-	var current request
+	if err := b.out.Write(&frame.Message{Kind: frame.Done, ID: hello.ID}); err != nil {
+		return err
+	}
 	for {
-		m, err := in.Read()
-		if err != nil {
+		if s, err = b.converse(s, offers); err != nil {
 			return err
 		}
-		switch {
-		case m.Kind == frame.Answer:
-			board.deliver(m)
-		case m.Kind != frame.Interrupt:
-			current = request{Message: m}
-			current.ctx, current.interrupt = context.WithCancel(context.Background())
-			requests <- current
-		case current.Message != nil && m.ID == current.ID:
-			current.interrupt()
+		if s == nil {
+			select {
+			case s = <-offers:
+			case <-time.After(b.linger):
+				return nil
+			}
 		}
+		b.out.Reset(s.out)
+		b.stranger = true
 	}
 }

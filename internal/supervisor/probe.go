@@ -5,6 +5,7 @@ package supervisor
 import (
 	"encoding/json"
 	"errors"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -45,6 +46,9 @@ func probe() frame.Probe {
 		if _, err := unix.Open(path, unix.O_WRONLY|unix.O_NONBLOCK, 0); err == nil {
 			p.Reached = append(p.Reached, "write to "+path)
 		}
+	}
+	if _, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: attachSocket}); err == nil {
+		p.Reached = append(p.Reached, "attach to it")
 	}
 	for _, dir := range []string{workDir, "/tmp", "/dev/shm", "/dev"} {
 		if file, err := os.CreateTemp(dir, ""); err == nil {

@@ -2,9 +2,11 @@ package docker
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"strings"
 	"time"
 
@@ -12,9 +14,12 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/box"
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
 	"github.com/plimsoll-sandbox/plimsoll/providers/docker/internal/engineapi"
+	"github.com/plimsoll-sandbox/plimsoll/record"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
 const (
+	supervisor = "/opt/plimsoll/plimsoll-guest"
 	engineTime = 30 * time.Second
 	// When gVisor meets a cgroup's limit, the whole box dies. So the supervisor enforces the
 	// limits inside, and the cgroup stands further out, with room for gVisor's own needs.
@@ -30,8 +35,8 @@ func newSpec(imageID string, rt runtime, config *Config) engineapi.Spec {
 	}
 	disk := config.Limits.DiskBytes
 	spec := engineapi.Spec{
-		Image: imageID, Entrypoint: []string{"/opt/plimsoll/plimsoll-guest"}, User: "0:0", WorkingDir: "/", Hostname: "sandbox",
-		// The supervisor's input closes when this process dies, and that ends the box.
+		Image: imageID, Entrypoint: []string{supervisor}, User: "0:0", WorkingDir: "/", Hostname: "sandbox",
+		// The supervisor's input closes when this process dies, and that ends a box that is not kept.
 		OpenStdin: true, StdinOnce: true, AttachStdin: true, AttachStdout: true, AttachStderr: true,
 		HostConfig: engineapi.HostConfig{
 			Runtime: rt.name, NetworkMode: "none", IpcMode: "none", ReadonlyRootfs: true,
@@ -61,15 +66,26 @@ type maker struct {
 	engine *engineapi.Client
 	owner  *owner
 	spec   engineapi.Spec
+	// recipe is a digest of all that decides a box's walls.
+	recipe string
 }
 
-// create does not abandon a step when ctx ends, since the engine would finish it unseen.
-func (m *maker) create(ctx context.Context) (_ box.Box, err error) {
+func newMaker(o *owner, imageID string, rt runtime, config *Config) *maker {
+	spec := newSpec(imageID, rt, config)
+	recipe, _ := json.Marshal([]any{spec, rt.program})
+	return &maker{engine: o.engine, owner: o, spec: spec, recipe: record.Hash(recipe)}
+}
+
+// Create does not abandon a step when ctx ends, since the engine would finish it unseen.
+func (m *maker) Create(ctx context.Context) (_ box.Box, err error) {
 	steps, cancel := context.WithTimeout(context.WithoutCancel(ctx), engineTime)
 	defer cancel()
-	c := &container{engine: m.engine, owner: m.owner, name: "plimsoll-" + strings.ToLower(dispatch.NewID())}
+	name := "plimsoll-" + strings.ToLower(dispatch.NewID())
+	c := &container{engine: m.engine, owner: m.owner, firstName: name, name: name}
 	spec := m.spec
-	spec.Labels = m.owner.adopt(c.name)
+	spec.Labels = m.owner.labels(name)
+	spec.Labels[labelRecipe] = m.recipe
+	m.owner.adopt(name)
 	for _, step := range []func() error{
 		func() error { return m.engine.Create(steps, c.name, &spec) },
 		func() error { return m.readBack(steps, c.name) },
@@ -95,7 +111,8 @@ func (m *maker) readBack(ctx context.Context, name string) error {
 		return err
 	}
 	got, want := &made.HostConfig, &m.spec.HostConfig
-	if made.Image != m.spec.Image || got.Runtime != want.Runtime || got.NetworkMode != want.NetworkMode || !got.ReadonlyRootfs ||
+	if made.Config.Labels[labelRecipe] != m.recipe || made.Image != m.spec.Image ||
+		got.Runtime != want.Runtime || got.NetworkMode != want.NetworkMode || !got.ReadonlyRootfs ||
 		got.Memory != want.Memory || got.NanoCPUs != want.NanoCPUs || got.PidsLimit != want.PidsLimit {
 		return errors.New("the engine did not keep the container's limits")
 	}
@@ -107,7 +124,8 @@ type container struct {
 	stream io.ReadWriteCloser
 	engine *engineapi.Client
 	owner  *owner
-	name   string
+	// name changes when the box is kept. firstName is in its labels for good.
+	firstName, name string
 }
 
 func (c *container) Write(p []byte) (int, error) { return c.stream.Write(p) }
@@ -119,7 +137,10 @@ func (c *container) Pause(ctx context.Context) error { return c.engine.Do(ctx, "
 func (c *container) Resume(ctx context.Context) error {
 	err := c.engine.Do(ctx, "unpause", c.name)
 	if err != nil {
-		if made, inspectErr := c.engine.Inspect(ctx, c.name); inspectErr == nil && !made.State.Paused {
+		switch made, inspectErr := c.engine.Inspect(ctx, c.name); {
+		case engineapi.IsStatus(inspectErr, http.StatusNotFound), inspectErr == nil && !made.State.Running:
+			return sandbox.ErrSandboxGone
+		case inspectErr == nil && !made.State.Paused:
 			return nil
 		}
 	}

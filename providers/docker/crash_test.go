@@ -26,6 +26,10 @@ func TestMain(m *testing.M) {
 		os.Args = os.Args[:1]
 		os.Exit(daemon.Main())
 	}
+	if os.Getenv(beHolder) != "" {
+		hold(os.Args[1], os.Args[2])
+		return
+	}
 	os.Exit(m.Run())
 }
 
@@ -36,6 +40,7 @@ func startDaemon(t *testing.T, runtime, cacheDir string) (*exec.Cmd, *client.Cli
 	cmd.Env = []string{
 		beDaemon + "=1", "DOCKER_HOST=" + os.Getenv("DOCKER_HOST"), "SANDBOX_PROVIDER=docker", "SANDBOX_DOCKER_RUNTIME=" + runtime,
 		"PLIMSOLL_CACHE_DIR=" + cacheDir, "PLIMSOLL_ADDR=127.0.0.1:0", "PLIMSOLL_TOKEN=" + token, "PLIMSOLL_PAUSE_AFTER=1s",
+		"PLIMSOLL_STATE_DIR=" + t.TempDir(), "PLIMSOLL_STORE=off",
 	}
 	log := bufio.NewScanner(Must(cmd.StderrPipe()))
 	Must(0, cmd.Start())

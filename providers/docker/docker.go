@@ -113,9 +113,8 @@ func (b *backend) start(ctx context.Context, config Config) (err error) {
 	}
 
 	b.owner = newOwner(b.engine, config.CacheDir)
-	maker := &maker{engine: b.engine, owner: b.owner, spec: newSpec(image.ID, rt, &config)}
 	b.Pool = box.NewPool(box.Config{
-		Create:     maker.create,
+		Provider:   newMaker(b.owner, image.ID, rt, &config),
 		Settings:   frame.Settings{Limits: limits, Threads: int(math.Ceil(config.CPUs)), OwnKernel: rt.configuredAsGVisor, Processes: config.Processes},
 		Size:       cmp.Or(config.PoolSize, 2),
 		MaxBoxes:   cmp.Or(config.MaxBoxes, max(8, int(info.MemTotal>>28))),
@@ -131,7 +130,7 @@ func (b *backend) start(ctx context.Context, config Config) (err error) {
 	tier, facts := rt.judge(proof, &config)
 	b.description = sandbox.Description{
 		Provider: "docker", Isolation: tier, Evidence: sandbox.Evidence{Digest: image.ID, Facts: facts},
-		Languages: box.Languages, Packages: proof.Packages, Projects: true, Limits: limits, SessionExpiry: time.Hour,
+		Languages: box.Languages, Packages: proof.Packages, Projects: true, Limits: limits,
 	}
 	b.Fill()
 	return nil

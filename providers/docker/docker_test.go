@@ -135,9 +135,7 @@ func TestAnIdleBoxIsPausedAndALostOneIsReported(t *testing.T) {
 		Value(t, session, "n")
 
 		Must(0, o.engine.Remove(t.Context(), o.list()[0].ID))
-		Eventually(t, "the loss is seen", func() bool { _, err := session.ListFiles(t.Context()); return err != nil })
-		_, err = session.Run(t.Context(), JS("n"))
-		Refused(t, err, sandbox.ReasonEnvironment, "was lost")
+		Eventually(t, "there is a new box", func() bool { _, err := session.ListFiles(t.Context()); return err == nil && len(o.list()) == 1 })
 		if res := Must(session.Run(t.Context(), JS("typeof n"))); res.Value != "'undefined'" || !res.State.FreshInterpreter {
 			t.Errorf("after the loss: %s, %+v", res.Value, res.State)
 		}

@@ -19,6 +19,7 @@ const (
 	labelOwner   = "plimsoll.owner"
 	labelName    = "plimsoll.name"
 	labelExpires = "plimsoll.expires"
+	labelRecipe  = "plimsoll.recipe"
 
 	// boxLife is when any provider may remove a box, whoever made it.
 	boxLife = 30 * 24 * time.Hour
@@ -66,15 +67,18 @@ func newOwner(engine *engineapi.Client, cacheDir string) *owner {
 	return o
 }
 
-// adopt returns the labels for a new container.
-func (o *owner) adopt(name string) map[string]string {
-	o.live.Store(name, true)
+// labels are those of a new container.
+func (o *owner) labels(name string) map[string]string {
 	return map[string]string{labelOwner: o.id, labelName: name, labelExpires: time.Now().Add(boxLife).UTC().Format(time.RFC3339)}
 }
 
+// adopt must come before a container has the name.
+func (o *owner) adopt(name string) { o.live.Store(name, true) }
+
 func (o *owner) disown(name string) { o.live.Delete(name) }
 
-// sweep removes the containers that no living provider uses, and reports whether it got them all.
+// sweep removes the containers that no living provider uses and that are not waiting for one.
+// It reports whether it got them all.
 func (o *owner) sweep(ctx context.Context) (clean bool) {
 	ctx, cancel := context.WithTimeout(ctx, engineTime)
 	defer cancel()
@@ -85,12 +89,7 @@ func (o *owner) sweep(ctx context.Context) (clean bool) {
 	}
 	clean = true
 	for _, c := range containers {
-		id := c.Labels[labelOwner]
-		_, inUse := o.live.Load(c.Labels[labelName])
-		expires, err := time.Parse(time.RFC3339, c.Labels[labelExpires])
-		if _, isDead := dead[id]; isDead || id == o.id && !inUse || err == nil && time.Now().After(expires) {
-			clean = o.engine.Remove(ctx, c.ID) == nil && clean
-		}
+		clean = o.tidy(ctx, &c, dead) == nil && clean
 	}
 	for id, since := range dead {
 		if clean && time.Since(since) > engineTime {
@@ -98,6 +97,23 @@ func (o *owner) sweep(ctx context.Context) (clean bool) {
 		}
 	}
 	return clean
+}
+
+// tidy goes by name, and so misses a container that was kept or taken over since it was listed.
+func (o *owner) tidy(ctx context.Context, c *engineapi.Summary, dead map[string]time.Time) error {
+	name := c.Name()
+	id, kept := holder(c)
+	_, inUse := o.live.Load(name)
+	_, isDead := dead[id]
+	orphan := isDead || id == o.id && !inUse
+	expires, err := time.Parse(time.RFC3339, c.Labels[labelExpires])
+	switch {
+	case err == nil && time.Now().After(expires), orphan && !kept, kept && !inUse && (c.State == "exited" || c.State == "dead"):
+		return o.engine.Remove(ctx, name)
+	case orphan && c.State == "paused":
+		return o.engine.Do(ctx, "unpause", name) // Its supervisor can then count its time, and end.
+	}
+	return nil
 }
 
 // deadOwners says since when each has been known to be dead.

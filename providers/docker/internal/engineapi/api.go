@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 )
 
 // Info is what an engine says of itself.
@@ -56,6 +57,7 @@ type HostConfig struct {
 // A Container is one as it was inspected.
 type Container struct {
 	Image      string
+	Config     struct{ Labels map[string]string }
 	HostConfig HostConfig
 	State      struct{ Running, Paused, OOMKilled bool }
 }
@@ -63,7 +65,18 @@ type Container struct {
 // A Summary is a container in a list.
 type Summary struct {
 	ID, State string
+	Names     []string
 	Labels    map[string]string
+}
+
+// Name is the container's own, without the slash.
+func (s *Summary) Name() string {
+	for _, name := range s.Names {
+		if name = strings.TrimPrefix(name, "/"); !strings.Contains(name, "/") {
+			return name
+		}
+	}
+	return s.ID
 }
 
 func get[T any](ctx context.Context, c *Client, path string) (result T, err error) {
@@ -100,6 +113,11 @@ func (c *Client) Do(ctx context.Context, action, name string) error {
 	return c.call(ctx, http.MethodPost, "/containers/"+name+"/"+action, nil, nil)
 }
 
+// Rename fails if the container no longer has that name.
+func (c *Client) Rename(ctx context.Context, name, to string) error {
+	return c.call(ctx, http.MethodPost, "/containers/"+name+"/rename?name="+to, nil, nil)
+}
+
 // Remove kills and removes a container. One that is gone is no error.
 func (c *Client) Remove(ctx context.Context, name string) error {
 	err := c.call(ctx, http.MethodDelete, "/containers/"+name+"?force=1&v=1", nil, nil)
@@ -111,8 +129,22 @@ func (c *Client) Remove(ctx context.Context, name string) error {
 
 // Attach returns a container's standard input, and its output as [Demux] reads it.
 func (c *Client) Attach(ctx context.Context, name string) (io.ReadWriteCloser, error) {
-	res, err := c.send(ctx, http.MethodPost, "/containers/"+name+"/attach?stream=1&stdin=1&stdout=1&stderr=1", nil,
-		http.Header{"Connection": {"Upgrade"}, "Upgrade": {"tcp"}})
+	return c.upgrade(ctx, "/containers/"+name+"/attach?stream=1&stdin=1&stdout=1&stderr=1", nil)
+}
+
+// Exec runs a command in a container as its user, and returns a stream like that of [Client.Attach].
+func (c *Client) Exec(ctx context.Context, name string, command ...string) (io.ReadWriteCloser, error) {
+	var made struct{ ID string }
+	spec := map[string]any{"Cmd": command, "AttachStdin": true, "AttachStdout": true, "AttachStderr": true}
+	if err := c.call(ctx, http.MethodPost, "/containers/"+name+"/exec", spec, &made); err != nil {
+		return nil, err
+	}
+	return c.upgrade(ctx, "/exec/"+made.ID+"/start", struct{}{})
+}
+
+func (c *Client) upgrade(ctx context.Context, path string, body any) (io.ReadWriteCloser, error) {
+	res, err := c.send(ctx, http.MethodPost, path, body,
+		http.Header{"Connection": {"Upgrade"}, "Upgrade": {"tcp"}, "Content-Type": {"application/json"}})
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,163 @@
+package box
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// A handle is a kept box at one point in its life.
+type handle struct {
+	// name is the provider's, and is empty if the box is not kept.
+	name, token string
+	calls       uint64
+}
+
+func (h handle) String() string {
+	if h.name == "" {
+		return ""
+	}
+	return fmt.Sprint(h.name, " ", h.token, " ", h.calls)
+}
+
+func parseHandle(text string) (_ handle, ok bool) {
+	words := strings.Fields(text)
+	if len(words) != 3 {
+		return handle{}, false
+	}
+	calls, err := strconv.ParseUint(words[2], 10, 64)
+	return handle{name: words[0], token: words[1], calls: calls}, err == nil
+}
+
+// open gives the instance its first box: the saved one if that will do, or else a new one.
+func (in *instance) open(ctx context.Context) error {
+	saved := in.Saved
+	in.Saved = sandbox.Saved{} // The parts can be large.
+	if !in.Session && len(saved.Parts) == 0 {
+		return in.connect(ctx)
+	}
+	entries, err := decodeParts(saved.Parts)
+	if err == nil {
+		in.files, err = newFiles(entries, in.limits().DiskBytes)
+	}
+	if err != nil {
+		return sandbox.Refuse(sandbox.ReasonEnvironment, "the session's files cannot be restored: %w", err)
+	}
+	if h, ok := parseHandle(saved.Box); ok {
+		// A caller that gives up must not cost the session its variables, so ctx has no say.
+		if in.withSlack(func(ctx context.Context) error { return in.attach(ctx, h) }) == nil {
+			return nil
+		}
+		// If this fails too, the box ends by itself.
+		_ = in.withSlack(func(ctx context.Context) error { return in.pool.config.Provider.Discard(ctx, h.name) })
+	}
+	if err := in.connect(ctx); err != nil {
+		return err
+	}
+	if err = restore(entries, func(blobs [][]byte) error { return in.tell(ctx, &frame.Message{Kind: frame.Restore, Blobs: blobs}) }); err == nil {
+		err = in.keep(ctx)
+	}
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return dispatch.GaveUp(ctx)
+	}
+	return sandbox.Refuse(sandbox.ReasonEnvironment, "preparing the session's box: %w", err)
+}
+
+func (in *instance) attach(ctx context.Context, h handle) error {
+	config := &in.pool.config
+	b, err := config.Provider.Attach(ctx, h.name)
+	if err != nil {
+		return err
+	}
+	in.conn = newConn(b, &config.Settings)
+	m, err := in.conn.ask(ctx, &frame.Message{Kind: frame.Attach, Token: h.token, Calls: h.calls, Settings: &config.Settings, Linger: in.Linger}, nil)
+	if err == nil && m.Kind != frame.Done {
+		err = errOutOfTurn
+	}
+	if err != nil {
+		in.lose()
+		return err
+	}
+	if in.conn.lastID = m.Ticket; in.Linger > 0 {
+		in.handle = h
+	}
+	return nil
+}
+
+func (in *instance) keep(ctx context.Context) error {
+	in.handle.token = dispatch.NewID()
+	if in.Linger > 0 {
+		if err := in.withSlack(func(ctx context.Context) (err error) { in.handle.name, err = in.conn.Keep(ctx); return err }); err != nil {
+			return err
+		}
+	}
+	return in.tell(ctx, &frame.Message{Kind: frame.Keep, Token: in.handle.token, Linger: in.Linger})
+}
+
+// tell takes one step in preparing a new box.
+func (in *instance) tell(caller context.Context, request *frame.Message) error {
+	if err := caller.Err(); err != nil {
+		return err
+	}
+	return in.withSlack(func(ctx context.Context) error {
+		m, err := in.conn.ask(ctx, request, nil)
+		if err == nil && m.Kind == frame.Refused {
+			return in.files.explain(m)
+		}
+		return err
+	})
+}
+
+// Save asks the box nothing: the changes came with each call's answer. So they are whole
+// even if the box has ended since.
+func (in *instance) Save(context.Context) (sandbox.Saved, error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	switch {
+	case in.files == nil:
+		return sandbox.Saved{}, errors.New("only a session's box can be saved")
+	case in.conn == nil:
+		return sandbox.Saved{}, sandbox.ErrSandboxGone
+	}
+	parts, err := in.files.take()
+	if err != nil {
+		return sandbox.Saved{}, fmt.Errorf("the work directory cannot be saved: %w", err)
+	}
+	return sandbox.Saved{Parts: parts, Box: in.handle.String()}, nil
+}
+
+// Detach leaves the box running, so that its supervisor can count the time.
+func (in *instance) Detach() error {
+	if in.Linger <= 0 {
+		return in.Close()
+	}
+	c, wasOpen := in.end()
+	if !wasOpen {
+		return nil
+	}
+	defer in.pool.leave(in)
+	if c != nil {
+		if in.paused {
+			_ = in.withSlack(c.Resume) // Or else the provider's sweep does it.
+		}
+		c.detach()
+	}
+	return nil
+}
+
+// Discard implements the method of [sandbox.Backend]. What is not a handle names no box.
+func (p *Pool) Discard(ctx context.Context, box string) error {
+	if h, ok := parseHandle(box); ok {
+		return p.config.Provider.Discard(ctx, h.name)
+	}
+	return nil
+}

@@ -1,0 +1,116 @@
+package box
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+	"github.com/plimsoll-sandbox/plimsoll/internal/savedfile"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+func piece(kind savedfile.Kind, data string) string {
+	return string(savedfile.Entry{Kind: kind, Data: []byte(data)}.Encode())
+}
+
+func blobs(texts ...string) (all [][]byte) {
+	for _, text := range texts {
+		all = append(all, []byte(text))
+	}
+	return all
+}
+
+// report gives a call's changes to a directory that holds d/f.
+func report(changes [][]byte) (saved map[string][]byte, _ error) {
+	saved = map[string][]byte{"file:d": []byte(piece('d', "")), "file:d/f": []byte(piece('f', "x"))}
+	entries, _ := decodeParts(saved)
+	f, _ := newFiles(entries, 1<<20)
+	if err := f.add(changes); err != nil {
+		return nil, err
+	}
+	if err := f.finish(&frame.Message{}); err != nil {
+		return nil, err
+	}
+	parts, err := f.take()
+	for name, value := range parts {
+		saved[name] = value
+	}
+	return saved, err
+}
+
+func TestTheHostSavesOnlyWhatADirectoryCouldHold(t *testing.T) {
+	file, large := piece('f', "a"), piece('f', strings.Repeat("x", 1<<20))
+	saved, err := report(blobs("d/f", "", "d/g", file, "d/g", piece('f', "b")))
+	if err != nil || saved["file:d/f"] != nil || string(saved["file:d/g"]) != piece('f', "ab") {
+		t.Errorf("honest changes gave %q, %v", saved, err)
+	}
+	var many []string
+	for i := range frame.MaxEntries {
+		many = append(many, fmt.Sprint(i), file)
+	}
+	for name, changes := range map[string][]string{
+		"a parent":              {"..", file},
+		"an absolute path":      {"/a", file},
+		"an unclean path":       {"d/../a", file},
+		"the directory itself":  {".", piece('d', "")},
+		"a zero byte":           {"a\x00", file},
+		"a long path":           {strings.Repeat("a", frame.MaxPath+1), file},
+		"a file beneath a link": {"l", piece('l', "/etc"), "l/a", file},
+		"an orphan":             {"d", ""},
+		"an unknown removal":    {"a", ""},
+		"an unknown kind":       {"a", piece('p', "")},
+		"a folder with data":    {"a", piece('d', "x")},
+		"a link in pieces":      {"a", piece('l', "x"), "a", piece('l', "x")},
+		"half a pair":           {"a"},
+		"too many bytes":        {"a", large, "a", large, "a", large, "a", large},
+		"too many entries":      many,
+	} {
+		if _, err := report(blobs(changes...)); err == nil {
+			t.Errorf("%s was accepted", name)
+		}
+	}
+}
+
+func TestDamagedPartsStartNoBox(t *testing.T) {
+	pool := NewPool(Config{MaxBoxes: 8, Settings: frame.Settings{Limits: sandbox.Limits{}.WithDefaults()}})
+	defer pool.Close()
+	for _, parts := range []map[string][]byte{
+		{"file:../a": []byte(piece('f', ""))},
+		{"file:a": {1}},
+		{"file:l": []byte(piece('l', "/tmp")), "file:l/a": []byte(piece('f', ""))},
+	} {
+		_, err := pool.Start(t.Context(), sandbox.StartOptions{Session: true, Saved: sandbox.Saved{Parts: parts}})
+		if reason, _ := sandbox.NotDispatchedReason(err); reason != sandbox.ReasonEnvironment || !strings.Contains(err.Error(), "damaged") {
+			t.Errorf("%q gave %v", parts, err)
+		}
+	}
+}
+
+// Whatever the host accepts can be restored.
+func FuzzChanges(f *testing.F) {
+	f.Add([]byte("d/f||a|" + piece('l', "d") + "|d/g|" + piece('f', "x")))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if saved, err := report(bytes.Split(data, []byte("|"))); err == nil {
+			entries, err := decodeParts(saved)
+			if err == nil {
+				_, err = newFiles(entries, 1<<20)
+			}
+			if err != nil {
+				t.Errorf("%q: %v", saved, err)
+			}
+		}
+	})
+}
+
+func FuzzParseHandle(f *testing.F) {
+	f.Add("plimsoll-a token 3")
+	f.Fuzz(func(t *testing.T, text string) {
+		if h, ok := parseHandle(text); ok {
+			if again, ok := parseHandle(h.String()); !ok || again != h {
+				t.Errorf("%+v became %+v", h, again)
+			}
+		}
+	})
+}

@@ -1,0 +1,87 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"errors"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+)
+
+// session is what a box has once it is a session's.
+type session struct {
+	token  string
+	calls  uint64
+	lastID uint64
+	linger time.Duration
+	// stranger is set while the host on a new stream has yet to say which box it expects.
+	stranger bool
+	restorer restorer
+	// tree is nil if the work directory's changes are not, or can no longer be, reported.
+	tree *tree
+}
+
+// keep runs as the guest. The directory as it now is counts as saved.
+func (b *box) keep(dir string, m *frame.Message) *frame.Message {
+	b.token, b.linger = m.Token, m.Linger
+	b.tree = newTree(dir, b.settings.Limits.DiskBytes)
+	err := b.restorer.finish(dir)
+	if err == nil {
+		err = b.tree.scan(&frame.Batch{Send: func([][]byte) error { return nil }})
+	}
+	return outcomeOf(err)
+}
+
+func (b *box) attach(m *frame.Message) (*frame.Message, error) {
+	if b.tree == nil || m.Token != b.token || m.Calls != b.calls || m.Settings == nil || *m.Settings != *b.settings {
+		return nil, errors.New("this is not the box that the host expects")
+	}
+	b.stranger, b.linger = false, m.Linger
+	return &frame.Message{Kind: frame.Done, Ticket: b.lastID}, nil
+}
+
+// reportChanges sends what a call did to the work directory, or says in its reply why it cannot.
+func (b *box) reportChanges(call uint64, reply *frame.Message) error {
+	if b.calls++; b.tree == nil {
+		return nil
+	}
+	var pids []int
+	for _, in := range b.interpreters {
+		if in.cells > 0 {
+			pids = append(pids, in.pid)
+		}
+	}
+	if b.tree.watcher.quiet() {
+		return nil
+	}
+	var changed bool
+	if b.guest.do(func() { changed = b.tree.watcher.suspect(pids) }); !changed {
+		return nil
+	}
+	batch := &frame.Batch{Send: func(blobs [][]byte) error {
+		return b.out.Write(&frame.Message{Kind: frame.Changes, ID: call, Blobs: blobs})
+	}}
+	scanned, err := b.withFiles(func(string) *frame.Message { return outcomeOf(b.tree.scan(batch)) })
+	if err == nil && scanned.Kind == frame.Refused {
+		reply.Problem, reply.Detail, b.tree = scanned.Problem, scanned.Detail, nil
+	}
+	return err
+}
+
+// A limitError is a bound that the work directory has passed.
+type limitError struct {
+	problem frame.Problem
+	path    string
+}
+
+func (e limitError) Error() string { return string(e.problem) }
+
+func outcomeOf(err error) *frame.Message {
+	if limit, ok := errors.AsType[limitError](err); ok {
+		return refusal(limit.problem, limit.path)
+	} else if err != nil {
+		return refusal(frame.Failed, err.Error())
+	}
+	return &frame.Message{Kind: frame.Done}
+}
