@@ -10,7 +10,8 @@ import { fileURLToPath } from "node:url";
 const binary = process.env.PLIMSOLLD_BIN || fileURLToPath(new URL("../../bin/plimsolld", import.meta.url));
 const startMs = 50_000;
 
-/** @typedef {{ url: string, token: string, stop(): Promise<void> }} Daemon */
+/** @typedef {{ url: string, token: string, stop(): Promise<void>, restart: Restart }} Daemon */
+/** @typedef {(signal: NodeJS.Signals, meanwhile?: () => unknown) => Promise<void>} Restart */
 
 /**
  * Starts a real daemon with the wasm provider on a free loopback port, for the demo and the tests.
@@ -21,18 +22,35 @@ const startMs = 50_000;
 export async function startDaemon(settings = {}, probe = fetch) {
   const token = randomBytes(24).toString("hex");
   const stateDir = await mkdtemp(join(tmpdir(), "plimsoll-"));
+  const removeState = () => rm(stateDir, { recursive: true, force: true });
+  const all = { PLIMSOLL_TOKEN: token, PLIMSOLL_ADDR: "127.0.0.1:0", PLIMSOLL_STATE_DIR: stateDir, ...settings };
+  let running = await launch(all, probe).catch(async (error) => {
+    await removeState();
+    throw error;
+  });
+  const { url } = running;
+  return {
+    url,
+    token,
+    stop: () => running.end("SIGTERM").then(removeState),
+    async restart(signal, meanwhile) {
+      await running.end(signal);
+      await meanwhile?.();
+      running = await launch({ ...all, PLIMSOLL_ADDR: new URL(url).host }, probe);
+    },
+  };
+}
+
+/**
+ * @param {Record<string, string>} settings
+ * @param {typeof fetch} probe
+ */
+async function launch(settings, probe) {
   // The settings of a daemon that the user runs must not reach this one.
   const inherited = Object.entries(process.env).filter(([name]) => !/^(PLIMSOLL|SANDBOX)_/.test(name));
   const child = spawn(binary, [], {
     stdio: ["ignore", "ignore", "pipe"],
-    env: {
-      ...Object.fromEntries(inherited),
-      SANDBOX_PROVIDER: "wasm",
-      PLIMSOLL_TOKEN: token,
-      PLIMSOLL_ADDR: "127.0.0.1:0",
-      PLIMSOLL_STATE_DIR: stateDir,
-      ...settings,
-    },
+    env: { ...Object.fromEntries(inherited), SANDBOX_PROVIDER: "wasm", ...settings },
   });
 
   let log = "";
@@ -47,20 +65,20 @@ export async function startDaemon(settings = {}, probe = fetch) {
     running = false;
   });
 
-  async function stop() {
-    child.kill();
+  /** @param {NodeJS.Signals} signal */
+  async function end(signal) {
+    child.kill(signal);
     const force = setTimeout(() => child.kill("SIGKILL"), 10_000);
     await closed;
     clearTimeout(force);
-    await rm(stateDir, { recursive: true, force: true });
   }
 
   for (const deadline = Date.now() + startMs; running && Date.now() < deadline; await sleep(20)) {
     const url = /msg=listening .*?url=(\S+)/.exec(log)?.[1];
     if (!url) continue;
     const answer = await probe(`${url}/readyz`).catch(() => undefined);
-    if (answer?.ok) return { url, token, stop };
+    if (answer?.ok) return { url, end };
   }
-  await stop();
+  await end("SIGTERM");
   throw new Error(`plimsolld did not become ready:\n${log}`);
 }

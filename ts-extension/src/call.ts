@@ -1,5 +1,5 @@
 import type { CallOptions } from "@connectrpc/connect";
-import { type Connection, statedByDaemon } from "./connection.js";
+import { away, type Connection } from "./connection.js";
 import { toResult } from "./convert.js";
 import { MayHaveRunError, verify } from "./errors.js";
 import type { Record as PbRecord } from "./gen/plimsoll/v1/record_pb.js";
@@ -7,9 +7,6 @@ import type { RunRequest, RunResponse } from "./gen/plimsoll/v1/run_pb.js";
 import { LiveOutput } from "./live-output.js";
 import { checkAnswer } from "./record/verify.js";
 import type { RunOptions, RunResult } from "./types.js";
-import { sleep } from "./wait.js";
-
-const resendDelaysMs = [50, 200, 800, 2000];
 
 interface Call {
   requestId: string;
@@ -34,24 +31,23 @@ export async function runCall(connection: Connection, call: Call): Promise<RunRe
 
 async function send(connection: Connection, { requestId, request, hangUp }: Call, live: LiveOutput | undefined) {
   const options = { headers: connection.headers(requestId), signal: hangUp };
-  // Only a session remembers request IDs, so only there can a resend not run the code twice.
-  const delays = request.sessionId ? resendDelaysMs : [];
   if (request.sessionId) options.headers["Plimsoll-Detach"] = "true";
 
-  for (let attempt = 0; ; attempt++) {
-    const resent = attempt > 0;
+  const backoff = connection.backoff();
+  // Whether an earlier attempt may have run. A refusal speaks only for its own.
+  for (let resent = false; ; ) {
     try {
       const answer =
         live && !resent ? stream(connection, request, options, live) : connection.rpc.run(request, options);
       return { response: await answer, resent };
     } catch (cause) {
-      // A refusal speaks only for its own attempt.
-      const refusal = !resent && !live?.started && connection.refusal(cause, requestId);
+      const refusal: unknown = !resent && !live?.started && connection.refusal(cause, requestId);
+      resent = !refusal;
+      // Only a session remembers request IDs, so only there can a resend not run the code twice.
+      if (request.sessionId && away(cause) && (await backoff.wait(hangUp))) continue;
       if (refusal) throw refusal;
-      if (hangUp?.aborted) throw new MayHaveRunError("the call was aborted before its result came", { cause });
-      const delay = delays[attempt];
-      if (delay === undefined || statedByDaemon(cause)) throw new MayHaveRunError(connection.explain(cause), { cause });
-      await sleep(delay, hangUp);
+      const problem = hangUp?.aborted ? "the call was aborted before its result came" : connection.explain(cause);
+      throw new MayHaveRunError(problem, { cause });
     }
   }
 }

@@ -1,21 +1,24 @@
 import { runCall } from "./call.js";
-import { Connection, newRequestId, protocol } from "./connection.js";
+import { Connection, never, newRequestId, protocol } from "./connection.js";
 import { toDescription } from "./convert.js";
 import { abortedBeforeSending } from "./errors.js";
 import type { RunRequest } from "./gen/plimsoll/v1/run_pb.js";
+import { listSessions, openSession, rejoinSession } from "./open.js";
 import { codeRequest, projectRequest } from "./request.js";
-import { openSession } from "./session.js";
 import { resolveSettings } from "./settings.js";
 import type {
   Description,
   OpenSessionOptions,
   PlimsollOptions,
   ProjectOptions,
+  RejoinOptions,
   RunOptions,
   RunResult,
   Session,
+  SessionFilter,
+  SessionInfo,
 } from "./types.js";
-import { onlyOptions, optionalSignal } from "./validate.js";
+import { demand, onlyOptions, optionalSignal } from "./validate.js";
 
 /** A client of one daemon. It returns a result only after checking its receipt, tier, request ID and chain. */
 export class Plimsoll {
@@ -24,14 +27,21 @@ export class Plimsoll {
 
   /** Reads no setting and sends nothing until first used, so a module can make one where there are no secrets yet. */
   constructor(options: PlimsollOptions = {}) {
-    onlyOptions(options, ["url", "token", "allowInsecureHttp", "fetch"]);
+    onlyOptions(options, ["url", "token", "allowInsecureHttp", "fetch", "reconnectMs"]);
+    const { reconnectMs = 0 } = options;
+    demand(typeof reconnectMs === "number" && reconnectMs >= 0, "reconnectMs must be a number, from 0");
     this.#options = { ...options };
   }
 
+  /** Asks once, so it also tells whether the daemon is up. */
   async describe(options: { signal?: AbortSignal | undefined } = {}): Promise<Description> {
     onlyOptions(options, ["signal"]);
     optionalSignal(options.signal);
-    const { answer } = await this.#connect().ask((rpc, call) => rpc.describe({ protocol }, call), options.signal);
+    const { answer } = await this.#connect().ask(
+      (rpc, call) => rpc.describe({ protocol }, call),
+      options.signal,
+      never,
+    );
     return toDescription(answer);
   }
 
@@ -55,8 +65,18 @@ export class Plimsoll {
     return openSession(this.#connect(), options);
   }
 
+  /** Rejoins one of the caller's sessions by its ID. */
+  async session(id: string, options: RejoinOptions = {}): Promise<Session> {
+    return rejoinSession(this.#connect(), id, options);
+  }
+
+  /** The caller's sessions, sorted by ID. */
+  async sessions(filter: SessionFilter = {}): Promise<SessionInfo[]> {
+    return listSessions(this.#connect(), filter);
+  }
+
   #connect(): Connection {
-    this.#connection ??= new Connection(resolveSettings(this.#options));
+    this.#connection ??= new Connection(resolveSettings(this.#options), this.#options.reconnectMs);
     return this.#connection;
   }
 }

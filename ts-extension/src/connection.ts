@@ -1,8 +1,9 @@
-import { type CallOptions, type Client, ConnectError, createClient } from "@connectrpc/connect";
+import { type CallOptions, type Client, Code, ConnectError, createClient } from "@connectrpc/connect";
 import { createConnectTransport } from "@connectrpc/connect-web";
 import { abortedBeforeSending, NotDispatchedError, refusalReasons } from "./errors.js";
 import { NotDispatchedSchema, SandboxService } from "./gen/plimsoll/v1/service_pb.js";
 import { hex } from "./record/digest.js";
+import { Backoff, defaultReconnectMs, firstContactMs } from "./retry.js";
 import type { Settings } from "./settings.js";
 import { keepBomInProtobuf } from "./text.js";
 
@@ -23,12 +24,37 @@ export function statedByDaemon(error: unknown): error is ConnectError {
   );
 }
 
+/** Tells the one answer that waiting will change from a full disk and the like, which have the same reason. */
+function shuttingDown(error: ConnectError): boolean {
+  return (
+    [Code.Unavailable, Code.ResourceExhausted, Code.Internal].includes(error.code) &&
+    error.rawMessage.includes("shutting down")
+  );
+}
+
+/** Whether the daemon may be restarting. No wait mends a certificate, a redirect or a gateway's refusal. */
+export function away(error: unknown): boolean {
+  if (statedByDaemon(error)) return shuttingDown(error);
+  return !/CERT|SIGNATURE|^HTTP (3|40[0135])/.test(failureCode(error) ?? "");
+}
+
+/** Like `away`, but only for a call that no daemon took on. */
+export function undelivered(error: unknown): boolean {
+  if (statedByDaemon(error)) return shuttingDown(error) && error.code !== Code.Internal;
+  return failureCode(error) === "ECONNREFUSED";
+}
+
+export const never = () => false;
+
 /** The way to one daemon: its headers, and the meaning of its errors. */
 export class Connection {
   readonly rpc: Rpc;
   readonly #settings: Settings;
+  readonly #reconnectMs: number | undefined;
+  #reached = false;
 
-  constructor(settings: Settings) {
+  constructor(settings: Settings, reconnectMs: number | undefined) {
+    this.#reconnectMs = reconnectMs;
     keepBomInProtobuf();
     this.#settings = settings;
     const { url, fetch } = settings;
@@ -41,16 +67,32 @@ export class Connection {
     return { Authorization: `Bearer ${this.#settings.token}`, "Plimsoll-Request-Id": requestId };
   }
 
-  /** Makes a call that carries no code, so that however it fails, nothing ran. */
-  async ask<T>(send: (rpc: Rpc, options: CallOptions) => Promise<T>, signal?: AbortSignal) {
+  backoff(): Backoff {
+    return new Backoff(this.#reconnectMs ?? (this.#reached ? defaultReconnectMs : firstContactMs));
+  }
+
+  /**
+   * Makes a call that carries no code, so that however it fails, nothing ran. It is repeated after the errors that
+   * `again` picks.
+   */
+  async ask<T>(
+    send: (rpc: Rpc, options: CallOptions) => Promise<T>,
+    signal?: AbortSignal,
+    again: (error: unknown) => boolean = away,
+  ) {
     const requestId = newRequestId();
-    try {
-      return { requestId, answer: await send(this.rpc, { headers: this.headers(requestId), signal }) };
-    } catch (error) {
-      if (signal?.aborted) throw abortedBeforeSending(signal);
-      throw (
-        this.refusal(error, requestId) ?? new NotDispatchedError("environment", this.explain(error), { cause: error })
-      );
+    for (const backoff = this.backoff(); ; ) {
+      try {
+        const answer = await send(this.rpc, { headers: this.headers(requestId), signal });
+        this.#reached = true;
+        return { requestId, answer };
+      } catch (error) {
+        if (again(error) && (await backoff.wait(signal))) continue;
+        if (signal?.aborted) throw abortedBeforeSending(signal);
+        throw (
+          this.refusal(error, requestId) ?? new NotDispatchedError("environment", this.explain(error), { cause: error })
+        );
+      }
     }
   }
 

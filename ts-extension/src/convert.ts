@@ -2,12 +2,23 @@
 
 import { create } from "@bufbuild/protobuf";
 import { languages, nameOf, outcomes, tierName } from "./enums.js";
-import type { Record as PbRecord } from "./gen/plimsoll/v1/record_pb.js";
-import type { Evidence, Output, BrokeredCall as PbCall, RunResponse } from "./gen/plimsoll/v1/run_pb.js";
+import type { Origin, Record as PbRecord } from "./gen/plimsoll/v1/record_pb.js";
+import type { Evidence, Output, BrokeredCall as PbCall, RunRequest, RunResponse } from "./gen/plimsoll/v1/run_pb.js";
 import { type DescribeResponse, LimitsSchema } from "./gen/plimsoll/v1/service_pb.js";
-import { partsOf } from "./record/sections.js";
+import type { Session } from "./gen/plimsoll/v1/session_pb.js";
+import { decodeKey } from "./key.js";
+import { originOf, partsOf } from "./record/sections.js";
 import { isCut, outputText } from "./text.js";
-import type { BrokeredCall, Description, RawOutput, RunRecord, RunResult } from "./types.js";
+import type {
+  BrokeredCall,
+  Checkpoint,
+  Description,
+  RawOutput,
+  RunRecord,
+  RunResult,
+  SessionInfo,
+  StoredRequest,
+} from "./types.js";
 
 export function toResult(response: RunResponse, record: PbRecord): RunResult {
   const { result, stdout, stderr, error, state } = partsOf(response);
@@ -40,13 +51,48 @@ export function toResult(response: RunResponse, record: PbRecord): RunResult {
   };
 }
 
-export function toRecord({ sequence, previousSha256, recordSha256, sessionSha256, sections }: PbRecord): RunRecord {
+export function toRecord(record: PbRecord): RunRecord {
+  const { sequence, previousSha256, recordSha256, sessionSha256, sections } = record;
   return {
     sequence: Number(sequence),
     previousSha256,
     recordSha256,
     sessionSha256,
     sections: sections.map(({ name, sha256 }) => ({ name, sha256 })),
+    ...withOrigin(originOf(record)),
+  };
+}
+
+function withOrigin(origin: Origin | undefined): { origin?: Checkpoint } {
+  if (!origin) return {};
+  const { sessionSha256, sequence, recordSha256 } = origin;
+  return { origin: { sessionSha256, sequence: Number(sequence), recordSha256 } };
+}
+
+export function toSessionInfo(session: Session): SessionInfo {
+  const { sessionId, key, user, minimumIsolation, grants } = session;
+  return {
+    id: sessionId,
+    ...(key && { key: decodeKey(key) }),
+    ...(user && { user }),
+    ...(minimumIsolation > 0 && { minimumIsolation: tierName(minimumIsolation) }),
+    grants,
+    createdMs: Number(session.createdUs / 1000n),
+    lastUsedMs: Number(session.lastUsedUs / 1000n),
+    sequence: Number(session.sequence),
+    storedBytes: Number(session.storedBytes),
+    ...withOrigin(originOf(session)),
+  };
+}
+
+export function toStoredRequest({ payload, files, grants, timeoutMs, minimumIsolation }: RunRequest): StoredRequest {
+  return {
+    ...(payload.case === "code" && { code: payload.value.source, language: nameOf(languages, payload.value.language) }),
+    ...(payload.case === "project" && { steps: payload.value.steps, artifacts: payload.value.artifacts }),
+    files: Object.fromEntries(files.map(({ path, content }) => [path, content])),
+    grants,
+    ...(timeoutMs > 0 && { timeoutMs }),
+    ...(minimumIsolation > 0 && { minimumIsolation: tierName(minimumIsolation) }),
   };
 }
 
@@ -60,6 +106,8 @@ export function toDescription(answer: DescribeResponse): Description {
     ...(answer.minimumIsolation > 0 && { minimumIsolation: tierName(answer.minimumIsolation) }),
     caller: answer.caller,
     sessions: answer.sessions,
+    durable: answer.durable,
+    snapshots: answer.snapshots,
     projects: answer.projects,
     languages: answer.languages.flatMap((language) => nameOf(languages, language) ?? []),
     packages: answer.packages.flatMap(({ name, version, language: number }) => {
@@ -85,6 +133,11 @@ export function toDescription(answer: DescribeResponse): Description {
       concurrentRuns: limits.concurrentRuns,
       sessionsPerCaller: limits.sessionsPerCaller,
       sessionExpiryMs: Number(limits.sessionExpiryMs),
+      sessionsPerUser: limits.sessionsPerUser,
+      storedBytesPerCaller: Number(limits.storedBytesPerCaller),
+      storedBytesPerUser: Number(limits.storedBytesPerUser),
+      sleepAfterMs: Number(limits.sleepAfterMs),
+      releaseAfterMs: Number(limits.releaseAfterMs),
     },
   };
 }

@@ -31,7 +31,7 @@ export abstract class PlimsollError extends Error {
 export class NotDispatchedError extends PlimsollError {
   override readonly name = "NotDispatchedError";
   readonly reason: RefusalReason;
-  /** Narrows the reason, such as `session_not_found` or `file_not_found`. */
+  /** Narrows the reason, such as `session_not_found`, `call_not_found` or `file_not_found`. */
   readonly code: string | undefined;
 
   constructor(reason: RefusalReason, problem: string, options?: ErrorOptions & { code?: string | undefined }) {

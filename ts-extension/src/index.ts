@@ -4,6 +4,7 @@ export { MayHaveRunError, NotDispatchedError, PlimsollError, VerificationError }
 export { verifyAnswer, verifyChain } from "./record/json.js";
 export type {
   BrokeredCall,
+  Checkpoint,
   Description,
   Files,
   Grant,
@@ -15,9 +16,14 @@ export type {
   PlimsollOptions,
   ProjectOptions,
   RawOutput,
+  RejoinOptions,
   RunOptions,
   RunRecord,
   RunResult,
   Session,
+  SessionFilter,
+  SessionInfo,
   SessionKey,
+  StoredCall,
+  StoredRequest,
 } from "./types.js";

@@ -1,4 +1,4 @@
-import { type Connection, protocol } from "./connection.js";
+import { type Connection, never, protocol } from "./connection.js";
 import { sleep } from "./wait.js";
 
 const repeatMs = 50;
@@ -21,7 +21,7 @@ export function interruptOnAbort(
     // An Interrupt can overtake its call, or be lost with the connection.
     while (!over.signal.aborted) {
       const found = await connection
-        .ask((rpc, options) => rpc.interrupt({ protocol, ...call }, options), over.signal)
+        .ask((rpc, options) => rpc.interrupt({ protocol, ...call }, options), over.signal, never)
         .then(
           ({ answer }) => answer.found,
           () => false,

@@ -14,3 +14,14 @@ export function encodeKey(key: SessionKey): string {
   }
   return parts.length === 1 && !parts[0].startsWith('["') ? parts[0] : JSON.stringify(parts);
 }
+
+/** The inverse of `encodeKey`. A key that it could not have made, as another client's may be, is given as it is. */
+export function decodeKey(key: string): SessionKey {
+  if (!key.startsWith('["')) return key;
+  try {
+    const parts: string[] = JSON.parse(key);
+    return encodeKey(parts) === key ? parts : key;
+  } catch {
+    return key;
+  }
+}

@@ -1,5 +1,5 @@
 import { MayHaveRunError, verify } from "./errors.js";
-import { type Chunk, type RunResponse, Stream } from "./gen/plimsoll/v1/run_pb.js";
+import { type Chunk, Outcome, type RunResponse, Stream } from "./gen/plimsoll/v1/run_pb.js";
 import { hash } from "./record/digest.js";
 import { RunningHash } from "./record/running-hash.js";
 import { partsOf } from "./record/sections.js";
@@ -45,6 +45,8 @@ export class LiveOutput {
       const seen = this.#seen[name];
       const { head, totalBytes, sha256 } = parts[name];
       if (seen.length > head.length && seen.length < totalBytes) continue;
+      // A crash takes the output of the call that it cuts off with it.
+      if (seen.length > totalBytes && parts.result.outcome === Outcome.LOST) continue;
       const expected = seen.length <= head.length ? await hash(head.subarray(0, seen.length)) : sha256;
       verify(seen.sum() === expected, "output", `the streamed ${name} is not how the output begins`);
     }

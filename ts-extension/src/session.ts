@@ -1,78 +1,69 @@
+import { create } from "@bufbuild/protobuf";
 import { runCall } from "./call.js";
 import { Chain } from "./chain.js";
-import { type Connection, newRequestId, protocol } from "./connection.js";
-import { toRecord } from "./convert.js";
+import { type Connection, newRequestId, protocol, undelivered } from "./connection.js";
+import { toRecord, toResult, toSessionInfo, toStoredRequest } from "./convert.js";
 import { tierName } from "./enums.js";
 import { isSessionGone, verify, withoutCode } from "./errors.js";
-import type { RunRequest } from "./gen/plimsoll/v1/run_pb.js";
-import type { OpenSessionResponse } from "./gen/plimsoll/v1/service_pb.js";
+import { type RunRequest, RunRequestSchema, RunResponseSchema } from "./gen/plimsoll/v1/run_pb.js";
+import type { GetCallRequest } from "./gen/plimsoll/v1/session_pb.js";
 import { interruptOnAbort } from "./interrupt.js";
 import { encodeKey } from "./key.js";
 import { Queue } from "./queue.js";
 import { hash } from "./record/digest.js";
-import { checkRequestId, checkSound, checkTier } from "./record/verify.js";
+import { checkAnswer, checkRequestId } from "./record/verify.js";
 import { codeRequest, projectRequest, writeFilesRequest } from "./request.js";
-import type { Files, Isolation, OpenSessionOptions, ProjectOptions, RunOptions, RunResult, Session } from "./types.js";
-import { floorOf, grantNames, onlyOptions, optionalFlag, optionalSignal, wellFormed } from "./validate.js";
+import type {
+  Files,
+  Isolation,
+  ProjectOptions,
+  RunOptions,
+  RunResult,
+  Session,
+  SessionKey,
+  StoredCall,
+} from "./types.js";
+import { demand, wellFormed } from "./validate.js";
 
-export async function openSession(connection: Connection, options: OpenSessionOptions): Promise<Session> {
-  onlyOptions(options, ["key", "minimumIsolation", "grants", "widenGrants", "signal"]);
-  optionalSignal(options.signal);
-  const key = options.key === undefined ? "" : encodeKey(options.key);
-  const floor = floorOf(options.minimumIsolation);
-  const grants = options.grants === undefined ? undefined : grantNames(options.grants);
-  const widenGrants = optionalFlag("widenGrants", options.widenGrants);
-
-  const { requestId, answer } = await connection.ask(
-    (rpc, call) => rpc.openSession({ protocol, key, minimumIsolation: floor, grants, widenGrants }, call),
-    options.signal,
-  );
-  await withoutCode(async () => {
-    checkRequestId(answer, requestId);
-    // With an empty ID, every call would run outside a session.
-    verify(answer.sessionId, "chain", "it names no session");
-    checkTier(answer.isolation, floor);
-    verify(answer.minimumIsolation >= floor, "isolation", "the session's floor is below the one that was asked for");
-    checkGrants(answer, grants ?? []);
-    if (answer.head) await checkSound(answer.head, answer.sessionId);
-  });
-  return new RemoteSession(connection, answer, grants ?? answer.grants);
+export async function getSession(connection: Connection, sessionId: string, signal?: AbortSignal) {
+  const request = { protocol, sessionId };
+  const { requestId, answer } = await connection.ask((rpc, call) => rpc.getSession(request, call), signal);
+  checkRequestId(answer, requestId);
+  const { session, head } = answer;
+  verify(sessionId && session?.sessionId === sessionId, "request_id", "it describes another session");
+  return { session, head };
 }
 
-function checkGrants({ created, grants }: OpenSessionResponse, asked: string[]): void {
-  verify(
-    asked.every((name) => grants.includes(name)),
-    "grants",
-    "the session lacks a grant that was asked for",
-  );
-  // Another client may have given a rejoined session more.
-  verify(
-    !created || grants.every((name) => asked.includes(name)),
-    "grants",
-    "the new session has a grant that was not asked for",
-  );
+interface Opened {
+  sessionId: string;
+  created: boolean;
+  interpreterCopied?: boolean;
+  isolation: number;
+  minimumIsolation: number;
+  grants: readonly string[];
+  defaultGrants: readonly string[];
 }
 
-class RemoteSession implements Session {
+export class RemoteSession implements Session {
   readonly id: string;
   readonly created: boolean;
+  readonly interpreterCopied: boolean;
   readonly isolation: Isolation;
   readonly grants: readonly string[];
-  readonly #defaultGrants: readonly string[];
+  readonly #opened: Opened;
   readonly #connection: Connection;
-  readonly #floor: number;
   readonly #chain: Chain;
   readonly #queue = new Queue();
 
-  constructor(connection: Connection, opened: OpenSessionResponse, defaultGrants: readonly string[]) {
+  constructor(connection: Connection, chain: Chain, opened: Opened) {
     this.id = opened.sessionId;
     this.created = opened.created;
     this.isolation = tierName(opened.isolation);
     this.grants = [...opened.grants];
-    this.#defaultGrants = defaultGrants;
+    this.interpreterCopied = opened.interpreterCopied ?? false;
+    this.#opened = opened;
     this.#connection = connection;
-    this.#floor = opened.minimumIsolation;
-    this.#chain = new Chain(connection, opened.sessionId, opened.head);
+    this.#chain = chain;
   }
 
   async run(options: RunOptions) {
@@ -109,6 +100,43 @@ class RemoteSession implements Session {
     return this.#withoutCode(async () => (await this.#chain.all()).map(toRecord));
   }
 
+  info() {
+    return withoutCode(async () => toSessionInfo((await getSession(this.#connection, this.id)).session));
+  }
+
+  async call(requestId: string) {
+    return this.#storedCall({ case: "requestId", value: wellFormed("requestId", requestId) });
+  }
+
+  async callAt(sequence: number) {
+    demand(Number.isSafeInteger(sequence) && sequence > 0, "sequence must be a whole number, from 1");
+    return this.#storedCall({ case: "sequence", value: BigInt(sequence) });
+  }
+
+  async fork(key?: SessionKey): Promise<Session> {
+    const name = key === undefined ? "" : encodeKey(key);
+    return this.#withoutCode(async (original) => {
+      const { requestId, answer } = await this.#connection.ask(
+        (rpc, call) => rpc.forkSession({ ...original, key: name }, call),
+        undefined,
+        undelivered,
+      );
+      checkRequestId(answer, requestId);
+      const { sessionId, session, interpreterCopied } = answer;
+      verify(sessionId && sessionId !== this.id, "chain", "it names no new session");
+      verify(session?.sessionId === sessionId && session.key === name, "request_id", "it describes another session");
+      await this.#chain.forkedAt(session.origin);
+      return new RemoteSession(this.#connection, new Chain(this.#connection, sessionId, session.origin), {
+        ...this.#opened,
+        sessionId,
+        created: true,
+        interpreterCopied,
+        grants: session.grants,
+        minimumIsolation: Math.max(session.minimumIsolation, this.#opened.minimumIsolation),
+      });
+    });
+  }
+
   close() {
     return this.#withoutCode(async (session) => {
       try {
@@ -119,19 +147,32 @@ class RemoteSession implements Session {
     });
   }
 
+  #storedCall(which: GetCallRequest["call"]): Promise<StoredCall> {
+    return this.#withoutCode(async (session) => {
+      const { answer } = await this.#connection.ask((rpc, call) => rpc.getCall({ ...session, call: which }, call));
+      const request = { ...create(RunRequestSchema, answer.request), sessionId: this.id };
+      const response = create(RunResponseSchema, answer.response);
+      const record = await checkAnswer({ requestId: response.requestId, request, response });
+      const got = which.case === "sequence" ? record.sequence : response.requestId;
+      verify(got === which.value, "request_id", "it is another call");
+      await this.#chain.place(record);
+      return { request: toStoredRequest(request), result: toResult(response, record) };
+    });
+  }
+
   #withoutCode<T>(task: (session: { protocol: number; sessionId: string }) => Promise<T>): Promise<T> {
     return this.#queue.add(() => withoutCode(() => task({ protocol, sessionId: this.id })));
   }
 
   #run(request: RunRequest, options: RunOptions | ProjectOptions): Promise<RunResult> {
-    if (options.grants === undefined) request.grants = [...this.#defaultGrants];
+    if (options.grants === undefined) request.grants = [...this.#opened.defaultGrants];
     return this.#call(request, options);
   }
 
   #call(request: RunRequest, { signal, onOutput }: Pick<RunOptions, "signal" | "onOutput">): Promise<RunResult> {
     request.sessionId = this.id;
     // The daemon knows the session's floor, but only a floor in the request is covered by the receipt.
-    request.minimumIsolation = Math.max(request.minimumIsolation, this.#floor);
+    request.minimumIsolation = Math.max(request.minimumIsolation, this.#opened.minimumIsolation);
     return this.#queue.add(async () => {
       const requestId = newRequestId();
       const { hangUp, stop } = interruptOnAbort(this.#connection, { sessionId: this.id, requestId }, signal);

@@ -3,7 +3,7 @@ export type Isolation = "process" | "container" | "kernel" | "vm";
 
 export type Language = "javascript" | "typescript" | "python";
 
-/** How a call ended. `lost` means that the sandbox failed after it was handed the code. */
+/** How a call ended. `lost` means that the sandbox or the daemon failed after it was handed the code. */
 export type Outcome = "ok" | "error" | "timeout" | "out_of_memory" | "interrupted" | "lost";
 
 /** File contents by path, relative to the work directory. Text is written as UTF-8. */
@@ -21,6 +21,11 @@ export interface PlimsollOptions {
   allowInsecureHttp?: boolean | undefined;
   /** Replaces the global `fetch`, for example to trust a private certificate authority. */
   fetch?: typeof globalThis.fetch | undefined;
+  /**
+   * How long a call about a session keeps trying to reach a daemon that is down or shutting down. Default: 60,000, or
+   * 3,000 until the daemon has answered once. With 0 nothing is sent twice.
+   */
+  reconnectMs?: number | undefined;
 }
 
 export interface RunOptions {
@@ -71,6 +76,15 @@ export interface RunRecord {
   recordSha256: string;
   sessionSha256: string;
   sections: { name: string; sha256: string }[];
+  /** In a fork's first record, the record that it was copied at. Its `sequence` is 0 if there was none yet. */
+  origin?: Checkpoint;
+}
+
+/** Names one record of one session. A `RunRecord` is one. */
+export interface Checkpoint {
+  sessionSha256: string;
+  sequence: number;
+  recordSha256: string;
 }
 
 /** One call that code made to a granted API, allowed or refused, without its bodies. */
@@ -158,6 +172,10 @@ export interface Description {
   caller: string;
   /** Whether `openSession` works. */
   sessions: boolean;
+  /** Whether sessions outlive the daemon. */
+  durable: boolean;
+  /** Whether their variables are stored too, and so are forked. Otherwise only their files are. */
+  snapshots: boolean;
   /** Whether `runProject` works. */
   projects: boolean;
   languages: Language[];
@@ -177,10 +195,25 @@ export interface Description {
     concurrentRuns: number;
     sessionsPerCaller: number;
     sessionExpiryMs: number;
+    sessionsPerUser: number;
+    storedBytesPerCaller: number;
+    storedBytesPerUser: number;
+    /** How long a session is idle before it leaves memory, and before its box is released. */
+    sleepAfterMs: number;
+    releaseAfterMs: number;
   };
 }
 
-export interface OpenSessionOptions {
+export interface RejoinOptions {
+  /**
+   * A record kept from earlier. Opening fails unless the chain still goes through it, and checks only the links since.
+   * Without one, rejoining checks the whole chain, but cannot tell that its end was cut off.
+   */
+  checkpoint?: Checkpoint | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+export interface OpenSessionOptions extends RejoinOptions {
   /** Opening the same key again rejoins the session. Without a key it cannot be rejoined. */
   key?: SessionKey | undefined;
   /** The floor for every call of the session. Rejoining never lowers it. */
@@ -189,14 +222,61 @@ export interface OpenSessionOptions {
   grants?: readonly string[] | undefined;
   /** Adds the grants that a rejoined session lacks. That loses its variables, and keeps its files. */
   widenGrants?: boolean | undefined;
+  /** Your name for the end user, whose quotas the session counts against. Rejoining with another is refused. */
+  user?: string | undefined;
+}
+
+export interface SessionFilter {
+  key?: SessionKey | undefined;
+  user?: string | undefined;
   signal?: AbortSignal | undefined;
+}
+
+/** What the daemon stores about a session. No receipt covers it. */
+export interface SessionInfo {
+  /** Keep it out of logs. */
+  id: string;
+  key?: SessionKey;
+  user?: string;
+  minimumIsolation?: Isolation;
+  grants: string[];
+  /** Unix milliseconds. */
+  createdMs: number;
+  lastUsedMs: number;
+  /** The length of its chain. */
+  sequence: number;
+  /** What its calls and its state count against the quotas. */
+  storedBytes: number;
+  /** For a fork, the record that it was copied at. */
+  origin?: Checkpoint;
+}
+
+/** What was sent. A cell has `code`, a project has `steps`, and `writeFiles` has neither. */
+export interface StoredRequest {
+  code?: string;
+  /** Undefined for a cell too, if its language is too new to know. */
+  language?: Language | undefined;
+  steps?: string[];
+  artifacts?: string[];
+  files: Record<string, Uint8Array>;
+  grants: string[];
+  timeoutMs?: number;
+  minimumIsolation?: Isolation;
+}
+
+/** A past call, whose result was verified against its request and placed in the chain. */
+export interface StoredCall {
+  request: StoredRequest;
+  result: RunResult;
 }
 
 /** A kept interpreter and its work directory. Calls are sent one at a time, in the order that they were made. */
 export interface Session {
   readonly id: string;
-  /** False if the session was rejoined. */
+  /** False if the session was rejoined, or the answer that said otherwise was lost on its way. */
   readonly created: boolean;
+  /** True if `fork` returned this session with the variables as well as the files. */
+  readonly interpreterCopied: boolean;
   readonly isolation: Isolation;
   /** All that the session had when this object opened it, sorted. */
   readonly grants: readonly string[];
@@ -208,6 +288,16 @@ export interface Session {
   readFile(path: string): Promise<Uint8Array>;
   /** The whole chain, oldest first, verified. */
   records(): Promise<RunRecord[]>;
+  info(): Promise<SessionInfo>;
+  /** The call with this request ID. It waits for one that is running. */
+  call(requestId: string): Promise<StoredCall>;
+  /** The call at this place in the chain, from 1. */
+  callAt(sequence: number): Promise<StoredCall>;
+  /**
+   * Makes an independent copy, under a key that is not in use or under none. A request that may have arrived is not
+   * sent again, so after a broken connection the copy may exist: look for it with `sessions`.
+   */
+  fork(key?: SessionKey): Promise<Session>;
   /** Deletes the session for all its clients, once this object's earlier calls have ended. */
   close(): Promise<void>;
 }

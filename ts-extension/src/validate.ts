@@ -3,6 +3,7 @@
 import { tiers } from "./enums.js";
 import { NotDispatchedError } from "./errors.js";
 import type { Isolation } from "./gen/plimsoll/v1/run_pb.js";
+import type { Checkpoint } from "./types.js";
 
 export function demand(holds: unknown, otherwise: string): asserts holds {
   if (!holds) throw new NotDispatchedError("request", otherwise);
@@ -44,6 +45,25 @@ export function grantNames(grants: unknown): string[] {
   const names = grants === undefined ? [] : textList("grants", grants);
   demand(!names.includes(""), "each of grants must be a name, not empty");
   return [...new Set(names)];
+}
+
+/** An ID that went missing must not free its user from the quotas, or list everyone's sessions. */
+export function userName(user: unknown): string {
+  demand(user !== "", "user must not be empty");
+  return user === undefined ? "" : wellFormed("user", user);
+}
+
+export function optionalCheckpoint(checkpoint: Checkpoint | undefined): Checkpoint | undefined {
+  if (checkpoint === undefined) return undefined;
+  const { sessionSha256, sequence, recordSha256 } = { ...checkpoint };
+  demand(
+    typeof sessionSha256 === "string" &&
+      typeof recordSha256 === "string" &&
+      Number.isSafeInteger(sequence) &&
+      sequence >= 0,
+    "checkpoint must have a record's sessionSha256, sequence and recordSha256",
+  );
+  return { sessionSha256, sequence, recordSha256 };
 }
 
 export function optionalFlag(option: string, value: unknown): boolean {

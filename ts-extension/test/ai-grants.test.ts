@@ -106,3 +106,23 @@ test("many changing calls keep their ends and their count, within the budget", a
   });
   expect((await outputOf(code, { maxOutputBytes: 1 }))?.apiChanges).toMatchObject({ calls: [], omitted: 30 });
 });
+
+test("after a crash the model learns what was kept and which changing calls were sent", async () => {
+  const code = "n = 2; await host.post('/orders/7'); await host.post('/hang')";
+  const talk = converse(
+    executeCode(options({ client: rig.direct })),
+    [{ code: "var n = 1" }],
+    [{ code }],
+    [{ code: "n" }],
+  );
+  await expect.poll(() => received, { timeout: 30_000 }).toContain("POST /hang");
+  await rig.daemon.restart("SIGKILL");
+  const [, lost, next] = (await talk).outputs;
+  expect(lost).toMatchObject({
+    outcome: "lost",
+    notice: expect.stringMatching(/not run again\. Variables and files are as they were before this call\.$/),
+    apiChanges: { calls: [expect.stringContaining("POST /orders/7"), expect.stringContaining("POST /hang")] },
+  });
+  expect(next?.value).toBe("1");
+  expect(received).toEqual(["POST /orders/7", "POST /hang"]);
+});

@@ -177,7 +177,7 @@ describe("the connection", () => {
   test("a network error's message holds no address", async () => {
     const stopped = await startProxy(rig.daemon.url);
     await stopped.stop();
-    const client = new Plimsoll({ url: stopped.url, token: rig.daemon.token });
+    const client = new Plimsoll({ url: stopped.url, token: rig.daemon.token, reconnectMs: 100 });
     const problem = "the connection to the daemon failed (ECONNREFUSED)";
     expect((await failure(client.run({ code: "1" }))).message).toBe(`The code may have run: ${problem}`);
     expect((await failure(client.openSession())).message).toBe(`Nothing ran: ${problem}`);

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { type BrokeredCall, type Result, RunRequestSchema } from "../src/gen/plimsoll/v1/run_pb.js";
-import { OpenSessionRequestSchema } from "../src/gen/plimsoll/v1/service_pb.js";
+import { OpenSessionRequestSchema } from "../src/gen/plimsoll/v1/session_pb.js";
 import { declarations, secret, useApiRig } from "./support/api.js";
 import { editRequest, editRunAnswer, inTurn, loseAnswer } from "./support/meddlers.js";
 import { failure, refused, unverified } from "./support/rig.js";

@@ -6,7 +6,7 @@ import {
   OpenSessionRequestSchema,
   type OpenSessionResponse,
   OpenSessionResponseSchema,
-} from "../src/gen/plimsoll/v1/service_pb.js";
+} from "../src/gen/plimsoll/v1/session_pb.js";
 import { changeFirstChunk, editAnswer, editRequest, editRunAnswer, flipByte, inTurn, on } from "./support/meddlers.js";
 import type { Meddler } from "./support/proxy.js";
 import { failure, mayHaveRun, unverified, useRig } from "./support/rig.js";

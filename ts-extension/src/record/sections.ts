@@ -1,7 +1,7 @@
 // The table of sections in docs/records.md.
 
 import { create } from "@bufbuild/protobuf";
-import type { Record as PbRecord } from "../gen/plimsoll/v1/record_pb.js";
+import type { Origin, Record as PbRecord } from "../gen/plimsoll/v1/record_pb.js";
 import * as pb from "../gen/plimsoll/v1/run_pb.js";
 import { digest, type Field, hash, list } from "./digest.js";
 
@@ -29,13 +29,24 @@ export function chainDigest(record: PbRecord): Promise<string> {
   return digest("chain", [record.sessionSha256, record.sequence, record.previousSha256]);
 }
 
+/** Undefined unless it is a fork's first record. */
+export async function originDigest(record: PbRecord): Promise<string | undefined> {
+  const origin = originOf(record);
+  return origin && digest("origin", [origin.sessionSha256, origin.sequence, origin.recordSha256]);
+}
+
+/** The receipt does not tell an empty origin from none. */
+export function originOf({ origin }: { origin?: Origin | undefined }): Origin | undefined {
+  return origin?.sessionSha256 || origin?.sequence || origin?.recordSha256 ? origin : undefined;
+}
+
 export function recordDigest(record: PbRecord): Promise<string> {
   return digest("record", list(record.sections.map(({ name, sha256 }) => [name, sha256])));
 }
 
 const payloadNames = { code: "code", writeFiles: "write_files", project: "project" };
 
-/** The digest of every known section but `chain`, or undefined for one that must be absent. */
+/** The digest of every known section but `chain` and `origin`, or undefined for one that must be absent. */
 export async function sectionDigests(exchange: Exchange): Promise<Map<string, string | undefined>> {
   const entries = Object.entries(sectionFields(exchange)).map(
     async ([name, fields]) => [name, fields ? await digest(name, await Promise.all(fields)) : undefined] as const,

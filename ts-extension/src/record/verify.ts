@@ -4,7 +4,7 @@ import { verify } from "../errors.js";
 import type { Record as PbRecord } from "../gen/plimsoll/v1/record_pb.js";
 import { Isolation, type Output } from "../gen/plimsoll/v1/run_pb.js";
 import { hash } from "./digest.js";
-import { chainDigest, type Exchange, partsOf, recordDigest, sectionDigests } from "./sections.js";
+import { chainDigest, type Exchange, originDigest, partsOf, recordDigest, sectionDigests } from "./sections.js";
 
 /** Checks an answer against its request, and returns its record. Its place in a chain is checked apart. */
 export async function checkAnswer(exchange: Exchange): Promise<PbRecord> {
@@ -37,12 +37,15 @@ export function checkTier(tier: Isolation, floor: Isolation): void {
 /** Checks a record that comes without its call. */
 export async function checkSound(record: PbRecord, sessionId: string): Promise<void> {
   await checkSeal(record);
-  await checkChainSection(record);
+  await checkOwnSections(record);
   await checkSession(record, sessionId);
 }
 
+/** As much of a record as the next one names. */
+export type Link = Pick<PbRecord, "sequence" | "recordSha256">;
+
 /** With no `previous`, the record must be its session's first. */
-export function checkFollows(record: PbRecord, previous: PbRecord | undefined): void {
+export function checkFollows(record: PbRecord, previous: Link | undefined): void {
   verify(
     record.sequence === (previous?.sequence ?? 0n) + 1n && record.previousSha256 === (previous?.recordSha256 ?? ""),
     "chain",
@@ -50,7 +53,7 @@ export function checkFollows(record: PbRecord, previous: PbRecord | undefined): 
   );
 }
 
-export async function checkChain(records: PbRecord[], sessionId: string, previous?: PbRecord): Promise<void> {
+export async function checkChain(records: PbRecord[], sessionId: string, previous?: Link): Promise<void> {
   for (const record of records) {
     await checkSound(record, sessionId);
     checkFollows(record, previous);
@@ -80,12 +83,13 @@ function listed(record: PbRecord, name: string): string | undefined {
   return record.sections.find((section) => section.name === name)?.sha256;
 }
 
-async function checkChainSection(record: PbRecord): Promise<void> {
+async function checkOwnSections(record: PbRecord): Promise<void> {
   verify(listed(record, "chain") === (await chainDigest(record)), "section", "the chain section does not match");
+  verify(listed(record, "origin") === (await originDigest(record)), "section", "the origin section does not match");
 }
 
 async function checkSections(record: PbRecord, exchange: Exchange): Promise<void> {
-  await checkChainSection(record);
+  await checkOwnSections(record);
   const expected = await sectionDigests(exchange);
   for (const [name, sha256] of expected) {
     verify(listed(record, name) === sha256, "section", `the ${name} section does not match`);

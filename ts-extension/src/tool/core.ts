@@ -5,14 +5,17 @@ import { isSessionGone, NotDispatchedError } from "../errors.js";
 import { encodeKey } from "../key.js";
 import { Queue } from "../queue.js";
 import type { Isolation, RunOptions, RunResult, Session, SessionKey } from "../types.js";
-import { floorOf, grantNames, onlyOptions, optionalFlag, positiveInteger } from "../validate.js";
+import { floorOf, grantNames, onlyOptions, optionalFlag, positiveInteger, userName } from "../validate.js";
 import { defaultDescription, type Guide, toGuide } from "./guide.js";
 import type { ExecuteCodeInput } from "./input.js";
+import { noticeOf } from "./notice.js";
 import { type ExecuteCodeOutput, toOutput } from "./output.js";
 
 export interface ExecuteCodeOptions {
   /** Names the conversation, such as `[userId, chatId]`. All who use one key share its variables and files. */
   key: SessionKey;
+  /** Your name for the end user, whose quotas the session counts against. Default: none. */
+  user?: string | undefined;
   /** Default: a client set up by `PLIMSOLL_URL` and `PLIMSOLL_TOKEN`. */
   client?: Plimsoll | undefined;
   /** Default: `kernel`. */
@@ -36,6 +39,7 @@ export class CodeTool {
   readonly description: string;
   readonly #client: Plimsoll;
   readonly #key: SessionKey;
+  readonly #user: string | undefined;
   readonly #floor: Isolation;
   readonly #grants: string[];
   readonly #widenGrants: boolean;
@@ -52,6 +56,7 @@ export class CodeTool {
   constructor(options: ExecuteCodeOptions) {
     onlyOptions(options, [
       "key",
+      "user",
       "client",
       "minimumIsolation",
       "grants",
@@ -65,6 +70,7 @@ export class CodeTool {
     this.description = options.description ?? defaultDescription;
     this.#client = options.client ?? new Plimsoll();
     this.#key = options.key.slice();
+    this.#user = userName(options.user) || undefined;
     this.#floor = options.minimumIsolation ?? "kernel";
     this.#grants = grantNames(options.grants);
     this.#widenGrants = optionalFlag("widenGrants", options.widenGrants);
@@ -100,9 +106,8 @@ export class CodeTool {
       });
       const output = toOutput(result, this.#budget);
       const { sessionSha256 } = result.record;
-      if (sessionSha256 !== (this.#lastSessionSha256 ?? sessionSha256)) {
-        output.notice = "The sandbox expired before this call. The variables and files of earlier calls are gone.";
-      }
+      const notice = noticeOf(result, sessionSha256 !== (this.#lastSessionSha256 ?? sessionSha256));
+      if (notice) output.notice = notice;
       this.#lastSessionSha256 = sessionSha256;
       return output;
     }, signal);
@@ -120,6 +125,7 @@ export class CodeTool {
     const { signal } = options;
     this.#session = await this.#client.openSession({
       key: this.#key,
+      user: this.#user,
       minimumIsolation: this.#floor,
       grants: this.#grants,
       widenGrants: this.#widenGrants,

@@ -15,7 +15,7 @@ export type ExecuteCodeOutput = RunResult["state"] & {
   truncated: boolean;
   /** Present if the code sent API calls that change something, and then failed or was rolled back. */
   apiChanges?: ApiChanges;
-  /** Something that happened between calls and that the model should know. */
+  /** What the model should know of a lost call, or of state that went between calls. */
   notice?: string;
   isolation: Isolation;
   recordSha256: string;

@@ -23,7 +23,7 @@ export function useRig(settings?: () => Record<string, string>): Rig {
   beforeEach(async () => {
     const { url, token } = rig.daemon;
     rig.proxy = await startProxy(url);
-    rig.client = new Plimsoll({ url: rig.proxy.url, token });
+    rig.client = new Plimsoll({ url: rig.proxy.url, token, reconnectMs: 2000 });
     rig.direct = new Plimsoll({ url, token });
   });
   afterEach(() => rig.proxy?.stop());
