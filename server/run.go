@@ -25,9 +25,12 @@ func (s service) Describe(ctx context.Context, msg *pb.DescribeRequest) (*pb.Des
 		res.Grants = wire.Map(s.config.Broker.Describe(c.caller.Name), wire.EncodeGrant)
 		res.Limits.ConcurrentRuns = uint32(s.config.ConcurrentRuns)
 		if s.sessions != nil {
-			res.Sessions = true
-			res.Limits.SessionsPerCaller = uint32(s.sessions.Config().MaxPerOwner)
-			res.Limits.SessionExpiryMs = uint64(s.sessions.Config().Expiry.Milliseconds())
+			config, l := s.sessions.Config(), res.Limits
+			res.Sessions, res.Durable = true, config.Store != nil
+			l.SessionsPerCaller, l.SessionsPerUser = uint32(config.MaxPerOwner), uint32(config.MaxPerUser)
+			l.StoredBytesPerCaller, l.StoredBytesPerUser = uint64(config.BytesPerOwner), uint64(config.BytesPerUser)
+			l.SleepAfterMs, l.ReleaseAfterMs = uint64(config.SleepAfter.Milliseconds()), uint64(config.ReleaseAfter.Milliseconds())
+			l.SessionExpiryMs = uint64(config.Expiry.Milliseconds())
 		}
 		return res, nil
 	})
@@ -74,9 +77,6 @@ func (s service) run(ctx context.Context, c *call, msg *pb.RunRequest, onOutput 
 }
 
 func (s service) dispatch(ctx context.Context, c *call, req sandbox.Request, sessionID string) (sandbox.Result, error) {
-	if err := s.checkFloor(c); err != nil {
-		return sandbox.Result{}, err
-	}
 	if sessionID != "" {
 		session, err := s.session(ctx, c, sessionID)
 		if err != nil {
@@ -86,6 +86,9 @@ func (s service) dispatch(ctx context.Context, c *call, req sandbox.Request, ses
 			ctx = context.WithoutCancel(ctx)
 		}
 		return session.Run(ctx, req)
+	}
+	if err := s.checkFloor(c); err != nil {
+		return sandbox.Result{}, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -46,7 +46,7 @@ type Config struct {
 	// RunsPerSecond limits each caller's rate, with bursts of as many. The default is no limit.
 	RunsPerSecond float64
 
-	// Sessions configures them. The server sets its Admit and its Broker.
+	// Sessions configures them. The server sets its Admit, Broker and Logger.
 	Sessions        sessions.Config
 	DisableSessions bool
 
@@ -80,7 +80,7 @@ func New(config Config) (*Server, error) {
 	config.QueueLength = cmp.Or(config.QueueLength, 256)
 	config.QueueWait = cmp.Or(config.QueueWait, 5*time.Second)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-	config.Sessions.Admit, config.Sessions.Broker = s.admit, config.Broker
+	config.Sessions.Admit, config.Sessions.Broker, config.Sessions.Logger = s.admitToSession, config.Broker, config.Logger
 	s.config = config
 	s.runs = admit.NewGate("runs at once", config.ConcurrentRuns, config.QueueLength, config.QueueWait)
 	s.rates = admit.NewRates(config.RunsPerSecond)
@@ -133,13 +133,21 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mux.ServeHTTP(w, r)
 }
 
-// Close interrupts the calls in flight, refuses new ones, and ends the sessions.
+// Close interrupts the calls in flight, refuses new ones, and lets go of the sessions.
 func (s *Server) Close() error {
 	s.close()
 	if s.sessions == nil {
 		return nil
 	}
 	return s.sessions.Close()
+}
+
+// admitToSession checks the operator's floor here, so that a stored answer is found first.
+func (s *Server) admitToSession(ctx context.Context, caller string) (release func(), err error) {
+	if err := (service{s}).checkFloor(callOf(ctx)); err != nil {
+		return nil, err
+	}
+	return s.admit(ctx, caller)
 }
 
 func (s *Server) admit(ctx context.Context, caller string) (release func(), err error) {

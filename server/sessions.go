@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
@@ -10,8 +9,6 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 )
-
-const maxPage = 1000
 
 var errNoSessions = sandbox.Refuse(sandbox.ReasonUnsupported, "sessions are turned off on this daemon")
 
@@ -49,6 +46,7 @@ func (s service) OpenSession(ctx context.Context, msg *pb.OpenSessionRequest) (*
 		session, created, err := s.sessions.Open(ctx, sessions.Options{
 			Owner:            c.caller.Name,
 			Key:              msg.GetKey(),
+			User:             msg.GetUser(),
 			MinimumIsolation: sandbox.Isolation(msg.GetMinimumIsolation()),
 			Grants:           msg.GetGrants(),
 			WidenGrants:      msg.GetWidenGrants(),
@@ -56,19 +54,72 @@ func (s service) OpenSession(ctx context.Context, msg *pb.OpenSessionRequest) (*
 		if err != nil {
 			return nil, err
 		}
-		res := &pb.OpenSessionResponse{
+		newest, err := head(ctx, session)
+		return &pb.OpenSessionResponse{
 			SessionId:        session.ID(),
 			RequestId:        c.id,
 			Created:          created,
 			Provider:         s.dispatcher.Description.Provider,
 			Isolation:        pb.Isolation(s.dispatcher.Description.Isolation),
-			MinimumIsolation: pb.Isolation(session.MinimumIsolation()),
-			Grants:           session.Grants(),
+			MinimumIsolation: pb.Isolation(session.Info().MinimumIsolation),
+			Grants:           session.Info().Grants,
+			Head:             newest,
+		}, err
+	})
+}
+
+// head is nil for an empty chain.
+func head(ctx context.Context, session *sessions.Session) (rec *pb.Record, _ error) {
+	sequence := session.Info().Sequence
+	if sequence == 0 {
+		return rec, nil
+	}
+	records, err := session.Records(ctx, sequence-1, 1)
+	if len(records) == 1 {
+		rec = wire.EncodeRecord(records[0])
+	}
+	return rec, err
+}
+
+func (s service) ForkSession(ctx context.Context, msg *pb.ForkSessionRequest) (*pb.ForkSessionResponse, error) {
+	return inSession(ctx, s, msg, func(session *sessions.Session) (*pb.ForkSessionResponse, error) {
+		fork, err := session.Fork(ctx, msg.GetKey())
+		if err != nil {
+			return nil, err
 		}
-		if head, ok := session.Head(); ok {
-			res.Head = wire.EncodeRecord(head)
+		return &pb.ForkSessionResponse{
+			SessionId: fork.ID(), RequestId: callOf(ctx).id, Session: wire.EncodeSession(fork.Info()), InterpreterCopied: fork.HasSnapshot(),
+		}, nil
+	})
+}
+
+func (s service) GetSession(ctx context.Context, msg *pb.GetSessionRequest) (*pb.GetSessionResponse, error) {
+	return inSession(ctx, s, msg, func(session *sessions.Session) (*pb.GetSessionResponse, error) {
+		newest, err := head(ctx, session)
+		return &pb.GetSessionResponse{RequestId: callOf(ctx).id, Session: wire.EncodeSession(session.Info()), Head: newest}, err
+	})
+}
+
+func (s service) ListSessions(ctx context.Context, msg *pb.ListSessionsRequest) (*pb.ListSessionsResponse, error) {
+	return answer(ctx, msg, func(c *call) (*pb.ListSessionsResponse, error) {
+		if s.sessions == nil {
+			return nil, errNoSessions
 		}
-		return res, nil
+		infos, err := s.sessions.List(ctx, c.caller.Name, sessions.Filter{Key: msg.GetKey(), User: msg.GetUser(), After: msg.GetAfterSessionId(), Limit: int(msg.GetLimit())})
+		return &pb.ListSessionsResponse{Sessions: wire.Map(infos, wire.EncodeSession)}, err
+	})
+}
+
+func (s service) GetCall(ctx context.Context, msg *pb.GetCallRequest) (*pb.GetCallResponse, error) {
+	return inSession(ctx, s, msg, func(session *sessions.Session) (_ *pb.GetCallResponse, err error) {
+		var req sandbox.Request
+		var res sandbox.Result
+		if id := msg.GetRequestId(); id != "" {
+			req, res, err = session.Call(ctx, id)
+		} else {
+			req, res, err = session.CallAt(ctx, msg.GetSequence())
+		}
+		return &pb.GetCallResponse{Request: wire.EncodeRequest(&req, session.ID()), Response: wire.EncodeResult(&res)}, err
 	})
 }
 
@@ -80,13 +131,13 @@ func (s service) CloseSession(ctx context.Context, msg *pb.CloseSessionRequest) 
 
 func (s service) Interrupt(ctx context.Context, msg *pb.InterruptRequest) (*pb.InterruptResponse, error) {
 	return inSession(ctx, s, msg, func(session *sessions.Session) (*pb.InterruptResponse, error) {
-		return &pb.InterruptResponse{Found: session.Interrupt(msg.GetRequestId())}, nil
+		return &pb.InterruptResponse{Found: session.Interrupt(ctx, msg.GetRequestId())}, nil
 	})
 }
 
 func (s service) ListRecords(ctx context.Context, msg *pb.ListRecordsRequest) (*pb.ListRecordsResponse, error) {
 	return inSession(ctx, s, msg, func(session *sessions.Session) (*pb.ListRecordsResponse, error) {
-		records, err := session.Records(ctx, msg.GetAfterSequence(), int(min(cmp.Or(msg.GetLimit(), maxPage), maxPage)))
+		records, err := session.Records(ctx, msg.GetAfterSequence(), int(msg.GetLimit()))
 		return &pb.ListRecordsResponse{Records: wire.Map(records, wire.EncodeRecord)}, err
 	})
 }

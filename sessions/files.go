@@ -14,32 +14,37 @@ func (s *Session) WriteFiles(ctx context.Context, files ...sandbox.File) (sandbo
 
 // ListFiles returns the work directory's regular files, sorted by path. It waits for
 // its turn like a call.
-func (s *Session) ListFiles(ctx context.Context) ([]sandbox.FileInfo, error) {
-	done, err := s.takeTurn(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer done()
-	if s.instance == nil {
-		return nil, nil
-	}
-	return s.instance.ListFiles(ctx)
+func (s *Session) ListFiles(ctx context.Context) (files []sandbox.FileInfo, err error) {
+	err = s.withFiles(ctx, func(instance sandbox.Instance) (err error) {
+		files, err = instance.ListFiles(ctx)
+		return err
+	})
+	return files, err
 }
 
 // ReadFile returns a file of at most [sandbox.Limits.FileBytes]. It waits for its
 // turn like a call.
-func (s *Session) ReadFile(ctx context.Context, path string) ([]byte, error) {
-	path, err := dispatch.CleanPath(path)
+func (s *Session) ReadFile(ctx context.Context, path string) (content []byte, err error) {
+	if path, err = dispatch.CleanPath(path); err != nil {
+		return nil, err
+	}
+	missing := dispatch.FileNotFound(path)
+	err = s.withFiles(ctx, func(instance sandbox.Instance) error {
+		content, missing = instance.ReadFile(ctx, path)
+		return missing
+	})
 	if err != nil {
 		return nil, err
 	}
-	done, err := s.takeTurn(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer done()
-	if s.instance == nil {
-		return nil, dispatch.FileNotFound(path)
-	}
-	return s.instance.ReadFile(ctx, path)
+	return content, missing
+}
+
+// withFiles starts no sandbox for a session that has nothing stored.
+func (s *Session) withFiles(ctx context.Context, use func(sandbox.Instance) error) error {
+	return s.inTurn(ctx, func(t *turn) error {
+		if t.instance == nil && len(t.row.PartsSum) == 0 {
+			return nil
+		}
+		return t.withInstance(ctx, func() error { return use(t.instance) })
+	})
 }

@@ -6,144 +6,169 @@ import (
 	"fmt"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// maxRecords bounds the memory that one owner's chains take together.
-const maxRecords = 500_000
-
-// call is a request ID's claim on a session. It stays once the call has run.
+// call is a request ID that is queued or running in this process.
 type call struct {
-	digest string
-	done   chan struct{}
-	// cancel is nil once the call is over. The session's lock guards it.
+	req    *sandbox.Request
 	cancel context.CancelCauseFunc
-	// refusal is set before done is closed, if nothing ran.
-	refusal error
+	// res and err are set before done is closed.
+	done chan struct{}
+	res  sandbox.Result
+	err  error
 }
 
-func (c *call) interrupt(cause error) {
-	if c.cancel != nil {
-		c.cancel(cause)
-	}
-}
+var errOtherCall = sandbox.Refuse(sandbox.ReasonRequest, "this request ID was already used for a different call")
 
-// Run makes a call when its turn comes, and adds its record to the chain. A request
-// ID runs at most once: sent again, it gets the first call's answer and no chunks.
+// Run makes a call when its turn comes, and returns once its record, its answer and what it
+// changed are stored. A request ID runs at most once: sent again, it gets the first call's
+// answer and no chunks.
 func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, error) {
+	// A refusal says that this request ID never ran, which only the store can tell of one that the caller chose.
+	chosen := req.ID != ""
 	if err := dispatch.Normalize(&req); err != nil {
 		return sandbox.Result{}, err
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	mine := &call{digest: record.RequestSHA256(&req), done: make(chan struct{}), cancel: cancel}
-	if earlier := s.claim(req.ID, mine); earlier != nil {
-		return s.await(ctx, earlier, mine.digest)
-	}
-
-	relay := dispatch.NewRelay(req.OnOutput)
-	defer relay.Drain() // Last, so that a slow reader holds neither the turn nor the answer.
-	res, err := s.execute(ctx, &req, relay)
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	mine.cancel, mine.refusal = nil, err
-	if err != nil {
-		delete(s.calls, req.ID)
-	} else if !s.ended {
-		s.manager.answers.put(s.name.owner, mine, res)
-	}
-	close(mine.done)
-	return res, err
-}
-
-// Interrupt stops the call with this request ID, and reports whether the session
-// has seen it.
-func (s *Session) Interrupt(requestID string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	c := s.calls[requestID]
-	if c != nil {
-		c.interrupt(context.Canceled)
-	}
-	return c != nil
-}
-
-func (s *Session) claim(id string, c *call) (earlier *call) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if earlier = s.calls[id]; earlier == nil {
-		s.calls[id] = c
-	}
-	return earlier
-}
-
-func (s *Session) await(ctx context.Context, earlier *call, digest string) (sandbox.Result, error) {
-	if earlier.digest != digest {
-		return sandbox.Result{}, sandbox.Refuse(sandbox.ReasonRequest, "this request ID was already used for a different call")
-	}
-	select {
-	case <-earlier.done:
-	case <-ctx.Done():
-		return sandbox.Result{}, fmt.Errorf("waiting for the first call with this request ID: %w", ctx.Err())
-	}
-	if earlier.refusal != nil {
-		return sandbox.Result{}, earlier.refusal
-	}
-	if res, ok := s.manager.answers.get(earlier); ok {
-		return res, nil
-	}
-	return sandbox.Result{}, errors.New("the call with this request ID has run, and its answer is no longer held")
-}
-
-// execute returns either a result that is in the chain, or a refusal.
-func (s *Session) execute(ctx context.Context, req *sandbox.Request, relay *dispatch.Relay) (sandbox.Result, error) {
-	d := s.manager.dispatcher
-	if err := dispatch.Check(&d.Description, req); err != nil {
-		return sandbox.Result{}, err
-	}
-	done, err := s.takeTurn(ctx)
+	l, done, err := s.manager.use(s.ID())
 	if err != nil {
 		return sandbox.Result{}, err
 	}
 	defer done()
-	host, err := s.host(req)
-	if err != nil {
-		return sandbox.Result{}, err
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	mine := &call{req: &req, cancel: cancel, done: make(chan struct{})}
+	if earlier := l.enter(mine); earlier != nil {
+		if record.RequestSHA256(earlier.req) != record.RequestSHA256(&req) {
+			return sandbox.Result{}, errOtherCall
+		}
+		return earlier.await(ctx)
 	}
-	chain := s.chain()
-	if s.usage.records.Load() >= maxRecords {
-		return sandbox.Result{}, sandbox.Refuse(sandbox.ReasonCapacity, "this caller's sessions are at their limit of %d records: close some", maxRecords)
+	relay := dispatch.NewRelay(req.OnOutput)
+	defer relay.Drain() // Last, so that a slow reader holds neither the turn nor the answer.
+	defer l.finish(mine)
+	mine.res, mine.err = l.run(ctx, &req, relay, chosen)
+	return mine.res, mine.err
+}
+
+func (l *live) enter(c *call) (earlier *call) {
+	l.manager.mu.Lock()
+	defer l.manager.mu.Unlock()
+	if earlier = l.running[c.req.ID]; earlier == nil {
+		l.running[c.req.ID] = c
 	}
-	if admit := s.manager.config.Admit; admit != nil {
-		release, err := admit(ctx, s.name.owner)
-		if err != nil {
+	return earlier
+}
+
+func (l *live) finish(c *call) {
+	l.manager.mu.Lock()
+	defer l.manager.mu.Unlock()
+	delete(l.running, c.req.ID)
+	close(c.done)
+}
+
+func (c *call) await(ctx context.Context) (sandbox.Result, error) {
+	select {
+	case <-c.done:
+		return c.res, c.err
+	case <-ctx.Done():
+		return sandbox.Result{}, fmt.Errorf("waiting for the first call with this request ID: %w", ctx.Err())
+	}
+}
+
+// run looks for the stored answer before anything that could refuse the call.
+func (l *live) run(ctx context.Context, req *sandbox.Request, relay *dispatch.Relay, maybeRepeated bool) (res sandbox.Result, err error) {
+	for {
+		if maybeRepeated {
+			first, res, err := l.storedCall(ctx, req.ID)
+			if err == nil && record.RequestSHA256(&first) != record.RequestSHA256(req) {
+				return sandbox.Result{}, errOtherCall
+			}
+			if !errors.Is(err, sandbox.ErrCallNotFound) {
+				return res, err
+			}
+		}
+		if err := dispatch.Check(&l.manager.dispatcher.Description, req); err != nil {
 			return sandbox.Result{}, err
+		}
+		err = l.inTurn(ctx, func(t *turn) (err error) {
+			res, err = t.run(ctx, req, relay)
+			return err
+		})
+		if _, nothingRan := sandbox.NotDispatchedReason(err); !nothingRan || !errors.Is(err, store.ErrStale) {
+			return res, err
+		}
+		maybeRepeated = true
+	}
+}
+
+func (t *turn) run(ctx context.Context, req *sandbox.Request, relay *dispatch.Relay) (res sandbox.Result, err error) {
+	m := t.manager
+	if err := dispatch.CheckFloor(&m.dispatcher.Description, t.row.MinimumIsolation); err != nil {
+		return res, err
+	}
+	if _, err := t.host(ctx, req); err != nil {
+		return res, err
+	}
+	if m.config.Admit != nil {
+		release, err := m.config.Admit(ctx, t.row.Owner)
+		if err != nil {
+			return res, err
 		}
 		defer release()
 	}
-	if s.instance == nil {
-		if s.instance, err = d.Start(ctx, sandbox.StartOptions{Session: true, Owner: s.name.owner}); err != nil {
-			return sandbox.Result{}, err
-		}
-	}
-	res, err := d.Exec(ctx, s.instance, req, relay, host)
+	err = t.withInstance(ctx, func() (err error) {
+		res, err = t.execute(ctx, req, relay)
+		return err
+	})
+	return res, err
+}
+
+// execute is the order that makes a call durable and at most once: claim, run, save, commit.
+func (t *turn) execute(ctx context.Context, req *sandbox.Request, relay *dispatch.Relay) (sandbox.Result, error) {
+	m := t.manager
+	host, err := t.host(ctx, req)
 	if err != nil {
 		return sandbox.Result{}, err
 	}
-	if !res.State.FilesPersist {
-		res.State.StateKept = false
-		s.dropInstance()
+	claim := store.Call{Sequence: t.row.Sequence + 1, RequestID: req.ID, Request: encodeRequest(req), Answer: encodeAnswer(t.lostAnswer(req))}
+	if err := m.store.Claim(ctx, t.row, claim, m.quotas); errors.Is(err, store.ErrStale) {
+		return sandbox.Result{}, sandbox.Refuse(sandbox.ReasonCapacity, "%w", err)
+	} else if err != nil {
+		return sandbox.Result{}, m.refusal(ctx, err)
 	}
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ended {
-		res.State.StateKept, res.State.FilesPersist = false, false
+	res, err := m.dispatcher.Exec(ctx, t.instance, req, relay, host)
+	ctx = context.WithoutCancel(ctx) // What has run must be recorded.
+	if err != nil {
+		_ = m.store.Unclaim(ctx, t.row) // If this fails, the next turn records the call as lost.
+		return sandbox.Result{}, err
 	}
-	res.Record = record.Seal(req, &res, chain)
-	s.records = append(s.records, res.Record)
-	s.usage.records.Add(1)
+	if err := t.conclude(ctx, req, &res, len(claim.Request)); err != nil {
+		return sandbox.Result{}, err
+	}
 	return res, nil
+}
+
+// Interrupt stops the call with this request ID, and reports whether the session has seen it.
+func (s *Session) Interrupt(ctx context.Context, requestID string) bool {
+	if c := s.runningCall(requestID); c != nil {
+		c.cancel(context.Canceled)
+		return true
+	}
+	if dispatch.CheckID(requestID) != nil {
+		return false
+	}
+	sequence, err := s.manager.store.Sequence(ctx, s.ID(), requestID)
+	return err == nil && sequence <= s.opened.Sequence
+}
+
+func (s *Session) runningCall(requestID string) *call {
+	s.manager.mu.Lock()
+	defer s.manager.mu.Unlock()
+	if l := s.manager.awake[s.ID()]; l != nil {
+		return l.running[requestID]
+	}
+	return nil
 }

@@ -2,187 +2,90 @@ package sessions
 
 import (
 	"context"
+	"errors"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// maxWaiting bounds the calls that queue for one session's turn.
-const maxWaiting = 64
-
-// A Session is one conversation's sandbox. It is safe for concurrent use: its calls
-// run one at a time, in the order that they arrive.
+// A Session is a handle on one conversation's sandbox, and holds nothing itself. It is safe
+// for concurrent use: a session's calls run one at a time, in the order that they arrive.
 type Session struct {
 	// Sandbox runs calls in this session.
 	sandbox.Sandbox
 
-	manager *Manager
-	id      string
-	name    name
-	usage   *usage
-
-	// turn is held by whoever uses instance. A channel serves its waiters in order.
-	turn     chan struct{}
-	instance sandbox.Instance
-
-	mu       sync.Mutex
-	floor    sandbox.Isolation
-	grants   []string
-	records  []sandbox.Record
-	calls    map[string]*call
-	users    int
-	lastUsed time.Time
-	expiry   *time.Timer
-	ended    bool
+	manager  *Manager
+	owner    string
+	opened   sandbox.SessionInfo
+	provider string
 }
 
-func newSession(m *Manager, name name, floor sandbox.Isolation) *Session {
-	s := &Session{
-		manager: m, id: dispatch.NewID(), name: name, usage: m.usage[name.owner], floor: floor,
-		turn: make(chan struct{}, 1), calls: map[string]*call{}, lastUsed: time.Now(),
-	}
+func (m *Manager) handle(row *store.Session) *Session {
+	s := &Session{manager: m, owner: row.Owner, opened: row.SessionInfo, provider: row.Provider}
 	s.Runner = s
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.expiry = time.AfterFunc(m.config.Expiry, func() {
-		if m.remove(s, true) {
-			s.release()
-		}
-	})
 	return s
 }
 
 // ID returns the session's random ID. Keep it out of logs.
-func (s *Session) ID() string { return s.id }
+func (s *Session) ID() string { return s.opened.ID }
 
-// MinimumIsolation returns the session's floor.
-func (s *Session) MinimumIsolation() sandbox.Isolation {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.floor
+// Info describes the session as it was when this handle was made. [Manager.Get] makes a new one.
+func (s *Session) Info() sandbox.SessionInfo {
+	info := s.opened
+	info.Grants = slices.Clone(info.Grants)
+	return info
 }
 
-// Head returns the newest record, or false while the chain is empty.
-func (s *Session) Head() (sandbox.Record, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.records) == 0 {
-		return sandbox.Record{}, false
+// HasSnapshot reports whether the session's variables are stored, and not only its files. That
+// is so if its provider has snapshots, and no other provider made its last call.
+func (s *Session) HasSnapshot() bool {
+	desc := &s.manager.dispatcher.Description
+	return desc.Snapshots && (s.provider == "" || s.provider == desc.Provider)
+}
+
+// Close interrupts the session's calls, waits for them, and deletes its code, output and state.
+func (s *Session) Close(ctx context.Context) error {
+	if err := s.manager.delete(ctx, s.ID(), time.Time{}); !errors.Is(err, sandbox.ErrSessionNotFound) {
+		return err
 	}
-	return s.records[len(s.records)-1], true
-}
-
-func (s *Session) chain() record.Chain {
-	if head, ok := s.Head(); ok {
-		return record.After(head)
-	}
-	return record.NewChain(s.id)
-}
-
-// Records returns up to limit records, starting with the one after the given sequence.
-func (s *Session) Records(_ context.Context, after uint64, limit int) ([]sandbox.Record, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	rest := s.records[min(after, uint64(len(s.records))):]
-	return slices.Clone(rest[:min(max(limit, 0), len(rest))]), nil
-}
-
-// Close interrupts the session's calls, waits for them, and deletes it.
-func (s *Session) Close(context.Context) error {
-	s.manager.remove(s, false)
-	s.release()
 	return nil
 }
 
-func (s *Session) rejoin(floor sandbox.Isolation) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.floor = max(s.floor, floor)
-	s.lastUsed = time.Now()
+// Sleep takes the session out of memory now, and loses nothing by it, apart from a box's
+// variables if there is no Store. The next call wakes it.
+func (s *Session) Sleep(ctx context.Context) error {
+	return s.inTurn(ctx, func(t *turn) error {
+		t.dropInstance(s.manager.config.Store != nil)
+		return nil
+	})
 }
 
-// takeTurn waits until the instance is free. The session cannot expire until done.
-func (s *Session) takeTurn(ctx context.Context) (done func(), err error) {
-	s.mu.Lock()
-	if s.users > maxWaiting {
-		s.mu.Unlock()
-		return nil, sandbox.Refuse(sandbox.ReasonCapacity, "this session already has %d calls waiting", maxWaiting)
+// Fork makes an independent copy under a key, which may be empty, once the calls ahead of it
+// are done. The copy has the files, and the variables if the provider has snapshots. It has
+// the same floor, grants and end user, and its first record names this session's newest.
+func (s *Session) Fork(ctx context.Context, key string) (fork *Session, err error) {
+	if err := checkName("key", key); err != nil {
+		return nil, err
 	}
-	s.users++
-	s.mu.Unlock()
-	leave := func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.users--
-		s.lastUsed = time.Now()
-	}
-	done = func() {
-		<-s.turn
-		leave()
-	}
-
-	select {
-	case s.turn <- struct{}{}:
-	case <-ctx.Done():
-		leave()
-		return nil, dispatch.GaveUp(ctx)
-	}
-	s.mu.Lock()
-	ended := s.ended
-	s.mu.Unlock()
-	if ended {
-		done()
-		return nil, errNotFound
-	}
-	return done, nil
-}
-
-// end reports whether this call is the one that ended the session.
-func (s *Session) end(onlyIfExpired bool) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ended {
-		return false
-	}
-	if onlyIfExpired {
-		left := s.manager.config.Expiry
-		if s.users == 0 {
-			left -= time.Since(s.lastUsed)
+	m := s.manager
+	err = s.inTurn(ctx, func(t *turn) error {
+		parts, manifest, err := m.loadParts(ctx, t.row)
+		if err != nil {
+			return err
 		}
-		if left > 0 {
-			s.expiry.Reset(left)
-			return false
+		row := newRow(s.owner, key)
+		row.User, row.MinimumIsolation, row.Grants = t.row.User, t.row.MinimumIsolation, t.row.Grants
+		row.Provider, row.PartsSum, row.StoredBytes = t.row.Provider, t.row.PartsSum, manifest.bytes()
+		row.Origin = sandbox.Origin{SessionSHA256: record.NewChain(s.ID()).SessionSHA256, Sequence: t.row.Sequence, SHA256: t.row.HeadSHA256}
+		if err = m.store.Create(ctx, row, parts, m.quotas); errors.Is(err, store.ErrKeyInUse) {
+			return sandbox.Refuse(sandbox.ReasonRequest, "there is already a session with the fork's key")
+		} else if err == nil {
+			fork = m.handle(row)
 		}
-	}
-	s.ended = true
-	s.expiry.Stop()
-	for _, c := range s.calls {
-		c.interrupt(errNotFound)
-	}
-	return true
-}
-
-// release frees what an ended session holds, once its last call has returned.
-func (s *Session) release() {
-	s.turn <- struct{}{}
-	defer func() { <-s.turn }()
-	s.dropInstance()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, c := range s.calls {
-		s.manager.answers.drop(c)
-	}
-	s.usage.records.Add(-int64(len(s.records)))
-	s.records = nil
-}
-
-func (s *Session) dropInstance() {
-	if s.instance != nil {
-		_ = s.instance.Close() // There is no one to tell, and nothing to retry with.
-		s.instance = nil
-	}
+		return m.refusal(ctx, err)
+	})
+	return fork, err
 }

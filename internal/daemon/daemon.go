@@ -18,7 +18,6 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/server"
-	"github.com/plimsoll-sandbox/plimsoll/sessions"
 )
 
 const (
@@ -46,6 +45,13 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 		}
 		defer grants.Close()
 	}
+	store, err := openStore(s)
+	if err != nil {
+		return err
+	}
+	if store != nil {
+		defer store.Close()
+	}
 	provider, err := backends.Open(ctx, s, func(notice string) { logger.Info(notice) })
 	if err != nil {
 		return err
@@ -60,7 +66,7 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 		QueueLength:      s.QueueLength,
 		QueueWait:        s.QueueWait,
 		RunsPerSecond:    s.RunsPerSecond,
-		Sessions:         sessions.Config{MaxPerOwner: s.MaxSessions, Expiry: s.SessionExpiry},
+		Sessions:         sessionsConfig(s, store),
 		DisableSessions:  s.DisableSessions,
 		Logger:           logger,
 	})

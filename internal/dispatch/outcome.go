@@ -10,6 +10,9 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
+// ExitLost is the exit code of a call whose sandbox or daemon failed.
+const ExitLost = 125
+
 const (
 	maxErrorName = 256
 	maxErrorText = 64 << 10
@@ -41,7 +44,7 @@ func usual(done sandbox.Execution, timeout time.Duration, limits *sandbox.Limits
 	case sandbox.OutcomeTimeout:
 		return 124, sandbox.GuestError{Name: "Timeout", Message: fmt.Sprintf("the code ran past its time limit of %s", timeout)}
 	case sandbox.OutcomeLost:
-		return 125, sandbox.GuestError{Name: "Lost", Message: "the sandbox failed, and the code may have run"}
+		return ExitLost, sandbox.GuestError{Name: "Lost", Message: "the sandbox failed, and the code may have run"}
 	case sandbox.OutcomeInterrupted:
 		return 130, sandbox.GuestError{Name: "Interrupted", Message: "the call was cancelled"}
 	case sandbox.OutcomeOutOfMemory:

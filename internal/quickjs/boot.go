@@ -54,10 +54,7 @@ type roots struct {
 
 // boot starts one interpreter from nothing, and makes its memory the base.
 func (r *Runtime) boot(data []meter.Segment, scripts fs.FS) error {
-	heap := make([]byte, int(r.module.ExportedMemories()["memory"].Min())*wasmPage-snapshot.HeapStart)
-	for _, segment := range data {
-		copy(heap[segment.Offset-snapshot.HeapStart:], segment.Data)
-	}
+	heap := layOut(data, int(r.module.ExportedMemories()["memory"].Min())*wasmPage-snapshot.HeapStart)
 	blank := &image{base: snapshot.NewBase(heap)}
 	defer blank.base.Close()
 

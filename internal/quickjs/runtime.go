@@ -47,6 +47,8 @@ type Runtime struct {
 	memoryBytes int
 	// spare holds VMs that are equal to the base.
 	spare chan *VM
+	// borrowed is set if all but the image is another runtime's.
+	borrowed bool
 }
 
 // NewRuntime takes under a second, or milliseconds once the cache is filled. A damaged
@@ -111,6 +113,9 @@ func compile(ctx context.Context, options Options, binary []byte, nativeDir stri
 
 // Close must come after the last use of any VM.
 func (r *Runtime) Close() error {
+	if r.borrowed {
+		return r.image.base.Close()
+	}
 	ctx := context.Background()
 	err := r.wazero.Close(ctx)
 	if r.cache != nil {

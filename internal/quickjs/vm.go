@@ -101,7 +101,9 @@ func (vm *VM) Memory() []byte {
 
 // Capture records the VM's state in delta, which must be what the VM was made from
 // or last captured in.
-func (vm *VM) Capture(delta *snapshot.Delta) { delta.Capture(vm.image.base, vm.Memory()) }
+func (vm *VM) Capture(delta *snapshot.Delta) snapshot.Patch {
+	return delta.Capture(vm.image.base, vm.Memory())
+}
 
 // Close ends the interpreter. It must be called once, and be the VM's last use.
 //

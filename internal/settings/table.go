@@ -24,17 +24,20 @@ type Settings struct {
 	PauseAfter                    time.Duration
 	CPUs                          float64
 
-	Addr, Token, CallersFile string
-	GrantsFile               string
-	TLSCert, TLSKey          string
-	LogLevel                 slog.Level
-	ConcurrentRuns           int
-	QueueLength              int
-	QueueWait                time.Duration
-	RunsPerSecond            float64
-	DisableSessions          bool
-	MaxSessions              int
-	SessionExpiry            time.Duration
+	Addr, Token, CallersFile                string
+	GrantsFile                              string
+	TLSCert, TLSKey                         string
+	LogLevel                                slog.Level
+	ConcurrentRuns                          int
+	QueueLength                             int
+	QueueWait                               time.Duration
+	RunsPerSecond                           float64
+	DisableSessions                         bool
+	StateDir                                string
+	DisableStore                            bool
+	MaxSessions, MaxUserSessions            int
+	MaxStoredBytes, MaxUserStoredBytes      int64
+	SleepAfter, ReleaseAfter, SessionExpiry time.Duration
 
 	URL, CAFile       string
 	AllowInsecureHTTP bool
@@ -97,8 +100,15 @@ func (s *Settings) table() []setting {
 		{Daemon, "PLIMSOLL_RUNS_PER_SECOND", "no limit", "Each caller's rate limit.", positive(&s.RunsPerSecond)},
 
 		{Sessions, "PLIMSOLL_SESSIONS", "`on`", "`off` refuses every session.", toggle(&s.DisableSessions, false)},
+		{Sessions, "PLIMSOLL_STATE_DIR", "`plimsoll` in the user's state folder", "Where sessions are stored. It must be on a local disk, and is for one daemon at a time.", plain(&s.StateDir)},
+		{Sessions, "PLIMSOLL_STORE", "`on`", "`off` holds sessions in memory, so that they end with the daemon.", toggle(&s.DisableStore, false)},
 		{Sessions, "PLIMSOLL_MAX_SESSIONS", "10000", "Sessions that one caller may have.", count(&s.MaxSessions)},
-		{Sessions, "PLIMSOLL_SESSION_EXPIRY", "7d on wasm, 1h in a box", "How long an unused session is kept.", duration(&s.SessionExpiry)},
+		{Sessions, "PLIMSOLL_MAX_USER_SESSIONS", "1000", "The same for each end user that a caller names.", count(&s.MaxUserSessions)},
+		{Sessions, "PLIMSOLL_MAX_STORED_BYTES", "64 GiB, or with no store a quarter of the memory", "One caller's stored calls and state, before compression.", bytes(&s.MaxStoredBytes)},
+		{Sessions, "PLIMSOLL_MAX_USER_STORED_BYTES", "4 GiB", "The same for each end user.", bytes(&s.MaxUserStoredBytes)},
+		{Sessions, "PLIMSOLL_SLEEP_AFTER", "5m", "How long a wasm session is idle before it leaves memory. It loses nothing.", duration(&s.SleepAfter)},
+		{Sessions, "PLIMSOLL_RELEASE_AFTER", "1h", "How long a session is idle before its box ends. It keeps its files, and loses its variables.", duration(&s.ReleaseAfter)},
+		{Sessions, "PLIMSOLL_SESSION_EXPIRY", "7d", "How long an unused session is kept.", duration(&s.SessionExpiry)},
 
 		{Client, "PLIMSOLL_URL", "none", "The daemon for `plimsoll` to call. Without one, it runs code in its own process.", plain(&s.URL)},
 		{Client, "PLIMSOLL_CA_FILE", "the system's", "PEM certificates to trust for the daemon.", plain(&s.CAFile)},

@@ -2,7 +2,6 @@ package wasm
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -20,16 +19,18 @@ const (
 	maxWarm   = 128
 )
 
-// instance is one sandbox. Its state is saved, together with whatever vm has changed
-// since. Saving before each cell is what makes a rollback possible.
+// instance is one sandbox. Between calls its state is in saved and files, and vm is only a
+// copy. That is what makes a rollback possible.
 type instance struct {
 	backend *backend
+	runtime *quickjs.Runtime
 	sandbox.StartOptions
 
-	mu    sync.Mutex // Keeps the park timer out of a call.
-	vm    *quickjs.VM
-	saved snapshot.Delta
-	files memfs.FS
+	mu     sync.Mutex // Keeps the park timer out of a call.
+	vm     *quickjs.VM
+	saved  snapshot.Delta
+	files  memfs.FS
+	ledger ledger
 	// cells counts the cells that the state has seen.
 	cells int
 	share int64
@@ -75,11 +76,28 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (done sandbox.E
 	}
 	if state.RolledBack = !intact; state.RolledBack {
 		in.dropVM()
-	} else if in.files.Commit(); !call.Request.FilesOnly {
-		in.cells++
+	} else if in.Session {
+		in.keep(!call.Request.FilesOnly)
 	}
-	done.State = state
+	if done.State = state; in.ledger.lineage.Engine != "" {
+		done.Digest = "sha256:" + in.ledger.lineage.Engine
+	}
 	return done, nil
+}
+
+// keep makes what a call did the state that the next one starts from.
+func (in *instance) keep(ranCell bool) {
+	for name := range in.files.Changed() {
+		if in.ledger.files == nil {
+			in.ledger.files = map[string]bool{}
+		}
+		in.ledger.files[name] = true
+	}
+	if in.files.Commit(); ranCell {
+		in.cells++
+		in.ledger.cells++
+		in.ledger.patch = in.vm.Capture(&in.saved)
+	}
 }
 
 // runCell prepares the cell and runs it, both within its time. Its error is a refusal.
@@ -98,14 +116,12 @@ func (in *instance) runCell(ctx context.Context, call sandbox.Call) (done sandbo
 // wake leaves vm running and equal to saved.
 func (in *instance) wake() (err error) {
 	if in.backend.closed {
-		return errors.New("the provider is closed")
+		return errClosed
 	}
 	if in.vm == nil {
-		in.vm, err = in.backend.runtime.NewVM(&in.saved)
-		return err
+		in.vm, err = in.runtime.NewVM(&in.saved)
 	}
-	in.vm.Capture(&in.saved)
-	return nil
+	return err
 }
 
 // hold sets the session's share of the budget, and reports whether there was room.
@@ -140,7 +156,6 @@ func (in *instance) rest() {
 
 func (in *instance) park() {
 	if in.vm != nil {
-		in.vm.Capture(&in.saved)
 		in.dropVM()
 		in.hold(in.saved.Bytes() + int(in.files.Size()))
 	}
@@ -157,6 +172,8 @@ func (in *instance) dropVM() {
 	}
 }
 
+func (in *instance) Detach() error { return in.Close() }
+
 func (in *instance) Close() error {
 	defer in.lock()()
 	if in.timer != nil {
@@ -164,6 +181,6 @@ func (in *instance) Close() error {
 	}
 	in.dropVM()
 	in.hold(0)
-	in.saved, in.files = snapshot.Delta{}, memfs.FS{}
+	in.saved, in.files, in.ledger = snapshot.Delta{}, memfs.FS{}, ledger{}
 	return nil
 }

@@ -33,9 +33,8 @@ func withRawHost(t *testing.T) *backend {
 	const leak = "\n{ const start = module.exports; module.exports = (host, code) => start(globalThis.raw = host, code) }"
 	must(0, os.WriteFile(boot, append(must(os.ReadFile(boot)), leak...), 0o600))
 	binary := must(os.ReadFile(must(FetchEngine(t.Context(), ""))))
-	b := &backend{kept: &budget{byOwner: map[string]int64{}}, limits: sandbox.Limits{}.WithDefaults(), runtime: must(quickjs.NewRuntime(t.Context(), quickjs.Options{
-		Engine: func() ([]byte, error) { return binary, nil }, Scripts: os.DirFS(dir), Host: hostFunctions(), MemoryBytes: defaultMemory,
-	}))}
+	options := quickjs.Options{Engine: func() ([]byte, error) { return binary, nil }, Scripts: os.DirFS(dir), Host: hostFunctions(), MemoryBytes: defaultMemory}
+	b := newBackend(must(quickjs.NewRuntime(t.Context(), options)), options, sandbox.Limits{}.WithDefaults(), 1<<30)
 	t.Cleanup(func() { _ = b.Close() })
 	return b
 }

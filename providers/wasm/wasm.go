@@ -42,7 +42,7 @@ type Config struct {
 	// made, the engine is compiled at every start.
 	CacheDir string
 	// KeptBytes bounds the memory and files that all sessions together hold between
-	// calls. A cell that would pass it is rolled back. The default is a quarter of the
+	// calls, until they sleep. A cell that would pass it is rolled back. The default is a quarter of the
 	// machine's memory.
 	KeptBytes int64
 }
@@ -63,24 +63,15 @@ func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 	// The engine is checked beside the loading of the cache.
 	binary := sync.OnceValues(func() ([]byte, error) { return engine.Find(config.EnginePath, cacheDir) })
 	go func() { _, _ = binary() }()
-	runtime, err := quickjs.NewRuntime(ctx, quickjs.Options{
-		Engine:      binary,
-		Scripts:     guest.WasmScripts(),
-		Host:        hostFunctions(),
-		MemoryBytes: limits.MemoryBytes,
-		CacheDir:    cacheDir,
-	})
+	options := quickjs.Options{Engine: binary, Scripts: guest.WasmScripts(), Host: hostFunctions(), MemoryBytes: limits.MemoryBytes, CacheDir: cacheDir}
+	runtime, err := quickjs.NewRuntime(ctx, options)
 	if err != nil {
 		return nil, fmt.Errorf("wasm: %w", err)
 	}
 	if _, err := binary(); err != nil {
 		return nil, errors.Join(fmt.Errorf("wasm: %w", err), runtime.Close())
 	}
-	provider := dispatch.NewProvider(&backend{
-		runtime: runtime,
-		limits:  limits,
-		kept:    &budget{limit: cmp.Or(config.KeptBytes, machine.MemoryBytes()/4), byOwner: map[string]int64{}},
-	})
+	provider := dispatch.NewProvider(newBackend(runtime, options, limits, cmp.Or(config.KeptBytes, machine.MemoryBytes()/4)))
 	if err := prove(ctx, provider); err != nil {
 		return nil, errors.Join(fmt.Errorf("wasm: the start-up run failed: %w", err), provider.Close())
 	}
@@ -96,7 +87,7 @@ func prove(ctx context.Context, provider *sandbox.Provider) error {
 }
 
 type backend struct {
-	runtime  *quickjs.Runtime
+	runtimes *runtimes
 	limits   sandbox.Limits
 	kept     *budget
 	preparer cell.Preparer
@@ -106,6 +97,16 @@ type backend struct {
 	// open is read-locked by whatever touches a VM, since Close unmaps them all.
 	open   sync.RWMutex
 	closed bool
+}
+
+var errClosed = errors.New("the provider is closed")
+
+func newBackend(runtime *quickjs.Runtime, options quickjs.Options, limits sandbox.Limits, keptBytes int64) *backend {
+	return &backend{
+		runtimes: &runtimes{current: runtime, options: options, others: map[lineage]*quickjs.Runtime{}},
+		limits:   limits,
+		kept:     &budget{limit: keptBytes, byOwner: map[string]int64{}},
+	}
 }
 
 func (b *backend) Describe() sandbox.Description {
@@ -119,6 +120,7 @@ func (b *backend) Describe() sandbox.Description {
 		Languages: []sandbox.Language{sandbox.LanguageJavaScript, sandbox.LanguageTypeScript},
 		Packages:  packages(),
 		Limits:    b.limits,
+		Snapshots: true,
 	}
 }
 
@@ -131,9 +133,27 @@ func packages() (all []sandbox.Package) {
 	return all
 }
 
-func (b *backend) Start(_ context.Context, options sandbox.StartOptions) (sandbox.Instance, error) {
-	return &instance{backend: b, StartOptions: options, files: memfs.FS{Limit: b.limits.DiskBytes}}, nil
+func (b *backend) Start(ctx context.Context, options sandbox.StartOptions) (sandbox.Instance, error) {
+	parts := options.Saved.Parts
+	options.Saved = sandbox.Saved{}
+	in := &instance{backend: b, runtime: b.runtimes.current, StartOptions: options, files: memfs.FS{Limit: b.limits.DiskBytes}}
+	if len(parts) == 0 {
+		return in, nil
+	}
+	defer in.lock()()
+	if b.closed {
+		return nil, errClosed
+	}
+	if err := in.restore(ctx, parts); err != nil {
+		return nil, err
+	}
+	if !in.hold(in.saved.Bytes() + int(in.files.Size())) {
+		return nil, sandbox.Refuse(sandbox.ReasonCapacity, "the host has no room to wake this session until others have gone to sleep")
+	}
+	return in, nil
 }
+
+func (*backend) Discard(context.Context, string) error { return nil }
 
 func (b *backend) Close() error {
 	b.open.Lock()
@@ -143,5 +163,5 @@ func (b *backend) Close() error {
 	}
 	b.closed = true
 	b.preparer.Close()
-	return b.runtime.Close()
+	return b.runtimes.close()
 }

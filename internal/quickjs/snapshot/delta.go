@@ -1,7 +1,5 @@
 package snapshot
 
-import "bytes"
-
 // PageSize is the unit in which changes are kept.
 const PageSize = 4096
 
@@ -28,22 +26,6 @@ func (d *Delta) Bytes() (n int) {
 		}
 	}
 	return n
-}
-
-// Capture makes d equal to memory. It finds changes by comparing, which takes time in
-// proportion to the memory but needs nothing from the system or from the running code.
-func (d *Delta) Capture(base *Base, memory []byte) {
-	heap := memory[HeapStart:]
-	d.Pages = append(d.Pages, make([]*Page, len(heap)/PageSize-len(d.Pages))...)
-	for i, kept := range d.Pages {
-		now := heap[i*PageSize:][:PageSize]
-		switch {
-		case kept != nil:
-			copy(kept[:], now)
-		case !bytes.Equal(now, base.page(i)):
-			d.Pages[i] = new(Page(now))
-		}
-	}
 }
 
 // Apply writes d over a new memory of d's size.

@@ -3,6 +3,7 @@
 package memfs
 
 import (
+	"iter"
 	"maps"
 	"path"
 	"slices"
@@ -121,6 +122,9 @@ func (f *FS) compact() {
 	}
 	f.dirs, f.undo, f.removals = dirs, maps.Collect(maps.All(f.undo)), 0
 }
+
+// Changed returns the paths that may have changed since the last commit.
+func (f *FS) Changed() iter.Seq[string] { return maps.Keys(f.undo) }
 
 // Commit makes the changes so far permanent.
 func (f *FS) Commit() {

@@ -1,0 +1,51 @@
+package daemon
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
+	"github.com/plimsoll-sandbox/plimsoll/sessions"
+	"github.com/plimsoll-sandbox/plimsoll/sessions/sqlite"
+)
+
+// openStore returns nil if there is to be none.
+func openStore(s *settings.Settings) (store sessions.Store, err error) {
+	if s.DisableStore || s.DisableSessions {
+		return store, nil
+	}
+	dir := s.StateDir
+	if dir == "" {
+		dir, err = defaultStateDir()
+	}
+	if err == nil {
+		store, err = sqlite.Open(dir)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("PLIMSOLL_STATE_DIR: %w (PLIMSOLL_STORE=off needs no folder)", err)
+	}
+	return store, nil
+}
+
+func defaultStateDir() (string, error) {
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "plimsoll"), nil
+	}
+	if runtime.GOOS == "darwin" || runtime.GOOS == "windows" {
+		dir, err := os.UserConfigDir()
+		return filepath.Join(dir, "plimsoll", "state"), err
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "state", "plimsoll"), err
+}
+
+func sessionsConfig(s *settings.Settings, store sessions.Store) sessions.Config {
+	return sessions.Config{
+		Store:       store,
+		MaxPerOwner: s.MaxSessions, MaxPerUser: s.MaxUserSessions,
+		BytesPerOwner: s.MaxStoredBytes, BytesPerUser: s.MaxUserStoredBytes,
+		SleepAfter: s.SleepAfter, ReleaseAfter: s.ReleaseAfter, Expiry: s.SessionExpiry,
+	}
+}

@@ -1,0 +1,106 @@
+package snapshot
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+)
+
+// A Patch is the stored form of a change to a memory: the heap's count of pages, and then runs
+// of new bytes, each as its distance from the end of the last, its length and its content.
+// The numbers are unsigned varints.
+type Patch []byte
+
+// word is the unit of a run. A smaller one would spend more on lengths than it saved.
+const word = 8
+
+type patcher struct {
+	out Patch
+	end int
+}
+
+func newPatcher(pages int) *patcher { return &patcher{out: binary.AppendUvarint(nil, uint64(pages))} }
+
+func (p *patcher) page(index int, was, now []byte) {
+	same := func(at int) bool { return binary.NativeEndian.Uint64(was[at:]) == binary.NativeEndian.Uint64(now[at:]) }
+	for at := 0; at < PageSize; at += word {
+		if same(at) {
+			continue
+		}
+		from := at
+		for at < PageSize && !same(at) {
+			at += word
+		}
+		p.out = binary.AppendUvarint(p.out, uint64(index*PageSize+from-p.end))
+		p.out = append(binary.AppendUvarint(p.out, uint64(at-from)), now[from:at]...)
+		p.end = index*PageSize + at
+	}
+}
+
+// Capture makes d equal to memory, and returns what that changed. It finds changes by
+// comparing, which takes time in proportion to the memory but needs nothing from the system
+// or from the running code.
+func (d *Delta) Capture(base *Base, memory []byte) Patch {
+	heap := memory[HeapStart:]
+	d.grow(len(heap) / PageSize)
+	p := newPatcher(len(d.Pages))
+	for i, kept := range d.Pages {
+		was, now := base.page(i), heap[i*PageSize:][:PageSize]
+		if kept != nil {
+			was = kept[:]
+		}
+		if bytes.Equal(was, now) {
+			continue
+		}
+		if p.page(i, was, now); kept == nil {
+			d.Pages[i] = new(Page(now))
+		} else {
+			copy(was, now)
+		}
+	}
+	return p.out
+}
+
+func (d *Delta) grow(pages int) { d.Pages = append(d.Pages, make([]*Page, pages-len(d.Pages))...) }
+
+// Whole returns the one patch that makes d of the base.
+func (d *Delta) Whole(base *Base) Patch {
+	p := newPatcher(len(d.Pages))
+	for i, kept := range d.Pages {
+		if kept != nil {
+			p.page(i, base.page(i), kept[:])
+		}
+	}
+	return p.out
+}
+
+var errMalformed = errors.New("a patch of the memory is damaged")
+
+// Replay changes d as the patch says. The heap may have up to limit bytes.
+func (d *Delta) Replay(base *Base, patch Patch, limit int) error {
+	next := func(most int) (int, bool) {
+		value, n := binary.Uvarint(patch)
+		patch = patch[max(n, 0):]
+		return int(value), n > 0 && value <= uint64(most)
+	}
+	pages, ok := next(limit / PageSize)
+	if !ok || pages < len(d.Pages) {
+		return errMalformed
+	}
+	d.grow(pages)
+	for at := 0; len(patch) > 0; {
+		skip, skipOK := next(limit)
+		length, lengthOK := next(PageSize)
+		at += skip
+		if !skipOK || !lengthOK || length > len(patch) || at/PageSize >= pages || at%PageSize+length > PageSize {
+			return errMalformed
+		}
+		i := at / PageSize
+		if d.Pages[i] == nil {
+			d.Pages[i] = new(Page(base.page(i)))
+		}
+		copy(d.Pages[i][at%PageSize:], patch[:length])
+		at, patch = at+length, patch[length:]
+	}
+	return nil
+}

@@ -1,0 +1,260 @@
+// Package memstore is the store of sessions that end with their process.
+package memstore
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/store"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// New returns an empty store.
+func New() store.Store {
+	return &memory{byID: map[string]*session{}, byKey: map[pair]*session{}, usage: map[pair]store.Usage{}, assets: map[string][]byte{}}
+}
+
+type memory struct {
+	mu     sync.Mutex
+	byID   map[string]*session
+	byKey  map[pair]*session
+	usage  map[pair]store.Usage
+	assets map[string][]byte
+}
+
+// pair is a struct, not a joined string, so that no two collide.
+type pair struct{ owner, name string }
+
+type session struct {
+	row       store.Session
+	parts     map[string][]byte
+	calls     []store.Call
+	sequences map[string]uint64
+	journal   [][]byte
+}
+
+func (m *memory) lock() (unlock func()) {
+	m.mu.Lock()
+	return m.mu.Unlock
+}
+
+func (m *memory) charge(s *store.Session, sessions int, bytes int64) {
+	for _, user := range s.Accounts() {
+		account := pair{s.Owner, user}
+		used := m.usage[account]
+		if m.usage[account] = (store.Usage{Sessions: used.Sessions + sessions, Bytes: used.Bytes + bytes}); m.usage[account].Sessions == 0 {
+			delete(m.usage, account)
+		}
+	}
+}
+
+func (m *memory) check(s *store.Session, quotas store.Quotas, creating bool) error {
+	for _, user := range s.Accounts() {
+		if err := quotas.Check(user, m.usage[pair{s.Owner, user}], creating); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *memory) Create(_ context.Context, s *store.Session, parts map[string][]byte, quotas store.Quotas) error {
+	defer m.lock()()
+	if m.byKey[pair{s.Owner, s.Key}] != nil {
+		return store.ErrKeyInUse
+	}
+	m.charge(s, 1, s.StoredBytes)
+	if err := m.check(s, quotas, true); err != nil {
+		m.charge(s, -1, -s.StoredBytes)
+		return err
+	}
+	m.byID[s.ID] = &session{row: *s, parts: maps.Collect(maps.All(parts)), sequences: map[string]uint64{}}
+	if s.Key != "" {
+		m.byKey[pair{s.Owner, s.Key}] = m.byID[s.ID]
+	}
+	return nil
+}
+
+func (s *session) copy() (*store.Session, error) {
+	if s == nil {
+		return nil, store.ErrNotFound
+	}
+	return new(s.row), nil
+}
+
+func (m *memory) Get(_ context.Context, id string) (*store.Session, error) {
+	defer m.lock()()
+	return m.byID[id].copy()
+}
+
+func (m *memory) Find(_ context.Context, owner, key string) (*store.Session, error) {
+	defer m.lock()()
+	return m.byKey[pair{owner, key}].copy()
+}
+
+func (m *memory) where(limit int, keep func(*store.Session) bool) (rows []*store.Session, _ error) {
+	defer m.lock()()
+	for _, s := range m.byID {
+		if keep(&s.row) {
+			rows = append(rows, new(s.row))
+		}
+	}
+	slices.SortFunc(rows, func(a, b *store.Session) int { return strings.Compare(a.ID, b.ID) })
+	return rows[:min(len(rows), limit)], nil
+}
+
+func (m *memory) List(_ context.Context, owner string, f store.Filter) ([]*store.Session, error) {
+	return m.where(f.Limit, func(s *store.Session) bool {
+		return s.Owner == owner && s.ID > f.After && (f.User == "" || s.User == f.User)
+	})
+}
+
+func (m *memory) Unused(_ context.Context, before time.Time, limit int) ([]*store.Session, error) {
+	return m.where(limit, func(s *store.Session) bool { return s.LastUsed.Before(before) })
+}
+
+func (m *memory) Touch(_ context.Context, id string, floor sandbox.Isolation) error {
+	defer m.lock()()
+	s := m.byID[id]
+	if s == nil {
+		return store.ErrNotFound
+	}
+	s.row.LastUsed, s.row.MinimumIsolation = time.Now(), max(s.row.MinimumIsolation, floor)
+	return nil
+}
+
+func (m *memory) Delete(_ context.Context, id string, unusedSince time.Time) (*store.Session, error) {
+	defer m.lock()()
+	s := m.byID[id]
+	if s == nil || !unusedSince.IsZero() && !s.row.LastUsed.Before(unusedSince) {
+		return nil, store.ErrNotFound
+	}
+	delete(m.byID, id)
+	delete(m.byKey, pair{s.row.Owner, s.row.Key})
+	m.charge(&s.row, -1, -s.row.StoredBytes)
+	return s.copy()
+}
+
+// fenced changes a session that is as seen, and is claimed or not as expected.
+func (m *memory) fenced(seen *store.Session, claimed bool, change func(*session) error) error {
+	defer m.lock()()
+	s := m.byID[seen.ID]
+	if s == nil || s.row.Version != seen.Version || s.row.Claimed != claimed {
+		return store.ErrStale
+	}
+	return change(s)
+}
+
+func (m *memory) Claim(_ context.Context, seen *store.Session, call store.Call, quotas store.Quotas) error {
+	return m.fenced(seen, false, func(s *session) error {
+		if s.sequences[call.RequestID] != 0 {
+			return store.ErrStale
+		}
+		if err := m.check(seen, quotas, false); err != nil {
+			return err
+		}
+		s.row.Claimed, s.row.LastUsed = true, time.Now()
+		s.calls, s.sequences[call.RequestID] = append(s.calls, call), call.Sequence
+		return nil
+	})
+}
+
+func (m *memory) Unclaim(_ context.Context, seen *store.Session) error {
+	return m.fenced(seen, true, func(s *session) error {
+		last := len(s.calls) - 1
+		delete(s.sequences, s.calls[last].RequestID)
+		s.row.Claimed, s.calls = false, slices.Delete(s.calls, last, last+1)
+		return nil
+	})
+}
+
+func (m *memory) Journal(_ context.Context, seen *store.Session, entry []byte) error {
+	return m.fenced(seen, true, func(s *session) error {
+		s.journal = append(s.journal, entry)
+		return nil
+	})
+}
+
+func (m *memory) Fence(_ context.Context, seen *store.Session) (journal [][]byte, err error) {
+	err = m.fenced(seen, true, func(s *session) error {
+		s.row.Version++
+		seen.Version, journal = s.row.Version, s.journal
+		return nil
+	})
+	return journal, err
+}
+
+func (m *memory) Commit(_ context.Context, c store.Change) error {
+	return m.fenced(c.Session, c.Record != nil, func(s *session) error {
+		if c.Record != nil {
+			call := &s.calls[len(s.calls)-1]
+			call.Answer, call.Record, s.journal = c.Answer, c.Record, nil
+		}
+		for name, value := range c.Parts {
+			if s.parts[name] = value; value == nil {
+				delete(s.parts, name)
+			}
+		}
+		m.charge(c.Session, 0, c.Grown)
+		c.Session.Version, c.Session.Claimed, c.Session.MinimumIsolation = s.row.Version+1, false, s.row.MinimumIsolation
+		s.row = *c.Session
+		return nil
+	})
+}
+
+// read sees a session that is not there as an empty one.
+func (m *memory) read(id string) *session {
+	if s := m.byID[id]; s != nil {
+		return s
+	}
+	return &session{}
+}
+
+func (m *memory) Sequence(_ context.Context, id, requestID string) (uint64, error) {
+	defer m.lock()()
+	if sequence := m.read(id).sequences[requestID]; sequence != 0 {
+		return sequence, nil
+	}
+	return 0, store.ErrNotFound
+}
+
+func (m *memory) Call(_ context.Context, id string, sequence uint64) (store.Call, error) {
+	defer m.lock()()
+	if calls := m.read(id).calls; sequence-1 < uint64(len(calls)) {
+		return calls[sequence-1], nil
+	}
+	return store.Call{}, store.ErrNotFound
+}
+
+func (m *memory) Records(_ context.Context, id string, after uint64, limit int) (records [][]byte, _ error) {
+	defer m.lock()()
+	s := m.read(id)
+	for i := after; i < s.row.Sequence && len(records) < limit; i++ {
+		records = append(records, s.calls[i].Record)
+	}
+	return records, nil
+}
+
+func (m *memory) Parts(_ context.Context, id string) (map[string][]byte, error) {
+	defer m.lock()()
+	return maps.Clone(m.read(id).parts), nil
+}
+
+func (m *memory) PutAsset(_ context.Context, name string, content []byte) error {
+	defer m.lock()()
+	m.assets[name] = content
+	return nil
+}
+
+func (m *memory) Asset(_ context.Context, name string) ([]byte, error) {
+	defer m.lock()()
+	if content, ok := m.assets[name]; ok {
+		return content, nil
+	}
+	return nil, store.ErrNotFound
+}
+
+func (*memory) Close() error { return nil }

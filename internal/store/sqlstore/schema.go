@@ -1,0 +1,37 @@
+package sqlstore
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"strings"
+)
+
+//go:embed format1.sql
+var format1 string
+
+// migrations[i] turns format i into format i+1. A released one never changes.
+var migrations = []string{format1}
+
+func (s *Store) migrate(ctx context.Context, steps []string) error {
+	return s.durably(ctx, func(c *conn) {
+		run := func(script string) {
+			if c.err == nil {
+				_, c.err = c.link.ExecContext(c.ctx, strings.ReplaceAll(script, " BLOB", " "+s.dialect.Blob))
+			}
+		}
+		run("CREATE TABLE IF NOT EXISTS format (version BIGINT NOT NULL)")
+		var version int
+		if !c.one("SELECT version FROM format", nil, &version) {
+			c.exec("INSERT INTO format VALUES (0)")
+		}
+		if version > len(steps) || version < 0 {
+			c.fail(fmt.Errorf("the store has format %d, and this release knows only up to %d: upgrade it", version, len(steps)))
+			return
+		}
+		for _, step := range steps[version:] {
+			run(step)
+		}
+		c.exec("UPDATE format SET version = $1", len(steps)) // Even if it is the same, to prove that writing works.
+	})
+}

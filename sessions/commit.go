@@ -1,0 +1,124 @@
+package sessions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store"
+	"github.com/plimsoll-sandbox/plimsoll/record"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+const maxCause = 1024
+
+func (t *turn) chain() record.Chain {
+	chain := record.NewChain(t.id)
+	if chain.Sequence, chain.SHA256 = t.row.Sequence, t.row.HeadSHA256; chain.Sequence == 0 {
+		chain.Origin = t.row.Origin
+	}
+	return chain
+}
+
+// conclude stores a call that has run, and gives res its record. An error means that the
+// call is not in the chain yet: the next turn will record it as lost.
+func (t *turn) conclude(ctx context.Context, req *sandbox.Request, res *sandbox.Result, requestBytes int) error {
+	m := t.manager
+	ran := *res
+	var err error
+	if res.State.FilesPersist {
+		var changes sandbox.Saved
+		if changes, err = t.instance.Save(ctx); err == nil {
+			if err = t.commit(ctx, req, res, &changes, requestBytes); err == nil {
+				return nil
+			}
+		}
+		res.Outcome, res.ExitCode, res.Value, res.Displays, res.Artifacts = sandbox.OutcomeLost, dispatch.ExitLost, "", nil, nil
+		res.Error = &sandbox.GuestError{Name: "Lost", Message: "the code ran, but what it changed could not be stored: " + dispatch.Clip(err.Error(), maxCause)}
+	}
+	t.dropInstance(false) // It is ahead of the store, or gone.
+	t.fallBack(res)
+	if err = t.commit(ctx, req, res, nil, requestBytes); err == nil {
+		return nil
+	}
+	if _, getErr := m.store.Get(ctx, t.id); errors.Is(getErr, store.ErrNotFound) {
+		// The session was closed meanwhile. The call still has an answer, though nothing is kept.
+		*res = ran
+		res.State = sandbox.State{FreshInterpreter: ran.State.FreshInterpreter}
+		res.Record = record.Seal(req, res, t.chain())
+		return nil
+	}
+	m.config.Logger.ErrorContext(ctx, "a call could not be recorded", "request", req.ID, "error", err)
+	return fmt.Errorf("the code ran, but could not be recorded: %s", err.Error())
+}
+
+// fallBack makes res say what is left when the sandbox goes back to its stored state.
+func (t *turn) fallBack(res *sandbox.Result) {
+	whole := t.manager.dispatcher.Description.Snapshots
+	res.State = sandbox.State{FreshInterpreter: res.State.FreshInterpreter, StateKept: whole, FilesPersist: true, RolledBack: whole}
+	if !whole && res.Error != nil {
+		res.Error = new(*res.Error)
+		res.Error.Message += ". The variables are gone, and the files are as they were before this call"
+	}
+}
+
+// commit takes nil changes for a call that leaves the stored state as it was, without its box.
+func (t *turn) commit(ctx context.Context, req *sandbox.Request, res *sandbox.Result, changes *sandbox.Saved, requestBytes int) error {
+	m := t.manager
+	if m.config.Store == nil && m.closing.Err() != nil {
+		res.State.StateKept, res.State.FilesPersist = false, false
+	}
+	res.Record = record.Seal(req, res, t.chain())
+	row := *t.row
+	row.Sequence, row.HeadSHA256, row.LastUsed, row.Box = res.Record.Sequence, res.Record.SHA256, time.Now(), ""
+	change := store.Change{Session: &row, Answer: encodeAnswer(res), Record: encodeRecord(res.Record)}
+	change.Grown = int64(requestBytes + len(change.Answer) + len(change.Record))
+	if row.StoredBytes += change.Grown; changes != nil {
+		row.Provider, row.Box, change.Parts = m.dispatcher.Description.Provider, changes.Box, changes.Parts
+		change.Grown += t.manifest.apply(&row, changes.Parts)
+	}
+	if err := m.store.Commit(ctx, change); err != nil {
+		return err
+	}
+	t.row, t.version = &row, row.Version
+	return nil
+}
+
+// lostAnswer is stored with a claim, because the daemon that settles it may have other evidence.
+func (t *turn) lostAnswer(req *sandbox.Request) *sandbox.Result {
+	desc := &t.manager.dispatcher.Description
+	nothing := sandbox.Output{SHA256: record.Hash(nil)}
+	res := &sandbox.Result{
+		RequestID: req.ID, Provider: desc.Provider, Isolation: desc.Isolation, Evidence: desc.Evidence,
+		Outcome: sandbox.OutcomeLost, ExitCode: dispatch.ExitLost, Stdout: nothing, Stderr: nothing, Started: time.Now().Truncate(time.Microsecond),
+		Error: &sandbox.GuestError{Name: "Lost", Message: "the daemon stopped or lost its store during the call, and the code may have run"},
+		State: sandbox.State{FreshInterpreter: t.row.Provider == ""},
+	}
+	t.fallBack(res)
+	return res
+}
+
+// settle records as lost a call whose claim was never finished.
+func (t *turn) settle(ctx context.Context) error {
+	m := t.manager
+	journal, err := m.store.Fence(ctx, t.row)
+	if err != nil {
+		return err
+	}
+	claim, err := m.store.Call(ctx, t.id, t.row.Sequence+1)
+	if err != nil {
+		return err
+	}
+	req, res, err := decodeCall(claim)
+	if err != nil {
+		return err
+	}
+	if res.Calls, err = decodeJournal(journal); err != nil {
+		return err
+	}
+	res.CallsTotal = int64(len(res.Calls))
+	m.discardBox(ctx, t.row) // It may still be running the code.
+	return t.commit(ctx, &req, &res, nil, len(claim.Request))
+}

@@ -1,0 +1,69 @@
+package sessions
+
+import (
+	"cmp"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store"
+	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// Calls are stored as the API's messages, which every later release must read anyway.
+
+// marshal could fail only on text that is not UTF-8, which dispatch lets neither in nor out.
+func marshal(msg proto.Message) []byte {
+	data, _ := proto.Marshal(msg)
+	return data
+}
+
+func unmarshal(data []byte, msg proto.Message) error {
+	if proto.Unmarshal(data, msg) != nil {
+		return store.ErrDamaged
+	}
+	return nil
+}
+
+func encodeRequest(req *sandbox.Request) []byte { return marshal(wire.EncodeRequest(req, "")) }
+
+// encodeAnswer leaves out the record, which is stored beside it.
+func encodeAnswer(res *sandbox.Result) []byte {
+	msg := wire.EncodeResult(res)
+	msg.Record = nil
+	return marshal(msg)
+}
+
+func encodeRecord(rec sandbox.Record) []byte { return marshal(wire.EncodeRecord(rec)) }
+
+func decodeRecord(data []byte) (sandbox.Record, error) {
+	var msg pb.Record
+	err := unmarshal(data, &msg)
+	return wire.DecodeRecord(&msg), err
+}
+
+func decodeCall(call store.Call) (sandbox.Request, sandbox.Result, error) {
+	var request pb.RunRequest
+	var answer pb.RunResponse
+	var rec pb.Record
+	err := cmp.Or(unmarshal(call.Request, &request), unmarshal(call.Answer, &answer), unmarshal(call.Record, &rec))
+	answer.Record = &rec
+	return wire.DecodeRequest(&request, call.RequestID), wire.DecodeResult(&answer), err
+}
+
+func encodeJournalled(call sandbox.BrokeredCall) []byte {
+	call.Problem = "the run was lost, so what came of this call is not known"
+	return marshal(wire.EncodeCall(call))
+}
+
+func decodeJournal(entries [][]byte) (calls []sandbox.BrokeredCall, _ error) {
+	for _, entry := range entries {
+		var msg pb.BrokeredCall
+		if err := unmarshal(entry, &msg); err != nil {
+			return nil, err
+		}
+		calls = append(calls, wire.DecodeCall(&msg))
+	}
+	return calls, nil
+}

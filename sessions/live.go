@@ -1,0 +1,216 @@
+package sessions
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// maxWaiting bounds the calls that queue for one session's turn.
+const maxWaiting = 64
+
+// live is what this process holds of a session. All of it can be dropped between calls.
+type live struct {
+	manager *Manager
+	id      string
+
+	// turn is held by whoever uses the next three fields. A channel serves its waiters in order.
+	turn     chan struct{}
+	instance sandbox.Instance
+	// version is that of the stored state which instance is equal to.
+	version  int64
+	manifest manifest
+
+	// The manager's lock guards the rest.
+	users, waiting int
+	resident       bool // Whether there is an instance.
+	idle           *time.Timer
+	// running has the calls that are queued or running, by request ID.
+	running map[string]*call
+	stopped error
+}
+
+// use keeps a session in the manager's map until done.
+func (m *Manager) use(id string) (l *live, done func(), err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closing.Err() != nil {
+		return nil, nil, errClosing
+	}
+	if l = m.awake[id]; l == nil {
+		l = &live{manager: m, id: id, turn: make(chan struct{}, 1), running: map[string]*call{}}
+		m.awake[id] = l
+	}
+	l.users++
+	return l, l.leave, nil
+}
+
+func (l *live) leave() {
+	m := l.manager
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if l.users--; l.users > 0 {
+		return
+	}
+	if !l.resident {
+		if delete(m.awake, l.id); l.idle != nil {
+			l.idle.Stop()
+		}
+		return
+	}
+	wait := m.config.ReleaseAfter
+	if m.dispatcher.Description.Snapshots {
+		wait = m.config.SleepAfter
+	}
+	if l.idle == nil {
+		l.idle = time.AfterFunc(wait, l.rest)
+	} else {
+		l.idle.Reset(wait)
+	}
+}
+
+// rest drops the sandbox of a session that nobody is using. Its state is stored already.
+func (l *live) rest() {
+	m := l.manager
+	m.mu.Lock()
+	if l.users > 0 || !l.resident || l.stopped != nil {
+		m.mu.Unlock()
+		return
+	}
+	l.users++
+	l.turn <- struct{}{} // With no users, it is free.
+	m.mu.Unlock()
+	l.dropInstance(false)
+	<-l.turn
+	l.leave()
+}
+
+func (m *Manager) busy(id string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.awake[id] != nil && m.awake[id].users > 0
+}
+
+// stop interrupts the calls, refuses any more, and reports whether there was a sandbox to drop.
+func (l *live) stop(cause error, keepBox bool) (dropped bool) {
+	m := l.manager
+	m.mu.Lock()
+	if m.awake[l.id] != l {
+		m.mu.Unlock()
+		return false
+	}
+	l.users++
+	l.stopped = cause
+	for _, c := range l.running {
+		c.cancel(cause)
+	}
+	m.mu.Unlock()
+	defer l.leave()
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
+	dropped = l.instance != nil
+	l.dropInstance(keepBox)
+	return dropped
+}
+
+func (l *live) setInstance(instance sandbox.Instance) {
+	l.manager.mu.Lock()
+	defer l.manager.mu.Unlock()
+	l.instance, l.resident = instance, instance != nil
+}
+
+// dropInstance ignores errors: there is no one to tell, and nothing to retry with.
+func (l *live) dropInstance(keepBox bool) {
+	switch {
+	case l.instance == nil:
+		return
+	case keepBox:
+		_ = l.instance.Detach()
+	default:
+		_ = l.instance.Close()
+	}
+	l.setInstance(nil)
+}
+
+// A turn is the sole use of a session, whose last call has been settled.
+type turn struct {
+	*live
+	row *store.Session
+}
+
+func (s *Session) inTurn(ctx context.Context, work func(*turn) error) error {
+	l, done, err := s.manager.use(s.ID())
+	if err != nil {
+		return err
+	}
+	defer done()
+	return l.inTurn(ctx, work)
+}
+
+// inTurn returns work's error, or a refusal.
+func (l *live) inTurn(ctx context.Context, work func(*turn) error) error {
+	if err := l.wait(ctx); err != nil {
+		return err
+	}
+	defer func() { <-l.turn }()
+	t := &turn{live: l}
+	if err := t.refresh(ctx); err != nil {
+		return l.manager.refusal(ctx, err)
+	}
+	return work(t)
+}
+
+func (l *live) wait(ctx context.Context) error {
+	m := l.manager
+	m.mu.Lock()
+	if l.waiting >= maxWaiting {
+		m.mu.Unlock()
+		return sandbox.Refuse(sandbox.ReasonCapacity, "this session already has %d calls waiting", maxWaiting)
+	}
+	l.waiting++
+	m.mu.Unlock()
+	var holding bool
+	select {
+	case l.turn <- struct{}{}:
+		holding = true
+	case <-ctx.Done():
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	l.waiting--
+	switch {
+	case l.stopped != nil && holding:
+		<-l.turn
+		return l.stopped
+	case l.stopped != nil:
+		return l.stopped
+	case !holding:
+		return dispatch.GaveUp(ctx)
+	}
+	return nil
+}
+
+// refresh reads the row, and lets go of a sandbox that the store has moved on from.
+func (t *turn) refresh(ctx context.Context) (err error) {
+	for {
+		if t.row, err = t.manager.store.Get(ctx, t.id); errors.Is(err, store.ErrNotFound) {
+			t.dropInstance(false)
+		}
+		if err != nil {
+			return err
+		}
+		if t.row.Version != t.version || t.row.Claimed {
+			t.dropInstance(true)
+		}
+		if !t.row.Claimed {
+			return nil
+		}
+		if err := t.settle(ctx); !errors.Is(err, store.ErrStale) {
+			return err
+		}
+	}
+}
