@@ -24,6 +24,8 @@ type proxy struct {
 	onRun     func(id string, msg *pb.RunRequest, next forward) (*pb.RunResponse, error)
 	onEvent   func(*pb.RunStreamResponse) (keep bool)
 	onRecords func(*pb.ListRecordsResponse)
+	onFork    func(*pb.ForkSessionResponse)
+	onCall    func(*pb.GetCallResponse)
 	onOpen    func(*pb.OpenSessionResponse)
 }
 
@@ -82,18 +84,33 @@ func (p *proxy) RunStream(ctx context.Context, msg *pb.RunRequest, out *connect.
 	return in.Err()
 }
 
-func (p *proxy) OpenSession(ctx context.Context, msg *pb.OpenSessionRequest) (*pb.OpenSessionResponse, error) {
-	res, err := p.daemon.OpenSession(onward(ctx, requestID(ctx)), msg)
-	if err == nil && p.onOpen != nil {
-		p.onOpen(res)
+// relay forwards a call, and lets change, if it is set, edit the answer.
+func relay[Request, Response any](
+	ctx context.Context, method func(context.Context, *Request) (*Response, error), msg *Request, change func(*Response),
+) (*Response, error) {
+	res, err := method(onward(ctx, requestID(ctx)), msg)
+	if err == nil && change != nil {
+		change(res)
 	}
 	return res, err
 }
 
+func (p *proxy) OpenSession(ctx context.Context, msg *pb.OpenSessionRequest) (*pb.OpenSessionResponse, error) {
+	return relay(ctx, p.daemon.OpenSession, msg, p.onOpen)
+}
+
 func (p *proxy) ListRecords(ctx context.Context, msg *pb.ListRecordsRequest) (*pb.ListRecordsResponse, error) {
-	res, err := p.daemon.ListRecords(onward(ctx, requestID(ctx)), msg)
-	if err == nil && p.onRecords != nil {
-		p.onRecords(res)
-	}
-	return res, err
+	return relay(ctx, p.daemon.ListRecords, msg, p.onRecords)
+}
+
+func (p *proxy) ForkSession(ctx context.Context, msg *pb.ForkSessionRequest) (*pb.ForkSessionResponse, error) {
+	return relay(ctx, p.daemon.ForkSession, msg, p.onFork)
+}
+
+func (p *proxy) GetCall(ctx context.Context, msg *pb.GetCallRequest) (*pb.GetCallResponse, error) {
+	return relay(ctx, p.daemon.GetCall, msg, p.onCall)
+}
+
+func (p *proxy) GetSession(ctx context.Context, msg *pb.GetSessionRequest) (*pb.GetSessionResponse, error) {
+	return relay(ctx, p.daemon.GetSession, msg, nil)
 }
