@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
+	"sync"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -33,9 +35,13 @@ func TestScripts(t *testing.T) {
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, "PLIMSOLL_CACHE_DIR="+cache, "HOME="+env.WorkDir, "CERT="+cert, "KEY="+key, "GORACE=atexit_sleep_ms=0")
+			env.Setenv("PLIMSOLL_STATE_DIR", filepath.Join(env.WorkDir, "state"))
+			env.Values[stopKey{}] = new(func())
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"daemon": startDaemon, "exits": exits, "save": save},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"daemon": startDaemon, "stop-daemon": stopDaemon, "exits": exits, "save": save, "unescape": unescape,
+		},
 	})
 }
 
@@ -43,16 +49,22 @@ func TestScripts(t *testing.T) {
 func startDaemon(ts *testscript.TestScript, _ bool, env []string) {
 	cmd := exec.Command("plimsolld") //nolint:noctx // It is stopped below.
 	cmd.Dir = ts.Getenv("WORK")
-	cmd.Env = append([]string{"PLIMSOLL_ADDR=127.0.0.1:0", "HOME=" + cmd.Dir, "PLIMSOLL_CACHE_DIR=" + ts.Getenv("PLIMSOLL_CACHE_DIR")}, env...)
+	cmd.Env = []string{"PLIMSOLL_ADDR=127.0.0.1:0"}
+	for _, name := range []string{"HOME", "PLIMSOLL_CACHE_DIR", "PLIMSOLL_STATE_DIR"} {
+		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
+	}
+	cmd.Env = append(cmd.Env, env...)
 	log := Must(cmd.StderrPipe())
 	ts.Check(cmd.Start())
-	ts.Defer(func() {
+	stop := sync.OnceFunc(func() {
 		ts.Check(cmd.Process.Signal(os.Interrupt))
 		rest, _ := io.ReadAll(log)
 		if err := cmd.Wait(); err != nil {
 			ts.Fatalf("plimsolld: %v\n%s", err, rest)
 		}
 	})
+	ts.Defer(stop)
+	*lastStop(ts) = stop
 	listening := regexp.MustCompile(`msg=listening url=(\S+)`)
 	for lines := bufio.NewScanner(log); lines.Scan(); {
 		ts.Logf("%s", lines.Text())
@@ -62,6 +74,22 @@ func startDaemon(ts *testscript.TestScript, _ bool, env []string) {
 		}
 	}
 	ts.Fatalf("plimsolld did not start")
+}
+
+type stopKey struct{}
+
+func lastStop(ts *testscript.TestScript) *func() {
+	stop, _ := ts.Value(stopKey{}).(*func())
+	return stop
+}
+
+// stop-daemon stops the newest daemon.
+func stopDaemon(ts *testscript.TestScript, _ bool, _ []string) { (*lastStop(ts))() }
+
+// unescape FILE reads a file's one line as a Go string, for what a script should not hold raw.
+func unescape(ts *testscript.TestScript, _ bool, args []string) {
+	text := Must(strconv.Unquote(`"` + strings.TrimSpace(ts.ReadFile(args[0])) + `"`))
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(text), 0o600))
 }
 
 // exits CODE COMMAND... runs a command that must end with that exit code.

@@ -81,12 +81,6 @@ func (f *callersFlags) list(*cobra.Command, []string) error {
 	if err != nil {
 		return err
 	}
-	stamp := func(t time.Time) string {
-		if t.IsZero() {
-			return "-"
-		}
-		return t.UTC().Format(time.RFC3339)
-	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NAME\tFLOOR\tTOKEN HASH\tCREATED\tEXPIRES")
 	for _, name := range slices.Sorted(maps.Keys(file.Callers)) {

@@ -35,7 +35,7 @@ func Main() int {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(runCommand(), replCommand(), doctorCommand(), callersCommand(), grantsCommand())
+	root.AddCommand(runCommand(), replCommand(), sessionsCommand(), doctorCommand(), callersCommand(), grantsCommand())
 	err := root.Execute()
 	if err == nil {
 		return 0

@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -15,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -82,7 +79,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	case err != nil:
 		return err
 	case f.json:
-		err = printJSON(&res)
+		err = printJSON(apiJSON{wire.EncodeResult(&res)})
 	default:
 		out.result(&res)
 	}
@@ -138,17 +135,4 @@ func readSourceFile(path string) (string, error) {
 func readSource(from io.Reader) (string, error) {
 	source, err := io.ReadAll(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
 	return string(source), err
-}
-
-func printJSON(res *sandbox.Result) error {
-	compact, err := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(wire.EncodeResult(res))
-	if err != nil {
-		return err
-	}
-	// protojson varies its spacing on purpose.
-	indented, err := json.MarshalIndent(json.RawMessage(compact), "", "  ")
-	if err == nil {
-		_, err = fmt.Printf("%s\n", indented)
-	}
-	return err
 }

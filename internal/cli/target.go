@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -20,6 +21,9 @@ import (
 
 // localCaller is who runs code when there is no daemon.
 const localCaller = "default"
+
+// closeWait keeps a daemon that has gone from holding up the exit.
+const closeWait = 3 * time.Second
 
 // target is where code runs: on a daemon if there is a URL, and otherwise in this process.
 type target struct {
@@ -79,10 +83,7 @@ func (t *target) open(ctx context.Context, keep bool) (_ sandbox.Runner, closeRu
 }
 
 func (t *target) remote(ctx context.Context, s *settings.Settings, url string, keep bool) (sandbox.Runner, func(), error) {
-	if s.Token == "" {
-		return nil, nil, errors.New("set PLIMSOLL_TOKEN to call a daemon")
-	}
-	c, err := client.New(client.Config{URL: url, Token: s.Token, CAFile: s.CAFile, AllowInsecureHTTP: s.AllowInsecureHTTP})
+	c, err := newClient(s, url)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -95,9 +96,18 @@ func (t *target) remote(ctx context.Context, s *settings.Settings, url string, k
 	}
 	return session, func() {
 		if t.session == "" {
-			_ = session.Close(context.WithoutCancel(ctx)) // If this fails, it expires.
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeWait)
+			defer cancel()
+			_ = session.Close(ctx) // If this fails, it expires.
 		}
 	}, nil
+}
+
+func newClient(s *settings.Settings, url string) (*client.Client, error) {
+	if s.Token == "" {
+		return nil, errors.New("set PLIMSOLL_TOKEN to call a daemon")
+	}
+	return client.New(client.Config{URL: url, Token: s.Token, CAFile: s.CAFile, AllowInsecureHTTP: s.AllowInsecureHTTP})
 }
 
 func notify(notice string) { fmt.Fprintln(os.Stderr, "plimsoll:", notice) }

@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plimsoll-sandbox/plimsoll/client"
+	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
+	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+type sessionsFlags struct {
+	url, id, user string
+	json          bool
+
+	client *client.Client
+}
+
+func sessionsCommand() *cobra.Command {
+	var f sessionsFlags
+	cmd := &cobra.Command{
+		Use:   "sessions",
+		Short: "List, show, fork and close your sessions on a daemon",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.PersistentFlags().StringVar(&f.url, "url", "", "the daemon to call, with the token in PLIMSOLL_TOKEN (default: PLIMSOLL_URL, or else "+client.DefaultURL+")")
+
+	list := &cobra.Command{Use: "list", Short: "List the sessions", Args: cobra.NoArgs, PreRunE: f.connect, RunE: f.list}
+	list.Flags().StringVar(&f.user, "user", "", "only those of the end user with this `name`")
+	show := f.onSession("show {KEY | --id ID}", "Verify a session's chain and list its calls", 0, f.show)
+	fork := f.onSession("fork {KEY | --id ID} [NEW_KEY]", "Copy a session and print the copy's ID", 1, f.fork)
+	for _, c := range []*cobra.Command{list, show, fork} {
+		c.Flags().BoolVar(&f.json, "json", false, "print the API's JSON")
+	}
+	cmd.AddCommand(list, show, fork, f.onSession("close {KEY | --id ID}", "Delete a session, with its code, output and state", 0,
+		func(ctx context.Context, id string, _ []string) error { return f.client.DeleteSession(ctx, id) }))
+	return cmd
+}
+
+func (f *sessionsFlags) connect(*cobra.Command, []string) error {
+	s, err := settings.Load(os.Getenv)
+	if err == nil {
+		f.client, err = newClient(s, cmp.Or(f.url, s.URL))
+	}
+	return err
+}
+
+// onSession makes a command for one session, which takes up to more further arguments.
+func (f *sessionsFlags) onSession(use, short string, more int, run func(ctx context.Context, id string, args []string) error) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, PreRunE: f.connect}
+	cmd.Flags().StringVar(&f.id, "id", "", "name the session by its `ID`, in place of its key")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		switch byID := cmd.Flags().Changed("id"); {
+		case byID && len(args) > more:
+			return errors.New("give either the session's key or --id, not both")
+		case byID && f.id == "", !byID && (len(args) == 0 || args[0] == ""):
+			return errors.New("give the session's key, or --id")
+		}
+		return cobra.MaximumNArgs(more+1)(cmd, args)
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if f.id != "" {
+			return run(cmd.Context(), f.id, args)
+		}
+		// Opening it by its key would create one that is not there.
+		found, err := f.client.Sessions(cmd.Context(), client.SessionFilter{Key: args[0]})
+		if err != nil {
+			return err
+		}
+		if len(found) == 0 || found[0].Key != args[0] {
+			return sandbox.Refuse(sandbox.ReasonRequest, "%w with the key %q", sandbox.ErrSessionNotFound, args[0])
+		}
+		return run(cmd.Context(), found[0].ID, args[1:])
+	}
+	return cmd
+}
+
+func (f *sessionsFlags) list(cmd *cobra.Command, _ []string) error {
+	if cmd.Flags().Changed("user") && f.user == "" {
+		return errors.New("--user needs a name")
+	}
+	all, err := f.client.Sessions(cmd.Context(), client.SessionFilter{User: f.user})
+	if err != nil {
+		return err
+	}
+	if !f.json {
+		return printSessions(all)
+	}
+	listed := []json.Marshaler{}
+	for _, info := range all {
+		listed = append(listed, apiJSON{wire.EncodeSession(info)})
+	}
+	return printJSON(map[string]any{"sessions": listed})
+}
+
+func (f *sessionsFlags) show(ctx context.Context, id string, _ []string) error {
+	session, err := f.client.Session(ctx, id)
+	if err != nil {
+		return err
+	}
+	info, err := session.Info(ctx)
+	if err != nil {
+		return err
+	}
+	records, err := session.Records(ctx)
+	if err != nil {
+		return err
+	}
+	info.Sequence = uint64(len(records)) // Calls may have come since.
+	// Nothing is printed until every call has verified.
+	var rows []string
+	calls := []map[string]any{}
+	for _, rec := range records {
+		req, res, err := session.CallAt(ctx, rec.Sequence)
+		if err != nil {
+			return fmt.Errorf("call %d: %w", rec.Sequence, err)
+		}
+		if f.json {
+			calls = append(calls, map[string]any{
+				"requestId": req.ID, "request": apiJSON{wire.EncodeRequest(&req, id)}, "response": apiJSON{wire.EncodeResult(&res)},
+			})
+		} else {
+			rows = append(rows, callRow(&req, &res))
+		}
+	}
+	if f.json {
+		return printJSON(map[string]any{"session": apiJSON{wire.EncodeSession(info)}, "calls": calls})
+	}
+	return printSession(info, rows)
+}
+
+func (f *sessionsFlags) fork(ctx context.Context, id string, args []string) error {
+	session, err := f.client.Session(ctx, id)
+	if err != nil {
+		return err
+	}
+	fork, err := session.Fork(ctx, cmp.Or(args...))
+	if err != nil {
+		return err
+	}
+	if f.json {
+		return printJSON(map[string]any{"sessionId": fork.ID(), "interpreterCopied": fork.InterpreterCopied()})
+	}
+	if !fork.InterpreterCopied() {
+		notify("the copy has the files, but not the variables")
+	}
+	_, err = fmt.Println(field(fork.ID()))
+	return err
+}
