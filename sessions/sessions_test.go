@@ -36,11 +36,11 @@ func spin(ctx context.Context, session *sessions.Session, id string) <-chan sand
 func TestKeysAndOwners(t *testing.T) {
 	m := Manager(t, Wasm(t, wasm.Config{}), sessions.Config{})
 	first := open(t, m, "a:b", "c")
-	if again, created, _ := m.Open(t.Context(), sessions.Options{Owner: "a:b", Key: "c"}); again != first || created {
+	if again, created, _ := m.Open(t.Context(), sessions.Options{Owner: "a:b", Key: "c"}); again.ID() != first.ID() || created {
 		t.Error("the same key did not rejoin")
 	}
 	keyless := open(t, m, "x", "")
-	if open(t, m, "a", "b:c") == first || open(t, m, "x", "c") == first || open(t, m, "x", "") == keyless {
+	if open(t, m, "a", "b:c").ID() == first.ID() || open(t, m, "x", "c").ID() == first.ID() || open(t, m, "x", "").ID() == keyless.ID() {
 		t.Error("two conversations share a session")
 	}
 	_, foreign := m.Get(t.Context(), "x", first.ID())
@@ -53,7 +53,7 @@ func TestKeysAndOwners(t *testing.T) {
 func TestRejoiningNeverLowersTheFloor(t *testing.T) {
 	m := Manager(t, Wasm(t, wasm.Config{}), sessions.Config{})
 	_, _, err := m.Open(t.Context(), sessions.Options{Key: "k", MinimumIsolation: sandbox.IsolationProcess})
-	if got := open(t, Must(m, err), "", "k").MinimumIsolation(); got != sandbox.IsolationProcess {
+	if got := open(t, Must(m, err), "", "k").Info().MinimumIsolation; got != sandbox.IsolationProcess {
 		t.Error("the floor became", got)
 	}
 	_, _, err = m.Open(t.Context(), sessions.Options{Key: "k", MinimumIsolation: sandbox.IsolationVM})
@@ -91,7 +91,7 @@ func TestWaitingIsNotChargedAndCanBeGivenUp(t *testing.T) {
 	_, err := session.Run(ctx, JS("globalThis.ran = true"))
 	Refused(t, err, sandbox.ReasonCapacity, "given up")
 
-	time.AfterFunc(1500*time.Millisecond, func() { session.Interrupt("spin") })
+	time.AfterFunc(1500*time.Millisecond, func() { session.Interrupt(t.Context(), "spin") })
 	req := JS("'ran' in globalThis")
 	req.Timeout = time.Second
 	if res := Must(session.Run(t.Context(), req)); res.Value != "false" || (<-ended).Outcome != sandbox.OutcomeInterrupted {
@@ -129,9 +129,9 @@ func TestExpirySparesARunningCall(t *testing.T) {
 	Refused(t, err, sandbox.ReasonCapacity, "limit of 1 sessions")
 	open(t, m, "another owner", "k")
 
-	session.Interrupt("spin")
+	session.Interrupt(t.Context(), "spin")
 	Eventually(t, "it expires", func() bool { _, err := m.Get(t.Context(), "a", session.ID()); return err != nil })
-	if open(t, m, "a", "k") == session {
+	if open(t, m, "a", "k").ID() == session.ID() {
 		t.Error("an expired session was rejoined")
 	}
 }
@@ -174,15 +174,15 @@ func (d dying) Exec(ctx context.Context, call sandbox.Call) (sandbox.Execution, 
 func TestALostSandboxIsAResultAndIsReplaced(t *testing.T) {
 	backend := &faulty{Backend: Wasm(t, wasm.Config{}).Backend}
 	session := Session(t, dispatch.NewProvider(backend))
-	Value(t, session, "var n = 1")
-	if res := Must(session.Run(t.Context(), JS("die"))); res.Outcome != sandbox.OutcomeLost || res.State != (sandbox.State{}) {
+	Value(t, session, "var n = 1; require('fs').writeFileSync('a', 'kept')")
+	if res := Must(session.Run(t.Context(), JS("die"))); res.Outcome != sandbox.OutcomeLost || res.State != (sandbox.State{StateKept: true, FilesPersist: true, RolledBack: true}) {
 		t.Errorf("got %s with %+v", res.Outcome, res.State)
 	}
 	backend.cannotStart.Store(true)
 	_, err := session.Run(t.Context(), JS("1"))
 	Refused(t, err, sandbox.ReasonEnvironment, "no room")
 	backend.cannotStart.Store(false)
-	if res := Must(session.Run(t.Context(), JS("typeof n"))); res.Value != "'undefined'" || !res.State.FreshInterpreter || res.Record.Sequence != 3 {
+	if res := Must(session.Run(t.Context(), JS("n + require('fs').readFileSync('a')"))); res.Value != "'1kept'" || res.State.FreshInterpreter || res.Record.Sequence != 3 {
 		t.Errorf("got %s with %+v as call %d", res.Value, res.State, res.Record.Sequence)
 	}
 }

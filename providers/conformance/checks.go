@@ -10,10 +10,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-var checks = []struct {
-	name string
-	run  func(*subject)
-}{
+var checks = []check{
 	{"a result has its tier and evidence", evidence},
 	{"below the floor nothing runs", floor},
 	{"a request past a limit is refused", limits},
@@ -30,6 +27,7 @@ var checks = []struct {
 	{"projects run their steps and return artifacts", projects},
 	{"no file goes in or out through a link", links},
 	{"interpreters share files and nothing else", twoInterpreters},
+	{"a fork is an independent copy", forks},
 	{"JavaScript calls the host", javaScriptClient},
 	{"calls to the host end with their cell", javaScriptCallsEnd},
 	{"Python calls the host", pythonClient},

@@ -4,6 +4,7 @@ package conformance
 
 import (
 	"context"
+	"slices"
 	"testing"
 
 	"github.com/plimsoll-sandbox/plimsoll/record"
@@ -19,24 +20,37 @@ func Run(t *testing.T, provider *sandbox.Provider) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = manager.Close() })
-	for _, c := range checks {
-		t.Run(c.name, func(t *testing.T) { c.run(newSubject(t, provider, manager)) })
+	for _, c := range allChecks(t, provider) {
+		t.Run(c.name, func(t *testing.T) { c.run(&subject{T: t, stage: &stage{provider: provider, manager: manager}}) })
 	}
 	t.Run("grants", func(t *testing.T) { testGrants(t, provider) })
+}
+
+type check struct {
+	name string
+	run  func(*subject)
+}
+
+func allChecks(t *testing.T, provider *sandbox.Provider) []check {
+	all := slices.Clone(checks)
 	for _, c := range cellCases(t, provider.Describe()) {
-		t.Run(c.Language+"/"+c.Name, func(t *testing.T) { c.run(newSubject(t, provider, manager)) })
+		all = append(all, check{c.Language + "/" + c.Name, c.run})
 	}
+	return all
+}
+
+// stage is what the checks run on.
+type stage struct {
+	provider *sandbox.Provider
+	manager  *sessions.Manager
+	// between, if set, comes before each of a session's calls but the first.
+	between func(*conversation)
 }
 
 // subject is a provider under one test.
 type subject struct {
 	*testing.T
-	provider *sandbox.Provider
-	manager  *sessions.Manager
-}
-
-func newSubject(t *testing.T, provider *sandbox.Provider, manager *sessions.Manager) *subject {
-	return &subject{T: t, provider: provider, manager: manager}
+	*stage
 }
 
 // conversation is a session whose every answer is verified.
@@ -49,11 +63,19 @@ type conversation struct {
 func (s *subject) open() *conversation {
 	s.Helper()
 	session, _, err := s.manager.Open(s.Context(), sessions.Options{})
-	if err != nil {
-		s.Fatal(err)
+	return s.converse(must(session, err))
+}
+
+func (s *subject) converse(session *sessions.Session) *conversation {
+	c := &conversation{subject: s, session: session, chain: record.NewChain(session.ID())}
+	s.Cleanup(c.close)
+	return c
+}
+
+func (c *conversation) close() {
+	if session, err := c.manager.Get(context.Background(), "", c.session.ID()); err == nil {
+		must(0, session.Close(context.Background()))
 	}
-	s.Cleanup(func() { _ = session.Close(context.Background()) })
-	return &conversation{subject: s, session: session, chain: record.NewChain(session.ID())}
 }
 
 func js(code string) sandbox.Request {
@@ -85,6 +107,10 @@ func (c *conversation) run(req sandbox.Request) sandbox.Result {
 
 func (c *conversation) runUntil(ctx context.Context, req sandbox.Request) sandbox.Result {
 	c.Helper()
+	if c.between != nil && c.chain.Sequence > 0 {
+		c.between(c)
+	}
+	c.session = must(c.manager.Get(ctx, "", c.session.ID()))
 	res := c.verified(ctx, c.session, req, c.session.ID())
 	if err := c.chain.Append(res.Record); err != nil {
 		c.Fatal(err)

@@ -74,7 +74,7 @@ func must[T any](value T, err error) T {
 }
 
 func newShop(t *testing.T, provider *sandbox.Provider) *shop {
-	s := &shop{subject: newSubject(t, provider, nil)}
+	s := &shop{subject: &subject{T: t, stage: &stage{provider: provider}}}
 	s.api = httptest.NewServer(s)
 	t.Cleanup(s.api.Close)
 	grant := broker.Grant{

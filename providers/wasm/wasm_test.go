@@ -1,6 +1,7 @@
 package wasm_test
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,14 +28,14 @@ func TestRunawaysEndWhileOthersAreAnswered(t *testing.T) {
 		outcome    sandbox.Outcome
 		rolledBack bool
 	}{
-		{"for (;;);", sandbox.OutcomeTimeout, false},
-		{"await 0; for (;;);", sandbox.OutcomeTimeout, false},
+		{"for (;;);", sandbox.OutcomeInterrupted, false},
+		{"await 0; for (;;);", sandbox.OutcomeInterrupted, false},
 		{"(function again() { Promise.resolve().then(again); Promise.resolve().then(again) })()", 0, false},
-		{"for (;;) new Promise(() => { for (;;); })", sandbox.OutcomeTimeout, false},
-		{"/^(x+x+)+y$/.test('x'.repeat(60))", sandbox.OutcomeTimeout, false},
-		{"const a = new Uint8Array(2e7); for (;;) a.fill(1).copyWithin(1, 0)", sandbox.OutcomeTimeout, false},
-		{"Array.prototype.reverse.call({ length: 2 ** 53 - 1 })", sandbox.OutcomeTimeout, true},
-		{"Array.prototype.join.call({ length: 2 ** 53 - 1 }, '')", sandbox.OutcomeTimeout, true},
+		{"for (;;) new Promise(() => { for (;;); })", sandbox.OutcomeInterrupted, false},
+		{"/^(x+x+)+y$/.test('x'.repeat(60))", sandbox.OutcomeInterrupted, false},
+		{"const a = new Uint8Array(2e7); for (;;) a.fill(1).copyWithin(1, 0)", sandbox.OutcomeInterrupted, false},
+		{"Array.prototype.reverse.call({ length: 2 ** 53 - 1 })", sandbox.OutcomeInterrupted, true},
+		{"Array.prototype.join.call({ length: 2 ** 53 - 1 }, '')", sandbox.OutcomeInterrupted, true},
 		{"const hog = []; for (;;) try { hog.push(new ArrayBuffer(1 << 22)) } catch {}", sandbox.OutcomeOutOfMemory, true},
 		{"'x'.repeat(2 ** 29)", sandbox.OutcomeOutOfMemory, true},
 		{"(function down() { down() })()", sandbox.OutcomeError, false},
@@ -43,24 +44,26 @@ func TestRunawaysEndWhileOthersAreAnswered(t *testing.T) {
 		t.Run(c.code, func(t *testing.T) {
 			session, other := Session(t, provider), Session(t, provider)
 			Value(t, session, "var mark = 'before'")
-			req := JS("mark = 'during'; " + c.code)
-			if req.Timeout = 400 * time.Millisecond; c.outcome != sandbox.OutcomeTimeout && c.outcome != 0 {
-				req.Timeout = time.Minute
-			}
-			ended := make(chan sandbox.Result, 1)
-			go func() { ended <- Must(session.Run(t.Context(), req)) }()
-			answered := 0
-			for ; len(ended) == 0; answered++ {
+			req := JS("mark = 'during'; console.log(); " + c.code)
+			req.Timeout = time.Minute
+			// A runaway that has no end of its own is stopped only once others have been answered beside it.
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			running, ended := make(chan struct{}), make(chan sandbox.Result, 1)
+			req.OnOutput = func(sandbox.Chunk) { close(running) }
+			go func() { ended <- Must(session.Run(ctx, req)) }()
+			<-running
+			for range 3 {
 				Value(t, other, "1")
 				runtime.GC() // It needs every goroutine to stop, the runaway's too.
+			}
+			if c.outcome == sandbox.OutcomeInterrupted || c.outcome == 0 {
+				cancel()
 			}
 			res := <-ended
 			// An ordinary stop may be slow enough on a busy machine to become a rollback.
 			if c.outcome != 0 && res.Outcome != c.outcome || res.Outcome == sandbox.OutcomeOK || c.rolledBack && !res.State.RolledBack {
 				t.Errorf("got %s, %+v, %+v", res.Outcome, res.State, res.Error)
-			}
-			if res.TimedOut() && answered < 3 {
-				t.Errorf("only %d other cells were answered meanwhile", answered)
 			}
 			want := map[bool]string{false: "'during'", true: "'before'"}[res.State.RolledBack]
 			if got := Value(t, session, "mark"); got != want {
@@ -174,4 +177,8 @@ func TestEmbeddingLinksNoOtherBackend(t *testing.T) {
 			t.Error("the wasm provider links", heavy)
 		}
 	}
+}
+
+func TestDurableConformance(t *testing.T) {
+	conformance.RunDurable(t, func() *sandbox.Provider { return Wasm(t, wasm.Config{}) })
 }

@@ -1,0 +1,57 @@
+package sqlstore
+
+import (
+	"database/sql"
+	"strings"
+	"testing"
+	"time"
+
+	_ "modernc.org/sqlite"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/store"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+func open(t *testing.T) *Store {
+	t.Helper()
+	db, _ := sql.Open("sqlite", t.TempDir()+"/db")
+	s, err := New(t.Context(), db, Dialect{Blob: "BLOB", Begin: "BEGIN", Connections: 1, Explain: func(err error) error { return err }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = s.Close() })
+	return s
+}
+
+func TestMigrationsAreAllOrNothing(t *testing.T) {
+	s, next := open(t), "ALTER TABLE sessions ADD COLUMN more TEXT"
+	if s.migrate(t.Context(), []string{format1, next, "nonsense"}) == nil {
+		t.Error("a bad step passed")
+	}
+	for range 2 {
+		if err := s.migrate(t.Context(), []string{format1, next}); err != nil {
+			t.Error(err)
+		}
+	}
+	if err := s.migrate(t.Context(), []string{format1}); err == nil || !strings.Contains(err.Error(), "has format 2") {
+		t.Error("an older release gave", err)
+	}
+}
+
+func TestNoPieceIsLeftBehind(t *testing.T) {
+	s, ctx := open(t), t.Context()
+	row, large := &store.Session{SessionInfo: sandbox.SessionInfo{ID: "s"}}, map[string][]byte{"a": make([]byte, 2*pieceBytes)}
+	pieces := func(want int, err error) {
+		t.Helper()
+		var got int
+		if _ = s.find(ctx, "SELECT (SELECT COUNT(*) FROM pieces) + (SELECT COUNT(*) FROM loose)", nil, &got); got != want {
+			t.Errorf("%d rows after %v, want %d", got, err, want)
+		}
+	}
+	pieces(2, s.Create(ctx, row, large, store.Quotas{Owner: store.Usage{Sessions: 1, Bytes: 1}}))
+	stale := *row
+	pieces(2, s.Commit(ctx, store.Change{Session: row, Parts: large}))
+	pieces(2, s.Commit(ctx, store.Change{Session: &stale, Parts: large}))
+	_, err := s.Delete(ctx, "s", time.Time{})
+	pieces(0, err)
+}
