@@ -83,7 +83,16 @@ func (f *folder) open(path string) error {
 	if err != nil {
 		return err
 	}
-	return f.CollectAll(ctx)
+	if err := f.CollectAll(ctx); err != nil {
+		return err
+	}
+	f.emptyLog() // A crash may have come between a deletion and its scrub.
+	return nil
+}
+
+// emptyLog ignores an error: the log is overwritten in time anyway.
+func (f *folder) emptyLog() {
+	_ = f.Exec(context.Background(), "PRAGMA wal_checkpoint(TRUNCATE)")
 }
 
 func (f *folder) scrubSoon() {
@@ -96,7 +105,7 @@ func (f *folder) scrubSoon() {
 		f.mu.Lock()
 		f.scrub = nil
 		f.mu.Unlock()
-		_ = f.Exec(context.Background(), "PRAGMA wal_checkpoint(TRUNCATE)") // The log is overwritten in time anyway.
+		f.emptyLog()
 	})
 }
 
