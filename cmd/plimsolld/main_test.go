@@ -1,0 +1,20 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/plimsoll-sandbox/plimsoll/client"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
+)
+
+func TestMain(m *testing.M) { MainWithDaemon(m) }
+
+// open uses a new client, so rejoining checks the whole chain.
+func open(t *testing.T, d *Daemon, key string, grants ...string) *client.Session {
+	t.Helper()
+	session, err := d.Client().OpenSession(t.Context(), client.SessionOptions{Key: key, Grants: grants})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return session
+}
