@@ -152,11 +152,27 @@ func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result,
 		}
 		return res, err
 	}
-	if _, sent := s.unanswered.Load(req.ID); sent || errors.Is(err, sandbox.ErrSessionNotFound) ||
-		refusal.Reason == sandbox.ReasonPermission || refusal.Reason == sandbox.ReasonEnvironment {
+	if _, sent := s.unanswered.Load(req.ID); sent || !s.neverRan(ctx, req, refusal) {
 		err = mayHaveRun(refusal.Err)
 	}
 	return res, err
+}
+
+// neverRan asks the daemon whether a call that it has refused was made earlier.
+func (s *Session) neverRan(ctx context.Context, req sandbox.Request, refusal *sandbox.Refusal) bool {
+	if refusal.Reason == sandbox.ReasonIsolation || dispatch.Normalize(&req) != nil {
+		return true // The first comes after the look-up, and the second was never sent by anyone.
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), interruptWait)
+	defer cancel()
+	which := &pb.GetCallRequest{Protocol: wire.Protocol, SessionId: s.id, Call: &pb.GetCallRequest_RequestId{RequestId: req.ID}}
+	stored, _, err := askWhile(ctx, s.client, s.client.rpc.GetCall, which, never)
+	if err != nil {
+		return errors.Is(err, sandbox.ErrCallNotFound)
+	}
+	first := wire.DecodeRequest(stored.GetRequest(), req.ID)
+	first.MinimumIsolation = req.MinimumIsolation // Each client adds its session's floor.
+	return record.RequestSHA256(&first) != record.RequestSHA256(&req)
 }
 
 func (s *Session) run(ctx context.Context, req sandbox.Request, maybeRepeated bool) (sandbox.Result, error) {

@@ -70,6 +70,9 @@ type StartOptions struct {
 	// Linger is how long the box may wait, unused, for another process to attach to it. With
 	// zero it ends with this process.
 	Linger time.Duration
+	// MakeRoom, if set, closes another session's idle sandbox, and reports whether there was one.
+	// It is for a backend with snapshots that is out of room, during Start or Exec.
+	MakeRoom func() bool
 }
 
 // An Instance is one sandbox. Its methods are called one at a time.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
@@ -77,7 +78,11 @@ func (t *turn) commit(ctx context.Context, req *sandbox.Request, res *sandbox.Re
 	change.Grown = int64(requestBytes + len(change.Answer) + len(change.Record))
 	if row.StoredBytes += change.Grown; changes != nil {
 		row.Provider, row.Box, change.Parts = m.dispatcher.Description.Provider, changes.Box, changes.Parts
-		change.Grown += t.manifest.apply(&row, changes.Parts)
+		if t.foreign() {
+			change.Parts = t.manifest.removal()
+			maps.Copy(change.Parts, changes.Parts)
+		}
+		change.Grown += t.manifest.apply(&row, change.Parts)
 	}
 	if err := m.store.Commit(ctx, change); err != nil {
 		return err
@@ -94,7 +99,7 @@ func (t *turn) lostAnswer(req *sandbox.Request) *sandbox.Result {
 		RequestID: req.ID, Provider: desc.Provider, Isolation: desc.Isolation, Evidence: desc.Evidence,
 		Outcome: sandbox.OutcomeLost, ExitCode: dispatch.ExitLost, Stdout: nothing, Stderr: nothing, Started: time.Now().Truncate(time.Microsecond),
 		Error: &sandbox.GuestError{Name: "Lost", Message: "the daemon stopped or lost its store during the call, and the code may have run"},
-		State: sandbox.State{FreshInterpreter: t.row.Provider == ""},
+		State: sandbox.State{FreshInterpreter: t.foreign() || t.row.Box == "" && !t.manifest.hasInterpreter()},
 	}
 	t.fallBack(res)
 	return res

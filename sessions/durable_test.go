@@ -131,3 +131,40 @@ func TestEndUsers(t *testing.T) {
 	Must(0, session.Close(t.Context()))
 	Value(t, Must(as("k", "u")), "1")
 }
+
+func TestReadingUnderAnotherProviderLosesNothing(t *testing.T) {
+	config, other := sessions.Config{Store: memstore.New()}, count(t)
+	other.desc.Provider = "other"
+	first := Manager(t, Wasm(t, wasm.Config{}), config)
+	Value(t, open(t, first, "a", "k"), "var n = 41; require('fs').writeFileSync('a', 'kept')")
+	if files := Must(open(t, Manager(t, dispatch.NewProvider(other), config), "a", "k").ListFiles(t.Context())); len(files) != 1 {
+		t.Error("got", files)
+	}
+	if got := Value(t, open(t, first, "a", "k"), "n"); got != "41" {
+		t.Error("got", got)
+	}
+}
+
+func TestIdleSessionsSleepToMakeRoom(t *testing.T) {
+	m := Manager(t, Wasm(t, wasm.Config{KeptBytes: 16 << 20}), sessions.Config{Store: memstore.New()})
+	for _, key := range []string{"a", "b", "c"} {
+		Value(t, open(t, m, "ann", key), "var large = new Uint8Array(8 << 20).fill(7); 0")
+	}
+	if got := Value(t, open(t, m, "ann", "a"), "large.at(-1)"); got != "7" {
+		t.Error("got", got)
+	}
+}
+
+func TestForkingIsAdmittedAndCountsAsUse(t *testing.T) {
+	admitted := 0
+	m := Manager(t, Wasm(t, wasm.Config{}), sessions.Config{Expiry: 10 * time.Second, Admit: func(context.Context, string) (func(), error) {
+		admitted++
+		return func() {}, nil
+	}})
+	session := open(t, m, "a", "template")
+	time.Sleep(150 * time.Millisecond)
+	Must(session.Fork(t.Context(), ""))
+	if used := Must(m.Get(t.Context(), "a", session.ID())).Info().LastUsed; admitted != 1 || !used.After(session.Info().LastUsed) {
+		t.Errorf("admitted %d times, and last used at %v", admitted, used)
+	}
+}

@@ -42,8 +42,16 @@ func (s *Session) ReadFile(ctx context.Context, path string) (content []byte, er
 // withFiles starts no sandbox for a session that has nothing stored.
 func (s *Session) withFiles(ctx context.Context, use func(sandbox.Instance) error) error {
 	return s.inTurn(ctx, func(t *turn) error {
-		if t.instance == nil && len(t.row.PartsSum) == 0 {
-			return nil
+		_ = s.manager.touch(ctx, t.row) // Reading must work on a full disk.
+		if t.instance == nil {
+			if len(t.row.PartsSum) == 0 {
+				return nil
+			}
+			release, err := t.admit(ctx)
+			if err != nil {
+				return err
+			}
+			defer release()
 		}
 		return t.withInstance(ctx, func() error { return use(t.instance) })
 	})

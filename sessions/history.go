@@ -17,14 +17,11 @@ var errNoCall = sandbox.Refuse(sandbox.ReasonRequest, "%w in this session", sand
 // limit is at most 1,000, which is also what zero means.
 func (s *Session) Records(ctx context.Context, after uint64, limit int) ([]sandbox.Record, error) {
 	m := s.manager
-	// A call that a crash cut off belongs in the chain, even if no other follows.
-	if row, err := m.store.Get(ctx, s.ID()); err != nil {
+	row, err := m.store.Get(ctx, s.ID())
+	if err != nil {
 		return nil, m.refusal(ctx, err)
-	} else if row.Claimed && !m.busy(s.ID()) && after+uint64(pageSize(limit)) > row.Sequence {
-		if err := s.inTurn(ctx, func(*turn) error { return nil }); err != nil {
-			return nil, err
-		}
 	}
+	m.settled(ctx, row)
 	stored, err := m.store.Records(ctx, s.ID(), after, pageSize(limit))
 	records := make([]sandbox.Record, len(stored))
 	for i := 0; i < len(stored) && err == nil; i++ {

@@ -29,6 +29,7 @@ type live struct {
 	users, waiting int
 	resident       bool // Whether there is an instance.
 	idle           *time.Timer
+	left           time.Time
 	// running has the calls that are queued or running, by request ID.
 	running map[string]*call
 	stopped error
@@ -62,6 +63,7 @@ func (l *live) leave() {
 		}
 		return
 	}
+	l.left = time.Now()
 	wait := m.config.ReleaseAfter
 	if m.dispatcher.Description.Snapshots {
 		wait = m.config.SleepAfter
@@ -87,6 +89,22 @@ func (l *live) rest() {
 	l.dropInstance(false)
 	<-l.turn
 	l.leave()
+}
+
+// makeRoom puts the session that has been idle longest to sleep, and reports whether there was one.
+func (m *Manager) makeRoom() bool {
+	var oldest *live
+	m.mu.Lock()
+	for _, l := range m.awake {
+		if l.users == 0 && l.resident && l.stopped == nil && (oldest == nil || l.left.Before(oldest.left)) {
+			oldest = l
+		}
+	}
+	m.mu.Unlock()
+	if oldest != nil {
+		oldest.rest()
+	}
+	return oldest != nil
 }
 
 func (m *Manager) busy(id string) bool {

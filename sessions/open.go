@@ -83,6 +83,7 @@ func (m *Manager) rejoin(ctx context.Context, options Options) (*Session, error)
 	if options.User != "" && options.User != row.User {
 		return nil, sandbox.Refuse(sandbox.ReasonPermission, "the session with this key was not opened for this end user: give each user's sessions keys of their own")
 	}
+	row = m.settled(ctx, row)
 	if err := checkGrants(row, options.Grants); err != nil {
 		if !options.WidenGrants {
 			return nil, err
@@ -94,13 +95,33 @@ func (m *Manager) rejoin(ctx context.Context, options Options) (*Session, error)
 	if raise := options.MinimumIsolation > row.MinimumIsolation; raise {
 		row.MinimumIsolation = options.MinimumIsolation
 		err = m.store.Touch(ctx, row.ID, row.MinimumIsolation)
-	} else if time.Since(row.LastUsed) > m.config.Expiry/100 {
-		err = m.store.Touch(ctx, row.ID, sandbox.IsolationNone)
+	} else {
+		_ = m.touch(ctx, row) // Rejoining must work on a full disk, to read the session or to close it.
 	}
 	if err != nil {
 		return nil, m.refusal(ctx, err)
 	}
 	return m.handle(row), nil
+}
+
+// touch puts off a session's expiry, with few writes.
+func (m *Manager) touch(ctx context.Context, row *store.Session) error {
+	if time.Since(row.LastUsed) < m.config.Expiry/100 {
+		return nil
+	}
+	return m.store.Touch(ctx, row.ID, sandbox.IsolationNone)
+}
+
+// settled puts a call that a crash cut off into the chain, even if no other follows. If that
+// fails, row stands.
+func (m *Manager) settled(ctx context.Context, row *store.Session) *store.Session {
+	if row.Claimed && !m.busy(row.ID) {
+		_ = m.handle(row).inTurn(ctx, func(t *turn) error {
+			row = t.row
+			return nil
+		})
+	}
+	return row
 }
 
 // Get finds a session by its ID. Another owner's looks like one that does not exist.
@@ -115,7 +136,7 @@ func (m *Manager) Get(ctx context.Context, owner, id string) (*Session, error) {
 	if row.Owner != owner {
 		return nil, errNotFound
 	}
-	return m.handle(row), nil
+	return m.handle(m.settled(ctx, row)), nil
 }
 
 // A Filter chooses among an owner's sessions. The zero Filter is the first page of all.

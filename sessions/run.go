@@ -112,18 +112,24 @@ func (t *turn) run(ctx context.Context, req *sandbox.Request, relay *dispatch.Re
 	if _, err := t.host(ctx, req); err != nil {
 		return res, err
 	}
-	if m.config.Admit != nil {
-		release, err := m.config.Admit(ctx, t.row.Owner)
-		if err != nil {
-			return res, err
-		}
-		defer release()
+	release, err := t.admit(ctx)
+	if err != nil {
+		return res, err
 	}
+	defer release()
 	err = t.withInstance(ctx, func() (err error) {
 		res, err = t.execute(ctx, req, relay)
 		return err
 	})
 	return res, err
+}
+
+// admit comes before running code, and before loading a session's state, which takes as much memory.
+func (t *turn) admit(ctx context.Context) (release func(), err error) {
+	if admit := t.manager.config.Admit; admit != nil {
+		return admit(ctx, t.row.Owner)
+	}
+	return dispatch.Unlimited(ctx)
 }
 
 // execute is the order that makes a call durable and at most once: claim, run, save, commit.

@@ -72,6 +72,14 @@ func (s *Session) Fork(ctx context.Context, key string) (fork *Session, err erro
 	}
 	m := s.manager
 	err = s.inTurn(ctx, func(t *turn) error {
+		release, err := t.admit(ctx)
+		if err != nil {
+			return err
+		}
+		defer release()
+		if err := m.touch(ctx, t.row); err != nil {
+			return m.refusal(ctx, err)
+		}
 		parts, manifest, err := m.loadParts(ctx, t.row)
 		if err != nil {
 			return err

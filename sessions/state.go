@@ -66,24 +66,51 @@ func (m *Manager) loadParts(ctx context.Context, row *store.Session) (map[string
 	return parts, found, m.refusal(ctx, err)
 }
 
+func isFile(part string) bool { return strings.HasPrefix(part, sandbox.PartFile) }
+
+// foreign reports whether another provider made the stored state. Only its files are used. The
+// rest is kept until a call replaces it, in case the change of provider was a mistake.
+func (t *turn) foreign() bool {
+	return t.row.Provider != "" && t.row.Provider != t.manager.dispatcher.Description.Provider
+}
+
+func (m manifest) hasInterpreter() bool {
+	for name := range m {
+		if !isFile(name) {
+			return true
+		}
+	}
+	return false
+}
+
+// removal is the changes that leave only the files.
+func (m manifest) removal() map[string][]byte {
+	changes := map[string][]byte{}
+	for name := range m {
+		if !isFile(name) {
+			changes[name] = nil
+		}
+	}
+	return changes
+}
+
 // wake leaves an instance that is equal to the stored state, or refuses.
 func (t *turn) wake(ctx context.Context) error {
 	if t.instance != nil {
 		return nil
 	}
 	m := t.manager
-	if t.row.Provider != "" && t.row.Provider != m.dispatcher.Description.Provider {
-		if err := t.keepOnlyFiles(ctx); err != nil {
-			return err
-		}
-	}
 	parts, found, err := m.loadParts(ctx, t.row)
 	if err != nil {
 		return err
 	}
 	options := sandbox.StartOptions{Session: true, Owner: t.row.Owner, Saved: sandbox.Saved{Parts: parts, Box: t.row.Box}, Assets: m.assets}
+	if t.foreign() {
+		maps.DeleteFunc(parts, func(name string, _ []byte) bool { return !isFile(name) })
+		options.Saved.Box = ""
+	}
 	if m.config.Store != nil {
-		options.Linger = m.config.ReleaseAfter
+		options.Linger, options.MakeRoom = m.config.ReleaseAfter, m.makeRoom
 	}
 	instance, err := m.dispatcher.Start(ctx, options)
 	if err != nil {
@@ -112,15 +139,11 @@ func (t *turn) withInstance(ctx context.Context, use func() error) (err error) {
 // keepOnlyFiles ends the interpreters for good, and stores the row.
 func (t *turn) keepOnlyFiles(ctx context.Context) error {
 	m := t.manager
-	parts, found, err := m.loadParts(ctx, t.row)
+	_, found, err := m.loadParts(ctx, t.row)
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(parts, func(name string, _ []byte) bool { return strings.HasPrefix(name, sandbox.PartFile) })
-	for name := range parts {
-		parts[name] = nil
-	}
-	before := *t.row
+	before, parts := *t.row, found.removal()
 	t.row.Provider, t.row.Box = "", ""
 	if err := m.store.Commit(ctx, store.Change{Session: t.row, Parts: parts, Grown: found.apply(t.row, parts)}); err != nil {
 		return m.refusal(ctx, err)

@@ -68,7 +68,7 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (done sandbox.E
 			return done, err
 		}
 	}
-	if intact && in.Session && !in.hold(len(in.vm.Memory())-snapshot.HeapStart+int(in.files.Size())) {
+	if intact && in.Session && !in.insist(len(in.vm.Memory())-snapshot.HeapStart+int(in.files.Size())) {
 		intact = false
 		done = sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory, Error: &sandbox.GuestError{
 			Name: "OutOfMemory", Message: "the host has no room to keep this much for the next cell",
@@ -130,6 +130,16 @@ func (in *instance) hold(bytes int) bool {
 		return false
 	}
 	in.share = int64(bytes)
+	return true
+}
+
+// insist is hold, at the cost of idle sessions' places in memory.
+func (in *instance) insist(bytes int) bool {
+	for !in.hold(bytes) {
+		if in.MakeRoom == nil || !in.MakeRoom() {
+			return false
+		}
+	}
 	return true
 }
 

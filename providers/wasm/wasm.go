@@ -42,8 +42,8 @@ type Config struct {
 	// made, the engine is compiled at every start.
 	CacheDir string
 	// KeptBytes bounds the memory and files that all sessions together hold between
-	// calls, until they sleep. A cell that would pass it is rolled back. The default is a quarter of the
-	// machine's memory.
+	// calls, until they sleep. At the limit, idle sessions that are stored sleep early. If that is not
+	// enough, the cell is rolled back. The default is a quarter of the machine's memory.
 	KeptBytes int64
 }
 
@@ -147,7 +147,7 @@ func (b *backend) Start(ctx context.Context, options sandbox.StartOptions) (sand
 	if err := in.restore(ctx, parts); err != nil {
 		return nil, err
 	}
-	if !in.hold(in.saved.Bytes() + int(in.files.Size())) {
+	if !in.insist(in.saved.Bytes() + int(in.files.Size())) {
 		return nil, sandbox.Refuse(sandbox.ReasonCapacity, "the host has no room to wake this session until others have gone to sleep")
 	}
 	return in, nil

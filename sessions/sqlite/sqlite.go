@@ -83,7 +83,7 @@ func (f *folder) open(path string) error {
 	if err != nil {
 		return err
 	}
-	if err := f.CollectAll(ctx); err != nil {
+	if err := f.Collect(ctx, true); err != nil {
 		return err
 	}
 	f.emptyLog() // A crash may have come between a deletion and its scrub.

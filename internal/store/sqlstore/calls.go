@@ -96,6 +96,9 @@ func (s *Store) Sequence(ctx context.Context, id, requestID string) (sequence ui
 
 // Call implements [store.Store].
 func (s *Store) Call(ctx context.Context, id string, sequence uint64) (call store.Call, err error) {
+	if err := s.catchUp(); err != nil {
+		return call, err
+	}
 	err = s.find(ctx, "SELECT sequence, request_id, record, answer, request FROM calls WHERE session = $1 AND sequence = $2",
 		[]any{id, int64(sequence)}, &call.Sequence, &call.RequestID, &call.Record, &call.Answer, &call.Request)
 	if err == nil {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
@@ -34,6 +35,8 @@ type Store struct {
 	dialect Dialect
 	// idle serves its waiters in order, so a large write, which comes in pieces, delays others by one piece.
 	idle chan *conn
+	// unflushed is set while a committed write is not known to be on the disk.
+	unflushed atomic.Bool
 }
 
 // New brings the database to the current format. Closing the store closes db.
@@ -167,6 +170,9 @@ func (s *Store) read(ctx context.Context, work func(*conn)) error {
 
 // write runs a transaction, which outlives the process but has not yet reached the disk.
 func (s *Store) write(ctx context.Context, work func(*conn)) error {
+	if err := s.catchUp(); err != nil {
+		return err
+	}
 	return s.read(ctx, func(c *conn) {
 		c.exec(s.dialect.Begin)
 		work(c)
@@ -181,7 +187,21 @@ func (s *Store) durably(ctx context.Context, work func(*conn)) error {
 	if err := s.write(ctx, work); err != nil || s.dialect.Sync == nil {
 		return err
 	}
-	return s.dialect.Sync()
+	err := s.dialect.Sync()
+	if err != nil {
+		s.unflushed.Store(true)
+	}
+	return err
+}
+
+// catchUp repeats a flush that failed. Until one works, nothing may be written or acknowledged.
+func (s *Store) catchUp() error {
+	if !s.unflushed.Load() {
+		return nil
+	}
+	err := s.dialect.Sync()
+	s.unflushed.Store(err != nil)
+	return err
 }
 
 // Exec runs a statement of the dialect's own.

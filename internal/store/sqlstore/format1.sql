@@ -66,6 +66,11 @@ CREATE TABLE loose (
   due BIGINT NOT NULL
 );
 
+-- Sessions that are gone from the table sessions, and may still have rows in others.
+CREATE TABLE ended (
+  session TEXT PRIMARY KEY
+);
+
 CREATE TABLE assets (
   name TEXT PRIMARY KEY,
   value BLOB NOT NULL

@@ -2,7 +2,6 @@ package sqlstore
 
 import (
 	"context"
-	"math"
 	"strings"
 	"time"
 
@@ -120,32 +119,6 @@ func (s *Store) Touch(ctx context.Context, id string, floor sandbox.Isolation) e
 			c.fail(store.ErrNotFound)
 		}
 	})
-}
-
-// Delete implements [store.Store].
-func (s *Store) Delete(ctx context.Context, id string, unusedSince time.Time) (row *store.Session, err error) {
-	before := int64(math.MaxInt64)
-	if !unusedSince.IsZero() {
-		before = unusedSince.UnixMicro()
-	}
-	b := batch{store: s, ctx: ctx, loosened: true}
-	err = b.commit(s.durably, func(c *conn) {
-		var missing error
-		if row, missing = only(scanSessions(c, "DELETE FROM sessions WHERE id = $1 AND last_used < $2 RETURNING "+columns, id, before), nil); missing != nil {
-			c.fail(missing)
-			return
-		}
-		for _, table := range []string{"calls", "journal", "parts"} {
-			c.exec("DELETE FROM "+table+" WHERE session = $1", id)
-		}
-		c.exec("INSERT INTO loose SELECT DISTINCT blob_id, 0 FROM pieces WHERE session = $1 ON CONFLICT DO NOTHING", id)
-		charge(c, row, -1, -row.StoredBytes)
-		c.exec("DELETE FROM usage WHERE owner = $1 AND end_user = $2 AND sessions = 0", blob(row.Owner), blob(row.User))
-	})
-	if err == nil && s.dialect.Deleted != nil {
-		s.dialect.Deleted()
-	}
-	return row, err
 }
 
 func (b *batch) writeParts(c *conn, values map[string][]byte) {

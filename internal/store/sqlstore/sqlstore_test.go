@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"database/sql"
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -44,7 +45,7 @@ func TestNoPieceIsLeftBehind(t *testing.T) {
 	pieces := func(want int, err error) {
 		t.Helper()
 		var got int
-		if _ = s.find(ctx, "SELECT (SELECT COUNT(*) FROM pieces) + (SELECT COUNT(*) FROM loose)", nil, &got); got != want {
+		if _ = s.find(ctx, "SELECT (SELECT COUNT(*) FROM pieces) + (SELECT COUNT(*) FROM loose) + (SELECT COUNT(*) FROM ended)", nil, &got); got != want {
 			t.Errorf("%d rows after %v, want %d", got, err, want)
 		}
 	}
@@ -54,4 +55,30 @@ func TestNoPieceIsLeftBehind(t *testing.T) {
 	pieces(2, s.Commit(ctx, store.Change{Session: &stale, Parts: large}))
 	_, err := s.Delete(ctx, "s", time.Time{})
 	pieces(0, err)
+}
+
+func TestAnInterruptedDeleteIsFinishedLater(t *testing.T) {
+	s, ctx := open(t), t.Context()
+	parts := map[string][]byte{"large": make([]byte, 3*pieceBytes), "small": {1}}
+	err := errors.Join(
+		s.Create(ctx, &store.Session{SessionInfo: sandbox.SessionInfo{ID: "s"}}, parts, store.Quotas{Owner: store.Usage{Sessions: 1, Bytes: 1}}),
+		s.Exec(ctx, "DELETE FROM sessions; INSERT INTO ended VALUES ('s')"), s.Collect(ctx, false))
+	left := -1
+	if _ = s.find(ctx, "SELECT (SELECT COUNT(*) FROM pieces) + (SELECT COUNT(*) FROM parts) + (SELECT COUNT(*) FROM ended)", nil, &left); left != 0 || err != nil {
+		t.Errorf("%d rows are left: %v", left, err)
+	}
+}
+
+func TestNothingGoesOnAfterAFailedFlush(t *testing.T) {
+	s, ctx, broken := open(t), t.Context(), errors.New("the disk failed")
+	row, quotas := &store.Session{SessionInfo: sandbox.SessionInfo{ID: "s"}}, store.Quotas{Owner: store.Usage{Sessions: 1, Bytes: 1}}
+	s.dialect.Sync = func() error { return broken }
+	claim := func() error { return s.Claim(ctx, row, store.Call{Sequence: 1, RequestID: "r"}, quotas) }
+	created, claimed := s.Create(ctx, row, nil, quotas), claim()
+	if _, read := s.Call(ctx, "s", 1); !errors.Is(created, broken) || !errors.Is(claimed, broken) || !errors.Is(read, broken) {
+		t.Error("got", created, claimed, read)
+	}
+	if broken = nil; claim() != nil {
+		t.Error("the store did not recover")
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -169,9 +168,6 @@ func (b *batch) commit(write func(context.Context, func(*conn)) error, work func
 	}
 	return b.err
 }
-
-// CollectAll deletes every loose blob. No write may be in progress, in any process.
-func (s *Store) CollectAll(ctx context.Context) error { return s.collect(ctx, math.MaxInt64) }
 
 func (s *Store) collect(ctx context.Context, now int64) (err error) {
 	for more := true; more && err == nil; {

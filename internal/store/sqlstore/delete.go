@@ -1,0 +1,83 @@
+package sqlstore
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/store"
+)
+
+// Delete implements [store.Store]. The session ends in one small transaction. What it held goes
+// in more, so that it delays no other session and needs little room on a full disk.
+func (s *Store) Delete(ctx context.Context, id string, unusedSince time.Time) (row *store.Session, err error) {
+	before := int64(math.MaxInt64)
+	if !unusedSince.IsZero() {
+		before = unusedSince.UnixMicro()
+	}
+	err = s.durably(ctx, func(c *conn) {
+		var missing error
+		if row, missing = only(scanSessions(c, "DELETE FROM sessions WHERE id = $1 AND last_used < $2 RETURNING "+columns, id, before), nil); missing != nil {
+			c.fail(missing)
+			return
+		}
+		c.exec("INSERT INTO ended VALUES ($1)", id)
+		charge(c, row, -1, -row.StoredBytes)
+		c.exec("DELETE FROM usage WHERE owner = $1 AND end_user = $2 AND sessions = 0", blob(row.Owner), blob(row.User))
+	})
+	if err == nil {
+		_ = s.purge(context.WithoutCancel(ctx), id) // What is left stays in the table ended, for Collect.
+	}
+	return row, err
+}
+
+// Each deletes one row of a session, and returns its size.
+var purgeSteps = []string{
+	"DELETE FROM calls WHERE session = $1 AND sequence = (SELECT MAX(sequence) FROM calls WHERE session = $1) RETURNING LENGTH(request) + LENGTH(answer)",
+	"DELETE FROM parts WHERE session = $1 AND name = (SELECT name FROM parts WHERE session = $1 LIMIT 1) RETURNING LENGTH(value)",
+	"DELETE FROM pieces WHERE (blob_id, place) = (SELECT blob_id, place FROM pieces WHERE session = $1 LIMIT 1) RETURNING LENGTH(value)",
+}
+
+func (s *Store) purge(ctx context.Context, id string) (err error) {
+	const rowBytes = 4096 // A small row still costs a page.
+	for steps := purgeSteps; len(steps) > 0 && err == nil; {
+		err = s.write(ctx, func(c *conn) {
+			for total, size := 0, 0; len(steps) > 0 && total < pieceBytes; {
+				if c.one(steps[0], []any{id}, &size) {
+					total += size + rowBytes
+				} else {
+					steps = steps[1:]
+				}
+			}
+			if len(steps) == 0 {
+				c.exec("DELETE FROM journal WHERE session = $1", id)
+				c.exec("DELETE FROM ended WHERE session = $1", id)
+			}
+		})
+	}
+	if s.dialect.Deleted != nil {
+		s.dialect.Deleted()
+	}
+	return err
+}
+
+// Collect deletes what failed or interrupted writes left behind. With alone, no write may be in
+// progress in any process, and it need not spare the blobs that are still being staged.
+func (s *Store) Collect(ctx context.Context, alone bool) error {
+	var ended []string
+	var id string
+	err := s.read(ctx, func(c *conn) {
+		c.each("SELECT session FROM ended", nil, []any{&id}, func() { ended = append(ended, id) })
+	})
+	for i := 0; i < len(ended) && err == nil; i++ {
+		err = s.purge(ctx, ended[i])
+	}
+	due := time.Now().UnixMicro()
+	if alone {
+		due = math.MaxInt64
+	}
+	if err == nil {
+		err = s.collect(ctx, due)
+	}
+	return err
+}
