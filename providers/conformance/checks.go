@@ -10,15 +10,23 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-var checks = []check{
+// sessionless checks open no session, so sleeps and restarts cannot change them.
+var sessionless = []check{
 	{"a result has its tier and evidence", evidence},
-	{"below the floor nothing runs", floor},
 	{"a request past a limit is refused", limits},
+	{"output is cut and hashed whole", flood},
+	{"the clock is real and randomness is fresh", clockAndRandom},
+	{"JavaScript calls the host", javaScriptClient},
+	{"calls to the host end with their cell", javaScriptCallsEnd},
+	{"Python calls the host", pythonClient},
+	{"a project's steps call the host", projectClients},
+}
+
+var checks = []check{
+	{"below the floor nothing runs", floor},
 	{"sandboxes share nothing", separate},
 	{"the state flags are true", flags},
 	{"guest failure is a result", guestFailure},
-	{"output is cut and hashed whole", flood},
-	{"the clock is real and randomness is fresh", clockAndRandom},
 	{"a timeout keeps state and output", timeout},
 	{"cancelling interrupts and leaves a record", cancel},
 	{"a stalled reader does not hold the sandbox", stalledReader},
@@ -28,10 +36,6 @@ var checks = []check{
 	{"no file goes in or out through a link", links},
 	{"interpreters share files and nothing else", twoInterpreters},
 	{"a fork is an independent copy", forks},
-	{"JavaScript calls the host", javaScriptClient},
-	{"calls to the host end with their cell", javaScriptCallsEnd},
-	{"Python calls the host", pythonClient},
-	{"a project's steps call the host", projectClients},
 }
 
 func evidence(s *subject) {

@@ -20,7 +20,7 @@ func Run(t *testing.T, provider *sandbox.Provider) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = manager.Close() })
-	for _, c := range allChecks(t, provider) {
+	for _, c := range append(chooseChecks(t, provider, 1), sessionless...) {
 		t.Run(c.name, func(t *testing.T) { c.run(&subject{T: t, stage: &stage{provider: provider, manager: manager}}) })
 	}
 	t.Run("grants", func(t *testing.T) { testGrants(t, provider) })
@@ -31,10 +31,13 @@ type check struct {
 	run  func(*subject)
 }
 
-func allChecks(t *testing.T, provider *sandbox.Provider) []check {
+// chooseChecks returns those that use a session, without the cases that have fewer than minCells.
+func chooseChecks(t *testing.T, provider *sandbox.Provider, minCells int) []check {
 	all := slices.Clone(checks)
 	for _, c := range cellCases(t, provider.Describe()) {
-		all = append(all, check{c.Language + "/" + c.Name, c.run})
+		if len(c.Cells) >= minCells {
+			all = append(all, check{c.Language + "/" + c.Name, c.run})
+		}
 	}
 	return all
 }

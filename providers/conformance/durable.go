@@ -11,13 +11,13 @@ import (
 
 // RunDurable runs the suite's sessions twice more: put to sleep between every two calls, and
 // then with the provider, the store and the manager all closed and opened again. It closes
-// the providers that start returns.
+// the providers that start returns. What has no two calls in a session is left to [Run].
 func RunDurable(t *testing.T, start func() *sandbox.Provider) {
 	t.Helper()
 	t.Run("sleep", func(t *testing.T) {
 		d := newDaemon(t, start)
 		d.between = func(c *conversation) { must(0, c.session.Sleep(c.Context())) }
-		for _, c := range allChecks(t, d.provider) {
+		for _, c := range chooseChecks(t, d.provider, 2) {
 			t.Run(c.name, func(t *testing.T) { c.run(&subject{T: t, stage: &d.stage}) })
 		}
 	})
@@ -68,7 +68,7 @@ func (d *daemon) runInRounds(t *testing.T) {
 			restarted.Wait()
 		}
 	}
-	checks, next := allChecks(t, d.provider), 0
+	checks, next := chooseChecks(t, d.provider, 2), 0
 	var workers sync.WaitGroup
 	active = atOnce
 	for range atOnce {

@@ -81,7 +81,7 @@ func twoInterpreters(s *subject) {
 	}
 	c := s.open()
 	python := func(code string) sandbox.Result {
-		return c.run(sandbox.Request{Language: sandbox.LanguagePython, Code: code})
+		return c.run(sandbox.Request{Language: sandbox.LanguagePython, Code: code, Timeout: 3 * time.Minute}) // pandas is slow to load on a busy machine.
 	}
 	c.run(js("var n = 1; require('fs').writeFileSync('n.csv', 'n\\n2\\n')"))
 	first := python("import pandas as pd\ndf = pd.read_csv('n.csv'); df")

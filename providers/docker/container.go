@@ -126,21 +126,27 @@ type container struct {
 	owner  *owner
 	// name changes when the box is kept. firstName is in its labels for good.
 	firstName, name string
+	// paused is set while it may be.
+	paused bool
 }
 
 func (c *container) Write(p []byte) (int, error) { return c.stream.Write(p) }
 
 func (c *container) Close() error { return c.stream.Close() }
 
-func (c *container) Pause(ctx context.Context) error { return c.engine.Do(ctx, "pause", c.name) }
+func (c *container) Pause(ctx context.Context) error {
+	c.paused = true
+	return c.engine.Do(ctx, "pause", c.name)
+}
 
 func (c *container) Resume(ctx context.Context) error {
 	err := c.engine.Do(ctx, "unpause", c.name)
-	if err != nil {
+	if c.paused = err != nil; c.paused {
 		switch made, inspectErr := c.engine.Inspect(ctx, c.name); {
 		case engineapi.IsStatus(inspectErr, http.StatusNotFound), inspectErr == nil && !made.State.Running:
 			return sandbox.ErrSandboxGone
 		case inspectErr == nil && !made.State.Paused:
+			c.paused = false
 			return nil
 		}
 	}
@@ -165,5 +171,14 @@ func (c *container) Destroy() {
 	if c.stream != nil {
 		_ = c.stream.Close()
 	}
-	_ = c.engine.Remove(ctx, c.name)
+	_ = remove(ctx, c.engine, c.name, c.paused)
+}
+
+// remove wakes a paused container first. gVisor takes no signal for one, and the engine
+// waits ten seconds before it tries another way.
+func remove(ctx context.Context, engine *engineapi.Client, name string, paused bool) error {
+	if paused {
+		_ = engine.Do(ctx, "unpause", name)
+	}
+	return engine.Remove(ctx, name)
 }

@@ -71,10 +71,15 @@ func start(t *testing.T, config docker.Config) (*sandbox.Provider, *owned) {
 	return provider, o
 }
 
+// eachRuntime runs in parallel, since one test mostly waits for the engine and leaves a core idle.
 func eachRuntime(t *testing.T, test func(t *testing.T, runtime string)) {
 	t.Helper()
+	t.Parallel()
 	for runtime := range tiers {
-		t.Run(runtime, func(t *testing.T) { test(t, runtime) })
+		t.Run(runtime, func(t *testing.T) {
+			t.Parallel()
+			test(t, runtime)
+		})
 	}
 }
 
@@ -94,6 +99,21 @@ func TestConformance(t *testing.T) {
 			t.Errorf("got %+v", desc)
 		}
 		conformance.Run(t, provider)
+	})
+}
+
+func TestDurableConformance(t *testing.T) {
+	eachRuntime(t, func(t *testing.T, runtime string) {
+		o := newOwned(t)
+		t.Cleanup(func() {
+			if left := o.list(); len(left) > 0 {
+				t.Error("containers were left:", left)
+			}
+		})
+		conformance.RunDurable(t, func() *sandbox.Provider {
+			defer o.list()
+			return Must(docker.New(t.Context(), docker.Config{Runtime: runtime, PoolSize: -1, CacheDir: o.dir}))
+		})
 	})
 }
 

@@ -62,7 +62,7 @@ func (m *maker) Attach(ctx context.Context, firstName string) (box.Box, error) {
 	if found == nil {
 		return nil, sandbox.ErrSandboxGone
 	}
-	c := &container{engine: m.engine, owner: m.owner, firstName: firstName, name: found.Name()}
+	c := &container{engine: m.engine, owner: m.owner, firstName: firstName, name: found.Name(), paused: found.Paused()}
 	if _, err := c.Keep(ctx); err != nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func (m *maker) Discard(ctx context.Context, firstName string) error {
 	if found == nil {
 		return err
 	}
-	if err = m.engine.Remove(ctx, found.ID); engineapi.IsStatus(err, http.StatusConflict) {
+	if err = remove(ctx, m.engine, found.ID, found.Paused()); engineapi.IsStatus(err, http.StatusConflict) {
 		return nil // It is being removed already.
 	}
 	return err

@@ -23,8 +23,9 @@ const (
 
 	// boxLife is when any provider may remove a box, whoever made it.
 	boxLife = 30 * 24 * time.Hour
-	// The second sweep catches a container that a dead owner's last request was still making.
-	secondSweep = 3 * time.Second
+	// Sweeps come often at first, to catch a container that a dead owner's last request was
+	// still making. The wait doubles up to sweepEvery.
+	secondSweep = time.Second
 	sweepEvery  = time.Minute
 )
 
@@ -55,7 +56,7 @@ func newOwner(engine *engineapi.Client, cacheDir string) *owner {
 	o.sweep(ctx)
 	go func() {
 		defer close(o.done)
-		for wait := secondSweep; ; wait = sweepEvery {
+		for wait := secondSweep; ; wait = min(2*wait, sweepEvery) {
 			select {
 			case <-time.After(wait):
 				o.sweep(ctx)
@@ -109,8 +110,8 @@ func (o *owner) tidy(ctx context.Context, c *engineapi.Summary, dead map[string]
 	expires, err := time.Parse(time.RFC3339, c.Labels[labelExpires])
 	switch {
 	case err == nil && time.Now().After(expires), orphan && !kept, kept && !inUse && (c.State == "exited" || c.State == "dead"):
-		return o.engine.Remove(ctx, name)
-	case orphan && c.State == "paused":
+		return remove(ctx, o.engine, name, c.Paused())
+	case orphan && c.Paused():
 		return o.engine.Do(ctx, "unpause", name) // Its supervisor can then count its time, and end.
 	}
 	return nil

@@ -79,6 +79,9 @@ func (s *Summary) Name() string {
 	return s.ID
 }
 
+// Paused reports whether it was frozen when it was listed.
+func (s *Summary) Paused() bool { return s.State == "paused" }
+
 func get[T any](ctx context.Context, c *Client, path string) (result T, err error) {
 	err = c.call(ctx, http.MethodGet, path, nil, &result)
 	return result, err
