@@ -4,7 +4,7 @@ import (
 	"bufio"
 	"encoding/binary"
 	"io"
-	"net"
+	"sync"
 )
 
 // A SocketReader reads the requests that guest code writes to the broker's socket. Each is
@@ -35,9 +35,19 @@ func (r *SocketReader) Read(reserve func(bytes int64) error) (id uint32, message
 	return uint32(number), message, err
 }
 
-// WriteSocket writes a message in the form that a [SocketReader] reads.
-func WriteSocket(to io.Writer, id uint32, message []byte) error {
-	head := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, id), uint32(len(message)))
-	_, err := (&net.Buffers{head, message}).WriteTo(to)
-	return err
+// A SocketWriter writes what a [SocketReader] reads. It is safe for concurrent use.
+type SocketWriter struct {
+	mu sync.Mutex
+	to *bufio.Writer
+}
+
+// NewSocketWriter returns a writer that sends a small message in one write.
+func NewSocketWriter(to io.Writer) *SocketWriter { return &SocketWriter{to: bufio.NewWriter(to)} }
+
+func (w *SocketWriter) Write(id uint32, message []byte) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	_, _ = w.to.Write(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(w.to.AvailableBuffer(), id), uint32(len(message))))
+	_, _ = w.to.Write(message) // Flush reports the first failure.
+	return w.to.Flush()
 }

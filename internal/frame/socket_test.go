@@ -24,7 +24,7 @@ func FuzzSocket(f *testing.F) {
 			if err != nil {
 				break
 			}
-			_ = WriteSocket(again, id, message)
+			_ = NewSocketWriter(again).Write(id, message)
 		}
 		rest, found := bytes.CutPrefix(data, again.Bytes())
 		if !found {

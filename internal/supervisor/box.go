@@ -21,6 +21,7 @@ const freezeAfter = 25 * time.Millisecond
 
 type box struct {
 	settings       *frame.Settings
+	ownKernel      bool
 	out            *frame.Writer
 	guest          *user
 	stdout, stderr *pipe
@@ -41,7 +42,10 @@ type box struct {
 
 func newBox(settings *frame.Settings, out *frame.Writer) (_ *box, err error) {
 	b := &box{settings: settings, out: out, interpreters: map[bool]*interpreter{}, oomKills: newOOMCounter()}
-	if err := confine(settings); err != nil {
+	// Only the host's kernel has that counter. A runtime that is not what it is named must get
+	// as far as the start-up run, which then says so.
+	b.ownKernel = settings.OwnKernel && b.oomKills.file == nil
+	if err := confine(b.ownKernel, settings.Processes); err != nil {
 		return nil, err
 	}
 	if b.guest, err = newUser(guestID, workDir, settings.Threads); err != nil {

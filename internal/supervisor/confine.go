@@ -11,18 +11,16 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
 )
 
 // confine restricts this process, and so every process that it starts.
-func confine(settings *frame.Settings) error {
+func confine(ownKernel bool, processes int) error {
 	spareThreads()
 	limit := func(resource int, n uint64) error { return unix.Setrlimit(resource, &unix.Rlimit{Cur: n, Max: n}) }
 	err := limit(unix.RLIMIT_CORE, 0)
-	if settings.OwnKernel {
+	if ownKernel {
 		// On a shared kernel this would count the same uid's processes in every box.
-		err = errors.Join(err, limit(unix.RLIMIT_NPROC, uint64(settings.Processes)))
+		err = errors.Join(err, limit(unix.RLIMIT_NPROC, uint64(processes)))
 	}
 	if err = errors.Join(err, filterSystemCalls()); err != nil {
 		return fmt.Errorf("confining the box: %w", err)

@@ -117,7 +117,7 @@ func (c *call) watch() (stop <-chan sandbox.Outcome, unwatch func()) {
 		deadline := time.After(time.Until(c.deadline))
 		for {
 			var poll <-chan time.Time
-			if c.settings.OwnKernel {
+			if c.ownKernel {
 				poll = time.After(memoryPoll)
 			}
 			select {

@@ -60,7 +60,7 @@ func serve(s *stream) error {
 	if err != nil {
 		return err
 	}
-	b, err := newBox(hello.Settings, frame.NewWriter(s.out))
+	b, err := newBox(hello.Settings, frame.NewWriter(raw{s.out}))
 	if err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func serve(s *stream) error {
 				return nil
 			}
 		}
-		b.out.Reset(s.out)
+		b.out.Reset(raw{s.out})
 		b.stranger = true
 	}
 }

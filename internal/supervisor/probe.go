@@ -3,6 +3,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net"
@@ -92,15 +93,28 @@ func cgroupNumber(file string, word int) int64 {
 // enforcedProcessLimit tries a limit of 1, rather than filling the real one.
 func enforcedProcessLimit() int64 {
 	var limit unix.Rlimit
-	spareThreads()
-	if unix.Getrlimit(unix.RLIMIT_NPROC, &limit) != nil || unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: 1, Max: limit.Max}) != nil {
+	if unix.Getrlimit(unix.RLIMIT_NPROC, &limit) != nil || forkUnder(limit.Max) != nil {
 		return 0
 	}
-	defer unix.Setrlimit(unix.RLIMIT_NPROC, &limit)               //nolint:errcheck // The probe is about to end.
-	if !errors.Is(exec.Command("/bin/true").Run(), unix.EAGAIN) { //nolint:noctx // It ends at once.
+	if _, refused := errors.AsType[*exec.ExitError](forkUnder(1)); !refused {
 		return 0
 	}
 	return int64(limit.Max)
+}
+
+// forkUnder limits a shell and not this process, which Go would end if it then needed a thread.
+func forkUnder(processes uint64) error {
+	shell := exec.Command("/bin/sh", "-c", "read line; /bin/true && exit") //nolint:noctx // It ends at once.
+	hold, err := shell.StdinPipe()
+	if err == nil {
+		err = shell.Start()
+	}
+	if err != nil {
+		return err
+	}
+	err = unix.Prlimit(shell.Process.Pid, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: processes, Max: processes}, nil)
+	_ = hold.Close()
+	return cmp.Or(err, shell.Wait())
 }
 
 func packages() (all []sandbox.Package) {

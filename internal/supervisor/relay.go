@@ -34,7 +34,7 @@ func (s *switchboard) listen() error {
 	}
 	go func() {
 		for {
-			conn, err := listener.Accept()
+			conn, err := listener.AcceptUnix()
 			if err != nil {
 				time.Sleep(10 * time.Millisecond) // Guest code may have used up the box's descriptors.
 			} else if r := s.current.Load(); r == nil || !r.adopt(conn) {
@@ -86,7 +86,7 @@ type relay struct {
 	lastTicket uint64
 }
 
-func (r *relay) adopt(conn net.Conn) bool {
+func (r *relay) adopt(conn *net.UnixConn) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.ctx.Err() != nil || len(r.conns) >= maxConnections {
@@ -98,9 +98,10 @@ func (r *relay) adopt(conn net.Conn) bool {
 }
 
 // serve reads until the guest stops writing or breaks the format, and answers what it has read.
-func (r *relay) serve(conn net.Conn) {
+func (r *relay) serve(conn *net.UnixConn) {
 	var answering sync.WaitGroup
-	for in := frame.NewSocketReader(conn, hostcall.MaxRequest); ; {
+	out := frame.NewSocketWriter(raw{conn})
+	for in := frame.NewSocketReader(raw{conn}, hostcall.MaxRequest); ; {
 		var held int64
 		id, message, err := in.Read(func(bytes int64) (err error) {
 			if err = r.room.Acquire(r.ctx, max(bytes, minWeight)); err == nil {
@@ -117,7 +118,7 @@ func (r *relay) serve(conn net.Conn) {
 			defer r.room.Release(held)
 			select {
 			case message := <-answer:
-				_ = frame.WriteSocket(conn, id, message) // One write, which a connection keeps whole.
+				_ = out.Write(id, message)
 				r.unread.Release(message)
 			case <-r.ctx.Done():
 			}

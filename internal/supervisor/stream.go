@@ -34,7 +34,7 @@ type stream struct {
 
 func newStream(in, out int, lender net.Conn) *stream {
 	s := &stream{in: pollable(in), out: pollable(out), lender: lender}
-	s.frames = frame.NewReader(s.in)
+	s.frames = frame.NewReader(raw{s.in})
 	return s
 }
 

@@ -9,6 +9,7 @@ from threading import Semaphore
 _SOCKET = "/tmp/.plimsoll-broker"
 _MAX_MESSAGE = 8 << 20
 _MAX_CONNECTIONS = 32
+_FIRST_READ = 16 << 10
 _PREFIX = Struct(">II")
 
 _idle: list[socket] = []
@@ -34,8 +35,10 @@ def exchange(message: bytes) -> bytearray:
     with _turns:
         connection = _send(_PREFIX.pack(0, len(message)) + message)
         try:
-            _, length = _PREFIX.unpack(_receive(connection, _PREFIX.size))
-            answer = _receive(connection, length)
+            # Nothing follows the answer, so one read can take all of a small one.
+            start = _receive(connection, _PREFIX.size, connection.recv(_FIRST_READ))
+            _, length = _PREFIX.unpack_from(start)
+            answer = _receive(connection, length, start[_PREFIX.size :])
         except BaseException:
             connection.close()
             raise
@@ -62,9 +65,11 @@ def _send(frame: bytes) -> socket:
                 raise
 
 
-def _receive(connection: socket, length: int) -> bytearray:
+def _receive(connection: socket, length: int, start: bytes | bytearray) -> bytearray:
+    """Returns start, and as much more as it lacks of that length."""
     data = bytearray(length)
-    rest = memoryview(data)
+    data[: len(start)] = start
+    rest = memoryview(data)[len(start) :]
     while rest:
         if not (count := connection.recv_into(rest)):
             raise ConnectionResetError

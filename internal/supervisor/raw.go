@@ -1,0 +1,52 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"cmp"
+	"io"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// raw reads and writes a descriptor that never blocks, without telling Go's scheduler.
+// Under gVisor any system call is slow enough for that to wake its monitor and change
+// threads, which takes several more.
+type raw struct{ of syscall.Conn }
+
+func (r raw) Read(p []byte) (int, error) {
+	n, err := r.transfer(syscall.RawConn.Read, unix.SYS_READ, p)
+	if n == 0 && err == nil && len(p) > 0 {
+		err = io.EOF
+	}
+	return n, err
+}
+
+func (r raw) Write(p []byte) (written int, err error) {
+	for n := 0; written < len(p) && err == nil; written += n {
+		n, err = r.transfer(syscall.RawConn.Write, unix.SYS_WRITE, p[written:])
+	}
+	return written, err
+}
+
+// transfer waits in the runtime's poller, so deadlines and Close still apply.
+func (r raw) transfer(whenReady func(syscall.RawConn, func(uintptr) bool) error, call uintptr, p []byte) (int, error) {
+	conn, err := r.of.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var n uintptr
+	var errno unix.Errno
+	err = whenReady(conn, func(fd uintptr) bool {
+		for errno = unix.EINTR; errno == unix.EINTR; {
+			n, _, errno = unix.RawSyscall(call, fd, uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)))
+		}
+		return errno != unix.EAGAIN
+	})
+	if err != nil || errno != 0 {
+		return 0, cmp.Or(err, error(errno))
+	}
+	return int(n), nil
+}
