@@ -1,12 +1,10 @@
-import { jsonSchema, type Tool } from "ai";
-import { CodeTool, type ExecuteCodeOptions } from "./tool/core.js";
-import { type ExecuteCodeInput, inputSchema, parseInput } from "./tool/input.js";
-import type { ExecuteCodeOutput } from "./tool/output.js";
+import { type ApprovalOptions, approvalOf, type CallContext, type ExecuteCodeTool, toTool } from "./ai-tool.js";
+import { type ExecuteCodeInput, inputSchema } from "./tool/input.js";
+import { type KeyedOptions, keyedTool } from "./tool/keyed.js";
 
-export type { ApiChanges } from "./tool/changes.js";
-export type { ExecuteCodeInput, ExecuteCodeOptions, ExecuteCodeOutput };
+export type * from "./tool/public.js";
 
-type ExecuteCodeTool = Tool<ExecuteCodeInput, ExecuteCodeOutput>;
+export interface ExecuteCodeOptions extends KeyedOptions<CallContext>, ApprovalOptions {}
 
 /**
  * An AI SDK tool that runs the model's code in the session that `key` names. A refusal, or an answer that fails to
@@ -16,14 +14,9 @@ type ExecuteCodeTool = Tool<ExecuteCodeInput, ExecuteCodeOutput>;
  * the daemon's languages, packages, limits and APIs reach the model as the description of the `code` parameter.
  */
 export function executeCode(options: ExecuteCodeOptions): ExecuteCodeTool {
-  const core = new CodeTool(options);
-  return toTool(core, core.description, () =>
-    core.guide().then(
-      ({ languages, text }) => inputSchema(languages, text),
-      // A conversation can go on without the daemon. If the model calls the tool, that call reports the cause.
-      () => inputSchema(),
-    ),
-  );
+  const { core, ...parts } = prepare(options);
+  const schema = () => core.guideIfAny().then((guide) => inputSchema(guide?.languages, guide?.text));
+  return toTool({ ...parts, description: core.description(), schema });
 }
 
 /**
@@ -31,25 +24,14 @@ export function executeCode(options: ExecuteCodeOptions): ExecuteCodeTool {
  * the daemon cannot be reached, or a grant cannot be used. It opens no session.
  */
 export async function describedExecuteCode(options: ExecuteCodeOptions): Promise<ExecuteCodeTool> {
-  const core = new CodeTool(options);
-  const { languages, text } = await core.guide();
-  return toTool(core, `${core.description}\n\n${text}`, () => inputSchema(languages));
+  const { core, ...parts } = prepare(options);
+  const guide = await core.guide();
+  return toTool({ ...parts, description: core.description(guide), schema: inputSchema(guide.languages) });
 }
 
-function toTool(core: CodeTool, description: string, schema: Parameters<typeof jsonSchema>[0]): ExecuteCodeTool {
-  return {
-    description,
-    // A schema remembers its first answer, so each step gets a new one.
-    inputSchema: () => jsonSchema<ExecuteCodeInput>(schema, { validate }),
-    // The tool call's ID is no request ID: models reuse them, and would get an earlier call's answer.
-    execute: (input, { abortSignal }) => core.execute(input, abortSignal),
-  };
-}
-
-function validate(value: unknown) {
-  try {
-    return { success: true as const, value: parseInput(value) };
-  } catch (error) {
-    return { success: false as const, error: error as Error };
-  }
+function prepare(options: ExecuteCodeOptions) {
+  const { core, conversation } = keyedTool(options, ["needsApproval"]);
+  const execute = async (input: ExecuteCodeInput, context: CallContext) =>
+    conversation(context).execute(input, { signal: context.abortSignal });
+  return { core, execute, needsApproval: approvalOf(options) };
 }

@@ -82,3 +82,8 @@ export function positiveInteger(option: string, value: number | undefined): numb
 export function optionalSignal(signal: AbortSignal | undefined): void {
   demand(signal === undefined || typeof signal?.addEventListener === "function", "signal must be an AbortSignal");
 }
+
+export function optionalFunction<F>(option: string, value: F | undefined): F | undefined {
+  demand(value === undefined || typeof value === "function", `${option} must be a function`);
+  return value;
+}

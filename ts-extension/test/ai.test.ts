@@ -18,11 +18,24 @@ test("a second cell reads the first one's variable, under the same tool call ID"
     [{ code: "n * 7", language: "javascript" }],
   );
   const records = await (await rig.direct.openSession({ key: "two cells" })).records();
-  const common = { outcome: "ok", exitCode: 0, truncated: false, isolation: "process" };
+  const common = {
+    sessionSha256: expect.any(String),
+    outcome: "ok",
+    exitCode: 0,
+    truncated: false,
+    isolation: "process",
+  };
   const state = { stateKept: true, filesPersist: expect.any(Boolean), rolledBack: false };
   expect(outputs).toStrictEqual([
-    { ...common, ...state, stdout: "set\n", freshInterpreter: true, recordSha256: records[0]?.recordSha256 },
-    { ...common, ...state, value: "42", freshInterpreter: false, recordSha256: records[1]?.recordSha256 },
+    {
+      ...common,
+      ...state,
+      stdout: "set\n",
+      sequence: 1,
+      freshInterpreter: true,
+      recordSha256: records[0]?.recordSha256,
+    },
+    { ...common, ...state, value: "42", sequence: 2, freshInterpreter: false, recordSha256: records[1]?.recordSha256 },
   ]);
   expect(seen).toContain(JSON.stringify(outputs[1]));
 });

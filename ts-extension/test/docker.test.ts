@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
-import { startDaemon } from "../demo/daemon.js";
 import { Plimsoll } from "../src/index.js";
+import { startDaemon } from "./support/daemon.js";
 
 // In CI a missing engine is a failure.
 test.skipIf(!process.env.DOCKER_HOST && !process.env.CI)(

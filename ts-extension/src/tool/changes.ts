@@ -1,4 +1,5 @@
 import type { BrokeredCall, RunResult } from "../types.js";
+import { clip } from "./clip.js";
 
 /** The changing API calls of a cell that did not end well, so that a model does not make them twice. */
 export interface ApiChanges {
@@ -14,7 +15,6 @@ const encoder = new TextEncoder();
 
 /** The warning is given whatever the budget. `bytes` is how much of the budget the list took. */
 export function apiChanges(result: RunResult, budget: number): { changes?: ApiChanges; bytes: number } {
-  if (result.outcome === "ok" && !result.state.rolledBack) return { bytes: 0 };
   const lines = result.calls.filter(({ sent, changes }) => sent && changes).map(callLine);
   if (lines.length === 0) return { bytes: 0 };
 
@@ -38,7 +38,5 @@ export function apiChanges(result: RunResult, budget: number): { changes?: ApiCh
 }
 
 function callLine({ grant, method, path, status }: BrokeredCall): string {
-  const chars = [...path];
-  const shown = chars.length > pathChars ? `${chars.slice(0, pathChars).join("")}...` : path;
-  return `${grant}: ${method} ${shown} -> ${status || "no answer, may have taken effect"}`;
+  return `${grant}: ${method} ${clip(path, pathChars)} -> ${status || "no answer, may have taken effect"}`;
 }

@@ -11,6 +11,7 @@ export const defaultDescription = [
   "freshInterpreter means that the call started with no earlier variables,",
   "stateKept and filesPersist that variables and files are there for the next call,",
   "and rolledBack that this call's changes were undone.",
+  "What is passed to display(data, mimeType) is shown to the user, and you see it too if it is a picture.",
   "Long output is cut in the middle, so print only what you need.",
 ].join(" ");
 
@@ -35,6 +36,9 @@ export function toGuide(
   const sandbox = [
     `Languages: ${languages.join(", ")}.`,
     ...languages.flatMap((language) => packagesLine(daemon, language)),
+    ...(daemon.packages.some(({ name }) => name === "matplotlib")
+      ? ["A matplotlib figure is displayed by itself."]
+      : []),
     `Limits: ${(tool.timeoutMs ?? limits.defaultTimeoutMs) / 1000} s for a call, ` +
       `${mebibytes(limits.memoryBytes)} of memory, ${mebibytes(limits.diskBytes)} of files.`,
   ];

@@ -1,7 +1,7 @@
 import { generateText, stepCountIs } from "ai";
-import { scriptedModel } from "../../demo/model.js";
 import type { executeCode } from "../../src/ai.js";
 import type { inputSchema } from "../../src/tool/input.js";
+import { scriptedModel } from "./model.js";
 
 /** Runs a scripted conversation. `seen` is all that the model was sent in the end, and `told` its tool at each step. */
 export async function converse(tool: ReturnType<typeof executeCode>, ...script: object[][]) {

@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeAll, beforeEach } from "vitest";
-import { type Daemon, startDaemon } from "../../demo/daemon.js";
 import { Plimsoll } from "../../src/index.js";
+import { type Daemon, startDaemon } from "./daemon.js";
 import { startProxy, type TestProxy } from "./proxy.js";
 
 export interface Rig {

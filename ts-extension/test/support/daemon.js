@@ -7,14 +7,14 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
-const binary = process.env.PLIMSOLLD_BIN || fileURLToPath(new URL("../../bin/plimsolld", import.meta.url));
+const binary = process.env.PLIMSOLLD_BIN || fileURLToPath(new URL("../../../bin/plimsolld", import.meta.url));
 const startMs = 50_000;
 
 /** @typedef {{ url: string, token: string, stop(): Promise<void>, restart: Restart }} Daemon */
 /** @typedef {(signal: NodeJS.Signals, meanwhile?: () => unknown) => Promise<void>} Restart */
 
 /**
- * Starts a real daemon with the wasm provider on a free loopback port, for the demo and the tests.
+ * Starts a real daemon with the wasm provider on a free loopback port.
  * @param {Record<string, string>} [settings]
  * @param {typeof fetch} [probe] The fetch that asks whether it is ready.
  * @returns {Promise<Daemon>}

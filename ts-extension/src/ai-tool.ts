@@ -1,0 +1,55 @@
+// The code tool in the AI SDK's shape, which Trigger.dev uses too.
+
+import * as ai from "ai";
+import { type ExecuteCodeInput, parseInput } from "./tool/input.js";
+import { type ExecuteCodeOutput, forModel } from "./tool/output.js";
+import { demand } from "./validate.js";
+
+export type ExecuteCodeTool = ai.Tool<ExecuteCodeInput, ExecuteCodeOutput>;
+
+/** What the AI SDK gives to each call of a tool. */
+export type CallContext = Parameters<NonNullable<ExecuteCodeTool["execute"]>>[1];
+
+export interface ApprovalOptions {
+  /** Whether a person must approve a call before it is sent. Default: false. */
+  needsApproval?: boolean | ((input: ExecuteCodeInput) => boolean | Promise<boolean>) | undefined;
+}
+
+export function approvalOf({ needsApproval = false }: ApprovalOptions) {
+  demand(["boolean", "function"].includes(typeof needsApproval), "needsApproval must be true, false or a function");
+  return needsApproval;
+}
+
+export function toTool(parts: {
+  description: string;
+  schema: Parameters<typeof ai.jsonSchema>[0];
+  needsApproval: ReturnType<typeof approvalOf>;
+  /** The tool call's ID is no request ID: models reuse them, and would get an earlier call's answer. */
+  execute(input: ExecuteCodeInput, context: CallContext): Promise<ExecuteCodeOutput>;
+}): ExecuteCodeTool {
+  const { schema, ...rest } = parts;
+  // A schema remembers its first answer, so each step gets a new one.
+  return { ...rest, inputSchema: () => ai.jsonSchema<ExecuteCodeInput>(schema, { validate }), toModelOutput };
+}
+
+function validate(value: unknown) {
+  try {
+    return { success: true as const, value: parseInput(value) };
+  } catch (error) {
+    return { success: false as const, error: error as Error };
+  }
+}
+
+type ModelOutput = Awaited<ReturnType<NonNullable<ExecuteCodeTool["toModelOutput"]>>>;
+
+/** Version 7 renamed the image part, and has no version number to read. This export came with it. */
+const isVersion7 = "isStepCount" in ai;
+
+function toModelOutput({ output }: { output: ExecuteCodeOutput }): ModelOutput {
+  const { json, images } = forModel(output);
+  if (images.length === 0) return { type: "json", value: json as unknown as ai.JSONValue };
+  const parts = images.map(({ mimeType: mediaType, data }) =>
+    isVersion7 ? { type: "file", mediaType, data: { type: "data", data } } : { type: "image-data", mediaType, data },
+  );
+  return { type: "content", value: [{ type: "text", text: JSON.stringify(json) }, ...parts] } as ModelOutput;
+}

@@ -1,0 +1,32 @@
+import type { SessionKey } from "../types.js";
+import { demand } from "../validate.js";
+import type { Conversation } from "./conversation.js";
+import { CodeTool } from "./core.js";
+import type { ToolOptions } from "./options.js";
+
+/** `Context` is what the framework gives to each call of a tool. */
+export interface KeyedOptions<Context> extends ToolOptions {
+  /**
+   * Names the conversation, such as `[userId, chatId]`. All who use one key share its variables and files. Give a
+   * function if one tool serves many conversations.
+   */
+  key: SessionKey | ((context: Context) => SessionKey);
+  /** Your name for the end user, whose quotas the session counts against. Default: none. */
+  user?: string | ((context: Context) => string) | undefined;
+}
+
+export function keyedTool<Context>(options: KeyedOptions<Context>, adapterOptions: readonly string[] = []) {
+  const core = new CodeTool(options, ["key", "user", ...adapterOptions]);
+  const { key, user } = options;
+  if (typeof key !== "function" && typeof user !== "function") {
+    const only = core.conversation(key, user);
+    return { core, conversation: (_: Context): Conversation => only };
+  }
+  if (typeof key !== "function") core.conversation(key); // A bad key should not wait for the first call.
+  const conversation = (context: Context): Conversation => {
+    const name = typeof user === "function" ? user(context) : user;
+    demand(name !== undefined || user === undefined, "the user function gave no name");
+    return core.conversation(typeof key === "function" ? key(context) : key, name);
+  };
+  return { core, conversation };
+}

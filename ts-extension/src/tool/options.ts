@@ -1,0 +1,55 @@
+import { Plimsoll } from "../client.js";
+import type { Isolation, RunRecord, RunResult, SessionKey } from "../types.js";
+import { floorOf, grantNames, onlyOptions, optionalFlag, optionalFunction, positiveInteger } from "../validate.js";
+import { defaultDescription } from "./guide.js";
+
+/** The options of the code tool in every framework. */
+export interface ToolOptions {
+  /** Default: a client set up by `PLIMSOLL_URL` and `PLIMSOLL_TOKEN`. */
+  client?: Plimsoll | undefined;
+  /** Default: `kernel`. */
+  minimumIsolation?: Isolation | undefined;
+  /** The APIs that the model's code may call. Each must allow sessions. Default: none. */
+  grants?: readonly string[] | undefined;
+  /** Lets a conversation that began with fewer grants go on. It loses its variables once, and keeps its files. */
+  widenGrants?: boolean | undefined;
+  /** For each call. Default: the daemon's. */
+  timeoutMs?: number | undefined;
+  /** How much of a result's value, stdout, stderr, error and API calls the model gets, in all. Default: 16,384. */
+  maxOutputBytes?: number | undefined;
+  /** Replaces the general account of the tool. The daemon's languages, packages, limits and APIs are still given. */
+  description?: string | undefined;
+  /**
+   * Gets each verified record that the tool adds to a chain, a stopped call's too. It is awaited, and if it throws the
+   * model gets an error in place of the result.
+   */
+  onRecord?: ((record: RunRecord, call: { key: SessionKey; result: RunResult }) => unknown) | undefined;
+}
+
+const names = [
+  "client",
+  "minimumIsolation",
+  "grants",
+  "widenGrants",
+  "timeoutMs",
+  "maxOutputBytes",
+  "description",
+  "onRecord",
+];
+
+export type ToolSettings = ReturnType<typeof toolSettings>;
+
+export function toolSettings(options: ToolOptions, adapterOptions: readonly string[]) {
+  onlyOptions(options as Record<string, unknown>, [...adapterOptions, ...names]);
+  floorOf(options.minimumIsolation);
+  return {
+    client: options.client ?? new Plimsoll(),
+    minimumIsolation: options.minimumIsolation ?? "kernel",
+    grants: grantNames(options.grants),
+    widenGrants: optionalFlag("widenGrants", options.widenGrants),
+    timeoutMs: positiveInteger("timeoutMs", options.timeoutMs),
+    maxOutputBytes: positiveInteger("maxOutputBytes", options.maxOutputBytes) ?? 16_384,
+    description: options.description ?? defaultDescription,
+    onRecord: optionalFunction("onRecord", options.onRecord),
+  };
+}

@@ -1,0 +1,7 @@
+// The types that every adapter exports.
+
+export type { ApiChanges } from "./changes.js";
+export type { DisplayOutput } from "./displays.js";
+export type { ExecuteCodeInput } from "./input.js";
+export type { ToolOptions } from "./options.js";
+export type { ExecuteCodeOutput } from "./output.js";

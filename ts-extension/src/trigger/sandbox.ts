@@ -1,0 +1,152 @@
+import { taskContext } from "@trigger.dev/core/v3";
+import { chat } from "@trigger.dev/sdk/ai";
+import { type ApprovalOptions, approvalOf, type ExecuteCodeTool, toTool } from "../ai-tool.js";
+import { MayHaveRunError, NotDispatchedError, verify, withoutCode } from "../errors.js";
+import { hash } from "../record/digest.js";
+import type { Conversation, History } from "../tool/conversation.js";
+import { CodeTool } from "../tool/core.js";
+import { inputSchema } from "../tool/input.js";
+import type { ToolOptions } from "../tool/options.js";
+import type { Checkpoint, Files, RunResult, Session, SessionKey } from "../types.js";
+import { demand, optionalCheckpoint, wellFormed } from "../validate.js";
+import { Deltas, type OutputDelta } from "./deltas.js";
+import { lastResult } from "./history.js";
+
+/** The part of a hook's event that names the chat. */
+export interface ChatEvent<ClientData = unknown> {
+  chatId: string;
+  clientData?: ClientData | undefined;
+}
+
+export interface ChatSandboxOptions<ClientData = unknown> extends ToolOptions, ApprovalOptions {
+  /**
+   * Says whose chat this is, from what your server has verified: look up the chat's owner, or check a signature.
+   * `clientData` comes from the browser and proves nothing. If it throws or gives no name, nothing runs.
+   */
+  user: (event: ChatEvent<ClientData>) => string | undefined | Promise<string | undefined>;
+  /** Default: the running task's `ctx.project.ref`. */
+  project?: string | undefined;
+  /** Default: the running task's `ctx.environment.id`. */
+  environment?: string | undefined;
+}
+
+/** Each member can be passed on by itself. */
+export interface ChatSandbox<ClientData = unknown> {
+  /** For an agent's `tools`. It asks the daemon to describe itself, and opens no session. */
+  tools(event: ChatEvent<ClientData>): Promise<{ executeCode: ExecuteCodeTool }>;
+  /** For `onTurnStart`, and optional. It wakes the chat's sandbox in the background, and never fails. */
+  warm(event: ChatEvent<ClientData>): void;
+  /** Puts files into the chat's work directory. The next result tells the model their names. */
+  attach(event: ChatEvent<ClientData>, files: Files): Promise<void>;
+  /** Fetches the whole, verified result that one of this chat's outputs names. It also works outside a task. */
+  fetchResult(event: ChatEvent<ClientData>, output: Checkpoint): Promise<RunResult>;
+  /** The chat's session if it has one, to read its files and records or to close it. */
+  session(event: ChatEvent<ClientData>): Promise<Session | undefined>;
+}
+
+/**
+ * Gives a Trigger.dev chat agent `executeCode`, with one session for each conversation. Making it sends nothing and
+ * reads no setting, so it can stand at the top of a task's module.
+ */
+export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<ClientData>): ChatSandbox<ClientData> {
+  const core = new CodeTool(options, ["user", "project", "environment", "needsApproval"]);
+  const { client } = core.settings;
+  const needsApproval = approvalOf(options);
+  demand(typeof options.user === "function", "user must be a function that says whose chat it is");
+
+  async function userOf(event: ChatEvent<ClientData>): Promise<string> {
+    demand(wellFormed("chatId", event?.chatId), "chatId must not be empty");
+    let cause: unknown;
+    try {
+      const user = await options.user(event);
+      if (typeof user === "string" && user) return user;
+    } catch (error) {
+      cause = error; // Its message could hold a secret, and would reach the model and the browser.
+    }
+    throw new NotDispatchedError("permission", "the application could not verify this chat's user", { cause });
+  }
+
+  function keyOf({ chatId }: ChatEvent<ClientData>, user: string): SessionKey {
+    const { project = taskContext.ctx?.project.ref, environment = taskContext.ctx?.environment.id } = options;
+    demand(project && environment, "outside a Trigger.dev task, set the options project and environment");
+    return [project, environment, chatId, user];
+  }
+
+  async function conversationOf(event: ChatEvent<ClientData>): Promise<Conversation> {
+    const user = await userOf(event);
+    return core.conversation(keyOf(event, user), user);
+  }
+
+  return {
+    async tools(event) {
+      const guide = await core.guideIfAny();
+      // The calls of a turn wait on one promise, and so keep their order.
+      let conversation: Promise<Conversation> | undefined;
+      let history: History | undefined;
+      const executeCode = toTool({
+        description: core.description(guide),
+        schema: inputSchema(guide?.languages),
+        needsApproval,
+        async execute(input, { toolCallId, abortSignal: signal }) {
+          history ??= { last: lastResult(chat.history.all()) };
+          conversation ??= conversationOf(event).catch((error) => {
+            conversation = undefined;
+            throw error;
+          });
+          const deltas = new Deltas(toolCallId, (delta) => signal?.aborted || stream(delta));
+          try {
+            return await (await conversation).execute(input, { signal, history, onOutput: deltas.add });
+          } finally {
+            deltas.flush();
+          }
+        },
+      });
+      return { executeCode };
+    },
+
+    warm(event) {
+      conversationOf(event).then(
+        (conversation) => conversation.warm(),
+        () => {},
+      );
+    },
+
+    async attach(event, files) {
+      if (Object.keys(files).length === 0) return;
+      const { outcome, error } = await (await conversationOf(event)).writeFiles(files);
+      if (outcome !== "ok") throw new MayHaveRunError(`the files were not written: ${error?.message ?? outcome}`);
+    },
+
+    async fetchResult(event, output) {
+      const checkpoint = optionalCheckpoint(output);
+      demand(checkpoint, "output must be a result of the tool");
+      const user = await userOf(event);
+      // The output may come from a browser, so it only picks among the sessions of this user and chat.
+      for (const { id, key } of await client.sessions({ user })) {
+        if (!Array.isArray(key) || key[2] !== event.chatId || (await hash(id)) !== checkpoint.sessionSha256) continue;
+        const { result } = await (await client.session(id, { checkpoint })).callAt(checkpoint.sequence);
+        await withoutCode(async () =>
+          verify(result.record.recordSha256 === checkpoint.recordSha256, "chain", "it is another call"),
+        );
+        return result;
+      }
+      throw new NotDispatchedError("request", "this chat has no such session: it may have expired", {
+        code: "session_not_found",
+      });
+    },
+
+    async session(event) {
+      const user = await userOf(event);
+      const [found] = await client.sessions({ key: keyOf(event, user), user });
+      return found && client.session(found.id);
+    },
+  };
+}
+
+function stream(data: OutputDelta): void {
+  try {
+    chat.response.write({ type: "data-plimsoll-output", data, transient: true });
+  } catch {
+    // Live output is a courtesy. The result has what counts.
+  }
+}
