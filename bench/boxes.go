@@ -14,6 +14,16 @@ import (
 
 const image = "plimsoll/sandbox"
 
+var nodeHello = []string{"/opt/plimsoll/env/bin/node", "-e", hello}
+
+func docker(ctx context.Context, args ...string) string {
+	return strings.TrimSpace(string(must(command(ctx, "docker", args...).Output())))
+}
+
+func dockerRun(runtime string) []string {
+	return []string{"run", "--rm", "--pull=never", "--network=none", "--runtime=" + runtime, "--entrypoint="}
+}
+
 func (r *report) hasDocker() bool {
 	has := os.Getenv("DOCKER_HOST") != ""
 	if !has {
@@ -27,24 +37,21 @@ func boxes(ctx context.Context, r *report, runtime string) {
 	if !r.hasDocker() {
 		return
 	}
-	docker := func(args ...string) string {
-		return strings.TrimSpace(string(must(command(ctx, "docker", args...).Output())))
-	}
-	run := []string{"run", "--rm", "--pull=never", "--network=none", "--runtime=" + runtime, "--entrypoint="}
+	run := dockerRun(runtime)
 	languages := []struct {
 		name string
 		cell sandbox.Request
 		peer []string
 	}{
-		{"JavaScript", js(hello), []string{"/opt/plimsoll/env/bin/node", "-e", hello}},
-		{"TypeScript", typed("console.log(6*7 /*as number*/)"), []string{"/opt/plimsoll/env/bin/node", "-e", hello}},
+		{"JavaScript", js(hello), nodeHello},
+		{"TypeScript", typed("console.log(6*7 /*as number*/)"), nodeHello},
 		{"Python", sandbox.Request{Language: sandbox.LanguagePython, Code: "print(6*7)"}, []string{"/opt/plimsoll/env/bin/python3", "-c", "print(6*7)"}},
 	}
 	env := []string{"SANDBOX_PROVIDER=docker", "SANDBOX_DOCKER_RUNTIME=" + runtime}
-	kept := docker(slices.Concat(run, []string{"--detach", image, "sleep", "3600"})...)
-	defer docker("kill", kept)
+	kept := docker(ctx, slices.Concat(run, []string{"--detach", image, "sleep", "3600"})...)
+	defer docker(ctx, "kill", kept)
 
-	d := startDaemon(ctx, append(env, "PLIMSOLL_POOL_SIZE=1")...)
+	d := startDaemon(ctx, append(env, "PLIMSOLL_POOL_SIZE=1", inMemory)...)
 	session := must(d.a.OpenSession(ctx, client.SessionOptions{}))
 	succeed(ctx, session, js(hello))()
 	for _, l := range languages {
@@ -57,12 +64,12 @@ func boxes(ctx context.Context, r *report, runtime string) {
 		}
 		slices.Sort(fresh)
 		time.Sleep(refill[runtime])
-		peers := medians(7, func() { docker(slices.Concat(run, []string{image}, l.peer)...) }, func() { docker(append([]string{"exec", kept}, l.peer...)...) })
+		peers := medians(7, func() { docker(ctx, slices.Concat(run, []string{image}, l.peer)...) }, func() { docker(ctx, append([]string{"exec", kept}, l.peer...)...) })
 		r.ratio("Fresh run from the pool, "+l.name, fresh[len(fresh)/2], "`docker run --rm`", peers[0], 1.0/20)
-		r.ratio("Warm cell, "+l.name, medians(500, succeed(ctx, session, l.cell))[0], "`docker exec`", peers[1], 1.0/50)
+		r.ratio("Warm cell, store off, "+l.name, medians(500, succeed(ctx, session, l.cell))[0], "`docker exec`", peers[1], 1.0/50)
 	}
-	newest := docker("ps", "--latest", "--quiet", "--filter=label=plimsoll.owner")
-	memory, _, _ := strings.Cut(docker("stats", "--no-stream", "--format={{.MemUsage}}", newest), " /")
+	newest := docker(ctx, "ps", "--latest", "--quiet", "--filter=label=plimsoll.owner")
+	memory, _, _ := strings.Cut(docker(ctx, "stats", "--no-stream", "--format={{.MemUsage}}", newest), " /")
 	r.row("Memory of an idle box", memory, "", "", true)
 	d.stop()
 

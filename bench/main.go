@@ -24,6 +24,7 @@ var suites = []struct {
 	{"broker", brokered},
 	{"runc", func(ctx context.Context, r *report) { boxes(ctx, r, "runc") }},
 	{"runsc", func(ctx context.Context, r *report) { boxes(ctx, r, "runsc") }},
+	{"durable", durable},
 }
 
 func main() {

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -34,14 +36,18 @@ type daemon struct {
 	a, b *client.Client
 }
 
+// inMemory is for the rows whose targets leave the disk out. The durable suite has the others.
+const inMemory = "PLIMSOLL_STORE=off"
+
+// startDaemon keeps the daemon's state in the checkout, because the temporary folder may be in memory.
 func startDaemon(ctx context.Context, env ...string) *daemon {
-	d := &daemon{cmd: command(ctx, "bin/plimsolld"), dir: must(os.MkdirTemp("", "plimsoll-bench"))}
+	d := &daemon{cmd: command(ctx, "bin/plimsolld"), dir: must(filepath.Abs(must(os.MkdirTemp("bin", "bench"))))}
 	callers := d.dir + "/callers.yaml"
 	token := func(name string) string {
 		return string(must(command(ctx, "bin/plimsoll", "callers", "create", name, "--file", callers).Output()))
 	}
 	a, b := token("a"), token("b")
-	d.cmd.Env = append(d.cmd.Env, "SANDBOX_PROVIDER=wasm", "PLIMSOLL_ADDR=127.0.0.1:0", "PLIMSOLL_CALLERS_FILE="+callers)
+	d.cmd.Env = append(d.cmd.Env, "SANDBOX_PROVIDER=wasm", "PLIMSOLL_ADDR=127.0.0.1:0", "PLIMSOLL_CALLERS_FILE="+callers, "PLIMSOLL_STATE_DIR="+d.dir+"/state")
 	d.cmd.Env = append(d.cmd.Env, env...)
 	log := bufio.NewScanner(must(d.cmd.StderrPipe()))
 	must(0, d.cmd.Start())
@@ -56,7 +62,13 @@ func startDaemon(ctx context.Context, env ...string) *daemon {
 	panic("plimsolld did not start")
 }
 
+// stop first closes the sessions of a daemon with boxes, which would outlive it.
 func (d *daemon) stop() {
+	if ctx := context.Background(); slices.Contains(d.cmd.Env, "SANDBOX_PROVIDER=docker") {
+		for _, session := range must(d.a.Sessions(ctx, client.SessionFilter{})) {
+			must(0, d.a.DeleteSession(ctx, session.ID))
+		}
+	}
 	must(0, d.cmd.Process.Signal(os.Interrupt))
 	_ = d.cmd.Wait()
 	must(0, os.RemoveAll(d.dir))

@@ -15,7 +15,10 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
 )
 
-const hello = "console.log(6*7)"
+const (
+	hello      = "console.log(6*7)"
+	smallState = "const rows = [{ n: 1 }, { n: 2 }]; console.log(rows)"
+)
 
 func latency(ctx context.Context, r *report) {
 	provider := must(wasm.New(ctx, wasm.Config{}))
@@ -23,11 +26,11 @@ func latency(ctx context.Context, r *report) {
 	fresh := medians(3000, succeed(ctx, provider.Sandbox, js(hello)))
 	r.ratio("Fresh sandbox, embedded", fresh[0], "quickjs-wasi under Node", peer(ctx, "quickjs-wasi", 2000, "6*7"), 0.5)
 
-	d := startDaemon(ctx)
+	d := startDaemon(ctx, inMemory)
 	defer d.stop()
 	session := must(d.a.OpenSession(ctx, client.SessionOptions{}))
 	calls := medians(5000, succeed(ctx, session, js(hello)), func() { must(d.a.Describe(ctx)) })
-	r.ratio("Warm cell through the daemon, receipt checked", calls[0], "`Describe`", calls[1], 3)
+	r.ratio("Warm cell through the daemon, receipt checked, store off", calls[0], "`Describe`", calls[1], 3)
 
 	process := func(name string, args ...string) func() {
 		return func() { must(command(ctx, name, args...).Output()) }
@@ -81,7 +84,7 @@ func idle(ctx context.Context, r *report) {
 	for _, count := range []int{1000, 10_000} {
 		for ; open < count; open++ {
 			session := must(d.a.OpenSession(ctx, client.SessionOptions{}))
-			succeed(ctx, session, js("const rows = [{ n: 1 }, { n: 2 }]; console.log(rows)"))()
+			succeed(ctx, session, js(smallState))()
 		}
 		time.Sleep(3 * time.Second)
 		each := (resident() - before) / count
