@@ -10,6 +10,7 @@ test.skipIf(!process.env.DOCKER_HOST && !process.env.CI)(
     const { url, token, stop } = await startDaemon({ SANDBOX_PROVIDER: "docker", SANDBOX_DOCKER_RUNTIME: "runsc" });
     onTestFinished(stop);
     const session = await new Plimsoll({ url, token }).openSession({ minimumIsolation: "kernel" });
+    onTestFinished(() => session.close());
 
     const chart = await session.run({
       language: "python",

@@ -1,0 +1,82 @@
+import { expect, test } from "vitest";
+import { withoutFence } from "../src/tool/fence.js";
+import { attachmentsOf } from "../src/trigger/attachments.js";
+import { Deltas, type OutputDelta } from "../src/trigger/deltas.js";
+
+test.each([
+  ["```js\n1\n```", "1", undefined],
+  ["\n ```Python\r\nx = 1\r\n  y\r\n``` \n", "x = 1\r\n  y\r", "python"],
+  ["~~~~ts\n`a`\n~~~~~", "`a`", "typescript"],
+  ["```\nprint('''\n```\n''')\n```", "print('''\n```\n''')", undefined],
+  ["```constructor\n```", "", undefined],
+])("the fence of %j is removed", (fenced, code, language) => {
+  expect(withoutFence({ code: fenced })).toEqual({ code, language });
+  expect(withoutFence({ code: fenced, language: "javascript" }).language).toBe("javascript");
+});
+
+test.each(["`a\n`", "```js\n1", "```js\n1\n```\n2", "1\n```js\n2\n```", "````\n1\n```", "```1```"])(
+  "%j is left as it is",
+  (code) => expect(withoutFence({ code }).code).toBe(code),
+);
+
+function* texts(pieces: string[]) {
+  let seed = 7;
+  const next = (below: number) => {
+    seed = (seed * 48271) % 2147483647;
+    return seed % below;
+  };
+  for (let i = 0; i < 3000; i++) yield Array.from({ length: next(9) }, () => pieces[next(pieces.length)]).join("");
+}
+
+test("fuzz: what is left of any source is a part of it", () => {
+  for (const code of texts(["```", "~~~", "`", "\n", "\n```", "js", " ", "\r", "x"])) {
+    expect(code).toContain(withoutFence({ code }).code);
+  }
+});
+
+const message = (...files: [string, string][]) => ({
+  id: "m",
+  role: "user" as const,
+  parts: files.map(([filename, url]) => ({ type: "file" as const, mediaType: "a/b", filename, url })),
+});
+
+test("fuzz: any attachment gets a plain name of its own, and its bytes or a refusal", async () => {
+  for (const text of texts([
+    "/",
+    "\\",
+    ".",
+    "\0",
+    "\ud800",
+    "😀".repeat(40),
+    "__proto__",
+    "%",
+    "%ff",
+    ",",
+    ";base64",
+  ])) {
+    const url = `data:${text}`;
+    const files = await attachmentsOf(message([text, url], [text, url])).catch((error) => {
+      expect(error.message).toContain("broken data: URL");
+    });
+    const names = files ? Object.keys(files) : ["a", "b"];
+    expect(names).toHaveLength(2);
+    for (const name of names) {
+      expect(name).toMatch(/^(?!\.*$)[^/\\\p{Cc}\p{Cs}]+$/u);
+      expect(Buffer.byteLength(name)).toBeLessThan(256);
+    }
+  }
+});
+
+test("an attachment's URL is fetched only by the application", async () => {
+  const linked = message(["a", "https://files.invalid/a"]);
+  await expect(attachmentsOf(linked)).rejects.toThrow("pass a function that downloads it");
+  expect(await attachmentsOf(linked, async () => Uint8Array.of(1))).toEqual({ a: Uint8Array.of(1) });
+});
+
+test("deltas join small chunks, and split no character", () => {
+  const written: OutputDelta[] = [];
+  const deltas = new Deltas("id", (delta) => written.push(delta));
+  for (const text of ["a", ...Array(40_000).fill("😀")]) deltas.add({ stream: "stdout", text, bytes: Uint8Array.of() });
+  deltas.flush();
+  expect(written.map(({ text }) => text.length)).toEqual([65_535, 14_466]);
+});
