@@ -158,6 +158,10 @@ func (c *call) runCell(in *interpreter) error {
 
 	stop, unwatch := c.watch()
 	defer unwatch()
+	grace := interruptGrace
+	if c.ownKernel {
+		grace *= 3 // On a busy host, gVisor can take more than a second to stop a cell that is willing.
+	}
 	var again, giveUp <-chan time.Time
 	var displays dispatch.Displays
 	for {
@@ -180,7 +184,7 @@ func (c *call) runCell(in *interpreter) error {
 				c.replace(in)
 				return nil
 			}
-			again, giveUp = time.After(0), time.After(interruptGrace)
+			again, giveUp = time.After(0), time.After(grace)
 		case <-again:
 			// One that comes before the driver has read its job is ignored. And the cell may be
 			// waiting for a child, or may have stopped itself.

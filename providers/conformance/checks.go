@@ -146,6 +146,7 @@ func timeout(s *subject) {
 	res := c.run(req)
 	want(s, "timed out", res.TimedOut(), true)
 	want(s, "exit code", res.ExitCode, 124)
+	want(s, "the interpreter stopped in time to be kept", res.State.StateKept, true)
 	want(s, "stdout", res.Stdout.String(), "before\n")
 	s.wantValue(c.run(js("keep")), "3")
 }

@@ -152,11 +152,11 @@ func TestAnIdleBoxIsPausedAndALostOneIsReported(t *testing.T) {
 		Refused(t, err, sandbox.ReasonCapacity, "limit of 1")
 
 		Eventually(t, "the box is paused", func() bool { return o.list()[0].State == "paused" })
-		Value(t, session, "n")
+		Value(t, session, "require('fs').writeFileSync('a', String(n))")
 
 		Must(0, o.engine.Remove(t.Context(), o.list()[0].ID))
 		Eventually(t, "there is a new box", func() bool { _, err := session.ListFiles(t.Context()); return err == nil && len(o.list()) == 1 })
-		if res := Must(session.Run(t.Context(), JS("typeof n"))); res.Value != "'undefined'" || !res.State.FreshInterpreter {
+		if res := Must(session.Run(t.Context(), JS("typeof n + require('fs').readFileSync('a')"))); res.Value != "'undefined1'" || !res.State.FreshInterpreter {
 			t.Errorf("after the loss: %s, %+v", res.Value, res.State)
 		}
 
