@@ -162,9 +162,10 @@ func TestAnIdleBoxIsPausedAndALostOneIsReported(t *testing.T) {
 
 		req := JS("console.log('running'); for (;;);")
 		req.OnOutput = func(sandbox.Chunk) { Must(0, o.engine.Remove(t.Context(), o.list()[0].ID)) }
-		if res := Must(session.Run(t.Context(), req)); res.Outcome != sandbox.OutcomeLost || res.State.StateKept || res.State.FilesPersist || res.Stdout.TotalBytes == 0 {
+		if res := Must(session.Run(t.Context(), req)); res.Outcome != sandbox.OutcomeLost || res.State.StateKept || !res.State.FilesPersist || res.Stdout.TotalBytes == 0 {
 			t.Errorf("a box removed in mid-call gave %s, %+v", res.Outcome, res.State)
 		}
+		Eventually(t, "the saved file is in a third box", func() bool { a, _ := session.ReadFile(t.Context(), "a"); return string(a) == "1" })
 	})
 }
 
