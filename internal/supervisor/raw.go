@@ -25,8 +25,10 @@ func (r raw) Read(p []byte) (int, error) {
 }
 
 func (r raw) Write(p []byte) (written int, err error) {
-	for n := 0; written < len(p) && err == nil; written += n {
+	for written < len(p) && err == nil {
+		var n int
 		n, err = r.transfer(syscall.RawConn.Write, unix.SYS_WRITE, p[written:])
+		written += n
 	}
 	return written, err
 }
