@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"math"
 	"strconv"
 )
 
@@ -27,6 +28,14 @@ func (f fields) text(s string) fields {
 func (f fields) number(n int64) fields { return f.text(strconv.FormatInt(n, 10)) }
 
 func (f fields) count(n int) fields { return f.number(int64(n)) }
+
+// real has one zero, since JSON may lose its sign.
+func (f fields) real(x float64) fields {
+	if x == 0 {
+		x = 0
+	}
+	return f.text(hex.EncodeToString(binary.BigEndian.AppendUint64(nil, math.Float64bits(x))))
+}
 
 func (f fields) flag(b bool) fields {
 	if b {

@@ -55,6 +55,12 @@ func RequestSHA256(req *sandbox.Request) string {
 	return whole(appendRequest(nil, req))
 }
 
+// ResultSHA256 is one digest of what the code did: a record's sections whose names start with
+// "result". It leaves out when and where, so a call that is replayed faithfully has the same one.
+func ResultSHA256(rec sandbox.Record) string {
+	return whole(slices.DeleteFunc(slices.Clone(rec.Sections), func(s sandbox.Section) bool { return !strings.HasPrefix(s.Name, "result") }))
+}
+
 func sections(req *sandbox.Request, res *sandbox.Result, rec *sandbox.Record) []sandbox.Section {
 	all := make([]sandbox.Section, 0, 8)
 	all = append(all, chainSection(rec))

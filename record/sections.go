@@ -9,8 +9,8 @@ import (
 // known is every section that this version can compute. A section's fields never
 // change: a new feature adds a section.
 var known = []string{
-	"chain", "evidence", "origin", "request", "request.code", "request.files", "request.grants", "request.project",
-	"result", "result.artifacts", "result.calls", "result.displays", "result.steps", "state", "streamed", "timing",
+	"chain", "evidence", "origin", "request", "request.code", "request.deterministic", "request.files", "request.grants", "request.project",
+	"request.trial", "result", "result.artifacts", "result.calls", "result.displays", "result.steps", "result.trial", "state", "streamed", "timing",
 }
 
 func section(name string, fill func(fields) fields) sandbox.Section {
@@ -37,6 +37,9 @@ func appendRequest(all []sandbox.Section, req *sandbox.Request) []sandbox.Sectio
 	payload := "code"
 	if req.FilesOnly {
 		payload = "write_files"
+	} else if req.Trial != nil {
+		payload = "trial"
+		all = append(all, trialSection(req.Trial))
 	} else if project := req.Project; project != nil {
 		payload = "project"
 		all = append(all, section("request.project", func(f fields) fields {
@@ -49,6 +52,11 @@ func appendRequest(all []sandbox.Section, req *sandbox.Request) []sandbox.Sectio
 	if payload == "code" {
 		all = append(all, section("request.code", func(f fields) fields {
 			return f.number(int64(req.Language)).hash([]byte(req.Code))
+		}))
+	}
+	if fixed := req.Deterministic; fixed != nil {
+		all = append(all, section("request.deterministic", func(f fields) fields {
+			return f.text(strconv.FormatUint(fixed.Seed, 10)).number(fixed.ClockMillis)
 		}))
 	}
 	all = appendList(all, "request.grants", req.Grants, fields.text)
@@ -100,6 +108,9 @@ func appendResult(all []sandbox.Section, res *sandbox.Result) []sandbox.Section 
 			return f.number(res.Started.UnixMicro()).number(res.Duration.Microseconds())
 		}),
 	)
+	if res.Trial != nil {
+		all = append(all, trialResultSection(res.Trial))
+	}
 	if res.Streamed != nil {
 		all = append(all, section("streamed", func(f fields) fields {
 			return f.text(res.Streamed.StdoutSHA256).text(res.Streamed.StderrSHA256)

@@ -40,6 +40,15 @@ func fail(check Check, format string, args ...any) error {
 // session or, if sessionID is empty, in none. It does not check that the record
 // follows the one before: [Chain.Append] does. Any error is an [*Error].
 func Verify(req *sandbox.Request, res *sandbox.Result, sessionID string) error {
+	var chain Chain
+	if sessionID != "" {
+		chain = NewChain(sessionID)
+	}
+	return chain.Verify(req, res)
+}
+
+// Verify is [Verify] for whoever has only the hash of the session's ID.
+func (c Chain) Verify(req *sandbox.Request, res *sandbox.Result) error {
 	rec := &res.Record
 	if rec.SHA256 == "" {
 		return fail(CheckRecord, "it has no record")
@@ -59,13 +68,13 @@ func Verify(req *sandbox.Request, res *sandbox.Result, sessionID string) error {
 	if floor := max(req.MinimumIsolation, sandbox.IsolationProcess); res.Isolation < floor {
 		return fail(CheckIsolation, "the code ran at tier %s, below the floor %s", res.Isolation, floor)
 	}
-	if sessionID == "" {
-		if rec.SessionSHA256 != "" || rec.Sequence != 0 || rec.PreviousSHA256 != "" {
-			return fail(CheckChain, "the code ran in a session, not in a fresh sandbox")
-		}
-		return nil
+	if c.SessionSHA256 != "" {
+		return c.owns(rec)
 	}
-	return NewChain(sessionID).owns(rec)
+	if rec.SessionSHA256 != "" || rec.Sequence != 0 || rec.PreviousSHA256 != "" {
+		return fail(CheckChain, "the code ran in a session, not in a fresh sandbox")
+	}
+	return nil
 }
 
 // Holds checks that rec is sound and is one of this session's, wherever in the chain

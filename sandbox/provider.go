@@ -35,6 +35,10 @@ type Description struct {
 	Limits   Limits
 	// Snapshots is true if what an [Instance] saves includes its interpreters.
 	Snapshots bool
+	// Simulators are what a [Trial] can be run on.
+	Simulators []Simulator
+	// Deterministic is true if a cell can be.
+	Deterministic bool
 }
 
 // A Package is something that code can import.
@@ -116,6 +120,7 @@ type Execution struct {
 	Displays  []Display
 	Steps     []Step
 	Artifacts []Artifact
+	Trial     *TrialResult
 	State     State
 	// Digest, if set, names what ran the code in place of the Description's, as when a
 	// session goes on under the engine that it began with.

@@ -25,6 +25,10 @@ type Request struct {
 
 	// Project, if set, is run in place of a cell.
 	Project *Project
+	// Trial, if set, is run in place of a cell.
+	Trial *Trial
+	// Deterministic, if set, fixes a cell's clock and randomness.
+	Deterministic *Deterministic
 
 	// Grants name the APIs that the code may call. In a session they must be among the
 	// session's.
@@ -42,12 +46,22 @@ type Request struct {
 }
 
 // TimeoutMillis is Timeout as it is sent and recorded.
-func (r *Request) TimeoutMillis() int64 {
-	ms := r.Timeout.Milliseconds()
-	if r.Timeout%time.Millisecond > 0 {
+func (r *Request) TimeoutMillis() int64 { return millis(r.Timeout) }
+
+func millis(d time.Duration) int64 {
+	ms := d.Milliseconds()
+	if d%time.Millisecond > 0 {
 		ms++
 	}
 	return ms
+}
+
+// Deterministic makes a cell give the same result each time, if [Description.Deterministic]. Its
+// random numbers are then no secret. Its timers take no real time, and it can have no grants.
+type Deterministic struct {
+	Seed uint64
+	// ClockMillis is where the clock starts, since the Unix epoch.
+	ClockMillis int64
 }
 
 // A Project is shell commands to run in the work directory, with the request's Files.

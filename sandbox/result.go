@@ -22,8 +22,10 @@ type Result struct {
 	Displays       []Display
 	// Steps has one item for each step of a project that was started.
 	Steps []Step
-	// Artifacts has one for each that the project named, unless the sandbox was lost.
+	// Artifacts has one for each that the project named, or each episode of a trial, unless the sandbox was lost.
 	Artifacts []Artifact
+	// Trial is nil unless the request was one, and may be if the sandbox was lost.
+	Trial *TrialResult
 	// Calls are the code's API calls, allowed or refused, in the order that it made them.
 	Calls []BrokeredCall
 	// CallsTotal counts them. Refusals long after a budget was spent are only counted.

@@ -103,7 +103,7 @@ func defaultRuns(memoryEach int64) int {
 }
 
 func (s *Server) route(limits sandbox.Limits) {
-	const fieldsPerFile, otherFields = 6, 4096
+	const fieldsPerFile, otherFields = 6, 4096 + dispatch.MaxScenarios*(1+3*dispatch.MaxParameters)
 	path, handler := rpc.NewSandboxServiceHandler(service{s},
 		strictCodecs(fieldsPerFile*limits.Files+otherFields),
 		connect.WithReadMaxBytes(s.bodies.limit),

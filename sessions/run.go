@@ -32,6 +32,9 @@ func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result,
 	if err := dispatch.Normalize(&req); err != nil {
 		return sandbox.Result{}, err
 	}
+	if req.Trial != nil {
+		return sandbox.Result{}, sandbox.Refuse(sandbox.ReasonRequest, "a trial always gets a fresh sandbox: send it outside any session")
+	}
 	l, done, err := s.manager.use(s.ID())
 	if err != nil {
 		return sandbox.Result{}, err

@@ -49,8 +49,8 @@ func Normalize(req *sandbox.Request) error {
 	switch {
 	case req.Timeout < 0 || req.TimeoutMillis() > math.MaxUint32:
 		return invalid("the timeout %s is out of range", req.Timeout)
-	case !IsCell(req) && (req.Code != "" || req.Language != 0) || req.FilesOnly && req.Project != nil:
-		return invalid("a request is a cell, a project or a write of files, and not two of them")
+	case !IsCell(req) && (req.Code != "" || req.Language != 0) || req.FilesOnly && req.Project != nil || req.Trial != nil && (req.FilesOnly || req.Project != nil):
+		return invalid("a request is a cell, a project, a trial or a write of files, and not two of them")
 	case req.FilesOnly && len(req.Files) == 0:
 		return invalid("there are no files to write")
 	case IsCell(req) && req.Language == 0:
@@ -58,7 +58,7 @@ func Normalize(req *sandbox.Request) error {
 	case !utf8.ValidString(req.Code):
 		return invalid("the source is not UTF-8")
 	}
-	return cmp.Or(checkProject(req.Project), checkPaths(req.Files), CheckGrantNames(req.Grants))
+	return cmp.Or(checkProject(req.Project), normalizeTrial(req), checkDeterministic(req), checkPaths(req.Files), CheckGrantNames(req.Grants))
 }
 
 // CheckGrantNames refuses a list of grants that the API could not carry.
@@ -70,7 +70,20 @@ func CheckGrantNames(grants []string) error {
 }
 
 // IsCell reports whether a request is for an interpreter.
-func IsCell(req *sandbox.Request) bool { return !req.FilesOnly && req.Project == nil }
+func IsCell(req *sandbox.Request) bool { return !req.FilesOnly && req.Project == nil && req.Trial == nil }
+
+func checkDeterministic(req *sandbox.Request) error {
+	const year2200 = 7_258_118_400_000 // The engine's clock is nanoseconds in 64 bits.
+	switch fixed := req.Deterministic; {
+	case fixed == nil:
+		return nil
+	case !IsCell(req) || len(req.Grants) > 0:
+		return invalid("only a cell without grants can be deterministic")
+	case fixed.ClockMillis < 0 || fixed.ClockMillis >= year2200:
+		return invalid("a deterministic clock starts from 1970 to 2199, in milliseconds")
+	}
+	return nil
+}
 
 func checkProject(project *sandbox.Project) error {
 	if project == nil {
@@ -112,7 +125,16 @@ func Check(desc *sandbox.Description, req *sandbox.Request) error {
 	if err := CheckFloor(desc, req.MinimumIsolation); err != nil {
 		return err
 	}
-	sourceBytes := len(req.Code)
+	if req.Deterministic != nil && !desc.Deterministic {
+		return sandbox.Refuse(sandbox.ReasonUnsupported, "the %s provider cannot fix a cell's clock and randomness: wasm can", desc.Provider)
+	}
+	if err := checkTrial(desc, req.Trial); err != nil {
+		return err
+	}
+	sourceBytes, language := len(req.Code), req.Language
+	if trial := req.Trial; trial != nil {
+		sourceBytes, language = len(trial.Controller), trial.Language
+	}
 	if project := req.Project; project != nil {
 		if !desc.Projects {
 			return sandbox.Refuse(sandbox.ReasonUnsupported, "the %s provider has no shell, so it runs no projects", desc.Provider)
@@ -124,9 +146,9 @@ func Check(desc *sandbox.Description, req *sandbox.Request) error {
 			sourceBytes += len(step)
 		}
 	}
-	if IsCell(req) && !slices.Contains(desc.Languages, req.Language) {
+	if language != 0 && !slices.Contains(desc.Languages, language) {
 		return sandbox.Refuse(sandbox.ReasonUnsupported,
-			"the %s provider does not run %s: it runs %v", desc.Provider, req.Language, desc.Languages)
+			"the %s provider does not run %s: it runs %v", desc.Provider, language, desc.Languages)
 	}
 	var fileBytes int64
 	for _, file := range req.Files {

@@ -22,7 +22,7 @@ const (
 // carry, with the same exit codes and wording on every provider.
 func fill(res *sandbox.Result, done sandbox.Execution, timeout time.Duration, limits *sandbox.Limits) {
 	res.Outcome, res.Displays, res.State = done.Outcome, done.Displays, done.State
-	res.Steps, res.Artifacts = done.Steps, done.Artifacts
+	res.Steps, res.Artifacts, res.Trial = done.Steps, done.Artifacts, done.Trial
 	res.Value = Clip(done.Value, int(limits.OutputBytes))
 	if done.Outcome == sandbox.OutcomeOK {
 		return

@@ -22,6 +22,9 @@ func understood(msg protoreflect.Message) (err error) {
 		return fmt.Errorf("%s has a field of the wrong type", msg.Descriptor().Name())
 	}
 	msg.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		if field.IsMap() {
+			return true // Ours hold only numbers.
+		}
 		if !field.IsList() {
 			err = understoodValue(field, value)
 			return err == nil

@@ -18,8 +18,10 @@ func EncodeDescription(d *sandbox.Description) *pb.DescribeResponse {
 		Packages: Map(d.Packages, func(p sandbox.Package) *pb.Package {
 			return &pb.Package{Language: pb.Language(p.Language), Name: p.Name, Version: p.Version}
 		}),
-		Projects:  d.Projects,
-		Snapshots: d.Snapshots,
+		Projects:      d.Projects,
+		Snapshots:     d.Snapshots,
+		Simulators:    Map(d.Simulators, encodeSimulator),
+		Deterministic: d.Deterministic,
 		Limits: &pb.Limits{
 			SourceBytes:      uint64(d.Limits.SourceBytes),
 			Files:            uint32(d.Limits.Files),
@@ -44,8 +46,10 @@ func DecodeDescription(msg *pb.DescribeResponse) sandbox.Description {
 		Packages: Map(msg.GetPackages(), func(p *pb.Package) sandbox.Package {
 			return sandbox.Package{Language: sandbox.Language(p.GetLanguage()), Name: p.GetName(), Version: p.GetVersion()}
 		}),
-		Projects:  msg.GetProjects(),
-		Snapshots: msg.GetSnapshots(),
+		Projects:      msg.GetProjects(),
+		Snapshots:     msg.GetSnapshots(),
+		Simulators:    Map(msg.GetSimulators(), decodeSimulator),
+		Deterministic: msg.GetDeterministic(),
 		Limits: sandbox.Limits{
 			SourceBytes:    int64(limits.GetSourceBytes()),
 			Files:          int(limits.GetFiles()),

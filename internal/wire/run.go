@@ -39,8 +39,11 @@ func EncodeRequest(req *sandbox.Request, sessionID string) *pb.RunRequest {
 		SessionId:        sessionID,
 		Files:            Map(req.Files, encodeFile),
 		Grants:           req.Grants,
+		Deterministic:    encodeDeterministic(req.Deterministic),
 	}
 	switch {
+	case req.Trial != nil:
+		msg.Payload = &pb.RunRequest_Trial{Trial: encodeTrial(req.Trial)}
 	case req.FilesOnly:
 		msg.Payload = &pb.RunRequest_WriteFiles{WriteFiles: &pb.WriteFiles{}}
 	case req.Project != nil:
@@ -64,6 +67,8 @@ func DecodeRequest(msg *pb.RunRequest, id string) sandbox.Request {
 		Language:         sandbox.Language(msg.GetCode().GetLanguage()),
 		Code:             msg.GetCode().GetSource(),
 		Project:          project,
+		Trial:            decodeTrial(msg.GetTrial()),
+		Deterministic:    decodeDeterministic(msg.GetDeterministic()),
 		Files:            Map(msg.GetFiles(), decodeFile),
 		Grants:           msg.GetGrants(),
 		FilesOnly:        msg.GetWriteFiles() != nil,
@@ -91,6 +96,7 @@ func EncodeResult(res *sandbox.Result) *pb.RunResponse {
 		Artifacts: Map(res.Artifacts, func(a sandbox.Artifact) *pb.Artifact {
 			return &pb.Artifact{Path: a.Path, Content: a.Content, Problem: a.Problem}
 		}),
+		Trial:      encodeTrialResult(res.Trial),
 		Calls:      Map(res.Calls, EncodeCall),
 		CallsTotal: uint64(res.CallsTotal),
 		StartedUs:  res.Started.UnixMicro(),
@@ -138,6 +144,7 @@ func DecodeResult(msg *pb.RunResponse) sandbox.Result {
 		Artifacts: Map(result.GetArtifacts(), func(a *pb.Artifact) sandbox.Artifact {
 			return sandbox.Artifact{Path: a.GetPath(), Content: a.GetContent(), Problem: a.GetProblem()}
 		}),
+		Trial:      decodeTrialResult(result.GetTrial()),
 		Calls:      Map(result.GetCalls(), DecodeCall),
 		CallsTotal: int64(result.GetCallsTotal()),
 		Started:    time.UnixMicro(result.GetStartedUs()),

@@ -6,7 +6,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
@@ -16,9 +15,9 @@ import (
 )
 
 // writeInputs writes all of a request's files, or refuses.
-func (in *instance) writeInputs(files []sandbox.File) error {
-	for _, file := range files {
-		name, now := memfs.Work+"/"+file.Path, time.Now()
+func (in *instance) writeInputs(req *sandbox.Request) error {
+	for _, file := range req.Files {
+		name, now := memfs.Work+"/"+file.Path, new(newWorld(req.Deterministic, 0)).Now()
 		err := in.files.MkdirAll(path.Dir(name), now)
 		if err == nil {
 			err = in.files.Write(name, file.Content, false, now)

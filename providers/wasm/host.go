@@ -1,7 +1,6 @@
 package wasm
 
 import (
-	"crypto/rand"
 	"maps"
 	"path"
 	"slices"
@@ -48,7 +47,11 @@ func resolve(a quickjs.Args) (any, error) {
 
 func random(a quickjs.Args) (any, error) {
 	bytes := make([]byte, min(max(a.Int(0), 0), pieceBytes))
-	rand.Read(bytes)
+	source := &world{}
+	if r, ok := a.Supervisor().(*run); ok {
+		source = &r.world
+	}
+	source.fill(bytes)
 	return bytes, nil
 }
 

@@ -53,7 +53,7 @@ func (in *instance) lock() (unlock func()) {
 func (in *instance) Exec(ctx context.Context, call sandbox.Call) (done sandbox.Execution, err error) {
 	defer in.lock()()
 	defer in.files.Rollback() // Of whatever is not committed below.
-	if err := in.writeInputs(call.Request.Files); err != nil {
+	if err := in.writeInputs(call.Request); err != nil {
 		return done, err
 	}
 	if err := in.wake(); err != nil {
@@ -107,7 +107,7 @@ func (in *instance) runCell(ctx context.Context, call sandbox.Call) (done sandbo
 	if err != nil || failed.Outcome != 0 {
 		return failed, true, err
 	}
-	r := &run{ctx: ctx, vm: in.vm, call: call, deadline: deadline, limits: &in.backend.limits, files: &in.files}
+	r := &run{world: newWorld(call.Request.Deterministic, in.cells), ctx: ctx, vm: in.vm, call: call, deadline: deadline, limits: &in.backend.limits, files: &in.files}
 	done, intact = r.execute(script, filename)
 	done.Displays = r.displays.Items
 	return done, intact, nil

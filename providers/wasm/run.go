@@ -3,7 +3,6 @@ package wasm
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"runtime"
 	"time"
 
@@ -34,6 +33,7 @@ var errAbandoned = errors.New("the interpreter did not unwind")
 
 // run is one cell in progress.
 type run struct {
+	world
 	ctx      context.Context
 	vm       *quickjs.VM
 	call     sandbox.Call
@@ -56,7 +56,7 @@ type run struct {
 func (r *run) execute(script, filename string) (_ sandbox.Execution, intact bool) {
 	r.nextYield = time.Now().Add(slice)
 	err := r.vm.Do(r, func() error {
-		r.vm.Seed(rand.Uint64()) // At every call, so that no two copies of a state share a sequence.
+		r.vm.Seed(r.seed()) // At every call, so that no two copies of a state share a sequence.
 		r.evaluate(script, filename)
 		r.clean()
 		return nil
@@ -125,6 +125,11 @@ func (r *run) sleep(milliseconds float64) {
 			r.deliver(answer)
 		default:
 		}
+		return
+	}
+	if r.virtual() {
+		r.skip(milliseconds)
+		r.Poll()
 		return
 	}
 	left := time.Until(r.deadline)
@@ -198,6 +203,3 @@ func (r *run) abandon() {
 	}
 	r.vm.Stop(errAbandoned)
 }
-
-// Now implements [quickjs.Supervisor].
-func (r *run) Now() time.Time { return time.Now() }

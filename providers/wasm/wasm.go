@@ -117,10 +117,11 @@ func (b *backend) Describe() sandbox.Description {
 			Digest: "sha256:" + engine.SHA256,
 			Facts:  []string{engine.Name + " as WebAssembly in the host's process, with no import for files, sockets or processes"},
 		},
-		Languages: []sandbox.Language{sandbox.LanguageJavaScript, sandbox.LanguageTypeScript},
-		Packages:  packages(),
-		Limits:    b.limits,
-		Snapshots: true,
+		Languages:     []sandbox.Language{sandbox.LanguageJavaScript, sandbox.LanguageTypeScript},
+		Packages:      packages(),
+		Limits:        b.limits,
+		Snapshots:     true,
+		Deterministic: true,
 	}
 }
 

@@ -240,6 +240,61 @@ func (Stream) EnumDescriptor() ([]byte, []int) {
 	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{3}
 }
 
+type Ending int32
+
+const (
+	Ending_ENDING_UNSPECIFIED Ending = 0
+	// It ran for all of its ticks.
+	Ending_ENDING_COMPLETED Ending = 1
+	// The simulator ended it early.
+	Ending_ENDING_FAILED Ending = 2
+	// The controller threw, stalled, or gave what is no action.
+	Ending_ENDING_FAULTED Ending = 3
+)
+
+// Enum value maps for Ending.
+var (
+	Ending_name = map[int32]string{
+		0: "ENDING_UNSPECIFIED",
+		1: "ENDING_COMPLETED",
+		2: "ENDING_FAILED",
+		3: "ENDING_FAULTED",
+	}
+	Ending_value = map[string]int32{
+		"ENDING_UNSPECIFIED": 0,
+		"ENDING_COMPLETED":   1,
+		"ENDING_FAILED":      2,
+		"ENDING_FAULTED":     3,
+	}
+)
+
+func (x Ending) Enum() *Ending {
+	p := new(Ending)
+	*p = x
+	return p
+}
+
+func (x Ending) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Ending) Descriptor() protoreflect.EnumDescriptor {
+	return file_plimsoll_v1_run_proto_enumTypes[4].Descriptor()
+}
+
+func (Ending) Type() protoreflect.EnumType {
+	return &file_plimsoll_v1_run_proto_enumTypes[4]
+}
+
+func (x Ending) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Ending.Descriptor instead.
+func (Ending) EnumDescriptor() ([]byte, []int) {
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{4}
+}
+
 type RunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Must be 1.
@@ -254,11 +309,14 @@ type RunRequest struct {
 	Files []*File `protobuf:"bytes,5,rep,name=files,proto3" json:"files,omitempty"`
 	// The grants that the code may use. In a session they must be among the session's.
 	Grants []string `protobuf:"bytes,6,rep,name=grants,proto3" json:"grants,omitempty"`
+	// Fixes a cell's clock and randomness. Only some providers can.
+	Deterministic *Deterministic `protobuf:"bytes,7,opt,name=deterministic,proto3" json:"deterministic,omitempty"`
 	// Types that are valid to be assigned to Payload:
 	//
 	//	*RunRequest_Code
 	//	*RunRequest_WriteFiles
 	//	*RunRequest_Project
+	//	*RunRequest_Trial
 	Payload       isRunRequest_Payload `protobuf_oneof:"payload"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -336,6 +394,13 @@ func (x *RunRequest) GetGrants() []string {
 	return nil
 }
 
+func (x *RunRequest) GetDeterministic() *Deterministic {
+	if x != nil {
+		return x.Deterministic
+	}
+	return nil
+}
+
 func (x *RunRequest) GetPayload() isRunRequest_Payload {
 	if x != nil {
 		return x.Payload
@@ -370,6 +435,15 @@ func (x *RunRequest) GetProject() *Project {
 	return nil
 }
 
+func (x *RunRequest) GetTrial() *Trial {
+	if x != nil {
+		if x, ok := x.Payload.(*RunRequest_Trial); ok {
+			return x.Trial
+		}
+	}
+	return nil
+}
+
 type isRunRequest_Payload interface {
 	isRunRequest_Payload()
 }
@@ -386,11 +460,17 @@ type RunRequest_Project struct {
 	Project *Project `protobuf:"bytes,12,opt,name=project,proto3,oneof"`
 }
 
+type RunRequest_Trial struct {
+	Trial *Trial `protobuf:"bytes,13,opt,name=trial,proto3,oneof"`
+}
+
 func (*RunRequest_Code) isRunRequest_Payload() {}
 
 func (*RunRequest_WriteFiles) isRunRequest_Payload() {}
 
 func (*RunRequest_Project) isRunRequest_Payload() {}
+
+func (*RunRequest_Trial) isRunRequest_Payload() {}
 
 // Code is one cell.
 type Code struct {
@@ -501,6 +581,405 @@ func (x *Project) GetArtifacts() []string {
 	return nil
 }
 
+type Deterministic struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Seed  uint64                 `protobuf:"varint,1,opt,name=seed,proto3" json:"seed,omitempty"`
+	// Where the cell's clock starts, in milliseconds since the Unix epoch.
+	ClockMs       int64 `protobuf:"varint,2,opt,name=clock_ms,json=clockMs,proto3" json:"clock_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Deterministic) Reset() {
+	*x = Deterministic{}
+	mi := &file_plimsoll_v1_run_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Deterministic) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Deterministic) ProtoMessage() {}
+
+func (x *Deterministic) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_run_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Deterministic.ProtoReflect.Descriptor instead.
+func (*Deterministic) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Deterministic) GetSeed() uint64 {
+	if x != nil {
+		return x.Seed
+	}
+	return 0
+}
+
+func (x *Deterministic) GetClockMs() int64 {
+	if x != nil {
+		return x.ClockMs
+	}
+	return 0
+}
+
+// Trial runs a controller against a simulator, once for each scenario, in a fresh sandbox.
+type Trial struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of one that Describe lists.
+	Simulator string `protobuf:"bytes,1,opt,name=simulator,proto3" json:"simulator,omitempty"`
+	// It defines a function named control.
+	Controller *Code       `protobuf:"bytes,2,opt,name=controller,proto3" json:"controller,omitempty"`
+	Scenarios  []*Scenario `protobuf:"bytes,3,rep,name=scenarios,proto3" json:"scenarios,omitempty"`
+	// The time limit for each answer. Zero means a second.
+	AnswerTimeoutMs uint32 `protobuf:"varint,4,opt,name=answer_timeout_ms,json=answerTimeoutMs,proto3" json:"answer_timeout_ms,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Trial) Reset() {
+	*x = Trial{}
+	mi := &file_plimsoll_v1_run_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trial) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trial) ProtoMessage() {}
+
+func (x *Trial) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_run_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trial.ProtoReflect.Descriptor instead.
+func (*Trial) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Trial) GetSimulator() string {
+	if x != nil {
+		return x.Simulator
+	}
+	return ""
+}
+
+func (x *Trial) GetController() *Code {
+	if x != nil {
+		return x.Controller
+	}
+	return nil
+}
+
+func (x *Trial) GetScenarios() []*Scenario {
+	if x != nil {
+		return x.Scenarios
+	}
+	return nil
+}
+
+func (x *Trial) GetAnswerTimeoutMs() uint32 {
+	if x != nil {
+		return x.AnswerTimeoutMs
+	}
+	return 0
+}
+
+// Scenario sets some of a simulator's parameters. The rest keep their defaults.
+type Scenario struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Parameters    map[string]float64     `protobuf:"bytes,1,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Scenario) Reset() {
+	*x = Scenario{}
+	mi := &file_plimsoll_v1_run_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Scenario) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Scenario) ProtoMessage() {}
+
+func (x *Scenario) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_run_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Scenario.ProtoReflect.Descriptor instead.
+func (*Scenario) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Scenario) GetParameters() map[string]float64 {
+	if x != nil {
+		return x.Parameters
+	}
+	return nil
+}
+
+type Simulator struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The hash of its WebAssembly module.
+	Sha256     string   `protobuf:"bytes,2,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	Parameters []string `protobuf:"bytes,3,rep,name=parameters,proto3" json:"parameters,omitempty"`
+	// What is recorded, what the controller is shown, and what it answers.
+	State       []string `protobuf:"bytes,4,rep,name=state,proto3" json:"state,omitempty"`
+	Observation []string `protobuf:"bytes,5,rep,name=observation,proto3" json:"observation,omitempty"`
+	Action      []string `protobuf:"bytes,6,rep,name=action,proto3" json:"action,omitempty"`
+	// The simulated time between two answers.
+	TickUs        int64 `protobuf:"varint,7,opt,name=tick_us,json=tickUs,proto3" json:"tick_us,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Simulator) Reset() {
+	*x = Simulator{}
+	mi := &file_plimsoll_v1_run_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Simulator) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Simulator) ProtoMessage() {}
+
+func (x *Simulator) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_run_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Simulator.ProtoReflect.Descriptor instead.
+func (*Simulator) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Simulator) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Simulator) GetSha256() string {
+	if x != nil {
+		return x.Sha256
+	}
+	return ""
+}
+
+func (x *Simulator) GetParameters() []string {
+	if x != nil {
+		return x.Parameters
+	}
+	return nil
+}
+
+func (x *Simulator) GetState() []string {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
+func (x *Simulator) GetObservation() []string {
+	if x != nil {
+		return x.Observation
+	}
+	return nil
+}
+
+func (x *Simulator) GetAction() []string {
+	if x != nil {
+		return x.Action
+	}
+	return nil
+}
+
+func (x *Simulator) GetTickUs() int64 {
+	if x != nil {
+		return x.TickUs
+	}
+	return 0
+}
+
+// TrialResult's episodes are in the order of the scenarios, and stop short if the call did.
+// The artifact of the same index is an episode's trajectory.
+type TrialResult struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Simulator     *Simulator             `protobuf:"bytes,1,opt,name=simulator,proto3" json:"simulator,omitempty"`
+	Episodes      []*Episode             `protobuf:"bytes,2,rep,name=episodes,proto3" json:"episodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrialResult) Reset() {
+	*x = TrialResult{}
+	mi := &file_plimsoll_v1_run_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrialResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrialResult) ProtoMessage() {}
+
+func (x *TrialResult) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_run_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrialResult.ProtoReflect.Descriptor instead.
+func (*TrialResult) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *TrialResult) GetSimulator() *Simulator {
+	if x != nil {
+		return x.Simulator
+	}
+	return nil
+}
+
+func (x *TrialResult) GetEpisodes() []*Episode {
+	if x != nil {
+		return x.Episodes
+	}
+	return nil
+}
+
+type Episode struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Ending Ending                 `protobuf:"varint,1,opt,name=ending,proto3,enum=plimsoll.v1.Ending" json:"ending,omitempty"`
+	// How many answers the simulator took.
+	Ticks uint32 `protobuf:"varint,2,opt,name=ticks,proto3" json:"ticks,omitempty"`
+	// The simulator's. Higher is better.
+	Score float64 `protobuf:"fixed64,3,opt,name=score,proto3" json:"score,omitempty"`
+	// The hash of the trajectory.
+	Fingerprint string `protobuf:"bytes,4,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	// How the controller was at fault. It can choose some of this text.
+	Problem       string `protobuf:"bytes,5,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Episode) Reset() {
+	*x = Episode{}
+	mi := &file_plimsoll_v1_run_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Episode) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Episode) ProtoMessage() {}
+
+func (x *Episode) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_run_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Episode.ProtoReflect.Descriptor instead.
+func (*Episode) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Episode) GetEnding() Ending {
+	if x != nil {
+		return x.Ending
+	}
+	return Ending_ENDING_UNSPECIFIED
+}
+
+func (x *Episode) GetTicks() uint32 {
+	if x != nil {
+		return x.Ticks
+	}
+	return 0
+}
+
+func (x *Episode) GetScore() float64 {
+	if x != nil {
+		return x.Score
+	}
+	return 0
+}
+
+func (x *Episode) GetFingerprint() string {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return ""
+}
+
+func (x *Episode) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
 // WriteFiles runs nothing: the call only puts its files into a session.
 type WriteFiles struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -510,7 +989,7 @@ type WriteFiles struct {
 
 func (x *WriteFiles) Reset() {
 	*x = WriteFiles{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -522,7 +1001,7 @@ func (x *WriteFiles) String() string {
 func (*WriteFiles) ProtoMessage() {}
 
 func (x *WriteFiles) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -535,7 +1014,7 @@ func (x *WriteFiles) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteFiles.ProtoReflect.Descriptor instead.
 func (*WriteFiles) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{9}
 }
 
 type File struct {
@@ -549,7 +1028,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -561,7 +1040,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -574,7 +1053,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{4}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *File) GetPath() string {
@@ -606,7 +1085,7 @@ type RunResponse struct {
 
 func (x *RunResponse) Reset() {
 	*x = RunResponse{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -618,7 +1097,7 @@ func (x *RunResponse) String() string {
 func (*RunResponse) ProtoMessage() {}
 
 func (x *RunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -631,7 +1110,7 @@ func (x *RunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse.ProtoReflect.Descriptor instead.
 func (*RunResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{5}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RunResponse) GetRequestId() string {
@@ -696,7 +1175,7 @@ type Evidence struct {
 
 func (x *Evidence) Reset() {
 	*x = Evidence{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -708,7 +1187,7 @@ func (x *Evidence) String() string {
 func (*Evidence) ProtoMessage() {}
 
 func (x *Evidence) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -721,7 +1200,7 @@ func (x *Evidence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Evidence.ProtoReflect.Descriptor instead.
 func (*Evidence) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{6}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Evidence) GetDigest() string {
@@ -760,14 +1239,15 @@ type Result struct {
 	// The code's API calls, allowed or refused, in the order that it made them.
 	Calls []*BrokeredCall `protobuf:"bytes,13,rep,name=calls,proto3" json:"calls,omitempty"`
 	// How many it made. Refusals long after a budget was spent are only counted here.
-	CallsTotal    uint64 `protobuf:"varint,14,opt,name=calls_total,json=callsTotal,proto3" json:"calls_total,omitempty"`
+	CallsTotal    uint64       `protobuf:"varint,14,opt,name=calls_total,json=callsTotal,proto3" json:"calls_total,omitempty"`
+	Trial         *TrialResult `protobuf:"bytes,15,opt,name=trial,proto3" json:"trial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -779,7 +1259,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -792,7 +1272,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{7}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Result) GetOutcome() Outcome {
@@ -893,6 +1373,13 @@ func (x *Result) GetCallsTotal() uint64 {
 	return 0
 }
 
+func (x *Result) GetTrial() *TrialResult {
+	if x != nil {
+		return x.Trial
+	}
+	return nil
+}
+
 // BrokeredCall is one API call, without its bodies.
 type BrokeredCall struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -918,7 +1405,7 @@ type BrokeredCall struct {
 
 func (x *BrokeredCall) Reset() {
 	*x = BrokeredCall{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -930,7 +1417,7 @@ func (x *BrokeredCall) String() string {
 func (*BrokeredCall) ProtoMessage() {}
 
 func (x *BrokeredCall) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -943,7 +1430,7 @@ func (x *BrokeredCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BrokeredCall.ProtoReflect.Descriptor instead.
 func (*BrokeredCall) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{8}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *BrokeredCall) GetGrant() string {
@@ -1018,7 +1505,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1030,7 +1517,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1043,7 +1530,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{9}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Step) GetExitCode() int32 {
@@ -1065,7 +1552,7 @@ type Artifact struct {
 
 func (x *Artifact) Reset() {
 	*x = Artifact{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1077,7 +1564,7 @@ func (x *Artifact) String() string {
 func (*Artifact) ProtoMessage() {}
 
 func (x *Artifact) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1090,7 +1577,7 @@ func (x *Artifact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Artifact.ProtoReflect.Descriptor instead.
 func (*Artifact) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{10}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Artifact) GetPath() string {
@@ -1125,7 +1612,7 @@ type GuestError struct {
 
 func (x *GuestError) Reset() {
 	*x = GuestError{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1137,7 +1624,7 @@ func (x *GuestError) String() string {
 func (*GuestError) ProtoMessage() {}
 
 func (x *GuestError) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1150,7 +1637,7 @@ func (x *GuestError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GuestError.ProtoReflect.Descriptor instead.
 func (*GuestError) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{11}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GuestError) GetName() string {
@@ -1188,7 +1675,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1200,7 +1687,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1213,7 +1700,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{12}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Output) GetHead() []byte {
@@ -1254,7 +1741,7 @@ type Display struct {
 
 func (x *Display) Reset() {
 	*x = Display{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1266,7 +1753,7 @@ func (x *Display) String() string {
 func (*Display) ProtoMessage() {}
 
 func (x *Display) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1279,7 +1766,7 @@ func (x *Display) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Display.ProtoReflect.Descriptor instead.
 func (*Display) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{13}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Display) GetMimeType() string {
@@ -1307,7 +1794,7 @@ type Streamed struct {
 
 func (x *Streamed) Reset() {
 	*x = Streamed{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1319,7 +1806,7 @@ func (x *Streamed) String() string {
 func (*Streamed) ProtoMessage() {}
 
 func (x *Streamed) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1332,7 +1819,7 @@ func (x *Streamed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Streamed.ProtoReflect.Descriptor instead.
 func (*Streamed) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{14}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Streamed) GetStdoutSha256() string {
@@ -1360,7 +1847,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1372,7 +1859,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1385,7 +1872,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{15}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Chunk) GetStream() Stream {
@@ -1418,7 +1905,7 @@ type State struct {
 
 func (x *State) Reset() {
 	*x = State{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[16]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1430,7 +1917,7 @@ func (x *State) String() string {
 func (*State) ProtoMessage() {}
 
 func (x *State) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[16]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1443,7 +1930,7 @@ func (x *State) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use State.ProtoReflect.Descriptor instead.
 func (*State) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{16}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *State) GetFreshInterpreter() bool {
@@ -1478,7 +1965,7 @@ var File_plimsoll_v1_run_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x15plimsoll/v1/run.proto\x12\vplimsoll.v1\x1a\x18plimsoll/v1/record.proto\"\x8e\x03\n" +
+	"\x15plimsoll/v1/run.proto\x12\vplimsoll.v1\x1a\x18plimsoll/v1/record.proto\"\xfc\x03\n" +
 	"\n" +
 	"RunRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12C\n" +
@@ -1488,19 +1975,57 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\n" +
 	"session_id\x18\x04 \x01(\tR\tsessionId\x12'\n" +
 	"\x05files\x18\x05 \x03(\v2\x11.plimsoll.v1.FileR\x05files\x12\x16\n" +
-	"\x06grants\x18\x06 \x03(\tR\x06grants\x12'\n" +
+	"\x06grants\x18\x06 \x03(\tR\x06grants\x12@\n" +
+	"\rdeterministic\x18\a \x01(\v2\x1a.plimsoll.v1.DeterministicR\rdeterministic\x12'\n" +
 	"\x04code\x18\n" +
 	" \x01(\v2\x11.plimsoll.v1.CodeH\x00R\x04code\x12:\n" +
 	"\vwrite_files\x18\v \x01(\v2\x17.plimsoll.v1.WriteFilesH\x00R\n" +
 	"writeFiles\x120\n" +
-	"\aproject\x18\f \x01(\v2\x14.plimsoll.v1.ProjectH\x00R\aprojectB\t\n" +
+	"\aproject\x18\f \x01(\v2\x14.plimsoll.v1.ProjectH\x00R\aproject\x12*\n" +
+	"\x05trial\x18\r \x01(\v2\x12.plimsoll.v1.TrialH\x00R\x05trialB\t\n" +
 	"\apayload\"Q\n" +
 	"\x04Code\x121\n" +
 	"\blanguage\x18\x01 \x01(\x0e2\x15.plimsoll.v1.LanguageR\blanguage\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\"=\n" +
 	"\aProject\x12\x14\n" +
 	"\x05steps\x18\x01 \x03(\tR\x05steps\x12\x1c\n" +
-	"\tartifacts\x18\x02 \x03(\tR\tartifacts\"\f\n" +
+	"\tartifacts\x18\x02 \x03(\tR\tartifacts\">\n" +
+	"\rDeterministic\x12\x12\n" +
+	"\x04seed\x18\x01 \x01(\x04R\x04seed\x12\x19\n" +
+	"\bclock_ms\x18\x02 \x01(\x03R\aclockMs\"\xb9\x01\n" +
+	"\x05Trial\x12\x1c\n" +
+	"\tsimulator\x18\x01 \x01(\tR\tsimulator\x121\n" +
+	"\n" +
+	"controller\x18\x02 \x01(\v2\x11.plimsoll.v1.CodeR\n" +
+	"controller\x123\n" +
+	"\tscenarios\x18\x03 \x03(\v2\x15.plimsoll.v1.ScenarioR\tscenarios\x12*\n" +
+	"\x11answer_timeout_ms\x18\x04 \x01(\rR\x0fanswerTimeoutMs\"\x90\x01\n" +
+	"\bScenario\x12E\n" +
+	"\n" +
+	"parameters\x18\x01 \x03(\v2%.plimsoll.v1.Scenario.ParametersEntryR\n" +
+	"parameters\x1a=\n" +
+	"\x0fParametersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\xc0\x01\n" +
+	"\tSimulator\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x1e\n" +
+	"\n" +
+	"parameters\x18\x03 \x03(\tR\n" +
+	"parameters\x12\x14\n" +
+	"\x05state\x18\x04 \x03(\tR\x05state\x12 \n" +
+	"\vobservation\x18\x05 \x03(\tR\vobservation\x12\x16\n" +
+	"\x06action\x18\x06 \x03(\tR\x06action\x12\x17\n" +
+	"\atick_us\x18\a \x01(\x03R\x06tickUs\"u\n" +
+	"\vTrialResult\x124\n" +
+	"\tsimulator\x18\x01 \x01(\v2\x16.plimsoll.v1.SimulatorR\tsimulator\x120\n" +
+	"\bepisodes\x18\x02 \x03(\v2\x14.plimsoll.v1.EpisodeR\bepisodes\"\x9e\x01\n" +
+	"\aEpisode\x12+\n" +
+	"\x06ending\x18\x01 \x01(\x0e2\x13.plimsoll.v1.EndingR\x06ending\x12\x14\n" +
+	"\x05ticks\x18\x02 \x01(\rR\x05ticks\x12\x14\n" +
+	"\x05score\x18\x03 \x01(\x01R\x05score\x12 \n" +
+	"\vfingerprint\x18\x04 \x01(\tR\vfingerprint\x12\x18\n" +
+	"\aproblem\x18\x05 \x01(\tR\aproblem\"\f\n" +
 	"\n" +
 	"WriteFiles\"4\n" +
 	"\x04File\x12\x12\n" +
@@ -1517,7 +2042,7 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\bevidence\x18\a \x01(\v2\x15.plimsoll.v1.EvidenceR\bevidence\"8\n" +
 	"\bEvidence\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x14\n" +
-	"\x05facts\x18\x02 \x03(\tR\x05facts\"\xc9\x04\n" +
+	"\x05facts\x18\x02 \x03(\tR\x05facts\"\xf9\x04\n" +
 	"\x06Result\x12.\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x14.plimsoll.v1.OutcomeR\aoutcome\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x14\n" +
@@ -1536,7 +2061,8 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\tartifacts\x18\f \x03(\v2\x15.plimsoll.v1.ArtifactR\tartifacts\x12/\n" +
 	"\x05calls\x18\r \x03(\v2\x19.plimsoll.v1.BrokeredCallR\x05calls\x12\x1f\n" +
 	"\vcalls_total\x18\x0e \x01(\x04R\n" +
-	"callsTotal\"\x80\x02\n" +
+	"callsTotal\x12.\n" +
+	"\x05trial\x18\x0f \x01(\v2\x18.plimsoll.v1.TrialResultR\x05trial\"\x80\x02\n" +
 	"\fBrokeredCall\x12\x14\n" +
 	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x16\n" +
 	"\x06method\x18\x02 \x01(\tR\x06method\x12\x12\n" +
@@ -1603,7 +2129,12 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\x06Stream\x12\x16\n" +
 	"\x12STREAM_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTREAM_STDOUT\x10\x01\x12\x11\n" +
-	"\rSTREAM_STDERR\x10\x02BAZ?github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1;plimsollv1b\x06proto3"
+	"\rSTREAM_STDERR\x10\x02*]\n" +
+	"\x06Ending\x12\x16\n" +
+	"\x12ENDING_UNSPECIFIED\x10\x00\x12\x14\n" +
+	"\x10ENDING_COMPLETED\x10\x01\x12\x11\n" +
+	"\rENDING_FAILED\x10\x02\x12\x12\n" +
+	"\x0eENDING_FAULTED\x10\x03BAZ?github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1;plimsollv1b\x06proto3"
 
 var (
 	file_plimsoll_v1_run_proto_rawDescOnce sync.Once
@@ -1617,59 +2148,76 @@ func file_plimsoll_v1_run_proto_rawDescGZIP() []byte {
 	return file_plimsoll_v1_run_proto_rawDescData
 }
 
-var file_plimsoll_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_plimsoll_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_plimsoll_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_plimsoll_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_plimsoll_v1_run_proto_goTypes = []any{
-	(Isolation)(0),       // 0: plimsoll.v1.Isolation
-	(Language)(0),        // 1: plimsoll.v1.Language
-	(Outcome)(0),         // 2: plimsoll.v1.Outcome
-	(Stream)(0),          // 3: plimsoll.v1.Stream
-	(*RunRequest)(nil),   // 4: plimsoll.v1.RunRequest
-	(*Code)(nil),         // 5: plimsoll.v1.Code
-	(*Project)(nil),      // 6: plimsoll.v1.Project
-	(*WriteFiles)(nil),   // 7: plimsoll.v1.WriteFiles
-	(*File)(nil),         // 8: plimsoll.v1.File
-	(*RunResponse)(nil),  // 9: plimsoll.v1.RunResponse
-	(*Evidence)(nil),     // 10: plimsoll.v1.Evidence
-	(*Result)(nil),       // 11: plimsoll.v1.Result
-	(*BrokeredCall)(nil), // 12: plimsoll.v1.BrokeredCall
-	(*Step)(nil),         // 13: plimsoll.v1.Step
-	(*Artifact)(nil),     // 14: plimsoll.v1.Artifact
-	(*GuestError)(nil),   // 15: plimsoll.v1.GuestError
-	(*Output)(nil),       // 16: plimsoll.v1.Output
-	(*Display)(nil),      // 17: plimsoll.v1.Display
-	(*Streamed)(nil),     // 18: plimsoll.v1.Streamed
-	(*Chunk)(nil),        // 19: plimsoll.v1.Chunk
-	(*State)(nil),        // 20: plimsoll.v1.State
-	(*Record)(nil),       // 21: plimsoll.v1.Record
+	(Isolation)(0),        // 0: plimsoll.v1.Isolation
+	(Language)(0),         // 1: plimsoll.v1.Language
+	(Outcome)(0),          // 2: plimsoll.v1.Outcome
+	(Stream)(0),           // 3: plimsoll.v1.Stream
+	(Ending)(0),           // 4: plimsoll.v1.Ending
+	(*RunRequest)(nil),    // 5: plimsoll.v1.RunRequest
+	(*Code)(nil),          // 6: plimsoll.v1.Code
+	(*Project)(nil),       // 7: plimsoll.v1.Project
+	(*Deterministic)(nil), // 8: plimsoll.v1.Deterministic
+	(*Trial)(nil),         // 9: plimsoll.v1.Trial
+	(*Scenario)(nil),      // 10: plimsoll.v1.Scenario
+	(*Simulator)(nil),     // 11: plimsoll.v1.Simulator
+	(*TrialResult)(nil),   // 12: plimsoll.v1.TrialResult
+	(*Episode)(nil),       // 13: plimsoll.v1.Episode
+	(*WriteFiles)(nil),    // 14: plimsoll.v1.WriteFiles
+	(*File)(nil),          // 15: plimsoll.v1.File
+	(*RunResponse)(nil),   // 16: plimsoll.v1.RunResponse
+	(*Evidence)(nil),      // 17: plimsoll.v1.Evidence
+	(*Result)(nil),        // 18: plimsoll.v1.Result
+	(*BrokeredCall)(nil),  // 19: plimsoll.v1.BrokeredCall
+	(*Step)(nil),          // 20: plimsoll.v1.Step
+	(*Artifact)(nil),      // 21: plimsoll.v1.Artifact
+	(*GuestError)(nil),    // 22: plimsoll.v1.GuestError
+	(*Output)(nil),        // 23: plimsoll.v1.Output
+	(*Display)(nil),       // 24: plimsoll.v1.Display
+	(*Streamed)(nil),      // 25: plimsoll.v1.Streamed
+	(*Chunk)(nil),         // 26: plimsoll.v1.Chunk
+	(*State)(nil),         // 27: plimsoll.v1.State
+	nil,                   // 28: plimsoll.v1.Scenario.ParametersEntry
+	(*Record)(nil),        // 29: plimsoll.v1.Record
 }
 var file_plimsoll_v1_run_proto_depIdxs = []int32{
 	0,  // 0: plimsoll.v1.RunRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	8,  // 1: plimsoll.v1.RunRequest.files:type_name -> plimsoll.v1.File
-	5,  // 2: plimsoll.v1.RunRequest.code:type_name -> plimsoll.v1.Code
-	7,  // 3: plimsoll.v1.RunRequest.write_files:type_name -> plimsoll.v1.WriteFiles
-	6,  // 4: plimsoll.v1.RunRequest.project:type_name -> plimsoll.v1.Project
-	1,  // 5: plimsoll.v1.Code.language:type_name -> plimsoll.v1.Language
-	0,  // 6: plimsoll.v1.RunResponse.isolation:type_name -> plimsoll.v1.Isolation
-	11, // 7: plimsoll.v1.RunResponse.result:type_name -> plimsoll.v1.Result
-	20, // 8: plimsoll.v1.RunResponse.state:type_name -> plimsoll.v1.State
-	21, // 9: plimsoll.v1.RunResponse.record:type_name -> plimsoll.v1.Record
-	10, // 10: plimsoll.v1.RunResponse.evidence:type_name -> plimsoll.v1.Evidence
-	2,  // 11: plimsoll.v1.Result.outcome:type_name -> plimsoll.v1.Outcome
-	15, // 12: plimsoll.v1.Result.error:type_name -> plimsoll.v1.GuestError
-	16, // 13: plimsoll.v1.Result.stdout:type_name -> plimsoll.v1.Output
-	16, // 14: plimsoll.v1.Result.stderr:type_name -> plimsoll.v1.Output
-	17, // 15: plimsoll.v1.Result.displays:type_name -> plimsoll.v1.Display
-	18, // 16: plimsoll.v1.Result.streamed:type_name -> plimsoll.v1.Streamed
-	13, // 17: plimsoll.v1.Result.steps:type_name -> plimsoll.v1.Step
-	14, // 18: plimsoll.v1.Result.artifacts:type_name -> plimsoll.v1.Artifact
-	12, // 19: plimsoll.v1.Result.calls:type_name -> plimsoll.v1.BrokeredCall
-	3,  // 20: plimsoll.v1.Chunk.stream:type_name -> plimsoll.v1.Stream
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	15, // 1: plimsoll.v1.RunRequest.files:type_name -> plimsoll.v1.File
+	8,  // 2: plimsoll.v1.RunRequest.deterministic:type_name -> plimsoll.v1.Deterministic
+	6,  // 3: plimsoll.v1.RunRequest.code:type_name -> plimsoll.v1.Code
+	14, // 4: plimsoll.v1.RunRequest.write_files:type_name -> plimsoll.v1.WriteFiles
+	7,  // 5: plimsoll.v1.RunRequest.project:type_name -> plimsoll.v1.Project
+	9,  // 6: plimsoll.v1.RunRequest.trial:type_name -> plimsoll.v1.Trial
+	1,  // 7: plimsoll.v1.Code.language:type_name -> plimsoll.v1.Language
+	6,  // 8: plimsoll.v1.Trial.controller:type_name -> plimsoll.v1.Code
+	10, // 9: plimsoll.v1.Trial.scenarios:type_name -> plimsoll.v1.Scenario
+	28, // 10: plimsoll.v1.Scenario.parameters:type_name -> plimsoll.v1.Scenario.ParametersEntry
+	11, // 11: plimsoll.v1.TrialResult.simulator:type_name -> plimsoll.v1.Simulator
+	13, // 12: plimsoll.v1.TrialResult.episodes:type_name -> plimsoll.v1.Episode
+	4,  // 13: plimsoll.v1.Episode.ending:type_name -> plimsoll.v1.Ending
+	0,  // 14: plimsoll.v1.RunResponse.isolation:type_name -> plimsoll.v1.Isolation
+	18, // 15: plimsoll.v1.RunResponse.result:type_name -> plimsoll.v1.Result
+	27, // 16: plimsoll.v1.RunResponse.state:type_name -> plimsoll.v1.State
+	29, // 17: plimsoll.v1.RunResponse.record:type_name -> plimsoll.v1.Record
+	17, // 18: plimsoll.v1.RunResponse.evidence:type_name -> plimsoll.v1.Evidence
+	2,  // 19: plimsoll.v1.Result.outcome:type_name -> plimsoll.v1.Outcome
+	22, // 20: plimsoll.v1.Result.error:type_name -> plimsoll.v1.GuestError
+	23, // 21: plimsoll.v1.Result.stdout:type_name -> plimsoll.v1.Output
+	23, // 22: plimsoll.v1.Result.stderr:type_name -> plimsoll.v1.Output
+	24, // 23: plimsoll.v1.Result.displays:type_name -> plimsoll.v1.Display
+	25, // 24: plimsoll.v1.Result.streamed:type_name -> plimsoll.v1.Streamed
+	20, // 25: plimsoll.v1.Result.steps:type_name -> plimsoll.v1.Step
+	21, // 26: plimsoll.v1.Result.artifacts:type_name -> plimsoll.v1.Artifact
+	19, // 27: plimsoll.v1.Result.calls:type_name -> plimsoll.v1.BrokeredCall
+	12, // 28: plimsoll.v1.Result.trial:type_name -> plimsoll.v1.TrialResult
+	3,  // 29: plimsoll.v1.Chunk.stream:type_name -> plimsoll.v1.Stream
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_run_proto_init() }
@@ -1682,14 +2230,15 @@ func file_plimsoll_v1_run_proto_init() {
 		(*RunRequest_Code)(nil),
 		(*RunRequest_WriteFiles)(nil),
 		(*RunRequest_Project)(nil),
+		(*RunRequest_Trial)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_run_proto_rawDesc), len(file_plimsoll_v1_run_proto_rawDesc)),
-			NumEnums:      4,
-			NumMessages:   17,
+			NumEnums:      5,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

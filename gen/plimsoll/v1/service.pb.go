@@ -154,7 +154,11 @@ type DescribeResponse struct {
 	// Whether sessions outlive the daemon.
 	Durable bool `protobuf:"varint,13,opt,name=durable,proto3" json:"durable,omitempty"`
 	// Whether their variables are stored too, and so are forked. Otherwise only their files are.
-	Snapshots     bool `protobuf:"varint,14,opt,name=snapshots,proto3" json:"snapshots,omitempty"`
+	Snapshots bool `protobuf:"varint,14,opt,name=snapshots,proto3" json:"snapshots,omitempty"`
+	// What a trial can be run on.
+	Simulators []*Simulator `protobuf:"bytes,15,rep,name=simulators,proto3" json:"simulators,omitempty"`
+	// Whether a cell can be deterministic.
+	Deterministic bool `protobuf:"varint,16,opt,name=deterministic,proto3" json:"deterministic,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -283,6 +287,20 @@ func (x *DescribeResponse) GetDurable() bool {
 func (x *DescribeResponse) GetSnapshots() bool {
 	if x != nil {
 		return x.Snapshots
+	}
+	return false
+}
+
+func (x *DescribeResponse) GetSimulators() []*Simulator {
+	if x != nil {
+		return x.Simulators
+	}
+	return nil
+}
+
+func (x *DescribeResponse) GetDeterministic() bool {
+	if x != nil {
+		return x.Deterministic
 	}
 	return false
 }
@@ -1075,7 +1093,7 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
 	"\x05cause\x18\x03 \x01(\tR\x05cause\"-\n" +
 	"\x0fDescribeRequest\x12\x1a\n" +
-	"\bprotocol\x18\x01 \x01(\rR\bprotocol\"\xc0\x04\n" +
+	"\bprotocol\x18\x01 \x01(\rR\bprotocol\"\x9e\x05\n" +
 	"\x10DescribeResponse\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1a\n" +
 	"\bprovider\x18\x02 \x01(\tR\bprovider\x124\n" +
@@ -1091,7 +1109,11 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"\bprojects\x18\v \x01(\bR\bprojects\x12*\n" +
 	"\x06grants\x18\f \x03(\v2\x12.plimsoll.v1.GrantR\x06grants\x12\x18\n" +
 	"\adurable\x18\r \x01(\bR\adurable\x12\x1c\n" +
-	"\tsnapshots\x18\x0e \x01(\bR\tsnapshots\"\xa5\x01\n" +
+	"\tsnapshots\x18\x0e \x01(\bR\tsnapshots\x126\n" +
+	"\n" +
+	"simulators\x18\x0f \x03(\v2\x16.plimsoll.v1.SimulatorR\n" +
+	"simulators\x12$\n" +
+	"\rdeterministic\x18\x10 \x01(\bR\rdeterministic\"\xa5\x01\n" +
 	"\x05Grant\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12*\n" +
@@ -1201,23 +1223,24 @@ var file_plimsoll_v1_service_proto_goTypes = []any{
 	(Isolation)(0),               // 14: plimsoll.v1.Isolation
 	(*Evidence)(nil),             // 15: plimsoll.v1.Evidence
 	(Language)(0),                // 16: plimsoll.v1.Language
-	(*Chunk)(nil),                // 17: plimsoll.v1.Chunk
-	(*RunResponse)(nil),          // 18: plimsoll.v1.RunResponse
-	(*RunRequest)(nil),           // 19: plimsoll.v1.RunRequest
-	(*OpenSessionRequest)(nil),   // 20: plimsoll.v1.OpenSessionRequest
-	(*ForkSessionRequest)(nil),   // 21: plimsoll.v1.ForkSessionRequest
-	(*GetSessionRequest)(nil),    // 22: plimsoll.v1.GetSessionRequest
-	(*ListSessionsRequest)(nil),  // 23: plimsoll.v1.ListSessionsRequest
-	(*GetCallRequest)(nil),       // 24: plimsoll.v1.GetCallRequest
-	(*CloseSessionRequest)(nil),  // 25: plimsoll.v1.CloseSessionRequest
-	(*ListRecordsRequest)(nil),   // 26: plimsoll.v1.ListRecordsRequest
-	(*OpenSessionResponse)(nil),  // 27: plimsoll.v1.OpenSessionResponse
-	(*ForkSessionResponse)(nil),  // 28: plimsoll.v1.ForkSessionResponse
-	(*GetSessionResponse)(nil),   // 29: plimsoll.v1.GetSessionResponse
-	(*ListSessionsResponse)(nil), // 30: plimsoll.v1.ListSessionsResponse
-	(*GetCallResponse)(nil),      // 31: plimsoll.v1.GetCallResponse
-	(*CloseSessionResponse)(nil), // 32: plimsoll.v1.CloseSessionResponse
-	(*ListRecordsResponse)(nil),  // 33: plimsoll.v1.ListRecordsResponse
+	(*Simulator)(nil),            // 17: plimsoll.v1.Simulator
+	(*Chunk)(nil),                // 18: plimsoll.v1.Chunk
+	(*RunResponse)(nil),          // 19: plimsoll.v1.RunResponse
+	(*RunRequest)(nil),           // 20: plimsoll.v1.RunRequest
+	(*OpenSessionRequest)(nil),   // 21: plimsoll.v1.OpenSessionRequest
+	(*ForkSessionRequest)(nil),   // 22: plimsoll.v1.ForkSessionRequest
+	(*GetSessionRequest)(nil),    // 23: plimsoll.v1.GetSessionRequest
+	(*ListSessionsRequest)(nil),  // 24: plimsoll.v1.ListSessionsRequest
+	(*GetCallRequest)(nil),       // 25: plimsoll.v1.GetCallRequest
+	(*CloseSessionRequest)(nil),  // 26: plimsoll.v1.CloseSessionRequest
+	(*ListRecordsRequest)(nil),   // 27: plimsoll.v1.ListRecordsRequest
+	(*OpenSessionResponse)(nil),  // 28: plimsoll.v1.OpenSessionResponse
+	(*ForkSessionResponse)(nil),  // 29: plimsoll.v1.ForkSessionResponse
+	(*GetSessionResponse)(nil),   // 30: plimsoll.v1.GetSessionResponse
+	(*ListSessionsResponse)(nil), // 31: plimsoll.v1.ListSessionsResponse
+	(*GetCallResponse)(nil),      // 32: plimsoll.v1.GetCallResponse
+	(*CloseSessionResponse)(nil), // 33: plimsoll.v1.CloseSessionResponse
+	(*ListRecordsResponse)(nil),  // 34: plimsoll.v1.ListRecordsResponse
 }
 var file_plimsoll_v1_service_proto_depIdxs = []int32{
 	14, // 0: plimsoll.v1.DescribeResponse.isolation:type_name -> plimsoll.v1.Isolation
@@ -1227,41 +1250,42 @@ var file_plimsoll_v1_service_proto_depIdxs = []int32{
 	14, // 4: plimsoll.v1.DescribeResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
 	4,  // 5: plimsoll.v1.DescribeResponse.packages:type_name -> plimsoll.v1.Package
 	3,  // 6: plimsoll.v1.DescribeResponse.grants:type_name -> plimsoll.v1.Grant
-	16, // 7: plimsoll.v1.Package.language:type_name -> plimsoll.v1.Language
-	17, // 8: plimsoll.v1.RunStreamResponse.chunk:type_name -> plimsoll.v1.Chunk
-	18, // 9: plimsoll.v1.RunStreamResponse.response:type_name -> plimsoll.v1.RunResponse
-	11, // 10: plimsoll.v1.ListFilesResponse.files:type_name -> plimsoll.v1.FileInfo
-	1,  // 11: plimsoll.v1.SandboxService.Describe:input_type -> plimsoll.v1.DescribeRequest
-	19, // 12: plimsoll.v1.SandboxService.Run:input_type -> plimsoll.v1.RunRequest
-	19, // 13: plimsoll.v1.SandboxService.RunStream:input_type -> plimsoll.v1.RunRequest
-	7,  // 14: plimsoll.v1.SandboxService.Interrupt:input_type -> plimsoll.v1.InterruptRequest
-	20, // 15: plimsoll.v1.SandboxService.OpenSession:input_type -> plimsoll.v1.OpenSessionRequest
-	21, // 16: plimsoll.v1.SandboxService.ForkSession:input_type -> plimsoll.v1.ForkSessionRequest
-	22, // 17: plimsoll.v1.SandboxService.GetSession:input_type -> plimsoll.v1.GetSessionRequest
-	23, // 18: plimsoll.v1.SandboxService.ListSessions:input_type -> plimsoll.v1.ListSessionsRequest
-	24, // 19: plimsoll.v1.SandboxService.GetCall:input_type -> plimsoll.v1.GetCallRequest
-	25, // 20: plimsoll.v1.SandboxService.CloseSession:input_type -> plimsoll.v1.CloseSessionRequest
-	26, // 21: plimsoll.v1.SandboxService.ListRecords:input_type -> plimsoll.v1.ListRecordsRequest
-	9,  // 22: plimsoll.v1.SandboxService.ListFiles:input_type -> plimsoll.v1.ListFilesRequest
-	12, // 23: plimsoll.v1.SandboxService.ReadFile:input_type -> plimsoll.v1.ReadFileRequest
-	2,  // 24: plimsoll.v1.SandboxService.Describe:output_type -> plimsoll.v1.DescribeResponse
-	18, // 25: plimsoll.v1.SandboxService.Run:output_type -> plimsoll.v1.RunResponse
-	6,  // 26: plimsoll.v1.SandboxService.RunStream:output_type -> plimsoll.v1.RunStreamResponse
-	8,  // 27: plimsoll.v1.SandboxService.Interrupt:output_type -> plimsoll.v1.InterruptResponse
-	27, // 28: plimsoll.v1.SandboxService.OpenSession:output_type -> plimsoll.v1.OpenSessionResponse
-	28, // 29: plimsoll.v1.SandboxService.ForkSession:output_type -> plimsoll.v1.ForkSessionResponse
-	29, // 30: plimsoll.v1.SandboxService.GetSession:output_type -> plimsoll.v1.GetSessionResponse
-	30, // 31: plimsoll.v1.SandboxService.ListSessions:output_type -> plimsoll.v1.ListSessionsResponse
-	31, // 32: plimsoll.v1.SandboxService.GetCall:output_type -> plimsoll.v1.GetCallResponse
-	32, // 33: plimsoll.v1.SandboxService.CloseSession:output_type -> plimsoll.v1.CloseSessionResponse
-	33, // 34: plimsoll.v1.SandboxService.ListRecords:output_type -> plimsoll.v1.ListRecordsResponse
-	10, // 35: plimsoll.v1.SandboxService.ListFiles:output_type -> plimsoll.v1.ListFilesResponse
-	13, // 36: plimsoll.v1.SandboxService.ReadFile:output_type -> plimsoll.v1.ReadFileResponse
-	24, // [24:37] is the sub-list for method output_type
-	11, // [11:24] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	17, // 7: plimsoll.v1.DescribeResponse.simulators:type_name -> plimsoll.v1.Simulator
+	16, // 8: plimsoll.v1.Package.language:type_name -> plimsoll.v1.Language
+	18, // 9: plimsoll.v1.RunStreamResponse.chunk:type_name -> plimsoll.v1.Chunk
+	19, // 10: plimsoll.v1.RunStreamResponse.response:type_name -> plimsoll.v1.RunResponse
+	11, // 11: plimsoll.v1.ListFilesResponse.files:type_name -> plimsoll.v1.FileInfo
+	1,  // 12: plimsoll.v1.SandboxService.Describe:input_type -> plimsoll.v1.DescribeRequest
+	20, // 13: plimsoll.v1.SandboxService.Run:input_type -> plimsoll.v1.RunRequest
+	20, // 14: plimsoll.v1.SandboxService.RunStream:input_type -> plimsoll.v1.RunRequest
+	7,  // 15: plimsoll.v1.SandboxService.Interrupt:input_type -> plimsoll.v1.InterruptRequest
+	21, // 16: plimsoll.v1.SandboxService.OpenSession:input_type -> plimsoll.v1.OpenSessionRequest
+	22, // 17: plimsoll.v1.SandboxService.ForkSession:input_type -> plimsoll.v1.ForkSessionRequest
+	23, // 18: plimsoll.v1.SandboxService.GetSession:input_type -> plimsoll.v1.GetSessionRequest
+	24, // 19: plimsoll.v1.SandboxService.ListSessions:input_type -> plimsoll.v1.ListSessionsRequest
+	25, // 20: plimsoll.v1.SandboxService.GetCall:input_type -> plimsoll.v1.GetCallRequest
+	26, // 21: plimsoll.v1.SandboxService.CloseSession:input_type -> plimsoll.v1.CloseSessionRequest
+	27, // 22: plimsoll.v1.SandboxService.ListRecords:input_type -> plimsoll.v1.ListRecordsRequest
+	9,  // 23: plimsoll.v1.SandboxService.ListFiles:input_type -> plimsoll.v1.ListFilesRequest
+	12, // 24: plimsoll.v1.SandboxService.ReadFile:input_type -> plimsoll.v1.ReadFileRequest
+	2,  // 25: plimsoll.v1.SandboxService.Describe:output_type -> plimsoll.v1.DescribeResponse
+	19, // 26: plimsoll.v1.SandboxService.Run:output_type -> plimsoll.v1.RunResponse
+	6,  // 27: plimsoll.v1.SandboxService.RunStream:output_type -> plimsoll.v1.RunStreamResponse
+	8,  // 28: plimsoll.v1.SandboxService.Interrupt:output_type -> plimsoll.v1.InterruptResponse
+	28, // 29: plimsoll.v1.SandboxService.OpenSession:output_type -> plimsoll.v1.OpenSessionResponse
+	29, // 30: plimsoll.v1.SandboxService.ForkSession:output_type -> plimsoll.v1.ForkSessionResponse
+	30, // 31: plimsoll.v1.SandboxService.GetSession:output_type -> plimsoll.v1.GetSessionResponse
+	31, // 32: plimsoll.v1.SandboxService.ListSessions:output_type -> plimsoll.v1.ListSessionsResponse
+	32, // 33: plimsoll.v1.SandboxService.GetCall:output_type -> plimsoll.v1.GetCallResponse
+	33, // 34: plimsoll.v1.SandboxService.CloseSession:output_type -> plimsoll.v1.CloseSessionResponse
+	34, // 35: plimsoll.v1.SandboxService.ListRecords:output_type -> plimsoll.v1.ListRecordsResponse
+	10, // 36: plimsoll.v1.SandboxService.ListFiles:output_type -> plimsoll.v1.ListFilesResponse
+	13, // 37: plimsoll.v1.SandboxService.ReadFile:output_type -> plimsoll.v1.ReadFileResponse
+	25, // [25:38] is the sub-list for method output_type
+	12, // [12:25] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_service_proto_init() }

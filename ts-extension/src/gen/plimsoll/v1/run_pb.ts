@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file plimsoll/v1/run.proto.
  */
 export const file_plimsoll_v1_run: GenFile = /*@__PURE__*/
-  fileDesc("ChVwbGltc29sbC92MS9ydW4ucHJvdG8SC3BsaW1zb2xsLnYxIrICCgpSdW5SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEjEKEW1pbmltdW1faXNvbGF0aW9uGAIgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEhIKCnRpbWVvdXRfbXMYAyABKA0SEgoKc2Vzc2lvbl9pZBgEIAEoCRIgCgVmaWxlcxgFIAMoCzIRLnBsaW1zb2xsLnYxLkZpbGUSDgoGZ3JhbnRzGAYgAygJEiEKBGNvZGUYCiABKAsyES5wbGltc29sbC52MS5Db2RlSAASLgoLd3JpdGVfZmlsZXMYCyABKAsyFy5wbGltc29sbC52MS5Xcml0ZUZpbGVzSAASJwoHcHJvamVjdBgMIAEoCzIULnBsaW1zb2xsLnYxLlByb2plY3RIAEIJCgdwYXlsb2FkIj8KBENvZGUSJwoIbGFuZ3VhZ2UYASABKA4yFS5wbGltc29sbC52MS5MYW5ndWFnZRIOCgZzb3VyY2UYAiABKAkiKwoHUHJvamVjdBINCgVzdGVwcxgBIAMoCRIRCglhcnRpZmFjdHMYAiADKAkiDAoKV3JpdGVGaWxlcyIlCgRGaWxlEgwKBHBhdGgYASABKAkSDwoHY29udGVudBgCIAEoDCL0AQoLUnVuUmVzcG9uc2USEgoKcmVxdWVzdF9pZBgBIAEoCRIQCghwcm92aWRlchgCIAEoCRIpCglpc29sYXRpb24YAyABKA4yFi5wbGltc29sbC52MS5Jc29sYXRpb24SIwoGcmVzdWx0GAQgASgLMhMucGxpbXNvbGwudjEuUmVzdWx0EiEKBXN0YXRlGAUgASgLMhIucGxpbXNvbGwudjEuU3RhdGUSIwoGcmVjb3JkGAYgASgLMhMucGxpbXNvbGwudjEuUmVjb3JkEicKCGV2aWRlbmNlGAcgASgLMhUucGxpbXNvbGwudjEuRXZpZGVuY2UiKQoIRXZpZGVuY2USDgoGZGlnZXN0GAEgASgJEg0KBWZhY3RzGAIgAygJIsgDCgZSZXN1bHQSJQoHb3V0Y29tZRgBIAEoDjIULnBsaW1zb2xsLnYxLk91dGNvbWUSEQoJZXhpdF9jb2RlGAIgASgFEg0KBXZhbHVlGAMgASgJEiYKBWVycm9yGAQgASgLMhcucGxpbXNvbGwudjEuR3Vlc3RFcnJvchIjCgZzdGRvdXQYBSABKAsyEy5wbGltc29sbC52MS5PdXRwdXQSIwoGc3RkZXJyGAYgASgLMhMucGxpbXNvbGwudjEuT3V0cHV0EiYKCGRpc3BsYXlzGAcgAygLMhQucGxpbXNvbGwudjEuRGlzcGxheRISCgpzdGFydGVkX3VzGAggASgDEhMKC2R1cmF0aW9uX3VzGAkgASgDEicKCHN0cmVhbWVkGAogASgLMhUucGxpbXNvbGwudjEuU3RyZWFtZWQSIAoFc3RlcHMYCyADKAsyES5wbGltc29sbC52MS5TdGVwEigKCWFydGlmYWN0cxgMIAMoCzIVLnBsaW1zb2xsLnYxLkFydGlmYWN0EigKBWNhbGxzGA0gAygLMhkucGxpbXNvbGwudjEuQnJva2VyZWRDYWxsEhMKC2NhbGxzX3RvdGFsGA4gASgEIqwBCgxCcm9rZXJlZENhbGwSDQoFZ3JhbnQYASABKAkSDgoGbWV0aG9kGAIgASgJEgwKBHBhdGgYAyABKAkSDgoGc3RhdHVzGAQgASgNEg8KB3Byb2JsZW0YBSABKAkSDAoEc2VudBgGIAEoCBIPCgdjaGFuZ2VzGAcgASgIEhYKDnJlcXVlc3Rfc2hhMjU2GAggASgJEhcKD3Jlc3BvbnNlX3NoYTI1NhgJIAEoCSIZCgRTdGVwEhEKCWV4aXRfY29kZRgBIAEoBSI6CghBcnRpZmFjdBIMCgRwYXRoGAEgASgJEg8KB2NvbnRlbnQYAiABKAwSDwoHcHJvYmxlbRgDIAEoCSI6CgpHdWVzdEVycm9yEgwKBG5hbWUYASABKAkSDwoHbWVzc2FnZRgCIAEoCRINCgVzdGFjaxgDIAEoCSJJCgZPdXRwdXQSDAoEaGVhZBgBIAEoDBIMCgR0YWlsGAIgASgMEhMKC3RvdGFsX2J5dGVzGAMgASgEEg4KBnNoYTI1NhgEIAEoCSIqCgdEaXNwbGF5EhEKCW1pbWVfdHlwZRgBIAEoCRIMCgRkYXRhGAIgASgMIjgKCFN0cmVhbWVkEhUKDXN0ZG91dF9zaGEyNTYYASABKAkSFQoNc3RkZXJyX3NoYTI1NhgCIAEoCSI6CgVDaHVuaxIjCgZzdHJlYW0YASABKA4yEy5wbGltc29sbC52MS5TdHJlYW0SDAoEZGF0YRgCIAEoDCJiCgVTdGF0ZRIZChFmcmVzaF9pbnRlcnByZXRlchgBIAEoCBISCgpzdGF0ZV9rZXB0GAIgASgIEhUKDWZpbGVzX3BlcnNpc3QYAyABKAgSEwoLcm9sbGVkX2JhY2sYBCABKAgqfgoJSXNvbGF0aW9uEhkKFUlTT0xBVElPTl9VTlNQRUNJRklFRBAAEhUKEUlTT0xBVElPTl9QUk9DRVNTEAESFwoTSVNPTEFUSU9OX0NPTlRBSU5FUhACEhQKEElTT0xBVElPTl9LRVJORUwQAxIQCgxJU09MQVRJT05fVk0QBCprCghMYW5ndWFnZRIYChRMQU5HVUFHRV9VTlNQRUNJRklFRBAAEhcKE0xBTkdVQUdFX0pBVkFTQ1JJUFQQARIXChNMQU5HVUFHRV9UWVBFU0NSSVBUEAISEwoPTEFOR1VBR0VfUFlUSE9OEAMqoAEKB091dGNvbWUSFwoTT1VUQ09NRV9VTlNQRUNJRklFRBAAEg4KCk9VVENPTUVfT0sQARIRCg1PVVRDT01FX0VSUk9SEAISEwoPT1VUQ09NRV9USU1FT1VUEAMSGQoVT1VUQ09NRV9PVVRfT0ZfTUVNT1JZEAQSFwoTT1VUQ09NRV9JTlRFUlJVUFRFRBAFEhAKDE9VVENPTUVfTE9TVBAGKkYKBlN0cmVhbRIWChJTVFJFQU1fVU5TUEVDSUZJRUQQABIRCg1TVFJFQU1fU1RET1VUEAESEQoNU1RSRUFNX1NUREVSUhACQkFaP2dpdGh1Yi5jb20vcGxpbXNvbGwtc2FuZGJveC9wbGltc29sbC9nZW4vcGxpbXNvbGwvdjE7cGxpbXNvbGx2MWIGcHJvdG8z", [file_plimsoll_v1_record]);
+  fileDesc("ChVwbGltc29sbC92MS9ydW4ucHJvdG8SC3BsaW1zb2xsLnYxIooDCgpSdW5SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEjEKEW1pbmltdW1faXNvbGF0aW9uGAIgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEhIKCnRpbWVvdXRfbXMYAyABKA0SEgoKc2Vzc2lvbl9pZBgEIAEoCRIgCgVmaWxlcxgFIAMoCzIRLnBsaW1zb2xsLnYxLkZpbGUSDgoGZ3JhbnRzGAYgAygJEjEKDWRldGVybWluaXN0aWMYByABKAsyGi5wbGltc29sbC52MS5EZXRlcm1pbmlzdGljEiEKBGNvZGUYCiABKAsyES5wbGltc29sbC52MS5Db2RlSAASLgoLd3JpdGVfZmlsZXMYCyABKAsyFy5wbGltc29sbC52MS5Xcml0ZUZpbGVzSAASJwoHcHJvamVjdBgMIAEoCzIULnBsaW1zb2xsLnYxLlByb2plY3RIABIjCgV0cmlhbBgNIAEoCzISLnBsaW1zb2xsLnYxLlRyaWFsSABCCQoHcGF5bG9hZCI/CgRDb2RlEicKCGxhbmd1YWdlGAEgASgOMhUucGxpbXNvbGwudjEuTGFuZ3VhZ2USDgoGc291cmNlGAIgASgJIisKB1Byb2plY3QSDQoFc3RlcHMYASADKAkSEQoJYXJ0aWZhY3RzGAIgAygJIi8KDURldGVybWluaXN0aWMSDAoEc2VlZBgBIAEoBBIQCghjbG9ja19tcxgCIAEoAyKGAQoFVHJpYWwSEQoJc2ltdWxhdG9yGAEgASgJEiUKCmNvbnRyb2xsZXIYAiABKAsyES5wbGltc29sbC52MS5Db2RlEigKCXNjZW5hcmlvcxgDIAMoCzIVLnBsaW1zb2xsLnYxLlNjZW5hcmlvEhkKEWFuc3dlcl90aW1lb3V0X21zGAQgASgNIngKCFNjZW5hcmlvEjkKCnBhcmFtZXRlcnMYASADKAsyJS5wbGltc29sbC52MS5TY2VuYXJpby5QYXJhbWV0ZXJzRW50cnkaMQoPUGFyYW1ldGVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoAToCOAEiggEKCVNpbXVsYXRvchIMCgRuYW1lGAEgASgJEg4KBnNoYTI1NhgCIAEoCRISCgpwYXJhbWV0ZXJzGAMgAygJEg0KBXN0YXRlGAQgAygJEhMKC29ic2VydmF0aW9uGAUgAygJEg4KBmFjdGlvbhgGIAMoCRIPCgd0aWNrX3VzGAcgASgDImAKC1RyaWFsUmVzdWx0EikKCXNpbXVsYXRvchgBIAEoCzIWLnBsaW1zb2xsLnYxLlNpbXVsYXRvchImCghlcGlzb2RlcxgCIAMoCzIULnBsaW1zb2xsLnYxLkVwaXNvZGUicgoHRXBpc29kZRIjCgZlbmRpbmcYASABKA4yEy5wbGltc29sbC52MS5FbmRpbmcSDQoFdGlja3MYAiABKA0SDQoFc2NvcmUYAyABKAESEwoLZmluZ2VycHJpbnQYBCABKAkSDwoHcHJvYmxlbRgFIAEoCSIMCgpXcml0ZUZpbGVzIiUKBEZpbGUSDAoEcGF0aBgBIAEoCRIPCgdjb250ZW50GAIgASgMIvQBCgtSdW5SZXNwb25zZRISCgpyZXF1ZXN0X2lkGAEgASgJEhAKCHByb3ZpZGVyGAIgASgJEikKCWlzb2xhdGlvbhgDIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIjCgZyZXN1bHQYBCABKAsyEy5wbGltc29sbC52MS5SZXN1bHQSIQoFc3RhdGUYBSABKAsyEi5wbGltc29sbC52MS5TdGF0ZRIjCgZyZWNvcmQYBiABKAsyEy5wbGltc29sbC52MS5SZWNvcmQSJwoIZXZpZGVuY2UYByABKAsyFS5wbGltc29sbC52MS5FdmlkZW5jZSIpCghFdmlkZW5jZRIOCgZkaWdlc3QYASABKAkSDQoFZmFjdHMYAiADKAki8QMKBlJlc3VsdBIlCgdvdXRjb21lGAEgASgOMhQucGxpbXNvbGwudjEuT3V0Y29tZRIRCglleGl0X2NvZGUYAiABKAUSDQoFdmFsdWUYAyABKAkSJgoFZXJyb3IYBCABKAsyFy5wbGltc29sbC52MS5HdWVzdEVycm9yEiMKBnN0ZG91dBgFIAEoCzITLnBsaW1zb2xsLnYxLk91dHB1dBIjCgZzdGRlcnIYBiABKAsyEy5wbGltc29sbC52MS5PdXRwdXQSJgoIZGlzcGxheXMYByADKAsyFC5wbGltc29sbC52MS5EaXNwbGF5EhIKCnN0YXJ0ZWRfdXMYCCABKAMSEwoLZHVyYXRpb25fdXMYCSABKAMSJwoIc3RyZWFtZWQYCiABKAsyFS5wbGltc29sbC52MS5TdHJlYW1lZBIgCgVzdGVwcxgLIAMoCzIRLnBsaW1zb2xsLnYxLlN0ZXASKAoJYXJ0aWZhY3RzGAwgAygLMhUucGxpbXNvbGwudjEuQXJ0aWZhY3QSKAoFY2FsbHMYDSADKAsyGS5wbGltc29sbC52MS5Ccm9rZXJlZENhbGwSEwoLY2FsbHNfdG90YWwYDiABKAQSJwoFdHJpYWwYDyABKAsyGC5wbGltc29sbC52MS5UcmlhbFJlc3VsdCKsAQoMQnJva2VyZWRDYWxsEg0KBWdyYW50GAEgASgJEg4KBm1ldGhvZBgCIAEoCRIMCgRwYXRoGAMgASgJEg4KBnN0YXR1cxgEIAEoDRIPCgdwcm9ibGVtGAUgASgJEgwKBHNlbnQYBiABKAgSDwoHY2hhbmdlcxgHIAEoCBIWCg5yZXF1ZXN0X3NoYTI1NhgIIAEoCRIXCg9yZXNwb25zZV9zaGEyNTYYCSABKAkiGQoEU3RlcBIRCglleGl0X2NvZGUYASABKAUiOgoIQXJ0aWZhY3QSDAoEcGF0aBgBIAEoCRIPCgdjb250ZW50GAIgASgMEg8KB3Byb2JsZW0YAyABKAkiOgoKR3Vlc3RFcnJvchIMCgRuYW1lGAEgASgJEg8KB21lc3NhZ2UYAiABKAkSDQoFc3RhY2sYAyABKAkiSQoGT3V0cHV0EgwKBGhlYWQYASABKAwSDAoEdGFpbBgCIAEoDBITCgt0b3RhbF9ieXRlcxgDIAEoBBIOCgZzaGEyNTYYBCABKAkiKgoHRGlzcGxheRIRCgltaW1lX3R5cGUYASABKAkSDAoEZGF0YRgCIAEoDCI4CghTdHJlYW1lZBIVCg1zdGRvdXRfc2hhMjU2GAEgASgJEhUKDXN0ZGVycl9zaGEyNTYYAiABKAkiOgoFQ2h1bmsSIwoGc3RyZWFtGAEgASgOMhMucGxpbXNvbGwudjEuU3RyZWFtEgwKBGRhdGEYAiABKAwiYgoFU3RhdGUSGQoRZnJlc2hfaW50ZXJwcmV0ZXIYASABKAgSEgoKc3RhdGVfa2VwdBgCIAEoCBIVCg1maWxlc19wZXJzaXN0GAMgASgIEhMKC3JvbGxlZF9iYWNrGAQgASgIKn4KCUlzb2xhdGlvbhIZChVJU09MQVRJT05fVU5TUEVDSUZJRUQQABIVChFJU09MQVRJT05fUFJPQ0VTUxABEhcKE0lTT0xBVElPTl9DT05UQUlORVIQAhIUChBJU09MQVRJT05fS0VSTkVMEAMSEAoMSVNPTEFUSU9OX1ZNEAQqawoITGFuZ3VhZ2USGAoUTEFOR1VBR0VfVU5TUEVDSUZJRUQQABIXChNMQU5HVUFHRV9KQVZBU0NSSVBUEAESFwoTTEFOR1VBR0VfVFlQRVNDUklQVBACEhMKD0xBTkdVQUdFX1BZVEhPThADKqABCgdPdXRjb21lEhcKE09VVENPTUVfVU5TUEVDSUZJRUQQABIOCgpPVVRDT01FX09LEAESEQoNT1VUQ09NRV9FUlJPUhACEhMKD09VVENPTUVfVElNRU9VVBADEhkKFU9VVENPTUVfT1VUX09GX01FTU9SWRAEEhcKE09VVENPTUVfSU5URVJSVVBURUQQBRIQCgxPVVRDT01FX0xPU1QQBipGCgZTdHJlYW0SFgoSU1RSRUFNX1VOU1BFQ0lGSUVEEAASEQoNU1RSRUFNX1NURE9VVBABEhEKDVNUUkVBTV9TVERFUlIQAipdCgZFbmRpbmcSFgoSRU5ESU5HX1VOU1BFQ0lGSUVEEAASFAoQRU5ESU5HX0NPTVBMRVRFRBABEhEKDUVORElOR19GQUlMRUQQAhISCg5FTkRJTkdfRkFVTFRFRBADQkFaP2dpdGh1Yi5jb20vcGxpbXNvbGwtc2FuZGJveC9wbGltc29sbC9nZW4vcGxpbXNvbGwvdjE7cGxpbXNvbGx2MWIGcHJvdG8z", [file_plimsoll_v1_record]);
 
 /**
  * @generated from message plimsoll.v1.RunRequest
@@ -61,6 +61,13 @@ export type RunRequest = Message<"plimsoll.v1.RunRequest"> & {
   grants: string[];
 
   /**
+   * Fixes a cell's clock and randomness. Only some providers can.
+   *
+   * @generated from field: plimsoll.v1.Deterministic deterministic = 7;
+   */
+  deterministic?: Deterministic | undefined;
+
+  /**
    * @generated from oneof plimsoll.v1.RunRequest.payload
    */
   payload: {
@@ -81,6 +88,12 @@ export type RunRequest = Message<"plimsoll.v1.RunRequest"> & {
      */
     value: Project;
     case: "project";
+  } | {
+    /**
+     * @generated from field: plimsoll.v1.Trial trial = 13;
+     */
+    value: Trial;
+    case: "trial";
   } | { case: undefined; value?: undefined };
 };
 
@@ -145,6 +158,212 @@ export const ProjectSchema: GenMessage<Project> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_run, 2);
 
 /**
+ * @generated from message plimsoll.v1.Deterministic
+ */
+export type Deterministic = Message<"plimsoll.v1.Deterministic"> & {
+  /**
+   * @generated from field: uint64 seed = 1;
+   */
+  seed: bigint;
+
+  /**
+   * Where the cell's clock starts, in milliseconds since the Unix epoch.
+   *
+   * @generated from field: int64 clock_ms = 2;
+   */
+  clockMs: bigint;
+};
+
+/**
+ * Describes the message plimsoll.v1.Deterministic.
+ * Use `create(DeterministicSchema)` to create a new message.
+ */
+export const DeterministicSchema: GenMessage<Deterministic> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_run, 3);
+
+/**
+ * Trial runs a controller against a simulator, once for each scenario, in a fresh sandbox.
+ *
+ * @generated from message plimsoll.v1.Trial
+ */
+export type Trial = Message<"plimsoll.v1.Trial"> & {
+  /**
+   * The name of one that Describe lists.
+   *
+   * @generated from field: string simulator = 1;
+   */
+  simulator: string;
+
+  /**
+   * It defines a function named control.
+   *
+   * @generated from field: plimsoll.v1.Code controller = 2;
+   */
+  controller?: Code | undefined;
+
+  /**
+   * @generated from field: repeated plimsoll.v1.Scenario scenarios = 3;
+   */
+  scenarios: Scenario[];
+
+  /**
+   * The time limit for each answer. Zero means a second.
+   *
+   * @generated from field: uint32 answer_timeout_ms = 4;
+   */
+  answerTimeoutMs: number;
+};
+
+/**
+ * Describes the message plimsoll.v1.Trial.
+ * Use `create(TrialSchema)` to create a new message.
+ */
+export const TrialSchema: GenMessage<Trial> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_run, 4);
+
+/**
+ * Scenario sets some of a simulator's parameters. The rest keep their defaults.
+ *
+ * @generated from message plimsoll.v1.Scenario
+ */
+export type Scenario = Message<"plimsoll.v1.Scenario"> & {
+  /**
+   * @generated from field: map<string, double> parameters = 1;
+   */
+  parameters: { [key: string]: number };
+};
+
+/**
+ * Describes the message plimsoll.v1.Scenario.
+ * Use `create(ScenarioSchema)` to create a new message.
+ */
+export const ScenarioSchema: GenMessage<Scenario> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_run, 5);
+
+/**
+ * @generated from message plimsoll.v1.Simulator
+ */
+export type Simulator = Message<"plimsoll.v1.Simulator"> & {
+  /**
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * The hash of its WebAssembly module.
+   *
+   * @generated from field: string sha256 = 2;
+   */
+  sha256: string;
+
+  /**
+   * @generated from field: repeated string parameters = 3;
+   */
+  parameters: string[];
+
+  /**
+   * What is recorded, what the controller is shown, and what it answers.
+   *
+   * @generated from field: repeated string state = 4;
+   */
+  state: string[];
+
+  /**
+   * @generated from field: repeated string observation = 5;
+   */
+  observation: string[];
+
+  /**
+   * @generated from field: repeated string action = 6;
+   */
+  action: string[];
+
+  /**
+   * The simulated time between two answers.
+   *
+   * @generated from field: int64 tick_us = 7;
+   */
+  tickUs: bigint;
+};
+
+/**
+ * Describes the message plimsoll.v1.Simulator.
+ * Use `create(SimulatorSchema)` to create a new message.
+ */
+export const SimulatorSchema: GenMessage<Simulator> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_run, 6);
+
+/**
+ * TrialResult's episodes are in the order of the scenarios, and stop short if the call did.
+ * The artifact of the same index is an episode's trajectory.
+ *
+ * @generated from message plimsoll.v1.TrialResult
+ */
+export type TrialResult = Message<"plimsoll.v1.TrialResult"> & {
+  /**
+   * @generated from field: plimsoll.v1.Simulator simulator = 1;
+   */
+  simulator?: Simulator | undefined;
+
+  /**
+   * @generated from field: repeated plimsoll.v1.Episode episodes = 2;
+   */
+  episodes: Episode[];
+};
+
+/**
+ * Describes the message plimsoll.v1.TrialResult.
+ * Use `create(TrialResultSchema)` to create a new message.
+ */
+export const TrialResultSchema: GenMessage<TrialResult> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_run, 7);
+
+/**
+ * @generated from message plimsoll.v1.Episode
+ */
+export type Episode = Message<"plimsoll.v1.Episode"> & {
+  /**
+   * @generated from field: plimsoll.v1.Ending ending = 1;
+   */
+  ending: Ending;
+
+  /**
+   * How many answers the simulator took.
+   *
+   * @generated from field: uint32 ticks = 2;
+   */
+  ticks: number;
+
+  /**
+   * The simulator's. Higher is better.
+   *
+   * @generated from field: double score = 3;
+   */
+  score: number;
+
+  /**
+   * The hash of the trajectory.
+   *
+   * @generated from field: string fingerprint = 4;
+   */
+  fingerprint: string;
+
+  /**
+   * How the controller was at fault. It can choose some of this text.
+   *
+   * @generated from field: string problem = 5;
+   */
+  problem: string;
+};
+
+/**
+ * Describes the message plimsoll.v1.Episode.
+ * Use `create(EpisodeSchema)` to create a new message.
+ */
+export const EpisodeSchema: GenMessage<Episode> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_run, 8);
+
+/**
  * WriteFiles runs nothing: the call only puts its files into a session.
  *
  * @generated from message plimsoll.v1.WriteFiles
@@ -157,7 +376,7 @@ export type WriteFiles = Message<"plimsoll.v1.WriteFiles"> & {
  * Use `create(WriteFilesSchema)` to create a new message.
  */
 export const WriteFilesSchema: GenMessage<WriteFiles> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 3);
+  messageDesc(file_plimsoll_v1_run, 9);
 
 /**
  * @generated from message plimsoll.v1.File
@@ -181,7 +400,7 @@ export type File = Message<"plimsoll.v1.File"> & {
  * Use `create(FileSchema)` to create a new message.
  */
 export const FileSchema: GenMessage<File> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 4);
+  messageDesc(file_plimsoll_v1_run, 10);
 
 /**
  * @generated from message plimsoll.v1.RunResponse
@@ -228,7 +447,7 @@ export type RunResponse = Message<"plimsoll.v1.RunResponse"> & {
  * Use `create(RunResponseSchema)` to create a new message.
  */
 export const RunResponseSchema: GenMessage<RunResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 5);
+  messageDesc(file_plimsoll_v1_run, 11);
 
 /**
  * Evidence is what a tier rests on.
@@ -256,7 +475,7 @@ export type Evidence = Message<"plimsoll.v1.Evidence"> & {
  * Use `create(EvidenceSchema)` to create a new message.
  */
 export const EvidenceSchema: GenMessage<Evidence> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 6);
+  messageDesc(file_plimsoll_v1_run, 12);
 
 /**
  * @generated from message plimsoll.v1.Result
@@ -345,6 +564,11 @@ export type Result = Message<"plimsoll.v1.Result"> & {
    * @generated from field: uint64 calls_total = 14;
    */
   callsTotal: bigint;
+
+  /**
+   * @generated from field: plimsoll.v1.TrialResult trial = 15;
+   */
+  trial?: TrialResult | undefined;
 };
 
 /**
@@ -352,7 +576,7 @@ export type Result = Message<"plimsoll.v1.Result"> & {
  * Use `create(ResultSchema)` to create a new message.
  */
 export const ResultSchema: GenMessage<Result> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 7);
+  messageDesc(file_plimsoll_v1_run, 13);
 
 /**
  * BrokeredCall is one API call, without its bodies.
@@ -425,7 +649,7 @@ export type BrokeredCall = Message<"plimsoll.v1.BrokeredCall"> & {
  * Use `create(BrokeredCallSchema)` to create a new message.
  */
 export const BrokeredCallSchema: GenMessage<BrokeredCall> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 8);
+  messageDesc(file_plimsoll_v1_run, 14);
 
 /**
  * @generated from message plimsoll.v1.Step
@@ -442,7 +666,7 @@ export type Step = Message<"plimsoll.v1.Step"> & {
  * Use `create(StepSchema)` to create a new message.
  */
 export const StepSchema: GenMessage<Step> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 9);
+  messageDesc(file_plimsoll_v1_run, 15);
 
 /**
  * @generated from message plimsoll.v1.Artifact
@@ -471,7 +695,7 @@ export type Artifact = Message<"plimsoll.v1.Artifact"> & {
  * Use `create(ArtifactSchema)` to create a new message.
  */
 export const ArtifactSchema: GenMessage<Artifact> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 10);
+  messageDesc(file_plimsoll_v1_run, 16);
 
 /**
  * @generated from message plimsoll.v1.GuestError
@@ -498,7 +722,7 @@ export type GuestError = Message<"plimsoll.v1.GuestError"> & {
  * Use `create(GuestErrorSchema)` to create a new message.
  */
 export const GuestErrorSchema: GenMessage<GuestError> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 11);
+  messageDesc(file_plimsoll_v1_run, 17);
 
 /**
  * Output is one stream. A stream within the limit is all in head.
@@ -534,7 +758,7 @@ export type Output = Message<"plimsoll.v1.Output"> & {
  * Use `create(OutputSchema)` to create a new message.
  */
 export const OutputSchema: GenMessage<Output> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 12);
+  messageDesc(file_plimsoll_v1_run, 18);
 
 /**
  * @generated from message plimsoll.v1.Display
@@ -556,7 +780,7 @@ export type Display = Message<"plimsoll.v1.Display"> & {
  * Use `create(DisplaySchema)` to create a new message.
  */
 export const DisplaySchema: GenMessage<Display> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 13);
+  messageDesc(file_plimsoll_v1_run, 19);
 
 /**
  * Streamed has the hashes of the beginnings of the streams that were sent as chunks.
@@ -580,7 +804,7 @@ export type Streamed = Message<"plimsoll.v1.Streamed"> & {
  * Use `create(StreamedSchema)` to create a new message.
  */
 export const StreamedSchema: GenMessage<Streamed> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 14);
+  messageDesc(file_plimsoll_v1_run, 20);
 
 /**
  * Chunk is a piece of live output. It may end in the middle of a character.
@@ -604,7 +828,7 @@ export type Chunk = Message<"plimsoll.v1.Chunk"> & {
  * Use `create(ChunkSchema)` to create a new message.
  */
 export const ChunkSchema: GenMessage<Chunk> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 15);
+  messageDesc(file_plimsoll_v1_run, 21);
 
 /**
  * @generated from message plimsoll.v1.State
@@ -644,7 +868,7 @@ export type State = Message<"plimsoll.v1.State"> & {
  * Use `create(StateSchema)` to create a new message.
  */
 export const StateSchema: GenMessage<State> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 16);
+  messageDesc(file_plimsoll_v1_run, 22);
 
 /**
  * Isolation is the strength of the wall around the code. Greater is stronger.
@@ -788,4 +1012,41 @@ export enum Stream {
  */
 export const StreamSchema: GenEnum<Stream> = /*@__PURE__*/
   enumDesc(file_plimsoll_v1_run, 3);
+
+/**
+ * @generated from enum plimsoll.v1.Ending
+ */
+export enum Ending {
+  /**
+   * @generated from enum value: ENDING_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * It ran for all of its ticks.
+   *
+   * @generated from enum value: ENDING_COMPLETED = 1;
+   */
+  COMPLETED = 1,
+
+  /**
+   * The simulator ended it early.
+   *
+   * @generated from enum value: ENDING_FAILED = 2;
+   */
+  FAILED = 2,
+
+  /**
+   * The controller threw, stalled, or gave what is no action.
+   *
+   * @generated from enum value: ENDING_FAULTED = 3;
+   */
+  FAULTED = 3,
+}
+
+/**
+ * Describes the enum plimsoll.v1.Ending.
+ */
+export const EndingSchema: GenEnum<Ending> = /*@__PURE__*/
+  enumDesc(file_plimsoll_v1_run, 4);
 
