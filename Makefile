@@ -2,6 +2,11 @@ ENGINE := internal/quickjs/engine/embedded/quickjs.wasm
 NODE_MODULES := ts-extension/node_modules/.package-lock.json
 NPM := npm --prefix ts-extension
 NPM_BIN := ts-extension/node_modules/.bin
+SDK_TARBALL := starter/vendor/plimsoll-sandbox-sdk.tgz
+STARTER_MODULES := starter/node_modules/.package-lock.json
+AI7_MODULES := ts-extension/compat/ai7/node_modules/.package-lock.json
+# The program for test-ai7: Node 24 or later.
+NODE24 ?= $(firstword $(wildcard .tools/node24/bin/node) node)
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 RUFF ?= ruff
 MYPY ?= mypy
@@ -11,6 +16,13 @@ IMAGE ?= plimsoll/sandbox
 
 .PHONY: build demo test test-go test-ts lint generate check-generated fuzz bench clean
 .PHONY: docker-images test-engine stop-test-engine
+.PHONY: test-package test-ai7 copy-starter starter-lock
+
+demo test-package test-ai7: export PLIMSOLLD_BIN := $(CURDIR)/bin/plimsolld
+# A folder with the oldest Node that the package supports, if PATH has a newer one.
+ifdef NODE20_DIR
+demo test-ts test-package: export PATH := $(NODE20_DIR):$(PATH)
+endif
 
 ## build: the programs, with the engine embedded, in bin/
 build: $(ENGINE)
@@ -27,12 +39,20 @@ test-engine:
 stop-test-engine:
 	@docker/test-engine.sh stop
 
-## demo: start a daemon and drive executeCode
-demo: build $(NODE_MODULES)
-	$(NPM) run --silent demo
+## demo: the starter's agent on a real daemon, with a scripted model
+demo: build $(STARTER_MODULES)
+	@npm --prefix starter run --silent demo
+
+## copy-starter: the starter and the packed package, in the new folder TO
+copy-starter: $(SDK_TARBALL)
+	@node ts-extension/scripts/copy-starter.js "$(TO)"
+
+## starter-lock: the starter's lock file, after a change to its dependencies or the package's
+starter-lock: $(SDK_TARBALL)
+	node ts-extension/scripts/starter-lock.js
 
 ## test: every test that this machine can run
-test: test-go test-ts
+test: test-go test-ts test-package test-ai7
 ifeq ($(DOCKER_HOST),)
 	@echo
 	@echo 'SKIPPED: the Docker and gVisor suites, because DOCKER_HOST is not set.'
@@ -45,13 +65,27 @@ test-go: build $(NODE_MODULES) internal/openapi/testdata/node_modules/.package-l
 test-ts: build $(NODE_MODULES)
 	$(NPM) test
 
+## test-package: the package as users install it, and a copy of the starter
+test-package: build $(SDK_TARBALL)
+	node --test --test-reporter=spec ts-extension/scripts/package.test.js
+
+## test-ai7: the AI SDK and Trigger.dev tests, with ai 7 on Node 24
+test-ai7: build $(NODE_MODULES)
+	@if $(NODE24) -e 'process.exit(parseInt(process.versions.node) < 24 ? 1 : 0)'; then \
+		$(MAKE) -s $(AI7_MODULES) && $(NODE24) ts-extension/scripts/ai7.js; \
+	else \
+		echo 'SKIPPED: the tests with ai 7, because they need Node 24. Put it on PATH, or set NODE24 to the program.'; \
+		test -z "$$CI"; \
+	fi
+
 ## lint: the linters and type checkers
-lint: $(ENGINE) $(NODE_MODULES)
+lint: $(ENGINE) $(NODE_MODULES) $(STARTER_MODULES)
 	$(GOLANGCI_LINT) run
 	$(NPM_BIN)/buf lint
 	$(NPM_BIN)/buf format --diff --exit-code
 	$(NPM) run --silent lint
 	$(NPM) run --silent typecheck
+	npm --prefix starter run --silent typecheck
 	$(NPM_BIN)/tsc -p guest/wasm
 	$(NPM_BIN)/tsc -p guest/node
 	$(RUFF) check --no-cache guest/python
@@ -61,14 +95,15 @@ lint: $(ENGINE) $(NODE_MODULES)
 	GOOS=darwin go build ./...
 	GOOS=windows go build ./...
 
-## generate: the code from proto/, and docs/settings.md
+## generate: the code from proto/, docs/settings.md and the root's package.json
 generate: $(NODE_MODULES)
 	$(NPM_BIN)/buf generate
 	go run ./internal/tools/settingsdoc > docs/settings.md
+	node ts-extension/scripts/root-manifest.js > package.json
 
 check-generated: generate
 	go mod tidy -diff
-	@changed=$$(git status --porcelain -- gen ts-extension/src/gen docs/settings.md); \
+	@changed=$$(git status --porcelain -- gen ts-extension/src/gen docs/settings.md package.json); \
 	test -z "$$changed" || { echo "run make generate and commit:"; echo "$$changed"; exit 1; }
 
 ## fuzz: each fuzz target for FUZZ_TIME
@@ -83,12 +118,20 @@ bench: build bench/peers/node_modules/.package-lock.json
 	go run -tags embedengine ./bench $(BENCH)
 
 clean:
-	rm -rf bin ts-extension/dist $(dir $(ENGINE))
+	rm -rf bin ts-extension/dist ts-extension/compat/*/copy $(dir $(SDK_TARBALL)) $(dir $(ENGINE))
 
 $(ENGINE): internal/quickjs/engine/engine.go
 	@echo "fetching the QuickJS engine with npm, unless it is in your cache"
 	@mkdir -p $(@D)
 	@engine=$$(go run ./internal/tools/engine) && cp "$$engine" $@
+
+$(SDK_TARBALL): $(NODE_MODULES) $(shell find ts-extension/src) LICENSE \
+		$(addprefix ts-extension/,package.json README.md tsconfig.build.json)
+	@mkdir -p $(@D)
+	cd ts-extension && npm pack --loglevel=warn --pack-destination ../$(@D)
+	@mv $(@D)/plimsoll-sandbox-sdk-*.tgz $@
+
+$(STARTER_MODULES): $(SDK_TARBALL)
 
 %/node_modules/.package-lock.json: %/package-lock.json
 	npm --prefix $* ci --ignore-scripts --no-audit --no-fund

@@ -1,0 +1,13 @@
+import type { Isolation } from "@plimsoll-sandbox/sdk";
+import { type ChatSandbox, chatSandbox } from "@plimsoll-sandbox/sdk/trigger";
+import { floor } from "./floor.js";
+import { verifiedUser } from "./identity.js";
+
+const byFloor: Partial<Record<Isolation, ChatSandbox>> = {};
+
+/** Made on first use, because the floor depends on an environment that only a running task knows. */
+export function sandbox(): ChatSandbox {
+  const minimumIsolation = floor();
+  byFloor[minimumIsolation] ??= chatSandbox({ user: verifiedUser, minimumIsolation });
+  return byFloor[minimumIsolation];
+}

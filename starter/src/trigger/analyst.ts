@@ -1,0 +1,33 @@
+import { attachmentsOf } from "@plimsoll-sandbox/sdk/trigger";
+import { chat } from "@trigger.dev/sdk/ai";
+import { stepCountIs } from "ai";
+import { verifiedUser } from "../identity.js";
+import { model } from "../model.js";
+import { withoutFiles } from "../prompt.js";
+import { sandbox } from "../sandbox.js";
+
+const system = `You are a data analyst. Work out every figure with executeCode, and never guess one.
+The user's attachments are in the sandbox's work directory. Look at a file before you rely on its shape.
+Load data once and keep it in variables. Answer briefly, and say how you got the answer.`;
+
+export const analyst = chat.agent({
+  id: "analyst",
+  tools: (event) => sandbox().tools(event),
+
+  async onTurnStart(event) {
+    verifiedUser(event); // The sandbox checks too. This keeps a stranger from spending the model's tokens.
+    sandbox().warm(event);
+    const message = event.uiMessages.at(-1);
+    if (message?.role === "user") await sandbox().attach(event, await attachmentsOf(message));
+  },
+
+  run: async ({ messages, tools, signal, streamText }) =>
+    streamText({
+      model: model(),
+      system,
+      messages: withoutFiles(messages),
+      tools,
+      abortSignal: signal,
+      stopWhen: stepCountIs(15),
+    }),
+});

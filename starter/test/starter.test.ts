@@ -1,0 +1,125 @@
+import "@trigger.dev/sdk/ai/test";
+
+import { Plimsoll } from "@plimsoll-sandbox/sdk";
+import { resourceCatalog } from "@trigger.dev/core/v3";
+import { type MockChatAgentOptions, type MockTaskContextOptions, runInMockTaskContext } from "@trigger.dev/sdk/ai/test";
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { floor } from "../src/floor.js";
+import { signChat, verifiedUser } from "../src/identity.js";
+import { checkSandbox } from "../src/trigger/check-sandbox.js";
+import { production, startChat } from "./support/chat.js";
+import { Daemon } from "./support/daemon.js";
+
+const daemon = new Daemon();
+beforeAll(() => daemon.start());
+afterAll(() => daemon.stop());
+beforeEach(() => void vi.stubEnv("ANALYST_MIN_ISOLATION", "process"));
+
+describe("the analyst", () => {
+  function open(options: MockChatAgentOptions = {}) {
+    const chatId = crypto.randomUUID();
+    const run = startChat({ chatId, clientData: signChat(chatId, "ann"), ...options });
+    onTestFinished(run.close);
+    return run;
+  }
+
+  test("reads an attachment, and keeps its variables across a crash of the daemon", async () => {
+    const { ask, model } = open();
+    const first = await ask({
+      text: "How many?",
+      files: { "n.csv": "6006\n7007" },
+      code: 'import fs from "node:fs"; const rows = fs.readFileSync("n.csv", "utf8").split("\\n"); rows.length',
+    });
+    expect(first.answer).toBe("The answer is 2.");
+    expect(model.doStreamCalls[0]?.prompt.at(-1)?.content).toMatchObject([
+      { type: "text", text: "How many?" },
+      { type: "text", text: '[Attached: "n.csv"]' },
+    ]);
+
+    await daemon.crashAndRestart();
+    const second = await ask({ text: "And the gap?", code: "rows[1] - rows[0]" });
+    expect(second.output).toMatchObject({ value: "1001", freshInterpreter: false });
+  });
+
+  test("gives an unverified user neither the model nor a session", async () => {
+    const { ask, model } = open({ clientData: { userId: "bob", signature: "made up" } });
+    expect((await ask({ text: "Hello", code: "1" })).error).toContain("not verified");
+    expect(model.doStreamCalls).toEqual([]);
+    expect(await new Plimsoll().sessions({ user: "bob" })).toEqual([]);
+  });
+
+  test("runs nothing on a wasm daemon in production", async () => {
+    const { output, error } = await open({ taskContext: production }).ask({ text: "Hello", code: "1" });
+    expect(output).toBeUndefined();
+    expect(error).toMatch(/^Nothing ran: .*kernel/);
+  });
+});
+
+describe("check-sandbox", () => {
+  const run = (options?: MockTaskContextOptions) =>
+    runInMockTaskContext(
+      ({ ctx }) =>
+        resourceCatalog.getTask(checkSandbox.id)?.fns.run(undefined, { ctx, signal: new AbortController().signal }),
+      options,
+    );
+
+  test("proves that two cells share an interpreter, and leaves no session behind", async () => {
+    const before = await new Plimsoll().sessions();
+    const receipt = expect.stringMatching(/^[\da-f]{64}$/);
+    expect(await run()).toEqual({ sharedInterpreter: true, isolation: "process", receipts: [receipt, receipt] });
+    expect(await new Plimsoll().sessions()).toHaveLength(before.length);
+  });
+
+  test("fails if the daemon is below the floor", async () => {
+    await expect(run(production)).rejects.toMatchObject({ nothingRan: true, reason: "isolation" });
+  });
+});
+
+describe("the floor", () => {
+  test.each([
+    ["DEVELOPMENT", undefined, "kernel"],
+    ["DEVELOPMENT", "process", "process"],
+    ["STAGING", "container", "container"],
+    ["PRODUCTION", "container", "kernel"],
+    ["PRODUCTION", "vm", "vm"],
+  ] as const)("in %s, set to %s, is %s", async (type, setting, expected) => {
+    vi.stubEnv("ANALYST_MIN_ISOLATION", setting);
+    expect(await runInMockTaskContext(floor, { ctx: { environment: { type } } })).toBe(expected);
+  });
+
+  test("is production's outside a task", () => {
+    expect(floor()).toBe("kernel");
+  });
+
+  test("cannot be mistyped", () => {
+    vi.stubEnv("ANALYST_MIN_ISOLATION", "kernal");
+    expect(floor).toThrow("ANALYST_MIN_ISOLATION must be one of");
+  });
+});
+
+describe("a signature", () => {
+  test("holds for one user, one chat and one secret", () => {
+    const signed = signChat("ab", "c");
+    const check = (chatId: string, clientData: unknown) => () => verifiedUser({ chatId, clientData });
+    expect(check("ab", signed)()).toBe("c");
+    expect(check("other", signed)).toThrow("not verified");
+    expect(check("a", { ...signed, userId: "bc" })).toThrow("not verified");
+    for (const bad of [
+      undefined,
+      null,
+      "c",
+      { userId: "c" },
+      { ...signed, userId: "d" },
+      { ...signed, signature: "é" },
+    ]) {
+      expect(check("ab", bad)).toThrow("not verified");
+    }
+    vi.stubEnv("CHAT_SIGNING_SECRET", crypto.randomUUID());
+    expect(check("ab", signed)).toThrow("not verified");
+  });
+
+  test.each([undefined, "short"])("needs a real secret, not %s", (secret) => {
+    vi.stubEnv("CHAT_SIGNING_SECRET", secret);
+    expect(() => signChat("chat", "ann")).toThrow("CHAT_SIGNING_SECRET");
+  });
+});

@@ -1,0 +1,47 @@
+// This import must run before any task is defined: it installs the catalog that tasks register in.
+import "@trigger.dev/sdk/ai/test";
+
+import type { ExecuteCodeOutput } from "@plimsoll-sandbox/sdk/trigger";
+import { type MockChatAgentOptions, mockChatAgent } from "@trigger.dev/sdk/ai/test";
+import type { UIMessage } from "ai";
+import { modelKey } from "../../src/model.js";
+import { analyst } from "../../src/trigger/analyst.js";
+import { scriptedModel } from "./model.js";
+
+export const production = { ctx: { environment: { type: "PRODUCTION" } } } as const;
+
+export interface Question {
+  text: string;
+  /** What the scripted model runs. */
+  code: string;
+  /** CSV files, by name. */
+  files?: Record<string, string>;
+}
+
+/** Starts a run of the real agent on Trigger.dev's offline harness, which is global: close one before the next. */
+export function startChat(options: MockChatAgentOptions) {
+  let code = "";
+  const model = scriptedModel(() => code);
+  const harness = mockChatAgent(analyst, { ...options, setupLocals: ({ set }) => set(modelKey, model) });
+
+  async function ask(question: Question) {
+    code = question.code;
+    const { chunks } = await harness.sendMessage(toMessage(question));
+    return {
+      output: chunks.find((chunk) => chunk.type === "tool-output-available")?.output as ExecuteCodeOutput | undefined,
+      error: chunks.find((chunk) => "errorText" in chunk)?.errorText,
+      answer: chunks.map((chunk) => (chunk.type === "text-delta" ? chunk.delta : "")).join(""),
+    };
+  }
+  return { ask, model, close: () => harness.close() };
+}
+
+function toMessage({ text, files = {} }: Question): UIMessage {
+  const attachments = Object.entries(files).map(([filename, content]) => ({
+    type: "file" as const,
+    filename,
+    mediaType: "text/csv",
+    url: `data:text/csv;base64,${Buffer.from(content).toString("base64")}`,
+  }));
+  return { id: crypto.randomUUID(), role: "user", parts: [{ type: "text", text }, ...attachments] };
+}

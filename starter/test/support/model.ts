@@ -1,0 +1,39 @@
+import { simulateReadableStream } from "ai";
+import { MockLanguageModelV3 } from "ai/test";
+
+type Stream = Awaited<ReturnType<MockLanguageModelV3["doStream"]>>["stream"];
+type Chunk = Stream extends ReadableStream<infer Part> ? Part : never;
+
+/** Runs `nextCode()` in answer to a user, and then reports the tool's result as it reached the model. */
+export function scriptedModel(nextCode: () => string): MockLanguageModelV3 {
+  return new MockLanguageModelV3({
+    async doStream({ prompt }) {
+      const last = prompt.at(-1);
+      const result = last?.role === "tool" ? last.content.find((part) => part.type === "tool-result") : undefined;
+      const chunks = result ? say(report(result.output)) : call(nextCode());
+      return { stream: simulateReadableStream({ chunks }) };
+    },
+  });
+}
+
+function report(output: { type: string; value?: unknown }): string {
+  if (output.type !== "json") return "I could not run the code.";
+  const { value, error } = output.value as { value?: string; error?: string };
+  return error ? `The code failed: ${error}` : `The answer is ${value}.`;
+}
+
+function call(code: string): Chunk[] {
+  const input = JSON.stringify({ code });
+  return [{ type: "tool-call", toolCallId: crypto.randomUUID(), toolName: "executeCode", input }, finish("tool-calls")];
+}
+
+function say(delta: string): Chunk[] {
+  const id = "answer";
+  return [{ type: "text-start", id }, { type: "text-delta", id, delta }, { type: "text-end", id }, finish("stop")];
+}
+
+function finish(unified: "stop" | "tool-calls"): Chunk {
+  const inputTokens = { total: 0, noCache: 0, cacheRead: 0, cacheWrite: 0 };
+  const usage = { inputTokens, outputTokens: { total: 0, text: 0, reasoning: 0 } };
+  return { type: "finish", finishReason: { unified, raw: undefined }, usage };
+}
