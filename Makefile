@@ -72,7 +72,7 @@ test-package: build $(SDK_TARBALL)
 ## test-ai7: the AI SDK and Trigger.dev tests, with ai 7 on Node 24
 test-ai7: build $(NODE_MODULES)
 	@if $(NODE24) -e 'process.exit(parseInt(process.versions.node) < 24 ? 1 : 0)'; then \
-		$(MAKE) -s $(AI7_MODULES) && $(NODE24) ts-extension/scripts/ai7.js; \
+		npm_config_loglevel=error $(MAKE) -s $(AI7_MODULES) && $(NODE24) ts-extension/scripts/ai7.js; \
 	else \
 		echo 'SKIPPED: the tests with ai 7, because they need Node 24. Put it on PATH, or set NODE24 to the program.'; \
 		test -z "$$CI"; \

@@ -34,6 +34,7 @@ const evaluate = (cwd, source) => run(cwd, process.execPath, "--input-type=modul
 function installAlone(spec) {
   const project = mkdtempSync(join(scratch, "project-"));
   writeFileSync(join(project, "package.json"), "{}");
+  // This fails if our range for ai leaves out the prereleases that Trigger.dev's allows, though npm installs neither.
   run(project, "npm", "install", ...quick, spec);
   for (const peer of Object.keys(manifest.peerDependencies)) {
     assert.throws(() => evaluate(project, `import.meta.resolve("${peer}")`), /ERR_MODULE_NOT_FOUND/);
