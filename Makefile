@@ -26,7 +26,7 @@ endif
 
 ## build: the programs, with the engine embedded, in bin/
 build: $(ENGINE)
-	CGO_ENABLED=0 go build -trimpath -tags embedengine -o bin/ ./cmd/plimsoll ./cmd/plimsolld
+	CGO_ENABLED=0 go build -trimpath -tags embedengine -o bin/ ./cmd/plimsoll ./cmd/plimsolld ./cmd/plimsoll-attest
 
 ## docker-images: the Docker provider's image, on the base image BASE if that is set
 docker-images:

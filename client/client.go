@@ -49,6 +49,9 @@ type Config struct {
 	// down or shutting down. The default is a minute, or 3 seconds until the daemon has
 	// answered once. If it is negative, nothing is sent twice.
 	Reconnect time.Duration
+	// OnCall, if set, gets each call that Run has checked, before Run returns: see attest.Bundle.OnCall.
+	// It may be called concurrently, and may use the session. Its error becomes a [*HandError].
+	OnCall func(ctx context.Context, call Call) error
 }
 
 // A Client is safe for concurrent use.
@@ -60,6 +63,7 @@ type Client struct {
 	http          *http.Client
 	authorization string
 	reconnect     time.Duration
+	onCall        func(context.Context, Call) error
 	reached       atomic.Bool
 }
 
@@ -82,7 +86,7 @@ func New(config Config) (*Client, error) {
 			return nil, fmt.Errorf("client: %w", err)
 		}
 	}
-	c := &Client{authorization: "Bearer " + token, reconnect: config.Reconnect, http: &http.Client{
+	c := &Client{authorization: "Bearer " + token, reconnect: config.Reconnect, onCall: config.OnCall, http: &http.Client{
 		Transport:     transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}

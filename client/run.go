@@ -29,7 +29,10 @@ func (c fresh) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, er
 		return sandbox.Result{}, dispatch.GaveUp(ctx)
 	}
 	res, err := c.attempt(ctx, &req, "", false)
-	return res, firstAttemptError(err, req.ID)
+	if err != nil {
+		return res, firstAttemptError(err, req.ID)
+	}
+	return c.hand(ctx, Call{Request: req, Result: res})
 }
 
 // attempt sends a call once and verifies the answer, apart from its place in a chain.

@@ -139,20 +139,25 @@ func (s *Session) Close(ctx context.Context) error { return s.client.DeleteSessi
 // crash cut off gives a result with [sandbox.OutcomeLost]. Cancelling ctx interrupts
 // the code, and Run then waits a few seconds more for its result.
 func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, error) {
-	if req.ID == "" {
-		return s.run(ctx, req, false)
+	chosen := req.ID != ""
+	if err := dispatch.Normalize(&req); err != nil {
+		return sandbox.Result{}, err
+	}
+	if req.MinimumIsolation >= sandbox.IsolationNone {
+		req.MinimumIsolation = max(req.MinimumIsolation, s.floor)
+	}
+	res, err := s.run(ctx, req, chosen)
+	if err == nil {
+		return s.client.hand(ctx, Call{req, res, s})
+	}
+	if !chosen {
+		return res, err
 	}
 	// An ID that the caller chose may have been sent before, even by another client.
 	// Some refusals come before the daemon has looked the ID up, and say nothing of that.
-	res, err := s.run(ctx, req, true)
-	refusal, refused := errors.AsType[*sandbox.Refusal](err)
-	if !refused {
-		if err != nil {
-			s.unanswered.Store(req.ID, true)
-		}
-		return res, err
-	}
-	if _, sent := s.unanswered.Load(req.ID); sent || !s.neverRan(ctx, req, refusal) {
+	if refusal, refused := errors.AsType[*sandbox.Refusal](err); !refused {
+		s.unanswered.Store(req.ID, true)
+	} else if _, sent := s.unanswered.Load(req.ID); sent || !s.neverRan(ctx, req, refusal) {
 		err = mayHaveRun(refusal.Err)
 	}
 	return res, err
@@ -160,8 +165,8 @@ func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result,
 
 // neverRan asks the daemon whether a call that it has refused was made earlier.
 func (s *Session) neverRan(ctx context.Context, req sandbox.Request, refusal *sandbox.Refusal) bool {
-	if refusal.Reason == sandbox.ReasonIsolation || dispatch.Normalize(&req) != nil {
-		return true // The first comes after the look-up, and the second was never sent by anyone.
+	if refusal.Reason == sandbox.ReasonIsolation {
+		return true // That comes after the look-up.
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), interruptWait)
 	defer cancel()
@@ -176,12 +181,6 @@ func (s *Session) neverRan(ctx context.Context, req sandbox.Request, refusal *sa
 }
 
 func (s *Session) run(ctx context.Context, req sandbox.Request, maybeRepeated bool) (sandbox.Result, error) {
-	if err := dispatch.Normalize(&req); err != nil {
-		return sandbox.Result{}, err
-	}
-	if req.MinimumIsolation >= sandbox.IsolationNone {
-		req.MinimumIsolation = max(req.MinimumIsolation, s.floor)
-	}
 	if s.takeTurn(ctx) != nil {
 		return sandbox.Result{}, dispatch.GaveUp(ctx)
 	}

@@ -23,8 +23,9 @@ import (
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
-		"plimsoll":  func() { os.Exit(cli.Main()) },
-		"plimsolld": func() { os.Exit(daemon.Main()) },
+		"plimsoll":        func() { os.Exit(cli.Main()) },
+		"plimsoll-attest": func() { os.Exit(cli.AttestMain()) },
+		"plimsolld":       func() { os.Exit(daemon.Main()) },
 	})
 }
 

@@ -3,6 +3,7 @@ package record_test
 import (
 	"encoding/binary"
 	"encoding/json"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,6 +56,26 @@ func asProject(e *exchange) {
 	e.req.Project = &sandbox.Project{Steps: []string{"make", "make test"}, Artifacts: []string{"out", "log"}}
 	e.res.Steps = []sandbox.Step{{}, {ExitCode: 2}}
 	e.res.Artifacts = []sandbox.Artifact{{Path: "out", Content: []byte{0xff}}, {Path: "log", Problem: "no such file"}}
+}
+
+func asTrial(e *exchange) {
+	e.req.Code, e.req.Language = "", 0
+	e.req.Trial = &sandbox.Trial{
+		Simulator: "plant", Language: sandbox.LanguagePython, Controller: "def control(o): return 0", AnswerTimeout: time.Second,
+		// These names sort one way in UTF-8, another in UTF-16, and a third as an object's keys.
+		Scenarios: []sandbox.Scenario{{"😀": 0.1, "\uFFFD": math.Copysign(0, -1), "9": 5e-324, "10": -2}, {}},
+	}
+	e.res.Trial = &sandbox.TrialResult{
+		Simulator: sandbox.Simulator{
+			Name: "plant", SHA256: record.Hash([]byte("module")), Parameters: []string{"p"},
+			State: []string{"x", "v"}, Observation: []string{"x"}, Action: []string{"f"}, Tick: time.Millisecond,
+		},
+		Episodes: []sandbox.Episode{{Ending: sandbox.EndingFaulted, Ticks: 3, Score: -1.5, Fingerprint: record.Hash(nil), Problem: "it threw"}},
+	}
+}
+
+func deterministic(e *exchange) {
+	e.req.Deterministic = &sandbox.Deterministic{Seed: math.MaxUint64, ClockMillis: 1_800_000_000_000}
 }
 
 func withCalls(e *exchange) {
@@ -122,6 +143,8 @@ func answerCases() (all []answerVector) {
 		e.req.FilesOnly, e.req.Code, e.req.Language = true, "", 0
 	}, nil)
 	add("a project", "", asProject, nil)
+	add("a trial", "", asTrial, nil)
+	add("a deterministic cell", "", deterministic, nil)
 	add("brokered calls", "", withCalls, nil)
 	add("a display", "", withDisplay, nil)
 	add("an error with a negative exit code and odd text", "", func(e *exchange) {
@@ -159,6 +182,10 @@ func answerCases() (all []answerVector) {
 		{"a changed step", asProject, func(e *exchange) { e.req.Project.Steps[1] = "true" }},
 		{"a changed step's exit code", asProject, func(e *exchange) { e.res.Steps[1].ExitCode = 0 }},
 		{"a changed artifact", asProject, func(e *exchange) { e.res.Artifacts[0].Content[0]++ }},
+		{"a changed scenario", asTrial, func(e *exchange) { e.req.Trial.Scenarios[0]["10"] = 2 }},
+		{"a changed score", asTrial, func(e *exchange) { e.res.Trial.Episodes[0].Score = 1.5 }},
+		{"a changed seed", deterministic, func(e *exchange) { e.req.Deterministic.Seed-- }},
+		{"a seed that was dropped on the way", nil, deterministic},
 		{"a changed grant", withCalls, func(e *exchange) { e.req.Grants[1] = "admin" }},
 		{"a hidden brokered call", withCalls, func(e *exchange) { e.res.Calls = e.res.Calls[1:] }},
 		{"a brokered call passed off as unsent", withCalls, func(e *exchange) { e.res.Calls[0].Sent = false }},

@@ -29,13 +29,13 @@ func Main() int {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(400)
 	}
-	root := &cobra.Command{
-		Use:           "plimsoll",
-		Short:         "Run untrusted code in a sandbox, and check its receipt",
-		SilenceUsage:  true,
-		SilenceErrors: true,
-	}
-	root.AddCommand(runCommand(), replCommand(), sessionsCommand(), doctorCommand(), callersCommand(), grantsCommand())
+	return execute(&cobra.Command{Use: "plimsoll", Short: "Run untrusted code in a sandbox, and check its receipt"},
+		runCommand(), replCommand(), sessionsCommand(), doctorCommand(), callersCommand(), grantsCommand())
+}
+
+func execute(root *cobra.Command, commands ...*cobra.Command) int {
+	root.SilenceUsage, root.SilenceErrors = true, true
+	root.AddCommand(commands...)
 	err := root.Execute()
 	if err == nil {
 		return 0

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
@@ -27,10 +29,15 @@ type runFlags struct {
 	displays string
 	json     bool
 	verbose  bool
+	seed     uint64
+	clock    string
+	// checked, if set, gets the call before its result is printed.
+	checked func(context.Context, sandbox.Runner, sandbox.Request, sandbox.Result) error
 }
 
-func runCommand() *cobra.Command {
-	var f runFlags
+func runCommand() *cobra.Command { return new(runFlags).command() }
+
+func (f *runFlags) command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [FILE]",
 		Short: "Run a file, -e or standard input",
@@ -52,6 +59,8 @@ lack of memory, 126 if the call was refused and nothing ran, and 125 for any oth
 	flags.DurationVar(&f.timeout, "timeout", 0, "the time limit, such as 5s (default: the provider's)")
 	flags.StringArrayVarP(&f.files, "file", "f", nil, "put a file into the work directory, as `PATH` or NAME=PATH; may be repeated")
 	flags.StringVar(&f.displays, "displays", "", "save figures and other rich output in this `folder`")
+	flags.Uint64Var(&f.seed, "seed", 0, "make the cell deterministic, with this `number` as the seed of its randomness")
+	flags.StringVar(&f.clock, "clock", "", "make the cell deterministic, with its clock starting at this `time`, such as 2030-01-01T00:00:00Z (default: now)")
 	flags.BoolVar(&f.json, "json", false, "print the whole answer, as the API's JSON")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "also print the tier and the receipt, on standard error")
 	return cmd
@@ -75,12 +84,16 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 		req.OnOutput = out.chunk
 	}
 	res, err := runner.Run(ctx, req)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case f.json:
+	}
+	var unsigned error
+	if req.ID = res.RequestID; f.checked != nil {
+		unsigned = f.checked(context.WithoutCancel(ctx), runner, req, res)
+	}
+	if f.json {
 		err = printJSON(apiJSON{wire.EncodeResult(&res)})
-	default:
+	} else {
 		out.result(&res)
 	}
 	if err == nil && (!f.json || f.displays != "") {
@@ -88,6 +101,9 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	if f.verbose {
 		out.receipt(&res)
+	}
+	if unsigned != nil {
+		return errors.New("the code ran, but was not signed: " + unsigned.Error())
 	}
 	if err == nil && res.ExitCode != 0 {
 		// A process has only eight bits for it, and a failure must not wrap to success.
@@ -100,6 +116,13 @@ func (f *runFlags) request(cmd *cobra.Command, args []string) (req sandbox.Reque
 	req = sandbox.Request{Code: f.eval, Language: sandbox.LanguageJavaScript, MinimumIsolation: f.floor.Isolation, Timeout: f.timeout, Grants: f.grants}
 	if cmd.Flags().Changed("session") && f.session == "" {
 		return req, errors.New("--session needs a key")
+	}
+	if cmd.Flags().Changed("seed") || cmd.Flags().Changed("clock") {
+		start := time.Now()
+		if f.clock != "" && start.UnmarshalText([]byte(f.clock)) != nil {
+			return req, fmt.Errorf("--clock %q is not a time such as 2030-01-01T00:00:00Z", f.clock)
+		}
+		req.Deterministic = &sandbox.Deterministic{Seed: f.seed, ClockMillis: start.UnixMilli()}
 	}
 	switch hasEval := cmd.Flags().Changed("eval"); {
 	case hasEval && len(args) > 0:

@@ -55,16 +55,7 @@ func (t *target) open(ctx context.Context, keep bool) (_ sandbox.Runner, closeRu
 	if t.session != "" {
 		return nil, nil, errors.New("--session needs a daemon to keep the session: give --url or set PLIMSOLL_URL")
 	}
-	var grants *broker.Broker
-	if len(t.grants) > 0 {
-		if s.GrantsFile == "" {
-			return nil, nil, errors.New("--grant needs a daemon, or a grants file in PLIMSOLL_GRANTS_FILE")
-		}
-		if grants, err = broker.Load(s.GrantsFile, broker.Config{Logger: slog.Default()}); err != nil {
-			return nil, nil, err
-		}
-	}
-	provider, err := providers.FromEnv(ctx, providers.WithDefault("wasm"), providers.WithEngineFetch(notify))
+	provider, grants, err := localNeeds{grants: len(t.grants) > 0}.start(ctx, s)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -82,6 +73,22 @@ func (t *target) open(ctx context.Context, keep bool) (_ sandbox.Runner, closeRu
 		return nil, nil, err
 	}
 	return session, closeRunner, nil
+}
+
+// localNeeds are what code that runs in this process will use.
+type localNeeds struct{ grants, trials bool }
+
+func (n localNeeds) start(ctx context.Context, s *settings.Settings) (_ *sandbox.Provider, grants *broker.Broker, err error) {
+	if n.grants {
+		if s.GrantsFile == "" {
+			return nil, nil, errors.New("a grant needs a daemon, or a grants file in PLIMSOLL_GRANTS_FILE")
+		}
+		if grants, err = broker.Load(s.GrantsFile, broker.Config{Logger: slog.Default()}); err != nil {
+			return nil, nil, err
+		}
+	}
+	provider, err := providers.FromEnv(ctx, providers.WithDefault("wasm"), providers.WithEngineFetch(notify))
+	return provider, grants, err
 }
 
 func (t *target) remote(ctx context.Context, s *settings.Settings, url string, keep bool) (sandbox.Runner, func(), error) {

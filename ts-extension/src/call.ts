@@ -1,9 +1,10 @@
+import { toJson } from "@bufbuild/protobuf";
 import type { CallOptions } from "@connectrpc/connect";
 import { away, type Connection } from "./connection.js";
 import { toResult } from "./convert.js";
 import { MayHaveRunError, verify } from "./errors.js";
 import type { Record as PbRecord } from "./gen/plimsoll/v1/record_pb.js";
-import type { RunRequest, RunResponse } from "./gen/plimsoll/v1/run_pb.js";
+import { type RunRequest, RunRequestSchema, type RunResponse, RunResponseSchema } from "./gen/plimsoll/v1/run_pb.js";
 import { LiveOutput } from "./live-output.js";
 import { checkAnswer } from "./record/verify.js";
 import type { RunOptions, RunResult } from "./types.js";
@@ -26,6 +27,15 @@ export async function runCall(connection: Connection, call: Call): Promise<RunRe
   await (resent ? live?.checkBeginning(response) : live?.checkWhole(response));
   await call.link?.(record);
   live?.finish(response);
+  try {
+    await connection.onCall?.({
+      requestId: call.requestId,
+      request: toJson(RunRequestSchema, call.request),
+      response: toJson(RunResponseSchema, response),
+    });
+  } catch (cause) {
+    throw new MayHaveRunError("the call ended, and its result was withheld because onCall failed", { cause });
+  }
   return toResult(response, record);
 }
 

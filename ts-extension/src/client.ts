@@ -4,7 +4,7 @@ import { toDescription } from "./convert.js";
 import { abortedBeforeSending } from "./errors.js";
 import type { RunRequest } from "./gen/plimsoll/v1/run_pb.js";
 import { listSessions, openSession, rejoinSession } from "./open.js";
-import { codeRequest, projectRequest } from "./request.js";
+import { codeRequest, projectRequest, trialRequest } from "./request.js";
 import { resolveSettings } from "./settings.js";
 import type {
   Description,
@@ -17,8 +17,9 @@ import type {
   Session,
   SessionFilter,
   SessionInfo,
+  TrialOptions,
 } from "./types.js";
-import { demand, onlyOptions, optionalSignal } from "./validate.js";
+import { demand, onlyOptions, optionalFunction, optionalSignal } from "./validate.js";
 
 /** A client of one daemon. It returns a result only after checking its receipt, tier, request ID and chain. */
 export class Plimsoll {
@@ -27,7 +28,8 @@ export class Plimsoll {
 
   /** Reads no setting and sends nothing until first used, so a module can make one where there are no secrets yet. */
   constructor(options: PlimsollOptions = {}) {
-    onlyOptions(options, ["url", "token", "allowInsecureHttp", "fetch", "reconnectMs"]);
+    onlyOptions(options, ["url", "token", "allowInsecureHttp", "fetch", "reconnectMs", "onCall"]);
+    optionalFunction("onCall", options.onCall);
     const { reconnectMs = 0 } = options;
     demand(typeof reconnectMs === "number" && reconnectMs >= 0, "reconnectMs must be a number, from 0");
     this.#options = { ...options };
@@ -55,7 +57,12 @@ export class Plimsoll {
     return this.#runFresh(projectRequest(options), options);
   }
 
-  #runFresh(request: RunRequest, { signal, onOutput }: RunOptions | ProjectOptions): Promise<RunResult> {
+  /** Runs a trial, which always gets a fresh sandbox. The call is never sent twice. */
+  async runTrial(options: TrialOptions): Promise<RunResult> {
+    return this.#runFresh(trialRequest(options), options);
+  }
+
+  #runFresh(request: RunRequest, { signal, onOutput }: Pick<RunOptions, "signal" | "onOutput">): Promise<RunResult> {
     if (signal?.aborted) throw abortedBeforeSending(signal);
     return runCall(this.#connect(), { requestId: newRequestId(), request, hangUp: signal, onOutput });
   }
@@ -76,7 +83,7 @@ export class Plimsoll {
   }
 
   #connect(): Connection {
-    this.#connection ??= new Connection(resolveSettings(this.#options), this.#options.reconnectMs);
+    this.#connection ??= new Connection(resolveSettings(this.#options), this.#options);
     return this.#connection;
   }
 }

@@ -6,6 +6,7 @@ import { hex } from "./record/digest.js";
 import { Backoff, defaultReconnectMs, firstContactMs } from "./retry.js";
 import type { Settings } from "./settings.js";
 import { keepBomInProtobuf } from "./text.js";
+import type { PlimsollOptions } from "./types.js";
 
 export const protocol = 1;
 
@@ -49,11 +50,13 @@ export const never = () => false;
 /** The way to one daemon: its headers, and the meaning of its errors. */
 export class Connection {
   readonly rpc: Rpc;
+  readonly onCall: PlimsollOptions["onCall"];
   readonly #settings: Settings;
   readonly #reconnectMs: number | undefined;
   #reached = false;
 
-  constructor(settings: Settings, reconnectMs: number | undefined) {
+  constructor(settings: Settings, { reconnectMs, onCall }: PlimsollOptions) {
+    this.onCall = onCall;
     this.#reconnectMs = reconnectMs;
     keepBomInProtobuf();
     this.#settings = settings;

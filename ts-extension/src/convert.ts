@@ -9,6 +9,7 @@ import type { Session } from "./gen/plimsoll/v1/session_pb.js";
 import { decodeKey } from "./key.js";
 import { originOf, partsOf } from "./record/sections.js";
 import { isCut, outputText } from "./text.js";
+import { toSimulator, toTrialResult } from "./trial.js";
 import type {
   BrokeredCall,
   Checkpoint,
@@ -39,6 +40,7 @@ export function toResult(response: RunResponse, record: PbRecord): RunResult {
     displays: result.displays.map(({ mimeType, data }) => ({ mimeType, data })),
     steps: result.steps.map(({ exitCode }) => ({ exitCode })),
     artifacts: result.artifacts.map(({ path, content, problem }) => ({ path, content, ...(problem && { problem }) })),
+    ...(result.trial && { trial: toTrialResult(result.trial) }),
     calls: result.calls.map(toCall),
     callsTotal: Number(result.callsTotal),
     durationMs: Number(result.durationUs) / 1000,
@@ -85,8 +87,10 @@ export function toSessionInfo(session: Session): SessionInfo {
   };
 }
 
-export function toStoredRequest({ payload, files, grants, timeoutMs, minimumIsolation }: RunRequest): StoredRequest {
+export function toStoredRequest(request: RunRequest): StoredRequest {
+  const { payload, files, grants, timeoutMs, minimumIsolation, deterministic: fixed } = request;
   return {
+    ...(fixed && { deterministic: { seed: fixed.seed, clockMs: Number(fixed.clockMs) } }),
     ...(payload.case === "code" && { code: payload.value.source, language: nameOf(languages, payload.value.language) }),
     ...(payload.case === "project" && { steps: payload.value.steps, artifacts: payload.value.artifacts }),
     files: Object.fromEntries(files.map(({ path, content }) => [path, content])),
@@ -109,6 +113,8 @@ export function toDescription(answer: DescribeResponse): Description {
     durable: answer.durable,
     snapshots: answer.snapshots,
     projects: answer.projects,
+    deterministic: answer.deterministic,
+    simulators: answer.simulators.map(toSimulator),
     languages: answer.languages.flatMap((language) => nameOf(languages, language) ?? []),
     packages: answer.packages.flatMap(({ name, version, language: number }) => {
       const language = nameOf(languages, number);

@@ -31,3 +31,5 @@ export function nameOf<Name extends string>(table: Record<Name, number>, value: 
 export function tierName(tier: pb.Isolation): Isolation {
   return nameOf(tiers, tier) ?? "vm";
 }
+
+export const endings = { completed: pb.Ending.COMPLETED, failed: pb.Ending.FAILED, faulted: pb.Ending.FAULTED };

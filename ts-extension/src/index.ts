@@ -4,6 +4,7 @@ export { MayHaveRunError, NotDispatchedError, PlimsollError, VerificationError }
 export { verifyAnswer, verifyChain } from "./record/json.js";
 export type {
   BrokeredCall,
+  CheckedCall,
   Checkpoint,
   Description,
   Files,
@@ -24,6 +25,9 @@ export type {
   SessionFilter,
   SessionInfo,
   SessionKey,
+  Simulator,
   StoredCall,
   StoredRequest,
+  TrialOptions,
+  TrialResult,
 } from "./types.js";

@@ -2,7 +2,8 @@ import { create } from "@bufbuild/protobuf";
 import { protocol } from "./connection.js";
 import { languages } from "./enums.js";
 import { type RunRequest, RunRequestSchema } from "./gen/plimsoll/v1/run_pb.js";
-import type { Files, ProjectOptions, RunOptions } from "./types.js";
+import { fromTrial } from "./trial.js";
+import type { Files, ProjectOptions, RunOptions, TrialOptions } from "./types.js";
 import {
   demand,
   floorOf,
@@ -16,20 +17,35 @@ import {
 } from "./validate.js";
 
 export function codeRequest(options: RunOptions): RunRequest {
-  const request = commonPart(options, ["code", "language"]);
+  const request = commonPart(options, ["code", "language", "deterministic", "files", "grants"]);
   const { code, language = "javascript" } = options;
   const value = { language: oneOf("language", languages, language), source: wellFormed("code", code) };
-  return create(RunRequestSchema, { ...request, payload: { case: "code", value } });
+  return create(RunRequestSchema, { ...request, deterministic: fixedWorld(options), payload: { case: "code", value } });
+}
+
+function fixedWorld({ deterministic }: RunOptions) {
+  if (deterministic === undefined) return undefined;
+  onlyOptions(deterministic, ["seed", "clockMs"]);
+  const { seed, clockMs } = deterministic;
+  const whole = typeof seed === "bigint" || Number.isSafeInteger(seed);
+  demand(whole && seed >= 0 && seed < 2n ** 64n, "seed must be a whole number of at most 64 bits");
+  demand(Number.isSafeInteger(clockMs), "clockMs must be a whole number");
+  return { seed: BigInt(seed), clockMs: BigInt(clockMs) };
+}
+
+export function trialRequest(options: TrialOptions): RunRequest {
+  const request = commonPart(options, ["simulator", "controller", "language", "scenarios", "answerTimeoutMs"]);
+  return create(RunRequestSchema, { ...request, payload: { case: "trial", value: fromTrial(options) } });
 }
 
 export function projectRequest(options: ProjectOptions): RunRequest {
-  const request = commonPart(options, ["steps", "artifacts"]);
+  const request = commonPart(options, ["steps", "artifacts", "files", "grants"]);
   const value = { steps: textList("steps", options.steps), artifacts: textList("artifacts", options.artifacts ?? []) };
   return create(RunRequestSchema, { ...request, payload: { case: "project", value } });
 }
 
-function commonPart<T extends RunOptions | ProjectOptions>(options: T, own: (keyof T & string)[]) {
-  onlyOptions(options, [...own, "files", "timeoutMs", "minimumIsolation", "grants", "signal", "onOutput"]);
+function commonPart<T extends Omit<RunOptions, "code">>(options: T, own: (keyof T & string)[]) {
+  onlyOptions(options, [...own, "timeoutMs", "minimumIsolation", "signal", "onOutput"]);
   const { files = {}, timeoutMs, minimumIsolation, signal, onOutput } = options;
   optionalSignal(signal);
   demand(onOutput === undefined || typeof onOutput === "function", "onOutput must be a function");

@@ -26,12 +26,23 @@ export interface PlimsollOptions {
    * 3,000 until the daemon has answered once. With 0 nothing is sent twice.
    */
   reconnectMs?: number | undefined;
+  /** Gets each call that has been checked, and is awaited. If it throws, the call rejects with `MayHaveRunError`. */
+  onCall?: ((call: CheckedCall) => unknown) | undefined;
+}
+
+/** A call in protobuf's JSON form, as `verifyAnswer` and a bundle take it. The request has the session's ID. */
+export interface CheckedCall {
+  requestId: string;
+  request: unknown;
+  response: unknown;
 }
 
 export interface RunOptions {
   code: string;
   /** Default: `javascript`. */
   language?: Language | undefined;
+  /** Fixes the cell's randomness, and where its clock starts in Unix milliseconds. Only the wasm provider can. */
+  deterministic?: { seed: number | bigint; clockMs: number } | undefined;
   /** Written to the work directory before the code runs. */
   files?: Files | undefined;
   /** Default: the daemon's. Time spent waiting for a turn is not counted. */
@@ -47,11 +58,49 @@ export interface RunOptions {
 }
 
 /** Shell commands to run in the work directory. In a session they leave the interpreters as they are. */
-export interface ProjectOptions extends Omit<RunOptions, "code" | "language"> {
+export interface ProjectOptions extends Omit<RunOptions, "code" | "language" | "deterministic"> {
   /** Each is run by `sh -c`, in order, until one fails. */
   steps: string[];
   /** The paths of the files to return, even if a step fails. */
   artifacts?: string[] | undefined;
+}
+
+/** A controller to run against a simulator, once for each scenario. */
+export interface TrialOptions extends Omit<RunOptions, "code" | "deterministic" | "files" | "grants"> {
+  /** The name of one that `describe` lists. */
+  simulator: string;
+  /** Source that defines `control(observation)`. */
+  controller: string;
+  /** Each sets some of the simulator's parameters. The controller cannot read them. */
+  scenarios: readonly Readonly<Record<string, number>>[];
+  /** The time limit for each answer. Default: 1,000. */
+  answerTimeoutMs?: number | undefined;
+}
+
+export interface Simulator {
+  name: string;
+  /** The hash of its WebAssembly module. */
+  sha256: string;
+  parameters: string[];
+  /** What is recorded, what the controller is shown, and what it answers. */
+  state: string[];
+  observation: string[];
+  action: string[];
+  tickMs: number;
+}
+
+export interface TrialResult {
+  simulator: Simulator;
+  /** In the order of the scenarios. They stop short if the call did. The artifact of the same index is the trajectory. */
+  episodes: {
+    /** `failed` if the simulator ended it early, and `faulted` if the controller threw, stalled or gave no action. */
+    ending: "completed" | "failed" | "faulted";
+    ticks: number;
+    score: number;
+    /** The hash of the trajectory. */
+    fingerprint: string;
+    problem?: string;
+  }[];
 }
 
 export interface OutputChunk {
@@ -126,6 +175,7 @@ export interface RunResult {
   steps: { exitCode: number }[];
   /** One for each that a project named. `problem` says why one has no content. */
   artifacts: { path: string; content: Uint8Array; problem?: string }[];
+  trial?: TrialResult;
   /** The code's API calls, in the order that it made them. */
   calls: BrokeredCall[];
   /** How many it made. Refusals long after a budget was spent are only counted here. */
@@ -178,6 +228,10 @@ export interface Description {
   snapshots: boolean;
   /** Whether `runProject` works. */
   projects: boolean;
+  /** Whether a cell can be `deterministic`. */
+  deterministic: boolean;
+  /** What `runTrial` can be run on. */
+  simulators: Simulator[];
   languages: Language[];
   /** What code can import. A built-in module has an empty version. */
   packages: { language: Language; name: string; version: string }[];
@@ -256,6 +310,7 @@ export interface StoredRequest {
   code?: string;
   /** Undefined for a cell too, if its language is too new to know. */
   language?: Language | undefined;
+  deterministic?: { seed: bigint; clockMs: number };
   steps?: string[];
   artifacts?: string[];
   files: Record<string, Uint8Array>;

@@ -37,7 +37,7 @@ test("a second cell reads the first one's variable, under the same tool call ID"
     },
     { ...common, ...state, value: "42", sequence: 2, freshInterpreter: false, recordSha256: records[1]?.recordSha256 },
   ]);
-  expect(seen).toContain(JSON.stringify(outputs[1]));
+  expect(seen).toContain(JSON.stringify({ ...outputs[1], sessionSha256: undefined, sequence: undefined }));
 });
 
 test("the session opens at the first call, and once, under parallel calls", async () => {

@@ -70,6 +70,7 @@ test("fuzz: any attachment gets a plain name of its own, and its bytes or a refu
 test("an attachment's URL is fetched only by the application", async () => {
   const linked = message(["a", "https://files.invalid/a"]);
   await expect(attachmentsOf(linked)).rejects.toThrow("pass a function that downloads it");
+  expect(await attachmentsOf(message(["a", "data:,%ffa"]))).toEqual({ a: Uint8Array.of(255, 97) });
   expect(await attachmentsOf(linked, async () => Uint8Array.of(1))).toEqual({ a: Uint8Array.of(1) });
 });
 

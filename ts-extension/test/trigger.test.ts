@@ -200,7 +200,7 @@ test("a large display goes by reference, which only its own chat and user can fo
 test("attachments are in the work directory, and fenced source runs", async () => {
   const file = (filename: string, url: string) => ({ type: "file" as const, mediaType: "text/csv", filename, url });
   const { outputs } = await startChat({ client: rig.client }, newChat()).send(
-    userMessage(file("../a.csv", "data:text/csv;base64,MSwy"), file("a.csv", "data:,%C3%A9")),
+    userMessage(file("../a.csv", "data:text/csv;base64,MSwy"), file("a.csv", "data:;base64,w6k=")),
     [
       {
         code: '```ts\nconst names: string[] = ["a.csv", "a-2.csv"]\nnames.map((n) => require("fs").readFileSync(n)).join()\n```',
@@ -279,7 +279,7 @@ test.skipIf(!process.env.DOCKER_HOST && !process.env.CI)(
     });
     const run = startChat({ client, minimumIsolation: undefined, timeoutMs: 120_000 }, event);
     const { outputs } = await run.send(
-      userMessage({ type: "file", mediaType: "text/csv", filename: "sales.csv", url: "data:,n%0A1%0A2%0A" }),
+      userMessage({ type: "file", mediaType: "text/csv", filename: "sales.csv", url: "data:;base64,bgoxCjIK" }),
       [{ language: "python", code: "import pandas as pd\ndf = pd.read_csv('sales.csv')\ndf.plot()\nint(df.n.sum())" }],
     );
     expect(outputs).toMatchObject([{ value: "3", isolation: "kernel", displays: [{ image: true }] }]);

@@ -29,6 +29,13 @@ export function digest(name: string, fields: readonly Field[]): Promise<string> 
   return hash(bytes);
 }
 
+/** A double as a field. There is one zero, since JSON may lose its sign. */
+export function real(value: number): string {
+  const view = new DataView(new ArrayBuffer(8));
+  view.setFloat64(0, value + 0);
+  return hex(new Uint8Array(view.buffer));
+}
+
 export function list<Item>(items: readonly Item[][]): (Item | number)[] {
   return [items.length, ...items.flat()];
 }

@@ -3,7 +3,7 @@
 import { create } from "@bufbuild/protobuf";
 import type { Origin, Record as PbRecord } from "../gen/plimsoll/v1/record_pb.js";
 import * as pb from "../gen/plimsoll/v1/run_pb.js";
-import { digest, type Field, hash, list } from "./digest.js";
+import { digest, type Field, hash, hex, list, real } from "./digest.js";
 
 /** A request, the ID that it was sent with, and its answer. */
 export interface Exchange {
@@ -44,7 +44,7 @@ export function recordDigest(record: PbRecord): Promise<string> {
   return digest("record", list(record.sections.map(({ name, sha256 }) => [name, sha256])));
 }
 
-const payloadNames = { code: "code", writeFiles: "write_files", project: "project" };
+const payloadNames = { code: "code", writeFiles: "write_files", project: "project", trial: "trial" };
 
 /** The digest of every known section but `chain` and `origin`, or undefined for one that must be absent. */
 export async function sectionDigests(exchange: Exchange): Promise<Map<string, string | undefined>> {
@@ -61,19 +61,41 @@ function callFields(call: pb.BrokeredCall): Field[] {
   return [grant, method, path, status, problem, sent, changes, requestSha256, responseSha256];
 }
 
+function trialFields({ simulator, controller, scenarios, answerTimeoutMs }: pb.Trial): Pending[] {
+  const bytesOf = (name: string) => hex(new TextEncoder().encode(name));
+  const fields = ({ parameters }: pb.Scenario) =>
+    list(
+      Object.entries(parameters)
+        .sort(([a], [b]) => (bytesOf(a) < bytesOf(b) ? -1 : 1))
+        .map(([name, value]) => [name, real(value)]),
+    );
+  const { language, source } = create(pb.CodeSchema, controller);
+  return [simulator, language, hash(source), answerTimeoutMs, ...list(scenarios.map(fields))];
+}
+
+function trialResultFields({ simulator, episodes }: pb.TrialResult): Field[] {
+  const { name, sha256, parameters, state, observation, action, tickUs } = create(pb.SimulatorSchema, simulator);
+  return [
+    ...[name, sha256, ...[parameters, state, observation, action].flatMap(textList), tickUs],
+    ...list(episodes.map((each) => [each.ending, each.ticks, real(each.score), each.fingerprint, each.problem])),
+  ];
+}
+
+const textList = (texts: string[]) => list(texts.map((text) => [text]));
+
 function sectionFields({ requestId, request, response }: Exchange): Record<string, Pending[] | false | undefined> {
   const { result, stdout, stderr, error, state, evidence } = partsOf(response);
-  const { payload, files, grants } = request;
+  const { payload, files, grants, deterministic } = request;
   const { displays, steps, artifacts, calls, callsTotal, streamed } = result;
   return {
-    evidence: [response.provider, response.isolation, evidence.digest, ...list(evidence.facts.map((fact) => [fact]))],
+    evidence: [response.provider, response.isolation, evidence.digest, ...textList(evidence.facts)],
     request: [requestId, request.minimumIsolation, request.timeoutMs, payload.case ? payloadNames[payload.case] : ""],
     "request.code": payload.case === "code" && [payload.value.language, hash(payload.value.source)],
+    "request.deterministic": deterministic && [deterministic.seed, deterministic.clockMs],
     "request.files": files.length > 0 && list(files.map((file) => [file.path, hash(file.content)])),
-    "request.grants": grants.length > 0 && list(grants.map((name) => [name])),
-    "request.project":
-      payload.case === "project" &&
-      [payload.value.steps, payload.value.artifacts].flatMap((texts) => list(texts.map((text) => [text]))),
+    "request.grants": grants.length > 0 && textList(grants),
+    "request.project": payload.case === "project" && [payload.value.steps, payload.value.artifacts].flatMap(textList),
+    "request.trial": payload.case === "trial" && trialFields(payload.value),
     result: [
       ...[result.outcome, result.exitCode, result.value, error.name, error.message, error.stack],
       ...[stdout, stderr].flatMap((output) => [output.totalBytes, output.sha256, hash(output.head), hash(output.tail)]),
@@ -83,6 +105,7 @@ function sectionFields({ requestId, request, response }: Exchange): Record<strin
     "result.calls": (calls.length > 0 || callsTotal > 0n) && [callsTotal, ...list(calls.map(callFields))],
     "result.steps": steps.length > 0 && list(steps.map(({ exitCode }) => [exitCode])),
     "result.displays": displays.length > 0 && list(displays.map((display) => [display.mimeType, hash(display.data)])),
+    "result.trial": result.trial && trialResultFields(result.trial),
     state: [state.freshInterpreter, state.stateKept, state.filesPersist, state.rolledBack],
     streamed: streamed && [streamed.stdoutSha256, streamed.stderrSha256],
     timing: [result.startedUs, result.durationUs],

@@ -1,0 +1,68 @@
+package replay
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/plimsoll-sandbox/plimsoll/record"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// difference describes the first way in which two results differ, or is empty if they have the same digest.
+func difference(was, now *sandbox.Result) string {
+	if record.ResultSHA256(was.Record) == record.ResultSHA256(now.Record) {
+		return ""
+	}
+	before, after := parts(was), parts(now)
+	for i := range min(len(before), len(after)) {
+		if a, b := before[i], after[i]; !bytes.Equal(a.content, b.content) {
+			return contrast(a.name, a.content, b.content)
+		}
+	}
+	return "a part that this release does not know differs"
+}
+
+type part struct {
+	name    string
+	content []byte
+}
+
+// parts has each list's length before its items, so two results' parts line up until they differ.
+func parts(res *sandbox.Result) (all []part) {
+	add := func(name string, value any) { all = append(all, part{name, fmt.Appendf(nil, "%+v", value)}) }
+	add("the outcome", res.Outcome)
+	for i, output := range []sandbox.Output{res.Stdout, res.Stderr} {
+		name := []string{"stdout", "stderr"}[i]
+		add(name, output.String())
+		add("the hash of "+name, output.SHA256)
+	}
+	add("the value", res.Value)
+	add("the error", res.Error)
+	add("the exit code", res.ExitCode)
+	add("the steps", res.Steps)
+	add("the API calls", res.Calls)
+	add("the count of API calls", res.CallsTotal)
+	add("the trial", res.Trial)
+	add("the count of displays", len(res.Displays))
+	for i, display := range res.Displays {
+		add(fmt.Sprint("the type of display ", i+1), display.MIMEType)
+		all = append(all, part{fmt.Sprint("display ", i+1), display.Data})
+	}
+	add("the count of artifacts", len(res.Artifacts))
+	for _, artifact := range res.Artifacts {
+		add(fmt.Sprintf("the problem with %q", artifact.Path), artifact.Problem)
+		all = append(all, part{fmt.Sprintf("the artifact %q", artifact.Path), artifact.Content})
+	}
+	return all
+}
+
+func contrast(name string, was, now []byte) string {
+	const lead, width = 20, 70
+	at := 0
+	for at < min(len(was), len(now)) && was[at] == now[at] {
+		at++
+	}
+	from := max(0, at-lead)
+	around := func(content []byte) []byte { return content[from:min(len(content), from+width)] }
+	return fmt.Sprintf("%s differs from byte %d\n  signed: %q\n  now:    %q", name, at, around(was), around(now))
+}

@@ -1,0 +1,65 @@
+// Node only. The key stays in another process, which checks each call again before it signs.
+
+import { spawn } from "node:child_process";
+import { createInterface } from "node:readline";
+import { Queue } from "./queue.js";
+import type { CheckedCall } from "./types.js";
+import { onlyOptions, wellFormed } from "./validate.js";
+
+export interface BundleOptions {
+  /** The bundle to add to, or to make. */
+  file: string;
+  /** The file that `plimsoll-attest keygen` wrote. */
+  keyFile: string;
+  /** Default: `plimsoll-attest`, on the path. */
+  program?: string | undefined;
+  /** Where to fetch a session's calls that other clients made. Default: `PLIMSOLL_URL` and `PLIMSOLL_TOKEN`. */
+  url?: string | undefined;
+  token?: string | undefined;
+}
+
+export interface Bundle {
+  /** For a client's `onCall`. It resolves once the call is signed and on the disk. */
+  add(call: CheckedCall): Promise<void>;
+  /** Waits for the calls in hand. Until then no other process can add to the bundle, and this one does not exit. */
+  close(): Promise<void>;
+}
+
+/** Starts `plimsoll-attest sign --stdin`. Rejects if the key or the bundle cannot be used. */
+export async function openBundle(options: BundleOptions): Promise<Bundle> {
+  onlyOptions(options, ["file", "keyFile", "program", "url", "token"]);
+  const { file, keyFile, program = "plimsoll-attest", url, token } = options;
+  const args = ["sign", "--stdin", `--bundle=${wellFormed("file", file)}`, `--key=${wellFormed("keyFile", keyFile)}`];
+  const child = spawn(program, args, {
+    env: { ...process.env, ...(url && { PLIMSOLL_URL: url }), ...(token && { PLIMSOLL_TOKEN: token }) },
+  });
+  let log = "";
+  const note = (text: unknown) => {
+    log = `${log}${text}`.slice(-4096);
+  };
+  child.on("error", note).stderr.on("data", note);
+  child.stdin.on("error", () => {}); // The missing answer reports it.
+  const closed = new Promise<void>((resolve) => child.on("close", () => resolve()));
+  const answers = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
+
+  async function answer(): Promise<void> {
+    const { value, done } = await answers.next();
+    if (done) await closed;
+    if (value !== "ok") throw new Error(done ? `the signer has ended: ${log.trim()}` : value.replace(/^error: /, ""));
+  }
+
+  await answer();
+  const queue = new Queue();
+  return {
+    add: (call) =>
+      queue.add(() => {
+        child.stdin.write(`${JSON.stringify(call)}\n`);
+        return answer();
+      }),
+    close: () =>
+      queue.add(() => {
+        child.stdin.end();
+        return closed;
+      }),
+  };
+}
