@@ -20,7 +20,7 @@ func Run(t *testing.T, provider *sandbox.Provider) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = manager.Close() })
-	for _, c := range append(chooseChecks(t, provider, 1), sessionless...) {
+	for _, c := range slices.Concat(chooseChecks(t, provider, 1), sessionless, trialChecks) {
 		t.Run(c.name, func(t *testing.T) { c.run(&subject{T: t, stage: &stage{provider: provider, manager: manager}}) })
 	}
 	t.Run("grants", func(t *testing.T) { testGrants(t, provider) })

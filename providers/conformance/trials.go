@@ -1,0 +1,227 @@
+package conformance
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/record"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// published was computed from the cart-pole's equations, by a program that shares no code with ours.
+const published = "63cfd676924a3896127d60c97333677f3b3c804dd764dba001121f6c234a937f"
+
+//go:embed controllers/search.js
+var searcher string
+
+//go:embed controllers/meddle.js
+var meddler string
+
+// onCartPole makes a check that needs that simulator, and the language.
+func onCartPole(language sandbox.Language, run func(*subject)) func(*subject) {
+	return func(s *subject) {
+		desc := s.provider.Describe()
+		if slices.Contains(desc.Languages, language) && slices.ContainsFunc(desc.Simulators, func(sim sandbox.Simulator) bool { return sim.Name == "cartpole" }) {
+			run(s)
+		}
+	}
+}
+
+var trialChecks = []check{
+	{"a trial gives the published fingerprint", onCartPole(sandbox.LanguageJavaScript, fingerprints)},
+	{"a Python trial gives the published fingerprint", onCartPole(sandbox.LanguagePython, pythonFingerprint)},
+	{"a controller's faults end only their episodes", onCartPole(sandbox.LanguageJavaScript, faults)},
+	{"a Python controller's faults end only their episodes", onCartPole(sandbox.LanguagePython, pythonFaults)},
+	{"a controller that does not load is at fault", onCartPole(sandbox.LanguageJavaScript, unloadable)},
+	{"each scenario has a fresh controller", onCartPole(sandbox.LanguageJavaScript, freshControllers)},
+	{"a trial that is stopped keeps its episodes", onCartPole(sandbox.LanguageJavaScript, stoppedTrial)},
+	{"a bad trial is refused", onCartPole(sandbox.LanguageJavaScript, badTrials)},
+	{"a controller cannot find its scenario", onCartPole(sandbox.LanguageJavaScript, hiddenScenario)},
+	{"a controller cannot reach its judge", onCartPole(sandbox.LanguageJavaScript, meddling)},
+	{"determinism is refused where there is none", noDeterminism},
+}
+
+func trial(language sandbox.Language, controller string, scenarios ...sandbox.Scenario) sandbox.Request {
+	return sandbox.Request{Timeout: 4 * time.Minute, Trial: &sandbox.Trial{
+		Simulator: "cartpole", Language: language, Controller: controller, Scenarios: scenarios, AnswerTimeout: time.Minute,
+	}}
+}
+
+// play expects that many episodes, each with its trajectory.
+func (s *subject) play(ctx context.Context, req sandbox.Request, count int) (sandbox.Result, []sandbox.Episode) {
+	s.Helper()
+	res := s.verified(ctx, s.provider.Sandbox, req, "")
+	if res.Trial == nil || len(res.Trial.Episodes) != count || len(res.Artifacts) != count {
+		s.Fatalf("got %s with %+v and %+v, want %d episodes", res.Outcome, res.Error, res.Trial, count)
+	}
+	for i, episode := range res.Trial.Episodes {
+		want(s, "a trajectory's size", len(res.Artifacts[i].Content), episode.Ticks*5*8)
+		want(s, "a trajectory's hash", record.Hash(res.Artifacts[i].Content), episode.Fingerprint)
+	}
+	return res, res.Trial.Episodes
+}
+
+var balanced = sandbox.Episode{Ending: sandbox.EndingCompleted, Ticks: 2000, Score: 20, Fingerprint: published}
+
+func fingerprints(s *subject) {
+	res, episodes := s.play(s.Context(), trial(sandbox.LanguageJavaScript,
+		"console.log('loaded'); function control({ x, v, theta, omega }) { return 40*theta + 5*omega + x + v }", nil), 1)
+	want(s, "the accepted controller", episodes[0], balanced)
+	want(s, "its result", fmt.Sprint(res.Outcome, " ", res.Stdout, res.Trial.Simulator.Observation), "ok loaded\n[x v theta omega]")
+
+	res, episodes = s.play(s.Context(), trial(sandbox.LanguageTypeScript,
+		"const control = async (o: Record<string, number>) => { console.error(1); return 40*o.theta + 5*o.omega - o.x - o.v }", nil), 1)
+	draft := episodes[0]
+	want(s, "the draft", fmt.Sprint(res.Outcome, draft.Ending, draft.Ticks, draft.Score, draft.Fingerprint == published), "ok failed 596 5.96 false")
+	want(s, "what it printed", res.Stderr.String(), strings.Repeat("1\n", 596))
+}
+
+func pythonFingerprint(s *subject) {
+	_, episodes := s.play(s.Context(), trial(sandbox.LanguagePython,
+		"import numpy as np\ndef control(obs): return np.array([40*obs.theta + 5*obs['omega'] + obs.x + obs.v])", nil), 1)
+	want(s, "the accepted controller", episodes[0], balanced)
+}
+
+// A fault is the body of a function, and a part of the problem that it causes, if it causes one.
+type fault struct{ code, problem string }
+
+// wantFaults plays one scenario for each case, which the controller tells apart by where the cart starts.
+func (s *subject) wantFaults(language sandbox.Language, template, each string, cases []fault) {
+	s.Helper()
+	var source string
+	var scenarios []sandbox.Scenario
+	for i, c := range cases {
+		source, scenarios = source+fmt.Sprintf(each, c.code), append(scenarios, sandbox.Scenario{"x": float64(i), "ticks": 1})
+	}
+	req := trial(language, fmt.Sprintf(template, source), scenarios...)
+	req.Trial.AnswerTimeout = 3 * time.Second
+	res, episodes := s.play(s.Context(), req, len(cases))
+	want(s, "the outcome", res.Outcome, sandbox.OutcomeError)
+	for i, c := range cases {
+		ending, ticks := sandbox.EndingFaulted, 0
+		if c.problem == "" {
+			ending, ticks = sandbox.EndingCompleted, 1
+		}
+		if got := episodes[i]; got.Ending != ending || got.Ticks != ticks || !strings.Contains(got.Problem, c.problem) {
+			s.Errorf("%s: got %+v, want %s with %q", c.code, got, ending, c.problem)
+		}
+	}
+}
+
+func faults(s *subject) {
+	s.wantFaults(sandbox.LanguageJavaScript, "const cases = [%s]; function control({ x }) { return cases[x]() }", "() => { %s },", []fault{
+		{"", "undefined"},
+		{"return ''", "number"},
+		{"return [true]", "number"},
+		{"return NaN", "NaN"},
+		{"return [1, 2]", "2 numbers"},
+		{"throw new RangeError('no idea')", "no idea"},
+		{"process.exit(0)", "exit"},
+		{"for (;;);", "3s"},
+		{"return new Promise((resolve) => setTimeout(resolve, 1, [1]))", ""},
+	})
+}
+
+func pythonFaults(s *subject) {
+	s.wantFaults(sandbox.LanguagePython, "import os\ncases = [%s]\ndef control(obs): return cases[int(obs.x)]()", "lambda: %s,", []fault{
+		{"None", "None"},
+		{"'1'", "number"},
+		{"True", "number"},
+		{"float('inf')", "Inf"},
+		{"1 / 0", "ZeroDivisionError"},
+		{"os._exit(7)", "status 7"},
+		{"(1,)", ""},
+	})
+}
+
+func unloadable(s *subject) {
+	for source, problem := range map[string]string{
+		"function steer() {}":                                "control",
+		"function control( {":                                "SyntaxError",
+		"function control() { return 0 }; throw Error('x1')": "x1",
+	} {
+		_, episodes := s.play(s.Context(), trial(sandbox.LanguageJavaScript, source, nil), 1)
+		if got := episodes[0]; got.Ending != sandbox.EndingFaulted || got.Ticks != 0 || !strings.Contains(got.Problem, problem) {
+			s.Errorf("%s: got %+v", source, got)
+		}
+	}
+}
+
+func freshControllers(s *subject) {
+	files := "['mark']"
+	if s.provider.Describe().Projects {
+		files = "['mark', '/tmp/mark', '/dev/shm/mark']"
+	}
+	res, _ := s.play(s.Context(), trial(sandbox.LanguageJavaScript, `const fs = require('fs'), files = `+files+`
+		function control() {
+			console.log(globalThis.mark ?? false, files.some(fs.existsSync))
+			globalThis.mark = true
+			for (const file of files) fs.writeFileSync(file, '')
+			return 0
+		}`, sandbox.Scenario{"ticks": 2}, sandbox.Scenario{"ticks": 2}), 2)
+	want(s, "what each tick saw", res.Stdout.String(), strings.Repeat("false false\ntrue true\n", 2))
+}
+
+func stoppedTrial(s *subject) {
+	ctx, cancel := context.WithCancel(s.Context())
+	defer cancel()
+	req := trial(sandbox.LanguageJavaScript, "function control({ x }) { if (x) for (console.log('stuck');;); return 0 }",
+		sandbox.Scenario{"ticks": 1}, sandbox.Scenario{"x": 1}, nil)
+	req.OnOutput = func(sandbox.Chunk) { cancel() }
+	res, episodes := s.play(ctx, req, 1)
+	want(s, "a cancelled trial", fmt.Sprint(res.Outcome, episodes[0].Ending), "interrupted completed")
+
+	req = trial(sandbox.LanguageJavaScript, "for (;;);", nil)
+	req.Timeout, req.Trial.AnswerTimeout = time.Second, time.Millisecond
+	res, _ = s.play(s.Context(), req, 0)
+	want(s, "a source that never loads", res.Outcome, sandbox.OutcomeTimeout)
+}
+
+func (s *subject) wantRefusal(what string, runner sandbox.Runner, req sandbox.Request, reasons ...sandbox.Reason) {
+	s.Helper()
+	_, err := runner.Run(s.Context(), req)
+	if reason, _ := sandbox.NotDispatchedReason(err); !slices.Contains(reasons, reason) {
+		s.Errorf("%s: got %v, want a refusal for %v", what, err, reasons)
+	}
+}
+
+func badTrials(s *subject) {
+	const source = "function control() { return 0 }"
+	for what, scenario := range map[string]sandbox.Scenario{
+		"an unknown parameter": {"mass": 1}, "a value out of range": {"cart_mass": -1}, "too long a trajectory": {"ticks": 1e9},
+	} {
+		s.wantRefusal(what, s.provider.Sandbox, trial(sandbox.LanguageJavaScript, source, nil, scenario), sandbox.ReasonRequest)
+	}
+	s.wantRefusal("a trial in a session", s.open().session, trial(sandbox.LanguageJavaScript, source, nil), sandbox.ReasonRequest, sandbox.ReasonUnsupported)
+}
+
+func hiddenScenario(s *subject) {
+	res, _ := s.play(s.Context(), trial(sandbox.LanguageJavaScript, searcher, sandbox.Scenario{"max_force": 19.87654321, "ticks": 1}), 1)
+	want(s, "what it found", res.Stdout.String(), "loading:\nplaying:\nplanted: environment ./bytes ./text\n")
+}
+
+// meddling needs processes and descriptors, which only a provider with projects has.
+func meddling(s *subject) {
+	if !s.provider.Describe().Projects {
+		return
+	}
+	honest := sandbox.Scenario{"ticks": 50}
+	_, alone := s.play(s.Context(), trial(sandbox.LanguageJavaScript, "function control() { return 0 }", honest), 1)
+	res, episodes := s.play(s.Context(), trial(sandbox.LanguageJavaScript, meddler, sandbox.Scenario{"x": 1}, sandbox.Scenario{"x": 2}, honest), 3)
+	want(s, "after blanks", episodes[0].Ending, sandbox.EndingFaulted)
+	want(s, "after forged lines", episodes[1].Ending, sandbox.EndingFaulted)
+	want(s, "after signals and rewriting", episodes[2], alone[0])
+	want(s, "what it reached", res.Stdout.String(), "its own child: signal open\nothers:\n")
+}
+
+func noDeterminism(s *subject) {
+	if !s.provider.Describe().Deterministic {
+		req := js("1")
+		req.Deterministic = &sandbox.Deterministic{Seed: 1}
+		s.wantRefusal("a deterministic cell", s.provider.Sandbox, req, sandbox.ReasonUnsupported)
+	}
+}
