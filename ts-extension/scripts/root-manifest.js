@@ -16,7 +16,10 @@ const root = {
   exports: JSON.parse(JSON.stringify(manifest.exports), moved),
   // The optional peers are absent here, so the types cannot be checked.
   scripts: { prepare: "tsc -p ts-extension/tsconfig.build.json --noCheck" },
-  devDependencies: { typescript: manifest.devDependencies.typescript },
+  devDependencies: {
+    "@types/node": manifest.devDependencies["@types/node"],
+    typescript: manifest.devDependencies.typescript,
+  },
 };
 
 console.log(JSON.stringify(root, null, 2));
