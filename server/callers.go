@@ -23,16 +23,26 @@ type Authenticator interface {
 	Authenticate(ctx context.Context, token string) (Caller, error)
 }
 
+// A HashAuthenticator also knows a token by its SHA-256. Session tokens need one: each is good
+// only while the token that minted it is.
+type HashAuthenticator interface {
+	Authenticator
+	AuthenticateHash(ctx context.Context, hash [sha256.Size]byte) (Caller, error)
+}
+
 // ErrUnknownToken means that a token is no caller's.
 var ErrUnknownToken = wire.ErrUnauthenticated
 
 // SingleToken knows one caller, named "default". It keeps only the token's hash.
-func SingleToken(token string) Authenticator { return singleToken(sha256.Sum256([]byte(token))) }
+func SingleToken(token string) HashAuthenticator { return singleToken(sha256.Sum256([]byte(token))) }
 
 type singleToken [sha256.Size]byte
 
-func (want singleToken) Authenticate(_ context.Context, token string) (Caller, error) {
-	got := sha256.Sum256([]byte(token))
+func (want singleToken) Authenticate(ctx context.Context, token string) (Caller, error) {
+	return want.AuthenticateHash(ctx, sha256.Sum256([]byte(token)))
+}
+
+func (want singleToken) AuthenticateHash(_ context.Context, got [sha256.Size]byte) (Caller, error) {
 	if subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
 		return Caller{}, ErrUnknownToken
 	}

@@ -17,8 +17,10 @@ import (
 
 // call is what the headers said.
 type call struct {
-	id     string
-	caller Caller
+	id, token string
+	caller    Caller
+	// pass is nil unless token is a session's.
+	pass   *pass
 	detach bool
 }
 
@@ -31,9 +33,20 @@ func callOf(ctx context.Context) *call { return ctx.Value(callKey{}).(*call) }
 func (s *Server) gate(next http.Handler) http.Handler {
 	errorWriter := connect.NewErrorWriter()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		badOrigin := s.origins.admit(w, r)
+		if r.Method == http.MethodOptions && badOrigin == nil {
+			w.WriteHeader(http.StatusNoContent)
+			return
+		}
 		c := &call{id: r.Header.Get(wire.HeaderRequestID), detach: r.Header.Get(wire.HeaderDetach) == "true"}
-		err := s.identify(r.Context(), c, r.Header)
+		err := cmp.Or(badOrigin, s.identify(r.Context(), c, r.Header))
 		w.Header().Set(wire.HeaderRequestID, c.id)
+		if err == nil && c.pass != nil {
+			var leave func()
+			if leave, err = s.passes.enter(c.pass, r.URL.Path); err == nil {
+				defer leave()
+			}
+		}
 		load := s.loadOf(c.caller.Name)
 		load.requests.Add(1)
 		defer load.requests.Add(-1)
@@ -63,15 +76,22 @@ func (s *Server) identify(ctx context.Context, c *call, header http.Header) erro
 	if c.id == "" || badID != nil {
 		c.id = dispatch.NewID()
 	}
-	scheme, token, _ := strings.Cut(header.Get("Authorization"), " ")
-	token = strings.TrimSpace(token)
-	err := ErrUnknownToken
+	if scheme, token, _ := strings.Cut(header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		c.token = strings.TrimSpace(token)
+	}
 	var caller Caller
-	if strings.EqualFold(scheme, "Bearer") && token != "" {
-		caller, err = s.config.Callers.Authenticate(ctx, token)
+	err, unknown := ErrUnknownToken, errNoToken
+	switch {
+	case strings.HasPrefix(c.token, passPrefix):
+		caller, err = s.redeem(ctx, c)
+		unknown = errPassEnded
+	case header.Get("Origin") != "":
+		return errFromPage
+	case c.token != "":
+		caller, err = s.config.Callers.Authenticate(ctx, c.token)
 	}
 	if errors.Is(err, ErrUnknownToken) {
-		return sandbox.Refuse(sandbox.ReasonPermission, `%w: send "Authorization: Bearer <token>"`, ErrUnknownToken)
+		return unknown
 	}
 	if err != nil {
 		s.config.Logger.ErrorContext(ctx, "a token could not be checked", "error", err)
@@ -84,3 +104,8 @@ func (s *Server) identify(ctx context.Context, c *call, header http.Header) erro
 	}
 	return cmp.Or(badID, closed)
 }
+
+var (
+	errNoToken  = sandbox.Refuse(sandbox.ReasonPermission, `%w: send "Authorization: Bearer <token>"`, ErrUnknownToken)
+	errFromPage = sandbox.Refuse(sandbox.ReasonPermission, "a page needs a session token from MintSessionToken: a caller's own token must never reach one")
+)

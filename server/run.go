@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"connectrpc.com/connect"
@@ -22,7 +23,11 @@ func (s service) Describe(ctx context.Context, msg *pb.DescribeRequest) (*pb.Des
 		res := wire.EncodeDescription(&s.dispatcher.Description)
 		res.Caller = c.caller.Name
 		res.MinimumIsolation = pb.Isolation(s.floor(c))
-		res.Grants = wire.Map(s.config.Broker.Describe(c.caller.Name), wire.EncodeGrant)
+		for _, grant := range s.config.Broker.Describe(c.caller.Name) {
+			if c.pass == nil || slices.Contains(c.pass.Grants, grant.Name) {
+				res.Grants = append(res.Grants, wire.EncodeGrant(grant))
+			}
+		}
 		res.Limits.ConcurrentRuns = uint32(s.config.ConcurrentRuns)
 		if s.sessions != nil {
 			config, l := s.sessions.Config(), res.Limits
@@ -77,6 +82,9 @@ func (s service) run(ctx context.Context, c *call, msg *pb.RunRequest, onOutput 
 }
 
 func (s service) dispatch(ctx context.Context, c *call, req sandbox.Request, sessionID string) (sandbox.Result, error) {
+	if c.pass != nil && (sessionID == "" || !dispatch.IsCell(&req) && !req.FilesOnly) {
+		return sandbox.Result{}, errPassScope
+	}
 	if sessionID != "" {
 		session, err := s.session(ctx, c, sessionID)
 		if err != nil {

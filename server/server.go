@@ -36,6 +36,10 @@ type Config struct {
 	// MinimumIsolation is the operator's floor, which no request can lower.
 	MinimumIsolation sandbox.Isolation
 
+	// AllowedOrigins are those whose pages may call, such as "https://app.example.com". The
+	// server's own always may. A page needs a session token.
+	AllowedOrigins []string
+
 	// ConcurrentRuns is how many calls run at once. The default is four for each
 	// processor, or as many as fit in half the memory if that is fewer, but at least four.
 	ConcurrentRuns int
@@ -63,6 +67,8 @@ type Server struct {
 	rates      *admit.Rates
 	bodies     *bodyReader
 	loads      sync.Map
+	origins    origins
+	passes     passes
 	mux        *http.ServeMux
 
 	closing context.Context
@@ -75,6 +81,11 @@ func New(config Config) (*Server, error) {
 		return nil, errors.New("server: a provider and callers are required")
 	}
 	s := &Server{dispatcher: dispatch.New(config.Provider.Backend)}
+	var err error
+	if s.origins, err = parseOrigins(config.AllowedOrigins); err != nil {
+		return nil, err
+	}
+	s.passes.store, s.passes.open = config.Sessions.Store, map[string]int{}
 	limits := s.dispatcher.Description.Limits
 	config.ConcurrentRuns = cmp.Or(config.ConcurrentRuns, defaultRuns(limits.MemoryBytes))
 	config.QueueLength = cmp.Or(config.QueueLength, 256)
@@ -87,7 +98,6 @@ func New(config Config) (*Server, error) {
 	s.bodies = newBodyReader(limits, &config)
 
 	if !config.DisableSessions {
-		var err error
 		if s.sessions, err = sessions.NewManager(config.Provider, config.Sessions); err != nil {
 			return nil, err
 		}
@@ -144,8 +154,15 @@ func (s *Server) Close() error {
 
 // admitToSession checks the operator's floor here, so that a stored answer is found first.
 func (s *Server) admitToSession(ctx context.Context, caller string) (release func(), err error) {
-	if err := (service{s}).checkFloor(callOf(ctx)); err != nil {
+	c := callOf(ctx)
+	if err := (service{s}).checkFloor(c); err != nil {
 		return nil, err
+	}
+	if c.pass != nil {
+		// It may have ended while the call waited for its turn.
+		if _, err := c.pass.session(ctx, s.sessions, c.pass.Session); err != nil {
+			return nil, err
+		}
 	}
 	return s.admit(ctx, caller)
 }

@@ -16,6 +16,9 @@ func (s service) session(ctx context.Context, c *call, id string) (*sessions.Ses
 	if s.sessions == nil {
 		return nil, errNoSessions
 	}
+	if c.pass != nil {
+		return c.pass.session(ctx, s.sessions, id)
+	}
 	return s.sessions.Get(ctx, c.caller.Name, id)
 }
 
@@ -96,7 +99,11 @@ func (s service) ForkSession(ctx context.Context, msg *pb.ForkSessionRequest) (*
 func (s service) GetSession(ctx context.Context, msg *pb.GetSessionRequest) (*pb.GetSessionResponse, error) {
 	return inSession(ctx, s, msg, func(session *sessions.Session) (*pb.GetSessionResponse, error) {
 		newest, err := head(ctx, session)
-		return &pb.GetSessionResponse{RequestId: callOf(ctx).id, Session: wire.EncodeSession(session.Info()), Head: newest}, err
+		info := session.Info()
+		if callOf(ctx).pass != nil {
+			info.Key, info.User = "", "" // These are the caller's own names.
+		}
+		return &pb.GetSessionResponse{RequestId: callOf(ctx).id, Session: wire.EncodeSession(info), Head: newest}, err
 	})
 }
 

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"io/fs"
 	"log/slog"
@@ -53,11 +54,15 @@ func authenticator(s *settings.Settings, logger *slog.Logger) (server.Authentica
 	return append(anyOf{file}, all...), nil
 }
 
-type anyOf []server.Authenticator
+type anyOf []server.HashAuthenticator
 
 func (all anyOf) Authenticate(ctx context.Context, token string) (server.Caller, error) {
+	return all.AuthenticateHash(ctx, sha256.Sum256([]byte(token)))
+}
+
+func (all anyOf) AuthenticateHash(ctx context.Context, hash [sha256.Size]byte) (server.Caller, error) {
 	for _, one := range all {
-		if caller, err := one.Authenticate(ctx, token); err == nil {
+		if caller, err := one.AuthenticateHash(ctx, hash); err == nil {
 			return caller, nil
 		}
 	}

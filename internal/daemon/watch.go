@@ -2,13 +2,14 @@ package daemon
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"log/slog"
 	"os"
 	"sync"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/callers"
-	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/server"
 )
 
@@ -42,8 +43,13 @@ func (w *watcher) empty() bool {
 }
 
 // Authenticate implements [server.Authenticator].
-func (w *watcher) Authenticate(_ context.Context, token string) (server.Caller, error) {
-	hash := record.Hash([]byte(token))
+func (w *watcher) Authenticate(ctx context.Context, token string) (server.Caller, error) {
+	return w.AuthenticateHash(ctx, sha256.Sum256([]byte(token)))
+}
+
+// AuthenticateHash implements [server.HashAuthenticator].
+func (w *watcher) AuthenticateHash(_ context.Context, sum [sha256.Size]byte) (server.Caller, error) {
+	hash := hex.EncodeToString(sum[:])
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if now, _ := os.Stat(w.path); changed(w.seen, now) {

@@ -58,6 +58,10 @@ func plain(target *string) func(string) error {
 	return into(target, func(value string) (string, error) { return value, nil })
 }
 
+func list(target *[]string) func(string) error {
+	return into(target, func(text string) ([]string, error) { return strings.Fields(strings.ReplaceAll(text, ",", " ")), nil })
+}
+
 func text(target encoding.TextUnmarshaler) func(string) error {
 	return func(value string) error { return target.UnmarshalText([]byte(value)) }
 }

@@ -105,6 +105,8 @@ type Store interface {
 
 	PutAsset(ctx context.Context, name string, content []byte) error
 	Asset(ctx context.Context, name string) ([]byte, error)
+	// Secret returns the one with this name. If there is none, it is fresh from now on.
+	Secret(ctx context.Context, name string, fresh []byte) ([]byte, error)
 
 	Close() error
 }

@@ -67,7 +67,7 @@ export class Connection {
   }
 
   headers(requestId: string): Record<string, string> {
-    return { Authorization: `Bearer ${this.#settings.token}`, "Plimsoll-Request-Id": requestId };
+    return { Authorization: `Bearer ${this.#settings.token()}`, "Plimsoll-Request-Id": requestId };
   }
 
   backoff(): Backoff {
@@ -85,8 +85,9 @@ export class Connection {
   ) {
     const requestId = newRequestId();
     for (const backoff = this.backoff(); ; ) {
+      const headers = this.headers(requestId);
       try {
-        const answer = await send(this.rpc, { headers: this.headers(requestId), signal });
+        const answer = await send(this.rpc, { headers, signal });
         this.#reached = true;
         return { requestId, answer };
       } catch (error) {
@@ -111,7 +112,7 @@ export class Connection {
   explain(error: unknown): string {
     if (statedByDaemon(error)) {
       const { token, url } = this.#settings;
-      return (error.rawMessage || error.message).replaceAll(token, "[token]").replaceAll(url.host, "[daemon]");
+      return (error.rawMessage || error.message).replaceAll(token(), "[token]").replaceAll(url.host, "[daemon]");
     }
     const code = failureCode(error);
     return `the connection to the daemon failed${code ? ` (${code})` : ""}`;

@@ -25,6 +25,7 @@ export type {
   SessionFilter,
   SessionInfo,
   SessionKey,
+  SessionToken,
   Simulator,
   StoredCall,
   StoredRequest,

@@ -23,7 +23,7 @@ import type {
   SessionKey,
   StoredCall,
 } from "./types.js";
-import { demand, wellFormed } from "./validate.js";
+import { demand, onlyOptions, positiveInteger, wellFormed } from "./validate.js";
 
 export async function getSession(connection: Connection, sessionId: string, signal?: AbortSignal) {
   const request = { protocol, sessionId };
@@ -135,6 +135,14 @@ export class RemoteSession implements Session {
         minimumIsolation: Math.max(session.minimumIsolation, this.#opened.minimumIsolation),
       });
     });
+  }
+
+  async mintToken(options: { lifetimeMs?: number | undefined } = {}) {
+    onlyOptions(options, ["lifetimeMs"]);
+    const request = { protocol, sessionId: this.id, lifetimeMs: positiveInteger("lifetimeMs", options.lifetimeMs) };
+    const { requestId, answer } = await this.#connection.ask((rpc, call) => rpc.mintSessionToken(request, call));
+    await withoutCode(async () => checkRequestId(answer, requestId));
+    return { token: answer.token, sessionId: this.id, expiresMs: Number(answer.expiresUs / 1000n) };
   }
 
   close() {

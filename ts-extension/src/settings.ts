@@ -6,7 +6,7 @@ const defaultUrl = "http://127.0.0.1:8750";
 
 export interface Settings {
   url: URL;
-  token: string;
+  token(): string;
   fetch: PlimsollOptions["fetch"];
 }
 
@@ -20,15 +20,21 @@ export function resolveSettings(options: PlimsollOptions): Settings {
     "plain HTTP beyond loopback exposes the token and lets receipts be forged; use https, or set allowInsecureHttp",
   );
 
-  const token = options.token ?? env?.PLIMSOLL_TOKEN?.trim();
-  if (!token) throw new NotDispatchedError("permission", "there is no token; pass one, or set PLIMSOLL_TOKEN");
-  // The error that fetch gives for a bad header would quote the token.
-  demand(typeof token === "string" && /^[ -~]+$/.test(token), "the token must be printable ASCII");
+  const source = options.token ?? env?.PLIMSOLL_TOKEN?.trim();
+  const token = () => checkToken(typeof source === "function" ? source() : source);
+  token();
 
   if (!globalThis.crypto?.subtle) {
     throw new NotDispatchedError("environment", "receipts need WebCrypto, which a page has only on https or loopback");
   }
   return { url, token, fetch: options.fetch };
+}
+
+function checkToken(token: string | undefined): string {
+  if (!token) throw new NotDispatchedError("permission", "there is no token; pass one, or set PLIMSOLL_TOKEN");
+  // The error that fetch gives for a bad header would quote the token.
+  demand(typeof token === "string" && /^[ -~]+$/.test(token), "the token must be printable ASCII");
+  return token;
 }
 
 function parseUrl(text: string): URL {

@@ -15,8 +15,8 @@ export type SessionKey = string | readonly string[];
 export interface PlimsollOptions {
   /** Default: `PLIMSOLL_URL`, or else `http://127.0.0.1:8750`. */
   url?: string | undefined;
-  /** Default: `PLIMSOLL_TOKEN`. */
-  token?: string | undefined;
+  /** Default: `PLIMSOLL_TOKEN`. A function is asked before each request, so that a page can renew its session token. */
+  token?: string | (() => string) | undefined;
   /** Allows plain HTTP beyond loopback, where anyone on the path can read the token and forge receipts. */
   allowInsecureHttp?: boolean | undefined;
   /** Replaces the global `fetch`, for example to trust a private certificate authority. */
@@ -325,6 +325,14 @@ export interface StoredCall {
   result: RunResult;
 }
 
+/** It can describe, run cells, and use files and records, in one session. It is plain JSON. */
+export interface SessionToken {
+  token: string;
+  sessionId: string;
+  /** Unix milliseconds. It ends sooner with the token that minted it, or if the session's grants are widened. */
+  expiresMs: number;
+}
+
 /** A kept interpreter and its work directory. Calls are sent one at a time, in the order that they were made. */
 export interface Session {
   readonly id: string;
@@ -353,6 +361,11 @@ export interface Session {
    * sent again, so after a broken connection the copy may exist: look for it with `sessions`.
    */
   fork(key?: SessionKey): Promise<Session>;
+  /**
+   * Makes a token that is safe to give to this session's user. A page uses it as
+   * `new Plimsoll({ url, token }).session(sessionId)`. It lasts 15 minutes by default, and at most 8 hours.
+   */
+  mintToken(options?: { lifetimeMs?: number | undefined }): Promise<SessionToken>;
   /** Deletes the session for all its clients, once this object's earlier calls have ended. */
   close(): Promise<void>;
 }

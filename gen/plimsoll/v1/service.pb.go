@@ -1175,7 +1175,7 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\fR\acontent\x12\x16\n" +
 	"\x06sha256\x18\x03 \x01(\tR\x06sha256\x12\x12\n" +
-	"\x04path\x18\x04 \x01(\tR\x04path2\xf1\a\n" +
+	"\x04path\x18\x04 \x01(\tR\x04path2\xd2\b\n" +
 	"\x0eSandboxService\x12G\n" +
 	"\bDescribe\x12\x1c.plimsoll.v1.DescribeRequest\x1a\x1d.plimsoll.v1.DescribeResponse\x128\n" +
 	"\x03Run\x12\x17.plimsoll.v1.RunRequest\x1a\x18.plimsoll.v1.RunResponse\x12F\n" +
@@ -1187,7 +1187,8 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"GetSession\x12\x1e.plimsoll.v1.GetSessionRequest\x1a\x1f.plimsoll.v1.GetSessionResponse\x12S\n" +
 	"\fListSessions\x12 .plimsoll.v1.ListSessionsRequest\x1a!.plimsoll.v1.ListSessionsResponse\x12D\n" +
 	"\aGetCall\x12\x1b.plimsoll.v1.GetCallRequest\x1a\x1c.plimsoll.v1.GetCallResponse\x12S\n" +
-	"\fCloseSession\x12 .plimsoll.v1.CloseSessionRequest\x1a!.plimsoll.v1.CloseSessionResponse\x12P\n" +
+	"\fCloseSession\x12 .plimsoll.v1.CloseSessionRequest\x1a!.plimsoll.v1.CloseSessionResponse\x12_\n" +
+	"\x10MintSessionToken\x12$.plimsoll.v1.MintSessionTokenRequest\x1a%.plimsoll.v1.MintSessionTokenResponse\x12P\n" +
 	"\vListRecords\x12\x1f.plimsoll.v1.ListRecordsRequest\x1a .plimsoll.v1.ListRecordsResponse\x12J\n" +
 	"\tListFiles\x12\x1d.plimsoll.v1.ListFilesRequest\x1a\x1e.plimsoll.v1.ListFilesResponse\x12G\n" +
 	"\bReadFile\x12\x1c.plimsoll.v1.ReadFileRequest\x1a\x1d.plimsoll.v1.ReadFileResponseBAZ?github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1;plimsollv1b\x06proto3"
@@ -1206,41 +1207,43 @@ func file_plimsoll_v1_service_proto_rawDescGZIP() []byte {
 
 var file_plimsoll_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_plimsoll_v1_service_proto_goTypes = []any{
-	(*NotDispatched)(nil),        // 0: plimsoll.v1.NotDispatched
-	(*DescribeRequest)(nil),      // 1: plimsoll.v1.DescribeRequest
-	(*DescribeResponse)(nil),     // 2: plimsoll.v1.DescribeResponse
-	(*Grant)(nil),                // 3: plimsoll.v1.Grant
-	(*Package)(nil),              // 4: plimsoll.v1.Package
-	(*Limits)(nil),               // 5: plimsoll.v1.Limits
-	(*RunStreamResponse)(nil),    // 6: plimsoll.v1.RunStreamResponse
-	(*InterruptRequest)(nil),     // 7: plimsoll.v1.InterruptRequest
-	(*InterruptResponse)(nil),    // 8: plimsoll.v1.InterruptResponse
-	(*ListFilesRequest)(nil),     // 9: plimsoll.v1.ListFilesRequest
-	(*ListFilesResponse)(nil),    // 10: plimsoll.v1.ListFilesResponse
-	(*FileInfo)(nil),             // 11: plimsoll.v1.FileInfo
-	(*ReadFileRequest)(nil),      // 12: plimsoll.v1.ReadFileRequest
-	(*ReadFileResponse)(nil),     // 13: plimsoll.v1.ReadFileResponse
-	(Isolation)(0),               // 14: plimsoll.v1.Isolation
-	(*Evidence)(nil),             // 15: plimsoll.v1.Evidence
-	(Language)(0),                // 16: plimsoll.v1.Language
-	(*Simulator)(nil),            // 17: plimsoll.v1.Simulator
-	(*Chunk)(nil),                // 18: plimsoll.v1.Chunk
-	(*RunResponse)(nil),          // 19: plimsoll.v1.RunResponse
-	(*RunRequest)(nil),           // 20: plimsoll.v1.RunRequest
-	(*OpenSessionRequest)(nil),   // 21: plimsoll.v1.OpenSessionRequest
-	(*ForkSessionRequest)(nil),   // 22: plimsoll.v1.ForkSessionRequest
-	(*GetSessionRequest)(nil),    // 23: plimsoll.v1.GetSessionRequest
-	(*ListSessionsRequest)(nil),  // 24: plimsoll.v1.ListSessionsRequest
-	(*GetCallRequest)(nil),       // 25: plimsoll.v1.GetCallRequest
-	(*CloseSessionRequest)(nil),  // 26: plimsoll.v1.CloseSessionRequest
-	(*ListRecordsRequest)(nil),   // 27: plimsoll.v1.ListRecordsRequest
-	(*OpenSessionResponse)(nil),  // 28: plimsoll.v1.OpenSessionResponse
-	(*ForkSessionResponse)(nil),  // 29: plimsoll.v1.ForkSessionResponse
-	(*GetSessionResponse)(nil),   // 30: plimsoll.v1.GetSessionResponse
-	(*ListSessionsResponse)(nil), // 31: plimsoll.v1.ListSessionsResponse
-	(*GetCallResponse)(nil),      // 32: plimsoll.v1.GetCallResponse
-	(*CloseSessionResponse)(nil), // 33: plimsoll.v1.CloseSessionResponse
-	(*ListRecordsResponse)(nil),  // 34: plimsoll.v1.ListRecordsResponse
+	(*NotDispatched)(nil),            // 0: plimsoll.v1.NotDispatched
+	(*DescribeRequest)(nil),          // 1: plimsoll.v1.DescribeRequest
+	(*DescribeResponse)(nil),         // 2: plimsoll.v1.DescribeResponse
+	(*Grant)(nil),                    // 3: plimsoll.v1.Grant
+	(*Package)(nil),                  // 4: plimsoll.v1.Package
+	(*Limits)(nil),                   // 5: plimsoll.v1.Limits
+	(*RunStreamResponse)(nil),        // 6: plimsoll.v1.RunStreamResponse
+	(*InterruptRequest)(nil),         // 7: plimsoll.v1.InterruptRequest
+	(*InterruptResponse)(nil),        // 8: plimsoll.v1.InterruptResponse
+	(*ListFilesRequest)(nil),         // 9: plimsoll.v1.ListFilesRequest
+	(*ListFilesResponse)(nil),        // 10: plimsoll.v1.ListFilesResponse
+	(*FileInfo)(nil),                 // 11: plimsoll.v1.FileInfo
+	(*ReadFileRequest)(nil),          // 12: plimsoll.v1.ReadFileRequest
+	(*ReadFileResponse)(nil),         // 13: plimsoll.v1.ReadFileResponse
+	(Isolation)(0),                   // 14: plimsoll.v1.Isolation
+	(*Evidence)(nil),                 // 15: plimsoll.v1.Evidence
+	(Language)(0),                    // 16: plimsoll.v1.Language
+	(*Simulator)(nil),                // 17: plimsoll.v1.Simulator
+	(*Chunk)(nil),                    // 18: plimsoll.v1.Chunk
+	(*RunResponse)(nil),              // 19: plimsoll.v1.RunResponse
+	(*RunRequest)(nil),               // 20: plimsoll.v1.RunRequest
+	(*OpenSessionRequest)(nil),       // 21: plimsoll.v1.OpenSessionRequest
+	(*ForkSessionRequest)(nil),       // 22: plimsoll.v1.ForkSessionRequest
+	(*GetSessionRequest)(nil),        // 23: plimsoll.v1.GetSessionRequest
+	(*ListSessionsRequest)(nil),      // 24: plimsoll.v1.ListSessionsRequest
+	(*GetCallRequest)(nil),           // 25: plimsoll.v1.GetCallRequest
+	(*CloseSessionRequest)(nil),      // 26: plimsoll.v1.CloseSessionRequest
+	(*MintSessionTokenRequest)(nil),  // 27: plimsoll.v1.MintSessionTokenRequest
+	(*ListRecordsRequest)(nil),       // 28: plimsoll.v1.ListRecordsRequest
+	(*OpenSessionResponse)(nil),      // 29: plimsoll.v1.OpenSessionResponse
+	(*ForkSessionResponse)(nil),      // 30: plimsoll.v1.ForkSessionResponse
+	(*GetSessionResponse)(nil),       // 31: plimsoll.v1.GetSessionResponse
+	(*ListSessionsResponse)(nil),     // 32: plimsoll.v1.ListSessionsResponse
+	(*GetCallResponse)(nil),          // 33: plimsoll.v1.GetCallResponse
+	(*CloseSessionResponse)(nil),     // 34: plimsoll.v1.CloseSessionResponse
+	(*MintSessionTokenResponse)(nil), // 35: plimsoll.v1.MintSessionTokenResponse
+	(*ListRecordsResponse)(nil),      // 36: plimsoll.v1.ListRecordsResponse
 }
 var file_plimsoll_v1_service_proto_depIdxs = []int32{
 	14, // 0: plimsoll.v1.DescribeResponse.isolation:type_name -> plimsoll.v1.Isolation
@@ -1265,24 +1268,26 @@ var file_plimsoll_v1_service_proto_depIdxs = []int32{
 	24, // 19: plimsoll.v1.SandboxService.ListSessions:input_type -> plimsoll.v1.ListSessionsRequest
 	25, // 20: plimsoll.v1.SandboxService.GetCall:input_type -> plimsoll.v1.GetCallRequest
 	26, // 21: plimsoll.v1.SandboxService.CloseSession:input_type -> plimsoll.v1.CloseSessionRequest
-	27, // 22: plimsoll.v1.SandboxService.ListRecords:input_type -> plimsoll.v1.ListRecordsRequest
-	9,  // 23: plimsoll.v1.SandboxService.ListFiles:input_type -> plimsoll.v1.ListFilesRequest
-	12, // 24: plimsoll.v1.SandboxService.ReadFile:input_type -> plimsoll.v1.ReadFileRequest
-	2,  // 25: plimsoll.v1.SandboxService.Describe:output_type -> plimsoll.v1.DescribeResponse
-	19, // 26: plimsoll.v1.SandboxService.Run:output_type -> plimsoll.v1.RunResponse
-	6,  // 27: plimsoll.v1.SandboxService.RunStream:output_type -> plimsoll.v1.RunStreamResponse
-	8,  // 28: plimsoll.v1.SandboxService.Interrupt:output_type -> plimsoll.v1.InterruptResponse
-	28, // 29: plimsoll.v1.SandboxService.OpenSession:output_type -> plimsoll.v1.OpenSessionResponse
-	29, // 30: plimsoll.v1.SandboxService.ForkSession:output_type -> plimsoll.v1.ForkSessionResponse
-	30, // 31: plimsoll.v1.SandboxService.GetSession:output_type -> plimsoll.v1.GetSessionResponse
-	31, // 32: plimsoll.v1.SandboxService.ListSessions:output_type -> plimsoll.v1.ListSessionsResponse
-	32, // 33: plimsoll.v1.SandboxService.GetCall:output_type -> plimsoll.v1.GetCallResponse
-	33, // 34: plimsoll.v1.SandboxService.CloseSession:output_type -> plimsoll.v1.CloseSessionResponse
-	34, // 35: plimsoll.v1.SandboxService.ListRecords:output_type -> plimsoll.v1.ListRecordsResponse
-	10, // 36: plimsoll.v1.SandboxService.ListFiles:output_type -> plimsoll.v1.ListFilesResponse
-	13, // 37: plimsoll.v1.SandboxService.ReadFile:output_type -> plimsoll.v1.ReadFileResponse
-	25, // [25:38] is the sub-list for method output_type
-	12, // [12:25] is the sub-list for method input_type
+	27, // 22: plimsoll.v1.SandboxService.MintSessionToken:input_type -> plimsoll.v1.MintSessionTokenRequest
+	28, // 23: plimsoll.v1.SandboxService.ListRecords:input_type -> plimsoll.v1.ListRecordsRequest
+	9,  // 24: plimsoll.v1.SandboxService.ListFiles:input_type -> plimsoll.v1.ListFilesRequest
+	12, // 25: plimsoll.v1.SandboxService.ReadFile:input_type -> plimsoll.v1.ReadFileRequest
+	2,  // 26: plimsoll.v1.SandboxService.Describe:output_type -> plimsoll.v1.DescribeResponse
+	19, // 27: plimsoll.v1.SandboxService.Run:output_type -> plimsoll.v1.RunResponse
+	6,  // 28: plimsoll.v1.SandboxService.RunStream:output_type -> plimsoll.v1.RunStreamResponse
+	8,  // 29: plimsoll.v1.SandboxService.Interrupt:output_type -> plimsoll.v1.InterruptResponse
+	29, // 30: plimsoll.v1.SandboxService.OpenSession:output_type -> plimsoll.v1.OpenSessionResponse
+	30, // 31: plimsoll.v1.SandboxService.ForkSession:output_type -> plimsoll.v1.ForkSessionResponse
+	31, // 32: plimsoll.v1.SandboxService.GetSession:output_type -> plimsoll.v1.GetSessionResponse
+	32, // 33: plimsoll.v1.SandboxService.ListSessions:output_type -> plimsoll.v1.ListSessionsResponse
+	33, // 34: plimsoll.v1.SandboxService.GetCall:output_type -> plimsoll.v1.GetCallResponse
+	34, // 35: plimsoll.v1.SandboxService.CloseSession:output_type -> plimsoll.v1.CloseSessionResponse
+	35, // 36: plimsoll.v1.SandboxService.MintSessionToken:output_type -> plimsoll.v1.MintSessionTokenResponse
+	36, // 37: plimsoll.v1.SandboxService.ListRecords:output_type -> plimsoll.v1.ListRecordsResponse
+	10, // 38: plimsoll.v1.SandboxService.ListFiles:output_type -> plimsoll.v1.ListFilesResponse
+	13, // 39: plimsoll.v1.SandboxService.ReadFile:output_type -> plimsoll.v1.ReadFileResponse
+	26, // [26:40] is the sub-list for method output_type
+	12, // [12:26] is the sub-list for method input_type
 	12, // [12:12] is the sub-list for extension type_name
 	12, // [12:12] is the sub-list for extension extendee
 	0,  // [0:12] is the sub-list for field type_name

@@ -1063,6 +1063,128 @@ func (x *ListRecordsResponse) GetRecords() []*Record {
 	return nil
 }
 
+type MintSessionTokenRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Protocol  uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	SessionId string                 `protobuf:"bytes,2,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	// Zero means 15 minutes. The most is 8 hours.
+	LifetimeMs    uint32 `protobuf:"varint,3,opt,name=lifetime_ms,json=lifetimeMs,proto3" json:"lifetime_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MintSessionTokenRequest) Reset() {
+	*x = MintSessionTokenRequest{}
+	mi := &file_plimsoll_v1_session_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MintSessionTokenRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MintSessionTokenRequest) ProtoMessage() {}
+
+func (x *MintSessionTokenRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_session_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MintSessionTokenRequest.ProtoReflect.Descriptor instead.
+func (*MintSessionTokenRequest) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *MintSessionTokenRequest) GetProtocol() uint32 {
+	if x != nil {
+		return x.Protocol
+	}
+	return 0
+}
+
+func (x *MintSessionTokenRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *MintSessionTokenRequest) GetLifetimeMs() uint32 {
+	if x != nil {
+		return x.LifetimeMs
+	}
+	return 0
+}
+
+type MintSessionTokenResponse struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Token     string                 `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
+	// Unix microseconds. It ends sooner with the token that minted it, or if the session's grants are widened.
+	ExpiresUs     int64 `protobuf:"varint,3,opt,name=expires_us,json=expiresUs,proto3" json:"expires_us,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MintSessionTokenResponse) Reset() {
+	*x = MintSessionTokenResponse{}
+	mi := &file_plimsoll_v1_session_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MintSessionTokenResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MintSessionTokenResponse) ProtoMessage() {}
+
+func (x *MintSessionTokenResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_session_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MintSessionTokenResponse.ProtoReflect.Descriptor instead.
+func (*MintSessionTokenResponse) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *MintSessionTokenResponse) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *MintSessionTokenResponse) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *MintSessionTokenResponse) GetExpiresUs() int64 {
+	if x != nil {
+		return x.ExpiresUs
+	}
+	return 0
+}
+
 var File_plimsoll_v1_session_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_session_proto_rawDesc = "" +
@@ -1153,7 +1275,19 @@ const file_plimsoll_v1_session_proto_rawDesc = "" +
 	"\x0eafter_sequence\x18\x03 \x01(\x04R\rafterSequence\x12\x14\n" +
 	"\x05limit\x18\x04 \x01(\rR\x05limit\"D\n" +
 	"\x13ListRecordsResponse\x12-\n" +
-	"\arecords\x18\x01 \x03(\v2\x13.plimsoll.v1.RecordR\arecordsBAZ?github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1;plimsollv1b\x06proto3"
+	"\arecords\x18\x01 \x03(\v2\x13.plimsoll.v1.RecordR\arecords\"u\n" +
+	"\x17MintSessionTokenRequest\x12\x1a\n" +
+	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x02 \x01(\tR\tsessionId\x12\x1f\n" +
+	"\vlifetime_ms\x18\x03 \x01(\rR\n" +
+	"lifetimeMs\"n\n" +
+	"\x18MintSessionTokenResponse\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x14\n" +
+	"\x05token\x18\x02 \x01(\tR\x05token\x12\x1d\n" +
+	"\n" +
+	"expires_us\x18\x03 \x01(\x03R\texpiresUsBAZ?github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1;plimsollv1b\x06proto3"
 
 var (
 	file_plimsoll_v1_session_proto_rawDescOnce sync.Once
@@ -1167,43 +1301,45 @@ func file_plimsoll_v1_session_proto_rawDescGZIP() []byte {
 	return file_plimsoll_v1_session_proto_rawDescData
 }
 
-var file_plimsoll_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_plimsoll_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_plimsoll_v1_session_proto_goTypes = []any{
-	(*Session)(nil),              // 0: plimsoll.v1.Session
-	(*GetSessionRequest)(nil),    // 1: plimsoll.v1.GetSessionRequest
-	(*GetSessionResponse)(nil),   // 2: plimsoll.v1.GetSessionResponse
-	(*ListSessionsRequest)(nil),  // 3: plimsoll.v1.ListSessionsRequest
-	(*ListSessionsResponse)(nil), // 4: plimsoll.v1.ListSessionsResponse
-	(*ForkSessionRequest)(nil),   // 5: plimsoll.v1.ForkSessionRequest
-	(*ForkSessionResponse)(nil),  // 6: plimsoll.v1.ForkSessionResponse
-	(*GetCallRequest)(nil),       // 7: plimsoll.v1.GetCallRequest
-	(*GetCallResponse)(nil),      // 8: plimsoll.v1.GetCallResponse
-	(*OpenSessionRequest)(nil),   // 9: plimsoll.v1.OpenSessionRequest
-	(*OpenSessionResponse)(nil),  // 10: plimsoll.v1.OpenSessionResponse
-	(*CloseSessionRequest)(nil),  // 11: plimsoll.v1.CloseSessionRequest
-	(*CloseSessionResponse)(nil), // 12: plimsoll.v1.CloseSessionResponse
-	(*ListRecordsRequest)(nil),   // 13: plimsoll.v1.ListRecordsRequest
-	(*ListRecordsResponse)(nil),  // 14: plimsoll.v1.ListRecordsResponse
-	(Isolation)(0),               // 15: plimsoll.v1.Isolation
-	(*Origin)(nil),               // 16: plimsoll.v1.Origin
-	(*Record)(nil),               // 17: plimsoll.v1.Record
-	(*RunRequest)(nil),           // 18: plimsoll.v1.RunRequest
-	(*RunResponse)(nil),          // 19: plimsoll.v1.RunResponse
+	(*Session)(nil),                  // 0: plimsoll.v1.Session
+	(*GetSessionRequest)(nil),        // 1: plimsoll.v1.GetSessionRequest
+	(*GetSessionResponse)(nil),       // 2: plimsoll.v1.GetSessionResponse
+	(*ListSessionsRequest)(nil),      // 3: plimsoll.v1.ListSessionsRequest
+	(*ListSessionsResponse)(nil),     // 4: plimsoll.v1.ListSessionsResponse
+	(*ForkSessionRequest)(nil),       // 5: plimsoll.v1.ForkSessionRequest
+	(*ForkSessionResponse)(nil),      // 6: plimsoll.v1.ForkSessionResponse
+	(*GetCallRequest)(nil),           // 7: plimsoll.v1.GetCallRequest
+	(*GetCallResponse)(nil),          // 8: plimsoll.v1.GetCallResponse
+	(*OpenSessionRequest)(nil),       // 9: plimsoll.v1.OpenSessionRequest
+	(*OpenSessionResponse)(nil),      // 10: plimsoll.v1.OpenSessionResponse
+	(*CloseSessionRequest)(nil),      // 11: plimsoll.v1.CloseSessionRequest
+	(*CloseSessionResponse)(nil),     // 12: plimsoll.v1.CloseSessionResponse
+	(*ListRecordsRequest)(nil),       // 13: plimsoll.v1.ListRecordsRequest
+	(*ListRecordsResponse)(nil),      // 14: plimsoll.v1.ListRecordsResponse
+	(*MintSessionTokenRequest)(nil),  // 15: plimsoll.v1.MintSessionTokenRequest
+	(*MintSessionTokenResponse)(nil), // 16: plimsoll.v1.MintSessionTokenResponse
+	(Isolation)(0),                   // 17: plimsoll.v1.Isolation
+	(*Origin)(nil),                   // 18: plimsoll.v1.Origin
+	(*Record)(nil),                   // 19: plimsoll.v1.Record
+	(*RunRequest)(nil),               // 20: plimsoll.v1.RunRequest
+	(*RunResponse)(nil),              // 21: plimsoll.v1.RunResponse
 }
 var file_plimsoll_v1_session_proto_depIdxs = []int32{
-	15, // 0: plimsoll.v1.Session.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	16, // 1: plimsoll.v1.Session.origin:type_name -> plimsoll.v1.Origin
+	17, // 0: plimsoll.v1.Session.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	18, // 1: plimsoll.v1.Session.origin:type_name -> plimsoll.v1.Origin
 	0,  // 2: plimsoll.v1.GetSessionResponse.session:type_name -> plimsoll.v1.Session
-	17, // 3: plimsoll.v1.GetSessionResponse.head:type_name -> plimsoll.v1.Record
+	19, // 3: plimsoll.v1.GetSessionResponse.head:type_name -> plimsoll.v1.Record
 	0,  // 4: plimsoll.v1.ListSessionsResponse.sessions:type_name -> plimsoll.v1.Session
 	0,  // 5: plimsoll.v1.ForkSessionResponse.session:type_name -> plimsoll.v1.Session
-	18, // 6: plimsoll.v1.GetCallResponse.request:type_name -> plimsoll.v1.RunRequest
-	19, // 7: plimsoll.v1.GetCallResponse.response:type_name -> plimsoll.v1.RunResponse
-	15, // 8: plimsoll.v1.OpenSessionRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	15, // 9: plimsoll.v1.OpenSessionResponse.isolation:type_name -> plimsoll.v1.Isolation
-	15, // 10: plimsoll.v1.OpenSessionResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	17, // 11: plimsoll.v1.OpenSessionResponse.head:type_name -> plimsoll.v1.Record
-	17, // 12: plimsoll.v1.ListRecordsResponse.records:type_name -> plimsoll.v1.Record
+	20, // 6: plimsoll.v1.GetCallResponse.request:type_name -> plimsoll.v1.RunRequest
+	21, // 7: plimsoll.v1.GetCallResponse.response:type_name -> plimsoll.v1.RunResponse
+	17, // 8: plimsoll.v1.OpenSessionRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	17, // 9: plimsoll.v1.OpenSessionResponse.isolation:type_name -> plimsoll.v1.Isolation
+	17, // 10: plimsoll.v1.OpenSessionResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	19, // 11: plimsoll.v1.OpenSessionResponse.head:type_name -> plimsoll.v1.Record
+	19, // 12: plimsoll.v1.ListRecordsResponse.records:type_name -> plimsoll.v1.Record
 	13, // [13:13] is the sub-list for method output_type
 	13, // [13:13] is the sub-list for method input_type
 	13, // [13:13] is the sub-list for extension type_name
@@ -1228,7 +1364,7 @@ func file_plimsoll_v1_session_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_session_proto_rawDesc), len(file_plimsoll_v1_session_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

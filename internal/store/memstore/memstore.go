@@ -257,4 +257,12 @@ func (m *memory) Asset(_ context.Context, name string) ([]byte, error) {
 	return nil, store.ErrNotFound
 }
 
+func (m *memory) Secret(_ context.Context, name string, fresh []byte) ([]byte, error) {
+	defer m.lock()()
+	if name = "secret:" + name; m.assets[name] == nil {
+		m.assets[name] = fresh
+	}
+	return m.assets[name], nil
+}
+
 func (*memory) Close() error { return nil }

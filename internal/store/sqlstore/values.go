@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -197,6 +198,19 @@ func (s *Store) Asset(ctx context.Context, name string) ([]byte, error) {
 		return nil, err
 	}
 	return unpack(nil, value)
+}
+
+// Secret implements [store.Store]. It reads first, since that works on a full disk.
+func (s *Store) Secret(ctx context.Context, name string, fresh []byte) ([]byte, error) {
+	name = "secret:" + name
+	if secret, err := s.Asset(ctx, name); !errors.Is(err, store.ErrNotFound) {
+		return secret, err
+	}
+	err := s.durably(ctx, func(c *conn) { c.exec("INSERT INTO assets VALUES ($1, $2) ON CONFLICT DO NOTHING", name, pack(fresh)) })
+	if err != nil {
+		return nil, err
+	}
+	return s.Asset(ctx, name)
 }
 
 func (s *Store) find(ctx context.Context, query string, args []any, into ...any) error {

@@ -168,6 +168,9 @@ func (s suite) parts() {
 	s.is(failure(s.store.Asset(ctx, "a")), store.ErrNotFound)
 	s.is(errors.Join(s.store.PutAsset(ctx, "a", []byte("old")), s.store.PutAsset(ctx, "a", []byte("new"))), nil)
 	s.equal(string(must(s.store.Asset(ctx, "a"))), "new")
+	for _, fresh := range []string{"first", "second"} {
+		s.equal(string(must(s.store.Secret(ctx, "a", []byte(fresh)))), "first")
+	}
 }
 
 func (s suite) quotas() {

@@ -60,6 +60,9 @@ const (
 	// SandboxServiceCloseSessionProcedure is the fully-qualified name of the SandboxService's
 	// CloseSession RPC.
 	SandboxServiceCloseSessionProcedure = "/plimsoll.v1.SandboxService/CloseSession"
+	// SandboxServiceMintSessionTokenProcedure is the fully-qualified name of the SandboxService's
+	// MintSessionToken RPC.
+	SandboxServiceMintSessionTokenProcedure = "/plimsoll.v1.SandboxService/MintSessionToken"
 	// SandboxServiceListRecordsProcedure is the fully-qualified name of the SandboxService's
 	// ListRecords RPC.
 	SandboxServiceListRecordsProcedure = "/plimsoll.v1.SandboxService/ListRecords"
@@ -93,6 +96,9 @@ type SandboxServiceClient interface {
 	GetCall(context.Context, *v1.GetCallRequest) (*v1.GetCallResponse, error)
 	// CloseSession interrupts a session's calls and deletes it.
 	CloseSession(context.Context, *v1.CloseSessionRequest) (*v1.CloseSessionResponse, error)
+	// MintSessionToken makes a short-lived token for a web page. It can describe, run cells,
+	// and use files and records, in that session alone.
+	MintSessionToken(context.Context, *v1.MintSessionTokenRequest) (*v1.MintSessionTokenResponse, error)
 	// ListRecords pages through a session's chain, oldest first.
 	ListRecords(context.Context, *v1.ListRecordsRequest) (*v1.ListRecordsResponse, error)
 	// ListFiles lists the regular files of a session's work directory.
@@ -172,6 +178,12 @@ func NewSandboxServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithSchema(sandboxServiceMethods.ByName("CloseSession")),
 			connect.WithClientOptions(opts...),
 		),
+		mintSessionToken: connect.NewClient[v1.MintSessionTokenRequest, v1.MintSessionTokenResponse](
+			httpClient,
+			baseURL+SandboxServiceMintSessionTokenProcedure,
+			connect.WithSchema(sandboxServiceMethods.ByName("MintSessionToken")),
+			connect.WithClientOptions(opts...),
+		),
 		listRecords: connect.NewClient[v1.ListRecordsRequest, v1.ListRecordsResponse](
 			httpClient,
 			baseURL+SandboxServiceListRecordsProcedure,
@@ -195,19 +207,20 @@ func NewSandboxServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 
 // sandboxServiceClient implements SandboxServiceClient.
 type sandboxServiceClient struct {
-	describe     *connect.Client[v1.DescribeRequest, v1.DescribeResponse]
-	run          *connect.Client[v1.RunRequest, v1.RunResponse]
-	runStream    *connect.Client[v1.RunRequest, v1.RunStreamResponse]
-	interrupt    *connect.Client[v1.InterruptRequest, v1.InterruptResponse]
-	openSession  *connect.Client[v1.OpenSessionRequest, v1.OpenSessionResponse]
-	forkSession  *connect.Client[v1.ForkSessionRequest, v1.ForkSessionResponse]
-	getSession   *connect.Client[v1.GetSessionRequest, v1.GetSessionResponse]
-	listSessions *connect.Client[v1.ListSessionsRequest, v1.ListSessionsResponse]
-	getCall      *connect.Client[v1.GetCallRequest, v1.GetCallResponse]
-	closeSession *connect.Client[v1.CloseSessionRequest, v1.CloseSessionResponse]
-	listRecords  *connect.Client[v1.ListRecordsRequest, v1.ListRecordsResponse]
-	listFiles    *connect.Client[v1.ListFilesRequest, v1.ListFilesResponse]
-	readFile     *connect.Client[v1.ReadFileRequest, v1.ReadFileResponse]
+	describe         *connect.Client[v1.DescribeRequest, v1.DescribeResponse]
+	run              *connect.Client[v1.RunRequest, v1.RunResponse]
+	runStream        *connect.Client[v1.RunRequest, v1.RunStreamResponse]
+	interrupt        *connect.Client[v1.InterruptRequest, v1.InterruptResponse]
+	openSession      *connect.Client[v1.OpenSessionRequest, v1.OpenSessionResponse]
+	forkSession      *connect.Client[v1.ForkSessionRequest, v1.ForkSessionResponse]
+	getSession       *connect.Client[v1.GetSessionRequest, v1.GetSessionResponse]
+	listSessions     *connect.Client[v1.ListSessionsRequest, v1.ListSessionsResponse]
+	getCall          *connect.Client[v1.GetCallRequest, v1.GetCallResponse]
+	closeSession     *connect.Client[v1.CloseSessionRequest, v1.CloseSessionResponse]
+	mintSessionToken *connect.Client[v1.MintSessionTokenRequest, v1.MintSessionTokenResponse]
+	listRecords      *connect.Client[v1.ListRecordsRequest, v1.ListRecordsResponse]
+	listFiles        *connect.Client[v1.ListFilesRequest, v1.ListFilesResponse]
+	readFile         *connect.Client[v1.ReadFileRequest, v1.ReadFileResponse]
 }
 
 // Describe calls plimsoll.v1.SandboxService.Describe.
@@ -296,6 +309,15 @@ func (c *sandboxServiceClient) CloseSession(ctx context.Context, req *v1.CloseSe
 	return nil, err
 }
 
+// MintSessionToken calls plimsoll.v1.SandboxService.MintSessionToken.
+func (c *sandboxServiceClient) MintSessionToken(ctx context.Context, req *v1.MintSessionTokenRequest) (*v1.MintSessionTokenResponse, error) {
+	response, err := c.mintSessionToken.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // ListRecords calls plimsoll.v1.SandboxService.ListRecords.
 func (c *sandboxServiceClient) ListRecords(ctx context.Context, req *v1.ListRecordsRequest) (*v1.ListRecordsResponse, error) {
 	response, err := c.listRecords.CallUnary(ctx, connect.NewRequest(req))
@@ -346,6 +368,9 @@ type SandboxServiceHandler interface {
 	GetCall(context.Context, *v1.GetCallRequest) (*v1.GetCallResponse, error)
 	// CloseSession interrupts a session's calls and deletes it.
 	CloseSession(context.Context, *v1.CloseSessionRequest) (*v1.CloseSessionResponse, error)
+	// MintSessionToken makes a short-lived token for a web page. It can describe, run cells,
+	// and use files and records, in that session alone.
+	MintSessionToken(context.Context, *v1.MintSessionTokenRequest) (*v1.MintSessionTokenResponse, error)
 	// ListRecords pages through a session's chain, oldest first.
 	ListRecords(context.Context, *v1.ListRecordsRequest) (*v1.ListRecordsResponse, error)
 	// ListFiles lists the regular files of a session's work directory.
@@ -421,6 +446,12 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 		connect.WithSchema(sandboxServiceMethods.ByName("CloseSession")),
 		connect.WithHandlerOptions(opts...),
 	)
+	sandboxServiceMintSessionTokenHandler := connect.NewUnaryHandlerSimple(
+		SandboxServiceMintSessionTokenProcedure,
+		svc.MintSessionToken,
+		connect.WithSchema(sandboxServiceMethods.ByName("MintSessionToken")),
+		connect.WithHandlerOptions(opts...),
+	)
 	sandboxServiceListRecordsHandler := connect.NewUnaryHandlerSimple(
 		SandboxServiceListRecordsProcedure,
 		svc.ListRecords,
@@ -461,6 +492,8 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 			sandboxServiceGetCallHandler.ServeHTTP(w, r)
 		case SandboxServiceCloseSessionProcedure:
 			sandboxServiceCloseSessionHandler.ServeHTTP(w, r)
+		case SandboxServiceMintSessionTokenProcedure:
+			sandboxServiceMintSessionTokenHandler.ServeHTTP(w, r)
 		case SandboxServiceListRecordsProcedure:
 			sandboxServiceListRecordsHandler.ServeHTTP(w, r)
 		case SandboxServiceListFilesProcedure:
@@ -514,6 +547,10 @@ func (UnimplementedSandboxServiceHandler) GetCall(context.Context, *v1.GetCallRe
 
 func (UnimplementedSandboxServiceHandler) CloseSession(context.Context, *v1.CloseSessionRequest) (*v1.CloseSessionResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("plimsoll.v1.SandboxService.CloseSession is not implemented"))
+}
+
+func (UnimplementedSandboxServiceHandler) MintSessionToken(context.Context, *v1.MintSessionTokenRequest) (*v1.MintSessionTokenResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("plimsoll.v1.SandboxService.MintSessionToken is not implemented"))
 }
 
 func (UnimplementedSandboxServiceHandler) ListRecords(context.Context, *v1.ListRecordsRequest) (*v1.ListRecordsResponse, error) {

@@ -1,0 +1,30 @@
+package client
+
+import (
+	"context"
+	"math"
+	"time"
+
+	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
+	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// MintToken returns a token that is safe to give to this session's user, as in a web page. With
+// [Client.Session] it can run cells, and use files and records, in this session alone. Zero
+// lifetime means 15 minutes, and the most is 8 hours.
+func (s *Session) MintToken(ctx context.Context, lifetime time.Duration) (token string, expires time.Time, _ error) {
+	if lifetime != 0 && lifetime < time.Millisecond {
+		return "", expires, sandbox.Refuse(sandbox.ReasonRequest, "a session token cannot last for %s", lifetime)
+	}
+	msg, requestID, err := ask(ctx, s.client, s.client.rpc.MintSessionToken, &pb.MintSessionTokenRequest{
+		Protocol: wire.Protocol, SessionId: s.id, LifetimeMs: uint32(min(lifetime.Milliseconds(), math.MaxUint32)),
+	})
+	if err != nil {
+		return "", expires, err
+	}
+	if msg.GetRequestId() != requestID {
+		return "", expires, errOtherAnswer
+	}
+	return msg.GetToken(), time.UnixMicro(msg.GetExpiresUs()), nil
+}
