@@ -1,4 +1,6 @@
 ENGINE := internal/quickjs/engine/embedded/quickjs.wasm
+SIMULATORS := providers/wasm/internal/simulators/embedded
+EMBEDDED := $(ENGINE) $(SIMULATORS)
 NODE_MODULES := ts-extension/node_modules/.package-lock.json
 NPM := npm --prefix ts-extension
 NPM_BIN := ts-extension/node_modules/.bin
@@ -24,8 +26,8 @@ ifdef NODE20_DIR
 demo test-ts test-package: export PATH := $(NODE20_DIR):$(PATH)
 endif
 
-## build: the programs, with the engine embedded, in bin/
-build: $(ENGINE)
+## build: the programs, with the engine and the simulators embedded, in bin/
+build: $(EMBEDDED)
 	CGO_ENABLED=0 go build -trimpath -tags embedengine -o bin/ ./cmd/plimsoll ./cmd/plimsolld ./cmd/plimsoll-attest
 
 ## docker-images: the Docker provider's image, on the base image BASE if that is set
@@ -79,7 +81,7 @@ test-ai7: build $(NODE_MODULES)
 	fi
 
 ## lint: the linters and type checkers
-lint: $(ENGINE) $(NODE_MODULES) $(STARTER_MODULES)
+lint: $(EMBEDDED) $(NODE_MODULES) $(STARTER_MODULES)
 	$(GOLANGCI_LINT) run
 	$(NPM_BIN)/buf lint
 	$(NPM_BIN)/buf format --diff --exit-code
@@ -108,7 +110,7 @@ check-generated: generate
 
 ## fuzz: each fuzz target for FUZZ_TIME
 FUZZ_TIME ?= 10s
-fuzz: $(ENGINE)
+fuzz: $(EMBEDDED)
 	@git grep -oE '^func Fuzz\w+' -- '*_test.go' | sed 's/:func / /' | while read -r file target; do \
 		go test -tags embedengine -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) "./$$(dirname $$file)" || exit 1; \
 	done
@@ -118,12 +120,16 @@ bench: build bench/peers/node_modules/.package-lock.json
 	go run -tags embedengine ./bench $(BENCH)
 
 clean:
-	rm -rf bin ts-extension/dist ts-extension/compat/*/copy $(dir $(SDK_TARBALL)) $(dir $(ENGINE))
+	rm -rf bin ts-extension/dist ts-extension/compat/*/copy $(dir $(SDK_TARBALL)) $(dir $(ENGINE)) $(SIMULATORS)
 
 $(ENGINE): internal/quickjs/engine/engine.go
 	@echo "fetching the QuickJS engine with npm, unless it is in your cache"
 	@mkdir -p $(@D)
 	@engine=$$(go run ./internal/tools/engine) && cp "$$engine" $@
+
+$(SIMULATORS): $(wildcard trial/sim/*.go trial/simulators trial/simulators/*/*.go)
+	@echo "building the simulators, unless they are in your cache"
+	@built=$$(go run ./internal/tools/simulators) && rm -rf $@ && cp -R "$$built" $@
 
 $(SDK_TARBALL): $(NODE_MODULES) $(shell find ts-extension/src) LICENSE \
 		$(addprefix ts-extension/,package.json README.md tsconfig.build.json)

@@ -55,17 +55,10 @@ func boxes(ctx context.Context, r *report, runtime string) {
 	session := must(d.a.OpenSession(ctx, client.SessionOptions{}))
 	succeed(ctx, session, js(hello))()
 	for _, l := range languages {
-		var fresh []time.Duration
-		for range 7 {
-			time.Sleep(refill[runtime])
-			start := time.Now()
-			succeed(ctx, d.a.Sandbox, l.cell)()
-			fresh = append(fresh, time.Since(start))
-		}
-		slices.Sort(fresh)
+		fresh := fromPool(runtime, succeed(ctx, d.a.Sandbox, l.cell))
 		time.Sleep(refill[runtime])
 		peers := medians(7, func() { docker(ctx, slices.Concat(run, []string{image}, l.peer)...) }, func() { docker(ctx, append([]string{"exec", kept}, l.peer...)...) })
-		r.ratio("Fresh run from the pool, "+l.name, fresh[len(fresh)/2], "`docker run --rm`", peers[0], 1.0/20)
+		r.ratio("Fresh run from the pool, "+l.name, fresh, "`docker run --rm`", peers[0], 1.0/20)
 		r.ratio("Warm cell, store off, "+l.name, medians(500, succeed(ctx, session, l.cell))[0], "`docker exec`", peers[1], 1.0/50)
 	}
 	newest := docker(ctx, "ps", "--latest", "--quiet", "--filter=label=plimsoll.owner")
@@ -90,6 +83,19 @@ func boxes(ctx context.Context, r *report, runtime string) {
 		<-done
 	}
 	r.row("Fresh runs with the pool empty, 2 clients", fmt.Sprintf("%.2g a second", clients*each/time.Since(start).Seconds()), "", "", true)
+}
+
+// fromPool is the median time of a call that finds a box ready.
+func fromPool(runtime string, call func()) time.Duration {
+	var times []time.Duration
+	for range 7 {
+		time.Sleep(refill[runtime])
+		start := time.Now()
+		call()
+		times = append(times, time.Since(start))
+	}
+	slices.Sort(times)
+	return times[len(times)/2]
 }
 
 // refill is long enough for the pool to replace a box, and for the machine to be quiet again.

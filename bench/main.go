@@ -25,6 +25,7 @@ var suites = []struct {
 	{"runc", func(ctx context.Context, r *report) { boxes(ctx, r, "runc") }},
 	{"runsc", func(ctx context.Context, r *report) { boxes(ctx, r, "runsc") }},
 	{"durable", durable},
+	{"trial", trials},
 }
 
 func main() {

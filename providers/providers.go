@@ -20,7 +20,7 @@ type Option func(*options)
 
 type options struct {
 	fallback string
-	onFetch  func(notice string)
+	backends.Options
 }
 
 // WithDefault names the provider to use when SANDBOX_PROVIDER is not set.
@@ -29,7 +29,14 @@ func WithDefault(provider string) Option { return func(o *options) { o.fallback 
 // WithEngineFetch lets the wasm provider fetch its engine with npm if it is missing.
 // Before it does, it calls notify with a line for the user.
 func WithEngineFetch(notify func(notice string)) Option {
-	return func(o *options) { o.onFetch = notify }
+	return func(o *options) { o.OnFetch = notify }
+}
+
+// WithSimulators makes the wasm provider load its simulators, without which it runs no trials. If
+// the shipped ones are missing and notify is not nil, it calls notify with a line for the user,
+// and builds them with the `go` command. If that fails, it says so and goes on without them.
+func WithSimulators(notify func(notice string)) Option {
+	return func(o *options) { o.Trials, o.OnBuild = true, notify }
 }
 
 // FromEnv starts the provider named by SANDBOX_PROVIDER, with the settings of
@@ -49,7 +56,7 @@ func FromEnv(ctx context.Context, opts ...Option) (*sandbox.Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	provider, err := backends.Open(ctx, s, o.onFetch)
+	provider, err := backends.Open(ctx, s, o.Options)
 	if err != nil {
 		return nil, err
 	}

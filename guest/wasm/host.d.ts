@@ -34,6 +34,13 @@ export function fail(name: string, message: string, stack: string): void;
 /** Ends the cell with a status. */
 export function exit(status: number): void;
 
+/** In a trial, this tick's observation as float64, or nothing once the episode is over. */
+export function observe(): Uint8Array<ArrayBuffer> | undefined;
+/** Answers it, in the same form. */
+export function act(action: Uint8Array): void;
+/** Ends the episode with the controller to blame. */
+export function fault(problem: string): void;
+
 /** The work directory. Paths are absolute, and a failure throws an error whose `code` is the errno's name. */
 export function fsRead(path: string, asText: boolean): string | Uint8Array<ArrayBuffer>;
 export function fsWrite(path: string, data: string | Uint8Array, append: boolean): void;

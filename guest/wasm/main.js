@@ -33,6 +33,9 @@ async function start(cell) {
   mine.settled = true;
 }
 
+/** @type {(cell: (given: typeof runtime) => Promise<unknown>, names: string[], actions: number) => void} */
+const play = (cell, names, actions) => void start(() => require("./trial.js")(() => cell(runtime), names, actions));
+
 function step() {
   const wait = loop.step(status.calls?.waiting ?? false);
   if (wait >= 0) return wait;
@@ -59,7 +62,7 @@ module.exports = (forgetUnfinishedModules) => {
     forgetUnfinishedModules();
   }
   /** @type {((a: any, b: any, c: any) => unknown)[]} */
-  const operations = [makeError, (cell) => void start(cell), step, fail, reset, deliver];
+  const operations = [makeError, (cell) => void start(cell), step, fail, reset, deliver, play];
   /** @type {(operation: number, a: unknown, b: unknown, c: unknown) => unknown} */
   const enter = (operation, a, b, c) => operations[operation]?.(a, b, c);
   return enter;

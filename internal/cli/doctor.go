@@ -76,7 +76,7 @@ func examine(ctx context.Context, s settings.Settings) (best sandbox.Isolation) 
 }
 
 func try(ctx context.Context, s *settings.Settings, tier sandbox.Isolation) error {
-	provider, err := backends.Open(ctx, s, notify)
+	provider, err := backends.Open(ctx, s, backends.Options{OnFetch: notify})
 	if err != nil {
 		return err
 	}

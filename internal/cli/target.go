@@ -32,14 +32,20 @@ type target struct {
 	floor   isolationFlag
 	grants  []string
 	widen   bool
+	trials  bool
+}
+
+// addPlaceFlags adds those that need no session or grant.
+func (t *target) addPlaceFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&t.url, "url", "", "the daemon to call, with the token in PLIMSOLL_TOKEN (default: PLIMSOLL_URL, or else run here)")
+	cmd.Flags().Var(&t.floor, "min-isolation", "run nothing below this tier: process, container, kernel or vm")
 }
 
 func (t *target) addFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&t.url, "url", "", "the daemon to call, with the token in PLIMSOLL_TOKEN (default: PLIMSOLL_URL, or else run here)")
+	t.addPlaceFlags(cmd)
 	cmd.Flags().StringVar(&t.session, "session", "", "open or rejoin the session with this `key`")
 	cmd.Flags().StringSliceVar(&t.grants, "grant", nil, "let the code use the grant with this `name`; may be repeated")
 	cmd.Flags().BoolVar(&t.widen, "widen-grants", false, "add the grants that the session lacks, which loses its variables")
-	cmd.Flags().Var(&t.floor, "min-isolation", "run nothing below this tier: process, container, kernel or vm")
 }
 
 // open returns a runner and what closes it. With keep, calls share a session even if
@@ -55,7 +61,7 @@ func (t *target) open(ctx context.Context, keep bool) (_ sandbox.Runner, closeRu
 	if t.session != "" {
 		return nil, nil, errors.New("--session needs a daemon to keep the session: give --url or set PLIMSOLL_URL")
 	}
-	provider, grants, err := localNeeds{grants: len(t.grants) > 0}.start(ctx, s)
+	provider, grants, err := localNeeds{grants: len(t.grants) > 0, trials: t.trials}.start(ctx, s)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -87,7 +93,11 @@ func (n localNeeds) start(ctx context.Context, s *settings.Settings) (_ *sandbox
 			return nil, nil, err
 		}
 	}
-	provider, err := providers.FromEnv(ctx, providers.WithDefault("wasm"), providers.WithEngineFetch(notify))
+	options := []providers.Option{providers.WithDefault("wasm"), providers.WithEngineFetch(notify)}
+	if n.trials {
+		options = append(options, providers.WithSimulators(notify))
+	}
+	provider, err := providers.FromEnv(ctx, options...)
 	return provider, grants, err
 }
 

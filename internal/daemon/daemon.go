@@ -52,7 +52,8 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 	if store != nil {
 		defer store.Close()
 	}
-	provider, err := backends.Open(ctx, s, func(notice string) { logger.Info(notice) })
+	notify := func(notice string) { logger.Info(notice) }
+	provider, err := backends.Open(ctx, s, backends.Options{Trials: true, OnFetch: notify, OnBuild: notify})
 	if err != nil {
 		return err
 	}
@@ -61,6 +62,7 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 		Provider:         provider,
 		Callers:          callers,
 		Broker:           grants,
+		AllowedOrigins:   s.AllowedOrigins,
 		MinimumIsolation: s.MinimumIsolation,
 		ConcurrentRuns:   s.ConcurrentRuns,
 		QueueLength:      s.QueueLength,

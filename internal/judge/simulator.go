@@ -11,12 +11,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/experimental"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
 	"github.com/plimsoll-sandbox/plimsoll/record"
@@ -24,12 +26,14 @@ import (
 )
 
 const (
-	memoryPages    = 1024 // 64 MiB.
-	maxNames       = 32
-	maxDescription = 16 << 10
+	memoryPages     = 1024 // 64 MiB.
+	maxNames        = 32
+	maxDescription  = 16 << 10
+	describeTimeout = time.Minute
 )
 
-// A Simulator is a compiled module. It is safe for concurrent use.
+// A Simulator is a compiled module. It is safe for concurrent use. Its code is stopped when the
+// context that it was given ends.
 type Simulator struct {
 	sandbox.Simulator
 	runtime wazero.Runtime
@@ -38,11 +42,25 @@ type Simulator struct {
 
 // Load compiles a module and asks it to describe itself. The cache may be nil. The module gets
 // no files, and a clock and randomness that are the same in every run.
-func Load(ctx context.Context, name string, binary []byte, cache wazero.CompilationCache) (_ *Simulator, err error) {
-	config := wazero.NewRuntimeConfig().WithMemoryLimitPages(memoryPages).WithCompilationCache(cache)
+func Load(ctx context.Context, name string, binary []byte, cache wazero.CompilationCache) (*Simulator, error) {
+	return load(ctx, name, binary, wazero.NewRuntimeConfig().WithCompilationCache(cache))
+}
+
+// Describe is what [Load] would find, in a fraction of the time that compiling takes.
+func Describe(ctx context.Context, name string, binary []byte) (sandbox.Simulator, error) {
+	s, err := load(ctx, name, binary, wazero.NewRuntimeConfigInterpreter())
+	if err != nil {
+		return sandbox.Simulator{}, err
+	}
+	return s.Simulator, s.Close()
+}
+
+func load(ctx context.Context, name string, binary []byte, config wazero.RuntimeConfig) (_ *Simulator, err error) {
+	// A loop that could not be stopped would also hold up the whole process's garbage collector.
+	config = config.WithMemoryLimitPages(memoryPages).WithCloseOnContextDone(true).WithDebugInfoEnabled(false)
 	s := &Simulator{Simulator: sandbox.Simulator{Name: name, SHA256: record.Hash(binary)}, runtime: wazero.NewRuntimeWithConfig(ctx, config)}
 	if _, err = wasi_snapshot_preview1.Instantiate(ctx, s.runtime); err == nil {
-		s.module, err = s.runtime.CompileModule(ctx, binary)
+		s.module, err = s.runtime.CompileModule(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), binary)
 	}
 	if err == nil {
 		err = s.describe(ctx)
@@ -57,6 +75,8 @@ func Load(ctx context.Context, name string, binary []byte, cache wazero.Compilat
 func (s *Simulator) Close() error { return s.runtime.Close(context.Background()) }
 
 func (s *Simulator) describe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
+	defer cancel()
 	p, err := s.instantiate(ctx)
 	if err != nil {
 		return err

@@ -18,6 +18,7 @@ type Settings struct {
 	CacheDir         string
 	WasmEngine       string
 	WasmKeptBytes    int64
+	WasmSimulators   string
 
 	DockerRuntime, DockerImage    string
 	PoolSize, MaxBoxes, Processes int
@@ -26,6 +27,7 @@ type Settings struct {
 
 	Addr, Token, CallersFile                string
 	GrantsFile                              string
+	AllowedOrigins                          []string
 	TLSCert, TLSKey                         string
 	LogLevel                                slog.Level
 	ConcurrentRuns                          int
@@ -69,6 +71,7 @@ func (s *Settings) table() []setting {
 		{Provider, "PLIMSOLL_CACHE_DIR", "`plimsoll` in the user's cache folder", "Holds the engine and its native code. No other user may be able to write to it.", plain(&s.CacheDir)},
 		{Provider, "PLIMSOLL_WASM_ENGINE", "built in, or in the cache", "The path of `quickjs.wasm`.", plain(&s.WasmEngine)},
 		{Provider, "PLIMSOLL_WASM_KEPT_BYTES", "a quarter of the memory", "What all wasm sessions together may hold in memory between calls.", bytes(&s.WasmKeptBytes)},
+		{Provider, "PLIMSOLL_WASM_SIMULATORS", "none", "A folder of `NAME.wasm`: simulators for trials on wasm, beside the shipped ones.", plain(&s.WasmSimulators)},
 
 		{Docker, "SANDBOX_DOCKER_RUNTIME", "the engine's", "The runtime's name in the engine. `runsc` gives the `kernel` tier.", plain(&s.DockerRuntime)},
 		{Docker, "SANDBOX_DOCKER_IMAGE", "`plimsoll/sandbox`", "The image. It is never pulled.", plain(&s.DockerImage)},
@@ -93,6 +96,7 @@ func (s *Settings) table() []setting {
 		{Daemon, "PLIMSOLL_GRANTS_FILE", "none", "The APIs that code may call. `plimsoll run` reads it too, as the caller `default`, when it has no daemon.", plain(&s.GrantsFile)},
 		{Daemon, "PLIMSOLL_TLS_CERT", "none", "A PEM certificate chain. With a key, it turns TLS on.", plain(&s.TLSCert)},
 		{Daemon, "PLIMSOLL_TLS_KEY", "none", "Its PEM private key.", plain(&s.TLSKey)},
+		{Daemon, "PLIMSOLL_ALLOWED_ORIGINS", "none", "The origins whose pages may call with a session token, with commas or spaces between them.", list(&s.AllowedOrigins)},
 		{Daemon, "PLIMSOLL_LOG_LEVEL", "`info`", "`debug`, `info`, `warn` or `error`. `debug` adds a line for each run.", text(&s.LogLevel)},
 		{Daemon, "PLIMSOLL_CONCURRENT_RUNS", "4 for each core, within half the memory", "Calls that run at once. One caller may take three quarters of them.", count(&s.ConcurrentRuns)},
 		{Daemon, "PLIMSOLL_QUEUE_LENGTH", "256", "Calls that one caller may have waiting to run.", count(&s.QueueLength)},

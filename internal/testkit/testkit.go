@@ -68,10 +68,15 @@ func Value(tb testing.TB, runner sandbox.Runner, code string) string {
 	return res.Value
 }
 
-// Wasm starts the wasm provider for one test.
+// Wasm starts the wasm provider for one test. With the default cache, it has the shipped simulators.
 func Wasm(tb testing.TB, config wasm.Config) *sandbox.Provider {
 	tb.Helper()
+	config.ShippedSimulators = config.ShippedSimulators || config.CacheDir == ""
 	provider, err := wasm.New(tb.Context(), config)
+	if errors.Is(err, wasm.ErrSimulatorsNotFound) {
+		Must(wasm.BuildSimulators(tb.Context(), config.CacheDir))
+		provider, err = wasm.New(tb.Context(), config)
+	}
 	if errors.Is(err, wasm.ErrEngineNotFound) {
 		config.EnginePath = Must(wasm.FetchEngine(tb.Context(), ""))
 		provider, err = wasm.New(tb.Context(), config)

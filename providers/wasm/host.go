@@ -30,6 +30,9 @@ func hostFunctions() map[string]quickjs.HostFunc {
 		"succeed":       inCell((*run).reportValue),
 		"fail":          inCell((*run).reportError),
 		"exit":          inCell((*run).exit),
+		"observe":       inTrial((*run).observe),
+		"act":           inTrial((*run).act),
+		"fault":         inTrial((*run).fault),
 	}
 	maps.Copy(functions, fileFunctions())
 	maps.Copy(functions, web.Functions())

@@ -52,6 +52,9 @@ func (in *instance) lock() (unlock func()) {
 
 func (in *instance) Exec(ctx context.Context, call sandbox.Call) (done sandbox.Execution, err error) {
 	defer in.lock()()
+	if call.Request.Trial != nil {
+		return in.backend.runTrial(ctx, call)
+	}
 	defer in.files.Rollback() // Of whatever is not committed below.
 	if err := in.writeInputs(call.Request); err != nil {
 		return done, err

@@ -27,6 +27,7 @@ const (
 	opFail
 	opReset
 	opDeliver
+	opPlay
 )
 
 var errAbandoned = errors.New("the interpreter did not unwind")
@@ -42,6 +43,8 @@ type run struct {
 	displays dispatch.Displays
 	// calls is nil until the cell makes one.
 	calls *hostcall.Calls
+	// trial is set if the cell is a controller.
+	trial *trial
 
 	deadline, nextYield time.Time
 	// done has an outcome from the moment that the cell's fate is known. The code is
@@ -85,7 +88,7 @@ func failure(name, message string) sandbox.Execution {
 // evaluate is the event loop. It returns once the cell has an outcome.
 func (r *run) evaluate(script, filename string) {
 	if cell := r.vm.Eval(script, filename, 1, 0); !r.threw(cell) {
-		r.threw(r.vm.Enter(opStart, cell))
+		r.threw(r.start(cell))
 	}
 	for !r.over() {
 		if ran, threw := r.vm.RunJob(); threw {
@@ -98,6 +101,13 @@ func (r *run) evaluate(script, filename string) {
 			r.sleep(wait.Number())
 		}
 	}
+}
+
+func (r *run) start(cell quickjs.Value) quickjs.Value {
+	if t := r.trial; t != nil {
+		return r.vm.Enter(opPlay, cell, r.vm.NewValue(t.simulator.Observation), r.vm.NewValue(len(t.simulator.Action)))
+	}
+	return r.vm.Enter(opStart, cell)
 }
 
 func (r *run) threw(v quickjs.Value) bool {

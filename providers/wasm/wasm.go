@@ -21,6 +21,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs/engine"
 	"github.com/plimsoll-sandbox/plimsoll/internal/size"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/memfs"
+	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/simulators"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -45,6 +46,12 @@ type Config struct {
 	// calls, until they sleep. At the limit, idle sessions that are stored sleep early. If that is not
 	// enough, the cell is rolled back. The default is a quarter of the machine's memory.
 	KeptBytes int64
+	// ShippedSimulators offers trials on our own simulators: those that were built into this
+	// program, or else those that [BuildSimulators] left in CacheDir.
+	ShippedSimulators bool
+	// SimulatorDir, if set, offers trials on each NAME.wasm in this folder. Like the shipped
+	// ones, they are read at the start, and compiled at their first trial.
+	SimulatorDir string
 }
 
 // New starts the provider and proves it with a real run. It uses no network: if the
@@ -60,6 +67,10 @@ func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 	if err != nil {
 		return nil, fmt.Errorf("wasm: the cache is not private: %w", err)
 	}
+	set, err := findSimulators(ctx, &config, cacheDir)
+	if err != nil {
+		return nil, fmt.Errorf("wasm: %w", err)
+	}
 	// The engine is checked beside the loading of the cache.
 	binary := sync.OnceValues(func() ([]byte, error) { return engine.Find(config.EnginePath, cacheDir) })
 	go func() { _, _ = binary() }()
@@ -71,7 +82,9 @@ func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 	if _, err := binary(); err != nil {
 		return nil, errors.Join(fmt.Errorf("wasm: %w", err), runtime.Close())
 	}
-	provider := dispatch.NewProvider(newBackend(runtime, options, limits, cmp.Or(config.KeptBytes, machine.MemoryBytes()/4)))
+	b := newBackend(runtime, options, limits, cmp.Or(config.KeptBytes, machine.MemoryBytes()/4))
+	b.simulators = *set
+	provider := dispatch.NewProvider(b)
 	if err := prove(ctx, provider); err != nil {
 		return nil, errors.Join(fmt.Errorf("wasm: the start-up run failed: %w", err), provider.Close())
 	}
@@ -87,10 +100,11 @@ func prove(ctx context.Context, provider *sandbox.Provider) error {
 }
 
 type backend struct {
-	runtimes *runtimes
-	limits   sandbox.Limits
-	kept     *budget
-	preparer cell.Preparer
+	runtimes   *runtimes
+	limits     sandbox.Limits
+	kept       *budget
+	preparer   cell.Preparer
+	simulators simulators.Set
 	// warm counts the interpreters that sessions hold between calls.
 	warm atomic.Int32
 
@@ -122,6 +136,7 @@ func (b *backend) Describe() sandbox.Description {
 		Limits:        b.limits,
 		Snapshots:     true,
 		Deterministic: true,
+		Simulators:    b.simulators.Described,
 	}
 }
 
@@ -164,5 +179,5 @@ func (b *backend) Close() error {
 	}
 	b.closed = true
 	b.preparer.Close()
-	return b.runtimes.close()
+	return errors.Join(b.runtimes.close(), b.simulators.Close())
 }

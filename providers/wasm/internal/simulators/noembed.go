@@ -1,0 +1,7 @@
+//go:build !embedengine
+
+package simulators
+
+import "embed"
+
+var embedded embed.FS
