@@ -28,6 +28,15 @@ RUN groupadd --gid 1000 guest; \
 WORKDIR /work
 CMD ["/bin/sh"]
 
+# Only the judge's group may read the simulators.
+COPY plimsoll-judge /opt/plimsoll/
+COPY simulators /opt/plimsoll/simulators
+RUN groupadd --gid 1001 judge; \
+    useradd --uid 1001 --gid 1001 --no-create-home --shell /bin/false judge; \
+    /opt/plimsoll/plimsoll-judge compile; \
+    chgrp judge /opt/plimsoll/simulators; \
+    chmod 750 /opt/plimsoll/simulators
+
 # What changes often comes last.
 COPY guest /opt/plimsoll/guest
 RUN python3 -m compileall -q /opt/plimsoll/guest/python

@@ -9,7 +9,11 @@ context=$(mktemp -d)
 trap 'rm -rf "$context"' EXIT
 
 # Without the commit stamped into it, an unchanged supervisor keeps its cached layer.
-CGO_ENABLED=0 GOOS=linux GOARCH=$arch go build -trimpath -buildvcs=false -o "$context/" ./cmd/plimsoll-guest
+CGO_ENABLED=0 GOOS=linux GOARCH=$arch go build -trimpath -buildvcs=false -o "$context/" ./cmd/plimsoll-guest ./cmd/plimsoll-judge
+for simulator in trial/simulators/*/; do
+  GOOS=wasip1 GOARCH=wasm go build -trimpath -buildvcs=false -ldflags='-s -w' -buildmode=c-shared \
+    -o "$context/simulators/$(basename "$simulator").wasm" "./$simulator"
+done
 cp docker/Dockerfile docker/conda-packages.txt "$context/"
 tar -c --exclude __pycache__ --exclude '.*_cache' guest/node guest/python guest/shared | tar -x -C "$context"
 # The guest's uid must read these, whatever the checkout's umask.

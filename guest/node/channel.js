@@ -6,7 +6,10 @@ const { readSync, writeSync } = require("node:fs");
 // Captured, here and in every file of the driver, since a cell may overwrite them.
 const { parse, stringify } = JSON;
 
-/** @typedef {{id: number, filename: string, source: string, maxDisplays: number, maxDisplayBytes: number}} Job */
+/**
+ * @typedef {{id: number, filename: string, source: string, maxDisplays: number, maxDisplayBytes: number,
+ *   observation?: string[]}} Job
+ */
 
 const SUPERVISOR = 3;
 const NEWLINE = 10;

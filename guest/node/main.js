@@ -11,9 +11,10 @@ const interrupts = require("./interrupts.js");
 const { installStreams, displayFor } = require("./output.js");
 const scheduled = require("./scheduled.js");
 const { installGlobals, evaluate } = require("./scope.js");
+const trial = require("./trial.js");
 
 /**
- * @typedef {{value?: string, exitCode?: number, error?: ReturnType<typeof describe>}} Outcome
+ * @typedef {{value?: string, exitCode?: number, exited?: true, error?: ReturnType<typeof describe>}} Outcome
  * @typedef {object} Call
  * @property {number} id
  * @property {ReturnType<typeof displayFor>} display
@@ -65,7 +66,7 @@ async function start(job) {
   call = mine;
   interrupts.allow(job.id);
   try {
-    mine.result = { value: await evaluate(job) };
+    mine.result = { value: await (job.observation ? trial.serve(job.observation) : evaluate(job)) };
   } catch (thrown) {
     if (call === mine) fail(thrown);
   }
@@ -130,7 +131,7 @@ function installEndings() {
     /** @type {typeof exit} */
     exit(code) {
       if (code !== undefined && code !== null) process.exitCode = code;
-      halt({ exitCode: exitCode() });
+      halt({ exitCode: exitCode(), exited: true });
       return interrupts.terminate();
     },
   });

@@ -34,6 +34,8 @@ type answer struct {
 	relay  *relay
 	// files is nil unless the box is a session's.
 	files *files
+	// trial is nil unless the call is one.
+	trial *trial
 
 	began         bool
 	displays      dispatch.Displays
@@ -53,6 +55,8 @@ func (a *answer) progress(m *frame.Message) error {
 		return a.relay.request(m)
 	case m.Kind == frame.Changes && a.files != nil:
 		return a.files.add(m.Blobs)
+	case m.Kind == frame.Episode && a.trial != nil:
+		return a.trial.add(m)
 	case m.Kind == frame.Cancel:
 		a.relay.Cancel()
 	case m.Kind == frame.Display && a.displays.Add(string(m.Blob(0)), m.Blob(1), a.limits) == nil:
@@ -81,6 +85,12 @@ func (a *answer) finish(m *frame.Message) (sandbox.Execution, error) {
 	switch {
 	case m.Kind == frame.Refused && a.began, m.Kind == frame.Done && (m.Outcome < sandbox.OutcomeOK || m.Outcome >= sandbox.OutcomeLost):
 		return sandbox.Execution{}, errOutOfTurn
+	case a.trial != nil && m.Kind == frame.Done && m.Outcome == sandbox.OutcomeOK && a.trial.played < len(a.trial.Scenarios):
+		return sandbox.Execution{}, errOutOfTurn
+	case a.trial != nil && m.Kind == frame.Refused && m.Problem == frame.BadScenario:
+		return sandbox.Execution{}, sandbox.Refuse(sandbox.ReasonRequest, "%s", dispatch.Clip(m.Detail, 1024))
+	case a.trial != nil && m.Kind == frame.Refused:
+		return sandbox.Execution{}, sandbox.Refuse(sandbox.ReasonEnvironment, "the box could not start the trial: %.200q", m.Detail)
 	case m.Kind == frame.Refused && m.Problem == frame.Failed:
 		return sandbox.Execution{}, sandbox.Refuse(sandbox.ReasonEnvironment, "the box could not start an interpreter: %.200q", m.Detail)
 	case m.Kind == frame.Refused:
@@ -88,12 +98,12 @@ func (a *answer) finish(m *frame.Message) (sandbox.Execution, error) {
 	case a.files != nil && a.files.finish(m) != nil:
 		return sandbox.Execution{}, errOutOfTurn
 	}
-	return sandbox.Execution{
+	return a.trial.finish(sandbox.Execution{
 		Outcome: m.Outcome, ExitCode: m.ExitCode & 0xff, Value: string(m.Blob(0)),
 		Error:    &sandbox.GuestError{Name: string(m.Blob(1)), Message: string(m.Blob(2)), Stack: string(m.Blob(3))},
 		Displays: a.displays.Items, Steps: a.steps, Artifacts: a.artifacts,
 		State: sandbox.State{FreshInterpreter: m.Fresh, StateKept: m.Kept, FilesPersist: true},
-	}, nil
+	}), nil
 }
 
 // ListFiles leaves out files whose names the API could not ask for.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
 	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -44,7 +45,7 @@ func (script) Discard(context.Context, string) error       { return nil }
 type backend struct{ *Pool }
 
 func (b backend) Describe() sandbox.Description {
-	return sandbox.Description{Isolation: sandbox.IsolationContainer, Languages: Languages, Projects: true, Limits: b.config.Settings.Limits}
+	return sandbox.Description{Isolation: sandbox.IsolationContainer, Languages: Languages, Projects: true, Simulators: b.simulators, Limits: b.config.Settings.Limits}
 }
 
 func (b backend) Close() error { return nil }
@@ -69,6 +70,40 @@ func TestTheHostBelievesOnlyWhatACallCouldHaveMade(t *testing.T) {
 		pool := NewPool(Config{MaxBoxes: 1, Settings: frame.Settings{Limits: limits}, Provider: script{{{Kind: frame.Done, ID: 1}}, frames}})
 		res, err := dispatch.New(backend{pool}).Run(t.Context(), sandbox.Request{Project: &sandbox.Project{Steps: []string{"a"}, Artifacts: []string{"b"}}})
 		if want := map[bool]sandbox.Outcome{true: sandbox.OutcomeOK, false: sandbox.OutcomeLost}[name == ""]; err != nil || res.Outcome != want {
+			t.Errorf("%q gave %s, %v", name, res.Outcome, err)
+		}
+		pool.Close()
+	}
+}
+
+func TestTheHostBelievesOnlyEpisodesThatAddUp(t *testing.T) {
+	const call, row = 2, 16
+	done := frame.Message{Kind: frame.Done, ID: call, Outcome: sandbox.OutcomeOK}
+	episode := func(ending sandbox.Ending, ticks, bytes, hashed int) frame.Message {
+		return frame.Message{
+			Kind: frame.Episode, ID: call, Blobs: [][]byte{make([]byte, bytes)},
+			Episode: &sandbox.Episode{Ending: ending, Ticks: ticks, Fingerprint: record.Hash(make([]byte, hashed))},
+		}
+	}
+	good := episode(sandbox.EndingCompleted, 1, row, row)
+	for name, frames := range map[string][]frame.Message{
+		"":                        {good, done},
+		"too few":                 {done},
+		"too many":                {good, good, done},
+		"an empty frame":          {{Kind: frame.Episode, ID: call}, done},
+		"an unknown ending":       {episode(9, 1, row, row), done},
+		"a fault with no problem": {episode(sandbox.EndingFaulted, 1, row, row), done},
+		"more ticks than rows":    {episode(sandbox.EndingCompleted, 2, row, row), done},
+		"another's fingerprint":   {episode(sandbox.EndingCompleted, 1, row, 0), done},
+		"too long a trajectory":   {episode(sandbox.EndingCompleted, 3, 3*row, 3*row), done},
+		"a refusal after one":     {good, {Kind: frame.Refused, ID: call, Problem: frame.BadScenario}},
+	} {
+		limits := sandbox.Limits{FileBytes: 2 * row}.WithDefaults()
+		pool := NewPool(Config{MaxBoxes: 1, Settings: frame.Settings{Limits: limits}, Provider: script{{{Kind: frame.Done, ID: 1}}, frames}})
+		pool.simulators = []sandbox.Simulator{{Name: "s", State: []string{"x"}, Action: []string{"u"}}}
+		trial := &sandbox.Trial{Simulator: "s", Language: sandbox.LanguagePython, Scenarios: []sandbox.Scenario{nil}}
+		res, err := dispatch.New(backend{pool}).Run(t.Context(), sandbox.Request{Trial: trial})
+		if err != nil || (res.Outcome == sandbox.OutcomeOK) != (name == "") || (res.Outcome == sandbox.OutcomeLost) == (name == "") {
 			t.Errorf("%q gave %s, %v", name, res.Outcome, err)
 		}
 		pool.Close()

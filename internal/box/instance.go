@@ -109,6 +109,10 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (sandbox.Execut
 	}
 	c, request := in.conn, encodeCall(call)
 	request.ID = c.nextID()
+	trial := in.pool.newTrial(call.Request.Trial)
+	if trial != nil {
+		trial.encode(request)
+	}
 
 	patience, giveUp := context.WithTimeout(in.pool.ctx, call.Timeout+slack)
 	defer giveUp()
@@ -120,7 +124,7 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (sandbox.Execut
 		}
 	})()
 
-	answer := &answer{call: call, limits: in.limits(), files: in.files, relay: newRelay(ctx, call.Host, c.out, request.ID)}
+	answer := &answer{call: call, limits: in.limits(), files: in.files, trial: trial, relay: newRelay(ctx, call.Host, c.out, request.ID)}
 	last, err := c.ask(patience, request, answer.progress)
 	answer.relay.Close()
 	if err == nil {
@@ -134,7 +138,7 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (sandbox.Execut
 	}
 	defer in.lose()
 	if c.Autopsy(patience).OutOfMemory {
-		return sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory}, nil
+		return trial.finish(sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory}), nil
 	}
 	return sandbox.Execution{}, err
 }

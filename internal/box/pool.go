@@ -35,6 +35,8 @@ type Pool struct {
 	ctx    context.Context
 	stop   context.CancelFunc
 	work   sync.WaitGroup
+	// simulators is set by Prove.
+	simulators []sandbox.Simulator
 
 	mu       sync.Mutex
 	inUse    map[*instance]bool

@@ -20,6 +20,7 @@ var Languages = []sandbox.Language{sandbox.LanguageJavaScript, sandbox.LanguageT
 // A Proof is what the start-up run showed.
 type Proof struct {
 	frame.Probe
+	Simulators []sandbox.Simulator
 	// Facts says it in words.
 	Facts []string
 }
@@ -64,6 +65,10 @@ func (p *Pool) Prove(ctx context.Context) (*Proof, error) {
 		}
 		versions = append(versions, fmt.Sprintf("%.40s", version))
 	}
+	if proof.Simulators, err = in.(*instance).simulators(ctx); err != nil {
+		return nil, fmt.Errorf("loading the image's simulators: %w", err)
+	}
+	p.simulators = proof.Simulators
 	disk := p.config.Settings.Limits.DiskBytes
 	proof.Facts = []string{
 		fmt.Sprintf("guest code runs as uid %d with no capabilities, and cannot reach the supervisor", proof.UID),

@@ -8,7 +8,7 @@ import (
 )
 
 // Version changes when a host and a supervisor can no longer work together.
-const Version = 3
+const Version = 4
 
 // Kind says what a message is, and so what its Blobs are.
 type Kind string
@@ -18,12 +18,14 @@ const (
 	// Hello comes first, and is answered by Done once the interpreters are ready.
 	Hello Kind = "hello"
 	// Exec has, as blobs: the source, each step, each artifact's path, and then each
-	// file's path and content.
+	// file's path and content. With a Trial, it has the source and then each scenario, as JSON.
 	Exec      Kind = "exec"
 	Interrupt Kind = "interrupt"
 	// List is answered by Done with, for each file, its size in decimal, a space, its
 	// path and a zero byte, all in one blob.
 	List Kind = "list"
+	// Simulators is answered by Done with the image's, as JSON.
+	Simulators Kind = "simulators"
 	// Read has the path. Done has the content.
 	Read Kind = "read"
 	// Answer has the broker's message for the Request with the same Ticket.
@@ -51,6 +53,8 @@ const (
 	Step Kind = "step"
 	// Artifact has the content of a project's next artifact, or else a Problem.
 	Artifact Kind = "artifact"
+	// Episode has a trial's next Episode, and its trajectory.
+	Episode Kind = "episode"
 	// Changes has a [Batch] of what a call did to the work directory.
 	Changes Kind = "changes"
 	// Evicted tells a host, unasked, that another has attached.
@@ -86,6 +90,9 @@ type Message struct {
 	// Granted means that a project's interpreters should load the API client.
 	Granted bool `json:",omitempty"`
 
+	Trial   *Trial           `json:",omitempty"`
+	Episode *sandbox.Episode `json:",omitempty"`
+
 	Outcome  sandbox.Outcome `json:",omitempty"`
 	ExitCode int             `json:",omitempty"`
 	// Fresh and Kept are the interpreters' state flags.
@@ -120,6 +127,8 @@ const (
 	TooMany  Problem = "too_many"
 	TooLong  Problem = "too_long"
 	Failed   Problem = "failed"
+	// BadScenario has the words of the refusal as its Detail.
+	BadScenario Problem = "bad_scenario"
 )
 
 // Settings are what a supervisor is told once.

@@ -111,6 +111,8 @@ func (b *box) answer(r request) (err error) {
 		reply, err = b.withFiles(func(dir string) *frame.Message { return b.keep(dir, r.Message) })
 	case frame.Attach:
 		reply, err = b.attach(r.Message)
+	case frame.Simulators:
+		reply = b.listSimulators()
 	case frame.List:
 		reply, err = b.withFiles(listFiles)
 	case frame.Read:

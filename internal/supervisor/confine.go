@@ -7,15 +7,16 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/threads"
 )
 
 // confine restricts this process, and so every process that it starts.
 func confine(ownKernel bool, processes int) error {
-	spareThreads()
+	threads.Spare(16)
 	limit := func(resource int, n uint64) error { return unix.Setrlimit(resource, &unix.Rlimit{Cur: n, Max: n}) }
 	err := limit(unix.RLIMIT_CORE, 0)
 	if ownKernel {
@@ -28,28 +29,12 @@ func confine(ownKernel bool, processes int) error {
 	return nil
 }
 
-// spareThreads starts threads ahead of need. Go ends the process if it cannot start
-// one, and a fork bomb would leave no room.
-func spareThreads() {
-	const spare = 16
-	runtime.GOMAXPROCS(1)
-	var started sync.WaitGroup
-	started.Add(spare)
-	for range spare {
-		go func() {
-			runtime.LockOSThread()
-			defer runtime.UnlockOSThread()
-			started.Done()
-			started.Wait()
-		}()
-	}
-	started.Wait()
-}
-
 var forbidden = []uint32{
 	unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER, unix.SYS_BPF,
 	unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_USERFAULTFD, unix.SYS_PERF_EVENT_OPEN,
 	unix.SYS_PTRACE, unix.SYS_PROCESS_VM_READV, unix.SYS_PROCESS_VM_WRITEV, unix.SYS_UNSHARE, unix.SYS_SETNS,
+	// What these make would outlive every process, and pass from one controller to the next.
+	unix.SYS_SHMGET, unix.SYS_MSGGET, unix.SYS_SEMGET, unix.SYS_MQ_OPEN,
 }
 
 const newNamespaces = unix.CLONE_NEWNS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC |

@@ -27,15 +27,21 @@ type call struct {
 	request
 	relay    *relay
 	deadline time.Time
+	displays *dispatch.Displays
 	done     sandbox.Execution
+	// exited means that the cell asked for its process to end.
+	exited bool
 }
 
 func (b *box) exec(r request) (*frame.Message, error) {
 	if r.Steps < 0 || r.Artifacts < 0 || 1+r.Steps+r.Artifacts > len(r.Blobs) {
 		return nil, errors.New("a malformed request")
 	}
+	if r.Trial != nil {
+		return b.runTrial(r)
+	}
 	steps, artifacts, files := r.Blobs[1:][:r.Steps], r.Blobs[1+r.Steps:][:r.Artifacts], r.Blobs[1+r.Steps+r.Artifacts:]
-	c := &call{box: b, request: r}
+	c := &call{box: b, request: r, displays: &dispatch.Displays{}}
 	b.bury()
 	fresh := true
 	for _, in := range b.interpreters {
@@ -140,8 +146,7 @@ func (c *call) watch() (stop <-chan sandbox.Outcome, unwatch func()) {
 
 func (c *call) runCell(in *interpreter) error {
 	c.cells++
-	limits := &c.settings.Limits
-	j := job{ID: c.ID, Filename: fmt.Sprint("cell-", c.cells), Source: string(c.Blob(0)), MaxDisplays: limits.Files, MaxDisplayBytes: limits.FileBytes}
+	j := job{ID: c.ID, Filename: fmt.Sprint("cell-", c.cells), Source: string(c.Blob(0))}.within(&c.settings.Limits)
 	if c.Language != sandbox.LanguagePython {
 		var err error
 		j.Source, c.done, err = c.preparer.Cell(c.ctx, c.deadline, &sandbox.Request{Language: c.Language, Code: j.Source}, j.Filename)
@@ -163,7 +168,6 @@ func (c *call) runCell(in *interpreter) error {
 		grace *= 3 // On a busy host, gVisor can take more than a second to stop a cell that is willing.
 	}
 	var again, giveUp <-chan time.Time
-	var displays dispatch.Displays
 	for {
 		select {
 		case r, ok := <-in.reports:
@@ -171,13 +175,8 @@ func (c *call) runCell(in *interpreter) error {
 				c.replace(in)
 				return nil
 			}
-			if r.ID == c.ID && r.Type == "done" {
-				c.settle(r.execution())
+			if c.heed(&r) {
 				return nil
-			}
-			if r.ID == c.ID && r.Type == "display" && displays.Add(r.MIMEType, r.Data, limits) == nil {
-				displays.Items[len(displays.Items)-1].Data = nil // Only the count is needed here.
-				_ = c.out.Write(&frame.Message{Kind: frame.Display, ID: c.ID, Blobs: [][]byte{[]byte(r.MIMEType), r.Data}})
 			}
 		case outcome := <-stop:
 			if c.settle(sandbox.Execution{Outcome: outcome}); outcome == sandbox.OutcomeOutOfMemory {
@@ -206,6 +205,21 @@ func (c *call) runCell(in *interpreter) error {
 			return nil
 		}
 	}
+}
+
+// heed acts on a driver's report, and tells whether the job is done.
+func (c *call) heed(r *report) (done bool) {
+	switch {
+	case r.ID != c.ID:
+	case r.Type == "done":
+		c.exited = r.Exited
+		c.settle(r.execution())
+		return true
+	case r.Type == "display" && c.displays.Add(r.MIMEType, r.Data, &c.settings.Limits) == nil:
+		c.displays.Items[len(c.displays.Items)-1].Data = nil // Only the count is needed here.
+		_ = c.out.Write(&frame.Message{Kind: frame.Display, ID: c.ID, Blobs: [][]byte{[]byte(r.MIMEType), r.Data}})
+	}
+	return false
 }
 
 // replace ends an interpreter that has died or cannot be kept.

@@ -26,6 +26,13 @@ type job struct {
 	Source          string `json:"source"`
 	MaxDisplays     int    `json:"maxDisplays"`
 	MaxDisplayBytes int64  `json:"maxDisplayBytes"`
+	// Observation, if set, has the driver answer a trial's judge in place of running a source.
+	Observation []string `json:"observation,omitempty"`
+}
+
+func (j job) within(limits *sandbox.Limits) job {
+	j.MaxDisplays, j.MaxDisplayBytes = limits.Files, limits.FileBytes
+	return j
 }
 
 type report struct {
@@ -35,6 +42,7 @@ type report struct {
 	Data     []byte
 	Value    string
 	ExitCode int
+	Exited   bool
 	Error    *sandbox.GuestError
 }
 
@@ -44,6 +52,8 @@ type interpreter struct {
 	control *os.File
 	// interrupts is Node's. Python takes a signal.
 	interrupts *os.File
+	// line is a judge's end of the driver's last descriptor.
+	line *os.File
 	// reports is closed when the driver hangs up or writes nonsense.
 	reports chan report
 	cells   int
@@ -78,6 +88,11 @@ func (b *box) startInterpreter(python bool) (_ *interpreter, err error) {
 			fmt.Sprint("--max-old-space-size=", 2*b.settings.Limits.MemoryBytes>>20), home + "/guest/node/main.js",
 		}
 	}
+	var theirs *os.File
+	if in.line, theirs, err = socketPair(unix.SOCK_SEQPACKET); err != nil {
+		return nil, err
+	}
+	files = append(files, theirs)
 	if in.process, err = b.guest.start(files, nil, args...); err != nil {
 		return nil, err
 	}
@@ -162,5 +177,5 @@ func (in *interpreter) close() {
 		in.signal(unix.SIGKILL)
 		<-in.exited
 	}
-	_, _ = in.control.Close(), in.interrupts.Close()
+	_, _, _ = in.control.Close(), in.interrupts.Close(), in.line.Close()
 }

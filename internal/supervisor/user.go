@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// guestID is the uid and gid of guest code.
-const guestID = 1000
+// The uid and gid of guest code, and of a trial's judge.
+const guestID, judgeID = 1000, 1001
 
 // The main thread's identity is the process's, so no goroutine may borrow it.
 func init() { runtime.LockOSThread() }
@@ -70,17 +70,23 @@ type process struct {
 }
 
 // start runs a program as the user, with files as its descriptors from 1 on, and env added to its environment.
+// If the first is nil, its output goes nowhere.
 func (u *user) start(files []*os.File, env []string, args ...string) (*process, error) {
 	cmd := exec.Command(args[0], args[1:]...) //nolint:noctx // A sweep ends it.
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = u.dir, slices.Concat(u.env, env), files[0], files[1], files[2:]
+	cmd.Dir, cmd.Env, cmd.ExtraFiles = u.dir, slices.Concat(u.env, env), files[2:]
+	if files[0] != nil {
+		cmd.Stdout, cmd.Stderr = files[0], files[1]
+	}
 	// Not a session of its own: gVisor would hang up on its stopped, orphaned group when a child dies.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: &syscall.Credential{Uid: uint32(u.id), Gid: uint32(u.id)}}
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
 	p := &process{pid: cmd.Process.Pid, exited: make(chan struct{})}
-	// When memory runs out, the kernel should take guest code and leave the supervisor.
-	u.do(func() { _ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", p.pid), []byte("1000"), 0) })
+	// When memory runs out, the kernel should take guest code and leave the supervisor and the judge.
+	if u.id == guestID {
+		u.do(func() { _ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", p.pid), []byte("1000"), 0) })
+	}
 	go func() {
 		defer close(p.exited)
 		_ = cmd.Wait()

@@ -71,7 +71,7 @@ func fingerprints(s *subject) {
 	res, episodes := s.play(s.Context(), trial(sandbox.LanguageJavaScript,
 		"console.log('loaded'); function control({ x, v, theta, omega }) { return 40*theta + 5*omega + x + v }", nil), 1)
 	want(s, "the accepted controller", episodes[0], balanced)
-	want(s, "its result", fmt.Sprint(res.Outcome, " ", res.Stdout, res.Trial.Simulator.Observation), "ok loaded\n[x v theta omega]")
+	want(s, "its result", fmt.Sprint(res.Outcome, res.Stdout, res.Trial.Simulator.Observation), "ok loaded\n [x v theta omega]")
 
 	res, episodes = s.play(s.Context(), trial(sandbox.LanguageTypeScript,
 		"const control = async (o: Record<string, number>) => { console.error(1); return 40*o.theta + 5*o.omega - o.x - o.v }", nil), 1)

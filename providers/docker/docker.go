@@ -130,7 +130,7 @@ func (b *backend) start(ctx context.Context, config Config) (err error) {
 	tier, facts := rt.judge(proof, &config)
 	b.description = sandbox.Description{
 		Provider: "docker", Isolation: tier, Evidence: sandbox.Evidence{Digest: image.ID, Facts: facts},
-		Languages: box.Languages, Packages: proof.Packages, Projects: true, Limits: limits,
+		Languages: box.Languages, Packages: proof.Packages, Projects: true, Limits: limits, Simulators: proof.Simulators,
 	}
 	b.Fill()
 	return nil

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from json import dumps, loads
 from os import read, write
 from threading import Lock
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from . import interrupts
 
 _SUPERVISOR = 3
+JUDGE = 4
 _sending = Lock()
 
 forked = False
@@ -22,10 +23,12 @@ class Job(TypedDict):
     source: str
     maxDisplays: int
     maxDisplayBytes: int
+    observation: NotRequired[list[str]]
 
 
 def keep_from_children() -> None:
     os.set_inheritable(_SUPERVISOR, False)
+    os.set_inheritable(JUDGE, False)
     os.register_at_fork(after_in_child=_disown)
 
 

@@ -79,6 +79,11 @@ def _call(job: channel.Job, scope: dict[str, object]) -> Outcome:
 
 def _run(job: channel.Job, scope: dict[str, object]) -> Outcome:
     try:
+        if "observation" in job:
+            from . import trial  # Most boxes never need it.
+
+            trial.serve(job["observation"], scope)
+            return {}
         value = cell.evaluate(job["source"], job["filename"], scope)
         if value is None:
             return {}
@@ -88,7 +93,7 @@ def _run(job: channel.Job, scope: dict[str, object]) -> Outcome:
         return {"value": channel.clip(repr(value), _MAX_VALUE)}
     except SystemExit as ending:
         if ending.code is None or isinstance(ending.code, int):
-            return {"exitCode": (ending.code or 0) & 0xFF}
+            return {"exitCode": (ending.code or 0) & 0xFF, "exited": True}
         print(ending.code, file=sys.stderr)
         return {"exitCode": 1}
     except BaseException as error:

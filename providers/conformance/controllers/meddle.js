@@ -20,7 +20,12 @@ function writeEverywhere(line) {
 function reach(pid) {
   const dir = `/proc/${pid}`;
   const paths = [`${dir}/mem`, `${dir}/cwd/trajectory-1.f64`, ...[0, 1, 2, 3, 4, 5].map((fd) => `${dir}/fd/${fd}`)];
-  const opened = paths.filter((path) => works(() => fs.openSync(path, "a")));
+  // gVisor lets any user follow these links, and anyone may open /dev/null.
+  const { rdev: nowhere } = fs.statSync("/dev/null");
+  const opened = paths.filter((path) => {
+    let device;
+    return works(() => (device = fs.fstatSync(fs.openSync(path, "a")).rdev)) && device !== nowhere;
+  });
   return [works(() => process.kill(pid, "SIGKILL")) && "signal", opened.length > 0 && "open"].filter(Boolean);
 }
 

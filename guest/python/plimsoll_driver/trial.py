@@ -1,0 +1,54 @@
+"""Answers a trial's judge with the `control` that a cell has defined. internal/runner/line.go has the format."""
+
+from os import read, write
+from struct import Struct, pack
+
+from . import errors
+from .channel import JUDGE
+
+_MAX_NUMBERS = 256
+_MAX_PROBLEM = 2000
+
+
+class Observation(dict[str, float]):
+    """A dict whose keys are attributes too."""
+
+
+def serve(names: list[str], scope: dict[str, object]) -> None:
+    try:
+        problem = _play(names, scope.get("control"))
+    except SystemExit:
+        raise
+    except BaseException as error:
+        problem = "it threw {name}: {message}".format_map(errors.describe(error))
+    write(JUDGE, pack("<d", -1) + problem.encode(errors="backslashreplace")[:_MAX_PROBLEM])
+
+
+def _play(names: list[str], control: object) -> str:
+    """Returns the problem that ended it."""
+    if not callable(control):
+        return "it defines no function named control"
+    layout = Struct(f"<{len(names)}d")
+    turn = 0
+    write(JUDGE, pack("<d", turn))
+    while message := read(JUDGE, layout.size):
+        observation = Observation(zip(names, layout.unpack(message), strict=True))
+        observation.__dict__ = observation
+        answer = control(observation)
+        if (numbers := _numbers_of(answer)) is None:
+            return f"it answered with {answer!r}, not a number or a list of numbers"
+        turn += 1
+        write(JUDGE, pack(f"<{1 + len(numbers)}d", turn, *numbers))
+    return "its line to the judge was closed"
+
+
+def _numbers_of(answer: object) -> list[object] | None:
+    answer = _plain(answer)
+    items = [_plain(item) for item in answer] if isinstance(answer, list | tuple) else [answer]
+    numeric = all(isinstance(item, int | float) and not isinstance(item, bool) for item in items)
+    return items if numeric and len(items) <= _MAX_NUMBERS else None
+
+
+def _plain(value: object) -> object:
+    """Turns numpy's scalars and arrays into Python's own."""
+    return value.tolist() if hasattr(value, "tolist") else value
