@@ -221,6 +221,20 @@ func TestTheFileIsAlwaysWhole(t *testing.T) {
 	}
 }
 
+func TestAReplacedFileIsReadAgain(t *testing.T) {
+	all := calls(t)
+	bundle, path := open(t)
+	Must(0, bundle.Add(all[0]))
+	Must(0, os.WriteFile(path, signed(t, all[1:3]), 0o600))
+	Must(0, bundle.Add(all[3]))
+	if got := Must(verify(Must(os.ReadFile(path)))); len(got) != 3 {
+		t.Errorf("the bundle has %d calls", len(got))
+	}
+	if Must(0, os.Truncate(path, 0)); bundle.Add(all[0]) == nil {
+		t.Error("an emptied bundle was begun again")
+	}
+}
+
 func TestAClientHandsOverEveryCall(t *testing.T) {
 	url := Serve(t, server.Config{}).URL
 	options := client.SessionOptions{Key: "chat", MinimumIsolation: sandbox.IsolationProcess}

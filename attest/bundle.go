@@ -35,6 +35,8 @@ type Bundle struct {
 	ledger  *ledger
 	sealAt  int64
 	pending []byte
+	// seen is the file that ledger is of, or nil if there was none.
+	seen fs.FileInfo
 }
 
 // Open opens the bundle at path, which must verify under this key if it exists. It waits, until
@@ -67,17 +69,26 @@ func (b *Bundle) Close() error {
 
 func (b *Bundle) load() error {
 	file, err := os.Open(b.path)
-	if err == nil {
-		defer file.Close()
-		if info, err := file.Stat(); err != nil || info.Size() > 0 {
-			b.ledger, b.sealAt, err = scan(file, b.key.Public().(ed25519.PublicKey), func(Call) {})
-			return err
-		}
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) {
+		b.ledger, b.sealAt, b.seen = newLedger(), 0, nil
+		return nil
+	} else if err != nil {
 		return err
 	}
-	b.ledger, b.sealAt = newLedger(), 0
-	return nil
+	defer file.Close()
+	if b.seen, err = file.Stat(); err == nil {
+		b.ledger, b.sealAt, err = scan(file, b.key.Public().(ed25519.PublicKey), func(Call) {})
+	}
+	return err
+}
+
+// replaced reports whether something that takes no lock, such as a restore, has changed the file.
+func (b *Bundle) replaced() bool {
+	now, err := os.Stat(b.path)
+	if err != nil || b.seen == nil {
+		return err == nil || b.seen != nil
+	}
+	return !os.SameFile(now, b.seen) || now.Size() != b.seen.Size() || !now.ModTime().Equal(b.seen.ModTime())
 }
 
 // Add checks calls and signs them, all or none. One that the bundle has is passed over. A
@@ -136,7 +147,7 @@ func (b *Bundle) change(stage func() error) (err error) {
 	if !b.lock.Locked() {
 		return errors.New("the bundle is closed")
 	}
-	if b.ledger == nil {
+	if b.ledger == nil || b.replaced() {
 		err = b.load()
 	}
 	if err == nil {
@@ -200,6 +211,7 @@ func (b *Bundle) write() error {
 		_ = dir.Sync() // Not every system can.
 		_ = dir.Close()
 	}
+	b.seen, _ = os.Stat(b.path) // Without it, the file is read again.
 	b.sealAt, b.pending = b.sealAt+int64(len(b.pending)), nil
 	return nil
 }

@@ -16,6 +16,8 @@ export function proxyTarget(proxy: unknown): object;
 
 /** Milliseconds since the epoch, with their fraction. */
 export function now(): number;
+/** Where a deterministic cell's clock started, or -1. */
+export function fixedClock(): number;
 /** At most 1 MiB of random bytes. */
 export function random(length: number): Uint8Array<ArrayBuffer>;
 

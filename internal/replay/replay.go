@@ -138,11 +138,18 @@ func (p *Player[S]) play(ctx context.Context, runner sandbox.Runner, s *step) (s
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return false, fmt.Errorf("replaying call %d (request %s): %w", s.index, was.RequestID, err)
 	}
-	if what := difference(was, &now); what != "" {
+	switch what := difference(was, &now); {
+	case what == "":
+		p.Report(s.index, s.call, "")
+		return true, nil
+	case was.TimedOut() && now.TimedOut():
+		p.skip(s, "it timed out again, at another point")
+	case was.State.FreshInterpreter && !now.State.FreshInterpreter:
+		p.skip(s, "its session had lost its variables before it, which a replay cannot repeat")
+	default:
 		return false, &Difference{s.index, was.RequestID, what}
 	}
-	p.Report(s.index, s.call, "")
-	return true, nil
+	return false, nil
 }
 
 // skip leaves out a call and all that need its state.

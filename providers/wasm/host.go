@@ -23,6 +23,7 @@ func hostFunctions() map[string]quickjs.HostFunc {
 		"promiseResult": func(a quickjs.Args) (any, error) { return a.VM.PromiseResult(a.Value(0)), nil },
 		"proxyTarget":   func(a quickjs.Args) (any, error) { return a.VM.ProxyTarget(a.Value(0)), nil },
 		"now":           func(a quickjs.Args) (any, error) { return float64(a.VM.Now().UnixMicro()) / 1000, nil },
+		"fixedClock":    fixedClock,
 		"random":        random,
 		"write":         inCell((*run).write),
 		"display":       inCell((*run).display),

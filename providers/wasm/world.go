@@ -7,6 +7,7 @@ import (
 	mathrand "math/rand/v2"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -28,6 +29,13 @@ func newWorld(fixed *sandbox.Deterministic, cells int) world {
 	binary.LittleEndian.PutUint64(seed[:], fixed.Seed)
 	binary.LittleEndian.PutUint64(seed[8:], uint64(cells))
 	return world{random: mathrand.NewChaCha8(seed), clock: time.UnixMilli(fixed.ClockMillis)}
+}
+
+func fixedClock(a quickjs.Args) (any, error) {
+	if r, ok := a.Supervisor().(*run); ok && r.virtual() {
+		return float64(r.call.Request.Deterministic.ClockMillis), nil
+	}
+	return -1, nil
 }
 
 func (w *world) virtual() bool { return w.random != nil }

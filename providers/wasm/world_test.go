@@ -71,3 +71,15 @@ func TestADeterministicCellHasARealDeadline(t *testing.T) {
 	_, err := provider.Sandbox.Run(t.Context(), req)
 	Refused(t, err, sandbox.ReasonRequest, "without grants")
 }
+
+func TestAFixedClockLastsForOneCell(t *testing.T) {
+	session := Session(t, Wasm(t, wasm.Config{}))
+	const nap = "var from = performance.now(); await new Promise((done) => setTimeout(done, 20)); [from < 1, performance.now() - from > 19]"
+	future := fixed(nap, 1)
+	future.Deterministic.ClockMillis = 7e12
+	for range 2 {
+		if first, then := Must(session.Run(t.Context(), future)).Value, Value(t, session, nap); first != "[ true, true ]" || !strings.HasSuffix(then, "true ]") {
+			t.Error("got", first, then)
+		}
+	}
+}

@@ -1,5 +1,4 @@
 export type * from "./tool/public.js";
-export { attachmentsOf } from "./trigger/attachments.js";
 export type { OutputDelta } from "./trigger/deltas.js";
 export type { ChatEvent, ChatSandbox, ChatSandboxOptions } from "./trigger/sandbox.js";
 export { chatSandbox } from "./trigger/sandbox.js";

@@ -5,7 +5,7 @@ import { chatSandbox } from "../src/trigger.js";
 import { startChat, userMessage } from "./support/chat.js";
 import { startDaemon } from "./support/daemon.js";
 import { changeFirstChunk, inTurn, loseAnswer } from "./support/meddlers.js";
-import { counter, deferred, endless, failure, useRig } from "./support/rig.js";
+import { counter, deferred, endless, failure, pixel, useRig } from "./support/rig.js";
 
 const rig = useRig();
 const newChat = () => ({ chatId: crypto.randomUUID() });
@@ -159,8 +159,6 @@ test("no budget takes a result past the chunk limit", async () => {
   expect(outputs).toMatchObject([{ outcome: "ok", truncated: true }]);
 });
 
-const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
-
 test("a figure reaches the model as an image in every later turn, and a false one does not", async () => {
   const run = startChat({ client: rig.client }, newChat());
   await run.call(
@@ -208,6 +206,28 @@ test("attachments are in the work directory, and fenced source runs", async () =
     ],
   );
   expect(outputs).toMatchObject([{ value: "'1,2,é'", notice: expect.stringContaining('"a.csv", "a-2.csv"') }]);
+});
+
+test("each attachment arrives once, replaces no file, and outlasts a failure and an expiry", async () => {
+  const event = newChat();
+  let verified = false;
+  const run = startChat({ client: rig.client, user: () => (verified ? "ann" : undefined) }, event);
+  const upload = (text: string) =>
+    userMessage({ type: "file", mediaType: "text/csv", filename: "a.csv", url: `data:;base64,${btoa(text)}` });
+  const read = `var fs = require("fs"); ["a.csv", "a-2.csv"].map((name) => fs.readFileSync(name)).join()`;
+  await run.send(upload("one"));
+  verified = true;
+  const { outputs } = await run.send(upload("two"), [{ code: read }, { code: `fs.writeFileSync("a.csv", "edited")` }]);
+  expect(outputs[0]).toMatchObject({ value: "'one,two'", notice: expect.not.stringMatching(/interpreter|attached/) });
+  expect((await run.call(read)).outputs).toMatchObject([{ value: "'edited,two'" }]);
+  await (await run.sandbox.session(event))?.close();
+  expect((await run.call(read)).outputs).toMatchObject([{ value: "'one,two'" }]);
+});
+
+test("approval is asked about the code that will run, and not about its fence", async () => {
+  const run = startChat({ client: rig.client, needsApproval: ({ language }) => language === "typescript" }, newChat());
+  const { chunks, outputs } = await run.call("```ts\n1\n```");
+  expect([chunks.some(({ type }) => type === "tool-approval-request"), outputs]).toEqual([true, []]);
 });
 
 test("chats, users, environments and projects share nothing", async () => {

@@ -1,6 +1,7 @@
 const host = require("../host.js");
 
-const timeOrigin = host.now();
+/** @type {number | undefined} A deterministic cell has its own, and leaves these two alone. */
+let realOrigin;
 let latest = 0;
 
 /** @typedef {{name: string, entryType: string, startTime: number, duration: number}} Entry */
@@ -26,10 +27,17 @@ const clear = (/** @type {string} */ type) => (/** @type {string | undefined} */
 };
 
 const performance = {
-  timeOrigin,
+  get timeOrigin() {
+    const fixed = host.fixedClock();
+    if (fixed >= 0) return fixed;
+    realOrigin ??= host.now();
+    return realOrigin;
+  },
   /** The wall clock, never going back: a session may move to a process with another monotonic clock. */
   now() {
-    latest = Math.max(latest, host.now() - timeOrigin);
+    const elapsed = -performance.timeOrigin + host.now();
+    if (host.fixedClock() >= 0) return elapsed;
+    latest = Math.max(latest, elapsed);
     return latest;
   },
   mark: (/** @type {string} */ name) => keep({ name, entryType: "mark", startTime: performance.now(), duration: 0 }),

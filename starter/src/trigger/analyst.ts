@@ -1,4 +1,3 @@
-import { attachmentsOf } from "@plimsoll-sandbox/sdk/trigger";
 import { chat } from "@trigger.dev/sdk/ai";
 import { stepCountIs } from "ai";
 import { verifiedUser } from "../identity.js";
@@ -17,8 +16,7 @@ export const analyst = chat.agent({
   async onTurnStart(event) {
     verifiedUser(event); // The sandbox checks too. This keeps a stranger from spending the model's tokens.
     sandbox().warm(event);
-    const message = event.uiMessages.at(-1);
-    if (message?.role === "user") await sandbox().attach(event, await attachmentsOf(message));
+    await sandbox().attachFrom(event, event.uiMessages);
   },
 
   run: async ({ messages, tools, signal, streamText }) =>

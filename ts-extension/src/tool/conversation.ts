@@ -1,6 +1,6 @@
 import { isSessionGone, MayHaveRunError, NotDispatchedError } from "../errors.js";
 import { Queue } from "../queue.js";
-import type { Checkpoint, Files, RunOptions, RunResult, Session, SessionKey } from "../types.js";
+import type { Files, RunOptions, RunResult, Session, SessionKey } from "../types.js";
 import { withoutFence } from "./fence.js";
 import type { ExecuteCodeInput } from "./input.js";
 import { noticeOf } from "./notice.js";
@@ -8,10 +8,8 @@ import type { ToolSettings } from "./options.js";
 import { type ExecuteCodeOutput, toOutput } from "./output.js";
 import { Unseen } from "./unseen.js";
 
-/** The newest result in a model's history, if any. A conversation moves it on. */
-export interface History {
-  last: Checkpoint | undefined;
-}
+/** The place of the newest result that a model's history has, by the hash of its session. A conversation moves it on. */
+export type History = Map<string, number>;
 
 interface CallOptions extends Pick<RunOptions, "signal" | "onOutput"> {
   /** From a framework that has the history. Without it, only the calls that this object saw stopped count as unseen. */
@@ -26,7 +24,7 @@ export class Conversation {
   /** Makes parallel calls open one session, and keep their order when it has to be opened again. */
   readonly #queue = new Queue();
   #open: { session: Session; unseen: Unseen } | undefined;
-  readonly #ownHistory: History = { last: undefined };
+  readonly #ownHistory: History = new Map();
 
   constructor(settings: ToolSettings, key: SessionKey, user: string | undefined) {
     this.#settings = settings;
@@ -41,27 +39,33 @@ export class Conversation {
       const result = await session.run({ ...withoutFence(input), timeoutMs, signal, onOutput });
       const { sequence, sessionSha256 } = result.record;
       const known = history ?? this.#ownHistory;
-      const expired = sessionSha256 !== (known.last?.sessionSha256 ?? sessionSha256);
-      const seen = expired ? 0 : (known.last?.sequence ?? 0);
+      const seen = known.get(sessionSha256) ?? 0;
+      const notice = noticeOf(result, {
+        expired: known.size > 0 && seen === 0,
+        hadCells: seen > 0 || (!history && sequence > 1),
+      });
       const earlier = await unseen.describe(sequence, history && seen, signal);
       unseen.add(sequence);
       await this.#report(result);
       if (!signal?.aborted) {
-        known.last = result.record;
+        known.set(sessionSha256, sequence);
         unseen.clear();
       }
-      return toOutput(result, maxOutputBytes, [earlier, noticeOf(result, expired)].filter(Boolean).join(" "));
+      return toOutput(result, maxOutputBytes, [earlier, notice].filter(Boolean).join(" "));
     });
   }
 
-  /** The next result tells the model their names. */
-  writeFiles(files: Files): Promise<RunResult> {
-    return this.#inTurn(undefined, async (session, unseen) => {
-      const result = await session.writeFiles(files);
-      unseen.add(result.record.sequence, result.outcome === "ok" ? Object.keys(files) : undefined);
-      await this.#report(result);
-      return result;
-    });
+  /** Lends the session, and a way to write files whose names the next result tells the model. */
+  withFiles(task: (session: Session, write: (files: Files) => Promise<void>) => Promise<void>): Promise<void> {
+    return this.#inTurn(undefined, (session, unseen) =>
+      task(session, async (files) => {
+        const result = await session.writeFiles(files);
+        const { outcome, error, record } = result;
+        unseen.add(record.sequence, outcome === "ok" ? Object.keys(files) : undefined);
+        await this.#report(result);
+        if (outcome !== "ok") throw new MayHaveRunError(`the files were not written: ${error?.message ?? outcome}`);
+      }),
+    );
   }
 
   /** Opens the session and wakes its sandbox. A failure is left for a call to report. */

@@ -52,10 +52,16 @@ function isImage(mimeType: string, data: Uint8Array): boolean {
     case "image/gif":
       return at(0, "GIF8") && at(-1, ";") && fits(view.getUint16(6, true), view.getUint16(8, true));
     case "image/jpeg":
-      return at(0, "\xff\xd8\xff") && at(-2, "\xff\xd9");
-    case "image/webp":
-      return at(0, "RIFF") && at(8, "WEBP") && view.getUint32(4, true) + 8 === data.length;
+      return at(0, "\xff\xd8") && at(-2, "\xff\xd9") && fits(...jpegSides(view));
     default:
       return false;
   }
+}
+
+/** Walks the segments to the frame's header. Zero if there is none. */
+function jpegSides(view: DataView): number[] {
+  for (let at = 2; at + 9 <= view.byteLength && view.getUint8(at) === 0xff; at += 2 + view.getUint16(at + 2)) {
+    if ([0xc0, 0xc1, 0xc2].includes(view.getUint8(at + 1))) return [view.getUint16(at + 5), view.getUint16(at + 7)];
+  }
+  return [0];
 }

@@ -9,14 +9,21 @@ const tags = new Map<string, Language>([
   ["typescript", "typescript"],
 ]);
 
-/** Removes a Markdown fence that is around the whole source. Its tag gives the language, if the model gave none. */
+/**
+ * Removes the Markdown fences that are around the whole source, all of them, so that doing it again changes nothing.
+ * A tag gives the language, if the model gave none.
+ */
 export function withoutFence({ code, language }: ExecuteCodeInput): ExecuteCodeInput {
-  const text = code.trim();
-  const [opening, fence = "", tag = ""] = /^(`{3,}|~{3,})(?![`~])([^`\n]*)\n/.exec(text) ?? [];
-  if (!opening) return { code, language };
-  const lines = text.slice(opening.length).split("\n");
-  const closes = (line: string) => line.trim().startsWith(fence) && line.trim().replaceAll(fence.charAt(0), "") === "";
-  if (!closes(lines.pop() ?? "")) return { code, language };
-  // A fence further in belongs to the source, as in a string of Markdown: models seldom lengthen the outer one.
-  return { code: lines.join("\n"), language: language ?? tags.get(tag.trim().toLowerCase()) };
+  for (;;) {
+    const text = code.trim();
+    const [opening, fence = "", tag = ""] = /^(`{3,}|~{3,})(?![`~])([^`\n]*)\n/.exec(text) ?? [];
+    const end = text.lastIndexOf("\n");
+    const closing = opening ? text.slice(end).trim() : "";
+    if (!opening || !closing.startsWith(fence) || closing.replaceAll(fence.charAt(0), "") !== "") {
+      return { code, ...(language && { language }) };
+    }
+    // A fence further in belongs to the source, as in a string of Markdown: models seldom lengthen the outer one.
+    code = text.slice(opening.length, end);
+    language ??= tags.get(tag.trim().toLowerCase());
+  }
 }

@@ -3,6 +3,9 @@
 import { languages } from "../enums.js";
 import type { Language } from "../types.js";
 import { oneOf, onlyOptions, wellFormed } from "../validate.js";
+import { withoutFence } from "./fence.js";
+
+export const toolName = "executeCode";
 
 export interface ExecuteCodeInput {
   code: string;
@@ -22,12 +25,13 @@ export function inputSchema(offered: readonly string[] = Object.keys(languages),
   };
 }
 
+/** Gives what will run, so that an approval is asked about that. */
 export function parseInput(value: unknown): ExecuteCodeInput {
   const input = value as ExecuteCodeInput;
   onlyOptions(input, ["code", "language"]);
   const code = wellFormed("code", input.code);
   // Some models send null for a property that they mean to leave out.
-  if (input.language === undefined || input.language === null) return { code };
+  if (input.language === undefined || input.language === null) return withoutFence({ code });
   oneOf("language", languages, input.language);
-  return { code, language: input.language };
+  return withoutFence({ code, language: input.language });
 }

@@ -1,7 +1,9 @@
+import { NotDispatchedError } from "../errors.js";
 import type { SessionKey } from "../types.js";
 import { demand } from "../validate.js";
 import type { Conversation } from "./conversation.js";
 import { CodeTool } from "./core.js";
+import { inputSchema, parseInput } from "./input.js";
 import type { ToolOptions } from "./options.js";
 
 /** `Context` is what the framework gives to each call of a tool. */
@@ -24,9 +26,30 @@ export function keyedTool<Context>(options: KeyedOptions<Context>, adapterOption
   }
   if (typeof key !== "function") core.conversation(key); // A bad key should not wait for the first call.
   const conversation = (context: Context): Conversation => {
-    const name = typeof user === "function" ? user(context) : user;
+    const name = resolve("user", user, context);
     demand(name !== undefined || user === undefined, "the user function gave no name");
-    return core.conversation(typeof key === "function" ? key(context) : key, name);
+    return core.conversation(resolve("key", key, context), name);
   };
   return { core, conversation };
+}
+
+function resolve<Context, T>(option: string, value: T | ((context: Context) => T), context: Context): T {
+  try {
+    return typeof value === "function" ? (value as (context: Context) => T)(context) : value;
+  } catch (cause) {
+    // Its own message would reach the model, and could hold a secret.
+    throw new NotDispatchedError("permission", `the application's ${option} function failed`, { cause });
+  }
+}
+
+/** For a framework that takes a tool's description once. If the daemon cannot give its part now, that is left out. */
+export async function describedTool<Context>(options: KeyedOptions<Context>) {
+  const { core, conversation } = keyedTool(options);
+  const guide = await core.guideIfAny();
+  return {
+    description: core.description(guide),
+    schema: inputSchema(guide?.languages),
+    execute: async (input: unknown, context: Context, signal: AbortSignal | undefined) =>
+      conversation(context).execute(parseInput(input), { signal }),
+  };
 }

@@ -1,11 +1,14 @@
 import type { RunResult } from "../types.js";
 
 /** Says in words what the state flags mean, when something went that the model's own code did not end. */
-export function noticeOf({ outcome, state, record }: RunResult, expired: boolean): string {
+export function noticeOf(
+  { outcome, state, record }: RunResult,
+  { expired, hadCells }: { expired: boolean; hadCells: boolean },
+): string {
   const sentences: string[] = [];
   if (expired) {
     sentences.push("The sandbox expired before this call. The variables and files of earlier calls are gone.");
-  } else if (state.freshInterpreter && (record.sequence > 1 || record.origin)) {
+  } else if (state.freshInterpreter && (hadCells || record.origin)) {
     // Each language has an interpreter of its own, and the others may live on.
     sentences.push(
       "This call started in a new interpreter for its language, without the variables of earlier calls. " +

@@ -64,7 +64,11 @@ function callSentence({ request, result }: StoredCall): string {
   ].join(" ");
 }
 
-function filesSentence(paths: string[]): string {
+/** Lists the messages whose files the session has had, one to a line. It is written and lost together with them. */
+export const ledgerPath = ".attached";
+
+function filesSentence(all: string[]): string {
+  const paths = all.filter((path) => path !== ledgerPath);
   const names = paths.slice(0, pathsShown).map((path) => JSON.stringify(clip(path, 200)));
   if (paths.length > pathsShown) names.push(`and ${paths.length - pathsShown} more`);
   return `The application put files into the work directory: ${names.join(", ")}.`;

@@ -1,35 +1,71 @@
 import { base64Decode } from "@bufbuild/protobuf/wire";
 import type { UIMessage } from "ai";
 import { NotDispatchedError } from "../errors.js";
+import { newDecoder } from "../text.js";
 import { clip } from "../tool/clip.js";
+import { ledgerPath } from "../tool/unseen.js";
+import type { Files, Session } from "../types.js";
 import { demand } from "../validate.js";
 
 /** At three bytes each, and with a number added, this is within a file system's limit on a name. */
 const nameChars = 70;
 
-/**
- * The files of a message, by names that are safe and distinct, for `attach`. It reads `data:` URLs and fetches no other,
- * since the browser chose them. Give `download` to fetch those that you trust.
- */
-export async function attachmentsOf(
-  message: UIMessage | undefined,
-  download?: (url: string) => Promise<Uint8Array>,
-): Promise<Record<string, Uint8Array>> {
+export type Download = (url: string) => Promise<Uint8Array>;
+
+/** Writes the files of each message that the session has not had. Only the newest message's failure is thrown. */
+export async function attachMissing(
+  session: Session,
+  messages: readonly UIMessage[],
+  download: Download | undefined,
+  write: (files: Files) => Promise<void>,
+): Promise<void> {
+  const paths = (await session.listFiles()).map(({ path }) => path);
+  const had = paths.includes(ledgerPath)
+    ? newDecoder()
+        .decode(await session.readFile(ledgerPath))
+        .split("\n")
+    : [];
+  const taken = new Set([ledgerPath, ...paths.map((path) => path.split("/")[0] ?? "")]);
+  for (const message of messages.filter(hasFiles)) {
+    const line = JSON.stringify(message.id);
+    if (had.includes(line)) continue;
+    try {
+      const files = await attachmentsOf(message, taken, download);
+      await write({ ...files, [ledgerPath]: [...had, line].join("\n") });
+      had.push(line);
+    } catch (error) {
+      // An old one that can never be written must not end the conversation.
+      if (message === messages.at(-1)) throw error;
+    }
+  }
+}
+
+export const hasFiles = ({ role, parts }: UIMessage) => role === "user" && parts.some(({ type }) => type === "file");
+
+/** Gives each file a plain name that is not taken, and takes it. It fetches no URL itself: the browser chose them. */
+export async function attachmentsOf(message: UIMessage, taken: Set<string>, download?: Download) {
   const files = new Map<string, Uint8Array>();
-  for (const part of message?.parts ?? []) {
+  for (const part of message.parts) {
     if (part.type !== "file") continue;
-    const name = freeName(part.filename ?? "", files);
+    const name = freeName(part.filename ?? "", taken);
+    taken.add(name);
     if (/^data:/i.test(part.url)) {
       files.set(name, decodeDataUrl(name, part.url));
     } else {
       demand(download, `the attachment ${JSON.stringify(name)} is not a data: URL; pass a function that downloads it`);
-      files.set(name, await download(part.url));
+      files.set(name, await download(part.url).catch((cause) => failedDownload(name, cause)));
     }
   }
   return Object.fromEntries(files);
 }
 
-function freeName(wanted: string, taken: Map<string, unknown>): string {
+function failedDownload(name: string, cause: unknown): never {
+  throw new NotDispatchedError("environment", `the attachment ${JSON.stringify(name)} could not be downloaded`, {
+    cause,
+  });
+}
+
+function freeName(wanted: string, taken: Set<string>): string {
   const base = (wanted.split(/[/\\]/).at(-1) ?? "").replace(/[\p{Cc}\p{Cs}]/gu, "_");
   const name = /^\.*$/.test(base) ? "attachment" : base;
   const extension = /(?<=.)\.\w{1,10}$/.exec(name)?.[0] ?? "";

@@ -1,7 +1,8 @@
 import { taskContext } from "@trigger.dev/core/v3";
 import { chat } from "@trigger.dev/sdk/ai";
+import type { UIMessage } from "ai";
 import { type ApprovalOptions, approvalOf, type ExecuteCodeTool, toTool } from "../ai-tool.js";
-import { MayHaveRunError, NotDispatchedError, verify, withoutCode } from "../errors.js";
+import { NotDispatchedError, verify, withoutCode } from "../errors.js";
 import { hash } from "../record/digest.js";
 import type { Conversation, History } from "../tool/conversation.js";
 import { CodeTool } from "../tool/core.js";
@@ -9,8 +10,9 @@ import { inputSchema } from "../tool/input.js";
 import type { ToolOptions } from "../tool/options.js";
 import type { Checkpoint, Files, RunResult, Session, SessionKey } from "../types.js";
 import { demand, optionalCheckpoint, wellFormed } from "../validate.js";
+import { attachMissing, type Download, hasFiles } from "./attachments.js";
 import { Deltas, type OutputDelta } from "./deltas.js";
-import { lastResult } from "./history.js";
+import { historyOf } from "./history.js";
 
 /** The part of a hook's event that names the chat. */
 export interface ChatEvent<ClientData = unknown> {
@@ -38,6 +40,11 @@ export interface ChatSandbox<ClientData = unknown> {
   warm(event: ChatEvent<ClientData>): void;
   /** Puts files into the chat's work directory. The next result tells the model their names. */
   attach(event: ChatEvent<ClientData>, files: Files): Promise<void>;
+  /**
+   * Attaches the files of the user's messages that the session has not had, under plain names that replace no file. It
+   * reads `data:` URLs. Give `download` to fetch others that you trust.
+   */
+  attachFrom(event: ChatEvent<ClientData>, messages: readonly UIMessage[], download?: Download): Promise<void>;
   /** Fetches the whole, verified result that one of this chat's outputs names. It also works outside a task. */
   fetchResult(event: ChatEvent<ClientData>, output: Checkpoint): Promise<RunResult>;
   /** The chat's session if it has one, to read its files and records or to close it. */
@@ -88,7 +95,7 @@ export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<Cl
         schema: inputSchema(guide?.languages),
         needsApproval,
         async execute(input, { toolCallId, abortSignal: signal }) {
-          history ??= { last: lastResult(chat.history.all()) };
+          history ??= historyOf(chat.history.all());
           conversation ??= conversationOf(event).catch((error) => {
             conversation = undefined;
             throw error;
@@ -113,8 +120,19 @@ export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<Cl
 
     async attach(event, files) {
       if (Object.keys(files).length === 0) return;
-      const { outcome, error } = await (await conversationOf(event)).writeFiles(files);
-      if (outcome !== "ok") throw new MayHaveRunError(`the files were not written: ${error?.message ?? outcome}`);
+      await (await conversationOf(event)).withFiles((_, write) => write(files));
+    },
+
+    async attachFrom(event, messages, download) {
+      const newest = messages.filter(hasFiles).at(-1);
+      if (!newest) return;
+      try {
+        const conversation = await conversationOf(event);
+        await conversation.withFiles((session, write) => attachMissing(session, messages, download, write));
+      } catch (error) {
+        // A turn that brings no file can go on without the daemon.
+        if (newest === messages.at(-1)) throw error;
+      }
     },
 
     async fetchResult(event, output) {

@@ -2,13 +2,7 @@ import { chat } from "@trigger.dev/sdk/ai";
 import { type MockChatAgentOptions, type MockChatAgentTurn, mockChatAgent } from "@trigger.dev/sdk/ai/test";
 import { stepCountIs, type UIMessage } from "ai";
 import { expect, onTestFinished } from "vitest";
-import {
-  attachmentsOf,
-  type ChatSandboxOptions,
-  chatSandbox,
-  type ExecuteCodeOutput,
-  type OutputDelta,
-} from "../../src/trigger.js";
+import { type ChatSandboxOptions, chatSandbox, type ExecuteCodeOutput, type OutputDelta } from "../../src/trigger.js";
 import { scriptedModel } from "./model.js";
 
 const chunkLimit = 1_047_552;
@@ -30,7 +24,7 @@ export function startChat(options: Partial<ChatSandboxOptions>, run: MockChatAge
     tools: sandbox.tools,
     async onTurnStart(event) {
       sandbox.warm(event);
-      await sandbox.attach(event, await attachmentsOf(event.uiMessages.at(-1)));
+      await sandbox.attachFrom(event, event.uiMessages);
     },
     run: async ({ messages, tools, signal, streamText }) =>
       streamText({ model, messages, tools, abortSignal: signal, stopWhen: stepCountIs(9) }),

@@ -63,3 +63,6 @@ export function deferred() {
 export const counter = "globalThis.runs = (globalThis.runs ?? 0) + 1";
 
 export const endless = "console.log('started'); for (;;) {}";
+
+/** A PNG, in base64. */
+export const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
