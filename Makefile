@@ -7,7 +7,7 @@ NPM_BIN := ts-extension/node_modules/.bin
 SDK_TARBALL := starter/vendor/plimsoll-sandbox-sdk.tgz
 STARTER_MODULES := starter/node_modules/.package-lock.json
 AI7_MODULES := ts-extension/compat/ai7/node_modules/.package-lock.json
-# The program for test-ai7: Node 24 or later.
+# The program for test-node24: Node 24 or later.
 NODE24 ?= $(firstword $(wildcard .tools/node24/bin/node) node)
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 RUFF ?= ruff
@@ -18,9 +18,9 @@ IMAGE ?= plimsoll/sandbox
 
 .PHONY: build demo test test-go test-ts lint generate check-generated fuzz bench clean
 .PHONY: docker-images test-engine stop-test-engine
-.PHONY: test-package test-ai7 copy-starter starter-lock
+.PHONY: test-package test-node24 copy-starter starter-lock
 
-demo test-package test-ai7: export PLIMSOLLD_BIN := $(CURDIR)/bin/plimsolld
+demo test-package test-node24: export PLIMSOLLD_BIN := $(CURDIR)/bin/plimsolld
 # A folder with the oldest Node that the package supports, if PATH has a newer one.
 ifdef NODE20_DIR
 demo test-ts test-package: export PATH := $(NODE20_DIR):$(PATH)
@@ -54,7 +54,7 @@ starter-lock: $(SDK_TARBALL)
 	node ts-extension/scripts/starter-lock.js
 
 ## test: every test that this machine can run
-test: test-go test-ts test-package test-ai7
+test: test-go test-ts test-package test-node24
 ifeq ($(DOCKER_HOST),)
 	@echo
 	@echo 'SKIPPED: the Docker and gVisor suites, because DOCKER_HOST is not set.'
@@ -71,12 +71,13 @@ test-ts: build $(NODE_MODULES)
 test-package: build $(SDK_TARBALL)
 	node --test --test-reporter=spec ts-extension/scripts/package.test.js
 
-## test-ai7: the AI SDK and Trigger.dev tests, with ai 7 on Node 24
-test-ai7: build $(NODE_MODULES)
+## test-node24: the AI SDK and Trigger.dev tests with ai 7, and Mastra's, on Node 24
+test-node24: build $(NODE_MODULES)
 	@if $(NODE24) -e 'process.exit(parseInt(process.versions.node) < 24 ? 1 : 0)'; then \
-		npm_config_loglevel=error $(MAKE) -s $(AI7_MODULES) && $(NODE24) ts-extension/scripts/ai7.js; \
+		npm_config_loglevel=error $(MAKE) -s $(AI7_MODULES) && $(NODE24) ts-extension/scripts/ai7.js && \
+		$(NODE24) $(NPM_BIN)/vitest run --root ts-extension adapters -t mastra; \
 	else \
-		echo 'SKIPPED: the tests with ai 7, because they need Node 24. Put it on PATH, or set NODE24 to the program.'; \
+		echo 'SKIPPED: the tests with ai 7 and Mastra, because they need Node 24. Put it on PATH, or set NODE24 to the program.'; \
 		test -z "$$CI"; \
 	fi
 

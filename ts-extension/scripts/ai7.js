@@ -1,4 +1,4 @@
-// Checks the sources against ai 7, from a copy that finds compat/ai7's packages first. Run it with `make test-ai7`.
+// Checks the sources against ai 7, from a copy that finds compat/ai7's packages first. Run it with `make test-node24`.
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";

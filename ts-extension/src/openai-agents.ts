@@ -1,0 +1,36 @@
+import { type FunctionTool, type RunContext, tool } from "@openai/agents";
+import { PlimsollError } from "./errors.js";
+import { toolName } from "./tool/input.js";
+import { describedTool, type KeyedOptions } from "./tool/keyed.js";
+import { forModel } from "./tool/output.js";
+
+export type * from "./tool/public.js";
+
+/** A `key` function can read `runContext.context`, which is what you gave to `run`. */
+export type ExecuteCodeOptions<Context = unknown> = KeyedOptions<RunContext<Context>>;
+
+/** An OpenAI Agents SDK tool that runs the model's code in the session that `key` names. It opens none until it is called. */
+export async function executeCode<Context = unknown>(
+  options: ExecuteCodeOptions<Context>,
+): Promise<FunctionTool<Context>> {
+  const { description, schema, execute } = await describedTool(options);
+  const made = tool({
+    name: toolName,
+    description,
+    // Strict mode has no optional property. The core refuses unknown ones all the same.
+    strict: false,
+    parameters: { ...schema, required: ["code"], additionalProperties: true },
+    async execute(input, context, details) {
+      const { json, images } = forModel(await execute(input, context as RunContext<Context>, details?.signal));
+      const parts = images.map(({ mimeType, data }) => ({ type: "image", image: `data:${mimeType};base64,${data}` }));
+      const text = JSON.stringify(json);
+      return parts.length > 0 ? [{ type: "text", text }, ...parts] : text;
+    },
+    // The SDK's own text asks the model to try again, which could run the code twice.
+    errorFunction: (_, error) =>
+      error instanceof PlimsollError
+        ? error.message
+        : "The tool failed. Its input must be JSON with a string named code.",
+  });
+  return made as unknown as FunctionTool<Context>;
+}
