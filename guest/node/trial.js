@@ -54,7 +54,10 @@ async function serve(names) {
     const { name, message } = describe(thrown);
     return `it threw ${name}: ${message}`;
   });
-  writeSync(JUDGE, Buffer.concat([Buffer.from(new Float64Array([-1]).buffer), Buffer.from(problem).subarray(0, MAX_PROBLEM)]));
+  writeSync(
+    JUDGE,
+    Buffer.concat([Buffer.from(new Float64Array([-1]).buffer), Buffer.from(problem).subarray(0, MAX_PROBLEM)]),
+  );
 }
 
 module.exports = { serve };

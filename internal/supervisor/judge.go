@@ -71,7 +71,6 @@ func (b *box) startJudge(command string, files map[string][]byte) (*judge, error
 	in.Bound(b.settings.Limits)
 	go func() {
 		defer reports.Close()
-		defer close(j.reports)
 		for m, err := in.Read(); err == nil; m, err = in.Read() {
 			j.reports <- m
 		}
@@ -92,10 +91,6 @@ func (j *judge) seat(controller *interpreter) {
 func (j *judge) close() {
 	j.signal(unix.SIGKILL)
 	_ = j.lines.Close()
-	go func() {
-		for range j.reports {
-		}
-	}()
 }
 
 func (b *box) listSimulators() *frame.Message {

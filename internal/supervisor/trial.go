@@ -94,7 +94,7 @@ func (t *trial) playEpisode() error {
 	in, err := t.interpreter(t.Language)
 	if err != nil {
 		t.fail("ControllerError", err.Error())
-		return nil //nolint:nilerr // The episodes so far are still good.
+		return nil
 	}
 	t.stdout.assign(t.ID)
 	t.stderr.assign(t.ID)
