@@ -33,14 +33,24 @@ async function start(cell) {
   mine.settled = true;
 }
 
-/** @type {(cell: (given: typeof runtime) => Promise<unknown>, names: string[], actions: number) => void} */
-const play = (cell, names, actions) => void start(() => require("./trial.js")(() => cell(runtime), names, actions));
+/** @type {(() => Promise<unknown>) | undefined} What a trial does once its controller's cell has ended. */
+let episode;
+
+/** @type {(cell: Parameters<typeof start>[0], names: string[], actions: number) => void} */
+function play(cell, names, actions) {
+  const serve = require("./trial.js");
+  episode = () => serve(names, actions);
+  void start(cell);
+}
 
 function step() {
   const wait = loop.step(status.calls?.waiting ?? false);
   if (wait >= 0) return wait;
   if (!current?.settled) host.fail("Error", "The cell awaits a promise that nothing is left to settle", "");
-  else host.succeed(current.value === undefined ? "" : inspect(current.value), +(status.exitCode ?? 0));
+  else if (episode && !status.exitCode) {
+    void start(episode);
+    episode = undefined;
+  } else host.succeed(current.value === undefined ? "" : inspect(current.value), +(status.exitCode ?? 0));
   return 0;
 }
 

@@ -29,11 +29,18 @@ func TestFaultsThatStopTheEngine(t *testing.T) {
 		"process.exit(0)":                      "exited with status 0",
 		"return { then(give) { give('1') } } ": "'1', not a number",
 	} {
-		req := trialOf("cartpole", "function control(o) { if (!o.x) return 0; "+body+" }", sandbox.Scenario{"x": 1}, sandbox.Scenario{"ticks": 3})
+		req := trialOf("cartpole", "function control(o) { if (!o.x) return 0; "+body+" }", sandbox.Scenario{"x": 1}, sandbox.Scenario{"ticks": 3, "theta": 0})
 		episodes := Must(provider.Sandbox.Run(t.Context(), req)).Trial.Episodes
 		if len(episodes) != 2 || !strings.Contains(episodes[0].Problem, problem) || episodes[1].Ending != sandbox.EndingCompleted {
 			t.Errorf("%s: got %+v, want %q and then a completed episode", body, episodes, problem)
 		}
+	}
+}
+
+func TestAControllerIsLoadedAsACellIs(t *testing.T) {
+	req := trialOf("cartpole", "setTimeout(() => { globalThis.control = () => Float64Array.of(0) }, 5)", sandbox.Scenario{"ticks": 2})
+	if res := Must(Wasm(t, wasm.Config{}).Sandbox.Run(t.Context(), req)); res.Outcome != sandbox.OutcomeOK {
+		t.Errorf("got %+v", res.Error)
 	}
 }
 
