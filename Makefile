@@ -18,7 +18,7 @@ IMAGE ?= plimsoll/sandbox
 
 .PHONY: build demo test test-go test-ts lint generate check-generated fuzz bench clean
 .PHONY: docker-images test-engine stop-test-engine
-.PHONY: test-package test-node24 copy-starter starter-lock
+.PHONY: test-package test-node24 copy-starter starter-lock framework-pages
 
 demo test-package test-node24: export PLIMSOLLD_BIN := $(CURDIR)/bin/plimsolld
 # A folder with the oldest Node that the package supports, if PATH has a newer one.
@@ -75,11 +75,16 @@ test-package: build $(SDK_TARBALL)
 test-node24: build $(NODE_MODULES)
 	@if $(NODE24) -e 'process.exit(parseInt(process.versions.node) < 24 ? 1 : 0)'; then \
 		npm_config_loglevel=error $(MAKE) -s $(AI7_MODULES) && $(NODE24) ts-extension/scripts/ai7.js && \
-		$(NODE24) $(NPM_BIN)/vitest run --root ts-extension adapters -t mastra; \
+		$(NODE24) $(NPM_BIN)/vitest run --root ts-extension frameworks -t mastra; \
 	else \
 		echo 'SKIPPED: the tests with ai 7 and Mastra, because they need Node 24. Put it on PATH, or set NODE24 to the program.'; \
 		test -z "$$CI"; \
 	fi
+
+## framework-pages: the pages of docs/frameworks.md, from real runs. It needs Node 22 or later, as NODE24.
+framework-pages: build $(NODE_MODULES)
+	@$(NODE24) -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' || { echo 'Mastra needs Node 22: set NODE24 to the program.'; exit 1; }
+	PAGES_DIR=$(CURDIR)/docs/frameworks $(NODE24) $(NPM_BIN)/vitest run --root ts-extension pages
 
 ## lint: the linters and type checkers
 lint: $(EMBEDDED) $(NODE_MODULES) $(STARTER_MODULES)

@@ -4,7 +4,7 @@ import type { ToolOptions } from "../../src/ai.js";
 import { scriptedModel } from "../support/model.js";
 
 /** Has the model run some code in a chat, and gives what the framework then sent to the model as the tool's result. */
-export type Turn = (chat: string, code: string) => Promise<unknown>;
+export type Turn = ((chat: string, code: string) => Promise<unknown>) & { close?(): Promise<void> };
 
 /** Makes one tool for all chats. */
 export type Driver = (options: ToolOptions) => Promise<Turn>;
