@@ -105,10 +105,11 @@ func (m PassMark) needed(total int) (count int) {
 
 // renumber makes an error of one call into one of the whole grading, in which something has run.
 func renumber(err error, first int) error {
-	if _, refused := sandbox.NotDispatchedReason(err); !refused || first == 0 {
+	refusal, refused := errors.AsType[*sandbox.Refusal](err)
+	if !refused || first == 0 {
 		return err
 	}
-	return errors.New(strings.Replace(err.Error(), "scenario 1", fmt.Sprint("scenario ", first+1), 1))
+	return errors.New(strings.Replace(refusal.Err.Error(), "scenario 1", fmt.Sprint("scenario ", first+1), 1))
 }
 
 // take adds at least one verdict, or fails.

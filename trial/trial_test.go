@@ -54,7 +54,7 @@ func TestBatchesStayWithinTheLimits(t *testing.T) {
 func TestErrors(t *testing.T) {
 	runner := Wasm(t, wasm.Config{}).Sandbox
 	report, err := trial.Grade(t.Context(), runner, request("cartpole", idle, append(upright(20), sandbox.Scenario{"theta": 3})...), trial.Options{})
-	if _, nothingRan := sandbox.NotDispatchedReason(err); nothingRan || !strings.HasSuffix(fmt.Sprint(err), "scenario 21") || report.Passed || report.Passes != 20 {
+	if _, nothingRan := sandbox.NotDispatchedReason(err); nothingRan || fmt.Sprint(err) != "the simulator cartpole does not take the values of scenario 21" || report.Passed || report.Passes != 20 {
 		t.Errorf("got %v after %d passes", err, report.Passes)
 	}
 	_, err = trial.Grade(t.Context(), runner, request("cartpole", idle), trial.Options{})

@@ -36,8 +36,8 @@ export function fail(name: string, message: string, stack: string): void;
 /** Ends the cell with a status. */
 export function exit(status: number): void;
 
-/** In a trial, this tick's observation as float64, or nothing once the episode is over. */
-export function observe(): Uint8Array<ArrayBuffer> | undefined;
+/** In a trial, writes this tick's observation as float64. It returns nothing once the episode is over. */
+export function observe(into: Uint8Array): true | undefined;
 /** Answers it, in the same form. */
 export function act(action: Uint8Array): void;
 /** Ends the episode with the controller to blame. */

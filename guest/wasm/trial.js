@@ -15,25 +15,26 @@ const Numbers = Float64Array;
 module.exports = async (names, actions) => {
   const action = new Numbers(actions);
   const bytes = new Bytes(action.buffer);
+  const values = new Numbers(names.length);
+  const seen = new Bytes(values.buffer);
   const wanted = actions === 1 ? "a number" : `an array of ${actions} numbers`;
   const { control } = global;
   if (typeof control !== "function") return host.fault("it defines no function named control");
 
-  for (let seen = host.observe(); seen; seen = host.observe()) {
-    const values = new Numbers(seen.buffer);
+  while (host.observe(seen)) {
     /** @type {Record<string, number | undefined>} */
     const observation = {};
     for (let i = 0; i < names.length; i++) observation[/** @type {string} */ (names[i])] = values[i];
 
-    const answer = await control(observation);
-    const list = isArray(answer) || typedName(answer) ? answer : [answer];
-    for (let i = 0; i < actions; i++) {
+    let answer = control(observation);
+    if (typeof answer?.then === "function") answer = await answer;
+    const list = typeof answer !== "number" && (isArray(answer) || typedName(answer)) ? answer : [answer];
+    for (let i = 0; i < list.length; i++) {
       const value = list[i];
-      if (list.length !== actions || typeof value !== "number") {
-        return host.fault(`it answered with ${inspect(answer)}, not ${wanted}`);
-      }
+      if (typeof value !== "number") return host.fault(`it answered with ${inspect(answer)}, not ${wanted}`);
       action[i] = value;
     }
+    if (list.length !== actions) return host.fault(`it answered with ${list.length} numbers, not ${actions}`);
     host.act(bytes);
   }
 };

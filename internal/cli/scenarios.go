@@ -29,6 +29,17 @@ type scenarioFile struct {
 	scenarios []sandbox.Scenario
 }
 
+type scenarioDocument struct {
+	Simulator string
+	Pass      passDocument
+	Scenarios []map[string]yaml.Node
+}
+
+type passDocument struct {
+	MinScore yaml.Node `yaml:"min_score"`
+	Share    yaml.Node
+}
+
 func readScenarios(path string) (*scenarioFile, error) {
 	content, err := readSourceFile(path)
 	if err != nil {
@@ -42,14 +53,7 @@ func readScenarios(path string) (*scenarioFile, error) {
 }
 
 func (f *scenarioFile) parse() error {
-	var document struct {
-		Simulator string
-		Pass      struct {
-			MinScore yaml.Node `yaml:"min_score"`
-			Share    yaml.Node
-		}
-		Scenarios []map[string]yaml.Node
-	}
+	var document scenarioDocument
 	if err := yamlfile.Decode(f.content, &document); err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ import (
 const controllerFile = "cell-1"
 
 // A trial is one in progress. The simulator and the scenarios stay in the host: all that reaches
-// the controller's interpreter is what observe returns, and all that comes back is given to act.
+// the controller's interpreter is what observe writes, and all that comes back is given to act.
 type trial struct {
 	backend   *backend
 	call      sandbox.Call
@@ -127,12 +127,12 @@ func inTrial(function func(*run, quickjs.Args) any) quickjs.HostFunc {
 }
 
 // observe starts the clock for an answer.
-func (r *run) observe(quickjs.Args) any {
-	numbers, _ := binary.Append(nil, binary.LittleEndian, r.trial.game.Observation())
+func (r *run) observe(a quickjs.Args) any {
+	a.View(0, func(into []byte) { _, _ = binary.Encode(into, binary.LittleEndian, r.trial.game.Observation()) })
 	if r.deadline = time.Now().Add(judge.AnswerTimeout(r.call.Request.Trial)); r.deadline.After(r.trial.deadline) {
 		r.deadline = r.trial.deadline
 	}
-	return numbers
+	return true
 }
 
 func (r *run) act(a quickjs.Args) any {

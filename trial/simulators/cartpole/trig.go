@@ -23,7 +23,7 @@ func horner(z float64, t *[6]float64) float64 {
 // sinCos first brings the angle within π/4 of zero, where the polynomials hold.
 func sinCos(angle float64) (sin, cos float64) {
 	const halfPiHigh, halfPiLow = 1.57079632673412561417e+00, 6.07710050650619224932e-11
-	quarters := math.Round(angle * (2 / math.Pi))
+	quarters := math.RoundToEven(angle * (2 / math.Pi))
 	x := angle - quarters*halfPiHigh - quarters*halfPiLow
 	z := x * x
 	sin = x + z*x*horner(z, &sineTerms)
