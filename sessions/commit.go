@@ -44,6 +44,9 @@ func (t *turn) conclude(ctx context.Context, req *sandbox.Request, res *sandbox.
 	if err = t.commit(ctx, req, res, nil, requestBytes); err == nil {
 		return nil
 	}
+	if errors.Is(err, store.ErrStale) && t.adopt(ctx, req, res) {
+		return nil
+	}
 	if _, getErr := m.store.Get(ctx, t.id); errors.Is(getErr, store.ErrNotFound) {
 		// The session was closed meanwhile. The call still has an answer, though nothing is kept.
 		*res = ran
@@ -53,6 +56,26 @@ func (t *turn) conclude(ctx context.Context, req *sandbox.Request, res *sandbox.
 	}
 	m.config.Logger.ErrorContext(ctx, "a call could not be recorded", "request", req.ID, "error", err)
 	return fmt.Errorf("the code ran, but could not be recorded: %s", err.Error())
+}
+
+// adopt takes the record that the store has for this call: another daemon has settled it, or a
+// commit went through whose answer was lost.
+func (t *turn) adopt(ctx context.Context, req *sandbox.Request, res *sandbox.Result) bool {
+	m := t.manager
+	sequence := t.row.Sequence + 1
+	if t.refresh(ctx) != nil {
+		return false
+	}
+	call, err := m.store.Call(ctx, t.id, sequence)
+	if err != nil || call.RequestID != req.ID {
+		return false
+	}
+	_, stored, err := decodeCall(call)
+	if err != nil || record.Verify(req, &stored, t.id) != nil {
+		return false
+	}
+	*res = stored
+	return true
 }
 
 // fallBack makes res say what is left when the sandbox goes back to its stored state.
@@ -99,7 +122,6 @@ func (t *turn) lostAnswer(req *sandbox.Request) *sandbox.Result {
 		RequestID: req.ID, Provider: desc.Provider, Isolation: desc.Isolation, Evidence: desc.Evidence,
 		Outcome: sandbox.OutcomeLost, ExitCode: dispatch.ExitLost, Stdout: nothing, Stderr: nothing, Started: time.Now().Truncate(time.Microsecond),
 		Error: &sandbox.GuestError{Name: "Lost", Message: "the daemon stopped or lost its store during the call, and the code may have run"},
-		State: sandbox.State{FreshInterpreter: t.foreign() || t.row.Box == "" && !t.manifest.hasInterpreter()},
 	}
 	t.fallBack(res)
 	return res
@@ -124,6 +146,8 @@ func (t *turn) settle(ctx context.Context) error {
 		return err
 	}
 	res.CallsTotal = int64(len(res.Calls))
+	_, stored, _ := m.loadParts(ctx, t.row) // Damage is for the next call to report.
+	res.State.FreshInterpreter = t.row.Provider != res.Provider || t.row.Box == "" && !stored.hasInterpreter()
 	m.discardBox(ctx, t.row) // It may still be running the code.
 	return t.commit(ctx, &req, &res, nil, len(claim.Request))
 }

@@ -15,7 +15,7 @@ func (s *Session) WriteFiles(ctx context.Context, files ...sandbox.File) (sandbo
 // ListFiles returns the work directory's regular files, sorted by path. It waits for
 // its turn like a call.
 func (s *Session) ListFiles(ctx context.Context) (files []sandbox.FileInfo, err error) {
-	err = s.withFiles(ctx, func(instance sandbox.Instance) (err error) {
+	err = s.withFiles(ctx, func(instance fileReader) (err error) {
 		files, err = instance.ListFiles(ctx)
 		return err
 	})
@@ -29,7 +29,7 @@ func (s *Session) ReadFile(ctx context.Context, path string) (content []byte, er
 		return nil, err
 	}
 	missing := dispatch.FileNotFound(path)
-	err = s.withFiles(ctx, func(instance sandbox.Instance) error {
+	err = s.withFiles(ctx, func(instance fileReader) error {
 		content, missing = instance.ReadFile(ctx, path)
 		return missing
 	})
@@ -40,10 +40,12 @@ func (s *Session) ReadFile(ctx context.Context, path string) (content []byte, er
 }
 
 // withFiles starts no sandbox for a session that has nothing stored.
-func (s *Session) withFiles(ctx context.Context, use func(sandbox.Instance) error) error {
+func (s *Session) withFiles(ctx context.Context, use func(fileReader) error) error {
 	return s.inTurn(ctx, func(t *turn) error {
 		_ = s.manager.touch(ctx, t.row) // Reading must work on a full disk.
-		if t.instance == nil {
+		// Without a claim, a box that another daemon may be using is not to be touched.
+		fromStore := s.manager.shared() && !s.manager.dispatcher.Description.Snapshots
+		if t.instance == nil || fromStore {
 			if len(t.row.PartsSum) == 0 {
 				return nil
 			}
@@ -52,6 +54,13 @@ func (s *Session) withFiles(ctx context.Context, use func(sandbox.Instance) erro
 				return err
 			}
 			defer release()
+		}
+		if fromStore {
+			parts, _, err := s.manager.loadParts(ctx, t.row)
+			if err != nil {
+				return err
+			}
+			return use(storedFiles{parts, &s.manager.dispatcher.Description.Limits})
 		}
 		return t.withInstance(ctx, func() error { return use(t.instance) })
 	})

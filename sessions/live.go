@@ -166,7 +166,12 @@ func (s *Session) inTurn(ctx context.Context, work func(*turn) error) error {
 		return err
 	}
 	defer done()
-	return l.inTurn(ctx, work)
+	for {
+		// Another daemon got in between. None of these works has changed anything by then.
+		if err := l.inTurn(ctx, work); !errors.Is(err, store.ErrStale) {
+			return err
+		}
+	}
 }
 
 // inTurn returns work's error, or a refusal.
@@ -215,7 +220,7 @@ func (l *live) wait(ctx context.Context) error {
 // refresh reads the row, and lets go of a sandbox that the store has moved on from.
 func (t *turn) refresh(ctx context.Context) (err error) {
 	for {
-		if t.row, err = t.manager.store.Get(ctx, t.id); errors.Is(err, store.ErrNotFound) {
+		if err = t.awaitRow(ctx); errors.Is(err, store.ErrNotFound) {
 			t.dropInstance(false)
 		}
 		if err != nil {

@@ -19,7 +19,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// A Store is where sessions are kept. Package sqlite makes one. Apart from Close, its methods
+// A Store is where sessions are kept. Packages sqlite and postgres make one. Apart from Close, its methods
 // are not for other packages, and may change.
 type Store = store.Store
 
@@ -126,6 +126,9 @@ func (m *Manager) sweep() {
 		if deleted > batch/2 {
 			continue
 		}
+		if err == nil && m.shared() {
+			err = m.store.Collect(m.closing, false) // No replica starts alone, which is when a folder's store does it.
+		}
 		if err != nil {
 			_ = m.refusal(m.closing, err) // For the log.
 		}
@@ -170,7 +173,7 @@ func (m *Manager) refusal(ctx context.Context, err error) error {
 	switch {
 	case err == nil || refused:
 		return err
-	case quota:
+	case quota || errors.Is(err, store.ErrStale):
 		return sandbox.Refuse(sandbox.ReasonCapacity, "%w", err)
 	case errors.Is(err, store.ErrNotFound):
 		return errNotFound

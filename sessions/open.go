@@ -115,7 +115,7 @@ func (m *Manager) touch(ctx context.Context, row *store.Session) error {
 // settled puts a call that a crash cut off into the chain, even if no other follows. If that
 // fails, row stands.
 func (m *Manager) settled(ctx context.Context, row *store.Session) *store.Session {
-	if row.Claimed && !m.busy(row.ID) {
+	if row.Claimed && !row.Leased && !m.busy(row.ID) {
 		_ = m.handle(row).inTurn(ctx, func(t *turn) error {
 			row = t.row
 			return nil

@@ -120,11 +120,7 @@ func (t *turn) run(ctx context.Context, req *sandbox.Request, relay *dispatch.Re
 		return res, err
 	}
 	defer release()
-	err = t.withInstance(ctx, func() (err error) {
-		res, err = t.execute(ctx, req, relay)
-		return err
-	})
-	return res, err
+	return t.execute(ctx, req, relay)
 }
 
 // admit comes before running code, and before loading a session's state, which takes as much memory.
@@ -135,20 +131,23 @@ func (t *turn) admit(ctx context.Context) (release func(), err error) {
 	return dispatch.Unlimited(ctx)
 }
 
-// execute is the order that makes a call durable and at most once: claim, run, save, commit.
-func (t *turn) execute(ctx context.Context, req *sandbox.Request, relay *dispatch.Relay) (sandbox.Result, error) {
+// execute is the order that makes a call durable and at most once: claim, wake, run, save, commit.
+// Waking may take a box from another daemon, so it too needs the claim.
+func (t *turn) execute(ctx context.Context, req *sandbox.Request, relay *dispatch.Relay) (res sandbox.Result, _ error) {
 	m := t.manager
-	host, err := t.host(ctx, req)
-	if err != nil {
-		return sandbox.Result{}, err
-	}
 	claim := store.Call{Sequence: t.row.Sequence + 1, RequestID: req.ID, Request: encodeRequest(req), Answer: encodeAnswer(t.lostAnswer(req))}
-	if err := m.store.Claim(ctx, t.row, claim, m.quotas); errors.Is(err, store.ErrStale) {
-		return sandbox.Result{}, sandbox.Refuse(sandbox.ReasonCapacity, "%w", err)
-	} else if err != nil {
+	if err := m.store.Claim(ctx, t.row, claim, m.quotas); err != nil {
 		return sandbox.Result{}, m.refusal(ctx, err)
 	}
-	res, err := m.dispatcher.Exec(ctx, t.instance, req, relay, host)
+	ctx, release := t.hold(ctx)
+	defer release()
+	err := t.withInstance(ctx, func() error {
+		host, err := t.host(ctx, req)
+		if err == nil {
+			res, err = m.dispatcher.Exec(ctx, t.instance, req, relay, host)
+		}
+		return err
+	})
 	ctx = context.WithoutCancel(ctx) // What has run must be recorded.
 	if err != nil {
 		_ = m.store.Unclaim(ctx, t.row) // If this fails, the next turn records the call as lost.
@@ -170,7 +169,10 @@ func (s *Session) Interrupt(ctx context.Context, requestID string) bool {
 		return false
 	}
 	sequence, err := s.manager.store.Sequence(ctx, s.ID(), requestID)
-	return err == nil && sequence <= s.opened.Sequence
+	if err == nil && sequence > s.opened.Sequence {
+		return s.manager.shared() && s.manager.store.Interrupt(ctx, s.ID(), requestID) == nil
+	}
+	return err == nil
 }
 
 func (s *Session) runningCall(requestID string) *call {

@@ -2,6 +2,7 @@ package sessions
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -61,6 +62,9 @@ func (m *Manager) loadParts(ctx context.Context, row *store.Session) (map[string
 	parts, err := m.store.Parts(ctx, row.ID)
 	found, described := manifest{}, store.Session{}
 	if found.apply(&described, parts); errors.Is(err, store.ErrDamaged) || err == nil && !bytes.Equal(described.PartsSum, row.PartsSum) {
+		if now, err := m.store.Get(ctx, row.ID); err != nil || now.Version != row.Version {
+			return nil, nil, m.refusal(ctx, cmp.Or(err, store.ErrStale)) // Another daemon changed them while they were read.
+		}
 		err = fmt.Errorf("%w, so this session's state is not run: its records can still be read, and closing it frees its key", store.ErrDamaged)
 	}
 	return parts, found, m.refusal(ctx, err)

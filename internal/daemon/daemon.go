@@ -45,7 +45,7 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 		}
 		defer grants.Close()
 	}
-	store, err := openStore(s)
+	store, err := openStore(ctx, s)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -8,12 +9,19 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
+	"github.com/plimsoll-sandbox/plimsoll/sessions/postgres"
 	"github.com/plimsoll-sandbox/plimsoll/sessions/sqlite"
 )
 
 // openStore returns nil if there is to be none.
-func openStore(s *settings.Settings) (store sessions.Store, err error) {
+func openStore(ctx context.Context, s *settings.Settings) (store sessions.Store, err error) {
 	if s.DisableStore || s.DisableSessions {
+		return store, nil
+	}
+	if s.DatabaseURL != "" {
+		if store, err = postgres.Open(ctx, postgres.Config{URL: s.DatabaseURL, Connections: s.DatabaseConnections, Lease: s.Lease}); err != nil {
+			return nil, fmt.Errorf("PLIMSOLL_DATABASE_URL: %w", err)
+		}
 		return store, nil
 	}
 	dir := s.StateDir

@@ -36,6 +36,9 @@ type Settings struct {
 	RunsPerSecond                           float64
 	DisableSessions                         bool
 	StateDir                                string
+	DatabaseURL                             string
+	DatabaseConnections                     int
+	Lease                                   time.Duration
 	DisableStore                            bool
 	MaxSessions, MaxUserSessions            int
 	MaxStoredBytes, MaxUserStoredBytes      int64
@@ -105,6 +108,9 @@ func (s *Settings) table() []setting {
 
 		{Sessions, "PLIMSOLL_SESSIONS", "`on`", "`off` refuses every session.", toggle(&s.DisableSessions, false)},
 		{Sessions, "PLIMSOLL_STATE_DIR", "`plimsoll` in the user's state folder", "Where sessions are stored. It must be on a local disk, and is for one daemon at a time.", plain(&s.StateDir)},
+		{Sessions, "PLIMSOLL_DATABASE_URL", "none", "A PostgreSQL connection string. It takes the place of the folder, and several daemons may share it.", plain(&s.DatabaseURL)},
+		{Sessions, "PLIMSOLL_DATABASE_CONNECTIONS", "16", "The most that one daemon opens to it.", count(&s.DatabaseConnections)},
+		{Sessions, "PLIMSOLL_LEASE", "10s", "How long a daemon that shares it may be silent during a call before another records the call as lost.", duration(&s.Lease)},
 		{Sessions, "PLIMSOLL_STORE", "`on`", "`off` holds sessions in memory, so that they end with the daemon.", toggle(&s.DisableStore, false)},
 		{Sessions, "PLIMSOLL_MAX_SESSIONS", "10000", "Sessions that one caller may have.", count(&s.MaxSessions)},
 		{Sessions, "PLIMSOLL_MAX_USER_SESSIONS", "1000", "The same for each end user that a caller names.", count(&s.MaxUserSessions)},

@@ -34,6 +34,8 @@ type Session struct {
 	PartsSum []byte
 	// Claimed means that call Sequence+1 has been claimed, and has no record yet.
 	Claimed bool
+	// Leased means that the claim's holder has been heard from lately, in a store that is shared.
+	Leased bool
 }
 
 // A Call is a claim, or a finished call.
@@ -86,6 +88,12 @@ type Store interface {
 	// Claim gives a call the next place in the chain. It outlives the process when it
 	// returns, and a loss of power once a later write has returned.
 	Claim(ctx context.Context, s *Session, call Call, quotas Quotas) error
+	// Lease is how long a claim holds unless it is renewed. It is zero if no other process has the store.
+	Lease() time.Duration
+	// Renew extends a claim's lease, and reports whether its call is to be interrupted.
+	Renew(ctx context.Context, s *Session) (interrupted bool, err error)
+	// Interrupt tells that to the holder of this call's claim, if there is one.
+	Interrupt(ctx context.Context, id, requestID string) error
 	// Unclaim forgets a claim under which nothing ran.
 	Unclaim(ctx context.Context, s *Session) error
 	// Journal adds to the claimed call's journal.
@@ -108,6 +116,9 @@ type Store interface {
 	// Secret returns the one with this name. If there is none, it is fresh from now on.
 	Secret(ctx context.Context, name string, fresh []byte) ([]byte, error)
 
+	// Collect deletes what failed or interrupted writes left behind. With alone, no write may be in
+	// progress in any process, and it need not spare what is still being staged.
+	Collect(ctx context.Context, alone bool) error
 	Close() error
 }
 

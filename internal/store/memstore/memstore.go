@@ -265,4 +265,10 @@ func (m *memory) Secret(_ context.Context, name string, fresh []byte) ([]byte, e
 	return m.assets[name], nil
 }
 
-func (*memory) Close() error { return nil }
+// One process has the store, so there is no lease, and a write leaves nothing behind.
+
+func (*memory) Lease() time.Duration                                { return 0 }
+func (*memory) Renew(context.Context, *store.Session) (bool, error) { return false, nil }
+func (*memory) Interrupt(context.Context, string, string) error     { return nil }
+func (*memory) Collect(context.Context, bool) error                 { return nil }
+func (*memory) Close() error                                        { return nil }

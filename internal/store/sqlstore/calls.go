@@ -12,11 +12,7 @@ import (
 // fenced updates a session that is as seen, and is claimed or not as expected. That also
 // holds its row until the transaction ends. The arguments of set start at $4.
 func fenced(c *conn, seen *store.Session, claimed bool, set string, args ...any) {
-	expected := 0
-	if claimed {
-		expected = 1
-	}
-	if !c.exec("UPDATE sessions SET "+set+" WHERE id = $1 AND version = $2 AND claimed = $3", append([]any{seen.ID, seen.Version, expected}, args...)...) {
+	if !c.exec("UPDATE sessions SET "+set+" WHERE id = $1 AND version = $2 AND (claimed <> 0) = $3", append([]any{seen.ID, seen.Version, claimed}, args...)...) {
 		c.fail(store.ErrStale)
 	}
 }
@@ -26,7 +22,7 @@ func (s *Store) Claim(ctx context.Context, seen *store.Session, call store.Call,
 	b := batch{store: s, ctx: ctx, session: seen.ID}
 	request, answer := b.value(call.Request), pack(call.Answer)
 	return b.commit(s.write, func(c *conn) {
-		fenced(c, seen, false, "claimed = 1, last_used = $4", time.Now().UnixMicro())
+		fenced(c, seen, false, "interrupted = 0, last_used = $4, claimed = "+s.leaseEnd(), time.Now().UnixMicro())
 		if !c.exec("INSERT INTO calls VALUES ($1, $2, $3, NULL, $4, $5) ON CONFLICT DO NOTHING", seen.ID, int64(call.Sequence), call.RequestID, answer, request) {
 			c.fail(store.ErrStale)
 		}

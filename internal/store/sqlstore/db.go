@@ -3,6 +3,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -14,8 +15,12 @@ import (
 
 // A Dialect is what differs between databases.
 type Dialect struct {
-	// Blob is the type of a column of bytes.
-	Blob string
+	// Blob is the type of a column of bytes, and Text, if set, that of text which sorts by its bytes.
+	Blob, Text string
+	// A database that processes share has a Lease, an expression for Now in Unix microseconds, and a
+	// statement that leaves a transaction Alone among those that run it.
+	Lease      time.Duration
+	Now, Alone string
 	// Begin starts a transaction that will write.
 	Begin       string
 	Connections int
@@ -33,6 +38,8 @@ type Dialect struct {
 type Store struct {
 	db      *sql.DB
 	dialect Dialect
+	// columns are what scanSessions reads.
+	columns string
 	// idle serves its waiters in order, so a large write, which comes in pieces, delays others by one piece.
 	idle chan *conn
 	// unflushed is set while a committed write is not known to be on the disk.
@@ -41,7 +48,8 @@ type Store struct {
 
 // New brings the database to the current format. Closing the store closes db.
 func New(ctx context.Context, db *sql.DB, dialect Dialect) (*Store, error) {
-	s := &Store{db: db, dialect: dialect, idle: make(chan *conn, dialect.Connections)}
+	dialect.Text, dialect.Now = cmp.Or(dialect.Text, "TEXT"), cmp.Or(dialect.Now, "1")
+	s := &Store{db: db, dialect: dialect, columns: columns + ", claimed > " + dialect.Now, idle: make(chan *conn, dialect.Connections)}
 	for range dialect.Connections {
 		s.idle <- &conn{}
 	}
@@ -70,6 +78,8 @@ type conn struct {
 	err error
 	// own is set if err is ours, and not the driver's.
 	own bool
+	// heard is set once the database has answered in this use.
+	heard bool
 }
 
 func (c *conn) drop() {
@@ -108,6 +118,7 @@ func (c *conn) exec(query string, args ...any) bool {
 	if result, c.err = statement.ExecContext(c.ctx, args...); c.err != nil {
 		return false
 	}
+	c.heard = true
 	changed, _ := result.RowsAffected()
 	return changed > 0
 }
@@ -123,6 +134,7 @@ func (c *conn) each(query string, args, into []any, visit func()) {
 		return
 	}
 	defer rows.Close()
+	c.heard = true
 	for rows.Next() {
 		if c.err = rows.Scan(into...); c.err != nil {
 			return
@@ -152,20 +164,24 @@ func (s *Store) read(ctx context.Context, work func(*conn)) error {
 		ctx, cancel = context.WithTimeout(ctx, s.dialect.Timeout)
 		defer cancel()
 	}
-	c.ctx, c.err, c.own = ctx, nil, false
-	if c.link == nil {
-		c.link, c.err = s.db.Conn(ctx)
-		c.statements = map[string]*sql.Stmt{}
+	for {
+		old := c.link != nil
+		if c.ctx, c.err, c.own, c.heard = ctx, nil, false, false; !old {
+			c.link, c.err = s.db.Conn(ctx)
+			c.statements = map[string]*sql.Stmt{}
+		}
+		if c.err == nil {
+			work(c)
+		}
+		err, heard := c.err, c.heard
+		if err == nil || c.own {
+			return err
+		}
+		// A kept connection may have died since its last use. A first statement is safe to repeat.
+		if c.drop(); heard || !old {
+			return s.dialect.Explain(err)
+		}
 	}
-	if c.err == nil {
-		work(c)
-	}
-	err := c.err
-	if err == nil || c.own {
-		return err
-	}
-	c.drop()
-	return s.dialect.Explain(err)
 }
 
 // write runs a transaction, which outlives the process but has not yet reached the disk.

@@ -17,7 +17,7 @@ func (s *Store) Delete(ctx context.Context, id string, unusedSince time.Time) (r
 	}
 	err = s.durably(ctx, func(c *conn) {
 		var missing error
-		if row, missing = only(scanSessions(c, "DELETE FROM sessions WHERE id = $1 AND last_used < $2 RETURNING "+columns, id, before), nil); missing != nil {
+		if row, missing = only(scanSessions(c, "DELETE FROM sessions WHERE id = $1 AND last_used < $2 RETURNING "+s.columns, id, before), nil); missing != nil {
 			c.fail(missing)
 			return
 		}
@@ -61,8 +61,7 @@ func (s *Store) purge(ctx context.Context, id string) (err error) {
 	return err
 }
 
-// Collect deletes what failed or interrupted writes left behind. With alone, no write may be in
-// progress in any process, and it need not spare the blobs that are still being staged.
+// Collect implements [store.Store].
 func (s *Store) Collect(ctx context.Context, alone bool) error {
 	var ended []string
 	var id string

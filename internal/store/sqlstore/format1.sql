@@ -20,7 +20,8 @@ CREATE TABLE sessions (
   box TEXT NOT NULL,
   parts_sum BLOB NOT NULL,
   version BIGINT NOT NULL,
-  claimed BIGINT NOT NULL
+  claimed BIGINT NOT NULL, -- See lease.go.
+  interrupted BIGINT NOT NULL DEFAULT 0
 );
 CREATE UNIQUE INDEX sessions_by_name ON sessions (owner, name);
 CREATE INDEX sessions_by_owner ON sessions (owner, id);

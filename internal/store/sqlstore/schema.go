@@ -16,10 +16,11 @@ var migrations = []string{format1}
 func (s *Store) migrate(ctx context.Context, steps []string) error {
 	return s.durably(ctx, func(c *conn) {
 		run := func(script string) {
-			if c.err == nil {
-				_, c.err = c.link.ExecContext(c.ctx, strings.ReplaceAll(script, " BLOB", " "+s.dialect.Blob))
+			if c.err == nil && script != "" {
+				_, c.err = c.link.ExecContext(c.ctx, strings.NewReplacer(" BLOB", " "+s.dialect.Blob, " TEXT", " "+s.dialect.Text).Replace(script))
 			}
 		}
+		run(s.dialect.Alone)
 		run("CREATE TABLE IF NOT EXISTS format (version BIGINT NOT NULL)")
 		var version int
 		if !c.one("SELECT version FROM format", nil, &version) {

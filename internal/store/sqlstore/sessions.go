@@ -24,7 +24,7 @@ func scanSessions(c *conn, query string, args ...any) (all []*store.Session) {
 	)
 	c.each(query, args, []any{
 		&s.ID, &s.Owner, &key, &s.User, &s.MinimumIsolation, &grants, &created, &used, &s.Sequence, &s.HeadSHA256, &s.StoredBytes,
-		&s.Origin.SessionSHA256, &s.Origin.Sequence, &s.Origin.SHA256, &s.Provider, &s.Box, &s.PartsSum, &s.Version, &claimed,
+		&s.Origin.SessionSHA256, &s.Origin.Sequence, &s.Origin.SHA256, &s.Provider, &s.Box, &s.PartsSum, &s.Version, &claimed, &s.Leased,
 	}, func() {
 		s.Key, s.Grants, s.Claimed = string(key), strings.Fields(grants), claimed != 0
 		s.Created, s.LastUsed = time.UnixMicro(created), time.UnixMicro(used)
@@ -34,7 +34,7 @@ func scanSessions(c *conn, query string, args ...any) (all []*store.Session) {
 }
 
 func (s *Store) sessions(ctx context.Context, where string, args ...any) (all []*store.Session, err error) {
-	err = s.read(ctx, func(c *conn) { all = scanSessions(c, "SELECT "+columns+" FROM sessions WHERE "+where, args...) })
+	err = s.read(ctx, func(c *conn) { all = scanSessions(c, "SELECT "+s.columns+" FROM sessions WHERE "+where, args...) })
 	return all, err
 }
 

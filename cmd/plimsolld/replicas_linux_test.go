@@ -1,0 +1,99 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/client"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
+)
+
+// balancer sends each request to the next replica, as one that knows nothing of sessions does.
+type balancer struct {
+	hosts []string
+	next  atomic.Int64
+}
+
+func (b *balancer) RoundTrip(req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	req.URL.Host = b.hosts[b.next.Add(1)%int64(len(b.hosts))]
+	return http.DefaultTransport.RoundTrip(req)
+}
+
+// replicas share one database, the grant "api", and a client.
+func replicas(t *testing.T, env ...string) ([]*Daemon, *upstream, *client.Client) {
+	first := NewDaemon(t, append(env, "PLIMSOLL_DATABASE_URL="+NewPostgres(t).URL, "PLIMSOLL_LEASE=2s", "PLIMSOLL_QUEUE_WAIT=2m")...)
+	api, front := newUpstream(t, first), &balancer{}
+	all := []*Daemon{first, NewDaemon(t, first.Env...)}
+	for _, d := range all {
+		d.Start()
+		front.hosts = append(front.hosts, strings.TrimPrefix(d.URL, "http://"))
+	}
+	return all, api, Must(client.New(client.Config{URL: first.URL, Token: DaemonToken, Transport: front, Reconnect: 2 * time.Minute}))
+}
+
+func TestAReplicaIsKilledOrFrozenInMidCall(t *testing.T) {
+	all, api, c := replicas(t)
+	counters := make([]*counter, 8)
+	var workers sync.WaitGroup
+	var calm atomic.Bool
+	t.Cleanup(workers.Wait)
+	for i := range counters {
+		key := fmt.Sprint("s", i)
+		counters[i] = &counter{key: key, snapshots: true, session: Must(c.OpenSession(t.Context(), client.SessionOptions{Key: key, Grants: []string{"api"}}))}
+		workers.Go(func() {
+			for last := false; !last; {
+				last = calm.Load()
+				if err := counters[i].step(t, 2); err != nil && !errors.Is(err, t.Context().Err()) {
+					t.Errorf("%s: %v", key, err)
+					return
+				}
+			}
+		})
+	}
+	random := rand.New(rand.NewPCG(3, 0))
+	const faults = 8
+	for fault := 0; fault < faults && !t.Failed(); fault++ {
+		before := api.total.Load()
+		Eventually(t, "the cells are busy", func() bool { return api.total.Load() > before+50 || t.Failed() })
+		if d := all[random.IntN(2)]; fault%2 == 0 {
+			d.Kill()
+			d.Start()
+		} else {
+			Must(0, syscall.Kill(d.PID(), syscall.SIGSTOP))
+			time.Sleep(2500 * time.Millisecond) // Past the lease.
+			Must(0, syscall.Kill(d.PID(), syscall.SIGCONT))
+		}
+	}
+	calm.Store(true)
+	if workers.Wait(); !t.Failed() {
+		storm{kills: faults}.audit(t, all[0], api, counters)
+	}
+}
+
+func TestAFrozenHolderIsFenced(t *testing.T) {
+	all, api, _ := replicas(t)
+	stale, other := open(t, all[0], "k", "api"), open(t, all[1], "k", "api")
+	req := JS("var n = 1; await host.post('/events/before', {}); await new Promise((done) => setTimeout(done, 1500)); await host.post('/events/after', {})")
+	req.Grants = []string{"api"}
+	answer := make(chan string)
+	go func() {
+		res, err := stale.Run(t.Context(), req)
+		answer <- fmt.Sprint(res.Outcome, len(res.Calls), res.Record.Sequence, err)
+	}()
+	Eventually(t, "it has made its first POST", func() bool { return api.total.Load() > 0 })
+	Must(0, syscall.Kill(all[0].PID(), syscall.SIGSTOP))
+	seen := Value(t, other, "typeof n")
+	Must(0, syscall.Kill(all[0].PID(), syscall.SIGCONT))
+	if got := <-answer; got != "lost 1 1 <nil>" || seen != "'undefined'" || api.total.Load() != 1 || Value(t, stale, "typeof n") != seen {
+		t.Errorf("got %s and %s, after %d POSTs", got, seen, api.total.Load())
+	}
+}

@@ -1,0 +1,65 @@
+package sessions
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store"
+)
+
+// What daemons that share a store do for each other.
+const (
+	// renewEvery is also how soon an interrupt or a close that came to another daemon is noticed.
+	renewEvery = 250 * time.Millisecond
+	// The wait for another daemon's call is polled, at first quickly.
+	firstPoll, slowestPoll = 2 * time.Millisecond, 100 * time.Millisecond
+)
+
+func (m *Manager) shared() bool { return m.store.Lease() > 0 }
+
+// hold renews the claim until release. Its context ends if the call is interrupted through
+// another daemon, or if the claim is no longer this one's.
+func (t *turn) hold(ctx context.Context) (_ context.Context, release func()) {
+	m, row := t.manager, t.row
+	if !m.shared() {
+		return ctx, func() {}
+	}
+	holding, release := context.WithCancel(context.WithoutCancel(ctx))
+	ctx, interrupt := context.WithCancel(ctx)
+	go func() {
+		defer interrupt()
+		for pause(holding, renewEvery) {
+			// In an outage the call goes on: the fence keeps it from doing harm.
+			if interrupted, err := m.store.Renew(holding, row); interrupted || errors.Is(err, store.ErrStale) {
+				interrupt()
+			}
+		}
+	}()
+	return ctx, release
+}
+
+// awaitRow reads the row once no other daemon is making a call in the session.
+func (t *turn) awaitRow(ctx context.Context) (err error) {
+	for wait := firstPoll; ; wait = min(2*wait, slowestPoll) {
+		if t.row, err = t.manager.store.Get(ctx, t.id); err != nil || !t.row.Leased {
+			return err
+		}
+		if !pause(ctx, wait) {
+			return dispatch.GaveUp(ctx)
+		}
+		if t.manager.closing.Err() != nil {
+			return errClosing
+		}
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,76 @@
+// Package postgres keeps sessions in PostgreSQL, so that any of several daemons can serve any
+// session. docs/scaling.md says how they take turns.
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/sqlstore"
+	"github.com/plimsoll-sandbox/plimsoll/sessions"
+)
+
+// Config says how to reach the database. Zero in a field but URL means its default.
+type Config struct {
+	// URL is a connection string as libpq takes it. The tables go into the first schema of its
+	// search path. A pooler in between must keep one server connection for each of ours.
+	URL string
+	// Connections is the most that this process opens. The default is 16.
+	Connections int
+	// Lease is how long a call's daemon may be silent before another records the call as lost.
+	// The default is 10 seconds, and the least is one.
+	Lease time.Duration
+}
+
+// Open connects, and makes or migrates the tables. Close it after the manager that uses it.
+func Open(ctx context.Context, config Config) (sessions.Store, error) {
+	lease := cmp.Or(config.Lease, 10*time.Second)
+	if lease < time.Second || config.Connections < 0 {
+		return nil, errors.New("postgres: the lease must be at least a second, and the connections at least one")
+	}
+	parsed, err := pgx.ParseConfig(config.URL)
+	if err != nil || config.URL == "" {
+		// The parser's own error can quote the password.
+		return nil, errors.New("postgres: that is not a connection string such as postgres://user:password@host/database")
+	}
+	parsed.ConnectTimeout = cmp.Or(parsed.ConnectTimeout, 3*time.Second)
+	// A daemon that freezes inside a transaction must not keep its locks. And an answer is
+	// acknowledged when its commit returns, whatever the server's default.
+	parsed.RuntimeParams["idle_in_transaction_session_timeout"] = strconv.FormatInt(lease.Milliseconds()/2, 10)
+	parsed.RuntimeParams["synchronous_commit"] = cmp.Or(parsed.RuntimeParams["synchronous_commit"], "on")
+	parsed.RuntimeParams["default_transaction_isolation"] = "read committed"
+
+	db := stdlib.OpenDB(*parsed)
+	db.SetMaxIdleConns(0) // The store keeps its own, and one that it lets go of is broken.
+	if err := db.PingContext(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("postgres: %w", err), db.Close())
+	}
+	store, err := sqlstore.New(ctx, db, sqlstore.Dialect{
+		Blob: "BYTEA", Text: `TEXT COLLATE "C"`, Begin: "BEGIN", Connections: cmp.Or(config.Connections, 16), Timeout: lease + 5*time.Second,
+		Lease: lease, Now: "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000)::BIGINT",
+		Alone: "SELECT pg_advisory_xact_lock(hashtext('plimsoll'))", Explain: explain,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("postgres: %w", err)
+	}
+	return store, nil
+}
+
+// explain leaves out the address and the user, which the driver's errors hold.
+func explain(err error) error {
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
+		if _, connecting := errors.AsType[*pgconn.ConnectError](err); connecting {
+			return fmt.Errorf("the database takes no connections (SQLSTATE %s)", failure.Code)
+		}
+		return fmt.Errorf("the database failed: %s (SQLSTATE %s)", failure.Message, failure.Code)
+	}
+	return errors.New("the database cannot be reached")
+}

@@ -1,0 +1,51 @@
+package sessions
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/savedfile"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// A fileReader is an instance, or what is stored of one.
+type fileReader interface {
+	ListFiles(ctx context.Context) ([]sandbox.FileInfo, error)
+	ReadFile(ctx context.Context, path string) ([]byte, error)
+}
+
+// storedFiles reads a work directory from its parts.
+type storedFiles struct {
+	parts  map[string][]byte
+	limits *sandbox.Limits
+}
+
+func (s storedFiles) regular(path string) (content []byte, ok bool) {
+	entry, err := savedfile.Decode(s.parts[sandbox.PartFile+path])
+	return entry.Data, err == nil && entry.Kind == savedfile.Regular
+}
+
+func (s storedFiles) ListFiles(context.Context) (files []sandbox.FileInfo, _ error) {
+	for _, name := range slices.Sorted(maps.Keys(s.parts)) {
+		if path, err := dispatch.CleanPath(strings.TrimPrefix(name, sandbox.PartFile)); err == nil && isFile(name) {
+			if content, ok := s.regular(path); ok {
+				files = append(files, sandbox.FileInfo{Path: path, Size: int64(len(content))})
+			}
+		}
+	}
+	return files, nil
+}
+
+func (s storedFiles) ReadFile(_ context.Context, path string) ([]byte, error) {
+	content, ok := s.regular(path)
+	if !ok {
+		return nil, dispatch.FileNotFound(path)
+	}
+	if err := dispatch.CheckRead(path, int64(len(content)), s.limits); err != nil {
+		return nil, err
+	}
+	return content, nil
+}
