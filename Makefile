@@ -15,9 +15,10 @@ MYPY ?= mypy
 SHELLCHECK ?= shellcheck
 GO_TEST_FLAGS ?=
 IMAGE ?= plimsoll/sandbox
+DAEMON_IMAGE ?= plimsoll/daemon
 
 .PHONY: build demo test test-go test-ts lint generate check-generated fuzz bench clean
-.PHONY: docker-images test-engine stop-test-engine
+.PHONY: docker-images daemon-image test-engine stop-test-engine test-cluster stop-test-cluster
 .PHONY: test-package test-node24 copy-starter starter-lock framework-pages
 
 demo test-package test-node24: export PLIMSOLLD_BIN := $(CURDIR)/bin/plimsolld
@@ -34,12 +35,24 @@ build: $(EMBEDDED)
 docker-images:
 	docker/build-image.sh --tag $(IMAGE) $(if $(BASE),--build-arg BASE=$(BASE)) $(DOCKER_BUILD_FLAGS)
 
+## daemon-image: plimsolld's own image, for Compose and Helm, on the base image DAEMON_BASE if that is set
+daemon-image: $(EMBEDDED)
+	deploy/build-image.sh --tag $(DAEMON_IMAGE) $(if $(DAEMON_BASE),--build-arg BASE=$(DAEMON_BASE)) $(DOCKER_BUILD_FLAGS)
+
 ## test-engine: a private Docker engine with the image; use it with `export $(make -s test-engine)`
 test-engine:
 	@docker/test-engine.sh start
 
 stop-test-engine:
 	@docker/test-engine.sh stop
+
+## test-cluster: a private Kubernetes cluster with the test engine's images; use it with `export $(make -s test-cluster)`
+test-cluster:
+	@$(MAKE) -s daemon-image DAEMON_BASE=scratch DOCKER_BUILD_FLAGS=--quiet >&2
+	@deploy/test-cluster.sh start
+
+stop-test-cluster:
+	@deploy/test-cluster.sh stop
 
 ## demo: the starter's agent on a real daemon, with a scripted model
 demo: build $(STARTER_MODULES)
@@ -60,8 +73,11 @@ ifeq ($(DOCKER_HOST),)
 	@echo 'SKIPPED: the Docker and gVisor suites, because DOCKER_HOST is not set.'
 	@echo 'To run them, as root: export $$(make -s test-engine) && make test    (see docs/images.md)'
 endif
+ifeq ($(TEST_CLUSTER),)
+	@echo 'SKIPPED: the Kubernetes suite, because TEST_CLUSTER is not set (see docs/kubernetes.md).'
+endif
 
-test-go: build $(NODE_MODULES) internal/openapi/testdata/node_modules/.package-lock.json
+test-go: build $(NODE_MODULES) $(addsuffix /testdata/node_modules/.package-lock.json,internal/openapi providers/e2b)
 	go test -tags embedengine $(GO_TEST_FLAGS) ./...
 
 test-ts: build $(NODE_MODULES)
@@ -99,7 +115,7 @@ lint: $(EMBEDDED) $(NODE_MODULES) $(STARTER_MODULES)
 	$(RUFF) check --no-cache guest/python
 	$(RUFF) format --no-cache --check guest/python
 	cd guest/python && $(MYPY) --strict --cache-dir /dev/null .
-	$(SHELLCHECK) .ci/run docker/*.sh
+	$(SHELLCHECK) .ci/run docker/*.sh deploy/*.sh
 	GOOS=darwin go build ./...
 	GOOS=windows go build ./...
 

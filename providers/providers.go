@@ -5,11 +5,10 @@ package providers
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/backends"
+	"github.com/plimsoll-sandbox/plimsoll/internal/backends/cluster"
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
 	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -56,16 +55,8 @@ func FromEnv(ctx context.Context, opts ...Option) (*sandbox.Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	provider, err := backends.Open(ctx, s, o.Options)
-	if err != nil {
-		return nil, err
-	}
-	if desc := provider.Describe(); desc.Isolation != sandbox.IsolationNone {
-		if err := dispatch.CheckFloor(&desc, s.MinimumIsolation); err != nil {
-			return nil, errors.Join(fmt.Errorf("PLIMSOLL_MIN_ISOLATION: %w", err), provider.Close())
-		}
-	}
-	return provider, nil
+	o.Kubernetes = cluster.Open
+	return backends.OpenAboveFloor(ctx, s, o.Options)
 }
 
 // New makes a provider of a backend of your own, with the same checks, limits and

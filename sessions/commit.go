@@ -27,7 +27,7 @@ func (t *turn) chain() record.Chain {
 // call is not in the chain yet: the next turn will record it as lost.
 func (t *turn) conclude(ctx context.Context, req *sandbox.Request, res *sandbox.Result, requestBytes int) error {
 	m := t.manager
-	ran := *res
+	ran, chain := *res, t.chain()
 	var err error
 	if res.State.FilesPersist {
 		var changes sandbox.Saved
@@ -51,7 +51,7 @@ func (t *turn) conclude(ctx context.Context, req *sandbox.Request, res *sandbox.
 		// The session was closed meanwhile. The call still has an answer, though nothing is kept.
 		*res = ran
 		res.State = sandbox.State{FreshInterpreter: ran.State.FreshInterpreter}
-		res.Record = record.Seal(req, res, t.chain())
+		res.Record = record.Seal(req, res, chain)
 		return nil
 	}
 	m.config.Logger.ErrorContext(ctx, "a call could not be recorded", "request", req.ID, "error", err)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -38,16 +37,19 @@ func (b *boxes) destroy() (count int) {
 	return count
 }
 
+func boxedDaemon(t *testing.T, runtime string) (*Daemon, *boxes) {
+	b := &boxes{cache: t.TempDir(), owners: map[string]bool{}}
+	host := DockerHost(t)
+	t.Cleanup(func() { b.destroy() })
+	return NewDaemon(t, "DOCKER_HOST="+host, "SANDBOX_PROVIDER=docker", "SANDBOX_DOCKER_RUNTIME="+runtime,
+		"PLIMSOLL_POOL_SIZE=0", "PLIMSOLL_CACHE_DIR="+b.cache), b
+}
+
 func onEachRuntime(t *testing.T, test func(*testing.T, *Daemon, *boxes)) {
-	if os.Getenv("DOCKER_HOST") == "" {
-		Skip(t, "DOCKER_HOST is not set: run `export $(make -s test-engine)`")
-	}
 	for _, runtime := range []string{"runc", "runsc"} {
 		t.Run(runtime, func(t *testing.T) {
-			b := &boxes{cache: t.TempDir(), owners: map[string]bool{}}
-			t.Cleanup(func() { b.destroy() })
-			test(t, NewDaemon(t, "DOCKER_HOST="+os.Getenv("DOCKER_HOST"), "SANDBOX_PROVIDER=docker", "SANDBOX_DOCKER_RUNTIME="+runtime,
-				"PLIMSOLL_POOL_SIZE=0", "PLIMSOLL_CACHE_DIR="+b.cache), b)
+			d, b := boxedDaemon(t, runtime)
+			test(t, d, b)
 		})
 	}
 }

@@ -75,13 +75,17 @@ type counter struct {
 	snapshots        bool
 	inMemory, onDisk int
 	answers          []sandbox.Result
+	// thaws is set if a daemon may wake to find that the database has ended its transaction.
+	thaws bool
 }
 
 func (c *counter) step(t *testing.T, posts int) error {
 	req := JS(fmt.Sprintf(countingCell, posts, fmt.Sprint(c.key, "-", len(c.answers))))
 	req.Grants = []string{"api"}
 	res, err := c.session.Run(t.Context(), req)
-	if err != nil {
+	if reason, _ := sandbox.NotDispatchedReason(err); c.thaws && reason == sandbox.ReasonEnvironment {
+		return c.step(t, posts) // Had it run, the counters would show that.
+	} else if err != nil {
 		return err
 	}
 	c.answers = append(c.answers, res)
@@ -101,6 +105,9 @@ func (c *counter) step(t *testing.T, posts int) error {
 	}
 	c.inMemory++
 	c.onDisk++
+	if c.thaws && res.Outcome == sandbox.OutcomeError && len(res.Calls) > 0 && !res.Calls[len(res.Calls)-1].Sent {
+		return nil // A POST could not be journalled.
+	}
 	if want := fmt.Sprintf("'%d %d'", c.inMemory, c.onDisk); res.Value != want || len(res.Calls) != posts {
 		return fmt.Errorf("got %s, %s, %+v and %d POSTs, want %s and %d", res.Outcome, res.Value, res.Error, len(res.Calls), want, posts)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
 // A Box is a running supervisor. Reading and writing are its stream, and Close ends that.
@@ -37,10 +38,13 @@ type Death struct {
 	LastWords string
 }
 
+// ErrBusy is in a provider's error when a quota or a rate limit of its own is in the way.
+var ErrBusy = errors.New("there is no room for another box just now")
+
 // A Provider makes boxes, and finds those that were kept.
 type Provider interface {
-	// Create makes a box that has never been used. Its stream is the supervisor's standard
-	// input and output, and must end when this process does.
+	// Create makes a box that has never been used. Unless it is kept, it must end, by
+	// itself, when or soon after this process does.
 	Create(ctx context.Context) (Box, error)
 	// Attach takes over a kept box, and leaves it running. Its stream is that of
 	// `plimsoll-guest attach`, run in the box as root. It fails unless the box was made
@@ -50,6 +54,9 @@ type Provider interface {
 	// that is gone is no error.
 	Discard(ctx context.Context, name string) error
 }
+
+// Supervisor is the path of plimsoll-guest in a box.
+const Supervisor = "/opt/plimsoll/plimsoll-guest"
 
 const helloTime = 2 * time.Minute
 
@@ -62,6 +69,8 @@ type conn struct {
 	err    error
 	closed chan struct{}
 	lastID uint64
+	// evicted is set once the supervisor has said that another host has the box.
+	evicted bool
 }
 
 func newConn(b Box, settings *frame.Settings) *conn {
@@ -72,17 +81,23 @@ func newConn(b Box, settings *frame.Settings) *conn {
 	return c
 }
 
-func dial(ctx context.Context, provider Provider, settings *frame.Settings) (*conn, error) {
+func (p *Pool) dial(ctx context.Context) (*conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, helloTime)
 	defer cancel()
-	b, err := provider.Create(ctx)
+	b, err := p.provider.Create(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c := newConn(b, settings)
-	if _, err := c.ask(ctx, &frame.Message{Kind: frame.Hello, Settings: settings}, nil); err != nil {
+	c := newConn(b, &p.settings)
+	m, err := c.ask(ctx, &frame.Message{Kind: frame.Hello, Settings: &p.settings}, nil)
+	if err != nil {
 		defer c.destroy()
 		return nil, fmt.Errorf("the box did not start: %w: %q", err, b.Autopsy(ctx).LastWords)
+	}
+	// A runtime's name can mean another thing on another node, or after a change of settings.
+	if p.description.Isolation == sandbox.IsolationKernel && !isGVisor(m.Detail) {
+		c.destroy()
+		return nil, errors.New("the new box does not run on gVisor, as the start-up run did")
 	}
 	return c, nil
 }
@@ -109,10 +124,11 @@ var errOutOfTurn = errors.New("the supervisor sent a frame out of turn")
 // dead reports whether the box has ended, or has spoken unasked, as it does when it is taken over.
 func (c *conn) dead() bool {
 	select {
-	case <-c.frames:
+	case m := <-c.frames:
+		c.evicted = c.evicted || m != nil
 		return true
 	default:
-		return false
+		return c.evicted
 	}
 }
 

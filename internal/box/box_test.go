@@ -45,7 +45,7 @@ func (script) Discard(context.Context, string) error       { return nil }
 type backend struct{ *Pool }
 
 func (b backend) Describe() sandbox.Description {
-	return sandbox.Description{Isolation: sandbox.IsolationContainer, Languages: Languages, Projects: true, Simulators: b.simulators, Limits: b.config.Settings.Limits}
+	return sandbox.Description{Isolation: sandbox.IsolationContainer, Languages: Languages, Projects: true, Simulators: b.simulators, Limits: b.config.Limits}
 }
 
 func (b backend) Close() error { return nil }
@@ -67,7 +67,7 @@ func TestTheHostBelievesOnlyWhatACallCouldHaveMade(t *testing.T) {
 		"a request of its own":      {{Kind: frame.Exec, ID: call}, done},
 	} {
 		limits := sandbox.Limits{FileBytes: 10}.WithDefaults()
-		pool := NewPool(Config{MaxBoxes: 1, Settings: frame.Settings{Limits: limits}, Provider: script{{{Kind: frame.Done, ID: 1}}, frames}})
+		pool := NewPool(script{{{Kind: frame.Done, ID: 1}}, frames}, Config{Boxes: sandbox.Boxes{MaxBoxes: 1, Limits: limits}})
 		res, err := dispatch.New(backend{pool}).Run(t.Context(), sandbox.Request{Project: &sandbox.Project{Steps: []string{"a"}, Artifacts: []string{"b"}}})
 		if want := map[bool]sandbox.Outcome{true: sandbox.OutcomeOK, false: sandbox.OutcomeLost}[name == ""]; err != nil || res.Outcome != want {
 			t.Errorf("%q gave %s, %v", name, res.Outcome, err)
@@ -99,7 +99,7 @@ func TestTheHostBelievesOnlyEpisodesThatAddUp(t *testing.T) {
 		"a refusal after one":     {good, {Kind: frame.Refused, ID: call, Problem: frame.BadScenario}},
 	} {
 		limits := sandbox.Limits{FileBytes: 2 * row}.WithDefaults()
-		pool := NewPool(Config{MaxBoxes: 1, Settings: frame.Settings{Limits: limits}, Provider: script{{{Kind: frame.Done, ID: 1}}, frames}})
+		pool := NewPool(script{{{Kind: frame.Done, ID: 1}}, frames}, Config{Boxes: sandbox.Boxes{MaxBoxes: 1, Limits: limits}})
 		pool.simulators = []sandbox.Simulator{{Name: "s", State: []string{"x"}, Action: []string{"u"}}}
 		trial := &sandbox.Trial{Simulator: "s", Language: sandbox.LanguagePython, Scenarios: []sandbox.Scenario{nil}}
 		res, err := dispatch.New(backend{pool}).Run(t.Context(), sandbox.Request{Trial: trial})

@@ -55,7 +55,7 @@ func (in *instance) open(ctx context.Context) error {
 			return nil
 		}
 		// If this fails too, the box ends by itself.
-		_ = in.withSlack(func(ctx context.Context) error { return in.pool.config.Provider.Discard(ctx, h.name) })
+		_ = in.withSlack(func(ctx context.Context) error { return in.pool.provider.Discard(ctx, h.name) })
 	}
 	if err := in.connect(ctx); err != nil {
 		return err
@@ -73,13 +73,13 @@ func (in *instance) open(ctx context.Context) error {
 }
 
 func (in *instance) attach(ctx context.Context, h handle) error {
-	config := &in.pool.config
-	b, err := config.Provider.Attach(ctx, h.name)
+	settings := &in.pool.settings
+	b, err := in.pool.provider.Attach(ctx, h.name)
 	if err != nil {
 		return err
 	}
-	in.conn = newConn(b, &config.Settings)
-	m, err := in.conn.ask(ctx, &frame.Message{Kind: frame.Attach, Token: h.token, Calls: h.calls, Settings: &config.Settings, Linger: in.Linger}, nil)
+	in.conn = newConn(b, settings)
+	m, err := in.conn.ask(ctx, &frame.Message{Kind: frame.Attach, Token: h.token, Calls: h.calls, Settings: settings, Linger: in.Linger}, nil)
 	if err == nil && m.Kind != frame.Done {
 		err = errOutOfTurn
 	}
@@ -91,6 +91,22 @@ func (in *instance) attach(ctx context.Context, h handle) error {
 		in.handle = h
 	}
 	return nil
+}
+
+// rejoin looks for a kept box whose stream has dropped since the last call. It takes the box
+// from whoever has it, so it is only for a call that holds the session's claim.
+func (in *instance) rejoin() {
+	dropped := in.conn
+	if dropped == nil || in.handle.name == "" || !dropped.dead() || dropped.evicted {
+		return
+	}
+	in.conn = nil
+	if in.withSlack(func(ctx context.Context) error { return in.attach(ctx, in.handle) }) == nil {
+		dropped.detach()
+	} else {
+		dropped.destroy()
+	}
+	in.paused = false
 }
 
 func (in *instance) keep(ctx context.Context) error {
@@ -157,7 +173,7 @@ func (in *instance) Detach() error {
 // Discard implements the method of [sandbox.Backend]. What is not a handle names no box.
 func (p *Pool) Discard(ctx context.Context, box string) error {
 	if h, ok := parseHandle(box); ok {
-		return p.config.Provider.Discard(ctx, h.name)
+		return p.provider.Discard(ctx, h.name)
 	}
 	return nil
 }

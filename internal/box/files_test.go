@@ -74,7 +74,7 @@ func TestTheHostSavesOnlyWhatADirectoryCouldHold(t *testing.T) {
 }
 
 func TestDamagedPartsStartNoBox(t *testing.T) {
-	pool := NewPool(Config{MaxBoxes: 8, Settings: frame.Settings{Limits: sandbox.Limits{}.WithDefaults()}})
+	pool := NewPool(nil, Config{Boxes: sandbox.Boxes{MaxBoxes: 8, Limits: sandbox.Limits{}.WithDefaults()}})
 	defer pool.Close()
 	for _, parts := range []map[string][]byte{
 		{"file:../a": []byte(piece('f', ""))},

@@ -31,7 +31,7 @@ type instance struct {
 	handle handle
 }
 
-func (in *instance) limits() *sandbox.Limits { return &in.pool.config.Settings.Limits }
+func (in *instance) limits() *sandbox.Limits { return &in.pool.config.Limits }
 
 func (in *instance) connect(ctx context.Context) (err error) {
 	if in.conn, err = in.pool.take(ctx); err == nil {
@@ -39,6 +39,9 @@ func (in *instance) connect(ctx context.Context) (err error) {
 	}
 	if ctx.Err() != nil {
 		return dispatch.GaveUp(ctx)
+	}
+	if errors.Is(err, ErrBusy) {
+		return sandbox.Refuse(sandbox.ReasonCapacity, "starting a box: %w", err)
 	}
 	return sandbox.Refuse(sandbox.ReasonEnvironment, "starting a box: %w", err)
 }
@@ -104,6 +107,7 @@ func (in *instance) rest() {
 func (in *instance) Exec(ctx context.Context, call sandbox.Call) (sandbox.Execution, error) {
 	in.mu.Lock()
 	defer in.rest()
+	in.rejoin()
 	if err := in.wake(ctx); err != nil {
 		return sandbox.Execution{}, err
 	}

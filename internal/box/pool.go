@@ -18,49 +18,48 @@ const (
 	shelfLife = 12 * time.Hour
 )
 
-// Config says how a [Pool] makes and keeps boxes.
-type Config struct {
-	Provider Provider
-	Settings frame.Settings
-	// Size is how many unused boxes to keep ready, and MaxBoxes how many may be in use.
-	Size, MaxBoxes int
-	// PauseAfter is how long a session's box is idle before it is paused.
-	PauseAfter time.Duration
-}
-
 // A Pool hands out boxes that have never been used, and takes none back.
 type Pool struct {
-	config Config
-	ready  chan *conn
-	ctx    context.Context
-	stop   context.CancelFunc
-	work   sync.WaitGroup
+	config   Config
+	provider Provider
+	settings frame.Settings
+	ready    chan *conn
+	ctx      context.Context
+	stop     context.CancelFunc
+	work     sync.WaitGroup
 	// simulators is set by Prove.
-	simulators []sandbox.Simulator
+	simulators  []sandbox.Simulator
+	description sandbox.Description
 
 	mu       sync.Mutex
 	inUse    map[*instance]bool
 	sessions map[string]int
 }
 
-// NewPool returns a pool that is empty until [Pool.Fill].
-func NewPool(config Config) *Pool {
-	config.Settings.Version = frame.Version
-	p := &Pool{config: config, ready: make(chan *conn), inUse: map[*instance]bool{}, sessions: map[string]int{}}
+// NewPool returns a pool that is empty until [Pool.Offer].
+func NewPool(provider Provider, config Config) *Pool {
+	p := &Pool{provider: provider, config: config, settings: config.settings(), ready: make(chan *conn), inUse: map[*instance]bool{}, sessions: map[string]int{}}
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	return p
 }
 
-// Fill starts to keep boxes ready, in the background.
-func (p *Pool) Fill() {
-	for range p.config.Size {
+// Offer sets what the pool describes itself as, and starts to keep boxes ready.
+func (p *Pool) Offer(provider string, tier sandbox.Isolation, digest string, proof *Proof) {
+	p.description = sandbox.Description{
+		Provider: provider, Isolation: tier, Evidence: sandbox.Evidence{Digest: digest, Facts: proof.Facts},
+		Languages: Languages, Packages: proof.Packages, Projects: true, Limits: p.config.Limits, Simulators: proof.Simulators,
+	}
+	for range p.config.PoolSize {
 		p.work.Go(p.keepOne)
 	}
 }
 
+// Describe implements the method of [sandbox.Backend].
+func (p *Pool) Describe() sandbox.Description { return p.description }
+
 func (p *Pool) keepOne() {
 	for pause := refillDelay; p.sleep(pause); {
-		c, err := dial(p.ctx, p.config.Provider, &p.config.Settings)
+		c, err := p.dial(p.ctx)
 		if err != nil {
 			pause = min(max(2*pause, refillPause), longestPause) // A call makes its own box, and reports why it cannot.
 			continue
@@ -97,7 +96,7 @@ func (p *Pool) take(ctx context.Context) (*conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(p.ctx, cancel)()
-	return dial(ctx, p.config.Provider, &p.config.Settings)
+	return p.dial(ctx)
 }
 
 // Start implements the method of [sandbox.Backend].

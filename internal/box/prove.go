@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
+	"math"
 	"strings"
 	"time"
 
@@ -26,7 +26,31 @@ type Proof struct {
 }
 
 // GVisor reports whether the box's kernel introduced itself as gVisor.
-func (p *Proof) GVisor() bool { return strings.Contains(p.KernelLog, "Starting gVisor") }
+func (p *Proof) GVisor() bool { return isGVisor(p.KernelLog) }
+
+func isGVisor(kernelLog string) bool { return strings.Contains(kernelLog, "Starting gVisor") }
+
+// SoundsLikeGVisor is for the name of a runtime or of its program.
+func SoundsLikeGVisor(name string) bool {
+	name = strings.ToLower(name)
+	return strings.Contains(name, "runsc") || strings.Contains(name, "gvisor")
+}
+
+// CheckCgroup fails unless guest code saw those limits on memory and processors.
+func (p *Proof) CheckCgroup(config *Config) error {
+	if p.MemoryBytes == 0 || p.MemoryBytes > config.Limits.MemoryBytes || math.Abs(p.CPUs-config.CPUs) > 0.01 {
+		return fmt.Errorf("the box's cgroup has %d bytes and %g CPUs, not the limits that were set", p.MemoryBytes, p.CPUs)
+	}
+	return nil
+}
+
+// CheckRlimit fails unless the box's kernel was seen to limit the guest's processes.
+func (p *Proof) CheckRlimit(config *Config) error {
+	if p.ProcessRlimit != int64(config.Processes) {
+		return errors.New("the box's kernel does not enforce a limit on processes: if it is gVisor, install a newer one")
+	}
+	return nil
+}
 
 // Prove makes one box and checks, as guest code, all that every box must have. What
 // depends on the provider, such as the cgroup's limits, is left to the caller.
@@ -36,17 +60,9 @@ func (p *Pool) Prove(ctx context.Context) (*Proof, error) {
 		return nil, errors.Unwrap(err)
 	}
 	defer in.Close()
-	run := func(req sandbox.Request) (string, error) {
-		stdout, stderr := &head{}, &head{}
-		done, err := in.Exec(ctx, sandbox.Call{Request: &req, Timeout: time.Minute, Stdout: stdout, Stderr: stderr})
-		if err == nil && done.Outcome != sandbox.OutcomeOK {
-			err = fmt.Errorf("%s: %+.300v: %.300q", done.Outcome, done.Error, stderr.text)
-		}
-		return strings.TrimSpace(string(stdout.text)), err
-	}
-
+	run := func(req sandbox.Request) (string, error) { return output(ctx, in, req) }
 	var proof Proof
-	text, err := run(sandbox.Request{Project: &sandbox.Project{Steps: []string{"exec /opt/plimsoll/plimsoll-guest probe"}}})
+	text, err := run(shell("exec " + Supervisor + " probe"))
 	if err == nil {
 		err = json.Unmarshal([]byte(text), &proof.Probe)
 	}
@@ -69,7 +85,7 @@ func (p *Pool) Prove(ctx context.Context) (*Proof, error) {
 		return nil, fmt.Errorf("loading the image's simulators: %w", err)
 	}
 	p.simulators = proof.Simulators
-	disk := p.config.Settings.Limits.DiskBytes
+	disk := p.config.Limits.DiskBytes
 	proof.Facts = []string{
 		fmt.Sprintf("guest code runs as uid %d with no capabilities, and cannot reach the supervisor", proof.UID),
 		"no network: only Unix sockets open",
@@ -77,6 +93,20 @@ func (p *Pool) Prove(ctx context.Context) (*Proof, error) {
 		"ran " + strings.Join(versions, ", "),
 	}
 	return &proof, proof.check(disk)
+}
+
+func shell(step string) sandbox.Request {
+	return sandbox.Request{Project: &sandbox.Project{Steps: []string{step}}}
+}
+
+// output runs a request that must succeed.
+func output(ctx context.Context, in sandbox.Instance, req sandbox.Request) (string, error) {
+	stdout, stderr := &head{}, &head{}
+	done, err := in.Exec(ctx, sandbox.Call{Request: &req, Timeout: time.Minute, Stdout: stdout, Stderr: stderr})
+	if err == nil && done.Outcome != sandbox.OutcomeOK {
+		err = fmt.Errorf("%s: %+.300v: %.300q", done.Outcome, done.Error, stderr.text)
+	}
+	return strings.TrimSpace(string(stdout.text)), err
 }
 
 func (p *Proof) check(diskBytes int64) error {
@@ -90,7 +120,6 @@ func (p *Proof) check(diskBytes int64) error {
 	need(p.Capabilities != "" && strings.Trim(p.Capabilities, "0") == "", "guest code has the capabilities %q", p.Capabilities)
 	need(len(p.Reached) == 0, "guest code can reach the supervisor: %q", p.Reached)
 	need(len(p.Sockets) == 0, "guest code can open sockets: %q", p.Sockets)
-	need(!slices.ContainsFunc(p.Interfaces, func(name string) bool { return name != "lo" }), "the box has a network: %q", p.Interfaces)
 	need(p.ReadOnlyRoot, "the root is not read-only")
 	need(p.DiskBytes["/work"] > 0, "guest code cannot write to /work")
 	for dir, bytes := range p.DiskBytes {

@@ -47,7 +47,7 @@ func (p *Pool) newTrial(asked *sandbox.Trial) *trial {
 	if asked == nil {
 		return nil
 	}
-	t := &trial{Trial: asked, room: p.config.Settings.Limits.FileBytes}
+	t := &trial{Trial: asked, room: p.config.Limits.FileBytes}
 	if i := slices.IndexFunc(p.simulators, func(s sandbox.Simulator) bool { return s.Name == asked.Simulator }); i >= 0 {
 		t.simulator = p.simulators[i]
 	}

@@ -71,7 +71,7 @@ func examine(ctx context.Context, s settings.Settings) (best sandbox.Isolation) 
 		}
 		fmt.Printf("%-9s  yes  %s\n", c.tier, use)
 	}
-	fmt.Printf("%-9s  no   this release has no provider for it\n", sandbox.IsolationVM)
+	fmt.Printf("%-9s  no   not on this machine: see SANDBOX_PROVIDER=e2b or kubernetes in docs/isolation.md\n", sandbox.IsolationVM)
 	return best
 }
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/broker"
 	"github.com/plimsoll-sandbox/plimsoll/client"
+	"github.com/plimsoll-sandbox/plimsoll/internal/backends"
 	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
-	"github.com/plimsoll-sandbox/plimsoll/providers"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 )
@@ -93,11 +93,8 @@ func (n localNeeds) start(ctx context.Context, s *settings.Settings) (_ *sandbox
 			return nil, nil, err
 		}
 	}
-	options := []providers.Option{providers.WithDefault("wasm"), providers.WithEngineFetch(notify)}
-	if n.trials {
-		options = append(options, providers.WithSimulators(notify))
-	}
-	provider, err := providers.FromEnv(ctx, options...)
+	s.Provider = cmp.Or(s.Provider, "wasm")
+	provider, err := backends.OpenAboveFloor(ctx, s, backends.Options{Trials: n.trials, OnFetch: notify, OnBuild: notify})
 	return provider, grants, err
 }
 

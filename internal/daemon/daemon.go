@@ -14,6 +14,7 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/broker"
 	"github.com/plimsoll-sandbox/plimsoll/internal/backends"
+	"github.com/plimsoll-sandbox/plimsoll/internal/backends/cluster"
 	"github.com/plimsoll-sandbox/plimsoll/internal/loopback"
 	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -53,7 +54,7 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 		defer store.Close()
 	}
 	notify := func(notice string) { logger.Info(notice) }
-	provider, err := backends.Open(ctx, s, backends.Options{Trials: true, OnFetch: notify, OnBuild: notify})
+	provider, err := backends.Open(ctx, s, backends.Options{Trials: true, OnFetch: notify, OnBuild: notify, Kubernetes: cluster.Open})
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ environment variables configure it.
 // Main runs the command and returns its exit code.
 func Main() int {
 	if args := os.Args[1:]; len(args) > 0 {
-		help := usage + settings.Help(settings.Provider, settings.Docker, settings.Limits, settings.Daemon, settings.Sessions)
+		help := usage + settings.Help(settings.Provider, settings.Docker, settings.Kubernetes, settings.E2B, settings.Boxes, settings.Limits, settings.Daemon, settings.Sessions)
 		if slices.Contains([]string{"-h", "-help", "--help", "help"}, args[0]) {
 			fmt.Print(help)
 			return 0

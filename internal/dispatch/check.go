@@ -70,7 +70,9 @@ func CheckGrantNames(grants []string) error {
 }
 
 // IsCell reports whether a request is for an interpreter.
-func IsCell(req *sandbox.Request) bool { return !req.FilesOnly && req.Project == nil && req.Trial == nil }
+func IsCell(req *sandbox.Request) bool {
+	return !req.FilesOnly && req.Project == nil && req.Trial == nil
+}
 
 func checkDeterministic(req *sandbox.Request) error {
 	const year2200 = 7_258_118_400_000 // The engine's clock is nanoseconds in 64 bits.

@@ -15,7 +15,8 @@ type Kind string
 
 // From the host.
 const (
-	// Hello comes first, and is answered by Done once the interpreters are ready.
+	// Hello comes first, and is answered by Done once the interpreters are ready. Its Detail
+	// is the first line of the kernel's log, if that can be read.
 	Hello Kind = "hello"
 	// Exec has, as blobs: the source, each step, each artifact's path, and then each
 	// file's path and content. With a Trial, it has the source and then each scenario, as JSON.
@@ -141,6 +142,9 @@ type Settings struct {
 	// would end the whole box. The supervisor then enforces Limits.MemoryBytes and
 	// Processes itself, a little below those.
 	OwnKernel bool
+	// OwnUsers is for a provider that can neither limit a box's processes nor set the owner
+	// of its mounts. The supervisor then does both, with uids that it draws at random.
+	OwnUsers  bool
 	Processes int
 }
 
@@ -171,5 +175,10 @@ type Probe struct {
 	ProcessRlimit int64
 	// KernelLog is its first line, if it can be read.
 	KernelLog string
-	Packages  []sandbox.Package
+	// TrueProc means that nothing is mounted over /proc/stat.
+	TrueProc bool
+	// Cores and KernelBytes are the processors and the memory that the kernel shows.
+	Cores       int
+	KernelBytes int64
+	Packages    []sandbox.Package
 }

@@ -20,7 +20,12 @@ type Settings struct {
 	WasmKeptBytes    int64
 	WasmSimulators   string
 
-	DockerRuntime, DockerImage    string
+	DockerRuntime, DockerImage string
+	Kubernetes                 struct{ Namespace, RuntimeClass, Image, PullSecret string }
+	E2B                        struct {
+		APIKey, Template, Domain, APIURL, SandboxURL string
+		Expiry                                       time.Duration
+	}
 	PoolSize, MaxBoxes, Processes int
 	PauseAfter                    time.Duration
 	CPUs                          float64
@@ -48,17 +53,25 @@ type Settings struct {
 	AllowInsecureHTTP bool
 }
 
+// Boxes are the settings that every provider but wasm takes.
+func (s *Settings) Boxes() sandbox.Boxes {
+	return sandbox.Boxes{Limits: s.Limits, CPUs: s.CPUs, Processes: s.Processes, PoolSize: s.PoolSize, MaxBoxes: s.MaxBoxes, PauseAfter: s.PauseAfter}
+}
+
 // A Group is a part of the table.
 type Group string
 
 // The groups, as the help and the docs head them.
 const (
-	Provider Group = "Provider"
-	Docker   Group = "Docker"
-	Limits   Group = "Limits"
-	Daemon   Group = "Daemon"
-	Sessions Group = "Sessions"
-	Client   Group = "Client"
+	Provider   Group = "Provider"
+	Boxes      Group = "Boxes"
+	Docker     Group = "Docker"
+	Kubernetes Group = "Kubernetes"
+	E2B        Group = "E2B"
+	Limits     Group = "Limits"
+	Daemon     Group = "Daemon"
+	Sessions   Group = "Sessions"
+	Client     Group = "Client"
 )
 
 type setting struct {
@@ -69,7 +82,7 @@ type setting struct {
 
 func (s *Settings) table() []setting {
 	return []setting{
-		{Provider, "SANDBOX_PROVIDER", "`disabled`", "The provider: `wasm`, `docker`, or `disabled`, which refuses everything.", oneOf(&s.Provider, "disabled", "wasm", "docker")},
+		{Provider, "SANDBOX_PROVIDER", "`disabled`", "The provider: `wasm`, `docker`, `kubernetes`, `e2b`, or `disabled`, which refuses everything.", oneOf(&s.Provider, "disabled", "wasm", "docker", "kubernetes", "e2b")},
 		{Provider, "PLIMSOLL_MIN_ISOLATION", "none", "The operator's floor: `process`, `container`, `kernel` or `vm`. No request can lower it.", text(&s.MinimumIsolation)},
 		{Provider, "PLIMSOLL_CACHE_DIR", "`plimsoll` in the user's cache folder", "Holds the engine and its native code. No other user may be able to write to it.", plain(&s.CacheDir)},
 		{Provider, "PLIMSOLL_WASM_ENGINE", "built in, or in the cache", "The path of `quickjs.wasm`.", plain(&s.WasmEngine)},
@@ -78,11 +91,24 @@ func (s *Settings) table() []setting {
 
 		{Docker, "SANDBOX_DOCKER_RUNTIME", "the engine's", "The runtime's name in the engine. `runsc` gives the `kernel` tier.", plain(&s.DockerRuntime)},
 		{Docker, "SANDBOX_DOCKER_IMAGE", "`plimsoll/sandbox`", "The image. It is never pulled.", plain(&s.DockerImage)},
-		{Docker, "PLIMSOLL_POOL_SIZE", "2", "Unused boxes to keep ready. 0 keeps none.", atLeastNone(&s.PoolSize)},
-		{Docker, "PLIMSOLL_MAX_BOXES", "one for each 256 MiB of memory", "Boxes in use at once, idle sessions' included. One caller's sessions may take three quarters of them.", count(&s.MaxBoxes)},
-		{Docker, "PLIMSOLL_PAUSE_AFTER", "30s", "How long a session is idle before its box is paused.", duration(&s.PauseAfter)},
-		{Docker, "PLIMSOLL_MAX_CPUS", "1", "One box's processors. It may be a fraction.", positive(&s.CPUs)},
-		{Docker, "PLIMSOLL_MAX_PROCESSES", "256", "One box's processes and threads.", count(&s.Processes)},
+
+		{Kubernetes, "SANDBOX_KUBERNETES_IMAGE", "none", "The image, best named by its digest. It is required.", plain(&s.Kubernetes.Image)},
+		{Kubernetes, "SANDBOX_KUBERNETES_NAMESPACE", "that of the context in `KUBECONFIG`, or of the daemon's pod", "Where the boxes' pods go.", plain(&s.Kubernetes.Namespace)},
+		{Kubernetes, "SANDBOX_KUBERNETES_RUNTIME_CLASS", "the nodes' default runtime", "gVisor gives the `kernel` tier, and Kata `vm`.", plain(&s.Kubernetes.RuntimeClass)},
+		{Kubernetes, "SANDBOX_KUBERNETES_PULL_SECRET", "none", "A secret in that namespace, for pulling the image.", plain(&s.Kubernetes.PullSecret)},
+
+		{E2B, "E2B_API_KEY", "none", "The key. It is required.", plain(&s.E2B.APIKey)},
+		{E2B, "SANDBOX_E2B_TEMPLATE", "`plimsoll`", "The template.", plain(&s.E2B.Template)},
+		{E2B, "SANDBOX_E2B_EXPIRY", "5m", "How long E2B keeps a box that no daemon holds, and so the most that a crash can cost for each.", duration(&s.E2B.Expiry)},
+		{E2B, "E2B_DOMAIN", "`e2b.app`", "The service's domain.", plain(&s.E2B.Domain)},
+		{E2B, "E2B_API_URL", "`api.` and the domain", "The address of its API.", plain(&s.E2B.APIURL)},
+		{E2B, "E2B_SANDBOX_URL", "from the domain", "One address through which every box is reached.", plain(&s.E2B.SandboxURL)},
+
+		{Boxes, "PLIMSOLL_POOL_SIZE", "2", "Unused boxes to keep ready. 0 keeps none.", atLeastNone(&s.PoolSize)},
+		{Boxes, "PLIMSOLL_MAX_BOXES", "on Docker one for each 256 MiB of memory, on Kubernetes 100, on E2B 16", "Boxes in use at once, idle sessions' included. One caller's sessions may take three quarters of them.", count(&s.MaxBoxes)},
+		{Boxes, "PLIMSOLL_PAUSE_AFTER", "30s", "How long a session is idle before its box is paused, on Docker.", duration(&s.PauseAfter)},
+		{Boxes, "PLIMSOLL_MAX_CPUS", "1", "One box's processors. It may be a fraction.", positive(&s.CPUs)},
+		{Boxes, "PLIMSOLL_MAX_PROCESSES", "256", "One box's processes and threads.", count(&s.Processes)},
 
 		{Limits, "PLIMSOLL_MAX_SOURCE_BYTES", "1 MiB", "One cell's source.", bytes(&s.Limits.SourceBytes)},
 		{Limits, "PLIMSOLL_MAX_FILES", "1000", "The files of a request, and the displays or artifacts of a result.", count(&s.Limits.Files)},

@@ -24,6 +24,7 @@ type box struct {
 	ownKernel      bool
 	out            *frame.Writer
 	guest          *user
+	judge          identity
 	stdout, stderr *pipe
 	preparer       cell.Preparer
 	switchboard    switchboard
@@ -45,10 +46,17 @@ func newBox(settings *frame.Settings, out *frame.Writer) (_ *box, err error) {
 	// Only the host's kernel has that counter. A runtime that is not what it is named must get
 	// as far as the start-up run, which then says so.
 	b.ownKernel = settings.OwnKernel && b.oomKills.file == nil
-	if err := confine(b.ownKernel, settings.Processes); err != nil {
+	guest, judge := identities(settings.OwnUsers)
+	b.judge, b.sweeper.judgeUID = judge, judge.uid
+	if settings.OwnUsers {
+		if err := claimMounts(guest); err != nil {
+			return nil, err
+		}
+	}
+	if err := confine(b.ownKernel || settings.OwnUsers, settings.Processes); err != nil {
 		return nil, err
 	}
-	if b.guest, err = newUser(guestID, workDir, settings.Threads); err != nil {
+	if b.guest, err = newUser(guest, workDir, settings.Threads); err != nil {
 		return nil, err
 	}
 	var errs [4]error

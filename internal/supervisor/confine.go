@@ -15,12 +15,11 @@ import (
 )
 
 // confine restricts this process, and so every process that it starts.
-func confine(ownKernel bool, processes int) error {
+func confine(countProcesses bool, processes int) error {
 	threads.Spare(16)
 	limit := func(resource int, n uint64) error { return unix.Setrlimit(resource, &unix.Rlimit{Cur: n, Max: n}) }
 	err := limit(unix.RLIMIT_CORE, 0)
-	if ownKernel {
-		// On a shared kernel this would count the same uid's processes in every box.
+	if countProcesses {
 		err = errors.Join(err, limit(unix.RLIMIT_NPROC, uint64(processes)))
 	}
 	if err = errors.Join(err, filterSystemCalls()); err != nil {

@@ -133,7 +133,7 @@ func (c *call) watch() (stop <-chan sandbox.Outcome, unwatch func()) {
 			case <-c.ctx.Done():
 				outcome <- sandbox.OutcomeInterrupted
 			case <-poll:
-				if memoryInUse() <= c.settings.Limits.MemoryBytes {
+				if _, used := memory(); used <= c.settings.Limits.MemoryBytes {
 					continue
 				}
 				outcome <- sandbox.OutcomeOutOfMemory

@@ -37,7 +37,7 @@ func socketPair(kind int) (ours, theirs *os.File, _ error) {
 
 // startJudge leaves the files in its directory first. It works once in a box.
 func (b *box) startJudge(command string, files map[string][]byte) (*judge, error) {
-	u, err := newUser(judgeID, judgeDir, 1)
+	u, err := newUser(b.judge, judgeDir, 1)
 	if err != nil {
 		return nil, err
 	}

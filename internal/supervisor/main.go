@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,19 +26,24 @@ const (
 	workDir = "/work"
 )
 
+// firstHostTime is how long a box that was started without a stream waits for one.
+const firstHostTime = 2 * time.Minute
+
 // Main runs the command and returns its exit code.
 func Main() int {
 	var err error
-	switch {
-	case len(os.Args) == 2 && os.Args[1] == "probe":
+	switch command := strings.Join(os.Args[1:min(2, len(os.Args))], ""); {
+	case command == "probe":
 		err = json.NewEncoder(os.Stdout).Encode(probe())
-	case len(os.Args) == 2 && os.Args[1] == "attach":
-		err = offerStream()
+	case command == "attach":
+		err = offerStream(nil)
+	case command == "enclose" && len(os.Args) == 3:
+		err = enclose(os.Args[2])
 	case os.Getpid() != 1:
 		// It signals every process that it can see.
 		err = errors.New("this program runs only as the first process of a box")
 	default:
-		err = serve(newStream(0, 1, nil))
+		err = serve(command == "await")
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		fmt.Fprintln(os.Stderr, "plimsoll-guest:", err)
@@ -47,8 +53,19 @@ func Main() int {
 }
 
 // serve returns when the host has gone away and no other has come in time, which ends the box.
-func serve(s *stream) error {
+// With await, even the first host attaches: some engines keep a log of the standard output.
+func serve(await bool) error {
 	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE) // Ignoring it would pass that on to guest code.
+	offers, err := listenForStreams()
+	if err != nil {
+		return err
+	}
+	var s *stream
+	if !await {
+		s = newStream(0, 1, nil)
+	} else if s = nextStream(offers, firstHostTime); s == nil {
+		return errors.New("no host came")
+	}
 	hello, err := s.frames.Read()
 	if err != nil {
 		return err
@@ -56,15 +73,11 @@ func serve(s *stream) error {
 	if hello.Settings == nil || hello.Settings.Version != frame.Version {
 		return fmt.Errorf("this image speaks protocol %d and the host does not: rebuild it with make docker-images", frame.Version)
 	}
-	offers, err := listenForStreams()
-	if err != nil {
-		return err
-	}
 	b, err := newBox(hello.Settings, frame.NewWriter(raw{s.out}))
 	if err != nil {
 		return err
 	}
-	if err := b.out.Write(&frame.Message{Kind: frame.Done, ID: hello.ID}); err != nil {
+	if err := b.out.Write(&frame.Message{Kind: frame.Done, ID: hello.ID, Detail: kernelLog()}); err != nil {
 		return err
 	}
 	for {
@@ -72,13 +85,20 @@ func serve(s *stream) error {
 			return err
 		}
 		if s == nil {
-			select {
-			case s = <-offers:
-			case <-time.After(b.linger):
+			if s = nextStream(offers, b.linger); s == nil {
 				return nil
 			}
 		}
 		b.out.Reset(raw{s.out})
 		b.stranger = true
+	}
+}
+
+func nextStream(offers <-chan *stream, patience time.Duration) *stream {
+	select {
+	case s := <-offers:
+		return s
+	case <-time.After(patience):
+		return nil
 	}
 }

@@ -40,10 +40,10 @@ func (c *oomCounter) rose() bool {
 	return count != before
 }
 
-// memoryInUse is for a box with a kernel of its own. It includes the files.
-func memoryInUse() int64 {
+// memory is for a box with a kernel of its own. What is used includes the files.
+func memory() (total, used int64) {
 	info := readFields("/proc/meminfo")
-	total, _ := strconv.ParseInt(info["MemTotal"], 10, 64)
+	total, _ = strconv.ParseInt(info["MemTotal"], 10, 64)
 	available, _ := strconv.ParseInt(info["MemAvailable"], 10, 64)
-	return (total - available) << 10
+	return total << 10, (total - available) << 10
 }

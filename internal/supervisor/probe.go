@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 
@@ -27,7 +28,12 @@ func probe() frame.Probe {
 		ReadOnlyRoot: isReadOnly("/"),
 		DiskBytes:    map[string]int64{},
 		Packages:     packages(),
+		KernelLog:    kernelLog(),
+		Cores:        runtime.NumCPU(),
 	}
+	var fs unix.Statfs_t
+	p.TrueProc = unix.Statfs("/proc/stat", &fs) == nil && fs.Type == unix.PROC_SUPER_MAGIC
+	p.KernelBytes, _ = memory()
 	devices, _ := os.ReadFile("/proc/net/dev")
 	for line := range strings.Lines(string(devices)) {
 		// A kernel with tunnel modules puts a few dead devices in every namespace. They have carried nothing.
@@ -51,15 +57,17 @@ func probe() frame.Probe {
 	if _, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: attachSocket}); err == nil {
 		p.Reached = append(p.Reached, "attach to it")
 	}
-	for _, dir := range []string{workDir, "/tmp", "/dev/shm", "/dev"} {
+	if os.Rename(filepath.Dir(attachSocket), "/tmp/moved") == nil {
+		p.Reached = append(p.Reached, "move its socket")
+	}
+	for _, dir := range []string{workDir, "/tmp", "/dev/shm", "/dev", "/var/tmp", "/run/lock"} {
 		if file, err := os.CreateTemp(dir, ""); err == nil {
 			p.DiskBytes[dir] = capacity(file)
 			_, _ = file.Close(), os.Remove(file.Name())
 		}
 	}
-	log := make([]byte, 8<<10)
-	if n, err := unix.Klogctl(unix.SYSLOG_ACTION_READ_ALL, log); err == nil {
-		p.KernelLog, _, _ = strings.Cut(string(log[:n]), "\n")
+	if unix.Access(terminationLog, unix.W_OK) == nil {
+		p.DiskBytes[terminationLog] = 0
 	}
 
 	p.MemoryBytes = cgroupNumber("memory.max", 0) + cgroupNumber("memory/memory.limit_in_bytes", 0)
@@ -69,6 +77,13 @@ func probe() frame.Probe {
 	}
 	p.ProcessRlimit = enforcedProcessLimit()
 	return p
+}
+
+func kernelLog() string {
+	log := make([]byte, 8<<10)
+	n, _ := unix.Klogctl(unix.SYSLOG_ACTION_READ_ALL, log)
+	first, _, _ := strings.Cut(string(log[:max(n, 0)]), "\n")
+	return first
 }
 
 func isReadOnly(dir string) bool {

@@ -20,6 +20,7 @@ import (
 const (
 	// attachSocket is in a folder that only root can enter.
 	attachSocket = "/tmp/.plimsoll-host/attach"
+	listenTime   = 10 * time.Second
 	farewellTime = 100 * time.Millisecond
 )
 
@@ -47,8 +48,17 @@ func (s *stream) close() {
 
 // offerStream is `plimsoll-guest attach`. It hands its standard input and output to the
 // supervisor, and stays until that is done with them, since an engine would close them.
-func offerStream() error {
-	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: attachSocket})
+// A supervisor that has only just started is waited for, until ended gives an error.
+func offerStream(ended <-chan error) error {
+	dial := func() (*net.UnixConn, error) { return net.DialUnix("unix", nil, &net.UnixAddr{Name: attachSocket}) }
+	conn, err := dial()
+	for start := time.Now(); err != nil && time.Since(start) < listenTime; conn, err = dial() {
+		select {
+		case err := <-ended:
+			return err
+		case <-time.After(2 * time.Millisecond):
+		}
+	}
 	if err != nil {
 		return err
 	}
@@ -59,7 +69,7 @@ func offerStream() error {
 }
 
 func listenForStreams() (<-chan *stream, error) {
-	if err := os.Mkdir(path.Dir(attachSocket), 0o700); err != nil {
+	if err := os.MkdirAll(path.Dir(attachSocket), 0o700); err != nil {
 		return nil, err
 	}
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: attachSocket})

@@ -18,7 +18,8 @@ const sweepTime = 8 * time.Second
 
 // A sweeper ends the processes that guest code leaves behind.
 type sweeper struct {
-	proc *os.File
+	proc     *os.File
+	judgeUID int
 	// ours are the pids that were last seen to be root's, such as the parser's, or the judge's.
 	ours []int
 	// zombies counts the dead that the last scan could not reap.
@@ -61,7 +62,7 @@ func (s *sweeper) scan(keep []int) (strays []int, _ error) {
 		}
 		status := readFields("/proc/" + name + "/status")
 		switch {
-		case status["Uid"] == "0" || status["Uid"] == strconv.Itoa(judgeID):
+		case status["Uid"] == "0" || status["Uid"] == strconv.Itoa(s.judgeUID):
 			s.ours = append(s.ours, pid)
 		case status["State"] == "Z" && onlyThread(name): // A zombie's other threads can be alive.
 			if reaped, _ := unix.Wait4(pid, nil, unix.WNOHANG, nil); reaped != pid {

@@ -4,6 +4,7 @@ package supervisor
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"runtime"
@@ -13,23 +14,34 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The uid and gid of guest code, and of a trial's judge.
-const guestID, judgeID = 1000, 1001
+// An identity is a uid and a gid.
+type identity struct{ uid, gid int }
+
+// identities returns those of guest code and of a trial's judge. They are the image's, unless the box
+// needs uids of its own: a shared kernel counts a uid's processes across all its boxes.
+func identities(own bool) (guest, judge identity) {
+	guest, judge = identity{1000, 1000}, identity{1001, 1001}
+	if own {
+		guest.uid = 1<<30 + 2*rand.IntN(1<<28)
+		judge.uid = guest.uid + 1
+	}
+	return guest, judge
+}
 
 // The main thread's identity is the process's, so no goroutine may borrow it.
 func init() { runtime.LockOSThread() }
 
 // A user is an identity without privileges, with a directory of its own.
 type user struct {
-	id  int
+	identity
 	dir string
 	env []string
 	// chores run on a thread that has the user's rights to files and no more.
 	chores chan func()
 }
 
-func newUser(id int, dir string, threads int) (*user, error) {
-	u := &user{id: id, dir: dir, chores: make(chan func()), env: []string{
+func newUser(id identity, dir string, threads int) (*user, error) {
+	u := &user{identity: id, dir: dir, chores: make(chan func()), env: []string{
 		"PATH=" + home + "/env/bin:/usr/local/bin:/usr/bin:/bin", "HOME=/tmp", "USER=guest", "LANG=C.UTF-8", "TZ=UTC",
 		fmt.Sprint("OMP_NUM_THREADS=", threads), fmt.Sprint("OPENBLAS_NUM_THREADS=", threads),
 	}}
@@ -38,9 +50,9 @@ func newUser(id int, dir string, threads int) (*user, error) {
 		runtime.LockOSThread() // For good.
 		const unchanged = ^uintptr(0)
 		// The raw calls change this thread alone. Its real uid stays root's, so the user cannot signal it.
-		for _, call := range []uintptr{unix.SYS_SETRESGID, unix.SYS_SETRESUID} {
-			if _, _, errno := unix.RawSyscall(call, unchanged, uintptr(id), unchanged); errno != 0 {
-				started <- fmt.Errorf("becoming user %d: %w", id, errno)
+		for _, call := range [][2]int{{unix.SYS_SETRESGID, id.gid}, {unix.SYS_SETRESUID, id.uid}} {
+			if _, _, errno := unix.RawSyscall(uintptr(call[0]), unchanged, uintptr(call[1]), unchanged); errno != 0 {
+				started <- fmt.Errorf("becoming user %d: %w", id.uid, errno)
 				return
 			}
 		}
@@ -78,13 +90,13 @@ func (u *user) start(files []*os.File, env []string, args ...string) (*process, 
 		cmd.Stdout, cmd.Stderr = files[0], files[1]
 	}
 	// Not a session of its own: gVisor would hang up on its stopped, orphaned group when a child dies.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: &syscall.Credential{Uid: uint32(u.id), Gid: uint32(u.id)}}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: &syscall.Credential{Uid: uint32(u.uid), Gid: uint32(u.gid)}}
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
 	p := &process{pid: cmd.Process.Pid, exited: make(chan struct{})}
 	// When memory runs out, the kernel should take guest code and leave the supervisor and the judge.
-	if u.id == guestID {
+	if u.dir == workDir {
 		u.do(func() { _ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", p.pid), []byte("1000"), 0) })
 	}
 	go func() {

@@ -55,7 +55,7 @@ func (t *trial) wipeLevel(dir string) (more bool, err error) {
 			var stat unix.Stat_t
 			switch {
 			case slices.Contains([]string{judgeDir, brokerSocket, path.Dir(attachSocket)}, name):
-			case dir == "/dev" && (unix.Lstat(name, &stat) != nil || stat.Uid != guestID):
+			case dir == "/dev" && (unix.Lstat(name, &stat) != nil || int(stat.Uid) != t.guest.uid):
 			case entry.IsDir():
 				more, err = true, cmp.Or(err, dissolve(name))
 			case errors.Is(os.Remove(name), fs.ErrPermission):

@@ -35,6 +35,16 @@ func Skip(tb testing.TB, why string) {
 	tb.Skip(why)
 }
 
+// DockerHost is the test engine's address. Without one, the test is skipped.
+func DockerHost(tb testing.TB) string {
+	tb.Helper()
+	host := os.Getenv("DOCKER_HOST")
+	if host == "" {
+		Skip(tb, "DOCKER_HOST is not set: run `export $(make -s test-engine)`")
+	}
+	return host
+}
+
 // Eventually waits, generously, for a condition.
 func Eventually(tb testing.TB, what string, condition func() bool) {
 	tb.Helper()

@@ -51,7 +51,7 @@ func javaScriptCallsEnd(s *subject) {
 }
 
 func pythonClient(s *subject) {
-	if !slices.Contains(s.provider.Describe().Languages, sandbox.LanguagePython) {
+	if !slices.Contains(s.desc.Languages, sandbox.LanguagePython) {
 		s.Skip("the provider has no Python")
 	}
 	h := s.withHost()
@@ -75,7 +75,7 @@ func pythonClient(s *subject) {
 }
 
 func projectClients(s *subject) {
-	if !s.provider.Describe().Projects {
+	if !s.desc.Projects {
 		s.Skip("the provider runs no projects")
 	}
 	h := s.withHost()

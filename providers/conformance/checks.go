@@ -16,6 +16,10 @@ var sessionless = []check{
 	{"a request past a limit is refused", limits},
 	{"output is cut and hashed whole", flood},
 	{"the clock is real and randomness is fresh", clockAndRandom},
+}
+
+// hostChecks stand in for the broker, and so need the backend itself.
+var hostChecks = []check{
 	{"JavaScript calls the host", javaScriptClient},
 	{"calls to the host end with their cell", javaScriptCallsEnd},
 	{"Python calls the host", pythonClient},
@@ -39,7 +43,7 @@ var checks = []check{
 }
 
 func evidence(s *subject) {
-	desc, res := s.provider.Describe(), s.fresh(js("console.log(6 * 7); console.error('e'); 1 + 1"))
+	desc, res := s.desc, s.fresh(js("console.log(6 * 7); console.error('e'); 1 + 1"))
 	s.wantValue(res, "2")
 	want(s, "stdout", res.Stdout.String(), "42\n")
 	want(s, "stderr", res.Stderr.String(), "e\n")
@@ -52,7 +56,7 @@ func evidence(s *subject) {
 }
 
 func floor(s *subject) {
-	c, tier := s.open(), s.provider.Describe().Isolation
+	c, tier := s.open(), s.desc.Isolation
 	req := js("globalThis.ran = true")
 	for req.MinimumIsolation = tier + 1; req.MinimumIsolation <= sandbox.IsolationVM; req.MinimumIsolation++ {
 		if _, err := c.session.Run(s.Context(), req); !errors.Is(err, sandbox.ErrInsufficientIsolation) {
@@ -65,14 +69,14 @@ func floor(s *subject) {
 }
 
 func limits(s *subject) {
-	limits := s.provider.Describe().Limits
+	limits := s.desc.Limits
 	atLimit := strings.Repeat(" ", int(limits.SourceBytes)-1) + "1"
 	s.wantValue(s.fresh(js(atLimit)), "1")
 	slow, large := js("1"), js("1")
 	slow.Timeout = limits.MaxTimeout + time.Millisecond
 	large.Files = []sandbox.File{{Path: "a", Content: make([]byte, limits.FileBytes+1)}}
 	for words, req := range map[string]sandbox.Request{"source limit": js(atLimit + " "), "time limit": slow, "file size limit": large} {
-		_, err := s.provider.Sandbox.Run(s.Context(), req)
+		_, err := s.sandbox.Run(s.Context(), req)
 		if reason, _ := sandbox.NotDispatchedReason(err); reason != sandbox.ReasonRequest || !strings.Contains(err.Error(), words) {
 			s.Errorf("got %v, want a refusal that names the %s", err, words)
 		}
@@ -120,7 +124,7 @@ func flood(s *subject) {
 	out := s.fresh(req).Stdout
 	want(s, "truncated", out.Truncated(), true)
 	want(s, "total", out.TotalBytes, int64(len(whole)))
-	want(s, "kept", int64(len(out.Head)+len(out.Tail)), s.provider.Describe().Limits.OutputBytes)
+	want(s, "kept", int64(len(out.Head)+len(out.Tail)), s.desc.Limits.OutputBytes)
 	want(s, "hash", out.SHA256, record.Hash([]byte(whole)))
 	want(s, "head and tail", strings.HasPrefix(whole, string(out.Head)) && strings.HasSuffix(whole, string(out.Tail)), true)
 	want(s, "streamed", streamed.String() == whole, true)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/plimsoll-sandbox/plimsoll/client"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
@@ -20,10 +21,29 @@ func Run(t *testing.T, provider *sandbox.Provider) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = manager.Close() })
-	for _, c := range slices.Concat(chooseChecks(t, provider, 1), sessionless, trialChecks) {
-		t.Run(c.name, func(t *testing.T) { c.run(&subject{T: t, stage: &stage{provider: provider, manager: manager}}) })
-	}
+	local(provider, manager).runAll(t)
+	RunGrants(t, provider)
+}
+
+// RunGrants is the part of [Run] that tests the broker, with an API and a daemon of its own.
+func RunGrants(t *testing.T, provider *sandbox.Provider) {
+	t.Helper()
 	t.Run("grants", func(t *testing.T) { testGrants(t, provider) })
+	for _, c := range hostChecks {
+		t.Run(c.name, func(t *testing.T) { c.run(&subject{T: t, stage: local(provider, nil)}) })
+	}
+}
+
+// RunRemote is the rest of [Run], for a daemon that has the default limits.
+func RunRemote(t *testing.T, c *client.Client) {
+	t.Helper()
+	(&stage{desc: must(c.Describe(t.Context())).Description, sandbox: c.Sandbox, keeper: daemonKeeper{c}}).runAll(t)
+}
+
+func (s *stage) runAll(t *testing.T) {
+	for _, c := range slices.Concat(chooseChecks(t, s.desc, 1), sessionless, trialChecks) {
+		t.Run(c.name, func(t *testing.T) { c.run(&subject{T: t, stage: s}) })
+	}
 }
 
 type check struct {
@@ -32,9 +52,9 @@ type check struct {
 }
 
 // chooseChecks returns those that use a session, without the cases that have fewer than minCells.
-func chooseChecks(t *testing.T, provider *sandbox.Provider, minCells int) []check {
+func chooseChecks(t *testing.T, desc sandbox.Description, minCells int) []check {
 	all := slices.Clone(checks)
-	for _, c := range cellCases(t, provider.Describe()) {
+	for _, c := range cellCases(t, desc) {
 		if len(c.Cells) >= minCells {
 			all = append(all, check{c.Language + "/" + c.Name, c.run})
 		}
@@ -44,10 +64,17 @@ func chooseChecks(t *testing.T, provider *sandbox.Provider, minCells int) []chec
 
 // stage is what the checks run on.
 type stage struct {
-	provider *sandbox.Provider
-	manager  *sessions.Manager
+	desc    sandbox.Description
+	sandbox sandbox.Sandbox
+	keeper  keeper
+	// backend is nil for a daemon.
+	backend sandbox.Backend
 	// between, if set, comes before each of a session's calls but the first.
 	between func(*conversation)
+}
+
+func local(provider *sandbox.Provider, manager *sessions.Manager) *stage {
+	return &stage{desc: provider.Describe(), sandbox: provider.Sandbox, backend: provider.Backend, keeper: managerKeeper{manager}}
 }
 
 // subject is a provider under one test.
@@ -59,26 +86,32 @@ type subject struct {
 // conversation is a session whose every answer is verified.
 type conversation struct {
 	*subject
-	session *sessions.Session
+	session session
 	chain   record.Chain
 }
 
 func (s *subject) open() *conversation {
 	s.Helper()
-	session, _, err := s.manager.Open(s.Context(), sessions.Options{})
-	return s.converse(must(session, err))
+	return s.converse(must(s.keeper.open(s.Context())))
 }
 
-func (s *subject) converse(session *sessions.Session) *conversation {
+func (s *subject) converse(session session) *conversation {
 	c := &conversation{subject: s, session: session, chain: record.NewChain(session.ID())}
 	s.Cleanup(c.close)
 	return c
 }
 
 func (c *conversation) close() {
-	if session, err := c.manager.Get(context.Background(), "", c.session.ID()); err == nil {
+	if session, err := c.keeper.find(context.Background(), c.session); err == nil {
 		must(0, session.Close(context.Background()))
 	}
+}
+
+func (c *conversation) fork() *conversation {
+	forked, origin, err := c.keeper.fork(c.Context(), c.session)
+	child := c.converse(must(forked, err))
+	child.chain.Origin = origin
+	return child
 }
 
 func js(code string) sandbox.Request {
@@ -100,7 +133,7 @@ func (s *subject) verified(ctx context.Context, runner sandbox.Runner, req sandb
 
 func (s *subject) fresh(req sandbox.Request) sandbox.Result {
 	s.Helper()
-	return s.verified(s.Context(), s.provider.Sandbox, req, "")
+	return s.verified(s.Context(), s.sandbox, req, "")
 }
 
 func (c *conversation) run(req sandbox.Request) sandbox.Result {
@@ -113,7 +146,7 @@ func (c *conversation) runUntil(ctx context.Context, req sandbox.Request) sandbo
 	if c.between != nil && c.chain.Sequence > 0 {
 		c.between(c)
 	}
-	c.session = must(c.manager.Get(ctx, "", c.session.ID()))
+	c.session = must(c.keeper.find(ctx, c.session))
 	res := c.verified(ctx, c.session, req, c.session.ID())
 	if err := c.chain.Append(res.Record); err != nil {
 		c.Fatal(err)

@@ -16,8 +16,8 @@ func RunDurable(t *testing.T, start func() *sandbox.Provider) {
 	t.Helper()
 	t.Run("sleep", func(t *testing.T) {
 		d := newDaemon(t, start)
-		d.between = func(c *conversation) { must(0, c.session.Sleep(c.Context())) }
-		for _, c := range chooseChecks(t, d.provider, 2) {
+		d.between = func(c *conversation) { must(0, c.session.(*sessions.Session).Sleep(c.Context())) }
+		for _, c := range chooseChecks(t, d.desc, 2) {
 			t.Run(c.name, func(t *testing.T) { c.run(&subject{T: t, stage: &d.stage}) })
 		}
 	})
@@ -27,9 +27,11 @@ func RunDurable(t *testing.T, start func() *sandbox.Provider) {
 // daemon is all that a restart replaces.
 type daemon struct {
 	stage
-	start func() *sandbox.Provider
-	dir   string
-	store sessions.Store
+	start    func() *sandbox.Provider
+	dir      string
+	store    sessions.Store
+	provider *sandbox.Provider
+	manager  *sessions.Manager
 }
 
 func newDaemon(t *testing.T, start func() *sandbox.Provider) *daemon {
@@ -42,6 +44,9 @@ func newDaemon(t *testing.T, start func() *sandbox.Provider) *daemon {
 func (d *daemon) open() {
 	d.provider, d.store = d.start(), must(sqlite.Open(d.dir))
 	d.manager = must(sessions.NewManager(d.provider, sessions.Config{Store: d.store}))
+	between := d.between
+	d.stage = *local(d.provider, d.manager)
+	d.between = between
 }
 
 func (d *daemon) close() { _, _, _ = d.manager.Close(), d.store.Close(), d.provider.Close() }
@@ -68,7 +73,7 @@ func (d *daemon) runInRounds(t *testing.T) {
 			restarted.Wait()
 		}
 	}
-	checks, next := chooseChecks(t, d.provider, 2), 0
+	checks, next := chooseChecks(t, d.desc, 2), 0
 	var workers sync.WaitGroup
 	active = atOnce
 	for range atOnce {

@@ -42,7 +42,7 @@ func fullDisk(s *subject) {
 	res := c.run(js(`const fs = require('fs'), piece = new Uint8Array(1 << 22); let n = 0
 		try { for (;; n++) fs.writeFileSync('piece' + n, piece) } catch (e) { console.log(e.code) } n`))
 	want(s, "the failure", res.Stdout.String(), "ENOSPC\n")
-	if pieces := s.provider.Describe().Limits.DiskBytes >> 22; res.Value != fmt.Sprint(pieces) && res.Value != fmt.Sprint(pieces-1) {
+	if pieces := s.desc.Limits.DiskBytes >> 22; res.Value != fmt.Sprint(pieces) && res.Value != fmt.Sprint(pieces-1) {
 		s.Errorf("%s pieces fitted, want about %d", res.Value, pieces)
 	}
 	_, err := c.session.WriteFiles(s.Context(), sandbox.File{Path: "more", Content: make([]byte, 8<<20)})

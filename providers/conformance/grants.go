@@ -74,7 +74,7 @@ func must[T any](value T, err error) T {
 }
 
 func newShop(t *testing.T, provider *sandbox.Provider) *shop {
-	s := &shop{subject: &subject{T: t, stage: &stage{provider: provider}}}
+	s := &shop{subject: &subject{T: t, stage: local(provider, nil)}}
 	s.api = httptest.NewServer(s)
 	t.Cleanup(s.api.Close)
 	grant := broker.Grant{
@@ -111,7 +111,7 @@ func (s *shop) reached() string {
 }
 
 func (s *shop) boxed() bool {
-	return slices.Contains(s.provider.Describe().Languages, sandbox.LanguagePython)
+	return slices.Contains(s.desc.Languages, sandbox.LanguagePython)
 }
 
 func testGrants(t *testing.T, provider *sandbox.Provider) {

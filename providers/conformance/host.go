@@ -78,7 +78,7 @@ type hosted struct {
 
 func (s *subject) withHost() *hosted {
 	s.Helper()
-	instance, err := s.provider.Backend.Start(s.Context(), sandbox.StartOptions{Session: true})
+	instance, err := s.backend.Start(s.Context(), sandbox.StartOptions{Session: true})
 	if err != nil {
 		s.Fatal(err)
 	}

@@ -14,10 +14,10 @@ func project(steps []string, artifacts ...string) sandbox.Request {
 
 // hasProjects checks that a provider without them says so.
 func (s *subject) hasProjects() bool {
-	if s.provider.Describe().Projects {
+	if s.desc.Projects {
 		return true
 	}
-	_, err := s.provider.Sandbox.Run(s.Context(), project([]string{"true"}))
+	_, err := s.sandbox.Run(s.Context(), project([]string{"true"}))
 	reason, _ := sandbox.NotDispatchedReason(err)
 	want(s, "a project", reason, sandbox.ReasonUnsupported)
 	return false
@@ -76,7 +76,7 @@ func links(s *subject) {
 }
 
 func twoInterpreters(s *subject) {
-	if !slices.Contains(s.provider.Describe().Languages, sandbox.LanguagePython) {
+	if !slices.Contains(s.desc.Languages, sandbox.LanguagePython) {
 		return
 	}
 	c := s.open()

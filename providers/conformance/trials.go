@@ -24,7 +24,7 @@ var meddler string
 // onCartPole makes a check that needs that simulator, and the language.
 func onCartPole(language sandbox.Language, run func(*subject)) func(*subject) {
 	return func(s *subject) {
-		desc := s.provider.Describe()
+		desc := s.desc
 		if slices.Contains(desc.Languages, language) && slices.ContainsFunc(desc.Simulators, func(sim sandbox.Simulator) bool { return sim.Name == "cartpole" }) {
 			run(s)
 		}
@@ -54,7 +54,7 @@ func trial(language sandbox.Language, controller string, scenarios ...sandbox.Sc
 // play expects that many episodes, each with its trajectory.
 func (s *subject) play(ctx context.Context, req sandbox.Request, count int) (sandbox.Result, []sandbox.Episode) {
 	s.Helper()
-	res := s.verified(ctx, s.provider.Sandbox, req, "")
+	res := s.verified(ctx, s.sandbox, req, "")
 	if res.Trial == nil || len(res.Trial.Episodes) != count || len(res.Artifacts) != count {
 		s.Fatalf("got %s with %+v and %+v, want %d episodes", res.Outcome, res.Error, res.Trial, count)
 	}
@@ -153,7 +153,7 @@ func unloadable(s *subject) {
 
 func freshControllers(s *subject) {
 	files := "['mark']"
-	if s.provider.Describe().Projects {
+	if s.desc.Projects {
 		files = "['mark', '/tmp/mark', '/dev/shm/mark']"
 	}
 	res, _ := s.play(s.Context(), trial(sandbox.LanguageJavaScript, `const fs = require('fs'), files = `+files+`
@@ -194,7 +194,7 @@ func badTrials(s *subject) {
 	for what, scenario := range map[string]sandbox.Scenario{
 		"an unknown parameter": {"mass": 1}, "a value out of range": {"cart_mass": -1}, "too long a trajectory": {"ticks": 1e9},
 	} {
-		s.wantRefusal(what, s.provider.Sandbox, trial(sandbox.LanguageJavaScript, source, nil, scenario), sandbox.ReasonRequest)
+		s.wantRefusal(what, s.sandbox, trial(sandbox.LanguageJavaScript, source, nil, scenario), sandbox.ReasonRequest)
 	}
 	s.wantRefusal("a trial in a session", s.open().session, trial(sandbox.LanguageJavaScript, source, nil), sandbox.ReasonRequest, sandbox.ReasonUnsupported)
 }
@@ -206,7 +206,7 @@ func hiddenScenario(s *subject) {
 
 // meddling needs processes and descriptors, which only a provider with projects has.
 func meddling(s *subject) {
-	if !s.provider.Describe().Projects {
+	if !s.desc.Projects {
 		return
 	}
 	honest := sandbox.Scenario{"ticks": 50}
@@ -219,9 +219,9 @@ func meddling(s *subject) {
 }
 
 func noDeterminism(s *subject) {
-	if !s.provider.Describe().Deterministic {
+	if !s.desc.Deterministic {
 		req := js("1")
 		req.Deterministic = &sandbox.Deterministic{Seed: 1}
-		s.wantRefusal("a deterministic cell", s.provider.Sandbox, req, sandbox.ReasonUnsupported)
+		s.wantRefusal("a deterministic cell", s.sandbox, req, sandbox.ReasonUnsupported)
 	}
 }

@@ -19,23 +19,21 @@ import (
 )
 
 const (
-	supervisor = "/opt/plimsoll/plimsoll-guest"
 	engineTime = 30 * time.Second
-	// When gVisor meets a cgroup's limit, the whole box dies. So the supervisor enforces the
-	// limits inside, and the cgroup stands further out, with room for gVisor's own needs.
-	gVisorMemory          = 384 << 20
+	// When gVisor meets a cgroup's limit, the whole box dies. So the supervisor counts the
+	// processes inside, and the cgroup stands further out, with room for gVisor's own tasks.
 	gVisorTasksPerProcess = 12
 	gVisorTasks           = 256
 )
 
 // newSpec takes the image's ID, since its tag could be moved after it was inspected.
-func newSpec(imageID string, rt runtime, config *Config) engineapi.Spec {
+func newSpec(imageID string, rt runtime, config *box.Config) engineapi.Spec {
 	tmpfs := func(bytes int64, access string) string {
 		return fmt.Sprintf("rw,exec,nosuid,nodev,size=%d,%s", bytes, access)
 	}
 	disk := config.Limits.DiskBytes
 	spec := engineapi.Spec{
-		Image: imageID, Entrypoint: []string{supervisor}, User: "0:0", WorkingDir: "/", Hostname: "sandbox",
+		Image: imageID, Entrypoint: []string{box.Supervisor}, User: "0:0", WorkingDir: "/", Hostname: "sandbox",
 		// The supervisor's input closes when this process dies, and that ends a box that is not kept.
 		OpenStdin: true, StdinOnce: true, AttachStdin: true, AttachStdout: true, AttachStderr: true,
 		HostConfig: engineapi.HostConfig{
@@ -55,7 +53,7 @@ func newSpec(imageID string, rt runtime, config *Config) engineapi.Spec {
 	host := &spec.HostConfig
 	host.LogConfig.Type = "none"
 	if rt.configuredAsGVisor {
-		host.Memory += gVisorMemory
+		host.Memory += box.GVisorMemory
 		host.PidsLimit = host.PidsLimit*gVisorTasksPerProcess + gVisorTasks
 	}
 	host.MemorySwap = host.Memory // No swap.
@@ -70,7 +68,7 @@ type maker struct {
 	recipe string
 }
 
-func newMaker(o *owner, imageID string, rt runtime, config *Config) *maker {
+func newMaker(o *owner, imageID string, rt runtime, config *box.Config) *maker {
 	spec := newSpec(imageID, rt, config)
 	recipe, _ := json.Marshal([]any{spec, rt.program})
 	return &maker{engine: o.engine, owner: o, spec: spec, recipe: record.Hash(recipe)}
@@ -100,7 +98,7 @@ func (m *maker) Create(ctx context.Context) (_ box.Box, err error) {
 			return nil, err
 		}
 	}
-	c.Demux = engineapi.NewDemux(c.stream)
+	c.Demux = engineapi.NewDemux(c.stream, &c.stderr)
 	return c, nil
 }
 
@@ -122,6 +120,7 @@ func (m *maker) readBack(ctx context.Context, name string) error {
 type container struct {
 	*engineapi.Demux
 	stream io.ReadWriteCloser
+	stderr box.LastWords
 	engine *engineapi.Client
 	owner  *owner
 	// name changes when the box is kept. firstName is in its labels for good.
@@ -160,7 +159,7 @@ func (c *container) Autopsy(ctx context.Context) box.Death {
 	defer cancel()
 	_ = c.engine.Do(waiting, "wait", c.name)
 	made, _ := c.engine.Inspect(ctx, c.name)
-	return box.Death{OutOfMemory: made.State.OOMKilled, LastWords: c.Stderr()}
+	return box.Death{OutOfMemory: made.State.OOMKilled, LastWords: c.stderr.String()}
 }
 
 // Destroy leaves to the sweep whatever it cannot remove now.

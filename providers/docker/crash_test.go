@@ -86,7 +86,7 @@ func mixed(t *testing.T, c *client.Client, worker, calls int) {
 
 func TestACrashLeavesNoContainerBehind(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, runtime string) {
-		neighbour, _ := start(t, docker.Config{Runtime: runtime, PoolSize: -1})
+		neighbour, _ := start(t, docker.Config{Runtime: runtime, Boxes: sandbox.Boxes{PoolSize: -1}})
 		theirs := Session(t, neighbour)
 		Value(t, theirs, "var n = 1")
 
@@ -107,7 +107,7 @@ func TestACrashLeavesNoContainerBehind(t *testing.T) {
 			t.Fatal("the crash left nothing to sweep")
 		}
 
-		next := Must(docker.New(t.Context(), docker.Config{Runtime: runtime, PoolSize: -1, CacheDir: o.dir}))
+		next := Must(docker.New(t.Context(), docker.Config{Runtime: runtime, CacheDir: o.dir, Boxes: sandbox.Boxes{PoolSize: -1}}))
 		defer next.Close()
 		Eventually(t, "the orphans are gone", func() bool { return len(o.list()) == 0 })
 		if got := Value(t, theirs, "n"); got != "1" {

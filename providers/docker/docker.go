@@ -11,21 +11,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
-	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box"
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
-	"github.com/plimsoll-sandbox/plimsoll/internal/size"
 	"github.com/plimsoll-sandbox/plimsoll/providers/docker/internal/engineapi"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
-)
-
-const (
-	minMemory    = 192 << 20
-	minProcesses = 64
 )
 
 // Config holds the provider's settings. The zero Config is ready to use.
@@ -38,21 +29,8 @@ type Config struct {
 	// Image is "plimsoll/sandbox" by default. It is never pulled.
 	Image string
 
-	// Limits.MemoryBytes is 1 GiB by default, and includes the files.
-	Limits sandbox.Limits
-	// CPUs is one box's share of processors. The default is 1.
-	CPUs float64
-	// Processes bounds one box's processes and threads. The default is 256.
-	Processes int
-
-	// PoolSize is how many unused boxes are kept ready. The default is 2, and a negative
-	// number keeps none.
-	PoolSize int
-	// MaxBoxes bounds those in use, idle sessions' included. The default is one for each
-	// 256 MiB of the engine's memory.
-	MaxBoxes int
-	// PauseAfter is how long a session is idle before its box is paused. The default is 30 seconds.
-	PauseAfter time.Duration
+	// MaxBoxes is by default one for each 256 MiB of the engine's memory.
+	sandbox.Boxes
 
 	// CacheDir holds the lock files by which a later start knows that this one has died,
 	// and removes its containers. The default is "plimsoll" in the user's cache folder.
@@ -78,17 +56,14 @@ func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 
 type backend struct {
 	*box.Pool
-	engine      *engineapi.Client
-	owner       *owner
-	description sandbox.Description
+	engine *engineapi.Client
+	owner  *owner
 }
 
-func (b *backend) start(ctx context.Context, config Config) (err error) {
-	limits := config.Limits.WithDefaults()
-	limits.MemoryBytes = cmp.Or(limits.MemoryBytes, 1<<30)
-	config.Limits, config.CPUs, config.Processes = limits, cmp.Or(config.CPUs, 1), cmp.Or(config.Processes, 256)
-	if limits.MemoryBytes < minMemory || config.Processes < minProcesses {
-		return fmt.Errorf("a box needs at least %s of memory and %d processes", size.Format(minMemory), minProcesses)
+func (b *backend) start(ctx context.Context, config Config) error {
+	boxes, err := box.Configure(config.Boxes)
+	if err != nil {
+		return err
 	}
 	if b.engine, err = engineapi.Connect(ctx, config.Host); err != nil {
 		return fmt.Errorf("%w: %w", ErrNoEngine, err)
@@ -113,30 +88,18 @@ func (b *backend) start(ctx context.Context, config Config) (err error) {
 	}
 
 	b.owner = newOwner(b.engine, config.CacheDir)
-	b.Pool = box.NewPool(box.Config{
-		Provider:   newMaker(b.owner, image.ID, rt, &config),
-		Settings:   frame.Settings{Limits: limits, Threads: int(math.Ceil(config.CPUs)), OwnKernel: rt.configuredAsGVisor, Processes: config.Processes},
-		Size:       cmp.Or(config.PoolSize, 2),
-		MaxBoxes:   cmp.Or(config.MaxBoxes, max(8, int(info.MemTotal>>28))),
-		PauseAfter: cmp.Or(config.PauseAfter, 30*time.Second),
-	})
+	boxes.OwnKernel, boxes.MaxBoxes = rt.configuredAsGVisor, cmp.Or(config.MaxBoxes, max(8, int(info.MemTotal>>28)))
+	b.Pool = box.NewPool(newMaker(b.owner, image.ID, rt, &boxes), boxes)
 	proof, err := b.Prove(ctx)
 	if proof != nil {
-		err = errors.Join(rt.check(proof, &config), err)
+		err = errors.Join(rt.check(proof, &boxes), err)
 	}
 	if err != nil {
 		return fmt.Errorf("the start-up run under %s failed: %w", rt.name, err)
 	}
-	tier, facts := rt.judge(proof, &config)
-	b.description = sandbox.Description{
-		Provider: "docker", Isolation: tier, Evidence: sandbox.Evidence{Digest: image.ID, Facts: facts},
-		Languages: box.Languages, Packages: proof.Packages, Projects: true, Limits: limits, Simulators: proof.Simulators,
-	}
-	b.Fill()
+	b.Offer("docker", rt.judge(proof, &boxes), image.ID, proof)
 	return nil
 }
-
-func (b *backend) Describe() sandbox.Description { return b.description }
 
 func (b *backend) Close() error {
 	if b.Pool != nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -22,10 +21,7 @@ var tiers = map[string]sandbox.Isolation{"runc": sandbox.IsolationContainer, "ru
 
 func engine(t *testing.T) *engineapi.Client {
 	t.Helper()
-	if os.Getenv("DOCKER_HOST") == "" {
-		Skip(t, "DOCKER_HOST is not set: run make test-engine")
-	}
-	c := Must(engineapi.Connect(t.Context(), ""))
+	c := Must(engineapi.Connect(t.Context(), DockerHost(t)))
 	t.Cleanup(c.Close)
 	return c
 }
@@ -93,7 +89,7 @@ func shell(steps ...string) sandbox.Request {
 
 func TestConformance(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, runtime string) {
-		provider, _ := start(t, docker.Config{Runtime: runtime, PoolSize: 1})
+		provider, _ := start(t, docker.Config{Runtime: runtime, Boxes: sandbox.Boxes{PoolSize: 1}})
 		desc := provider.Describe()
 		if desc.Isolation != tiers[runtime] || !strings.Contains(fmt.Sprint(desc.Packages), "pandas") {
 			t.Errorf("got %+v", desc)
@@ -112,7 +108,7 @@ func TestDurableConformance(t *testing.T) {
 		})
 		conformance.RunDurable(t, func() *sandbox.Provider {
 			defer o.list()
-			return Must(docker.New(t.Context(), docker.Config{Runtime: runtime, PoolSize: -1, CacheDir: o.dir}))
+			return Must(docker.New(t.Context(), docker.Config{Runtime: runtime, CacheDir: o.dir, Boxes: sandbox.Boxes{PoolSize: -1}}))
 		})
 	})
 }
@@ -124,7 +120,7 @@ func TestANameProvesNothing(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "named like gVisor") {
 		t.Error("a false runsc gave", err)
 	}
-	if provider, _ := start(t, docker.Config{Runtime: "plain-name", PoolSize: -1}); provider.Describe().Isolation != sandbox.IsolationKernel {
+	if provider, _ := start(t, docker.Config{Runtime: "plain-name", Boxes: sandbox.Boxes{PoolSize: -1}}); provider.Describe().Isolation != sandbox.IsolationKernel {
 		t.Error("gVisor under another name gave", provider.Describe().Isolation)
 	}
 }
@@ -144,7 +140,7 @@ func TestWhatIsMissingIsNamed(t *testing.T) {
 
 func TestAnIdleBoxIsPausedAndALostOneIsReported(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, runtime string) {
-		provider, o := start(t, docker.Config{Runtime: runtime, PoolSize: -1, PauseAfter: 100 * time.Millisecond, MaxBoxes: 1})
+		provider, o := start(t, docker.Config{Runtime: runtime, Boxes: sandbox.Boxes{PoolSize: -1, PauseAfter: 100 * time.Millisecond, MaxBoxes: 1}})
 		Eventually(t, "the start-up run's box is gone", func() bool { return len(o.list()) == 0 })
 		session := Session(t, provider)
 		Eventually(t, "there is room", func() bool { _, err := session.Run(t.Context(), JS("var n = 1")); return err == nil })
@@ -171,7 +167,7 @@ func TestAnIdleBoxIsPausedAndALostOneIsReported(t *testing.T) {
 
 func TestOneCellsMessDoesNotReachTheNext(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, runtime string) {
-		provider, _ := start(t, docker.Config{Runtime: runtime, PoolSize: -1, Processes: 128, Limits: sandbox.Limits{MemoryBytes: 512 << 20}})
+		provider, _ := start(t, docker.Config{Runtime: runtime, Boxes: sandbox.Boxes{PoolSize: -1, Processes: 128, Limits: sandbox.Limits{MemoryBytes: 512 << 20}}})
 		session := Session(t, provider)
 		run := func(req sandbox.Request) sandbox.Result {
 			req.Timeout = 2 * time.Minute
@@ -203,7 +199,7 @@ func TestOneCellsMessDoesNotReachTheNext(t *testing.T) {
 
 func TestHostileGuests(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, runtime string) {
-		provider, _ := start(t, docker.Config{Runtime: runtime, PoolSize: 1, Limits: sandbox.Limits{MemoryBytes: 512 << 20}})
+		provider, _ := start(t, docker.Config{Runtime: runtime, Boxes: sandbox.Boxes{PoolSize: 1, Limits: sandbox.Limits{MemoryBytes: 512 << 20}}})
 		bystander := Session(t, provider)
 		Value(t, bystander, "var n = 0")
 

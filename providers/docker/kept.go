@@ -70,13 +70,13 @@ func (m *maker) Attach(ctx context.Context, firstName string) (box.Box, error) {
 		err = c.Resume(ctx)
 	}
 	if err == nil {
-		c.stream, err = m.engine.Exec(ctx, c.name, supervisor, "attach")
+		c.stream, err = m.engine.Exec(ctx, c.name, box.Supervisor, "attach")
 	}
 	if err != nil {
 		c.Destroy()
 		return nil, err
 	}
-	c.Demux = engineapi.NewDemux(c.stream)
+	c.Demux = engineapi.NewDemux(c.stream, &c.stderr)
 	return c, nil
 }
 

@@ -34,7 +34,7 @@ func (o *owned) state(box string) string {
 
 func TestABoxIsAttachedToOnlyAsItWasSaved(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, runtime string) {
-		config := docker.Config{Runtime: runtime, PoolSize: -1, PauseAfter: 200 * time.Millisecond}
+		config := docker.Config{Runtime: runtime, Boxes: sandbox.Boxes{PoolSize: -1, PauseAfter: 200 * time.Millisecond}}
 		first, o := start(t, config)
 		second, _ := start(t, config)
 		s := open(t, first, sandbox.Saved{}, time.Hour)
@@ -106,7 +106,7 @@ var lingers = []time.Duration{time.Hour, time.Hour, 2 * time.Second, 0}
 // hold prints what it has saved of a box for each of lingers. The last call that it makes never ends.
 func hold(runtime, cacheDir string) {
 	ctx := context.Background()
-	provider := Must(docker.New(ctx, docker.Config{Runtime: runtime, CacheDir: cacheDir, PoolSize: 1, PauseAfter: 100 * time.Millisecond}))
+	provider := Must(docker.New(ctx, docker.Config{Runtime: runtime, CacheDir: cacheDir, Boxes: sandbox.Boxes{PoolSize: 1, PauseAfter: 100 * time.Millisecond}}))
 	var all []sandbox.Saved
 	var instances []sandbox.Instance
 	run := func(in sandbox.Instance, code string, stdout io.Writer) {
@@ -137,7 +137,7 @@ func TestOnlyKeptBoxesOutliveTheirProcess(t *testing.T) {
 		_ = cmd.Wait()
 		Eventually(t, "the call that was cut off has ended its box", func() bool { return o.state(busy.Box) == "exited" })
 
-		config := docker.Config{Runtime: runtime, PoolSize: -1, CacheDir: o.dir, MaxBoxes: 1}
+		config := docker.Config{Runtime: runtime, CacheDir: o.dir, Boxes: sandbox.Boxes{PoolSize: -1, MaxBoxes: 1}}
 		next := Must(docker.New(t.Context(), config))
 		Eventually(t, "the brief wait is over", func() bool { return o.state(brief.Box) == "exited" || o.state(brief.Box) == "" })
 		Must(0, next.Close())

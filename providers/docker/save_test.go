@@ -91,7 +91,7 @@ def listing(dir='.'):
 
 func TestEveryChangeIsSavedAndRestored(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, runtime string) {
-		provider, _ := start(t, docker.Config{Runtime: runtime, PoolSize: -1})
+		provider, _ := start(t, docker.Config{Runtime: runtime, Boxes: sandbox.Boxes{PoolSize: -1}})
 		s := open(t, provider, sandbox.Saved{}, 0)
 		for _, step := range [][2]string{
 			{fileTools, ""},
@@ -136,7 +136,7 @@ func TestEveryChangeIsSavedAndRestored(t *testing.T) {
 
 func TestWhatCannotBeSavedIsNamed(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, runtime string) {
-		provider, _ := start(t, docker.Config{Runtime: runtime, PoolSize: 1, Limits: sandbox.Limits{DiskBytes: 8 << 20}})
+		provider, _ := start(t, docker.Config{Runtime: runtime, Boxes: sandbox.Boxes{PoolSize: 1, Limits: sandbox.Limits{DiskBytes: 8 << 20}}})
 		for code, want := range map[string]string{
 			"put('a', 'x' * (5 << 20)); os.link('a', 'b')":                 "limit of 8 MiB",
 			"put('a', ''); os.truncate('a', 1 << 40)":                      "limit of 8 MiB",

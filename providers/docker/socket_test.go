@@ -49,7 +49,7 @@ def removable():
 
 func TestTheSocketByHand(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, runtime string) {
-		provider, _ := start(t, docker.Config{Runtime: runtime, PoolSize: -1, Limits: sandbox.Limits{MemoryBytes: 512 << 20}})
+		provider, _ := start(t, docker.Config{Runtime: runtime, Boxes: sandbox.Boxes{PoolSize: -1, Limits: sandbox.Limits{MemoryBytes: 512 << 20}}})
 		box := Must(provider.Backend.Start(t.Context(), sandbox.StartOptions{Session: true}))
 		defer box.Close()
 		large := make([]byte, 16<<20)

@@ -14,7 +14,7 @@ import (
 
 func TestATrialOutlastsItsControllers(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, runtime string) {
-		provider, _ := start(t, docker.Config{Runtime: runtime, PoolSize: 1, Processes: 64, Limits: sandbox.Limits{MemoryBytes: 384 << 20}})
+		provider, _ := start(t, docker.Config{Runtime: runtime, Boxes: sandbox.Boxes{PoolSize: 1, Processes: 64, Limits: sandbox.Limits{MemoryBytes: 384 << 20}}})
 		const litter, forkBomb, hoard = 1, 2, 3
 		trial := &sandbox.Trial{
 			Simulator: "cartpole", Language: sandbox.LanguagePython, AnswerTimeout: time.Minute,

@@ -1,0 +1,51 @@
+package e2b
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/box"
+	"github.com/plimsoll-sandbox/plimsoll/internal/size"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// firstNamespace is how Linux names the PID namespace that it boots with.
+const firstNamespace = "pid:[4026531836]"
+
+// judge adds its facts to the proof. Two containers on different hosts would not see each
+// other's forks either, so for vm the sandbox must also be a whole machine.
+func judge(proof *box.Proof, config *box.Config, wholeMachine bool, sharedKernel func() (string, error)) (sandbox.Isolation, error) {
+	if err := cmp.Or(checkSize(proof, config), proof.CheckRlimit(config)); err != nil {
+		return 0, err
+	}
+	if slices.ContainsFunc(proof.Interfaces, func(name string) bool { return name != "lo" }) {
+		return 0, errors.New("the box has a network")
+	}
+	proof.Facts = append(proof.Facts, config.Summary(), "outbound and public traffic are off, as read back from E2B")
+	why, err := "it is not in its kernel's first PID namespace", error(nil)
+	if wholeMachine {
+		why, err = sharedKernel()
+	}
+	if why != "" {
+		proof.Facts = append(proof.Facts, "a sandbox is not shown to have a kernel of its own: "+why)
+		return sandbox.IsolationContainer, nil
+	}
+	proof.Facts = append(proof.Facts, box.OwnKernelFact, "the sandbox is in its kernel's first PID namespace")
+	return sandbox.IsolationVM, err
+}
+
+// checkSize takes a cgroup if there is one. On a whole machine the supervisor watches the
+// memory, which works only if the limit comes before the machine's own.
+func checkSize(proof *box.Proof, config *box.Config) error {
+	switch {
+	case proof.MemoryBytes > 0:
+		return proof.CheckCgroup(config)
+	case proof.KernelBytes <= config.Limits.MemoryBytes:
+		return fmt.Errorf("the template has %d MiB of memory, and needs more than the limit of %s", proof.KernelBytes>>20, size.Format(config.Limits.MemoryBytes))
+	case float64(proof.Cores) > config.CPUs:
+		return fmt.Errorf("the template has %d CPUs, and the limit is %g", proof.Cores, config.CPUs)
+	}
+	return nil
+}

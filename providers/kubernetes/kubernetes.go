@@ -1,0 +1,92 @@
+// Package kubernetes is the provider that runs each sandbox in a pod of its own. Its tier is what
+// the RuntimeClass and a start-up run show together: [sandbox.IsolationKernel] for gVisor,
+// [sandbox.IsolationVM] for Kata, and otherwise [sandbox.IsolationContainer].
+package kubernetes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/box"
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// Config holds the provider's settings. Only Image is required.
+type Config struct {
+	// Kubeconfig is the path of the file that names the cluster. The default is as for kubectl,
+	// or in a pod, that pod's own service account.
+	Kubeconfig string
+	// Namespace is where the boxes go. The default is the kubeconfig's, or the pod's.
+	Namespace string
+	// RuntimeClass is by default the nodes' own runtime.
+	RuntimeClass string
+	// Image is one that docker/Dockerfile made. If its tag moves, new boxes are refused.
+	Image string
+	// PullSecret, if set, names a secret in Namespace for pulling it.
+	PullSecret string
+
+	// MaxBoxes is 100 by default.
+	sandbox.Boxes
+}
+
+// New starts the provider and proves its tier with real runs. It fails if it cannot enforce a
+// limit, or if the RuntimeClass is named like gVisor or Kata and is not.
+func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
+	b := &backend{}
+	if err := b.start(ctx, config); err != nil {
+		return nil, errors.Join(fmt.Errorf("kubernetes: %w", err), b.Close())
+	}
+	return dispatch.NewProvider(b), nil
+}
+
+type backend struct {
+	*box.Pool
+	stopSweeping func()
+}
+
+func (b *backend) start(ctx context.Context, config Config) error {
+	boxes, err := box.Configure(config.Boxes)
+	if err != nil {
+		return err
+	}
+	if config.Image == "" {
+		return errors.New("no image is set: SANDBOX_KUBERNETES_IMAGE has no default")
+	}
+	cluster, err := connect(ctx, config.Kubeconfig, config.Namespace)
+	if err != nil {
+		return err
+	}
+	class := runtimeClass{name: config.RuntimeClass}
+	if class.name != "" {
+		if class.handler, err = cluster.handler(ctx, class.name); err != nil {
+			return fmt.Errorf("reading the RuntimeClass %q: %w", class.name, err)
+		}
+	}
+	boxes.OwnKernel, boxes.OwnUsers, boxes.MaxBoxes = box.SoundsLikeGVisor(class.handler), true, cmp.Or(config.MaxBoxes, 100)
+	m := newMaker(cluster, newSpec(&config, &boxes), class.handler)
+	b.Pool, b.stopSweeping = box.NewPool(m, boxes), cluster.keepSweeping()
+
+	proof, err := b.Prove(ctx)
+	var tier sandbox.Isolation
+	if err == nil {
+		tier, err = class.judge(proof, &boxes, func() (string, error) { return b.SharedKernel(ctx, proof) })
+	}
+	if err != nil {
+		return fmt.Errorf("the start-up run failed: %w", err)
+	}
+	m.node = ""
+	b.Offer("kubernetes", tier, m.imageID[strings.LastIndex(m.imageID, "@")+1:], proof)
+	return nil
+}
+
+func (b *backend) Close() error {
+	if b.Pool != nil {
+		b.Pool.Close()
+		b.stopSweeping()
+	}
+	return nil
+}

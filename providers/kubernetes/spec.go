@@ -1,0 +1,74 @@
+package kubernetes
+
+import (
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/box"
+)
+
+// boxLife is when the cluster ends a box, whatever becomes of its daemon.
+const boxLife = 30 * 24 * time.Hour
+
+func newSpec(config *Config, boxes *box.Config) corev1.PodSpec {
+	bytes := func(n int64) *resource.Quantity { return resource.NewQuantity(n, resource.BinarySI) }
+	resources := func(memory int64, cpus float64) corev1.ResourceList {
+		return corev1.ResourceList{corev1.ResourceMemory: *bytes(memory), corev1.ResourceCPU: *resource.NewMilliQuantity(int64(cpus*1000), resource.DecimalSI)}
+	}
+	memory, disk := boxes.Limits.MemoryBytes, boxes.Limits.DiskBytes
+	if boxes.OwnKernel {
+		memory += box.GVisorMemory
+	}
+	container := corev1.Container{
+		Name: "box", Image: config.Image, ImagePullPolicy: corev1.PullIfNotPresent, WorkingDir: "/",
+		Command: []string{box.Supervisor, "await"}, TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+		// Most boxes are idle, so the scheduler is asked for little more than an idle one uses.
+		Resources: corev1.ResourceRequirements{Limits: resources(memory, boxes.CPUs), Requests: resources(min(memory, 256<<20), min(boxes.CPUs, 0.02))},
+		SecurityContext: &corev1.SecurityContext{
+			RunAsUser: new(int64(0)), RunAsGroup: new(int64(0)), ReadOnlyRootFilesystem: new(true), AllowPrivilegeEscalation: new(false),
+			Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}, Add: []corev1.Capability{"SETUID", "SETGID", "KILL", "CHOWN"}},
+			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+	}
+	spec := corev1.PodSpec{
+		RestartPolicy: corev1.RestartPolicyNever, ActiveDeadlineSeconds: new(int64(boxLife.Seconds())), TerminationGracePeriodSeconds: new(int64(0)),
+		AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false), Hostname: "sandbox",
+		DNSPolicy: corev1.DNSNone, DNSConfig: &corev1.PodDNSConfig{Nameservers: []string{"127.0.0.1"}}, // In place of the cluster's.
+	}
+	for _, m := range []struct {
+		name, path string
+		bytes      int64
+	}{{"work", "/work", disk}, {"tmp", "/tmp", disk}, {"shm", "/dev/shm", min(disk, 64<<20)}} {
+		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: m.name, MountPath: m.path})
+		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: m.name, VolumeSource: corev1.VolumeSource{
+			EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory, SizeLimit: bytes(m.bytes)},
+		}})
+	}
+	spec.Containers = []corev1.Container{container}
+	if config.RuntimeClass != "" {
+		spec.RuntimeClassName = &config.RuntimeClass
+	}
+	if config.PullSecret != "" {
+		spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: config.PullSecret}}
+	}
+	return spec
+}
+
+// readBack catches an admission webhook that has changed the walls, or put something inside them.
+func readBack(got, want *corev1.PodSpec) error {
+	walls := func(s *corev1.PodSpec) []any {
+		c := &s.Containers[0]
+		return []any{
+			len(s.Containers), len(s.InitContainers), s.RuntimeClassName, s.Volumes, s.HostNetwork, s.HostPID, s.HostIPC, s.ShareProcessNamespace,
+			c.Command, c.Resources.Limits, c.SecurityContext, c.VolumeMounts,
+		}
+	}
+	if !equality.Semantic.DeepEqual(walls(got), walls(want)) {
+		return errors.New("the cluster changed the box's pod: keep sidecars and other mutations out of its namespace")
+	}
+	return nil
+}
