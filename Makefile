@@ -1,6 +1,8 @@
 ENGINE := internal/quickjs/engine/embedded/quickjs.wasm
 SIMULATORS := providers/wasm/internal/simulators/embedded
-EMBEDDED := $(ENGINE) $(SIMULATORS)
+CONSOLE := internal/console/embedded
+CONSOLE_PACKAGES := .tools/console
+EMBEDDED := $(ENGINE) $(SIMULATORS) $(CONSOLE)/main.js
 NODE_MODULES := ts-extension/node_modules/.package-lock.json
 NPM := npm --prefix ts-extension
 NPM_BIN := ts-extension/node_modules/.bin
@@ -26,7 +28,7 @@ ifdef NODE20_DIR
 demo test-ts test-package: export PATH := $(NODE20_DIR):$(PATH)
 endif
 
-## build: the programs, with the engine and the simulators embedded, in bin/
+## build: the programs, with the engine, the simulators and the console embedded, in bin/
 build: $(EMBEDDED)
 	CGO_ENABLED=0 go build -trimpath -tags embedengine -o bin/ ./cmd/plimsoll ./cmd/plimsolld ./cmd/plimsoll-attest
 
@@ -126,7 +128,7 @@ bench: build bench/peers/node_modules/.package-lock.json
 	go run -tags embedengine ./bench $(BENCH)
 
 clean:
-	rm -rf bin ts-extension/dist ts-extension/compat/*/copy $(dir $(SDK_TARBALL)) $(dir $(ENGINE)) $(SIMULATORS)
+	rm -rf bin ts-extension/dist ts-extension/compat/*/copy $(dir $(SDK_TARBALL)) $(dir $(ENGINE)) $(SIMULATORS) $(CONSOLE) $(CONSOLE_PACKAGES)
 
 $(ENGINE): internal/quickjs/engine/engine.go
 	@echo "fetching the QuickJS engine with npm, unless it is in your cache"
@@ -136,6 +138,15 @@ $(ENGINE): internal/quickjs/engine/engine.go
 $(SIMULATORS): $(wildcard trial/sim/*.go trial/simulators trial/simulators/*/*.go)
 	@echo "building the simulators, unless they are in your cache"
 	@built=$$(go run ./internal/tools/simulators) && rm -rf $@ && cp -R "$$built" $@
+
+$(CONSOLE)/main.js: $(CONSOLE_PACKAGES)/package-lock.json internal/tools/console/main.go \
+		$(shell find ts-extension/console ts-extension/src)
+	go run ./internal/tools/console ts-extension/console $(CONSOLE_PACKAGES) $(CONSOLE)
+
+# The client's three dependencies alone: the tools and frameworks of the tests take far longer to install.
+$(CONSOLE_PACKAGES)/package-lock.json: ts-extension/package-lock.json
+	@mkdir -p $(@D) && cp ts-extension/package.json $< $(@D)
+	npm --prefix $(@D) ci --omit=dev --omit=peer --omit=optional --ignore-scripts --no-audit --no-fund || { rm $@; exit 1; }
 
 $(SDK_TARBALL): $(NODE_MODULES) $(shell find ts-extension/src) LICENSE \
 		$(addprefix ts-extension/,package.json README.md tsconfig.build.json)

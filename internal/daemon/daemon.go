@@ -14,6 +14,7 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/broker"
 	"github.com/plimsoll-sandbox/plimsoll/internal/backends"
+	"github.com/plimsoll-sandbox/plimsoll/internal/console"
 	"github.com/plimsoll-sandbox/plimsoll/internal/loopback"
 	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -35,6 +36,10 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 		return err
 	}
 	httpServer, err := newHTTPServer(s, logger)
+	if err != nil {
+		return err
+	}
+	pages, err := consoleHandler(s)
 	if err != nil {
 		return err
 	}
@@ -76,7 +81,7 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 		return err
 	}
 	defer handler.Close()
-	httpServer.Handler = handler
+	httpServer.Handler = console.Mount(pages, handler)
 
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cmp.Or(s.Addr, defaultAddr))
 	if err != nil {

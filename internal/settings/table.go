@@ -28,6 +28,7 @@ type Settings struct {
 	Addr, Token, CallersFile                string
 	GrantsFile                              string
 	AllowedOrigins                          []string
+	Console                                 bool
 	TLSCert, TLSKey                         string
 	LogLevel                                slog.Level
 	ConcurrentRuns                          int
@@ -97,6 +98,7 @@ func (s *Settings) table() []setting {
 		{Daemon, "PLIMSOLL_TLS_CERT", "none", "A PEM certificate chain. With a key, it turns TLS on.", plain(&s.TLSCert)},
 		{Daemon, "PLIMSOLL_TLS_KEY", "none", "Its PEM private key.", plain(&s.TLSKey)},
 		{Daemon, "PLIMSOLL_ALLOWED_ORIGINS", "none", "The origins whose pages may call with a session token, with commas or spaces between them.", list(&s.AllowedOrigins)},
+		{Daemon, "PLIMSOLL_CONSOLE", "`off`", "`on` serves the console at `/console/`. `plimsoll console` prints a link to it.", toggle(&s.Console, true)},
 		{Daemon, "PLIMSOLL_LOG_LEVEL", "`info`", "`debug`, `info`, `warn` or `error`. `debug` adds a line for each run.", text(&s.LogLevel)},
 		{Daemon, "PLIMSOLL_CONCURRENT_RUNS", "4 for each core, within half the memory", "Calls that run at once. One caller may take three quarters of them.", count(&s.ConcurrentRuns)},
 		{Daemon, "PLIMSOLL_QUEUE_LENGTH", "256", "Calls that one caller may have waiting to run.", count(&s.QueueLength)},

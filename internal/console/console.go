@@ -1,0 +1,82 @@
+// Package console serves the notebook that `make build` bundles from ts-extension/console.
+// Its files hold no secret and need no token: the page calls the API like any other.
+package console
+
+import (
+	"errors"
+	"io/fs"
+	"net/http"
+	"path"
+	"strings"
+	"time"
+)
+
+// Path is where the daemon serves the console.
+const Path = "/console/"
+
+// policy lets the page load its own files and call its own daemon. Trusted Types make it an
+// error to parse any string as markup.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+// bodyWait bounds a request body, which HTTP/1 waits for even though it is ignored.
+const bodyWait = 10 * time.Second
+
+// types are fixed, because a host's own table may give a script a type that browsers refuse.
+var types = map[string]string{".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+
+// Off answers in place of a console that was not asked for.
+var Off http.Handler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	http.Error(w, "The console is off. Start plimsolld with PLIMSOLL_CONSOLE=on.", http.StatusNotFound)
+})
+
+// New returns the console, or an error if this program was built without it.
+func New() (http.Handler, error) { return from(embedded) }
+
+func from(files fs.FS) (http.Handler, error) {
+	if _, err := fs.Stat(files, "embedded/index.html"); err != nil {
+		return nil, errors.New("this plimsolld was built without the console: build it with `make build`")
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Content-Security-Policy", policy)
+		header.Set("Cross-Origin-Opener-Policy", "same-origin")
+		header.Set("Cross-Origin-Resource-Policy", "same-origin")
+		header.Set("Referrer-Policy", "no-referrer")
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Cache-Control", "no-cache")
+
+		name, inside := strings.CutPrefix(r.URL.Path, Path)
+		if name == "" {
+			name = "index.html"
+		}
+		content, err := fs.ReadFile(files, "embedded/"+name)
+		switch {
+		case r.Method != http.MethodGet && r.Method != http.MethodHead:
+			header.Set("Allow", "GET, HEAD")
+			w.WriteHeader(http.StatusMethodNotAllowed)
+		case !inside:
+			// Relative, so that it works behind a proxy that adds a path.
+			header.Set("Location", Path[1:])
+			w.WriteHeader(http.StatusFound)
+		case err != nil:
+			http.NotFound(w, r)
+		default:
+			header.Set("Content-Type", types[path.Ext(name)]+"; charset=utf-8")
+			_, _ = w.Write(content) // The client has gone.
+		}
+	}), nil
+}
+
+// Mount gives the requests for [Path] to console, and all others to api.
+func Mount(console, api http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !strings.HasPrefix(r.URL.Path+"/", Path) {
+			api.ServeHTTP(w, r)
+			return
+		}
+		controller, deadline := http.NewResponseController(w), time.Now().Add(bodyWait)
+		_, _ = controller.SetReadDeadline(deadline), controller.SetWriteDeadline(deadline.Add(time.Minute))
+		console.ServeHTTP(w, r)
+	})
+}

@@ -1,0 +1,8 @@
+//go:build embedengine
+
+package console
+
+import "embed"
+
+//go:embed embedded
+var embedded embed.FS

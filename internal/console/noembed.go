@@ -1,0 +1,7 @@
+//go:build !embedengine
+
+package console
+
+import "embed"
+
+var embedded embed.FS

@@ -1,0 +1,24 @@
+package daemon
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/console"
+	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
+)
+
+func consoleHandler(s *settings.Settings) (http.Handler, error) {
+	if !s.Console {
+		return console.Off, nil
+	}
+	if s.DisableSessions {
+		return nil, errors.New("PLIMSOLL_CONSOLE: the console needs sessions, and PLIMSOLL_SESSIONS is off")
+	}
+	handler, err := console.New()
+	if err != nil {
+		return nil, fmt.Errorf("PLIMSOLL_CONSOLE: %w", err)
+	}
+	return handler, nil
+}

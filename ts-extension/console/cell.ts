@@ -1,0 +1,102 @@
+import {
+  NotDispatchedError,
+  type Outcome,
+  type OutputChunk,
+  type RunResult,
+  type StoredRequest,
+  VerificationError,
+} from "../src/index.js";
+import { button, element } from "./dom.js";
+import { duration, languageNames, messageOf, problemOf, size } from "./format.js";
+import { resultViews } from "./result.js";
+
+export type Source = Pick<StoredRequest, "code" | "language" | "steps"> & Partial<Pick<StoredRequest, "files">>;
+
+const endings: Record<Outcome, string> = {
+  ok: "",
+  error: "Error",
+  timeout: "Timed out",
+  out_of_memory: "Out of memory",
+  interrupted: "Stopped",
+  lost: "Lost",
+};
+
+// A loop can print without end, so only the newest live output stays in the page.
+const maxLiveChunks = 500;
+const maxLiveCharacters = 100_000;
+
+/** One call in the notebook: what was sent, and then what came of it. */
+export class Cell {
+  readonly view: HTMLElement;
+  readonly #number = element("span", "number");
+  readonly #summary = element("span", "summary");
+  readonly #status = element("span", "status");
+  readonly #output = element("div", "output");
+  readonly #live = element("pre");
+  #liveCharacters = 0;
+
+  constructor({ code, language, steps, files = {} }: Source, edit: () => void) {
+    const written = Object.entries(files).map(([path, { length }]) => `${path} (${size(length)})`);
+    const kind = language ? languageNames[language] : steps ? "Project" : written.length > 0 ? "Files" : "Call";
+    const source = code ?? steps?.map((step) => `$ ${step}`).join("\n");
+    const editButton = code !== undefined && button("Edit", edit);
+    this.view = element(
+      "article",
+      "cell",
+      element("header", "", this.#number, kind, this.#summary, editButton, this.#status),
+      written.length > 0 && element("p", "written", written.join(", ")),
+      source && element("pre", "source", source),
+      this.#output,
+    );
+    this.#setState("running", "Running, not yet verified");
+  }
+
+  /** How it ended, in words for a screen reader. */
+  get ending(): string {
+    return `${this.#summary.textContent} ${this.#status.textContent}`;
+  }
+
+  stream({ stream, text }: OutputChunk): void {
+    const live = this.#live;
+    if (!live.parentNode) this.#output.append(element("div", "live", live));
+    const kept = text.slice(-maxLiveCharacters);
+    live.append(element("span", stream, kept));
+    this.#liveCharacters += kept.length;
+    while (this.#liveCharacters > maxLiveCharacters || live.childElementCount > maxLiveChunks) {
+      this.#liveCharacters -= live.firstChild?.textContent?.length ?? 0;
+      live.firstChild?.remove();
+    }
+  }
+
+  finish(result: RunResult): void {
+    const ending = endings[result.outcome];
+    this.#number.textContent = `${result.record.sequence}`;
+    this.#summary.replaceChildren(`${duration(result.durationMs)} `, element("b", "bad", ending));
+    this.#output.replaceChildren(...resultViews(result));
+    this.#setState("verified", "Verified");
+  }
+
+  /** Takes back the live output too, since no receipt covers it. */
+  fail(error: unknown): void {
+    this.#output.replaceChildren(element("p", "problem", `${messageOf(error)}.`));
+    if (error instanceof VerificationError) {
+      this.#output.append(element("p", "hint", "The answer and its output are withheld."));
+      this.#setState("failed", "Verification failed");
+    } else {
+      this.#setState("unanswered", error instanceof NotDispatchedError ? "Nothing ran" : "No answer");
+    }
+  }
+
+  /** For a past call, which did run, whatever became of the request for it. */
+  failToLoad(sequence: number, error: unknown): void {
+    this.#number.textContent = `${sequence}`;
+    this.#output.replaceChildren(element("p", "problem", `This call cannot be shown: ${problemOf(error)}.`));
+    if (error instanceof VerificationError) this.#setState("failed", "Verification failed");
+    else this.#setState("unanswered", "Not loaded");
+  }
+
+  #setState(state: string, label: string): void {
+    this.view.dataset.state = state;
+    this.#status.textContent = label;
+  }
+}

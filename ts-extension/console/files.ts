@@ -1,0 +1,82 @@
+import type { Description, Session } from "../src/index.js";
+import { button, element, part } from "./dom.js";
+import { problemOf, size } from "./format.js";
+import { save } from "./save.js";
+
+interface Options {
+  session: Session;
+  limits: Description["limits"];
+  write(files: Record<string, Uint8Array>): Promise<unknown>;
+  onError(error: unknown): void;
+}
+
+/** The session's work directory: files in by drop or picker, and out by download. */
+export class FilesPanel {
+  readonly #list = part("files", HTMLElement);
+  readonly #problem = part("files-problem", HTMLElement);
+  readonly #options: Options;
+
+  constructor(options: Options) {
+    this.#options = options;
+    const picker = part("picker", HTMLInputElement);
+    part("choose", HTMLElement).addEventListener("click", () => picker.click());
+    picker.addEventListener("change", () => {
+      void this.#attempt(() => this.#add([...(picker.files ?? [])]));
+      // Otherwise choosing the same file again would be no change.
+      picker.value = "";
+    });
+    for (const type of ["dragover", "dragleave", "drop"] as const) {
+      document.addEventListener(type, (event) => {
+        const carried = event.dataTransfer;
+        if (!carried?.types.includes("Files")) return;
+        event.preventDefault();
+        document.body.classList.toggle("dropping", type === "dragover");
+        if (type === "drop") void this.#attempt(() => this.#add([...carried.files]));
+      });
+    }
+  }
+
+  refresh(): Promise<void> {
+    return this.#attempt(async () => {
+      const rows = document.createDocumentFragment();
+      for (const file of await this.#options.session.listFiles()) {
+        const name = button(file.path, () => this.#attempt(() => this.#download(file.path)));
+        name.setAttribute("aria-label", `Download ${file.path}`);
+        rows.append(element("li", "", name, element("span", "hint", size(file.size))));
+      }
+      this.#list.replaceChildren(rows);
+    });
+  }
+
+  async #download(path: string): Promise<void> {
+    save(path.slice(path.lastIndexOf("/") + 1), await this.#options.session.readFile(path));
+  }
+
+  async #add(files: File[]): Promise<void> {
+    if (files.length === 0) return;
+    const { limits, write } = this.#options;
+    // The daemon would refuse these too, but only once the page had read them all into memory.
+    if (files.length > limits.files || files.reduce((sum, file) => sum + file.size, 0) > limits.fileBytes) {
+      throw new Error(`Add at most ${limits.files} files and ${size(limits.fileBytes)} at a time`);
+    }
+    await write(Object.fromEntries(await Promise.all(files.map(read))));
+  }
+
+  async #attempt(task: () => Promise<void>): Promise<void> {
+    this.#problem.textContent = "";
+    try {
+      await task();
+    } catch (error) {
+      this.#problem.textContent = `${problemOf(error)}.`;
+      this.#options.onError(error);
+    }
+  }
+}
+
+async function read(file: File): Promise<[string, Uint8Array]> {
+  try {
+    return [file.name, new Uint8Array(await file.arrayBuffer())];
+  } catch (cause) {
+    throw new Error(`${file.name} cannot be read. If it is a folder, add the files in it`, { cause });
+  }
+}

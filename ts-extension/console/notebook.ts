@@ -1,0 +1,130 @@
+import { type Description, NotDispatchedError, type RunResult, type Session, VerificationError } from "../src/index.js";
+import { alertIfEnded } from "./banner.js";
+import { Cell, type Source } from "./cell.js";
+import { part } from "./dom.js";
+import { Editor } from "./editor.js";
+import { FilesPanel } from "./files.js";
+import { showTier } from "./load-line.js";
+import { Receipts } from "./receipts.js";
+
+/** How many past calls are fetched at a time. */
+const pageSize = 25;
+
+/** Sends the page's calls, and keeps its cells, files, tier and receipts in step with the session's chain. */
+export class Notebook {
+  readonly #cells = part("cells", HTMLElement);
+  readonly #earlier = part("earlier", HTMLButtonElement);
+  readonly #receipts = new Receipts();
+  readonly #session: Session;
+  readonly #editor: Editor;
+  readonly #files: FilesPanel;
+  /** The cells shown are those after #oldest, as far as #newest. */
+  #oldest = 0;
+  #newest = 0;
+  #turn: Promise<unknown> = Promise.resolve();
+
+  constructor(session: Session, description: Description) {
+    this.#session = session;
+    this.#editor = new Editor(description.languages, (source, signal) =>
+      this.#call(source, (cell) => session.run({ ...source, signal, onOutput: (chunk) => cell.stream(chunk) })),
+    );
+    this.#editor.follow(this.#cells);
+    this.#files = new FilesPanel({
+      session,
+      limits: description.limits,
+      write: (files) => this.#call({ files }, () => session.writeFiles(files)),
+      onError: (error) => this.#report(error),
+    });
+    this.#earlier.addEventListener("click", () => this.#inTurn(() => this.#showEarlier()));
+    showTier(description, "by the daemon's word. No receipt yet");
+  }
+
+  /** Shows what the session already has. */
+  open(): Promise<void> {
+    this.#editor.focus();
+    return this.#inTurn(async () => {
+      const records = await this.#session.records();
+      this.#receipts.linked(records);
+      this.#oldest = this.#newest = records.length;
+      await this.#showEarlier();
+      await this.#files.refresh();
+      this.#editor.reveal();
+    });
+  }
+
+  /** The session orders single requests, but showing a call takes several. */
+  #inTurn<T>(task: () => Promise<T>): Promise<T> {
+    const done = this.#turn.then(task);
+    this.#turn = done.catch(() => {});
+    return done;
+  }
+
+  /** Resolves with false if nothing ran. */
+  #call(source: Source, send: (cell: Cell) => Promise<RunResult>): Promise<boolean> {
+    const cell = this.#newCell(source);
+    this.#cells.append(cell.view);
+    this.#editor.reveal();
+    return this.#inTurn(async () => {
+      try {
+        const result = await send(cell);
+        cell.finish(result);
+        await this.#catchUp(result.record.sequence, cell).catch((error) => this.#report(error));
+        this.#accept(result);
+        await this.#files.refresh();
+        return true;
+      } catch (error) {
+        cell.fail(error);
+        this.#report(error);
+        return !(error instanceof NotDispatchedError);
+      } finally {
+        part("announcer", HTMLElement).textContent = cell.ending;
+      }
+    });
+  }
+
+  /** Shows the calls that joined the chain before this cell's: another client's, or one whose answer was lost. */
+  async #catchUp(sequence: number, cell: Cell): Promise<void> {
+    const first = this.#newest + 1;
+    this.#newest = sequence;
+    if (first === sequence) return;
+    this.#receipts.linked((await this.#session.records()).slice(0, sequence));
+    for (let missed = first; missed < sequence; missed++) cell.view.before(await this.#stored(missed));
+  }
+
+  async #showEarlier(): Promise<void> {
+    const end = Math.max(0, this.#oldest - pageSize);
+    for (; this.#oldest > end; this.#oldest--) this.#cells.prepend(await this.#stored(this.#oldest));
+    this.#earlier.hidden = end === 0;
+  }
+
+  async #stored(sequence: number): Promise<HTMLElement> {
+    try {
+      const { request, result } = await this.#session.callAt(sequence);
+      const cell = this.#newCell(request);
+      cell.finish(result);
+      this.#accept(result);
+      return cell.view;
+    } catch (error) {
+      const cell = this.#newCell({});
+      cell.failToLoad(sequence, error);
+      this.#report(error);
+      return cell.view;
+    }
+  }
+
+  #newCell({ files, ...source }: Source): Cell {
+    // The Edit button outlives the call, and must not hold on to its files.
+    return new Cell({ files, ...source }, this.#editor.load.bind(this.#editor, source));
+  }
+
+  #accept(result: RunResult): void {
+    const { sequence } = result.record;
+    this.#receipts.verified(result.record);
+    if (sequence === this.#newest) showTier(result, `by receipt ${sequence}`);
+  }
+
+  #report(error: unknown): void {
+    if (error instanceof VerificationError) this.#receipts.failed(error);
+    alertIfEnded(error);
+  }
+}

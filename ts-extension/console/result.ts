@@ -1,0 +1,50 @@
+import type { BrokeredCall, RunResult } from "../src/index.js";
+import { displayView } from "./displays.js";
+import { element } from "./dom.js";
+import { count } from "./format.js";
+
+/** The parts of a verified result, in the order that a cell shows them. */
+export function resultViews(result: RunResult): HTMLElement[] {
+  const { stdout, stderr, value, error, displays, calls, state, record } = result;
+  const note = lossNote(state);
+  return [
+    stdout && element("pre", "stdout", stdout),
+    stderr && element("pre", "stderr", stderr),
+    ...displays.map(displayView),
+    value && element("pre", "value", value),
+    error && element("pre", "thrown", errorText(error)),
+    calls.length > 0 && callsView(result),
+    note && element("p", "note", note),
+    state.freshInterpreter && record.sequence > 1 && element("p", "hint", "It started with no earlier variables."),
+  ].filter((view) => view instanceof HTMLElement);
+}
+
+function errorText({ name, message, stack }: NonNullable<RunResult["error"]>): string {
+  const headline = [name, message].filter(Boolean).join(": ");
+  return stack.includes(headline) ? stack : `${headline}\n${stack}`.trimEnd();
+}
+
+function lossNote(state: RunResult["state"]): string {
+  if (state.rolledBack) return "Variables and files went back to how they were before this call.";
+  if (!state.filesPersist) return "The session's variables and files were lost.";
+  return state.stateKept ? "" : "No variables are kept for the next call. The files are.";
+}
+
+function callsView({ calls, callsTotal }: RunResult): HTMLElement {
+  const listed = calls.length < callsTotal ? `, of which ${calls.length} are listed` : "";
+  const summary = element("summary", "", count(callsTotal, "brokered call"), listed);
+  const view = element("details", "calls", summary, element("ul", "", ...calls.map(callView)));
+  view.open = calls.length <= 10;
+  return view;
+}
+
+function callView({ grant, method, path, status, problem, sent, changes }: BrokeredCall): HTMLElement {
+  const ending = problem === undefined ? `${status}` : sent ? "no answer" : "refused";
+  const notes = [grant, changes && sent && "may have changed something", problem].filter(Boolean).join(" · ");
+  return element(
+    "li",
+    "",
+    element("b", problem === undefined && status < 400 ? "good" : "bad", ending),
+    element("span", "", element("code", "", `${method} ${path}`), " ", element("span", "hint", notes)),
+  );
+}

@@ -1,0 +1,14 @@
+import { button, element } from "./dom.js";
+
+const downloadMs = 60_000;
+
+/** Offers a guest's bytes as a download, under a type that no browser renders. */
+export function save(name: string, data: Uint8Array): void {
+  const link = element("a");
+  link.href = URL.createObjectURL(new Blob([data.slice()], { type: "application/octet-stream" }));
+  link.download = name;
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), downloadMs);
+}
+
+export const saveButton = (name: string, data: Uint8Array) => button("Save", () => save(name, data));
