@@ -1,71 +1,105 @@
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { chromium } from "playwright-core";
+import type { Page } from "playwright-core";
 import { build } from "rolldown";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import type * as sdk from "../src/index.js";
-import { editRunAnswer, flipByte } from "./support/meddlers.js";
-import { useRig } from "./support/rig.js";
+import { useChromium, useSite } from "./support/chromium.js";
+import { endless, useRig } from "./support/rig.js";
 
-const rig = useRig();
+declare const plimsoll: typeof sdk;
 
-const executablePath = (process.env.PATH ?? "")
-  .split(delimiter)
-  .flatMap((dir) => [join(dir, "chromium"), join(dir, "chromium-browser")])
-  .find((path) => existsSync(path));
+const bundle = build({
+  input: fileURLToPath(new URL("../src/index.ts", import.meta.url)),
+  platform: "browser",
+  write: false,
+  output: { format: "iife", name: "plimsoll" },
+}).then(({ output }) => output[0]);
 
-async function bundleRoot() {
-  const { output } = await build({
-    input: fileURLToPath(new URL("../src/index.ts", import.meta.url)),
-    platform: "browser",
-    write: false,
-    output: { format: "iife", name: "plimsoll" },
-  });
-  return output[0];
+const listed = useSite();
+const unlisted = useSite();
+const rig = useRig(() => ({ PLIMSOLL_ALLOWED_ORIGINS: listed.url }));
+const { newPage, inChromium } = useChromium();
+
+async function pageOn(site: { url: string }) {
+  const page = await newPage();
+  await page.goto(site.url);
+  await page.addScriptTag({ content: (await bundle).code });
+  return page;
+}
+
+/** Sends a cell with no client in the way, so that the refusal is the daemon's. */
+function post(page: Page, token: string, sessionId: string) {
+  return page.evaluate(
+    async ({ url, token, sessionId }) => {
+      const answer = await fetch(`${url}/plimsoll.v1.SandboxService/Run`, {
+        method: "POST",
+        headers: { authorization: `Bearer ${token}`, "content-type": "application/json" },
+        body: JSON.stringify({ protocol: 1, sessionId, code: { language: "LANGUAGE_JAVASCRIPT", source: "6 * 7" } }),
+      }).catch(() => undefined);
+      const body = await answer?.json();
+      return answer ? `${answer.status} ${body.message ?? body.result.value}` : "blocked";
+    },
+    { url: rig.daemon.url, token, sessionId },
+  );
 }
 
 test("the root export needs only protobuf and Connect", async () => {
-  const { imports, moduleIds } = await bundleRoot();
+  const { imports, moduleIds } = await bundle;
   const packages = moduleIds.flatMap((id) => /node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(id)?.[1] ?? []);
   expect(new Set(packages)).toEqual(new Set(["@bufbuild/protobuf", "@connectrpc/connect", "@connectrpc/connect-web"]));
   expect(imports).toEqual([]);
 });
 
-test("in Chromium, the client verifies real calls and catches a changed one", async ({ skip }) => {
-  if (!executablePath) {
-    if (process.env.CI) throw new Error("CI is set, and there is no chromium on PATH");
-    console.warn("Skipping the browser test: there is no chromium on PATH.");
-    skip();
-  }
-  const { code: script } = await bundleRoot();
-  // The page's streamed calls pass, and its unary call is changed.
-  const tamper = editRunAnswer(({ result }) => flipByte(result?.stdout?.head));
-  rig.proxy.meddle = async (call, forward) => {
-    if (call.path.startsWith("/plimsoll.v1.")) return tamper(call, forward);
-    const [type, body] = call.path === "/sdk.js" ? ["javascript", script] : ["html", '<script src="/sdk.js"></script>'];
-    return new Response(body, { headers: { "content-type": `text/${type}; charset=utf-8` } });
-  };
+inChromium("a page on a listed origin streams a cell and verifies it", async () => {
+  const session = await rig.direct.openSession();
+  const page = await pageOn(listed);
+  const seen = await page.evaluate(
+    async ({ url, token, sessionId, endless }) => {
+      const session = await new plimsoll.Plimsoll({ url, token }).session(sessionId);
+      // Only its first output stops this cell, so that output came while it ran.
+      const stop = new AbortController();
+      const { outcome } = await session.run({ code: endless, signal: stop.signal, onOutput: () => stop.abort() });
+      let streamed = "";
+      const { value, record } = await session.run({
+        code: "console.log('é'); 6 * 7",
+        onOutput: ({ text }) => {
+          streamed += text;
+        },
+      });
+      return { outcome, streamed, value, record };
+    },
+    { url: rig.daemon.url, ...(await session.mintToken()), endless },
+  );
+  expect(seen).toEqual({ outcome: "interrupted", streamed: "é\n", value: "42", record: (await session.records())[1] });
+});
 
-  const browser = await chromium.launch({
-    executablePath,
-    args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
-  });
-  onTestFinished(() => browser.close());
-  const page = await browser.newPage();
-  await page.goto(rig.proxy.url);
+inChromium("an origin that is not listed is refused, and so is a caller's own token", async () => {
+  const session = await rig.direct.openSession();
+  const { token } = await session.mintToken();
+  const page = await pageOn(listed);
+  expect(await post(await pageOn(unlisted), token, session.id)).toBe("blocked");
+  expect(await post(page, rig.daemon.token, session.id)).toMatch(/^403 .*needs a session token/);
+  expect(await session.records()).toEqual([]);
+  expect(await post(page, token, session.id)).toBe("200 42");
+});
 
-  const seen = await page.evaluate(async (token) => {
-    const { Plimsoll } = (globalThis as unknown as { plimsoll: typeof sdk }).plimsoll;
-    const session = await new Plimsoll({ url: location.origin, token }).openSession({ key: "browser" });
-    const streamed: string[] = [];
-    const onOutput = (chunk: sdk.OutputChunk) => streamed.push(chunk.text);
-    await session.run({ code: "const n = 6", onOutput });
-    const { value, record } = await session.run({ code: "console.log('é'); n * 7", onOutput });
-    const check = await session.run({ code: "console.log(n)" }).catch((error) => error.check);
-    return { value, record, streamed: streamed.join(""), check };
-  }, rig.daemon.token);
+inChromium("a session token reaches no other session, and no fresh sandbox", async () => {
+  const [own, other] = [await rig.direct.openSession(), await rig.direct.openSession()];
+  const { token } = await own.mintToken();
+  const page = await pageOn(listed);
+  expect(await post(page, token, own.id)).toBe("200 42");
+  expect(await post(page, token, other.id)).toMatch(/^403 .*its own session/);
+  expect(await post(page, token, "")).toMatch(/^403 .*its own session/);
+  expect(await other.records()).toEqual([]);
+});
 
-  const records = await (await rig.direct.openSession({ key: "browser" })).records();
-  expect(seen).toEqual({ value: "42", record: records[1], streamed: "é\n", check: "section" });
+inChromium("a session token does not outlive its expiry", async () => {
+  const session = await rig.direct.openSession();
+  const page = await pageOn(listed);
+  const [brief, lasting] = [await session.mintToken({ lifetimeMs: 200 }), await session.mintToken()];
+  await sleep(brief.expiresMs - Date.now() + 20);
+  expect(await post(page, brief.token, session.id)).toMatch(/^401 .*expired/);
+  expect(await session.records()).toEqual([]);
+  expect(await post(page, lasting.token, session.id)).toBe("200 42");
 });

@@ -27,7 +27,7 @@ function grantsFile(url: string) {
 }
 
 /** Gives a test file an API on loopback, and a daemon with the grants crm, billing and once for it. */
-export function useApiRig() {
+export function useApiRig(settings: Record<string, string> = {}) {
   /** What the API has received in this test with the right credential. */
   const received: string[] = [];
   const server = createServer(async (request, response) => {
@@ -55,6 +55,6 @@ export function useApiRig() {
     server.closeAllConnections();
     await rm(dir, { recursive: true, force: true });
   });
-  const rig = useRig(() => ({ PLIMSOLL_GRANTS_FILE: join(dir, "grants.json"), API_TOKEN: secret }));
+  const rig = useRig(() => ({ PLIMSOLL_GRANTS_FILE: join(dir, "grants.json"), API_TOKEN: secret, ...settings }));
   return { rig, received };
 }

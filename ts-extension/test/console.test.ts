@@ -1,0 +1,266 @@
+import { execFile } from "node:child_process";
+import { readFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import type { BrowserContextOptions, Locator, Page } from "playwright-core";
+import { expect } from "vitest";
+import { secret, useApiRig } from "./support/api.js";
+import { useChromium, useSite } from "./support/chromium.js";
+import { endless, pixel } from "./support/rig.js";
+
+const { rig } = useApiRig({ PLIMSOLL_CONSOLE: "on", PLIMSOLL_MAX_FILE_BYTES: "65536" });
+const outside = useSite();
+const { newPage, inChromium } = useChromium();
+
+const bin = dirname(process.env.PLIMSOLLD_BIN || fileURLToPath(new URL("../../bin/plimsolld", import.meta.url)));
+
+async function link(...flags: string[]) {
+  const env = { PLIMSOLL_URL: rig.daemon.url, PLIMSOLL_TOKEN: rig.daemon.token };
+  return (await promisify(execFile)(join(bin, "plimsoll"), ["console", ...flags], { env })).stdout.trim();
+}
+
+async function open(url: string, options?: BrowserContextOptions) {
+  const page = await newPage(options);
+  await page.goto(url);
+  await editor(page).waitFor();
+  return page;
+}
+
+const editor = (page: Page) => page.getByRole("textbox", { name: "Code" });
+const shows = (place: Page | Locator, text: string | RegExp) => place.getByText(text).first().waitFor();
+const idle = (page: Page) => page.locator("#run:enabled").waitFor();
+
+/** Runs a cell, and returns it once it has ended. */
+async function run(page: Page, code: string) {
+  await editor(page).fill(code);
+  await editor(page).press("Shift+Enter");
+  await idle(page);
+  return page.getByRole("article").last();
+}
+
+async function drop(page: Page, name: string, content: string) {
+  const dataTransfer = await page.evaluateHandle(
+    (file) => {
+      const carried = new DataTransfer();
+      carried.items.add(new File([file.content], file.name));
+      return carried;
+    },
+    { name, content },
+  );
+  await page.dispatchEvent("main", "drop", { dataTransfer });
+}
+
+inChromium("shows a cell's output, figure, calls, tier and receipt, and asks only its own origin", async () => {
+  const url = await link("--session", "whole", "--grant", "crm");
+  expect(url).not.toContain(rig.daemon.token);
+  const page = await newPage();
+  const [origins, complaints] = [new Set<string>(), [] as string[]];
+  page.on("request", (request) => request.url().startsWith("data:") || origins.add(new URL(request.url()).origin));
+  page.on("console", (message) => complaints.push(message.text()));
+  page.on("pageerror", (error) => complaints.push(error.message));
+  await page.goto(url);
+  await page.getByLabel("Language").selectOption("TypeScript");
+  expect(page.url()).toBe(`${rig.daemon.url}/console/`);
+  expect(await page.getByRole("option").allTextContents()).toEqual(["JavaScript", "TypeScript"]);
+
+  const cell = await run(
+    page,
+    `const n: number = 6; console.log("out"); console.error("err");
+    await host.post("/orders/1", {}); await host.get("/invoices").catch(() => {});
+    display(Uint8Array.from(atob("${pixel}"), (c) => c.charCodeAt(0)), "image/png"); n * 7`,
+  );
+  expect(await cell.locator(".output pre").allTextContents()).toEqual(["out\n", "err\n", "42"]);
+  expect(await cell.getByRole("listitem").allTextContents()).toEqual([
+    expect.stringMatching(/^201POST \/orders\/1 crm/),
+    expect.stringMatching(/^refusedGET \/invoices/),
+  ]);
+  await page.waitForFunction(() => document.querySelector<HTMLImageElement>("figure img")?.naturalWidth === 1);
+  await page.getByRole("img", { name: "Isolation: process, step 1 of 4" }).waitFor();
+  const [record] = await (await rig.direct.openSession({ key: "whole" })).records();
+  expect(await page.locator("#receipts").textContent()).toBe(`1${record?.recordSha256.slice(0, 12)}verified`);
+  expect(await page.content()).not.toContain(secret);
+  expect({ origins: [...origins], complaints }).toEqual({ origins: [rig.daemon.url], complaints: [] });
+});
+
+inChromium("shows past calls a page at a time, and another client's, also after a reload", async () => {
+  const session = await rig.direct.openSession({ key: "shared" });
+  for (let n = 1; n <= 26; n++) await session.run({ code: `var n = ${n}` });
+  const page = await open(await link("--session", "shared"));
+  await page.getByRole("button", { name: "Show earlier calls" }).click();
+  await shows(page, /^var n = 1$/);
+  await session.run({ code: "n = 100" });
+  await run(page, "n + 1");
+  const numbers = () => page.locator(".cell .number").allTextContents();
+  expect(await numbers()).toEqual(Array.from({ length: 28 }, (_, index) => `${index + 1}`));
+
+  await page.reload();
+  await shows(page, /^101$/);
+  await shows(page, "An unbroken chain of 28");
+});
+
+inChromium("a tampered answer shows as failed, and its output is withheld", async () => {
+  rig.proxy.meddle = async (call, forward) => {
+    if (call.path.startsWith("/console/")) return fetch(rig.daemon.url + call.path);
+    const answer = await forward(call);
+    const body = Buffer.from(await answer.arrayBuffer()).toString("latin1");
+    return new Response(Buffer.from(body.replaceAll("GENUINE", "FORGERY"), "latin1"), answer);
+  };
+  const page = await open(await link("--url", rig.proxy.url));
+  expect(await (await run(page, "console.log('untouched')")).getAttribute("data-state")).toBe("verified");
+
+  const changed = await run(page, "console.log('genuine'.toUpperCase())");
+  await shows(changed, "Verification failed");
+  await shows(page, "1 answer failed verification");
+  expect(await page.locator("#receipts b").allTextContents()).toEqual(["failed", "verified"]);
+  expect(await page.content()).not.toContain("FORGERY");
+
+  // The stored answer is changed on its way too.
+  await page.reload();
+  await shows(page, "Verification failed");
+  expect(await page.content()).not.toContain("FORGERY");
+});
+
+inChromium("HTML and a scripted SVG stay inert, even without the page's policy", async () => {
+  const html = (path: string) => `<img id="planted" src="${outside.url}/${path}/html" onerror="window.ran = 1">`;
+  const svg = (path: string) =>
+    `<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"><script>fetch("${outside.url}/${path}/svg")</script></svg>`;
+  const requested = (path: string) => outside.requested.filter((each) => each.startsWith(`/${path}/`)).sort();
+
+  const page = await open(await link(), { bypassCSP: true });
+  await drop(page, "<img id=planted>", "");
+  await page.getByRole("button", { name: "Download <img id=planted>" }).waitFor();
+  const cell = await run(
+    page,
+    `const html = ${JSON.stringify(html("console"))};
+    console.log(html); console.error(html); display(html, "text/html");
+    display(${JSON.stringify(svg("console"))}, "image/svg+xml"); throw new Error(html)`,
+  );
+  await page.waitForFunction(() => document.querySelector<HTMLImageElement>("figure img")?.naturalWidth === 9);
+  expect(await cell.locator(".output").getByText(html("console")).count()).toBe(4);
+
+  // The control: the same markup acts in a page that parses it.
+  const careless = await newPage();
+  await careless.goto(outside.url);
+  await careless.setContent(html("control") + svg("control"));
+  await careless.waitForFunction("window.ran");
+  await expect.poll(() => requested("control"), { timeout: 30_000 }).toEqual(["/control/html", "/control/svg"]);
+
+  expect(requested("console")).toEqual([]);
+  expect(await page.locator("#planted").count()).toBe(0);
+  expect(await page.evaluate("window.ran")).toBeUndefined();
+});
+
+inChromium("its policy forbids other origins, markup and frames", async () => {
+  const page = await open(await link());
+  await expect(page.evaluate((url) => fetch(url, { mode: "no-cors" }), `${outside.url}/policy`)).rejects.toThrow();
+  expect(outside.requested).not.toContain("/policy");
+  await expect(page.evaluate("document.body.innerHTML = '<b>'")).rejects.toThrow("TrustedHTML");
+
+  await page.goto(outside.url);
+  await page.setContent(`<iframe src="${rig.daemon.url}/readyz"></iframe><iframe src="${rig.daemon.url}/console/">`);
+  const framed = page.frames().map((frame) => frame.url());
+  expect(framed).toContain(`${rig.daemon.url}/readyz`);
+  expect(framed).not.toContain(`${rig.daemon.url}/console/`);
+});
+
+inChromium("a dropped file reaches the code, and what the code writes can be saved", async () => {
+  const page = await open(await link());
+  await drop(page, "big.bin", "x".repeat(65_537));
+  await shows(page, "at most 1000 files and 64 KiB");
+  await drop(page, "é.csv", "a,b");
+  await page.getByRole("button", { name: "Download é.csv" }).waitFor();
+  await run(page, `import fs from "node:fs"; fs.writeFileSync("out.txt", fs.readFileSync("é.csv", "utf8") + ",c")`);
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    page.getByRole("button", { name: "Download out.txt" }).click(),
+  ]);
+  expect(await readFile(await download.path(), "utf8")).toBe("a,b,c");
+});
+
+inChromium("the keyboard alone runs, stops, edits and adds a file", async () => {
+  const page = await open(await link());
+  const { keyboard } = page;
+  async function reach(name: string, key: string) {
+    const focused = page.getByRole("button", { name }).and(page.locator(":focus"));
+    for (let presses = 0; presses < 12 && (await focused.count()) === 0; presses++) await keyboard.press(key);
+    expect(await focused.count()).toBe(1);
+  }
+
+  await keyboard.type(endless);
+  await keyboard.press("Shift+Enter");
+  await shows(page.locator('[data-state="running"] .output'), "started");
+  await keyboard.press("Escape");
+  await shows(page.getByRole("status"), "Stopped Verified");
+
+  await reach("Edit", "Shift+Tab");
+  await keyboard.press("Enter");
+  expect(await editor(page).inputValue()).toBe(endless);
+  await reach("Run", "Tab");
+  await keyboard.press("Enter");
+  await shows(page.locator('[data-state="running"] .output'), "started");
+  await reach("Stop", "Tab");
+  await keyboard.press("Space");
+  await shows(page.getByRole("article").nth(1), "Stopped");
+  await idle(page);
+
+  const chooser = page.waitForEvent("filechooser");
+  await reach("Choose files", "Tab");
+  await keyboard.press("Enter");
+  await (await chooser).setFiles({ name: "picked.txt", mimeType: "text/plain", buffer: Buffer.from("hello") });
+  await page.getByRole("button", { name: "Download picked.txt" }).waitFor();
+});
+
+inChromium("an expired link says so, and a new one carries on", async () => {
+  const page = await open(await link("--session", "brief"));
+  await run(page, "const n = 6");
+  const expired = await link("--session", "brief", "--lifetime", "1ms");
+  await sleep(20);
+  await page.goto(expired);
+  await page.waitForURL(`${rig.daemon.url}/console/`);
+  await shows(await run(page, "n * 7"), "Nothing ran");
+  await shows(page.getByRole("alert"), "This link has expired");
+
+  await page.goto(await link("--session", "brief"));
+  await page.locator("#alert").waitFor({ state: "hidden" });
+  await editor(page).press("Shift+Enter");
+  await shows(page, /^42$/);
+
+  const late = await newPage();
+  await late.goto(expired);
+  await shows(late.getByRole("alert"), "This link has expired");
+});
+
+inChromium("a caller's own token in the link is neither sent nor kept", async () => {
+  const page = await newPage();
+  const calls: string[] = [];
+  page.on("request", (request) => request.method() === "POST" && calls.push(request.url()));
+  await page.goto(`${rig.daemon.url}/console/#session=any&token=${rig.daemon.token}`);
+  await shows(page.getByRole("alert"), "needs a link with a session token");
+  expect([calls, await page.evaluate("sessionStorage.length + location.hash")]).toEqual([[], "0"]);
+});
+
+inChromium("nothing scrolls sideways at phone width, and the colours follow the system's", async () => {
+  const long = "w".repeat(200);
+  const page = await open(await link("--grant", "crm"), { viewport: { width: 320, height: 640 } });
+  await drop(page, long, "");
+  await page.getByRole("button", { name: `Download ${long}` }).waitFor();
+  await run(
+    page,
+    `console.log("${long}"); await host.post("/orders/${long}", {});
+    display('<svg xmlns="http://www.w3.org/2000/svg" width="2000" height="9"/>', "image/svg+xml")`,
+  );
+  await page.waitForFunction(() => document.querySelector<HTMLImageElement>("figure img")?.naturalWidth === 2000);
+  const tooWide = await page.evaluate(() =>
+    [...document.querySelectorAll("html, .cell, .cell pre, .panel, .panel ul, form")]
+      .filter((each) => each.scrollWidth > each.clientWidth)
+      .map((each) => each.outerHTML.slice(0, 60)),
+  );
+  expect(tooWide).toEqual([]);
+
+  const red = () => page.evaluate(() => Number(/\d+/.exec(getComputedStyle(document.body).backgroundColor)));
+  expect(await red()).toBeGreaterThan(200);
+  await page.emulateMedia({ colorScheme: "dark" });
+  expect(await red()).toBeLessThan(50);
+});
