@@ -30,7 +30,7 @@ func Main() int {
 		debug.SetGCPercent(400)
 	}
 	return execute(&cobra.Command{Use: "plimsoll", Short: "Run untrusted code in a sandbox, and check its receipt"},
-		runCommand(), replCommand(), trialCommand(), sessionsCommand(), consoleCommand(), doctorCommand(), callersCommand(), grantsCommand())
+		runCommand(), replCommand(), trialCommand(), sessionsCommand(), consoleCommand(), doctorCommand(), callersCommand(), grantsCommand(), mcpCommand())
 }
 
 func execute(root *cobra.Command, commands ...*cobra.Command) int {

@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/mcptool"
+	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+	"github.com/plimsoll-sandbox/plimsoll/sessions"
+)
+
+type mcpFlags struct {
+	target
+	tool mcptool.Config
+	http mcptool.HTTPConfig
+}
+
+func mcpCommand() *cobra.Command {
+	f := new(mcpFlags)
+	cmd := &cobra.Command{
+		Use:   "mcp",
+		Short: "Offer the executeCode tool to an MCP client",
+		Long: `Offer the executeCode tool to an MCP client, on standard input and output or over HTTP.
+
+Each conversation gets a sandbox session of its own, which is deleted when it ends.
+Without a daemon the code runs in this process, on the wasm provider unless
+SANDBOX_PROVIDER names another. wasm needs --min-isolation process.`,
+		Example: "  plimsoll mcp --min-isolation process\n  plimsoll mcp --url http://127.0.0.1:8750 --http 127.0.0.1:8751 --callers mcp-callers.yaml",
+		Args:    cobra.NoArgs,
+		RunE:    f.run,
+	}
+	f.floor.Isolation = sandbox.IsolationKernel
+	f.addPlaceFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringSliceVar(&f.grants, "grant", nil, "let the code use the grant with this `name`; may be repeated")
+	flags.DurationVar(&f.tool.Timeout, "timeout", 0, "the time limit of each call, such as 5s (default: the provider's)")
+	flags.IntVar(&f.tool.MaxOutputBytes, "max-output-bytes", 16<<10, "how many `bytes` of a result's texts the model gets")
+	flags.StringVar(&f.http.Addr, "http", "", "serve streamable HTTP at /mcp on this `address`, such as 127.0.0.1:8751")
+	flags.StringVar(&f.http.CallersFile, "callers", "", "with --http, the `file` of those who may connect, as kept by plimsoll callers")
+	flags.BoolVar(&f.http.AllowPlain, "allow-plain-http", false, "with --http, listen beyond loopback without TLS")
+	flags.DurationVar(&f.http.IdleTimeout, "idle-timeout", time.Hour, "with --http, end a session that has had no request for this long")
+	flags.IntVar(&f.tool.MaxConversations, "max-sessions", 1000, "with --http, the `number` of sessions that one caller may have")
+	return cmd
+}
+
+func (f *mcpFlags) check(cmd *cobra.Command) error {
+	for _, name := range []string{"callers", "allow-plain-http", "idle-timeout", "max-sessions"} {
+		if f.http.Addr == "" && cmd.Flags().Changed(name) {
+			return fmt.Errorf("--%s needs --http", name)
+		}
+	}
+	switch {
+	case f.http.Addr != "" && f.http.CallersFile == "":
+		return errors.New("--http needs --callers FILE. Make one, and a token, with: plimsoll callers create NAME --file FILE")
+	case f.tool.Timeout < 0 || f.tool.MaxOutputBytes <= 0 || f.tool.MaxConversations <= 0 || f.http.IdleTimeout <= 0:
+		return errors.New("--timeout, --max-output-bytes, --max-sessions and --idle-timeout must be positive")
+	}
+	return nil
+}
+
+func (f *mcpFlags) run(cmd *cobra.Command, _ []string) error {
+	if err := f.check(cmd); err != nil {
+		return err
+	}
+	s, err := settings.Load(os.Getenv)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// A write to a client that has gone would otherwise kill us before its session is closed.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	backend, closeBackend, err := f.backend(ctx, s)
+	if err != nil {
+		return err
+	}
+	defer closeBackend()
+	f.tool.Backend, f.tool.MinimumIsolation, f.tool.Grants = backend, f.floor.Isolation, f.grants
+	f.tool.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: s.LogLevel}))
+	if f.http.Addr == "" {
+		return mcptool.New(f.tool).ServeStdio(ctx)
+	}
+	f.http.TLSCert, f.http.TLSKey = s.TLSCert, s.TLSKey
+	return mcptool.New(f.tool).ListenAndServe(ctx, f.http)
+}
+
+func (f *mcpFlags) backend(ctx context.Context, s *settings.Settings) (_ mcptool.Backend, closeBackend func(), _ error) {
+	if url := cmp.Or(f.url, s.URL); url != "" {
+		c, err := newClient(s, url)
+		return mcptool.Remote{Client: c}, func() { _ = c.Close() }, err
+	}
+	provider, grants, err := localNeeds{grants: len(f.grants) > 0}.start(ctx, s)
+	if err != nil {
+		return nil, nil, err
+	}
+	runs := admit.NewGate("runs at once", cmp.Or(s.ConcurrentRuns, 4*runtime.GOMAXPROCS(0)), cmp.Or(s.QueueLength, 256), cmp.Or(s.QueueWait, 5*time.Second))
+	manager, err := sessions.NewManager(provider, sessions.Config{Broker: grants, Admit: runs.Acquire})
+	if err != nil {
+		return nil, nil, errors.Join(err, provider.Close())
+	}
+	return mcptool.Embedded{Provider: provider, Sessions: manager, Broker: grants, Owner: localCaller},
+		func() { _, _ = manager.Close(), provider.Close() }, nil
+}

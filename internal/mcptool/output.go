@@ -1,0 +1,110 @@
+package mcptool
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// output is what the model reads. Clients may give it the structured result in place of the text,
+// so both are this, and neither has the data of displays.
+type output struct {
+	Outcome          string      `json:"outcome"`
+	ExitCode         int         `json:"exitCode"`
+	Value            string      `json:"value,omitempty"`
+	Stdout           string      `json:"stdout,omitempty"`
+	Stderr           string      `json:"stderr,omitempty"`
+	Error            string      `json:"error,omitempty"`
+	Displayed        string      `json:"displayed,omitempty"`
+	Truncated        bool        `json:"truncated"`
+	APIChanges       *apiChanges `json:"apiChanges,omitempty"`
+	Notice           string      `json:"notice,omitempty"`
+	FreshInterpreter bool        `json:"freshInterpreter"`
+	StateKept        bool        `json:"stateKept"`
+	FilesPersist     bool        `json:"filesPersist"`
+	RolledBack       bool        `json:"rolledBack"`
+	Isolation        string      `json:"isolation"`
+	RecordSHA256     string      `json:"recordSha256"`
+	DisplaysOmitted  int         `json:"displaysOmitted,omitempty"`
+	Displays         []string    `json:"displays,omitempty"`
+}
+
+func outputSchema() schema {
+	lines := func(description string) schema {
+		return schema{"type": "array", "items": schema{"type": "string"}, "description": description}
+	}
+	return closed(object(schema{
+		"outcome":   field("string", "ok, error, timeout, out_of_memory, interrupted or lost."),
+		"exitCode":  field("integer", "Zero for success."),
+		"value":     field("string", "The last expression, printed."),
+		"stdout":    field("string", "Standard output."),
+		"stderr":    field("string", "Standard error."),
+		"error":     field("string", "Why the code failed."),
+		"displayed": field("string", "The displays that are text."),
+		"truncated": field("boolean", "Whether any text was cut."),
+		"apiChanges": object(schema{
+			"warning": field("string", "Says that code which did not end well had changed data through an API."),
+			"calls":   lines("Those calls, in order."),
+			"omitted": field("integer", "How many more did not fit."),
+		}, "warning", "calls"),
+		"notice":           field("string", "What happened to the sandbox, or between calls."),
+		"freshInterpreter": field("boolean", "The call started with no earlier variables."),
+		"stateKept":        field("boolean", "The variables are there for the next call."),
+		"filesPersist":     field("boolean", "The files are there for the next call."),
+		"rolledBack":       field("boolean", "This call's changes were undone."),
+		"isolation":        field("string", "The tier that the code ran at: process, container, kernel or vm."),
+		"recordSha256":     field("string", "The digest of the call's receipt."),
+		"displays":         lines("The type and size of each of the first displays."),
+		"displaysOmitted":  field("integer", "How many more displays there were."),
+	}, "outcome", "exitCode", "truncated", "freshInterpreter", "stateKept", "filesPersist", "rolledBack", "isolation", "recordSha256"))
+}
+
+// toResult never sets IsError: code that failed has a result like any other.
+func toResult(res *sandbox.Result, budget int, notice string) *mcp.CallToolResult {
+	out := output{
+		Outcome: res.Outcome.String(), ExitCode: res.ExitCode, Notice: notice,
+		FreshInterpreter: res.State.FreshInterpreter, StateKept: res.State.StateKept,
+		FilesPersist: res.State.FilesPersist, RolledBack: res.State.RolledBack,
+		Isolation: res.Isolation.String(), RecordSHA256: res.Record.SHA256,
+	}
+	if res.Outcome != sandbox.OutcomeOK || res.State.RolledBack {
+		var spent int
+		out.APIChanges, spent = changesOf(res, budget/4)
+		budget -= spent
+	}
+	out.Truncated = shareBudget(budget,
+		share{&out.Value, whole(res.Value)}, share{&out.Stdout, res.Stdout}, share{&out.Stderr, res.Stderr},
+		share{&out.Error, whole(errorText(res.Error))}, share{&out.Displayed, whole(displayText(res.Displays))})
+	shown := sortDisplays(res.Displays)
+	out.Displays, out.DisplaysOmitted = shown.lines, len(res.Displays)-len(shown.lines)
+
+	meta := mcp.Meta{"plimsoll/sessionSha256": res.Record.SessionSHA256, "plimsoll/sequence": res.Record.Sequence}
+	if len(shown.others) > 0 {
+		meta["plimsoll/displays"] = shown.others
+	}
+	return &mcp.CallToolResult{Meta: meta, StructuredContent: out, Content: append([]mcp.Content{&mcp.TextContent{Text: toJSON(out)}}, shown.images...)}
+}
+
+func errorText(e *sandbox.GuestError) string {
+	if e == nil {
+		return ""
+	}
+	summary := joinNonEmpty(": ", e.Name, e.Message)
+	// Some engines repeat the summary in the stack, and some do not.
+	if strings.Contains(e.Stack, summary) {
+		return e.Stack
+	}
+	return strings.TrimRight(summary+"\n"+e.Stack, " \t\r\n")
+}
+
+// toJSON leaves <, > and & as they are, which a model reads better.
+func toJSON(value any) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // It is given only strings, numbers and flags.
+	return strings.TrimSuffix(text.String(), "\n")
+}
