@@ -16,26 +16,14 @@ import (
 	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
 )
 
-// balancer sends each request to the next replica, as one that knows nothing of sessions does.
-type balancer struct {
-	hosts []string
-	next  atomic.Int64
-}
-
-func (b *balancer) RoundTrip(req *http.Request) (*http.Response, error) {
-	req = req.Clone(req.Context())
-	req.URL.Host = b.hosts[b.next.Add(1)%int64(len(b.hosts))]
-	return http.DefaultTransport.RoundTrip(req)
-}
-
 // replicas share one database, the grant "api", and a client.
 func replicas(t *testing.T, first *Daemon) ([]*Daemon, *upstream, *client.Client) {
 	first.Env = append(first.Env, "PLIMSOLL_DATABASE_URL="+NewPostgres(t).URL, "PLIMSOLL_LEASE=2s", "PLIMSOLL_QUEUE_WAIT=2m")
-	api, front := newUpstream(t, first), &balancer{}
+	api, front := newUpstream(t, first), &Balancer{Next: http.DefaultTransport}
 	all := []*Daemon{first, NewDaemon(t, first.Env...)}
 	for _, d := range all {
 		d.Start()
-		front.hosts = append(front.hosts, strings.TrimPrefix(d.URL, "http://"))
+		front.Hosts = append(front.Hosts, strings.TrimPrefix(d.URL, "http://"))
 	}
 	return all, api, Must(client.New(client.Config{URL: first.URL, Token: DaemonToken, Transport: front, Reconnect: 2 * time.Minute}))
 }

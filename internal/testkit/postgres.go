@@ -20,6 +20,8 @@ import (
 type Postgres struct {
 	// URL lasts across restarts.
 	URL string
+	// Socket is the path that it listens at.
+	Socket string
 
 	tb       testing.TB
 	bin, dir string
@@ -39,7 +41,7 @@ func NewPostgres(tb testing.TB) *Postgres {
 	}
 	// A test's own folder would make too long a path for the socket.
 	p := &Postgres{tb: tb, bin: filepath.Dir(found[len(found)-1]), dir: Must(os.MkdirTemp("", "pg"))}
-	p.URL = "user=plimsoll dbname=postgres host=" + p.dir
+	p.URL, p.Socket = "user=plimsoll dbname=postgres host="+p.dir, p.dir+"/.s.PGSQL.5432"
 	tb.Cleanup(func() {
 		p.Crash()
 		_ = os.RemoveAll(p.dir)
