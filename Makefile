@@ -141,7 +141,7 @@ fuzz: $(EMBEDDED)
 
 ## bench: the figures of docs/performance.md
 bench: build bench/peers/node_modules/.package-lock.json
-	go run -tags embedengine ./bench $(BENCH)
+	go run -tags embedengine $(if $(TEST_CLUSTER),-exec "deploy/test-cluster.sh run") ./bench $(BENCH)
 
 clean:
 	rm -rf bin ts-extension/dist ts-extension/compat/*/copy $(dir $(SDK_TARBALL)) $(dir $(ENGINE)) $(SIMULATORS) $(CONSOLE) $(CONSOLE_PACKAGES)

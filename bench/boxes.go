@@ -99,4 +99,4 @@ func fromPool(runtime string, call func()) time.Duration {
 }
 
 // refill is long enough for the pool to replace a box, and for the machine to be quiet again.
-var refill = map[string]time.Duration{"runc": 1200 * time.Millisecond, "runsc": 2500 * time.Millisecond}
+var refill = map[string]time.Duration{"runc": 1200 * time.Millisecond, "runsc": 2500 * time.Millisecond, "kubernetes": 4 * time.Second}

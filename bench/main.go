@@ -12,10 +12,12 @@ import (
 	"time"
 )
 
-var suites = []struct {
+type suite struct {
 	name string
 	run  func(context.Context, *report)
-}{
+}
+
+var suites = []suite{
 	{"latency", latency},
 	{"cells", cells},
 	{"cpu", cpu},
@@ -26,6 +28,7 @@ var suites = []struct {
 	{"runsc", func(ctx context.Context, r *report) { boxes(ctx, r, "runsc") }},
 	{"durable", durable},
 	{"trial", trials},
+	{"kubernetes", pods},
 }
 
 func main() {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,7 +21,7 @@ import (
 // command has a bare environment: variables such as NODE_EXTRA_CA_CERTS would slow a peer.
 func command(ctx context.Context, name string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "DOCKER_HOST=" + os.Getenv("DOCKER_HOST")}
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "DOCKER_HOST=" + os.Getenv("DOCKER_HOST"), "KUBECONFIG=" + os.Getenv("KUBECONFIG")}
 	return cmd
 }
 
@@ -49,10 +50,12 @@ func startDaemon(ctx context.Context, env ...string) *daemon {
 	a, b := token("a"), token("b")
 	d.cmd.Env = append(d.cmd.Env, "SANDBOX_PROVIDER=wasm", "PLIMSOLL_ADDR=127.0.0.1:0", "PLIMSOLL_CALLERS_FILE="+callers, "PLIMSOLL_STATE_DIR="+d.dir+"/state")
 	d.cmd.Env = append(d.cmd.Env, env...)
-	log := bufio.NewScanner(must(d.cmd.StderrPipe()))
+	stderr := must(d.cmd.StderrPipe())
+	log := bufio.NewScanner(stderr)
 	must(0, d.cmd.Start())
 	for listening := regexp.MustCompile(`msg=listening url=(\S+)`); log.Scan(); {
 		if match := listening.FindStringSubmatch(log.Text()); match != nil {
+			go func() { _, _ = io.Copy(io.Discard, stderr) }()
 			d.a = must(client.New(client.Config{URL: match[1], Token: a}))
 			d.b = must(client.New(client.Config{URL: match[1], Token: b}))
 			return d
@@ -64,7 +67,7 @@ func startDaemon(ctx context.Context, env ...string) *daemon {
 
 // stop first closes the sessions of a daemon with boxes, which would outlive it.
 func (d *daemon) stop() {
-	if ctx := context.Background(); slices.Contains(d.cmd.Env, "SANDBOX_PROVIDER=docker") {
+	if ctx := context.Background(); slices.Contains(d.cmd.Env, "SANDBOX_PROVIDER=docker") || slices.Contains(d.cmd.Env, "SANDBOX_PROVIDER=kubernetes") {
 		for _, session := range must(d.a.Sessions(ctx, client.SessionFilter{})) {
 			must(0, d.a.DeleteSession(ctx, session.ID))
 		}

@@ -40,7 +40,7 @@ configure() {
   mkdir cni
   cat >kubeconfig <<YAML
 { apiVersion: v1, kind: Config, current-context: test,
-  clusters: [{ name: test, cluster: { server: "https://127.0.0.1:443", certificate-authority: $state/pki/apiserver.crt } }],
+  clusters: [{ name: test, cluster: { server: "https://$node_address", certificate-authority: $state/pki/apiserver.crt } }],
   users: [{ name: admin, user: { token: "$token" } }],
   contexts: [{ name: test, context: { cluster: test, user: admin } }] }
 YAML
@@ -104,10 +104,11 @@ node() {
 
   containerd --config containerd.toml &>containerd.log &
   etcd --data-dir /run/etcd &>etcd.log &
+  # The watch cache needs a newer etcd than conda-forge has.
   kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir pki --secure-port 443 --advertise-address $node_address \
     --service-cluster-ip-range $service_address/24 --token-auth-file tokens.csv --authorization-mode RBAC \
     --service-account-key-file accounts.key --service-account-signing-key-file accounts.key --service-account-issuer test \
-    --kubelet-preferred-address-types InternalIP &>apiserver.log &
+    --kubelet-preferred-address-types InternalIP --watch-cache=false &>apiserver.log &
   await "the API server" kubectl --kubeconfig kubeconfig get --raw /readyz
   kube-controller-manager --kubeconfig kubeconfig --leader-elect=false --secure-port 0 --root-ca-file pki/apiserver.crt \
     --controllers deployment,replicaset,serviceaccount,root-ca-cert-publisher,nodelifecycle,namespace,garbagecollector,disruption,resourcequota \

@@ -123,8 +123,8 @@ func TestAProofFailsOnEachFault(t *testing.T) {
 		"an unsized one": func(p *frame.Probe) { p.DiskBytes["/dev"] = 0 },
 	} {
 		proof := Proof{Probe: frame.Probe{UID: 1000, Capabilities: "0000", ReadOnlyRoot: true, DiskBytes: map[string]int64{"/work": 1 << 20}}}
-		if spoil(&proof.Probe); (proof.check(1<<20) == nil) != (name == "") {
-			t.Errorf("%q gave %v", name, proof.check(1<<20))
+		if spoil(&proof.Probe); (proof.check(1<<20, false) == nil) != (name == "") {
+			t.Errorf("%q gave %v", name, proof.check(1<<20, false))
 		}
 	}
 }

@@ -24,6 +24,8 @@ type Config struct {
 	sandbox.Boxes
 	// OwnKernel and OwnUsers are those of [frame.Settings].
 	OwnKernel, OwnUsers bool
+	// HasDevice is for boxes that cannot be made without a network device. Guest code cannot use it.
+	HasDevice bool
 }
 
 // Configure fills in the defaults, but for that of MaxBoxes.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -92,7 +93,7 @@ func (p *Pool) Prove(ctx context.Context) (*Proof, error) {
 		"read-only root, and writable mounts of at most " + size.Format(disk),
 		"ran " + strings.Join(versions, ", "),
 	}
-	return &proof, proof.check(disk)
+	return &proof, proof.check(disk, p.config.HasDevice)
 }
 
 func shell(step string) sandbox.Request {
@@ -109,7 +110,7 @@ func output(ctx context.Context, in sandbox.Instance, req sandbox.Request) (stri
 	return strings.TrimSpace(string(stdout.text)), err
 }
 
-func (p *Proof) check(diskBytes int64) error {
+func (p *Proof) check(diskBytes int64, hasDevice bool) error {
 	var faults []error
 	need := func(holds bool, format string, args ...any) {
 		if !holds {
@@ -120,6 +121,7 @@ func (p *Proof) check(diskBytes int64) error {
 	need(p.Capabilities != "" && strings.Trim(p.Capabilities, "0") == "", "guest code has the capabilities %q", p.Capabilities)
 	need(len(p.Reached) == 0, "guest code can reach the supervisor: %q", p.Reached)
 	need(len(p.Sockets) == 0, "guest code can open sockets: %q", p.Sockets)
+	need(hasDevice || !slices.ContainsFunc(p.Interfaces, func(name string) bool { return name != "lo" }), "the box has a network: %q", p.Interfaces)
 	need(p.ReadOnlyRoot, "the root is not read-only")
 	need(p.DiskBytes["/work"] > 0, "guest code cannot write to /work")
 	for dir, bytes := range p.DiskBytes {

@@ -4,6 +4,8 @@ package testkit
 
 import (
 	"bufio"
+	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -23,29 +25,36 @@ type Postgres struct {
 	// Socket is the path that it listens at.
 	Socket string
 
-	tb       testing.TB
 	bin, dir string
 	owner    *syscall.Credential
 	server   *exec.Cmd
 }
 
+var errNoPostgres = errors.New("PostgreSQL is not installed")
+
 // NewPostgres starts one that ends with the test.
 func NewPostgres(tb testing.TB) *Postgres {
 	tb.Helper()
+	p, err := StartPostgres()
+	if errors.Is(err, errNoPostgres) {
+		Skip(tb, err.Error())
+	}
+	tb.Cleanup(Must(p, err).Remove)
+	return p
+}
+
+// StartPostgres is for a benchmark.
+func StartPostgres() (*Postgres, error) {
 	found := Must(filepath.Glob("/usr/lib/postgresql/*/bin/initdb")) // Debian keeps it off the path.
 	if path, err := exec.LookPath("initdb"); err == nil {
 		found = append(found, path)
 	}
 	if len(found) == 0 {
-		Skip(tb, "PostgreSQL is not installed")
+		return nil, errNoPostgres
 	}
 	// A test's own folder would make too long a path for the socket.
-	p := &Postgres{tb: tb, bin: filepath.Dir(found[len(found)-1]), dir: Must(os.MkdirTemp("", "pg"))}
+	p := &Postgres{bin: filepath.Dir(found[len(found)-1]), dir: Must(os.MkdirTemp("", "pg"))}
 	p.URL, p.Socket = "user=plimsoll dbname=postgres host="+p.dir, p.dir+"/.s.PGSQL.5432"
-	tb.Cleanup(func() {
-		p.Crash()
-		_ = os.RemoveAll(p.dir)
-	})
 	if os.Geteuid() == 0 { // It refuses to run as root.
 		nobody := Must(user.Lookup("nobody"))
 		uid, gid := Must(strconv.Atoi(nobody.Uid)), Must(strconv.Atoi(nobody.Gid))
@@ -53,10 +62,17 @@ func NewPostgres(tb testing.TB) *Postgres {
 		Must(0, os.Chown(p.dir, uid, gid))
 	}
 	if output, err := p.command("initdb", "--username=plimsoll", "--auth=trust", "--no-sync", "--no-locale").CombinedOutput(); err != nil {
-		tb.Fatalf("initdb: %v\n%s", err, output)
+		p.Remove()
+		return nil, fmt.Errorf("initdb: %w\n%s", err, output)
 	}
 	p.Start()
-	return p
+	return p, nil
+}
+
+// Remove ends the server, and deletes its data.
+func (p *Postgres) Remove() {
+	p.Crash()
+	_ = os.RemoveAll(p.dir)
 }
 
 func (p *Postgres) command(program string, args ...string) *exec.Cmd {
@@ -67,7 +83,6 @@ func (p *Postgres) command(program string, args ...string) *exec.Cmd {
 
 // Start returns once the server takes connections.
 func (p *Postgres) Start() {
-	p.tb.Helper()
 	p.server = p.command("postgres", "-c", "listen_addresses=", "-k", p.dir)
 	stderr := Must(p.server.StderrPipe())
 	Must(0, p.server.Start())
@@ -78,7 +93,7 @@ func (p *Postgres) Start() {
 			return
 		}
 	}
-	p.tb.Fatal("PostgreSQL did not start:\n" + strings.Join(log, "\n"))
+	panic("PostgreSQL did not start:\n" + strings.Join(log, "\n"))
 }
 
 // Crash ends the server with no checkpoint, if it is running.

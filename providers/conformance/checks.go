@@ -176,7 +176,7 @@ func stalledReader(s *subject) {
 	req.OnOutput = func(chunk sandbox.Chunk) {
 		if streamed == nil {
 			// The reader is stuck until the session has answered its next call.
-			next, _ = c.session.Run(s.Context(), js("i"))
+			next, _ = must(c.keeper.find(s.Context(), c.session)).Run(s.Context(), js("i"))
 		}
 		streamed = append(streamed, chunk.Data...)
 	}

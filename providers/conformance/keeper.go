@@ -21,7 +21,7 @@ type session interface {
 // A keeper is where the sessions are.
 type keeper interface {
 	open(ctx context.Context) (session, error)
-	// find fails for a session that was closed, and outlasts a restart.
+	// find gives another handle, which outlasts a restart. It fails for a session that was closed.
 	find(ctx context.Context, s session) (session, error)
 	fork(ctx context.Context, s session) (session, sandbox.Origin, error)
 }
@@ -51,9 +51,8 @@ func (d daemonKeeper) open(ctx context.Context) (session, error) {
 	return d.OpenSession(ctx, client.SessionOptions{})
 }
 
-func (daemonKeeper) find(ctx context.Context, s session) (session, error) {
-	_, err := s.(*client.Session).Info(context.WithoutCancel(ctx))
-	return s, err
+func (d daemonKeeper) find(ctx context.Context, s session) (session, error) {
+	return d.Session(ctx, s.ID())
 }
 
 func (daemonKeeper) fork(ctx context.Context, s session) (session, sandbox.Origin, error) {

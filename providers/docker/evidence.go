@@ -39,8 +39,6 @@ func findRuntime(info *engineapi.Info, name string) (runtime, error) {
 // read back for every box; this is what the guest saw of them.
 func (r runtime) check(proof *box.Proof, config *box.Config) error {
 	switch {
-	case slices.ContainsFunc(proof.Interfaces, func(name string) bool { return name != "lo" }):
-		return fmt.Errorf("the box has a network: %q", proof.Interfaces)
 	case (r.configuredAsGVisor || box.SoundsLikeGVisor(r.name)) && !proof.GVisor():
 		return fmt.Errorf("the runtime %q is named like gVisor, but code in it runs on another kernel", r.name)
 	case proof.GVisor() && !r.configuredAsGVisor:

@@ -2,9 +2,7 @@ package e2b
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box"
 	"github.com/plimsoll-sandbox/plimsoll/internal/size"
@@ -19,9 +17,6 @@ const firstNamespace = "pid:[4026531836]"
 func judge(proof *box.Proof, config *box.Config, wholeMachine bool, sharedKernel func() (string, error)) (sandbox.Isolation, error) {
 	if err := cmp.Or(checkSize(proof, config), proof.CheckRlimit(config)); err != nil {
 		return 0, err
-	}
-	if slices.ContainsFunc(proof.Interfaces, func(name string) bool { return name != "lo" }) {
-		return 0, errors.New("the box has a network")
 	}
 	proof.Facts = append(proof.Facts, config.Summary(), "outbound and public traffic are off, as read back from E2B")
 	why, err := "it is not in its kernel's first PID namespace", error(nil)

@@ -66,7 +66,8 @@ func (b *backend) start(ctx context.Context, config Config) error {
 			return fmt.Errorf("reading the RuntimeClass %q: %w", class.name, err)
 		}
 	}
-	boxes.OwnKernel, boxes.OwnUsers, boxes.MaxBoxes = box.SoundsLikeGVisor(class.handler), true, cmp.Or(config.MaxBoxes, 100)
+	boxes.OwnKernel, boxes.OwnUsers, boxes.HasDevice = box.SoundsLikeGVisor(class.handler), true, true
+	boxes.MaxBoxes = cmp.Or(config.MaxBoxes, 100)
 	m := newMaker(cluster, newSpec(&config, &boxes), class.handler)
 	b.Pool, b.stopSweeping = box.NewPool(m, boxes), cluster.keepSweeping()
 

@@ -78,7 +78,8 @@ func (p *pod) Close() error {
 	if p.hangUp == nil {
 		return nil
 	}
-	p.hangUp()
+	// The end of its input ends the exec, which is quieter than cutting it off: client-go logs that.
+	time.AfterFunc(clusterTime, p.hangUp)
 	return cmp.Or(p.stdin.Close(), p.stdout.Close())
 }
 

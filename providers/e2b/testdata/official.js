@@ -1,7 +1,7 @@
 // Drives the stand-in with E2B's own SDK, which takes its addresses and key from the environment.
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { AuthenticationError, CommandExitError, NotFoundError, Sandbox, TimeoutError } from "e2b";
+import { AuthenticationError, CommandExitError, NotFoundError, Sandbox, SandboxNotFoundError } from "e2b";
 
 await assert.rejects(Sandbox.create("plimsoll", { apiKey: `e2b_${"f".repeat(40)}` }), AuthenticationError);
 await assert.rejects(Sandbox.create("another"), /404/);
@@ -40,7 +40,7 @@ await assert.rejects(stranger.commands.run("true"), AuthenticationError);
 
 await sandbox.setTimeout(1000);
 while ((await marked("a")).length > 0) await sleep(100);
-await assert.rejects(sandbox.commands.run("true"), TimeoutError);
+await assert.rejects(sandbox.commands.run("true"), SandboxNotFoundError);
 await assert.rejects(sandbox.setTimeout(1000), NotFoundError);
 assert.equal(await Sandbox.kill(sandbox.sandboxId), false);
 assert.equal(await Sandbox.kill((await Sandbox.create("plimsoll")).sandboxId), true);

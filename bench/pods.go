@@ -1,0 +1,43 @@
+package main
+
+import (
+	"context"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/client"
+)
+
+var onKubernetes = []string{"SANDBOX_PROVIDER=kubernetes", "SANDBOX_KUBERNETES_IMAGE=" + image + ":latest"}
+
+func (r *report) hasCluster() bool {
+	has := os.Getenv("TEST_CLUSTER") != ""
+	if !has {
+		r.row("Not measured on Kubernetes: run `export $(make -s test-cluster)`", "", "", "", true)
+	}
+	return has
+}
+
+// pods compares calls through a daemon, which reaches its boxes through the API server, with kubectl.
+func pods(ctx context.Context, r *report) {
+	if !r.hasCluster() {
+		return
+	}
+	kubectl := func(args ...string) string { return string(must(command(ctx, "kubectl", args...).Output())) }
+	d := startDaemon(ctx, append(onKubernetes, "PLIMSOLL_POOL_SIZE=1")...)
+	session := must(d.a.OpenSession(ctx, client.SessionOptions{}))
+	succeed(ctx, session, js(hello))()
+	fresh := fromPool("kubernetes", succeed(ctx, d.a.Sandbox, js(hello)))
+	time.Sleep(refill["kubernetes"])
+	warm := medians(500, succeed(ctx, session, js(hello)))[0]
+	pod := strings.Fields(kubectl("get", "pods", "--output=name", "--selector=plimsoll/box", "--field-selector=status.phase=Running"))[0]
+	exec := medians(7, func() { kubectl(append([]string{"exec", pod, "--"}, nodeHello...)...) })[0]
+	r.ratio("Fresh run from the pool", fresh, "`kubectl exec`", exec, 0.1)
+	r.ratio("Warm cell, stored", warm, "`kubectl exec`", exec, 0.1)
+	d.stop()
+
+	d = startDaemon(ctx, append(onKubernetes, "PLIMSOLL_POOL_SIZE=0")...)
+	defer d.stop()
+	r.row("Cold start, with no pool", ms(medians(5, succeed(ctx, d.a.Sandbox, js(hello)))[0]), "", "", true)
+}
