@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"time"
 
 	"connectrpc.com/connect"
 
@@ -22,6 +23,7 @@ type call struct {
 	// pass is nil unless token is a session's.
 	pass   *pass
 	detach bool
+	began  time.Time
 }
 
 type callKey struct{}
@@ -38,7 +40,7 @@ func (s *Server) gate(next http.Handler) http.Handler {
 			w.WriteHeader(http.StatusNoContent)
 			return
 		}
-		c := &call{id: r.Header.Get(wire.HeaderRequestID), detach: r.Header.Get(wire.HeaderDetach) == "true"}
+		c := &call{began: time.Now(), id: r.Header.Get(wire.HeaderRequestID), detach: r.Header.Get(wire.HeaderDetach) == "true"}
 		err := cmp.Or(badOrigin, s.identify(r.Context(), c, r.Header))
 		w.Header().Set(wire.HeaderRequestID, c.id)
 		if err == nil && c.pass != nil {
@@ -79,23 +81,12 @@ func (s *Server) identify(ctx context.Context, c *call, header http.Header) erro
 	if scheme, token, _ := strings.Cut(header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		c.token = strings.TrimSpace(token)
 	}
-	var caller Caller
-	err, unknown := ErrUnknownToken, errNoToken
-	switch {
-	case strings.HasPrefix(c.token, passPrefix):
-		caller, err = s.redeem(ctx, c)
-		unknown = errPassEnded
-	case header.Get("Origin") != "":
+	if header.Get("Origin") != "" && !strings.HasPrefix(c.token, passPrefix) {
 		return errFromPage
-	case c.token != "":
-		caller, err = s.config.Callers.Authenticate(ctx, c.token)
 	}
-	if errors.Is(err, ErrUnknownToken) {
-		return unknown
-	}
+	caller, err := s.authenticate(ctx, c)
 	if err != nil {
-		s.config.Logger.ErrorContext(ctx, "a token could not be checked", "error", err)
-		return sandbox.Refuse(sandbox.ReasonEnvironment, "the token could not be checked")
+		return err
 	}
 	c.caller = caller
 	var closed error
@@ -103,6 +94,37 @@ func (s *Server) identify(ctx context.Context, c *call, header http.Header) erro
 		closed = sandbox.Refuse(sandbox.ReasonEnvironment, "the daemon is shutting down")
 	}
 	return cmp.Or(badID, closed)
+}
+
+func (s *Server) authenticate(ctx context.Context, c *call) (caller Caller, err error) {
+	unknown := errNoToken
+	switch err = ErrUnknownToken; {
+	case strings.HasPrefix(c.token, passPrefix):
+		caller, err = s.redeem(ctx, c)
+		unknown = errPassEnded
+	case c.token != "":
+		caller, err = s.config.Callers.Authenticate(ctx, c.token)
+	}
+	if errors.Is(err, ErrUnknownToken) {
+		return caller, unknown
+	}
+	if err != nil {
+		s.config.Logger.ErrorContext(ctx, "a token could not be checked", "error", err)
+		return caller, sandbox.Refuse(sandbox.ReasonEnvironment, "the token could not be checked")
+	}
+	return caller, nil
+}
+
+// recheck is for a request that may have waited: its token can have ended meanwhile.
+func (s *Server) recheck(ctx context.Context, c *call) (err error) {
+	const noWait = 50 * time.Millisecond
+	if time.Since(c.began) > noWait {
+		_, err = s.authenticate(ctx, c)
+	}
+	if err == nil && c.pass != nil {
+		_, err = c.pass.session(ctx, s.sessions, c.pass.Session)
+	}
+	return err
 }
 
 var (

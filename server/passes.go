@@ -105,7 +105,7 @@ func (s service) MintSessionToken(ctx context.Context, msg *pb.MintSessionTokenR
 func (s *Server) redeem(ctx context.Context, c *call) (Caller, error) {
 	callers, ok := s.config.Callers.(HashAuthenticator)
 	sealed, err := base64.RawURLEncoding.Strict().DecodeString(strings.TrimPrefix(c.token, passPrefix))
-	if err != nil || !ok {
+	if err != nil || !ok || s.sessions == nil {
 		return Caller{}, ErrUnknownToken
 	}
 	aead, err := s.passes.cipher(ctx)

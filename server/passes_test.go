@@ -113,25 +113,40 @@ func TestASessionTokenEnds(t *testing.T) {
 			Must(holder(t, m.url, m.token).Session(t.Context(), m.session.ID()))
 			end(m)
 			Refused(t, failure(holder(t, m.url, m.token).Session(t.Context(), m.session.ID())), sandbox.ReasonPermission, "ask for another")
+			Refused(t, failure(holder(t, m.url, m.token).Describe(t.Context())), sandbox.ReasonPermission, "ask for another")
 		})
 	}
-	_, _, err := mint(t).session.MintToken(t.Context(), 9*time.Hour)
+	m := mint(t)
+	_, _, err := m.session.MintToken(t.Context(), 9*time.Hour)
 	Refused(t, err, sandbox.ReasonRequest, "at most 8h")
+	Must(0, m.session.Close(t.Context()))
+	Refused(t, failure(holder(t, m.url, m.token).Describe(t.Context())), sandbox.ReasonRequest, "no such session")
 }
 
 func TestACallThatWaitedPastItsTokenDoesNotRun(t *testing.T) {
-	m, ctx := mint(t), t.Context()
-	token, expires, err := m.session.MintToken(ctx, 3*time.Second)
-	page := Must(holder(t, m.url, Must(token, err)).Session(ctx, m.session.ID()))
+	for name, life := range map[string]time.Duration{"expired": 3 * time.Second, "revoked": time.Hour} {
+		t.Run(name, func(t *testing.T) {
+			m, ctx := mint(t), t.Context()
+			token, _, err := m.session.MintToken(ctx, life)
+			end := time.Now().Add(3 * time.Second)
+			page := Must(holder(t, m.url, Must(token, err)).Session(ctx, m.session.ID()))
 
-	holding, stop := context.WithCancel(ctx)
-	defer stop()
-	started, long := make(chan struct{}), JS("console.log(); await new Promise((done) => setTimeout(done, 25000))")
-	long.OnOutput = func(sandbox.Chunk) { close(started) }
-	go func() { _, _ = m.session.Run(holding, long) }()
-	<-started
-	time.AfterFunc(time.Until(expires), stop)
-	Refused(t, failure(page.Run(ctx, JS("1"))), sandbox.ReasonPermission, "expired")
+			holding, stop := context.WithCancel(ctx)
+			defer stop()
+			started, long := make(chan struct{}), JS("require('fs').writeFileSync('a', ''); console.log(); await new Promise((done) => setTimeout(done, 25000))")
+			long.OnOutput = func(sandbox.Chunk) { close(started) }
+			go func() { _, _ = m.session.Run(holding, long) }()
+			<-started
+			time.AfterFunc(time.Until(end), func() {
+				m.callers.revoked.Store(name == "revoked")
+				stop()
+			})
+			read := make(chan error)
+			go func() { read <- failure(page.ReadFile(ctx, "a")) }()
+			Refused(t, failure(page.Run(ctx, JS("1"))), sandbox.ReasonPermission, "ask for another")
+			Refused(t, <-read, sandbox.ReasonPermission, "ask for another")
+		})
+	}
 }
 
 func TestOrigins(t *testing.T) {

@@ -20,6 +20,9 @@ type service struct{ *Server }
 
 func (s service) Describe(ctx context.Context, msg *pb.DescribeRequest) (*pb.DescribeResponse, error) {
 	return answer(ctx, msg, func(c *call) (*pb.DescribeResponse, error) {
+		if err := s.recheck(ctx, c); err != nil {
+			return nil, err
+		}
 		res := wire.EncodeDescription(&s.dispatcher.Description)
 		res.Caller = c.caller.Name
 		res.MinimumIsolation = pb.Isolation(s.floor(c))

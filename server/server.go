@@ -154,15 +154,8 @@ func (s *Server) Close() error {
 
 // admitToSession checks the operator's floor here, so that a stored answer is found first.
 func (s *Server) admitToSession(ctx context.Context, caller string) (release func(), err error) {
-	c := callOf(ctx)
-	if err := (service{s}).checkFloor(c); err != nil {
+	if err := (service{s}).checkFloor(callOf(ctx)); err != nil {
 		return nil, err
-	}
-	if c.pass != nil {
-		// It may have ended while the call waited for its turn.
-		if _, err := c.pass.session(ctx, s.sessions, c.pass.Session); err != nil {
-			return nil, err
-		}
 	}
 	return s.admit(ctx, caller)
 }
@@ -171,5 +164,12 @@ func (s *Server) admit(ctx context.Context, caller string) (release func(), err 
 	if err := s.rates.Take(caller); err != nil {
 		return nil, err
 	}
-	return s.runs.Acquire(ctx, caller)
+	if release, err = s.runs.Acquire(ctx, caller); err != nil {
+		return nil, err
+	}
+	if err := s.recheck(ctx, callOf(ctx)); err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
 }

@@ -34,7 +34,11 @@ func inSession[Response any](ctx context.Context, s service, msg sessionRequest,
 		if err != nil {
 			return nil, err
 		}
-		return handle(session)
+		res, err := handle(session)
+		if err == nil && c.pass != nil { // All that a page asks here is to read, which may wait for a turn.
+			err = s.recheck(ctx, c)
+		}
+		return res, err
 	})
 }
 

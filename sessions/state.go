@@ -125,7 +125,8 @@ func (t *turn) wake(ctx context.Context) error {
 	return nil
 }
 
-// withInstance tries once more if the box turns out to have ended since the last call.
+// withInstance tries once more if the box turns out to have ended since the last call. It may only
+// have gone to another daemon, for a call that was then refused, so waking looks for it again.
 func (t *turn) withInstance(ctx context.Context, use func() error) (err error) {
 	for range 2 {
 		if err = t.wake(ctx); err != nil {
@@ -135,7 +136,6 @@ func (t *turn) withInstance(ctx context.Context, use func() error) (err error) {
 			return err
 		}
 		t.dropInstance(false)
-		t.row.Box = ""
 	}
 	return err
 }

@@ -172,7 +172,8 @@ func stalledReader(s *subject) {
 	c := s.open()
 	var streamed []byte
 	var next sandbox.Result
-	req := js("for (var i = 0; i < 200; i++) console.log('x'.repeat(1e5))")
+	req := js(`const line = Array.from({ length: 2e4 }, () => Math.random().toString(36).slice(2)).join('') // It does not compress.
+		for (var i = 0; i < 200; i++) console.log(line)`)
 	req.OnOutput = func(chunk sandbox.Chunk) {
 		if streamed == nil {
 			// The reader is stuck until the session has answered its next call.
