@@ -10,6 +10,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -70,9 +71,12 @@ func Grade(ctx context.Context, runner sandbox.Runner, req sandbox.Request, opti
 	}
 	whole := *req.Trial
 	report.Needed = mark.needed(len(whole.Scenarios))
-	for size := batchSize; len(report.Verdicts) < len(whole.Scenarios); {
+	for size, alone := batchSize, false; len(report.Verdicts) < len(whole.Scenarios); {
 		first, batch := len(report.Verdicts), whole
 		batch.Scenarios = whole.Scenarios[first:min(first+size, len(whole.Scenarios))]
+		if alone {
+			batch.Scenarios = batch.Scenarios[:1]
+		}
 		req.Trial = &batch
 		res, err := runner.Run(ctx, req)
 		// Either the trajectories are too large together, or halving finds the scenario at fault.
@@ -89,6 +93,10 @@ func Grade(ctx context.Context, runner sandbox.Runner, req sandbox.Request, opti
 		}
 		if err != nil {
 			return report, err
+		}
+		// A check that never ends would stop each batch that has its scenario, so halving finds that too.
+		if alone = len(report.Verdicts) == first; alone && bySimulator(&res) {
+			size, alone = len(batch.Scenarios)/2, false
 		}
 	}
 	report.Passed = report.Passes >= report.Needed
@@ -112,7 +120,11 @@ func renumber(err error, first int) error {
 	return errors.New(strings.Replace(refusal.Err.Error(), "scenario 1", fmt.Sprint("scenario ", first+1), 1))
 }
 
-// take adds at least one verdict, or fails.
+func bySimulator(res *sandbox.Result) bool {
+	return res.Error != nil && res.Error.Name == dispatch.SimulatorError
+}
+
+// take adds at least one verdict, or fails, unless several scenarios shared a call that timed out.
 func (r *Report) take(res *sandbox.Result, sent int, mark PassMark) error {
 	var episodes []sandbox.Episode
 	if res.Trial != nil {
@@ -132,8 +144,8 @@ func (r *Report) take(res *sandbox.Result, sent int, mark PassMark) error {
 		add(episode)
 	}
 	switch {
-	case len(episodes) == sent, res.Outcome == sandbox.OutcomeTimeout && len(episodes) > 0:
-	case res.Outcome == sandbox.OutcomeTimeout:
+	case len(episodes) == sent, res.Outcome == sandbox.OutcomeTimeout && sent > 1:
+	case res.Outcome == sandbox.OutcomeTimeout && !bySimulator(res):
 		add(sandbox.Episode{Ending: sandbox.EndingFaulted, Problem: "it used up the time of a whole call"})
 	case res.Outcome == sandbox.OutcomeOutOfMemory:
 		add(sandbox.Episode{Ending: sandbox.EndingFaulted, Problem: "it ran out of memory"})

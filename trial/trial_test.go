@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -82,6 +83,57 @@ func TestOneScenarioCannotSinkTheRest(t *testing.T) {
 	}
 	if !slices.Equal(problems, []string{"", "it used up the time of a whole call", "it ran out of memory", ""}) {
 		t.Errorf("got %q", problems)
+	}
+}
+
+// flawed has a simulator of one tick, whose reset never returns if n is 1, and whose step traps if n is 2.
+func flawed(t *testing.T) sandbox.Runner {
+	sized := func(content string) string { return string([]byte{byte(len(content))}) + content } // Of under 128 bytes.
+	ifN := func(n, then string) string {
+		return "\x41\x00\x2b\x03\x00\xaa\x41" + n + "\x46\x04\x40" + then + "\x0b\x41\x01"
+	}
+	exports, code := "\x05"+sized("memory")+"\x02\x00", "\x04"
+	for i, f := range [][2]string{{"describe", "\x41\x30"}, {"buffer", "\x41\x00"}, {"reset", ifN("\x01", "\x03\x40\x0c\x00\x0b")}, {"step", ifN("\x02", "\x00")}} {
+		exports, code = exports+sized(f[0])+string([]byte{0, byte(i)}), code+sized("\x00"+f[1]+"\x0b")
+	}
+	const description = `{"tickUs":1,"parameters":["n"],"action":["a"],"state":["s"],"observation":["o"]}`
+	module := "\x00asm\x01\x00\x00\x00" + "\x01\x05\x01\x60\x00\x01\x7f" + "\x03\x05\x04\x00\x00\x00\x00" + "\x05\x03\x01\x00\x01" +
+		"\x07" + sized(exports) + "\x0a" + sized(code) + "\x0b" + sized("\x01\x00\x41\x30\x0b"+sized(description))
+	dir := t.TempDir()
+	Must(0, os.WriteFile(filepath.Join(dir, "flawed.wasm"), []byte(module), 0o600))
+	return Wasm(t, wasm.Config{SimulatorDir: dir}).Sandbox
+}
+
+func TestASimulatorsFlawIsNotTheControllers(t *testing.T) {
+	runner := flawed(t)
+	for n, want := range map[float64]string{1: "the simulator used up the call's time", 2: "the simulator flawed failed at tick 1"} {
+		req := request("flawed", idle, nil, nil, sandbox.Scenario{"n": n})
+		req.Timeout = 2 * time.Second
+		report, err := trial.Grade(t.Context(), runner, req, trial.Options{})
+		if !strings.HasPrefix(fmt.Sprint(err), "grading stopped at scenario 3: "+want) || report.Passes != 2 || len(report.Verdicts) != 2 {
+			t.Errorf("got %v after %+v, want %q", err, report.Verdicts, want)
+		}
+	}
+	res := Must(runner.Run(t.Context(), request("flawed", idle, nil, sandbox.Scenario{"n": 2})))
+	if res.Outcome != sandbox.OutcomeError || res.Error.Name != "SimulatorError" || len(res.Trial.Episodes) != 1 {
+		t.Errorf("a trap gave %s with %+v and %+v", res.Outcome, res.Error, res.Trial)
+	}
+}
+
+// crowded times out with no episodes whenever it is sent several scenarios.
+type crowded struct{ sandbox.Runner }
+
+func (c crowded) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, error) {
+	if len(req.Trial.Scenarios) > 1 {
+		return sandbox.Result{Outcome: sandbox.OutcomeTimeout}, nil
+	}
+	return c.Runner.Run(ctx, req)
+}
+
+func TestOnlyAScenarioThatWasAloneIsFaultedForTime(t *testing.T) {
+	runner := crowded{Wasm(t, wasm.Config{}).Sandbox}
+	if report := Must(trial.Grade(t.Context(), runner, request("cartpole", idle, upright(3)...), trial.Options{})); !report.Passed {
+		t.Errorf("got %+v", report.Verdicts)
 	}
 }
 

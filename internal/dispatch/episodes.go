@@ -6,6 +6,16 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
+// SimulatorError names the error of a trial that its simulator ended, with no blame on the controller.
+const SimulatorError = "SimulatorError"
+
+// CheckTimedOut is a trial whose time ended before any controller was loaded.
+func CheckTimedOut() sandbox.Execution {
+	return sandbox.Execution{Outcome: sandbox.OutcomeTimeout, Error: &sandbox.GuestError{
+		Name: SimulatorError, Message: "the simulator used up the call's time in checking the scenarios",
+	}}
+}
+
 // Episodes gathers a trial's result, in the same shape on every provider.
 type Episodes struct {
 	result    sandbox.TrialResult

@@ -35,6 +35,9 @@ func (b *box) runTrial(r request) (*frame.Message, error) {
 	if m := t.await(nil); m != nil && m.Kind == frame.Refused {
 		return m, nil
 	}
+	if t.done.Outcome == sandbox.OutcomeTimeout {
+		t.done = dispatch.CheckTimedOut()
+	}
 	t.relay.close() // A trial has no grants.
 	for i := 0; i < len(scenarios) && t.done.Outcome == 0; i++ {
 		if i > 0 {
@@ -110,7 +113,7 @@ func (t *trial) playEpisode() error {
 		t.settle(sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory})
 	case m == nil:
 	case m.Kind != frame.Episode:
-		t.fail("SimulatorError", m.Detail)
+		t.fail(dispatch.SimulatorError, m.Detail)
 	default:
 		m.ID = t.ID
 		return t.out.Write(m)

@@ -3,6 +3,7 @@ package wasm
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -48,29 +49,39 @@ func (b *backend) runTrial(ctx context.Context, call sandbox.Call) (done sandbox
 
 	var episodes dispatch.Episodes
 	done.Outcome = sandbox.OutcomeOK
-	if err = t.simulator.Check(limited, asked.Scenarios, b.limits.FileBytes); err == nil {
+	err = t.simulator.Check(limited, asked.Scenarios, b.limits.FileBytes)
+	checked := err == nil
+	if checked {
 		t.script, t.unparsed, err = b.preparer.Cell(ctx, t.deadline, &sandbox.Request{Language: asked.Language, Code: asked.Controller}, controllerFile)
 	}
 	for i := 0; i < len(asked.Scenarios) && err == nil && done.Outcome == sandbox.OutcomeOK; i++ {
-		if t.game, err = t.simulator.Start(limited, asked.Scenarios[i]); err == nil {
-			done.Outcome, err = t.play(ctx, &episodes)
-		}
+		done.Outcome, err = t.play(ctx, limited, asked.Scenarios[i], &episodes)
 	}
-	// The end of the call's time also stops the simulator, which is then not at fault.
+	// The end of the call's time also stops the simulator, which is not at fault if it shared that time.
 	switch {
 	case err == nil:
 	case ctx.Err() != nil:
 		done.Outcome = sandbox.OutcomeInterrupted
+	case limited.Err() != nil && !checked:
+		done = dispatch.CheckTimedOut()
 	case limited.Err() != nil:
 		done.Outcome = sandbox.OutcomeTimeout
+	case errors.As(err, new(simulatorError)):
+		done = sandbox.Execution{Outcome: sandbox.OutcomeError, Error: &sandbox.GuestError{Name: dispatch.SimulatorError, Message: err.Error()}}
 	default:
 		return done, err
 	}
 	return episodes.Finish(t.simulator.Simulator, done), nil
 }
 
-// play runs the game to its end. Any outcome but OK ends the whole call, without this episode.
-func (t *trial) play(ctx context.Context, episodes *dispatch.Episodes) (sandbox.Outcome, error) {
+// A simulatorError ends the call with a result, where a failure of the host would lose it.
+type simulatorError struct{ error }
+
+// play runs a game to its end. Any outcome but OK ends the whole call, without this episode.
+func (t *trial) play(ctx, limited context.Context, scenario sandbox.Scenario, episodes *dispatch.Episodes) (_ sandbox.Outcome, err error) {
+	if t.game, err = t.simulator.Start(limited, scenario); err != nil {
+		return sandbox.OutcomeOK, simulatorError{err}
+	}
 	done, err := t.control(ctx)
 	late := done.Outcome == sandbox.OutcomeTimeout && time.Now().Before(t.deadline)
 	switch {
@@ -86,10 +97,11 @@ func (t *trial) play(ctx context.Context, episodes *dispatch.Episodes) (sandbox.
 		t.game.Fault(fmt.Sprintf("it exited with status %d", done.ExitCode))
 	}
 	episode, trajectory, endErr := t.game.End()
+	if err == nil && endErr != nil {
+		err = simulatorError{endErr}
+	}
 	if err == nil {
-		if err = endErr; err == nil {
-			episodes.Add(episode, trajectory)
-		}
+		episodes.Add(episode, trajectory)
 	}
 	return sandbox.OutcomeOK, err
 }
