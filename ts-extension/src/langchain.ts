@@ -1,4 +1,6 @@
+import { ToolMessage } from "@langchain/core/messages";
 import { type StructuredToolInterface, type ToolRunnableConfig, tool } from "@langchain/core/tools";
+import { PlimsollError } from "./errors.js";
 import { toolName } from "./tool/input.js";
 import { describedTool, type KeyedOptions } from "./tool/keyed.js";
 import { forModel } from "./tool/output.js";
@@ -14,9 +16,13 @@ export type ExecuteCodeOptions = KeyedOptions<ToolRunnableConfig>;
  */
 export async function executeCode(options: ExecuteCodeOptions): Promise<StructuredToolInterface> {
   const { description, schema, execute } = await describedTool(options);
-  return tool(
+  const made: StructuredToolInterface = tool(
     async (input: unknown, config: ToolRunnableConfig) => {
-      const output = await execute(input, config, config.signal);
+      const output = await execute(input, config, config.signal).catch((error: unknown) => {
+        if (error instanceof PlimsollError) return error;
+        throw error;
+      });
+      if (output instanceof PlimsollError) return [failure(output, config), undefined];
       const { json, images } = forModel(output);
       const text = JSON.stringify(json);
       const parts = images.map(({ mimeType, data }) => ({ type: "image", mimeType, data }));
@@ -24,4 +30,21 @@ export async function executeCode(options: ExecuteCodeOptions): Promise<Structur
     },
     { name: toolName, description, schema, responseFormat: "content_and_artifact" },
   );
+  // LangChain checks the schema before the core can forgive a null, and not every model takes a nullable type.
+  const invoke = made.invoke.bind(made);
+  made.invoke = (input, config) => invoke(withoutNullLanguage(input), config);
+  return made;
+}
+
+/** To a thrown error LangChain adds "Please fix your mistakes", which could have the code run twice. */
+function failure({ message }: PlimsollError, { toolCall }: ToolRunnableConfig) {
+  if (!toolCall?.id) return message;
+  return new ToolMessage({ status: "error", content: message, name: toolName, tool_call_id: toolCall.id });
+}
+
+/** `input` is a tool call, or only its arguments. */
+function withoutNullLanguage<T>(input: T): T {
+  const { language, ...rest } = Object(input);
+  if (rest.type === "tool_call") return { ...rest, args: withoutNullLanguage(rest.args) };
+  return language === null ? rest : input;
 }

@@ -1,4 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { Plimsoll } from "../../src/index.js";
+import { inTurn, loseAnswer } from "../support/meddlers.js";
 import { pixel, useRig } from "../support/rig.js";
 import { adapters, cannotRun } from "./drivers.js";
 
@@ -38,3 +40,28 @@ for (const [name, driver] of Object.entries(adapters)) {
     });
   });
 }
+
+describe("langchain's own handling", () => {
+  test("does not invite a repeat of code that may have run", async () => {
+    const client = new Plimsoll({ url: rig.proxy.url, token: rig.daemon.token, reconnectMs: 0 });
+    const turn = await adapters.langchain({ client, minimumIsolation: "process" });
+    rig.proxy.meddle = inTurn(loseAnswer);
+    const seen = await turn("lost", "1");
+    expect(seen).toMatch(/may have run/);
+    expect(seen).not.toMatch(/fix your mistakes/);
+  });
+
+  test("takes a null language as none, and marks a refusal as an error", async () => {
+    const { executeCode } = await import("../../src/langchain.js");
+    const tool = await executeCode({ client: rig.client, minimumIsolation: "process", key: "null" });
+    const args = { code: "6 * 7", language: null };
+    const call = { type: "tool_call" as const, id: "call_0", name: tool.name, args };
+    expect(await tool.invoke(args)).toContain('"value":"42"');
+    expect(await tool.invoke(call)).toMatchObject({ status: "success", artifact: { value: "42" } });
+    const strict = await executeCode({ client: rig.client, key: "strict" });
+    expect(await strict.invoke(call)).toMatchObject({
+      status: "error",
+      content: expect.stringMatching(/^Nothing ran/),
+    });
+  });
+});
