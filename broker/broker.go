@@ -21,6 +21,9 @@ import (
 type Config struct {
 	// Grants are by name. They must not be changed afterwards.
 	Grants map[string]Grant
+	// Caller, if set, stands for every caller, in the grants and in what is minted. It is for
+	// a program that holds grants in its own name, on behalf of several owners of sessions.
+	Caller string
 	// Logger is told when a credential cannot be minted or is echoed. It never gets a
 	// credential or an address. The default discards.
 	Logger *slog.Logger
@@ -30,6 +33,7 @@ type Config struct {
 // A nil Broker has no grants.
 type Broker struct {
 	grants map[string]*grant
+	caller string
 	logger *slog.Logger
 }
 
@@ -46,7 +50,7 @@ type grant struct {
 
 // New checks the grants, and that their secrets can be read.
 func New(config Config) (*Broker, error) {
-	b := &Broker{grants: map[string]*grant{}, logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler))}
+	b := &Broker{grants: map[string]*grant{}, caller: config.Caller, logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler))}
 	for _, name := range slices.Sorted(maps.Keys(config.Grants)) {
 		g, err := newGrant(name, config.Grants[name])
 		if err != nil {
@@ -107,6 +111,13 @@ func (b *Broker) all() map[string]*grant {
 	return b.grants
 }
 
+func (b *Broker) nameOf(caller string) string {
+	if b == nil {
+		return caller
+	}
+	return cmp.Or(b.caller, caller)
+}
+
 func (g *grant) admits(caller string) bool {
 	return slices.Contains(g.Callers, caller) || slices.Contains(g.Callers, "*")
 }
@@ -115,7 +126,7 @@ func (g *grant) admits(caller string) bool {
 func (b *Broker) Describe(caller string) []sandbox.Grant {
 	var all []sandbox.Grant
 	for _, name := range slices.Sorted(maps.Keys(b.all())) {
-		if g := b.grants[name]; g.admits(caller) {
+		if g := b.grants[name]; g.admits(b.nameOf(caller)) {
 			hide := func(text string) string { return string(g.origin.hide([]byte(text))) }
 			all = append(all, sandbox.Grant{
 				Name: name, AllowInSessions: g.AllowInSessions, Routes: g.routeNames(),
@@ -139,7 +150,7 @@ func (g *grant) routeNames() []string {
 func (b *Broker) Check(caller string, grants []string, inSession bool) error {
 	for _, name := range grants {
 		g := b.all()[name]
-		if g == nil || !g.admits(caller) {
+		if g == nil || !g.admits(b.nameOf(caller)) {
 			var own []string
 			for _, g := range b.Describe(caller) {
 				own = append(own, g.Name)

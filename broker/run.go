@@ -45,6 +45,7 @@ func (b *Broker) Begin(use Use) (*Run, error) {
 	if err := b.Check(use.Caller, use.Grants, use.InSession); err != nil {
 		return nil, err
 	}
+	use.Caller = b.nameOf(use.Caller)
 	r := &Run{broker: b, use: use, began: time.Now()}
 	for i, name := range use.Grants {
 		if !slices.Contains(use.Grants[:i], name) {

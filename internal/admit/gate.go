@@ -3,6 +3,7 @@ package admit
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -17,6 +18,7 @@ import (
 type Gate struct {
 	what    string
 	reserve int
+	each    int
 	queue   int
 	wait    time.Duration
 
@@ -40,9 +42,16 @@ type waiter struct {
 // most wait. What names the slots in refusals.
 func NewGate(what string, slots, queue int, wait time.Duration) *Gate {
 	return &Gate{
-		what: what, reserve: slots / 4, queue: queue, wait: wait,
+		what: what, reserve: slots / 4, each: slots, queue: queue, wait: wait,
 		free: slots, callers: map[string]*caller{},
 	}
+}
+
+// NewCap returns a gate whose callers do not compete: each has slots of its own.
+func NewCap(what string, slots, queue int, wait time.Duration) *Gate {
+	g := NewGate(what, math.MaxInt, queue, wait)
+	g.each = slots
+	return g
 }
 
 // Acquire takes a slot for the named caller. Any error is a capacity refusal.
@@ -85,7 +94,7 @@ func (g *Gate) Acquire(ctx context.Context, name string) (release func(), err er
 }
 
 func (g *Gate) mayTake(c *caller) bool {
-	return g.free > g.reserve || g.free > 0 && c.held == 0
+	return c.held < g.each && (g.free > g.reserve || g.free > 0 && c.held == 0)
 }
 
 // leave reports false if w was granted a slot in the meantime.

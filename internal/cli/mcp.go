@@ -107,7 +107,9 @@ func (f *mcpFlags) backend(ctx context.Context, s *settings.Settings) (_ mcptool
 		return nil, nil, err
 	}
 	runs := admit.NewGate("runs at once", cmp.Or(s.ConcurrentRuns, 4*runtime.GOMAXPROCS(0)), cmp.Or(s.QueueLength, 256), cmp.Or(s.QueueWait, 5*time.Second))
-	manager, err := sessions.NewManager(provider, sessions.Config{Broker: grants, Admit: runs.Acquire})
+	config := s.SessionsConfig(nil)
+	config.Broker, config.Admit = grants, runs.Acquire
+	manager, err := sessions.NewManager(provider, config)
 	if err != nil {
 		return nil, nil, errors.Join(err, provider.Close())
 	}

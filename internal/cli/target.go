@@ -89,7 +89,7 @@ func (n localNeeds) start(ctx context.Context, s *settings.Settings) (_ *sandbox
 		if s.GrantsFile == "" {
 			return nil, nil, errors.New("a grant needs a daemon, or a grants file in PLIMSOLL_GRANTS_FILE")
 		}
-		if grants, err = broker.Load(s.GrantsFile, broker.Config{Logger: slog.Default()}); err != nil {
+		if grants, err = broker.Load(s.GrantsFile, broker.Config{Caller: localCaller, Logger: slog.Default()}); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -74,7 +74,7 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 		QueueLength:      s.QueueLength,
 		QueueWait:        s.QueueWait,
 		RunsPerSecond:    s.RunsPerSecond,
-		Sessions:         sessionsConfig(s, store),
+		Sessions:         s.SessionsConfig(store),
 		DisableSessions:  s.DisableSessions,
 		Logger:           logger,
 	})

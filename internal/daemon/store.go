@@ -48,12 +48,3 @@ func defaultStateDir() (string, error) {
 	home, err := os.UserHomeDir()
 	return filepath.Join(home, ".local", "state", "plimsoll"), err
 }
-
-func sessionsConfig(s *settings.Settings, store sessions.Store) sessions.Config {
-	return sessions.Config{
-		Store:       store,
-		MaxPerOwner: s.MaxSessions, MaxPerUser: s.MaxUserSessions,
-		BytesPerOwner: s.MaxStoredBytes, BytesPerUser: s.MaxUserStoredBytes,
-		SleepAfter: s.SleepAfter, ReleaseAfter: s.ReleaseAfter, Expiry: s.SessionExpiry,
-	}
-}

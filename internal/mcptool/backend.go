@@ -1,6 +1,7 @@
 package mcptool
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/plimsoll-sandbox/plimsoll/broker"
@@ -40,7 +41,9 @@ type Embedded struct {
 	Provider *sandbox.Provider
 	Sessions *sessions.Manager
 	Broker   *broker.Broker
-	// Owner is the caller that the grants file knows this process as.
+	// Owner is the caller that the grants file knows this process as. It owns the session on stdio.
+	// Over HTTP each caller owns its own, so that none can use up another's runs or quotas, and
+	// so the broker needs this as its [broker.Config.Caller].
 	Owner string
 }
 
@@ -49,6 +52,6 @@ func (e Embedded) describe(context.Context) (sandbox.Description, []sandbox.Gran
 }
 
 func (e Embedded) open(ctx context.Context, user string, floor sandbox.Isolation, grants []string) (session, error) {
-	opened, _, err := e.Sessions.Open(ctx, sessions.Options{Owner: e.Owner, User: user, MinimumIsolation: floor, Grants: grants})
+	opened, _, err := e.Sessions.Open(ctx, sessions.Options{Owner: cmp.Or(user, e.Owner), User: user, MinimumIsolation: floor, Grants: grants})
 	return opened, err
 }

@@ -26,6 +26,10 @@ const (
 	// Only largeAtOnce requests of over smallBytes are held in memory at a time.
 	smallBytes  = 64 << 10
 	largeAtOnce = 16
+	// A conversation runs one call at a time, so more than that and the next would only keep others out.
+	largePerSession = 2
+	// A request may wait twice, and its body must still be read within the server's ReadTimeout.
+	largeWait = 25 * time.Second
 )
 
 // HTTPConfig says how to serve streamable HTTP.
@@ -130,7 +134,8 @@ func sameOrigin(next http.Handler) http.Handler {
 
 // limitLarge lets small requests pass freely, so that a cancellation never waits behind the calls that it is for.
 func limitLarge(next http.Handler) http.Handler {
-	gate := admit.NewGate("large requests", largeAtOnce, maxWaiting, 30*time.Second)
+	own := admit.NewCap("large requests in one conversation", largePerSession, maxWaiting, largeWait)
+	shared := admit.NewGate("large requests", largeAtOnce, maxWaiting, largeWait)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		start, err := io.ReadAll(io.LimitReader(r.Body, smallBytes+1))
 		if err != nil {
@@ -138,7 +143,13 @@ func limitLarge(next http.Handler) http.Handler {
 			return
 		}
 		if len(start) > smallBytes {
-			release, err := gate.Acquire(r.Context(), auth.TokenInfoFromContext(r.Context()).UserID)
+			// The session ID is not yet checked, so alone it could name another caller's.
+			caller := auth.TokenInfoFromContext(r.Context()).UserID
+			release, err := own.Acquire(r.Context(), caller+"\n"+r.Header.Get("Mcp-Session-Id"))
+			if err == nil {
+				defer release()
+				release, err = shared.Acquire(r.Context(), caller)
+			}
 			if err != nil {
 				http.Error(w, err.Error(), http.StatusTooManyRequests)
 				return

@@ -12,9 +12,11 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 	"unicode/utf8"
 
@@ -79,6 +81,35 @@ func TestTheNewestClientKeepsStateOverTLS(t *testing.T) {
 	if text := res.Content[0].(*mcp.TextContent).Text; !strings.Contains(text, `"value":"42"`) {
 		t.Errorf("got %s", text)
 	}
+}
+
+func TestOneConversationCannotHoldEveryLargeSlot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		entered, finish := make(chan string, 2*largeAtOnce), make(chan struct{})
+		handler := auth.RequireBearerToken(func(context.Context, string, *http.Request) (*auth.TokenInfo, error) {
+			return &auth.TokenInfo{UserID: "gateway", Expiration: time.Now().Add(time.Hour)}, nil
+		}, nil)(limitLarge(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			entered <- r.Header.Get("Mcp-Session-Id")
+			<-finish
+		})))
+		send := func(session string, count int) {
+			for range count {
+				r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, endpoint, bytes.NewReader(make([]byte, smallBytes+1)))
+				r.Header = http.Header{"Authorization": {"Bearer token"}, "Mcp-Session-Id": {session}}
+				go handler.ServeHTTP(httptest.NewRecorder(), r)
+			}
+			synctest.Wait()
+		}
+		send("busy", largeAtOnce)
+		held := len(entered)
+		if send("other", 1); held != largePerSession || len(entered) != held+1 {
+			t.Errorf("one conversation holds %d slots, and another got %d", held, len(entered)-held)
+		}
+		close(finish)
+		if synctest.Wait(); len(entered) != largeAtOnce+1 {
+			t.Errorf("only %d requests got their turn", len(entered))
+		}
+	})
 }
 
 func TestOnlyWholePicturesOfAUsableSizeAreAttached(t *testing.T) {

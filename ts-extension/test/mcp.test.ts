@@ -12,7 +12,7 @@ import { binary, type Chat, overStdio, serveHttp, textOf } from "./support/mcp.j
 import { changeFirstChunk, editRunAnswer, flipByte, inTurn } from "./support/meddlers.js";
 import { counter, deferred, endless, pixel } from "./support/rig.js";
 
-const { rig, received } = useApiRig();
+const { rig, received, grantSettings } = useApiRig();
 
 const floor = ["--min-isolation", "process"];
 const patient = { timeout: 30_000 };
@@ -234,6 +234,15 @@ describe("over HTTP", () => {
     await server.open(server.tokens.bob);
     await first.end();
     await server.open();
+  });
+
+  test("without a daemon each caller has quotas of its own, and the process's grants", async () => {
+    const server = await serveHttp([...floor, "--grant", "crm"], { ...grantSettings(), PLIMSOLL_MAX_SESSIONS: "1" });
+    const code = 'void (await host.get("/orders"))';
+    await (await server.open()).run(code);
+    await expect((await server.open()).run(code)).rejects.toThrow(/^Nothing ran: .*sessions/);
+    await (await server.open(server.tokens.bob)).run(code);
+    expect(received).toEqual(["GET /orders", "GET /orders"]);
   });
 
   test("an idle session ends, but not in the middle of a call", async () => {

@@ -55,6 +55,7 @@ export function useApiRig(settings: Record<string, string> = {}) {
     server.closeAllConnections();
     await rm(dir, { recursive: true, force: true });
   });
-  const rig = useRig(() => ({ PLIMSOLL_GRANTS_FILE: join(dir, "grants.json"), API_TOKEN: secret, ...settings }));
-  return { rig, received };
+  const grantSettings = () => ({ PLIMSOLL_GRANTS_FILE: join(dir, "grants.json"), API_TOKEN: secret });
+  const rig = useRig(() => ({ ...grantSettings(), ...settings }));
+  return { rig, received, grantSettings };
 }

@@ -1,0 +1,13 @@
+package settings
+
+import "github.com/plimsoll-sandbox/plimsoll/sessions"
+
+// SessionsConfig has the quotas and idle times of sessions. The store may be nil.
+func (s *Settings) SessionsConfig(store sessions.Store) sessions.Config {
+	return sessions.Config{
+		Store:       store,
+		MaxPerOwner: s.MaxSessions, MaxPerUser: s.MaxUserSessions,
+		BytesPerOwner: s.MaxStoredBytes, BytesPerUser: s.MaxUserStoredBytes,
+		SleepAfter: s.SleepAfter, ReleaseAfter: s.ReleaseAfter, Expiry: s.SessionExpiry,
+	}
+}
