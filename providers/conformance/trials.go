@@ -3,9 +3,11 @@ package conformance
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/record"
@@ -21,28 +23,41 @@ var searcher string
 //go:embed controllers/meddle.js
 var meddler string
 
-// onCartPole makes a check that needs that simulator, and the language.
-func onCartPole(language sandbox.Language, run func(*subject)) func(*subject) {
-	return func(s *subject) {
-		desc := s.desc
-		if slices.Contains(desc.Languages, language) && slices.ContainsFunc(desc.Simulators, func(sim sandbox.Simulator) bool { return sim.Name == "cartpole" }) {
-			run(s)
-		}
+var trialChecks = []check{{"trials", trials}, {"determinism is refused where there is none", noDeterminism}}
+
+func trials(s *subject) {
+	chosen, err := chooseTrialChecks(s.desc)
+	if err != nil {
+		s.Fatal(err)
+	}
+	for _, c := range chosen {
+		s.Run(c.name, func(t *testing.T) { c.run(&subject{T: t, stage: s.stage}) })
 	}
 }
 
-var trialChecks = []check{
-	{"a trial gives the published fingerprint", onCartPole(sandbox.LanguageJavaScript, fingerprints)},
-	{"a Python trial gives the published fingerprint", onCartPole(sandbox.LanguagePython, pythonFingerprint)},
-	{"a controller's faults end only their episodes", onCartPole(sandbox.LanguageJavaScript, faults)},
-	{"a Python controller's faults end only their episodes", onCartPole(sandbox.LanguagePython, pythonFaults)},
-	{"a controller that does not load is at fault", onCartPole(sandbox.LanguageJavaScript, unloadable)},
-	{"each scenario has a fresh controller", onCartPole(sandbox.LanguageJavaScript, freshControllers)},
-	{"a trial that is stopped keeps its episodes", onCartPole(sandbox.LanguageJavaScript, stoppedTrial)},
-	{"a bad trial is refused", onCartPole(sandbox.LanguageJavaScript, badTrials)},
-	{"a controller cannot find its scenario", onCartPole(sandbox.LanguageJavaScript, hiddenScenario)},
-	{"a controller cannot reach its judge", onCartPole(sandbox.LanguageJavaScript, meddling)},
-	{"determinism is refused where there is none", noDeterminism},
+// chooseTrialChecks leaves out those that the provider has no means to run, so that none passes unrun.
+func chooseTrialChecks(desc sandbox.Description) ([]check, error) {
+	if !slices.ContainsFunc(desc.Simulators, func(sim sandbox.Simulator) bool { return sim.Name == "cartpole" }) {
+		return nil, errors.New("the provider lacks the cartpole simulator: see docs/trials.md")
+	}
+	chosen := []check{
+		{"a trial gives the published fingerprint", fingerprints},
+		{"a controller's faults end only their episodes", faults},
+		{"a controller that does not load is at fault", unloadable},
+		{"each scenario has a fresh controller", freshControllers},
+		{"a trial that is stopped keeps its episodes", stoppedTrial},
+		{"a bad trial is refused", badTrials},
+		{"a controller cannot find its scenario", hiddenScenario},
+	}
+	if slices.Contains(desc.Languages, sandbox.LanguagePython) {
+		chosen = append(chosen,
+			check{"a Python trial gives the published fingerprint", pythonFingerprint},
+			check{"a Python controller's faults end only their episodes", pythonFaults})
+	}
+	if desc.Projects {
+		chosen = append(chosen, check{"a controller cannot reach its judge", meddling})
+	}
+	return chosen, nil
 }
 
 func trial(language sandbox.Language, controller string, scenarios ...sandbox.Scenario) sandbox.Request {
@@ -206,9 +221,6 @@ func hiddenScenario(s *subject) {
 
 // meddling needs processes and descriptors, which only a provider with projects has.
 func meddling(s *subject) {
-	if !s.desc.Projects {
-		return
-	}
 	honest := sandbox.Scenario{"ticks": 50}
 	_, alone := s.play(s.Context(), trial(sandbox.LanguageJavaScript, "function control() { return 0 }", honest), 1)
 	res, episodes := s.play(s.Context(), trial(sandbox.LanguageJavaScript, meddler, sandbox.Scenario{"x": 1}, sandbox.Scenario{"x": 2}, honest), 3)
