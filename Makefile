@@ -18,10 +18,14 @@ SHELLCHECK ?= shellcheck
 GO_TEST_FLAGS ?=
 IMAGE ?= plimsoll/sandbox
 DAEMON_IMAGE ?= plimsoll/daemon
+RELEASE_TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+# Builds that share these share Go's cache.
+STATIC_BUILD := CGO_ENABLED=0 go build -trimpath -tags embedengine
 
 .PHONY: build demo test test-go test-ts lint generate check-generated fuzz bench clean
 .PHONY: docker-images daemon-image test-engine stop-test-engine test-cluster stop-test-cluster
 .PHONY: test-package test-node24 copy-starter starter-lock framework-pages
+.PHONY: release
 
 demo test-package test-node24: export PLIMSOLLD_BIN := $(CURDIR)/bin/plimsolld
 # A folder with the oldest Node that the package supports, if PATH has a newer one.
@@ -31,7 +35,11 @@ endif
 
 ## build: the programs, with the engine, the simulators and the console embedded, in bin/
 build: $(EMBEDDED)
-	CGO_ENABLED=0 go build -trimpath -tags embedengine -o bin/ ./cmd/plimsoll ./cmd/plimsolld ./cmd/plimsoll-attest
+	$(STATIC_BUILD) -o bin/ ./cmd/plimsoll ./cmd/plimsolld ./cmd/plimsoll-attest
+
+## release: an archive of the programs for each of RELEASE_TARGETS, and SHA256SUMS, in dist/
+release: $(EMBEDDED)
+	deploy/release.sh $(RELEASE_TARGETS)
 
 ## docker-images: the Docker provider's image, on the base image BASE if that is set
 docker-images:
@@ -118,8 +126,8 @@ lint: $(EMBEDDED) $(NODE_MODULES) $(STARTER_MODULES)
 	$(RUFF) format --no-cache --check guest/python
 	cd guest/python && $(MYPY) --strict --cache-dir /dev/null .
 	$(SHELLCHECK) .ci/run docker/*.sh deploy/*.sh
-	GOOS=darwin go build ./...
-	GOOS=windows go build ./...
+	GOOS=darwin GOARCH=arm64 $(STATIC_BUILD) ./...
+	GOOS=windows GOARCH=amd64 $(STATIC_BUILD) ./...
 
 ## generate: the code from proto/, docs/settings.md and the root's package.json
 generate: $(NODE_MODULES)
@@ -144,7 +152,7 @@ bench: build bench/peers/node_modules/.package-lock.json
 	go run -tags embedengine $(if $(TEST_CLUSTER),-exec "deploy/test-cluster.sh run") ./bench $(BENCH)
 
 clean:
-	rm -rf bin ts-extension/dist ts-extension/compat/*/copy $(dir $(SDK_TARBALL)) $(dir $(ENGINE)) $(SIMULATORS) $(CONSOLE) $(CONSOLE_PACKAGES)
+	rm -rf bin dist ts-extension/dist ts-extension/compat/*/copy $(dir $(SDK_TARBALL)) $(dir $(ENGINE)) $(SIMULATORS) $(CONSOLE) $(CONSOLE_PACKAGES)
 
 $(ENGINE): internal/quickjs/engine/engine.go
 	@echo "fetching the QuickJS engine with npm, unless it is in your cache"
