@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
@@ -32,10 +33,13 @@ type Config struct {
 // A Broker holds grants and the connections to their APIs. It is safe for concurrent use.
 // A nil Broker has no grants.
 type Broker struct {
-	grants map[string]*grant
+	grants atomic.Pointer[grants]
 	caller string
 	logger *slog.Logger
 }
+
+// grants are by name, and never change.
+type grants map[string]*grant
 
 // grant is a checked Grant.
 type grant struct {
@@ -50,15 +54,28 @@ type grant struct {
 
 // New checks the grants, and that their secrets can be read.
 func New(config Config) (*Broker, error) {
-	b := &Broker{grants: map[string]*grant{}, caller: config.Caller, logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler))}
-	for _, name := range slices.Sorted(maps.Keys(config.Grants)) {
-		g, err := newGrant(name, config.Grants[name])
-		if err != nil {
-			return nil, at(err, "grants", name)
-		}
-		b.grants[name] = g
+	b := &Broker{caller: config.Caller, logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler))}
+	if err := b.Replace(config.Grants); err != nil {
+		return nil, err
 	}
 	return b, nil
+}
+
+// Replace puts other grants in force, or if one is bad, changes nothing. A run that has
+// begun keeps those that it began with.
+func (b *Broker) Replace(configs map[string]Grant) error {
+	checked := grants{}
+	for _, name := range slices.Sorted(maps.Keys(configs)) {
+		g, err := newGrant(name, configs[name])
+		if err != nil {
+			return at(err, "grants", name)
+		}
+		checked[name] = g
+	}
+	if old := b.grants.Swap(&checked); old != nil {
+		old.closeIdle()
+	}
+	return nil
 }
 
 func newGrant(name string, config Grant) (*grant, error) {
@@ -98,17 +115,21 @@ func lowered(usual, more []string) []string {
 
 // Close closes the idle connections.
 func (b *Broker) Close() error {
-	for _, g := range b.all() {
-		g.transport.CloseIdleConnections()
-	}
+	b.all().closeIdle()
 	return nil
 }
 
-func (b *Broker) all() map[string]*grant {
+func (all grants) closeIdle() {
+	for _, g := range all {
+		g.transport.CloseIdleConnections()
+	}
+}
+
+func (b *Broker) all() grants {
 	if b == nil {
 		return nil
 	}
-	return b.grants
+	return *b.grants.Load()
 }
 
 func (b *Broker) nameOf(caller string) string {
@@ -124,17 +145,20 @@ func (g *grant) admits(caller string) bool {
 
 // Describe returns the grants that a caller may use, sorted by name.
 func (b *Broker) Describe(caller string) []sandbox.Grant {
-	var all []sandbox.Grant
-	for _, name := range slices.Sorted(maps.Keys(b.all())) {
-		if g := b.grants[name]; g.admits(b.nameOf(caller)) {
+	return b.all().describe(b.nameOf(caller))
+}
+
+func (all grants) describe(caller string) (own []sandbox.Grant) {
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if g := all[name]; g.admits(caller) {
 			hide := func(text string) string { return string(g.origin.hide([]byte(text))) }
-			all = append(all, sandbox.Grant{
+			own = append(own, sandbox.Grant{
 				Name: name, AllowInSessions: g.AllowInSessions, Routes: g.routeNames(),
 				Description: hide(g.Description), Declarations: hide(g.Declarations),
 			})
 		}
 	}
-	return all
+	return own
 }
 
 func (g *grant) routeNames() []string {
@@ -148,11 +172,15 @@ func (g *grant) routeNames() []string {
 // Check returns a refusal unless the caller may use these grants. One that is only another
 // caller's looks like one that does not exist.
 func (b *Broker) Check(caller string, grants []string, inSession bool) error {
-	for _, name := range grants {
-		g := b.all()[name]
-		if g == nil || !g.admits(b.nameOf(caller)) {
+	return b.all().check(b.nameOf(caller), grants, inSession)
+}
+
+func (all grants) check(caller string, names []string, inSession bool) error {
+	for _, name := range names {
+		g := all[name]
+		if g == nil || !g.admits(caller) {
 			var own []string
-			for _, g := range b.Describe(caller) {
+			for _, g := range all.describe(caller) {
 				own = append(own, g.Name)
 			}
 			return sandbox.Refuse(sandbox.ReasonPermission, "this caller has no grant named %.64q: it has %s", name, cmp.Or(strings.Join(own, ", "), "none"))

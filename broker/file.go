@@ -20,15 +20,25 @@ import (
 
 // Load returns a broker for the grants in a file. Errors name their line.
 func Load(path string, config Config) (*Broker, error) {
+	config.Grants = nil
+	b, _ := New(config) // With no grants, it cannot fail.
+	if err := b.Reload(path); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// Reload is [Broker.Replace] with the grants in a file.
+func (b *Broker) Reload(path string) error {
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if config.Grants, err = Parse(path, data); err != nil {
-		return nil, err
+	configs, err := Parse(path, data)
+	if err != nil {
+		return err
 	}
-	b, err := New(config)
-	return b, locate(path, data, err)
+	return locate(path, data, b.Replace(configs))
 }
 
 // Parse reads and checks a grants file, which docs/grants.md describes. It reads no

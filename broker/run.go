@@ -42,14 +42,15 @@ type Run struct {
 
 // Begin starts a run, or refuses as [Broker.Check] does. It holds nothing until its first call.
 func (b *Broker) Begin(use Use) (*Run, error) {
-	if err := b.Check(use.Caller, use.Grants, use.InSession); err != nil {
+	all := b.all()
+	use.Caller = b.nameOf(use.Caller)
+	if err := all.check(use.Caller, use.Grants, use.InSession); err != nil {
 		return nil, err
 	}
-	use.Caller = b.nameOf(use.Caller)
 	r := &Run{broker: b, use: use, began: time.Now()}
 	for i, name := range use.Grants {
 		if !slices.Contains(use.Grants[:i], name) {
-			r.leases = append(r.leases, newLease(r, b.grants[name]))
+			r.leases = append(r.leases, newLease(r, all[name]))
 			r.trace.Handler = r.handle
 		}
 	}
@@ -88,7 +89,7 @@ func (r *Run) handle(ctx context.Context, req *apicall.Request, failure *apicall
 	if out.header, failure = found.lease.header(req); failure != nil {
 		return apicall.Answer{}, failure
 	}
-	return out.send(ctx)
+	return out.traced(ctx, found.route)
 }
 
 type match struct {

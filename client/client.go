@@ -23,6 +23,7 @@ import (
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
 	rpc "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1/plimsollv1connect"
 	"github.com/plimsoll-sandbox/plimsoll/internal/loopback"
+	"github.com/plimsoll-sandbox/plimsoll/internal/traceparent"
 	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -182,5 +183,6 @@ func (c *Client) withHeaders(ctx context.Context, requestID string) (context.Con
 	header := info.RequestHeader()
 	header.Set("Authorization", c.authorization)
 	header.Set(wire.HeaderRequestID, requestID)
+	traceparent.Set(ctx, header)
 	return ctx, header
 }

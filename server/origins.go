@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	allowedHeaders = "Authorization, Content-Type, Connect-Protocol-Version, Connect-Timeout-Ms, Grpc-Timeout, X-Grpc-Web, X-User-Agent, " +
+	allowedHeaders = "Authorization, Content-Type, Connect-Protocol-Version, Connect-Timeout-Ms, Grpc-Timeout, X-Grpc-Web, X-User-Agent, Traceparent, " +
 		wire.HeaderRequestID + ", " + wire.HeaderDetach
 	exposedHeaders = "Grpc-Status, Grpc-Message, Grpc-Status-Details-Bin, " + wire.HeaderRequestID
 )

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"log/slog"
 	"slices"
 	"time"
 
@@ -73,14 +72,10 @@ func (s service) run(ctx context.Context, c *call, msg *pb.RunRequest, onOutput 
 	req.OnOutput = onOutput
 	res, err := s.dispatch(ctx, c, req, msg.GetSessionId())
 	if err != nil {
-		reason, _ := sandbox.NotDispatchedReason(err)
-		s.config.Logger.DebugContext(ctx, "no result", "caller", c.caller.Name, "request", c.id, "reason", reason)
+		s.report(ctx, c, &req, msg.GetSessionId(), nil, err)
 		return nil, err
 	}
-	if s.config.Logger.Enabled(ctx, slog.LevelDebug) {
-		s.config.Logger.DebugContext(ctx, "run", "caller", c.caller.Name, "request", c.id,
-			"outcome", res.Outcome.String(), "duration", res.Duration, "calls", res.CallsTotal, "record", res.Record.SHA256)
-	}
+	s.report(ctx, c, &req, msg.GetSessionId(), &res, nil)
 	return wire.EncodeResult(&res), nil
 }
 

@@ -54,8 +54,12 @@ type Config struct {
 	Sessions        sessions.Config
 	DisableSessions bool
 
-	// Logger never gets code, output, tokens or session IDs. The default discards.
+	// Logger gets one audit line for each run, and never code, output, tokens or session IDs.
+	// The default discards.
 	Logger *slog.Logger
+	// OnRun, if set, is told of each run when it has ended or been refused. It must be quick, and
+	// safe for concurrent use.
+	OnRun func(context.Context, *Report)
 }
 
 // A Server is an [http.Handler]. gRPC needs it to be served over HTTP/2.

@@ -26,9 +26,10 @@ func TestKills(t *testing.T) {
 type upstream struct {
 	total atomic.Int64
 	// hold, once set, leaves one POST without an answer, and is cleared when that has arrived.
-	hold atomic.Bool
-	mu   sync.Mutex
-	seen map[string]int
+	hold        atomic.Bool
+	traceparent atomic.Value
+	mu          sync.Mutex
+	seen        map[string]int
 }
 
 // newUpstream gives the daemon the grant "api".
@@ -39,6 +40,7 @@ func newUpstream(t *testing.T, d *Daemon) *upstream {
 		u.mu.Lock()
 		u.seen[req.URL.Path]++
 		u.mu.Unlock()
+		u.traceparent.Store(req.Header.Get("Traceparent"))
 		u.total.Add(1)
 		if _, _ = io.Copy(io.Discard, req.Body); u.hold.Swap(false) {
 			<-req.Context().Done()

@@ -10,10 +10,11 @@ import (
 	"syscall"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
+	"github.com/plimsoll-sandbox/plimsoll/internal/version"
 )
 
-const usage = `plimsolld runs untrusted code for its callers. It takes no arguments: these
-environment variables configure it.
+const usage = `plimsolld runs untrusted code for its callers. It takes only --help and --version:
+these environment variables configure it.
 `
 
 // Main runs the command and returns its exit code.
@@ -24,12 +25,16 @@ func Main() int {
 			fmt.Print(help)
 			return 0
 		}
+		if args[0] == "--version" {
+			fmt.Println("plimsolld", version.String())
+			return 0
+		}
 		fmt.Fprintf(os.Stderr, "plimsolld: unknown argument %q: see plimsolld --help\n", args[0])
 		return 2
 	}
 	s, err := settings.Load(os.Getenv)
 	if err == nil {
-		logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: s.LogLevel}))
+		logger := newLogger(s)
 		for _, name := range settings.Unknown(os.Environ()) {
 			logger.Warn("this variable is not a setting and has no effect: see plimsolld --help", "name", name)
 		}
@@ -43,4 +48,12 @@ func Main() int {
 		return 1
 	}
 	return 0
+}
+
+func newLogger(s *settings.Settings) *slog.Logger {
+	options := &slog.HandlerOptions{Level: s.LogLevel}
+	if s.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"log/slog"
-	"os"
 	"sync"
 	"time"
 
@@ -20,7 +19,7 @@ type watcher struct {
 	logger *slog.Logger
 
 	mu     sync.Mutex
-	seen   os.FileInfo
+	file   *files
 	byHash map[string]known
 }
 
@@ -31,8 +30,7 @@ type known struct {
 
 // watch fails if the file is not good to begin with.
 func watch(path string, logger *slog.Logger) (*watcher, error) {
-	w := &watcher{path: path, logger: logger}
-	w.seen, _ = os.Stat(path)
+	w := &watcher{path: path, logger: logger, file: newFiles(path)}
 	return w, w.load()
 }
 
@@ -52,23 +50,13 @@ func (w *watcher) AuthenticateHash(_ context.Context, sum [sha256.Size]byte) (se
 	hash := hex.EncodeToString(sum[:])
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if now, _ := os.Stat(w.path); changed(w.seen, now) {
-		w.seen = now
-		if err := w.load(); err != nil {
-			w.logger.Error("the callers file is bad, so the old callers stay in force", "error", err)
-		}
+	if w.file.changed() {
+		reload(w.logger, "callers", w.load)
 	}
 	if found, ok := w.byHash[hash]; ok && found.token.Live(time.Now()) {
 		return found.caller, nil
 	}
 	return server.Caller{}, server.ErrUnknownToken
-}
-
-func changed(before, now os.FileInfo) bool {
-	if before == nil || now == nil {
-		return before != now
-	}
-	return !os.SameFile(before, now) || !before.ModTime().Equal(now.ModTime()) || before.Size() != now.Size()
 }
 
 func (w *watcher) load() error {

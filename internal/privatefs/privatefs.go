@@ -3,8 +3,10 @@ package privatefs
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 )
 
 // CacheDir returns dir, or if that is empty, "plimsoll" in the user's cache folder.
@@ -25,6 +27,14 @@ func Dir(path string) error {
 	info, err := os.Stat(path)
 	if err != nil {
 		return err
+	}
+	return checkOwner(path, info)
+}
+
+// CheckSecret fails if another user could change a file or folder, or one outside its group could read it.
+func CheckSecret(path string, info os.FileInfo) error {
+	if runtime.GOOS != "windows" && info.Mode().Perm()&0o027 != 0 {
+		return fmt.Errorf("%s has mode %04o: run chmod g-w,o= on it", path, info.Mode().Perm())
 	}
 	return checkOwner(path, info)
 }

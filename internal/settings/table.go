@@ -34,6 +34,8 @@ type Settings struct {
 	GrantsFile                              string
 	AllowedOrigins                          []string
 	Console                                 bool
+	Hardened                                bool
+	MetricsAddr, LogFormat, TraceEndpoint   string
 	TLSCert, TLSKey                         string
 	LogLevel                                slog.Level
 	ConcurrentRuns                          int
@@ -128,7 +130,11 @@ func (s *Settings) table() []setting {
 		{Daemon, "PLIMSOLL_TLS_KEY", "none", "Its PEM private key.", plain(&s.TLSKey)},
 		{Daemon, "PLIMSOLL_ALLOWED_ORIGINS", "none", "The origins whose pages may call with a session token, with commas or spaces between them.", list(&s.AllowedOrigins)},
 		{Daemon, "PLIMSOLL_CONSOLE", "`off`", "`on` serves the console at `/console/`. `plimsoll console` prints a link to it.", toggle(&s.Console, true)},
-		{Daemon, "PLIMSOLL_LOG_LEVEL", "`info`", "`debug`, `info`, `warn` or `error`. `debug` adds a line for each run.", text(&s.LogLevel)},
+		{Daemon, "PLIMSOLL_LOG_LEVEL", "`info`", "`debug`, `info`, `warn` or `error`. The audit lines are at `info`.", text(&s.LogLevel)},
+		{Daemon, "PLIMSOLL_LOG_FORMAT", "`text`", "`text` or `json`.", oneOf(&s.LogFormat, "text", "json")},
+		{Daemon, "PLIMSOLL_METRICS_ADDR", "none", "Where to serve `/metrics` for Prometheus, in plain HTTP and with no token.", plain(&s.MetricsAddr)},
+		{Daemon, "OTEL_EXPORTER_OTLP_ENDPOINT", "none", "A collector that takes OTLP over HTTP. It turns traces on, and OpenTelemetry's other variables then apply.", plain(&s.TraceEndpoint)},
+		{Daemon, "PLIMSOLL_HARDENED", "`off`", "`on` refuses to start while any safeguard is missing, and lists them all.", toggle(&s.Hardened, true)},
 		{Daemon, "PLIMSOLL_CONCURRENT_RUNS", "4 for each core, within half the memory", "Calls that run at once. One caller may take three quarters of them.", count(&s.ConcurrentRuns)},
 		{Daemon, "PLIMSOLL_QUEUE_LENGTH", "256", "Calls that one caller may have waiting to run.", count(&s.QueueLength)},
 		{Daemon, "PLIMSOLL_QUEUE_WAIT", "5s", "How long one may wait.", duration(&s.QueueWait)},

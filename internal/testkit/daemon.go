@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -64,6 +65,7 @@ type Daemon struct {
 
 	mu      sync.Mutex
 	address string // Empty while it is down.
+	lines   []string
 }
 
 // NewDaemon prepares a daemon, by default on wasm, and does not start it. It ends with the test.
@@ -157,10 +159,13 @@ func (d *Daemon) launch() <-chan string {
 	d.cmd, d.ended = cmd, ended
 	go func() {
 		var log strings.Builder
-		for listening := regexp.MustCompile(`msg=listening url=http://(\S+)`); lines.Scan(); {
+		for listening := regexp.MustCompile(`listening\W+url\W+https?://([^\s"]+)`); lines.Scan(); {
+			d.mu.Lock()
+			d.lines = append(d.lines, lines.Text())
+			d.mu.Unlock()
 			if match := listening.FindStringSubmatch(lines.Text()); match != nil {
 				ready <- match[1]
-			} else {
+			} else if !strings.Contains(lines.Text(), " msg=run ") {
 				log.WriteString(lines.Text() + "\n")
 			}
 		}
@@ -198,6 +203,13 @@ func (d *Daemon) end(signal os.Signal) *os.ProcessState {
 	}
 	_ = cmd.Wait()
 	return cmd.ProcessState
+}
+
+// Log has the lines so far that hold these words.
+func (d *Daemon) Log(words string) []string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(d.lines), func(line string) bool { return !strings.Contains(line, words) })
 }
 
 // PID is that of the running process.

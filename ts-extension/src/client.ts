@@ -28,7 +28,8 @@ export class Plimsoll {
 
   /** Reads no setting and sends nothing until first used, so a module can make one where there are no secrets yet. */
   constructor(options: PlimsollOptions = {}) {
-    onlyOptions(options, ["url", "token", "allowInsecureHttp", "fetch", "reconnectMs", "onCall"]);
+    onlyOptions(options, ["url", "token", "allowInsecureHttp", "fetch", "reconnectMs", "onCall", "traceparent"]);
+    optionalFunction("traceparent", options.traceparent);
     optionalFunction("onCall", options.onCall);
     const { reconnectMs = 0 } = options;
     demand(typeof reconnectMs === "number" && reconnectMs >= 0, "reconnectMs must be a number, from 0");

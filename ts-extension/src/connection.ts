@@ -53,10 +53,12 @@ export class Connection {
   readonly onCall: PlimsollOptions["onCall"];
   readonly #settings: Settings;
   readonly #reconnectMs: number | undefined;
+  readonly #traceparent: PlimsollOptions["traceparent"];
   #reached = false;
 
-  constructor(settings: Settings, { reconnectMs, onCall }: PlimsollOptions) {
+  constructor(settings: Settings, { reconnectMs, onCall, traceparent }: PlimsollOptions) {
     this.onCall = onCall;
+    this.#traceparent = traceparent;
     this.#reconnectMs = reconnectMs;
     keepBomInProtobuf();
     this.#settings = settings;
@@ -67,7 +69,10 @@ export class Connection {
   }
 
   headers(requestId: string): Record<string, string> {
-    return { Authorization: `Bearer ${this.#settings.token()}`, "Plimsoll-Request-Id": requestId };
+    const parent = this.#traceparent?.() ?? "";
+    // A bad one would make fetch throw, and so cost a call for the sake of its trace.
+    const trace = /^[\da-f-]{55}$/.test(parent) ? { traceparent: parent } : {};
+    return { Authorization: `Bearer ${this.#settings.token()}`, "Plimsoll-Request-Id": requestId, ...trace };
   }
 
   backoff(): Backoff {

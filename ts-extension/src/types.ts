@@ -28,6 +28,8 @@ export interface PlimsollOptions {
   reconnectMs?: number | undefined;
   /** Gets each call that has been checked, and is awaited. If it throws, the call rejects with `MayHaveRunError`. */
   onCall?: ((call: CheckedCall) => unknown) | undefined;
+  /** Asked before each request for the W3C `traceparent` of the active span, which the daemon's spans then follow. */
+  traceparent?: (() => string | undefined) | undefined;
 }
 
 /** A call in protobuf's JSON form, as `verifyAnswer` and a bundle take it. The request has the session's ID. */

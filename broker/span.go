@@ -1,0 +1,30 @@
+package broker
+
+import (
+	"context"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/apicall"
+	"github.com/plimsoll-sandbox/plimsoll/internal/traceparent"
+)
+
+// traced sends the call as a child of the run's span, if that is being recorded. The span has
+// the route and not the path, which the guest wrote.
+func (o *outgoing) traced(ctx context.Context, r *route) (apicall.Answer, *apicall.Error) {
+	run := trace.SpanFromContext(ctx)
+	if !run.IsRecording() {
+		return o.send(ctx)
+	}
+	ctx, span := run.TracerProvider().Tracer("plimsoll/broker").Start(ctx, r.String(), trace.WithSpanKind(trace.SpanKindClient))
+	defer span.End()
+	traceparent.Set(ctx, o.header)
+	answer, failure := o.send(ctx)
+	span.SetAttributes(attribute.String("plimsoll.grant", o.lease.name), attribute.Int("http.response.status_code", o.call.Status))
+	if failure != nil {
+		span.SetStatus(codes.Error, string(failure.Code))
+	}
+	return answer, failure
+}

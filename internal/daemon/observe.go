@@ -1,0 +1,73 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
+	"github.com/plimsoll-sandbox/plimsoll/internal/telemetry"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+	"github.com/plimsoll-sandbox/plimsoll/server"
+)
+
+// observers are nil where they are not asked for, and then cost nothing.
+type observers struct {
+	traces  *telemetry.Traces
+	metrics *telemetry.Metrics
+	scraped *http.Server
+}
+
+// startObservers returns what must be closed even with an error.
+func startObservers(ctx context.Context, s *settings.Settings, desc sandbox.Description, logger *slog.Logger) (o *observers, err error) {
+	if o = new(observers); s.TraceEndpoint != "" {
+		if o.traces, err = telemetry.NewTraces(ctx, s.TraceEndpoint, logger); err != nil {
+			return o, fmt.Errorf("OTEL_EXPORTER_OTLP_ENDPOINT: %w", err)
+		}
+	}
+	if s.MetricsAddr == "" {
+		return o, nil
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.MetricsAddr)
+	if err != nil {
+		return o, fmt.Errorf("PLIMSOLL_METRICS_ADDR: %w", err)
+	}
+	o.metrics = telemetry.NewMetrics(&desc)
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", o.metrics.Handler())
+	o.scraped = &http.Server{Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
+	go func() { _ = o.scraped.Serve(listener) }() // It ends with close.
+	logger.Info("metrics", "url", "http://"+listener.Addr().String()+"/metrics")
+	return o, nil
+}
+
+func (o *observers) wrap(handler http.Handler) http.Handler {
+	if o.traces != nil {
+		handler = o.traces.Span(handler)
+	}
+	if o.metrics != nil {
+		handler = o.metrics.Count(handler)
+	}
+	return handler
+}
+
+func (o *observers) onRun(ctx context.Context, report *server.Report) {
+	if o.traces != nil {
+		o.traces.OnRun(ctx, report)
+	}
+	if o.metrics != nil {
+		o.metrics.OnRun(ctx, report)
+	}
+}
+
+func (o *observers) close() {
+	if o.traces != nil {
+		o.traces.Close()
+	}
+	if o.scraped != nil {
+		_ = o.scraped.Close()
+	}
+}

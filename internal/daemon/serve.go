@@ -1,0 +1,117 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/loopback"
+	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+	"github.com/plimsoll-sandbox/plimsoll/server"
+)
+
+const (
+	defaultAddr = "127.0.0.1:8750"
+	// At shutdown, calls have drainWait to finish. Those left are interrupted, and have
+	// answerWait to say so.
+	drainWait  = 20 * time.Second
+	answerWait = 5 * time.Second
+)
+
+func newHTTPServer(ctx context.Context, s *settings.Settings, logger *slog.Logger) (*http.Server, error) {
+	httpServer := &http.Server{
+		Protocols:         new(http.Protocols),
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    32 << 10,
+		HTTP2:             &http.HTTP2Config{SendPingTimeout: time.Minute, WriteByteTimeout: 30 * time.Second},
+		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+	}
+	httpServer.Protocols.SetHTTP1(true)
+	httpServer.Protocols.SetHTTP2(true)
+	httpServer.Protocols.SetUnencryptedHTTP2(true)
+	if s.TLSCert == "" {
+		return httpServer, nil
+	}
+	var current atomic.Pointer[tls.Certificate]
+	load := func() error {
+		certificate, err := tls.LoadX509KeyPair(s.TLSCert, s.TLSKey)
+		if err == nil {
+			current.Store(&certificate)
+		}
+		return err
+	}
+	if err := follow(ctx, logger, "certificate", load, s.TLSCert, s.TLSKey); err != nil {
+		return nil, fmt.Errorf("PLIMSOLL_TLS_CERT and PLIMSOLL_TLS_KEY: %w", err)
+	}
+	httpServer.TLSConfig = &tls.Config{
+		MinVersion:     tls.VersionTLS12,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return current.Load(), nil },
+	}
+	return httpServer, nil
+}
+
+func listen(ctx context.Context, s *settings.Settings, desc sandbox.Description, logger *slog.Logger) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cmp.Or(s.Addr, defaultAddr))
+	if err != nil {
+		return nil, fmt.Errorf("PLIMSOLL_ADDR: %w", err)
+	}
+	switch {
+	case desc.Isolation == sandbox.IsolationNone:
+		logger.Warn("SANDBOX_PROVIDER chooses no provider, so every run will be refused")
+	case desc.Isolation < s.MinimumIsolation:
+		logger.Warn("the provider is below PLIMSOLL_MIN_ISOLATION, so every run will be refused")
+	}
+	scheme, addr := "https://", listener.Addr().String()
+	if s.TLSCert == "" {
+		scheme = "http://"
+		if host, _, _ := net.SplitHostPort(addr); !loopback.Is(host) {
+			logger.Warn("serving plain HTTP beyond loopback: set PLIMSOLL_TLS_CERT and PLIMSOLL_TLS_KEY, or put TLS in front")
+		}
+	}
+	logger.Info("listening", "url", scheme+addr, "provider", desc.Provider, "isolation", desc.Isolation)
+	return listener, nil
+}
+
+func serve(ctx context.Context, httpServer *http.Server, listener net.Listener, handler *server.Server) error {
+	// Shutdown waits for connections, and a session's call can outlive its own.
+	var handling sync.RWMutex
+	inner := httpServer.Handler
+	httpServer.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		handling.RLock()
+		defer handling.RUnlock()
+		inner.ServeHTTP(w, r)
+	})
+	failed := make(chan error, 1)
+	go func() {
+		if httpServer.TLSConfig != nil {
+			failed <- httpServer.ServeTLS(listener, "", "")
+		} else {
+			failed <- httpServer.Serve(listener)
+		}
+	}()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	interrupt := time.AfterFunc(drainWait, func() { _ = handler.Close() })
+	defer interrupt.Stop()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainWait+answerWait)
+	defer cancel()
+	if err := httpServer.Shutdown(ctx); err != nil {
+		return errors.Join(fmt.Errorf("draining: %w", err), httpServer.Close())
+	}
+	handling.Lock()
+	defer handling.Unlock()
+	return nil
+}

@@ -1,0 +1,70 @@
+package server
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/record"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// A Report is what became of one request to run something.
+type Report struct {
+	Caller, RequestID string
+	// Kind is a cell's language, "project", "trial", "files", or "unknown" for a request that is none of those.
+	Kind string
+	// Outcome is the result's. With no result it is "refused" if nothing ran, and otherwise "failed".
+	Outcome string
+	// Reason is a refusal's.
+	Reason sandbox.Reason
+	// Took is from the request's arrival, and so includes every wait.
+	Took time.Duration
+	// Result is nil if there is none. It must not be changed.
+	Result *sandbox.Result
+}
+
+func kindOf(req *sandbox.Request) string {
+	switch {
+	case req.Trial != nil:
+		return "trial"
+	case req.Project != nil:
+		return "project"
+	case req.FilesOnly:
+		return "files"
+	case req.Language >= sandbox.LanguageJavaScript && req.Language <= sandbox.LanguagePython:
+		return req.Language.String()
+	}
+	return "unknown"
+}
+
+// report writes the audit line. It has nothing that the code or a refused request could choose, but the request ID.
+func (s *Server) report(ctx context.Context, c *call, req *sandbox.Request, sessionID string, res *sandbox.Result, err error) {
+	r := &Report{Caller: c.caller.Name, RequestID: c.id, Kind: kindOf(req), Outcome: "failed", Took: time.Since(c.began), Result: res}
+	var refused bool
+	if r.Reason, refused = sandbox.NotDispatchedReason(err); refused {
+		r.Outcome = "refused"
+	} else if res != nil {
+		r.Outcome = res.Outcome.String()
+	}
+	if s.config.OnRun != nil {
+		s.config.OnRun(ctx, r)
+	}
+	if !s.config.Logger.Enabled(ctx, slog.LevelInfo) {
+		return
+	}
+	line := append(make([]slog.Attr, 0, 12), slog.String("caller", r.Caller), slog.String("request", r.RequestID),
+		slog.String("kind", r.Kind), slog.String("outcome", r.Outcome), slog.Int64("took_us", r.Took.Microseconds()))
+	if refused {
+		line = append(line, slog.String("reason", string(r.Reason)))
+	}
+	if sessionID != "" {
+		line = append(line, slog.String("session_sha256", record.Hash([]byte(sessionID))), slog.Bool("page", c.pass != nil))
+	}
+	if res != nil {
+		line = append(line, slog.String("isolation", res.Isolation.String()), slog.String("grants", strings.Join(req.Grants, ",")),
+			slog.Int64("calls", res.CallsTotal), slog.String("record", res.Record.SHA256))
+	}
+	s.config.Logger.LogAttrs(ctx, slog.LevelInfo, "run", line...)
+}
