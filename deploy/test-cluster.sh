@@ -108,7 +108,7 @@ node() {
   kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir pki --secure-port 443 --advertise-address $node_address \
     --service-cluster-ip-range $service_address/24 --token-auth-file tokens.csv --authorization-mode RBAC \
     --service-account-key-file accounts.key --service-account-signing-key-file accounts.key --service-account-issuer test \
-    --kubelet-preferred-address-types InternalIP --watch-cache=false &>apiserver.log &
+    --kubelet-preferred-address-types InternalIP --watch-cache=false --allow-privileged &>apiserver.log &
   await "the API server" kubectl --kubeconfig kubeconfig get --raw /readyz
   kube-controller-manager --kubeconfig kubeconfig --leader-elect=false --secure-port 0 --root-ca-file pki/apiserver.crt \
     --controllers deployment,replicaset,serviceaccount,root-ca-cert-publisher,nodelifecycle,namespace,garbagecollector,disruption,resourcequota \

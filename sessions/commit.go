@@ -29,8 +29,8 @@ func (t *turn) conclude(ctx context.Context, req *sandbox.Request, res *sandbox.
 	m := t.manager
 	ran, chain := *res, t.chain()
 	var err error
+	var changes sandbox.Saved
 	if res.State.FilesPersist {
-		var changes sandbox.Saved
 		if changes, err = t.instance.Save(ctx); err == nil {
 			if err = t.commit(ctx, req, res, &changes, requestBytes); err == nil {
 				return nil
@@ -39,7 +39,13 @@ func (t *turn) conclude(ctx context.Context, req *sandbox.Request, res *sandbox.
 		res.Outcome, res.ExitCode, res.Value, res.Displays, res.Artifacts = sandbox.OutcomeLost, dispatch.ExitLost, "", nil, nil
 		res.Error = &sandbox.GuestError{Name: "Lost", Message: "the code ran, but what it changed could not be stored: " + dispatch.Clip(err.Error(), maxCause)}
 	}
-	t.dropInstance(false) // It is ahead of the store, or gone.
+	// The sandbox is ahead of the store, or gone. But if only the commit's answer was lost, its box is still wanted.
+	t.dropInstance(changes.Box != "")
+	defer func() {
+		if !res.State.StateKept {
+			m.discardBox(ctx, &store.Session{Provider: m.dispatcher.Description.Provider, Box: changes.Box})
+		}
+	}()
 	t.fallBack(res)
 	if err = t.commit(ctx, req, res, nil, requestBytes); err == nil {
 		return nil
@@ -54,6 +60,7 @@ func (t *turn) conclude(ctx context.Context, req *sandbox.Request, res *sandbox.
 		res.Record = record.Seal(req, res, chain)
 		return nil
 	}
+	changes.Box = "" // Whether it was stored is not known.
 	m.config.Logger.ErrorContext(ctx, "a call could not be recorded", "request", req.ID, "error", err)
 	return fmt.Errorf("the code ran, but could not be recorded: %s", err.Error())
 }

@@ -40,6 +40,16 @@ func (t *turn) hold(ctx context.Context) (_ context.Context, release func()) {
 	return ctx, release
 }
 
+// stillHeld is the last check before dispatch. Waking can outlast a lease, and so can a freeze.
+func (t *turn) stillHeld(ctx context.Context, claimed time.Time) error {
+	m := t.manager
+	if !m.shared() || time.Since(claimed) < m.store.Lease()/4 {
+		return nil
+	}
+	_, err := m.store.Renew(context.WithoutCancel(ctx), t.row)
+	return m.refusal(ctx, err)
+}
+
 // awaitRow reads the row once no other daemon is making a call in the session.
 func (t *turn) awaitRow(ctx context.Context) (err error) {
 	for wait := firstPoll; ; wait = min(2*wait, slowestPoll) {

@@ -149,7 +149,7 @@ func (m *Manager) delete(ctx context.Context, id string, unusedSince time.Time) 
 	m.mu.Lock()
 	l := m.awake[id]
 	m.mu.Unlock()
-	if l == nil || !l.stop(errNotFound, false) {
+	if l == nil || !l.stop(errNotFound, false) || m.shared() { // Another daemon may have the box.
 		m.discardBox(ctx, row)
 	}
 	return nil

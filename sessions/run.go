@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
@@ -136,12 +137,16 @@ func (t *turn) admit(ctx context.Context) (release func(), err error) {
 func (t *turn) execute(ctx context.Context, req *sandbox.Request, relay *dispatch.Relay) (res sandbox.Result, _ error) {
 	m := t.manager
 	claim := store.Call{Sequence: t.row.Sequence + 1, RequestID: req.ID, Request: encodeRequest(req), Answer: encodeAnswer(t.lostAnswer(req))}
+	claimed := time.Now()
 	if err := m.store.Claim(ctx, t.row, claim, m.quotas); err != nil {
 		return sandbox.Result{}, m.refusal(ctx, err)
 	}
 	ctx, release := t.hold(ctx)
 	defer release()
 	err := t.withInstance(ctx, func() error {
+		if err := t.stillHeld(ctx, claimed); err != nil {
+			return err
+		}
 		host, err := t.host(ctx, req)
 		if err == nil {
 			res, err = m.dispatcher.Exec(ctx, t.instance, req, relay, host)

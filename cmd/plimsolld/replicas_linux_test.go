@@ -106,6 +106,7 @@ func TestAFrozenHolderIsFenced(t *testing.T) {
 
 func TestABoxMovesBetweenReplicas(t *testing.T) {
 	d, b := boxedDaemon(t, "runsc")
+	d.Env = append(d.Env, "PLIMSOLL_MAX_BOXES=1")
 	all, _, _ := replicas(t, d)
 	b.noteOwners()
 	pair := []*client.Session{open(t, all[0], "k"), open(t, all[1], "k")}
@@ -114,5 +115,14 @@ func TestABoxMovesBetweenReplicas(t *testing.T) {
 		if file := Must(pair[1-i%2].ReadFile(t.Context(), "n")); got != fmt.Sprint(i+1) || string(file) != got {
 			t.Fatalf("cell %d gave %s, and the file has %s", i+1, got, file)
 		}
+	}
+	Eventually(t, "the replica that lost the box has room for another", func() bool {
+		_, err := all[0].Client().Sandbox.Run(t.Context(), JS("1"))
+		return err == nil
+	})
+	Must(0, pair[0].Close(t.Context()))
+	all[0].Stop() // It has then removed its own boxes.
+	if b.destroy() > 0 {
+		t.Error("closing the session on one replica left its box on the other")
 	}
 }

@@ -38,8 +38,13 @@ type Death struct {
 	LastWords string
 }
 
-// ErrBusy is in a provider's error when a quota or a rate limit of its own is in the way.
-var ErrBusy = errors.New("there is no room for another box just now")
+// A provider's error has one of these if it says nothing about the box, and may pass.
+var (
+	// ErrBusy is for a quota or a rate limit.
+	ErrBusy = errors.New("there is no room just now")
+	// ErrAway is for a service that is down.
+	ErrAway = errors.New("the service is not available")
+)
 
 // A Provider makes boxes, and finds those that were kept.
 type Provider interface {
@@ -69,12 +74,12 @@ type conn struct {
 	err    error
 	closed chan struct{}
 	lastID uint64
-	// evicted is set once the supervisor has said that another host has the box.
-	evicted bool
+	// evicted is closed when the supervisor says that another host has the box.
+	evicted chan struct{}
 }
 
 func newConn(b Box, settings *frame.Settings) *conn {
-	c := &conn{Box: b, out: frame.NewWriter(b), frames: make(chan *frame.Message), closed: make(chan struct{})}
+	c := &conn{Box: b, out: frame.NewWriter(b), frames: make(chan *frame.Message), closed: make(chan struct{}), evicted: make(chan struct{})}
 	in := frame.NewReader(b)
 	in.Bound(settings.Limits)
 	go c.receive(in)
@@ -106,6 +111,10 @@ func (c *conn) receive(in *frame.Reader) {
 	defer close(c.frames)
 	for {
 		m, err := in.Read()
+		if err == nil && m.Kind == frame.Evicted {
+			close(c.evicted)
+			err = errOutOfTurn
+		}
 		if err != nil {
 			c.err = err
 			return
@@ -121,14 +130,13 @@ func (c *conn) receive(in *frame.Reader) {
 
 var errOutOfTurn = errors.New("the supervisor sent a frame out of turn")
 
-// dead reports whether the box has ended, or has spoken unasked, as it does when it is taken over.
+// dead reports whether the box has ended, has been taken over, or has spoken unasked.
 func (c *conn) dead() bool {
 	select {
-	case m := <-c.frames:
-		c.evicted = c.evicted || m != nil
+	case <-c.frames:
 		return true
 	default:
-		return c.evicted
+		return false
 	}
 }
 

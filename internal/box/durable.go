@@ -51,8 +51,11 @@ func (in *instance) open(ctx context.Context) error {
 	}
 	if h, ok := parseHandle(saved.Box); ok {
 		// A caller that gives up must not cost the session its variables, so ctx has no say.
-		if in.withSlack(func(ctx context.Context) error { return in.attach(ctx, h) }) == nil {
+		switch err := in.withSlack(func(ctx context.Context) error { return in.attach(ctx, h) }); {
+		case err == nil:
 			return nil
+		case errors.Is(err, ErrBusy), errors.Is(err, ErrAway):
+			return refusal("finding the session's box", err)
 		}
 		// If this fails too, the box ends by itself.
 		_ = in.withSlack(func(ctx context.Context) error { return in.pool.provider.Discard(ctx, h.name) })
@@ -89,24 +92,31 @@ func (in *instance) attach(ctx context.Context, h handle) error {
 	}
 	if in.conn.lastID = m.Ticket; in.Linger > 0 {
 		in.handle = h
+		go in.watchForEviction(in.conn)
 	}
 	return nil
 }
 
-// rejoin looks for a kept box whose stream has dropped since the last call. It takes the box
-// from whoever has it, so it is only for a call that holds the session's claim.
-func (in *instance) rejoin() {
-	dropped := in.conn
-	if dropped == nil || in.handle.name == "" || !dropped.dead() || dropped.evicted {
+// watchForEviction gives up the box's place in the pool as soon as another host has taken it.
+func (in *instance) watchForEviction(c *conn) {
+	select {
+	case <-c.closed:
 		return
+	case <-c.evicted:
 	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.conn == c {
+		in.letGo()
+		in.pool.leave(in)
+	}
+}
+
+// letGo leaves a kept box whose stream has ended. It may be well, and whoever opens the
+// session next finds out.
+func (in *instance) letGo() {
+	in.conn.detach()
 	in.conn = nil
-	if in.withSlack(func(ctx context.Context) error { return in.attach(ctx, in.handle) }) == nil {
-		dropped.detach()
-	} else {
-		dropped.destroy()
-	}
-	in.paused = false
 }
 
 func (in *instance) keep(ctx context.Context) error {
@@ -115,6 +125,7 @@ func (in *instance) keep(ctx context.Context) error {
 		if err := in.withSlack(func(ctx context.Context) (err error) { in.handle.name, err = in.conn.Keep(ctx); return err }); err != nil {
 			return err
 		}
+		go in.watchForEviction(in.conn)
 	}
 	return in.tell(ctx, &frame.Message{Kind: frame.Keep, Token: in.handle.token, Linger: in.Linger})
 }

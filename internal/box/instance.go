@@ -40,10 +40,14 @@ func (in *instance) connect(ctx context.Context) (err error) {
 	if ctx.Err() != nil {
 		return dispatch.GaveUp(ctx)
 	}
+	return refusal("starting a box", err)
+}
+
+func refusal(step string, err error) error {
 	if errors.Is(err, ErrBusy) {
-		return sandbox.Refuse(sandbox.ReasonCapacity, "starting a box: %w", err)
+		return sandbox.Refuse(sandbox.ReasonCapacity, "%s: %w", step, err)
 	}
-	return sandbox.Refuse(sandbox.ReasonEnvironment, "starting a box: %w", err)
+	return sandbox.Refuse(sandbox.ReasonEnvironment, "%s: %w", step, err)
 }
 
 var errGone = sandbox.Refuse(sandbox.ReasonEnvironment, "%w: its box has ended, with its variables", sandbox.ErrSandboxGone)
@@ -62,7 +66,11 @@ func (in *instance) wake(ctx context.Context) error {
 		in.paused = false
 	}
 	if in.conn != nil && in.conn.dead() {
-		in.lose()
+		if in.handle.name != "" {
+			in.letGo()
+		} else {
+			in.lose()
+		}
 	}
 	switch {
 	case in.conn != nil:
@@ -107,7 +115,6 @@ func (in *instance) rest() {
 func (in *instance) Exec(ctx context.Context, call sandbox.Call) (sandbox.Execution, error) {
 	in.mu.Lock()
 	defer in.rest()
-	in.rejoin()
 	if err := in.wake(ctx); err != nil {
 		return sandbox.Execution{}, err
 	}

@@ -139,6 +139,9 @@ func (p *Pool) enter(in *instance) error {
 func (p *Pool) leave(in *instance) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if !p.inUse[in] {
+		return // It was evicted.
+	}
 	if delete(p.inUse, in); in.Session {
 		p.sessions[in.Owner]--
 	}

@@ -135,7 +135,7 @@ func TestRateLimitsAndLostAnswers(t *testing.T) {
 		Eventually(t, "no sandbox is left", func() bool { return len(s.Sandboxes()) == 0 })
 		creates.Store(0)
 		s.Meddle(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
-			if req.URL.Path == "/sandboxes" && creates.Add(1) <= times {
+			if req.Method+req.URL.Path == "POST/v2/sandboxes" && creates.Add(1) <= times {
 				meddle(w, req, next)
 			} else {
 				next.ServeHTTP(w, req)
@@ -193,6 +193,12 @@ func TestDroppedStreamsRestartsAndExpiry(t *testing.T) {
 	_ = provider.Close()
 	session, stop = stored(t, start(t, config), dir)
 	defer stop()
+	s.Meddle(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		standin.Answer(w, http.StatusServiceUnavailable, "Down")
+	})
+	_, err := session.Run(t.Context(), JS("n++"))
+	Refused(t, err, sandbox.ReasonEnvironment, "503: Down")
+	s.Meddle(nil)
 	cell("'3 123'", false)
 
 	req := JS("fs.appendFileSync('log', 'lost'); console.log('running'); for (;;);")
@@ -230,7 +236,7 @@ func TestASilentStreamIsGivenUp(t *testing.T) {
 	})
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	err := api.Agent(&made).Start(ctx, "", service.Command{Cmd: "sleep", Args: []string{"600"}}, time.Second, func(*service.Event) {})
+	err := api.Agent(&made).Start(ctx, service.Command{Cmd: "sleep", Args: []string{"600"}}, time.Second, func(*service.Event) {})
 	if err == nil || ctx.Err() != nil {
 		t.Error("got", err)
 	}

@@ -18,7 +18,7 @@ func judge(proof *box.Proof, config *box.Config, wholeMachine bool, sharedKernel
 	if err := cmp.Or(checkSize(proof, config), proof.CheckRlimit(config)); err != nil {
 		return 0, err
 	}
-	proof.Facts = append(proof.Facts, config.Summary(), "outbound and public traffic are off, as read back from E2B")
+	proof.Facts = append(proof.Facts, config.Summary(), "made with outbound and public traffic off, and E2B's record of it has no internet access")
 	why, err := "it is not in its kernel's first PID namespace", error(nil)
 	if wholeMachine {
 		why, err = sharedKernel()

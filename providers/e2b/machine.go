@@ -11,7 +11,6 @@ import (
 	"connectrpc.com/connect"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box"
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
 	"github.com/plimsoll-sandbox/plimsoll/providers/e2b/internal/service"
 )
 
@@ -26,8 +25,7 @@ type machine struct {
 	id           string
 	agent        *service.Agent
 	secure, kept bool
-	// tag names the process.
-	tag string
+	process      service.Selector
 
 	// held ends with the stream, and so do the renewals.
 	held   context.Context
@@ -39,7 +37,7 @@ type machine struct {
 
 // hold starts to put off a sandbox's expiry.
 func (m *maker) hold(s *service.Sandbox) *machine {
-	vm := &machine{maker: m, id: s.ID, agent: m.api.Agent(s), secure: s.AccessToken != "", tag: dispatch.NewID()}
+	vm := &machine{maker: m, id: s.ID, agent: m.api.Agent(s), secure: s.AccessToken != ""}
 	vm.held, vm.letGo = context.WithCancel(context.Background())
 	vm.stdout, vm.sink = io.Pipe()
 	go vm.renew()
@@ -63,14 +61,14 @@ func (vm *machine) renew() {
 func (m *maker) keepAlive() time.Duration { return min(m.expiry/3, 20*time.Second) }
 
 func (vm *machine) start(ctx context.Context, args []string) error {
-	started := make(chan error, 2)
+	pid, failed := make(chan service.Selector, 1), make(chan error, 1)
 	go func() {
 		defer vm.sink.Close()
 		first := true
-		err := vm.agent.Start(vm.held, vm.tag, service.Command{Cmd: box.Supervisor, Args: args}, vm.keepAlive(), func(e *service.Event) {
-			if first {
-				started <- nil
+		err := vm.agent.Start(vm.held, service.Command{Cmd: box.Supervisor, Args: args}, vm.keepAlive(), func(e *service.Event) {
+			if first && e.Start != nil {
 				first = false
+				pid <- *e.Start
 			}
 			if e.Data != nil {
 				_, _ = vm.stderr.Write(e.Data.Stderr)
@@ -78,14 +76,26 @@ func (vm *machine) start(ctx context.Context, args []string) error {
 			}
 		})
 		// The cause would hold the sandbox's address.
-		started <- fmt.Errorf("E2B did not start %s (%s): was the template made by docker/e2b-template.mjs?", box.Supervisor, connect.CodeOf(err))
+		failed <- startFailure(connect.CodeOf(err))
 	}()
 	select {
-	case err := <-started:
+	case vm.process = <-pid:
+		return nil
+	case err := <-failed:
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+func startFailure(code connect.Code) error {
+	switch code {
+	case connect.CodeResourceExhausted:
+		return box.ErrBusy
+	case connect.CodeUnavailable:
+		return fmt.Errorf("%w: the sandbox does not answer", box.ErrAway)
+	}
+	return fmt.Errorf("E2B did not start %s (%s): was the template made by docker/e2b-template.mjs?", box.Supervisor, code)
 }
 
 func (vm *machine) Read(data []byte) (int, error) {
@@ -99,7 +109,7 @@ func (vm *machine) Read(data []byte) (int, error) {
 // Write never sends a piece again, since it may have arrived. A failure ends the stream.
 func (vm *machine) Write(data []byte) (n int, _ error) {
 	for piece := range slices.Chunk(data, maxInput) {
-		if err := vm.agent.Send(vm.held, vm.tag, piece); err != nil {
+		if err := vm.agent.Send(vm.held, vm.process, piece); err != nil {
 			_ = vm.Close()
 			return n, err
 		}
@@ -134,7 +144,7 @@ func (vm *machine) Detach() { _ = vm.Close() }
 // the process of a holder that it has left for another, so a live one shows that it is ours.
 func (vm *machine) Destroy() {
 	_ = vm.Close()
-	if ctx := context.Background(); !vm.kept || vm.agent.Kill(ctx, vm.tag) == nil {
+	if ctx := context.Background(); !vm.kept || vm.agent.Kill(ctx, vm.process) == nil {
 		_ = vm.api.Delete(ctx, vm.id)
 	}
 }

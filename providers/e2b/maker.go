@@ -30,10 +30,8 @@ func (m *maker) seconds() int { return int(m.expiry.Seconds()) }
 
 func (m *maker) Create(ctx context.Context) (box.Box, error) {
 	made, err := m.create(ctx)
-	if service.Status(err) == http.StatusTooManyRequests {
-		return nil, fmt.Errorf("%w: %w", box.ErrBusy, err)
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, explain(err)
 	}
 	vm := m.hold(&made)
 	if !m.known {
@@ -52,9 +50,9 @@ func (m *maker) create(ctx context.Context) (made service.Sandbox, err error) {
 		mark := dispatch.NewID()
 		made, err = m.api.Create(steady, service.NewSandbox{
 			TemplateID: m.template, Timeout: m.seconds(), Metadata: map[string]string{markKey: mark},
-			Secure: true, AllowInternetAccess: new(false), Network: service.Network{AllowPublicTraffic: new(false)},
+			AllowInternetAccess: new(false), Network: service.Network{AllowPublicTraffic: new(false)},
 		})
-		if !errors.Is(err, service.ErrUnreachable) && service.Status(err) < http.StatusInternalServerError {
+		if !errors.Is(explain(err), box.ErrAway) {
 			break
 		}
 		// It may have been made. Whatever this misses expires.
@@ -83,10 +81,21 @@ func (m *maker) open(ctx context.Context, vm *machine, found *service.Sandbox, e
 		err = vm.start(ctx, args)
 	}
 	if err != nil {
-		vm.Destroy()
-		return nil, err
+		vm.Destroy() // A kept one is left alone, since no process of ours is in it.
+		return nil, explain(err)
 	}
 	return vm, nil
+}
+
+// explain marks the errors that may pass.
+func explain(err error) error {
+	switch status := service.Status(err); {
+	case status == http.StatusTooManyRequests:
+		return fmt.Errorf("%w: %w", box.ErrBusy, err)
+	case status >= http.StatusInternalServerError, errors.Is(err, service.ErrUnreachable):
+		return fmt.Errorf("%w: %w", box.ErrAway, err)
+	}
+	return err
 }
 
 // find returns ErrSandboxGone for a sandbox that is not one of ours.
@@ -95,7 +104,7 @@ func (m *maker) find(ctx context.Context, id string) (service.Sandbox, error) {
 	if service.Status(err) == http.StatusNotFound || err == nil && found.Metadata[markKey] == "" {
 		err = sandbox.ErrSandboxGone
 	}
-	return found, err
+	return found, explain(err)
 }
 
 func (m *maker) Attach(ctx context.Context, id string) (box.Box, error) {
@@ -122,7 +131,7 @@ func (m *maker) Discard(ctx context.Context, id string) error {
 func (vm *machine) pidNamespace(ctx context.Context) string {
 	var out box.LastWords
 	command := service.Command{Cmd: "/bin/sh", Args: []string{"-c", "readlink /proc/self/ns/pid"}}
-	_ = vm.agent.Start(ctx, dispatch.NewID(), command, vm.keepAlive(), func(e *service.Event) {
+	_ = vm.agent.Start(ctx, command, vm.keepAlive(), func(e *service.Event) {
 		if e.Data != nil {
 			_, _ = out.Write(e.Data.Stdout)
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -124,7 +125,9 @@ func explain(err error) error {
 	case err == nil:
 		return nil
 	case !ok:
-		return errors.New("the cluster cannot be reached")
+		return fmt.Errorf("%w: the cluster cannot be reached", box.ErrAway)
+	case status.ErrStatus.Code >= http.StatusInternalServerError:
+		return fmt.Errorf("%w: %w", box.ErrAway, status)
 	case apierrors.IsTooManyRequests(err), apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota"):
 		return fmt.Errorf("%w: %w", box.ErrBusy, status)
 	}

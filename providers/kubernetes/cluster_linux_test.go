@@ -69,7 +69,7 @@ func install(t *testing.T, values ...string) *release {
 	kubectl("create", "namespace", name)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(try("", "kubectl", "logs", "-n", name, "--selector=app.kubernetes.io/name=plimsoll", "--tail=30"))
+			t.Log(try("", "kubectl", "logs", "-n", name, "--selector=app.kubernetes.io/name=plimsoll", "--tail=60"))
 		}
 		_, _ = try("", "helm", "uninstall", "-n", name, name)
 		kubectl("delete", "namespace", "--wait=false", name)
@@ -84,7 +84,7 @@ func install(t *testing.T, values ...string) *release {
 	Must(try("", "helm", slices.Concat([]string{
 		"install", name, "../../deploy/helm/plimsoll", "-n", name, "--wait", "--timeout=5m",
 		"--set=image=plimsoll/daemon:latest,boxes.image=" + image + ",minIsolation=container,resources.requests.cpu=10m",
-		"--set=secrets.tls=tls,secrets.callers=callers,secrets.database=database,env.PLIMSOLL_QUEUE_WAIT=2m",
+		"--set=secrets.tls=tls,secrets.callers=callers,secrets.database=database,env.PLIMSOLL_QUEUE_WAIT=2m,boxes.max=16",
 	}, values)...))
 	return r
 }

@@ -64,7 +64,7 @@ func readBack(got, want *corev1.PodSpec) error {
 		c := &s.Containers[0]
 		return []any{
 			len(s.Containers), len(s.InitContainers), s.RuntimeClassName, s.Volumes, s.HostNetwork, s.HostPID, s.HostIPC, s.ShareProcessNamespace,
-			c.Command, c.Resources.Limits, c.SecurityContext, c.VolumeMounts,
+			c.Command, c.Resources.Limits, c.SecurityContext, c.VolumeMounts, c.Lifecycle, c.StartupProbe, c.LivenessProbe, c.ReadinessProbe,
 		}
 	}
 	if !equality.Semantic.DeepEqual(walls(got), walls(want)) {

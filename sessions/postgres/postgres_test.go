@@ -6,11 +6,13 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"errors"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/storetest"
 	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
@@ -21,7 +23,7 @@ import (
 )
 
 func open(t *testing.T, url string) store.Store {
-	s := Must(postgres.Open(t.Context(), postgres.Config{URL: url}))
+	s := Must(postgres.Open(t.Context(), postgres.Config{URL: url, Lease: 4 * time.Second}))
 	t.Cleanup(func() { _ = s.Close() })
 	return s
 }
@@ -126,4 +128,42 @@ func TestReplicas(t *testing.T) {
 			}
 		}
 	})
+}
+
+// cutOff is a daemon that loses its database after it has made a claim, and is slow to start a sandbox.
+type cutOff struct {
+	store.Store
+	sandbox.Backend
+	claimed, mended chan struct{}
+}
+
+func (c *cutOff) Close() error { return nil }
+
+func (c *cutOff) Start(ctx context.Context, options sandbox.StartOptions) (sandbox.Instance, error) {
+	close(c.claimed)
+	<-c.mended
+	return c.Backend.Start(ctx, options)
+}
+
+func (c *cutOff) Renew(context.Context, *store.Session) (bool, error) {
+	return false, errors.New("cut off")
+}
+
+func TestAStaleHolderDoesNotDispatch(t *testing.T) {
+	server, provider, ctx := NewPostgres(t), Wasm(t, wasm.Config{}), t.Context()
+	cut := &cutOff{Store: open(t, server.URL), Backend: provider.Backend, claimed: make(chan struct{}), mended: make(chan struct{})}
+	stale, _, err := Manager(t, dispatch.NewProvider(cut), sessions.Config{Store: cut}).Open(ctx, sessions.Options{Key: "k"})
+	Must(0, err)
+	other := Must(Manager(t, provider, sessions.Config{Store: open(t, server.URL)}).Get(ctx, "", stale.ID()))
+	answer := make(chan error)
+	go func() {
+		req := JS("console.log('ran')")
+		req.OnOutput = func(sandbox.Chunk) { t.Error("the code ran") }
+		_, err := stale.Run(ctx, req)
+		answer <- err
+	}()
+	<-cut.claimed
+	Value(t, other, "1")
+	close(cut.mended)
+	Refused(t, <-answer, sandbox.ReasonEnvironment, "cut off")
 }

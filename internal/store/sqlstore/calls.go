@@ -52,7 +52,10 @@ func (s *Store) Journal(ctx context.Context, seen *store.Session, entry []byte) 
 // Fence implements [store.Store].
 func (s *Store) Fence(ctx context.Context, seen *store.Session) (journal [][]byte, err error) {
 	err = s.write(ctx, func(c *conn) {
-		fenced(c, seen, true, "version = version + 1")
+		// The claim may have been renewed, or replaced by another, since it was seen to have run out.
+		if !c.exec("UPDATE sessions SET version = version + 1 WHERE id = $1 AND version = $2 AND claimed BETWEEN 1 AND "+s.dialect.Now, seen.ID, seen.Version) {
+			c.fail(store.ErrStale)
+		}
 		var entry []byte
 		c.each("SELECT entry FROM journal WHERE session = $1 ORDER BY place", []any{seen.ID}, []any{&entry}, func() { journal = append(journal, entry) })
 	})

@@ -141,6 +141,7 @@ func (s suite) fence() {
 	s.is(errors.Join(s.store.Journal(ctx, old, []byte("1")), s.store.Journal(ctx, old, []byte("2"))), nil)
 
 	next := must(s.store.Get(ctx, old.ID))
+	time.Sleep(s.store.Lease())
 	s.equal(must(s.store.Fence(ctx, next)), [][]byte{[]byte("1"), []byte("2")})
 	old.Sequence, next.Sequence = 1, 1
 	s.is(s.store.Journal(ctx, old, []byte("3")), store.ErrStale)
@@ -149,6 +150,7 @@ func (s suite) fence() {
 	s.is(s.store.Commit(ctx, store.Change{Session: next, Record: []byte("lost")}), nil)
 	s.is(s.store.Claim(ctx, old, store.Call{Sequence: 2, RequestID: "x"}, roomy), store.ErrStale)
 	s.is(s.store.Claim(ctx, next, store.Call{Sequence: 2, RequestID: "x"}, roomy), nil)
+	time.Sleep(s.store.Lease())
 	s.equal(len(must(s.store.Fence(ctx, next)))+len(must(s.store.Parts(ctx, old.ID))), 0)
 }
 

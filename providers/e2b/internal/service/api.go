@@ -48,13 +48,12 @@ type Network struct {
 	AllowPublicTraffic *bool `json:"allowPublicTraffic,omitempty"`
 }
 
-// A NewSandbox asks for one. The service's defaults for the last three are the unsafe ones.
+// A NewSandbox asks for one. The service's defaults for the last two are the unsafe ones.
 type NewSandbox struct {
 	TemplateID string            `json:"templateID"`
 	Timeout    int               `json:"timeout"`
 	Metadata   map[string]string `json:"metadata"`
 
-	Secure              bool    `json:"secure"`
 	AllowInternetAccess *bool   `json:"allow_internet_access"`
 	Network             Network `json:"network"`
 }
@@ -127,7 +126,7 @@ func sandboxPath(id string) string { return "/sandboxes/" + url.PathEscape(id) }
 
 // Create starts a sandbox.
 func (c *Client) Create(ctx context.Context, wanted NewSandbox) (made Sandbox, err error) {
-	err = c.call(ctx, http.MethodPost, "/sandboxes", wanted, &made)
+	err = c.call(ctx, http.MethodPost, "/v2/sandboxes", wanted, &made)
 	return made, err
 }
 

@@ -26,7 +26,6 @@ type (
 	// StartRequest runs a program.
 	StartRequest struct {
 		Process Command `json:"process"`
-		Tag     string  `json:"tag,omitempty"`
 		// Stdin is true if it is absent.
 		Stdin *bool `json:"stdin,omitempty"`
 	}
@@ -35,10 +34,9 @@ type (
 		Cmd  string   `json:"cmd"`
 		Args []string `json:"args,omitempty"`
 	}
-	// Selector names a process in one of two ways.
+	// Selector names a process.
 	Selector struct {
 		PID uint32 `json:"pid,omitempty"`
-		Tag string `json:"tag,omitempty"`
 	}
 	// StartResponse has one event, with one field set.
 	StartResponse struct {
@@ -129,12 +127,12 @@ func unary[Req any](ctx context.Context, a *Agent, procedure string, message *Re
 
 // Start runs a command, and hands over its events until it or the stream ends. It asks for a
 // keep-alive at each interval, and takes the silence of three for a dropped stream.
-func (a *Agent) Start(ctx context.Context, tag string, command Command, interval time.Duration, each func(*Event)) error {
+func (a *Agent) Start(ctx context.Context, command Command, interval time.Duration, each func(*Event)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	silence := time.AfterFunc(max(3*interval, requestTime), cancel)
 	defer silence.Stop()
-	client, req := prepare[StartRequest, StartResponse](a, StartProcedure, &StartRequest{Process: command, Tag: tag, Stdin: new(true)})
+	client, req := prepare[StartRequest, StartResponse](a, StartProcedure, &StartRequest{Process: command, Stdin: new(true)})
 	req.Header().Set("Keepalive-Ping-Interval", strconv.Itoa(int(interval.Seconds())))
 	events, err := client.CallServerStream(ctx, req)
 	if err != nil {
@@ -150,11 +148,11 @@ func (a *Agent) Start(ctx context.Context, tag string, command Command, interval
 }
 
 // Send returns once the process has been given the bytes. After an error, it may have been.
-func (a *Agent) Send(ctx context.Context, tag string, data []byte) error {
-	return unary(ctx, a, SendInputProcedure, &SendInputRequest{Process: Selector{Tag: tag}, Input: Data{Stdin: data}})
+func (a *Agent) Send(ctx context.Context, process Selector, data []byte) error {
+	return unary(ctx, a, SendInputProcedure, &SendInputRequest{Process: process, Input: Data{Stdin: data}})
 }
 
 // Kill fails if the process has ended.
-func (a *Agent) Kill(ctx context.Context, tag string) error {
-	return unary(ctx, a, SendSignalProcedure, &SendSignalRequest{Process: Selector{Tag: tag}, Signal: "SIGNAL_SIGKILL"})
+func (a *Agent) Kill(ctx context.Context, process Selector) error {
+	return unary(ctx, a, SendSignalProcedure, &SendSignalRequest{Process: process, Signal: "SIGNAL_SIGKILL"})
 }

@@ -21,7 +21,6 @@ import (
 
 // A process outlives its stream, as under envd. What it then writes is lost.
 type process struct {
-	tag   string
 	stdin io.WriteCloser
 	// drop cuts its stream off.
 	drop context.CancelFunc
@@ -51,7 +50,7 @@ func (s *StandIn) envd() http.Handler {
 		switch s.mu.Unlock(); {
 		case sandbox == nil || req.Header.Get("E2b-Sandbox-Port") != "49983":
 			Answer(w, http.StatusBadGateway, "The sandbox was not found")
-		case sandbox.AccessToken != "" && req.Header.Get("X-Access-Token") != sandbox.AccessToken:
+		case req.Header.Get("X-Access-Token") != sandbox.AccessToken:
 			Answer(w, http.StatusUnauthorized, "unauthorized access")
 		default:
 			mux.ServeHTTP(w, req.WithContext(context.WithValue(req.Context(), sandboxKey{}, sandbox)))
@@ -81,7 +80,7 @@ func (s *StandIn) start(ctx context.Context, req *connect.Request[service.StartR
 	ctx, drop := context.WithCancel(ctx)
 	defer drop()
 	s.mu.Lock()
-	sandbox.processes[pid] = &process{tag: req.Msg.Tag, stdin: stdin, drop: drop}
+	sandbox.processes[pid] = &process{stdin: stdin, drop: drop}
 	s.mu.Unlock()
 
 	events := make(chan service.Event)
@@ -124,20 +123,18 @@ func pump(from io.Reader, emit func([]byte)) {
 	}
 }
 
-func (s *StandIn) find(ctx context.Context, which service.Selector) (*Sandbox, uint32, *process, error) {
+func (s *StandIn) find(ctx context.Context, which service.Selector) (*Sandbox, *process, error) {
 	sandbox := ctx.Value(sandboxKey{}).(*Sandbox)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for pid, p := range sandbox.processes {
-		if pid == which.PID || which.Tag != "" && p.tag == which.Tag {
-			return sandbox, pid, p, nil
-		}
+	if p := sandbox.processes[which.PID]; p != nil {
+		return sandbox, p, nil
 	}
-	return nil, 0, nil, connect.NewError(connect.CodeNotFound, errors.New("process not found"))
+	return nil, nil, connect.NewError(connect.CodeNotFound, errors.New("process not found"))
 }
 
 func (s *StandIn) sendInput(ctx context.Context, req *service.SendInputRequest) (*service.Empty, error) {
-	_, _, p, err := s.find(ctx, req.Process)
+	_, p, err := s.find(ctx, req.Process)
 	if err == nil {
 		_, err = p.stdin.Write(req.Input.Stdin)
 	}
@@ -149,9 +146,9 @@ func (s *StandIn) sendSignal(ctx context.Context, req *service.SendSignalRequest
 	if signal == "" {
 		return nil, connect.NewError(connect.CodeUnimplemented, errors.New("invalid signal"))
 	}
-	sandbox, pid, _, err := s.find(ctx, req.Process)
+	sandbox, _, err := s.find(ctx, req.Process)
 	if err == nil {
-		err = docker("exec", sandbox.ID, "sh", "-c", fmt.Sprint("kill -", signal, " ", pid)).Run()
+		err = docker("exec", sandbox.ID, "sh", "-c", fmt.Sprint("kill -", signal, " ", req.Process.PID)).Run()
 	}
 	return &service.Empty{}, err
 }

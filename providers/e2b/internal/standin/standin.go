@@ -57,7 +57,7 @@ func New(tb testing.TB) *StandIn {
 	s := &StandIn{sandboxes: map[string]*Sandbox{}}
 	mux := http.NewServeMux()
 	for pattern, handle := range map[string]func(*http.Request) (int, any){
-		"POST /sandboxes": s.create, "POST /v2/sandboxes": s.create, "GET /v2/sandboxes": s.list,
+		"POST /v2/sandboxes": s.create, "GET /v2/sandboxes": s.list,
 		"GET /sandboxes/{id}": s.get, "DELETE /sandboxes/{id}": s.delete, "POST /sandboxes/{id}/timeout": s.extend,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, req *http.Request) {
@@ -147,16 +147,10 @@ func (s *StandIn) create(req *http.Request) (int, any) {
 	case wanted.Timeout > 3600:
 		return http.StatusBadRequest, tooLong
 	}
-	if req.URL.Path == "/v2/sandboxes" {
-		wanted.Secure, wanted.Timeout = true, cmp.Or(wanted.Timeout, 300)
-	}
 	sandbox := &Sandbox{EnvdVersion: "0.5.0", State: "running", processes: map[uint32]*process{}, Sandbox: service.Sandbox{
-		ID: "e2b" + strings.ToLower(rand.Text()), TemplateID: templateID,
+		ID: "e2b" + strings.ToLower(rand.Text()), TemplateID: templateID, AccessToken: rand.Text(),
 		Metadata: wanted.Metadata, AllowInternetAccess: wanted.AllowInternetAccess, Network: wanted.Network,
 	}}
-	if wanted.Secure {
-		sandbox.AccessToken = rand.Text()
-	}
 	// Root in a machine of its own may mount, and make namespaces. Its root folder is writable.
 	if output, err := docker(slices.Concat([]string{
 		"run", "--detach", "--rm", "--pull=never", "--name", sandbox.ID, "--network=none", "--memory=1g", "--cpus=1",
@@ -166,7 +160,7 @@ func (s *StandIn) create(req *http.Request) (int, any) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	life := time.Duration(cmp.Or(wanted.Timeout, 15)) * time.Second
+	life := time.Duration(cmp.Or(wanted.Timeout, 300)) * time.Second
 	sandbox.StartedAt, sandbox.EndAt = time.Now(), time.Now().Add(life)
 	sandbox.expiry = time.AfterFunc(life, func() { s.End(sandbox.ID) })
 	s.sandboxes[sandbox.ID] = sandbox
