@@ -25,7 +25,7 @@ STATIC_BUILD := CGO_ENABLED=0 go build -trimpath -tags embedengine
 .PHONY: build demo test test-go test-ts lint generate check-generated fuzz bench clean
 .PHONY: docker-images daemon-image test-engine stop-test-engine test-cluster stop-test-cluster
 .PHONY: test-package test-node24 copy-starter starter-lock framework-pages
-.PHONY: release
+.PHONY: release test-outside api check-api
 
 demo test-package test-node24: export PLIMSOLLD_BIN := $(CURDIR)/bin/plimsolld
 # A folder with the oldest Node that the package supports, if PATH has a newer one.
@@ -97,6 +97,11 @@ test-ts: build $(NODE_MODULES)
 test-package: build $(SDK_TARBALL)
 	node --test --test-reporter=spec ts-extension/scripts/package.test.js
 
+## test-outside: the README, getting started and every install, as written and outside the checkout
+test-outside: RELEASE_TARGETS = $(shell go env GOOS)/$(shell go env GOARCH)
+test-outside: build release $(STARTER_MODULES)
+	CGO_ENABLED=0 go test -trimpath -tags embedengine,outside -count 1 -timeout 60m $(GO_TEST_FLAGS) ./internal/outside
+
 ## test-node24: the AI SDK and Trigger.dev tests with ai 7, and Mastra's, on Node 24
 test-node24: build $(NODE_MODULES)
 	@if $(NODE24) -e 'process.exit(parseInt(process.versions.node) < 24 ? 1 : 0)'; then \
@@ -125,7 +130,7 @@ lint: $(EMBEDDED) $(NODE_MODULES) $(STARTER_MODULES)
 	$(RUFF) check --no-cache guest/python
 	$(RUFF) format --no-cache --check guest/python
 	cd guest/python && $(MYPY) --strict --cache-dir /dev/null .
-	$(SHELLCHECK) .ci/run docker/*.sh deploy/*.sh
+	$(SHELLCHECK) .ci/run api/*.sh docker/*.sh deploy/*.sh
 	GOOS=darwin GOARCH=arm64 $(STATIC_BUILD) ./...
 	GOOS=windows GOARCH=amd64 $(STATIC_BUILD) ./...
 
@@ -139,6 +144,11 @@ check-generated: generate
 	go mod tidy -diff
 	@changed=$$(git status --porcelain -- gen ts-extension/src/gen docs/settings.md package.json); \
 	test -z "$$changed" || { echo "run make generate and commit:"; echo "$$changed"; exit 1; }
+
+## check-api: fails if the public API differs from its record in api/
+## api: records what was added to it, and refuses a break
+api check-api: $(EMBEDDED) $(NODE_MODULES)
+	api/record.sh $(if $(filter api,$@),update,check)
 
 ## fuzz: each fuzz target for FUZZ_TIME
 FUZZ_TIME ?= 10s
