@@ -24,8 +24,11 @@ const (
 const lockWait = 30 * time.Second
 
 // AttestMain runs plimsoll-attest and returns its exit code.
-func AttestMain() int {
-	return execute(&cobra.Command{Use: "plimsoll-attest", Short: "Sign checked calls into a bundle, verify it offline, and replay it"},
+func AttestMain() int { return execute(AttestCommand()) }
+
+// AttestCommand is plimsoll-attest, with its subcommands.
+func AttestCommand() *cobra.Command {
+	return program("plimsoll-attest", "Sign checked calls into a bundle, verify it offline, and replay it",
 		keygenCommand(), attestRunCommand(), signCommand(), verifyCommand(), replayCommand())
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/version"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -29,13 +30,41 @@ func Main() int {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(400)
 	}
-	return execute(&cobra.Command{Use: "plimsoll", Short: "Run untrusted code in a sandbox, and check its receipt"},
+	return execute(Command())
+}
+
+// Command is plimsoll, with its subcommands.
+func Command() *cobra.Command {
+	return program("plimsoll", "Run untrusted code in a sandbox, and check its receipt",
 		runCommand(), replCommand(), trialCommand(), sessionsCommand(), consoleCommand(), doctorCommand(), callersCommand(), grantsCommand(), mcpCommand())
 }
 
-func execute(root *cobra.Command, commands ...*cobra.Command) int {
-	root.SilenceUsage, root.SilenceErrors = true, true
+func program(name, short string, commands ...*cobra.Command) *cobra.Command {
+	root := &cobra.Command{Use: name, Short: short, Version: version.String(), SilenceUsage: true, SilenceErrors: true}
+	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
+	root.Flags().Bool("version", false, "print the version") // Cobra's own would take -v, which elsewhere means --verbose.
 	root.AddCommand(commands...)
+	completeValues(root)
+	return root
+}
+
+// flagValues are what a shell offers for a flag, in every command that has it.
+var flagValues = map[string][]string{
+	"min-isolation": {"process", "container", "kernel", "vm"},
+	"language":      {"javascript", "typescript", "python"},
+}
+
+func completeValues(cmd *cobra.Command) {
+	for name, values := range flagValues {
+		// This fails only for a command without the flag, or one that inherits it.
+		_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveKeepOrder))
+	}
+	for _, sub := range cmd.Commands() {
+		completeValues(sub)
+	}
+}
+
+func execute(root *cobra.Command) int {
 	err := root.Execute()
 	if err == nil {
 		return 0
