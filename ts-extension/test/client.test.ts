@@ -16,6 +16,14 @@ describe("results", () => {
     expect(JSON.parse(JSON.stringify(description))).toEqual(description);
   });
 
+  test("a good traceparent is sent, and a bad one costs no call", async () => {
+    const good = `00-${"1".repeat(32)}-${"2".repeat(16)}-01`;
+    for (const parent of [good, "bad\nheader", undefined]) {
+      await new Plimsoll({ url: rig.proxy.url, token: rig.daemon.token, traceparent: () => parent }).run({ code: "1" });
+      expect(rig.proxy.calls.at(-1)?.headers.traceparent).toBe(parent === good ? good : undefined);
+    }
+  });
+
   test("a call outside a session", async () => {
     const result = await rig.client.run({ code: "console.log('out'); console.error('err'); 6 * 7" });
     expect(result).toMatchObject({

@@ -34,7 +34,7 @@ export async function startProxy(upstream: string, options: ProxyOptions = {}): 
   async function handle(request: http.IncomingMessage, response: http.ServerResponse) {
     const path = request.url ?? "";
     const headers = Object.entries(request.headers).filter(([name]) =>
-      /^(authorization$|content-type$|connect-|plimsoll-)/.test(name),
+      /^(authorization$|content-type$|traceparent$|connect-|plimsoll-)/.test(name),
     );
     const call = {
       path,
