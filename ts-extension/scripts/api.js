@@ -1,0 +1,122 @@
+// Lists the package's exports for api/record.sh, with a line for each export and member.
+
+import ts from "typescript";
+import { inCheckout, manifest, readJson } from "./checkout.js";
+
+const folder = inCheckout("ts-extension");
+const config = ts.parseJsonConfigFileContent(readJson(`${folder}/tsconfig.build.json`), ts.sys, folder);
+const program = ts.createProgram(config.fileNames, config.options);
+const checker = program.getTypeChecker();
+const format = ts.TypeFormatFlags.NoTruncation | ts.TypeFormatFlags.UseAliasDefinedOutsideCurrentScope;
+const printer = ts.createPrinter({ removeComments: true });
+
+/** Our own types that a listed line names. Exported or not, their shape is part of the API. @type {Set<ts.Symbol>} */
+const reached = new Set();
+/** Several sub-paths declare types of one name. @type {Map<ts.SourceFile, string>} */
+const prefixes = new Map();
+
+/** @param {ts.Symbol} symbol */
+const resolve = (symbol) => (symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol);
+
+/** api/proto.binpb covers what is generated. @param {ts.Node} node */
+const isOurs = (node) => !/\/node_modules\/|\/src\/gen\//.test(node.getSourceFile().fileName.slice(folder.length));
+
+/** @param {ts.Declaration} node */
+const isHidden = (node) => {
+  const name = ts.getNameOfDeclaration(node);
+  return ts.getCombinedModifierFlags(node) & ts.ModifierFlags.Private || (name && ts.isPrivateIdentifier(name));
+};
+
+/** @param {ts.Symbol | undefined} symbol */
+function reach(symbol) {
+  const kinds = ts.SymbolFlags.Interface | ts.SymbolFlags.TypeAlias | ts.SymbolFlags.Class;
+  if (symbol && resolve(symbol).flags & kinds && resolve(symbol).declarations?.some(isOurs))
+    reached.add(resolve(symbol));
+}
+
+/** Notes the types that a declaration names outside its body. @param {ts.Node} node */
+function follow(node) {
+  if (ts.isTypeReferenceNode(node)) reach(checker.getSymbolAtLocation(node.typeName));
+  if (!ts.isBlock(node)) ts.forEachChild(node, follow);
+}
+
+/** As written, since the checker orders a union by when it first met each part. @param {ts.Node} node */
+function written(node) {
+  follow(node);
+  return printer.printNode(ts.EmitHint.Unspecified, node, node.getSourceFile()).replace(/\s+/g, " ");
+}
+
+/** @param {ts.Symbol} symbol */
+function typeOf(symbol) {
+  const [node] = symbol.declarations ?? [];
+  if (node && (ts.isPropertySignature(node) || ts.isPropertyDeclaration(node)) && node.type) return written(node.type);
+  if (!(symbol.flags & ts.SymbolFlags.Class)) symbol.declarations?.forEach(follow);
+  return checker.typeToString(checker.getTypeOfSymbol(symbol), undefined, format);
+}
+
+/** @param {string} name @param {ts.Type} type */
+function listMembers(name, type) {
+  const members = type.getProperties().filter((member) => member.declarations?.some((d) => isOurs(d) && !isHidden(d)));
+  const required = members.filter((member) => !(member.flags & ts.SymbolFlags.Optional));
+  for (const member of members) {
+    const readonly = member.declarations?.some((d) => ts.getCombinedModifierFlags(d) & ts.ModifierFlags.Readonly);
+    console.log(
+      `${name}.${member.name}${required.includes(member) ? "" : "?"}: ${typeOf(member)}${readonly ? " (readonly)" : ""}`,
+    );
+  }
+  return required.map((member) => member.name).sort();
+}
+
+/** @param {ts.Symbol} symbol @param {ts.Declaration} node */
+function listType(symbol, node) {
+  const type = checker.getDeclaredTypeOfSymbol(symbol);
+  const parameters =
+    ts.isClassLike(node) || ts.isInterfaceDeclaration(node) || ts.isTypeAliasDeclaration(node)
+      ? node.typeParameters
+      : undefined;
+  const name =
+    (prefixes.get(node.getSourceFile()) ?? "") +
+    symbol.name +
+    (parameters ? `<${parameters.map(written).join(", ")}>` : "");
+  if (ts.isTypeAliasDeclaration(node) && !ts.isTypeLiteralNode(node.type)) {
+    // A union of literals may be derived from a table, which its text would not show.
+    const literals = type.isUnion() && type.types.every((part) => part.isLiteral()) && type.types;
+    const parts = literals ? literals.map((part) => checker.typeToString(part)).sort() : [written(node.type)];
+    console.log(`${name} = ${parts.join(" | ")}`);
+    return;
+  }
+  const required = listMembers(name, type);
+  if (ts.isClassLike(node) || ts.isInterfaceDeclaration(node)) {
+    for (const clause of node.heritageClauses ?? []) console.log(`${name} ${written(clause).trim()}`);
+  }
+  if (!ts.isClassLike(node)) {
+    console.log(`${name} requires { ${required.join(", ")} }`);
+    return;
+  }
+  const statics = checker.getTypeOfSymbol(symbol);
+  listMembers(`${name} static `, statics);
+  for (const signature of statics.getConstructSignatures()) {
+    if (signature.declaration) follow(signature.declaration);
+    console.log(`${name} new ${checker.signatureToString(signature, undefined, format)}`);
+  }
+}
+
+for (const [path, target] of Object.entries(manifest.exports)) {
+  const entry = `sdk${path.slice(1)}`;
+  console.log(entry);
+  if (typeof target === "string") continue;
+  const source = program.getSourceFile(folder + target.default.replace(/^\.\/dist(.*)\.js$/, "/src$1.ts"));
+  const module = source && checker.getSymbolAtLocation(source);
+  if (!module) throw new Error(`${path} has no source`);
+  prefixes.set(source, `${entry} `);
+  for (const exported of checker.getExportsOfModule(module)) {
+    const symbol = resolve(exported);
+    const typeOnly =
+      !(symbol.flags & ts.SymbolFlags.Value) || exported.declarations?.some(ts.isTypeOnlyExportDeclaration);
+    console.log(`${entry} exports ${exported.name}: ${typeOnly ? `type ${symbol.name}` : typeOf(symbol)}`);
+    reach(symbol);
+  }
+}
+
+// A Set's loop also visits what is added during it.
+for (const symbol of reached) for (const node of symbol.declarations ?? []) listType(symbol, node);
