@@ -4,6 +4,7 @@ package snapshot
 
 import (
 	"bytes"
+	"errors"
 	"os"
 )
 
@@ -17,11 +18,15 @@ type Base struct {
 	heap []byte
 	// file has the same bytes, for mapping. It is nil where they must be copied.
 	file *os.File
+	// view maps file. A page that a memory has not written is the very same page here, so
+	// comparing the two reads half as much as comparing with heap.
+	view []byte
 }
 
 // NewBase keeps heap, which must not change afterwards.
 func NewBase(heap []byte) *Base {
-	return &Base{heap: heap, file: share(heap)}
+	file, view := share(heap)
+	return &Base{heap: heap, file: file, view: view}
 }
 
 // Heap returns the memory from HeapStart on.
@@ -30,12 +35,14 @@ func (b *Base) Heap() []byte { return b.heap }
 // Size is the size of the whole linear memory.
 func (b *Base) Size() int { return HeapStart + len(b.heap) }
 
-// Close leaves the memories that were made from b intact.
+// Close leaves the memories that were made from b intact. It must not overlap a Restore.
 func (b *Base) Close() error {
 	if b.file == nil {
 		return nil
 	}
-	return b.file.Close()
+	view := b.view
+	b.view = nil
+	return errors.Join(unshare(view), b.file.Close())
 }
 
 // Memory is one interpreter's linear memory, as wazero takes it.
@@ -61,9 +68,13 @@ func (b *Base) NewMemory(limit int) (Memory, error) {
 // It writes only the pages that differ, so the rest stay shared.
 func (b *Base) Restore(memory Memory) error {
 	heap := memory.Reallocate(uint64(b.Size()))[HeapStart:]
-	for i := range len(heap) / PageSize {
-		if page := heap[i*PageSize:][:PageSize]; !bytes.Equal(page, b.page(i)) {
-			copy(page, b.page(i))
+	base := b.view
+	if base == nil {
+		base = b.heap
+	}
+	for at := 0; at < len(heap); at += PageSize {
+		if page, want := heap[at:][:PageSize], base[at:][:PageSize]; !bytes.Equal(page, want) {
+			copy(page, want)
 		}
 	}
 	return memory.ClearStack()

@@ -21,17 +21,22 @@ const (
 )
 
 // share copies heap into a file with no name, which nobody can shorten under a mapping.
-func share(heap []byte) *os.File {
+func share(heap []byte) (file *os.File, view []byte) {
 	file, err := anonymousFile()
 	if err != nil {
-		return nil
+		return nil, nil
 	}
-	if _, err := file.Write(heap); err != nil {
+	if _, err = file.Write(heap); err == nil {
+		view, err = unix.Mmap(int(file.Fd()), 0, len(heap), unix.PROT_READ, unix.MAP_PRIVATE)
+	}
+	if err != nil {
 		_ = file.Close()
-		return nil
+		return nil, nil
 	}
-	return file
+	return file, view
 }
+
+func unshare(view []byte) error { return unix.Munmap(view) }
 
 // mapped reserves its whole limit at once, so growing never moves or copies it.
 type mapped struct {

@@ -36,3 +36,24 @@ func TestMemoriesArePrivateAndDeltasRestoreThem(t *testing.T) {
 		})
 	}
 }
+
+func TestRestoreUndoesEveryWrite(t *testing.T) {
+	heap := bytes.Repeat([]byte("base"), 16<<10)
+	for name, base := range map[string]*Base{"mapped": NewBase(heap), "copied": {heap: heap}} {
+		t.Run(name, func(t *testing.T) {
+			defer base.Close()
+			memory, err := base.NewMemory(4 << 20)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer memory.Free()
+			all := memory.Reallocate(uint64(base.Size()))
+			for _, at := range []int{0, HeapStart - 1, HeapStart, HeapStart + 3*PageSize - 1, len(all) - 1} {
+				all[at]++
+			}
+			if err := base.Restore(memory); err != nil || !bytes.Equal(all, append(make([]byte, HeapStart), heap...)) {
+				t.Error("the memory is not the base's:", err)
+			}
+		})
+	}
+}
