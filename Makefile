@@ -22,7 +22,7 @@ RELEASE_TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # Builds that share these share Go's cache.
 STATIC_BUILD := CGO_ENABLED=0 go build -trimpath -tags embedengine
 
-.PHONY: build demo test test-go test-ts lint generate check-generated fuzz bench clean
+.PHONY: build demo test test-go test-ts lint generate check-generated fuzz bench soak clean
 .PHONY: docker-images daemon-image test-engine stop-test-engine test-cluster stop-test-cluster
 .PHONY: test-package test-node24 copy-starter starter-lock framework-pages
 .PHONY: release test-outside api check-api
@@ -160,6 +160,13 @@ fuzz: $(EMBEDDED)
 ## bench: the figures of docs/performance.md
 bench: build bench/peers/node_modules/.package-lock.json
 	go run -tags embedengine $(if $(TEST_CLUSTER),-exec "deploy/test-cluster.sh run") ./bench $(BENCH)
+
+## soak: honest and hostile calls for SOAK_TIME on each of SOAK_ON. On runsc it restarts the engine of TEST_ENGINE_DIR.
+SOAK_TIME ?= 10m
+SOAK_ON ?= wasm runsc
+SOAK_SEED ?= 1
+soak: build
+	go run -tags embedengine ./bench/soak -time $(SOAK_TIME) -on "$(SOAK_ON)" -seed $(SOAK_SEED)
 
 clean:
 	rm -rf bin dist ts-extension/dist ts-extension/compat/*/copy $(dir $(SDK_TARBALL)) $(dir $(ENGINE)) $(SIMULATORS) $(CONSOLE) $(CONSOLE_PACKAGES)

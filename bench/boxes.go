@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/bench/internal/rig"
 	"github.com/plimsoll-sandbox/plimsoll/client"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -17,7 +18,7 @@ const image = "plimsoll/sandbox"
 var nodeHello = []string{"/opt/plimsoll/env/bin/node", "-e", hello}
 
 func docker(ctx context.Context, args ...string) string {
-	return strings.TrimSpace(string(must(command(ctx, "docker", args...).Output())))
+	return strings.TrimSpace(string(must(rig.Command(ctx, "docker", args...).Output())))
 }
 
 func dockerRun(runtime string) []string {

@@ -39,7 +39,7 @@ func durableCells(ctx context.Context, r *report) {
 	calls := medians(2000, succeed(ctx, small, js(hello)), func() { must(d.a.Describe(ctx)) })
 	r.ratio("Warm cell, wasm", calls[0], "`Describe`", calls[1], 8)
 
-	probe := must(os.Create(filepath.Join(d.dir, "probe")))
+	probe := must(os.Create(filepath.Join(d.Dir, "probe")))
 	defer probe.Close()
 	r.row("This disk: 4 KiB written and flushed", ms(medians(200, func() {
 		must(probe.WriteAt(make([]byte, 4096), 0))
@@ -70,7 +70,7 @@ func durableCells(ctx context.Context, r *report) {
 
 // written is all that the process has passed to the kernel to write, its answers included.
 func (d *daemon) written() (bytes int) {
-	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/io", d.cmd.Process.Pid)))), "wchar:")
+	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/io", d.Cmd.Process.Pid)))), "wchar:")
 	must(fmt.Sscan(rest, &bytes))
 	return bytes
 }
@@ -91,7 +91,7 @@ func sleepers(ctx context.Context, r *report) {
 	opening.Wait()
 	time.Sleep(time.Second)
 	var total int64
-	for _, path := range must(filepath.Glob(d.dir + "/state/*")) {
+	for _, path := range must(filepath.Glob(d.Dir + "/state/*")) {
 		total += must(os.Stat(path)).Size()
 	}
 	each := float64(total) / count / 1024

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/bench/internal/rig"
 )
 
 type suite struct {
@@ -23,6 +25,7 @@ var suites = []suite{
 	{"cpu", cpu},
 	{"idle", idle},
 	{"stops", stops},
+	{"load", load},
 	{"broker", brokered},
 	{"runc", func(ctx context.Context, r *report) { boxes(ctx, r, "runc") }},
 	{"runsc", func(ctx context.Context, r *report) { boxes(ctx, r, "runsc") }},
@@ -34,7 +37,7 @@ var suites = []suite{
 func main() {
 	r := &report{}
 	fmt.Printf("%s, %s/%s, %d cores, Node %s\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(),
-		strings.TrimSpace(string(must(command(context.Background(), "node", "--version").Output()))))
+		strings.TrimSpace(string(must(rig.Command(context.Background(), "node", "--version").Output()))))
 	for _, suite := range suites {
 		if len(os.Args) == 1 || slices.Contains(os.Args[1:], suite.name) {
 			fmt.Printf("\n| %s | Measured | Beside | Target | Met |\n| --- | --- | --- | --- | --- |\n", suite.name)

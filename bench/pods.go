@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/bench/internal/rig"
 	"github.com/plimsoll-sandbox/plimsoll/client"
 )
 
@@ -24,7 +25,7 @@ func pods(ctx context.Context, r *report) {
 	if !r.hasCluster() {
 		return
 	}
-	kubectl := func(args ...string) string { return string(must(command(ctx, "kubectl", args...).Output())) }
+	kubectl := func(args ...string) string { return string(must(rig.Command(ctx, "kubectl", args...).Output())) }
 	d := startDaemon(ctx, append(onKubernetes, "PLIMSOLL_POOL_SIZE=1")...)
 	session := must(d.a.OpenSession(ctx, client.SessionOptions{}))
 	succeed(ctx, session, js(hello))()

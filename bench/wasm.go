@@ -8,6 +8,7 @@ import (
 	"testing/fstest"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/bench/internal/rig"
 	"github.com/plimsoll-sandbox/plimsoll/client"
 	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
 	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs/engine"
@@ -33,7 +34,7 @@ func latency(ctx context.Context, r *report) {
 	r.ratio("Warm cell through the daemon, receipt checked, store off", calls[0], "`Describe`", calls[1], 3)
 
 	process := func(name string, args ...string) func() {
-		return func() { must(command(ctx, name, args...).Output()) }
+		return func() { must(rig.Command(ctx, name, args...).Output()) }
 	}
 	whole := medians(100, process("bin/plimsoll", "run", "-e", hello), process("node", "-e", "0"))
 	r.ratio("Whole `plimsoll run` process", whole[0], "`node -e 0`", whole[1], 0.5)
@@ -77,7 +78,7 @@ func idle(ctx context.Context, r *report) {
 	d := startDaemon(ctx)
 	defer d.stop()
 	resident := func() int {
-		out := must(command(ctx, "ps", "-o", "rss=", "-p", strconv.Itoa(d.cmd.Process.Pid)).Output())
+		out := must(rig.Command(ctx, "ps", "-o", "rss=", "-p", strconv.Itoa(d.Cmd.Process.Pid)).Output())
 		return must(strconv.Atoi(strings.TrimSpace(string(out))))
 	}
 	before, open := resident(), 0

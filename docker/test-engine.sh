@@ -1,12 +1,14 @@
 #!/usr/bin/env bash
-# Starts or stops a private Docker engine for the tests. It shares no state with the machine's own engine and leaves
-# the network alone. `start` also builds the images, and prints only the DOCKER_HOST line on stdout.
+# Starts, restarts or stops a private Docker engine for the tests. It shares no state with the machine's own engine
+# and leaves the network alone. `start` also builds the images, and prints only the DOCKER_HOST line on stdout.
+# `restart` ends every container, so it acts only if TEST_ENGINE_DIR and DOCKER_HOST both name the engine.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 PATH=$PATH:/usr/sbin:/sbin
 
 state=${TEST_ENGINE_DIR:-/var/lib/plimsoll-test}
 config=$state/daemon.json
+callers_host=${DOCKER_HOST:-}
 export DOCKER_HOST=unix://$state/docker.sock
 unset DOCKER_CONTEXT DOCKER_TLS_VERIFY DOCKER_CERT_PATH
 
@@ -99,9 +101,13 @@ start() {
   make -s docker-images BASE=plimsoll/base DOCKER_BUILD_FLAGS="--quiet --network none" 9>&-
 }
 
-[[ $# = 1 && $1 =~ ^(start|stop)$ ]] || die "usage: test-engine.sh start|stop"
+[[ $# = 1 && $1 =~ ^(start|restart|stop)$ ]] || die "usage: test-engine.sh start|restart|stop"
 # The engine's longest socket path is some 60 bytes more than this one, and Linux allows 107.
 [[ $state =~ ^/[A-Za-z0-9._/-]{1,39}$ ]] || die "TEST_ENGINE_DIR must be a plain absolute path of at most 40 bytes"
+if [ "$1" = restart ]; then
+  [[ -n ${TEST_ENGINE_DIR:-} && $callers_host = "$DOCKER_HOST" ]] || die "restart needs TEST_ENGINE_DIR, and DOCKER_HOST to point at its engine"
+  [ -f "$config" ] || die "no engine has been started in $state"
+fi
 [ "$(id -u)" = 0 ] || die "needs root. Run: sudo env \"PATH=\$PATH\" make -s test-engine (or stop-test-engine)"
 if [ "$1" = start ]; then check_programs; elif [ ! -d "$state" ]; then exit 0; fi
 
@@ -110,9 +116,11 @@ if [ "$1" = start ]; then check_programs; elif [ ! -d "$state" ]; then exit 0; f
 exec 9>"$state/lock"
 flock 9
 
-if [ "$1" = start ]; then
+case $1 in
+start)
   start >&2
   echo "DOCKER_HOST=$DOCKER_HOST"
-else
-  stop
-fi
+  ;;
+restart) launch >&2 ;;
+stop) stop ;;
+esac

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/bench/internal/rig"
+)
+
+const poolSize = 2
+
+// An engine is a Docker engine of docker/test-engine.sh. A nil one has no containers and is never down.
+type engine struct {
+	dir string
+	// others are the containers that were there before the daemon.
+	others []string
+
+	mu       sync.Mutex
+	down, up time.Time
+}
+
+// newEngine wants the engine named twice, since a restart ends everyone's containers.
+func newEngine() (*engine, error) {
+	dir := os.Getenv("TEST_ENGINE_DIR")
+	if dir == "" || os.Getenv("DOCKER_HOST") != "unix://"+dir+"/docker.sock" {
+		return nil, errors.New("on runsc it restarts the Docker engine, so TEST_ENGINE_DIR and DOCKER_HOST must both name a test engine. " +
+			"As root: export TEST_ENGINE_DIR=/var/lib/plimsoll-soak && export $(make -s test-engine). Or set SOAK_ON=wasm")
+	}
+	return &engine{dir: dir}, nil
+}
+
+func (e *engine) restart(ctx context.Context) error {
+	args := []string{"env", "PATH=" + os.Getenv("PATH"), "DOCKER_HOST=" + os.Getenv("DOCKER_HOST"), "TEST_ENGINE_DIR=" + e.dir}
+	if os.Geteuid() != 0 {
+		args = slices.Insert(args, 0, "sudo", "--non-interactive")
+	} else {
+		args = append(args, "SUDO_GID="+os.Getenv("SUDO_GID")) // The script gives the socket to this group.
+	}
+	// Stopping half way would leave no engine.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	e.mark(&e.down)
+	out, err := rig.Command(ctx, args[0], append(args[1:], "docker/test-engine.sh", "restart")...).CombinedOutput()
+	e.mark(&e.up)
+	if err != nil {
+		return fmt.Errorf("%w: %s", err, out)
+	}
+	fmt.Printf("The engine was restarted, which took %s.\n", e.up.Sub(e.down).Round(time.Second))
+	return nil
+}
+
+func (e *engine) mark(moment *time.Time) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	*moment = time.Now()
+}
+
+// wasDownSince reports whether any of the restart fell between then and now.
+func (e *engine) wasDownSince(then time.Time) bool {
+	if e == nil {
+		return false
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return !e.down.IsZero() && (e.up.IsZero() || then.Before(e.up))
+}
+
+func (e *engine) noteOthers(ctx context.Context) (err error) {
+	if e != nil {
+		e.others, err = listContainers(ctx)
+	}
+	return err
+}
+
+// containers counts the daemon's, running or not.
+func (e *engine) containers(ctx context.Context) (int, error) {
+	if e == nil {
+		return 0, nil
+	}
+	all, err := listContainers(ctx)
+	return len(slices.DeleteFunc(all, func(id string) bool { return slices.Contains(e.others, id) })), err
+}
+
+func listContainers(ctx context.Context) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	out, err := rig.Command(ctx, "docker", "ps", "--all", "--quiet", "--filter=label=plimsoll.owner").Output()
+	if err != nil {
+		return nil, fmt.Errorf("listing containers: %w", err)
+	}
+	return strings.Fields(string(out)), nil
+}

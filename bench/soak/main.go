@@ -1,0 +1,51 @@
+// Command soak mixes honest and hostile calls against a real daemon on loopback, and fails
+// on a crash, a wrong answer or a leak. Run it with `make soak`.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+)
+
+func main() {
+	length := flag.Duration("time", 10*time.Minute, "how long each soak lasts, after its warm-up")
+	on := flag.String("on", "wasm runsc", "where to soak, with spaces between")
+	seed := flag.Uint64("seed", 1, "decides what each caller does, in which order")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := soakAll(ctx, strings.Fields(*on), *length, *seed)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "soak:", err)
+		os.Exit(1)
+	}
+}
+
+func soakAll(ctx context.Context, names []string, length time.Duration, seed uint64) (err error) {
+	if len(names) == 0 || length <= 0 {
+		return errors.New("it needs somewhere to run, and some time")
+	}
+	// A mistake in the last name should not take ten minutes to show.
+	soaks := make([]*soak, len(names))
+	for i, name := range names {
+		if soaks[i], err = newSoak(name, length, seed); err != nil {
+			return err
+		}
+	}
+	for i, s := range soaks {
+		fmt.Printf("\nSoak on %s for %s, with %d callers and seed %d\n", names[i], length, callerCount, seed)
+		if failure := s.run(ctx); failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", names[i], failure))
+		} else {
+			fmt.Println("Passed.")
+		}
+	}
+	return err
+}
