@@ -2,6 +2,7 @@ package docker
 
 import (
 	"context"
+	_ "embed" // For the profile.
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	profiles "github.com/plimsoll-sandbox/plimsoll/docker"
 	"github.com/plimsoll-sandbox/plimsoll/internal/box"
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
 	"github.com/plimsoll-sandbox/plimsoll/providers/docker/internal/engineapi"
@@ -26,6 +26,12 @@ const (
 	gVisorTasks           = 256
 )
 
+// seccompProfile is the allow-list of system calls. It binds the guest under runc. gVisor answers
+// the guest's calls itself and does not apply it.
+//
+//go:embed seccomp.json
+var seccompProfile string
+
 // newSpec takes the image's ID, since its tag could be moved after it was inspected.
 func newSpec(imageID string, rt runtime, config *box.Config) engineapi.Spec {
 	tmpfs := func(bytes int64, access string) string {
@@ -39,7 +45,7 @@ func newSpec(imageID string, rt runtime, config *box.Config) engineapi.Spec {
 		HostConfig: engineapi.HostConfig{
 			Runtime: rt.name, NetworkMode: "none", IpcMode: "none", ReadonlyRootfs: true,
 			CapDrop: []string{"ALL"}, CapAdd: []string{"SETUID", "SETGID", "KILL"},
-			SecurityOpt: []string{"no-new-privileges", "seccomp=" + profiles.SeccompProfile()},
+			SecurityOpt: []string{"no-new-privileges", "seccomp=" + seccompProfile},
 			DNS:         []string{"127.0.0.1"}, DNSSearch: []string{"."}, // In place of the host's.
 			Tmpfs: map[string]string{
 				"/work":    tmpfs(disk, "uid=1000,gid=1000,mode=0755"),
