@@ -17,8 +17,8 @@ type Info struct {
 	DefaultRuntime string
 	Runtimes       map[string]struct{ Path, RuntimeType string }
 	// These say which limits its kernel can enforce.
-	MemoryLimit, SwapLimit, PidsLimit bool
-	CPUQuota                          bool `json:"CpuCfsQuota"`
+	MemoryLimit, PidsLimit bool
+	CPUQuota               bool `json:"CpuCfsQuota"`
 }
 
 // An Image is a local image.
@@ -30,11 +30,11 @@ type Image struct {
 // A Spec is a container to create.
 type Spec struct {
 	Image, User, WorkingDir, Hostname string
-	Entrypoint, Env                   []string
+	Entrypoint                        []string
 	Labels                            map[string]string
 	Healthcheck                       struct{ Test []string }
 
-	OpenStdin, StdinOnce, NetworkDisabled   bool
+	OpenStdin, StdinOnce                    bool
 	AttachStdin, AttachStdout, AttachStderr bool
 
 	HostConfig HostConfig
