@@ -1,10 +1,7 @@
 package box
 
 import (
-	"context"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
 	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
@@ -104,39 +101,4 @@ func (a *answer) finish(m *frame.Message) (sandbox.Execution, error) {
 		Displays: a.displays.Items, Steps: a.steps, Artifacts: a.artifacts,
 		State: sandbox.State{FreshInterpreter: m.Fresh, StateKept: m.Kept, FilesPersist: true},
 	}), nil
-}
-
-// ListFiles leaves out files whose names the API could not ask for.
-func (in *instance) ListFiles(ctx context.Context) (files []sandbox.FileInfo, _ error) {
-	m, err := in.query(ctx, &frame.Message{Kind: frame.List})
-	if err != nil {
-		return nil, err
-	}
-	if m.Kind == frame.Refused {
-		return nil, sandbox.Refuse(sandbox.ReasonRequest, "the work directory has too many files to list")
-	}
-	for entry := range strings.SplitSeq(string(m.Blob(0)), "\x00") {
-		number, name, _ := strings.Cut(entry, " ")
-		if bytes, err := strconv.ParseUint(number, 10, 63); err == nil {
-			if name, err := dispatch.CleanPath(name); err == nil {
-				files = append(files, sandbox.FileInfo{Path: name, Size: int64(bytes)})
-			}
-		}
-	}
-	slices.SortFunc(files, func(a, b sandbox.FileInfo) int { return strings.Compare(a.Path, b.Path) })
-	return files, nil
-}
-
-func (in *instance) ReadFile(ctx context.Context, path string) ([]byte, error) {
-	m, err := in.query(ctx, &frame.Message{Kind: frame.Read, Blobs: [][]byte{[]byte(path)}})
-	if err == nil {
-		err = dispatch.CheckRead(path, max(m.Size, int64(len(m.Blob(0)))), in.limits())
-	}
-	if err != nil {
-		return nil, err
-	}
-	if m.Kind == frame.Refused {
-		return nil, dispatch.FileNotFound(path)
-	}
-	return m.Blob(0), nil
 }

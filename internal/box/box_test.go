@@ -45,7 +45,7 @@ func (script) Discard(context.Context, string) error       { return nil }
 type backend struct{ *Pool }
 
 func (b backend) Describe() sandbox.Description {
-	return sandbox.Description{Isolation: sandbox.IsolationContainer, Languages: Languages, Projects: true, Simulators: b.simulators, Limits: b.config.Limits}
+	return sandbox.Description{Isolation: sandbox.IsolationContainer, Languages: languages, Projects: true, Simulators: b.simulators, Limits: b.config.Limits}
 }
 
 func (b backend) Close() error { return nil }

@@ -154,24 +154,6 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (sandbox.Execut
 	return sandbox.Execution{}, err
 }
 
-// query asks something that runs no code.
-func (in *instance) query(ctx context.Context, request *frame.Message) (answer *frame.Message, _ error) {
-	in.mu.Lock()
-	defer in.rest()
-	if err := in.wake(ctx); err != nil {
-		return nil, err
-	}
-	err := in.withSlack(func(ctx context.Context) (err error) {
-		answer, err = in.conn.ask(ctx, request, nil)
-		return err
-	})
-	if err != nil {
-		in.lose()
-		return nil, errGone
-	}
-	return answer, nil
-}
-
 // end reports whether the instance was still open, and takes its box, if it has one.
 func (in *instance) end() (c *conn, wasOpen bool) {
 	in.mu.Lock()

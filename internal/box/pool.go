@@ -47,7 +47,7 @@ func NewPool(provider Provider, config Config) *Pool {
 func (p *Pool) Offer(provider string, tier sandbox.Isolation, digest string, proof *Proof) {
 	p.description = sandbox.Description{
 		Provider: provider, Isolation: tier, Evidence: sandbox.Evidence{Digest: digest, Facts: proof.Facts},
-		Languages: Languages, Packages: proof.Packages, Projects: true, Limits: p.config.Limits, Simulators: proof.Simulators,
+		Languages: languages, Packages: proof.Packages, Projects: true, Limits: p.config.Limits, Simulators: proof.Simulators,
 	}
 	for range p.config.PoolSize {
 		p.work.Go(p.keepOne)

@@ -15,8 +15,8 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// Languages are those of every box.
-var Languages = []sandbox.Language{sandbox.LanguageJavaScript, sandbox.LanguageTypeScript, sandbox.LanguagePython}
+// languages are those of every box.
+var languages = []sandbox.Language{sandbox.LanguageJavaScript, sandbox.LanguageTypeScript, sandbox.LanguagePython}
 
 // A Proof is what the start-up run showed.
 type Proof struct {
@@ -76,9 +76,9 @@ func (p *Pool) Prove(ctx context.Context) (*Proof, error) {
 		"const name: string = 'TypeScript'; console.log(name)",
 		"import sys; print('Python', sys.version.split()[0])",
 	} {
-		version, err := run(sandbox.Request{Language: Languages[i], Code: code})
+		version, err := run(sandbox.Request{Language: languages[i], Code: code})
 		if err != nil || version == "" {
-			return nil, fmt.Errorf("the box does not run %s: %w", Languages[i], err)
+			return nil, fmt.Errorf("the box does not run %s: %w", languages[i], err)
 		}
 		versions = append(versions, fmt.Sprintf("%.40s", version))
 	}

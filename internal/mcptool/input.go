@@ -21,19 +21,6 @@ type input struct {
 	} `json:"files"`
 }
 
-type schema = map[string]any
-
-func object(properties schema, required ...string) schema {
-	return schema{"type": "object", "properties": properties, "required": required}
-}
-
-func closed(object schema) schema {
-	object["additionalProperties"] = false
-	return object
-}
-
-func field(kind, description string) schema { return schema{"type": kind, "description": description} }
-
 func inputSchema(languages []string) schema {
 	return closed(object(schema{
 		"code":     field("string", "The source to run."),

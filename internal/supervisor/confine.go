@@ -5,7 +5,6 @@ package supervisor
 import (
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"unsafe"
 
@@ -83,10 +82,4 @@ func filterSystemCalls() error {
 		return fmt.Errorf("seccomp: thread %d: %w", thread, errno)
 	}
 	return nil
-}
-
-// pollable lets a read wait in the runtime's poller, and not in a thread of its own.
-func pollable(fd int) *os.File {
-	_ = unix.SetNonblock(fd, true)
-	return os.NewFile(uintptr(fd), "")
 }

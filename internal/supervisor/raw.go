@@ -5,6 +5,7 @@ package supervisor
 import (
 	"cmp"
 	"io"
+	"os"
 	"syscall"
 	"unsafe"
 
@@ -51,4 +52,10 @@ func (r raw) transfer(whenReady func(syscall.RawConn, func(uintptr) bool) error,
 		return 0, cmp.Or(err, error(errno))
 	}
 	return int(n), nil
+}
+
+// pollable lets a read wait in the runtime's poller, and not in a thread of its own.
+func pollable(fd int) *os.File {
+	_ = unix.SetNonblock(fd, true)
+	return os.NewFile(uintptr(fd), "")
 }

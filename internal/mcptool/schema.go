@@ -1,0 +1,14 @@
+package mcptool
+
+type schema = map[string]any
+
+func object(properties schema, required ...string) schema {
+	return schema{"type": "object", "properties": properties, "required": required}
+}
+
+func closed(object schema) schema {
+	object["additionalProperties"] = false
+	return object
+}
+
+func field(kind, description string) schema { return schema{"type": kind, "description": description} }
