@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -53,7 +51,7 @@ func (f *replayFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if f.calls, _, err = f.verify(args[0]); err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilSignal(cmd)
 	defer stop()
 	err = f.play(ctx)
 	if difference, ok := errors.AsType[*replay.Difference](err); ok {

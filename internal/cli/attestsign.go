@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,7 +18,6 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/attest"
 	"github.com/plimsoll-sandbox/plimsoll/client"
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
-	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
 	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -60,13 +58,7 @@ func (f *signFlags) sign(ctx context.Context) error {
 		return err
 	}
 	defer bundle.Close()
-	connect := sync.OnceValues(func() (*client.Client, error) {
-		s, err := settings.Load(os.Getenv)
-		if err != nil {
-			return nil, err
-		}
-		return newClient(s, cmp.Or(f.url, s.URL))
-	})
+	connect := sync.OnceValues(func() (*client.Client, error) { return daemonClient(f.url) })
 	if f.stdin {
 		return signHanded(ctx, bundle, connect)
 	}

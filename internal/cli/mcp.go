@@ -78,7 +78,7 @@ func (f *mcpFlags) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilSignal(cmd)
 	defer stop()
 	// A write to a client that has gone would otherwise kill us before its session is closed.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)

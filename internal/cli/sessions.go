@@ -6,12 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
-	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
 	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -45,11 +43,8 @@ func sessionsCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *sessionsFlags) connect(*cobra.Command, []string) error {
-	s, err := settings.Load(os.Getenv)
-	if err == nil {
-		f.client, err = newClient(s, cmp.Or(f.url, s.URL))
-	}
+func (f *sessionsFlags) connect(*cobra.Command, []string) (err error) {
+	f.client, err = daemonClient(f.url)
 	return err
 }
 

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -124,6 +126,20 @@ func newClient(s *settings.Settings, url string) (*client.Client, error) {
 		return nil, errors.New("set PLIMSOLL_TOKEN to call a daemon")
 	}
 	return client.New(client.Config{URL: url, Token: s.Token, CAFile: s.CAFile, AllowInsecureHTTP: s.AllowInsecureHTTP})
+}
+
+// daemonClient is newClient for a command that always needs a daemon. An empty url means the usual one.
+func daemonClient(url string) (*client.Client, error) {
+	s, err := settings.Load(os.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	return newClient(s, cmp.Or(url, s.URL))
+}
+
+// untilSignal returns the command's context, which an interrupt or SIGTERM ends.
+func untilSignal(cmd *cobra.Command) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 }
 
 func notify(notice string) { fmt.Fprintln(os.Stderr, "plimsoll:", notice) }
