@@ -73,7 +73,7 @@ type Manager struct {
 	awake map[string]*live
 }
 
-// NewManager returns a manager whose sessions run on provider. Close it first.
+// NewManager returns a manager whose sessions run on provider. Close it before the provider.
 func NewManager(provider *sandbox.Provider, config Config) (*Manager, error) {
 	m := &Manager{dispatcher: dispatch.New(provider.Backend), store: config.Store, awake: map[string]*live{}}
 	if m.store == nil {

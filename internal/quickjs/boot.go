@@ -24,8 +24,8 @@ const (
 	headroom     = 192 << 10
 	scratchBytes = 4096
 	bootScript   = "wasm/boot.js"
-	// ScriptPrefix starts the file name of each of our own frames in a stack trace.
-	ScriptPrefix = "plimsoll:"
+	// scriptPrefix starts the file name of each of our own frames in a stack trace.
+	scriptPrefix = "plimsoll:"
 
 	evalStrict      = 1 << 3
 	evalCompileOnly = 1 << 5
@@ -61,7 +61,7 @@ func (r *Runtime) boot(data []meter.Segment, scripts fs.FS) error {
 	// Compiling leaves garbage, so it has an interpreter of its own.
 	modules := map[string][]byte{}
 	err := r.withNewInterpreter(blank, func(vm *VM) error {
-		builtins := strings.Fields(vm.Text(vm.Eval(listBuiltins, ScriptPrefix, 1, 0)))
+		builtins := strings.Fields(vm.Text(vm.Eval(listBuiltins, scriptPrefix, 1, 0)))
 		return eachScript(scripts, func(name string, source []byte) (err error) {
 			modules[name], err = vm.compileModule(name, source, builtins)
 			return err
@@ -120,7 +120,7 @@ const listBuiltins = `Object.getOwnPropertyNames(globalThis).filter((name) => na
 func (vm *VM) compileModule(name string, source []byte, builtins []string) ([]byte, error) {
 	used := slices.DeleteFunc(slices.Clone(builtins), func(builtin string) bool { return !bytes.Contains(source, []byte(builtin)) })
 	wrapped := fmt.Sprintf("(function (require, module, {%s}) {{%s\n}})", strings.Join(used, ","), source)
-	compiled := vm.Eval(wrapped, ScriptPrefix+name, 1, evalStrict|evalCompileOnly)
+	compiled := vm.Eval(wrapped, scriptPrefix+name, 1, evalStrict|evalCompileOnly)
 	if compiled.IsException() {
 		return nil, fmt.Errorf("%s: %w", name, vm.describeException())
 	}
@@ -160,7 +160,7 @@ func (vm *VM) runBootScript(modules map[string][]byte) error {
 }
 
 func (vm *VM) describeException() error {
-	describe := vm.Eval("(e) => `${e}\n${e?.stack}`", ScriptPrefix, 1, 0)
+	describe := vm.Eval("(e) => `${e}\n${e?.stack}`", scriptPrefix, 1, 0)
 	return errors.New(vm.Text(vm.apply(describe, vm.Exception())))
 }
 
@@ -187,7 +187,7 @@ func (vm *VM) findFields() (err error) {
 func (vm *VM) findField(probe string, width uint32, changed func(before, after []byte) bool) (uint32, error) {
 	const contextBytes = 1024
 	before := slices.Clone(vm.bytes(vm.roots.Context, contextBytes))
-	vm.Eval(probe, ScriptPrefix, 1, 0)
+	vm.Eval(probe, scriptPrefix, 1, 0)
 	after := vm.bytes(vm.roots.Context, contextBytes)
 	for at := uint32(0); at < contextBytes; at += width {
 		if changed(before[at:], after[at:]) {

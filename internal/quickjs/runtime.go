@@ -25,7 +25,7 @@ const wasmPage = 64 << 10
 type Options struct {
 	// Engine returns the verified binary. It is not needed if the cache is filled.
 	Engine func() ([]byte, error)
-	// Scripts has boot.js and the modules that it may load.
+	// Scripts has wasm/boot.js and the modules that it may load.
 	Scripts fs.FS
 	// Host has the functions that the scripts may call.
 	Host map[string]HostFunc

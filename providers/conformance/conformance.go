@@ -1,5 +1,5 @@
 // Package conformance is the suite that every provider passes. It sees a provider
-// only as its users do.
+// only through package sandbox.
 package conformance
 
 import (
