@@ -14,8 +14,6 @@ const text = String.prototype;
 const typed = getPrototypeOf(Uint8Array.prototype);
 
 module.exports = {
-  uncurry,
-  getter,
   /** An array that inherits nothing, so that no setter sees it grow. @type {() => any[]} */
   list: () => setPrototypeOf([], null),
   apply: Reflect.apply,
@@ -83,7 +81,6 @@ module.exports = {
     null,
   ),
   Bytes: Uint8Array,
-  SafeError: Error,
   SafeWeakMap: WeakMap,
   objectPrototype: Object.prototype,
   arrayPrototype: Array.prototype,

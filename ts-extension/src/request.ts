@@ -10,6 +10,7 @@ import {
   grantNames,
   oneOf,
   onlyOptions,
+  optionalFunction,
   optionalSignal,
   positiveInteger,
   textList,
@@ -48,7 +49,7 @@ function commonPart<T extends Omit<RunOptions, "code">>(options: T, own: (keyof 
   onlyOptions(options, [...own, "timeoutMs", "minimumIsolation", "signal", "onOutput"]);
   const { files = {}, timeoutMs, minimumIsolation, signal, onOutput } = options;
   optionalSignal(signal);
-  demand(onOutput === undefined || typeof onOutput === "function", "onOutput must be a function");
+  optionalFunction("onOutput", onOutput);
   return {
     protocol,
     minimumIsolation: floorOf(minimumIsolation),

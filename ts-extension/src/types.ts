@@ -270,7 +270,7 @@ export interface RejoinOptions {
 }
 
 export interface OpenSessionOptions extends RejoinOptions {
-  /** Opening the same key again rejoins the session. Without a key it cannot be rejoined. */
+  /** Opening the same key again rejoins the session. Without a key, only its ID leads back to it. */
   key?: SessionKey | undefined;
   /** The floor for every call of the session. Rejoining never lowers it. */
   minimumIsolation?: Isolation | undefined;
