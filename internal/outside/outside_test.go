@@ -30,9 +30,10 @@ func TestReadme(t *testing.T) {
 			s.save("snippet.go", complete("snippet.go"))
 			s.run("go run snippet.go\n#> embedded: isolation true\n#> client: isolation true\n")
 		case "ts":
-			s.run(fmt.Sprintf("ln -s %q node_modules", filepath.Join(root, "starter/node_modules")))
+			// In the checkout, the package's name would mean the root's package.json.
+			s.run(fmt.Sprintf("pushd ~ && ln -s %q node_modules", filepath.Join(root, "starter/node_modules")))
 			s.save("snippet.mts", complete("snippet.mts"))
-			s.run("node_modules/.bin/tsx snippet.mts\n#> analyst has executeCode\n")
+			s.run("node_modules/.bin/tsx snippet.mts\n#> analyst has executeCode\npopd")
 		default:
 			s.follow(b)
 		}

@@ -19,7 +19,10 @@ const prefixes = new Map();
 const resolve = (symbol) => (symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol);
 
 /** api/proto.binpb covers what is generated. @param {ts.Node} node */
-const isOurs = (node) => !/\/node_modules\/|\/src\/gen\//.test(node.getSourceFile().fileName.slice(folder.length));
+const isOurs = (node) => {
+  const { fileName } = node.getSourceFile();
+  return fileName.startsWith(`${folder}/src/`) && !fileName.startsWith(`${folder}/src/gen/`);
+};
 
 /** @param {ts.Declaration} node */
 const isHidden = (node) => {
