@@ -77,7 +77,10 @@ func (p *Pool) Prove(ctx context.Context) (*Proof, error) {
 		"import sys; print('Python', sys.version.split()[0])",
 	} {
 		version, err := run(sandbox.Request{Language: languages[i], Code: code})
-		if err != nil || version == "" {
+		if err == nil && version == "" {
+			err = errors.New("it printed nothing")
+		}
+		if err != nil {
 			return nil, fmt.Errorf("the box does not run %s: %w", languages[i], err)
 		}
 		versions = append(versions, fmt.Sprintf("%.40s", version))

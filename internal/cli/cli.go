@@ -72,7 +72,7 @@ func execute(root *cobra.Command) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	fmt.Fprintln(os.Stderr, "plimsoll:", printable(err.Error()))
+	fmt.Fprintln(os.Stderr, root.Name()+":", printable(err.Error()))
 	if _, refused := sandbox.NotDispatchedReason(err); refused {
 		return exitNothingRan
 	}

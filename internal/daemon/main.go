@@ -34,7 +34,7 @@ func Main() int {
 	}
 	s, err := settings.Load(os.Getenv)
 	if err == nil {
-		logger := newLogger(s)
+		logger, flush := newLogger(s)
 		for _, name := range settings.Unknown(os.Environ()) {
 			logger.Warn("this variable is not a setting and has no effect: see plimsolld --help", "name", name)
 		}
@@ -42,6 +42,7 @@ func Main() int {
 		defer stop()
 		context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 		err = Run(ctx, s, logger)
+		flush()
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "plimsolld:", err)
@@ -50,10 +51,11 @@ func Main() int {
 	return 0
 }
 
-func newLogger(s *settings.Settings) *slog.Logger {
+func newLogger(s *settings.Settings) (logger *slog.Logger, flush func()) {
+	queue := newLogQueue(os.Stderr, func(lines int) { logger.Error("the log was not read in time, so lines were dropped", "lines", lines) })
 	options := &slog.HandlerOptions{Level: s.LogLevel}
-	if s.LogFormat == "json" {
-		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	if logger = slog.New(slog.NewTextHandler(queue, options)); s.LogFormat == "json" {
+		logger = slog.New(slog.NewJSONHandler(queue, options))
 	}
-	return slog.New(slog.NewTextHandler(os.Stderr, options))
+	return logger, queue.flush
 }

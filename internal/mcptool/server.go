@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime/debug"
 	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/version"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -50,10 +50,7 @@ type Server struct {
 // New returns a server. It does not use the backend yet.
 func New(config Config) *Server {
 	s := &Server{config: config, conversations: map[string]*conversation{}, perCaller: map[string]int{}}
-	about := &mcp.Implementation{Name: "plimsoll", Version: "(devel)"}
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
-		about.Version = build.Main.Version
-	}
+	about := &mcp.Implementation{Name: "plimsoll", Version: version.String()}
 	// The SDK gets no logger, because it logs session IDs.
 	s.mcp = mcp.NewServer(about, &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Resources: &mcp.ResourceCapabilities{}},

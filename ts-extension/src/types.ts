@@ -15,7 +15,7 @@ export type SessionKey = string | readonly string[];
 export interface PlimsollOptions {
   /** Default: `PLIMSOLL_URL`, or else `http://127.0.0.1:8750`. */
   url?: string | undefined;
-  /** Default: `PLIMSOLL_TOKEN`. A function is asked before each request, so that a page can renew its session token. */
+  /** Default: `PLIMSOLL_TOKEN`. A function is asked before each call, so that a page can renew its session token. */
   token?: string | (() => string) | undefined;
   /** Allows plain HTTP beyond loopback, where anyone on the path can read the token and forge receipts. */
   allowInsecureHttp?: boolean | undefined;
