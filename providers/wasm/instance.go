@@ -110,7 +110,7 @@ func (in *instance) runCell(ctx context.Context, call sandbox.Call) (done sandbo
 	if err != nil || failed.Outcome != 0 {
 		return failed, true, err
 	}
-	r := &run{world: newWorld(call.Request.Deterministic, in.cells), ctx: ctx, vm: in.vm, call: call, deadline: deadline, limits: &in.backend.limits, files: &in.files}
+	r := &run{world: newWorld(call.Request.Deterministic, in.cells), ctx: ctx, vm: in.vm, call: call, deadline: deadline, limits: &in.backend.limits, line: in.backend.line, files: &in.files}
 	done, intact = r.execute(script, filename)
 	done.Displays = r.displays.Items
 	return done, intact, nil

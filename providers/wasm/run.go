@@ -3,13 +3,13 @@ package wasm
 import (
 	"context"
 	"errors"
-	"runtime"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
 	"github.com/plimsoll-sandbox/plimsoll/internal/hostcall"
 	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/memfs"
+	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/yield"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -39,6 +39,7 @@ type run struct {
 	vm       *quickjs.VM
 	call     sandbox.Call
 	limits   *sandbox.Limits
+	line     *yield.Line
 	files    *memfs.FS
 	displays dispatch.Displays
 	// calls is nil until the cell makes one.
@@ -57,6 +58,8 @@ type run struct {
 
 // execute reports whether the interpreter is intact. If not, it must be discarded.
 func (r *run) execute(script, filename string) (_ sandbox.Execution, intact bool) {
+	r.line.Enter()
+	defer r.line.Leave()
 	r.nextYield = time.Now().Add(slice)
 	err := r.vm.Do(r, func() error {
 		r.vm.Seed(r.seed()) // At every call, so that no two copies of a state share a sequence.
@@ -201,7 +204,7 @@ func (r *run) Poll() bool {
 	}
 	// Not during the grace, which on a busy host could otherwise pass unused.
 	if now.After(r.nextYield) && !now.Before(r.abandonAt) {
-		runtime.Gosched()
+		r.line.Yield()
 		r.nextYield = time.Now().Add(slice)
 	}
 	return r.over() && !r.quiet

@@ -117,7 +117,7 @@ func (t *trial) control(ctx context.Context) (sandbox.Execution, error) {
 	}
 	defer vm.Close()
 	limits := &t.backend.limits
-	r := &run{ctx: ctx, vm: vm, call: t.call, deadline: t.deadline, limits: limits, files: &memfs.FS{Limit: limits.DiskBytes}, trial: t}
+	r := &run{ctx: ctx, vm: vm, call: t.call, deadline: t.deadline, limits: limits, line: t.backend.line, files: &memfs.FS{Limit: limits.DiskBytes}, trial: t}
 	done, _ := r.execute(t.script, controllerFile)
 	return done, nil
 }

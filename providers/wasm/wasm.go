@@ -22,6 +22,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/size"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/memfs"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/simulators"
+	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/yield"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -104,6 +105,7 @@ type backend struct {
 	limits     sandbox.Limits
 	kept       *budget
 	preparer   cell.Preparer
+	line       *yield.Line
 	simulators simulators.Set
 	// warm counts the interpreters that sessions hold between calls.
 	warm atomic.Int32
@@ -119,6 +121,7 @@ func newBackend(runtime *quickjs.Runtime, options quickjs.Options, limits sandbo
 	return &backend{
 		runtimes: &runtimes{current: runtime, options: options, others: map[lineage]*quickjs.Runtime{}},
 		limits:   limits,
+		line:     yield.NewLine(),
 		kept:     &budget{limit: keptBytes, byOwner: map[string]int64{}},
 	}
 }
@@ -179,5 +182,6 @@ func (b *backend) Close() error {
 	}
 	b.closed = true
 	b.preparer.Close()
+	b.line.Close()
 	return errors.Join(b.runtimes.close(), b.simulators.Close())
 }
