@@ -1,6 +1,11 @@
 package snapshot
 
-import "os"
+import (
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
 
 func anonymousFile() (*os.File, error) {
 	file, err := os.CreateTemp("", "plimsoll-base")
@@ -11,3 +16,9 @@ func anonymousFile() (*os.File, error) {
 }
 
 func preferHugePages([]byte) {}
+
+// zeroPages maps them anew, since no advice promises zeros here.
+func zeroPages(region []byte) error {
+	_, err := unix.MmapPtr(-1, 0, unsafe.Pointer(&region[0]), uintptr(len(region)), access, zeroed|unix.MAP_FIXED)
+	return err
+}

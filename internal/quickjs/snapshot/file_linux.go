@@ -15,3 +15,6 @@ func anonymousFile() (*os.File, error) {
 }
 
 func preferHugePages(region []byte) { _ = unix.Madvise(region, unix.MADV_HUGEPAGE) }
+
+// zeroPages is for anonymous memory. Mapping it anew would hold up every other thread's page faults.
+func zeroPages(region []byte) error { return unix.Madvise(region, unix.MADV_DONTNEED) }

@@ -71,8 +71,7 @@ func (m *mapped) Reallocate(size uint64) []byte {
 
 func (m *mapped) ClearStack() error {
 	clear(m.region[HeapStart-busyStack : HeapStart])
-	_, err := unix.MmapPtr(-1, 0, unsafe.Pointer(&m.region[0]), HeapStart-busyStack, access, zeroed|unix.MAP_FIXED)
-	return err
+	return zeroPages(m.region[:HeapStart-busyStack])
 }
 
 func (m *mapped) Free() {
