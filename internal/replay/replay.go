@@ -105,7 +105,7 @@ func (p *Player[S]) playRoot(ctx context.Context, root *step) error {
 }
 
 func (p *Player[S]) playSession(ctx context.Context, session S, s *step) error {
-	defer session.Close(context.WithoutCancel(ctx)) //nolint:errcheck // If this fails, it expires.
+	defer session.Close(context.WithoutCancel(ctx)) // If this fails, it expires.
 	for ; s != nil; s = s.next {
 		if played, err := p.play(ctx, session, s); !played {
 			return err

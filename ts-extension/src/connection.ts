@@ -71,7 +71,7 @@ export class Connection {
   headers(requestId: string): Record<string, string> {
     const parent = this.#traceparent?.() ?? "";
     // A bad one would make fetch throw, and so cost a call for the sake of its trace.
-    const trace = /^[\da-f-]{55}$/.test(parent) ? { traceparent: parent } : {};
+    const trace = /^[\da-f-]{55}$/.test(parent) ? { traceparent: parent } : undefined;
     return { Authorization: `Bearer ${this.#settings.token()}`, "Plimsoll-Request-Id": requestId, ...trace };
   }
 

@@ -137,9 +137,9 @@ func (s *Store) Parts(ctx context.Context, id string) (map[string][]byte, error)
 	parts := map[string][]byte{}
 	var name string
 	var value []byte
-	for count, err := page, error(nil); count == page; {
+	for count := page; count == page; {
 		count = 0
-		err = s.read(ctx, func(c *conn) {
+		err := s.read(ctx, func(c *conn) {
 			c.each("SELECT name, value FROM parts WHERE session = $1 AND name > $2 ORDER BY name LIMIT $3", []any{id, blob(name), page}, []any{&name, &value}, func() {
 				parts[name] = value
 				count++
