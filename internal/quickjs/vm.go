@@ -1,6 +1,7 @@
 package quickjs
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -135,6 +136,7 @@ func (vm *VM) Do(supervisor Supervisor, steps func() error) (err error) {
 	defer func() {
 		vm.supervisor = nil
 		if vm.stopped == nil {
+			vm.dropGrownStacks()
 			return
 		}
 		if cause := recover(); cause != nil && cause != (halt{}) {
@@ -143,6 +145,18 @@ func (vm *VM) Do(supervisor Supervisor, steps func() error) (err error) {
 		err = vm.stopped
 	}()
 	return steps()
+}
+
+var untouched [4 << 10]byte
+
+// dropGrownStacks lets go of the callables after a deep recursion. Each keeps its native stack,
+// which can reach megabytes that no limit counts. Only the engine's own stack shows how deep it went.
+func (vm *VM) dropGrownStacks() {
+	const deep = 32 << 10
+	if mark := vm.Memory()[snapshot.HeapStart-deep:][:len(untouched)]; vm.depth == 0 && !bytes.Equal(mark, untouched[:]) {
+		clear(mark)
+		clear(vm.idle[:])
+	}
 }
 
 // Stop abandons the VM at once. It does not return.
