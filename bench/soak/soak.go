@@ -121,7 +121,9 @@ func (s *soak) exercise(ctx context.Context) error {
 	s.tally.print(s.acts)
 
 	after, err := s.settle(ctx, func(now usage) error { return leaks(before, now, s.slack()) })
-	printUsage(before, after)
+	if after != (usage{}) {
+		printUsage(before, after)
+	}
 	if lacking := s.tally.lacking(s.acts); len(lacking) > 0 && ctx.Err() == nil {
 		err = errors.Join(err, fmt.Errorf("too few answers to prove anything, of: %s", names(lacking)))
 	}
