@@ -24,7 +24,7 @@ func load(ctx context.Context, r *report) {
 	}
 	slots := must(d.a.Describe(ctx)).ConcurrentRuns
 	fairness(ctx, r, d, slots)
-	overload(ctx, r, d, slots)
+	overload(ctx, r, slots)
 }
 
 // A sample is the calls of some stretches of time.
@@ -140,8 +140,10 @@ func fairness(ctx context.Context, r *report, d *daemon, slots int) {
 		"p99 < 25 ms", rig.Percentile(beside, 99) < 25*time.Millisecond)
 }
 
-// overload must be done before the calls in the queue have waited for as long as they may.
-func overload(ctx context.Context, r *report, d *daemon, slots int) {
+// overload lets calls wait and run for long, since one that left would give its place in the queue to a probe.
+func overload(ctx context.Context, r *report, slots int) {
+	d := startDaemon(ctx, "PLIMSOLL_QUEUE_WAIT=5m", "PLIMSOLL_DEFAULT_TIMEOUT=5m")
+	defer d.stop()
 	full, stop := burn(ctx, d.a, slots+defaultQueue+1)
 	defer stop()
 	<-full
