@@ -62,6 +62,9 @@ func (s *Server) gate(next http.Handler) http.Handler {
 		}
 		w = patient{w, load}
 		if err != nil {
+			if c.caller.Name != "" && (r.URL.Path == rpc.SandboxServiceRunProcedure || r.URL.Path == rpc.SandboxServiceRunStreamProcedure) {
+				s.report(r.Context(), c, &sandbox.Request{}, "", nil, err)
+			}
 			_ = errorWriter.Write(w, r, wire.EncodeError(err, c.id)) // The client has gone.
 			return
 		}

@@ -44,19 +44,17 @@ func (s service) Describe(ctx context.Context, msg *pb.DescribeRequest) (*pb.Des
 }
 
 func (s service) Run(ctx context.Context, msg *pb.RunRequest) (*pb.RunResponse, error) {
-	return answer(ctx, msg, func(c *call) (*pb.RunResponse, error) { return s.run(ctx, c, msg, nil) })
+	return s.run(ctx, msg, nil)
 }
 
 func (s service) RunStream(ctx context.Context, msg *pb.RunRequest, stream *connect.ServerStream[pb.RunStreamResponse]) error {
 	var broken error
-	res, err := answer(ctx, msg, func(c *call) (*pb.RunResponse, error) {
-		return s.run(ctx, c, msg, func(chunk sandbox.Chunk) {
-			if broken == nil {
-				broken = stream.Send(&pb.RunStreamResponse{Event: &pb.RunStreamResponse_Chunk{
-					Chunk: &pb.Chunk{Stream: pb.Stream(chunk.Stream), Data: chunk.Data},
-				}})
-			}
-		})
+	res, err := s.run(ctx, msg, func(chunk sandbox.Chunk) {
+		if broken == nil {
+			broken = stream.Send(&pb.RunStreamResponse{Event: &pb.RunStreamResponse_Chunk{
+				Chunk: &pb.Chunk{Stream: pb.Stream(chunk.Stream), Data: chunk.Data},
+			}})
+		}
 	})
 	if err != nil {
 		return err
@@ -67,13 +65,19 @@ func (s service) RunStream(ctx context.Context, msg *pb.RunRequest, stream *conn
 	return stream.Send(&pb.RunStreamResponse{Event: &pb.RunStreamResponse_Response{Response: res}})
 }
 
-func (s service) run(ctx context.Context, c *call, msg *pb.RunRequest, onOutput func(sandbox.Chunk)) (*pb.RunResponse, error) {
-	req := wire.DecodeRequest(msg, c.id)
-	req.OnOutput = onOutput
-	res, err := s.dispatch(ctx, c, req, msg.GetSessionId())
+// run is [answer] with a report, whatever becomes of the request.
+func (s service) run(ctx context.Context, msg *pb.RunRequest, onOutput func(sandbox.Chunk)) (*pb.RunResponse, error) {
+	var req sandbox.Request
+	var res sandbox.Result
+	c, err := callOf(ctx), understand(msg, false)
+	if err == nil {
+		req = wire.DecodeRequest(msg, c.id)
+		req.OnOutput = onOutput
+		res, err = s.dispatch(ctx, c, req, msg.GetSessionId())
+	}
 	if err != nil {
 		s.report(ctx, c, &req, msg.GetSessionId(), nil, err)
-		return nil, err
+		return nil, wire.EncodeError(err, c.id)
 	}
 	s.report(ctx, c, &req, msg.GetSessionId(), &res, nil)
 	return wire.EncodeResult(&res), nil

@@ -147,8 +147,10 @@ func (s *soak) mix(ctx context.Context, length time.Duration, restarted <-chan s
 			<-restarted
 			going := func() bool { return ctx.Err() == nil && time.Since(end) < patience }
 			// The session's last word shows that it came through everything, the restart included.
-			for c.session != nil && going() {
-				if c.perform(ctx, counting) {
+			// It also shows that there is still room, since until here no refusal for capacity is a failure.
+			for !c.perform(ctx, counting) && ctx.Err() == nil {
+				if !going() {
+					c.tally.note("the last word", errors.New("no cell was admitted after the mix"))
 					break
 				}
 			}

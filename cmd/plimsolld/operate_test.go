@@ -52,14 +52,20 @@ func TestGrantsAreReloaded(t *testing.T) {
 	if !posts("/events") || posts("/other") {
 		t.Fatal("the first routes are not in force")
 	}
-	moved := bytes.Replace(Must(os.ReadFile(path)), []byte("/events"), []byte("/other"), 1)
+	first := Must(os.ReadFile(path))
+	moved := bytes.Replace(first, []byte("/events"), []byte("/other"), 1)
 	if rewrite(t, d, path, moved, "msg=reloaded what=grants"); posts("/events") || !posts("/other") {
 		t.Error("the new routes are not in force")
 	}
 	if rewrite(t, d, path, bytes.Replace(moved, []byte("routes"), []byte("roots"), 1), "grants.yaml:7"); !posts("/other") {
 		t.Error("a bad file ended the grant")
 	}
-	if rewrite(t, d, path, []byte("grants: {}"), "msg=reloaded what=grants"); posts("/other") {
+	secret := filepath.Join(t.TempDir(), "late")
+	rewrite(t, d, path, bytes.Replace(first, []byte("env: API_TOKEN"), []byte("file: "+secret), 1), "a file is bad")
+	if rewrite(t, d, secret, []byte("a-token-that-came-late"), "msg=reloaded what=grants"); !posts("/events") {
+		t.Error("grants that waited for another file are not in force")
+	}
+	if rewrite(t, d, path, []byte("grants: {}"), "msg=reloaded what=grants"); posts("/events") {
 		t.Error("an open session kept a grant that was removed")
 	}
 }
@@ -73,7 +79,7 @@ func TestCertificatesAndCallersAreReloaded(t *testing.T) {
 	Must(0, os.Rename(oldKey, key))
 	var token string
 	Must(0, callers.Edit(file, func(f *callers.File) (err error) { token, err = f.Create("app", 0); return err }))
-	d := NewDaemon(t, "PLIMSOLL_TLS_CERT="+cert, "PLIMSOLL_TLS_KEY="+key, "PLIMSOLL_CALLERS_FILE="+file)
+	d := NewDaemon(t, "PLIMSOLL_TLS_CERT="+cert, "PLIMSOLL_TLS_KEY="+key, "PLIMSOLL_CALLERS_FILE="+file, "PLIMSOLL_TOKEN="+token)
 	d.Start()
 	serves := func(cert string) bool { _, err := trusting(d, cert, token).Describe(t.Context()); return err == nil }
 	session := Must(trusting(d, oldCert, token).OpenSession(t.Context(), client.SessionOptions{}))

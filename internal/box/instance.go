@@ -58,9 +58,9 @@ func (in *instance) wake(ctx context.Context) error {
 		return sandbox.Refuse(sandbox.ReasonEnvironment, "the provider is closed")
 	}
 	if in.conn != nil && in.paused {
-		if err := in.withSlack(in.conn.Resume); errors.Is(err, sandbox.ErrSandboxGone) || in.conn.dead() {
+		if err := in.withSlack(in.conn.Resume); errors.Is(err, sandbox.ErrSandboxGone) {
 			in.lose()
-		} else if err != nil {
+		} else if err != nil && !in.conn.dead() {
 			return sandbox.Refuse(sandbox.ReasonEnvironment, "waking the box: %w", err)
 		}
 		in.paused = false

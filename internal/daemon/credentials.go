@@ -24,34 +24,29 @@ var errNoCredential = errors.New(`no caller has a token, so there is no one to s
     export PLIMSOLL_TOKEN=$(openssl rand -hex 24)`)
 
 func authenticator(s *settings.Settings, logger *slog.Logger) (server.Authenticator, error) {
-	var all anyOf
-	if s.Token != "" {
-		if len(s.Token) < shortToken {
-			logger.Warn("PLIMSOLL_TOKEN is short enough to guess: use at least 16 random characters")
-		}
-		all = append(all, server.SingleToken(s.Token))
-	}
 	path := s.CallersFile
 	if path == "" {
-		if s.Token != "" {
-			return all, nil
-		}
-		var err error
-		if path, err = callers.DefaultPath(); err != nil {
-			return nil, errNoCredential
-		}
+		path, _ = callers.DefaultPath() // With none, there is no such file.
 	}
 	file, err := watch(path, logger)
+	_, unlisted := file.Authenticate(context.Background(), s.Token)
 	switch {
 	case s.Token == "" && errors.Is(err, fs.ErrNotExist):
 		return nil, errors.Join(err, errNoCredential)
-	case err != nil:
+	case err != nil && (s.Token == "" || s.CallersFile != ""):
 		return nil, err
 	case s.Token == "" && file.empty():
 		return nil, errNoCredential
+	case s.Token == "" || unlisted == nil:
+		// A token of the file's was exported for a client. As "default" too, it could not be revoked.
+		return file, nil
+	case len(s.Token) < shortToken:
+		logger.Warn("PLIMSOLL_TOKEN is short enough to guess: use at least 16 random characters")
 	}
-	// The file goes first, so that a token in both places keeps its name and its floor.
-	return append(anyOf{file}, all...), nil
+	if s.CallersFile == "" {
+		return server.SingleToken(s.Token), nil
+	}
+	return anyOf{file, server.SingleToken(s.Token)}, nil
 }
 
 type anyOf []server.HashAuthenticator

@@ -7,13 +7,19 @@ import (
 	"time"
 )
 
-const followEvery = 250 * time.Millisecond
+const (
+	followEvery = 250 * time.Millisecond
+	retryEvery  = time.Second
+)
 
 // files notices when any of some paths is written or replaced. It follows links, as a
 // Kubernetes secret needs.
 type files struct {
 	paths []string
 	seen  []os.FileInfo
+	// failure is that of the last load, which is then tried again: its cause may lie in another file, or pass.
+	failure error
+	tried   time.Time
 }
 
 func newFiles(paths ...string) *files {
@@ -36,12 +42,16 @@ func (f *files) changed() (some bool) {
 	return some
 }
 
-// reload leaves the old settings in force if load fails, which must then have changed nothing.
-func reload(logger *slog.Logger, what string, load func() error) {
-	if err := load(); err != nil {
-		logger.Error("a file is bad, so the old settings stay in force", "what", what, "error", err)
-	} else {
+// reload loads if the files are new, or a retry is due. A load that fails must have changed nothing.
+func (f *files) reload(isNew bool, logger *slog.Logger, what string, load func() error) {
+	if !isNew && (f.failure == nil || time.Since(f.tried) < retryEvery) {
+		return
+	}
+	before := f.failure
+	if f.failure, f.tried = load(), time.Now(); f.failure == nil {
 		logger.Info("reloaded", "what", what)
+	} else if isNew || f.failure.Error() != before.Error() {
+		logger.Error("a file is bad, so the old settings stay in force", "what", what, "error", f.failure)
 	}
 }
 
@@ -60,8 +70,8 @@ func follow(ctx context.Context, logger *slog.Logger, what string, load func() e
 			case <-time.After(followEvery):
 			}
 			changed := watched.changed()
-			if pending && !changed {
-				reload(logger, what, load)
+			if !changed {
+				watched.reload(pending, logger, what, load)
 			}
 			pending = changed
 		}

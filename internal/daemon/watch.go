@@ -50,9 +50,7 @@ func (w *watcher) AuthenticateHash(_ context.Context, sum [sha256.Size]byte) (se
 	hash := hex.EncodeToString(sum[:])
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.file.changed() {
-		reload(w.logger, "callers", w.load)
-	}
+	w.file.reload(w.file.changed(), w.logger, "callers", w.load)
 	if found, ok := w.byHash[hash]; ok && found.token.Live(time.Now()) {
 		return found.caller, nil
 	}

@@ -28,7 +28,7 @@ const commandTime = 20 * time.Minute
 var (
 	root = Must(filepath.Abs("../.."))
 	// madeElsewhere are the commands that CI runs itself, or that a test has run in the real checkout.
-	madeElsewhere = regexp.MustCompile(`^make (demo|test|build|release|daemon-image)( +#.*)?$`)
+	madeElsewhere = regexp.MustCompile(`^make (demo|test|build|release|build daemon-image)( +#.*)?$`)
 	// notInherited would point the programs, or git under a hook, at the developer's own things.
 	notInherited = regexp.MustCompile(`^((PLIMSOLL|SANDBOX|XDG|GIT|COMPOSE)_\w+|GOBIN|DOCKER_CONFIG)=`)
 )

@@ -124,7 +124,7 @@ func (s *Settings) table() []setting {
 
 		{Daemon, "PLIMSOLL_ADDR", "`127.0.0.1:8750`", "Where to listen. Port 0 picks a free one.", plain(&s.Addr)},
 		{Daemon, "PLIMSOLL_TOKEN", "none", "The token of one caller, named `default`. Clients read it too.", plain(&s.Token)},
-		{Daemon, "PLIMSOLL_CALLERS_FILE", "`plimsoll/callers.yaml` in the user's config folder", "The file that `plimsoll callers` keeps. With `PLIMSOLL_TOKEN`, it is read only if this is set.", plain(&s.CallersFile)},
+		{Daemon, "PLIMSOLL_CALLERS_FILE", "`plimsoll/callers.yaml` in the user's config folder", "The file that `plimsoll callers` keeps. With `PLIMSOLL_TOKEN`, it is used only if this is set, or if it has that token.", plain(&s.CallersFile)},
 		{Daemon, "PLIMSOLL_GRANTS_FILE", "none", "The APIs that code may call. `plimsoll run` reads it too, as the caller `default`, when it has no daemon.", plain(&s.GrantsFile)},
 		{Daemon, "PLIMSOLL_TLS_CERT", "none", "A PEM certificate chain. With a key, it turns TLS on.", plain(&s.TLSCert)},
 		{Daemon, "PLIMSOLL_TLS_KEY", "none", "Its PEM private key.", plain(&s.TLSKey)},

@@ -173,6 +173,7 @@ func TestRateLimitsAndLostAnswers(t *testing.T) {
 
 func TestDroppedStreamsRestartsAndExpiry(t *testing.T) {
 	s, config := newStandIn(t)
+	config.PauseAfter = 100 * time.Millisecond
 	dir := t.TempDir()
 	provider := start(t, config)
 	session, stop := stored(t, provider, dir)

@@ -114,7 +114,11 @@ func (m *maker) Attach(ctx context.Context, id string) (box.Box, error) {
 	}
 	vm := m.hold(&found)
 	vm.kept = true
-	return m.open(ctx, vm, &found, m.api.Extend(ctx, id, m.seconds()), "attach")
+	b, err := m.open(ctx, vm, &found, nil, "attach")
+	if err == nil { // Only now, so that one which does not answer is left to expire.
+		_ = m.api.Extend(ctx, id, m.seconds()) // The renewals try again.
+	}
+	return b, err
 }
 
 func (m *maker) Discard(ctx context.Context, id string) error {
