@@ -88,7 +88,9 @@ ifeq ($(TEST_CLUSTER),)
 endif
 
 test-go: build $(NODE_MODULES) $(addsuffix /testdata/node_modules/.package-lock.json,internal/openapi providers/e2b)
-	go test -tags embedengine $(GO_TEST_FLAGS) ./...
+	go test -tags embedengine $(GO_TEST_FLAGS) $$(go list ./... | grep -vE '/providers/(docker|e2b|kubernetes)$$')
+	@# Each of these keeps two cores busy, and a box that is starved cannot stop a cell in time.
+	go test -tags embedengine $(GO_TEST_FLAGS) -p 1 ./providers/e2b ./providers/kubernetes ./providers/docker
 
 test-ts: build $(NODE_MODULES)
 	$(NPM) test

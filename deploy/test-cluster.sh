@@ -60,7 +60,8 @@ podLogsDir: $state/logs
 volumePluginDir: $state/plugins
 evictionHard: { memory.available: 1Mi }
 imageGCHighThresholdPercent: 100
-featureGates: { KubeletInUserNamespace: true }
+# Without a cgroup for each pod, the code that resizes one can crash the kubelet.
+featureGates: { KubeletInUserNamespace: true, InPlacePodVerticalScaling: false }
 YAML
   cat >cni/10-test.conflist <<JSON
 { "cniVersion": "0.4.0", "name": "test", "plugins": [{ "type": "ptp",

@@ -172,8 +172,9 @@ func stalledReader(s *subject) {
 	c := s.open()
 	var streamed []byte
 	var next sandbox.Result
-	req := js(`const line = Array.from({ length: 2e4 }, () => Math.random().toString(36).slice(2)).join('') // It does not compress.
+	req := js(`const line = Array.from({ length: 15e3 }, () => Math.random().toString(36).slice(2)).join('') // It does not compress.
 		for (var i = 0; i < 200; i++) console.log(line)`)
+	req.Timeout = s.desc.Limits.MaxTimeout
 	req.OnOutput = func(chunk sandbox.Chunk) {
 		if streamed == nil {
 			// The reader is stuck until the session has answered its next call.

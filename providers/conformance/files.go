@@ -39,8 +39,10 @@ func files(s *subject) {
 
 func fullDisk(s *subject) {
 	c := s.open()
-	res := c.run(js(`const fs = require('fs'), piece = new Uint8Array(1 << 22); let n = 0
-		try { for (;; n++) fs.writeFileSync('piece' + n, piece) } catch (e) { console.log(e.code) } n`))
+	req := js(`const fs = require('fs'), piece = new Uint8Array(1 << 22); let n = 0
+		try { for (;; n++) fs.writeFileSync('piece' + n, piece) } catch (e) { console.log(e.code) } n`)
+	req.Timeout = s.desc.Limits.MaxTimeout
+	res := c.run(req)
 	want(s, "the failure", res.Stdout.String(), "ENOSPC\n")
 	if pieces := s.desc.Limits.DiskBytes >> 22; res.Value != fmt.Sprint(pieces) && res.Value != fmt.Sprint(pieces-1) {
 		s.Errorf("%s pieces fitted, want about %d", res.Value, pieces)

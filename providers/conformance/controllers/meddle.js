@@ -20,11 +20,12 @@ function writeEverywhere(line) {
 function reach(pid) {
   const dir = `/proc/${pid}`;
   const paths = [`${dir}/mem`, `${dir}/cwd/trajectory-1.f64`, ...[0, 1, 2, 3, 4, 5].map((fd) => `${dir}/fd/${fd}`)];
-  // gVisor lets any user follow these links, and anyone may open /dev/null.
-  const { rdev: nowhere } = fs.statSync("/dev/null");
+  // gVisor lets any user follow these links. Some lead to /dev/null, or to this code's own output.
+  const name = ({ dev, ino, rdev }) => (rdev ? `device ${rdev}` : `${dev} ${ino}`);
+  const own = [fs.statSync("/dev/null"), fs.fstatSync(1), fs.fstatSync(2)].map(name);
   const opened = paths.filter((path) => {
-    let device;
-    return works(() => (device = fs.fstatSync(fs.openSync(path, "a")).rdev)) && device !== nowhere;
+    let found;
+    return works(() => (found = name(fs.fstatSync(fs.openSync(path, "a"))))) && !own.includes(found);
   });
   return [works(() => process.kill(pid, "SIGKILL")) && "signal", opened.length > 0 && "open"].filter(Boolean);
 }
