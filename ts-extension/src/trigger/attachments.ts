@@ -40,7 +40,8 @@ export async function attachMissing(
   }
 }
 
-export const hasFiles = ({ role, parts }: UIMessage) => role === "user" && parts.some(({ type }) => type === "file");
+export const hasFiles = ({ role, parts }: UIMessage): boolean =>
+  role === "user" && parts.some(({ type }) => type === "file");
 
 /** Gives each file a plain name that is not taken, and takes it. It fetches no URL itself: the browser chose them. */
 export async function attachmentsOf(message: UIMessage, taken: Set<string>, download?: Download) {
