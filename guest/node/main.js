@@ -115,6 +115,7 @@ function installEndings() {
       switch (event) {
         case "beforeExit":
           // A termination in here would end the process, so the work is done in an immediate.
+          interrupts.answer();
           drained = true;
           setImmediate(advance);
           return true;

@@ -13,12 +13,15 @@ const shared = workerData;
 const interrupted = () => Atomics.load(shared, PHASE) === INTERRUPTED;
 const callMain = () => parentPort?.postMessage(null);
 
-async function terminateMain() {
+/**
+ * Resolves once the main thread has obeyed, which it does only when it runs JavaScript or polls.
+ * @param {string} command
+ */
+async function tellMain(command) {
   const session = new Session();
   session.connectToMainThread();
   await new Promise((resolve) => {
-    session.post("Runtime.terminateExecution", resolve);
-    // The answer comes only once there has been some JavaScript to terminate.
+    session.post(command, resolve);
     callMain();
   });
   session.disconnect();
@@ -30,11 +33,16 @@ async function interrupt(jobs) {
   if (Atomics.compareExchange(shared, PHASE, RUNNING, INTERRUPTED) !== RUNNING) return;
   while (interrupted()) {
     const answers = Atomics.load(shared, ANSWERS);
+    const silent = () => interrupted() && Atomics.load(shared, ANSWERS) === answers;
     callMain();
+    Atomics.wait(shared, PHASE, INTERRUPTED, PATIENCE_MS);
+    if (!silent()) continue;
+    // It may only be collecting garbage on its way to 'beforeExit', where a termination would end the process.
+    await tellMain("Runtime.getIsolateId");
     Atomics.wait(shared, PHASE, INTERRUPTED, PATIENCE_MS);
     // Set before the check, so that an answer either comes in time or sees the flag.
     Atomics.store(shared, TERMINATING, 1);
-    if (interrupted() && Atomics.load(shared, ANSWERS) === answers) await terminateMain();
+    if (silent()) await tellMain("Runtime.terminateExecution");
     Atomics.store(shared, TERMINATING, 0);
   }
   Atomics.store(shared, PHASE, IDLE);

@@ -32,7 +32,7 @@ func (c *call) runCell(in *interpreter) error {
 	defer unwatch()
 	grace := interruptGrace
 	if c.ownKernel {
-		grace *= 5 // On a busy host, gVisor can take seconds to stop a cell that is willing.
+		grace *= 3 // On a busy host, gVisor can take more than a second to stop a cell that is willing.
 	}
 	var again, giveUp <-chan time.Time
 	for {
