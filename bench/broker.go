@@ -10,6 +10,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/bench/internal/rig"
 	"github.com/plimsoll-sandbox/plimsoll/client"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -17,16 +18,17 @@ import (
 const grantsFile = `grants:
   api:
     base_url: %s
-    callers: [a]
+    callers: ["*"]
     allow_in_sessions: true
     credential: { env: API_TOKEN }
     routes: [{ method: GET, path: "/customers/{id}" }]
 `
 
-// brokered compares a call from a cell, through the daemon, with the same call from Go.
-// Both parse the answer, and both are timed in runs of many, one after another.
-func brokered(ctx context.Context, r *report) {
-	const calls = 200
+// beAPI is the argument that makes this program [serveAPI].
+const beAPI = "be-api"
+
+// serveAPI prints its address, and serves until its input ends.
+func serveAPI() {
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if req.URL.Path == "/customers/slow" {
 			time.Sleep(50 * time.Millisecond)
@@ -34,17 +36,31 @@ func brokered(ctx context.Context, r *report) {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = io.WriteString(w, `{"id": 7, "name": "the chandlery", "tags": ["rope", "charts"], "balance": 1250.5}`)
 	}))
-	defer api.Close()
+	fmt.Println(api.URL)
+	must(io.Copy(io.Discard, os.Stdin))
+}
+
+// brokered compares a call from a cell, through the daemon, with the same call from Go.
+// Both parse the answer, and both are timed in runs of many, one after another.
+func brokered(ctx context.Context, r *report) {
+	const calls = 200
+	// The API is in a process of its own, so that the direct call too has to leave its process.
+	api := rig.Command(ctx, must(os.Executable()), beAPI)
+	alive, output := must(api.StdinPipe()), must(api.StdoutPipe())
+	must(0, api.Start())
+	defer func() { _, _ = alive.Close(), api.Wait() }()
+	var url string
+	must(fmt.Fscanln(output, &url))
 	file := must(os.CreateTemp("", "plimsoll-bench"))
 	defer os.Remove(file.Name())
-	must(fmt.Fprintf(file, grantsFile, api.URL))
+	must(fmt.Fprintf(file, grantsFile, url))
 	must(0, file.Close())
 
 	direct := func() {
 		for range calls {
-			req := must(http.NewRequestWithContext(ctx, http.MethodGet, api.URL+"/customers/7", nil))
+			req := must(http.NewRequestWithContext(ctx, http.MethodGet, url+"/customers/7", nil))
 			req.Header.Set("Authorization", "Bearer a-token-for-the-benchmark")
-			res := must(api.Client().Do(req)) //nolint:bodyclose // It is closed below.
+			res := must(http.DefaultClient.Do(req)) //nolint:bodyclose // It is closed below.
 			must(0, json.Unmarshal(must(io.ReadAll(res.Body)), new(any)))
 			must(0, res.Body.Close())
 		}

@@ -35,6 +35,10 @@ var suites = []suite{
 }
 
 func main() {
+	if slices.Contains(os.Args, beAPI) {
+		serveAPI()
+		return
+	}
 	r := &report{}
 	fmt.Printf("%s, %s/%s, %d cores, Node %s\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(),
 		strings.TrimSpace(string(must(rig.Command(context.Background(), "node", "--version").Output()))))
