@@ -22,12 +22,12 @@ type conn struct {
 	err    error
 	closed chan struct{}
 	lastID uint64
-	// evicted is closed when the supervisor says that another host has the box.
-	evicted chan struct{}
+	// ended is closed after frames, and can be awaited without taking one.
+	ended chan struct{}
 }
 
 func newConn(b Box, settings *frame.Settings) *conn {
-	c := &conn{Box: b, out: frame.NewWriter(b), frames: make(chan *frame.Message), closed: make(chan struct{}), evicted: make(chan struct{})}
+	c := &conn{Box: b, out: frame.NewWriter(b), frames: make(chan *frame.Message), closed: make(chan struct{}), ended: make(chan struct{})}
 	in := frame.NewReader(b)
 	in.Bound(settings.Limits)
 	go c.receive(in)
@@ -56,11 +56,11 @@ func (p *Pool) dial(ctx context.Context) (*conn, error) {
 }
 
 func (c *conn) receive(in *frame.Reader) {
+	defer close(c.ended)
 	defer close(c.frames)
 	for {
 		m, err := in.Read()
 		if err == nil && m.Kind == frame.Evicted {
-			close(c.evicted)
 			err = errOutOfTurn
 		}
 		if err != nil {

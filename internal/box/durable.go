@@ -92,23 +92,19 @@ func (in *instance) attach(ctx context.Context, h handle) error {
 	}
 	if in.conn.lastID = m.Ticket; in.Linger > 0 {
 		in.handle = h
-		go in.watchForEviction(in.conn)
+		go in.watchStream(in.conn)
 	}
 	return nil
 }
 
-// watchForEviction gives up the box's place in the pool as soon as another host has taken it.
-func (in *instance) watchForEviction(c *conn) {
+// watchStream gives up a kept box's place in the pool as soon as its stream ends, as it does when
+// another daemon takes the box or closes the session. This one may never hear of the session again.
+func (in *instance) watchStream(c *conn) {
 	select {
-	case <-c.closed:
-		return
-	case <-c.evicted:
-	}
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if in.conn == c {
-		in.letGo()
-		in.pool.leave(in)
+	case <-c.closed: // That is our own doing, and the place is free once the box is gone.
+	case <-c.ended:
+		_ = c.Close()
+		in.pool.release(in)
 	}
 }
 
@@ -125,7 +121,7 @@ func (in *instance) keep(ctx context.Context) error {
 		if err := in.withSlack(func(ctx context.Context) (err error) { in.handle.name, err = in.conn.Keep(ctx); return err }); err != nil {
 			return err
 		}
-		go in.watchForEviction(in.conn)
+		go in.watchStream(in.conn)
 	}
 	return in.tell(ctx, &frame.Message{Kind: frame.Keep, Token: in.handle.token, Linger: in.Linger})
 }

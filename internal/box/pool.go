@@ -31,8 +31,10 @@ type Pool struct {
 	simulators  []sandbox.Simulator
 	description sandbox.Description
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// inUse says of each open instance whether it has one of the places that placed counts.
 	inUse    map[*instance]bool
+	placed   int
 	sessions map[string]int
 }
 
@@ -126,25 +128,34 @@ func (p *Pool) enter(in *instance) error {
 	if p.ctx.Err() != nil {
 		return sandbox.Refuse(sandbox.ReasonEnvironment, "the provider is closed")
 	}
-	if len(p.inUse) >= room {
+	if p.placed >= room {
 		return sandbox.Refuse(sandbox.ReasonCapacity, "too many boxes are in use, of a limit of %d: close a session", p.config.MaxBoxes)
 	}
 	if p.inUse[in] = true; in.Session {
 		p.sessions[in.Owner]++
 	}
+	p.placed++
 	p.work.Add(1)
 	return nil
 }
 
-func (p *Pool) leave(in *instance) {
+func (p *Pool) release(in *instance) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.inUse[in] {
-		return // It was evicted.
+		return
 	}
-	if delete(p.inUse, in); in.Session {
+	p.placed--
+	if p.inUse[in] = false; in.Session {
 		p.sessions[in.Owner]--
 	}
+}
+
+func (p *Pool) leave(in *instance) {
+	p.release(in)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.inUse, in)
 	p.work.Done()
 }
 
