@@ -71,6 +71,8 @@ func broken(err error) bool {
 	switch failure.Code() {
 	case connect.CodeUnavailable, connect.CodeUnknown, connect.CodeInternal, connect.CodeInvalidArgument:
 		return true // The last two are how Connect reports a body that was cut off.
+	case connect.CodeCanceled:
+		return !errors.Is(err, context.Canceled) // Connect gives this code to a broken pipe too.
 	default:
 		return false
 	}

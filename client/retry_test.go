@@ -1,0 +1,17 @@
+package client
+
+import (
+	"context"
+	"net"
+	"syscall"
+	"testing"
+
+	"connectrpc.com/connect"
+)
+
+func TestABrokenPipeIsNoCancel(t *testing.T) {
+	pipe := &net.OpError{Op: "write", Err: syscall.EPIPE}
+	if !broken(connect.NewError(connect.CodeCanceled, pipe)) || broken(connect.NewError(connect.CodeCanceled, context.Canceled)) {
+		t.Error("only the pipe should count as a broken connection")
+	}
+}
