@@ -45,7 +45,7 @@ func (script) Discard(context.Context, string) error       { return nil }
 type backend struct{ *Pool }
 
 func (b backend) Describe() sandbox.Description {
-	return sandbox.Description{Isolation: sandbox.IsolationContainer, Languages: languages, Projects: true, Simulators: b.simulators, Limits: b.config.Limits}
+	return sandbox.Description{Isolation: sandbox.IsolationContainer, Languages: languages, Projects: true, Simulators: b.description.Simulators, Limits: b.config.Limits}
 }
 
 func (b backend) Close() error { return nil }
@@ -100,7 +100,7 @@ func TestTheHostBelievesOnlyEpisodesThatAddUp(t *testing.T) {
 	} {
 		limits := sandbox.Limits{FileBytes: 2 * row}.WithDefaults()
 		pool := NewPool(script{{{Kind: frame.Done, ID: 1}}, frames}, Config{Boxes: sandbox.Boxes{MaxBoxes: 1, Limits: limits}})
-		pool.simulators = []sandbox.Simulator{{Name: "s", State: []string{"x"}, Action: []string{"u"}}}
+		pool.description.Simulators = []sandbox.Simulator{{Name: "s", State: []string{"x"}, Action: []string{"u"}}}
 		trial := &sandbox.Trial{Simulator: "s", Language: sandbox.LanguagePython, Scenarios: []sandbox.Scenario{nil}}
 		res, err := dispatch.New(backend{pool}).Run(t.Context(), sandbox.Request{Trial: trial})
 		if err != nil || (res.Outcome == sandbox.OutcomeOK) != (name == "") || (res.Outcome == sandbox.OutcomeLost) == (name == "") {

@@ -20,15 +20,13 @@ const (
 
 // A Pool hands out boxes that have never been used, and takes none back.
 type Pool struct {
-	config   Config
-	provider Provider
-	settings frame.Settings
-	ready    chan *conn
-	ctx      context.Context
-	stop     context.CancelFunc
-	work     sync.WaitGroup
-	// simulators is set by Prove.
-	simulators  []sandbox.Simulator
+	config      Config
+	provider    Provider
+	settings    frame.Settings
+	ready       chan *conn
+	ctx         context.Context
+	stop        context.CancelFunc
+	work        sync.WaitGroup
 	description sandbox.Description
 
 	mu sync.Mutex

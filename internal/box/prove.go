@@ -88,7 +88,6 @@ func (p *Pool) Prove(ctx context.Context) (*Proof, error) {
 	if proof.Simulators, err = in.(*instance).simulators(ctx); err != nil {
 		return nil, fmt.Errorf("loading the image's simulators: %w", err)
 	}
-	p.simulators = proof.Simulators
 	disk := p.config.Limits.DiskBytes
 	proof.Facts = []string{
 		fmt.Sprintf("guest code runs as uid %d with no capabilities, and cannot reach the supervisor", proof.UID),

@@ -48,8 +48,8 @@ func (p *Pool) newTrial(asked *sandbox.Trial) *trial {
 		return nil
 	}
 	t := &trial{Trial: asked, room: p.config.Limits.FileBytes}
-	if i := slices.IndexFunc(p.simulators, func(s sandbox.Simulator) bool { return s.Name == asked.Simulator }); i >= 0 {
-		t.simulator = p.simulators[i]
+	if i := slices.IndexFunc(p.description.Simulators, func(s sandbox.Simulator) bool { return s.Name == asked.Simulator }); i >= 0 {
+		t.simulator = p.description.Simulators[i]
 	}
 	return t
 }
