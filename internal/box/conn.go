@@ -48,7 +48,7 @@ func (p *Pool) dial(ctx context.Context) (*conn, error) {
 		return nil, fmt.Errorf("the box did not start: %w: %q", err, b.Autopsy(ctx).LastWords)
 	}
 	// A runtime's name can mean another thing on another node, or after a change of settings.
-	if p.description.Isolation == sandbox.IsolationKernel && !isGVisor(m.Detail) {
+	if p.description.Isolation == sandbox.IsolationKernel && !frame.IsGVisor(m.Detail) {
 		c.destroy()
 		return nil, errors.New("the new box does not run on gVisor, as the start-up run did")
 	}

@@ -26,10 +26,11 @@ type Proof struct {
 	Facts []string
 }
 
-// GVisor reports whether the box's kernel introduced itself as gVisor.
-func (p *Proof) GVisor() bool { return isGVisor(p.KernelLog) }
+// GVisorFact is the evidence's line for a provider whose proof shows gVisor. The pool checks it for every box.
+const GVisorFact = "each box's kernel identifies itself as gVisor"
 
-func isGVisor(kernelLog string) bool { return strings.Contains(kernelLog, "Starting gVisor") }
+// GVisor reports whether the box's kernel introduced itself as gVisor.
+func (p *Proof) GVisor() bool { return frame.IsGVisor(p.Kernel) }
 
 // SoundsLikeGVisor is for the name of a runtime or of its program.
 func SoundsLikeGVisor(name string) bool {
@@ -92,7 +93,7 @@ func (p *Pool) Prove(ctx context.Context) (*Proof, error) {
 	proof.Facts = []string{
 		fmt.Sprintf("guest code runs as uid %d with no capabilities, and cannot reach the supervisor", proof.UID),
 		"no network: only Unix sockets open",
-		"read-only root, and writable mounts of at most " + size.Format(disk),
+		"read-only root, and writable mounts of at most " + size.Format(disk) + proof.unsizedNote(disk),
 		"ran " + strings.Join(versions, ", "),
 	}
 	return &proof, proof.check(disk, p.config.HasDevice)
@@ -126,10 +127,37 @@ func (p *Proof) check(diskBytes int64, hasDevice bool) error {
 	need(hasDevice || !slices.ContainsFunc(p.Interfaces, func(name string) bool { return name != "lo" }), "the box has a network: %q", p.Interfaces)
 	need(p.ReadOnlyRoot, "the root is not read-only")
 	need(p.DiskBytes["/work"] > 0, "guest code cannot write to /work")
-	for dir, bytes := range p.DiskBytes {
-		need(bytes > 0 && bytes < diskBytes+page, "%q is writable, and is not limited to %s", dir, size.Format(diskBytes))
+	for _, dir := range p.unsizedMounts(diskBytes) {
+		need(p.boundedBySupervisor(dir, diskBytes), "%q is writable, and is not limited to %s", dir, size.Format(diskBytes))
 	}
 	return errors.Join(faults...)
+}
+
+// unsizedMounts are the writable folders that the runtime does not hold to the disk limit.
+func (p *Proof) unsizedMounts(diskBytes int64) (dirs []string) {
+	for dir, capacity := range p.DiskBytes {
+		if !frame.IsSized(capacity, diskBytes) {
+			dirs = append(dirs, dir)
+		}
+	}
+	slices.Sort(dirs)
+	return dirs
+}
+
+// boundedBySupervisor reports whether the supervisor has taken over a mount's limit, and can see how full it is.
+func (p *Proof) boundedBySupervisor(dir string, diskBytes int64) bool {
+	watched := slices.ContainsFunc(frame.Mounts(diskBytes), func(mount frame.Mount) bool { return mount.Dir == dir })
+	return watched && p.FileRlimit == diskBytes && slices.Contains(p.Metered, dir)
+}
+
+// unsizedNote says which mounts the supervisor bounds, if any.
+func (p *Proof) unsizedNote(diskBytes int64) string {
+	dirs := p.unsizedMounts(diskBytes)
+	if len(dirs) == 0 {
+		return ""
+	}
+	return "; the runtime does not size " + strings.Join(dirs, ", ") +
+		", so the kernel limits each file, and the supervisor stops code that takes a mount past its limit"
 }
 
 // head keeps the start of a stream.

@@ -16,7 +16,7 @@ type Kind string
 // From the host.
 const (
 	// Hello comes first, and is answered by Done once the interpreters are ready. Its Detail
-	// is the first line of the kernel's log, if that can be read.
+	// describes the kernel, as [Probe.Kernel] does.
 	Hello Kind = "hello"
 	// Exec has, as blobs: the source, each step, each artifact's path, and then each
 	// file's path and content. With a Trial, it has the source and then each scenario, as JSON.
@@ -167,14 +167,19 @@ type Probe struct {
 	Reached []string
 	// DiskBytes is the size of each writable mount.
 	DiskBytes map[string]int64
+	// Metered lists the mounts that were seen to count what is written to them.
+	Metered []string
+	// FileRlimit is the most that the kernel lets one file hold, or zero. The supervisor sets it
+	// only when it enforces the limit of some mount itself.
+	FileRlimit int64
 	// MemoryBytes, CPUs and Processes are the cgroup's limits. Zero means that none was seen.
 	MemoryBytes int64
 	CPUs        float64
 	Processes   int64
 	// ProcessRlimit is zero unless the kernel was seen to enforce it.
 	ProcessRlimit int64
-	// KernelLog is its first line, if it can be read.
-	KernelLog string
+	// Kernel has the kernel's release and build stamp, and the first line of its log if that can be read.
+	Kernel string `json:"KernelLog"`
 	// TrueProc means that nothing is mounted over /proc/stat.
 	TrueProc bool
 	// Cores and KernelBytes are the processors and the memory that the kernel shows.

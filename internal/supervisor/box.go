@@ -36,6 +36,7 @@ type box struct {
 	interpreters map[bool]*interpreter
 	cells        int
 	oomKills     *oomCounter
+	unsized      unsizedMounts
 	session
 	// running is set from when an Exec has arrived until just before it is answered.
 	running atomic.Bool
@@ -54,6 +55,9 @@ func newBox(settings *frame.Settings, out *frame.Writer) (_ *box, err error) {
 		}
 	}
 	if err := confine(b.ownKernel || settings.OwnUsers, settings.Processes); err != nil {
+		return nil, err
+	}
+	if b.unsized, err = boundUnsizedMounts(settings.Limits.DiskBytes); err != nil {
 		return nil, err
 	}
 	if b.guest, err = newUser(guest, workDir, settings.Threads); err != nil {
@@ -163,6 +167,9 @@ func (b *box) sweep() error {
 		if in.alive() {
 			keep = append(keep, in.pid)
 		}
+	}
+	if b.inspector != nil {
+		keep = append(keep, b.inspector.cmd.Process.Pid)
 	}
 	stopped, err := b.sweeper.sweep(keep)
 	for _, in := range b.interpreters {

@@ -45,8 +45,9 @@ func (c *call) runCell(in *interpreter) error {
 			if c.heed(&r) {
 				return nil
 			}
-		case outcome := <-stop:
-			if c.settle(sandbox.Execution{Outcome: outcome}); outcome == sandbox.OutcomeOutOfMemory {
+		case result := <-stop:
+			c.settle(result)
+			if result.Outcome == sandbox.OutcomeOutOfMemory {
 				c.replace(in)
 				return nil
 			}

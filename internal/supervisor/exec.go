@@ -17,7 +17,7 @@ import (
 const (
 	// interruptGrace is how long an interpreter has to stop its cell before it is replaced.
 	interruptGrace = time.Second
-	memoryPoll     = 20 * time.Millisecond
+	limitPoll      = 20 * time.Millisecond
 )
 
 // call is one Exec in progress.
@@ -55,7 +55,7 @@ func (b *box) exec(r request) (*frame.Message, error) {
 		fresh = in.cells == 0
 	}
 	if len(files) > 0 {
-		if refusal, err := b.withFiles(func(dir string) *frame.Message { return writeFiles(dir, files) }); err != nil || refusal != nil {
+		if refusal, err := b.withFiles(func(dir string) *frame.Message { return writeFiles(dir, files, b.unsized) }); err != nil || refusal != nil {
 			if err == nil && refusal.Problem == frame.Failed {
 				err = errors.New(refusal.Detail)
 			}
@@ -75,6 +75,9 @@ func (b *box) exec(r request) (*frame.Message, error) {
 	}
 	c.relay.close()
 	if err = cmp.Or(err, b.sweep()); err != nil {
+		return nil, err
+	}
+	if err := c.shrinkMounts(); err != nil {
 		return nil, err
 	}
 	b.stdout.finish()
@@ -115,30 +118,44 @@ func (c *call) settle(done sandbox.Execution) {
 	}
 }
 
-// watch returns a channel that gives the outcome if the call has to be stopped.
-func (c *call) watch() (stop <-chan sandbox.Outcome, unwatch func()) {
-	outcome, unwatched := make(chan sandbox.Outcome, 1), make(chan struct{})
+// watch returns a channel that gives the call's result if it has to be stopped.
+func (c *call) watch() (stop <-chan sandbox.Execution, unwatch func()) {
+	stopped := make(chan sandbox.Execution, 1)
+	unwatched := make(chan struct{})
 	go func() {
 		deadline := time.After(time.Until(c.deadline))
 		for {
 			var poll <-chan time.Time
-			if c.ownKernel {
-				poll = time.After(memoryPoll)
+			if c.ownKernel || len(c.unsized) > 0 {
+				poll = time.After(limitPoll)
 			}
 			select {
 			case <-unwatched:
 			case <-deadline:
-				outcome <- sandbox.OutcomeTimeout
+				stopped <- sandbox.Execution{Outcome: sandbox.OutcomeTimeout}
 			case <-c.ctx.Done():
-				outcome <- sandbox.OutcomeInterrupted
+				stopped <- sandbox.Execution{Outcome: sandbox.OutcomeInterrupted}
 			case <-poll:
-				if _, used := memory(); used <= c.settings.Limits.MemoryBytes {
+				result, exceeded := c.exceededLimit()
+				if !exceeded {
 					continue
 				}
-				outcome <- sandbox.OutcomeOutOfMemory
+				stopped <- result
 			}
 			return
 		}
 	}()
-	return outcome, func() { close(unwatched) }
+	return stopped, func() { close(unwatched) }
+}
+
+// exceededLimit checks the limits that the supervisor enforces in the kernel's place.
+func (b *box) exceededLimit() (result sandbox.Execution, exceeded bool) {
+	if over := b.unsized.overfull(); len(over) > 0 {
+		return diskLimitError(over[0], ""), true
+	}
+	if !b.ownKernel {
+		return sandbox.Execution{}, false
+	}
+	_, used := memory()
+	return sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory}, used > b.settings.Limits.MemoryBytes
 }

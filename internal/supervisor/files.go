@@ -111,7 +111,7 @@ func listFiles(root string) *frame.Message {
 
 // writeFiles takes paths and contents by turns. It writes all and returns nil, or writes
 // none: each is staged, and then moved over whatever link or FIFO has its name.
-func writeFiles(root string, files [][]byte) *frame.Message {
+func writeFiles(root string, files [][]byte, unsized unsizedMounts) *frame.Message {
 	stage := root + "/.plimsoll-" + rand.Text()
 	staged := func(i int) string { return fmt.Sprint(stage, "-", i) }
 	for i := 0; i+1 < len(files); i += 2 {
@@ -120,9 +120,11 @@ func writeFiles(root string, files [][]byte) *frame.Message {
 			return refusal(frame.InTheWay, name)
 		}
 		defer os.Remove(staged(i))
-		if err := os.WriteFile(staged(i), files[i+1], 0o644); errors.Is(err, unix.ENOSPC) {
+		err := os.WriteFile(staged(i), files[i+1], 0o644)
+		if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EFBIG) || len(unsized.overfull()) > 0 {
 			return refusal(frame.DiskFull, name)
-		} else if err != nil {
+		}
+		if err != nil {
 			return refusal(frame.InTheWay, name)
 		}
 	}

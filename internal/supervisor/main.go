@@ -39,6 +39,8 @@ func Main() int {
 		err = offerStream(nil)
 	case command == "enclose" && len(os.Args) == 3:
 		err = enclose(os.Args[2])
+	case command == "inspect" && len(os.Args) == 4:
+		err = inspect(os.Args[2], os.Args[3])
 	case os.Getpid() != 1:
 		// It signals every process that it can see.
 		err = errors.New("this program runs only as the first process of a box")
@@ -77,7 +79,7 @@ func serve(await bool) error {
 	if err != nil {
 		return err
 	}
-	if err := b.out.Write(&frame.Message{Kind: frame.Done, ID: hello.ID, Detail: kernelLog()}); err != nil {
+	if err := b.out.Write(&frame.Message{Kind: frame.Done, ID: hello.ID, Detail: describeKernel()}); err != nil {
 		return err
 	}
 	for {

@@ -6,6 +6,8 @@ import (
 	"os"
 	"strconv"
 	"strings"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
 )
 
 // An oomCounter follows how often the host's kernel has killed a process of this box for memory.
@@ -17,6 +19,10 @@ type oomCounter struct {
 
 func newOOMCounter() *oomCounter {
 	c := &oomCounter{}
+	// gVisor can show cgroup files of its own, but it enforces nothing by them and counts no kills.
+	if frame.IsGVisor(describeKernel()) {
+		return c
+	}
 	for _, name := range []string{"memory.events", "memory/memory.oom_control"} {
 		if file, err := os.Open("/sys/fs/cgroup/" + name); err == nil {
 			c.file = file

@@ -28,7 +28,7 @@ func probe() frame.Probe {
 		ReadOnlyRoot: isReadOnly("/"),
 		DiskBytes:    map[string]int64{},
 		Packages:     packages(),
-		KernelLog:    kernelLog(),
+		Kernel:       describeKernel(),
 		Cores:        runtime.NumCPU(),
 	}
 	var fs unix.Statfs_t
@@ -61,10 +61,11 @@ func probe() frame.Probe {
 		p.Reached = append(p.Reached, "move its socket")
 	}
 	for _, dir := range []string{workDir, "/tmp", "/dev/shm", "/dev", "/var/tmp", "/run/lock"} {
-		if file, err := os.CreateTemp(dir, ""); err == nil {
-			p.DiskBytes[dir] = capacity(file)
-			_, _ = file.Close(), os.Remove(file.Name())
-		}
+		probeMount(&p, dir)
+	}
+	var fileLimit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_FSIZE, &fileLimit) == nil {
+		p.FileRlimit = max(int64(fileLimit.Max), 0)
 	}
 	if unix.Access(terminationLog, unix.W_OK) == nil {
 		p.DiskBytes[terminationLog] = 0
@@ -79,11 +80,14 @@ func probe() frame.Probe {
 	return p
 }
 
-func kernelLog() string {
+// describeKernel returns the kernel's release and build stamp, and the first line of its log if that can be read.
+func describeKernel() string {
+	var name unix.Utsname
+	_ = unix.Uname(&name)
 	log := make([]byte, 8<<10)
 	n, _ := unix.Klogctl(unix.SYSLOG_ACTION_READ_ALL, log)
-	first, _, _ := strings.Cut(string(log[:max(n, 0)]), "\n")
-	return first
+	firstLine, _, _ := strings.Cut(string(log[:max(n, 0)]), "\n")
+	return strings.Join([]string{unix.ByteSliceToString(name.Release[:]), unix.ByteSliceToString(name.Version[:]), firstLine}, " ")
 }
 
 func isReadOnly(dir string) bool {
@@ -91,12 +95,20 @@ func isReadOnly(dir string) bool {
 	return errors.Is(unix.Mkdir(dir+"probe", 0o700), unix.EROFS) || unix.Statfs(dir, &stat) == nil && stat.Flags&unix.ST_RDONLY != 0
 }
 
-func capacity(file *os.File) int64 {
-	var stat unix.Statfs_t
-	if unix.Fstatfs(int(file.Fd()), &stat) != nil {
-		return 0
+// probeMount writes to a folder if it can, and notes its size and whether it counts what it holds.
+func probeMount(p *frame.Probe, dir string) {
+	file, err := os.CreateTemp(dir, "")
+	if err != nil {
+		return
 	}
-	return int64(stat.Blocks) * stat.Bsize
+	defer os.Remove(file.Name())
+	defer file.Close()
+	capacity, usedBefore := mountUsage(dir)
+	p.DiskBytes[dir] = capacity
+	written, _ := file.Write(make([]byte, 64<<10))
+	if _, used := mountUsage(dir); written > 0 && used-usedBefore >= int64(written) {
+		p.Metered = append(p.Metered, dir)
+	}
 }
 
 func cgroupNumber(file string, word int) int64 {

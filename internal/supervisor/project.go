@@ -34,8 +34,8 @@ func (c *call) runSteps(steps [][]byte) error {
 		} else {
 			select {
 			case <-shell.exited:
-			case outcome := <-stop:
-				c.settle(sandbox.Execution{Outcome: outcome})
+			case result := <-stop:
+				c.settle(result)
 				shell.signal(unix.SIGKILL)
 				<-shell.exited
 			}

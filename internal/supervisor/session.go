@@ -20,6 +20,8 @@ type session struct {
 	restorer restorer
 	// tree is nil if the work directory's changes are not, or can no longer be, reported.
 	tree *tree
+	// inspector is nil until a kernel has shown that one is needed.
+	inspector *inspector
 }
 
 // keep runs as the guest. The directory as it now is counts as saved.
@@ -55,8 +57,8 @@ func (b *box) reportChanges(call uint64, reply *frame.Message) error {
 	if b.tree.watcher.quiet() {
 		return nil
 	}
-	var changed bool
-	if b.guest.do(func() { changed = b.tree.watcher.suspect(pids) }); !changed {
+	held, err := b.findHeld(pids)
+	if !b.tree.watcher.suspect(held, err == nil) {
 		return nil
 	}
 	batch := &frame.Batch{Send: func(blobs [][]byte) error {

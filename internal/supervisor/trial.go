@@ -68,8 +68,8 @@ func (t *trial) await(controller *interpreter) *frame.Message {
 				playing.replace(controller)
 			}
 			return explain(m, playing.done)
-		case outcome := <-stop:
-			t.settle(sandbox.Execution{Outcome: outcome})
+		case result := <-stop:
+			t.settle(result)
 			return nil
 		case r, ok := <-reports:
 			if ok && !playing.heed(&r) {

@@ -5,10 +5,6 @@ package supervisor
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
-	"os"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -82,53 +78,18 @@ func (w *watcher) quiet() bool {
 	return !w.opened && !w.doubtful()
 }
 
-// suspect looks at what the processes hold, as their user, and reports whether a scan is needed.
-func (w *watcher) suspect(pids []int) bool {
-	w.blind = w.blind || w.heldUnknown
-	w.opened, w.heldUnknown, w.wasHeld, w.held = false, false, w.held, map[uint64]bool{}
-	for _, pid := range pids {
-		if w.findHeld(fmt.Sprint("/proc/", pid)) != nil {
-			w.blind, w.heldUnknown = true, true
-		}
+// suspect takes the inodes that the interpreters now hold, and reports whether a scan is needed.
+// If those are not known, every file is suspect.
+func (w *watcher) suspect(held []uint64, known bool) bool {
+	w.blind = w.blind || w.heldUnknown || !known
+	w.heldUnknown = !known
+	w.opened = false
+	w.wasHeld = w.held
+	w.held = map[uint64]bool{}
+	for _, inode := range held {
+		w.held[inode] = true
 	}
 	return w.doubtful()
-}
-
-func (w *watcher) findHeld(proc string) error {
-	fds, err := os.ReadDir(proc + "/fd")
-	if err != nil {
-		return err
-	}
-	for _, fd := range fds {
-		link := proc + "/fd/" + fd.Name()
-		target, err := os.Readlink(link)
-		if err != nil && !errors.Is(err, unix.ENOENT) {
-			return err
-		}
-		if !strings.HasPrefix(target, w.root+"/") {
-			continue
-		}
-		if flags, err := strconv.ParseUint(readFields(proc + "/fdinfo/" + fd.Name())["flags"], 8, 64); err == nil && flags&unix.O_ACCMODE == unix.O_RDONLY {
-			continue
-		}
-		var stat unix.Stat_t
-		if err := unix.Stat(link, &stat); err != nil {
-			return err
-		}
-		w.held[stat.Ino] = true
-	}
-	mappings, err := os.ReadFile(proc + "/maps")
-	for line := range strings.Lines(string(mappings)) {
-		if !strings.Contains(line, " "+w.root+"/") {
-			continue
-		}
-		// The fields are the addresses, the rights, the offset, the device, the inode and the path.
-		if fields := strings.Fields(line); len(fields) > 5 && strings.HasSuffix(fields[1], "s") {
-			inode, _ := strconv.ParseUint(fields[4], 10, 64)
-			w.held[inode] = true
-		}
-	}
-	return err
 }
 
 func (w *watcher) stale(n *node) bool {

@@ -43,10 +43,10 @@ func resetWorkDir() error {
 }
 
 // wipeLevel removes the entries of dir, and moves up what they held, so no tree is too deep for it.
-func (t *trial) wipeLevel(dir string) (more bool, err error) {
+func (b *box) wipeLevel(dir string) (more bool, err error) {
 	var entries []os.DirEntry
 	var foreign []string
-	t.guest.do(func() {
+	b.guest.do(func() {
 		if unix.Faccessat(unix.AT_FDCWD, dir, unix.W_OK, unix.AT_EACCESS) == nil {
 			entries, err = os.ReadDir(dir)
 		}
@@ -55,7 +55,7 @@ func (t *trial) wipeLevel(dir string) (more bool, err error) {
 			var stat unix.Stat_t
 			switch {
 			case slices.Contains([]string{judgeDir, brokerSocket, path.Dir(attachSocket)}, name):
-			case dir == "/dev" && (unix.Lstat(name, &stat) != nil || int(stat.Uid) != t.guest.uid):
+			case dir == "/dev" && (unix.Lstat(name, &stat) != nil || int(stat.Uid) != b.guest.uid):
 			case entry.IsDir():
 				more, err = true, cmp.Or(err, dissolve(name))
 			case errors.Is(os.Remove(name), fs.ErrPermission):

@@ -1,0 +1,198 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// heldInodes returns the files beneath root that the processes can change without opening
+// anything: those that they have open for writing, or in a shared mapping.
+func heldInodes(root string, pids []int) ([]uint64, error) {
+	var held []uint64
+	for _, pid := range pids {
+		proc := fmt.Sprint("/proc/", pid)
+		open, err := openForWriting(root, proc)
+		if err != nil {
+			return nil, err
+		}
+		mapped, err := sharedMappings(root, proc)
+		if err != nil {
+			return nil, err
+		}
+		held = append(append(held, open...), mapped...)
+	}
+	return held, nil
+}
+
+func openForWriting(root, proc string) ([]uint64, error) {
+	fds, err := os.ReadDir(proc + "/fd")
+	if err != nil {
+		return nil, err
+	}
+	var inodes []uint64
+	for _, fd := range fds {
+		link := proc + "/fd/" + fd.Name()
+		target, err := os.Readlink(link)
+		if err != nil && !errors.Is(err, unix.ENOENT) {
+			return nil, err
+		}
+		if !strings.HasPrefix(target, root+"/") {
+			continue
+		}
+		flags, err := strconv.ParseUint(readFields(proc + "/fdinfo/" + fd.Name())["flags"], 8, 64)
+		if err == nil && flags&unix.O_ACCMODE == unix.O_RDONLY {
+			continue
+		}
+		var stat unix.Stat_t
+		if err := unix.Stat(link, &stat); err != nil {
+			return nil, err
+		}
+		inodes = append(inodes, stat.Ino)
+	}
+	return inodes, nil
+}
+
+func sharedMappings(root, proc string) ([]uint64, error) {
+	mappings, err := os.ReadFile(proc + "/maps")
+	var inodes []uint64
+	for line := range strings.Lines(string(mappings)) {
+		if !strings.Contains(line, " "+root+"/") {
+			continue
+		}
+		// The fields are the addresses, the rights, the offset, the device, the inode and the path.
+		fields := strings.Fields(line)
+		if len(fields) > 5 && strings.HasSuffix(fields[1], "s") {
+			inode, _ := strconv.ParseUint(fields[4], 10, 64)
+			inodes = append(inodes, inode)
+		}
+	}
+	return inodes, err
+}
+
+// findHeld calls [heldInodes] on the work directory, with the guest's rights.
+func (b *box) findHeld(pids []int) (held []uint64, err error) {
+	if b.inspector == nil {
+		b.guest.do(func() { held, err = heldInodes(workDir, pids) })
+		if !errors.Is(err, fs.ErrPermission) {
+			return held, err
+		}
+		if b.inspector, err = startInspector(b.guest.identity); err != nil {
+			return nil, err
+		}
+	}
+	answer, err := b.inspector.ask(pids)
+	if err != nil {
+		b.inspector.close()
+		b.inspector = nil
+		return nil, err
+	}
+	if answer.Error != "" {
+		return nil, errors.New(answer.Error)
+	}
+	return answer.Held, nil
+}
+
+// inspectorTime is how long an inspector has to answer, which includes starting on a busy host.
+const inspectorTime = 5 * time.Second
+
+// An inspector is a process that calls [heldInodes] for the supervisor.
+//
+// Linux shows a process's files to a thread with the same effective uid, but a current gVisor
+// wants the same real uid. No thread of the supervisor may have that, because guest code could
+// then signal it. Guest code can kill an inspector, which only makes the next save read every file.
+type inspector struct {
+	cmd *exec.Cmd
+	// socket is the inspector's standard input and output.
+	socket *os.File
+}
+
+func startInspector(guest identity) (*inspector, error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	// Only a non-blocking file can have a deadline.
+	err = unix.SetNonblock(pair[0], true)
+	ours := os.NewFile(uintptr(pair[0]), "inspector")
+	theirs := os.NewFile(uintptr(pair[1]), "supervisor")
+	defer theirs.Close()
+
+	cmd := exec.Command(home+"/plimsoll-guest", "inspect", fmt.Sprint(guest.uid), fmt.Sprint(guest.gid)) //nolint:noctx // It ends with its socket.
+	cmd.Env = []string{"GOMAXPROCS=1"}
+	cmd.Stdin = theirs
+	cmd.Stdout = theirs
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return nil, errors.Join(err, ours.Close())
+	}
+	return &inspector{cmd: cmd, socket: ours}, nil
+}
+
+// An inspection is an inspector's answer.
+type inspection struct {
+	Held  []uint64
+	Error string
+}
+
+func (i *inspector) ask(pids []int) (inspection, error) {
+	// A sweep stops every process, and so can guest code.
+	_ = i.cmd.Process.Signal(unix.SIGCONT)
+	if err := i.socket.SetDeadline(time.Now().Add(inspectorTime)); err != nil {
+		return inspection{}, err
+	}
+	if err := json.NewEncoder(i.socket).Encode(pids); err != nil {
+		return inspection{}, err
+	}
+	var answer inspection
+	err := json.NewDecoder(i.socket).Decode(&answer)
+	return answer, err
+}
+
+func (i *inspector) close() {
+	_ = i.socket.Close()
+	_ = i.cmd.Process.Kill()
+	_ = i.cmd.Wait()
+}
+
+// inspect is `plimsoll-guest inspect UID GID`, the inspector's own side.
+func inspect(uidText, gidText string) error {
+	uid, uidErr := strconv.Atoi(uidText)
+	gid, gidErr := strconv.Atoi(gidText)
+	if err := errors.Join(uidErr, gidErr); err != nil {
+		return err
+	}
+	// The saved IDs stay root's, which keeps guest code out of this process's memory and files.
+	if err := errors.Join(syscall.Setresgid(gid, gid, 0), syscall.Setresuid(uid, uid, 0)); err != nil {
+		return err
+	}
+	requests := json.NewDecoder(os.Stdin)
+	answers := json.NewEncoder(os.Stdout)
+	for {
+		var pids []int
+		if err := requests.Decode(&pids); err != nil {
+			return err
+		}
+		held, err := heldInodes(workDir, pids)
+		answer := inspection{Held: held}
+		if err != nil {
+			answer.Error = err.Error()
+		}
+		if err := answers.Encode(answer); err != nil {
+			return err
+		}
+	}
+}
