@@ -4,6 +4,7 @@ package docker_test
 
 import (
 	"crypto/sha256"
+	"crypto/sha512"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -16,7 +17,11 @@ import (
 	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
 )
 
-const fakeRunsc = "#!/bin/sh\necho runsc version test\n"
+const (
+	fakeRunsc = "#!/bin/sh\necho runsc version test\n"
+	// brokenRunsc gives its version, and cannot start a sandbox.
+	brokenRunsc = "#!/bin/sh\n[ \"$1\" = --version ] && echo runsc version test\n"
+)
 
 // machine is a directory that holds a release file, and everything that the installer may write.
 type machine struct {
@@ -47,7 +52,7 @@ func (m machine) write(name, text string, mode fs.FileMode) {
 
 func (m machine) files() map[string]string {
 	files := map[string]string{}
-	for _, pattern := range []string{"*", "*/*"} {
+	for _, pattern := range []string{"*", "*/*", "*/*/*/*", "*/*/*/*/*"} {
 		for _, name := range Must(fs.Glob(os.DirFS(m.dir), pattern)) {
 			if data, err := os.ReadFile(m.path(name)); err == nil {
 				files[name] = string(data)
@@ -58,79 +63,156 @@ func (m machine) files() map[string]string {
 }
 
 func (m machine) checksum() string {
-	return fmt.Sprintf("--sha256 %x", sha256.Sum256([]byte(m.files()["release"])))
+	return fmt.Sprintf("--file release --sha256 %x", sha256.Sum256([]byte(m.files()["release"])))
 }
 
-func (m machine) install(options string) (string, error) {
-	args := strings.Fields("--file release --bin-dir bin --config etc/daemon.json " + options)
-	cmd := exec.CommandContext(m.Context(), Must(filepath.Abs("install-gvisor.sh")), args...)
+func (m machine) run(program string, args ...string) (string, error) {
+	cmd := exec.CommandContext(m.Context(), program, args...)
 	cmd.Dir = m.dir
 	out, err := cmd.CombinedOutput()
 	return string(out), err
 }
 
-// mustInstall checks the binary and its registration, and returns the configuration without white space.
-func (m machine) mustInstall() string {
+func (m machine) mustRun(program string, args ...string) string {
 	m.Helper()
-	if out, err := m.install(m.checksum()); err != nil || !strings.Contains(out, "systemctl reload docker") {
+	out, err := m.run(program, args...)
+	if err != nil {
+		m.Fatalf("%s: %v: %s", program, err, out)
+	}
+	return out
+}
+
+func (m machine) install(options string) (string, error) {
+	return m.run(Must(filepath.Abs("install-gvisor.sh")), strings.Fields("--bin-dir bin --config etc/daemon.json "+options)...)
+}
+
+// mustInstall returns the configuration without white space.
+func (m machine) mustInstall(options string) string {
+	m.Helper()
+	out, err := m.install(options)
+	if err != nil || !strings.Contains(out, "systemctl reload docker") || strings.Contains(out, "warning") {
 		m.Fatalf("%v: %s", err, out)
 	}
-	files := m.files()
-	if files["bin/runsc"] != fakeRunsc {
-		m.Errorf("installed %q", files["bin/runsc"])
-	}
-	config := strings.Join(strings.Fields(files["etc/daemon.json"]), "")
-	if want := fmt.Sprintf(`"runsc":{"path":%q,"runtimeArgs":["--network=none"]}`, m.path("bin/runsc")); !strings.Contains(config, want) {
-		m.Errorf("%s lacks %s", config, want)
-	}
-	return config
+	return strings.Join(strings.Fields(m.files()["etc/daemon.json"]), "")
+}
+
+// besideRunsc reads a file from where the installed runsc would look for it.
+func (m machine) besideRunsc(name string) string {
+	program := Must(filepath.EvalSymlinks(m.path("bin/runsc")))
+	data, _ := os.ReadFile(filepath.Join(filepath.Dir(program), name))
+	return string(data)
 }
 
 func TestInstallKeepsTheRestOfTheConfiguration(t *testing.T) {
 	const rest = `{"default-ulimits":{"core":{"Hard":9223372036854775807}},"runtimes":{"other":{"path":"/other"},`
-	const old = rest + `"runsc":{"path":"/old","runtimeArgs":["--network=host"]}}}`
+	const old = rest + `"runsc":{"path":"/old","runtimeArgs":["--platform=kvm"]}}}`
 	m := newMachine(t)
 	m.write("etc/daemon.json", old, 0o640)
+	m.write("bin/runsc", "the old one", 0o755)
 
-	if config := m.mustInstall(); !strings.HasPrefix(config, rest) {
+	want := strings.Replace(old, "/old", m.path("bin/runsc"), 1)
+	if config := m.mustInstall(m.checksum()); config != want || m.files()["bin/runsc"] != fakeRunsc {
 		t.Errorf("the configuration became %s", config)
 	}
 	if mode := Must(os.Stat(m.path("etc/daemon.json"))).Mode(); mode != 0o640 {
 		t.Errorf("its mode became %v", mode)
 	}
 	first := m.files()
-	if backups := Must(fs.Glob(os.DirFS(m.dir), "etc/*.backup-*")); len(backups) != 1 || first[backups[0]] != old {
-		t.Errorf("want one backup of the old file: %q", first)
+	backups := Must(fs.Glob(os.DirFS(m.dir), "*/*.backup-*"))
+	if len(backups) != 2 || first[backups[0]] != "the old one" || first[backups[1]] != old {
+		t.Errorf("want a backup of each old file: %q", first)
 	}
 
-	m.mustInstall()
+	m.mustInstall(m.checksum())
 	if second := m.files(); !maps.Equal(first, second) {
 		t.Errorf("a second run changed %q to %q", first, second)
 	}
 }
 
-func TestInstallFromAPackageWithNoConfiguration(t *testing.T) {
+func TestInstallLeavesAShimsEntryAlone(t *testing.T) {
+	const old = `{"runtimes":{"runsc":{"runtimeType":"io.containerd.runsc.v1"}}}`
 	m := newMachine(t)
-	if _, err := exec.LookPath("dpkg-deb"); err != nil {
-		Skip(t, "needs dpkg-deb")
+	m.write("etc/daemon.json", old, 0o644)
+	if config := m.mustInstall(m.checksum()); config != old {
+		t.Error("the configuration became", config)
 	}
-	m.write("deb/usr/bin/runsc", fakeRunsc, 0o755)
-	m.write("deb/DEBIAN/control", "Package: runsc\nVersion: 1\nArchitecture: all\n", 0o644)
-	if out, err := exec.CommandContext(t.Context(), "dpkg-deb", "--nocheck", "-b", m.path("deb"), m.path("release")).CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
+}
+
+func TestInstallAnOfficialRelease(t *testing.T) {
+	for name, pack := range map[string][]string{
+		"tarball": {"tar", "-cjf", "release", "-C", "tree/usr/bin", "runsc", "gvisor-bin", "containerd-shim-runsc-v1"},
+		"deb":     {"dpkg-deb", "--nocheck", "-b", "tree", "release"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t)
+			if _, err := exec.LookPath(pack[0]); err != nil {
+				Skip(t, "needs "+pack[0])
+			}
+			m.write("tree/DEBIAN/control", "Package: runsc\nVersion: 1\nArchitecture: all\n", 0o644)
+			m.write("tree/usr/bin/runsc", fakeRunsc, 0o755)
+			// The second release replaces the first, whose runsc is the same.
+			for _, version := range []string{"one", "two"} {
+				m.write("tree/usr/bin/gvisor-bin/gvisor_sentry", version, 0o755)
+				m.write("tree/usr/bin/containerd-shim-runsc-v1", version, 0o755)
+				m.mustRun(pack[0], pack[1:]...)
+				m.write("release.sha512", fmt.Sprintf("%X  gvisor.tar.bz2\r\n", sha512.Sum512([]byte(m.files()["release"]))), 0o644)
+
+				config := m.mustInstall("--file release")
+				if want := fmt.Sprintf(`"runsc":{"path":%q,"runtimeArgs":["--network=none"]}`, m.path("bin/runsc")); !strings.Contains(config, want) {
+					t.Errorf("%s lacks %s", config, want)
+				}
+				sentry := m.besideRunsc("gvisor-bin/gvisor_sentry")
+				shim := m.files()["bin/containerd-shim-runsc-v1"]
+				if sentry != version || shim != version {
+					t.Errorf("release %s has the sentry %q and the shim %q", version, sentry, shim)
+				}
+			}
+		})
 	}
-	m.mustInstall()
+}
+
+// This is the real gVisor, and it replaces an install, so the installer must start a sandbox on it.
+func TestInstallThePinnedRelease(t *testing.T) {
+	DockerHost(t) // The test engine has built it.
+	m := newMachine(t)
+	Must(0, os.Chmod(filepath.Dir(m.dir), 0o755))
+	m.mustInstall(m.checksum())
+	m.mustInstall("")
+	if version := m.mustRun(m.path("bin/runsc"), "--version"); !strings.Contains(version, PinnedGVisor(t)) {
+		t.Error("installed", version)
+	}
+
+	// Its runsc alone would start nothing.
+	m.write("release", m.files()["bin/runsc"], 0o644)
+	if out, err := m.install(m.checksum()); err == nil || !strings.Contains(out, "needs the helpers in gvisor-bin/") {
+		t.Errorf("a lone runsc gave %v: %s", err, out)
+	}
+}
+
+func TestATrialThatFailsIsAWarningWhereNothingCanBreak(t *testing.T) {
+	m := newMachine(t)
+	m.write("release", brokenRunsc, 0o644)
+	if out, err := m.install(m.checksum()); err != nil || !strings.Contains(out, "could not start a sandbox") {
+		t.Errorf("%v: %s", err, out)
+	}
+	m.write("release", brokenRunsc+"\n", 0o644)
+	m.mustInstall(m.checksum() + " --skip-trial")
 }
 
 func TestARefusedInstallChangesNothing(t *testing.T) {
 	for name, c := range map[string]struct{ file, text, options, want string }{
-		"wrong checksum":     {"release", fakeRunsc, "--sha256 " + strings.Repeat("0", 64), "wrong checksum"},
-		"not the pinned one": {"release", fakeRunsc, "--file release", "wrong checksum"},
-		"another program":    {"release", "#!/bin/sh\necho runc version 1\n", "", "not a runsc"},
-		"broken JSON":        {"etc/daemon.json", `{"debug": true,}`, "", "not valid JSON"},
-		"not an object":      {"etc/daemon.json", `[]`, "", "must be objects"},
-		"a repeated key":     {"etc/daemon.json", `{"runtimes": {}, "runtimes": {}}`, "", "appears twice"},
-		"an unknown option":  {"release", fakeRunsc, "--force", "unknown option"},
+		"wrong SHA-256":            {"release", fakeRunsc, "--file release --sha256 " + strings.Repeat("0", 64), "wrong checksum"},
+		"wrong SHA-512":            {"release", fakeRunsc, "--file release --sha512 " + strings.Repeat("0", 128), "wrong checksum"},
+		"wrong published checksum": {"release.sha512", strings.Repeat("0", 128), "--file release", "wrong checksum"},
+		"an error page for a sum":  {"release.sha512", "<Error>NoSuchKey</Error>", "--file release", "holds no SHA-512"},
+		"no checksum":              {"release", fakeRunsc, "--file release", "no checksum"},
+		"another program":          {"release", "#!/bin/sh\necho runc version 1\n", "", "not a runsc"},
+		"an error page":            {"release", "<Error>NoSuchKey</Error>", "", "not a program, a .deb, or a tarball"},
+		"no sandbox starts":        {"release", brokenRunsc, "", "cannot start a sandbox"},
+		"broken JSON":              {"etc/daemon.json", `{"debug": true,}`, "", "not valid JSON"},
+		"not an object":            {"etc/daemon.json", `[]`, "", "must be objects"},
+		"a repeated key":           {"etc/daemon.json", `{"runtimes": {}, "runtimes": {}}`, "", "appears twice"},
+		"an unknown option":        {"release", fakeRunsc, "--force", "unknown option"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t)

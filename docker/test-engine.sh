@@ -8,6 +8,7 @@ PATH=$PATH:/usr/sbin:/sbin
 
 state=${TEST_ENGINE_DIR:-/var/lib/plimsoll-test}
 config=$state/daemon.json
+gvisor=$state/gvisor
 callers_host=${DOCKER_HOST:-}
 export DOCKER_HOST=unix://$state/docker.sock
 unset DOCKER_CONTEXT DOCKER_TLS_VERIFY DOCKER_CERT_PATH
@@ -19,7 +20,7 @@ die() {
 
 check_programs() {
   local pair missing=()
-  for pair in dockerd:docker.io docker:docker.io runc:runc runsc:runsc mmdebstrap:mmdebstrap make:make; do
+  for pair in dockerd:docker.io docker:docker.io runc:runc /usr/bin/runsc:runsc mmdebstrap:mmdebstrap make:make gcc:gcc python3:python3; do
     command -v "${pair%%:*}" >/dev/null || missing+=("${pair#*:}")
   done
   [ ${#missing[@]} = 0 ] || die "packages are missing. On Debian: apt-get install ${missing[*]}"
@@ -52,7 +53,7 @@ stop() {
   rm -f "$state/docker.sock"
 }
 
-# runsc-fake and plain-name let the tests show that a runtime's name decides nothing.
+# runsc is the pinned gVisor with its default flags, and each of the others is there for one test.
 settings() {
   cat <<JSON
 {
@@ -66,9 +67,13 @@ settings() {
   "ip-forward": false,
   "ip-masq": false,
   "runtimes": {
-    "runsc": { "path": "$(command -v runsc)", "runtimeArgs": ["--network=none"] },
-    "plain-name": { "path": "$(command -v runsc)", "runtimeArgs": ["--network=none"] },
-    "runsc-fake": { "path": "$state/fake/runsc" }
+    "runsc": { "path": "$gvisor/runsc" },
+    "runsc-debian": { "path": "/usr/bin/runsc", "runtimeArgs": ["--network=none"] },
+    "runsc-cgroup": { "path": "$gvisor/runsc", "runtimeArgs": ["--in-sandbox-cgroup=v2"] },
+    "runsc-unsized": { "path": "$state/unsized/runsc" },
+    "runc-unsized": { "path": "$state/unsized/runc" },
+    "runsc-fake": { "path": "$state/fake/runsc" },
+    "plain-name": { "path": "$gvisor/runsc" }
   }
 }
 JSON
@@ -76,10 +81,28 @@ JSON
 
 answers() { timeout 10 docker version >/dev/null 2>&1; }
 
+# unsized PROGRAM prints a runtime that drops the size of each memory mount, as Kata and some of gVisor's shims do.
+unsized() {
+  cat <<SH
+#!/bin/sh
+for arg; do
+  [ "\${previous:-}" != --bundle ] || sed -i -E 's/"size=[0-9]+",("(uid|mode)=1)/\\1/g' "\$arg/config.json"
+  previous=\$arg
+done
+exec $1 "\$@"
+SH
+}
+
+install_runtimes() {
+  docker/install-gvisor.sh --bin-dir "$gvisor" --config "$gvisor/unused.json" >/dev/null 9>&-
+  mkdir -p "$state/fake" "$state/unsized"
+  ln -sf "$(command -v runc)" "$state/fake/runsc"
+  unsized "$gvisor/runsc" | install /dev/stdin "$state/unsized/runsc"
+  unsized "$(command -v runc)" | install /dev/stdin "$state/unsized/runc"
+}
+
 launch() {
   stop
-  mkdir -p "$state/fake"
-  ln -sf "$(command -v runc)" "$state/fake/runsc"
   settings >"$config"
   # The namespaces matter where dockerd finds the machine's containerd and shares it.
   setsid dockerd --config-file "$config" \
@@ -96,6 +119,7 @@ launch() {
 }
 
 start() {
+  install_runtimes
   if ! { live_pid "$state/docker.pid" >/dev/null && settings | cmp -s - "$config" && answers; }; then launch; fi
   docker/build-base.sh "$state" 9>&-
   make -s docker-images BASE=plimsoll/base DOCKER_BUILD_FLAGS="--quiet --network none" 9>&-

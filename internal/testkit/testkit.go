@@ -7,6 +7,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -43,6 +46,14 @@ func DockerHost(tb testing.TB) string {
 		Skip(tb, "DOCKER_HOST is not set: run `export $(make -s test-engine)`")
 	}
 	return host
+}
+
+// PinnedGVisor is the version of gVisor that docker/gvisor/go.mod pins.
+func PinnedGVisor(tb testing.TB) string {
+	tb.Helper()
+	mainModule := Must(exec.CommandContext(tb.Context(), "go", "env", "GOMOD").Output())
+	pins := Must(os.ReadFile(filepath.Join(filepath.Dir(string(mainModule)), "docker", "gvisor", "go.mod")))
+	return string(regexp.MustCompile(`gvisor\.dev/gvisor (v\S+)`).FindSubmatch(pins)[1])
 }
 
 // Eventually waits, generously, for a condition.
