@@ -11,18 +11,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
+
+	"github.com/containerd/errdefs"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box"
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/providers/docker/internal/engineapi"
+	"github.com/plimsoll-sandbox/plimsoll/providers/docker/internal/engine"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
 // Config holds the provider's settings. The zero Config is ready to use.
 type Config struct {
-	// Host is the engine's unix:// or tcp:// address. The default is DOCKER_HOST, or
-	// else /var/run/docker.sock.
+	// Host is the engine's address, in the form that DOCKER_HOST takes. By default the engine is the
+	// one that the docker command would use: DOCKER_HOST, the current context, or the system's socket.
 	Host string
 	// Runtime is its name in the engine, such as "runsc". The default is the engine's.
 	Runtime string
@@ -44,6 +45,10 @@ var (
 	ErrNoImage   = errors.New("no such image")
 )
 
+// ErrUnsupportedEngine is for an engine that answers but cannot be used: Podman, or a Docker before 20.10.
+// Such an error is also an [ErrNoEngine].
+var ErrUnsupportedEngine = engine.ErrUnsupported
+
 // New starts the provider and proves its tier with a real run. It fails if it cannot
 // enforce a limit, or if the runtime has gVisor's name and is not gVisor.
 func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
@@ -56,7 +61,7 @@ func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 
 type backend struct {
 	*box.Pool
-	engine *engineapi.Client
+	engine *engine.Client
 	owner  *owner
 }
 
@@ -65,7 +70,8 @@ func (b *backend) start(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	if b.engine, err = engineapi.Connect(ctx, config.Host); err != nil {
+	b.engine, err = engine.Connect(ctx, config.Host)
+	if err != nil {
 		return fmt.Errorf("%w: %w", ErrNoEngine, err)
 	}
 	info, err := b.engine.Info(ctx)
@@ -77,18 +83,19 @@ func (b *backend) start(ctx context.Context, config Config) error {
 		return err
 	}
 	name := cmp.Or(config.Image, "plimsoll/sandbox")
-	image, err := b.engine.Image(ctx, name)
+	image, err := b.engine.ImageInspect(ctx, name)
 	switch {
-	case engineapi.IsStatus(err, http.StatusNotFound):
+	case errdefs.IsNotFound(err):
 		return fmt.Errorf("%w as %s: build it with make docker-images", ErrNoImage, name)
 	case err != nil:
 		return err
-	case len(image.Config.Volumes) > 0:
+	case image.Config != nil && len(image.Config.Volumes) > 0:
 		return fmt.Errorf("the image %s has a VOLUME, which would be writable with no limit", name)
 	}
 
 	b.owner = newOwner(b.engine, config.CacheDir)
-	boxes.OwnKernel, boxes.MaxBoxes = rt.configuredAsGVisor, cmp.Or(config.MaxBoxes, max(8, int(info.MemTotal>>28)))
+	boxes.OwnKernel = rt.configuredAsGVisor
+	boxes.MaxBoxes = cmp.Or(config.MaxBoxes, max(8, int(info.MemTotal>>28)))
 	b.Pool = box.NewPool(newMaker(b.owner, image.ID, rt, &boxes), boxes)
 	proof, err := b.Prove(ctx)
 	if proof != nil {
@@ -107,7 +114,7 @@ func (b *backend) Close() error {
 		b.owner.close()
 	}
 	if b.engine != nil {
-		b.engine.Close()
+		return b.engine.Close()
 	}
 	return nil
 }

@@ -10,36 +10,38 @@ import (
 	"testing"
 	"time"
 
+	"github.com/docker/docker/api/types/container"
+
 	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
 	"github.com/plimsoll-sandbox/plimsoll/providers/conformance"
 	"github.com/plimsoll-sandbox/plimsoll/providers/docker"
-	"github.com/plimsoll-sandbox/plimsoll/providers/docker/internal/engineapi"
+	"github.com/plimsoll-sandbox/plimsoll/providers/docker/internal/engine"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
 var tiers = map[string]sandbox.Isolation{"runc": sandbox.IsolationContainer, "runsc": sandbox.IsolationKernel}
 
-func engine(t *testing.T) *engineapi.Client {
+func connect(t *testing.T) *engine.Client {
 	t.Helper()
-	c := Must(engineapi.Connect(t.Context(), DockerHost(t)))
-	t.Cleanup(c.Close)
+	c := Must(engine.Connect(t.Context(), DockerHost(t)))
+	t.Cleanup(func() { _ = c.Close() })
 	return c
 }
 
 // owned lists the containers of the providers that have used a cache folder.
 type owned struct {
 	t      *testing.T
-	engine *engineapi.Client
+	engine *engine.Client
 	dir    string
 	ids    map[string]bool
 }
 
 func newOwned(t *testing.T) *owned {
 	t.Helper()
-	return &owned{t: t, engine: engine(t), dir: t.TempDir(), ids: map[string]bool{}}
+	return &owned{t: t, engine: connect(t), dir: t.TempDir(), ids: map[string]bool{}}
 }
 
-func (o *owned) list() (all []engineapi.Summary) {
+func (o *owned) list() (all []container.Summary) {
 	for _, lock := range Must(filepath.Glob(o.dir + "/owners/*/*")) {
 		o.ids[filepath.Base(lock)] = true
 	}
@@ -47,6 +49,10 @@ func (o *owned) list() (all []engineapi.Summary) {
 		all = append(all, Must(o.engine.List(context.Background(), "plimsoll.owner="+id))...)
 	}
 	return all
+}
+
+func (o *owned) remove(id string) {
+	Must(0, o.engine.ContainerRemove(o.t.Context(), id, container.RemoveOptions{Force: true}))
 }
 
 // start also checks, at the end, that the provider left no container.
@@ -126,7 +132,7 @@ func TestANameProvesNothing(t *testing.T) {
 }
 
 func TestWhatIsMissingIsNamed(t *testing.T) {
-	engine(t)
+	connect(t)
 	for want, config := range map[error]docker.Config{
 		docker.ErrNoEngine:  {Host: "unix://" + filepath.Join(t.TempDir(), "none.sock")},
 		docker.ErrNoRuntime: {Runtime: "none"},
@@ -150,14 +156,14 @@ func TestAnIdleBoxIsPausedAndALostOneIsReported(t *testing.T) {
 		Eventually(t, "the box is paused", func() bool { return o.list()[0].State == "paused" })
 		Value(t, session, "require('fs').writeFileSync('a', String(n))")
 
-		Must(0, o.engine.Remove(t.Context(), o.list()[0].ID))
+		o.remove(o.list()[0].ID)
 		Eventually(t, "there is a new box", func() bool { _, err := session.ListFiles(t.Context()); return err == nil && len(o.list()) == 1 })
 		if res := Must(session.Run(t.Context(), JS("typeof n + require('fs').readFileSync('a')"))); res.Value != "'undefined1'" || !res.State.FreshInterpreter {
 			t.Errorf("after the loss: %s, %+v", res.Value, res.State)
 		}
 
 		req := JS("console.log('running'); for (;;);")
-		req.OnOutput = func(sandbox.Chunk) { Must(0, o.engine.Remove(t.Context(), o.list()[0].ID)) }
+		req.OnOutput = func(sandbox.Chunk) { o.remove(o.list()[0].ID) }
 		if res := Must(session.Run(t.Context(), req)); res.Outcome != sandbox.OutcomeLost || res.State.StateKept || !res.State.FilesPersist || res.Stdout.TotalBytes == 0 {
 			t.Errorf("a box removed in mid-call gave %s, %+v", res.Outcome, res.State)
 		}

@@ -9,29 +9,38 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/docker/docker/api/types/system"
+
 	"github.com/plimsoll-sandbox/plimsoll/internal/box"
-	"github.com/plimsoll-sandbox/plimsoll/providers/docker/internal/engineapi"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
 // runtime is what the engine's configuration says of one.
 type runtime struct {
-	name, program      string
+	name string
+	// program is the name of its file. It is empty for a containerd shim, which the engine does not disclose.
+	program            string
 	configuredAsGVisor bool
 }
 
-func findRuntime(info *engineapi.Info, name string) (runtime, error) {
+// shimPrefix starts the name of every containerd shim. Docker 23 and later take one as a runtime, unregistered.
+const shimPrefix = "io.containerd."
+
+func findRuntime(info *system.Info, name string) (runtime, error) {
 	name = cmp.Or(name, info.DefaultRuntime)
-	entry, ok := info.Runtimes[name]
+	entry, registered := info.Runtimes[name]
 	switch {
-	case !ok:
+	case !registered && !strings.HasPrefix(name, shimPrefix):
 		return runtime{}, fmt.Errorf("%w as %q: the engine has %s", ErrNoRuntime, name, strings.Join(slices.Sorted(maps.Keys(info.Runtimes)), ", "))
 	case info.OSType != "linux":
 		return runtime{}, errors.New("the engine does not run Linux containers")
-	case !info.MemoryLimit || !info.CPUQuota || !info.PidsLimit:
+	case !info.MemoryLimit || !info.CPUCfsQuota || !info.PidsLimit:
 		return runtime{}, errors.New("the engine's kernel cannot limit memory, CPU and processes: enable those cgroup controllers")
 	}
-	program := path.Base(cmp.Or(entry.RuntimeType, entry.Path))
+	if entry.Path == "" {
+		return runtime{name: name, configuredAsGVisor: box.SoundsLikeGVisor(name)}, nil
+	}
+	program := path.Base(entry.Path)
 	return runtime{name: name, program: program, configuredAsGVisor: box.SoundsLikeGVisor(program)}, nil
 }
 
@@ -39,8 +48,12 @@ func findRuntime(info *engineapi.Info, name string) (runtime, error) {
 // read back for every box; this is what the guest saw of them.
 func (r runtime) check(proof *box.Proof, config *box.Config) error {
 	switch {
+	case r.configuredAsGVisor && proof.Kernel == "":
+		return errors.New("the image is too old to tell which kernel it runs on: build it again with make docker-images")
 	case (r.configuredAsGVisor || box.SoundsLikeGVisor(r.name)) && !proof.GVisor():
 		return fmt.Errorf("the runtime %q is named like gVisor, but code in it runs on another kernel", r.name)
+	case proof.GVisor() && !r.configuredAsGVisor && r.program == "":
+		return fmt.Errorf("the runtime %q runs gVisor, but the engine does not say which shim it uses: give it a name with runsc or gvisor in it", r.name)
 	case proof.GVisor() && !r.configuredAsGVisor:
 		return fmt.Errorf("the runtime %q runs gVisor, but its program is %q: register the path of runsc itself", r.name, r.program)
 	case proof.GVisor():
@@ -53,11 +66,14 @@ func (r runtime) check(proof *box.Proof, config *box.Config) error {
 
 // judge adds its facts to a proof that has passed check.
 func (r runtime) judge(proof *box.Proof, config *box.Config) sandbox.Isolation {
+	configured := "the runtime's program is " + r.program
+	if r.program == "" {
+		configured = "the runtime is a containerd shim, under the name " + r.name
+	}
 	if r.configuredAsGVisor && proof.GVisor() {
-		proof.Facts = append(proof.Facts, config.Summary()+", read back from the engine",
-			fmt.Sprintf("the runtime's program is %s, and the box's kernel log is gVisor's", r.program))
+		proof.Facts = append(proof.Facts, config.Summary()+", read back from the engine", configured+", and "+box.GVisorFact)
 		return sandbox.IsolationKernel
 	}
-	proof.Facts = append(proof.Facts, config.Summary()+", read back from the cgroup", "the runtime's program is "+r.program)
+	proof.Facts = append(proof.Facts, config.Summary()+", read back from the cgroup", configured)
 	return sandbox.IsolationContainer
 }

@@ -2,12 +2,14 @@ package docker
 
 import (
 	"context"
-	"net/http"
 	"strings"
+
+	"github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/container"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box"
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/providers/docker/internal/engineapi"
+	"github.com/plimsoll-sandbox/plimsoll/providers/docker/internal/engine"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -16,9 +18,20 @@ import (
 // name for it, so one that has been replaced can neither pause nor remove it.
 const keptMark = ".kept."
 
+// nameOf returns a container's own name. The engine lists it with a slash, among the names of its links.
+func nameOf(c *container.Summary) string {
+	for _, listed := range c.Names {
+		name := strings.TrimPrefix(listed, "/")
+		if !strings.Contains(name, "/") {
+			return name
+		}
+	}
+	return c.ID
+}
+
 // holder returns the ID of the owner that last had the container.
-func holder(c *engineapi.Summary) (id string, kept bool) {
-	rest, kept := strings.CutPrefix(c.Name(), c.Labels[labelName]+keptMark)
+func holder(c *container.Summary) (id string, kept bool) {
+	rest, kept := strings.CutPrefix(nameOf(c), c.Labels[labelName]+keptMark)
 	if !kept {
 		return c.Labels[labelOwner], false
 	}
@@ -26,32 +39,32 @@ func holder(c *engineapi.Summary) (id string, kept bool) {
 	return id, true
 }
 
-func (c *container) Keep(ctx context.Context) (string, error) {
-	name := c.firstName + keptMark + c.owner.id + "." + dispatch.NewID()[:8]
-	c.owner.adopt(name)
-	if err := c.engine.Rename(ctx, c.name, name); err != nil {
-		c.owner.disown(name)
-		return "", err
+func (b *containerBox) Keep(ctx context.Context) (string, error) {
+	name := b.firstName + keptMark + b.owner.id + "." + dispatch.NewID()[:8]
+	b.owner.adopt(name)
+	if err := b.engine.ContainerRename(ctx, b.name, name); err != nil {
+		b.owner.disown(name)
+		return "", engine.HideAddress(err)
 	}
-	c.owner.disown(c.name)
-	c.name = name
-	return c.firstName, nil
+	b.owner.disown(b.name)
+	b.name = name
+	return b.firstName, nil
 }
 
-func (c *container) Detach() {
-	_ = c.stream.Close()
-	c.owner.disown(c.name)
+func (b *containerBox) Detach() {
+	_ = b.Close()
+	b.owner.disown(b.name)
 }
 
 // find returns nil if no kept box had that first name.
-func (m *maker) find(ctx context.Context, firstName string) (*engineapi.Summary, error) {
+func (m *maker) find(ctx context.Context, firstName string) (*container.Summary, error) {
 	found, err := m.engine.List(ctx, labelName+"="+firstName)
 	for _, c := range found {
 		if _, kept := holder(&c); kept && c.Labels[labelOwner] != "" {
 			return &c, nil
 		}
 	}
-	return nil, err
+	return nil, engine.HideAddress(err)
 }
 
 func (m *maker) Attach(ctx context.Context, firstName string) (box.Box, error) {
@@ -62,22 +75,28 @@ func (m *maker) Attach(ctx context.Context, firstName string) (box.Box, error) {
 	if found == nil {
 		return nil, sandbox.ErrSandboxGone
 	}
-	c := &container{engine: m.engine, owner: m.owner, firstName: firstName, name: found.Name(), paused: found.Paused()}
-	if _, err := c.Keep(ctx); err != nil {
+	b := &containerBox{
+		engine:    m.engine,
+		owner:     m.owner,
+		firstName: firstName,
+		name:      nameOf(found),
+		paused:    found.State == container.StatePaused,
+	}
+	if _, err := b.Keep(ctx); err != nil {
 		return nil, err
 	}
-	if err = m.readBack(ctx, c.name); err == nil {
-		err = c.Resume(ctx)
+	err = m.readBack(ctx, b.name)
+	if err == nil {
+		err = b.Resume(ctx)
 	}
 	if err == nil {
-		c.stream, err = m.engine.Exec(ctx, c.name, box.Supervisor, "attach")
+		b.ReadWriteCloser, err = m.engine.Exec(ctx, b.name, &b.stderr, box.Supervisor, "attach")
 	}
 	if err != nil {
-		c.Destroy()
-		return nil, err
+		b.Destroy()
+		return nil, engine.HideAddress(err)
 	}
-	c.Demux = engineapi.NewDemux(c.stream, &c.stderr)
-	return c, nil
+	return b, nil
 }
 
 func (m *maker) Discard(ctx context.Context, firstName string) error {
@@ -85,8 +104,9 @@ func (m *maker) Discard(ctx context.Context, firstName string) error {
 	if found == nil {
 		return err
 	}
-	if err = remove(ctx, m.engine, found.ID, found.Paused()); engineapi.IsStatus(err, http.StatusConflict) {
+	err = remove(ctx, m.engine, found.ID, found.State == container.StatePaused)
+	if errdefs.IsConflict(err) {
 		return nil // It is being removed already.
 	}
-	return err
+	return engine.HideAddress(err)
 }

@@ -62,7 +62,7 @@ func TestABoxIsAttachedToOnlyAsItWasSaved(t *testing.T) {
 
 		// A host that dies in the middle of a frame.
 		Must(0, s.Detach())
-		stream := Must(o.engine.Exec(t.Context(), Must(o.engine.List(t.Context(), "plimsoll.name="+strings.Fields(s.saved.Box)[0]))[0].ID,
+		stream := Must(o.engine.Exec(t.Context(), Must(o.engine.List(t.Context(), "plimsoll.name="+strings.Fields(s.saved.Box)[0]))[0].ID, io.Discard,
 			"/bin/sh", "-c", `printf '\0\0\0\1\0\0\0\77{"Ki' | /opt/plimsoll/plimsoll-guest attach && echo done`))
 		if out := Must(io.ReadAll(stream)); !strings.Contains(string(out), "done") {
 			t.Fatalf("half a frame gave %q", out)

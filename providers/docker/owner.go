@@ -7,11 +7,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/docker/docker/api/types/container"
 	"github.com/gofrs/flock"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
 	"github.com/plimsoll-sandbox/plimsoll/internal/privatefs"
-	"github.com/plimsoll-sandbox/plimsoll/providers/docker/internal/engineapi"
+	"github.com/plimsoll-sandbox/plimsoll/providers/docker/internal/engine"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 )
 
@@ -32,7 +33,7 @@ const (
 // An owner is one running provider. It labels its containers with its ID, and holds a
 // lock on a file of that name. A lock that can be taken is proof that its owner has died.
 type owner struct {
-	engine *engineapi.Client
+	engine *engine.Client
 	id     string
 	// dir is empty if there is nowhere to keep locks. Containers then go only by their expiry.
 	dir  string
@@ -43,10 +44,10 @@ type owner struct {
 	done chan struct{}
 }
 
-func newOwner(engine *engineapi.Client, cacheDir string) *owner {
-	o := &owner{engine: engine, id: dispatch.NewID(), done: make(chan struct{})}
+func newOwner(docker *engine.Client, cacheDir string) *owner {
+	o := &owner{engine: docker, id: dispatch.NewID(), done: make(chan struct{})}
 	if cacheDir, err := privatefs.CacheDir(cacheDir); err == nil {
-		dir := filepath.Join(cacheDir, "owners", record.Hash([]byte(engine.Host))[:16])
+		dir := filepath.Join(cacheDir, "owners", record.Hash([]byte(docker.Host))[:16])
 		if o.lock = flock.New(filepath.Join(dir, o.id)); privatefs.Dir(dir) == nil && o.lock.Lock() == nil {
 			o.dir = dir
 		}
@@ -101,18 +102,20 @@ func (o *owner) sweep(ctx context.Context) (clean bool) {
 }
 
 // tidy goes by name, and so misses a container that was kept or taken over since it was listed.
-func (o *owner) tidy(ctx context.Context, c *engineapi.Summary, dead map[string]time.Time) error {
-	name := c.Name()
+func (o *owner) tidy(ctx context.Context, c *container.Summary, dead map[string]time.Time) error {
+	name := nameOf(c)
+	paused := c.State == container.StatePaused
+	ended := c.State == container.StateExited || c.State == container.StateDead
 	id, kept := holder(c)
 	_, inUse := o.live.Load(name)
 	_, isDead := dead[id]
 	orphan := isDead || id == o.id && !inUse
 	expires, err := time.Parse(time.RFC3339, c.Labels[labelExpires])
 	switch {
-	case err == nil && time.Now().After(expires), orphan && !kept, kept && !inUse && (c.State == "exited" || c.State == "dead"):
-		return remove(ctx, o.engine, name, c.Paused())
-	case orphan && c.Paused():
-		return o.engine.Do(ctx, "unpause", name) // Its supervisor can then count its time, and end.
+	case err == nil && time.Now().After(expires), orphan && !kept, kept && !inUse && ended:
+		return remove(ctx, o.engine, name, paused)
+	case orphan && paused:
+		return o.engine.ContainerUnpause(ctx, name) // Its supervisor can then count its time, and end.
 	}
 	return nil
 }
