@@ -78,7 +78,23 @@ sandbox_image = "plimsoll/pause:latest"
 restrict_oom_score_adj = true
 cni = { bin_dir = "/usr/lib/cni", conf_dir = "$state/cni" }
 containerd.runtimes.runc = { runtime_type = "io.containerd.runc.v2" }
+containerd.runtimes.runsc = { runtime_type = "io.containerd.runsc.v1" }
 TOML
+}
+
+install_runtimes() {
+  local deploy
+  deploy=$(dirname "$self")
+  "$deploy/containerd/build.sh" bin
+  "$deploy/../docker/install-gvisor.sh" --bin-dir gvisor --config gvisor/unused.json >/dev/null
+  # As it starts, gVisor's shim shields itself from the OOM killer, which takes CAP_SYS_RESOURCE. A CI machine may lack
+  # that. The shim goes on unshielded only in a user namespace, so that one step is shown the ID map of one.
+  echo "0 0 65536" >uid_map
+  install /dev/stdin bin/containerd-shim-runsc-v1 <<SH
+#!/bin/sh
+case " \$* " in *" start "*) mount --bind $state/uid_map /proc/\$\$/uid_map ;; esac
+exec $state/gvisor/containerd-shim-runsc-v1 "\$@"
+SH
 }
 
 # node is the first process of the namespaces. The cluster ends with it.
@@ -103,7 +119,7 @@ node() {
   # There is no kube-proxy, so the API server itself has the address at which pods look for it.
   ip address add $service_address/32 dev lo
 
-  containerd --config containerd.toml &>containerd.log &
+  PATH=$state/bin:$state/gvisor:$PATH containerd --config containerd.toml &>containerd.log &
   etcd --data-dir /run/etcd &>etcd.log &
   # The watch cache needs a newer etcd than conda-forge has.
   kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir pki --secure-port 443 --advertise-address $node_address \
@@ -131,13 +147,14 @@ stop() {
 
 start() {
   local program
-  for program in kubelet kube-apiserver etcd kubectl helm containerd ctr busybox ip /usr/lib/cni/ptp; do
+  for program in kubelet kube-apiserver etcd kubectl helm go ctr busybox ip /usr/lib/cni/ptp; do
     command -v $program >/dev/null || die "$program is missing. docs/kubernetes.md lists the packages."
   done
   stop
   mkdir -m 700 "$state"
   cd "$state"
   configure
+  install_runtimes
   TEST_CLUSTER=$state setsid unshare --mount --net --pid --fork --mount-proc --kill-child "$self" node "$state" </dev/null &>node.log &
   echo $! >pid
   tar -c -C "$(dirname "$(command -v busybox)")" busybox |
@@ -146,6 +163,7 @@ start() {
   docker save plimsoll/pause plimsoll/daemon plimsoll/sandbox | ctr --address containerd.sock --namespace k8s.io images import - >/dev/null
   await "the node" inside kubectl wait node/node --for condition=Ready --timeout 5s
   await "the controllers" inside kubectl get serviceaccount default
+  echo '{ apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: { name: gvisor }, handler: runsc }' | inside kubectl create -f - >/dev/null
 }
 
 [ "$(id -u)" = 0 ] || exec sudo --preserve-env env "PATH=$PATH" "$self" "$@"

@@ -83,7 +83,7 @@ func install(t *testing.T, values ...string) *release {
 	kubectl("-n", name, "create", "secret", "generic", "database", "--from-literal=url=postgres://plimsoll@"+relay(t, r.database.Socket)+"/postgres")
 	Must(try("", "helm", slices.Concat([]string{
 		"install", name, "../../deploy/helm/plimsoll", "-n", name, "--wait", "--timeout=5m",
-		"--set=image=plimsoll/daemon:latest,boxes.image=" + image + ",minIsolation=container,resources.requests.cpu=10m",
+		"--set=image=plimsoll/daemon:latest,boxes.image=" + image + ",resources.requests.cpu=10m",
 		"--set=secrets.tls=tls,secrets.callers=callers,secrets.database=database,env.PLIMSOLL_QUEUE_WAIT=2m,boxes.max=16",
 	}, values)...))
 	return r

@@ -2,6 +2,7 @@ package kubernetes
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -17,13 +18,15 @@ func (c runtimeClass) judge(proof *box.Proof, config *box.Config, sharedKernel f
 	names := c.name + " " + c.handler
 	tier, limits, err := sandbox.IsolationContainer, "read back from the pod and tried in it", proof.CheckRlimit(config)
 	switch {
+	case box.SoundsLikeGVisor(names) && proof.Kernel == "":
+		return 0, errors.New("the image is too old to tell which kernel it runs on: build it again with make docker-images")
 	case box.SoundsLikeGVisor(names) && !proof.GVisor():
 		return 0, fmt.Errorf("the RuntimeClass %q is named like gVisor, but code in it runs on another kernel", c.name)
 	case proof.GVisor() && !box.SoundsLikeGVisor(c.handler):
 		return 0, fmt.Errorf("the pods run on gVisor, but their handler is %q: use a RuntimeClass whose handler has runsc or gvisor in its name", c.handler)
 	case proof.GVisor():
 		tier, limits = sandbox.IsolationKernel, "read back from the pod"
-		proof.Facts = append(proof.Facts, "each box's kernel log is gVisor's")
+		proof.Facts = append(proof.Facts, box.GVisorFact)
 	default:
 		err = cmp.Or(err, proof.CheckCgroup(config))
 	}

@@ -31,7 +31,7 @@ func python(code string) sandbox.Request {
 
 func TestTheChart(t *testing.T) {
 	t.Parallel()
-	r := install(t)
+	r := install(t, "--set=minIsolation=container")
 	c := r.client()
 	t.Run("conformance", func(t *testing.T) { conformance.RunRemote(t, c) })
 	t.Run("the rest of conformance, with the chart's rights", func(t *testing.T) {
@@ -68,10 +68,36 @@ func TestTheChart(t *testing.T) {
 	})
 }
 
+// The values are those of docs/kubernetes.md, so the floor is the chart's own.
+func TestTheChartOnGVisor(t *testing.T) {
+	t.Parallel()
+	r := install(t, "--set=boxes.runtimeClass=gvisor")
+	c := r.client()
+	if desc := Must(c.Describe(t.Context())).Description; desc.Isolation != sandbox.IsolationKernel {
+		t.Fatalf("got %+v", desc)
+	}
+	t.Run("conformance", func(t *testing.T) { conformance.RunRemote(t, c) })
+	t.Run("grants", func(t *testing.T) {
+		conformance.RunGrants(t, start(t, kubernetes.Config{Kubeconfig: r.kubeconfig(t), Namespace: r.boxes, RuntimeClass: "gvisor"}))
+	})
+}
+
+// GKE Autopilot gives every container such a limit, and a LimitRange does the same here.
+func TestAnAddedLimitOnStorageIsAccepted(t *testing.T) {
+	t.Parallel()
+	namespace := newNamespace(t)
+	const limits = "{apiVersion: v1, kind: LimitRange, metadata: {name: storage}, spec: {limits: [{type: Container, default: {ephemeral-storage: 1Gi}}]}}"
+	Must(try(limits, "kubectl", "-n", namespace, "create", "-f", "-"))
+	Value(t, Session(t, start(t, kubernetes.Config{Namespace: namespace, Boxes: sandbox.Boxes{PoolSize: -1}})), "1")
+	if added := kubectl("-n", namespace, "get", "pods", "-o=jsonpath={..limits.ephemeral-storage}"); !strings.Contains(added, "1Gi") {
+		t.Errorf("the cluster added the limit %q", added)
+	}
+}
+
 func TestANameProvesNothing(t *testing.T) {
 	t.Parallel()
 	namespace := newNamespace(t)
-	for class, want := range map[string]string{"kata": "forks show in another box", "gvisor": "named like gVisor", "plain": ""} {
+	for class, want := range map[string]string{"kata": "forks show in another box", "gvisor-fake": "named like gVisor", "plain": ""} {
 		Must(try(fmt.Sprintf("{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: %s}, handler: runc}", class), "kubectl", "apply", "-f", "-"))
 		config := kubernetes.Config{Namespace: namespace, RuntimeClass: class, Image: image, Boxes: sandbox.Boxes{PoolSize: -1}}
 		if want == "" {

@@ -1,7 +1,10 @@
 package kubernetes
 
 import (
-	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box"
+	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
 )
 
 // boxLife is when the cluster ends a box, whatever becomes of its daemon.
@@ -19,7 +23,7 @@ func newSpec(config *Config, boxes *box.Config) corev1.PodSpec {
 	resources := func(memory int64, cpus float64) corev1.ResourceList {
 		return corev1.ResourceList{corev1.ResourceMemory: *bytes(memory), corev1.ResourceCPU: *resource.NewMilliQuantity(int64(cpus*1000), resource.DecimalSI)}
 	}
-	memory, disk := boxes.Limits.MemoryBytes, boxes.Limits.DiskBytes
+	memory := boxes.Limits.MemoryBytes
 	if boxes.OwnKernel {
 		memory += box.GVisorMemory
 	}
@@ -39,13 +43,11 @@ func newSpec(config *Config, boxes *box.Config) corev1.PodSpec {
 		AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false), Hostname: "sandbox",
 		DNSPolicy: corev1.DNSNone, DNSConfig: &corev1.PodDNSConfig{Nameservers: []string{"127.0.0.1"}}, // In place of the cluster's.
 	}
-	for _, m := range []struct {
-		name, path string
-		bytes      int64
-	}{{"work", "/work", disk}, {"tmp", "/tmp", disk}, {"shm", "/dev/shm", min(disk, 64<<20)}} {
-		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: m.name, MountPath: m.path})
-		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: m.name, VolumeSource: corev1.VolumeSource{
-			EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory, SizeLimit: bytes(m.bytes)},
+	for _, mount := range frame.Mounts(boxes.Limits.DiskBytes) {
+		name := path.Base(mount.Dir)
+		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: mount.Dir})
+		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{
+			EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory, SizeLimit: bytes(mount.Bytes)},
 		}})
 	}
 	spec.Containers = []corev1.Container{container}
@@ -60,15 +62,30 @@ func newSpec(config *Config, boxes *box.Config) corev1.PodSpec {
 
 // readBack catches an admission webhook that has changed the walls, or put something inside them.
 func readBack(got, want *corev1.PodSpec) error {
-	walls := func(s *corev1.PodSpec) []any {
-		c := &s.Containers[0]
-		return []any{
-			len(s.Containers), len(s.InitContainers), s.RuntimeClassName, s.Volumes, s.HostNetwork, s.HostPID, s.HostIPC, s.ShareProcessNamespace,
-			c.Command, c.Resources.Limits, c.SecurityContext, c.VolumeMounts, c.Lifecycle, c.StartupProbe, c.LivenessProbe, c.ReadinessProbe,
+	gotWalls := walls(got)
+	wantWalls := walls(want)
+	for _, part := range slices.Sorted(maps.Keys(wantWalls)) {
+		if !equality.Semantic.DeepEqual(gotWalls[part], wantWalls[part]) {
+			return fmt.Errorf("the cluster changed the box's pod, in its %s: keep sidecars and other mutations out of its namespace", part)
 		}
 	}
-	if !equality.Semantic.DeepEqual(walls(got), walls(want)) {
-		return errors.New("the cluster changed the box's pod: keep sidecars and other mutations out of its namespace")
-	}
 	return nil
+}
+
+// walls returns, by name, the parts of a pod that its isolation rests on.
+// A cluster may confine a box further: GKE Autopilot, or a LimitRange, adds a limit on ephemeral storage.
+func walls(pod *corev1.PodSpec) map[string]any {
+	container := &pod.Containers[0]
+	limits := container.Resources.Limits.DeepCopy()
+	delete(limits, corev1.ResourceEphemeralStorage)
+	return map[string]any{
+		"containers":       []int{len(pod.Containers), len(pod.InitContainers)},
+		"RuntimeClass":     pod.RuntimeClassName,
+		"volumes":          []any{pod.Volumes, container.VolumeMounts},
+		"namespaces":       []any{pod.HostNetwork, pod.HostPID, pod.HostIPC, pod.ShareProcessNamespace},
+		"command":          container.Command,
+		"limits":           limits,
+		"security context": container.SecurityContext,
+		"hooks or probes":  []any{container.Lifecycle, container.StartupProbe, container.LivenessProbe, container.ReadinessProbe},
+	}
 }
