@@ -101,7 +101,7 @@ func (s *Settings) table() []setting {
 		{Kubernetes, "SANDBOX_KUBERNETES_PULL_SECRET", "none", "A secret in that namespace, for pulling the image.", plain(&s.Kubernetes.PullSecret)},
 
 		{E2B, "E2B_API_KEY", "none", "The key. It is required.", plain(&s.E2B.APIKey)},
-		{E2B, "SANDBOX_E2B_TEMPLATE", "`plimsoll`", "The template.", plain(&s.E2B.Template)},
+		{E2B, "SANDBOX_E2B_TEMPLATE", "`plimsoll`", "The template's name or ID, and perhaps `:TAG` or `:BUILD_ID`.", plain(&s.E2B.Template)},
 		{E2B, "SANDBOX_E2B_EXPIRY", "5m", "How long E2B keeps a box that no daemon holds, and so the most that a crash can cost for each.", duration(&s.E2B.Expiry)},
 		{E2B, "E2B_DOMAIN", "`e2b.app`", "The service's domain.", plain(&s.E2B.Domain)},
 		{E2B, "E2B_API_URL", "`api.` and the domain", "The address of its API.", plain(&s.E2B.APIURL)},

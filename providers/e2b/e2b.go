@@ -26,7 +26,8 @@ import (
 // Config holds the provider's settings. Only APIKey is required.
 type Config struct {
 	APIKey string
-	// Template is one that docker/e2b-template.mjs made. The default is "plimsoll".
+	// Template is one that docker/e2b-template.mjs made: its name or ID, and perhaps a colon and a
+	// tag or a build's ID. The default is "plimsoll".
 	Template string
 	// Expiry is how long E2B keeps a box that this process no longer renews. So it is the most that
 	// a crash costs for each box, and how long a session's box waits for the next daemon. The
@@ -68,7 +69,8 @@ func (b *backend) start(ctx context.Context, config Config) error {
 		return err
 	}
 	boxes.OwnKernel, boxes.OwnUsers, boxes.MaxBoxes = true, true, cmp.Or(config.MaxBoxes, 16)
-	m := &maker{api: b.api, template: cmp.Or(config.Template, "plimsoll"), expiry: expiry, diskBytes: boxes.Limits.DiskBytes}
+	template, tag, _ := strings.Cut(cmp.Or(config.Template, "plimsoll"), ":")
+	m := &maker{api: b.api, template: template, tag: tag, expiry: expiry, diskBytes: boxes.Limits.DiskBytes}
 	b.Pool = box.NewPool(m, boxes)
 	proof, err := b.Prove(ctx)
 	var tier sandbox.Isolation
@@ -79,8 +81,8 @@ func (b *backend) start(ctx context.Context, config Config) error {
 		return fmt.Errorf("the start-up run failed: %w", err)
 	}
 	// E2B gives no digest of a template's content.
-	proof.Facts = append(proof.Facts, "the digest is of the template's ID, "+m.template)
-	b.Offer("e2b", tier, "sha256:"+record.Hash([]byte(m.template)), proof)
+	proof.Facts = append(proof.Facts, "the digest is of the template's ID, "+m.reference())
+	b.Offer("e2b", tier, "sha256:"+record.Hash([]byte(m.reference())), proof)
 	return nil
 }
 

@@ -34,11 +34,14 @@ func judge(proof *box.Proof, config *box.Config, wholeMachine bool, sharedKernel
 // checkSize takes a cgroup if there is one. On a whole machine the supervisor watches the
 // memory, which works only if the limit comes before the machine's own.
 func checkSize(proof *box.Proof, config *box.Config) error {
+	// envd keeps back an eighth of the memory, up to 128 MiB, through a cgroup that the box cannot see.
+	usable := proof.KernelBytes - min(proof.KernelBytes/8, 128<<20)
 	switch {
 	case proof.MemoryBytes > 0:
 		return proof.CheckCgroup(config)
-	case proof.KernelBytes <= config.Limits.MemoryBytes:
-		return fmt.Errorf("the template has %d MiB of memory, and needs more than the limit of %s", proof.KernelBytes>>20, size.Format(config.Limits.MemoryBytes))
+	case usable <= config.Limits.MemoryBytes:
+		return fmt.Errorf("the template has %d MiB of memory, of which code may use %d MiB, and that must be more than the limit of %s",
+			proof.KernelBytes>>20, usable>>20, size.Format(config.Limits.MemoryBytes))
 	case float64(proof.Cores) > config.CPUs:
 		return fmt.Errorf("the template has %d CPUs, and the limit is %g", proof.Cores, config.CPUs)
 	}

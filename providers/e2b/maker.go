@@ -14,16 +14,31 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// markKey is in the metadata of each of our sandboxes. Its value names the request that made it.
-const markKey = "plimsoll"
+// These keys are in the metadata of our sandboxes.
+const (
+	// markKey is in every one. Its value names the request that made it.
+	markKey = "plimsoll"
+	// tagKey has the template's tag, if it has one. E2B's own record of a sandbox leaves that out.
+	tagKey = "plimsollTag"
+)
 
 type maker struct {
 	api       *service.Client
 	expiry    time.Duration
 	diskBytes int64
+	// tag chooses a build of the template. It may be empty, or a build's ID.
+	tag string
 	// The first box sets the rest. It turns the template's name into its ID.
 	template            string
 	known, wholeMachine bool
+}
+
+// reference is the template and its tag, as E2B takes them.
+func (m *maker) reference() string {
+	if m.tag == "" {
+		return m.template
+	}
+	return m.template + ":" + m.tag
 }
 
 func (m *maker) seconds() int { return int(m.expiry.Seconds()) }
@@ -48,8 +63,12 @@ func (m *maker) create(ctx context.Context) (made service.Sandbox, err error) {
 	steady := context.WithoutCancel(ctx)
 	for range 2 {
 		mark := dispatch.NewID()
+		metadata := map[string]string{markKey: mark}
+		if m.tag != "" {
+			metadata[tagKey] = m.tag
+		}
 		made, err = m.api.Create(steady, service.NewSandbox{
-			TemplateID: m.template, Timeout: m.seconds(), Metadata: map[string]string{markKey: mark},
+			TemplateID: m.reference(), Timeout: m.seconds(), Metadata: metadata,
 			AllowInternetAccess: new(false), Network: service.Network{AllowPublicTraffic: new(false)},
 		})
 		if !errors.Is(explain(err), box.ErrAway) {
@@ -73,7 +92,7 @@ func (m *maker) create(ctx context.Context) (made service.Sandbox, err error) {
 func (m *maker) open(ctx context.Context, vm *machine, found *service.Sandbox, err error, args ...string) (box.Box, error) {
 	switch public := found.Network.AllowPublicTraffic; {
 	case err != nil:
-	case found.TemplateID != m.template:
+	case found.TemplateID != m.template, found.Metadata[tagKey] != m.tag:
 		err = errors.New("the sandbox has another template")
 	case !vm.secure, found.AllowInternetAccess == nil || *found.AllowInternetAccess, public != nil && *public:
 		err = errors.New("E2B did not turn the sandbox's traffic off, or gave it no access token")

@@ -38,6 +38,7 @@ type StandIn struct {
 	sandboxes map[string]*Sandbox
 	meddle    func(http.ResponseWriter, *http.Request, http.Handler)
 	removing  sync.WaitGroup
+	templates
 }
 
 // A Sandbox is one that is running.
@@ -47,6 +48,8 @@ type Sandbox struct {
 	State       string    `json:"state"`
 	StartedAt   time.Time `json:"startedAt"`
 	EndAt       time.Time `json:"endAt"`
+	// Content is that of the image which its template was built from. E2B does not tell it.
+	Content string `json:"-"`
 
 	expiry    *time.Timer
 	processes map[uint32]*process
@@ -54,11 +57,13 @@ type Sandbox struct {
 
 // New starts one that ends with the test, and removes its containers.
 func New(tb testing.TB) *StandIn {
-	s := &StandIn{sandboxes: map[string]*Sandbox{}}
+	s := &StandIn{sandboxes: map[string]*Sandbox{}, templates: newTemplates()}
 	mux := http.NewServeMux()
 	for pattern, handle := range map[string]func(*http.Request) (int, any){
 		"POST /v2/sandboxes": s.create, "GET /v2/sandboxes": s.list,
 		"GET /sandboxes/{id}": s.get, "DELETE /sandboxes/{id}": s.delete, "POST /sandboxes/{id}/timeout": s.extend,
+		"POST /v3/templates": s.requestBuild, "POST /v2/templates/{id}/builds/{build}": s.startBuild,
+		"GET /templates/{id}/builds/{build}/status": s.buildStatus,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, req *http.Request) {
 			if req.Header.Get("X-Api-Key") != APIKey {
@@ -139,15 +144,17 @@ const tooLong = "Timeout cannot be greater than 1 hours"
 
 func (s *StandIn) create(req *http.Request) (int, any) {
 	var wanted service.NewSandbox
-	switch err := json.NewDecoder(req.Body).Decode(&wanted); {
+	err := json.NewDecoder(req.Body).Decode(&wanted)
+	from := s.resolve(wanted.TemplateID)
+	switch {
 	case err != nil:
 		return http.StatusBadRequest, err.Error()
-	case wanted.TemplateID != Template && wanted.TemplateID != templateID:
+	case from == nil:
 		return http.StatusNotFound, fmt.Sprintf("template '%s' not found", wanted.TemplateID)
 	case wanted.Timeout > 3600:
 		return http.StatusBadRequest, tooLong
 	}
-	sandbox := &Sandbox{EnvdVersion: "0.5.0", State: "running", processes: map[uint32]*process{}, Sandbox: service.Sandbox{
+	sandbox := &Sandbox{EnvdVersion: "0.5.0", State: "running", Content: from.content, processes: map[uint32]*process{}, Sandbox: service.Sandbox{
 		ID: "e2b" + strings.ToLower(rand.Text()), TemplateID: templateID, AccessToken: rand.Text(),
 		Metadata: wanted.Metadata, AllowInternetAccess: wanted.AllowInternetAccess, Network: wanted.Network,
 	}}
