@@ -42,13 +42,9 @@ func Open(ctx context.Context, config Config) (sessions.Store, error) {
 		return nil, errors.New("postgres: that is not a connection string such as postgres://user:password@host/database")
 	}
 	parsed.ConnectTimeout = cmp.Or(parsed.ConnectTimeout, 3*time.Second)
-	// A daemon that freezes inside a transaction must not keep its locks. And an answer is
-	// acknowledged when its commit returns, whatever the server's default.
-	parsed.RuntimeParams["idle_in_transaction_session_timeout"] = strconv.FormatInt(lease.Milliseconds()/2, 10)
-	parsed.RuntimeParams["synchronous_commit"] = cmp.Or(parsed.RuntimeParams["synchronous_commit"], "on")
-	parsed.RuntimeParams["default_transaction_isolation"] = "read committed"
+	settings := takeSettings(parsed.RuntimeParams, lease)
 
-	db := stdlib.OpenDB(*parsed)
+	db := stdlib.OpenDB(*parsed, stdlib.OptionAfterConnect(settings.apply))
 	db.SetMaxIdleConns(0) // The store keeps its own, and one that it lets go of is broken.
 	if err := db.PingContext(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("postgres: %w", err), db.Close())
@@ -62,6 +58,41 @@ func Open(ctx context.Context, config Config) (sessions.Store, error) {
 		return nil, fmt.Errorf("postgres: %w", err)
 	}
 	return store, nil
+}
+
+// settings are run-time parameters, by name. They are set once a connection is open, because
+// PgBouncer refuses a client that asks for them as it connects.
+type settings map[string]string
+
+// takeSettings returns the settings that the store depends on, and removes them from a URL's parameters.
+func takeSettings(params map[string]string, lease time.Duration) settings {
+	taken := settings{
+		// A daemon that freezes inside a transaction must not keep its locks.
+		"idle_in_transaction_session_timeout": strconv.FormatInt(lease.Milliseconds()/2, 10),
+		// An answer is acknowledged when its commit returns, whatever the server's default.
+		"synchronous_commit":            cmp.Or(params["synchronous_commit"], "on"),
+		"default_transaction_isolation": "read committed",
+	}
+	if path, ok := params["search_path"]; ok {
+		taken["search_path"] = path
+	}
+	for name := range taken {
+		delete(params, name)
+	}
+	return taken
+}
+
+func (s settings) apply(ctx context.Context, conn *pgx.Conn) error {
+	batch := &pgx.Batch{}
+	for name, value := range s {
+		batch.Queue("SELECT set_config($1, $2, false)", name, value)
+	}
+	err := conn.SendBatch(ctx, batch).Close()
+	if err != nil {
+		// The driver would leave the connection open.
+		_ = conn.Close(ctx)
+	}
+	return err
 }
 
 // explain leaves out the address and the user, which the driver's errors hold.

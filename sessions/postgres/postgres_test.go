@@ -30,12 +30,16 @@ func open(t *testing.T, url string) store.Store {
 
 func TestStore(t *testing.T) {
 	server := NewPostgres(t)
+	testStore(t, server, server.URL)
+}
+
+func testStore(t *testing.T, server *Postgres, url string) {
 	db := Must(sql.Open("pgx", server.URL))
 	defer db.Close()
 	storetest.Run(t, func(t *testing.T) store.Store {
 		schema := "s" + strings.ToLower(rand.Text())
 		Must(db.ExecContext(t.Context(), "CREATE SCHEMA "+schema))
-		return open(t, server.URL+" search_path="+schema)
+		return open(t, url+" search_path="+schema)
 	})
 }
 
@@ -46,12 +50,17 @@ func TestABadURLIsNotQuoted(t *testing.T) {
 }
 
 func TestReplicas(t *testing.T) {
-	server, ctx := NewPostgres(t), t.Context()
+	server := NewPostgres(t)
+	testReplicas(t, server, server.URL)
+}
+
+func testReplicas(t *testing.T, server *Postgres, url string) {
+	ctx := t.Context()
 	var managers [2]*sessions.Manager
 	var starting sync.WaitGroup
 	for i := range managers { // Together, as replicas do start.
 		starting.Go(func() {
-			managers[i] = Manager(t, Wasm(t, wasm.Config{}), sessions.Config{Store: open(t, server.URL), MaxPerUser: 3})
+			managers[i] = Manager(t, Wasm(t, wasm.Config{}), sessions.Config{Store: open(t, url), MaxPerUser: 3})
 		})
 	}
 	starting.Wait()
