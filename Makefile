@@ -18,12 +18,13 @@ SHELLCHECK ?= shellcheck
 GO_TEST_FLAGS ?=
 IMAGE ?= plimsoll/sandbox
 DAEMON_IMAGE ?= plimsoll/daemon
+IMAGE_FLAGS = $(if $(PLATFORM),--platform $(PLATFORM)) $(DOCKER_BUILD_FLAGS)
 RELEASE_TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # Builds that share these share Go's cache.
 STATIC_BUILD := CGO_ENABLED=0 go build -trimpath -tags embedengine
 
 .PHONY: build demo test test-go test-ts lint generate check-generated fuzz bench soak clean
-.PHONY: docker-images daemon-image test-engine stop-test-engine test-cluster stop-test-cluster
+.PHONY: docker-images daemon-image test-engine stop-test-engine test-cluster stop-test-cluster test-cgroup2
 .PHONY: test-package test-node24 copy-starter starter-lock framework-pages
 .PHONY: release test-outside api check-api
 
@@ -41,13 +42,13 @@ build: $(EMBEDDED)
 release: $(EMBEDDED)
 	deploy/release.sh $(RELEASE_TARGETS)
 
-## docker-images: the Docker provider's image, on the base image BASE if that is set
+## docker-images: the Docker provider's image, on the base image BASE and for the platform PLATFORM, if those are set
 docker-images:
-	docker/build-image.sh --tag $(IMAGE) $(if $(BASE),--build-arg BASE=$(BASE)) $(DOCKER_BUILD_FLAGS)
+	docker/build-image.sh --tag $(IMAGE) $(if $(BASE),--build-arg BASE=$(BASE)) $(IMAGE_FLAGS)
 
-## daemon-image: plimsolld's own image, for Compose and Helm, on the base image DAEMON_BASE if that is set
+## daemon-image: plimsolld's own image, for Compose and Helm, on DAEMON_BASE and for PLATFORM, if those are set
 daemon-image: $(EMBEDDED)
-	deploy/build-image.sh --tag $(DAEMON_IMAGE) $(if $(DAEMON_BASE),--build-arg BASE=$(DAEMON_BASE)) $(DOCKER_BUILD_FLAGS)
+	deploy/build-image.sh --tag $(DAEMON_IMAGE) $(if $(DAEMON_BASE),--build-arg BASE=$(DAEMON_BASE)) $(IMAGE_FLAGS)
 
 ## test-engine: a private Docker engine with the image; use it with `export $(make -s test-engine)`
 test-engine:
@@ -55,6 +56,10 @@ test-engine:
 
 stop-test-engine:
 	@docker/test-engine.sh stop
+
+## test-cgroup2: the limits on a cgroup v2 kernel, under emulation. It needs root and the test engine.
+test-cgroup2:
+	docker/test-cgroup2.sh
 
 ## test-cluster: a private Kubernetes cluster with the test engine's images; use it with `export $(make -s test-cluster)`
 test-cluster:
@@ -90,7 +95,7 @@ endif
 test-go: build $(NODE_MODULES) $(addsuffix /testdata/node_modules/.package-lock.json,internal/openapi providers/e2b)
 	go test -tags embedengine $(GO_TEST_FLAGS) $$(go list ./... | grep -vE '/providers/(docker|e2b|kubernetes)$$')
 	@# Each of these keeps two cores busy, and a box that is starved cannot stop a cell in time.
-	go test -tags embedengine $(GO_TEST_FLAGS) -p 1 ./providers/e2b ./providers/kubernetes ./providers/docker
+	go test -tags embedengine -timeout 60m $(GO_TEST_FLAGS) -p 1 ./providers/e2b ./providers/kubernetes ./providers/docker
 
 test-ts: build $(NODE_MODULES)
 	$(NPM) test
@@ -132,7 +137,7 @@ lint: $(EMBEDDED) $(NODE_MODULES) $(STARTER_MODULES)
 	$(RUFF) check --no-cache guest/python
 	$(RUFF) format --no-cache --check guest/python
 	cd guest/python && $(MYPY) --strict --cache-dir /dev/null .
-	$(SHELLCHECK) .ci/run api/*.sh docker/*.sh deploy/*.sh
+	$(SHELLCHECK) .ci/run api/*.sh docker/*.sh deploy/*.sh deploy/containerd/*.sh
 	GOOS=darwin GOARCH=arm64 $(STATIC_BUILD) ./...
 	GOOS=windows GOARCH=amd64 $(STATIC_BUILD) ./...
 

@@ -110,4 +110,13 @@ func durableBox(ctx context.Context, r *report, runtime string) {
 	cell := medians(500, succeed(ctx, d.sessionWith(ctx, smallState), js(hello)))[0]
 	exec := medians(7, func() { docker(ctx, append([]string{"exec", kept}, nodeHello...)...) })[0]
 	r.ratio("Warm cell, "+runtime, cell, "`docker exec`", exec, 1.0/40)
+
+	// After a cell that opens any file, the supervisor must find out which ones the interpreters still hold.
+	const note = "const fs = require('fs'); fs.writeFileSync('note', 'a');"
+	none := d.sessionWith(ctx, note)
+	large := d.sessionWith(ctx, note+"fs.writeFileSync('large', Buffer.alloc(50 << 20, 1))")
+	for _, c := range [][2]string{{"Warm cell", hello}, {"Warm cell that reads a small file", "fs.readFileSync('note').length"}} {
+		beside := medians(300, succeed(ctx, large, js(c[1])), succeed(ctx, none, js(c[1])))
+		r.ratio(c[0]+", beside a closed 50 MiB file, "+runtime, beside[0], "beside none", beside[1], 2)
+	}
 }

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Builds the sandbox image on the engine that DOCKER_HOST names. Arguments go to `docker build`.
+# Builds the sandbox image on the engine that the docker command uses. Arguments go to `docker build`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-arch=$(docker version --format '{{.Server.Arch}}')
+arch=$(docker/target-arch.sh "$@")
 
 context=$(mktemp -d)
 trap 'rm -rf "$context"' EXIT

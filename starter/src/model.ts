@@ -6,5 +6,5 @@ import type { LanguageModel } from "ai";
 export const modelKey = locals.create<LanguageModel>("analyst.model");
 
 export function model(): LanguageModel {
-  return locals.get(modelKey) ?? anthropic(process.env.ANALYST_MODEL || "claude-sonnet-4-5");
+  return locals.get(modelKey) ?? anthropic(process.env.ANALYST_MODEL || "claude-sonnet-5-5");
 }
