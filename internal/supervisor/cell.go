@@ -34,7 +34,7 @@ func (c *call) runCell(in *interpreter) error {
 	if c.ownKernel {
 		grace *= 3 // On a busy host, gVisor can take more than a second to stop a cell that is willing.
 	}
-	var again, giveUp <-chan time.Time
+	var again, giveUp, poll <-chan time.Time
 	for {
 		select {
 		case r, ok := <-in.reports:
@@ -52,6 +52,14 @@ func (c *call) runCell(in *interpreter) error {
 				return nil
 			}
 			again, giveUp = time.After(0), time.After(grace)
+			poll = time.After(limitPoll)
+		case <-poll:
+			// The watch has ended, and code that ignores its interrupt must not take the box with it.
+			if c.overMemory() {
+				in.close()
+				return nil
+			}
+			poll = time.After(limitPoll)
 		case <-again:
 			// One that comes before the driver has read its job is ignored. And the cell may be
 			// waiting for a child, or may have stopped itself.

@@ -153,9 +153,14 @@ func (b *box) exceededLimit() (result sandbox.Execution, exceeded bool) {
 	if over := b.unsized.overfull(); len(over) > 0 {
 		return diskLimitError(over[0], ""), true
 	}
+	return sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory}, b.overMemory()
+}
+
+// overMemory is always false where the kernel enforces the limit.
+func (b *box) overMemory() bool {
 	if !b.ownKernel {
-		return sandbox.Execution{}, false
+		return false
 	}
 	_, used := memory()
-	return sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory}, used > b.settings.Limits.MemoryBytes
+	return used > b.settings.Limits.MemoryBytes
 }

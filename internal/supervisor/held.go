@@ -3,6 +3,7 @@
 package supervisor
 
 import (
+	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -92,7 +93,7 @@ func (b *box) findHeld(pids []int) (held []uint64, err error) {
 			return nil, err
 		}
 	}
-	answer, err := b.inspector.ask(pids)
+	answer, err := b.inspector.ask(pids, b.freeze)
 	if err != nil {
 		b.inspector.close()
 		b.inspector = nil
@@ -104,8 +105,12 @@ func (b *box) findHeld(pids []int) (held []uint64, err error) {
 	return answer.Held, nil
 }
 
-// inspectorTime is how long an inspector has to answer, which includes starting on a busy host.
-const inspectorTime = 5 * time.Second
+const (
+	// inspectorTime is how long an inspector has to answer, which includes starting on a busy host.
+	inspectorTime = 5 * time.Second
+	// promptTime is how long guest code may go on running meanwhile.
+	promptTime = 25 * time.Millisecond
+)
 
 // An inspector is a process that calls [heldInodes] for the supervisor.
 //
@@ -148,18 +153,33 @@ type inspection struct {
 	Error string
 }
 
-func (i *inspector) ask(pids []int) (inspection, error) {
-	// A sweep stops every process, and so can guest code.
-	_ = i.cmd.Process.Signal(unix.SIGCONT)
-	if err := i.socket.SetDeadline(time.Now().Add(inspectorTime)); err != nil {
+// ask calls freeze if the answer is slow, because guest code may be what keeps the inspector stopped.
+func (i *inspector) ask(pids []int, freeze func() error) (inspection, error) {
+	if err := i.resume(promptTime); err != nil {
 		return inspection{}, err
 	}
-	if err := json.NewEncoder(i.socket).Encode(pids); err != nil {
+	question, _ := json.Marshal(pids)
+	if _, err := i.socket.Write(append(question, '\n')); err != nil {
+		return inspection{}, err
+	}
+	answers := bufio.NewReader(i.socket)
+	if _, err := answers.Peek(1); errors.Is(err, os.ErrDeadlineExceeded) {
+		if err := freeze(); err != nil {
+			return inspection{}, err
+		}
+	}
+	if err := i.resume(inspectorTime); err != nil {
 		return inspection{}, err
 	}
 	var answer inspection
-	err := json.NewDecoder(i.socket).Decode(&answer)
+	err := json.NewDecoder(answers).Decode(&answer)
 	return answer, err
+}
+
+// resume lets the inspector run, and gives it that long to answer. A sweep stops every process.
+func (i *inspector) resume(limit time.Duration) error {
+	_ = i.cmd.Process.Signal(unix.SIGCONT)
+	return i.socket.SetReadDeadline(time.Now().Add(limit))
 }
 
 func (i *inspector) close() {

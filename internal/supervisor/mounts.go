@@ -64,8 +64,8 @@ func diskLimitError(mount frame.Mount, consequence string) sandbox.Execution {
 }
 
 // shrinkMounts runs after the code has ended, and keeps a session from filling a folder a little
-// with each call. It empties a scratch folder that is past its limit. The work directory needs
-// no such step: the call cannot be saved, so the host drops this box.
+// with each call. It empties a scratch folder that is past its limit. If any mount is still too
+// full after that, the call is not saved, and the host drops this box.
 func (c *call) shrinkMounts() error {
 	over := c.unsized.overfull()
 	if len(over) == 0 {

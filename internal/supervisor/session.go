@@ -48,6 +48,12 @@ func (b *box) reportChanges(call uint64, reply *frame.Message) error {
 	if b.calls++; b.tree == nil {
 		return nil
 	}
+	// A mount can be full of what a scan does not count, such as space that was reserved for a file.
+	if len(b.unsized.overfull()) > 0 {
+		reply.Problem = frame.DiskFull
+		b.tree = nil
+		return nil
+	}
 	var pids []int
 	for _, in := range b.interpreters {
 		if in.cells > 0 {

@@ -52,10 +52,10 @@ func (b *box) wipeLevel(dir string) (more bool, err error) {
 		}
 		for _, entry := range entries {
 			name := path.Join(dir, entry.Name())
-			var stat unix.Stat_t
+			// Guest code can take one of the supervisor's names in a box that has no use for it.
+			reserved := dir == "/dev" || slices.Contains([]string{judgeDir, path.Dir(attachSocket)}, name)
 			switch {
-			case slices.Contains([]string{judgeDir, brokerSocket, path.Dir(attachSocket)}, name):
-			case dir == "/dev" && (unix.Lstat(name, &stat) != nil || int(stat.Uid) != b.guest.uid):
+			case name == brokerSocket, reserved && !b.guest.owns(name):
 			case entry.IsDir():
 				more, err = true, cmp.Or(err, dissolve(name))
 			case errors.Is(os.Remove(name), fs.ErrPermission):
@@ -82,4 +82,9 @@ func dissolve(dir string) error {
 		}
 	}
 	return cmp.Or(err, unix.Rmdir(dir))
+}
+
+func (u *user) owns(name string) bool {
+	var stat unix.Stat_t
+	return unix.Lstat(name, &stat) == nil && int(stat.Uid) == u.uid
 }

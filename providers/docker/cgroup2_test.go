@@ -27,14 +27,14 @@ func TestCgroup2(t *testing.T) {
 		// cgroup is memory.max, memory.swap.max, pids.max and cpu.max, as the host shows them.
 		cgroup string
 	}{
-		{"runc", sandbox.IsolationContainer, "268435456 0 48 100000 100000"},
-		{"runsc", sandbox.IsolationKernel, "671088640 0 832 100000 100000"},
-		{"gvisor", sandbox.IsolationKernel, "671088640 0 832 100000 100000"},
-		{"io.containerd.runsc.v1", sandbox.IsolationKernel, "671088640 0 832 100000 100000"},
+		{"runc", sandbox.IsolationContainer, "268435456 0 64 100000 100000"},
+		{"runsc", sandbox.IsolationKernel, "671088640 0 1024 100000 100000"},
+		{"gvisor", sandbox.IsolationKernel, "671088640 0 1024 100000 100000"},
+		{"io.containerd.runsc.v1", sandbox.IsolationKernel, "671088640 0 1024 100000 100000"},
 	} {
 		t.Run(c.runtime, func(t *testing.T) {
 			limits := sandbox.Limits{MemoryBytes: 256 << 20, DefaultTimeout: 10 * time.Minute, MaxTimeout: 10 * time.Minute}
-			provider, o := start(t, docker.Config{Runtime: c.runtime, Boxes: sandbox.Boxes{PoolSize: -1, Processes: 48, CPUs: 1, Limits: limits}})
+			provider, o := start(t, docker.Config{Runtime: c.runtime, Boxes: sandbox.Boxes{PoolSize: -1, Processes: 64, CPUs: 1, Limits: limits}})
 			desc := provider.Describe()
 			t.Logf("%s: %q", desc.Isolation, desc.Evidence.Facts)
 			if desc.Isolation != c.tier {
@@ -51,7 +51,7 @@ func TestCgroup2(t *testing.T) {
 
 			res := run("import subprocess\nchildren = []\nwhile len(children) < 200: children.append(subprocess.Popen(['sleep', '999']))")
 			t.Log("processes started:", run("len(children)").Value)
-			if res.Error == nil || res.Error.Name != "BlockingIOError" || run("0 < len(children) < 48").Value != "True" {
+			if res.Error == nil || res.Error.Name != "BlockingIOError" || run("0 < len(children) < 64").Value != "True" {
 				t.Errorf("the limit on processes gave %s, %+v", res.Outcome, res.Error)
 			}
 

@@ -87,4 +87,14 @@ put('a', 'one'); m = mapped('a')`)
 			t.Errorf("%s changed %q", code, changed)
 		}
 	}
+
+	// A thread that keeps the helper stopped is frozen. If the supervisor only waited, it would give up on this helper.
+	s.run(`import threading
+first, going = helper(), True
+def stall():
+    while going: os.kill(first, signal.SIGSTOP)
+threading.Thread(target=stall).start()`)
+	if got, _ := s.run("going = False; helper() == first"); got != "True" {
+		t.Error("the helper was replaced")
+	}
 }

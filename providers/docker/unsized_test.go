@@ -37,6 +37,8 @@ put('saved', 1); s = os.statvfs('/tmp'); s.f_blocks == 0 or s.f_blocks * s.f_frs
 			{"files without end in /tmp", "for i in range(10**6): put(f'/tmp/{i}', 1); time.sleep(0.001)", "DiskLimitError", true},
 			{"files without end in /dev/shm", "for i in range(10**6): put(f'/dev/shm/{i}', 1); time.sleep(0.001)", "DiskLimitError", true},
 			{"a little too much, quickly", "put('/tmp/a', 5); put('/tmp/b', 4)", "DiskLimitError", true},
+			{"under a name of the supervisor's", "os.mkdir('/tmp/.plimsoll-judge'); put('/tmp/.plimsoll-judge/a', 5); put('/tmp/.plimsoll-judge/b', 4)", "DiskLimitError", true},
+			{"space that is reserved, where the kernel can", "for name in 'ab': os.system(f'touch {name}; fallocate -n -l 5M {name} || fallocate -l 5M {name}')", "Lost", false},
 			{"deleted files that are held open", "import tempfile; held = [tempfile.TemporaryFile(buffering=0) for _ in 'ab']\nfor f in held: f.write(b'x' * (5 << 20))", "DiskLimitError", false},
 			{"files without end in /work", "for i in range(10**6): put(str(i), 1); time.sleep(0.001)", "", false},
 		} {
