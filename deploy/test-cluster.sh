@@ -85,8 +85,10 @@ TOML
 install_runtimes() {
   local deploy
   deploy=$(dirname "$self")
+  # Under sudo the caller's home may still be set, and root must not fill the caches there.
+  [ -z "${SUDO_USER:-}" ] || { export HOME=~root && unset XDG_CACHE_HOME; }
   "$deploy/containerd/build.sh" bin
-  "$deploy/../docker/install-gvisor.sh" --bin-dir gvisor --config gvisor/unused.json >/dev/null
+  PATH=$state/bin:$PATH "$deploy/../docker/install-gvisor.sh" --bin-dir gvisor --config gvisor/unused.json >/dev/null
   # As it starts, gVisor's shim shields itself from the OOM killer, which takes CAP_SYS_RESOURCE. A CI machine may lack
   # that. The shim goes on unshielded only in a user namespace, so that one step is shown the ID map of one.
   echo "0 0 65536" >uid_map

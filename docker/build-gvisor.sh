@@ -21,8 +21,9 @@ cache=${PLIMSOLL_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/plimsoll}
 built=$cache/gvisor/$(uname -m)-$inputs
 
 build() {
-  command -v go >/dev/null || die "go is not on PATH. Under sudo, run: sudo env \"PATH=\$PATH\" ..."
-  command -v gcc >/dev/null || die "gcc is not on PATH. Three of gVisor's helpers are written in C."
+  local instead="Or give install-gvisor.sh an official release, with --file."
+  command -v go >/dev/null || die "go is not on PATH. Under sudo, run: sudo env \"PATH=\$PATH\" ... $instead"
+  command -v gcc >/dev/null || die "gcc is not on PATH. Three of gVisor's helpers are written in C. $instead"
   echo "building gVisor $version, which takes a few minutes the first time" >&2
 
   # The daemon uses this cache too, and refuses one that other users can enter.

@@ -162,6 +162,11 @@ trial() {
   timeout 120 "${command[@]}" "${flags[@]}" --root="$work/state" --network=none --ignore-cgroups "do" true </dev/null
 }
 
+# A shim cannot be tried without containerd. The current one speaks only to containerd 2, so check for that.
+shim_suits_containerd() {
+  "$staged/$shim" -v >/dev/null && [[ $(containerd --version) =~ \ v?([0-9]+)\. ]] && [ "${BASH_REMATCH[1]}" -ge 2 ]
+}
+
 # link NAME points DIR/NAME into the release, in one step. A program that was there is kept beside it.
 link() {
   local target=$bin_dir/$1 backup
@@ -212,11 +217,20 @@ fi
 stage "$folder"
 
 release=gvisor-releases/$(cd "$staged" && find . -type f -exec sha256sum {} + | LC_ALL=C sort | sha256sum | cut -c1-16)
-if [ "$(readlink "$runsc")" = "$release/runsc" ] && [ ! -e "$work/daemon.json" ]; then
-  skip_trial=yes # It is in use already.
+in_use=''
+if [ "$(readlink "$runsc")" = "$release/runsc" ] && [ ! -e "$work/daemon.json" ]; then in_use=yes; fi
+replacing=''
+if [ -e "$runsc" ] || [ -e "$work/registered" ]; then replacing=yes; fi
+link_shim=''
+if [ -e "$staged/$shim" ]; then
+  if [ -n "$skip_trial" ] || shim_suits_containerd 2>/dev/null; then
+    link_shim=yes
+  elif [ -z "$in_use" ] && PATH=$PATH:$bin_dir command -v $shim >/dev/null; then
+    die "this machine has a $shim, and the new one needs containerd 2, so nothing was changed. To replace it anyway, pass --skip-trial."
+  fi
 fi
-if [ -z "$skip_trial" ] && ! trial; then
-  if [ -e "$runsc" ] || [ -e "$work/registered" ]; then
+if [ -z "$skip_trial$in_use" ] && ! trial; then
+  if [ -n "$replacing" ]; then
     die "$version cannot start a sandbox here, so the install that you have was left as it is. To replace it anyway, pass --skip-trial."
   fi
   # A machine's image is often built where no sandbox can start, and there is nothing to break.
@@ -229,9 +243,12 @@ if [ ! -d "$bin_dir/$release" ]; then
   mv -T "$staged" "$bin_dir/$release"
 fi
 link runsc
-[ ! -e "$bin_dir/$release/$shim" ] || link $shim
+[ -z "$link_shim" ] || link $shim
 echo "Installed $version as $runsc."
 
 [ ! -e "$work/daemon.json" ] || write_config
 echo "The runtime runsc is registered in $config."
 echo "Reload the engine, which leaves its containers running: systemctl reload docker (or send dockerd SIGHUP)."
+if [ -n "$replacing" ] && [ -z "$in_use" ]; then
+  echo "Now restart plimsolld. If it or its image is older than this checkout, first run: make build docker-images"
+fi

@@ -148,12 +148,13 @@ func TestInstallAnOfficialRelease(t *testing.T) {
 			if _, err := exec.LookPath(pack[0]); err != nil {
 				Skip(t, "needs "+pack[0])
 			}
+			m.useContainerd("v2.1.5")
 			m.write("tree/DEBIAN/control", "Package: runsc\nVersion: 1\nArchitecture: all\n", 0o644)
 			m.write("tree/usr/bin/runsc", fakeRunsc, 0o755)
 			// The second release replaces the first, whose runsc is the same.
 			for _, version := range []string{"one", "two"} {
 				m.write("tree/usr/bin/gvisor-bin/gvisor_sentry", version, 0o755)
-				m.write("tree/usr/bin/containerd-shim-runsc-v1", version, 0o755)
+				m.write("tree/usr/bin/containerd-shim-runsc-v1", "#!/bin/true\n"+version, 0o755)
 				m.mustRun(pack[0], pack[1:]...)
 				m.write("release.sha512", fmt.Sprintf("%X  gvisor.tar.bz2\r\n", sha512.Sum512([]byte(m.files()["release"]))), 0o644)
 
@@ -163,11 +164,36 @@ func TestInstallAnOfficialRelease(t *testing.T) {
 				}
 				sentry := m.besideRunsc("gvisor-bin/gvisor_sentry")
 				shim := m.files()["bin/containerd-shim-runsc-v1"]
-				if sentry != version || shim != version {
+				if sentry != version || !strings.HasSuffix(shim, version) {
 					t.Errorf("release %s has the sentry %q and the shim %q", version, sentry, shim)
 				}
 			}
 		})
+	}
+}
+
+func (m machine) useContainerd(version string) {
+	m.write("path/containerd", "#!/bin/sh\necho containerd github.com/containerd/containerd "+version+" abc\n", 0o755)
+	m.Setenv("PATH", m.path("path")+":"+os.Getenv("PATH"))
+}
+
+func TestAShimIsNotReplacedByOneThatContainerdCannotUse(t *testing.T) {
+	m := newMachine(t)
+	m.useContainerd("1.7.24~ds1")
+	m.write("tree/runsc", fakeRunsc, 0o755)
+	m.write("tree/containerd-shim-runsc-v1", "#!/bin/true\n", 0o755)
+	m.mustRun("tar", "-cf", "release", "-C", "tree", ".")
+	m.write("path/containerd-shim-runsc-v1", "the one that works", 0o755)
+	before := m.files()
+	if out, err := m.install(m.checksum()); err == nil || !strings.Contains(out, "needs containerd 2") || !maps.Equal(before, m.files()) {
+		t.Errorf("got %v: %s", err, out)
+	}
+
+	// Where no shim is in use, runsc alone is installed.
+	Must(0, os.Remove(m.path("path/containerd-shim-runsc-v1")))
+	m.mustInstall(m.checksum())
+	if _, linked := m.files()["bin/containerd-shim-runsc-v1"]; linked {
+		t.Error("the shim was put on the path")
 	}
 }
 
