@@ -6,26 +6,25 @@ import { type MockChatAgentOptions, mockChatAgent } from "@trigger.dev/sdk/ai/te
 import type { UIMessage } from "ai";
 import { modelKey } from "../../src/model.js";
 import { analyst } from "../../src/trigger/analyst.js";
-import { scriptedModel } from "./model.js";
+import { type Cell, scriptedModel } from "./model.js";
 
 export const production = { ctx: { environment: { type: "PRODUCTION" } } } as const;
 
-export interface Question {
+/** A user's message, and the cell that the scripted model runs in answer. */
+export interface Question extends Cell {
   text: string;
-  /** What the scripted model runs. */
-  code: string;
   /** CSV files, by name. */
   files?: Record<string, string>;
 }
 
 /** Starts a run of the real agent on Trigger.dev's offline harness, which is global: close one before the next. */
 export function startChat(options: MockChatAgentOptions) {
-  let code = "";
-  const model = scriptedModel(() => code);
+  let cell: Cell = { code: "" };
+  const model = scriptedModel(() => cell);
   const harness = mockChatAgent(analyst, { ...options, setupLocals: ({ set }) => set(modelKey, model) });
 
   async function ask(question: Question) {
-    code = question.code;
+    cell = question;
     const { chunks } = await harness.sendMessage(toMessage(question));
     return {
       output: chunks.find((chunk) => chunk.type === "tool-output-available")?.output as ExecuteCodeOutput | undefined,

@@ -8,13 +8,19 @@ import { fileURLToPath } from "node:url";
 
 const checkoutBin = fileURLToPath(new URL("../../../bin", import.meta.url));
 
-/** A real plimsolld with the wasm provider, on a free loopback port and with a temporary state directory. */
+/** A real plimsolld on a free loopback port and with a temporary state directory. */
 export class Daemon {
+  readonly #settings: NodeJS.ProcessEnv;
   readonly #token = randomUUID();
   readonly #stateDir = mkdtempSync(join(tmpdir(), "analyst-"));
   readonly #signingSecret = randomUUID();
   #address = "127.0.0.1:0";
   #kill = async () => {};
+
+  /** `settings` choose the provider. */
+  constructor(settings: NodeJS.ProcessEnv = { SANDBOX_PROVIDER: "wasm" }) {
+    this.#settings = settings;
+  }
 
   /** Starts it, and points this process at it in place of whatever daemon and secret the environment names. */
   async start(): Promise<void> {
@@ -66,7 +72,7 @@ export class Daemon {
         PATH: [PATH, checkoutBin].join(delimiter),
         HOME,
         XDG_CACHE_HOME,
-        SANDBOX_PROVIDER: "wasm",
+        ...this.#settings,
         PLIMSOLL_ADDR: this.#address,
         PLIMSOLL_TOKEN: this.#token,
         PLIMSOLL_STATE_DIR: this.#stateDir,

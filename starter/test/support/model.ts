@@ -4,13 +4,19 @@ import { MockLanguageModelV3 } from "ai/test";
 type Stream = Awaited<ReturnType<MockLanguageModelV3["doStream"]>>["stream"];
 type Chunk = Stream extends ReadableStream<infer Part> ? Part : never;
 
-/** Runs `nextCode()` in answer to a user, and then reports the tool's result as it reached the model. */
-export function scriptedModel(nextCode: () => string): MockLanguageModelV3 {
+/** The input of the executeCode tool. */
+export interface Cell {
+  code: string;
+  language?: "javascript" | "typescript" | "python";
+}
+
+/** Runs `nextCell()` in answer to a user, and then reports the tool's result as it reached the model. */
+export function scriptedModel(nextCell: () => Cell): MockLanguageModelV3 {
   return new MockLanguageModelV3({
     async doStream({ prompt }) {
       const last = prompt.at(-1);
       const result = last?.role === "tool" ? last.content.find((part) => part.type === "tool-result") : undefined;
-      const chunks = result ? say(report(result.output)) : call(nextCode());
+      const chunks = result ? say(report(result.output)) : call(nextCell());
       return { stream: simulateReadableStream({ chunks }) };
     },
   });
@@ -22,8 +28,8 @@ function report(output: { type: string; value?: unknown }): string {
   return error ? `The code failed: ${error}` : `The answer is ${value}.`;
 }
 
-function call(code: string): Chunk[] {
-  const input = JSON.stringify({ code });
+function call({ code, language }: Cell): Chunk[] {
+  const input = JSON.stringify({ code, language });
   return [{ type: "tool-call", toolCallId: crypto.randomUUID(), toolName: "executeCode", input }, finish("tool-calls")];
 }
 
