@@ -67,7 +67,7 @@ func (s system) fixes(err error, tier sandbox.Isolation, image string) []string 
 	case errors.Is(err, docker.ErrNoEngine):
 		steps := s.getEngine(err)
 		if tier == sandbox.IsolationKernel {
-			steps = append(steps, s.getGVisor())
+			steps = append(steps, s.getGVisor(err))
 		}
 		return append(steps, buildImage)
 	case errors.Is(err, exec.ErrNotFound), errors.Is(err, wasm.ErrEngineNotFound):
@@ -78,10 +78,10 @@ func (s system) fixes(err error, tier sandbox.Isolation, image string) []string 
 	case tier == sandbox.IsolationProcess:
 		return []string{"unset PLIMSOLL_WASM_ENGINE PLIMSOLL_MAX_MEMORY_BYTES; export PLIMSOLL_CACHE_DIR=$(mktemp -d)"}
 	case tier == sandbox.IsolationKernel && errors.Is(err, docker.ErrNoRuntime):
-		return []string{s.getGVisor()}
+		return []string{s.getGVisor(err)}
 	case tier == sandbox.IsolationKernel && !errors.Is(err, docker.ErrNoImage):
 		// The fault can be in the runtime, or in an image that is too old for it.
-		return []string{buildImage, s.getGVisor() + ", with SANDBOX_DOCKER_RUNTIME=runsc"}
+		return []string{buildImage, s.getGVisor(err) + ", with SANDBOX_DOCKER_RUNTIME=runsc"}
 	default:
 		return []string{buildImage}
 	}
@@ -118,8 +118,10 @@ func (s system) getEngine(err error) []string {
 	}
 }
 
-func (s system) getGVisor() string {
-	if s.goos != "linux" || strings.HasPrefix(s.dockerHost, "ssh://") || strings.HasPrefix(s.dockerHost, "tcp://") {
+func (s system) getGVisor(err error) string {
+	_, fromContext := errors.AsType[contextError](err)
+	remote := strings.HasPrefix(s.dockerHost, "ssh://") || strings.HasPrefix(s.dockerHost, "tcp://")
+	if s.goos != "linux" || fromContext || remote {
 		return "gVisor runs only on Linux: run docker/install-gvisor.sh on the engine's own machine    # see docs/images.md"
 	}
 	// sudo would drop the folder that go is in.

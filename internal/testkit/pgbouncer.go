@@ -4,6 +4,7 @@ package testkit
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,8 +12,8 @@ import (
 	"testing"
 )
 
-// NewPgBouncer puts a real PgBouncer in front of the server, in session mode and otherwise with
-// its defaults. It returns the URL that goes through it. It ends with the test.
+// NewPgBouncer puts a real PgBouncer in front of the server, in session mode and with a pool
+// that is large enough for several stores. It returns the URL that goes through it. It ends with the test.
 func (p *Postgres) NewPgBouncer(tb testing.TB) (url string) {
 	tb.Helper()
 	program, err := exec.LookPath("pgbouncer")
@@ -45,8 +46,8 @@ server_login_retry = 0.1
 		_ = cmd.Wait()
 	})
 	Eventually(tb, "PgBouncer listens", func() bool {
-		_, err := os.Stat(filepath.Join(p.dir, ".s.PGSQL.6432"))
-		return err == nil
+		conn, err := new(net.Dialer).DialContext(tb.Context(), "unix", filepath.Join(p.dir, ".s.PGSQL.6432"))
+		return err == nil && conn.Close() == nil
 	})
 	return p.URL + " port=6432"
 }

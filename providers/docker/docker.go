@@ -80,7 +80,7 @@ func (b *backend) start(ctx context.Context, config Config) error {
 	}
 	rt, err := findRuntime(&info, config.Runtime)
 	if err != nil {
-		return err
+		return b.engine.Blame(err)
 	}
 	name := cmp.Or(config.Image, "plimsoll/sandbox")
 	image, err := b.engine.ImageInspect(ctx, name)

@@ -131,6 +131,26 @@ func TestACallerIsNotToldTheEnginesAddress(t *testing.T) {
 	}
 }
 
+// A script stands in for ssh, and runs here what ssh would run on the engine's machine.
+func TestAnEngineBehindSSH(t *testing.T) {
+	o := newOwned(t)
+	dir := t.TempDir()
+	script := "#!/bin/sh\n[ ! -e " + dir + "/down ] || { echo 'no route to secret.invalid' >&2; exit 255; }\nexec docker system dial-stdio\n"
+	Must(0, os.WriteFile(filepath.Join(dir, "ssh"), []byte(script), 0o755))
+	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
+	provider := Must(docker.New(t.Context(), docker.Config{Host: "ssh://me@secret.invalid", Boxes: noPool, CacheDir: o.dir}))
+	defer provider.Close()
+	Value(t, provider.Sandbox, "1")
+
+	// Connections that are open stay so, but each box's stream needs a new one.
+	Must(0, os.WriteFile(filepath.Join(dir, "down"), nil, 0o644))
+	_, err := provider.Sandbox.Run(t.Context(), JS("1"))
+	if err == nil || !strings.Contains(err.Error(), "the Docker engine") || strings.Contains(err.Error(), "secret") {
+		t.Error("got", err)
+	}
+	Must(0, os.Remove(filepath.Join(dir, "down")))
+}
+
 func TestAttachingToAStuckEngineEndsWithItsContext(t *testing.T) {
 	release := make(chan struct{})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -131,6 +131,9 @@ func testReplicas(t *testing.T, server *Postgres, url string) {
 		Refused(t, err, sandbox.ReasonEnvironment, "the session store: the database")
 		t.Log("refused in", time.Since(began))
 		server.Start()
+		db := Must(sql.Open("pgx", url))
+		defer db.Close()
+		Eventually(t, "any pooler has found the server again", func() bool { return db.PingContext(ctx) == nil })
 		for i := range 40 { // More than there are connections, each of which is now dead.
 			if got := Value(t, pair[i%2], "n"); got != "1" {
 				t.Error("got", got)

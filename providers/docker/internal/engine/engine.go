@@ -30,7 +30,8 @@ var ErrUnsupported = errors.New("the engine is not supported")
 type Client struct {
 	*client.Client
 	// Host is the engine's address, in the form that DOCKER_HOST takes.
-	Host string
+	Host   string
+	target endpoint
 }
 
 // Connect reaches the engine at host, and agrees on an API version. If host is empty, the engine
@@ -44,7 +45,7 @@ func Connect(ctx context.Context, host string) (*Client, error) {
 	if err != nil {
 		return nil, target.failed(err)
 	}
-	c := &Client{Client: docker, Host: target.host}
+	c := &Client{Client: docker, Host: target.host, target: target}
 	if err := c.checkVersion(ctx); err != nil {
 		return nil, errors.Join(target.failed(err), c.Close())
 	}
@@ -72,7 +73,7 @@ func newClient(target endpoint) (*client.Client, error) {
 		return nil, err
 	}
 	if ssh != nil {
-		options = append(options, client.WithHost(ssh.Host), client.WithDialContext(ssh.Dialer))
+		options = append(options, client.WithHost(ssh.Host), client.WithDialContext(dialSSH(ssh)))
 	} else {
 		options = append(options, client.WithHost(target.host))
 	}
@@ -99,6 +100,9 @@ func (c *Client) checkVersion(ctx context.Context) error {
 	return nil
 }
 
+// Blame adds to an error which engine it is about, and what chose that engine. It is for the operator.
+func (c *Client) Blame(err error) error { return c.target.failed(err) }
+
 // List returns the containers, in any state, that have a label, given as KEY or KEY=VALUE.
 func (c *Client) List(ctx context.Context, label string) ([]container.Summary, error) {
 	return c.ContainerList(ctx, container.ListOptions{All: true, Filters: filters.NewArgs(filters.Arg("label", label))})
@@ -107,6 +111,9 @@ func (c *Client) List(ctx context.Context, label string) ([]container.Summary, e
 // HideAddress returns an error that a caller of the daemon may see.
 // The client's own errors name the engine's socket or host when a connection fails.
 func HideAddress(err error) error {
+	if _, ok := errors.AsType[sshError](err); ok {
+		return errors.New("the Docker engine cannot be reached over ssh")
+	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok {
 		return fmt.Errorf("the Docker engine cannot be reached: %w", failure.Err)
 	}
