@@ -9,7 +9,7 @@ linters:
       require-explanation: true
       require-specific: true
     staticcheck:
-      dot-import-whitelist: [github.com/plimsoll-sandbox/plimsoll/internal/testkit]
+      dot-import-whitelist: [github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit]
   exclusions:
     presets: [std-error-handling] # A deferred Close, or a print, has no one to report to.
     rules:

@@ -1,6 +1,6 @@
-ENGINE := internal/quickjs/engine/embedded/quickjs.wasm
+ENGINE := internal/js/quickjs/engine/embedded/quickjs.wasm
 SIMULATORS := providers/wasm/internal/simulators/embedded
-CONSOLE := internal/console/embedded
+CONSOLE := internal/daemon/console/embedded
 CONSOLE_PACKAGES := .tools/console
 EMBEDDED := $(ENGINE) $(SIMULATORS) $(CONSOLE)/main.js
 NODE_MODULES := ts-extension/node_modules/.package-lock.json
@@ -92,7 +92,7 @@ ifeq ($(TEST_CLUSTER),)
 	@echo 'SKIPPED: the Kubernetes suite, because TEST_CLUSTER is not set (see docs/kubernetes.md).'
 endif
 
-test-go: build $(NODE_MODULES) $(addsuffix /testdata/node_modules/.package-lock.json,internal/openapi providers/e2b)
+test-go: build $(NODE_MODULES) $(addsuffix /testdata/node_modules/.package-lock.json,internal/cli/openapi providers/e2b)
 	go test -tags embedengine $(GO_TEST_FLAGS) $$(go list ./... | grep -vE '/providers/(docker|e2b|kubernetes)$$')
 	@# Each of these keeps two cores busy, and a box that is starved cannot stop a cell in time.
 	go test -tags embedengine -timeout 60m $(GO_TEST_FLAGS) -p 1 ./providers/e2b ./providers/kubernetes ./providers/docker
@@ -107,7 +107,7 @@ test-package: build $(SDK_TARBALL)
 ## test-outside: the README, getting started and every install, as written and outside the checkout
 test-outside: RELEASE_TARGETS = $(shell go env GOOS)/$(shell go env GOARCH)
 test-outside: build release $(STARTER_MODULES)
-	CGO_ENABLED=0 go test -trimpath -tags embedengine,outside -count 1 -timeout 60m $(GO_TEST_FLAGS) ./internal/outside
+	CGO_ENABLED=0 go test -trimpath -tags embedengine,outside -count 1 -timeout 60m $(GO_TEST_FLAGS) ./internal/dev/outside
 
 ## test-node24: the AI SDK and Trigger.dev tests with ai 7, and Mastra's, on Node 24
 test-node24: build $(NODE_MODULES)
@@ -144,7 +144,7 @@ lint: $(EMBEDDED) $(NODE_MODULES) $(STARTER_MODULES)
 ## generate: the code from proto/, docs/settings.md and the root's package.json
 generate: $(NODE_MODULES)
 	$(NPM_BIN)/buf generate
-	go run ./internal/tools/settingsdoc > docs/settings.md
+	go run ./internal/dev/tools/settingsdoc > docs/settings.md
 	node ts-extension/scripts/root-manifest.js > package.json
 
 check-generated: generate
@@ -178,18 +178,18 @@ soak: build
 clean:
 	rm -rf bin dist ts-extension/dist ts-extension/compat/*/copy $(dir $(SDK_TARBALL)) $(dir $(ENGINE)) $(SIMULATORS) $(CONSOLE) $(CONSOLE_PACKAGES)
 
-$(ENGINE): internal/quickjs/engine/engine.go
+$(ENGINE): internal/js/quickjs/engine/engine.go
 	@echo "fetching the QuickJS engine with npm, unless it is in your cache"
 	@mkdir -p $(@D)
-	@engine=$$(go run ./internal/tools/engine) && cp "$$engine" $@
+	@engine=$$(go run ./internal/dev/tools/engine) && cp "$$engine" $@
 
 $(SIMULATORS): $(wildcard trial/sim/*.go trial/simulators trial/simulators/*/*.go)
 	@echo "building the simulators, unless they are in your cache"
-	@built=$$(go run ./internal/tools/simulators) && rm -rf $@ && cp -R "$$built" $@
+	@built=$$(go run ./internal/dev/tools/simulators) && rm -rf $@ && cp -R "$$built" $@
 
-$(CONSOLE)/main.js: $(CONSOLE_PACKAGES)/package-lock.json internal/tools/console/main.go \
+$(CONSOLE)/main.js: $(CONSOLE_PACKAGES)/package-lock.json internal/dev/tools/console/main.go \
 		$(shell find ts-extension/console ts-extension/src)
-	go run ./internal/tools/console ts-extension/console $(CONSOLE_PACKAGES) $(CONSOLE)
+	go run ./internal/dev/tools/console ts-extension/console $(CONSOLE_PACKAGES) $(CONSOLE)
 
 # The client's three dependencies alone: the tools and frameworks of the tests take far longer to install.
 $(CONSOLE_PACKAGES)/package-lock.json: ts-extension/package-lock.json

@@ -9,7 +9,7 @@ buf=ts-extension/node_modules/.bin/buf
 now=$(mktemp -d)
 trap 'rm -rf "$now"' EXIT
 for list in go commands settings; do
-  CGO_ENABLED=0 go run -trimpath -tags embedengine ./internal/tools/api "$list" | sort -u >"$now/$list.txt"
+  CGO_ENABLED=0 go run -trimpath -tags embedengine ./internal/dev/tools/api "$list" | sort -u >"$now/$list.txt"
 done
 node ts-extension/scripts/api.js | sort -u >"$now/typescript.txt"
 $buf build --exclude-source-info -o "$now/proto.binpb"

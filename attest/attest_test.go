@@ -21,7 +21,7 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/attest"
 	"github.com/plimsoll-sandbox/plimsoll/client"
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"

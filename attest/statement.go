@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -54,8 +54,8 @@ func subjectOf(res *sandbox.Result) (s subject) {
 
 // encodeCall leaves out the session's ID, which would let a reader with the caller's token use it.
 func encodeCall(call *Call, index int, previous string) ([]byte, error) {
-	request, requestErr := protojson.Marshal(wire.EncodeRequest(&call.Request, ""))
-	response, responseErr := protojson.Marshal(wire.EncodeResult(&call.Result))
+	request, requestErr := protojson.Marshal(protoconv.EncodeRequest(&call.Request, ""))
+	response, responseErr := protojson.Marshal(protoconv.EncodeResult(&call.Result))
 	if err := errors.Join(requestErr, responseErr); err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func (s *statement) call() (Call, error) {
 	if err != nil {
 		return Call{}, fmt.Errorf("it may be from a newer release: %w", err)
 	}
-	call := Call{wire.DecodeRequest(&request, s.Subject[0].Name), wire.DecodeResult(&response)}
+	call := Call{protoconv.DecodeRequest(&request, s.Subject[0].Name), protoconv.DecodeResult(&response)}
 	if subjectOf(&call.Result) != s.Subject[0] {
 		return Call{}, errors.New("its subject is not its record")
 	}

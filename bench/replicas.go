@@ -12,7 +12,7 @@ import (
 	_ "github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
-	"github.com/plimsoll-sandbox/plimsoll/internal/testkit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 )
 
 func init() { suites = append(suites, suite{"replicas", replicas}) }

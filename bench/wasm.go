@@ -10,9 +10,9 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/bench/internal/rig"
 	"github.com/plimsoll-sandbox/plimsoll/client"
-	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
-	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs/engine"
-	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs/snapshot"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs/engine"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs/snapshot"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
 )
 

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/plimsoll-sandbox/plimsoll/broker"
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 )
 
 func TestAnEchoedCredentialEndsTheGrant(t *testing.T) {

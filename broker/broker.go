@@ -5,7 +5,6 @@ package broker
 
 import (
 	"cmp"
-	"context"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -14,7 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -195,17 +194,6 @@ func (all grants) check(caller string, names []string, inSession bool) error {
 // Sandbox runs each call in a fresh sandbox of provider, with the grants that the request
 // names out of the caller's. It is for programs that embed a provider.
 func (b *Broker) Sandbox(provider *sandbox.Provider, caller string) sandbox.Sandbox {
-	return sandbox.Sandbox{Runner: &runner{b, dispatch.New(provider.Backend), caller}}
-}
-
-type runner struct {
-	broker     *Broker
-	dispatcher *dispatch.Dispatcher
-	caller     string
-}
-
-func (r *runner) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, error) {
-	return r.dispatcher.RunFresh(ctx, req, dispatch.Unlimited, func(req *sandbox.Request, timeout time.Duration) (dispatch.Host, error) {
-		return r.broker.Begin(Use{Caller: r.caller, RequestID: req.ID, Grants: req.Grants, Timeout: timeout})
-	})
+	runner := run.New(provider.Backend).Fresh(run.Caller{Name: caller, Broker: run.BrokerOf(b)})
+	return sandbox.Sandbox{Runner: runner}
 }

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/apicall"
-	"github.com/plimsoll-sandbox/plimsoll/internal/size"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
+	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/apicall"
 )
 
 // A budget is what one run has spent of a grant's or a route's limits.

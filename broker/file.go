@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/size"
-	"github.com/plimsoll-sandbox/plimsoll/internal/yamlfile"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/yamlfile"
 )
 
 // Load returns a broker for the grants in a file. Errors name their line.

@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/plimsoll-sandbox/plimsoll/broker"
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 )
 
 const file = `grants:

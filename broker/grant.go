@@ -12,8 +12,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/loopback"
-	"github.com/plimsoll-sandbox/plimsoll/internal/size"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/loopback"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
 )
 
 // A Grant lets code call some routes of one API.

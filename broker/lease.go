@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/apicall"
+	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/apicall"
 )
 
 // A lease is one grant during one run.

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/apicall"
+	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/apicall"
 )
 
 const maxHeaderValue = 1024

@@ -8,7 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/apicall"
+	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/apicall"
 )
 
 // maxBackoff clamps Retry-After, for the broker and for the code.

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/broker"
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 )
 
 const secret = "sk/live+4f9a?c1d2>e7b8a6"

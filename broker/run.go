@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/apicall"
+	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/apicall"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 

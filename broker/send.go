@@ -16,8 +16,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/apicall"
-	"github.com/plimsoll-sandbox/plimsoll/internal/size"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
+	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/apicall"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 

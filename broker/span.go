@@ -7,8 +7,8 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/apicall"
-	"github.com/plimsoll-sandbox/plimsoll/internal/traceparent"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/traceparent"
+	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/apicall"
 )
 
 // traced sends the call as a child of the run's span, if that is being recorded. The span has

@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -49,7 +49,7 @@ func (s *Session) extends(ctx context.Context, checkpoint record.Chain) error {
 // rejoin checks the links from a checkpoint, or else from the start, to the daemon's head.
 func (s *Session) rejoin(ctx context.Context, head *pb.Record, checkpoint record.Chain) error {
 	if head != nil {
-		rec := wire.DecodeRecord(head)
+		rec := protoconv.DecodeRecord(head)
 		if err := s.chain.Holds(rec); err != nil {
 			return err
 		}
@@ -104,7 +104,7 @@ func (s *Session) reachHead(ctx context.Context, from record.Chain, each func(sa
 func (s *Session) catchUp(ctx context.Context, chain *record.Chain, to uint64, each func(sandbox.Record)) error {
 	for chain.Sequence < to {
 		page, _, err := ask(ctx, s.client, s.client.rpc.ListRecords, &pb.ListRecordsRequest{
-			Protocol:      wire.Protocol,
+			Protocol:      protoconv.Protocol,
 			SessionId:     s.id,
 			AfterSequence: chain.Sequence,
 			Limit:         uint32(min(to-chain.Sequence, maxPage)),
@@ -118,7 +118,7 @@ func (s *Session) catchUp(ctx context.Context, chain *record.Chain, to uint64, e
 		if len(page.GetRecords()) == 0 {
 			return &record.Error{Check: record.CheckChain, Detail: fmt.Sprintf("record %d is missing", chain.Sequence+1)}
 		}
-		for _, rec := range wire.Map(page.GetRecords(), wire.DecodeRecord) {
+		for _, rec := range protoconv.Map(page.GetRecords(), protoconv.DecodeRecord) {
 			if err := chain.Append(rec); err != nil {
 				return err
 			}

@@ -22,9 +22,9 @@ import (
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
 	rpc "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1/plimsollv1connect"
-	"github.com/plimsoll-sandbox/plimsoll/internal/loopback"
-	"github.com/plimsoll-sandbox/plimsoll/internal/traceparent"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/loopback"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/traceparent"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -162,11 +162,11 @@ func (c *Client) Describe(ctx context.Context) (Description, error) {
 	}
 	limits := msg.GetLimits()
 	return Description{
-		Description:        wire.DecodeDescription(msg),
+		Description:        protoconv.DecodeDescription(msg),
 		Caller:             msg.GetCaller(),
 		MinimumIsolation:   sandbox.Isolation(msg.GetMinimumIsolation()),
 		ConcurrentRuns:     int(limits.GetConcurrentRuns()),
-		Grants:             wire.Map(msg.GetGrants(), wire.DecodeGrant),
+		Grants:             protoconv.Map(msg.GetGrants(), protoconv.DecodeGrant),
 		MaxSessions:        int(limits.GetSessionsPerCaller()),
 		SessionExpiry:      time.Duration(limits.GetSessionExpiryMs()) * time.Millisecond,
 		Durable:            msg.GetDurable(),
@@ -182,7 +182,7 @@ func (c *Client) withHeaders(ctx context.Context, requestID string) (context.Con
 	ctx, info := connect.NewClientContext(ctx)
 	header := info.RequestHeader()
 	header.Set("Authorization", c.authorization)
-	header.Set(wire.HeaderRequestID, requestID)
+	header.Set(protoconv.HeaderRequestID, requestID)
 	traceparent.Set(ctx, header)
 	return ctx, header
 }

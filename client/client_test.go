@@ -11,7 +11,7 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/server"
 )

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -17,18 +17,18 @@ func (s *Session) WriteFiles(ctx context.Context, files ...sandbox.File) (sandbo
 
 // ListFiles returns the work directory's regular files, sorted by path.
 func (s *Session) ListFiles(ctx context.Context) ([]sandbox.FileInfo, error) {
-	msg, _, err := ask(ctx, s.client, s.client.rpc.ListFiles, &pb.ListFilesRequest{Protocol: wire.Protocol, SessionId: s.id})
-	return wire.Map(msg.GetFiles(), func(f *pb.FileInfo) sandbox.FileInfo {
+	msg, _, err := ask(ctx, s.client, s.client.rpc.ListFiles, &pb.ListFilesRequest{Protocol: protoconv.Protocol, SessionId: s.id})
+	return protoconv.Map(msg.GetFiles(), func(f *pb.FileInfo) sandbox.FileInfo {
 		return sandbox.FileInfo{Path: f.GetPath(), Size: int64(f.GetSize())}
 	}), err
 }
 
 // ReadFile returns a file, checked against its hash. A read leaves no record.
 func (s *Session) ReadFile(ctx context.Context, path string) ([]byte, error) {
-	if _, err := dispatch.CleanPath(path); err != nil {
+	if _, err := check.CleanPath(path); err != nil {
 		return nil, err
 	}
-	msg, requestID, err := ask(ctx, s.client, s.client.rpc.ReadFile, &pb.ReadFileRequest{Protocol: wire.Protocol, SessionId: s.id, Path: path})
+	msg, requestID, err := ask(ctx, s.client, s.client.rpc.ReadFile, &pb.ReadFileRequest{Protocol: protoconv.Protocol, SessionId: s.id, Path: path})
 	switch {
 	case err != nil:
 		return nil, err

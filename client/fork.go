@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -21,7 +21,7 @@ func (s *Session) Fork(ctx context.Context, key string) (*Session, error) {
 		return nil, err
 	}
 	defer s.endTurn()
-	request := &pb.ForkSessionRequest{Protocol: wire.Protocol, SessionId: s.id, Key: key}
+	request := &pb.ForkSessionRequest{Protocol: protoconv.Protocol, SessionId: s.id, Key: key}
 	msg, requestID, err := askWhile(ctx, s.client, s.client.rpc.ForkSession, request, undelivered)
 	if broken(err) && !undelivered(err) {
 		err = fmt.Errorf("the fork may have been made: %w", err)
@@ -29,7 +29,7 @@ func (s *Session) Fork(ctx context.Context, key string) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	info := wire.DecodeSession(msg.GetSession())
+	info := protoconv.DecodeSession(msg.GetSession())
 	if msg.GetRequestId() != requestID || info.ID != msg.GetSessionId() || info.ID == "" || info.ID == s.id || info.Key != key {
 		return nil, errOtherAnswer
 	}

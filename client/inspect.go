@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -18,7 +18,7 @@ func (c *Client) Sessions(ctx context.Context, filter SessionFilter) ([]sandbox.
 	var all []sandbox.SessionInfo
 	for after := ""; ; {
 		page, _, err := ask(ctx, c, c.rpc.ListSessions, &pb.ListSessionsRequest{
-			Protocol: wire.Protocol, Key: filter.Key, User: filter.User, AfterSessionId: after,
+			Protocol: protoconv.Protocol, Key: filter.Key, User: filter.User, AfterSessionId: after,
 		})
 		if err != nil {
 			return nil, err
@@ -26,7 +26,7 @@ func (c *Client) Sessions(ctx context.Context, filter SessionFilter) ([]sandbox.
 		if len(page.GetSessions()) == 0 {
 			return all, nil
 		}
-		for _, info := range wire.Map(page.GetSessions(), wire.DecodeSession) {
+		for _, info := range protoconv.Map(page.GetSessions(), protoconv.DecodeSession) {
 			if info.ID <= after {
 				return nil, errors.New("the daemon's list of sessions is out of order")
 			}
@@ -41,7 +41,7 @@ func (c *Client) Session(ctx context.Context, id string) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := c.newSession(wire.DecodeSession(msg.GetSession()))
+	s := c.newSession(protoconv.DecodeSession(msg.GetSession()))
 	if err := s.rejoin(ctx, msg.GetHead(), record.Chain{}); err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func (c *Client) Session(ctx context.Context, id string) (*Session, error) {
 // damaged one can be removed.
 func (c *Client) DeleteSession(ctx context.Context, id string) error {
 	repeated := false
-	_, _, err := askWhile(ctx, c, c.rpc.CloseSession, &pb.CloseSessionRequest{Protocol: wire.Protocol, SessionId: id}, func(err error) bool {
+	_, _, err := askWhile(ctx, c, c.rpc.CloseSession, &pb.CloseSessionRequest{Protocol: protoconv.Protocol, SessionId: id}, func(err error) bool {
 		repeated = repeated || broken(err)
 		return away(err)
 	})
@@ -63,7 +63,7 @@ func (c *Client) DeleteSession(ctx context.Context, id string) error {
 }
 
 func (c *Client) getSession(ctx context.Context, id string) (*pb.GetSessionResponse, error) {
-	msg, requestID, err := ask(ctx, c, c.rpc.GetSession, &pb.GetSessionRequest{Protocol: wire.Protocol, SessionId: id})
+	msg, requestID, err := ask(ctx, c, c.rpc.GetSession, &pb.GetSessionRequest{Protocol: protoconv.Protocol, SessionId: id})
 	if err == nil && (msg.GetRequestId() != requestID || msg.GetSession().GetSessionId() != id || id == "") {
 		return nil, errOtherAnswer
 	}
@@ -76,7 +76,7 @@ func (s *Session) Info(ctx context.Context) (sandbox.SessionInfo, error) {
 	if err != nil {
 		return sandbox.SessionInfo{}, err
 	}
-	return wire.DecodeSession(msg.GetSession()), nil
+	return protoconv.DecodeSession(msg.GetSession()), nil
 }
 
 // Call returns the call with this request ID, and waits for one that is running. The
@@ -94,13 +94,13 @@ func (s *Session) CallAt(ctx context.Context, sequence uint64) (sandbox.Request,
 }
 
 func (s *Session) call(ctx context.Context, which *pb.GetCallRequest, wanted func(*sandbox.Result) bool) (sandbox.Request, sandbox.Result, error) {
-	which.Protocol, which.SessionId = wire.Protocol, s.id
+	which.Protocol, which.SessionId = protoconv.Protocol, s.id
 	msg, _, err := ask(ctx, s.client, s.client.rpc.GetCall, which)
 	if err != nil {
 		return sandbox.Request{}, sandbox.Result{}, err
 	}
-	res := wire.DecodeResult(msg.GetResponse())
-	req := wire.DecodeRequest(msg.GetRequest(), res.RequestID)
+	res := protoconv.DecodeResult(msg.GetResponse())
+	req := protoconv.DecodeRequest(msg.GetRequest(), res.RequestID)
 	if err = record.Verify(&req, &res, s.id); err == nil && !wanted(&res) {
 		err = errOtherAnswer
 	}

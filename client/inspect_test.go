@@ -7,8 +7,8 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/server"
@@ -72,10 +72,10 @@ func TestPastCalls(t *testing.T) {
 	}
 
 	reseal := func(m *pb.GetCallResponse, chain record.Chain) {
-		req, res := wire.DecodeRequest(m.GetRequest(), first.RequestID), wire.DecodeResult(m.GetResponse())
+		req, res := protoconv.DecodeRequest(m.GetRequest(), first.RequestID), protoconv.DecodeResult(m.GetResponse())
 		res.Value = "43"
 		res.Record = record.Seal(&req, &res, chain)
-		m.Response = wire.EncodeResult(&res)
+		m.Response = protoconv.EncodeResult(&res)
 	}
 	for check, change := range map[record.Check]func(*pb.GetCallResponse){
 		record.CheckSection:   func(m *pb.GetCallResponse) { m.GetRequest().GetCode().Source = "6 * 8" },
@@ -110,7 +110,7 @@ func TestRejoiningChecksTheMissedLinks(t *testing.T) {
 	caught(t, rejoin(other), record.CheckChain)
 	caught(t, rejoin(record.NewChain("another")), record.CheckChain)
 
-	p.onOpen = func(m *pb.OpenSessionResponse) { m.Head = wire.EncodeRecord(records[0]) }
+	p.onOpen = func(m *pb.OpenSessionResponse) { m.Head = protoconv.EncodeRecord(records[0]) }
 	caught(t, rejoin(record.After(records[1])), record.CheckChain)
 
 	p.onOpen, p.onRecords = nil, func(page *pb.ListRecordsResponse) { page.Records = page.GetRecords()[1:] }

@@ -10,7 +10,7 @@ import (
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
 	rpc "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1/plimsollv1connect"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 )
 
 // forward sends a call on to the daemon under a request ID.
@@ -47,16 +47,16 @@ func (p *proxy) start(t *testing.T, daemonURL string) string {
 
 func requestID(ctx context.Context) string {
 	info, _ := connect.CallInfoForHandlerContext(ctx)
-	return info.RequestHeader().Get(wire.HeaderRequestID)
+	return info.RequestHeader().Get(protoconv.HeaderRequestID)
 }
 
 func onward(ctx context.Context, id string) context.Context {
 	in, _ := connect.CallInfoForHandlerContext(ctx)
 	ctx, out := connect.NewClientContext(context.Background()) //nolint:contextcheck // The handler's would carry its call info.
-	for _, name := range []string{"Authorization", wire.HeaderDetach} {
+	for _, name := range []string{"Authorization", protoconv.HeaderDetach} {
 		out.RequestHeader().Set(name, in.RequestHeader().Get(name))
 	}
-	out.RequestHeader().Set(wire.HeaderRequestID, id)
+	out.RequestHeader().Set(protoconv.HeaderRequestID, id)
 	return ctx
 }
 

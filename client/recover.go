@@ -6,7 +6,8 @@ import (
 	"time"
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/wait"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -28,10 +29,10 @@ func (s *Session) send(ctx context.Context, req sandbox.Request, maybeRepeated b
 	}
 	pause := s.client.newBackoff()
 	res, err := s.client.attempt(ctx, &req, s.id, maybeRepeated)
-	for shuttingDown(err) && wire.DecodeRefusal(err, req.ID) != nil && pause.wait(ctx) {
+	for shuttingDown(err) && protoconv.DecodeRefusal(err, req.ID) != nil && pause.wait(ctx) {
 		res, err = s.client.attempt(ctx, &req, s.id, maybeRepeated)
 	}
-	if refused := wire.DecodeRefusal(err, req.ID) != nil; refused || !away(err) {
+	if refused := protoconv.DecodeRefusal(err, req.ID) != nil; refused || !away(err) {
 		return res, firstAttemptError(err, req.ID)
 	}
 
@@ -58,10 +59,10 @@ func (s *Session) interruptOnCancel(ctx context.Context, requestID string) (_ co
 	outer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	unwatch := context.AfterFunc(ctx, func() {
 		time.AfterFunc(interruptWait, cancel)
-		msg := &pb.InterruptRequest{Protocol: wire.Protocol, SessionId: s.id, RequestId: requestID}
+		msg := &pb.InterruptRequest{Protocol: protoconv.Protocol, SessionId: s.id, RequestId: requestID}
 		for {
 			// The call may still be on its way to the daemon.
-			if res, _, _ := askWhile(outer, s.client, s.client.rpc.Interrupt, msg, never); res.GetFound() || !sleep(outer, interruptPoll) {
+			if res, _, _ := askWhile(outer, s.client, s.client.rpc.Interrupt, msg, never); res.GetFound() || !wait.For(outer, interruptPoll) {
 				return
 			}
 		}

@@ -16,8 +16,8 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/client"
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
 	"github.com/plimsoll-sandbox/plimsoll/internal/daemon"
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -181,7 +181,7 @@ func TestOtherRefusalsAreNotRepeated(t *testing.T) {
 	attempts := 0
 	p := &proxy{onRun: func(id string, _ *pb.RunRequest, _ forward) (*pb.RunResponse, error) {
 		attempts++
-		return nil, wire.EncodeError(sandbox.Refuse(sandbox.ReasonEnvironment, "the disk is full"), id)
+		return nil, protoconv.EncodeError(sandbox.Refuse(sandbox.ReasonEnvironment, "the disk is full"), id)
 	}}
 	session := Must(Client(t, p.start(t, Serve(t, server.Config{}).URL), "a").OpenSession(t.Context(), client.SessionOptions{}))
 	_, err := session.Run(t.Context(), JS("1"))

@@ -10,8 +10,9 @@ import (
 
 	"connectrpc.com/connect"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/wait"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 )
 
 const (
@@ -45,20 +46,11 @@ func (b *backoff) wait(ctx context.Context) bool {
 		// A long attempt was probably running the code, which is not time without a daemon.
 		b.left -= min(time.Since(b.woke), 5*longestRetry)
 	}
-	if b.left <= 0 || !sleep(ctx, min(b.delay, b.left)) {
+	if b.left <= 0 || !wait.For(ctx, min(b.delay, b.left)) {
 		return false
 	}
 	b.left, b.delay, b.woke = b.left-b.delay, min(2*b.delay, longestRetry), time.Now()
 	return true
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // broken reports whether the way to the daemon failed, as against the daemon
@@ -116,7 +108,7 @@ func ask[Request, Response any](
 func askWhile[Request, Response any](
 	ctx context.Context, c *Client, method func(context.Context, *Request) (*Response, error), msg *Request, again func(error) bool,
 ) (_ *Response, requestID string, _ error) {
-	requestID = dispatch.NewID()
+	requestID = check.NewID()
 	for pause := c.newBackoff(); ; {
 		attempt, _ := c.withHeaders(ctx, requestID)
 		res, err := method(attempt, msg)
@@ -127,7 +119,7 @@ func askWhile[Request, Response any](
 		if again(err) && pause.wait(ctx) {
 			continue
 		}
-		if refusal := wire.DecodeRefusal(err, requestID); refusal != nil {
+		if refusal := protoconv.DecodeRefusal(err, requestID); refusal != nil {
 			err = refusal
 		}
 		return nil, requestID, err

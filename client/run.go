@@ -12,8 +12,8 @@ import (
 	"connectrpc.com/connect"
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -22,11 +22,11 @@ import (
 type fresh struct{ *Client }
 
 func (c fresh) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, error) {
-	if err := dispatch.Normalize(&req); err != nil {
+	if err := check.Normalize(&req); err != nil {
 		return sandbox.Result{}, err
 	}
 	if ctx.Err() != nil {
-		return sandbox.Result{}, dispatch.GaveUp(ctx)
+		return sandbox.Result{}, check.Canceled(ctx)
 	}
 	res, err := c.attempt(ctx, &req, "", false)
 	if err != nil {
@@ -39,11 +39,11 @@ func (c fresh) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, er
 func (c *Client) attempt(ctx context.Context, req *sandbox.Request, sessionID string, maybeRepeated bool) (res sandbox.Result, err error) {
 	ctx, header := c.withHeaders(ctx, req.ID)
 	if sessionID != "" {
-		header.Set(wire.HeaderDetach, "true")
+		header.Set(protoconv.HeaderDetach, "true")
 	}
 	var answer *pb.RunResponse
 	var streamed *streamCheck
-	if msg := wire.EncodeRequest(req, sessionID); req.OnOutput == nil {
+	if msg := protoconv.EncodeRequest(req, sessionID); req.OnOutput == nil {
 		answer, err = c.rpc.Run(ctx, msg)
 	} else {
 		streamed = &streamCheck{sums: [2]hash.Hash{sha256.New(), sha256.New()}}
@@ -52,7 +52,7 @@ func (c *Client) attempt(ctx context.Context, req *sandbox.Request, sessionID st
 	if err != nil {
 		return sandbox.Result{}, err
 	}
-	res = wire.DecodeResult(answer)
+	res = protoconv.DecodeResult(answer)
 	if err = record.Verify(req, &res, sessionID); err == nil && streamed != nil {
 		if streamed.any || !maybeRepeated {
 			err = streamed.verify(&res)
@@ -116,7 +116,7 @@ func (s *streamCheck) verify(res *sandbox.Result) error {
 // firstAttemptError believes a refusal, which is sound only if no earlier attempt at
 // the call may have run.
 func firstAttemptError(err error, requestID string) error {
-	if refusal := wire.DecodeRefusal(err, requestID); refusal != nil {
+	if refusal := protoconv.DecodeRefusal(err, requestID); refusal != nil {
 		return refusal
 	}
 	return mayHaveRun(err)

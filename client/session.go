@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -63,7 +63,7 @@ type Session struct {
 // OpenSession rejoins the caller's session with this key, or creates it.
 func (c *Client) OpenSession(ctx context.Context, options SessionOptions) (*Session, error) {
 	msg, requestID, err := ask(ctx, c, c.rpc.OpenSession, &pb.OpenSessionRequest{
-		Protocol:         wire.Protocol,
+		Protocol:         protoconv.Protocol,
 		Key:              options.Key,
 		MinimumIsolation: pb.Isolation(options.MinimumIsolation),
 		Grants:           options.Grants,
@@ -140,7 +140,7 @@ func (s *Session) Close(ctx context.Context) error { return s.client.DeleteSessi
 // the code, and Run then waits a few seconds more for its result.
 func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, error) {
 	chosen := req.ID != ""
-	if err := dispatch.Normalize(&req); err != nil {
+	if err := check.Normalize(&req); err != nil {
 		return sandbox.Result{}, err
 	}
 	if req.MinimumIsolation >= sandbox.IsolationNone {
@@ -170,19 +170,19 @@ func (s *Session) neverRan(ctx context.Context, req sandbox.Request, refusal *sa
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), interruptWait)
 	defer cancel()
-	which := &pb.GetCallRequest{Protocol: wire.Protocol, SessionId: s.id, Call: &pb.GetCallRequest_RequestId{RequestId: req.ID}}
+	which := &pb.GetCallRequest{Protocol: protoconv.Protocol, SessionId: s.id, Call: &pb.GetCallRequest_RequestId{RequestId: req.ID}}
 	stored, _, err := askWhile(ctx, s.client, s.client.rpc.GetCall, which, never)
 	if err != nil {
 		return errors.Is(err, sandbox.ErrCallNotFound)
 	}
-	first := wire.DecodeRequest(stored.GetRequest(), req.ID)
+	first := protoconv.DecodeRequest(stored.GetRequest(), req.ID)
 	first.MinimumIsolation = req.MinimumIsolation // Each client adds its session's floor.
 	return record.RequestSHA256(&first) != record.RequestSHA256(&req)
 }
 
 func (s *Session) run(ctx context.Context, req sandbox.Request, maybeRepeated bool) (sandbox.Result, error) {
 	if s.takeTurn(ctx) != nil {
-		return sandbox.Result{}, dispatch.GaveUp(ctx)
+		return sandbox.Result{}, check.Canceled(ctx)
 	}
 	defer s.endTurn()
 

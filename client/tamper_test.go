@@ -10,8 +10,8 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/server"
@@ -143,10 +143,10 @@ func TestAnotherOpensAnswerIsCaught(t *testing.T) {
 func TestAProxyThatRecomputesTheReceiptIsStoppedOnlyByTLS(t *testing.T) {
 	plain := Serve(t, server.Config{})
 	forger := &proxy{onRun: func(id string, msg *pb.RunRequest, next forward) (*pb.RunResponse, error) {
-		req, res := wire.DecodeRequest(msg, id), wire.DecodeResult(Must(next(id, msg)))
+		req, res := protoconv.DecodeRequest(msg, id), protoconv.DecodeResult(Must(next(id, msg)))
 		res.Value, res.Isolation = "43", sandbox.IsolationVM
 		res.Record = record.Seal(&req, &res, record.Chain{})
-		return wire.EncodeResult(&res), nil
+		return protoconv.EncodeResult(&res), nil
 	}}
 	if got := Value(t, Client(t, forger.start(t, plain.URL), "a").Sandbox, "6 * 7"); got != "43" {
 		t.Fatal("over plain HTTP, the forgery gave", got)

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -18,7 +18,7 @@ func (s *Session) MintToken(ctx context.Context, lifetime time.Duration) (token 
 		return "", expires, sandbox.Refuse(sandbox.ReasonRequest, "a session token cannot last for %s", lifetime)
 	}
 	msg, requestID, err := ask(ctx, s.client, s.client.rpc.MintSessionToken, &pb.MintSessionTokenRequest{
-		Protocol: wire.Protocol, SessionId: s.id, LifetimeMs: uint32(min(lifetime.Milliseconds(), math.MaxUint32)),
+		Protocol: protoconv.Protocol, SessionId: s.id, LifetimeMs: uint32(min(lifetime.Milliseconds(), math.MaxUint32)),
 	})
 	if err != nil {
 		return "", expires, err

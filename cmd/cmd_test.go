@@ -17,7 +17,7 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/cli"
 	"github.com/plimsoll-sandbox/plimsoll/internal/daemon"
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 )
 
 // fakeDocker stands for an engine on arm64, and keeps the context of a build.

@@ -7,10 +7,10 @@ import (
 	"context"
 	"os"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/backends"
-	"github.com/plimsoll-sandbox/plimsoll/internal/backends/cluster"
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/backends"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/backends/cluster"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -61,4 +61,4 @@ func FromEnv(ctx context.Context, opts ...Option) (*sandbox.Provider, error) {
 
 // New makes a provider of a backend of your own, with the same checks, limits and
 // records as ours.
-func New(backend sandbox.Backend) *sandbox.Provider { return dispatch.NewProvider(backend) }
+func New(backend sandbox.Backend) *sandbox.Provider { return run.NewProvider(backend) }

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -128,7 +128,7 @@ func answerCases() (all []answerVector) {
 		if after != nil {
 			after(e)
 		}
-		all = append(all, answerVector{name, check, e.req.ID, encode(wire.EncodeRequest(&e.req, e.session)), encode(wire.EncodeResult(&e.res))})
+		all = append(all, answerVector{name, check, e.req.ID, encode(protoconv.EncodeRequest(&e.req, e.session)), encode(protoconv.EncodeResult(&e.res))})
 	}
 	add("a fresh run", "", nil, nil)
 	add("a session's first call", "", inSession, nil)
@@ -227,8 +227,8 @@ func chainCases() (all []chainVector) {
 		return record.Seal(&e.req, &e.res, chain)
 	}
 	add := func(name string, check record.Check, records ...sandbox.Record) {
-		all = append(all, chainVector{name, check, "s-1", wire.Map(records, func(r sandbox.Record) json.RawMessage {
-			return encode(wire.EncodeRecord(r))
+		all = append(all, chainVector{name, check, "s-1", protoconv.Map(records, func(r sandbox.Record) json.RawMessage {
+			return encode(protoconv.EncodeRecord(r))
 		})})
 	}
 	one := seal(record.NewChain("s-1"), "1")

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 )
 
@@ -68,7 +68,7 @@ func TestVectors(t *testing.T) {
 	for _, v := range all.Answers {
 		t.Run(v.Name, func(t *testing.T) {
 			sent := decode(t, v.Request, &pb.RunRequest{})
-			req, res := wire.DecodeRequest(sent, v.RequestID), wire.DecodeResult(decode(t, v.Response, &pb.RunResponse{}))
+			req, res := protoconv.DecodeRequest(sent, v.RequestID), protoconv.DecodeResult(decode(t, v.Response, &pb.RunResponse{}))
 			expect(t, record.Verify(&req, &res, sent.GetSessionId()), v.Check)
 		})
 	}
@@ -77,7 +77,7 @@ func TestVectors(t *testing.T) {
 			var err error
 			chain := record.NewChain(v.SessionID)
 			for i := 0; err == nil && i < len(v.Records); i++ {
-				err = chain.Append(wire.DecodeRecord(decode(t, v.Records[i], &pb.Record{})))
+				err = chain.Append(protoconv.DecodeRecord(decode(t, v.Records[i], &pb.Record{})))
 			}
 			expect(t, err, v.Check)
 		})

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
-	"github.com/plimsoll-sandbox/plimsoll/internal/size"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/admit"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 

@@ -5,7 +5,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -31,7 +31,7 @@ type HashAuthenticator interface {
 }
 
 // ErrUnknownToken means that a token is no caller's.
-var ErrUnknownToken = wire.ErrUnauthenticated
+var ErrUnknownToken = protoconv.ErrUnauthenticated
 
 // SingleToken knows one caller, named "default". It keeps only the token's hash.
 func SingleToken(token string) HashAuthenticator { return singleToken(sha256.Sum256([]byte(token))) }

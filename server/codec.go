@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/strict"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv/strict"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -72,8 +72,8 @@ func understand(msg request, protocolOptional bool) error {
 	if why := msg.ProtoReflect().GetUnknown(); len(why) > 0 {
 		return sandbox.Refuse(sandbox.ReasonRequest, "the request was not understood: %s", []byte(why))
 	}
-	if got := msg.GetProtocol(); got != wire.Protocol && (got != 0 || !protocolOptional) {
-		return sandbox.Refuse(sandbox.ReasonProtocol, `the request is in protocol %d: this daemon needs "protocol": %d`, got, wire.Protocol)
+	if got := msg.GetProtocol(); got != protoconv.Protocol && (got != 0 || !protocolOptional) {
+		return sandbox.Refuse(sandbox.ReasonProtocol, `the request is in protocol %d: this daemon needs "protocol": %d`, got, protoconv.Protocol)
 	}
 	return nil
 }
@@ -85,7 +85,7 @@ func answer[Response any](ctx context.Context, msg request, handle func(*call) (
 		res, err = handle(c)
 	}
 	if err != nil {
-		return res, wire.EncodeError(err, c.id)
+		return res, protoconv.EncodeError(err, c.id)
 	}
 	return res, nil
 }

@@ -11,8 +11,8 @@ import (
 	"connectrpc.com/connect"
 
 	rpc "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1/plimsollv1connect"
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -40,9 +40,9 @@ func (s *Server) gate(next http.Handler) http.Handler {
 			w.WriteHeader(http.StatusNoContent)
 			return
 		}
-		c := &call{began: time.Now(), id: r.Header.Get(wire.HeaderRequestID), detach: r.Header.Get(wire.HeaderDetach) == "true"}
+		c := &call{began: time.Now(), id: r.Header.Get(protoconv.HeaderRequestID), detach: r.Header.Get(protoconv.HeaderDetach) == "true"}
 		err := cmp.Or(badOrigin, s.identify(r.Context(), c, r.Header))
-		w.Header().Set(wire.HeaderRequestID, c.id)
+		w.Header().Set(protoconv.HeaderRequestID, c.id)
 		if err == nil && c.pass != nil {
 			var leave func()
 			if leave, err = s.passes.enter(c.pass, r.URL.Path); err == nil {
@@ -65,21 +65,23 @@ func (s *Server) gate(next http.Handler) http.Handler {
 			if c.caller.Name != "" && (r.URL.Path == rpc.SandboxServiceRunProcedure || r.URL.Path == rpc.SandboxServiceRunStreamProcedure) {
 				s.report(r.Context(), c, &sandbox.Request{}, "", nil, err)
 			}
-			_ = errorWriter.Write(w, r, wire.EncodeError(err, c.id)) // The client has gone.
+			_ = errorWriter.Write(w, r, protoconv.EncodeError(err, c.id)) // The client has gone.
 			return
 		}
 		defer release()
-		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callKey{}, c)))
+		ctx := context.WithValue(r.Context(), callKey{}, c)
+		ctx = check.WithOperatorFloor(ctx, s.floor(c))
+		next.ServeHTTP(w, r.WithContext(ctx))
 	})
 }
 
 func (s *Server) identify(ctx context.Context, c *call, header http.Header) error {
 	var badID error
 	if c.id != "" {
-		badID = dispatch.CheckID(c.id)
+		badID = check.ID(c.id)
 	}
 	if c.id == "" || badID != nil {
-		c.id = dispatch.NewID()
+		c.id = check.NewID()
 	}
 	if scheme, token, _ := strings.Cut(header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		c.token = strings.TrimSpace(token)

@@ -7,14 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
 const (
 	allowedHeaders = "Authorization, Content-Type, Connect-Protocol-Version, Connect-Timeout-Ms, Grpc-Timeout, X-Grpc-Web, X-User-Agent, Traceparent, " +
-		wire.HeaderRequestID + ", " + wire.HeaderDetach
-	exposedHeaders = "Grpc-Status, Grpc-Message, Grpc-Status-Details-Bin, " + wire.HeaderRequestID
+		protoconv.HeaderRequestID + ", " + protoconv.HeaderDetach
+	exposedHeaders = "Grpc-Status, Grpc-Message, Grpc-Status-Details-Bin, " + protoconv.HeaderRequestID
 )
 
 // origins are spelled as a browser sends them.

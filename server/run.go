@@ -3,14 +3,13 @@ package server
 import (
 	"context"
 	"slices"
-	"time"
 
 	"connectrpc.com/connect"
 
-	"github.com/plimsoll-sandbox/plimsoll/broker"
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -22,12 +21,12 @@ func (s service) Describe(ctx context.Context, msg *pb.DescribeRequest) (*pb.Des
 		if err := s.recheck(ctx, c); err != nil {
 			return nil, err
 		}
-		res := wire.EncodeDescription(&s.dispatcher.Description)
+		res := protoconv.EncodeDescription(&s.dispatcher.Description)
 		res.Caller = c.caller.Name
 		res.MinimumIsolation = pb.Isolation(s.floor(c))
 		for _, grant := range s.config.Broker.Describe(c.caller.Name) {
 			if c.pass == nil || slices.Contains(c.pass.Grants, grant.Name) {
-				res.Grants = append(res.Grants, wire.EncodeGrant(grant))
+				res.Grants = append(res.Grants, protoconv.EncodeGrant(grant))
 			}
 		}
 		res.Limits.ConcurrentRuns = uint32(s.config.ConcurrentRuns)
@@ -71,20 +70,20 @@ func (s service) run(ctx context.Context, msg *pb.RunRequest, onOutput func(sand
 	var res sandbox.Result
 	c, err := callOf(ctx), understand(msg, false)
 	if err == nil {
-		req = wire.DecodeRequest(msg, c.id)
+		req = protoconv.DecodeRequest(msg, c.id)
 		req.OnOutput = onOutput
 		res, err = s.dispatch(ctx, c, req, msg.GetSessionId())
 	}
 	if err != nil {
 		s.report(ctx, c, &req, msg.GetSessionId(), nil, err)
-		return nil, wire.EncodeError(err, c.id)
+		return nil, protoconv.EncodeError(err, c.id)
 	}
 	s.report(ctx, c, &req, msg.GetSessionId(), &res, nil)
-	return wire.EncodeResult(&res), nil
+	return protoconv.EncodeResult(&res), nil
 }
 
 func (s service) dispatch(ctx context.Context, c *call, req sandbox.Request, sessionID string) (sandbox.Result, error) {
-	if c.pass != nil && (sessionID == "" || !dispatch.IsCell(&req) && !req.FilesOnly) {
+	if c.pass != nil && (sessionID == "" || !check.IsCell(&req) && !req.FilesOnly) {
 		return sandbox.Result{}, errPassScope
 	}
 	if sessionID != "" {
@@ -97,27 +96,14 @@ func (s service) dispatch(ctx context.Context, c *call, req sandbox.Request, ses
 		}
 		return session.Run(ctx, req)
 	}
-	if err := s.checkFloor(c); err != nil {
-		return sandbox.Result{}, err
-	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.closing, cancel)()
-	admit := func(ctx context.Context) (func(), error) { return s.admit(ctx, c.caller.Name) }
-	return s.dispatcher.RunFresh(ctx, req, admit, func(req *sandbox.Request, timeout time.Duration) (dispatch.Host, error) {
-		return s.config.Broker.Begin(broker.Use{Caller: c.caller.Name, RequestID: req.ID, Grants: req.Grants, Timeout: timeout})
-	})
+	caller := run.Caller{Name: c.caller.Name, Broker: run.BrokerOf(s.config.Broker), Admit: s.admit}
+	return s.dispatcher.Fresh(caller).Run(ctx, req)
 }
 
-func (s service) floor(c *call) sandbox.Isolation {
+// floor is the operator's floor for a call: the daemon's or its caller's, whichever is higher.
+func (s *Server) floor(c *call) sandbox.Isolation {
 	return max(s.config.MinimumIsolation, c.caller.MinimumIsolation)
-}
-
-func (s service) checkFloor(c *call) error {
-	desc := &s.dispatcher.Description
-	if floor := s.floor(c); desc.Isolation != sandbox.IsolationNone && desc.Isolation < floor {
-		return sandbox.Refuse(sandbox.ReasonIsolation,
-			"the operator's floor is %s, but the %s provider gives only %s isolation", floor, desc.Provider, desc.Isolation)
-	}
-	return dispatch.CheckFloor(desc, sandbox.IsolationNone)
 }

@@ -19,9 +19,10 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/broker"
 	rpc "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1/plimsollv1connect"
-	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/machine"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/machine"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/admit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 )
@@ -65,7 +66,7 @@ type Config struct {
 // A Server is an [http.Handler]. gRPC needs it to be served over HTTP/2.
 type Server struct {
 	config     Config
-	dispatcher *dispatch.Dispatcher
+	dispatcher *run.Dispatcher
 	sessions   *sessions.Manager
 	runs       *admit.Gate
 	rates      *admit.Rates
@@ -84,7 +85,7 @@ func New(config Config) (*Server, error) {
 	if config.Provider == nil || config.Callers == nil {
 		return nil, errors.New("server: a provider and callers are required")
 	}
-	s := &Server{dispatcher: dispatch.New(config.Provider.Backend)}
+	s := &Server{dispatcher: run.New(config.Provider.Backend)}
 	var err error
 	if s.origins, err = parseOrigins(config.AllowedOrigins); err != nil {
 		return nil, err
@@ -95,7 +96,7 @@ func New(config Config) (*Server, error) {
 	config.QueueLength = cmp.Or(config.QueueLength, 256)
 	config.QueueWait = cmp.Or(config.QueueWait, 5*time.Second)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-	config.Sessions.Admit, config.Sessions.Broker, config.Sessions.Logger = s.admitToSession, config.Broker, config.Logger
+	config.Sessions.Admit, config.Sessions.Broker, config.Sessions.Logger = s.admit, config.Broker, config.Logger
 	s.config = config
 	s.runs = admit.NewGate("runs at once", config.ConcurrentRuns, config.QueueLength, config.QueueWait)
 	s.rates = admit.NewRates(config.RunsPerSecond)
@@ -117,7 +118,7 @@ func defaultRuns(memoryEach int64) int {
 }
 
 func (s *Server) route(limits sandbox.Limits) {
-	const fieldsPerFile, otherFields = 6, 4096 + dispatch.MaxScenarios*(1+3*dispatch.MaxParameters)
+	const fieldsPerFile, otherFields = 6, 4096 + check.MaxScenarios*(1+3*check.MaxParameters)
 	path, handler := rpc.NewSandboxServiceHandler(service{s},
 		strictCodecs(fieldsPerFile*limits.Files+otherFields),
 		connect.WithReadMaxBytes(s.bodies.limit),
@@ -156,14 +157,7 @@ func (s *Server) Close() error {
 	return s.sessions.Close()
 }
 
-// admitToSession checks the operator's floor here, so that a stored answer is found first.
-func (s *Server) admitToSession(ctx context.Context, caller string) (release func(), err error) {
-	if err := (service{s}).checkFloor(callOf(ctx)); err != nil {
-		return nil, err
-	}
-	return s.admit(ctx, caller)
-}
-
+// admit waits for a slot to run in, within the caller's rate.
 func (s *Server) admit(ctx context.Context, caller string) (release func(), err error) {
 	if err := s.rates.Take(caller); err != nil {
 		return nil, err

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
@@ -47,9 +47,6 @@ func (s service) OpenSession(ctx context.Context, msg *pb.OpenSessionRequest) (*
 		if s.sessions == nil {
 			return nil, errNoSessions
 		}
-		if err := s.checkFloor(c); err != nil {
-			return nil, err
-		}
 		session, created, err := s.sessions.Open(ctx, sessions.Options{
 			Owner:            c.caller.Name,
 			Key:              msg.GetKey(),
@@ -83,7 +80,7 @@ func head(ctx context.Context, session *sessions.Session) (rec *pb.Record, _ err
 	}
 	records, err := session.Records(ctx, sequence-1, 1)
 	if len(records) == 1 {
-		rec = wire.EncodeRecord(records[0])
+		rec = protoconv.EncodeRecord(records[0])
 	}
 	return rec, err
 }
@@ -95,7 +92,7 @@ func (s service) ForkSession(ctx context.Context, msg *pb.ForkSessionRequest) (*
 			return nil, err
 		}
 		return &pb.ForkSessionResponse{
-			SessionId: fork.ID(), RequestId: callOf(ctx).id, Session: wire.EncodeSession(fork.Info()), InterpreterCopied: fork.HasSnapshot(),
+			SessionId: fork.ID(), RequestId: callOf(ctx).id, Session: protoconv.EncodeSession(fork.Info()), InterpreterCopied: fork.HasSnapshot(),
 		}, nil
 	})
 }
@@ -107,7 +104,7 @@ func (s service) GetSession(ctx context.Context, msg *pb.GetSessionRequest) (*pb
 		if callOf(ctx).pass != nil {
 			info.Key, info.User = "", "" // These are the caller's own names.
 		}
-		return &pb.GetSessionResponse{RequestId: callOf(ctx).id, Session: wire.EncodeSession(info), Head: newest}, err
+		return &pb.GetSessionResponse{RequestId: callOf(ctx).id, Session: protoconv.EncodeSession(info), Head: newest}, err
 	})
 }
 
@@ -117,7 +114,7 @@ func (s service) ListSessions(ctx context.Context, msg *pb.ListSessionsRequest) 
 			return nil, errNoSessions
 		}
 		infos, err := s.sessions.List(ctx, c.caller.Name, sessions.Filter{Key: msg.GetKey(), User: msg.GetUser(), After: msg.GetAfterSessionId(), Limit: int(msg.GetLimit())})
-		return &pb.ListSessionsResponse{Sessions: wire.Map(infos, wire.EncodeSession)}, err
+		return &pb.ListSessionsResponse{Sessions: protoconv.Map(infos, protoconv.EncodeSession)}, err
 	})
 }
 
@@ -130,7 +127,7 @@ func (s service) GetCall(ctx context.Context, msg *pb.GetCallRequest) (*pb.GetCa
 		} else {
 			req, res, err = session.CallAt(ctx, msg.GetSequence())
 		}
-		return &pb.GetCallResponse{Request: wire.EncodeRequest(&req, session.ID()), Response: wire.EncodeResult(&res)}, err
+		return &pb.GetCallResponse{Request: protoconv.EncodeRequest(&req, session.ID()), Response: protoconv.EncodeResult(&res)}, err
 	})
 }
 
@@ -149,14 +146,14 @@ func (s service) Interrupt(ctx context.Context, msg *pb.InterruptRequest) (*pb.I
 func (s service) ListRecords(ctx context.Context, msg *pb.ListRecordsRequest) (*pb.ListRecordsResponse, error) {
 	return inSession(ctx, s, msg, func(session *sessions.Session) (*pb.ListRecordsResponse, error) {
 		records, err := session.Records(ctx, msg.GetAfterSequence(), int(msg.GetLimit()))
-		return &pb.ListRecordsResponse{Records: wire.Map(records, wire.EncodeRecord)}, err
+		return &pb.ListRecordsResponse{Records: protoconv.Map(records, protoconv.EncodeRecord)}, err
 	})
 }
 
 func (s service) ListFiles(ctx context.Context, msg *pb.ListFilesRequest) (*pb.ListFilesResponse, error) {
 	return inSession(ctx, s, msg, func(session *sessions.Session) (*pb.ListFilesResponse, error) {
 		files, err := session.ListFiles(ctx)
-		return &pb.ListFilesResponse{Files: wire.Map(files, func(f sandbox.FileInfo) *pb.FileInfo {
+		return &pb.ListFilesResponse{Files: protoconv.Map(files, func(f sandbox.FileInfo) *pb.FileInfo {
 			return &pb.FileInfo{Path: f.Path, Size: uint64(f.Size)}
 		})}, err
 	})

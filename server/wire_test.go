@@ -20,8 +20,8 @@ import (
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
 	rpc "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1/plimsollv1connect"
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/server"
 )
@@ -45,7 +45,7 @@ func (r reply) refusal() *pb.NotDispatched {
 func post(t *testing.T, url string, body io.Reader, headers ...string) (r reply) {
 	t.Helper()
 	req := Must(http.NewRequestWithContext(t.Context(), http.MethodPost, url, body))
-	headers = append([]string{"Content-Type", "application/json", "Authorization", "bearer token-a", wire.HeaderRequestID, "mine"}, headers...)
+	headers = append([]string{"Content-Type", "application/json", "Authorization", "bearer token-a", protoconv.HeaderRequestID, "mine"}, headers...)
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Set(headers[i], headers[i+1])
 	}
@@ -89,10 +89,10 @@ func TestARequestIsUnderstoodWholeOrRefused(t *testing.T) {
 			}
 		}
 	}
-	if got := post(t, url, strings.NewReader(good), wire.HeaderRequestID, ""); got.RequestID == "" {
+	if got := post(t, url, strings.NewReader(good), protoconv.HeaderRequestID, ""); got.RequestID == "" {
 		t.Error("the daemon made up no ID")
 	}
-	if got := post(t, url, strings.NewReader(good), wire.HeaderRequestID, "a b"); got.refusal().GetReason() != "request" {
+	if got := post(t, url, strings.NewReader(good), protoconv.HeaderRequestID, "a b"); got.refusal().GetReason() != "request" {
 		t.Errorf("a bad ID gave %+v", got)
 	}
 }
@@ -157,10 +157,10 @@ func TestEveryProtocol(t *testing.T) {
 			as := func(token string) context.Context {
 				ctx, info := connect.NewClientContext(t.Context())
 				info.RequestHeader().Set("Authorization", "Bearer "+token)
-				info.RequestHeader().Set(wire.HeaderRequestID, "mine")
+				info.RequestHeader().Set(protoconv.HeaderRequestID, "mine")
 				return ctx
 			}
-			msg := wire.EncodeRequest(new(JS("console.log(1); 6 * 7")), "")
+			msg := protoconv.EncodeRequest(new(JS("console.log(1); 6 * 7")), "")
 			if got := Must(stock.Run(as("token-a"), msg)).GetResult().GetValue(); got != "42" {
 				t.Error("Run gave", got)
 			}
@@ -172,7 +172,7 @@ func TestEveryProtocol(t *testing.T) {
 				t.Error("RunStream gave", events)
 			}
 			_, err := stock.Run(as("wrong"), msg)
-			if refusal := wire.DecodeRefusal(err, "mine"); refusal == nil || refusal.Reason != sandbox.ReasonPermission || connect.CodeOf(err) != connect.CodeUnauthenticated {
+			if refusal := protoconv.DecodeRefusal(err, "mine"); refusal == nil || refusal.Reason != sandbox.ReasonPermission || connect.CodeOf(err) != connect.CodeUnauthenticated {
 				t.Error("a wrong token gave", err)
 			}
 		})

@@ -7,7 +7,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -36,8 +36,7 @@ func (t *turn) conclude(ctx context.Context, req *sandbox.Request, res *sandbox.
 				return nil
 			}
 		}
-		res.Outcome, res.ExitCode, res.Value, res.Displays, res.Artifacts = sandbox.OutcomeLost, dispatch.ExitLost, "", nil, nil
-		res.Error = &sandbox.GuestError{Name: "Lost", Message: "the code ran, but what it changed could not be stored: " + dispatch.Clip(err.Error(), maxCause)}
+		result.MarkLost(res, "the code ran, but what it changed could not be stored: "+result.Clip(err.Error(), maxCause))
 	}
 	// The sandbox is ahead of the store, or gone. But if only the commit's answer was lost, its box is still wanted.
 	t.dropInstance(changes.Box != "")
@@ -56,7 +55,7 @@ func (t *turn) conclude(ctx context.Context, req *sandbox.Request, res *sandbox.
 	if _, getErr := m.store.Get(ctx, t.id); errors.Is(getErr, store.ErrNotFound) {
 		// The session was closed meanwhile. The call still has an answer, though nothing is kept.
 		*res = ran
-		res.State = sandbox.State{FreshInterpreter: ran.State.FreshInterpreter}
+		result.SetRemains(res, result.Nothing)
 		res.Record = record.Seal(req, res, chain)
 		return nil
 	}
@@ -87,9 +86,12 @@ func (t *turn) adopt(ctx context.Context, req *sandbox.Request, res *sandbox.Res
 
 // fallBack makes res say what is left when the sandbox goes back to its stored state.
 func (t *turn) fallBack(res *sandbox.Result) {
-	whole := t.manager.dispatcher.Description.Snapshots
-	res.State = sandbox.State{FreshInterpreter: res.State.FreshInterpreter, StateKept: whole, FilesPersist: true, RolledBack: whole}
-	if !whole && res.Error != nil {
+	if t.manager.traits.rollsBack {
+		result.SetRemains(res, result.EarlierState)
+		return
+	}
+	result.SetRemains(res, result.FilesOnly)
+	if res.Error != nil {
 		res.Error = new(*res.Error)
 		res.Error.Message += ". The variables are gone, and the files are as they were before this call"
 	}
@@ -99,7 +101,7 @@ func (t *turn) fallBack(res *sandbox.Result) {
 func (t *turn) commit(ctx context.Context, req *sandbox.Request, res *sandbox.Result, changes *sandbox.Saved, requestBytes int) error {
 	m := t.manager
 	if m.config.Store == nil && m.closing.Err() != nil {
-		res.State.StateKept, res.State.FilesPersist = false, false
+		result.SetRemains(res, result.Nothing)
 	}
 	res.Record = record.Seal(req, res, t.chain())
 	row := *t.row
@@ -123,15 +125,9 @@ func (t *turn) commit(ctx context.Context, req *sandbox.Request, res *sandbox.Re
 
 // lostAnswer is stored with a claim, because the daemon that settles it may have other evidence.
 func (t *turn) lostAnswer(req *sandbox.Request) *sandbox.Result {
-	desc := &t.manager.dispatcher.Description
-	nothing := sandbox.Output{SHA256: record.Hash(nil)}
-	res := &sandbox.Result{
-		RequestID: req.ID, Provider: desc.Provider, Isolation: desc.Isolation, Evidence: desc.Evidence,
-		Outcome: sandbox.OutcomeLost, ExitCode: dispatch.ExitLost, Stdout: nothing, Stderr: nothing, Started: time.Now().Truncate(time.Microsecond),
-		Error: &sandbox.GuestError{Name: "Lost", Message: "the daemon stopped or lost its store during the call, and the code may have run"},
-	}
-	t.fallBack(res)
-	return res
+	res := result.Lost(&t.manager.dispatcher.Description, req.ID, "the daemon stopped or lost its store during the call, and the code may have run")
+	t.fallBack(&res)
+	return &res
 }
 
 // settle records as lost a call whose claim was never finished.
@@ -154,7 +150,7 @@ func (t *turn) settle(ctx context.Context) error {
 	}
 	res.CallsTotal = int64(len(res.Calls))
 	_, stored, _ := m.loadParts(ctx, t.row) // Damage is for the next call to report.
-	res.State.FreshInterpreter = t.row.Provider != res.Provider || t.row.Box == "" && !stored.hasInterpreter()
+	result.SetFresh(&res, t.row.Provider != res.Provider || t.row.Box == "" && !stored.hasInterpreter())
 	m.discardBox(ctx, t.row) // It may still be running the code.
 	return t.commit(ctx, &req, &res, nil, len(claim.Request))
 }

@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/memstore"
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
@@ -48,7 +48,7 @@ func (c countedInstance) Close() error {
 
 func TestAnIdleSessionLeavesMemory(t *testing.T) {
 	backend := count(t)
-	session := open(t, Manager(t, dispatch.NewProvider(backend), sessions.Config{SleepAfter: 20 * time.Millisecond}), "a", "k")
+	session := open(t, Manager(t, run.NewProvider(backend), sessions.Config{SleepAfter: 20 * time.Millisecond}), "a", "k")
 	Value(t, session, "var n = 1; await new Promise((done) => setTimeout(done, 100))")
 	Eventually(t, "it sleeps", func() bool { return backend.open.Load() == 0 })
 	if got := Value(t, session, "n"); got != "1" {
@@ -59,7 +59,7 @@ func TestAnIdleSessionLeavesMemory(t *testing.T) {
 func TestAnotherProviderKeepsTheFilesAndTheFloor(t *testing.T) {
 	config, backend := sessions.Config{Store: memstore.New()}, count(t)
 	backend.desc.Provider, backend.desc.Isolation = "other", sandbox.IsolationKernel
-	first := Manager(t, dispatch.NewProvider(backend), config)
+	first := Manager(t, run.NewProvider(backend), config)
 	Value(t, open(t, first, "a", "k"), "var n = 1; require('fs').writeFileSync('a', 'kept')")
 	high, _, err := first.Open(t.Context(), sessions.Options{Owner: "a", Key: "high", MinimumIsolation: sandbox.IsolationKernel})
 	req := JS("1")
@@ -137,7 +137,7 @@ func TestReadingUnderAnotherProviderLosesNothing(t *testing.T) {
 	other.desc.Provider = "other"
 	first := Manager(t, Wasm(t, wasm.Config{}), config)
 	Value(t, open(t, first, "a", "k"), "var n = 41; require('fs').writeFileSync('a', 'kept')")
-	if files := Must(open(t, Manager(t, dispatch.NewProvider(other), config), "a", "k").ListFiles(t.Context())); len(files) != 1 {
+	if files := Must(open(t, Manager(t, run.NewProvider(other), config), "a", "k").ListFiles(t.Context())); len(files) != 1 {
 		t.Error("got", files)
 	}
 	if got := Value(t, open(t, first, "a", "k"), "n"); got != "41" {

@@ -6,8 +6,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -26,21 +26,21 @@ func unmarshal(data []byte, msg proto.Message) error {
 	return nil
 }
 
-func encodeRequest(req *sandbox.Request) []byte { return marshal(wire.EncodeRequest(req, "")) }
+func encodeRequest(req *sandbox.Request) []byte { return marshal(protoconv.EncodeRequest(req, "")) }
 
 // encodeAnswer leaves out the record, which is stored beside it.
 func encodeAnswer(res *sandbox.Result) []byte {
-	msg := wire.EncodeResult(res)
+	msg := protoconv.EncodeResult(res)
 	msg.Record = nil
 	return marshal(msg)
 }
 
-func encodeRecord(rec sandbox.Record) []byte { return marshal(wire.EncodeRecord(rec)) }
+func encodeRecord(rec sandbox.Record) []byte { return marshal(protoconv.EncodeRecord(rec)) }
 
 func decodeRecord(data []byte) (sandbox.Record, error) {
 	var msg pb.Record
 	err := unmarshal(data, &msg)
-	return wire.DecodeRecord(&msg), err
+	return protoconv.DecodeRecord(&msg), err
 }
 
 func decodeCall(call store.Call) (sandbox.Request, sandbox.Result, error) {
@@ -49,12 +49,12 @@ func decodeCall(call store.Call) (sandbox.Request, sandbox.Result, error) {
 	var rec pb.Record
 	err := cmp.Or(unmarshal(call.Request, &request), unmarshal(call.Answer, &answer), unmarshal(call.Record, &rec))
 	answer.Record = &rec
-	return wire.DecodeRequest(&request, call.RequestID), wire.DecodeResult(&answer), err
+	return protoconv.DecodeRequest(&request, call.RequestID), protoconv.DecodeResult(&answer), err
 }
 
 func encodeJournalled(call sandbox.BrokeredCall) []byte {
 	call.Problem = "the run was lost, so what came of this call is not known"
-	return marshal(wire.EncodeCall(call))
+	return marshal(protoconv.EncodeCall(call))
 }
 
 func decodeJournal(entries [][]byte) (calls []sandbox.BrokeredCall, _ error) {
@@ -63,7 +63,7 @@ func decodeJournal(entries [][]byte) (calls []sandbox.BrokeredCall, _ error) {
 		if err := unmarshal(entry, &msg); err != nil {
 			return nil, err
 		}
-		calls = append(calls, wire.DecodeCall(&msg))
+		calls = append(calls, protoconv.DecodeCall(&msg))
 	}
 	return calls, nil
 }

@@ -3,7 +3,7 @@ package sessions
 import (
 	"context"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -25,10 +25,10 @@ func (s *Session) ListFiles(ctx context.Context) (files []sandbox.FileInfo, err 
 // ReadFile returns a file of at most [sandbox.Limits.FileBytes]. It waits for its
 // turn like a call.
 func (s *Session) ReadFile(ctx context.Context, path string) (content []byte, err error) {
-	if path, err = dispatch.CleanPath(path); err != nil {
+	if path, err = check.CleanPath(path); err != nil {
 		return nil, err
 	}
-	missing := dispatch.FileNotFound(path)
+	missing := check.FileNotFound(path)
 	err = s.withFiles(ctx, func(instance fileReader) error {
 		content, missing = instance.ReadFile(ctx, path)
 		return missing
@@ -44,7 +44,7 @@ func (s *Session) withFiles(ctx context.Context, use func(fileReader) error) err
 	return s.inTurn(ctx, func(t *turn) error {
 		_ = s.manager.touch(ctx, t.row) // Reading must work on a full disk.
 		// Without a claim, a box that another daemon may be using is not to be touched.
-		fromStore := s.manager.shared() && !s.manager.dispatcher.Description.Snapshots
+		fromStore := s.manager.shared() && s.manager.traits.sharesBoxes
 		if t.instance == nil || fromStore {
 			if len(t.row.PartsSum) == 0 {
 				return nil

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -35,7 +35,7 @@ func (s *Session) Records(ctx context.Context, after uint64, limit int) ([]sandb
 
 // Call returns a call and its answer, and waits for one that is queued or running.
 func (s *Session) Call(ctx context.Context, requestID string) (sandbox.Request, sandbox.Result, error) {
-	if dispatch.CheckID(requestID) != nil {
+	if check.ID(requestID) != nil {
 		return sandbox.Request{}, sandbox.Result{}, errNoCall
 	}
 	if c := s.runningCall(requestID); c != nil {

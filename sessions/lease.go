@@ -5,7 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/wait"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 )
 
@@ -30,7 +31,7 @@ func (t *turn) hold(ctx context.Context) (_ context.Context, release func()) {
 	ctx, interrupt := context.WithCancel(ctx)
 	go func() {
 		defer interrupt()
-		for pause(holding, renewEvery) {
+		for wait.For(holding, renewEvery) {
 			// In an outage the call goes on: the fence keeps it from doing harm.
 			if interrupted, err := m.store.Renew(holding, row); interrupted || errors.Is(err, store.ErrStale) {
 				interrupt()
@@ -52,24 +53,15 @@ func (t *turn) stillHeld(ctx context.Context, claimed time.Time) error {
 
 // awaitRow reads the row once no other daemon is making a call in the session.
 func (t *turn) awaitRow(ctx context.Context) (err error) {
-	for wait := firstPoll; ; wait = min(2*wait, slowestPoll) {
+	for interval := firstPoll; ; interval = min(2*interval, slowestPoll) {
 		if t.row, err = t.manager.store.Get(ctx, t.id); err != nil || !t.row.Leased {
 			return err
 		}
-		if !pause(ctx, wait) {
-			return dispatch.GaveUp(ctx)
+		if !wait.For(ctx, interval) {
+			return check.Canceled(ctx)
 		}
 		if t.manager.closing.Err() != nil {
 			return errClosing
 		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -58,7 +58,7 @@ func (l *live) leave() {
 	}
 	l.left = time.Now()
 	wait := m.config.ReleaseAfter
-	if m.dispatcher.Description.Snapshots {
+	if m.traits.sleeps {
 		wait = m.config.SleepAfter
 	}
 	if l.idle == nil {

@@ -12,8 +12,9 @@ import (
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/broker"
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/machine"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/machine"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/memstore"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -58,7 +59,8 @@ type Config struct {
 
 // A Manager holds sessions. It is safe for concurrent use.
 type Manager struct {
-	dispatcher *dispatch.Dispatcher
+	dispatcher *run.Dispatcher
+	traits     traits
 	config     Config
 	store      store.Store
 	assets     *assets
@@ -75,7 +77,8 @@ type Manager struct {
 
 // NewManager returns a manager whose sessions run on provider. Close it before the provider.
 func NewManager(provider *sandbox.Provider, config Config) (*Manager, error) {
-	m := &Manager{dispatcher: dispatch.New(provider.Backend), store: config.Store, awake: map[string]*live{}}
+	m := &Manager{dispatcher: run.New(provider.Backend), store: config.Store, awake: map[string]*live{}}
+	m.traits = traitsOf(&m.dispatcher.Description)
 	if m.store == nil {
 		m.store, config.BytesPerOwner = memstore.New(), cmp.Or(config.BytesPerOwner, machine.MemoryBytes()/4)
 	}
@@ -178,7 +181,7 @@ func (m *Manager) refusal(ctx context.Context, err error) error {
 	case errors.Is(err, store.ErrNotFound):
 		return errNotFound
 	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
-		return dispatch.GaveUp(ctx)
+		return check.Canceled(ctx)
 	}
 	m.config.Logger.ErrorContext(ctx, "the session store failed", "error", err)
 	return sandbox.Refuse(sandbox.ReasonEnvironment, "the session store: %w", err)

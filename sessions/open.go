@@ -7,7 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -50,8 +50,8 @@ func (m *Manager) Open(ctx context.Context, options Options) (session *Session, 
 	if m.closing.Err() != nil {
 		return nil, false, errClosing
 	}
-	err = cmp.Or(checkName("key", options.Key), checkName("user", options.User), dispatch.CheckGrantNames(options.Grants),
-		dispatch.CheckFloor(&m.dispatcher.Description, options.MinimumIsolation), m.config.Broker.Check(options.Owner, options.Grants, true))
+	err = cmp.Or(check.OperatorFloor(ctx, &m.dispatcher.Description), checkName("key", options.Key), checkName("user", options.User), check.GrantNames(options.Grants),
+		check.Floor(&m.dispatcher.Description, options.MinimumIsolation), m.config.Broker.Check(options.Owner, options.Grants, true))
 	for err == nil {
 		if session, err = m.rejoin(ctx, options); !errors.Is(err, sandbox.ErrSessionNotFound) {
 			break
@@ -69,7 +69,7 @@ func (m *Manager) Open(ctx context.Context, options Options) (session *Session, 
 
 func newRow(owner, key string) *store.Session {
 	now := time.Now()
-	return &store.Session{Owner: owner, SessionInfo: sandbox.SessionInfo{ID: dispatch.NewID(), Key: key, Created: now, LastUsed: now}}
+	return &store.Session{Owner: owner, SessionInfo: sandbox.SessionInfo{ID: check.NewID(), Key: key, Created: now, LastUsed: now}}
 }
 
 func (m *Manager) rejoin(ctx context.Context, options Options) (*Session, error) {
@@ -84,7 +84,7 @@ func (m *Manager) rejoin(ctx context.Context, options Options) (*Session, error)
 		return nil, sandbox.Refuse(sandbox.ReasonPermission, "the session with this key was not opened for this end user: give each user's sessions keys of their own")
 	}
 	row = m.settled(ctx, row)
-	if err := checkGrants(row, options.Grants); err != nil {
+	if err := check.SessionGrants(row.Grants, options.Grants); err != nil {
 		if !options.WidenGrants {
 			return nil, err
 		}
@@ -126,7 +126,7 @@ func (m *Manager) settled(ctx context.Context, row *store.Session) *store.Sessio
 
 // Get finds a session by its ID. Another owner's looks like one that does not exist.
 func (m *Manager) Get(ctx context.Context, owner, id string) (*Session, error) {
-	if dispatch.CheckID(id) != nil {
+	if check.ID(id) != nil {
 		return nil, errNotFound
 	}
 	row, err := m.store.Get(ctx, id)
@@ -150,7 +150,7 @@ type Filter struct {
 
 // List returns one page of an owner's sessions, sorted by ID.
 func (m *Manager) List(ctx context.Context, owner string, filter Filter) ([]sandbox.SessionInfo, error) {
-	if filter.After != "" && dispatch.CheckID(filter.After) != nil {
+	if filter.After != "" && check.ID(filter.After) != nil {
 		return nil, sandbox.Refuse(sandbox.ReasonRequest, "a page starts after a session's ID")
 	}
 	var rows []*store.Session

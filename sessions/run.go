@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -30,7 +30,7 @@ var errOtherCall = sandbox.Refuse(sandbox.ReasonRequest, "this request ID was al
 func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, error) {
 	// A refusal says that this request ID never ran, which only the store can tell of one that the caller chose.
 	chosen := req.ID != ""
-	if err := dispatch.Normalize(&req); err != nil {
+	if err := check.Normalize(&req); err != nil {
 		return sandbox.Result{}, err
 	}
 	if req.Trial != nil {
@@ -50,10 +50,10 @@ func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result,
 		}
 		return earlier.await(ctx)
 	}
-	relay := dispatch.NewRelay(req.OnOutput)
-	defer relay.Drain() // Last, so that a slow reader holds neither the turn nor the answer.
+	output := result.NewLiveOutput(req.OnOutput)
+	defer output.Drain() // Last, so that a slow reader holds neither the turn nor the answer.
 	defer l.finish(mine)
-	mine.res, mine.err = l.run(ctx, &req, relay, chosen)
+	mine.res, mine.err = l.run(ctx, &req, output, chosen)
 	return mine.res, mine.err
 }
 
@@ -83,7 +83,7 @@ func (c *call) await(ctx context.Context) (sandbox.Result, error) {
 }
 
 // run looks for the stored answer before anything that could refuse the call.
-func (l *live) run(ctx context.Context, req *sandbox.Request, relay *dispatch.Relay, maybeRepeated bool) (res sandbox.Result, err error) {
+func (l *live) run(ctx context.Context, req *sandbox.Request, output *result.LiveOutput, maybeRepeated bool) (res sandbox.Result, err error) {
 	for {
 		if maybeRepeated {
 			first, res, err := l.storedCall(ctx, req.ID)
@@ -94,74 +94,12 @@ func (l *live) run(ctx context.Context, req *sandbox.Request, relay *dispatch.Re
 				return res, err
 			}
 		}
-		if err := dispatch.Check(&l.manager.dispatcher.Description, req); err != nil {
-			return sandbox.Result{}, err
-		}
-		err = l.inTurn(ctx, func(t *turn) (err error) {
-			res, err = t.run(ctx, req, relay)
-			return err
-		})
+		res, err = l.manager.dispatcher.Dispatch(ctx, req, &turn{live: l}, output)
 		if _, nothingRan := sandbox.NotDispatchedReason(err); !nothingRan || !errors.Is(err, store.ErrStale) {
 			return res, err
 		}
 		maybeRepeated = true
 	}
-}
-
-func (t *turn) run(ctx context.Context, req *sandbox.Request, relay *dispatch.Relay) (res sandbox.Result, err error) {
-	m := t.manager
-	if err := dispatch.CheckFloor(&m.dispatcher.Description, t.row.MinimumIsolation); err != nil {
-		return res, err
-	}
-	if _, err := t.host(ctx, req); err != nil {
-		return res, err
-	}
-	release, err := t.admit(ctx)
-	if err != nil {
-		return res, err
-	}
-	defer release()
-	return t.execute(ctx, req, relay)
-}
-
-// admit comes before running code, and before loading a session's state, which takes as much memory.
-func (t *turn) admit(ctx context.Context) (release func(), err error) {
-	if admit := t.manager.config.Admit; admit != nil {
-		return admit(ctx, t.row.Owner)
-	}
-	return dispatch.Unlimited(ctx)
-}
-
-// execute is the order that makes a call durable and at most once: claim, wake, run, save, commit.
-// Waking may take a box from another daemon, so it too needs the claim.
-func (t *turn) execute(ctx context.Context, req *sandbox.Request, relay *dispatch.Relay) (res sandbox.Result, _ error) {
-	m := t.manager
-	claim := store.Call{Sequence: t.row.Sequence + 1, RequestID: req.ID, Request: encodeRequest(req), Answer: encodeAnswer(t.lostAnswer(req))}
-	claimed := time.Now()
-	if err := m.store.Claim(ctx, t.row, claim, m.quotas); err != nil {
-		return sandbox.Result{}, m.refusal(ctx, err)
-	}
-	ctx, release := t.hold(ctx)
-	defer release()
-	err := t.withInstance(ctx, func() error {
-		if err := t.stillHeld(ctx, claimed); err != nil {
-			return err
-		}
-		host, err := t.host(ctx, req)
-		if err == nil {
-			res, err = m.dispatcher.Exec(ctx, t.instance, req, relay, host)
-		}
-		return err
-	})
-	ctx = context.WithoutCancel(ctx) // What has run must be recorded.
-	if err != nil {
-		_ = m.store.Unclaim(ctx, t.row) // If this fails, the next turn records the call as lost.
-		return sandbox.Result{}, err
-	}
-	if err := t.conclude(ctx, req, &res, len(claim.Request)); err != nil {
-		return sandbox.Result{}, err
-	}
-	return res, nil
 }
 
 // Interrupt stops the call with this request ID, and reports whether the session has seen it.
@@ -170,7 +108,7 @@ func (s *Session) Interrupt(ctx context.Context, requestID string) bool {
 		c.cancel(context.Canceled)
 		return true
 	}
-	if dispatch.CheckID(requestID) != nil {
+	if check.ID(requestID) != nil {
 		return false
 	}
 	sequence, err := s.manager.store.Sequence(ctx, s.ID(), requestID)

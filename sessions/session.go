@@ -43,7 +43,7 @@ func (s *Session) Info() sandbox.SessionInfo {
 // is so if its provider has snapshots, and no other provider made its last call.
 func (s *Session) HasSnapshot() bool {
 	desc := &s.manager.dispatcher.Description
-	return desc.Snapshots && (s.provider == "" || s.provider == desc.Provider)
+	return s.manager.traits.savesVariables && (s.provider == "" || s.provider == desc.Provider)
 }
 
 // Close interrupts the session's calls, waits for them, and deletes its code, output and state.

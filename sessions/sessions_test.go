@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -173,7 +173,7 @@ func (d dying) Exec(ctx context.Context, call sandbox.Call) (sandbox.Execution, 
 
 func TestALostSandboxIsAResultAndIsReplaced(t *testing.T) {
 	backend := &faulty{Backend: Wasm(t, wasm.Config{}).Backend}
-	session := Session(t, dispatch.NewProvider(backend))
+	session := Session(t, run.NewProvider(backend))
 	Value(t, session, "var n = 1; require('fs').writeFileSync('a', 'kept')")
 	if res := Must(session.Run(t.Context(), JS("die"))); res.Outcome != sandbox.OutcomeLost || res.State != (sandbox.State{StateKept: true, FilesPersist: true, RolledBack: true}) {
 		t.Errorf("got %s with %+v", res.Outcome, res.State)

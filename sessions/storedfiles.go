@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/savedfile"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -30,7 +30,7 @@ func (s storedFiles) regular(path string) (content []byte, ok bool) {
 
 func (s storedFiles) ListFiles(context.Context) (files []sandbox.FileInfo, _ error) {
 	for _, name := range slices.Sorted(maps.Keys(s.parts)) {
-		if path, err := dispatch.CleanPath(strings.TrimPrefix(name, sandbox.PartFile)); err == nil && isFile(name) {
+		if path, err := check.CleanPath(strings.TrimPrefix(name, sandbox.PartFile)); err == nil && isFile(name) {
 			if content, ok := s.regular(path); ok {
 				files = append(files, sandbox.FileInfo{Path: path, Size: int64(len(content))})
 			}
@@ -42,9 +42,9 @@ func (s storedFiles) ListFiles(context.Context) (files []sandbox.FileInfo, _ err
 func (s storedFiles) ReadFile(_ context.Context, path string) ([]byte, error) {
 	content, ok := s.regular(path)
 	if !ok {
-		return nil, dispatch.FileNotFound(path)
+		return nil, check.FileNotFound(path)
 	}
-	if err := dispatch.CheckRead(path, int64(len(content)), s.limits); err != nil {
+	if err := check.ReadSize(path, int64(len(content)), s.limits); err != nil {
 		return nil, err
 	}
 	return content, nil

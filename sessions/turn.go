@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -34,15 +34,24 @@ func (s *Session) inTurn(ctx context.Context, work func(*turn) error) error {
 
 // inTurn returns work's error, or a refusal.
 func (l *live) inTurn(ctx context.Context, work func(*turn) error) error {
-	if err := l.wait(ctx); err != nil {
+	t := &turn{live: l}
+	if err := t.begin(ctx); err != nil {
 		return err
 	}
-	defer func() { <-l.turn }()
-	t := &turn{live: l}
-	if err := t.refresh(ctx); err != nil {
-		return l.manager.refusal(ctx, err)
-	}
+	defer t.Leave()
 	return work(t)
+}
+
+// begin waits for the turn, and reads the row. Any error is a refusal, and then the turn is not held.
+func (t *turn) begin(ctx context.Context) error {
+	if err := t.wait(ctx); err != nil {
+		return err
+	}
+	if err := t.refresh(ctx); err != nil {
+		t.Leave()
+		return t.manager.refusal(ctx, err)
+	}
+	return nil
 }
 
 func (l *live) wait(ctx context.Context) error {
@@ -70,7 +79,7 @@ func (l *live) wait(ctx context.Context) error {
 	case l.stopped != nil:
 		return l.stopped
 	case !holding:
-		return dispatch.GaveUp(ctx)
+		return check.Canceled(ctx)
 	}
 	return nil
 }

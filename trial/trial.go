@@ -10,7 +10,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -121,7 +121,7 @@ func renumber(err error, first int) error {
 }
 
 func bySimulator(res *sandbox.Result) bool {
-	return res.Error != nil && res.Error.Name == dispatch.SimulatorError
+	return res.Error != nil && res.Error.Name == result.SimulatorError
 }
 
 // take adds at least one verdict, or fails, unless several scenarios shared a call that timed out.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/wait"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -43,7 +44,7 @@ func (c *caller) perform(ctx context.Context, a act) bool {
 	}
 	c.tally.note(a.name, err)
 	if err != nil {
-		sleep(ctx, 100*time.Millisecond) // With the engine down, refusals come at once.
+		wait.For(ctx, 100*time.Millisecond) // With the engine down, refusals come at once.
 	}
 	return err == nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/wait"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -91,7 +92,7 @@ func (c *caller) readSlowly(ctx context.Context) error {
 		Code: fmt.Sprintf(`for (let i = 0; i < %d; i++) console.log("x".repeat(%d)); 1`, lines, width),
 		OnOutput: func(sandbox.Chunk) {
 			if pauses--; pauses >= 0 {
-				sleep(ctx, 50*time.Millisecond)
+				wait.For(ctx, 50*time.Millisecond)
 			}
 		},
 	})

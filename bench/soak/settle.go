@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/wait"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -38,7 +39,7 @@ func (s *soak) settle(ctx context.Context, check func(usage) error) (now usage, 
 		if err == nil || time.Now().After(end) {
 			return now, err
 		}
-		if !sleep(ctx, 500*time.Millisecond) {
+		if !wait.For(ctx, 500*time.Millisecond) {
 			return now, context.Cause(ctx)
 		}
 	}

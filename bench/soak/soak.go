@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/bench/internal/rig"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/wait"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -112,7 +113,7 @@ func (s *soak) exercise(ctx context.Context) error {
 	restarted := make(chan struct{})
 	go func() {
 		defer close(restarted)
-		if s.engine != nil && sleep(ctx, s.length/2) {
+		if s.engine != nil && wait.For(ctx, s.length/2) {
 			s.tally.fail("restarting the engine", s.engine.restart(ctx))
 		}
 	}()
@@ -160,13 +161,4 @@ func (s *soak) mix(ctx context.Context, length time.Duration, restarted <-chan s
 		})
 	}
 	all.Wait()
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/net/http2/hpack"
 
 	rpc "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1/plimsollv1connect"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/wait"
 )
 
 func runJSON(code string, timeout time.Duration) string {
@@ -127,7 +128,7 @@ func (c *caller) resetStreams(ctx context.Context) error {
 		l.wrote(l.framer.WriteRSTStream(l.run(spin, forever, i%2 == 0), http2.ErrCodeCancel))
 	}
 	later := []uint32{l.run(spin, forever, true), l.run(flood, forever, true), l.run(spin, forever, false)}
-	sleep(ctx, time.Duration(c.random.Int64N(int64(brief))))
+	wait.For(ctx, time.Duration(c.random.Int64N(int64(brief))))
 	for _, id := range later {
 		l.wrote(l.framer.WriteRSTStream(id, http2.ErrCodeCancel))
 	}
@@ -143,7 +144,7 @@ func (c *caller) stallStreams(ctx context.Context) error {
 	defer l.Close()
 	l.run(flood, brief, true)
 	l.run(spin, brief, false)
-	sleep(ctx, time.Second)
+	wait.For(ctx, time.Second)
 	return l.stillServes()
 }
 

@@ -7,7 +7,7 @@ package main
 import (
 	"os"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/supervisor"
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/supervisor"
 )
 
 func main() { os.Exit(supervisor.Main()) }

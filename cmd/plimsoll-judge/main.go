@@ -7,7 +7,7 @@ package main
 import (
 	"os"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/runner"
+	"github.com/plimsoll-sandbox/plimsoll/internal/trial/runner"
 )
 
 func main() { os.Exit(runner.Main()) }

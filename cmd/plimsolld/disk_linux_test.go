@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 

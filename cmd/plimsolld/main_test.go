@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 )
 
 func TestMain(m *testing.M) { MainWithDaemon(m) }

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 )
 
 // replicas share one database, the grant "api", and a client.

@@ -1,4 +1,4 @@
-// Answers a trial's judge with the `control` that a cell has defined. internal/runner/line.go has the format.
+// Answers a trial's judge with the `control` that a cell has defined. internal/trial/runner/line.go has the format.
 
 const { Buffer } = require("node:buffer");
 const { readSync, writeSync } = require("node:fs");

@@ -5,8 +5,8 @@ import (
 	"net"
 	"testing"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -22,12 +22,12 @@ func (s subverted) Detach()                            { _ = s.Close() }
 func (s subverted) Destroy()                           { _ = s.Close() }
 
 // script makes boxes that answer each request with the next frames.
-type script [][]frame.Message
+type script [][]protocol.Message
 
 func (s script) Create(context.Context) (Box, error) {
 	host, guest := net.Pipe()
 	go func() {
-		in, out := frame.NewReader(guest), frame.NewWriter(guest)
+		in, out := protocol.NewReader(guest), protocol.NewWriter(guest)
 		in.Bound(sandbox.Limits{}.WithDefaults())
 		for _, answers := range s {
 			_, _ = in.Read()
@@ -52,23 +52,23 @@ func (b backend) Close() error { return nil }
 
 func TestTheHostBelievesOnlyWhatACallCouldHaveMade(t *testing.T) {
 	const call = 2
-	done := frame.Message{Kind: frame.Done, ID: call, Outcome: sandbox.OutcomeOK}
-	step, artifact := frame.Message{Kind: frame.Step, ID: call}, frame.Message{Kind: frame.Artifact, ID: call}
-	for name, frames := range map[string][]frame.Message{
+	done := protocol.Message{Kind: protocol.Done, ID: call, Outcome: sandbox.OutcomeOK}
+	step, artifact := protocol.Message{Kind: protocol.Step, ID: call}, protocol.Message{Kind: protocol.Artifact, ID: call}
+	for name, frames := range map[string][]protocol.Message{
 		"":                          {step, artifact, done},
-		"another call's answer":     {{Kind: frame.Done, ID: 1, Outcome: sandbox.OutcomeOK}},
-		"an unknown outcome":        {{Kind: frame.Done, ID: call, Outcome: 99}},
-		"a refusal after output":    {{Kind: frame.Stdout, ID: call}, {Kind: frame.Refused, ID: call}},
+		"another call's answer":     {{Kind: protocol.Done, ID: 1, Outcome: sandbox.OutcomeOK}},
+		"an unknown outcome":        {{Kind: protocol.Done, ID: call, Outcome: 99}},
+		"a refusal after output":    {{Kind: protocol.Stdout, ID: call}, {Kind: protocol.Refused, ID: call}},
 		"a step too many":           {step, step, done},
 		"an artifact too many":      {artifact, artifact, done},
-		"an artifact too large":     {{Kind: frame.Artifact, ID: call, Blobs: [][]byte{make([]byte, 11)}}, done},
-		"a display that is no type": {{Kind: frame.Display, ID: call, Blobs: [][]byte{[]byte("\xff")}}, done},
-		"changes to a fresh run":    {{Kind: frame.Changes, ID: call}, done},
-		"a request of its own":      {{Kind: frame.Exec, ID: call}, done},
+		"an artifact too large":     {{Kind: protocol.Artifact, ID: call, Blobs: [][]byte{make([]byte, 11)}}, done},
+		"a display that is no type": {{Kind: protocol.Display, ID: call, Blobs: [][]byte{[]byte("\xff")}}, done},
+		"changes to a fresh run":    {{Kind: protocol.Changes, ID: call}, done},
+		"a request of its own":      {{Kind: protocol.Exec, ID: call}, done},
 	} {
 		limits := sandbox.Limits{FileBytes: 10}.WithDefaults()
-		pool := NewPool(script{{{Kind: frame.Done, ID: 1}}, frames}, Config{Boxes: sandbox.Boxes{MaxBoxes: 1, Limits: limits}})
-		res, err := dispatch.New(backend{pool}).Run(t.Context(), sandbox.Request{Project: &sandbox.Project{Steps: []string{"a"}, Artifacts: []string{"b"}}})
+		pool := NewPool(script{{{Kind: protocol.Done, ID: 1}}, frames}, Config{Boxes: sandbox.Boxes{MaxBoxes: 1, Limits: limits}})
+		res, err := run.NewProvider(backend{pool}).Sandbox.Run(t.Context(), sandbox.Request{Project: &sandbox.Project{Steps: []string{"a"}, Artifacts: []string{"b"}}})
 		if want := map[bool]sandbox.Outcome{true: sandbox.OutcomeOK, false: sandbox.OutcomeLost}[name == ""]; err != nil || res.Outcome != want {
 			t.Errorf("%q gave %s, %v", name, res.Outcome, err)
 		}
@@ -78,31 +78,31 @@ func TestTheHostBelievesOnlyWhatACallCouldHaveMade(t *testing.T) {
 
 func TestTheHostBelievesOnlyEpisodesThatAddUp(t *testing.T) {
 	const call, row = 2, 16
-	done := frame.Message{Kind: frame.Done, ID: call, Outcome: sandbox.OutcomeOK}
-	episode := func(ending sandbox.Ending, ticks, bytes, hashed int) frame.Message {
-		return frame.Message{
-			Kind: frame.Episode, ID: call, Blobs: [][]byte{make([]byte, bytes)},
+	done := protocol.Message{Kind: protocol.Done, ID: call, Outcome: sandbox.OutcomeOK}
+	episode := func(ending sandbox.Ending, ticks, bytes, hashed int) protocol.Message {
+		return protocol.Message{
+			Kind: protocol.Episode, ID: call, Blobs: [][]byte{make([]byte, bytes)},
 			Episode: &sandbox.Episode{Ending: ending, Ticks: ticks, Fingerprint: record.Hash(make([]byte, hashed))},
 		}
 	}
 	good := episode(sandbox.EndingCompleted, 1, row, row)
-	for name, frames := range map[string][]frame.Message{
+	for name, frames := range map[string][]protocol.Message{
 		"":                        {good, done},
 		"too few":                 {done},
 		"too many":                {good, good, done},
-		"an empty frame":          {{Kind: frame.Episode, ID: call}, done},
+		"an empty frame":          {{Kind: protocol.Episode, ID: call}, done},
 		"an unknown ending":       {episode(9, 1, row, row), done},
 		"a fault with no problem": {episode(sandbox.EndingFaulted, 1, row, row), done},
 		"more ticks than rows":    {episode(sandbox.EndingCompleted, 2, row, row), done},
 		"another's fingerprint":   {episode(sandbox.EndingCompleted, 1, row, 0), done},
 		"too long a trajectory":   {episode(sandbox.EndingCompleted, 3, 3*row, 3*row), done},
-		"a refusal after one":     {good, {Kind: frame.Refused, ID: call, Problem: frame.BadScenario}},
+		"a refusal after one":     {good, {Kind: protocol.Refused, ID: call, Problem: protocol.BadScenario}},
 	} {
 		limits := sandbox.Limits{FileBytes: 2 * row}.WithDefaults()
-		pool := NewPool(script{{{Kind: frame.Done, ID: 1}}, frames}, Config{Boxes: sandbox.Boxes{MaxBoxes: 1, Limits: limits}})
+		pool := NewPool(script{{{Kind: protocol.Done, ID: 1}}, frames}, Config{Boxes: sandbox.Boxes{MaxBoxes: 1, Limits: limits}})
 		pool.description.Simulators = []sandbox.Simulator{{Name: "s", State: []string{"x"}, Action: []string{"u"}}}
 		trial := &sandbox.Trial{Simulator: "s", Language: sandbox.LanguagePython, Scenarios: []sandbox.Scenario{nil}}
-		res, err := dispatch.New(backend{pool}).Run(t.Context(), sandbox.Request{Trial: trial})
+		res, err := run.NewProvider(backend{pool}).Sandbox.Run(t.Context(), sandbox.Request{Trial: trial})
 		if err != nil || (res.Outcome == sandbox.OutcomeOK) != (name == "") || (res.Outcome == sandbox.OutcomeLost) == (name == "") {
 			t.Errorf("%q gave %s, %v", name, res.Outcome, err)
 		}
@@ -111,18 +111,18 @@ func TestTheHostBelievesOnlyEpisodesThatAddUp(t *testing.T) {
 }
 
 func TestAProofFailsOnEachFault(t *testing.T) {
-	for name, spoil := range map[string]func(*frame.Probe){
-		"":               func(*frame.Probe) {},
-		"root":           func(p *frame.Probe) { p.UID = 0 },
-		"a capability":   func(p *frame.Probe) { p.Capabilities = "0020" },
-		"a socket":       func(p *frame.Probe) { p.Sockets = []string{"IPv4"} },
-		"an interface":   func(p *frame.Probe) { p.Interfaces = []string{"lo", "eth0"} },
-		"a writable /":   func(p *frame.Probe) { p.ReadOnlyRoot = false },
-		"a signal":       func(p *frame.Probe) { p.Reached = []string{"signal it"} },
-		"a large mount":  func(p *frame.Probe) { p.DiskBytes["/dev"] = 1 << 30 },
-		"an unsized one": func(p *frame.Probe) { p.DiskBytes["/dev"] = 0 },
+	for name, spoil := range map[string]func(*protocol.Probe){
+		"":               func(*protocol.Probe) {},
+		"root":           func(p *protocol.Probe) { p.UID = 0 },
+		"a capability":   func(p *protocol.Probe) { p.Capabilities = "0020" },
+		"a socket":       func(p *protocol.Probe) { p.Sockets = []string{"IPv4"} },
+		"an interface":   func(p *protocol.Probe) { p.Interfaces = []string{"lo", "eth0"} },
+		"a writable /":   func(p *protocol.Probe) { p.ReadOnlyRoot = false },
+		"a signal":       func(p *protocol.Probe) { p.Reached = []string{"signal it"} },
+		"a large mount":  func(p *protocol.Probe) { p.DiskBytes["/dev"] = 1 << 30 },
+		"an unsized one": func(p *protocol.Probe) { p.DiskBytes["/dev"] = 0 },
 	} {
-		proof := Proof{Probe: frame.Probe{UID: 1000, Capabilities: "0000", ReadOnlyRoot: true, DiskBytes: map[string]int64{"/work": 1 << 20}}}
+		proof := Proof{Probe: protocol.Probe{UID: 1000, Capabilities: "0000", ReadOnlyRoot: true, DiskBytes: map[string]int64{"/work": 1 << 20}}}
 		if spoil(&proof.Probe); (proof.check(1<<20, false) == nil) != (name == "") {
 			t.Errorf("%q gave %v", name, proof.check(1<<20, false))
 		}

@@ -6,8 +6,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
-	"github.com/plimsoll-sandbox/plimsoll/internal/size"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -22,7 +22,7 @@ const (
 // Config says how a [Pool] makes and keeps boxes.
 type Config struct {
 	sandbox.Boxes
-	// OwnKernel and OwnUsers are those of [frame.Settings].
+	// OwnKernel and OwnUsers are those of [protocol.Settings].
 	OwnKernel, OwnUsers bool
 	// HasDevice is for boxes that cannot be made without a network device. Guest code cannot use it.
 	HasDevice bool
@@ -45,9 +45,9 @@ func (c *Config) Summary() string {
 	return fmt.Sprintf("limits of %s, %g CPUs and %d processes", size.Format(c.Limits.MemoryBytes), c.CPUs, c.Processes)
 }
 
-func (c *Config) settings() frame.Settings {
-	return frame.Settings{
-		Version: frame.Version, Limits: c.Limits, Threads: int(math.Ceil(c.CPUs)),
+func (c *Config) settings() protocol.Settings {
+	return protocol.Settings{
+		Version: protocol.Version, Limits: c.Limits, Threads: int(math.Ceil(c.CPUs)),
 		OwnKernel: c.OwnKernel, OwnUsers: c.OwnUsers, Processes: c.Processes,
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -16,9 +16,9 @@ const helloTime = 2 * time.Minute
 // conn is a box that has answered Hello.
 type conn struct {
 	Box
-	out *frame.Writer
+	out *protocol.Writer
 	// frames is closed when the stream ends or is malformed, after err is set.
-	frames chan *frame.Message
+	frames chan *protocol.Message
 	err    error
 	closed chan struct{}
 	lastID uint64
@@ -26,9 +26,9 @@ type conn struct {
 	ended chan struct{}
 }
 
-func newConn(b Box, settings *frame.Settings) *conn {
-	c := &conn{Box: b, out: frame.NewWriter(b), frames: make(chan *frame.Message), closed: make(chan struct{}), ended: make(chan struct{})}
-	in := frame.NewReader(b)
+func newConn(b Box, settings *protocol.Settings) *conn {
+	c := &conn{Box: b, out: protocol.NewWriter(b), frames: make(chan *protocol.Message), closed: make(chan struct{}), ended: make(chan struct{})}
+	in := protocol.NewReader(b)
 	in.Bound(settings.Limits)
 	go c.receive(in)
 	return c
@@ -42,25 +42,25 @@ func (p *Pool) dial(ctx context.Context) (*conn, error) {
 		return nil, err
 	}
 	c := newConn(b, &p.settings)
-	m, err := c.ask(ctx, &frame.Message{Kind: frame.Hello, Settings: &p.settings}, nil)
+	m, err := c.ask(ctx, &protocol.Message{Kind: protocol.Hello, Settings: &p.settings}, nil)
 	if err != nil {
 		defer c.destroy()
 		return nil, fmt.Errorf("the box did not start: %w: %q", err, b.Autopsy(ctx).LastWords)
 	}
 	// A runtime's name can mean another thing on another node, or after a change of settings.
-	if p.description.Isolation == sandbox.IsolationKernel && !frame.IsGVisor(m.Detail) {
+	if p.description.Isolation == sandbox.IsolationKernel && !protocol.IsGVisor(m.Detail) {
 		c.destroy()
 		return nil, errors.New("the new box does not run on gVisor, as the start-up run did")
 	}
 	return c, nil
 }
 
-func (c *conn) receive(in *frame.Reader) {
+func (c *conn) receive(in *protocol.Reader) {
 	defer close(c.ended)
 	defer close(c.frames)
 	for {
 		m, err := in.Read()
-		if err == nil && m.Kind == frame.Evicted {
+		if err == nil && m.Kind == protocol.Evicted {
 			err = errOutOfTurn
 		}
 		if err != nil {
@@ -95,7 +95,7 @@ func (c *conn) nextID() uint64 {
 
 // ask returns Done or Refused, and gives each frame before it to progress. After an
 // error, which includes ctx ending, the box must be destroyed.
-func (c *conn) ask(ctx context.Context, request *frame.Message, progress func(*frame.Message) error) (*frame.Message, error) {
+func (c *conn) ask(ctx context.Context, request *protocol.Message, progress func(*protocol.Message) error) (*protocol.Message, error) {
 	if request.ID == 0 {
 		request.ID = c.nextID()
 	}
@@ -107,7 +107,7 @@ func (c *conn) ask(ctx context.Context, request *frame.Message, progress func(*f
 			err = c.err
 		case m.ID != request.ID:
 			err = errOutOfTurn
-		case m.Kind == frame.Done || m.Kind == frame.Refused:
+		case m.Kind == protocol.Done || m.Kind == protocol.Refused:
 			return m, nil
 		case progress == nil:
 			err = errOutOfTurn

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -63,14 +63,16 @@ func (in *instance) open(ctx context.Context) error {
 	if err := in.connect(ctx); err != nil {
 		return err
 	}
-	if err = restore(entries, func(blobs [][]byte) error { return in.tell(ctx, &frame.Message{Kind: frame.Restore, Blobs: blobs}) }); err == nil {
+	if err = restore(entries, func(blobs [][]byte) error {
+		return in.tell(ctx, &protocol.Message{Kind: protocol.Restore, Blobs: blobs})
+	}); err == nil {
 		err = in.keep(ctx)
 	}
 	switch {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
-		return dispatch.GaveUp(ctx)
+		return check.Canceled(ctx)
 	}
 	return sandbox.Refuse(sandbox.ReasonEnvironment, "preparing the session's box: %w", err)
 }
@@ -82,8 +84,8 @@ func (in *instance) attach(ctx context.Context, h handle) error {
 		return err
 	}
 	in.conn = newConn(b, settings)
-	m, err := in.conn.ask(ctx, &frame.Message{Kind: frame.Attach, Token: h.token, Calls: h.calls, Settings: settings, Linger: in.Linger}, nil)
-	if err == nil && m.Kind != frame.Done {
+	m, err := in.conn.ask(ctx, &protocol.Message{Kind: protocol.Attach, Token: h.token, Calls: h.calls, Settings: settings, Linger: in.Linger}, nil)
+	if err == nil && m.Kind != protocol.Done {
 		err = errOutOfTurn
 	}
 	if err != nil {
@@ -116,24 +118,24 @@ func (in *instance) letGo() {
 }
 
 func (in *instance) keep(ctx context.Context) error {
-	in.handle.token = dispatch.NewID()
+	in.handle.token = check.NewID()
 	if in.Linger > 0 {
 		if err := in.withSlack(func(ctx context.Context) (err error) { in.handle.name, err = in.conn.Keep(ctx); return err }); err != nil {
 			return err
 		}
 		go in.watchStream(in.conn)
 	}
-	return in.tell(ctx, &frame.Message{Kind: frame.Keep, Token: in.handle.token, Linger: in.Linger})
+	return in.tell(ctx, &protocol.Message{Kind: protocol.Keep, Token: in.handle.token, Linger: in.Linger})
 }
 
 // tell takes one step in preparing a new box.
-func (in *instance) tell(caller context.Context, request *frame.Message) error {
+func (in *instance) tell(caller context.Context, request *protocol.Message) error {
 	if err := caller.Err(); err != nil {
 		return err
 	}
 	return in.withSlack(func(ctx context.Context) error {
 		m, err := in.conn.ask(ctx, request, nil)
-		if err == nil && m.Kind == frame.Refused {
+		if err == nil && m.Kind == protocol.Refused {
 			return in.files.explain(m)
 		}
 		return err

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
-	"github.com/plimsoll-sandbox/plimsoll/internal/savedfile"
-	"github.com/plimsoll-sandbox/plimsoll/internal/size"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -39,13 +39,13 @@ const (
 	// A tmpfs rounds its size up to a page, and this is the largest.
 	page = 64 << 10
 	// spare is what a full directory holds beyond its limit, since short links are not charged.
-	spare         = page + 128*frame.MaxEntries
+	spare         = page + 128*protocol.MaxEntries
 	maxLinkTarget = 4095
 )
 
 func decodeEntry(name string, value []byte) (savedfile.Entry, error) {
 	e, err := savedfile.Decode(value)
-	if err != nil || !frame.ValidPath(name) || e.Kind == savedfile.Folder && len(e.Data) > 0 ||
+	if err != nil || !protocol.ValidPath(name) || e.Kind == savedfile.Folder && len(e.Data) > 0 ||
 		e.Kind == savedfile.Link && (len(e.Data) == 0 || len(e.Data) > maxLinkTarget || slices.Contains(e.Data, 0)) {
 		return e, fmt.Errorf("the entry %.200q is damaged", name)
 	}
@@ -72,11 +72,11 @@ func decodeParts(parts map[string][]byte) (_ map[string]savedfile.Entry, err err
 
 // restore sends each folder before what it holds.
 func restore(entries map[string]savedfile.Entry, send func([][]byte) error) error {
-	batch := frame.Batch{Send: send}
+	batch := protocol.Batch{Send: send}
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		piece := entries[name]
 		for rest, first := piece.Data, true; first || len(rest) > 0; first = false {
-			n := min(len(rest), frame.PieceBytes)
+			n := min(len(rest), protocol.PieceBytes)
 			piece.Data, rest = rest[:n], rest[n:]
 			if err := batch.Add(name, piece.Encode()); err != nil {
 				return err
@@ -103,22 +103,22 @@ func (f *files) check() error {
 		total += s.bytes
 	}
 	switch {
-	case len(f.index) > frame.MaxEntries:
-		return f.explain(&frame.Message{Problem: frame.TooMany})
+	case len(f.index) > protocol.MaxEntries:
+		return f.explain(&protocol.Message{Problem: protocol.TooMany})
 	case total > f.diskBytes+spare:
-		return f.explain(&frame.Message{Problem: frame.DiskFull})
+		return f.explain(&protocol.Message{Problem: protocol.DiskFull})
 	}
 	return nil
 }
 
-func (f *files) explain(m *frame.Message) error {
+func (f *files) explain(m *protocol.Message) error {
 	switch m.Problem {
-	case frame.TooMany:
-		return fmt.Errorf("there are more than %d files, folders and links", frame.MaxEntries)
-	case frame.DiskFull:
+	case protocol.TooMany:
+		return fmt.Errorf("there are more than %d files, folders and links", protocol.MaxEntries)
+	case protocol.DiskFull:
 		return fmt.Errorf("the files are past the limit of %s, with sparse files and each hard link counted in full", size.Format(f.diskBytes))
-	case frame.TooLong:
-		return fmt.Errorf("the path that starts %.100q is longer than %d bytes", m.Detail, frame.MaxPath)
+	case protocol.TooLong:
+		return fmt.Errorf("the path that starts %.100q is longer than %d bytes", m.Detail, protocol.MaxPath)
 	default:
 		return fmt.Errorf("the box reported %.300q", m.Detail)
 	}
@@ -139,7 +139,7 @@ func (f *files) add(blobs [][]byte) error {
 		}
 		// A call can remove a full directory and make another.
 		switch f.bytes += int64(len(e.Data)); {
-		case f.entries > 2*frame.MaxEntries, f.bytes > f.diskBytes+spare:
+		case f.entries > 2*protocol.MaxEntries, f.bytes > f.diskBytes+spare:
 			return errOutOfTurn
 		case len(piece) == 0 && known:
 			delete(f.index, name)
@@ -159,7 +159,7 @@ func (f *files) add(blobs [][]byte) error {
 }
 
 // finish ends a call's changes. Once some were left out, nothing more can be saved.
-func (f *files) finish(done *frame.Message) (err error) {
+func (f *files) finish(done *protocol.Message) (err error) {
 	if done.Problem != "" && f.unsavable == nil {
 		f.unsavable = f.explain(done)
 	}

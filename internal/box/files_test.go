@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
-	"github.com/plimsoll-sandbox/plimsoll/internal/savedfile"
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -30,7 +30,7 @@ func report(changes [][]byte) (saved map[string][]byte, _ error) {
 	if err := f.add(changes); err != nil {
 		return nil, err
 	}
-	if err := f.finish(&frame.Message{}); err != nil {
+	if err := f.finish(&protocol.Message{}); err != nil {
 		return nil, err
 	}
 	parts, err := f.take()
@@ -47,7 +47,7 @@ func TestTheHostSavesOnlyWhatADirectoryCouldHold(t *testing.T) {
 		t.Errorf("honest changes gave %q, %v", saved, err)
 	}
 	var many []string
-	for i := range frame.MaxEntries {
+	for i := range protocol.MaxEntries {
 		many = append(many, fmt.Sprint(i), file)
 	}
 	for name, changes := range map[string][]string{
@@ -56,7 +56,7 @@ func TestTheHostSavesOnlyWhatADirectoryCouldHold(t *testing.T) {
 		"an unclean path":       {"d/../a", file},
 		"the directory itself":  {".", piece('d', "")},
 		"a zero byte":           {"a\x00", file},
-		"a long path":           {strings.Repeat("a", frame.MaxPath+1), file},
+		"a long path":           {strings.Repeat("a", protocol.MaxPath+1), file},
 		"a file beneath a link": {"l", piece('l', "/etc"), "l/a", file},
 		"an orphan":             {"d", ""},
 		"an unknown removal":    {"a", ""},

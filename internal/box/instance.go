@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -38,7 +38,7 @@ func (in *instance) connect(ctx context.Context) (err error) {
 		return nil
 	}
 	if ctx.Err() != nil {
-		return dispatch.GaveUp(ctx)
+		return check.Canceled(ctx)
 	}
 	return refusal("starting a box", err)
 }
@@ -130,7 +130,7 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (sandbox.Execut
 	defer context.AfterFunc(ctx, func() {
 		time.AfterFunc(slack, giveUp)
 		// The request may not have been sent yet, and an interrupt that comes first is ignored.
-		for c.out.Write(&frame.Message{Kind: frame.Interrupt, ID: request.ID}) == nil && patience.Err() == nil {
+		for c.out.Write(&protocol.Message{Kind: protocol.Interrupt, ID: request.ID}) == nil && patience.Err() == nil {
 			time.Sleep(20 * time.Millisecond)
 		}
 	})()

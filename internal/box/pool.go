@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -22,7 +22,7 @@ const (
 type Pool struct {
 	config      Config
 	provider    Provider
-	settings    frame.Settings
+	settings    protocol.Settings
 	ready       chan *conn
 	ctx         context.Context
 	stop        context.CancelFunc

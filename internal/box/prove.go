@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
-	"github.com/plimsoll-sandbox/plimsoll/internal/size"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -20,7 +20,7 @@ var languages = []sandbox.Language{sandbox.LanguageJavaScript, sandbox.LanguageT
 
 // A Proof is what the start-up run showed.
 type Proof struct {
-	frame.Probe
+	protocol.Probe
 	Simulators []sandbox.Simulator
 	// Facts says it in words.
 	Facts []string
@@ -30,7 +30,7 @@ type Proof struct {
 const GVisorFact = "each box's kernel identifies itself as gVisor"
 
 // GVisor reports whether the box's kernel introduced itself as gVisor.
-func (p *Proof) GVisor() bool { return frame.IsGVisor(p.Kernel) }
+func (p *Proof) GVisor() bool { return protocol.IsGVisor(p.Kernel) }
 
 // SoundsLikeGVisor is for the name of a runtime or of its program.
 func SoundsLikeGVisor(name string) bool {
@@ -136,7 +136,7 @@ func (p *Proof) check(diskBytes int64, hasDevice bool) error {
 // unsizedMounts are the writable folders that the runtime does not hold to the disk limit.
 func (p *Proof) unsizedMounts(diskBytes int64) (dirs []string) {
 	for dir, capacity := range p.DiskBytes {
-		if !frame.IsSized(capacity, diskBytes) {
+		if !protocol.IsSized(capacity, diskBytes) {
 			dirs = append(dirs, dir)
 		}
 	}
@@ -146,7 +146,7 @@ func (p *Proof) unsizedMounts(diskBytes int64) (dirs []string) {
 
 // boundedBySupervisor reports whether the supervisor has taken over a mount's limit, and can see how full it is.
 func (p *Proof) boundedBySupervisor(dir string, diskBytes int64) bool {
-	watched := slices.ContainsFunc(frame.Mounts(diskBytes), func(mount frame.Mount) bool { return mount.Dir == dir })
+	watched := slices.ContainsFunc(protocol.Mounts(diskBytes), func(mount protocol.Mount) bool { return mount.Dir == dir })
 	return watched && p.FileRlimit == diskBytes && slices.Contains(p.Metered, dir)
 }
 

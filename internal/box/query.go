@@ -6,24 +6,24 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
 // ListFiles leaves out files whose names the API could not ask for.
 func (in *instance) ListFiles(ctx context.Context) (files []sandbox.FileInfo, _ error) {
-	m, err := in.query(ctx, &frame.Message{Kind: frame.List})
+	m, err := in.query(ctx, &protocol.Message{Kind: protocol.List})
 	if err != nil {
 		return nil, err
 	}
-	if m.Kind == frame.Refused {
+	if m.Kind == protocol.Refused {
 		return nil, sandbox.Refuse(sandbox.ReasonRequest, "the work directory has too many files to list")
 	}
 	for entry := range strings.SplitSeq(string(m.Blob(0)), "\x00") {
 		number, name, _ := strings.Cut(entry, " ")
 		if bytes, err := strconv.ParseUint(number, 10, 63); err == nil {
-			if name, err := dispatch.CleanPath(name); err == nil {
+			if name, err := check.CleanPath(name); err == nil {
 				files = append(files, sandbox.FileInfo{Path: name, Size: int64(bytes)})
 			}
 		}
@@ -33,21 +33,21 @@ func (in *instance) ListFiles(ctx context.Context) (files []sandbox.FileInfo, _ 
 }
 
 func (in *instance) ReadFile(ctx context.Context, path string) ([]byte, error) {
-	m, err := in.query(ctx, &frame.Message{Kind: frame.Read, Blobs: [][]byte{[]byte(path)}})
+	m, err := in.query(ctx, &protocol.Message{Kind: protocol.Read, Blobs: [][]byte{[]byte(path)}})
 	if err == nil {
-		err = dispatch.CheckRead(path, max(m.Size, int64(len(m.Blob(0)))), in.limits())
+		err = check.ReadSize(path, max(m.Size, int64(len(m.Blob(0)))), in.limits())
 	}
 	if err != nil {
 		return nil, err
 	}
-	if m.Kind == frame.Refused {
-		return nil, dispatch.FileNotFound(path)
+	if m.Kind == protocol.Refused {
+		return nil, check.FileNotFound(path)
 	}
 	return m.Blob(0), nil
 }
 
 // query asks something that runs no code.
-func (in *instance) query(ctx context.Context, request *frame.Message) (answer *frame.Message, _ error) {
+func (in *instance) query(ctx context.Context, request *protocol.Message) (answer *protocol.Message, _ error) {
 	in.mu.Lock()
 	defer in.rest()
 	if err := in.wake(ctx); err != nil {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -21,11 +21,11 @@ func (in *instance) simulators(ctx context.Context) (all []sandbox.Simulator, _ 
 	if err := in.wake(ctx); err != nil {
 		return nil, err
 	}
-	m, err := in.conn.ask(ctx, &frame.Message{Kind: frame.Simulators}, nil)
+	m, err := in.conn.ask(ctx, &protocol.Message{Kind: protocol.Simulators}, nil)
 	if err != nil {
 		return nil, err
 	}
-	if m.Kind == frame.Refused {
+	if m.Kind == protocol.Refused {
 		return nil, fmt.Errorf("%.1000q", m.Detail)
 	}
 	err = json.Unmarshal(m.Blob(0), &all)
@@ -36,7 +36,7 @@ func (in *instance) simulators(ctx context.Context) (all []sandbox.Simulator, _ 
 type trial struct {
 	*sandbox.Trial
 	simulator sandbox.Simulator
-	episodes  dispatch.Episodes
+	episodes  result.Episodes
 	played    int
 	// room is what is left for trajectories.
 	room int64
@@ -54,16 +54,16 @@ func (p *Pool) newTrial(asked *sandbox.Trial) *trial {
 	return t
 }
 
-func (t *trial) encode(m *frame.Message) {
+func (t *trial) encode(m *protocol.Message) {
 	m.Language, m.Blobs = t.Language, [][]byte{[]byte(t.Controller)}
-	m.Trial = &frame.Trial{Simulator: t.Simulator, Observation: t.simulator.Observation, AnswerTimeoutMillis: t.AnswerTimeoutMillis(), Room: t.room}
+	m.Trial = &protocol.Trial{Simulator: t.Simulator, Observation: t.simulator.Observation, AnswerTimeoutMillis: t.AnswerTimeoutMillis(), Room: t.room}
 	for _, scenario := range t.Scenarios {
 		text, _ := json.Marshal(scenario) // Its numbers are finite.
 		m.Blobs = append(m.Blobs, text)
 	}
 }
 
-func (t *trial) add(m *frame.Message) error {
+func (t *trial) add(m *protocol.Message) error {
 	if m.Episode == nil || t.played == len(t.Scenarios) {
 		return errOutOfTurn
 	}
@@ -78,7 +78,7 @@ func (t *trial) add(m *frame.Message) error {
 		episode.Fingerprint != record.Hash(trajectory):
 		return errOutOfTurn
 	}
-	episode.Problem = dispatch.Clip(episode.Problem, 2*frame.MaxProblem) // Beyond what the box's own cut leaves.
+	episode.Problem = result.Clip(episode.Problem, 2*protocol.MaxProblem) // Beyond what the box's own cut leaves.
 	t.played++
 	t.episodes.Add(episode, trajectory)
 	return nil

@@ -11,8 +11,8 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/attest"
 	"github.com/plimsoll-sandbox/plimsoll/client"
-	"github.com/plimsoll-sandbox/plimsoll/internal/replay"
-	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
+	"github.com/plimsoll-sandbox/plimsoll/internal/cli/replay"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 )

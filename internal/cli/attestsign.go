@@ -18,7 +18,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/attest"
 	"github.com/plimsoll-sandbox/plimsoll/client"
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -134,7 +134,7 @@ func (h *handedCall) sign(ctx context.Context, bundle *attest.Bundle, connect fu
 	if err := errors.Join(protojson.Unmarshal(h.Request, &request), protojson.Unmarshal(h.Response, &response)); err != nil {
 		return err
 	}
-	call := attest.Call{Request: wire.DecodeRequest(&request, h.RequestID), Result: wire.DecodeResult(&response)}
+	call := attest.Call{Request: protoconv.DecodeRequest(&request, h.RequestID), Result: protoconv.DecodeResult(&response)}
 	if err := record.Verify(&call.Request, &call.Result, request.GetSessionId()); err != nil {
 		return err
 	}

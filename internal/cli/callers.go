@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/callers"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/callers"
 )
 
 type callersFlags struct {

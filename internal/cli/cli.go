@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/version"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/version"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 

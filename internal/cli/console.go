@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
-	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
 )
 
 const consoleHelp = `Print a link to a session in the daemon's console, which PLIMSOLL_CONSOLE=on turns on.

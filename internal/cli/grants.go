@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plimsoll-sandbox/plimsoll/broker"
-	"github.com/plimsoll-sandbox/plimsoll/internal/openapi"
+	"github.com/plimsoll-sandbox/plimsoll/internal/cli/openapi"
 )
 
 func grantsCommand() *cobra.Command {

@@ -11,7 +11,7 @@ import (
 	"github.com/peterh/liner"
 	"golang.org/x/term"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/privatefs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/privatefs"
 )
 
 // lineReader edits lines at a terminal, with a history that lasts. From a pipe it

@@ -14,9 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
-	"github.com/plimsoll-sandbox/plimsoll/internal/mcptool"
-	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
+	"github.com/plimsoll-sandbox/plimsoll/internal/cli/mcptool"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/admit"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 )

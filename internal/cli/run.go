@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -90,7 +90,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 		unsigned = f.checked(context.WithoutCancel(ctx), runner, req, res)
 	}
 	if f.json {
-		err = printJSON(apiJSON{wire.EncodeResult(&res)})
+		err = printJSON(apiJSON{protoconv.EncodeResult(&res)})
 	} else {
 		out.result(&res)
 	}

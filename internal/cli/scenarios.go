@@ -11,7 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/yamlfile"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/yamlfile"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/trial"
 )

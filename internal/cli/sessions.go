@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
-	"github.com/plimsoll-sandbox/plimsoll/internal/wire"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -91,7 +91,7 @@ func (f *sessionsFlags) list(cmd *cobra.Command, _ []string) error {
 	}
 	listed := []json.Marshaler{}
 	for _, info := range all {
-		listed = append(listed, apiJSON{wire.EncodeSession(info)})
+		listed = append(listed, apiJSON{protoconv.EncodeSession(info)})
 	}
 	return printJSON(map[string]any{"sessions": listed})
 }
@@ -120,14 +120,14 @@ func (f *sessionsFlags) show(ctx context.Context, id string, _ []string) error {
 		}
 		if f.json {
 			calls = append(calls, map[string]any{
-				"requestId": req.ID, "request": apiJSON{wire.EncodeRequest(&req, id)}, "response": apiJSON{wire.EncodeResult(&res)},
+				"requestId": req.ID, "request": apiJSON{protoconv.EncodeRequest(&req, id)}, "response": apiJSON{protoconv.EncodeResult(&res)},
 			})
 		} else {
 			rows = append(rows, callRow(&req, &res))
 		}
 	}
 	if f.json {
-		return printJSON(map[string]any{"session": apiJSON{wire.EncodeSession(info)}, "calls": calls})
+		return printJSON(map[string]any{"session": apiJSON{protoconv.EncodeSession(info)}, "calls": calls})
 	}
 	return printSession(info, rows)
 }

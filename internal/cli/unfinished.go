@@ -3,7 +3,7 @@ package cli
 import (
 	"strings"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/cell"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/cell"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 

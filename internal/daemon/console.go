@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/console"
-	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
+	"github.com/plimsoll-sandbox/plimsoll/internal/daemon/console"
 )
 
 func consoleHandler(s *settings.Settings) (http.Handler, error) {

@@ -7,10 +7,10 @@ import (
 	"log/slog"
 
 	"github.com/plimsoll-sandbox/plimsoll/broker"
-	"github.com/plimsoll-sandbox/plimsoll/internal/backends"
-	"github.com/plimsoll-sandbox/plimsoll/internal/backends/cluster"
-	"github.com/plimsoll-sandbox/plimsoll/internal/console"
-	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/backends"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/backends/cluster"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
+	"github.com/plimsoll-sandbox/plimsoll/internal/daemon/console"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/server"
 )

@@ -10,11 +10,11 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/backends"
-	"github.com/plimsoll-sandbox/plimsoll/internal/backends/cluster"
-	"github.com/plimsoll-sandbox/plimsoll/internal/callers"
-	"github.com/plimsoll-sandbox/plimsoll/internal/privatefs"
-	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/privatefs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/backends"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/backends/cluster"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/callers"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )

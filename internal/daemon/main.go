@@ -9,8 +9,8 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
-	"github.com/plimsoll-sandbox/plimsoll/internal/version"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/version"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
 )
 
 const usage = `plimsolld runs untrusted code for its callers. It takes only --help and --version:

@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
-	"github.com/plimsoll-sandbox/plimsoll/internal/telemetry"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
+	"github.com/plimsoll-sandbox/plimsoll/internal/daemon/telemetry"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/server"
 )

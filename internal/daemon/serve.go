@@ -13,8 +13,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/loopback"
-	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/loopback"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/server"
 )
@@ -68,7 +69,7 @@ func listen(ctx context.Context, s *settings.Settings, desc sandbox.Description,
 	switch {
 	case desc.Isolation == sandbox.IsolationNone:
 		logger.Warn("SANDBOX_PROVIDER chooses no provider, so every run will be refused")
-	case desc.Isolation < s.MinimumIsolation:
+	case check.Floor(&desc, s.MinimumIsolation) != nil:
 		logger.Warn("the provider is below PLIMSOLL_MIN_ISOLATION, so every run will be refused")
 	}
 	scheme, addr := "https://", listener.Addr().String()

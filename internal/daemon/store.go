@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/settings"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 	"github.com/plimsoll-sandbox/plimsoll/sessions/postgres"
 	"github.com/plimsoll-sandbox/plimsoll/sessions/sqlite"

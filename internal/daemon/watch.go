@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/callers"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/callers"
 	"github.com/plimsoll-sandbox/plimsoll/server"
 )
 

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/callers"
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/callers"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 

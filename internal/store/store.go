@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/size"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 

@@ -5,12 +5,12 @@ package disabled
 import (
 	"context"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
 // New returns the provider.
-func New() *sandbox.Provider { return dispatch.NewProvider(backend{}) }
+func New() *sandbox.Provider { return run.NewProvider(backend{}) }
 
 type backend struct{}
 

@@ -15,7 +15,7 @@ import (
 	"github.com/containerd/errdefs"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box"
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run"
 	"github.com/plimsoll-sandbox/plimsoll/providers/docker/internal/engine"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -56,7 +56,7 @@ func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 	if err := b.start(ctx, config); err != nil {
 		return nil, errors.Join(fmt.Errorf("docker: %w", err), b.Close())
 	}
-	return dispatch.NewProvider(b), nil
+	return run.NewProvider(b), nil
 }
 
 type backend struct {

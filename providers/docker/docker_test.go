@@ -12,7 +12,7 @@ import (
 
 	"github.com/docker/docker/api/types/container"
 
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 	"github.com/plimsoll-sandbox/plimsoll/providers/conformance"
 	"github.com/plimsoll-sandbox/plimsoll/providers/docker"
 	"github.com/plimsoll-sandbox/plimsoll/providers/docker/internal/engine"

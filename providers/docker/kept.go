@@ -8,7 +8,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box"
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/providers/docker/internal/engine"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -40,7 +40,7 @@ func holder(c *container.Summary) (id string, kept bool) {
 }
 
 func (b *containerBox) Keep(ctx context.Context) (string, error) {
-	name := b.firstName + keptMark + b.owner.id + "." + dispatch.NewID()[:8]
+	name := b.firstName + keptMark + b.owner.id + "." + check.NewID()[:8]
 	b.owner.adopt(name)
 	if err := b.engine.ContainerRename(ctx, b.name, name); err != nil {
 		b.owner.disown(name)

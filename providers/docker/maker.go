@@ -9,7 +9,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box"
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/providers/docker/internal/engine"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 )
@@ -37,7 +37,7 @@ func (m *maker) Create(ctx context.Context) (box.Box, error) {
 	steady, cancel := context.WithTimeout(context.WithoutCancel(ctx), engineTime)
 	defer cancel()
 	// We choose the name, so that the container can be removed even if the engine's answer is lost.
-	name := "plimsoll-" + strings.ToLower(dispatch.NewID())
+	name := "plimsoll-" + strings.ToLower(check.NewID())
 	b := &containerBox{engine: m.engine, owner: m.owner, firstName: name, name: name}
 	config := m.spec.Config
 	config.Labels = m.owner.labels(name)

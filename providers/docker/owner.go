@@ -10,8 +10,8 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/gofrs/flock"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/privatefs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/privatefs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/providers/docker/internal/engine"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 )
@@ -45,7 +45,7 @@ type owner struct {
 }
 
 func newOwner(docker *engine.Client, cacheDir string) *owner {
-	o := &owner{engine: docker, id: dispatch.NewID(), done: make(chan struct{})}
+	o := &owner{engine: docker, id: check.NewID(), done: make(chan struct{})}
 	if cacheDir, err := privatefs.CacheDir(cacheDir); err == nil {
 		dir := filepath.Join(cacheDir, "owners", record.Hash([]byte(docker.Host))[:16])
 		if o.lock = flock.New(filepath.Join(dir, o.id)); privatefs.Dir(dir) == nil && o.lock.Lock() == nil {

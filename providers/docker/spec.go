@@ -8,7 +8,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box"
-	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
 )
 
 // When gVisor meets a cgroup's limit, the whole box dies. So the supervisor counts the
@@ -81,7 +81,7 @@ func newSpec(imageID string, rt runtime, config *box.Config) spec {
 
 func tmpfsOptions(diskBytes int64) map[string]string {
 	options := map[string]string{}
-	for _, mount := range frame.Mounts(diskBytes) {
+	for _, mount := range protocol.Mounts(diskBytes) {
 		access := "mode=1777"
 		if mount.Dir == "/work" {
 			access = "uid=1000,gid=1000,mode=0755"

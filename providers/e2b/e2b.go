@@ -15,9 +15,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/loopback"
 	"github.com/plimsoll-sandbox/plimsoll/internal/box"
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/loopback"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run"
 	"github.com/plimsoll-sandbox/plimsoll/providers/e2b/internal/service"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -48,7 +48,7 @@ func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 	if err := b.start(ctx, config); err != nil {
 		return nil, errors.Join(fmt.Errorf("e2b: %w", err), b.Close())
 	}
-	return dispatch.NewProvider(b), nil
+	return run.NewProvider(b), nil
 }
 
 type backend struct {

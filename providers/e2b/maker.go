@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box"
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/providers/e2b/internal/service"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -62,7 +62,7 @@ func (m *maker) create(ctx context.Context) (made service.Sandbox, err error) {
 	// A request is not abandoned when ctx ends, since E2B would finish it unseen.
 	steady := context.WithoutCancel(ctx)
 	for range 2 {
-		mark := dispatch.NewID()
+		mark := check.NewID()
 		metadata := map[string]string{markKey: mark}
 		if m.tag != "" {
 			metadata[tagKey] = m.tag

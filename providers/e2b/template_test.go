@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 	"github.com/plimsoll-sandbox/plimsoll/providers/e2b/internal/standin"
 )
 

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 )
 
 const (

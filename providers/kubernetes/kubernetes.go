@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box"
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -40,7 +40,7 @@ func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 	if err := b.start(ctx, config); err != nil {
 		return nil, errors.Join(fmt.Errorf("kubernetes: %w", err), b.Close())
 	}
-	return dispatch.NewProvider(b), nil
+	return run.NewProvider(b), nil
 }
 
 type backend struct {

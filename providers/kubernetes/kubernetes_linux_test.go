@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 	"github.com/plimsoll-sandbox/plimsoll/providers/conformance"
 	"github.com/plimsoll-sandbox/plimsoll/providers/kubernetes"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"

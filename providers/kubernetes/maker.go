@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box"
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -42,7 +42,7 @@ func newMaker(c *cluster, spec corev1.PodSpec, handler string) *maker {
 }
 
 func (m *maker) Create(ctx context.Context) (box.Box, error) {
-	p := &pod{cluster: m.cluster, name: "plimsoll-" + strings.ToLower(dispatch.NewID()), holder: dispatch.NewID()}
+	p := &pod{cluster: m.cluster, name: "plimsoll-" + strings.ToLower(check.NewID()), holder: check.NewID()}
 	wanted := &corev1.Pod{Spec: m.spec, ObjectMeta: metav1.ObjectMeta{
 		Name: p.name, Labels: map[string]string{label: "true"}, Annotations: map[string]string{noteRecipe: m.recipe, noteHolder: p.holder},
 	}}
@@ -112,7 +112,7 @@ func (m *maker) Attach(ctx context.Context, name string) (box.Box, error) {
 	if apierrors.IsNotFound(err) || err == nil && (made.Labels[label] == "" || !isRunning(made)) {
 		return nil, sandbox.ErrSandboxGone
 	}
-	p := &pod{cluster: m.cluster, name: name, holder: dispatch.NewID(), kept: true}
+	p := &pod{cluster: m.cluster, name: name, holder: check.NewID(), kept: true}
 	if err == nil {
 		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, noteHolder, p.holder)
 		err = m.client.Patch(types.MergePatchType).Namespace(m.namespace).Resource("pods").Name(name).Body(patch).Do(ctx).Error()

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box"
-	"github.com/plimsoll-sandbox/plimsoll/internal/frame"
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
 )
 
 // boxLife is when the cluster ends a box, whatever becomes of its daemon.
@@ -43,7 +43,7 @@ func newSpec(config *Config, boxes *box.Config) corev1.PodSpec {
 		AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false), Hostname: "sandbox",
 		DNSPolicy: corev1.DNSNone, DNSConfig: &corev1.PodDNSConfig{Nameservers: []string{"127.0.0.1"}}, // In place of the cluster's.
 	}
-	for _, mount := range frame.Mounts(boxes.Limits.DiskBytes) {
+	for _, mount := range protocol.Mounts(boxes.Limits.DiskBytes) {
 		name := path.Base(mount.Dir)
 		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: mount.Dir})
 		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{

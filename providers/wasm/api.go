@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"unicode/utf8"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/hostcall"
-	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/hostcall"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
 )
 
 // send starts an API call. The message may come in two pieces, so that the script need
 // not join a string to bytes.
-func (r *run) send(a quickjs.Args) (_ any, err error) {
+func (r *cellRun) send(a quickjs.Args) (_ any, err error) {
 	if r.calls == nil {
 		r.calls = hostcall.New(r.ctx, r.call.Host)
 	}
@@ -32,7 +32,7 @@ func (r *run) send(a quickjs.Args) (_ any, err error) {
 }
 
 // answers is nil, and so never ready, in a cell that has made no call.
-func (r *run) answers() <-chan hostcall.Answer {
+func (r *cellRun) answers() <-chan hostcall.Answer {
 	if r.calls == nil {
 		return nil
 	}
@@ -40,7 +40,7 @@ func (r *run) answers() <-chan hostcall.Answer {
 }
 
 // deliver passes a body as a string if it can be one, since decoding in the engine is slow.
-func (r *run) deliver(answer hostcall.Answer) {
+func (r *cellRun) deliver(answer hostcall.Answer) {
 	head, body, _ := bytes.Cut(r.calls.Take(answer), []byte("\n"))
 	if r.Poll() {
 		return

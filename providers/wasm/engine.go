@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/privatefs"
-	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs/engine"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/privatefs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs/engine"
 )
 
 // ErrEngineNotFound means that [New] found no engine. [FetchEngine] gets it.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/memfs"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -23,7 +23,7 @@ func (in *instance) writeInputs(req *sandbox.Request) error {
 			err = in.files.Write(name, file.Content, false, now)
 		}
 		if err != nil {
-			return dispatch.CannotWrite(file.Path, errors.Is(err, memfs.NoSpace), &in.backend.limits)
+			return check.CannotWrite(file.Path, errors.Is(err, memfs.NoSpace), &in.backend.limits)
 		}
 	}
 	return nil
@@ -42,9 +42,9 @@ func (in *instance) ListFiles(context.Context) (files []sandbox.FileInfo, _ erro
 func (in *instance) ReadFile(_ context.Context, name string) ([]byte, error) {
 	e, err := in.files.Stat(memfs.Work + "/" + name)
 	if err != nil || e.Dir {
-		return nil, dispatch.FileNotFound(name)
+		return nil, check.FileNotFound(name)
 	}
-	if err := dispatch.CheckRead(name, int64(len(e.Data)), &in.backend.limits); err != nil {
+	if err := check.ReadSize(name, int64(len(e.Data)), &in.backend.limits); err != nil {
 		return nil, err
 	}
 	return slices.Clone(e.Data), nil
@@ -58,8 +58,8 @@ func guestPath(a quickjs.Args, i int) (name string) {
 }
 
 // onPath makes a host function of an operation on the file that its first argument names.
-func onPath(operation func(r *run, name string, a quickjs.Args) (any, error)) quickjs.HostFunc {
-	return inCell(func(r *run, a quickjs.Args) (any, error) {
+func onPath(operation func(r *cellRun, name string, a quickjs.Args) (any, error)) quickjs.HostFunc {
+	return inCell(func(r *cellRun, a quickjs.Args) (any, error) {
 		result, err := operation(r, guestPath(a, 0), a)
 		if err != nil {
 			return nil, &quickjs.Throw{Message: err.Error(), Properties: map[string]any{"code": err.Error()}}
@@ -70,7 +70,7 @@ func onPath(operation func(r *run, name string, a quickjs.Args) (any, error)) qu
 
 func fileFunctions() map[string]quickjs.HostFunc {
 	return map[string]quickjs.HostFunc{
-		"fsRead": onPath(func(r *run, name string, a quickjs.Args) (any, error) {
+		"fsRead": onPath(func(r *cellRun, name string, a quickjs.Args) (any, error) {
 			e, err := r.files.Stat(name)
 			switch {
 			case err != nil:
@@ -82,24 +82,24 @@ func fileFunctions() map[string]quickjs.HostFunc {
 			}
 			return e.Data, nil
 		}),
-		"fsWrite": onPath(func(r *run, name string, a quickjs.Args) (_ any, err error) {
+		"fsWrite": onPath(func(r *cellRun, name string, a quickjs.Args) (_ any, err error) {
 			a.View(1, func(data []byte) { err = r.files.Write(name, data, a.Int(2) != 0, r.Now()) })
 			return nil, err
 		}),
-		"fsStat": onPath(func(r *run, name string, _ quickjs.Args) (any, error) {
+		"fsStat": onPath(func(r *cellRun, name string, _ quickjs.Args) (any, error) {
 			e, err := r.files.Stat(name)
 			if err != nil {
 				return nil, err
 			}
 			return map[string]any{"directory": e.Dir, "size": len(e.Data), "modified": e.Modified.UnixMilli()}, nil
 		}),
-		"fsList": onPath(func(r *run, name string, _ quickjs.Args) (any, error) {
+		"fsList": onPath(func(r *cellRun, name string, _ quickjs.Args) (any, error) {
 			names, err := r.files.List(name)
 			return append([]string{}, names...), err
 		}),
-		"fsMkdir":  onPath(func(r *run, name string, _ quickjs.Args) (any, error) { return nil, r.files.Mkdir(name, r.Now()) }),
-		"fsRemove": onPath(func(r *run, name string, _ quickjs.Args) (any, error) { return nil, r.files.Remove(name) }),
-		"fsRename": onPath(func(r *run, name string, a quickjs.Args) (any, error) {
+		"fsMkdir":  onPath(func(r *cellRun, name string, _ quickjs.Args) (any, error) { return nil, r.files.Mkdir(name, r.Now()) }),
+		"fsRemove": onPath(func(r *cellRun, name string, _ quickjs.Args) (any, error) { return nil, r.files.Remove(name) }),
+		"fsRename": onPath(func(r *cellRun, name string, a quickjs.Args) (any, error) {
 			return nil, r.files.Rename(name, guestPath(a, 1))
 		}),
 	}

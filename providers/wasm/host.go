@@ -5,7 +5,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/intl"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/web"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -25,15 +25,15 @@ func hostFunctions() map[string]quickjs.HostFunc {
 		"now":           func(a quickjs.Args) (any, error) { return float64(a.VM.Now().UnixMicro()) / 1000, nil },
 		"fixedClock":    fixedClock,
 		"random":        random,
-		"write":         inCell((*run).write),
-		"display":       inCell((*run).display),
-		"send":          inCell((*run).send),
-		"succeed":       inCell((*run).reportValue),
-		"fail":          inCell((*run).reportError),
-		"exit":          inCell((*run).exit),
-		"observe":       inTrial((*run).observe),
-		"act":           inTrial((*run).act),
-		"fault":         inTrial((*run).fault),
+		"write":         inCell((*cellRun).write),
+		"display":       inCell((*cellRun).display),
+		"send":          inCell((*cellRun).send),
+		"succeed":       inCell((*cellRun).reportValue),
+		"fail":          inCell((*cellRun).reportError),
+		"exit":          inCell((*cellRun).exit),
+		"observe":       inTrial((*cellRun).observe),
+		"act":           inTrial((*cellRun).act),
+		"fault":         inTrial((*cellRun).fault),
 	}
 	maps.Copy(functions, fileFunctions())
 	maps.Copy(functions, web.Functions())
@@ -52,7 +52,7 @@ func resolve(a quickjs.Args) (any, error) {
 func random(a quickjs.Args) (any, error) {
 	bytes := make([]byte, min(max(a.Int(0), 0), pieceBytes))
 	source := &world{}
-	if r, ok := a.Supervisor().(*run); ok {
+	if r, ok := a.Supervisor().(*cellRun); ok {
 		source = &r.world
 	}
 	source.fill(bytes)
@@ -61,16 +61,16 @@ func random(a quickjs.Args) (any, error) {
 
 // inCell makes a host function of one that works on the running cell. Once the cell
 // has an outcome, it does nothing.
-func inCell(function func(*run, quickjs.Args) (any, error)) quickjs.HostFunc {
+func inCell(function func(*cellRun, quickjs.Args) (any, error)) quickjs.HostFunc {
 	return func(a quickjs.Args) (any, error) {
-		if r, ok := a.Supervisor().(*run); ok && !r.over() {
+		if r, ok := a.Supervisor().(*cellRun); ok && !r.over() {
 			return function(r, a)
 		}
 		return nil, nil
 	}
 }
 
-func (r *run) write(a quickjs.Args) (any, error) {
+func (r *cellRun) write(a quickjs.Args) (any, error) {
 	stream := r.call.Stdout
 	if a.Int(0) == int(sandbox.Stderr) {
 		stream = r.call.Stderr
@@ -86,7 +86,7 @@ func (r *run) write(a quickjs.Args) (any, error) {
 	return nil, nil
 }
 
-func (r *run) display(a quickjs.Args) (_ any, err error) {
+func (r *cellRun) display(a quickjs.Args) (_ any, err error) {
 	mimeType := a.Text(0)
 	a.View(1, func(data []byte) { err = r.displays.Add(mimeType, data, r.limits) })
 	if err != nil {
@@ -102,12 +102,12 @@ func withStatus(value string, status int) sandbox.Execution {
 	return sandbox.Execution{Outcome: sandbox.OutcomeOK, Value: value}
 }
 
-func (r *run) reportValue(a quickjs.Args) (any, error) {
+func (r *cellRun) reportValue(a quickjs.Args) (any, error) {
 	r.settle(withStatus(a.Text(0), a.Int(1)))
 	return nil, nil
 }
 
-func (r *run) reportError(a quickjs.Args) (any, error) {
+func (r *cellRun) reportError(a quickjs.Args) (any, error) {
 	done := failure(a.Text(0), a.Text(1))
 	done.Error.Stack = a.Text(2)
 	r.settle(done)
@@ -115,7 +115,7 @@ func (r *run) reportError(a quickjs.Args) (any, error) {
 }
 
 // exit ends the cell, not the interpreter. The script then loops until it is interrupted.
-func (r *run) exit(a quickjs.Args) (any, error) {
+func (r *cellRun) exit(a quickjs.Args) (any, error) {
 	r.settle(withStatus("", a.Int(0)))
 	a.VM.PollSoon()
 	return nil, nil

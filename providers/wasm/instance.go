@@ -6,8 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
-	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs/snapshot"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs/snapshot"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/memfs"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -64,7 +65,7 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (done sandbox.E
 	}
 	defer in.rest()
 
-	state := sandbox.State{FreshInterpreter: in.cells == 0, StateKept: true, FilesPersist: true}
+	fresh := in.cells == 0
 	done, intact := sandbox.Execution{Outcome: sandbox.OutcomeOK}, true
 	if !call.Request.FilesOnly {
 		if done, intact, err = in.runCell(ctx, call); err != nil {
@@ -77,12 +78,15 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (done sandbox.E
 			Name: "OutOfMemory", Message: "the host has no room to keep this much for the next cell",
 		}}
 	}
-	if state.RolledBack = !intact; state.RolledBack {
+	remains := result.Everything
+	if !intact {
+		remains = result.EarlierState
 		in.dropVM()
 	} else if in.Session {
 		in.keep(!call.Request.FilesOnly)
 	}
-	if done.State = state; in.ledger.lineage.Engine != "" {
+	done.State = result.State(fresh, remains)
+	if in.ledger.lineage.Engine != "" {
 		done.Digest = "sha256:" + in.ledger.lineage.Engine
 	}
 	return done, nil
@@ -110,7 +114,7 @@ func (in *instance) runCell(ctx context.Context, call sandbox.Call) (done sandbo
 	if err != nil || failed.Outcome != 0 {
 		return failed, true, err
 	}
-	r := &run{world: newWorld(call.Request.Deterministic, in.cells), ctx: ctx, vm: in.vm, call: call, deadline: deadline, limits: &in.backend.limits, line: in.backend.line, files: &in.files}
+	r := &cellRun{world: newWorld(call.Request.Deterministic, in.cells), ctx: ctx, vm: in.vm, call: call, deadline: deadline, limits: &in.backend.limits, line: in.backend.line, files: &in.files}
 	done, intact = r.execute(script, filename)
 	done.Displays = r.displays.Items
 	return done, intact, nil

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
-	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs/engine"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs/engine"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/hostcall"
-	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/hostcall"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/memfs"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/yield"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -32,8 +32,8 @@ const (
 
 var errAbandoned = errors.New("the interpreter did not unwind")
 
-// run is one cell in progress.
-type run struct {
+// A cellRun is one cell in progress.
+type cellRun struct {
 	world
 	ctx      context.Context
 	vm       *quickjs.VM
@@ -41,7 +41,7 @@ type run struct {
 	limits   *sandbox.Limits
 	line     *yield.Line
 	files    *memfs.FS
-	displays dispatch.Displays
+	displays result.Displays
 	// calls is nil until the cell makes one.
 	calls *hostcall.Calls
 	// trial is set if the cell is a controller.
@@ -57,7 +57,7 @@ type run struct {
 }
 
 // execute reports whether the interpreter is intact. If not, it must be discarded.
-func (r *run) execute(script, filename string) (_ sandbox.Execution, intact bool) {
+func (r *cellRun) execute(script, filename string) (_ sandbox.Execution, intact bool) {
 	r.line.Enter()
 	defer r.line.Leave()
 	r.nextYield = time.Now().Add(slice)
@@ -89,7 +89,7 @@ func failure(name, message string) sandbox.Execution {
 }
 
 // evaluate is the event loop. It returns once the cell has an outcome.
-func (r *run) evaluate(script, filename string) {
+func (r *cellRun) evaluate(script, filename string) {
 	if cell := r.vm.Eval(script, filename, 1, 0); !r.threw(cell) {
 		r.threw(r.start(cell))
 	}
@@ -106,21 +106,21 @@ func (r *run) evaluate(script, filename string) {
 	}
 }
 
-func (r *run) start(cell quickjs.Value) quickjs.Value {
+func (r *cellRun) start(cell quickjs.Value) quickjs.Value {
 	if t := r.trial; t != nil {
 		return r.vm.Enter(opPlay, cell, r.vm.NewValue(t.simulator.Observation), r.vm.NewValue(len(t.simulator.Action)))
 	}
 	return r.vm.Enter(opStart, cell)
 }
 
-func (r *run) threw(v quickjs.Value) bool {
+func (r *cellRun) threw(v quickjs.Value) bool {
 	if v.IsException() {
 		r.fail(r.vm.Exception())
 	}
 	return v.IsException()
 }
 
-func (r *run) fail(thrown quickjs.Value) {
+func (r *cellRun) fail(thrown quickjs.Value) {
 	if r.over() {
 		r.vm.Free(thrown)
 	} else if r.vm.Enter(opFail, thrown).IsException() {
@@ -131,7 +131,7 @@ func (r *run) fail(thrown quickjs.Value) {
 
 // sleep ends early to deliver an answer. Even a sleep of zero delivers one that is there,
 // so that neither timers nor answers can starve the other.
-func (r *run) sleep(milliseconds float64) {
+func (r *cellRun) sleep(milliseconds float64) {
 	if !(milliseconds > 0) {
 		select {
 		case answer := <-r.answers():
@@ -159,7 +159,7 @@ func (r *run) sleep(milliseconds float64) {
 
 // clean leaves nothing behind that could run during the next cell. The engine cannot
 // drop a promise job, so each is started and interrupted at its first step.
-func (r *run) clean() {
+func (r *cellRun) clean() {
 	for ran := true; ran; {
 		var threw bool
 		r.vm.PollSoon()
@@ -175,10 +175,10 @@ func (r *run) clean() {
 	}
 }
 
-func (r *run) over() bool { return r.done.Outcome != 0 }
+func (r *cellRun) over() bool { return r.done.Outcome != 0 }
 
 // settle decides the cell's fate, unless that is done.
-func (r *run) settle(done sandbox.Execution) {
+func (r *cellRun) settle(done sandbox.Execution) {
 	if !r.over() {
 		r.done, r.abandonAt = done, time.Now().Add(grace)
 		if r.calls != nil {
@@ -189,7 +189,7 @@ func (r *run) settle(done sandbox.Execution) {
 
 // Poll implements [quickjs.Supervisor]. It reads the clock itself, because with one
 // processor no timer could fire while the code runs.
-func (r *run) Poll() bool {
+func (r *cellRun) Poll() bool {
 	now := time.Now()
 	switch {
 	case r.over():
@@ -210,7 +210,7 @@ func (r *run) Poll() bool {
 	return r.over() && !r.quiet
 }
 
-func (r *run) abandon() {
+func (r *cellRun) abandon() {
 	if r.done.Outcome == sandbox.OutcomeOK {
 		r.done = sandbox.Execution{Outcome: sandbox.OutcomeTimeout}
 	}

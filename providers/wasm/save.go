@@ -11,9 +11,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs/snapshot"
-	"github.com/plimsoll-sandbox/plimsoll/internal/savedfile"
-	"github.com/plimsoll-sandbox/plimsoll/internal/size"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs/snapshot"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/memfs"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/privatefs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/privatefs"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/simulators"
 )
 

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/judge"
-	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
-	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs/snapshot"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs/snapshot"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
+	"github.com/plimsoll-sandbox/plimsoll/internal/trial/judge"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/memfs"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -47,7 +47,7 @@ func (b *backend) runTrial(ctx context.Context, call sandbox.Call) (done sandbox
 	limited, cancel := context.WithDeadline(ctx, t.deadline)
 	defer cancel()
 
-	var episodes dispatch.Episodes
+	var episodes result.Episodes
 	done.Outcome = sandbox.OutcomeOK
 	err = t.simulator.Check(limited, asked.Scenarios, b.limits.FileBytes)
 	checked := err == nil
@@ -63,11 +63,11 @@ func (b *backend) runTrial(ctx context.Context, call sandbox.Call) (done sandbox
 	case ctx.Err() != nil:
 		done.Outcome = sandbox.OutcomeInterrupted
 	case limited.Err() != nil && !checked:
-		done = dispatch.CheckTimedOut()
+		done = result.ScenarioCheckTimedOut()
 	case limited.Err() != nil:
 		done.Outcome = sandbox.OutcomeTimeout
 	case errors.As(err, new(simulatorError)):
-		done = sandbox.Execution{Outcome: sandbox.OutcomeError, Error: &sandbox.GuestError{Name: dispatch.SimulatorError, Message: err.Error()}}
+		done = sandbox.Execution{Outcome: sandbox.OutcomeError, Error: &sandbox.GuestError{Name: result.SimulatorError, Message: err.Error()}}
 	default:
 		return done, err
 	}
@@ -78,7 +78,7 @@ func (b *backend) runTrial(ctx context.Context, call sandbox.Call) (done sandbox
 type simulatorError struct{ error }
 
 // play runs a game to its end. Any outcome but OK ends the whole call, without this episode.
-func (t *trial) play(ctx, limited context.Context, scenario sandbox.Scenario, episodes *dispatch.Episodes) (_ sandbox.Outcome, err error) {
+func (t *trial) play(ctx, limited context.Context, scenario sandbox.Scenario, episodes *result.Episodes) (_ sandbox.Outcome, err error) {
 	if t.game, err = t.simulator.Start(limited, scenario); err != nil {
 		return sandbox.OutcomeOK, simulatorError{err}
 	}
@@ -117,14 +117,14 @@ func (t *trial) control(ctx context.Context) (sandbox.Execution, error) {
 	}
 	defer vm.Close()
 	limits := &t.backend.limits
-	r := &run{ctx: ctx, vm: vm, call: t.call, deadline: t.deadline, limits: limits, line: t.backend.line, files: &memfs.FS{Limit: limits.DiskBytes}, trial: t}
+	r := &cellRun{ctx: ctx, vm: vm, call: t.call, deadline: t.deadline, limits: limits, line: t.backend.line, files: &memfs.FS{Limit: limits.DiskBytes}, trial: t}
 	done, _ := r.execute(t.script, controllerFile)
 	return done, nil
 }
 
 // inTrial is [inCell] for the functions that only a trial has.
-func inTrial(function func(*run, quickjs.Args) any) quickjs.HostFunc {
-	return inCell(func(r *run, a quickjs.Args) (any, error) {
+func inTrial(function func(*cellRun, quickjs.Args) any) quickjs.HostFunc {
+	return inCell(func(r *cellRun, a quickjs.Args) (any, error) {
 		if r.trial == nil || r.Poll() { // A late answer counts for nothing.
 			a.VM.PollSoon()
 			return nil, nil
@@ -139,7 +139,7 @@ func inTrial(function func(*run, quickjs.Args) any) quickjs.HostFunc {
 }
 
 // observe starts the clock for an answer.
-func (r *run) observe(a quickjs.Args) any {
+func (r *cellRun) observe(a quickjs.Args) any {
 	a.View(0, func(into []byte) { _, _ = binary.Encode(into, binary.LittleEndian, r.trial.game.Observation()) })
 	if r.deadline = time.Now().Add(judge.AnswerTimeout(r.call.Request.Trial)); r.deadline.After(r.trial.deadline) {
 		r.deadline = r.trial.deadline
@@ -147,7 +147,7 @@ func (r *run) observe(a quickjs.Args) any {
 	return true
 }
 
-func (r *run) act(a quickjs.Args) any {
+func (r *cellRun) act(a quickjs.Args) any {
 	action := make([]float64, len(r.trial.simulator.Action))
 	a.View(0, func(numbers []byte) {
 		if _, err := binary.Decode(numbers, binary.LittleEndian, action); err != nil {
@@ -159,7 +159,7 @@ func (r *run) act(a quickjs.Args) any {
 	return nil
 }
 
-func (r *run) fault(a quickjs.Args) any {
+func (r *cellRun) fault(a quickjs.Args) any {
 	r.trial.game.Fault(a.Text(0))
 	return nil
 }

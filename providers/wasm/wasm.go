@@ -14,12 +14,12 @@ import (
 	"sync/atomic"
 
 	"github.com/plimsoll-sandbox/plimsoll/guest"
-	"github.com/plimsoll-sandbox/plimsoll/internal/cell"
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
-	"github.com/plimsoll-sandbox/plimsoll/internal/machine"
-	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
-	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs/engine"
-	"github.com/plimsoll-sandbox/plimsoll/internal/size"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/machine"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/cell"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs/engine"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/memfs"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/simulators"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/yield"
@@ -85,7 +85,7 @@ func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 	}
 	b := newBackend(runtime, options, limits, cmp.Or(config.KeptBytes, machine.MemoryBytes()/4))
 	b.simulators = *set
-	provider := dispatch.NewProvider(b)
+	provider := run.NewProvider(b)
 	if err := prove(ctx, provider); err != nil {
 		return nil, errors.Join(fmt.Errorf("wasm: the start-up run failed: %w", err), provider.Close())
 	}

@@ -7,7 +7,7 @@ import (
 	mathrand "math/rand/v2"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -32,7 +32,7 @@ func newWorld(fixed *sandbox.Deterministic, cells int) world {
 }
 
 func fixedClock(a quickjs.Args) (any, error) {
-	if r, ok := a.Supervisor().(*run); ok && r.virtual() {
+	if r, ok := a.Supervisor().(*cellRun); ok && r.virtual() {
 		return float64(r.call.Request.Deterministic.ClockMillis), nil
 	}
 	return -1, nil

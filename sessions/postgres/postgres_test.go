@@ -12,10 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/dispatch"
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/storetest"
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
@@ -164,7 +164,7 @@ func (c *cutOff) Renew(context.Context, *store.Session) (bool, error) {
 func TestAStaleHolderDoesNotDispatch(t *testing.T) {
 	server, provider, ctx := NewPostgres(t), Wasm(t, wasm.Config{}), t.Context()
 	cut := &cutOff{Store: open(t, server.URL), Backend: provider.Backend, claimed: make(chan struct{}), mended: make(chan struct{})}
-	stale, _, err := Manager(t, dispatch.NewProvider(cut), sessions.Config{Store: cut}).Open(ctx, sessions.Options{Key: "k"})
+	stale, _, err := Manager(t, run.NewProvider(cut), sessions.Config{Store: cut}).Open(ctx, sessions.Options{Key: "k"})
 	Must(0, err)
 	other := Must(Manager(t, provider, sessions.Config{Store: open(t, server.URL)}).Get(ctx, "", stale.ID()))
 	answer := make(chan error)

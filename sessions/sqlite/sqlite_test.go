@@ -3,8 +3,8 @@ package sqlite_test
 import (
 	"testing"
 
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/storetest"
-	. "github.com/plimsoll-sandbox/plimsoll/internal/testkit"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 	"github.com/plimsoll-sandbox/plimsoll/sessions/sqlite"
 )

@@ -12,7 +12,7 @@ import (
 	"time"
 	_ "time/tzdata" // For hosts without a zone database.
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
 )
 
 //go:embed data

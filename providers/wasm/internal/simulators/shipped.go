@@ -10,7 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/privatefs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/privatefs"
 	"github.com/plimsoll-sandbox/plimsoll/trial"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	"github.com/tetratelabs/wazero"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/judge"
-	"github.com/plimsoll-sandbox/plimsoll/internal/privatefs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/privatefs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/trial/judge"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )

@@ -14,7 +14,7 @@ import (
 	"fmt"
 	"hash"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/quickjs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
 )
 
 func findHash(name string) (func() hash.Hash, error) {

@@ -1,0 +1,166 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+const (
+	// interruptGrace is how long an interpreter has to stop its cell before it is replaced.
+	interruptGrace = time.Second
+	limitPoll      = 20 * time.Millisecond
+)
+
+// call is one Exec in progress.
+type call struct {
+	*box
+	request
+	relay    *relay
+	deadline time.Time
+	displays *result.Displays
+	done     sandbox.Execution
+	// exited means that the cell asked for its process to end.
+	exited bool
+}
+
+func (b *box) exec(r request) (*protocol.Message, error) {
+	if r.Steps < 0 || r.Artifacts < 0 || 1+r.Steps+r.Artifacts > len(r.Blobs) {
+		return nil, errors.New("a malformed request")
+	}
+	if r.Trial != nil {
+		return b.runTrial(r)
+	}
+	steps, artifacts, files := r.Blobs[1:][:r.Steps], r.Blobs[1+r.Steps:][:r.Artifacts], r.Blobs[1+r.Steps+r.Artifacts:]
+	c := &call{box: b, request: r, displays: &result.Displays{}}
+	b.bury()
+	fresh := true
+	for _, in := range b.interpreters {
+		fresh = fresh && in.cells == 0
+	}
+	var in *interpreter
+	if r.Language != 0 {
+		var err error
+		if in, err = b.interpreter(r.Language); err != nil {
+			return &protocol.Message{Kind: protocol.Refused, Problem: protocol.Failed, Detail: err.Error()}, nil //nolint:nilerr // The box is still good.
+		}
+		fresh = in.cells == 0
+	}
+	if len(files) > 0 {
+		if refusal, err := b.withFiles(func(dir string) *protocol.Message { return writeFiles(dir, files, b.unsized) }); err != nil || refusal != nil {
+			if err == nil && refusal.Problem == protocol.Failed {
+				err = errors.New(refusal.Detail)
+			}
+			return refusal, err
+		}
+	}
+
+	b.stdout.assign(r.ID)
+	b.stderr.assign(r.ID)
+	c.relay = b.switchboard.open(r.ID, b.out)
+	c.deadline = time.Now().Add(r.Timeout)
+	var err error
+	if in != nil {
+		err = c.runCell(in)
+	} else {
+		err = c.runSteps(steps)
+	}
+	c.relay.close()
+	if err = cmp.Or(err, b.sweep()); err != nil {
+		return nil, err
+	}
+	if err := c.shrinkMounts(); err != nil {
+		return nil, err
+	}
+	b.stdout.finish()
+	b.stderr.finish()
+	b.reap()
+	if err := c.sendArtifacts(artifacts); err != nil {
+		return nil, err
+	}
+	return c.reply(fresh, in), nil
+}
+
+func (c *call) reply(fresh bool, in *interpreter) *protocol.Message {
+	c.settle(sandbox.Execution{Outcome: sandbox.OutcomeOK})
+	// A kill can be blamed on memory only by the kernel's own count.
+	if c.oomKills.rose() {
+		for _, other := range c.interpreters {
+			other.awaitKill()
+		}
+		if c.done.Outcome == sandbox.OutcomeError && c.done.ExitCode == 128+int(unix.SIGKILL) {
+			c.done = sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory}
+		}
+	}
+	lost := c.bury() || in != nil && !in.alive()
+	failure := cmp.Or(c.done.Error, &sandbox.GuestError{})
+	limit := int(c.settings.Limits.OutputBytes)
+	text := func(s string) []byte { return []byte(result.Clip(s, limit/4)) }
+	return &protocol.Message{
+		Kind: protocol.Done, Outcome: c.done.Outcome, ExitCode: c.done.ExitCode, Fresh: fresh, Kept: !lost,
+		Blobs: [][]byte{[]byte(result.Clip(c.done.Value, limit)), text(failure.Name), text(failure.Message), text(failure.Stack)},
+	}
+}
+
+// settle decides the call's fate, unless that is done.
+func (c *call) settle(done sandbox.Execution) {
+	if c.done.Outcome == 0 {
+		c.done = done
+		c.relay.stop()
+	}
+}
+
+// watch returns a channel that gives the call's result if it has to be stopped.
+func (c *call) watch() (stop <-chan sandbox.Execution, unwatch func()) {
+	stopped := make(chan sandbox.Execution, 1)
+	unwatched := make(chan struct{})
+	go func() {
+		deadline := time.After(time.Until(c.deadline))
+		for {
+			var poll <-chan time.Time
+			if c.ownKernel || len(c.unsized) > 0 {
+				poll = time.After(limitPoll)
+			}
+			select {
+			case <-unwatched:
+			case <-deadline:
+				stopped <- sandbox.Execution{Outcome: sandbox.OutcomeTimeout}
+			case <-c.ctx.Done():
+				stopped <- sandbox.Execution{Outcome: sandbox.OutcomeInterrupted}
+			case <-poll:
+				result, exceeded := c.exceededLimit()
+				if !exceeded {
+					continue
+				}
+				stopped <- result
+			}
+			return
+		}
+	}()
+	return stopped, func() { close(unwatched) }
+}
+
+// exceededLimit checks the limits that the supervisor enforces in the kernel's place.
+func (b *box) exceededLimit() (result sandbox.Execution, exceeded bool) {
+	if over := b.unsized.overfull(); len(over) > 0 {
+		return diskLimitError(over[0], ""), true
+	}
+	return sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory}, b.overMemory()
+}
+
+// overMemory is always false where the kernel enforces the limit.
+func (b *box) overMemory() bool {
+	if !b.ownKernel {
+		return false
+	}
+	_, used := memory()
+	return used > b.settings.Limits.MemoryBytes
+}

@@ -1,0 +1,115 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
+)
+
+const (
+	judgeProgram = home + "/plimsoll-judge"
+	judgeDir     = "/tmp/.plimsoll-judge"
+)
+
+// A judge is a running plimsoll-judge.
+type judge struct {
+	*process
+	lines *os.File
+	// reports ends with a Refused, at the latest when the process does.
+	reports chan *protocol.Message
+}
+
+func socketPair(kind int) (ours, theirs *os.File, _ error) {
+	fds, err := unix.Socketpair(unix.AF_UNIX, kind|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	return os.NewFile(uintptr(fds[0]), ""), os.NewFile(uintptr(fds[1]), ""), nil
+}
+
+// startJudge leaves the files in its directory first. It works once in a box.
+func (b *box) startJudge(command string, files map[string][]byte) (*judge, error) {
+	u, err := newUser(b.judge, judgeDir, 1)
+	if err != nil {
+		return nil, err
+	}
+	u.do(func() {
+		err = os.Mkdir(judgeDir, 0o700)
+		for name, content := range files {
+			err = cmp.Or(err, os.WriteFile(judgeDir+"/"+name, content, 0o600))
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	// Unlike a pipe, a socket cannot be opened through /proc, whatever the kernel checks there.
+	reports, theirReports, err := socketPair(unix.SOCK_STREAM)
+	if err != nil {
+		return nil, err
+	}
+	defer theirReports.Close()
+	lines, theirLines, err := socketPair(unix.SOCK_SEQPACKET)
+	if err != nil {
+		return nil, err
+	}
+	defer theirLines.Close()
+	j := &judge{lines: lines, reports: make(chan *protocol.Message, 1)}
+	// A signal to preempt would only wake it from its wait for an answer.
+	env := []string{"GOMAXPROCS=1", "GODEBUG=asyncpreemptoff=1"}
+	if j.process, err = u.start([]*os.File{nil, nil, theirReports, theirLines}, env, judgeProgram, command); err != nil {
+		return nil, err
+	}
+	in := protocol.NewReader(reports)
+	in.Bound(b.settings.Limits)
+	go func() {
+		defer reports.Close()
+		for m, err := in.Read(); err == nil; m, err = in.Read() {
+			j.reports <- m
+		}
+		j.reports <- refusal(protocol.Failed, "the judge ended early")
+	}()
+	return j, nil
+}
+
+// seat starts the next episode. A nil controller is one that did not load.
+func (j *judge) seat(controller *interpreter) {
+	var rights []byte
+	if controller != nil {
+		rights = unix.UnixRights(int(controller.line.Fd()))
+	}
+	_ = unix.Sendmsg(int(j.lines.Fd()), []byte{0}, rights, nil, unix.MSG_NOSIGNAL) // Its reports tell if it has ended.
+}
+
+func (j *judge) close() {
+	j.signal(unix.SIGKILL)
+	_ = j.lines.Close()
+}
+
+func (b *box) listSimulators() *protocol.Message {
+	if _, err := os.Stat(judgeProgram); errors.Is(err, fs.ErrNotExist) {
+		return &protocol.Message{Kind: protocol.Done, Blobs: [][]byte{[]byte("[]")}}
+	}
+	j, err := b.startJudge("list", nil)
+	if err != nil {
+		return outcomeOf(err)
+	}
+	defer j.close()
+	return <-j.reports
+}
+
+func judgeFiles(trial *protocol.Trial, scenarios [][]byte) map[string][]byte {
+	files := map[string][]byte{}
+	files[protocol.TrialFile], _ = json.Marshal(trial)
+	for i, scenario := range scenarios {
+		files[protocol.ScenarioFile(i)] = scenario
+	}
+	return files
+}

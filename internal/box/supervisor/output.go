@@ -1,0 +1,75 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
+)
+
+// A pipe carries one output stream of all guest processes to the host.
+type pipe struct {
+	kind  protocol.Kind
+	out   *protocol.Writer
+	read  int
+	write *os.File
+
+	mu sync.Mutex
+	// call is the request that the output belongs to. Between calls it is 0, and output is dropped.
+	call   uint64
+	buffer [60 << 10]byte
+}
+
+func newPipe(kind protocol.Kind, out *protocol.Writer, owner *user) (_ *pipe, err error) {
+	var fds [2]int
+	owner.do(func() { err = unix.Pipe2(fds[:], unix.O_CLOEXEC) }) // So that /dev/stdout opens.
+	if err != nil {
+		return nil, err
+	}
+	p := &pipe{kind: kind, out: out, read: fds[0], write: os.NewFile(uintptr(fds[1]), "")}
+	conn, err := pollable(p.read).SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	go conn.Read(func(uintptr) bool { //nolint:errcheck // It runs for as long as the box does.
+		for p.forward() {
+		}
+		return false
+	})
+	return p, nil
+}
+
+// forward reports whether it filled its buffer, so that there may be more.
+func (p *pipe) forward() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	n, err := unix.Read(p.read, p.buffer[:])
+	if n > 0 && p.call != 0 {
+		_ = p.out.Write(&protocol.Message{Kind: p.kind, ID: p.call, Blobs: [][]byte{p.buffer[:n]}}) // Then the next read fails too.
+	}
+	return n == len(p.buffer) || err == unix.EINTR
+}
+
+func (p *pipe) assign(call uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.call = call; call != 0 {
+		// All guest processes share this flag, and one that was killed may have left it set.
+		_ = unix.SetNonblock(int(p.write.Fd()), false)
+	}
+}
+
+// finish sends what is left. It is bounded, since a thread may still be writing.
+func (p *pipe) finish() {
+	const largestPipe = 1 << 20
+	for range largestPipe/len(p.buffer) + 1 {
+		if !p.forward() {
+			break
+		}
+	}
+	p.assign(0)
+}

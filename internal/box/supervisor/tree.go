@@ -1,0 +1,254 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
+)
+
+// A tree is the work directory as the host last heard of it. Its methods run as the guest.
+type tree struct {
+	root      string
+	diskBytes int64
+	watcher   *watcher
+	seed      maphash.Seed
+	// nodes is by path, with the directory itself as ".".
+	nodes map[string]*node
+}
+
+type node struct {
+	head
+	inode uint64
+	watch int
+	// sum is of a file's content or a link's target.
+	sum uint64
+	// names is what a folder holds.
+	names []string
+}
+
+type head struct {
+	kind     savedfile.Kind
+	mode     uint32
+	modified int64 // In microseconds.
+	size     int64
+}
+
+var kinds = map[uint32]savedfile.Kind{unix.S_IFREG: savedfile.Regular, unix.S_IFDIR: savedfile.Folder, unix.S_IFLNK: savedfile.Link}
+
+func newTree(root string, diskBytes int64) *tree {
+	return &tree{root: root, diskBytes: wholePages(diskBytes), watcher: newWatcher(root), seed: maphash.MakeSeed()}
+}
+
+func wholePages(bytes int64) int64 {
+	page := int64(os.Getpagesize())
+	return (bytes + page - 1) / page * page
+}
+
+// A scan is one pass over the directory. It makes system calls only where the watcher has doubts.
+type scan struct {
+	*tree
+	at    cursor
+	found map[string]*node
+	// doubted has the paths to read. locked has those whose modes were opened up for that.
+	doubted, locked []string
+	// modes has the true modes of the locked, by inode, since another name may lead to one.
+	modes     map[uint64]uint32
+	bytes     int64
+	unwatched bool
+}
+
+// scan sends the changes since the last one. It checks the bounds before it sends any.
+func (t *tree) scan(batch *protocol.Batch) error {
+	s := &scan{tree: t, at: cursor{root: t.root}, modes: map[uint64]uint32{}, found: make(map[string]*node, len(t.nodes))}
+	defer s.finish()
+	if err := s.visit(".", false); err != nil {
+		return err
+	}
+	for name := range t.nodes {
+		if s.found[name] == nil {
+			if err := batch.Add(name, nil); err != nil {
+				return err
+			}
+		}
+	}
+	for _, name := range s.doubted {
+		if err := s.report(name, batch); err != nil {
+			return fmt.Errorf("reading %s: %w", name, err)
+		}
+	}
+	t.nodes = s.found
+	return batch.Flush()
+}
+
+func (s *scan) finish() {
+	s.at.close()
+	caused := uint32(unix.IN_OPEN)
+	for _, name := range slices.Backward(s.locked) {
+		_ = unix.Chmod(s.root+"/"+name, s.found[name].mode)
+		caused |= unix.IN_ATTRIB
+	}
+	s.watcher.scanned(caused, s.unwatched)
+}
+
+// visit takes listed to mean that the name may now be another inode's.
+func (s *scan) visit(name string, listed bool) error {
+	n := s.nodes[name]
+	stale := n == nil || n.kind != savedfile.Link && s.watcher.stale(n)
+	if stale || listed {
+		now, err := s.stat(name)
+		if now == nil {
+			return err
+		}
+		if stale = stale || now.inode != n.inode || now.head != n.head; stale {
+			n = now
+		}
+	}
+	s.found[name] = n
+	if err := s.count(name, n); err != nil {
+		return err
+	}
+	// The supervisor has no right to pass over a mode, but the owner can change it.
+	if need := rightsToRead(n.kind); n.mode&need != need && (stale || n.kind == savedfile.Folder) {
+		_ = unix.Chmod(s.root+"/"+name, n.mode|need) // If this fails, so does the reading.
+		s.locked, s.modes[n.inode] = append(s.locked, name), n.mode
+	}
+	if stale {
+		if err := s.refresh(name, n); err != nil {
+			return fmt.Errorf("reading %s: %w", name, err)
+		}
+	}
+	for _, child := range n.names {
+		if err := s.visit(path.Join(name, child), stale); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func rightsToRead(kind savedfile.Kind) uint32 {
+	if kind == savedfile.Folder {
+		return 0o500
+	}
+	return 0o400
+}
+
+// stat returns nil for a FIFO, a socket, or what has just gone.
+func (s *scan) stat(name string) (*node, error) {
+	var stat unix.Stat_t
+	if err := unix.Lstat(path.Join(s.root, name), &stat); err != nil && !errors.Is(err, unix.ENOENT) {
+		return nil, fmt.Errorf("reading %s: %w", name, err)
+	}
+	kind := kinds[stat.Mode&unix.S_IFMT]
+	if kind == 0 {
+		return nil, nil //nolint:nilnil // Neither is a failure.
+	}
+	if mode, locked := s.modes[stat.Ino]; locked {
+		stat.Mode = mode
+	}
+	if kind == savedfile.Folder {
+		stat.Size = 0
+	}
+	return &node{inode: stat.Ino, head: head{kind, stat.Mode & 0o7777, time.Unix(stat.Mtim.Unix()).UnixMicro(), stat.Size}}, nil
+}
+
+// count charges what a restored copy would take, in which nothing is sparse or shared.
+func (s *scan) count(name string, n *node) error {
+	const shortLink = 128 // A tmpfs keeps a shorter target in the inode.
+	if n.kind == savedfile.Regular || n.size >= shortLink {
+		s.bytes += wholePages(min(n.size, s.diskBytes+1))
+	}
+	switch {
+	case len(name) > protocol.MaxPath:
+		return limitError{protocol.TooLong, name}
+	case len(s.found) > 1+protocol.MaxEntries:
+		return limitError{problem: protocol.TooMany}
+	case s.bytes > s.diskBytes:
+		return limitError{problem: protocol.DiskFull}
+	}
+	return nil
+}
+
+// refresh watches an entry before it reads it, so that no change falls between the two.
+func (s *scan) refresh(name string, n *node) error {
+	if name != "." {
+		s.doubted = append(s.doubted, name)
+	}
+	if n.kind == savedfile.Link {
+		return nil // Its folder's watch sees all that can happen to it.
+	}
+	events := uint32(fileEvents)
+	if n.kind == savedfile.Folder {
+		events = folderEvents
+	}
+	n.watch = s.watcher.watch(name, events)
+	if s.unwatched = s.unwatched || n.watch < 0; n.kind != savedfile.Folder {
+		return nil
+	}
+	fd, err := openParent(s.root, path.Join(name, "any"), false)
+	folder := os.NewFile(uintptr(fd), name)
+	defer folder.Close()
+	if err == nil {
+		n.names, err = folder.Readdirnames(-1)
+	}
+	return err
+}
+
+// report sends an entry unless it is as it was.
+func (s *scan) report(name string, batch *protocol.Batch) (err error) {
+	n, old := s.found[name], s.nodes[name]
+	if old != nil && old.head == n.head {
+		if err = s.read(name, n, func([]byte) error { return nil }); err != nil || n.sum == old.sum {
+			return err
+		}
+	}
+	return s.read(name, n, func(data []byte) error {
+		return batch.Add(name, savedfile.Entry{Kind: n.kind, Mode: fs.FileMode(n.mode), Modified: time.UnixMicro(n.modified), Data: data}.Encode())
+	})
+}
+
+// read gives an entry's data in at least one piece, and sets its sum.
+func (s *scan) read(name string, n *node, piece func([]byte) error) error {
+	if n.kind == savedfile.Folder {
+		return piece(nil)
+	}
+	dir, err := s.at.parent(name)
+	if err != nil {
+		return err
+	}
+	buffer := make([]byte, min(n.size, protocol.PieceBytes))
+	if n.kind == savedfile.Link {
+		if _, err := unix.Readlinkat(dir, path.Base(name), buffer); err != nil {
+			return err
+		}
+		n.sum = maphash.Bytes(s.seed, buffer)
+		return piece(buffer)
+	}
+	fd, err := unix.Openat(dir, path.Base(name), unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(fd), name)
+	defer file.Close()
+	n.sum = 0
+	for left, first := n.size, true; err == nil && (first || left > 0); left, first = left-int64(len(buffer)), false {
+		buffer = buffer[:min(left, protocol.PieceBytes)]
+		if _, err = io.ReadFull(file, buffer); err == nil {
+			n.sum = maphash.Comparable(s.seed, [2]uint64{n.sum, maphash.Bytes(s.seed, buffer)})
+			err = piece(buffer)
+		}
+	}
+	return err
+}

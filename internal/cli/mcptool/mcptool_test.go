@@ -1,0 +1,158 @@
+package mcptool
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"image"
+	"image/gif"
+	"image/jpeg"
+	"image/png"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+	"unicode/utf8"
+
+	"github.com/modelcontextprotocol/go-sdk/auth"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
+	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+	"github.com/plimsoll-sandbox/plimsoll/sessions"
+)
+
+func TestPlainHTTPStaysOnLoopback(t *testing.T) {
+	for config, allowed := range map[HTTPConfig]bool{
+		{Addr: "127.0.0.1:0"}: true, {Addr: "[::1]:0"}: true, {Addr: ":0", AllowPlain: true}: true, {Addr: ":0", TLSCert: "cert.pem"}: true,
+		{Addr: ":0"}: false, {Addr: "0.0.0.0:0"}: false, {Addr: "8751"}: false,
+	} {
+		if err := config.check(); (err == nil) != allowed {
+			t.Errorf("%+v: %v", config, err)
+		}
+	}
+}
+
+type withToken struct{ http.RoundTripper }
+
+func (w withToken) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", "Bearer token")
+	return w.RoundTripper.RoundTrip(r)
+}
+
+// The Go client first tries the protocol that has no sessions, in which every call would lose its variables.
+func TestTheNewestClientKeepsStateOverTLS(t *testing.T) {
+	provider := Wasm(t, wasm.Config{})
+	s := New(Config{
+		Backend:        Embedded{Provider: provider, Sessions: Manager(t, provider, sessions.Config{}), Owner: "default"},
+		MaxOutputBytes: 100, MaxConversations: 1, Logger: slog.New(slog.DiscardHandler),
+	})
+	defer s.close()
+	cert, key := Certificate(t)
+	listener, scheme, err := listen(t.Context(), HTTPConfig{Addr: "127.0.0.1:0", TLSCert: cert, TLSKey: key})
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := &http.Server{Handler: s.handler(func(context.Context, string, *http.Request) (*auth.TokenInfo, error) {
+		return &auth.TokenInfo{UserID: "alice", Extra: map[string]any{"floor": sandbox.IsolationProcess}}, nil
+	}, time.Hour)}
+	go func() { _ = server.Serve(listener) }()
+	defer server.Close()
+
+	trusted := x509.NewCertPool()
+	trusted.AppendCertsFromPEM(Must(os.ReadFile(cert)))
+	chat := Must(mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.StreamableClientTransport{
+		Endpoint:   scheme + listener.Addr().String() + endpoint,
+		HTTPClient: &http.Client{Transport: withToken{&http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted}}}},
+	}, nil))
+	defer chat.Close()
+	var res *mcp.CallToolResult
+	for _, code := range []string{"let a = 6", "a * 7"} {
+		res = Must(chat.CallTool(t.Context(), &mcp.CallToolParams{Name: "executeCode", Arguments: map[string]any{"code": code}}))
+	}
+	if text := res.Content[0].(*mcp.TextContent).Text; !strings.Contains(text, `"value":"42"`) {
+		t.Errorf("got %s", text)
+	}
+}
+
+func TestOneConversationCannotHoldEveryLargeSlot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		entered, finish := make(chan string, 2*largeAtOnce), make(chan struct{})
+		handler := auth.RequireBearerToken(func(context.Context, string, *http.Request) (*auth.TokenInfo, error) {
+			return &auth.TokenInfo{UserID: "gateway", Expiration: time.Now().Add(time.Hour)}, nil
+		}, nil)(limitLarge(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			entered <- r.Header.Get("Mcp-Session-Id")
+			<-finish
+		})))
+		send := func(session string, count int) {
+			for range count {
+				r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, endpoint, bytes.NewReader(make([]byte, smallBytes+1)))
+				r.Header = http.Header{"Authorization": {"Bearer token"}, "Mcp-Session-Id": {session}}
+				go handler.ServeHTTP(httptest.NewRecorder(), r)
+			}
+			synctest.Wait()
+		}
+		send("busy", largeAtOnce)
+		held := len(entered)
+		if send("other", 1); held != largePerSession || len(entered) != held+1 {
+			t.Errorf("one conversation holds %d slots, and another got %d", held, len(entered)-held)
+		}
+		close(finish)
+		if synctest.Wait(); len(entered) != largeAtOnce+1 {
+			t.Errorf("only %d requests got their turn", len(entered))
+		}
+	})
+}
+
+func TestOnlyWholePicturesOfAUsableSizeAreAttached(t *testing.T) {
+	for mimeType, encode := range map[string]func(io.Writer, image.Image) error{
+		"image/png":  png.Encode,
+		"image/gif":  func(w io.Writer, m image.Image) error { return gif.Encode(w, m, nil) },
+		"image/jpeg": func(w io.Writer, m image.Image) error { return jpeg.Encode(w, m, nil) },
+	} {
+		for _, width := range []int{maxSide, maxSide + 1} {
+			var file bytes.Buffer
+			if err := encode(&file, image.NewGray(image.Rect(0, 0, width, 1))); err != nil {
+				t.Fatal(err)
+			}
+			for size := range file.Len() + 1 {
+				want := width == maxSide && size == file.Len()
+				if isImage(sandbox.Display{MIMEType: mimeType, Data: file.Bytes()[:size]}) != want {
+					t.Errorf("%s, %d wide, %d of %d bytes: want %v", mimeType, width, size, file.Len(), want)
+				}
+			}
+		}
+	}
+}
+
+func TestProgressIsBoundedAndSplitsNoCharacter(t *testing.T) {
+	var live liveOutput
+	live.add(sandbox.Chunk{Stream: sandbox.Stdout, Data: []byte(strings.Repeat("€", progressBytes) + "\xc3")})
+	if text := live.take(); text == "" || len(text) > progressBytes || !utf8.ValidString(text) {
+		t.Errorf("got %q", text)
+	}
+	live.add(sandbox.Chunk{Stream: sandbox.Stderr, Data: []byte("!")})
+	live.add(sandbox.Chunk{Stream: sandbox.Stdout, Data: []byte("\xa9")})
+	if text := live.take(); text != "é!" {
+		t.Errorf("got %q", text)
+	}
+}
+
+func TestNoticesOfLostAndUndeliveredCalls(t *testing.T) {
+	var h history
+	for range unseenShown + 2 {
+		h.add("slow()", &sandbox.Result{Outcome: sandbox.OutcomeInterrupted, State: sandbox.State{RolledBack: true}}, false)
+	}
+	notice := h.add("", &sandbox.Result{Outcome: sandbox.OutcomeLost}, true)
+	if !strings.HasPrefix(notice, "2 older calls") || strings.Count(notice, "were undone") != unseenShown || !strings.HasSuffix(notice, "All variables and files are gone.") {
+		t.Errorf("got %q", notice)
+	}
+}

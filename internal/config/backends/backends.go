@@ -1,0 +1,91 @@
+// Package backends starts the provider that the settings name. It knows all but Kubernetes, whose
+// client would add to the start of every `plimsoll run`. Package cluster brings that one.
+package backends
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs/engine"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
+	"github.com/plimsoll-sandbox/plimsoll/providers/disabled"
+	"github.com/plimsoll-sandbox/plimsoll/providers/docker"
+	"github.com/plimsoll-sandbox/plimsoll/providers/e2b"
+	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// Options are what a program asks beyond the settings.
+type Options struct {
+	// Trials loads the simulators.
+	Trials bool
+	// If OnFetch is set, a missing engine is fetched, and if OnBuild is, missing simulators are
+	// built. Each is first called with a notice for the user.
+	OnFetch, OnBuild func(notice string)
+	// Kubernetes starts that provider, in a program that links it.
+	Kubernetes func(context.Context, *settings.Settings) (*sandbox.Provider, error)
+}
+
+// Open starts the provider.
+func Open(ctx context.Context, s *settings.Settings, options Options) (*sandbox.Provider, error) {
+	switch s.Provider {
+	case "wasm":
+		return openWasm(ctx, s, options)
+	case "docker":
+		return docker.New(ctx, docker.Config{Runtime: s.DockerRuntime, Image: s.DockerImage, CacheDir: s.CacheDir, Boxes: s.Boxes()})
+	case "e2b":
+		return e2b.New(ctx, e2b.Config{
+			APIKey: s.E2B.APIKey, Template: s.E2B.Template, Expiry: s.E2B.Expiry,
+			Domain: s.E2B.Domain, APIURL: s.E2B.APIURL, SandboxURL: s.E2B.SandboxURL, Boxes: s.Boxes(),
+		})
+	case "kubernetes":
+		if options.Kubernetes == nil {
+			return nil, errors.New("only plimsolld runs the kubernetes provider: start one, and give its address with --url")
+		}
+		return options.Kubernetes(ctx, s)
+	default:
+		return disabled.New(), nil
+	}
+}
+
+// OpenAboveFloor is Open for a program with no server, which would otherwise keep the operator's floor.
+func OpenAboveFloor(ctx context.Context, s *settings.Settings, options Options) (*sandbox.Provider, error) {
+	provider, err := Open(ctx, s, options)
+	if err != nil {
+		return nil, err
+	}
+	if desc := provider.Describe(); desc.Isolation != sandbox.IsolationNone {
+		if err := check.Floor(&desc, s.MinimumIsolation); err != nil {
+			return nil, errors.Join(fmt.Errorf("PLIMSOLL_MIN_ISOLATION: %w", err), provider.Close())
+		}
+	}
+	return provider, nil
+}
+
+func openWasm(ctx context.Context, s *settings.Settings, options Options) (*sandbox.Provider, error) {
+	config := wasm.Config{Limits: s.Limits, EnginePath: s.WasmEngine, CacheDir: s.CacheDir, KeptBytes: s.WasmKeptBytes}
+	if options.Trials {
+		config.ShippedSimulators, config.SimulatorDir = true, s.WasmSimulators
+	}
+	provider, err := wasm.New(ctx, config)
+	if options.OnBuild != nil && errors.Is(err, wasm.ErrSimulatorsNotFound) {
+		options.OnBuild("building the simulators once, with go build")
+		if _, err := wasm.BuildSimulators(ctx, config.CacheDir); err != nil {
+			// Cells, and the operator's own simulators, work without them.
+			options.OnBuild("going on without the shipped simulators: " + strings.TrimSpace(err.Error()))
+			config.ShippedSimulators = false
+		}
+		provider, err = wasm.New(ctx, config)
+	}
+	if options.OnFetch == nil || !errors.Is(err, wasm.ErrEngineNotFound) {
+		return provider, err
+	}
+	options.OnFetch("fetching the QuickJS engine once, with npm pack " + engine.Package)
+	if _, err := wasm.FetchEngine(ctx, config.CacheDir); err != nil {
+		return nil, err
+	}
+	return wasm.New(ctx, config)
+}

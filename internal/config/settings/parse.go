@@ -1,0 +1,135 @@
+package settings
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
+)
+
+// Load parses the variables, and reports every bad one at once. An empty variable
+// counts as unset.
+func Load(getenv func(string) string) (*Settings, error) {
+	s := &Settings{}
+	var problems []error
+	for _, setting := range s.table() {
+		if value := strings.TrimSpace(getenv(setting.name)); value != "" {
+			if err := setting.parse(value); err != nil {
+				problems = append(problems, fmt.Errorf("%s: %w", setting.name, err))
+			}
+		}
+	}
+	if limits := s.Limits.WithDefaults(); limits.DefaultTimeout > limits.MaxTimeout {
+		problems = append(problems, errors.New("PLIMSOLL_DEFAULT_TIMEOUT is more than PLIMSOLL_MAX_TIMEOUT"))
+	}
+	if (s.TLSCert == "") != (s.TLSKey == "") {
+		problems = append(problems, errors.New("PLIMSOLL_TLS_CERT and PLIMSOLL_TLS_KEY must be set together"))
+	}
+	return s, errors.Join(problems...)
+}
+
+// Unknown returns the names in environ that look like ours but are not in the table.
+func Unknown(environ []string) (names []string) {
+	table := new(Settings).table()
+	for _, entry := range environ {
+		name, _, _ := strings.Cut(entry, "=")
+		ours := strings.HasPrefix(name, "PLIMSOLL_") || strings.HasPrefix(name, "SANDBOX_")
+		if ours && !slices.ContainsFunc(table, func(s setting) bool { return s.name == name }) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func into[T any](target *T, parse func(string) (T, error)) func(string) error {
+	return func(value string) (err error) {
+		*target, err = parse(value)
+		return err
+	}
+}
+
+func plain(target *string) func(string) error {
+	return into(target, func(value string) (string, error) { return value, nil })
+}
+
+func list(target *[]string) func(string) error {
+	return into(target, func(text string) ([]string, error) { return strings.Fields(strings.ReplaceAll(text, ",", " ")), nil })
+}
+
+func text(target encoding.TextUnmarshaler) func(string) error {
+	return func(value string) error { return target.UnmarshalText([]byte(value)) }
+}
+
+func bytes(target *int64) func(string) error { return into(target, size.Parse) }
+
+func oneOf(target *string, choices ...string) func(string) error {
+	return into(target, func(value string) (string, error) {
+		if value = strings.ToLower(value); !slices.Contains(choices, value) {
+			return "", fmt.Errorf("%q is not one of %s", value, strings.Join(choices, ", "))
+		}
+		return value, nil
+	})
+}
+
+func count(target *int) func(string) error {
+	return into(target, func(value string) (int, error) {
+		n, err := strconv.ParseInt(value, 10, 32)
+		if err != nil || n < 1 {
+			return 0, fmt.Errorf("%q is not a whole number above zero", value)
+		}
+		return int(n), nil
+	})
+}
+
+// atLeastNone stores 0 as -1, since zero means the default.
+func atLeastNone(target *int) func(string) error {
+	return func(value string) error {
+		if *target = -1; value == "0" {
+			return nil
+		}
+		return count(target)(value)
+	}
+}
+
+func positive(target *float64) func(string) error {
+	return into(target, func(value string) (float64, error) {
+		f, err := strconv.ParseFloat(value, 64)
+		if err != nil || !(f > 0 && f <= math.MaxInt32) {
+			return 0, fmt.Errorf("%q is not a number above zero", value)
+		}
+		return f, nil
+	})
+}
+
+// duration also takes whole or fractional days.
+func duration(target *time.Duration) func(string) error {
+	return into(target, func(value string) (time.Duration, error) {
+		spelled, scale := value, time.Duration(1)
+		if days, ok := strings.CutSuffix(value, "d"); ok {
+			spelled, scale = days+"h", 24
+		}
+		d, err := time.ParseDuration(spelled)
+		if err != nil || d > math.MaxInt64/scale || d*scale < time.Millisecond || d < 0 {
+			return 0, fmt.Errorf("%q is not a length of time: write it like 500ms, 30s, 5m, 1h or 7d", value)
+		}
+		return d * scale, nil
+	})
+}
+
+func toggle(target *bool, whenOn bool) func(string) error {
+	return into(target, func(value string) (bool, error) {
+		switch strings.ToLower(value) {
+		case "on", "true", "yes", "1":
+			return whenOn, nil
+		case "off", "false", "no", "0":
+			return !whenOn, nil
+		}
+		return false, fmt.Errorf("%q is neither on nor off", value)
+	})
+}

@@ -1,0 +1,151 @@
+//go:build outside && unix
+
+// Package outside follows the docs as a new user would, outside the checkout. Run it with `make test-outside`.
+package outside
+
+import (
+	"debug/elf"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
+)
+
+func TestReadme(t *testing.T) {
+	s := newShell(t)
+	for _, b := range readPage(t, "../../../README.md") {
+		// A snippet is part of a program, and testdata has the rest.
+		complete := func(name string) string {
+			return strings.ReplaceAll(string(Must(os.ReadFile("testdata/"+name))), "// SNIPPET\n", b.text)
+		}
+		switch b.language {
+		case "go":
+			s.save("snippet.go", complete("snippet.go"))
+			s.run("go run snippet.go\n#> embedded: isolation true\n#> client: isolation true\n")
+		case "ts":
+			// In the checkout, the package's name would mean the root's package.json.
+			s.run(fmt.Sprintf("pushd ~ && ln -s %q node_modules", filepath.Join(root, "starter/node_modules")))
+			s.save("snippet.mts", complete("snippet.mts"))
+			s.run("node_modules/.bin/tsx snippet.mts\n#> analyst has executeCode\npopd")
+		default:
+			s.follow(b)
+		}
+	}
+}
+
+func TestGettingStarted(t *testing.T) {
+	DockerHost(t)
+	s := newShell(t)
+	s.follow(readPage(t, "../../../docs/getting-started.md")...)
+
+	// The page ends with a program that imports the module for the wasm provider alone.
+	s.run("go list -deps >packages")
+	packages := string(Must(os.ReadFile(filepath.Join(s.home, "hello/packages"))))
+	if !strings.Contains(packages, "plimsoll/providers/wasm\n") {
+		t.Fatalf("these are not the program's packages:\n%s", packages)
+	}
+	if found := regexp.MustCompile(`.*(docker|moby|kubernetes|k8s|sql|pgx|postgres).*`).FindAllString(packages, -1); found != nil {
+		t.Errorf("a program with only the wasm provider links %q", found)
+	}
+}
+
+func TestInstall(t *testing.T) {
+	tests := map[string]func(*testing.T, []block){
+		"A release archive": testArchive, "With `go install`": testGoInstall, "Compose": testCompose, "Shell completion": testCompletion,
+	}
+	sections := map[string][]block{}
+	for _, b := range readPage(t, "../../../docs/install.md") {
+		if sections[b.section] = append(sections[b.section], b); tests[b.section] == nil {
+			t.Errorf("no test runs the section %q", b.section)
+		}
+	}
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) { test(t, sections[name]) })
+	}
+}
+
+func testArchive(t *testing.T, blocks []block) {
+	s := newShell(t)
+	s.follow(blocks...)
+	// With no go or npm to call, the programs must have brought everything.
+	s.run(`cd ~ && LC_ALL=C ls plimsoll | xargs
+#> LICENSE NOTICE README.md plimsoll plimsoll-attest plimsolld
+mkdir tools && ln -s "$(command -v curl)" tools && PATH=~/plimsoll:~/tools`)
+	s.run(mainJob)
+	if runtime.GOOS != "linux" {
+		return
+	}
+	for _, path := range Must(filepath.Glob(filepath.Join(s.home, "plimsoll/plimsoll*"))) {
+		program := Must(elf.Open(path))
+		if slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
+			t.Error(filepath.Base(path), "is not static")
+		}
+		_ = program.Close()
+	}
+}
+
+func testGoInstall(t *testing.T, blocks []block) {
+	s := newShell(t)
+	s.run("commit=$(git rev-parse --short=12 HEAD)")
+	s.follow(blocks...)
+	s.run(`[[ $(plimsoll --version) = *-$commit ]]`)
+	s.run(mainJob)
+}
+
+// mainJob keeps a session across a restart, with its receipts checked, and is refused below a floor.
+const mainJob = `export PLIMSOLL_TOKEN=$(plimsoll callers create me) PLIMSOLL_URL=http://127.0.0.1:8750
+SANDBOX_PROVIDER=wasm plimsolld &
+curl -fs --retry 600 --retry-delay 1 --retry-connrefused $PLIMSOLL_URL/readyz
+plimsoll run --session chat -l typescript -e 'const n: number = 6'
+kill $! && wait $!
+SANDBOX_PROVIDER=wasm plimsolld &
+curl -fs --retry 600 --retry-delay 1 --retry-connrefused $PLIMSOLL_URL/readyz
+plimsoll run --session chat --verbose -e 'n * 7'
+#> 42
+#> [wasm, process isolation, ..., record #2 ...]
+plimsoll run --min-isolation kernel -e 1
+#> plimsoll: nothing ran (isolation): ...
+#> (exit status 126)
+plimsoll-attest --version
+#> plimsoll-attest v...
+`
+
+func testCompose(t *testing.T, blocks []block) {
+	socket, local := strings.CutPrefix(DockerHost(t), "unix://")
+	plugin, err := exec.LookPath("docker-compose")
+	if err != nil || !local {
+		Skip(t, "this needs docker-compose on PATH, and a DOCKER_HOST that is a Unix socket")
+	}
+	s := newShell(t)
+	name := "plimsoll-compose-test-" + s.port
+	// The test engine can pull no base image.
+	output(t, "make", "daemon-image", "DAEMON_IMAGE="+name, "DAEMON_BASE=scratch", "DOCKER_BUILD_FLAGS=--quiet")
+	t.Cleanup(func() { output(t, "docker", "image", "rm", name) })
+	s.run(fmt.Sprintf(`mkdir -p ~/.docker/cli-plugins && ln -s %q ~/.docker/cli-plugins
+export COMPOSE_PROJECT_NAME=%[2]s DAEMON_IMAGE=%[2]s DOCKER_SOCKET=%q PORT=%s`, plugin, name, socket, s.port))
+	t.Cleanup(func() {
+		t.Log(output(t, plugin, "-p", name, "logs"))
+		output(t, plugin, "-p", name, "down", "--volumes")
+	})
+	s.follow(blocks...)
+	s.run(`bin/plimsoll run --session chat -e 'const n = 6'
+docker compose -f deploy/compose.yaml down
+docker compose -f deploy/compose.yaml up --wait
+bin/plimsoll run --session chat --verbose -e 'n * 7'
+#> 42
+#> [docker, kernel isolation, ..., record #2 ...]
+bin/plimsoll sessions close chat`)
+}
+
+func testCompletion(t *testing.T, blocks []block) {
+	s := newShell(t)
+	s.follow(blocks...)
+	s.run(". ~/.local/share/bash-completion/completions/plimsoll && complete -p plimsoll\n#> complete ... plimsoll\n")
+}

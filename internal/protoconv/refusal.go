@@ -1,0 +1,84 @@
+package protoconv
+
+import (
+	"errors"
+	"strings"
+
+	"connectrpc.com/connect"
+
+	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// ErrUnauthenticated marks a permission refusal of a caller that is not known at all.
+var ErrUnauthenticated = errors.New("the token is missing or unknown")
+
+var codes = map[sandbox.Reason]connect.Code{
+	sandbox.ReasonRequest:     connect.CodeInvalidArgument,
+	sandbox.ReasonPermission:  connect.CodePermissionDenied,
+	sandbox.ReasonProtocol:    connect.CodeFailedPrecondition,
+	sandbox.ReasonUnsupported: connect.CodeUnimplemented,
+	sandbox.ReasonIsolation:   connect.CodeFailedPrecondition,
+	sandbox.ReasonEnvironment: connect.CodeUnavailable,
+	sandbox.ReasonCapacity:    connect.CodeResourceExhausted,
+}
+
+var causes = map[string]error{
+	"session_not_found": sandbox.ErrSessionNotFound,
+	"call_not_found":    sandbox.ErrCallNotFound,
+	"file_not_found":    sandbox.ErrFileNotFound,
+}
+
+// EncodeError gives a refusal its code and its NotDispatched detail. Any other error
+// says nothing about whether code ran.
+func EncodeError(err error, requestID string) error {
+	refusal, ok := errors.AsType[*sandbox.Refusal](err)
+	if !ok {
+		return connect.NewError(connect.CodeInternal, validText(err))
+	}
+	code := codes[refusal.Reason]
+	if errors.Is(err, ErrUnauthenticated) {
+		code = connect.CodeUnauthenticated
+	}
+	msg := &pb.NotDispatched{RequestId: requestID, Reason: string(refusal.Reason)}
+	for name, cause := range causes {
+		if errors.Is(err, cause) {
+			code, msg.Cause = connect.CodeNotFound, name
+		}
+	}
+	encoded := connect.NewError(code, validText(refusal.Err))
+	if detail, err := connect.NewErrorDetail(msg); err == nil {
+		encoded.AddDetail(detail)
+	}
+	return encoded
+}
+
+func validText(err error) error { return errors.New(strings.ToValidUTF8(err.Error(), "\uFFFD")) }
+
+// DecodeRefusal returns the refusal that err holds for this request, or nil.
+func DecodeRefusal(err error, requestID string) *sandbox.Refusal {
+	encoded, ok := errors.AsType[*connect.Error](err)
+	if !ok {
+		return nil
+	}
+	for _, detail := range encoded.Details() {
+		value, _ := detail.Value() // A detail that cannot be read proves nothing.
+		msg, ok := value.(*pb.NotDispatched)
+		if !ok || msg.GetRequestId() != requestID {
+			continue
+		}
+		if reason := sandbox.Reason(msg.GetReason()); codes[reason] != 0 {
+			return &sandbox.Refusal{Reason: reason, Err: &remoteError{encoded.Message(), causes[msg.GetCause()]}}
+		}
+	}
+	return nil
+}
+
+// remoteError has the daemon's words, and matches the sentinel that they stand for.
+type remoteError struct {
+	message string
+	cause   error
+}
+
+func (e *remoteError) Error() string { return e.message }
+func (e *remoteError) Unwrap() error { return e.cause }

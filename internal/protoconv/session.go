@@ -1,0 +1,37 @@
+package protoconv
+
+import (
+	"time"
+
+	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// EncodeSession converts what is stored about a session.
+func EncodeSession(s sandbox.SessionInfo) *pb.Session {
+	return &pb.Session{
+		SessionId: s.ID, Key: s.Key, User: s.User, MinimumIsolation: pb.Isolation(s.MinimumIsolation), Grants: s.Grants,
+		CreatedUs: s.Created.UnixMicro(), LastUsedUs: s.LastUsed.UnixMicro(),
+		Sequence: s.Sequence, StoredBytes: uint64(s.StoredBytes), Origin: encodeOrigin(s.Origin),
+	}
+}
+
+// DecodeSession is the inverse of [EncodeSession].
+func DecodeSession(s *pb.Session) sandbox.SessionInfo {
+	return sandbox.SessionInfo{
+		ID: s.GetSessionId(), Key: s.GetKey(), User: s.GetUser(), MinimumIsolation: sandbox.Isolation(s.GetMinimumIsolation()), Grants: s.GetGrants(),
+		Created: time.UnixMicro(s.GetCreatedUs()), LastUsed: time.UnixMicro(s.GetLastUsedUs()),
+		Sequence: s.GetSequence(), StoredBytes: int64(s.GetStoredBytes()), Origin: decodeOrigin(s.GetOrigin()),
+	}
+}
+
+func encodeOrigin(o sandbox.Origin) *pb.Origin {
+	if o == (sandbox.Origin{}) {
+		return nil
+	}
+	return &pb.Origin{SessionSha256: o.SessionSHA256, Sequence: o.Sequence, RecordSha256: o.SHA256}
+}
+
+func decodeOrigin(o *pb.Origin) sandbox.Origin {
+	return sandbox.Origin{SessionSHA256: o.GetSessionSha256(), Sequence: o.GetSequence(), SHA256: o.GetRecordSha256()}
+}

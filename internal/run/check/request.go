@@ -1,0 +1,175 @@
+// Package check decides whether a request may run. Its errors are refusals, so each promises that
+// nothing ran. The Go client uses it too, to refuse a bad request before sending it.
+package check
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"math"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+const (
+	maxIDLength   = 128
+	maxStepLength = 64 << 10
+	maxGrants     = 64
+)
+
+// NewID returns a random ID of 130 bits.
+func NewID() string { return rand.Text() }
+
+// ID refuses a request ID that is not safe in a header or a log.
+func ID(id string) error {
+	unsafe := func(r rune) bool {
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._:-", r)
+	}
+	if id == "" || len(id) > maxIDLength || strings.ContainsFunc(id, unsafe) {
+		return invalid(`a request ID has 1 to %d letters, digits and "._:-"`, maxIDLength)
+	}
+	return nil
+}
+
+// Normalize gives req an ID if it has none, and refuses what no provider could take
+// and the API could not carry.
+func Normalize(req *sandbox.Request) error {
+	if req.ID == "" {
+		req.ID = NewID()
+	}
+	if err := ID(req.ID); err != nil {
+		return err
+	}
+	switch {
+	case req.Timeout < 0 || req.TimeoutMillis() > math.MaxUint32:
+		return invalid("the timeout %s is out of range", req.Timeout)
+	case !IsCell(req) && (req.Code != "" || req.Language != 0) || req.FilesOnly && req.Project != nil || req.Trial != nil && (req.FilesOnly || req.Project != nil):
+		return invalid("a request is a cell, a project, a trial or a write of files, and not two of them")
+	case req.FilesOnly && len(req.Files) == 0:
+		return invalid("there are no files to write")
+	case IsCell(req) && req.Language == 0:
+		return invalid("the request has no code with a language")
+	case !utf8.ValidString(req.Code):
+		return invalid("the source is not UTF-8")
+	}
+	return cmp.Or(checkProject(req.Project), normalizeTrial(req), checkDeterministic(req), checkPaths(req.Files), GrantNames(req.Grants))
+}
+
+// GrantNames refuses a list of grants that the API could not carry.
+func GrantNames(grants []string) error {
+	if len(grants) > maxGrants || slices.ContainsFunc(grants, func(name string) bool { return !utf8.ValidString(name) }) {
+		return invalid("a request can name at most %d grants, in UTF-8", maxGrants)
+	}
+	return nil
+}
+
+// SessionGrants refuses unless each wanted grant is among those that a session has.
+func SessionGrants(has, wanted []string) error {
+	for _, name := range wanted {
+		if !slices.Contains(has, name) {
+			return sandbox.Refuse(sandbox.ReasonPermission,
+				"the session was not opened with the grant %.64q: open another, or widen its grants, which replaces its interpreters", name)
+		}
+	}
+	return nil
+}
+
+// IsCell reports whether a request is for an interpreter.
+func IsCell(req *sandbox.Request) bool {
+	return !req.FilesOnly && req.Project == nil && req.Trial == nil
+}
+
+func checkDeterministic(req *sandbox.Request) error {
+	const year2200 = 7_258_118_400_000 // The engine's clock is nanoseconds in 64 bits.
+	switch fixed := req.Deterministic; {
+	case fixed == nil:
+		return nil
+	case !IsCell(req) || len(req.Grants) > 0:
+		return invalid("only a cell without grants can be deterministic")
+	case fixed.ClockMillis < 0 || fixed.ClockMillis >= year2200:
+		return invalid("a deterministic clock starts from 1970 to 2199, in milliseconds")
+	}
+	return nil
+}
+
+func checkProject(project *sandbox.Project) error {
+	if project == nil {
+		return nil
+	}
+	if len(project.Steps) == 0 {
+		return invalid("a project needs at least one step")
+	}
+	for i, step := range project.Steps {
+		if strings.TrimSpace(step) == "" || !utf8.ValidString(step) || strings.ContainsRune(step, 0) || len(step) > maxStepLength {
+			return invalid("step %d must be a command of at most %s, in UTF-8: put a long script in a file", i+1, size.Format(maxStepLength))
+		}
+	}
+	for _, artifact := range project.Artifacts {
+		if _, err := CleanPath(artifact); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Request refuses a normalized request that this provider must not run.
+func Request(desc *sandbox.Description, req *sandbox.Request) error {
+	if err := Floor(desc, req.MinimumIsolation); err != nil {
+		return err
+	}
+	if req.Deterministic != nil && !desc.Deterministic {
+		return sandbox.Refuse(sandbox.ReasonUnsupported, "the %s provider cannot fix a cell's clock and randomness: wasm can", desc.Provider)
+	}
+	if err := checkTrial(desc, req.Trial); err != nil {
+		return err
+	}
+	sourceBytes, language := len(req.Code), req.Language
+	if trial := req.Trial; trial != nil {
+		sourceBytes, language = len(trial.Controller), trial.Language
+	}
+	if project := req.Project; project != nil {
+		if !desc.Projects {
+			return sandbox.Refuse(sandbox.ReasonUnsupported, "the %s provider has no shell, so it runs no projects", desc.Provider)
+		}
+		if len(project.Steps) > desc.Limits.Files || len(project.Artifacts) > desc.Limits.Files {
+			return invalid("the project has more steps or artifacts than the file limit of %d", desc.Limits.Files)
+		}
+		for _, step := range project.Steps {
+			sourceBytes += len(step)
+		}
+	}
+	if language != 0 && !slices.Contains(desc.Languages, language) {
+		return sandbox.Refuse(sandbox.ReasonUnsupported,
+			"the %s provider does not run %s: it runs %v", desc.Provider, language, desc.Languages)
+	}
+	var fileBytes int64
+	for _, file := range req.Files {
+		fileBytes += int64(len(file.Content))
+	}
+	switch limits := &desc.Limits; {
+	case int64(sourceBytes) > limits.SourceBytes:
+		return invalid("the source has %d bytes, past the source limit of %s", sourceBytes, size.Format(limits.SourceBytes))
+	case len(req.Files) > limits.Files:
+		return invalid("the request has %d files, past the file limit of %d", len(req.Files), limits.Files)
+	case fileBytes > limits.FileBytes:
+		return invalid("the files have %d bytes, past the file size limit of %s", fileBytes, size.Format(limits.FileBytes))
+	case req.Timeout > limits.MaxTimeout:
+		return invalid("the timeout %s is past the time limit of %s", req.Timeout.Round(time.Millisecond), limits.MaxTimeout)
+	}
+	return nil
+}
+
+func invalid(format string, args ...any) error {
+	return sandbox.Refuse(sandbox.ReasonRequest, format, args...)
+}
+
+// Canceled is the refusal of a call whose context ended before it was dispatched.
+func Canceled(ctx context.Context) error {
+	return sandbox.Refuse(sandbox.ReasonCapacity, "the call was given up before its turn: %w", context.Cause(ctx))
+}

@@ -1,0 +1,127 @@
+// Package run is the one way from a request to a result. Every call goes through
+// [Dispatcher.Dispatch]: on any provider, in a session or not, and whether embedded or served.
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// A Dispatcher runs requests on one backend.
+type Dispatcher struct {
+	Backend     sandbox.Backend
+	Description sandbox.Description
+}
+
+// New returns the dispatcher for a backend.
+func New(backend sandbox.Backend) *Dispatcher {
+	return &Dispatcher{Backend: backend, Description: backend.Describe()}
+}
+
+// NewProvider returns a backend as the provider that programs embed.
+func NewProvider(backend sandbox.Backend) *sandbox.Provider {
+	return &sandbox.Provider{Sandbox: sandbox.Sandbox{Runner: New(backend).Fresh(Caller{})}, Backend: backend}
+}
+
+// Dispatch makes a call in a scope. The request must have passed [check.Normalize].
+//
+// The order is a promise. All that can refuse the call comes before its code, and what is cheap
+// comes before any wait. A call waits for its session before it takes a slot, so that a busy
+// session does not keep slots from others.
+func (d *Dispatcher) Dispatch(ctx context.Context, req *sandbox.Request, scope Scope, live *result.LiveOutput) (sandbox.Result, error) {
+	desc := &d.Description
+	if err := cmp.Or(check.OperatorFloor(ctx, desc), check.Request(desc, req)); err != nil {
+		return sandbox.Result{}, err
+	}
+
+	terms, err := scope.Enter(ctx)
+	if err != nil {
+		return sandbox.Result{}, err
+	}
+	defer scope.Leave()
+	if err := cmp.Or(check.Floor(desc, terms.Floor), terms.checkGrants(req.Grants)); err != nil {
+		return sandbox.Result{}, err
+	}
+
+	release, err := terms.Caller.Acquire(ctx)
+	if err != nil {
+		return sandbox.Result{}, err
+	}
+	defer release()
+
+	return scope.Execute(ctx, req, func(ctx context.Context, instance sandbox.Instance) (sandbox.Result, error) {
+		return d.exec(ctx, instance, req, &terms, live)
+	})
+}
+
+// Start makes a sandbox. Any error is a refusal.
+func (d *Dispatcher) Start(ctx context.Context, options sandbox.StartOptions) (sandbox.Instance, error) {
+	instance, err := d.Backend.Start(ctx, options)
+	_, refused := sandbox.NotDispatchedReason(err)
+	if err != nil && !refused {
+		err = sandbox.Refuse(sandbox.ReasonEnvironment, "starting a sandbox: %w", err)
+	}
+	return instance, err
+}
+
+// exec is the [Exec] of every call.
+func (d *Dispatcher) exec(ctx context.Context, instance sandbox.Instance, req *sandbox.Request, terms *Terms, live *result.LiveOutput) (sandbox.Result, error) {
+	if ctx.Err() != nil {
+		return sandbox.Result{}, check.Canceled(ctx)
+	}
+	timeout := cmp.Or(time.Duration(req.TimeoutMillis())*time.Millisecond, d.Description.Limits.DefaultTimeout)
+	// The grants begin only now, so one that was withdrawn while the call waited is refused.
+	host, err := terms.beginGrants(req, timeout)
+	if err != nil {
+		return sandbox.Result{}, err
+	}
+
+	builder := result.NewBuilder(&d.Description, req.ID, timeout, live)
+	done, err := instance.Exec(ctx, sandbox.Call{
+		Request: withCleanPaths(req),
+		Timeout: timeout,
+		Stdout:  builder.Stdout(),
+		Stderr:  builder.Stderr(),
+		Host:    host,
+	})
+	calls, callsTotal := host.End()
+
+	// An API call proves that code ran, whatever the sandbox says.
+	_, refused := errors.AsType[*sandbox.Refusal](err)
+	if refused && callsTotal == 0 {
+		return sandbox.Result{}, err
+	}
+	if err != nil {
+		done = sandbox.Execution{
+			Outcome: sandbox.OutcomeLost,
+			Error:   &sandbox.GuestError{Name: "Lost", Message: fmt.Sprintf("the sandbox failed, and the code may have run: %v", err)},
+			State:   result.State(done.State.FreshInterpreter, result.Nothing),
+		}
+	}
+	res := builder.Finish(done)
+	res.Calls = calls
+	res.CallsTotal = callsTotal
+	return res, nil
+}
+
+// withCleanPaths returns a copy, because the record covers the request as it was sent.
+func withCleanPaths(req *sandbox.Request) *sandbox.Request {
+	if len(req.Files) == 0 {
+		return req
+	}
+	clean := *req
+	clean.Files = slices.Clone(req.Files)
+	for i := range clean.Files {
+		clean.Files[i].Path = path.Clean(clean.Files[i].Path)
+	}
+	return &clean
+}

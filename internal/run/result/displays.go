@@ -1,0 +1,34 @@
+package result
+
+import (
+	"fmt"
+	"mime"
+	"strings"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// Displays collects a call's rich output within the limits.
+type Displays struct {
+	Items []sandbox.Display
+	bytes int64
+}
+
+const maxMIMEType = 255
+
+// Add keeps a copy of data, or says in words for the guest why not.
+func (d *Displays) Add(mimeType string, data []byte, limits *sandbox.Limits) error {
+	kind, params, err := mime.ParseMediaType(mimeType[:min(len(mimeType), maxMIMEType)])
+	switch {
+	case err != nil || len(mimeType) > maxMIMEType || !strings.Contains(kind, "/"):
+		return fmt.Errorf(`%.60q is not a MIME type such as "image/png"`, mimeType)
+	case len(d.Items) >= limits.Files:
+		return fmt.Errorf("a call may have at most %d displays", limits.Files)
+	case d.bytes+int64(len(data)) > limits.FileBytes:
+		return fmt.Errorf("a call's displays may have at most %s", size.Format(limits.FileBytes))
+	}
+	d.bytes += int64(len(data))
+	d.Items = append(d.Items, sandbox.Display{MIMEType: mime.FormatMediaType(kind, params), Data: append([]byte{}, data...)})
+	return nil
+}
