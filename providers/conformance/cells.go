@@ -16,7 +16,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// Each line of these files is a cellCase: cells that run in order in one new session.
+// Each line of these files is a cellCase: cells that run in order in one session.
 //
 //go:embed *.jsonl
 var cellFiles embed.FS
@@ -24,8 +24,11 @@ var cellFiles embed.FS
 type cellCase struct {
 	Name, Language string
 	// Only names the one provider that the case is for.
-	Only  string
-	Cells []struct {
+	Only string
+	// Shares means that the case needs no new interpreter or empty folder, and spoils neither for
+	// others. Where a sandbox is slow to start, such cases take turns in one session.
+	Shares bool
+	Cells  []struct {
 		Source    source
 		Files     map[string][]byte
 		TimeoutMs int
@@ -80,7 +83,12 @@ func cellCases(t *testing.T, desc sandbox.Description) (cases []cellCase) {
 }
 
 func (c cellCase) run(s *subject) {
-	session := s.open()
+	var session *conversation
+	if c.Shares && s.shared != nil {
+		session = s.joinShared()
+	} else {
+		session = s.open()
+	}
 	language, _ := sandbox.ParseLanguage(c.Language)
 	for i, cell := range c.Cells {
 		req := sandbox.Request{Language: language, Code: string(cell.Source), Timeout: time.Duration(cell.TimeoutMs) * time.Millisecond}

@@ -41,6 +41,7 @@ func RunRemote(t *testing.T, c *client.Client) {
 }
 
 func (s *stage) runAll(t *testing.T) {
+	s.shareSessions(t)
 	for _, c := range slices.Concat(chooseChecks(t, s.desc, 1), sessionless, trialChecks) {
 		t.Run(c.name, func(t *testing.T) { c.run(&subject{T: t, stage: s}) })
 	}
@@ -71,6 +72,8 @@ type stage struct {
 	backend sandbox.Backend
 	// between, if set, comes before each of a session's calls but the first.
 	between func(*conversation)
+	// shared is nil if every cell case gets a session of its own.
+	shared *sharedSession
 }
 
 func local(provider *sandbox.Provider, manager *sessions.Manager) *stage {

@@ -16,6 +16,7 @@ func RunDurable(t *testing.T, start func() *sandbox.Provider) {
 	t.Helper()
 	t.Run("sleep", func(t *testing.T) {
 		d := newDaemon(t, start)
+		d.shareSessions(t)
 		d.between = func(c *conversation) { must(0, c.session.(*sessions.Session).Sleep(c.Context())) }
 		for _, c := range chooseChecks(t, d.desc, 2) {
 			t.Run(c.name, func(t *testing.T) { c.run(&subject{T: t, stage: &d.stage}) })

@@ -56,6 +56,8 @@ type Daemon struct {
 	URL string
 	// StateDir is its PLIMSOLL_STATE_DIR.
 	StateDir string
+	// Program, if set, is the plimsolld for the next start. By default it is built from this checkout.
+	Program string
 	// Env holds NAME=VALUE settings for the next start. The last of a name counts.
 	Env []string
 
@@ -151,7 +153,11 @@ func (d *Daemon) launch() <-chan string {
 	if d.cmd != nil {
 		d.tb.Fatal("the daemon is running already")
 	}
-	cmd := exec.Command(Must(daemonPath())) //nolint:noctx // The test's clean-up kills it.
+	program := d.Program
+	if program == "" {
+		program = Must(daemonPath())
+	}
+	cmd := exec.Command(program) //nolint:noctx // The test's clean-up kills it.
 	cmd.Env = append([]string{"PLIMSOLL_STATE_DIR=" + d.StateDir}, d.Env...)
 	lines := bufio.NewScanner(Must(cmd.StderrPipe()))
 	Must(0, cmd.Start())
