@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [embedengine, outside, cgroup2]
+  build-tags: [embedengine, outside, compat, cgroup2]
 linters:
   default: standard
   enable: [copyloopvar, errorlint, gocritic, intrange, misspell, nilerr, noctx, nolintlint, revive, unconvert, usestdlibvars, wastedassign]

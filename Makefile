@@ -26,7 +26,7 @@ STATIC_BUILD := CGO_ENABLED=0 go build -trimpath -tags embedengine
 .PHONY: build demo test test-go test-ts lint generate check-generated fuzz bench soak clean
 .PHONY: docker-images daemon-image test-engine stop-test-engine test-cluster stop-test-cluster test-cgroup2
 .PHONY: test-package test-node24 copy-starter starter-lock framework-pages
-.PHONY: release test-outside api check-api
+.PHONY: release test-outside test-compat api check-api
 
 demo test-package test-node24: export PLIMSOLLD_BIN := $(CURDIR)/bin/plimsolld
 # A folder with the oldest Node that the package supports, if PATH has a newer one.
@@ -108,6 +108,10 @@ test-package: build $(SDK_TARBALL)
 test-outside: RELEASE_TARGETS = $(shell go env GOOS)/$(shell go env GOARCH)
 test-outside: build release $(STARTER_MODULES)
 	CGO_ENABLED=0 go test -trimpath -tags embedengine,outside -count 1 -timeout 60m $(GO_TEST_FLAGS) ./internal/dev/outside
+
+## test-compat: what each commit in api/released.txt stored, and its clients, against today's programs
+test-compat: build
+	CGO_ENABLED=0 go test -trimpath -tags embedengine,compat -count 1 -timeout 30m ./internal/dev/compat
 
 ## test-node24: the AI SDK and Trigger.dev tests with ai 7, and Mastra's, on Node 24
 test-node24: build $(NODE_MODULES)

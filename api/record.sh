@@ -30,6 +30,15 @@ for file in "$now"/*; do
   fi
 done
 
+# Editing the record does not get round a release.
+while read -r commit; do
+  released=$(api/build-release.sh "$commit")/api
+  for file in "$now"/*.txt; do
+    comm -23 "$released/${file##*/}" "$file" | sed "s|^|released in ${commit:0:7}, and removed: |" | grep . && broken=1
+  done
+  $buf breaking --against "$released/proto.binpb" || broken=1
+done <api/released.txt
+
 if [ -n "$broken" ]; then
   echo "this breaks the recorded API: see api/README.md" >&2 && exit 1
 elif [ "$mode" = update ]; then
