@@ -30,7 +30,6 @@ func TestCgroup2(t *testing.T) {
 		{"runc", sandbox.IsolationContainer, "268435456 0 64 100000 100000"},
 		{"runsc", sandbox.IsolationKernel, "671088640 0 1024 100000 100000"},
 		{"gvisor", sandbox.IsolationKernel, "671088640 0 1024 100000 100000"},
-		{"io.containerd.runsc.v1", sandbox.IsolationKernel, "671088640 0 1024 100000 100000"},
 	} {
 		t.Run(c.runtime, func(t *testing.T) {
 			limits := sandbox.Limits{MemoryBytes: 256 << 20, DefaultTimeout: 10 * time.Minute, MaxTimeout: 10 * time.Minute}

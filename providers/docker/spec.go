@@ -38,6 +38,11 @@ func newSpec(imageID string, rt runtime, config *box.Config) spec {
 		memory += box.GVisorMemory
 		tasks = tasks*gVisorTasksPerProcess + gVisorTasks
 	}
+	// gVisor's shim connects a container's standard streams only if it is marked as the first of a pod.
+	var annotations map[string]string
+	if rt.configuredAsGVisor && rt.program == "" {
+		annotations = map[string]string{"io.kubernetes.cri.container-type": "sandbox"}
+	}
 	return spec{
 		Config: container.Config{
 			Image:       imageID,
@@ -55,6 +60,7 @@ func newSpec(imageID string, rt runtime, config *box.Config) spec {
 		},
 		Host: container.HostConfig{
 			Runtime:        rt.name,
+			Annotations:    annotations,
 			NetworkMode:    "none",
 			IpcMode:        "none",
 			CgroupnsMode:   container.CgroupnsModePrivate,
