@@ -6,26 +6,32 @@ import (
 	"strings"
 )
 
-// An act is one thing that a caller does. It returns nil if the daemon did just what it should.
+// An act is one thing that a caller does.
 type act struct {
-	name   string
+	name string
+	// weight is how often the act is picked, relative to the others.
 	weight int
-	// least is how many must be seen through for the soak to prove anything.
-	least int
-	do    func(*caller, context.Context) error
+	// minVerdicts is how many times the act must pass or fail, rather than be excused, for the soak to prove
+	// anything.
+	minVerdicts int
+	// do returns nil if the daemon behaved as it should, and [errExcused] if the act proved nothing.
+	do func(*caller, context.Context) error
 }
 
+// These two acts have names because the soak also performs them directly. The second is never picked at
+// random.
 var (
-	counting   = act{"honest cell in a session", 30, 2 * callerCount, (*caller).count}
-	abandoning = act{"abandoned HTTP/2 streams", 0, 0, (*caller).abandonStreams}
+	sessionCellAct    = act{"honest cell in a session", 30, 2 * callerCount, (*caller).runSessionCell}
+	abandonStreamsAct = act{"abandoned HTTP/2 streams", 0, 0, (*caller).abandonStreams}
 )
 
+// commonActs run on every provider.
 var commonActs = []act{
-	{"honest fresh run", 20, callerCount, (*caller).compute},
-	counting,
+	{"honest fresh run", 20, callerCount, (*caller).runFreshSum},
+	sessionCellAct,
 	{"new session", 1, 1, (*caller).renewSession},
 	{"endless loop", 2, 1, endlessLoop.run},
-	{"loop that never polls", 1, 1, deafLoop.run},
+	{"loop that never polls", 1, 1, nonPollingLoop.run},
 	{"memory hog", 2, 1, memoryHog.run},
 	{"output flood", 2, 1, outputFlood.run},
 	{"deep recursion", 2, 1, deepRecursion.run},
@@ -38,11 +44,13 @@ var commonActs = []act{
 	{"oversized request", 2, 1, (*caller).sendOversized},
 }
 
+// boxActs start processes, so they need a box.
 var boxActs = []act{
 	{"fork bomb", 1, 1, forkBomb.run},
 	{"stray process", 2, 1, strayProcess.run},
 }
 
+// pick returns a random act, in proportion to the weights.
 func pick(random *rand.Rand, acts []act) act {
 	total := 0
 	for _, a := range acts {
@@ -55,7 +63,7 @@ func pick(random *rand.Rand, acts []act) act {
 	return acts[i]
 }
 
-func names(acts []act) string {
+func actNames(acts []act) string {
 	var all []string
 	for _, a := range acts {
 		all = append(all, a.name)

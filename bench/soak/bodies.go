@@ -20,28 +20,36 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// bomb unzips to a request that would run, but for the 128 MiB of spaces after it.
-var bomb = sync.OnceValue(func() []byte {
+// This file has the acts that send request bodies which the daemon must refuse.
+
+// gzipBomb decompresses to a valid request followed by 128 MiB of spaces.
+var gzipBomb = sync.OnceValue(func() []byte {
 	zip := func(text string) []byte {
 		var out bytes.Buffer
 		zipper := gzip.NewWriter(&out)
-		_, _ = zipper.Write([]byte(text)) // A buffer takes it all.
+		_, _ = zipper.Write([]byte(text)) // Writing to a buffer cannot fail.
 		_ = zipper.Close()
 		return out.Bytes()
 	}
-	return append(zip(runJSON("1", brief)), bytes.Repeat(zip(strings.Repeat(" ", 1<<20)), 128)...)
+	// Gzip streams that are joined decompress as one.
+	request := zip(runJSON("1", shortTimeout))
+	mebibyte := zip(strings.Repeat(" ", 1<<20))
+	return append(request, bytes.Repeat(mebibyte, 128)...)
 })
 
 func (c *caller) sendBomb(ctx context.Context) error {
-	return c.postRefused(ctx, post{"gzip", len(bomb()), bomb()}, sandbox.ReasonRequest, "too large")
+	bomb := rawPost{encoding: "gzip", length: len(gzipBomb()), body: gzipBomb()}
+	return c.postExpectingRefusal(ctx, bomb, sandbox.ReasonRequest, "too large")
 }
 
+// sendOversized either claims a body of 1 GiB, or sends source that is over the limit.
 func (c *caller) sendOversized(ctx context.Context) error {
 	if c.random.IntN(2) == 0 {
-		return c.postRefused(ctx, post{"identity", 1 << 30, nil}, sandbox.ReasonRequest, "too large")
+		return c.postExpectingRefusal(ctx, rawPost{encoding: "identity", length: 1 << 30}, sandbox.ReasonRequest, "too large")
 	}
 	_, err := c.call(ctx, c.client.Sandbox, sandbox.Request{Code: strings.Repeat(" ", 2<<20) + "1"})
-	switch reason, _ := sandbox.NotDispatchedReason(err); reason {
+	reason, _ := sandbox.NotDispatchedReason(err)
+	switch reason {
 	case sandbox.ReasonRequest:
 		return nil
 	case sandbox.ReasonCapacity:
@@ -60,21 +68,24 @@ func (c *caller) dial(ctx context.Context) (net.Conn, error) {
 	return conn, err
 }
 
-type post struct {
+// A rawPost is a body with its Content-Encoding and Content-Length. The length need not be true.
+type rawPost struct {
 	encoding string
 	length   int
 	body     []byte
 }
 
-// postRefused writes the request itself, since net/http sends no length that is a lie.
-func (c *caller) postRefused(ctx context.Context, p post, want sandbox.Reason, saying string) error {
+// postExpectingRefusal checks that p is refused for the wanted reason, with wantText in the message. It
+// writes the request itself, because net/http will not send a false length.
+func (c *caller) postExpectingRefusal(ctx context.Context, p rawPost, want sandbox.Reason, wantText string) error {
 	conn, err := c.dial(ctx)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	if _, err := fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: soak\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\n"+
-		"Content-Encoding: %s\r\nContent-Length: %d\r\n\r\n%s", rpc.SandboxServiceRunProcedure, c.token, p.encoding, p.length, p.body); err != nil {
+	const format = "POST %s HTTP/1.1\r\nHost: soak\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\n" +
+		"Content-Encoding: %s\r\nContent-Length: %d\r\n\r\n%s"
+	if _, err := fmt.Fprintf(conn, format, rpc.SandboxServiceRunProcedure, c.token, p.encoding, p.length, p.body); err != nil {
 		return err
 	}
 	res, err := http.ReadResponse(bufio.NewReader(conn), nil)
@@ -91,15 +102,17 @@ func (c *caller) postRefused(ctx context.Context, p post, want sandbox.Reason, s
 	}
 	for _, detail := range answer.Details {
 		var refusal pb.NotDispatched
-		if raw, err := base64.RawStdEncoding.DecodeString(detail.Value); err != nil || proto.Unmarshal(raw, &refusal) != nil {
+		raw, err := base64.RawStdEncoding.DecodeString(detail.Value)
+		if err != nil || proto.Unmarshal(raw, &refusal) != nil {
 			continue
 		}
-		switch reason := sandbox.Reason(refusal.GetReason()); {
-		case reason == want && strings.Contains(answer.Message, saying):
+		reason := sandbox.Reason(refusal.GetReason())
+		switch {
+		case reason == want && strings.Contains(answer.Message, wantText):
 			return nil
 		case reason == sandbox.ReasonCapacity:
 			return errExcused
 		}
 	}
-	return fmt.Errorf("no %s refusal says %q: %s, %q", want, saying, res.Status, answer.Message)
+	return fmt.Errorf("no %s refusal says %q: %s, %q", want, wantText, res.Status, answer.Message)
 }

@@ -14,7 +14,8 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// errExcused marks an act that was properly refused, or cut off by the engine's restart.
+// errExcused marks an act that neither passed nor failed: it was properly refused, or the engine's restart
+// cut it off.
 var errExcused = errors.New("excused")
 
 // A caller does one act at a time, under its own token.
@@ -26,30 +27,32 @@ type caller struct {
 
 	// session is nil until an act needs one.
 	session *client.Session
-	ledger  ledger
+	// ledger tracks what the session should hold.
+	ledger ledger
 	// lastUsed is when the session's last answered call was sent.
 	lastUsed time.Time
 }
 
-// perform reports whether the act was seen through.
+// perform does an act, adds its result to the tally, and reports whether it passed.
 func (c *caller) perform(ctx context.Context, a act) bool {
-	bounded, cancel := context.WithTimeout(ctx, patience)
+	bounded, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
 	err := a.do(c, bounded)
 	switch {
 	case ctx.Err() != nil:
 		return false
 	case bounded.Err() != nil:
-		err = fmt.Errorf("it hung for %s", patience)
+		err = fmt.Errorf("it hung for %s", maxWait)
 	}
 	c.tally.note(a.name, err)
 	if err != nil {
-		wait.For(ctx, 100*time.Millisecond) // With the engine down, refusals come at once.
+		wait.For(ctx, 100*time.Millisecond) // With the engine down, refusals come at once, and the caller would spin.
 	}
 	return err == nil
 }
 
-// call makes a call whose receipt, tier and chain the client checks.
+// call makes a call whose receipt, tier and chain the client checks. A refusal is wrapped in [errExcused]
+// if it was for capacity, or came while the engine was down.
 func (c *caller) call(ctx context.Context, runner sandbox.Runner, req sandbox.Request) (sandbox.Result, error) {
 	req.MinimumIsolation = c.tier
 	if req.Language == 0 {
@@ -57,12 +60,15 @@ func (c *caller) call(ctx context.Context, runner sandbox.Runner, req sandbox.Re
 	}
 	sent := time.Now()
 	res, err := runner.Run(ctx, req)
-	switch reason, _ := sandbox.NotDispatchedReason(err); {
+	reason, _ := sandbox.NotDispatchedReason(err)
+	switch {
 	case reason == sandbox.ReasonCapacity:
 		if ctx.Err() == nil {
-			c.tally.refused(time.Since(sent), strings.Contains(err.Error(), "no turn came"))
+			queued := strings.Contains(err.Error(), "no turn came")
+			c.tally.noteRefusal(time.Since(sent), queued)
 		}
 	case reason == sandbox.ReasonEnvironment && c.engine.wasDownSince(sent):
+		// No box can start while the engine is down.
 	default:
 		return res, err
 	}
@@ -80,25 +86,29 @@ func (c *caller) expect(res *sandbox.Result, sent time.Time, outcomes ...sandbox
 	return fmt.Errorf("the outcome is %s, not one of %s: %+v, %+v", res.Outcome, outcomes, res.Error, res.State)
 }
 
-// inSession runs a cell that first adds to the counters, and holds its answer to the ledger.
+// inSession runs req in the caller's session, which it opens if need be. The cell first increments the
+// session's counters, and the result is checked against the ledger.
 func (c *caller) inSession(ctx context.Context, req sandbox.Request) (res sandbox.Result, err error) {
 	if c.session == nil {
-		// A cancel is aimed at the cell. Here it would leave a session that no one knows of.
-		opening, cancel := context.WithTimeout(c.alive, patience)
+		// The act may cancel ctx to interrupt its cell. If that cancelled the opening instead, it could leave a
+		// session that no one knows of, so the opening has a context of its own.
+		opening, cancel := context.WithTimeout(c.daemonCtx, maxWait)
 		defer cancel()
-		if c.session, err = c.client.OpenSession(opening, client.SessionOptions{MinimumIsolation: c.tier}); err != nil {
+		c.session, err = c.client.OpenSession(opening, client.SessionOptions{MinimumIsolation: c.tier})
+		if err != nil {
 			return res, fmt.Errorf("opening a session: %w", err)
 		}
 		c.ledger = ledger{}
 	}
 	req.Code = addToCounters + req.Code
 	sent := time.Now()
-	if res, err = c.call(ctx, c.session, req); err == nil {
-		err = c.ledger.enter(&res, c.engine.wasDownSince(c.lastUsed))
+	res, err = c.call(ctx, c.session, req)
+	if err == nil {
+		err = c.ledger.apply(&res, c.engine.wasDownSince(c.lastUsed))
 		c.lastUsed = sent
 	}
 	if err != nil && !errors.Is(err, errExcused) {
-		c.closeSession() // What it holds is no longer known.
+		c.closeSession() // The ledger no longer knows what the session holds.
 	}
 	return res, err
 }
@@ -107,15 +117,16 @@ func (c *caller) closeSession() {
 	if c.session == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(c.alive, patience)
+	ctx, cancel := context.WithTimeout(c.daemonCtx, maxWait)
 	defer cancel()
-	if err := c.session.Close(ctx); c.alive.Err() == nil {
-		c.tally.fail("closing a session", err)
+	err := c.session.Close(ctx)
+	if c.daemonCtx.Err() == nil {
+		c.tally.noteIfFailed("closing a session", err)
 	}
 	c.session = nil
 }
 
 func (c *caller) renewSession(ctx context.Context) error {
 	c.closeSession()
-	return c.count(ctx)
+	return c.runSessionCell(ctx)
 }

@@ -74,7 +74,7 @@ func TestTheLedgerFindsWrongCountersAndFalseFlags(t *testing.T) {
 		var l ledger
 		var err error
 		for _, res := range append(calls{call(ok, 1, 1, fresh)}, c.calls...) {
-			err = errors.Join(err, l.enter(&res, c.restart))
+			err = errors.Join(err, l.apply(&res, c.restart))
 		}
 		if (err == nil) != c.sound {
 			t.Errorf("%s gave %v", name, err)
@@ -84,15 +84,18 @@ func TestTheLedgerFindsWrongCountersAndFalseFlags(t *testing.T) {
 
 func TestRefusalsProveNothing(t *testing.T) {
 	var all tally
-	acts := []act{{name: "honest", least: 1}}
-	if all.note("honest", errExcused); len(all.lacking(acts)) == 0 || all.failure() != nil {
+	acts := []act{{name: "honest", minVerdicts: 1}}
+	all.note("honest", errExcused)
+	if len(all.tooRare(acts)) == 0 || all.failure() != nil {
 		t.Error("a refusal counted as an answer or as a failure")
 	}
-	if all.note("honest", nil); len(all.lacking(acts)) != 0 {
+	all.note("honest", nil)
+	if len(all.tooRare(acts)) != 0 {
 		t.Error("an answer did not count")
 	}
 	all.note("honest", errors.New("on purpose"))
-	if all.restart(); all.failure() == nil {
+	all.resetCounts()
+	if all.failure() == nil {
 		t.Error("a failure in the warm-up was forgotten")
 	}
 }

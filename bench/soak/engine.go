@@ -13,19 +13,23 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/bench/internal/rig"
 )
 
+// poolSize is the daemon's PLIMSOLL_POOL_SIZE, and so the number of containers that it has when idle.
 const poolSize = 2
 
-// An engine is a Docker engine of docker/test-engine.sh. A nil one has no containers and is never down.
+// An engine is a Docker engine that docker/test-engine.sh started. A nil engine has no containers and is
+// never down.
 type engine struct {
 	dir string
 	// others are the containers that were there before the daemon.
 	others []string
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// down and up are when the restart began and ended. Each is zero until then. mu guards both.
 	down, up time.Time
 }
 
-// newEngine wants the engine named twice, since a restart ends everyone's containers.
+// newEngine requires TEST_ENGINE_DIR and DOCKER_HOST to name the same engine. A restart ends all of an
+// engine's containers, so it must not happen to the wrong one by accident.
 func newEngine() (*engine, error) {
 	dir := os.Getenv("TEST_ENGINE_DIR")
 	if dir == "" || os.Getenv("DOCKER_HOST") != "unix://"+dir+"/docker.sock" {
@@ -43,7 +47,7 @@ func (e *engine) restart(ctx context.Context) error {
 		args = append(args, "SUDO_GID="+os.Getenv("SUDO_GID")) // The script gives the socket to this group.
 	}
 	// Stopping half way would leave no engine.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxWait)
 	defer cancel()
 	e.mark(&e.down)
 	out, err := rig.Command(ctx, args[0], append(args[1:], "docker/test-engine.sh", "restart")...).CombinedOutput()
@@ -55,6 +59,7 @@ func (e *engine) restart(ctx context.Context) error {
 	return nil
 }
 
+// mark sets e.down or e.up to now.
 func (e *engine) mark(moment *time.Time) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -71,24 +76,25 @@ func (e *engine) wasDownSince(then time.Time) bool {
 	return !e.down.IsZero() && (e.up.IsZero() || then.Before(e.up))
 }
 
-func (e *engine) noteOthers(ctx context.Context) (err error) {
+func (e *engine) recordOtherContainers(ctx context.Context) (err error) {
 	if e != nil {
 		e.others, err = listContainers(ctx)
 	}
 	return err
 }
 
-// containers counts the daemon's, running or not.
+// containers counts the daemon's containers, running or not.
 func (e *engine) containers(ctx context.Context) (int, error) {
 	if e == nil {
 		return 0, nil
 	}
 	all, err := listContainers(ctx)
-	return len(slices.DeleteFunc(all, func(id string) bool { return slices.Contains(e.others, id) })), err
+	ours := slices.DeleteFunc(all, func(id string) bool { return slices.Contains(e.others, id) })
+	return len(ours), err
 }
 
 func listContainers(ctx context.Context) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
 	out, err := rig.Command(ctx, "docker", "ps", "--all", "--quiet", "--filter=label=plimsoll.owner").Output()
 	if err != nil {

@@ -12,8 +12,10 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// Each prints its input and gives the sum of the squares below n. It also leaves a mark that
-// would spoil the sum, were its sandbox ever used again.
+// This file has the acts of well-behaved callers, whose answers must be right whatever the others do.
+
+// sums has one program for each language. Each prints its input file, and returns the sum of the squares
+// below n. It also sets a global that would make the sum wrong if its sandbox were ever used again.
 var sums = []struct {
 	language sandbox.Language
 	code     string
@@ -28,15 +30,19 @@ mark = globals().get("mark", -1) + 1
 mark + sum(i * i for i in range(%d))`},
 }
 
-func (c *caller) compute(ctx context.Context) error {
+func (c *caller) runFreshSum(ctx context.Context) error {
 	choices := sums
 	if c.engine == nil {
-		choices = sums[:2]
+		choices = sums[:2] // wasm has no Python.
 	}
-	cell, n, input := choices[c.random.IntN(len(choices))], 1+c.random.IntN(5000), fmt.Sprintf("é%x", c.random.Uint64())
+	cell := choices[c.random.IntN(len(choices))]
+	n := 1 + c.random.IntN(5000)
+	input := fmt.Sprintf("é%x", c.random.Uint64())
 	sent := time.Now()
 	res, err := c.call(ctx, c.client.Sandbox, sandbox.Request{
-		Language: cell.language, Code: fmt.Sprintf(cell.code, n), Files: []sandbox.File{{Path: "input", Content: []byte(input)}},
+		Language: cell.language,
+		Code:     fmt.Sprintf(cell.code, n),
+		Files:    []sandbox.File{{Path: "input", Content: []byte(input)}},
 	})
 	if err != nil {
 		return err
@@ -47,6 +53,7 @@ func (c *caller) compute(ctx context.Context) error {
 	return checkFresh(&res, strconv.Itoa((n-1)*n*(2*n-1)/6), input+"\n")
 }
 
+// checkFresh checks the value, the output and the state flags of a fresh run.
 func checkFresh(res *sandbox.Result, value, stdout string) error {
 	switch {
 	case res.Value != value:
@@ -59,12 +66,14 @@ func checkFresh(res *sandbox.Result, value, stdout string) error {
 	return nil
 }
 
-// countStrays gives how many processes of earlier cells are alive.
+// countStrays is a cell that counts the processes which earlier cells started and are still alive.
 const countStrays = `require("fs").readdirSync("/proc").filter((pid) => {
   try { return /^(sleep|bash)\0/.test(require("fs").readFileSync("/proc/" + pid + "/cmdline", "utf8")) } catch { return false }
 }).length`
 
-func (c *caller) count(ctx context.Context) error {
+// runSessionCell checks the session's counters and, in a box, that no earlier cell has left a process
+// behind.
+func (c *caller) runSessionCell(ctx context.Context) error {
 	req := sandbox.Request{Code: "0"}
 	if c.engine != nil {
 		req.Code = countStrays
@@ -83,7 +92,7 @@ func (c *caller) count(ctx context.Context) error {
 	return nil
 }
 
-// readSlowly asks for more output than the sockets hold, and dawdles over it.
+// readSlowly asks for more output than the sockets can buffer, and pauses while it reads the first chunks.
 func (c *caller) readSlowly(ctx context.Context) error {
 	const width, lines = 1 << 16, 128
 	pauses := 20
@@ -91,7 +100,8 @@ func (c *caller) readSlowly(ctx context.Context) error {
 	res, err := c.call(ctx, c.client.Sandbox, sandbox.Request{
 		Code: fmt.Sprintf(`for (let i = 0; i < %d; i++) console.log("x".repeat(%d)); 1`, lines, width),
 		OnOutput: func(sandbox.Chunk) {
-			if pauses--; pauses >= 0 {
+			pauses--
+			if pauses >= 0 {
 				wait.For(ctx, 50*time.Millisecond)
 			}
 		},

@@ -6,7 +6,7 @@ import (
 	"runtime"
 )
 
-// usage is what a daemon at rest holds.
+// usage is how much of each resource an idle daemon holds. The constants below are its indexes.
 type usage [5]int
 
 const (
@@ -19,10 +19,13 @@ const (
 
 var usageNames = [len(usage{})]string{"goroutines", "descriptors", "MiB of live heap", "MiB resident", "containers"}
 
-// slack is room for the daemon's bounded caches, which the warm-up need not have filled.
+// slack returns how much each resource may grow without counting as a leak. It leaves room for the daemon's
+// bounded caches, which the warm-up may not have filled.
 func (s *soak) slack() usage {
-	// A parser's helper has two pipes and a handle, and a connection to the engine two goroutines.
-	idleParsers, idleEngineConnections := 2*runtime.NumCPU(), 16
+	// Each idle parser process costs three descriptors: two pipes and a process handle. Each idle connection to
+	// the engine costs one descriptor and two goroutines.
+	idleParsers := 2 * runtime.NumCPU()
+	idleEngineConnections := 16
 	slack := usage{goroutines: 2, descriptors: 4, heapMiB: 8, residentMiB: 64}
 	if s.engine == nil {
 		slack[descriptors] += 3 * idleParsers
@@ -33,6 +36,7 @@ func (s *soak) slack() usage {
 	return slack
 }
 
+// leaks returns an error for each resource that grew by more than its slack.
 func leaks(before, after, slack usage) (err error) {
 	for i, name := range usageNames {
 		if after[i] > before[i]+slack[i] {

@@ -13,43 +13,55 @@ require("fs").appendFileSync("counter", "x");
 console.log("counters " + counter + " " + require("fs").statSync("counter").size + ";");
 `
 
-// A span is the values that a counter may have. It widens when a cell stops before it has printed them.
-type span struct{ least, most int }
+// bounds are the lowest and highest values that a counter may have. They widen when a cell stops before it
+// has printed the counters, since it may or may not have incremented them.
+type bounds struct{ min, max int }
 
-func (s span) has(n int) bool { return s.least <= n && n <= s.most }
+func (s bounds) contains(n int) bool { return s.min <= n && n <= s.max }
 
-// A ledger is what a session must hold, if all its state flags so far were true.
+// A ledger is what a session's counters must be, if the state flags of all its results so far were
+// truthful.
 type ledger struct {
-	variable, file span
-	// living means that the last call said that its interpreter was kept.
-	living bool
+	variable, file bounds
+	// interpreterKept is the StateKept flag of the last result.
+	interpreterKept bool
 }
 
-// enter checks a result and takes it into account. If the engine has been down since the call
-// before, the interpreter may have gone, as long as the result says so.
-func (l *ledger) enter(res *sandbox.Result, engineWasDown bool) error {
+// apply checks a result against the ledger, and then updates the ledger. If the engine has been down since
+// the previous call, the interpreter may have been lost, as long as the result says so.
+func (l *ledger) apply(res *sandbox.Result, engineWasDown bool) error {
 	state := res.State
 	// A lost call may never have reached an interpreter.
 	lost := res.Outcome == sandbox.OutcomeLost
+	okButNotKept := res.Outcome == sandbox.OutcomeOK && (!state.StateKept || state.RolledBack)
 	switch {
-	case state.FreshInterpreter && l.variable.least > 0 && !engineWasDown:
+	case state.FreshInterpreter && l.variable.min > 0 && !engineWasDown:
 		return errors.New("the variables went between two calls, after stateKept")
-	case !state.FreshInterpreter && !l.living && !lost:
+	case !state.FreshInterpreter && !l.interpreterKept && !lost:
 		return errors.New("freshInterpreter is false, but no interpreter was kept")
-	case res.Outcome == sandbox.OutcomeOK && (!state.StateKept || state.RolledBack) && !engineWasDown, !state.FilesPersist:
+	case okButNotKept && !engineWasDown, !state.FilesPersist:
 		return fmt.Errorf("a stored session's call ended %s with %+v", res.Outcome, state)
 	case state.FreshInterpreter:
-		l.variable = span{}
+		l.variable = bounds{}
 	}
 
-	after := ledger{variable: span{l.variable.least, l.variable.most + 1}, file: span{l.file.least, l.file.most + 1}}
+	// after is the ledger if this cell's changes were kept. Until its output is read, each counter may or may
+	// not have been incremented.
+	after := ledger{
+		variable: bounds{l.variable.min, l.variable.max + 1},
+		file:     bounds{l.file.min, l.file.max + 1},
+	}
 	var variable, file int
-	if _, err := fmt.Sscanf(string(res.Stdout.Head[:min(len(res.Stdout.Head), 64)]), "counters %d %d;", &variable, &file); err == nil {
-		if !l.variable.has(variable-1) || !l.file.has(file-1) {
+	printed := string(res.Stdout.Head[:min(len(res.Stdout.Head), 64)])
+	if _, err := fmt.Sscanf(printed, "counters %d %d;", &variable, &file); err == nil {
+		if !l.variable.contains(variable-1) || !l.file.contains(file-1) {
 			return fmt.Errorf("the cell found the variable at %d and the file at %d, not within %v and %v", variable-1, file-1, l.variable, l.file)
 		}
-		l.variable, l.file = span{variable - 1, variable - 1}, span{file - 1, file - 1}
-		after.variable, after.file = span{variable, variable}, span{file, file}
+		// The output also shows exactly what the counters were before, which a rollback returns to.
+		l.variable = bounds{variable - 1, variable - 1}
+		l.file = bounds{file - 1, file - 1}
+		after.variable = bounds{variable, variable}
+		after.file = bounds{file, file}
 	} else if res.Outcome == sandbox.OutcomeOK {
 		return fmt.Errorf("the cell printed %.64q, not its counters", res.Stdout.Head)
 	}
@@ -57,8 +69,9 @@ func (l *ledger) enter(res *sandbox.Result, engineWasDown bool) error {
 	if !state.RolledBack {
 		*l = after
 	}
-	if l.living = state.StateKept; !l.living {
-		l.variable = span{}
+	l.interpreterKept = state.StateKept
+	if !l.interpreterKept {
+		l.variable = bounds{}
 	}
 	return nil
 }

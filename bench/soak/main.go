@@ -1,5 +1,9 @@
-// Command soak mixes honest and hostile calls against a real daemon on loopback, and fails
-// on a crash, a wrong answer or a leak. Run it with `make soak`.
+// Command soak mixes honest and hostile calls against a real daemon on loopback, and fails on a crash, a
+// wrong answer or a leak. Run it with `make soak`.
+//
+// Each caller performs random acts (acts.go), and checks every answer. After a warm-up, and again at the
+// end, the idle daemon's resources are measured (measure.go) and compared (leaks.go). On runsc, the Docker
+// engine is restarted half way through.
 package main
 
 import (
@@ -32,10 +36,11 @@ func soakAll(ctx context.Context, names []string, length time.Duration, seed uin
 	if len(names) == 0 || length <= 0 {
 		return errors.New("it needs somewhere to run, and some time")
 	}
-	// A mistake in the last name should not take ten minutes to show.
+	// Check every name first, so that a mistake in the last does not take ten minutes to show.
 	soaks := make([]*soak, len(names))
 	for i, name := range names {
-		if soaks[i], err = newSoak(name, length, seed); err != nil {
+		soaks[i], err = newSoak(name, length, seed)
+		if err != nil {
 			return err
 		}
 	}

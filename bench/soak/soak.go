@@ -18,13 +18,14 @@ import (
 const (
 	callerCount = 16
 	queueLength = 4
-	// lateCallers go on in overtime. More would only keep each other waiting on a slow machine.
-	lateCallers = 4
-	// patience is the most that any one wait may take. It tells a hang from a busy machine.
-	patience = 3 * time.Minute
+	// overtimeCallers is how many callers go on after the time is up, to perform the acts that are still too
+	// rare. More would only keep each other waiting on a slow machine.
+	overtimeCallers = 4
+	// maxWait is the longest that any one wait may take. It is long enough to tell a hang from a busy machine.
+	maxWait = 3 * time.Minute
 )
 
-// A soak is one daemon's trial.
+// A soak is one run against one daemon.
 type soak struct {
 	length time.Duration
 	seed   uint64
@@ -35,25 +36,40 @@ type soak struct {
 	engine *engine
 
 	daemon *rig.Daemon
-	// alive ends with the daemon, and is for the steps that no cancel may cut short.
-	alive   context.Context
-	callers []*caller
-	tally   tally
+	// daemonCtx ends only when the daemon exits. It is for steps that must not be cancelled half way.
+	daemonCtx context.Context
+	callers   []*caller
+	tally     tally
 }
 
 func newSoak(name string, length time.Duration, seed uint64) (s *soak, err error) {
-	// Low limits are cheap to reach, so they are reached often.
-	s = &soak{length: length, seed: seed, env: []string{
-		rig.WithMetrics, fmt.Sprint("PLIMSOLL_QUEUE_LENGTH=", queueLength), "PLIMSOLL_MAX_FILE_BYTES=4MiB",
-	}}
+	// The limits are low so that they are cheap to reach, and are reached often.
+	s = &soak{
+		length: length,
+		seed:   seed,
+		env: []string{
+			rig.WithMetrics,
+			fmt.Sprint("PLIMSOLL_QUEUE_LENGTH=", queueLength),
+			"PLIMSOLL_MAX_FILE_BYTES=4MiB",
+		},
+	}
 	switch name {
 	case "wasm":
-		s.tier, s.acts = sandbox.IsolationProcess, commonActs
+		s.tier = sandbox.IsolationProcess
+		s.acts = commonActs
 		s.env = append(s.env, "PLIMSOLL_MAX_MEMORY_BYTES=64MiB", "PLIMSOLL_SLEEP_AFTER=1s")
 	case "runsc":
-		s.tier, s.acts = sandbox.IsolationKernel, slices.Concat(commonActs, boxActs)
-		s.env = append(s.env, "SANDBOX_PROVIDER=docker", "SANDBOX_DOCKER_RUNTIME=runsc", fmt.Sprint("PLIMSOLL_POOL_SIZE=", poolSize),
-			"PLIMSOLL_MAX_MEMORY_BYTES=384MiB", "PLIMSOLL_MAX_DISK_BYTES=32MiB", "PLIMSOLL_MAX_PROCESSES=64", "PLIMSOLL_PAUSE_AFTER=5s")
+		s.tier = sandbox.IsolationKernel
+		s.acts = slices.Concat(commonActs, boxActs)
+		s.env = append(s.env,
+			"SANDBOX_PROVIDER=docker",
+			"SANDBOX_DOCKER_RUNTIME=runsc",
+			fmt.Sprint("PLIMSOLL_POOL_SIZE=", poolSize),
+			"PLIMSOLL_MAX_MEMORY_BYTES=384MiB",
+			"PLIMSOLL_MAX_DISK_BYTES=32MiB",
+			"PLIMSOLL_MAX_PROCESSES=64",
+			"PLIMSOLL_PAUSE_AFTER=5s",
+		)
 		s.engine, err = newEngine()
 	default:
 		err = fmt.Errorf("%q is neither wasm nor runsc", name)
@@ -61,33 +77,40 @@ func newSoak(name string, length time.Duration, seed uint64) (s *soak, err error
 	return s, err
 }
 
+// run starts the daemon, soaks it, stops it, and checks that it ended cleanly and left no container.
 func (s *soak) run(ctx context.Context) (err error) {
-	if err := s.engine.noteOthers(ctx); err != nil {
+	if err := s.engine.recordOtherContainers(ctx); err != nil {
 		return err
 	}
 	// A signal must not kill the daemon before it has removed its boxes.
-	lasting := context.WithoutCancel(ctx)
-	if s.daemon, err = rig.Start(lasting, callerCount, s.env...); err != nil {
+	uncancelled := context.WithoutCancel(ctx)
+	s.daemon, err = rig.Start(uncancelled, callerCount, s.env...)
+	if err != nil {
 		return err
 	}
 	for i, c := range s.daemon.Clients {
-		s.callers = append(s.callers, &caller{soak: s, client: c, token: s.daemon.Tokens[i], random: rand.New(rand.NewPCG(s.seed, uint64(i)))})
+		s.callers = append(s.callers, &caller{
+			soak:   s,
+			client: c,
+			token:  s.daemon.Tokens[i],
+			random: rand.New(rand.NewPCG(s.seed, uint64(i))),
+		})
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	var died context.CancelFunc
-	s.alive, died = context.WithCancel(lasting)
+	var cancelDaemonCtx context.CancelFunc
+	s.daemonCtx, cancelDaemonCtx = context.WithCancel(uncancelled)
 	go func() {
-		defer died()
+		defer cancelDaemonCtx()
 		<-s.daemon.Exited
 		cancel(errors.New("the daemon ended by itself"))
 	}()
 
-	err = errors.Join(s.exercise(ctx), s.tally.failure())
+	err = errors.Join(s.runPhases(ctx), s.tally.failure())
 	if stopErr := s.daemon.Stop(); stopErr != nil {
 		err = errors.Join(err, fmt.Errorf("the daemon's exit: %w", stopErr))
 	}
-	if left, listErr := s.engine.containers(lasting); left > 0 || listErr != nil {
+	if left, listErr := s.engine.containers(uncancelled); left > 0 || listErr != nil {
 		err = errors.Join(err, listErr, fmt.Errorf("%d containers outlived the daemon", left))
 	}
 	warnings, panicked := s.daemon.Warnings()
@@ -100,40 +123,42 @@ func (s *soak) run(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *soak) exercise(ctx context.Context) error {
-	s.mix(ctx, min(s.length/5, 30*time.Second), nil)
+// runPhases runs the warm-up and then the soak itself, and compares what the idle daemon holds after each.
+func (s *soak) runPhases(ctx context.Context) error {
+	s.runCallers(ctx, min(s.length/5, 30*time.Second), nil)
 	before, err := s.baseline(ctx)
 	if err != nil {
 		return fmt.Errorf("after the warm-up: %w", err)
 	}
-	s.tally.restart()
+	s.tally.resetCounts()
 
 	var background sync.WaitGroup
-	background.Go(func() { s.callers[0].perform(ctx, abandoning) })
+	background.Go(func() { s.callers[0].perform(ctx, abandonStreamsAct) })
 	restarted := make(chan struct{})
 	go func() {
 		defer close(restarted)
 		if s.engine != nil && wait.For(ctx, s.length/2) {
-			s.tally.fail("restarting the engine", s.engine.restart(ctx))
+			s.tally.noteIfFailed("restarting the engine", s.engine.restart(ctx))
 		}
 	}()
-	s.mix(ctx, s.length, restarted)
+	s.runCallers(ctx, s.length, restarted)
 	background.Wait()
 	s.tally.print(s.acts)
 
-	after, err := s.settle(ctx, func(now usage) error { return leaks(before, now, s.slack()) })
+	after, err := s.measureUntil(ctx, func(now usage) error { return leaks(before, now, s.slack()) })
 	if after != (usage{}) {
 		printUsage(before, after)
 	}
-	if lacking := s.tally.lacking(s.acts); len(lacking) > 0 && ctx.Err() == nil {
-		err = errors.Join(err, fmt.Errorf("too few answers to prove anything, of: %s", names(lacking)))
+	if tooRare := s.tally.tooRare(s.acts); len(tooRare) > 0 && ctx.Err() == nil {
+		err = errors.Join(err, fmt.Errorf("too few answers to prove anything, of: %s", actNames(tooRare)))
 	}
 	return err
 }
 
-// mix lets the callers loose, and ends with no session open. Unless it is the warm-up, which has
-// no restarted, it goes on until the engine is back and a slow machine has done enough of each act.
-func (s *soak) mix(ctx context.Context, length time.Duration, restarted <-chan struct{}) {
+// runCallers has every caller perform random acts for the given time, and returns with no session open. For
+// the warm-up, restarted is nil. Otherwise the callers wait for it to be closed, which means that the
+// engine is back, and then go into overtime.
+func (s *soak) runCallers(ctx context.Context, length time.Duration, restarted <-chan struct{}) {
 	end := time.Now().Add(length)
 	var all sync.WaitGroup
 	for i, c := range s.callers {
@@ -146,19 +171,29 @@ func (s *soak) mix(ctx context.Context, length time.Duration, restarted <-chan s
 				return
 			}
 			<-restarted
-			going := func() bool { return ctx.Err() == nil && time.Since(end) < patience }
-			// The session's last word shows that it came through everything, the restart included.
-			// It also shows that there is still room, since until here no refusal for capacity is a failure.
-			for !c.perform(ctx, counting) && ctx.Err() == nil {
-				if !going() {
-					c.tally.note("the last word", errors.New("no cell was admitted after the mix"))
-					break
-				}
-			}
-			for lacking := s.tally.lacking(s.acts); i < lateCallers && len(lacking) > 0 && going(); lacking = s.tally.lacking(s.acts) {
-				c.perform(ctx, pick(c.random, lacking))
-			}
+			s.overtime(ctx, c, end, i < overtimeCallers)
 		})
 	}
 	all.Wait()
+}
+
+// overtime is what a caller does after the soak's end. It runs one last cell in its session. With catchUp,
+// it then performs the acts that a slow machine has not yet done often enough.
+func (s *soak) overtime(ctx context.Context, c *caller, end time.Time, catchUp bool) {
+	timeLeft := func() bool { return ctx.Err() == nil && time.Since(end) < maxWait }
+	// The last cell shows that the session came through everything, including the restart. It also shows
+	// that the daemon still has free slots, since until now a refusal for capacity was always excused.
+	for !c.perform(ctx, sessionCellAct) && ctx.Err() == nil {
+		if !timeLeft() {
+			c.tally.note("the last word", errors.New("no cell was admitted after the mix"))
+			break
+		}
+	}
+	for catchUp && timeLeft() {
+		tooRare := s.tally.tooRare(s.acts)
+		if len(tooRare) == 0 {
+			return
+		}
+		c.perform(ctx, pick(c.random, tooRare))
+	}
 }

@@ -17,68 +17,79 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/wait"
 )
 
+// This file has the acts that reset, stall and abandon HTTP/2 streams.
+
+// runJSON returns a RunRequest for JavaScript, as JSON.
 func runJSON(code string, timeout time.Duration) string {
 	return fmt.Sprintf(`{"protocol": 1, "timeoutMs": %d, "code": {"language": "LANGUAGE_JAVASCRIPT", "source": %q}}`, timeout.Milliseconds(), code)
 }
 
-// A link is an HTTP/2 connection, driven frame by frame. Its streams start with no window, so
-// the daemon can send no data on one until it is given some.
-type link struct {
+// An h2Conn is an HTTP/2 connection, driven frame by frame. Its streams start with a flow-control window of
+// zero, so the daemon can send no data on one until allowAnswer is called.
+type h2Conn struct {
 	net.Conn
 	framer *http2.Framer
 	token  string
+	// opened counts the streams so far.
 	opened uint32
 	// err is the first failure to write.
 	err error
 }
 
-func (c *caller) newLink(ctx context.Context) (*link, error) {
+func (c *caller) dialHTTP2(ctx context.Context) (*h2Conn, error) {
 	conn, err := c.dial(ctx)
 	if err != nil {
 		return nil, err
 	}
-	l := &link{Conn: conn, framer: http2.NewFramer(conn, conn), token: c.token}
-	l.framer.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
-	_, l.err = io.WriteString(conn, http2.ClientPreface)
-	l.wrote(l.framer.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize}))
-	return l, nil
+	h := &h2Conn{Conn: conn, framer: http2.NewFramer(conn, conn), token: c.token}
+	h.framer.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
+	_, h.err = io.WriteString(conn, http2.ClientPreface)
+	h.keepError(h.framer.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize}))
+	return h, nil
 }
 
-func (l *link) wrote(err error) { l.err = cmp.Or(l.err, err) }
+func (h *h2Conn) keepError(err error) { h.err = cmp.Or(h.err, err) }
 
-// open starts a stream. Unless it is whole, the daemon is left waiting for more of the body.
-func (l *link) open(path, contentType string, body []byte, whole bool) (id uint32) {
-	id = 2*l.opened + 1
-	l.opened++
+// open starts a stream and sends body. Without endStream, the daemon is left waiting for more of the body.
+func (h *h2Conn) open(path, contentType string, body []byte, endStream bool) (id uint32) {
+	id = 2*h.opened + 1 // A client's streams have odd IDs.
+	h.opened++
 	var block bytes.Buffer
 	encoder := hpack.NewEncoder(&block)
 	for _, field := range [][2]string{
-		{":method", "POST"}, {":scheme", "http"}, {":authority", "soak"}, {":path", path},
-		{"content-type", contentType}, {"authorization", "Bearer " + l.token},
+		{":method", "POST"},
+		{":scheme", "http"},
+		{":authority", "soak"},
+		{":path", path},
+		{"content-type", contentType},
+		{"authorization", "Bearer " + h.token},
 	} {
-		l.wrote(encoder.WriteField(hpack.HeaderField{Name: field[0], Value: field[1], Sensitive: true}))
+		h.keepError(encoder.WriteField(hpack.HeaderField{Name: field[0], Value: field[1], Sensitive: true}))
 	}
-	l.wrote(l.framer.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: block.Bytes(), EndHeaders: true}))
-	l.wrote(l.framer.WriteData(id, whole, body))
+	h.keepError(h.framer.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: block.Bytes(), EndHeaders: true}))
+	h.keepError(h.framer.WriteData(id, endStream, body))
 	return id
 }
 
-func (l *link) run(code string, timeout time.Duration, whole bool) (id uint32) {
+// run opens a RunStream call. Connect frames its message with a byte of flags and a length.
+func (h *h2Conn) run(code string, timeout time.Duration, endStream bool) (id uint32) {
 	message := runJSON(code, timeout)
 	body := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...)
-	return l.open(rpc.SandboxServiceRunStreamProcedure, "application/connect+json", body, whole)
+	return h.open(rpc.SandboxServiceRunStreamProcedure, "application/connect+json", body, endStream)
 }
 
-func (l *link) allowAnswer(id uint32) { l.wrote(l.framer.WriteWindowUpdate(id, 1<<15)) }
+// allowAnswer opens a stream's window far enough for a short answer.
+func (h *h2Conn) allowAnswer(id uint32) { h.keepError(h.framer.WriteWindowUpdate(id, 1<<15)) }
 
 // await reads until the daemon has ended or reset these streams, and returns their statuses.
-func (l *link) await(ids ...uint32) (map[uint32]string, error) {
-	statuses, open := map[uint32]string{}, map[uint32]bool{}
+func (h *h2Conn) await(ids ...uint32) (map[uint32]string, error) {
+	statuses := map[uint32]string{}
+	open := map[uint32]bool{}
 	for _, id := range ids {
 		open[id] = true
 	}
-	for len(open) > 0 && l.err == nil {
-		frame, err := l.framer.ReadFrame()
+	for len(open) > 0 && h.err == nil {
+		frame, err := h.framer.ReadFrame()
 		if err != nil {
 			return nil, err
 		}
@@ -86,12 +97,13 @@ func (l *link) await(ids ...uint32) (map[uint32]string, error) {
 		switch f := frame.(type) {
 		case *http2.SettingsFrame:
 			if !f.IsAck() {
-				l.wrote(l.framer.WriteSettingsAck())
+				h.keepError(h.framer.WriteSettingsAck())
 			}
 		case *http2.PingFrame:
-			l.wrote(l.framer.WritePing(true, f.Data))
+			h.keepError(h.framer.WritePing(true, f.Data))
 		case *http2.MetaHeadersFrame:
-			statuses[f.StreamID], ended = f.PseudoValue("status"), f.StreamEnded()
+			statuses[f.StreamID] = f.PseudoValue("status")
+			ended = f.StreamEnded()
 		case *http2.DataFrame:
 			ended = f.StreamEnded()
 		case *http2.RSTStreamFrame:
@@ -103,14 +115,15 @@ func (l *link) await(ids ...uint32) (map[uint32]string, error) {
 			delete(open, frame.Header().StreamID)
 		}
 	}
-	return statuses, l.err
+	return statuses, h.err
 }
 
-// stillServes checks that the connection's other streams have done a new one no harm.
-func (l *link) stillServes() error {
-	id := l.open(rpc.SandboxServiceDescribeProcedure, "application/json", []byte("{}"), true)
-	l.allowAnswer(id)
-	statuses, err := l.await(id)
+// checkStillServes checks that a new call on the connection succeeds, whatever was done to its other
+// streams.
+func (h *h2Conn) checkStillServes() error {
+	id := h.open(rpc.SandboxServiceDescribeProcedure, "application/json", []byte("{}"), true)
+	h.allowAnswer(id)
+	statuses, err := h.await(id)
 	if err == nil && statuses[id] != "200" {
 		err = fmt.Errorf("a call on the same connection got the status %q", statuses[id])
 	}
@@ -119,47 +132,53 @@ func (l *link) stillServes() error {
 
 // resetStreams resets calls as they arrive, as they are read, and as they wait or run.
 func (c *caller) resetStreams(ctx context.Context) error {
-	l, err := c.newLink(ctx)
+	h, err := c.dialHTTP2(ctx)
 	if err != nil {
 		return err
 	}
-	defer l.Close()
+	defer h.Close()
 	for i := range 20 {
-		l.wrote(l.framer.WriteRSTStream(l.run(spin, forever, i%2 == 0), http2.ErrCodeCancel))
+		id := h.run(spinCode, longTimeout, i%2 == 0)
+		h.keepError(h.framer.WriteRSTStream(id, http2.ErrCodeCancel))
 	}
-	later := []uint32{l.run(spin, forever, true), l.run(flood, forever, true), l.run(spin, forever, false)}
-	wait.For(ctx, time.Duration(c.random.Int64N(int64(brief))))
+	later := []uint32{
+		h.run(spinCode, longTimeout, true),
+		h.run(floodCode, longTimeout, true),
+		h.run(spinCode, longTimeout, false),
+	}
+	wait.For(ctx, time.Duration(c.random.Int64N(int64(shortTimeout))))
 	for _, id := range later {
-		l.wrote(l.framer.WriteRSTStream(id, http2.ErrCodeCancel))
+		h.keepError(h.framer.WriteRSTStream(id, http2.ErrCodeCancel))
 	}
-	return l.stillServes()
+	return h.checkStillServes()
 }
 
 // stallStreams stops in the middle of a request and of an answer, and then hangs up.
 func (c *caller) stallStreams(ctx context.Context) error {
-	l, err := c.newLink(ctx)
+	h, err := c.dialHTTP2(ctx)
 	if err != nil {
 		return err
 	}
-	defer l.Close()
-	l.run(flood, brief, true)
-	l.run(spin, brief, false)
+	defer h.Close()
+	h.run(floodCode, shortTimeout, true)
+	h.run(spinCode, shortTimeout, false)
 	wait.For(ctx, time.Second)
-	return l.stillServes()
+	return h.checkStillServes()
 }
 
-// abandonStreams stalls in the same ways but stays connected, so the daemon's own deadlines
-// must end the streams. That takes half a minute, so it is done once, beside the other acts.
+// abandonStreams stalls as stallStreams does but stays connected, so the daemon's own deadlines must end
+// the streams. That takes half a minute, so it is done once, alongside the other acts.
 func (c *caller) abandonStreams(ctx context.Context) error {
-	l, err := c.newLink(ctx)
+	h, err := c.dialHTTP2(ctx)
 	if err != nil {
 		return err
 	}
-	defer l.Close()
-	unread, unsent := l.run(flood, brief, true), l.run(spin, brief, false)
-	l.allowAnswer(unsent)
-	if _, err := l.await(unread, unsent); err != nil {
+	defer h.Close()
+	unread := h.run(floodCode, shortTimeout, true)
+	unsent := h.run(spinCode, shortTimeout, false)
+	h.allowAnswer(unsent)
+	if _, err := h.await(unread, unsent); err != nil {
 		return err
 	}
-	return l.stillServes()
+	return h.checkStillServes()
 }

@@ -12,17 +12,19 @@ import (
 
 const shownFailures = 20
 
-// A tally counts what became of the acts.
+// A tally counts how the acts ended. It is safe for concurrent use.
 type tally struct {
 	mu     sync.Mutex
 	counts map[string]counts
-	// atOnce and queued are how long the refusals as capacity took.
+	// atOnce and queued are how long each refusal for capacity took: those made because the queue was full, and
+	// those made after a wait in it.
 	atOnce, queued []time.Duration
 	failures       int
 }
 
 type counts struct{ done, excused, failed int }
 
+// note counts one act as passed, excused or failed, and prints the first few failures.
 func (t *tally) note(name string, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -34,7 +36,8 @@ func (t *tally) note(name string, err error) {
 		c.excused++
 	default:
 		c.failed++
-		if t.failures++; t.failures <= shownFailures {
+		t.failures++
+		if t.failures <= shownFailures {
 			fmt.Printf("%s FAILED %s: %v\n", time.Now().Format(time.TimeOnly), name, err)
 		}
 	}
@@ -44,14 +47,14 @@ func (t *tally) note(name string, err error) {
 	t.counts[name] = c
 }
 
-// fail is for steps that are no act.
-func (t *tally) fail(step string, err error) {
+// noteIfFailed is note for a step that is not an act, and so counts only if it fails.
+func (t *tally) noteIfFailed(step string, err error) {
 	if err != nil {
 		t.note(step, err)
 	}
 }
 
-func (t *tally) refused(after time.Duration, queued bool) {
+func (t *tally) noteRefusal(after time.Duration, queued bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if queued {
@@ -61,11 +64,13 @@ func (t *tally) refused(after time.Duration, queued bool) {
 	}
 }
 
-// restart forgets the warm-up, apart from its failures.
-func (t *tally) restart() {
+// resetCounts forgets the warm-up, apart from its number of failures.
+func (t *tally) resetCounts() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.counts, t.atOnce, t.queued = nil, nil, nil
+	t.counts = nil
+	t.atOnce = nil
+	t.queued = nil
 }
 
 func (t *tally) failure() error {
@@ -77,18 +82,21 @@ func (t *tally) failure() error {
 	return nil
 }
 
-// lacking returns the acts that too seldom came to a verdict.
-func (t *tally) lacking(acts []act) []act {
+// tooRare returns the acts that have passed or failed fewer times than their minVerdicts.
+func (t *tally) tooRare(acts []act) []act {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(acts), func(a act) bool { return t.counts[a.name].done+t.counts[a.name].failed >= a.least })
+	return slices.DeleteFunc(slices.Clone(acts), func(a act) bool {
+		c := t.counts[a.name]
+		return c.done+c.failed >= a.minVerdicts
+	})
 }
 
 func (t *tally) print(acts []act) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	fmt.Print("\n| Act | As expected | Refused, or lost to the restart | Failed |\n| --- | --- | --- | --- |\n")
-	for _, a := range append(slices.Clone(acts), abandoning) {
+	for _, a := range append(slices.Clone(acts), abandonStreamsAct) {
 		c := t.counts[a.name]
 		fmt.Printf("| %s | %d | %d | %d |\n", a.name, c.done, c.excused, c.failed)
 	}
