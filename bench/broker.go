@@ -24,10 +24,11 @@ const grantsFile = `grants:
     routes: [{ method: GET, path: "/customers/{id}" }]
 `
 
-// beAPI is the argument that makes this program [serveAPI].
-const beAPI = "be-api"
+// serveAPIArg is the argument that makes this program run [serveAPI] instead of the suites.
+const serveAPIArg = "be-api"
 
-// serveAPI prints its address, and serves until its input ends.
+// serveAPI is the API that the broker calls. It prints its URL, and serves until its standard input is
+// closed.
 func serveAPI() {
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if req.URL.Path == "/customers/slow" {
@@ -40,17 +41,21 @@ func serveAPI() {
 	must(io.Copy(io.Discard, os.Stdin))
 }
 
-// brokered compares a call from a cell, through the daemon, with the same call from Go.
-// Both parse the answer, and both are timed in runs of many, one after another.
+// brokered compares an API call from a cell, through the daemon, with the same call made directly from Go.
+// Both parse the answer. Each is timed as a series of calls, whose time is divided by its length.
 func brokered(ctx context.Context, r *report) {
 	const calls = 200
 	// The API is in a process of its own, so that the direct call too has to leave its process.
-	api := rig.Command(ctx, must(os.Executable()), beAPI)
-	alive, output := must(api.StdinPipe()), must(api.StdoutPipe())
+	api := rig.Command(ctx, must(os.Executable()), serveAPIArg)
+	apiInput := must(api.StdinPipe())
+	apiOutput := must(api.StdoutPipe())
 	must(0, api.Start())
-	defer func() { _, _ = alive.Close(), api.Wait() }()
+	defer func() {
+		_ = apiInput.Close()
+		_ = api.Wait()
+	}()
 	var url string
-	must(fmt.Fscanln(output, &url))
+	must(fmt.Fscanln(apiOutput, &url))
 	file := must(os.CreateTemp("", "plimsoll-bench"))
 	defer os.Remove(file.Name())
 	must(fmt.Fprintf(file, grantsFile, url))
@@ -76,14 +81,15 @@ func brokered(ctx context.Context, r *report) {
 		d := startDaemon(ctx, env...)
 		session := must(d.a.OpenSession(ctx, client.SessionOptions{Grants: []string{"api"}}))
 		cell := func(language sandbox.Language, code string) func() {
-			return succeed(ctx, session, sandbox.Request{Language: language, Code: code, Grants: []string{"api"}})
+			return runStep(ctx, session, sandbox.Request{Language: language, Code: code, Grants: []string{"api"}})
 		}
 		serial := cell(sandbox.LanguageJavaScript, fmt.Sprintf("for (let i = 0; i < %d; i++) await host.get('/customers/7')", calls))
 		if provider == "wasm" {
 			times := medians(41, serial, direct)
 			r.ratio("One call, wasm", times[0]/calls, "direct", times[1]/calls, 2)
 		} else {
-			times := medians(15, serial, cell(sandbox.LanguagePython, fmt.Sprintf("for i in range(%d): host.get('/customers/7')", calls)), direct)
+			serialPython := cell(sandbox.LanguagePython, fmt.Sprintf("for i in range(%d): host.get('/customers/7')", calls))
+			times := medians(15, serial, serialPython, direct)
 			r.within("Added to one call, JavaScript, "+provider, (times[0]-times[2])/calls, time.Millisecond)
 			r.within("Added to one call, Python, "+provider, (times[1]-times[2])/calls, time.Millisecond)
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -13,15 +12,14 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 )
 
-// thirtyLines has its types in comments, which typed brings out.
+// thirtyLines is a typical cell. Its type annotations are in comments, so that one file serves for
+// both JavaScript and [typeScript].
 //
 //go:embed testdata/thirty.js
 var thirtyLines string
 
-func typed(source string) sandbox.Request {
-	return sandbox.Request{Language: sandbox.LanguageTypeScript, Code: regexp.MustCompile(`/\*(.*?)\*/`).ReplaceAllString(source, "$1")}
-}
-
+// cells measures a typical cell in an embedded session. It then checks that time grows linearly with the
+// size of source, output and files.
 func cells(ctx context.Context, r *report) {
 	provider := must(wasm.New(ctx, wasm.Config{}))
 	defer provider.Close()
@@ -29,8 +27,8 @@ func cells(ctx context.Context, r *report) {
 	defer manager.Close()
 	session, _, err := manager.Open(ctx, sessions.Options{})
 	must(0, err)
-	r.within("Warm 30-line cell, JavaScript", medians(2000, succeed(ctx, session, js(thirtyLines)))[0], time.Millisecond)
-	r.within("Warm 30-line cell, TypeScript", medians(1000, succeed(ctx, session, typed(thirtyLines)))[0], 5*time.Millisecond)
+	r.within("Warm 30-line cell, JavaScript", medians(2000, runStep(ctx, session, js(thirtyLines)))[0], time.Millisecond)
+	r.within("Warm 30-line cell, TypeScript", medians(1000, runStep(ctx, session, typeScript(thirtyLines)))[0], 5*time.Millisecond)
 
 	source := func(n int) string {
 		var out strings.Builder
@@ -40,11 +38,12 @@ func cells(ctx context.Context, r *report) {
 		return out.String()
 	}
 	for _, c := range []struct {
-		name    string
+		name string
+		// request makes a request of n tenths of the size in the name.
 		request func(n int) sandbox.Request
 	}{
 		{"JavaScript source, 600 KB", func(n int) sandbox.Request { return js(source(n)) }},
-		{"TypeScript source, 600 KB", func(n int) sandbox.Request { return typed(source(n)) }},
+		{"TypeScript source, 600 KB", func(n int) sandbox.Request { return typeScript(source(n)) }},
 		{"Output, 10 MB", func(n int) sandbox.Request {
 			return js(fmt.Sprintf("const line = 'x'.repeat(99); for (let i = 0; i < %d; i++) console.log(line)", n*10_000))
 		}},
@@ -54,7 +53,7 @@ func cells(ctx context.Context, r *report) {
 			return req
 		}},
 	} {
-		times := medians(5, succeed(ctx, provider.Sandbox, c.request(10)), succeed(ctx, provider.Sandbox, c.request(1)))
+		times := medians(5, runStep(ctx, provider.Sandbox, c.request(10)), runStep(ctx, provider.Sandbox, c.request(1)))
 		r.ratio(c.name, times[0], "a tenth of it", times[1], 13)
 	}
 }

@@ -9,11 +9,11 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/bench/internal/rig"
 )
 
+// A suite is one table. Its name selects it on the command line.
 type suite struct {
 	name string
 	run  func(context.Context, *report)
@@ -35,13 +35,13 @@ var suites = []suite{
 }
 
 func main() {
-	if slices.Contains(os.Args, beAPI) {
+	if slices.Contains(os.Args, serveAPIArg) {
 		serveAPI()
 		return
 	}
 	r := &report{}
-	fmt.Printf("%s, %s/%s, %d cores, Node %s\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(),
-		strings.TrimSpace(string(must(rig.Command(context.Background(), "node", "--version").Output()))))
+	nodeVersion := strings.TrimSpace(string(must(rig.Command(context.Background(), "node", "--version").Output())))
+	fmt.Printf("%s, %s/%s, %d cores, Node %s\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), nodeVersion)
 	for _, suite := range suites {
 		if len(os.Args) == 1 || slices.Contains(os.Args[1:], suite.name) {
 			fmt.Printf("\n| %s | Measured | Beside | Target | Met |\n| --- | --- | --- | --- | --- |\n", suite.name)
@@ -52,54 +52,6 @@ func main() {
 		fmt.Printf("\n%d targets missed\n", r.missed)
 		os.Exit(1)
 	}
-}
-
-type report struct{ missed int }
-
-func (r *report) row(measure, measured, beside, target string, met bool) {
-	verdict := "yes"
-	if target == "" {
-		verdict = ""
-	} else if !met {
-		verdict = "**no**"
-		r.missed++
-	}
-	fmt.Printf("| %s | %s | %s | %s | %s |\n", measure, measured, beside, target, verdict)
-}
-
-func (r *report) ratio(measure string, ours time.Duration, peer string, theirs time.Duration, most float64) {
-	ratio := float64(ours) / float64(theirs)
-	r.row(measure, fmt.Sprintf("%s (%.3g×)", ms(ours), ratio), fmt.Sprintf("%s: %s", peer, ms(theirs)), fmt.Sprintf("≤ %.3g×", most), ratio <= most)
-}
-
-func (r *report) within(measure string, took, most time.Duration) {
-	r.row(measure, ms(took), "", "≤ "+ms(most), took <= most)
-}
-
-func ms(d time.Duration) string {
-	if d >= 100*time.Millisecond {
-		return fmt.Sprintf("%d ms", d.Milliseconds())
-	}
-	return fmt.Sprintf("%.3g ms", d.Seconds()*1000)
-}
-
-// medians times the steps in turn, so that a noisy moment falls on all of them alike.
-func medians(rounds int, steps ...func()) []time.Duration {
-	times := make([][]time.Duration, len(steps))
-	for round := -1 - rounds/10; round < rounds; round++ {
-		for i, step := range steps {
-			start := time.Now()
-			if step(); round >= 0 {
-				times[i] = append(times[i], time.Since(start))
-			}
-		}
-	}
-	result := make([]time.Duration, len(steps))
-	for i := range times {
-		slices.Sort(times[i])
-		result[i] = times[i][rounds/2]
-	}
-	return result
 }
 
 func must[T any](value T, err error) T {

@@ -12,26 +12,29 @@ import (
 
 var onKubernetes = []string{"SANDBOX_PROVIDER=kubernetes", "SANDBOX_KUBERNETES_IMAGE=" + image + ":latest"}
 
+// hasCluster reports whether a test cluster is set. If none is, it prints a row that says so.
 func (r *report) hasCluster() bool {
 	has := os.Getenv("TEST_CLUSTER") != ""
 	if !has {
-		r.row("Not measured on Kubernetes: run `export $(make -s test-cluster)`", "", "", "", true)
+		r.info("Not measured on Kubernetes: run `export $(make -s test-cluster)`", "", "")
 	}
 	return has
 }
 
-// pods compares calls through a daemon, which reaches its boxes through the API server, with kubectl.
+// pods compares calls through a daemon with `kubectl exec`. Both reach a pod through the API server.
 func pods(ctx context.Context, r *report) {
 	if !r.hasCluster() {
 		return
 	}
-	kubectl := func(args ...string) string { return string(must(rig.Command(ctx, "kubectl", args...).Output())) }
+	kubectl := func(args ...string) string {
+		return string(must(rig.Command(ctx, "kubectl", args...).Output()))
+	}
 	d := startDaemon(ctx, append(onKubernetes, "PLIMSOLL_POOL_SIZE=1")...)
 	session := must(d.a.OpenSession(ctx, client.SessionOptions{}))
-	succeed(ctx, session, js(hello))()
-	fresh := fromPool("kubernetes", succeed(ctx, d.a.Sandbox, js(hello)))
-	time.Sleep(refill["kubernetes"])
-	warm := medians(500, succeed(ctx, session, js(hello)))[0]
+	runStep(ctx, session, js(hello))()
+	fresh := medianFromPool("kubernetes", runStep(ctx, d.a.Sandbox, js(hello)))
+	time.Sleep(refillTime["kubernetes"])
+	warm := medians(500, runStep(ctx, session, js(hello)))[0]
 	pod := strings.Fields(kubectl("get", "pods", "--output=name", "--selector=plimsoll/box", "--field-selector=status.phase=Running"))[0]
 	exec := medians(7, func() { kubectl(append([]string{"exec", pod, "--"}, nodeHello...)...) })[0]
 	r.ratio("Fresh run from the pool", fresh, "`kubectl exec`", exec, 0.1)
@@ -40,5 +43,5 @@ func pods(ctx context.Context, r *report) {
 
 	d = startDaemon(ctx, append(onKubernetes, "PLIMSOLL_POOL_SIZE=0")...)
 	defer d.stop()
-	r.row("Cold start, with no pool", ms(medians(5, succeed(ctx, d.a.Sandbox, js(hello)))[0]), "", "", true)
+	r.info("Cold start, with no pool", formatMillis(medians(5, runStep(ctx, d.a.Sandbox, js(hello)))[0]), "")
 }

@@ -9,13 +9,14 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// stops measures how long after its limit a runaway's answer reaches the client, on a
-// daemon with one processor, while another caller runs cells back to back.
+// stops measures how long after runaway code reaches a limit its result reaches the client. The daemon has
+// one processor, and another caller runs cells all the while.
 func stops(ctx context.Context, r *report) {
 	d := startDaemon(ctx, "GOMAXPROCS=1")
 	defer d.stop()
-	other := succeed(ctx, must(d.b.OpenSession(ctx, client.SessionOptions{})), js(hello))
-	// A cell that meets its limit at an unknown time keeps saying what time it is.
+	other := runStep(ctx, must(d.b.OpenSession(ctx, client.SessionOptions{})), js(hello))
+	// No one knows in advance when a cell will run out of memory or stack, so such a cell prints the time as it
+	// goes.
 	const tick = "console.log(Date.now())"
 	for _, c := range []struct {
 		name, code string
@@ -42,10 +43,12 @@ func stops(ctx context.Context, r *report) {
 			worst = max(worst, <-late)
 			must(0, session.Close(ctx))
 		}
-		r.row(c.name, ms(worst), "the other caller's slowest cell: "+ms(worstOther), "≤ 100 ms", worst <= 100*time.Millisecond)
+		r.row(c.name, formatMillis(worst), "the other caller's slowest cell: "+formatMillis(worstOther), "≤ 100 ms", worst <= 100*time.Millisecond)
 	}
 }
 
+// lateness runs req, and returns how long after its limit the result came. For a limit other than the
+// timeout, it counts from the last time that the cell printed.
 func lateness(ctx context.Context, runner sandbox.Runner, req sandbox.Request, want sandbox.Outcome) time.Duration {
 	if want == sandbox.OutcomeTimeout {
 		req.Timeout = 300 * time.Millisecond
@@ -58,6 +61,7 @@ func lateness(ctx context.Context, runner sandbox.Runner, req sandbox.Request, w
 		return time.Since(res.Started) - req.Timeout
 	}
 	var lastTick int64
-	must(fmt.Sscan(string(res.Stdout.Head[len(res.Stdout.Head)-len("1700000000000\n"):]), &lastTick))
+	lastLine := res.Stdout.Head[len(res.Stdout.Head)-len("1700000000000\n"):]
+	must(fmt.Sscan(string(lastLine), &lastTick))
 	return time.Since(time.UnixMilli(lastTick))
 }

@@ -9,9 +9,14 @@ import (
 
 // trials times one cart-pole episode of 2,000 ticks, through a daemon.
 func trials(ctx context.Context, r *report) {
-	play := func(runner sandbox.Runner, language sandbox.Language, controller string) func() {
+	trialStep := func(runner sandbox.Runner, language sandbox.Language, controller string) func() {
 		return func() {
-			res := must(runner.Run(ctx, sandbox.Request{Trial: &sandbox.Trial{Simulator: "cartpole", Language: language, Controller: controller, Scenarios: []sandbox.Scenario{{}}}}))
+			res := must(runner.Run(ctx, sandbox.Request{Trial: &sandbox.Trial{
+				Simulator:  "cartpole",
+				Language:   language,
+				Controller: controller,
+				Scenarios:  []sandbox.Scenario{{}},
+			}}))
 			if res.Outcome != sandbox.OutcomeOK || res.Trial.Episodes[0].Ticks != 2000 {
 				panic("the trial did not run for 2,000 ticks")
 			}
@@ -21,13 +26,13 @@ func trials(ctx context.Context, r *report) {
 	const python = "def control(o): return 40 * o.theta + 5 * o.omega + o.x + o.v"
 
 	d := startDaemon(ctx, inMemory)
-	r.within("2,000 ticks on wasm", medians(50, play(d.a.Sandbox, sandbox.LanguageJavaScript, javaScript))[0], 100*time.Millisecond)
+	r.within("2,000 ticks on wasm", medians(50, trialStep(d.a.Sandbox, sandbox.LanguageJavaScript, javaScript))[0], 100*time.Millisecond)
 	d.stop()
 	if !r.hasDocker() {
 		return
 	}
 	d = startDaemon(ctx, "SANDBOX_PROVIDER=docker", "SANDBOX_DOCKER_RUNTIME=runsc", "PLIMSOLL_POOL_SIZE=1", inMemory)
 	defer d.stop()
-	r.within("2,000 ticks under gVisor from the pool, JavaScript", fromPool("runsc", play(d.a.Sandbox, sandbox.LanguageJavaScript, javaScript)), time.Second)
-	r.within("2,000 ticks under gVisor from the pool, Python", fromPool("runsc", play(d.a.Sandbox, sandbox.LanguagePython, python)), time.Second)
+	r.within("2,000 ticks under gVisor from the pool, JavaScript", medianFromPool("runsc", trialStep(d.a.Sandbox, sandbox.LanguageJavaScript, javaScript)), time.Second)
+	r.within("2,000 ticks under gVisor from the pool, Python", medianFromPool("runsc", trialStep(d.a.Sandbox, sandbox.LanguagePython, python)), time.Second)
 }

@@ -16,21 +16,18 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
 )
 
-const (
-	hello      = "console.log(6*7)"
-	smallState = "const rows = [{ n: 1 }, { n: 2 }]; console.log(rows)"
-)
-
+// latency measures the fixed cost of a tiny cell on wasm: embedded, through a daemon, and as a whole
+// command.
 func latency(ctx context.Context, r *report) {
 	provider := must(wasm.New(ctx, wasm.Config{}))
 	defer provider.Close()
-	fresh := medians(3000, succeed(ctx, provider.Sandbox, js(hello)))
-	r.ratio("Fresh sandbox, embedded", fresh[0], "quickjs-wasi under Node", peer(ctx, "quickjs-wasi", 2000, "6*7"), 0.5)
+	fresh := medians(3000, runStep(ctx, provider.Sandbox, js(hello)))
+	r.ratio("Fresh sandbox, embedded", fresh[0], "quickjs-wasi under Node", timePeer(ctx, "quickjs-wasi", 2000, "6*7"), 0.5)
 
 	d := startDaemon(ctx, inMemory)
 	defer d.stop()
 	session := must(d.a.OpenSession(ctx, client.SessionOptions{}))
-	calls := medians(5000, succeed(ctx, session, js(hello)), func() { must(d.a.Describe(ctx)) })
+	calls := medians(5000, runStep(ctx, session, js(hello)), func() { must(d.a.Describe(ctx)) })
 	r.ratio("Warm cell through the daemon, receipt checked, store off", calls[0], "`Describe`", calls[1], 3)
 
 	process := func(name string, args ...string) func() {
@@ -40,14 +37,16 @@ func latency(ctx context.Context, r *report) {
 	r.ratio("Whole `plimsoll run` process", whole[0], "`node -e 0`", whole[1], 0.5)
 }
 
-var workloads = [][2]string{
+// workloads are the programs that the cpu suite times.
+var workloads = []struct{ name, source string }{
 	{"Recursion", "(function fib(n) { return n < 2 ? n : fib(n - 1) + fib(n - 2) })(27)"},
 	{"JSON", "{ const rows = Array.from({ length: 5000 }, (_, i) => ({ id: i, name: 'row ' + i, tags: [i, i / 3] })); for (let i = 0; i < 4; i++) JSON.parse(JSON.stringify(rows)); 0 }"},
 	{"Sort", "{ let x = 1; Array.from({ length: 50000 }, () => (x = (x * 48271) % 2147483647)).sort((a, b) => a - b).length }"},
 	{"Regex", `'lorem ipsum a.b@example.com dolor 12345 '.repeat(10000).match(/[\w.]+@\w+\.\w+|\d+/g).length`},
 }
 
-// cpu compares what a user gets, on the provider, with the bare engine unmetered.
+// cpu compares the wasm provider with the same engine run bare and unmetered, which shows what enforcing
+// limits costs.
 func cpu(ctx context.Context, r *report) {
 	provider := must(wasm.New(ctx, wasm.Config{}))
 	defer provider.Close()
@@ -59,36 +58,40 @@ func cpu(ctx context.Context, r *report) {
 	}))
 	defer bare.Close()
 	for _, w := range workloads {
-		times := medians(15, succeed(ctx, provider.Sandbox, js(w[1])), func() {
+		runBare := func() {
 			vm := must(bare.NewVM(&snapshot.Delta{}))
 			defer vm.Close()
 			must(0, vm.Do(nil, func() error {
-				if vm.Eval(w[1], "", 1, 0).IsException() {
-					return fmt.Errorf("%s threw", w[0])
+				if vm.Eval(w.source, "", 1, 0).IsException() {
+					return fmt.Errorf("%s threw", w.name)
 				}
 				return nil
 			}))
-		})
-		r.ratio(w[0], times[0], fmt.Sprintf("quickjs-emscripten: %s; unmetered", ms(peer(ctx, "quickjs-emscripten", 15, w[1]))), times[1], 1.2)
+		}
+		times := medians(15, runStep(ctx, provider.Sandbox, js(w.source)), runBare)
+		peer := timePeer(ctx, "quickjs-emscripten", 15, w.source)
+		r.ratio(w.name, times[0], fmt.Sprintf("quickjs-emscripten: %s; unmetered", formatMillis(peer)), times[1], 1.2)
 	}
 }
 
-// idle divides the growth of the daemon's resident memory by its sessions.
+// idle measures the memory of an idle session: the growth of the daemon's resident memory, divided by the
+// number of sessions.
 func idle(ctx context.Context, r *report) {
 	d := startDaemon(ctx)
 	defer d.stop()
-	resident := func() int {
+	residentKiB := func() int {
 		out := must(rig.Command(ctx, "ps", "-o", "rss=", "-p", strconv.Itoa(d.Cmd.Process.Pid)).Output())
 		return must(strconv.Atoi(strings.TrimSpace(string(out))))
 	}
-	before, open := resident(), 0
+	before := residentKiB()
+	open := 0
 	for _, count := range []int{1000, 10_000} {
 		for ; open < count; open++ {
 			session := must(d.a.OpenSession(ctx, client.SessionOptions{}))
-			succeed(ctx, session, js(smallState))()
+			runStep(ctx, session, js(smallState))()
 		}
 		time.Sleep(3 * time.Second)
-		each := (resident() - before) / count
+		each := (residentKiB() - before) / count
 		r.row(fmt.Sprintf("Idle session, of %d", count), fmt.Sprintf("%d KiB", each), "", "≤ 512 KiB", each <= 512)
 	}
 }

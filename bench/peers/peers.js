@@ -1,5 +1,5 @@
-// Times the peers. `node peers.js PEER COUNT SOURCE` prints the median milliseconds that a
-// fresh VM takes to run SOURCE.
+// Times other JavaScript sandboxes, for comparison. `node peers.js PEER COUNT SOURCE` prints the median
+// milliseconds that a fresh VM takes to run SOURCE.
 
 import { readFile } from "node:fs/promises";
 
@@ -7,7 +7,8 @@ import { readFile } from "node:fs/promises";
 const peers = {
   async "quickjs-wasi"() {
     const { QuickJS } = await import("quickjs-wasi");
-    const wasm = await WebAssembly.compile(await readFile(new URL(import.meta.resolve("quickjs-wasi/quickjs.wasm"))));
+    const engine = await readFile(new URL(import.meta.resolve("quickjs-wasi/quickjs.wasm")));
+    const wasm = await WebAssembly.compile(engine);
     return async (source) => {
       const vm = await QuickJS.create({ wasm });
       vm.evalCode(source).dispose();
@@ -29,4 +30,5 @@ for (let i = 0; i < Number(count); i++) {
   await run(source);
   times.push(performance.now() - start);
 }
-console.log(times.sort((a, b) => a - b)[times.length >> 1]);
+times.sort((a, b) => a - b);
+console.log(times[times.length >> 1]);
