@@ -21,35 +21,40 @@ import (
 //go:embed *.jsonl
 var cellFiles embed.FS
 
+// A cellCase is one line of a .jsonl file in this folder.
 type cellCase struct {
 	Name, Language string
-	// Only names the one provider that the case is for.
+	// Only, if set, names the one provider that the case is for.
 	Only string
-	// Shares means that the case needs no new interpreter or empty folder, and spoils neither for
-	// others. Where a sandbox is slow to start, such cases take turns in one session.
+	// Shares means that the case needs neither a new interpreter nor an empty folder, and leaves nothing that
+	// would break another case. Where sandboxes are slow to start, such cases run one after another in one
+	// session.
 	Shares bool
 	Cells  []struct {
-		Source    source
+		Source    cellCode
 		Files     map[string][]byte
 		TimeoutMs int
 		Expect    expectation
 	}
 }
 
-// source is text, or a list of [text, times] pairs to repeat and join.
-type source string
+// cellCode is a cell's code. In JSON it is a string or, for very long code, a list of [text, times] pairs to
+// repeat and join.
+type cellCode string
 
-func (s *source) UnmarshalJSON(data []byte) error {
+func (s *cellCode) UnmarshalJSON(data []byte) error {
 	var pairs [][2]any
 	if json.Unmarshal(data, &pairs) != nil {
 		return json.Unmarshal(data, (*string)(s))
 	}
 	for _, pair := range pairs {
-		*s += source(strings.Repeat(pair[0].(string), int(pair[1].(float64))))
+		*s += cellCode(strings.Repeat(pair[0].(string), int(pair[1].(float64))))
 	}
 	return nil
 }
 
+// An expectation is what a cell's result must be. A field that is left out is not checked, except Outcome,
+// whose default is "ok". StdoutHas and ErrorHas are substrings.
 type expectation struct {
 	Outcome                                     string
 	Value, Stdout, Stderr, StdoutHex, ErrorName *string
@@ -58,14 +63,15 @@ type expectation struct {
 	Displays, ExitCode                          *int
 }
 
-// cellCases returns those that apply to a provider.
+// cellCases returns the cases that apply to a provider.
 func cellCases(t *testing.T, desc sandbox.Description) (cases []cellCase) {
 	t.Helper()
 	names, _ := fs.Glob(cellFiles, "*")
 	for _, name := range names {
 		content, _ := cellFiles.ReadFile(name)
 		decoder := json.NewDecoder(bytes.NewReader(content))
-		for decoder.DisallowUnknownFields(); decoder.More(); {
+		decoder.DisallowUnknownFields()
+		for decoder.More() {
 			var c cellCase
 			if err := decoder.Decode(&c); err != nil {
 				t.Fatal(name, err)
@@ -83,7 +89,7 @@ func cellCases(t *testing.T, desc sandbox.Description) (cases []cellCase) {
 }
 
 func (c cellCase) run(s *subject) {
-	var session *conversation
+	var session *verifiedSession
 	if c.Shares && s.shared != nil {
 		session = s.joinShared()
 	} else {
@@ -91,7 +97,11 @@ func (c cellCase) run(s *subject) {
 	}
 	language, _ := sandbox.ParseLanguage(c.Language)
 	for i, cell := range c.Cells {
-		req := sandbox.Request{Language: language, Code: string(cell.Source), Timeout: time.Duration(cell.TimeoutMs) * time.Millisecond}
+		req := sandbox.Request{
+			Language: language,
+			Code:     string(cell.Source),
+			Timeout:  time.Duration(cell.TimeoutMs) * time.Millisecond,
+		}
 		for path, content := range cell.Files {
 			req.Files = append(req.Files, sandbox.File{Path: path, Content: content})
 		}

@@ -10,15 +10,18 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// sessionless checks open no session, so sleeps and restarts cannot change them.
-var sessionless = []check{
-	{"a result has its tier and evidence", evidence},
-	{"a request past a limit is refused", limits},
-	{"output is cut and hashed whole", flood},
+// This file lists the checks, and has those about single calls, limits and interruptions.
+
+// sessionlessChecks open no session, so [RunDurable] has no need to repeat them.
+var sessionlessChecks = []check{
+	{"a result has its tier and evidence", tierAndEvidence},
+	{"a request past a limit is refused", pastLimits},
+	{"output is cut and hashed whole", truncatedOutput},
 	{"the clock is real and randomness is fresh", clockAndRandom},
 }
 
-// hostChecks stand in for the broker, and so need the backend itself.
+// hostChecks replace the broker with a [fakeHost]. They need the backend itself, so they cannot run on a
+// daemon.
 var hostChecks = []check{
 	{"JavaScript calls the host", javaScriptClient},
 	{"calls to the host end with their cell", javaScriptCallsEnd},
@@ -26,24 +29,26 @@ var hostChecks = []check{
 	{"a project's steps call the host", projectClients},
 }
 
-var checks = []check{
-	{"below the floor nothing runs", floor},
-	{"sandboxes share nothing", separate},
-	{"the state flags are true", flags},
+// sessionChecks use sessions, so [RunDurable] repeats them with sleeps and restarts between the calls.
+var sessionChecks = []check{
+	{"below the floor nothing runs", belowFloor},
+	{"sandboxes share nothing", nothingShared},
+	{"the state flags are true", stateFlags},
 	{"guest failure is a result", guestFailure},
-	{"a timeout keeps state and output", timeout},
-	{"cancelling interrupts and leaves a record", cancel},
+	{"a timeout keeps state and output", timeoutKeepsState},
+	{"cancelling interrupts and leaves a record", cancelInterrupts},
 	{"a stalled reader does not hold the sandbox", stalledReader},
-	{"files are written, listed and read", files},
+	{"files are written, listed and read", sessionFiles},
 	{"a full disk is an ordinary error", fullDisk},
 	{"projects run their steps and return artifacts", projects},
-	{"no file goes in or out through a link", links},
+	{"no file goes in or out through a link", noFileThroughLink},
 	{"interpreters share files and nothing else", twoInterpreters},
 	{"a fork is an independent copy", forks},
 }
 
-func evidence(s *subject) {
-	desc, res := s.desc, s.fresh(js("console.log(6 * 7); console.error('e'); 1 + 1"))
+func tierAndEvidence(s *subject) {
+	desc := s.desc
+	res := s.fresh(js("console.log(6 * 7); console.error('e'); 1 + 1"))
 	s.wantValue(res, "2")
 	want(s, "stdout", res.Stdout.String(), "42\n")
 	want(s, "stderr", res.Stderr.String(), "e\n")
@@ -55,8 +60,9 @@ func evidence(s *subject) {
 	}
 }
 
-func floor(s *subject) {
-	c, tier := s.open(), s.desc.Isolation
+func belowFloor(s *subject) {
+	c := s.open()
+	tier := s.desc.Isolation
 	req := js("globalThis.ran = true")
 	for req.MinimumIsolation = tier + 1; req.MinimumIsolation <= sandbox.IsolationVM; req.MinimumIsolation++ {
 		if _, err := c.session.Run(s.Context(), req); !errors.Is(err, sandbox.ErrInsufficientIsolation) {
@@ -68,14 +74,20 @@ func floor(s *subject) {
 	s.wantValue(c.run(req), "true")
 }
 
-func limits(s *subject) {
+func pastLimits(s *subject) {
 	limits := s.desc.Limits
 	atLimit := strings.Repeat(" ", int(limits.SourceBytes)-1) + "1"
 	s.wantValue(s.fresh(js(atLimit)), "1")
-	slow, large := js("1"), js("1")
+	slow := js("1")
+	large := js("1")
 	slow.Timeout = limits.MaxTimeout + time.Millisecond
 	large.Files = []sandbox.File{{Path: "a", Content: make([]byte, limits.FileBytes+1)}}
-	for words, req := range map[string]sandbox.Request{"source limit": js(atLimit + " "), "time limit": slow, "file size limit": large} {
+	requests := map[string]sandbox.Request{
+		"source limit":    js(atLimit + " "),
+		"time limit":      slow,
+		"file size limit": large,
+	}
+	for words, req := range requests {
 		_, err := s.sandbox.Run(s.Context(), req)
 		if reason, _ := sandbox.NotDispatchedReason(err); reason != sandbox.ReasonRequest || !strings.Contains(err.Error(), words) {
 			s.Errorf("got %v, want a refusal that names the %s", err, words)
@@ -83,8 +95,9 @@ func limits(s *subject) {
 	}
 }
 
-func separate(s *subject) {
-	const mark, look = "globalThis.mark = 1; Array.prototype.mark = 2; 0", "'mark' in globalThis || 'mark' in []"
+func nothingShared(s *subject) {
+	const mark = "globalThis.mark = 1; Array.prototype.mark = 2; 0"
+	const look = "'mark' in globalThis || 'mark' in []"
 	a, b := s.open(), s.open()
 	s.wantValue(a.run(js(mark)), "0")
 	s.wantValue(s.fresh(js(mark)), "0")
@@ -93,7 +106,7 @@ func separate(s *subject) {
 	s.wantValue(a.run(js(look)), "true")
 }
 
-func flags(s *subject) {
+func stateFlags(s *subject) {
 	c := s.open()
 	want(s, "first", c.run(js("var n = 20")).State, sandbox.State{FreshInterpreter: true, StateKept: true, FilesPersist: true})
 	second := c.run(js("n + 1"))
@@ -111,12 +124,12 @@ func guestFailure(s *subject) {
 		s.Errorf("got the error %+v", res.Error)
 	}
 	s.wantValue(c.run(js("n")), "1")
-	// What code throws is no evidence of what happened to it.
+	// Code must not be able to fake an outcome by throwing an error that looks like the engine's.
 	fake := c.run(js("throw Object.assign(new Error('out of memory'), { name: 'InternalError' })"))
 	want(s, "a faked outcome", fake.Outcome, sandbox.OutcomeError)
 }
 
-func flood(s *subject) {
+func truncatedOutput(s *subject) {
 	whole := "START\n" + strings.Repeat(strings.Repeat("é", 999)+"\n", 1500) + "END\n"
 	var streamed strings.Builder
 	req := js("console.log('START'); for (let i = 0; i < 1500; i++) console.log('é'.repeat(999)); console.log('END')")
@@ -142,7 +155,7 @@ func clockAndRandom(s *subject) {
 	}
 }
 
-func timeout(s *subject) {
+func timeoutKeepsState(s *subject) {
 	c := s.open()
 	c.run(js("var keep = 3"))
 	req := js("console.log('before'); for (;;) try { for (;;); } catch {}")
@@ -155,19 +168,21 @@ func timeout(s *subject) {
 	s.wantValue(c.run(js("keep")), "3")
 }
 
-func cancel(s *subject) {
+func cancelInterrupts(s *subject) {
 	c := s.open()
 	c.run(js("var keep = 3"))
 	ctx, stop := context.WithCancel(s.Context())
 	defer stop()
 	req := js("console.log('running'); for (;;);")
 	req.OnOutput = func(sandbox.Chunk) { stop() }
-	res := c.runUntil(ctx, req)
+	res := c.runContext(ctx, req)
 	want(s, "outcome", res.Outcome, sandbox.OutcomeInterrupted)
 	want(s, "stdout", res.Stdout.String(), "running\n")
 	s.wantValue(c.run(js("keep")), "3")
 }
 
+// stalledReader checks that a client which stops reading the live output does not block the session. It
+// misses some of the stream instead, and the record says what it got.
 func stalledReader(s *subject) {
 	c := s.open()
 	var streamed []byte
@@ -178,7 +193,7 @@ func stalledReader(s *subject) {
 	req.OnOutput = func(chunk sandbox.Chunk) {
 		if streamed == nil {
 			// The reader is stuck until the session has answered its next call.
-			next, _ = must(c.keeper.find(s.Context(), c.session)).Run(s.Context(), js("i"))
+			next, _ = must(c.source.find(s.Context(), c.session)).Run(s.Context(), js("i"))
 		}
 		streamed = append(streamed, chunk.Data...)
 	}

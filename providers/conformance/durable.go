@@ -9,25 +9,27 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sessions/sqlite"
 )
 
-// RunDurable runs the suite's sessions twice more: put to sleep between every two calls, and
-// then with the provider, the store and the manager all closed and opened again. It closes
-// the providers that start returns. What has no two calls in a session is left to [Run].
+// RunDurable runs the checks that use sessions twice more. The first time, each session is put to sleep
+// between its calls. The second time, the provider, the store and the manager are all closed and opened
+// again between calls. RunDurable calls start whenever it needs a new provider, and closes each one itself.
+// Cell cases with a single cell are left to [Run].
 func RunDurable(t *testing.T, start func() *sandbox.Provider) {
 	t.Helper()
 	t.Run("sleep", func(t *testing.T) {
-		d := newDaemon(t, start)
+		d := newRestartable(t, start)
 		d.shareSessions(t)
-		d.between = func(c *conversation) { must(0, c.session.(*sessions.Session).Sleep(c.Context())) }
-		for _, c := range chooseChecks(t, d.desc, 2) {
-			t.Run(c.name, func(t *testing.T) { c.run(&subject{T: t, stage: &d.stage}) })
+		d.betweenCalls = func(c *verifiedSession) { must(0, c.session.(*sessions.Session).Sleep(c.Context())) }
+		for _, c := range chooseSessionChecks(t, d.desc, 2) {
+			t.Run(c.name, func(t *testing.T) { c.run(&subject{T: t, environment: &d.environment}) })
 		}
 	})
-	t.Run("restart", func(t *testing.T) { newDaemon(t, start).runInRounds(t) })
+	t.Run("restart", func(t *testing.T) { newRestartable(t, start).runInRounds(t) })
 }
 
-// daemon is all that a restart replaces.
-type daemon struct {
-	stage
+// A restartable is an environment whose provider, store and manager can be closed and opened again, as in a
+// restart of the daemon. Only the store's folder survives.
+type restartable struct {
+	environment
 	start    func() *sandbox.Provider
 	dir      string
 	store    sessions.Store
@@ -35,56 +37,68 @@ type daemon struct {
 	manager  *sessions.Manager
 }
 
-func newDaemon(t *testing.T, start func() *sandbox.Provider) *daemon {
-	d := &daemon{start: start, dir: t.TempDir()}
+func newRestartable(t *testing.T, start func() *sandbox.Provider) *restartable {
+	d := &restartable{start: start, dir: t.TempDir()}
 	d.open()
 	t.Cleanup(d.close)
 	return d
 }
 
-func (d *daemon) open() {
-	d.provider, d.store = d.start(), must(sqlite.Open(d.dir))
+func (d *restartable) open() {
+	d.provider = d.start()
+	d.store = must(sqlite.Open(d.dir))
 	d.manager = must(sessions.NewManager(d.provider, sessions.Config{Store: d.store}))
-	between := d.between
-	d.stage = *local(d.provider, d.manager)
-	d.between = between
+	betweenCalls := d.betweenCalls
+	d.environment = *embedded(d.provider, d.manager)
+	d.betweenCalls = betweenCalls
 }
 
-func (d *daemon) close() { _, _, _ = d.manager.Close(), d.store.Close(), d.provider.Close() }
+func (d *restartable) close() {
+	_ = d.manager.Close()
+	_ = d.store.Close()
+	_ = d.provider.Close()
+}
 
-// runInRounds shares each restart among the checks, since starting a provider can take seconds.
-// They run one at a time, each until it needs a restart, which comes once all of them do.
-func (d *daemon) runInRounds(t *testing.T) {
+// runInRounds shares each restart among several checks, since starting a provider can take seconds. The
+// checks run one at a time, each until it needs a restart. When all of them are waiting, the restart
+// happens and the next round begins.
+func (d *restartable) runInRounds(t *testing.T) {
 	const atOnce = 16
-	var baton sync.Mutex
-	restarted := sync.NewCond(&baton)
+	// A worker holds mu all the time that its check runs, and releases it only to wait for a restart. No check
+	// can therefore be in the middle of a call when the restart happens.
+	var mu sync.Mutex
+	restarted := sync.NewCond(&mu)
+	// active counts the workers that have not finished, and waiting those that need a restart.
 	var active, waiting, round int
 	restartIfDue := func() {
 		if waiting > 0 && waiting == active {
 			d.close()
 			d.open()
-			waiting, round = 0, round+1
+			waiting = 0
+			round++
 			restarted.Broadcast()
 		}
 	}
-	d.between = func(*conversation) {
-		mine := round
+	d.betweenCalls = func(*verifiedSession) {
+		myRound := round
 		waiting++
-		for restartIfDue(); round == mine; {
+		restartIfDue()
+		for round == myRound {
 			restarted.Wait()
 		}
 	}
-	checks, next := chooseChecks(t, d.desc, 2), 0
+	checks := chooseSessionChecks(t, d.desc, 2)
+	next := 0
 	var workers sync.WaitGroup
 	active = atOnce
 	for range atOnce {
 		workers.Go(func() {
-			baton.Lock()
-			defer baton.Unlock()
+			mu.Lock()
+			defer mu.Unlock()
 			for next < len(checks) {
 				c := checks[next]
 				next++
-				t.Run(c.name, func(t *testing.T) { c.run(&subject{T: t, stage: &d.stage}) })
+				t.Run(c.name, func(t *testing.T) { c.run(&subject{T: t, environment: &d.environment}) })
 			}
 			active--
 			restartIfDue()

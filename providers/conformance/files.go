@@ -8,13 +8,16 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-func files(s *subject) {
+func sessionFiles(s *subject) {
 	c := s.open()
-	every := make([]byte, 256)
-	for i := range every {
-		every[i] = byte(i)
+	everyByte := make([]byte, 256)
+	for i := range everyByte {
+		everyByte[i] = byte(i)
 	}
-	written := c.run(sandbox.Request{FilesOnly: true, Files: []sandbox.File{{Path: "./in/Q1 été.bin", Content: every}, {Path: "-empty"}}})
+	written := c.run(sandbox.Request{
+		FilesOnly: true,
+		Files:     []sandbox.File{{Path: "./in/Q1 été.bin", Content: everyByte}, {Path: "-empty"}},
+	})
 	want(s, "the write's place in the chain", written.Record.Sequence, 1)
 
 	res := c.run(js("const fs = require('fs'); fs.writeFileSync('out', fs.readFileSync('in/Q1 été.bin').reverse()); fs.mkdirSync('none')"))
@@ -44,7 +47,8 @@ func fullDisk(s *subject) {
 	req.Timeout = s.desc.Limits.MaxTimeout
 	res := c.run(req)
 	want(s, "the failure", res.Stdout.String(), "ENOSPC\n")
-	if pieces := s.desc.Limits.DiskBytes >> 22; res.Value != fmt.Sprint(pieces) && res.Value != fmt.Sprint(pieces-1) {
+	pieces := s.desc.Limits.DiskBytes >> 22 // Each piece is 4 MiB.
+	if res.Value != fmt.Sprint(pieces) && res.Value != fmt.Sprint(pieces-1) {
 		s.Errorf("%s pieces fitted, want about %d", res.Value, pieces)
 	}
 	_, err := c.session.WriteFiles(s.Context(), sandbox.File{Path: "more", Content: make([]byte, 8<<20)})

@@ -7,12 +7,18 @@ func forks(s *subject) {
 	child := parent.fork()
 	want(s, "the record that it came from", child.chain.Origin.SHA256, last.Record.SHA256)
 
-	whole := s.desc.Snapshots
+	// A fork always has its parent's files. It has the variables too only if the provider takes snapshots.
+	copiesVariables := s.desc.Snapshots
 	res := child.run(js("typeof n + " + read))
-	s.wantValue(res, map[bool]string{true: "'numberold'", false: "'undefinedold'"}[whole])
-	want(s, "a fresh interpreter", res.State.FreshInterpreter, !whole)
+	if copiesVariables {
+		s.wantValue(res, "'numberold'")
+	} else {
+		s.wantValue(res, "'undefinedold'")
+	}
+	want(s, "a fresh interpreter", res.State.FreshInterpreter, !copiesVariables)
 
 	const random = "[Math.random(), crypto.randomUUID()].join()"
+	// The parent uses its generator first, so that there is a state which the forks could wrongly share.
 	parent.run(js("Math.random()"))
 	a, b := parent.fork(), parent.fork()
 	want(s, "two copies draw the same number", a.run(js(random)).Value[:12] == b.run(js(random)).Value[:12], false)

@@ -21,34 +21,46 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/server"
 )
 
+// This file checks grants from end to end: guest code, a real broker and server, and an API on loopback.
+
 const credential = "secret-4f9a1c77d2e0b8a6"
 
-// shop is an API whose answers are full of links to itself, behind a real broker and daemon.
+// A shop is one test's API, with the broker, server and client in front of it. The API's answers are full
+// of its own address, which the guest must never see.
 type shop struct {
 	*subject
 	api    *httptest.Server
 	client *client.Client
 
+	// mu guards log and seen.
 	mu  sync.Mutex
 	log bytes.Buffer
 	// seen has each request that reached the API.
 	seen []string
 }
 
+// Write collects the log of the broker and the server.
 func (s *shop) Write(line []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.log.Write(line)
 }
 
+// ServeHTTP is the API. Every answer has a marker that is not secret, so a search for secrets can prove
+// that it looked in the right place.
 func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	s.seen = append(s.seen, r.Method+" "+r.RequestURI)
 	s.mu.Unlock()
 	base := "http://" + r.Host + "/v1"
-	answer := map[string]any{"self": base + r.URL.Path[3:], "host": r.Host, "marker": "marker-0123456789abcdef"}
+	answer := map[string]any{
+		"self":   base + r.URL.Path[3:],
+		"host":   r.Host,
+		"marker": "marker-0123456789abcdef",
+	}
 	w.Header().Set("Content-Type", "application/json")
-	switch page, _ := strconv.Atoi(r.FormValue("page")); {
+	page, _ := strconv.Atoi(r.FormValue("page"))
+	switch {
 	case r.Header.Get("Authorization") != "Bearer "+credential:
 		w.WriteHeader(http.StatusUnauthorized)
 	case r.URL.Path == "/v1/orders":
@@ -66,21 +78,16 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(answer)
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func newShop(t *testing.T, provider *sandbox.Provider) *shop {
-	s := &shop{subject: &subject{T: t, stage: local(provider, nil)}}
+	s := &shop{subject: &subject{T: t, environment: embedded(provider, nil)}}
 	s.api = httptest.NewServer(s)
 	t.Cleanup(s.api.Close)
 	grant := broker.Grant{
-		BaseURL: s.api.URL + "/v1", Callers: []string{"default"}, AllowInSessions: true,
-		Credential: broker.Credential{Minter: broker.Secret{Value: credential}},
-		Routes:     []broker.Route{{Method: "GET", Path: "/orders", Query: []string{"page"}}, {Method: "GET", Path: "/customers/{id}"}},
+		BaseURL:         s.api.URL + "/v1",
+		Callers:         []string{"default"},
+		AllowInSessions: true,
+		Credential:      broker.Credential{Minter: broker.Secret{Value: credential}},
+		Routes:          []broker.Route{{Method: "GET", Path: "/orders", Query: []string{"page"}}, {Method: "GET", Path: "/customers/{id}"}},
 	}
 	notes := grant
 	notes.Routes = []broker.Route{{Method: "POST", Path: "/notes"}}
@@ -90,7 +97,9 @@ func newShop(t *testing.T, provider *sandbox.Provider) *shop {
 	daemon := httptest.NewServer(handler)
 	s.client = must(client.New(client.Config{URL: daemon.URL, Token: "token"}))
 	t.Cleanup(func() {
-		_, _, _ = handler.Close(), grants.Close(), s.client.Close()
+		_ = handler.Close()
+		_ = grants.Close()
+		_ = s.client.Close()
 		daemon.Close()
 	})
 	return s
@@ -100,47 +109,53 @@ func (s *shop) session(grants ...string) *client.Session {
 	return must(s.client.OpenSession(s.Context(), client.SessionOptions{Key: "chat", Grants: grants}))
 }
 
+// cell runs code, which must not be refused, with these grants.
 func (s *shop) cell(runner sandbox.Runner, language sandbox.Language, code string, grants ...string) sandbox.Result {
 	return must(runner.Run(s.Context(), sandbox.Request{Language: language, Code: code, Grants: grants, Timeout: 2 * time.Minute}))
 }
 
-func (s *shop) reached() string {
+func (s *shop) requestsSeen() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return strings.Join(s.seen, ", ")
 }
 
-func (s *shop) boxed() bool {
+// hasBox reports whether the provider runs code in a box. Only such providers have Python.
+func (s *shop) hasBox() bool {
 	return slices.Contains(s.desc.Languages, sandbox.LanguagePython)
 }
 
 func testGrants(t *testing.T, provider *sandbox.Provider) {
 	for _, language := range provider.Describe().Languages {
-		t.Run("pages, fans out and keeps the result in "+language.String(), func(t *testing.T) { newShop(t, provider).pages(language) })
+		t.Run("pages, fans out and keeps the result in "+language.String(), func(t *testing.T) { newShop(t, provider).checkPaging(language) })
 	}
-	t.Run("a grant works only in a call that names it", func(t *testing.T) { newShop(t, provider).naming() })
-	t.Run("a failed cell reports its changes", func(t *testing.T) { newShop(t, provider).changes() })
-	t.Run("no secret is left anywhere", func(t *testing.T) { newShop(t, provider).secrets() })
-	t.Run("writing to the socket gets no further", func(t *testing.T) { newShop(t, provider).byHand() })
+	t.Run("a grant works only in a call that names it", func(t *testing.T) { newShop(t, provider).checkGrantMustBeNamed() })
+	t.Run("a failed cell reports its changes", func(t *testing.T) { newShop(t, provider).checkChangesReported() })
+	t.Run("no secret is left anywhere", func(t *testing.T) { newShop(t, provider).checkNoSecrets() })
+	t.Run("writing to the socket gets no further", func(t *testing.T) { newShop(t, provider).checkRawSocket() })
 }
 
-func (s *shop) pages(language sandbox.Language) {
-	code, next := `const links = [];
+// checkPaging follows the API's links through three pages and to six customers. A later cell, with no
+// grant, must still have the data.
+func (s *shop) checkPaging(language sandbox.Language) {
+	code := `const links = [];
 for (let path = "/orders"; path; ) {
   const page = await host.request("GET", path);
   links.push(...page.body.items);
   path = page.links.next;
 }
-const customers = await Promise.all(links.map((link) => host.get(link)));`, "customers.map((c) => c.self.slice(-1)).join('') + customers[0].self"
+const customers = await Promise.all(links.map((link) => host.get(link)));`
+	next := "customers.map((c) => c.self.slice(-1)).join('') + customers[0].self"
 	if language == sandbox.LanguagePython {
-		code, next = `from concurrent.futures import ThreadPoolExecutor
+		code = `from concurrent.futures import ThreadPoolExecutor
 links, path = [], "/orders"
 while path:
     page = host.request("GET", path)
     links += page.body["items"]
     path = page.links.get("next")
 with ThreadPoolExecutor(6) as pool:
-    customers = list(pool.map(host.get, links))`, `"".join(c["self"][-1] for c in customers) + customers[0]["self"]`
+    customers = list(pool.map(host.get, links))`
+		next = `"".join(c["self"][-1] for c in customers) + customers[0]["self"]`
 	}
 	session := s.session("shop")
 	res := s.cell(session, language, code, "shop")
@@ -149,8 +164,11 @@ with ThreadPoolExecutor(6) as pool:
 	s.wantValue(s.cell(session, language, next), "'012345/customers/0'")
 }
 
-func (s *shop) naming() {
-	const js, post = sandbox.LanguageJavaScript, "await host.post('/notes', 1).then(() => 'sent', (e) => e.code)"
+// checkGrantMustBeNamed checks that a call can use only the grants that both it and its session name, and
+// that widening a session's grants keeps its files but not its variables.
+func (s *shop) checkGrantMustBeNamed() {
+	const js = sandbox.LanguageJavaScript
+	const post = "await host.post('/notes', 1).then(() => 'sent', (e) => e.code)"
 	session := s.session("shop")
 	s.cell(session, js, "var left = 1; require('fs').writeFileSync('kept', 'yes')")
 	res := s.cell(session, js, "await host.get('/orders').catch((e) => e.code)")
@@ -165,7 +183,7 @@ func (s *shop) naming() {
 		reason, _ := sandbox.NotDispatchedReason(err)
 		want(s, "a grant that the session lacks", reason, sandbox.ReasonPermission)
 	}
-	want(s, "what reached the API", s.reached(), "")
+	want(s, "what reached the API", s.requestsSeen(), "")
 
 	options.WidenGrants = true
 	want(s, "the widened grants", fmt.Sprint(must(s.client.OpenSession(s.Context(), options)).Grants()), "[notes shop]")
@@ -174,11 +192,14 @@ func (s *shop) naming() {
 	want(s, "a fresh interpreter", res.State.FreshInterpreter, true)
 }
 
-func (s *shop) changes() {
+// checkChangesReported checks that an interrupted cell still lists the POST that it sent.
+func (s *shop) checkChangesReported() {
 	ctx, cancel := context.WithCancel(s.Context())
 	defer cancel()
 	res := must(s.session("notes").RunJavaScript(ctx, sandbox.Request{
-		Code: "await host.post('/notes', {}); console.log('sent'); for (;;);", Grants: []string{"notes"}, OnOutput: func(sandbox.Chunk) { cancel() },
+		Code:     "await host.post('/notes', {}); console.log('sent'); for (;;);",
+		Grants:   []string{"notes"},
+		OnOutput: func(sandbox.Chunk) { cancel() },
 	}))
 	if res.Outcome != sandbox.OutcomeInterrupted || len(res.Calls) != 1 || !res.Calls[0].Sent || !res.Calls[0].Changes {
 		s.Errorf("got %s with %+v", res.Outcome, res.Calls)

@@ -11,11 +11,11 @@ import (
 
 // A sharedSession is open from the first case that joins it until one fails, or the suite ends.
 type sharedSession struct {
-	current *conversation
+	current *verifiedSession
 }
 
 // shareSessions lets the cases that run under t share a session, unless the provider's sandboxes are cheap.
-func (s *stage) shareSessions(t *testing.T) {
+func (s *environment) shareSessions(t *testing.T) {
 	if s.desc.Snapshots {
 		return
 	}
@@ -23,14 +23,16 @@ func (s *stage) shareSessions(t *testing.T) {
 	t.Cleanup(s.shared.close)
 }
 
-func (s *subject) joinShared() *conversation {
+// joinShared returns the shared session, which it opens if need be. From now on the session reports its
+// failures to s.
+func (s *subject) joinShared() *verifiedSession {
 	if s.shared.current == nil {
-		session := must(s.keeper.open(s.Context()))
-		s.shared.current = &conversation{session: session, chain: record.NewChain(session.ID())}
+		session := must(s.source.open(s.Context()))
+		s.shared.current = &verifiedSession{session: session, chain: record.NewChain(session.ID())}
 	}
 	s.shared.current.subject = s
 	s.Cleanup(func() {
-		// What a failed case has left must not fail the next.
+		// A failed case may have left the session in a state that would fail the next.
 		if s.Failed() {
 			s.shared.close()
 		}

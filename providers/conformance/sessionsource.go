@@ -8,7 +8,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 )
 
-// A session is a manager's or a daemon's.
+// A session is what [sessions.Session] and [client.Session] have in common.
 type session interface {
 	sandbox.Runner
 	ID() string
@@ -18,26 +18,27 @@ type session interface {
 	ReadFile(ctx context.Context, path string) ([]byte, error)
 }
 
-// A keeper is where the sessions are.
-type keeper interface {
+// A sessionSource lets the same checks use the sessions of an embedded manager or of a daemon.
+type sessionSource interface {
 	open(ctx context.Context) (session, error)
-	// find gives another handle, which outlasts a restart. It fails for a session that was closed.
+	// find returns a new handle to s, even if s is from before a restart. It fails for a session that was
+	// closed.
 	find(ctx context.Context, s session) (session, error)
 	fork(ctx context.Context, s session) (session, sandbox.Origin, error)
 }
 
-type managerKeeper struct{ *sessions.Manager }
+type managerSource struct{ *sessions.Manager }
 
-func (m managerKeeper) open(ctx context.Context) (session, error) {
+func (m managerSource) open(ctx context.Context) (session, error) {
 	s, _, err := m.Open(ctx, sessions.Options{})
 	return s, err
 }
 
-func (m managerKeeper) find(ctx context.Context, s session) (session, error) {
+func (m managerSource) find(ctx context.Context, s session) (session, error) {
 	return m.Get(ctx, "", s.ID())
 }
 
-func (managerKeeper) fork(ctx context.Context, s session) (session, sandbox.Origin, error) {
+func (managerSource) fork(ctx context.Context, s session) (session, sandbox.Origin, error) {
 	forked, err := s.(*sessions.Session).Fork(ctx, "")
 	if err != nil {
 		return nil, sandbox.Origin{}, err
@@ -45,17 +46,17 @@ func (managerKeeper) fork(ctx context.Context, s session) (session, sandbox.Orig
 	return forked, forked.Info().Origin, nil
 }
 
-type daemonKeeper struct{ *client.Client }
+type daemonSource struct{ *client.Client }
 
-func (d daemonKeeper) open(ctx context.Context) (session, error) {
+func (d daemonSource) open(ctx context.Context) (session, error) {
 	return d.OpenSession(ctx, client.SessionOptions{})
 }
 
-func (d daemonKeeper) find(ctx context.Context, s session) (session, error) {
+func (d daemonSource) find(ctx context.Context, s session) (session, error) {
 	return d.Session(ctx, s.ID())
 }
 
-func (daemonKeeper) fork(ctx context.Context, s session) (session, sandbox.Origin, error) {
+func (daemonSource) fork(ctx context.Context, s session) (session, sandbox.Origin, error) {
 	forked, err := s.(*client.Session).Fork(ctx, "")
 	if err != nil {
 		return nil, sandbox.Origin{}, err

@@ -7,7 +7,11 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// What both clients send for the same call, as a literal of either language.
+// This file checks the `host` client that guest code uses to call an API, in each language. The answers
+// come from a [fakeHost].
+
+// These are the messages that the JavaScript and Python clients must both send for the same call. Each is
+// written as both languages print a string.
 const (
 	echoedGet  = `'{"method":"GET","path":"/echo/a%20%C3%A9%23/../%2F%25?x=1&q=a%26b&q=2&t=true"}\n'`
 	echoedPost = `'{"grant":"crm","method":"POST","path":"/echo","headers":{"content-type":"application/json"}}\n{"a":[1]}'`
@@ -40,6 +44,8 @@ func javaScriptClient(s *subject) {
 	s.wantValue(s.fresh(js("const JSON = 0, Map = 0; await host.get('/a').catch((e) => e.code)")), "'route'")
 }
 
+// javaScriptCallsEnd checks that API calls end with their cell, and that their callbacks do not run in a
+// later one.
 func javaScriptCallsEnd(s *subject) {
 	h := s.withHost()
 	h.expect(sandbox.LanguageJavaScript, "var seen = 0; const see = () => seen++", "")

@@ -7,8 +7,12 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// searchBox prints whatever looks like the credential, an address or the marker in the
-// memory, environments and files that the guest's user can read. The marker is the control.
+// This file checks that guest code cannot learn a grant's credential or address, or get around the broker's
+// rules.
+
+// searchBox is a Python cell. It prints whatever looks like the credential, an address or the marker in the
+// memory, environments and files that the guest's user can read. It must find the marker, which proves that
+// the search works.
 const searchBox = `import glob, os, re
 pattern, found = re.compile(rb"(?:secret|marker)-[0-9a-f]{16}|127\.0\.0\.1:\d+"), set()
 def search(path, start=0, size=1 << 26):
@@ -39,8 +43,9 @@ for top in (".", "/tmp", "/etc"):
             search(os.path.join(folder, name))
 print(found, os.environ)`
 
-// secrets leaves the search of a wasm guest's memory to that provider's own tests.
-func (s *shop) secrets() {
+// checkNoSecrets looks for the credential and the API's address in results, the log and the description,
+// and in a box's memory and files. The wasm provider's own tests search its guests' memory.
+func (s *shop) checkNoSecrets() {
 	session := s.session("shop")
 	results := []sandbox.Result{s.cell(session, sandbox.LanguageJavaScript, `var kept = [];
 for (const path of ["/orders", "/customers/missing", "/customers/broken", "/admin", "/customers/echo", "/orders"]) {
@@ -48,27 +53,34 @@ for (const path of ["/orders", "/customers/missing", "/customers/broken", "/admi
 }
 console.dir([kept, process.env, require("fs").readdirSync(".")], { depth: 9 });
 await host.get("/orders")`, "shop")}
-	if s.boxed() {
+	if s.hasBox() {
 		s.cell(session, sandbox.LanguagePython, `kept = [host.request("GET", "/orders"), host.request("GET", "/customers/missing")]
 host.get("/customers/echo")`, "shop")
 		results = append(results, s.cell(session, sandbox.LanguagePython, searchBox))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	texts := []string{s.log.String() + "marker-", fmt.Sprintf("%+v marker-", must(s.client.Describe(s.Context())))}
+	// The log and the description never hold the marker, so it is added for them.
+	texts := []string{
+		s.log.String() + "marker-",
+		fmt.Sprintf("%+v marker-", must(s.client.Describe(s.Context()))),
+	}
 	for _, res := range results {
 		texts = append(texts, fmt.Sprintf("%s %s %s %+v %+v %+v", res.Stdout, res.Stderr, res.Value, res.Error, res.Calls, res.Record))
 	}
 	for _, text := range texts {
-		if strings.Contains(text, credential) || strings.Contains(text, s.api.Listener.Addr().String()) || !strings.Contains(text, "marker-") {
+		leaked := strings.Contains(text, credential) || strings.Contains(text, s.api.Listener.Addr().String())
+		if leaked || !strings.Contains(text, "marker-") {
 			s.Errorf("a secret is in this, or the marker is not: %s", text)
 		}
 	}
 	want(s, "the echo is in the log", strings.Contains(s.log.String(), "echoed"), true)
 }
 
-func (s *shop) byHand() {
-	if !s.boxed() {
+// checkRawSocket bypasses the `host` client and writes to the box's broker socket directly. The same rules
+// must apply.
+func (s *shop) checkRawSocket() {
+	if !s.hasBox() {
 		s.Log("this provider has no socket: its own tests call its host function")
 		return
 	}
@@ -84,6 +96,6 @@ def ask(**head):
 print(ask(), ask(path="/customers/%2e%2e"), ask(method="DELETE"), ask(grant="notes", method="POST", path="/notes"),
     ask(headers={"Host": "other"}), ask(base_url="/"), ask(path="/orders?_method=DELETE"))`, "shop")
 	want(s, "the answers", res.Stdout.String(), "200 route route route request request route\n")
-	want(s, "what reached the API", s.reached(), "GET /v1/orders")
+	want(s, "what reached the API", s.requestsSeen(), "GET /v1/orders")
 	want(s, "calls in the trace", len(res.Calls), 7)
 }
