@@ -5,11 +5,13 @@ import (
 	"sync/atomic"
 )
 
-// A Balancer sends each request to the next host, as one that knows nothing of sessions does.
+// A Balancer sends requests to its hosts in rotation, like a load balancer that knows nothing of sessions.
 type Balancer struct {
+	// Hosts are host:port addresses. There must be at least one.
 	Hosts []string
-	Next  http.RoundTripper
-	sent  atomic.Int64
+	// Next sends the request on. It must not be nil.
+	Next http.RoundTripper
+	sent atomic.Int64
 }
 
 // RoundTrip implements [http.RoundTripper].

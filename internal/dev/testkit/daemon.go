@@ -24,21 +24,25 @@ import (
 // DaemonToken is the token of a [Daemon]'s one caller, named "default".
 const DaemonToken = "token-default-for-tests"
 
+// buildDir holds the plimsolld that a package's tests share. It is empty until [MainWithDaemon] runs.
 var buildDir string
 
-// MainWithDaemon is the TestMain of a package that uses [NewDaemon].
+// MainWithDaemon runs a package's tests, and then deletes the daemon that was built for them. A package
+// that uses [NewDaemon] must call it from TestMain.
 func MainWithDaemon(m *testing.M) {
 	buildDir = Must(os.MkdirTemp("", "plimsolld"))
 	defer os.RemoveAll(buildDir)
 	m.Run()
 }
 
-// buildDaemon builds as a release does, so the daemon starts quickly under the race detector too.
+// buildDaemon builds plimsolld as a release does, so that it starts quickly even when the tests run under
+// the race detector.
 func buildDaemon() (string, error) {
 	if buildDir == "" {
 		return "", errors.New("TestMain must call MainWithDaemon")
 	}
-	ctx, path := context.Background(), filepath.Join(buildDir, "plimsolld")
+	ctx := context.Background()
+	path := filepath.Join(buildDir, "plimsolld")
 	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-o", path, "github.com/plimsoll-sandbox/plimsoll/cmd/plimsolld")
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
@@ -52,21 +56,22 @@ var daemonPath = sync.OnceValues(buildDaemon)
 // A Daemon is a plimsolld process that can be killed and started again. Call its methods
 // from the test's own goroutine.
 type Daemon struct {
-	// URL lasts across restarts. A connection made while the daemon is down waits for the next start.
+	// URL stays the same across restarts. A connection made while the daemon is down waits for the next start.
 	URL string
 	// StateDir is its PLIMSOLL_STATE_DIR.
 	StateDir string
 	// Program, if set, is the plimsolld for the next start. By default it is built from this checkout.
 	Program string
-	// Env holds NAME=VALUE settings for the next start. The last of a name counts.
+	// Env holds NAME=VALUE settings for the next start. If a name appears twice, the last value is used.
 	Env []string
 
 	tb    testing.TB
 	cmd   *exec.Cmd
-	ended chan string // Gets the log.
+	ended chan string // Gets the log, without the line for each run, when the process ends.
 
+	// mu guards address and lines, which the proxy and the log's reader also use.
 	mu      sync.Mutex
-	address string // Empty while it is down.
+	address string // Where the process listens. It is empty while the daemon is down.
 	lines   []string
 }
 
@@ -74,25 +79,38 @@ type Daemon struct {
 func NewDaemon(tb testing.TB, env ...string) *Daemon {
 	tb.Helper()
 	cache := filepath.Dir(Must(wasm.FetchEngine(tb.Context(), "")))
-	// A port that is let go between restarts could be taken by another program.
-	front := Must(new(net.ListenConfig).Listen(tb.Context(), "tcp", "127.0.0.1:0"))
-	d := &Daemon{URL: "http://" + front.Addr().String(), StateDir: filepath.Join(tb.TempDir(), "state"), tb: tb}
+	// The test keeps this port and proxies it to the daemon, because a port that was released between restarts
+	// could be taken by another program.
+	listener := Must(new(net.ListenConfig).Listen(tb.Context(), "tcp", "127.0.0.1:0"))
+	d := &Daemon{
+		URL:      "http://" + listener.Addr().String(),
+		StateDir: filepath.Join(tb.TempDir(), "state"),
+		tb:       tb,
+	}
 	d.Env = append([]string{
-		"SANDBOX_PROVIDER=wasm", "PLIMSOLL_ADDR=127.0.0.1:0", "PLIMSOLL_TOKEN=" + DaemonToken, "PLIMSOLL_CACHE_DIR=" + cache,
+		"SANDBOX_PROVIDER=wasm",
+		"PLIMSOLL_ADDR=127.0.0.1:0",
+		"PLIMSOLL_TOKEN=" + DaemonToken,
+		"PLIMSOLL_CACHE_DIR=" + cache,
 	}, env...)
 	go func() {
-		for conn, err := front.Accept(); err == nil; conn, err = front.Accept() {
-			go d.relay(tb.Context(), conn)
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go d.proxy(tb.Context(), conn)
 		}
 	}()
 	tb.Cleanup(func() {
-		_ = front.Close()
+		_ = listener.Close()
 		d.Kill()
 	})
 	return d
 }
 
-func (d *Daemon) relay(ctx context.Context, conn net.Conn) {
+// proxy waits until the daemon is up, and then copies bytes between it and conn.
+func (d *Daemon) proxy(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
 	var address string
 	for ; ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
@@ -103,15 +121,15 @@ func (d *Daemon) relay(ctx context.Context, conn net.Conn) {
 			break
 		}
 	}
-	back, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	upstream, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return
 	}
 	go func() {
-		defer back.Close()
-		_, _ = io.Copy(back, conn)
+		defer upstream.Close()
+		_, _ = io.Copy(upstream, conn)
 	}()
-	_, _ = io.Copy(conn, back)
+	_, _ = io.Copy(conn, upstream)
 }
 
 func (d *Daemon) setAddress(address string) {
@@ -120,7 +138,7 @@ func (d *Daemon) setAddress(address string) {
 	d.address = address
 }
 
-// Start returns once the daemon listens.
+// Start starts the daemon, and returns once it listens. The test fails if it exits instead.
 func (d *Daemon) Start() {
 	d.tb.Helper()
 	if err := d.TryStart(); err != nil {
@@ -128,7 +146,8 @@ func (d *Daemon) Start() {
 	}
 }
 
-// TryStart is Start for a daemon that may refuse. The error has its exit status and its log.
+// TryStart is [Daemon.Start] for a daemon that may fail to start. The error has its exit status and its
+// log.
 func (d *Daemon) TryStart() error {
 	ready := d.launch()
 	select {
@@ -149,6 +168,7 @@ func (d *Daemon) KillWhileStarting(after time.Duration) {
 	d.Kill()
 }
 
+// launch starts the process. The channel gets the daemon's address once it listens.
 func (d *Daemon) launch() <-chan string {
 	if d.cmd != nil {
 		d.tb.Fatal("the daemon is running already")
@@ -161,11 +181,14 @@ func (d *Daemon) launch() <-chan string {
 	cmd.Env = append([]string{"PLIMSOLL_STATE_DIR=" + d.StateDir}, d.Env...)
 	lines := bufio.NewScanner(Must(cmd.StderrPipe()))
 	Must(0, cmd.Start())
-	ready, ended := make(chan string, 1), make(chan string, 1)
-	d.cmd, d.ended = cmd, ended
+	ready := make(chan string, 1)
+	ended := make(chan string, 1)
+	d.cmd = cmd
+	d.ended = ended
 	go func() {
 		var log strings.Builder
-		for listening := regexp.MustCompile(`listening\W+url\W+https?://([^\s"]+)`); lines.Scan(); {
+		listening := regexp.MustCompile(`listening\W+url\W+https?://([^\s"]+)`)
+		for lines.Scan() {
 			d.mu.Lock()
 			d.lines = append(d.lines, lines.Text())
 			d.mu.Unlock()
@@ -191,7 +214,8 @@ func (d *Daemon) Kill() {
 	}
 }
 
-// Stop asks the daemon to shut down, which must succeed.
+// Stop asks the daemon to shut down, and fails the test unless it exits cleanly. The daemon must be
+// running.
 func (d *Daemon) Stop() {
 	d.tb.Helper()
 	if state := d.end(os.Interrupt); !state.Success() {
@@ -199,6 +223,7 @@ func (d *Daemon) Stop() {
 	}
 }
 
+// end signals the daemon, waits for it to exit, and adds its log to the test's.
 func (d *Daemon) end(signal os.Signal) *os.ProcessState {
 	cmd := d.cmd
 	d.cmd = nil
@@ -211,17 +236,17 @@ func (d *Daemon) end(signal os.Signal) *os.ProcessState {
 	return cmd.ProcessState
 }
 
-// Log has the lines so far that hold these words.
+// Log returns the lines that contain words, from all that the daemon has logged in all its starts.
 func (d *Daemon) Log(words string) []string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(d.lines), func(line string) bool { return !strings.Contains(line, words) })
 }
 
-// PID is that of the running process.
+// PID returns the daemon's process ID. The daemon must be running.
 func (d *Daemon) PID() int { return d.cmd.Process.Pid }
 
-// Client returns a new client, which outlives restarts.
+// Client returns a new client that reconnects after a restart. It is closed when the test ends.
 func (d *Daemon) Client() *client.Client {
 	c := Must(client.New(client.Config{URL: d.URL, Token: DaemonToken, Reconnect: 2 * time.Minute}))
 	d.tb.Cleanup(func() { _ = c.Close() })

@@ -12,8 +12,9 @@ import (
 	"testing"
 )
 
-// NewPgBouncer puts a real PgBouncer in front of the server, in session mode and with a pool
-// that is large enough for several stores. It returns the URL that goes through it. It ends with the test.
+// NewPgBouncer puts a real PgBouncer in front of the server until the test ends, and returns the connection
+// string that goes through it. It is in session mode, with a pool that is large enough for several stores.
+// If PgBouncer is not installed, NewPgBouncer calls [Skip].
 func (p *Postgres) NewPgBouncer(tb testing.TB) (url string) {
 	tb.Helper()
 	program, err := exec.LookPath("pgbouncer")

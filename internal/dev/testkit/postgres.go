@@ -18,21 +18,23 @@ import (
 	"testing"
 )
 
-// A Postgres is a real server of one test's own, on a Unix socket.
+// A Postgres is a real PostgreSQL server that belongs to one test and listens on a Unix socket.
 type Postgres struct {
-	// URL lasts across restarts.
+	// URL is the connection string. It stays the same across restarts.
 	URL string
 	// Socket is the path that it listens at.
 	Socket string
 
 	bin, dir string
-	owner    *syscall.Credential
-	server   *exec.Cmd
+	// owner is the user that the server runs as. It is nil for the current user.
+	owner  *syscall.Credential
+	server *exec.Cmd
 }
 
 var errNoPostgres = errors.New("PostgreSQL is not installed")
 
-// NewPostgres starts one that ends with the test.
+// NewPostgres starts a server that is removed when the test ends. If PostgreSQL is not installed, it calls
+// [Skip].
 func NewPostgres(tb testing.TB) *Postgres {
 	tb.Helper()
 	p, err := StartPostgres()
@@ -43,7 +45,7 @@ func NewPostgres(tb testing.TB) *Postgres {
 	return p
 }
 
-// StartPostgres is for a benchmark.
+// StartPostgres is [NewPostgres] for a program that is not a test. The caller must call [Postgres.Remove].
 func StartPostgres() (*Postgres, error) {
 	found := Must(filepath.Glob("/usr/lib/postgresql/*/bin/initdb")) // Debian keeps it off the path.
 	if path, err := exec.LookPath("initdb"); err == nil {
@@ -54,14 +56,17 @@ func StartPostgres() (*Postgres, error) {
 	}
 	// A test's own folder would make too long a path for the socket.
 	p := &Postgres{bin: filepath.Dir(found[len(found)-1]), dir: Must(os.MkdirTemp("", "pg"))}
-	p.URL, p.Socket = "user=plimsoll dbname=postgres host="+p.dir, p.dir+"/.s.PGSQL.5432"
-	if os.Geteuid() == 0 { // It refuses to run as root.
+	p.URL = "user=plimsoll dbname=postgres host=" + p.dir
+	p.Socket = p.dir + "/.s.PGSQL.5432"
+	if os.Geteuid() == 0 { // PostgreSQL refuses to run as root.
 		nobody := Must(user.Lookup("nobody"))
-		uid, gid := Must(strconv.Atoi(nobody.Uid)), Must(strconv.Atoi(nobody.Gid))
+		uid := Must(strconv.Atoi(nobody.Uid))
+		gid := Must(strconv.Atoi(nobody.Gid))
 		p.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 		Must(0, os.Chown(p.dir, uid, gid))
 	}
-	if output, err := p.command("initdb", "--username=plimsoll", "--auth=trust", "--no-sync", "--no-locale").CombinedOutput(); err != nil {
+	initdb := p.command("initdb", "--username=plimsoll", "--auth=trust", "--no-sync", "--no-locale")
+	if output, err := initdb.CombinedOutput(); err != nil {
 		p.Remove()
 		return nil, fmt.Errorf("initdb: %w\n%s", err, output)
 	}
@@ -77,18 +82,23 @@ func (p *Postgres) Remove() {
 
 func (p *Postgres) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(p.bin, program), slices.Concat([]string{"-D", "data"}, args)...) //nolint:noctx // The test's clean-up ends it.
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = p.dir, []string{"LC_ALL=C"}, &syscall.SysProcAttr{Credential: p.owner}
+	cmd.Dir = p.dir
+	cmd.Env = []string{"LC_ALL=C"}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: p.owner}
 	return cmd
 }
 
-// Start returns once the server takes connections.
+// Start starts the server again after [Postgres.Crash], and returns once it accepts connections. It panics
+// if the server exits instead.
 func (p *Postgres) Start() {
 	p.server = p.command("postgres", "-c", "listen_addresses=", "-k", p.dir)
 	stderr := Must(p.server.StderrPipe())
 	Must(0, p.server.Start())
 	var log []string
 	for lines := bufio.NewScanner(stderr); lines.Scan(); {
-		if log = append(log, lines.Text()); strings.Contains(lines.Text(), "ready to accept connections") {
+		log = append(log, lines.Text())
+		if strings.Contains(lines.Text(), "ready to accept connections") {
+			// A full pipe would stall the server.
 			go func() { _, _ = io.Copy(io.Discard, stderr) }()
 			return
 		}

@@ -1,4 +1,6 @@
-// Package testkit starts the real parts that tests run against.
+// Package testkit starts the real things that tests run against, such as a provider, a server, a daemon or
+// a database, and has the assertions that many tests share. What it starts for a test is stopped when that
+// test ends.
 package testkit
 
 import (
@@ -38,7 +40,7 @@ func Skip(tb testing.TB, why string) {
 	tb.Skip(why)
 }
 
-// DockerHost is the test engine's address. Without one, the test is skipped.
+// DockerHost returns the test engine's address, from DOCKER_HOST. If that is not set, it calls [Skip].
 func DockerHost(tb testing.TB) string {
 	tb.Helper()
 	host := os.Getenv("DOCKER_HOST")
@@ -48,7 +50,7 @@ func DockerHost(tb testing.TB) string {
 	return host
 }
 
-// PinnedGVisor is the version of gVisor that docker/gvisor/go.mod pins.
+// PinnedGVisor returns the version of gVisor that docker/gvisor/go.mod pins.
 func PinnedGVisor(tb testing.TB) string {
 	tb.Helper()
 	mainModule := Must(exec.CommandContext(tb.Context(), "go", "env", "GOMOD").Output())
@@ -56,7 +58,8 @@ func PinnedGVisor(tb testing.TB) string {
 	return string(regexp.MustCompile(`gvisor\.dev/gvisor (v\S+)`).FindSubmatch(pins)[1])
 }
 
-// Eventually waits, generously, for a condition.
+// Eventually polls until condition is true, and fails the test after a minute. The argument what completes
+// the message "gave up waiting until".
 func Eventually(tb testing.TB, what string, condition func() bool) {
 	tb.Helper()
 	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(5 * time.Millisecond) {
@@ -66,7 +69,7 @@ func Eventually(tb testing.TB, what string, condition func() bool) {
 	}
 }
 
-// Refused fails unless err is a refusal with this reason that has the given words.
+// Refused reports an error unless err is a refusal for the wanted reason whose message contains words.
 func Refused(tb testing.TB, err error, want sandbox.Reason, words string) {
 	tb.Helper()
 	if got, _ := sandbox.NotDispatchedReason(err); got != want || !strings.Contains(err.Error(), words) {
@@ -74,12 +77,12 @@ func Refused(tb testing.TB, err error, want sandbox.Reason, words string) {
 	}
 }
 
-// JS is a request for some JavaScript.
+// JS returns a request to run JavaScript.
 func JS(code string) sandbox.Request {
 	return sandbox.Request{Language: sandbox.LanguageJavaScript, Code: code}
 }
 
-// Value runs JavaScript that must succeed.
+// Value runs JavaScript and returns its value. It ends the test unless the outcome is ok.
 func Value(tb testing.TB, runner sandbox.Runner, code string) string {
 	tb.Helper()
 	res, err := runner.Run(context.Background(), JS(code))
@@ -89,7 +92,8 @@ func Value(tb testing.TB, runner sandbox.Runner, code string) string {
 	return res.Value
 }
 
-// Wasm starts the wasm provider for one test. With the default cache, it has the shipped simulators.
+// Wasm starts the wasm provider for one test. With the default cache folder, the provider has the shipped
+// simulators. If the simulators or the engine are missing, Wasm builds or downloads them first.
 func Wasm(tb testing.TB, config wasm.Config) *sandbox.Provider {
 	tb.Helper()
 	config.ShippedSimulators = config.ShippedSimulators || config.CacheDir == ""
@@ -135,7 +139,8 @@ func (Names) Authenticate(_ context.Context, token string) (server.Caller, error
 	return server.Caller{}, server.ErrUnknownToken
 }
 
-// Serve starts a server on loopback. By default it has the wasm provider and [Names].
+// Serve starts a server on loopback, for HTTP/1 and unencrypted HTTP/2. By default it has the wasm provider
+// and [Names].
 func Serve(tb testing.TB, config server.Config) *httptest.Server {
 	tb.Helper()
 	if config.Provider == nil {
@@ -145,20 +150,20 @@ func Serve(tb testing.TB, config server.Config) *httptest.Server {
 		config.Callers = Names{}
 	}
 	handler := Must(server.New(config))
-	listening := httptest.NewUnstartedServer(handler)
-	listening.Config.Protocols = new(http.Protocols)
-	listening.Config.Protocols.SetHTTP1(true)
-	listening.Config.Protocols.SetUnencryptedHTTP2(true)
-	listening.Start()
+	httpServer := httptest.NewUnstartedServer(handler)
+	httpServer.Config.Protocols = new(http.Protocols)
+	httpServer.Config.Protocols.SetHTTP1(true)
+	httpServer.Config.Protocols.SetUnencryptedHTTP2(true)
+	httpServer.Start()
 	tb.Cleanup(func() {
 		_ = handler.Close()
-		listening.CloseClientConnections()
-		listening.Close()
+		httpServer.CloseClientConnections()
+		httpServer.Close()
 	})
-	return listening
+	return httpServer
 }
 
-// Client returns a client for the named caller.
+// Client returns a client with the token that [Names] accepts for caller.
 func Client(tb testing.TB, url, caller string) *client.Client {
 	tb.Helper()
 	c := Must(client.New(client.Config{URL: url, Token: "token-" + caller}))

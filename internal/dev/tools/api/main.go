@@ -1,4 +1,5 @@
-// Command api lists one part of the public API for api/record.sh, with a line for each feature.
+// Command api prints one area of the public API for api/record.sh: the Go packages, the commands or the
+// settings. Each feature has a line of its own, so a line that disappears is a breaking change.
 package main
 
 import (
@@ -26,7 +27,9 @@ func main() {
 		listCommand(cli.Command())
 		listCommand(cli.AttestCommand())
 	case "settings":
-		for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)`").FindAllStringSubmatch(settings.Markdown(), -1) {
+		// A setting's name is the first cell of its row in the documentation.
+		firstCell := regexp.MustCompile("(?m)^\\| `(\\w+)`")
+		for _, row := range firstCell.FindAllStringSubmatch(settings.Markdown(), -1) {
 			fmt.Println(row[1])
 		}
 	default:
@@ -34,6 +37,7 @@ func main() {
 	}
 }
 
+// listCommand prints a command, its aliases and its flags, and then does the same for its subcommands.
 func listCommand(cmd *cobra.Command) {
 	path := cmd.CommandPath()
 	fmt.Println(path)

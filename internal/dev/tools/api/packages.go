@@ -15,9 +15,11 @@ import (
 
 const module = "github.com/plimsoll-sandbox/plimsoll/"
 
+// private matches a path, relative to the module, that is not part of the public API.
 var private = regexp.MustCompile(`^(cmd|bench|examples|gen)(/|$)|(^|/)internal(/|$)`)
 
-// listPackages reads the compiler's export data, which a build with the same flags has left in the cache.
+// listPackages prints every exported name of the public packages. It reads the compiler's export data,
+// which is already in the cache after a build with the same flags.
 func listPackages() error {
 	all, err := goList("{{if and .GoFiles (ne .Name `main`)}}{{.ImportPath}}{{end}}", "./...")
 	if err != nil {
@@ -35,7 +37,8 @@ func listPackages() error {
 	}
 	for line := range strings.Lines(compiled) {
 		path, file, _ := strings.Cut(strings.TrimSpace(line), " ")
-		pkg, err := importer.ForCompiler(token.NewFileSet(), "gc", func(string) (io.ReadCloser, error) { return os.Open(file) }).Import(path)
+		open := func(string) (io.ReadCloser, error) { return os.Open(file) }
+		pkg, err := importer.ForCompiler(token.NewFileSet(), "gc", open).Import(path)
 		if err != nil {
 			return err
 		}
@@ -49,7 +52,8 @@ func listPackages() error {
 }
 
 func goList(format string, args ...string) (string, error) {
-	cmd := exec.CommandContext(context.Background(), "go", append([]string{"list", "-trimpath", "-tags", "embedengine", "-f", format}, args...)...)
+	args = append([]string{"list", "-trimpath", "-tags", "embedengine", "-f", format}, args...)
+	cmd := exec.CommandContext(context.Background(), "go", args...)
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	return string(out), err
@@ -58,19 +62,20 @@ func goList(format string, args ...string) (string, error) {
 func listObject(name string, object types.Object) {
 	switch object := object.(type) {
 	case *types.Const:
-		fmt.Println(name, "const", text(object.Type()), "=", object.Val().ExactString())
+		fmt.Println(name, "const", typeString(object.Type()), "=", object.Val().ExactString())
 	case *types.Var:
-		fmt.Println(name, "var", text(object.Type()))
+		fmt.Println(name, "var", typeString(object.Type()))
 	case *types.Func:
-		fmt.Println(name, text(object.Type()))
+		fmt.Println(name, typeString(object.Type()))
 	case *types.TypeName:
 		listType(name, types.Unalias(object.Type()))
 	}
 }
 
+// listType prints a type, and its exported fields and methods.
 func listType(name string, t types.Type) {
-	// This line has an alias's target, or a generic type's parameters.
-	full := text(t)
+	// The two differ for an alias, whose target is printed, and for a generic type, whose parameters are.
+	full := typeString(t)
 	if full != name {
 		fmt.Println(name, "=", full)
 	}
@@ -78,9 +83,9 @@ func listType(name string, t types.Type) {
 	case *types.Interface:
 		var methods []string
 		for method := range underlying.Methods() {
-			// An internal interface, such as a store, is exported only to be passed on and closed.
+			// Users only pass on and close an internal interface, such as a store, so its other methods may change.
 			if !private.MatchString(full) || method.Name() == "Close" {
-				methods = append(methods, method.Name()+strings.TrimPrefix(text(method.Type()), "func"))
+				methods = append(methods, method.Name()+strings.TrimPrefix(typeString(method.Type()), "func"))
 			}
 		}
 		fmt.Printf("%s type interface { %s }\n", name, strings.Join(methods, "; "))
@@ -88,22 +93,24 @@ func listType(name string, t types.Type) {
 		fmt.Println(name, "type struct")
 		listFields(name, underlying)
 	default:
-		fmt.Println(name, "type", text(underlying))
+		fmt.Println(name, "type", typeString(underlying))
 	}
-	// A method of the value is also one of the pointer, so only the loss of the first is a break.
+	// A method with a value receiver gets both lines. Moving it to a pointer receiver then loses a line, which
+	// is a break, and moving it the other way only adds one.
 	for receiver, set := range map[string]types.Type{"method": t, "pointer method": types.NewPointer(t)} {
 		for method := range types.NewMethodSet(set).Methods() {
 			if method.Obj().Exported() && !types.IsInterface(t) {
-				fmt.Println(name+"."+method.Obj().Name(), receiver, text(method.Type()))
+				fmt.Println(name+"."+method.Obj().Name(), receiver, typeString(method.Type()))
 			}
 		}
 	}
 }
 
+// listFields prints a struct's exported fields, including those promoted from embedded structs.
 func listFields(name string, s *types.Struct) {
 	for field := range s.Fields() {
 		if field.Exported() {
-			fmt.Println(name+"."+field.Name(), "field", text(field.Type()))
+			fmt.Println(name+"."+field.Name(), "field", typeString(field.Type()))
 		}
 		if inner, ok := field.Type().Underlying().(*types.Struct); ok && field.Embedded() {
 			listFields(name, inner)
@@ -111,10 +118,10 @@ func listFields(name string, s *types.Struct) {
 	}
 }
 
-func text(t types.Type) string { return types.TypeString(unnamed(t), qualify) }
+func typeString(t types.Type) string { return types.TypeString(withoutParamNames(t), qualify) }
 
-// unnamed drops the names of a function's parameters and results, which no caller depends on.
-func unnamed(t types.Type) types.Type {
+// withoutParamNames drops the names of a function's parameters and results, which no caller depends on.
+func withoutParamNames(t types.Type) types.Type {
 	signature, ok := t.(*types.Signature)
 	if !ok || signature.TypeParams() != nil { // Type parameters cannot be given to a second signature.
 		return t
@@ -122,11 +129,12 @@ func unnamed(t types.Type) types.Type {
 	strip := func(tuple *types.Tuple) *types.Tuple {
 		var vars []*types.Var
 		for v := range tuple.Variables() {
-			vars = append(vars, types.NewParam(token.NoPos, nil, "", unnamed(v.Type())))
+			vars = append(vars, types.NewParam(token.NoPos, nil, "", withoutParamNames(v.Type())))
 		}
 		return types.NewTuple(vars...)
 	}
 	return types.NewSignatureType(nil, nil, nil, strip(signature.Params()), strip(signature.Results()), signature.Variadic())
 }
 
+// qualify names a package by its path within the module, or by its full path if it is outside.
 func qualify(pkg *types.Package) string { return strings.TrimPrefix(pkg.Path(), module) }
