@@ -30,6 +30,7 @@ func main() {
 func run(ctx context.Context) error {
 	provider, err := providers.FromEnv(ctx,
 		providers.WithDefault("wasm"),
+		// Download the QuickJS engine if it is not in the cache yet.
 		providers.WithEngineFetch(func(notice string) { log.Print(notice) }),
 	)
 	if err != nil {
@@ -37,6 +38,8 @@ func run(ctx context.Context) error {
 	}
 	defer provider.Close()
 
+	// If the provider's isolation is below MinimumIsolation, nothing runs and err says so. Code that fails is
+	// not an error here: it gives a result with a non-zero exit code.
 	res, err := provider.Sandbox.RunJavaScript(ctx, sandbox.Request{Code: code, MinimumIsolation: sandbox.IsolationProcess})
 	if err != nil {
 		return err

@@ -16,10 +16,11 @@ import (
 )
 
 const (
+	// accepted keeps the pole up.
 	accepted = `function control({ x, v, theta, omega }) {
   return 40 * theta + 5 * omega + x + v;
 }`
-	// Pushing the cart toward the middle looks right, and tips the pole the wrong way.
+	// draft pushes the cart toward the middle, which looks right but tips the pole the wrong way.
 	draft = `function control({ x, v, theta, omega }) {
   return 40 * theta + 5 * omega - x - v;
 }`
@@ -44,13 +45,23 @@ func main() {
 
 func writeReport(ctx context.Context, path string) error {
 	notify := func(notice string) { log.Print(notice) }
-	provider, err := providers.FromEnv(ctx, providers.WithDefault("wasm"), providers.WithEngineFetch(notify), providers.WithSimulators(notify))
+	provider, err := providers.FromEnv(ctx,
+		providers.WithDefault("wasm"),
+		providers.WithEngineFetch(notify),
+		providers.WithSimulators(notify),
+	)
 	if err != nil {
 		return err
 	}
 	defer provider.Close()
 
-	runs := []run{{Name: "Accepted", Source: accepted}, {Name: "Accepted, again", Source: accepted}, {Name: "Draft", Source: draft}}
+	// The same controller runs twice, to show that it gives the same fingerprint. The report depends on this
+	// order.
+	runs := []run{
+		{Name: "Accepted", Source: accepted},
+		{Name: "Accepted, again", Source: accepted},
+		{Name: "Draft", Source: draft},
+	}
 	for i := range runs {
 		r := &runs[i]
 		if err := r.play(ctx, provider.Sandbox); err != nil {
@@ -69,9 +80,13 @@ func writeReport(ctx context.Context, path string) error {
 	return nil
 }
 
+// play runs the controller on the default scenario, and fills in the other fields of r.
 func (r *run) play(ctx context.Context, runner sandbox.Runner) (err error) {
 	r.Result, err = runner.Run(ctx, sandbox.Request{Trial: &sandbox.Trial{
-		Simulator: "cartpole", Language: sandbox.LanguageJavaScript, Controller: r.Source, Scenarios: []sandbox.Scenario{{}},
+		Simulator:  "cartpole",
+		Language:   sandbox.LanguageJavaScript,
+		Controller: r.Source,
+		Scenarios:  []sandbox.Scenario{{}},
 	}})
 	if err != nil {
 		return err
@@ -79,16 +94,18 @@ func (r *run) play(ctx context.Context, runner sandbox.Runner) (err error) {
 	if failure := r.Result.Error; failure != nil {
 		return fmt.Errorf("%s: %q", r.Result.Outcome, failure.Message)
 	}
-	if r.Ticks, err = trial.Trajectory(&r.Result, 0); err == nil {
-		r.Episode = r.Result.Trial.Episodes[0]
+	r.Ticks, err = trial.Trajectory(&r.Result, 0)
+	if err != nil {
+		return err
 	}
-	return err
+	r.Episode = r.Result.Trial.Episodes[0]
+	return nil
 }
 
 // Balanced reports whether the pole stayed up to the end.
 func (r *run) Balanced() bool { return r.Episode.Ending == sandbox.EndingCompleted }
 
-// Verdict says how long it stayed up.
+// Verdict says how long the pole stayed up.
 func (r *run) Verdict() string {
 	if r.Balanced() {
 		return fmt.Sprintf("balanced for %g s", r.Episode.Score)

@@ -3,8 +3,8 @@
 const { tick, angle, position } = JSON.parse(document.getElementById("replay").textContent);
 const [button, slider, clock] = document.querySelector(".controls").children;
 const ticks = Math.max(...angle.map((values) => values.length));
-const METRE = 100;
-const PLOT_WIDTH = 460;
+const METRE = 100; // In the units of a stage's viewBox.
+const PLOT_WIDTH = 460; // The same as plotWidth in report.go.
 
 function shape(name, attributes, text = "") {
   const element = document.createElementNS("http://www.w3.org/2000/svg", name);
@@ -26,6 +26,7 @@ function drawStage(stage, degrees, x) {
   stage.querySelector(".ruler").replaceChildren(...marks);
 }
 
+// Draws the tick `now`. A run that ended earlier stays at its last state.
 function show(now) {
   slider.value = now;
   clock.value = `${(now * tick).toFixed(2)} s`;
@@ -38,6 +39,7 @@ function show(now) {
   }
 }
 
+// The pending animation frame, or undefined while paused.
 let frame;
 
 function pause() {
@@ -47,9 +49,11 @@ function pause() {
 }
 
 function play() {
-  const [from, started] = [slider.valueAsNumber, performance.now()];
+  const from = slider.valueAsNumber;
+  const started = performance.now();
   const advance = () => {
-    show((from + Math.floor((performance.now() - started) / 1000 / tick)) % (ticks + 1));
+    const elapsedTicks = Math.floor((performance.now() - started) / 1000 / tick);
+    show((from + elapsedTicks) % (ticks + 1));
     frame = requestAnimationFrame(advance);
   };
   button.textContent = "Pause";
