@@ -1,4 +1,6 @@
-// Package guest holds what runs inside a sandbox.
+// Package guest holds the code that runs inside a sandbox. The folder wasm has the wasm provider's
+// runtime, node and python have the drivers of a box, and shared has the JavaScript that wasm and node
+// both use.
 package guest
 
 import (

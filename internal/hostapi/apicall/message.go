@@ -1,5 +1,7 @@
-// Package apicall is the guest's side of the broker: the messages that code sends and
-// gets, and the trace that is kept of them. It knows nothing of grants.
+// Package apicall is the guest's side of the broker: the messages that guest code sends and receives,
+// and the trace that is kept of them. It knows nothing of grants.
+//
+// A message is a header, which is one line of JSON, followed by the bytes of the body.
 package apicall
 
 import (
@@ -8,9 +10,9 @@ import (
 	"fmt"
 )
 
-const maxHeadBytes = 32 << 10
+const maxHeaderBytes = 32 << 10
 
-// A Request is what the code asked for. Nothing in it is checked.
+// A Request is the API call that guest code asked for. Nothing in it has been checked.
 type Request struct {
 	Grant   string            `json:"grant"`
 	Method  string            `json:"method"`
@@ -19,7 +21,7 @@ type Request struct {
 	Body    []byte            `json:"-"`
 }
 
-// An Answer is what the code is given of the API's.
+// An Answer is the part of the API's response that guest code is given.
 type Answer struct {
 	Status  int               `json:"status"`
 	Headers map[string]string `json:"headers"`
@@ -40,12 +42,12 @@ const (
 	CodeEnded      Code = "ended"
 )
 
-// An Error is why the code gets no answer. It is the only kind of error that reaches the
-// code, so that no text from the network can.
+// An Error tells guest code why it gets no answer. It is the only kind of error that reaches the
+// guest, so the text of a network error, which may name an address, never does.
 type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
-	// Hint is for the code alone, and is left out of the trace.
+	// Hint is appended to the message that guest code sees. It is left out of the trace.
 	Hint string `json:"-"`
 }
 
@@ -54,24 +56,29 @@ func Fail(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
+// decode parses a request message. It returns a Request even with an error, so that the trace can show
+// whatever could be read.
 func decode(message []byte) (*Request, *Error) {
-	head, body, _ := bytes.Cut(message, []byte("\n"))
-	if len(head) > maxHeadBytes {
-		return &Request{}, Fail(CodeRequest, "the path and headers are past the limit of %d bytes", maxHeadBytes)
+	header, body, _ := bytes.Cut(message, []byte("\n"))
+	if len(header) > maxHeaderBytes {
+		return &Request{}, Fail(CodeRequest, "the path and headers are past the limit of %d bytes", maxHeaderBytes)
 	}
 	req := &Request{Body: body}
-	decoder := json.NewDecoder(bytes.NewReader(head))
+	decoder := json.NewDecoder(bytes.NewReader(header))
 	decoder.DisallowUnknownFields()
-	if decoder.Decode(req) != nil || len(bytes.TrimSpace(head[decoder.InputOffset():])) > 0 {
+	err := decoder.Decode(req)
+	if err != nil || len(bytes.TrimSpace(header[decoder.InputOffset():])) > 0 {
 		return req, Fail(CodeRequest, "a request is one line of JSON with method, path, and optionally grant and headers, all text")
 	}
 	return req, nil
 }
 
-func encode(head any, body []byte) []byte {
-	line, _ := json.Marshal(head) // Text and numbers cannot fail.
+func encode(header any, body []byte) []byte {
+	line, _ := json.Marshal(header) // A header has only text and numbers, so this cannot fail.
 	message := make([]byte, 0, len(line)+1+len(body))
-	return append(append(append(message, line...), '\n'), body...)
+	message = append(message, line...)
+	message = append(message, '\n')
+	return append(message, body...)
 }
 
 func (e *Error) encode() []byte {

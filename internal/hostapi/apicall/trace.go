@@ -14,8 +14,10 @@ import (
 )
 
 const (
-	// maxUnsent bounds the refusals in a trace. Calls that were sent are bounded by their budgets.
-	maxUnsent   = 1000
+	// maxUnsent bounds how many calls that were never sent a trace lists. The calls that were sent are
+	// already bounded by their grants' budgets.
+	maxUnsent = 1000
+	// maxMethod and maxPathText bound, in bytes, the texts that a trace keeps for each call.
 	maxMethod   = 16
 	maxPathText = 1024
 )
@@ -23,40 +25,50 @@ const (
 // ErrEnded answers a call that outlived its run.
 var ErrEnded = Fail(CodeEnded, "the run ended before the answer came")
 
-// A Handler decides and makes a call, and notes in call its grant and whether it was
-// sent. For a malformed request it gets bad too, which it may count and must return.
-type Handler func(ctx context.Context, req *Request, bad *Error, call *sandbox.BrokeredCall) (Answer, *Error)
+// A Handler authorises an API call and sends it. It records in call which grant applied, and whether
+// the request was sent. If the request is malformed, the handler is still called, so that it can count
+// the attempt. It must then return malformed as its error.
+type Handler func(ctx context.Context, req *Request, malformed *Error, call *sandbox.BrokeredCall) (Answer, *Error)
 
-// A Trace is a [sandbox.Host] that keeps account of one run's calls.
+// A Trace is a [sandbox.Host] that records the API calls of one run. It is safe for concurrent use.
 type Trace struct {
-	// Handler may be nil, which refuses everything.
+	// Handler makes the calls. If it is nil, every call is refused.
 	Handler Handler
 
+	// running counts the calls in flight, which End waits for.
 	running sync.WaitGroup
-	mu      sync.Mutex
-	ended   bool
+
+	mu    sync.Mutex
+	ended bool
+	// cancels has a function for each call in flight, by its sequence number.
 	cancels map[int64]context.CancelFunc
+	// total and unsent also count the calls that entries has no room for.
 	total   int64
 	unsent  int
 	entries []entry
 }
 
+// An entry is a finished call. Calls finish in any order, so sequence says in which they began.
 type entry struct {
-	place int64
-	call  sandbox.BrokeredCall
+	sequence int64
+	call     sandbox.BrokeredCall
 }
 
 // Call implements [sandbox.Host].
 func (t *Trace) Call(ctx context.Context, message []byte) []byte {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	place, ok := t.enter(cancel)
+	sequence, ok := t.enter(cancel)
 	if !ok {
 		return ErrEnded.encode()
 	}
 	req, failure := decode(message)
-	call := sandbox.BrokeredCall{Method: clip(req.Method, maxMethod), Path: clip(req.Path, maxPathText), RequestSHA256: digest(req)}
-	defer t.leave(place, &call)
+	call := sandbox.BrokeredCall{
+		Method:        clip(req.Method, maxMethod),
+		Path:          clip(req.Path, maxPathText),
+		RequestSHA256: digest(req),
+	}
+	defer t.leave(sequence, &call)
 
 	var answer Answer
 	if t.Handler != nil {
@@ -72,7 +84,8 @@ func (t *Trace) Call(ctx context.Context, message []byte) []byte {
 	return encode(answer, answer.Body)
 }
 
-func (t *Trace) enter(cancel context.CancelFunc) (place int64, ok bool) {
+// enter registers a call as in flight. It reports false if the trace has ended.
+func (t *Trace) enter(cancel context.CancelFunc) (sequence int64, ok bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.ended {
@@ -87,20 +100,23 @@ func (t *Trace) enter(cancel context.CancelFunc) (place int64, ok bool) {
 	return t.total, true
 }
 
-func (t *Trace) leave(place int64, call *sandbox.BrokeredCall) {
+// leave records a call that enter registered.
+func (t *Trace) leave(sequence int64, call *sandbox.BrokeredCall) {
 	defer t.running.Done()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	delete(t.cancels, place)
+	delete(t.cancels, sequence)
 	if !call.Sent {
-		if t.unsent++; t.unsent > maxUnsent {
+		t.unsent++
+		if t.unsent > maxUnsent {
 			return
 		}
 	}
-	t.entries = append(t.entries, entry{place, *call})
+	t.entries = append(t.entries, entry{sequence, *call})
 }
 
-// End cancels the calls in flight, refuses any more, and returns them all in order.
+// End cancels the calls in flight, waits for them, and refuses any later ones. It returns the recorded
+// calls in the order in which they began, and the count of all calls, recorded or not.
 func (t *Trace) End() (calls []sandbox.BrokeredCall, total int64) {
 	t.mu.Lock()
 	t.ended = true
@@ -112,7 +128,7 @@ func (t *Trace) End() (calls []sandbox.BrokeredCall, total int64) {
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	slices.SortFunc(t.entries, func(a, b entry) int { return cmp.Compare(a.place, b.place) })
+	slices.SortFunc(t.entries, func(a, b entry) int { return cmp.Compare(a.sequence, b.sequence) })
 	for _, e := range t.entries {
 		calls = append(calls, e.call)
 	}
@@ -126,7 +142,8 @@ func digest(req *Request) string {
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
-// clip copies, so that a trace does not hold on to a long text for the sake of its start.
+// clip cuts text to limit bytes of valid UTF-8. It makes a copy, because a substring would keep the
+// whole of a long text in memory.
 func clip(text string, limit int) string {
 	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), limit)], ""))
 }

@@ -11,22 +11,26 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// The bounds.
+// The limits on what one cell can make this process hold.
 const (
-	// MaxRequest and MaxAnswer bound one message. An answer is 32 MiB of body and its head.
+	// MaxRequest and MaxAnswer bound the bytes of one message. MaxAnswer allows for a body of 32 MiB and
+	// its header.
 	MaxRequest = 8 << 20
 	MaxAnswer  = 33 << 20
 	// MaxCalls and MaxBytes bound the requests whose answers have not been taken.
 	MaxCalls = 4096
 	MaxBytes = 32 << 20
 
+	// maxUnread bounds the bytes of the answers that the guest has not taken yet.
 	maxUnread = 64 << 20
 )
 
-// Unread counts the bytes of answers that wait for a guest.
+// Unread counts the bytes of the answers that wait for a guest to take them. The zero value is ready
+// to use, and is safe for concurrent use.
 type Unread struct{ bytes atomic.Int64 }
 
-// Hold counts the answer and returns it, or an error in its place if there is no room.
+// Hold counts the answer and returns it. If there is no room, it counts and returns an error message
+// instead. Whatever it returns must later be passed to [Unread.Release].
 func (u *Unread) Hold(answer []byte) []byte {
 	if u.bytes.Add(int64(len(answer))) <= maxUnread && len(answer) <= MaxAnswer {
 		return answer
@@ -41,27 +45,28 @@ func (u *Unread) Hold(answer []byte) []byte {
 // Release takes what Hold returned off the count.
 func (u *Unread) Release(answer []byte) { u.bytes.Add(-int64(len(answer))) }
 
-// An Answer waits to be taken.
+// An Answer is the host's reply to the call with that ID. [Calls.Take] gives its message.
 type Answer struct {
 	ID           uint64
 	message      []byte
 	requestBytes int64
 }
 
-// Calls are one cell's. Send and Close must be called from one goroutine.
+// Calls are the outstanding API calls of one cell. Send and Close must be called from one goroutine.
 type Calls struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	host    sandbox.Host
 	answers chan Answer
 	running sync.WaitGroup
-	// started is closed once the latest call is on its way into the host.
-	started      chan struct{}
+	// started is closed once the latest call is about to enter the host. The next call waits for it.
+	started chan struct{}
+	// count and bytes measure the requests whose answers have not been taken.
 	count, bytes atomic.Int64
 	unread       Unread
 }
 
-// New returns calls that last until ctx ends. A nil host refuses them all.
+// New returns an empty set of calls, which are cancelled when ctx ends. A nil host refuses every call.
 func New(ctx context.Context, host sandbox.Host) *Calls {
 	if host == nil {
 		host = sandbox.NoHost
@@ -84,7 +89,8 @@ func (c *Calls) Check(bytes int) error {
 	return nil
 }
 
-// Send starts a call if Check allows it, and keeps message. It does not block.
+// Send starts a call, if [Calls.Check] allows it, and does not block. The caller must not change
+// message afterwards. Once the calls are cancelled, Send drops the call and returns nil.
 func (c *Calls) Send(id uint64, message []byte) error {
 	if err := c.Check(len(message)); err != nil || c.ctx.Err() != nil {
 		return err
@@ -92,16 +98,19 @@ func (c *Calls) Send(id uint64, message []byte) error {
 	answer := Answer{ID: id, requestBytes: int64(len(message))}
 	c.count.Add(1)
 	c.bytes.Add(answer.requestBytes)
-	previous, started := c.started, make(chan struct{})
+	previous := c.started
+	started := make(chan struct{})
 	c.started = started
 	c.running.Go(func() {
-		// The scheduler would start the newest goroutine first.
+		// Calls should reach the host in the order in which they were sent, but Go's scheduler runs the newest
+		// goroutine first.
 		if previous != nil {
 			<-previous
 		}
 		close(started)
 		answer.message = c.unread.Hold(c.host.Call(c.ctx, message))
-		// What a cancelled call answers must not reach the code ahead of its interrupt.
+		// The answer to a cancelled call is dropped. Otherwise guest code could catch it as an error, and
+		// carry on before its interrupt arrived.
 		if c.ctx.Err() == nil {
 			select {
 			case c.answers <- answer:
@@ -112,7 +121,8 @@ func (c *Calls) Send(id uint64, message []byte) error {
 	return nil
 }
 
-// Answers gives them as they come. Each must be passed to Take.
+// Answers returns the channel on which answers arrive, in any order. Each must be passed to
+// [Calls.Take].
 func (c *Calls) Answers() <-chan Answer { return c.answers }
 
 // Take returns an answer's message, and makes room for another call.
@@ -129,7 +139,7 @@ func (c *Calls) Done() <-chan struct{} { return c.ctx.Done() }
 // Cancel ends the outstanding calls, and makes Send drop later ones.
 func (c *Calls) Cancel() { c.cancel() }
 
-// Close cancels, and waits until the host is no longer in use.
+// Close cancels the calls, and waits until none of them is using the host.
 func (c *Calls) Close() {
 	c.cancel()
 	c.running.Wait()

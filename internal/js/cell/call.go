@@ -8,13 +8,15 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// Cell is [Preparer.Prepare] for a provider. If the call ends here, failed has an
-// outcome. An error is a refusal.
+// Cell is [Preparer.Prepare] with its errors sorted as a provider needs them. If the call ends here,
+// with a syntax error, a timeout or an interrupt, then failed has a non-zero Outcome. Any error is a
+// refusal.
 func (p *Preparer) Cell(ctx context.Context, deadline time.Time, req *sandbox.Request, filename string) (script string, failed sandbox.Execution, _ error) {
 	limited, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	script, err := p.Prepare(limited, req.Code, req.Language == sandbox.LanguageTypeScript)
-	switch syntax, isSyntax := errors.AsType[*SyntaxError](err); {
+	syntax, isSyntax := errors.AsType[*SyntaxError](err)
+	switch {
 	case err == nil:
 	case isSyntax:
 		failed.Outcome = sandbox.OutcomeError

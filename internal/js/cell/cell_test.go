@@ -36,7 +36,7 @@ func hardest(size, depth int) map[string]string {
 
 func BenchmarkWorstCase(b *testing.B) {
 	for name, source := range hardest(inProcessBytes, inProcessWork/inProcessBytes) {
-		if !cheap(source) {
+		if !isCheap(source) {
 			continue
 		}
 		b.Run(name, func(b *testing.B) {
@@ -81,7 +81,7 @@ func FuzzRewrite(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, source string) {
-		if !cheap(source) {
+		if !isCheap(source) {
 			return
 		}
 		var before, after runtime.MemStats

@@ -1,5 +1,8 @@
 package cell
 
+// This file is the main program of a helper process. It reads jobs from stdin and writes answers to
+// stdout, both as JSON. preparer.go has the parent's side.
+
 import (
 	"encoding/json"
 	"errors"
@@ -11,31 +14,37 @@ import (
 )
 
 const (
+	// helperVariable is set in the environment of a process that should run as a helper.
 	helperVariable = "PLIMSOLL_PARSER_PROCESS"
 	helperMemory   = 512 << 20
 	helperStack    = 32 << 20
 
-	exitCrashed     = 2 // As Go exits after a panic or a stack overflow.
+	// These exit codes mean that the source was too much for the parser.
+	exitCrashed     = 2 // Go exits with 2 after a panic or a stack overflow.
 	exitOutOfMemory = 3
 )
 
+// A job asks a helper to prepare one cell. Typed is true for TypeScript.
 type job struct {
 	Source string
 	Typed  bool
 }
 
+// An answer is a helper's reply to a job: either a script or an error.
 type answer struct {
 	Script string
 	Error  *SyntaxError
 }
 
-// A helper never reaches main, so a program that embeds this package needs no hook.
+// init takes over the process if it is a helper. A helper never reaches main, so a program that embeds
+// this package needs no hook of its own.
 func init() {
 	if os.Getenv(helperVariable) != "" {
 		serve()
 	}
 }
 
+// serve answers jobs until stdin closes. It never returns.
 func serve() {
 	signal.Ignore(os.Interrupt) // Ctrl-C at a terminal is for the parent.
 	debug.SetMaxStack(helperStack)
@@ -44,8 +53,10 @@ func serve() {
 
 	jobs := make(chan job)
 	go func() {
-		// The pipe closes when the parent ends, even in the middle of a job.
-		for in := json.NewDecoder(os.Stdin); ; {
+		// Reading has its own goroutine so that the helper exits as soon as its parent does,
+		// even in the middle of a job.
+		in := json.NewDecoder(os.Stdin)
+		for {
 			var j job
 			if in.Decode(&j) != nil {
 				os.Exit(0)
@@ -58,9 +69,9 @@ func serve() {
 	for {
 		answered := make(chan answer)
 		j := <-jobs
-		// This goroutine is locked to its thread during init, which would slow the work.
+		// The main goroutine is locked to its thread during init, which would slow the work.
 		go func() { answered <- work(j) }()
-		if out.Encode(watchMemory(answered)) != nil {
+		if out.Encode(awaitWithinMemory(answered)) != nil {
 			os.Exit(0)
 		}
 	}
@@ -75,14 +86,18 @@ func work(j job) answer {
 	return answer{script, failure}
 }
 
-func watchMemory(answered <-chan answer) answer {
+// awaitWithinMemory waits for the answer, and exits if the process outgrows helperMemory first. Go's
+// own memory limit is soft, and would not stop it.
+func awaitWithinMemory(answered <-chan answer) answer {
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	for {
 		select {
 		case a := <-answered:
 			return a
 		case <-time.After(10 * time.Millisecond):
-			if metrics.Read(samples); samples[0].Value.Uint64()-samples[1].Value.Uint64() > helperMemory {
+			metrics.Read(samples)
+			total, released := samples[0].Value.Uint64(), samples[1].Value.Uint64()
+			if total-released > helperMemory {
 				os.Exit(exitOutOfMemory)
 			}
 		}

@@ -1,5 +1,8 @@
 package cell
 
+// This file reads the parser's tree to find the names that a cell declares, imports and assigns to,
+// and writes the prelude that tells guest/shared/bindings.js about them.
+
 import (
 	"cmp"
 	"fmt"
@@ -11,9 +14,10 @@ import (
 	"github.com/tdewolff/parse/v2/js"
 )
 
-// facts are what the rewriting needs from the parser's tree.
+// facts is a [js.IVisitor] that collects what the rewriter needs from the parser's tree.
 type facts struct {
-	source  []byte
+	source []byte
+	// regexps has the offset in source of each regular expression literal.
 	regexps map[int]bool
 	// targets are the names that are assigned to, in any scope.
 	targets map[string]bool
@@ -29,25 +33,27 @@ func (f *facts) Enter(node js.INode) js.IVisitor {
 		}
 	case *js.BinaryExpr:
 		if assigns(n.Op) {
-			f.target(n.X)
+			f.addTargets(n.X)
 		}
 	case *js.UnaryExpr:
 		if n.Op == js.PreIncrToken || n.Op == js.PreDecrToken || n.Op == js.PostIncrToken || n.Op == js.PostDecrToken {
-			f.target(n.X)
+			f.addTargets(n.X)
 		}
 	case *js.ForInStmt:
-		f.target(n.Init)
+		f.addTargets(n.Init)
 	case *js.ForOfStmt:
-		f.target(n.Init)
+		f.addTargets(n.Init)
 	}
 	return f
 }
 
-// offsetIn finds a part of source by its address, as the tree's texts are slices of it.
+// offsetIn returns where part starts in source. The tree has no positions, but its texts are slices of
+// the source, so their addresses give the offset.
 func offsetIn(source, part []byte) int {
 	return int(uintptr(unsafe.Pointer(unsafe.SliceData(part))) - uintptr(unsafe.Pointer(unsafe.SliceData(source))))
 }
 
+// assigns reports whether a binary operator is an assignment, such as = or +=.
 func assigns(op js.TokenType) bool {
 	switch op {
 	case js.EqEqToken, js.EqEqEqToken, js.NotEqToken, js.NotEqEqToken, js.LtEqToken, js.GtEqToken:
@@ -57,24 +63,26 @@ func assigns(op js.TokenType) bool {
 	return len(text) > 0 && text[len(text)-1] == '='
 }
 
-func (f *facts) target(expr js.IExpr) {
+// addTargets records the names on the left of an assignment, which may be a destructuring pattern.
+func (f *facts) addTargets(expr js.IExpr) {
 	switch n := expr.(type) {
 	case *js.Var:
 		f.targets[string(n.Name())] = true
 	case *js.GroupExpr:
-		f.target(n.X)
+		f.addTargets(n.X)
 	case *js.ArrayExpr:
 		for _, element := range n.List {
-			f.target(element.Value)
+			f.addTargets(element.Value)
 		}
 	case *js.ObjectExpr:
 		for _, property := range n.List {
-			f.target(property.Value)
+			f.addTargets(property.Value)
 		}
 	}
 }
 
-func bound(binding js.IBinding, names []string) []string {
+// appendBound appends to names every name that a binding, or a destructuring pattern, declares.
+func appendBound(binding js.IBinding, names []string) []string {
 	switch b := binding.(type) {
 	case *js.Var:
 		if b != nil {
@@ -82,14 +90,14 @@ func bound(binding js.IBinding, names []string) []string {
 		}
 	case *js.BindingArray:
 		for _, element := range b.List {
-			names = bound(element.Binding, names)
+			names = appendBound(element.Binding, names)
 		}
-		names = bound(b.Rest, names)
+		names = appendBound(b.Rest, names)
 	case *js.BindingObject:
 		for _, item := range b.List {
-			names = bound(item.Value.Binding, names)
+			names = appendBound(item.Value.Binding, names)
 		}
-		names = bound(b.Rest, names)
+		names = appendBound(b.Rest, names)
 	}
 	return names
 }
@@ -98,9 +106,9 @@ func bound(binding js.IBinding, names []string) []string {
 // functions and links the imports.
 func prelude(ast *js.AST, f *facts, functions []string, typed bool) string {
 	var constants, lets, vars []string
-	var rest strings.Builder
+	var setup strings.Builder
 	for _, name := range functions {
-		fmt.Fprintf(&rest, `%s.hoist("%s",%s%s);`, runtimeName, name, name, hoisted)
+		fmt.Fprintf(&setup, `%s.hoist("%s",%s%s);`, runtimeName, name, name, hoistedSuffix)
 	}
 	for _, statement := range ast.List {
 		var node js.INode = statement
@@ -109,16 +117,16 @@ func prelude(ast *js.AST, f *facts, functions []string, typed bool) string {
 		}
 		switch n := node.(type) {
 		case *js.ImportStmt:
-			constants = append(constants, link(&rest, n, typed)...)
+			constants = append(constants, link(&setup, n, typed)...)
 		case *js.ClassDecl:
-			lets = bound(n.Name, lets)
+			lets = appendBound(n.Name, lets)
 		case *js.VarDecl:
 			for _, element := range n.List {
 				switch n.TokenType {
 				case js.ConstToken:
-					constants = bound(element.Binding, constants)
+					constants = appendBound(element.Binding, constants)
 				case js.LetToken:
-					lets = bound(element.Binding, lets)
+					lets = appendBound(element.Binding, lets)
 				}
 			}
 		}
@@ -129,13 +137,14 @@ func prelude(ast *js.AST, f *facts, functions []string, typed bool) string {
 		}
 	}
 	if len(constants)+len(lets)+len(vars)+len(f.targets) == 0 {
-		return rest.String()
+		return setup.String()
 	}
 	targets := slices.Sorted(maps.Keys(f.targets))
-	return fmt.Sprintf("%s.declare(%s,%s,%s,%s);%s", runtimeName, quote(constants), quote(lets), quote(vars), quote(targets), &rest)
+	return fmt.Sprintf("%s.declare(%s,%s,%s,%s);%s", runtimeName, quote(constants), quote(lets), quote(vars), quote(targets), &setup)
 }
 
-// link writes the code for one import, and returns the names that it binds.
+// link writes the code that replaces one import, and returns the names that it binds. `import * as ns
+// from "m"` becomes `({}=ns=await __cell.link("m",[]));`, and named imports go between the braces.
 func link(out *strings.Builder, n *js.ImportStmt, typed bool) (names []string) {
 	aliases := n.List
 	if n.Default != nil {
@@ -148,15 +157,18 @@ func link(out *strings.Builder, n *js.ImportStmt, typed bool) (names []string) {
 		if local == "" {
 			continue
 		}
-		if names = append(names, local); exported == "*" {
+		names = append(names, local)
+		if exported == "*" {
 			namespace = local + "="
 			continue
 		}
-		if exported = cmp.Or(exported, local); exported[0] != '"' && exported[0] != '\'' {
+		exported = cmp.Or(exported, local)
+		if exported[0] != '"' && exported[0] != '\'' {
 			exported = `"` + exported + `"`
 		}
 		pattern = append(pattern, exported+":"+local)
-		if !typed { // In TypeScript, a name that is not there may be a type's.
+		// In TypeScript an import may name a type, which no module exports at run time.
+		if !typed {
 			required = append(required, exported)
 		}
 	}
@@ -164,7 +176,8 @@ func link(out *strings.Builder, n *js.ImportStmt, typed bool) (names []string) {
 	return names
 }
 
-// quote needs no escaping: a name's own escapes mean the same in a string.
+// quote returns names as a JavaScript array of strings. It need not escape them, because the escapes
+// that an identifier may have mean the same in a string.
 func quote(names []string) string {
 	if len(names) == 0 {
 		return "[]"

@@ -14,67 +14,76 @@ import (
 )
 
 const (
-	// These bound the JavaScript that is parsed in the caller's process. BenchmarkWorstCase
-	// and FuzzRewrite measure what that can cost.
+	// inProcessBytes and inProcessWork bound the JavaScript that is parsed in the caller's process.
+	// BenchmarkWorstCase and FuzzRewrite measure what that can cost.
 	inProcessBytes = 4 << 10
 	inProcessWork  = 300_000
-	// After a source this large a helper is retired, with the memory that it took.
+	// A helper that has parsed a source larger than retireBytes is stopped, to free its memory.
 	retireBytes = 128 << 10
 )
 
-// A Preparer prepares cells safely. Neither parser can be cancelled, and esbuild can end
-// its whole process, so all but short JavaScript goes to a helper process that can be
-// killed. The helper is this same program, started again. The zero Preparer is ready,
-// and safe for concurrent use.
+// A Preparer turns untrusted source into scripts without risk to this process.
+//
+// There are two parsers: tdewolff/parse for JavaScript, and esbuild for TypeScript and the newest
+// syntax. Neither can be cancelled, and esbuild can crash its whole process. So all but short
+// JavaScript goes to a helper process, which can be killed. The helper is this same program, started
+// again.
+//
+// The zero Preparer is ready to use, and is safe for concurrent use.
 type Preparer struct {
 	mu     sync.Mutex
 	idle   []*helper
 	closed bool
 }
 
-// Prepare returns a cell's script. Its error is a [*SyntaxError], or ctx's, or else
-// means that no helper could be started.
+// Prepare returns a cell's script. typed says that the source is TypeScript. The error is a
+// [*SyntaxError], or the context's error, or else means that no helper process could do the job.
 func (p *Preparer) Prepare(ctx context.Context, source string, typed bool) (script string, err error) {
+	// plainErr is reported only if no helper can be started, since a helper words errors better.
 	var plainErr error
-	if !typed && cheap(source) {
+	if !typed && isCheap(source) {
 		if script, plainErr = rewriteGuarded(source); plainErr == nil {
 			return script, nil
 		}
 	}
 	for {
-		h, reused, err := p.take()
+		h, reused, err := p.acquire()
 		if err != nil && plainErr != nil {
 			return "", plainErr
-		} else if err != nil {
+		}
+		if err != nil {
 			return "", fmt.Errorf("starting the parser's process: %w", err)
 		}
 		answer, err := h.ask(ctx, job{source, typed})
 		if err == nil {
-			p.give(h, len(source) > retireBytes)
+			p.release(h, len(source) > retireBytes)
 			if answer.Error != nil {
 				return "", answer.Error
 			}
 			return answer.Script, nil
 		}
-		switch exit := h.stop(); {
+		exit := h.stop()
+		switch {
 		case ctx.Err() != nil:
 			return "", ctx.Err()
 		case exit == exitOutOfMemory || exit == exitCrashed:
 			return "", &SyntaxError{Message: "the source is nested too deeply, or is too complex, to parse"}
-		case !reused: // An idle one may have been killed by someone else.
+		case !reused:
 			return "", fmt.Errorf("the parser's process failed: %w", err)
 		}
+		// Something else may have killed the helper while it was idle, so try another.
 	}
 }
 
-// cheap bounds the parser's worst case, which is each name passing through each scope.
-// No scope opens without a brace, a parenthesis or an arrow.
-func cheap(source string) bool {
+// isCheap reports whether source is safe to parse in this process. In the parser's worst case every
+// name is looked up in every scope, and no scope opens without a brace, a parenthesis or an arrow.
+func isCheap(source string) bool {
 	scopes := strings.Count(source, "{") + strings.Count(source, "(") + strings.Count(source, "=>")
 	return len(source) <= inProcessBytes && scopes*len(source) <= inProcessWork
 }
 
-// rewriteGuarded leaves to a helper whatever makes the parser panic.
+// rewriteGuarded rewrites JavaScript in this process. It turns a panic of the parser into an error,
+// after which the caller tries a helper.
 func rewriteGuarded(source string) (script string, err error) {
 	defer func() {
 		if recover() != nil {
@@ -84,17 +93,19 @@ func rewriteGuarded(source string) (script string, err error) {
 	return eachReading(source, rewritePlain)
 }
 
-// Close ends the helpers.
+// Close stops the idle helpers. A busy one is stopped when its job ends.
 func (p *Preparer) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, h := range p.idle {
 		h.stop()
 	}
-	p.idle, p.closed = nil, true
+	p.idle = nil
+	p.closed = true
 }
 
-func (p *Preparer) take() (_ *helper, reused bool, _ error) {
+// acquire returns an idle helper, or else starts one.
+func (p *Preparer) acquire() (_ *helper, reused bool, _ error) {
 	p.mu.Lock()
 	if n := len(p.idle) - 1; n >= 0 {
 		defer p.mu.Unlock()
@@ -107,7 +118,8 @@ func (p *Preparer) take() (_ *helper, reused bool, _ error) {
 	return h, false, err
 }
 
-func (p *Preparer) give(h *helper, retire bool) {
+// release keeps a helper for the next job, or stops it.
+func (p *Preparer) release(h *helper, retire bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if retire || p.closed || len(p.idle) >= 2*runtime.GOMAXPROCS(0) {
@@ -117,6 +129,7 @@ func (p *Preparer) give(h *helper, retire bool) {
 	}
 }
 
+// A helper is the parent's handle on a helper process.
 type helper struct {
 	cmd     *exec.Cmd
 	jobs    *json.Encoder
@@ -131,29 +144,37 @@ func startHelper() (*helper, error) {
 		return nil, err
 	}
 	cmd := exec.Command(self) //nolint:noctx // It outlives the call that starts it.
-	cmd.Args[0], cmd.Env = "plimsoll-parser", []string{helperVariable + "=1", "GOMAXPROCS=1"}
+	cmd.Args[0] = "plimsoll-parser"
+	cmd.Env = []string{helperVariable + "=1", "GOMAXPROCS=1"}
 	stdin, inErr := cmd.StdinPipe()
 	stdout, outErr := cmd.StdoutPipe()
 	if err := errors.Join(inErr, outErr); err != nil {
 		return nil, err
 	}
-	h := &helper{cmd: cmd, jobs: json.NewEncoder(stdin), answers: json.NewDecoder(stdout)}
+	h := &helper{
+		cmd:     cmd,
+		jobs:    json.NewEncoder(stdin),
+		answers: json.NewDecoder(stdout),
+	}
 	h.jobs.SetEscapeHTML(false)
 	return h, cmd.Start()
 }
 
+// ask sends a job and waits for its answer. If ctx ends first, it kills the helper. After an error the
+// helper must be stopped.
 func (h *helper) ask(ctx context.Context, j job) (a answer, err error) {
-	spare := context.AfterFunc(ctx, func() { _ = h.cmd.Process.Kill() })
+	cancelKill := context.AfterFunc(ctx, func() { _ = h.cmd.Process.Kill() })
 	if err = h.jobs.Encode(j); err == nil {
 		err = h.answers.Decode(&a)
 	}
-	if !spare() {
+	// If the kill has begun, the helper is unusable even though it may have answered.
+	if !cancelKill() {
 		err = io.ErrClosedPipe
 	}
 	return a, err
 }
 
-// stop returns the helper's own exit code, if it had already ended.
+// stop kills the helper. If the helper had already exited, stop returns its exit code.
 func (h *helper) stop() int {
 	_ = h.cmd.Process.Kill()
 	_ = h.cmd.Wait()

@@ -1,5 +1,7 @@
 package cell
 
+// This file writes out the tokens that the editor has changed.
+
 import (
 	"strings"
 
@@ -14,7 +16,7 @@ func (e *editor) printToken(out *strings.Builder, t *token, text string) {
 	out.WriteString(t.after)
 }
 
-// print writes the edited tokens with all that stood between them.
+// print writes the source with the edits applied. Comments and white space stay as they were.
 func (e *editor) print(out *strings.Builder) {
 	copied := 0
 	for i := range e.tokens {
@@ -27,32 +29,36 @@ func (e *editor) print(out *strings.Builder) {
 	out.Write(e.source[copied:])
 }
 
-// printAt writes generated code, which is all on one line, with each token back on the
-// line that it came from. Stack traces then need no source map.
-func (e *editor) printAt(out *strings.Builder, places []place) {
+// printMapped is print for esbuild's output, which is all on one line. It puts each token back on the
+// line of the cell that it came from, so stack traces need no source map.
+func (e *editor) printMapped(out *strings.Builder, mappings []mapping) {
 	line := 0
 	for i := range e.tokens {
 		t := &e.tokens[i]
 		at := t.start
-		if (t.kind == js.ReturnToken || t.kind == js.ThrowToken) && !isEnd(e.tokens[i+1].kind) {
-			at = e.tokens[i+1].start // No line may break after it, so it goes where its value is.
+		if (t.kind == js.ReturnToken || t.kind == js.ThrowToken) && !endsStatement(e.tokens[i+1].kind) {
+			// A line break after these keywords would end the statement, so they go on their value's line.
+			at = e.tokens[i+1].start
 		}
-		for len(places) > 1 && places[1].offset <= at {
-			places = places[1:]
+		for len(mappings) > 1 && mappings[1].offset <= at {
+			mappings = mappings[1:]
 		}
 		var previous token
 		if i > 0 {
 			previous = e.tokens[i-1]
 		}
-		if len(places) > 0 && places[0].offset >= t.start && places[0].offset <= at && places[0].line > line && mayBreak(previous.kind, t.kind) {
-			out.WriteString(strings.Repeat("\n", places[0].line-line) + strings.Repeat(" ", min(places[0].column, 200)))
-			line = places[0].line
+		mapped := len(mappings) > 0 && mappings[0].offset >= t.start && mappings[0].offset <= at
+		if mapped && mappings[0].line > line && mayBreak(previous.kind, t.kind) {
+			out.WriteString(strings.Repeat("\n", mappings[0].line-line))
+			out.WriteString(strings.Repeat(" ", min(mappings[0].column, 200)))
+			line = mappings[0].line
 		} else if t.start > previous.end {
 			out.WriteByte(' ')
 		}
 		text := e.text(t)
 		if t.untagged {
-			text = strings.ReplaceAll(text, "\n", `\n`) // esbuild wrote the escape as a line break.
+			// esbuild writes a template's \n as a real line break, which would shift the later lines.
+			text = strings.ReplaceAll(text, "\n", `\n`)
 		}
 		if t.before != "" {
 			out.WriteByte(' ')
@@ -62,7 +68,7 @@ func (e *editor) printAt(out *strings.Builder, places []place) {
 	}
 }
 
-func isEnd(kind js.TokenType) bool {
+func endsStatement(kind js.TokenType) bool {
 	return kind == js.SemicolonToken || kind == js.CloseBraceToken || kind == js.ErrorToken
 }
 
@@ -72,5 +78,7 @@ func mayBreak(before, after js.TokenType) bool {
 	case js.ReturnToken, js.ThrowToken, js.YieldToken, js.AsyncToken, js.BreakToken, js.ContinueToken:
 		return false
 	}
-	return after != js.ArrowToken && (after != js.IncrToken && after != js.DecrToken || !endsOperand(before) || before == js.CloseBraceToken)
+	isIncrement := after == js.IncrToken || after == js.DecrToken
+	isPostfix := isIncrement && endsOperand(before) && before != js.CloseBraceToken
+	return after != js.ArrowToken && !isPostfix
 }

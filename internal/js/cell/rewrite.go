@@ -1,10 +1,10 @@
-// Package cell turns the source of a JavaScript or TypeScript cell into a script that
-// behaves like a notebook's cell, on any engine.
+// Package cell turns the source of a JavaScript or TypeScript cell into a script that behaves like a
+// notebook's cell, on any engine.
 //
-// The script's value is an async function, to be called with the object that
-// guest/shared/cell.js makes. Its first line is the wrapper's, and each line after that
-// is the cell's line before it. Top-level declarations become assignments to globals,
-// imports become calls, and the last expression is returned.
+// The script evaluates to an async function, which must be called with the object that
+// guest/shared/cell.js makes. The script's first line belongs to that wrapper, so line n of the cell
+// is line n+1 of the script. Top-level declarations become assignments to globals, imports become
+// calls, and the last expression is returned.
 package cell
 
 import (
@@ -17,19 +17,20 @@ import (
 	"github.com/tdewolff/parse/v2/js"
 )
 
+// runtimeName is the wrapper's parameter, through which a script reaches guest/shared/cell.js.
 const runtimeName = "__cell"
 
-// A SyntaxError is the cell's own fault.
+// A SyntaxError says that the cell's source could not be parsed.
 type SyntaxError struct {
 	Message string
-	// Line and Column count from 1. They are 0 if the place is not known.
+	// Line and Column count from 1. They are 0 if the position is not known.
 	Line, Column int
 }
 
 // Error implements error.
 func (e *SyntaxError) Error() string { return e.Message }
 
-// Stack is the error as V8 would write it, for the cell of that name.
+// Stack returns the error's stack trace as V8 would write it, for a cell with that file name.
 func (e *SyntaxError) Stack(filename string) string {
 	if e.Line == 0 {
 		return "SyntaxError: " + e.Message
@@ -37,7 +38,8 @@ func (e *SyntaxError) Stack(filename string) string {
 	return fmt.Sprintf("SyntaxError: %s\n    at %s:%d:%d", e.Message, filename, e.Line, e.Column)
 }
 
-// prepare does the whole job, in this process. Hostile source can make it crash.
+// prepare turns source into a script in this process, which hostile source can crash. A [Preparer] is
+// the safe way to call it.
 func prepare(source string, typed bool) (script string, err error) {
 	if !typed {
 		if script, err = eachReading(source, rewritePlain); err == nil {
@@ -46,28 +48,32 @@ func prepare(source string, typed bool) (script string, err error) {
 	}
 	// esbuild words errors better, and can lower syntax that the other parser lacks.
 	return eachReading(source, func(source string) (string, error) {
-		code, places, err := transpile(source, typed)
+		code, mappings, err := transpile(source, typed)
 		if err != nil {
 			return "", err
 		}
-		return rewrite(code, places, typed)
+		return rewrite(code, mappings, typed)
 	})
 }
 
 func rewritePlain(source string) (string, error) { return rewrite(source, nil, false) }
 
 var (
+	// closingBrace matches a brace that only semicolons, spaces and line comments follow.
 	closingBrace = regexp.MustCompile(`^\}[\s;]*(//[^\n]*\s*)*$`)
+	// opensLiteral matches a brace whose content starts as an object literal's does.
 	opensLiteral = regexp.MustCompile(`^\{\s*(//[^\n]*\s*)*(\.\.\.|\}|([\w$]+|"[^"]*"|'[^']*'|\[[^\]]*\])\s*[,:}])`)
 )
 
-// eachReading also tries a cell that ends in braces as ending in an object literal, which
-// is what someone at a prompt means by { a, b }. An error is that of the plain reading.
+// eachReading converts source, and resolves the ambiguity of a cell that ends in braces. JavaScript
+// reads { a, b } as a block, but someone at a prompt means an object literal. So both readings are
+// tried, the likelier one first. An error is always that of the source as it was written.
 func eachReading(source string, convert func(string) (string, error)) (string, error) {
 	source = strings.TrimPrefix(source, "\uFEFF")
 	if strings.HasPrefix(source, "#!") {
 		source = "//" + source[2:]
 	}
+	// The braces may open at the start of a line, after a semicolon, or at the start of the cell.
 	open := max(strings.LastIndex(source, "\n{"), strings.LastIndex(source, "; {")+1) + 1
 	if trimmed := strings.TrimLeft(source, " \t\r\n"); strings.HasPrefix(trimmed, "{") && open <= 1 {
 		open = len(source) - len(trimmed)
@@ -82,7 +88,7 @@ func eachReading(source string, convert func(string) (string, error)) (string, e
 		if err != nil {
 			return "", false
 		}
-		// If it parses with the bracket left open, the braces are in a string or a comment.
+		// If the source also parses with the parenthesis left open, the braces are in a string or a comment.
 		_, err = convert(opened + source[closing+1:])
 		return script, err != nil
 	}
@@ -90,7 +96,8 @@ func eachReading(source string, convert func(string) (string, error)) (string, e
 	// After anything but a semicolon, the braces may be the body of an if or a loop.
 	before := strings.TrimSpace(source[:open])
 	before = before[strings.LastIndexByte(before, '\n')+1:]
-	if (before == "" || strings.HasSuffix(before, ";") && !strings.Contains(before, "//")) && opensLiteral.MatchString(source[open:]) {
+	startsStatement := before == "" || strings.HasSuffix(before, ";") && !strings.Contains(before, "//")
+	if startsStatement && opensLiteral.MatchString(source[open:]) {
 		if script, ok := asLiteral(); ok {
 			return script, nil
 		}
@@ -105,38 +112,39 @@ func eachReading(source string, convert func(string) (string, error)) (string, e
 	return script, err
 }
 
+// returnWord matches each whole word that contains "return".
 var returnWord = regexp.MustCompile(`[\w$#[:^ascii:]]*return[\w$[:^ascii:]]*`)
 
-// withoutReturns is for the parser, which takes either imports or a top-level return.
-// Each return becomes a word of the same length that may stand anywhere.
+// withoutReturns returns a copy of source that the parser accepts even if it has a top-level return,
+// which the parser forbids in a module. Each return becomes a word of the same length that may stand
+// anywhere, so the offsets in the copy still hold for source.
 func withoutReturns(source []byte) []byte {
 	changed := append(make([]byte, 0, len(source)+1), source...)
 	for _, at := range returnWord.FindAllIndex(source, -1) {
 		if at[1]-at[0] != len("return") {
 			continue
 		}
-		if copy(changed[at[0]:], "throw "); bareReturn.Match(source[at[0]:]) {
-			copy(changed[at[0]:], "RETURN")
+		if bareReturn.Match(source[at[0]:]) {
+			copy(changed[at[0]:], "RETURN") // A throw needs a value, but an identifier can stand alone.
+		} else {
+			copy(changed[at[0]:], "throw ")
 		}
 	}
 	return changed
 }
 
-// rewrite takes JavaScript. If that is generated, places says where it came from.
-func rewrite(code string, places []place, typed bool) (string, error) {
-	source := append(make([]byte, 0, len(code)+1), code...) // With room, the lexer makes no copy.
+// rewrite turns JavaScript into a cell's script. If esbuild generated the code, mappings says where
+// each part came from. Otherwise mappings is nil.
+func rewrite(code string, mappings []mapping, typed bool) (string, error) {
+	source := append(make([]byte, 0, len(code)+1), code...) // Given a spare byte, the lexer makes no copy.
 	parsed := source
 	ast, err := js.Parse(parse.NewInputBytes(parsed), js.Options{})
 	if err != nil && strings.Contains(err.Error(), "unexpected return") {
 		parsed = withoutReturns(source)
 		ast, err = js.Parse(parse.NewInputBytes(parsed), js.Options{})
 	}
-	if failure, ok := errors.AsType[*parse.Error](err); ok && places == nil {
-		return "", &SyntaxError{Message: failure.Message, Line: failure.Line, Column: failure.Column}
-	} else if ok {
-		return "", &SyntaxError{Message: failure.Message}
-	} else if err != nil {
-		return "", &SyntaxError{Message: err.Error()}
+	if err != nil {
+		return "", toSyntaxError(err, mappings != nil)
 	}
 	f := &facts{source: parsed, regexps: map[int]bool{}, targets: map[string]bool{}}
 	js.Walk(f, ast)
@@ -144,31 +152,53 @@ func rewrite(code string, places []place, typed bool) (string, error) {
 	if err != nil {
 		return "", &SyntaxError{Message: err.Error()}
 	}
-	e := &editor{cursor: cursor{tokens: tokens}, source: source, typed: typed, enums: map[string]bool{}}
+	e := &editor{
+		cursor: cursor{tokens: tokens},
+		source: source,
+		typed:  typed,
+		enums:  map[string]bool{},
+	}
 	e.edit()
 
 	var out strings.Builder
 	out.Grow(len(code) + len(code)/8 + 256)
 	out.WriteString("(async(" + runtimeName + ")=>{")
+	// A directive counts only at the start of a function, so it is repeated ahead of the prelude.
 	if first := e.text(&tokens[0]); first == `"use strict"` || first == `'use strict'` {
 		out.WriteString(first + ";")
 	}
 	out.WriteString(prelude(ast, f, e.functions, typed) + "\n")
-	if places == nil {
+	if mappings == nil {
 		e.print(&out)
 	} else {
-		e.printAt(&out, places)
+		e.printMapped(&out, mappings)
 	}
 	return out.String() + "\n})", nil
 }
 
-// Unfinished reports whether source is wrong only in that it ends too soon. It parses in
-// this process, so it is for what a user types at their own prompt.
+// toSyntaxError converts the parser's error. A position in generated code would mislead, so it is dropped.
+func toSyntaxError(err error, generated bool) *SyntaxError {
+	failure, ok := errors.AsType[*parse.Error](err)
+	switch {
+	case !ok:
+		return &SyntaxError{Message: err.Error()}
+	case generated:
+		return &SyntaxError{Message: failure.Message}
+	}
+	return &SyntaxError{Message: failure.Message, Line: failure.Line, Column: failure.Column}
+}
+
+// Unfinished reports whether source is wrong only in that it ends too soon. It parses in this
+// process, so give it only trusted source, such as what a user types at their own prompt.
 func Unfinished(source string, typed bool) bool {
 	_, err := prepare(source, typed)
-	if strings.HasPrefix(source, "{") && err != nil && strings.Count(source, "{") > strings.Count(source, "}") {
+	if err == nil {
+		return false
+	}
+	if strings.HasPrefix(source, "{") && strings.Count(source, "{") > strings.Count(source, "}") {
 		return true // It may be an object literal, which fails as a block long before its end.
 	}
-	return err != nil && (strings.Contains(err.Error(), "end of file") || strings.Contains(err.Error(), "multi-line comment") ||
-		strings.Contains(err.Error(), "Unterminated string") && strings.Count(source, "`")%2 == 1)
+	message := err.Error()
+	inTemplate := strings.Contains(message, "Unterminated string") && strings.Count(source, "`")%2 == 1
+	return inTemplate || strings.Contains(message, "end of file") || strings.Contains(message, "multi-line comment")
 }

@@ -6,44 +6,59 @@ import (
 	"github.com/tdewolff/parse/v2/js"
 )
 
-// hoisted is added to the name of a top-level function's declaration, so that the name
-// itself means the global. guest/shared/bindings.js knows it too.
-const hoisted = "$hoisted"
+// hoistedSuffix is added to the name in a top-level function's declaration, so that the plain name
+// refers to the global. guest/shared/bindings.js has the same constant.
+const hoistedSuffix = "$hoisted"
 
-// editor rewrites the statements that are outside every function.
+// An editor rewrites the statements that are outside every function, by marking their tokens.
+//
+// In its methods, top says that a statement is outside every block too. The values that they
+// return are the first tokens of the expression statements that may give the cell's value.
 type editor struct {
 	cursor
-	source    []byte
+	source []byte
+	// functions collects the names of the top-level function declarations.
 	functions []string
-	typed     bool
-	enums     map[string]bool
+	// typed is true if the source was generated from TypeScript.
+	typed bool
+	// enums has the names of the enums that the cell has declared so far.
+	enums map[string]bool
 }
 
 func (e *editor) text(t *token) string { return string(e.source[t.start:t.end]) }
 
-// replace keeps the columns of what follows, if text fits.
+// replace puts text in the place of a token. It pads the text, so that later columns do not move.
 func replace(t *token, text string) {
 	t.removed = true
 	t.before += text + strings.Repeat(" ", max(0, t.end-t.start-len(text)))
 }
 
-// edit makes declarations into assignments, and returns the cell's value.
+// edit turns declarations into assignments, and makes the script return the cell's value. It also
+// points import() and import.meta at the runtime, wherever they are.
 func (e *editor) edit() {
 	for _, value := range e.statements(true) {
 		value.before = "return " + value.before
 	}
 	for e.i = 0; !e.is(js.ErrorToken); e.i++ {
-		if t := e.at(0); t.kind != js.ImportToken || t.removed {
+		t := e.at(0)
+		if t.kind != js.ImportToken || t.removed {
 			continue
-		} else if next := e.at(1); next.kind == js.DotToken {
+		}
+		next := e.at(1)
+		switch next.kind {
+		case js.DotToken:
 			replace(t, runtimeName)
-		} else if after := e.tokens[min(next.closer+1, len(e.tokens)-1)]; next.kind == js.OpenParenToken && (after.kind != js.OpenBraceToken || after.newline) {
-			t.before += runtimeName + "." // With a body, it would be a method of that name.
+		case js.OpenParenToken:
+			after := e.afterGroup(next)
+			isMethod := after.kind == js.OpenBraceToken && !after.newline // As in { import() {} }.
+			if !isMethod {
+				t.before += runtimeName + "."
+			}
 		}
 	}
 }
 
-// statements returns the first token of each expression statement that can be the last to run.
+// statements edits up to the end of the source or block, and returns the last statement's values.
 func (e *editor) statements(top bool) (values []*token) {
 	for !e.done() {
 		start := e.i
@@ -51,7 +66,7 @@ func (e *editor) statements(top bool) (values []*token) {
 			values = e.statement(top)
 		}
 		if e.i == start {
-			e.next()
+			e.next() // Nothing was consumed, and the loop must not stall.
 		}
 	}
 	return values
@@ -65,18 +80,22 @@ func (e *editor) block() []*token {
 	return values
 }
 
+// statement edits one statement. Only expressions, blocks, if, try and export can give a value.
 func (e *editor) statement(top bool) (values []*token) {
-	switch t := e.at(0); {
+	t := e.at(0)
+	switch {
 	case t.kind == js.OpenBraceToken:
 		return e.block()
 	case e.accept(js.SemicolonToken):
 	case e.accept(js.IfToken):
-		e.next()
-		if values = e.statement(false); e.accept(js.ElseToken) {
+		e.next() // The condition.
+		values = e.statement(false)
+		if e.accept(js.ElseToken) {
 			values = append(values, e.statement(false)...)
 		}
 	case e.accept(js.TryToken):
-		if values = e.block(); e.accept(js.CatchToken) {
+		values = e.block()
+		if e.accept(js.CatchToken) {
 			e.accept(js.OpenParenToken)
 			values = append(values, e.block()...)
 		}
@@ -84,7 +103,9 @@ func (e *editor) statement(top bool) (values []*token) {
 			e.block()
 		}
 	case e.accept(js.ForToken), e.accept(js.WhileToken), e.accept(js.WithToken):
-		if e.accept(js.AwaitToken); t.kind == js.ForToken && e.at(1).kind == js.VarToken {
+		e.accept(js.AwaitToken)
+		// The prelude has declared a loop's var as a global.
+		if t.kind == js.ForToken && e.at(1).kind == js.VarToken {
 			replace(e.at(1), "")
 		}
 		e.next()
@@ -100,7 +121,7 @@ func (e *editor) statement(top bool) (values []*token) {
 	case e.accept(js.CaseToken), e.accept(js.DefaultToken):
 		e.skipExpressions()
 		e.accept(js.ColonToken)
-	case js.IsIdentifierName(t.kind) && e.at(1).kind == js.ColonToken:
+	case js.IsIdentifierName(t.kind) && e.at(1).kind == js.ColonToken: // A label.
 		e.i += 2
 		e.statement(false)
 	case e.accept(js.ReturnToken), e.accept(js.ThrowToken), e.accept(js.BreakToken), e.accept(js.ContinueToken), e.accept(js.DebuggerToken):
@@ -128,8 +149,11 @@ func startsBinding(kind js.TokenType) bool {
 	return js.IsIdentifier(kind) || kind == js.YieldToken || kind == js.OpenBraceToken || kind == js.OpenBracketToken
 }
 
+// function edits the declaration of a function or a class. At the top level, a class becomes an
+// assignment, and a function is renamed so that the prelude can make it a global.
 func (e *editor) function(top bool) {
-	first, name := e.at(0), e.functionName()
+	first := e.at(0)
+	name := e.functionName()
 	e.skipFunction()
 	switch {
 	case !top:
@@ -140,18 +164,20 @@ func (e *editor) function(top bool) {
 		first.before += e.text(name) + "="
 		e.previous().after += ";"
 	default:
-		name.after += hoisted
+		name.after += hoistedSuffix
 		e.functions = append(e.functions, e.text(name))
 	}
 }
 
-// variables turns `let a = 1, {b} = c` into `0,  a = 1, {b} = c`.
+// variables edits a var, let or const statement. If its names are global, it turns `let a = 1, {b} =
+// c` into `0,  a = 1, {b} = c`. The "0," keeps a brace from starting a block.
 func (e *editor) variables(global bool) {
 	keyword := e.at(0)
 	for more := true; more; more = e.is(js.CommaToken) {
-		e.next()
+		e.next() // The keyword, or a comma.
 		name := e.at(0)
-		if e.next(); e.accept(js.EqToken) {
+		e.next()
+		if e.accept(js.EqToken) {
 			e.skipExpression()
 			e.renewEnum(name)
 		} else if global && keyword.kind == js.LetToken {
@@ -166,15 +192,19 @@ func (e *editor) variables(global bool) {
 	}
 }
 
-// renewEnum keeps an enum from merging with an earlier cell's. esbuild has made it
-// var E = (...)(E || {}).
+// renewEnum keeps an enum from merging with an earlier cell's of the same name. esbuild writes an enum
+// as `var E = (...)(E || {})`, and this removes the `E ||`. A second declaration in the same cell
+// still merges, as TypeScript requires.
 func (e *editor) renewEnum(name *token) {
-	if !e.typed || e.i < 7 || e.enums[e.text(name)] {
+	const tailTokens = 7 // ) ( E || { } )
+	if !e.typed || e.i < tailTokens || e.enums[e.text(name)] {
 		return
 	}
-	if end := e.tokens[e.i-7 : e.i]; string(e.source[end[0].start:end[6].end]) == ")("+e.text(name)+"||{})" {
+	tail := e.tokens[e.i-tailTokens : e.i]
+	if string(e.source[tail[0].start:tail[tailTokens-1].end]) == ")("+e.text(name)+"||{})" {
 		e.enums[e.text(name)] = true
-		end[2].removed, end[3].removed = true, true
+		tail[2].removed = true
+		tail[3].removed = true
 	}
 }
 
@@ -182,13 +212,16 @@ func (e *editor) renewEnum(name *token) {
 func (e *editor) removeClause() {
 	start := e.i
 	e.next()
-	if e.tokens[start].kind == js.ExportToken && e.is(js.OpenBraceToken) && e.tokens[min(e.at(0).closer+1, len(e.tokens)-1)].kind != js.FromToken {
+	isExportList := e.tokens[start].kind == js.ExportToken && e.is(js.OpenBraceToken)
+	if isExportList && e.afterGroup(e.at(0)).kind != js.FromToken {
 		e.next()
 	} else {
+		// The clause ends with the module's name, and perhaps attributes. A string after "as" is an alias.
 		for !e.done() && (!e.is(js.StringToken) || e.previous().kind == js.AsToken) {
 			e.next()
 		}
-		if e.next(); e.is(js.WithToken) && e.at(1).kind == js.OpenBraceToken {
+		e.next()
+		if e.is(js.WithToken) && e.at(1).kind == js.OpenBraceToken {
 			e.next()
 			e.next()
 		}
@@ -199,16 +232,19 @@ func (e *editor) removeClause() {
 	e.tokens[start].before = ";"
 }
 
-// export is accepted and ignored, since every top-level name lasts anyway.
+// export removes the export keyword and keeps the declaration, since every top-level name lasts
+// anyway.
 func (e *editor) export() []*token {
 	if kind := e.at(1).kind; kind == js.OpenBraceToken || kind == js.MulToken {
 		e.removeClause()
 		return nil
 	}
 	replace(e.at(0), ";")
-	if e.next(); e.is(js.DefaultToken) {
+	e.next()
+	if e.is(js.DefaultToken) {
 		replace(e.at(0), "")
-		if e.next(); !e.atFunction() && !e.is(js.ClassToken) {
+		e.next()
+		if !e.atFunction() && !e.is(js.ClassToken) {
 			first := e.at(0)
 			first.before += "0,"
 			e.skipExpression()

@@ -7,36 +7,45 @@ import (
 	"github.com/tdewolff/parse/v2/js"
 )
 
-// The parser's tree has no positions. So the source is also read as tokens, and
-// rewritten by editing those, which keeps every line where it was.
+// A token is a piece of the source, with the edits to make to it. The parser's tree has no positions,
+// so the rewriter edits tokens instead, which also keeps every line where it was.
 type token struct {
 	kind       js.TokenType
 	start, end int
 	// newline is true if a line ends between this token and the one before.
 	newline bool
-	// closer is the index of the token that closes this one, or else its own.
+	// closer is the index of the token that closes this bracket. For any other token it is its own index.
 	closer int
-	// untagged marks a piece of a template whose raw text nothing can see.
+	// untagged marks a piece of a template literal that has no tag, so no code can see its raw text.
 	untagged bool
 
+	// before and after are printed around the token. If removed is set, the token itself is not printed.
 	before, after string
 	removed       bool
 }
 
 var errUnbalanced = errors.New("unbalanced brackets")
 
-// tokenize ends with an error token. Only a parser can tell a regular expression from
-// a division, so regexps has the offsets at which it found one.
+// tokenize splits source into tokens, the last of which is an error token. Only a parser can tell a
+// regular expression from a division, so regexps has the offsets at which the parser found one.
 func tokenize(source []byte, regexps map[int]bool) ([]token, error) {
 	lexer := js.NewLexer(parse.NewInputBytes(source))
 	tokens := make([]token, 0, len(source)/3+1)
-	var open []int
-	for offset, newline := 0, false; ; {
+	var open []int // The indices of the brackets that are not closed yet.
+	offset := 0
+	newline := false
+	for {
 		kind, text := lexer.Next()
 		if (kind == js.DivToken || kind == js.DivEqToken) && regexps[offset] {
 			kind, text = lexer.RegExp()
 		}
-		t := token{kind: kind, start: offset, end: offset + len(text), newline: newline, closer: len(tokens)}
+		t := token{
+			kind:    kind,
+			start:   offset,
+			end:     offset + len(text),
+			newline: newline,
+			closer:  len(tokens),
+		}
 		offset = t.end
 		switch kind {
 		case js.WhitespaceToken, js.CommentToken:
@@ -56,20 +65,26 @@ func tokenize(source []byte, regexps map[int]bool) ([]token, error) {
 				return nil, errUnbalanced
 			}
 			opener := &tokens[open[len(open)-1]]
-			if t.untagged = opener.untagged; kind != js.TemplateMiddleToken {
-				opener.closer, open = len(tokens), open[:len(open)-1]
+			t.untagged = opener.untagged
+			if kind != js.TemplateMiddleToken {
+				opener.closer = len(tokens)
+				open = open[:len(open)-1]
 			}
 		}
-		if n := len(tokens); n > 0 && js.IsIdentifierName(kind) && (tokens[n-1].kind == js.DotToken || tokens[n-1].kind == js.OptChainToken) {
+		n := len(tokens)
+		afterDot := n > 0 && (tokens[n-1].kind == js.DotToken || tokens[n-1].kind == js.OptChainToken)
+		if afterDot && js.IsIdentifierName(kind) {
 			t.kind = js.IdentifierToken // A property may be named like a keyword.
 		}
 		if kind == js.TemplateToken || kind == js.TemplateStartToken {
-			t.untagged = len(tokens) == 0 || !endsOperand(tokens[len(tokens)-1].kind)
+			t.untagged = n == 0 || !endsOperand(tokens[n-1].kind)
 		}
-		tokens, newline = append(tokens, t), false
+		tokens = append(tokens, t)
+		newline = false
 	}
 }
 
+// endsOperand reports whether a token can be the last of an operand.
 func endsOperand(kind js.TokenType) bool {
 	switch kind {
 	case js.CloseBraceToken, js.CloseParenToken, js.CloseBracketToken, js.TemplateToken, js.TemplateEndToken,

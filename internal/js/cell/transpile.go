@@ -12,19 +12,22 @@ import (
 	"github.com/evanw/esbuild/pkg/api"
 )
 
-// A place ties an offset in generated code to a line and column of the source, from 0.
-type place struct{ offset, line, column int }
+// A mapping ties an offset in generated code to a line and column of the source, from 0.
+type mapping struct{ offset, line, column int }
 
-// esbuild refuses a top-level return beside an import or an await, so there the
-// keyword goes through in this disguise.
-const disguise = "throw __cellReturn"
+// disguisedReturn stands in for a top-level return while the source goes through esbuild, which
+// refuses one in a file that also has an import or a top-level await.
+const disguisedReturn = "throw __cellReturn"
 
-const keeper = "__cellValue="
+// keepValue is put before an expression statement so that esbuild does not drop it.
+const keepValue = "__cellValue="
 
+// bareReturn matches a return that has no value.
 var bareReturn = regexp.MustCompile(`^return[ \t]*(/\*[^*\n]*\*/[ \t]*)?([;}\r\n]|//|$)`)
 
-// transpile removes types and lowers the newest syntax.
-func transpile(source string, typed bool) (code string, _ []place, _ error) {
+// transpile has esbuild remove types and lower the newest syntax. The code that it returns is
+// minified.
+func transpile(source string, typed bool) (code string, _ []mapping, _ error) {
 	options := api.TransformOptions{
 		Loader:           api.LoaderJS,
 		Supported:        map[string]bool{"using": false, "decorators": false},
@@ -42,64 +45,79 @@ func transpile(source string, typed bool) (code string, _ []place, _ error) {
 	}
 	result := api.Transform(source, options)
 	if disguised, ok := disguiseReturns(source, result.Errors); ok {
-		source, result = disguised, api.Transform(disguised, options)
+		source = disguised
+		result = api.Transform(source, options)
 	}
 	if len(result.Errors) > 0 {
 		failure := &SyntaxError{Message: result.Errors[0].Text}
 		if at := result.Errors[0].Location; at != nil {
-			failure.Line, failure.Column = at.Line, at.Column+1
+			failure.Line = at.Line
+			failure.Column = at.Column + 1
 		}
 		return "", nil, failure
 	}
-	code, places := unpack(result)
+	code, mappings := unpack(result)
 
-	// esbuild drops a statement that it folds to a constant, such as E.A === 0. If the source
-	// goes on past all that was kept, that may be the cell's value: an assignment keeps it.
-	for _, at := range unmappedStarts(source, places) {
-		if kept := api.Transform(source[:at]+keeper+source[at:], options); len(kept.Errors) == 0 {
-			longer, longerPlaces := unpack(kept)
-			if rest, ok := strings.CutPrefix(longer, strings.TrimRight(code, ";\n")); ok && strings.Contains(rest, keeper) {
-				return strings.Replace(longer, keeper, padded("0,", keeper), 1), longerPlaces, nil
-			}
+	// esbuild drops a statement that it folds to a constant, such as E.A === 0. If the source goes
+	// on past everything that was kept, the dropped statement may be the cell's value. So try again
+	// with it as an assignment, and accept the result if it only adds to the code.
+	for _, at := range unmappedStarts(source, mappings) {
+		kept := api.Transform(source[:at]+keepValue+source[at:], options)
+		if len(kept.Errors) > 0 {
+			continue
+		}
+		longer, longerMappings := unpack(kept)
+		added, extends := strings.CutPrefix(longer, strings.TrimRight(code, ";\n"))
+		if extends && strings.Contains(added, keepValue) {
+			return strings.Replace(longer, keepValue, padded("0,", keepValue), 1), longerMappings, nil
 		}
 	}
-	return code, places, nil
+	return code, mappings, nil
 }
 
-// padded keeps the length of what text replaces, so that the places stay true.
+// padded pads text to the length of what it replaces, so that the mappings' offsets still hold.
 func padded(text, replaced string) string { return text + strings.Repeat(" ", len(replaced)-len(text)) }
 
-func unpack(result api.TransformResult) (code string, _ []place) {
+// unpack returns esbuild's code, with its disguised returns restored, and the code's mappings.
+func unpack(result api.TransformResult) (code string, _ []mapping) {
 	var sourceMap struct{ Mappings string }
 	_ = json.Unmarshal(result.Map, &sourceMap) // Without it, only line numbers suffer.
-	code = strings.NewReplacer(disguise+",", padded("return", disguise+","), disguise, padded("return", disguise)).Replace(string(result.Code))
-	return code, decodePlaces(sourceMap.Mappings, code)
+	restoreReturns := strings.NewReplacer(
+		disguisedReturn+",", padded("return", disguisedReturn+","),
+		disguisedReturn, padded("return", disguisedReturn),
+	)
+	code = restoreReturns.Replace(string(result.Code))
+	return code, decodeMappings(sourceMap.Mappings, code)
 }
 
-// unmappedStarts returns the last few offsets at which a statement might start, after
-// everything that has a place.
-func unmappedStarts(source string, places []place) (starts []int) {
+// unmappedStarts returns the last few offsets in source at which a statement might start, among those
+// that come after everything that the mappings cover.
+func unmappedStarts(source string, mappings []mapping) (starts []int) {
 	const most = 3
 	from := 0
-	if len(places) == 0 {
+	if len(mappings) == 0 {
 		starts = []int{0}
 	} else {
-		last := slices.MaxFunc(places, func(a, b place) int { return cmp.Or(a.line-b.line, a.column-b.column) })
+		last := slices.MaxFunc(mappings, func(a, b mapping) int { return cmp.Or(a.line-b.line, a.column-b.column) })
 		for range last.line {
 			from += strings.IndexByte(source[from:], '\n') + 1
 		}
 		from = min(from+last.column, len(source))
 	}
 	for i := from; i < len(source); i++ {
-		if c := source[i]; c == ';' || c == '\n' || c == '}' {
-			if next := strings.TrimLeft(source[i+1:min(i+80, len(source))], " \t"); next != "" && !strings.ContainsAny(next[:1], ";})]/\r\n") {
-				starts = append(starts, i+1)
-			}
+		if c := source[i]; c != ';' && c != '\n' && c != '}' {
+			continue
+		}
+		next := strings.TrimLeft(source[i+1:min(i+80, len(source))], " \t")
+		if next != "" && !strings.ContainsAny(next[:1], ";})]/\r\n") {
+			starts = append(starts, i+1)
 		}
 	}
 	return starts[max(0, len(starts)-most):]
 }
 
+// disguiseReturns replaces each top-level return that esbuild complained of with disguisedReturn. It
+// works backwards, so that an edit does not move the columns that are still to come.
 func disguiseReturns(source string, problems []api.Message) (_ string, found bool) {
 	var lines []string
 	for _, problem := range slices.Backward(problems) {
@@ -113,47 +131,62 @@ func disguiseReturns(source string, problems []api.Message) (_ string, found boo
 		if at.Line > len(lines) || at.Column > len(lines[at.Line-1]) {
 			continue
 		}
-		before, rest := lines[at.Line-1][:at.Column], lines[at.Line-1][at.Column:]
-		if value, ok := strings.CutPrefix(rest, "return"); ok {
-			if found = true; bareReturn.MatchString(rest) {
-				lines[at.Line-1] = before + disguise + ";" + strings.TrimPrefix(strings.TrimLeft(value, " \t"), ";")
-			} else {
-				lines[at.Line-1] = before + disguise + "," + value
-			}
+		line := lines[at.Line-1]
+		before, statement := line[:at.Column], line[at.Column:]
+		value, ok := strings.CutPrefix(statement, "return")
+		if !ok {
+			continue
+		}
+		found = true
+		if bareReturn.MatchString(statement) {
+			lines[at.Line-1] = before + disguisedReturn + ";" + strings.TrimPrefix(strings.TrimLeft(value, " \t"), ";")
+		} else {
+			lines[at.Line-1] = before + disguisedReturn + "," + value
 		}
 	}
 	return strings.Join(lines, "\n"), found
 }
 
-// decodePlaces reads a source map's mappings, whose columns count UTF-16 units.
-func decodePlaces(mappings, code string) []place {
-	places := []place{}
+// decodeMappings reads the "mappings" field of a source map. Its columns count UTF-16 units, which are
+// converted to byte offsets in code. The result is never nil.
+func decodeMappings(encoded, code string) []mapping {
+	mappings := []mapping{}
 	var line, column, lineStart int
-	for group := range strings.SplitSeq(mappings, ";") {
-		offset, units, wanted := lineStart, 0, 0
+	for group := range strings.SplitSeq(encoded, ";") {
+		offset := lineStart
+		units := 0 // The column of offset.
+		generatedColumn := 0
 		for segment := range strings.SplitSeq(group, ",") {
 			fields := decodeVLQ(segment)
 			if len(fields) < 4 {
 				continue
 			}
-			wanted, line, column = wanted+fields[0], line+fields[2], column+fields[3]
-			for units < wanted && offset < len(code) {
+			// Each field is a difference from the previous segment's.
+			generatedColumn += fields[0]
+			line += fields[2]
+			column += fields[3]
+			for units < generatedColumn && offset < len(code) {
 				r, size := utf8.DecodeRuneInString(code[offset:])
-				offset, units = offset+size, units+utf16.RuneLen(r)
+				offset += size
+				units += utf16.RuneLen(r)
 			}
-			places = append(places, place{offset, line, max(column, 0)})
+			mappings = append(mappings, mapping{offset, line, max(column, 0)})
 		}
 		lineStart += strings.IndexByte(code[lineStart:], '\n') + 1
 	}
-	return places
+	return mappings
 }
 
+// decodeVLQ reads base64 variable-length quantities. Each digit has five bits of a number, and a sixth
+// that says whether more follow. A number's lowest bit is its sign.
 func decodeVLQ(segment string) (fields []int) {
 	const digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 	value, shift := 0, 0
 	for i := range len(segment) {
 		digit := strings.IndexByte(digits, segment[i])
-		if value, shift = value|digit&31<<shift, shift+5; digit&32 == 0 {
+		value |= (digit & 31) << shift
+		shift += 5
+		if digit&32 == 0 {
 			fields = append(fields, (value>>1)*(1-2*(value&1)))
 			value, shift = 0, 0
 		}

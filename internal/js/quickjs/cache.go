@@ -21,26 +21,27 @@ import (
 )
 
 const (
-	// meteredSHA256 is the digest of the engine after metering. A test keeps it true,
-	// so that a change to the pass never meets an old cache.
+	// meteredSHA256 is the digest of the engine after metering. It is part of the cache's file names, so a
+	// change to the metering never meets old native code. A test keeps it up to date.
 	meteredSHA256 = "ad7d23fd7940a3a39c6a6dedfe8526ea397a03c98f019fd385f685b175e8668a"
-	// bootVersion counts the changes to what boot does, for the same reason.
+	// bootVersion is also part of the file names. Raise it with any change to what boot does.
 	bootVersion = 4
 )
 
-// cache is a base snapshot and a hollow module, beside wazero's folder of native code. The
-// snapshot's file is the SHA-256 of the rest, the roots, and the heap.
+// A cache makes a runtime start quickly. Its folder holds wazero's native code, a hollow module (see
+// [meter.Hollow]) and an image. The image's file has a SHA-256 checksum, the roots and the heap.
 //
-// wazero validates a module even when it has its native code, which is half the time
-// of a start. So the native code is filed under the name of a hollow module, which has
-// next to nothing to validate. If it goes missing, wazero compiles the hollow one,
-// whose every function traps, and the cache is filled again.
+// wazero validates a module even when it has the native code, and that takes half the time of a start.
+// So the real engine's native code is stored under the key of the hollow module, which has next to
+// nothing to validate. If the native code goes missing, wazero compiles the hollow module itself. Its
+// every function traps, so load fails and the cache is filled again.
 type cache struct{ options Options }
 
 func (c *cache) moduleFile() string {
 	return filepath.Join(c.options.CacheDir, "hollow-"+meteredSHA256[:16]+".wasm")
 }
 
+// imageFile returns the image's path, whose name is a digest of everything that the image depends on.
 func (c *cache) imageFile() (string, error) {
 	key := sha256.New()
 	fmt.Fprintln(key, engine.SHA256, meteredSHA256, bootVersion, slices.Sorted(maps.Keys(c.options.Host)))
@@ -67,11 +68,13 @@ func eachScript(scripts fs.FS, visit func(name string, source []byte) error) err
 
 func (c *cache) nativeDir() string { return filepath.Join(c.options.CacheDir, "native") }
 
+// load returns a runtime from the cache. Any error means that the cache must be filled.
 func (c *cache) load(ctx context.Context) (*Runtime, error) {
 	hollow, err := os.ReadFile(c.moduleFile())
 	if err != nil {
 		return nil, err
 	}
+	// The image is read while the native code loads.
 	readImage := sync.OnceValues(c.readImage)
 	go func() { _, _ = readImage() }()
 	r, err := compile(ctx, c.options, hollow, c.nativeDir())
@@ -85,7 +88,8 @@ func (c *cache) load(ctx context.Context) (*Runtime, error) {
 		return nil, errors.Join(imageErr, r.Close())
 	}
 	r.image = img
-	vm, err := r.NewVM(&snapshot.Delta{}) // This calls into the engine.
+	// Making a VM calls into the engine, which traps if the code is the hollow module's.
+	vm, err := r.NewVM(&snapshot.Delta{})
 	if err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
@@ -108,8 +112,9 @@ func (c *cache) fill(ctx context.Context) (*Runtime, error) {
 	return r, nil
 }
 
-// fileNative moves the real native code to where wazero will look for the hollow module's.
-func (c *cache) fileNative(ctx context.Context, temp string, hollow []byte) error {
+// storeNative moves the real native code to where wazero will look for the hollow module's. It learns
+// that file's name by compiling the hollow module into an empty folder.
+func (c *cache) storeNative(ctx context.Context, temp string, hollow []byte) error {
 	r, err := compile(ctx, c.options, hollow, filepath.Join(temp, "hollow"))
 	if err != nil {
 		return err
@@ -137,7 +142,8 @@ func (c *cache) readImage() (*image, error) {
 		return nil, err
 	}
 	body := content[min(len(content), sha256.Size):]
-	if sum := sha256.Sum256(body); !bytes.HasPrefix(content, sum[:]) {
+	sum := sha256.Sum256(body)
+	if !bytes.HasPrefix(content, sum[:]) {
 		return nil, errors.New("the cached image is damaged")
 	}
 	img := &image{}
@@ -149,15 +155,17 @@ func (c *cache) readImage() (*image, error) {
 	return img, nil
 }
 
+// write fills the cache from img, and from the native code that the build left in temp.
 func (c *cache) write(ctx context.Context, temp string, img *image) error {
-	module, _, err := rewrite(c.options)
-	if err == nil {
-		module, err = meter.Hollow(module)
-	}
-	if err == nil {
-		err = c.fileNative(ctx, temp, module)
-	}
+	module, _, err := meteredEngine(c.options)
 	if err != nil {
+		return err
+	}
+	hollow, err := meter.Hollow(module)
+	if err != nil {
+		return err
+	}
+	if err := c.storeNative(ctx, temp, hollow); err != nil {
 		return err
 	}
 	file, err := c.imageFile()
@@ -170,5 +178,8 @@ func (c *cache) write(ctx context.Context, temp string, img *image) error {
 	}
 	body = append(body, img.base.Heap()...)
 	sum := sha256.Sum256(body)
-	return errors.Join(privatefs.WriteFile(c.moduleFile(), module), privatefs.WriteFile(file, append(sum[:], body...)))
+	return errors.Join(
+		privatefs.WriteFile(c.moduleFile(), hollow),
+		privatefs.WriteFile(file, append(sum[:], body...)),
+	)
 }

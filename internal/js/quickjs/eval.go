@@ -2,9 +2,11 @@ package quickjs
 
 import "encoding/binary"
 
-// Eval runs source as a global script whose first line has the given number.
+// Eval runs source as a global script whose first line has the given number. flags are those of
+// JS_Eval.
 func (vm *VM) Eval(source, filename string, line, flags int) (result Value) {
 	const optionsVersion, optionsBytes = 1, 16
+	// One allocation holds the engine's JSEvalOptions, then the file name, then the source.
 	lend(vm, string(make([]byte, optionsBytes))+filename+"\x00"+source, func(at uint32) {
 		options := vm.bytes(at, optionsBytes)[:0]
 		for _, field := range [...]uint32{optionsVersion, uint32(flags), at + optionsBytes, uint32(line)} {
@@ -37,14 +39,19 @@ func (vm *VM) Enter(args ...Value) Value {
 	return result
 }
 
-// apply passes up to four args in the scratch memory. The callee may read them for as
-// long as it runs, so each nested call has its own place.
+// apply calls a function with up to four arguments, which it passes in the scratch memory. The
+// function may read them for as long as it runs, so each level of nesting has its own frame there.
 func (vm *VM) apply(function Value, args ...Value) Value {
-	at := vm.roots.Scratch + 8 + 32*vm.depth
-	if vm.depth++; at+32 > vm.roots.Scratch+scratchBytes {
+	const (
+		resultBytes = 8 // The start of the scratch memory takes the engine's out-parameters.
+		frameBytes  = 4 * 8
+	)
+	at := vm.roots.Scratch + resultBytes + frameBytes*vm.depth
+	vm.depth++
+	if at+frameBytes > vm.roots.Scratch+scratchBytes {
 		vm.Stop(ErrStackOverflow)
 	}
-	slots := vm.bytes(at, 32)[:0]
+	slots := vm.bytes(at, frameBytes)[:0]
 	for _, arg := range args {
 		slots = binary.LittleEndian.AppendUint64(slots, uint64(arg))
 	}
@@ -62,7 +69,7 @@ func (vm *VM) RunJob() (ran, threw bool) {
 // ClassID returns the engine's number for the kind of an object, which no code can fake.
 func (vm *VM) ClassID(v Value) int { return int(uint32(vm.call(jsClassID, uint64(v)))) }
 
-// PromiseState is 0 for pending, 1 for fulfilled, 2 for rejected, and -1 for what is no promise.
+// PromiseState returns 0 for pending, 1 for fulfilled, 2 for rejected, and -1 if v is not a promise.
 func (vm *VM) PromiseState(v Value) int {
 	return int(int32(vm.call(jsPromiseState, vm.context(), uint64(v))))
 }
@@ -72,7 +79,7 @@ func (vm *VM) PromiseResult(v Value) Value {
 	return Value(vm.call(jsPromiseResult, vm.context(), uint64(v)))
 }
 
-// ProxyTarget returns what a proxy stands for. It throws for anything else.
+// ProxyTarget returns a proxy's target. It throws if v is not a proxy.
 func (vm *VM) ProxyTarget(v Value) Value {
 	return Value(vm.call(jsProxyTarget, vm.context(), uint64(v)))
 }

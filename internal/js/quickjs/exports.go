@@ -1,5 +1,8 @@
 package quickjs
 
+// This file has the lowest level of access to a VM: calls of the engine's exported functions, and
+// checked views of its memory.
+
 import (
 	"encoding/binary"
 	"errors"
@@ -7,7 +10,7 @@ import (
 	"github.com/tetratelabs/wazero/api"
 )
 
-// export is one of the engine's functions.
+// An export identifies one of the functions that the engine exports.
 type export int
 
 const (
@@ -59,16 +62,20 @@ var exportNames = [exportCount]string{
 	jsProxyTarget:       "JS_GetProxyTarget",
 }
 
-var errWildPointer = errors.New("the engine passed an address outside its memory")
+var errBadAddress = errors.New("the engine passed an address outside its memory")
 
+// call calls an export and returns its result. If the engine traps, call stops the VM and does not
+// return.
 func (vm *VM) call(e export, args ...uint64) uint64 {
 	var function api.Function
 	if n := len(vm.idle[e]) - 1; n >= 0 {
-		function, vm.idle[e] = vm.idle[e][n], vm.idle[e][:n]
+		function = vm.idle[e][n]
+		vm.idle[e] = vm.idle[e][:n]
 	} else {
 		function = vm.module.ExportedFunction(exportNames[e])
 	}
-	// wazero reads the arguments before any nested call, and writes the result after.
+	// Nested calls can share vm.stack, because wazero reads the arguments before any of them begins, and
+	// writes the result after they have all ended.
 	copy(vm.stack[:], args)
 	vm.check(function.CallWithStack(vm.ctx, vm.stack[:]))
 	vm.idle[e] = append(vm.idle[e], function)
@@ -77,11 +84,12 @@ func (vm *VM) call(e export, args ...uint64) uint64 {
 
 func (vm *VM) context() uint64 { return uint64(vm.roots.Context) }
 
-// bytes returns a view of memory that is good until the engine next runs.
+// bytes returns a view of memory that is valid until the engine next runs. It stops the VM if the
+// range is out of bounds.
 func (vm *VM) bytes(address, length uint32) []byte {
 	view, ok := vm.memory.Read(address, length)
 	if !ok {
-		vm.Stop(errWildPointer)
+		vm.Stop(errBadAddress)
 	}
 	return view
 }
@@ -94,6 +102,7 @@ func (vm *VM) valueAt(address uint32) Value {
 	return Value(binary.LittleEndian.Uint64(vm.bytes(address, 8)))
 }
 
+// malloc allocates in the engine's heap. It stops the VM if there is no room.
 func (vm *VM) malloc(size int) uint32 {
 	if size < vm.runtime.memoryBytes {
 		if address := uint32(vm.call(malloc, uint64(size))); address != 0 {
@@ -107,6 +116,7 @@ func (vm *VM) malloc(size int) uint32 {
 // withText lends the engine a copy of text that ends in a zero byte.
 func (vm *VM) withText(text string, use func(address uint32)) { lend(vm, text, use) }
 
+// lend copies data and a zero byte into the engine's heap, and frees the copy when use returns.
 func lend[T string | []byte](vm *VM, data T, use func(address uint32)) {
 	address := vm.malloc(len(data) + 1)
 	target := vm.bytes(address, uint32(len(data)+1))

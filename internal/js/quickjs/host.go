@@ -8,32 +8,33 @@ import (
 	"time"
 )
 
-// A Supervisor watches the code that a VM runs.
-type Supervisor interface {
-	// Poll is called at least once a millisecond or so while code runs. True asks the
-	// interpreter to unwind, which no catch block can prevent but a built-in may not
-	// notice. Poll may call [VM.Stop].
+// A Monitor watches the code that a VM runs, and decides when to interrupt it.
+type Monitor interface {
+	// Poll is called about once a millisecond, or more often, while code runs. Returning true asks the
+	// interpreter to unwind. No catch block can prevent that, but a built-in that is in a long loop may
+	// not notice it. To end such a loop, Poll may call [VM.Stop].
 	Poll() (interrupt bool)
 	// Now is the time that the code sees.
 	Now() time.Time
 }
 
-// A HostFunc is a function that the scripts can call. Its result goes through
-// [VM.NewValue], and its error is thrown. It must distrust its arguments.
+// A HostFunc is a Go function that the guest's scripts can call. Its result is converted by
+// [VM.NewValue], and its error is thrown. It must not trust its arguments.
 type HostFunc func(args Args) (any, error)
 
 // Args are the arguments of a [HostFunc]. One that is missing or of the wrong type
 // reads as empty, or as NaN.
 type Args struct {
-	VM      *VM
-	count   uint32
+	VM    *VM
+	count uint32
+	// handles is the address of an array of count pointers, each to a Value.
 	handles uint32
 }
 
-// Supervisor returns the supervisor of the running code.
-func (a Args) Supervisor() Supervisor { return a.VM.supervisor }
+// Monitor returns the monitor of the running code.
+func (a Args) Monitor() Monitor { return a.VM.monitor }
 
-// Value lends argument i.
+// Value returns argument i, or Undefined. The engine still owns it, so it must not be freed.
 func (a Args) Value(i int) Value {
 	if uint32(i) >= a.count {
 		return Undefined
@@ -64,7 +65,7 @@ func (a Args) Bytes(i int) (data []byte) {
 // View lends the bytes of argument i, as [VM.View] does.
 func (a Args) View(i int, use func([]byte)) { a.VM.View(a.Value(i), use) }
 
-// Throw is an error of a [HostFunc] that says what the code should catch.
+// Throw is an error that a [HostFunc] returns to choose what guest code catches.
 type Throw struct {
 	// Type names a built-in error class. Empty means Error.
 	Type       string         `json:"type,omitempty"`
@@ -75,11 +76,12 @@ type Throw struct {
 // Error implements error.
 func (t *Throw) Error() string { return t.Message }
 
-// OpMakeError asks the entry function to turn a Throw into an error. The meaning of
-// every other first argument is up to the user of the VM.
+// OpMakeError, as the first argument of [VM.Enter], asks the entry function to turn a Throw into a
+// JavaScript error. The user of the VM defines every other operation.
 const OpMakeError = Value(0)
 
-// hostCall returns the address of the result, which the engine frees, or zero to throw.
+// hostCall runs the host function that the engine names. It returns the address of the result, which
+// the engine frees, or zero if there is an exception to throw.
 func (vm *VM) hostCall(name, nameLength, count, handles uint32) uint32 {
 	vm.poll()
 	function := vm.runtime.host[string(vm.bytes(name, nameLength))]
@@ -112,10 +114,13 @@ func (vm *VM) throw(err error) {
 	vm.call(jsThrow, vm.context(), uint64(value))
 }
 
+// poll reports whether the monitor wants the code interrupted.
 func (vm *VM) poll() bool {
-	if vm.supervisor == nil || !vm.supervisor.Poll() {
+	if vm.monitor == nil || !vm.monitor.Poll() {
 		return false
 	}
-	vm.PollSoon() // This may have been a metering tick, whose answer is dropped.
+	// Metering ticks and host calls also poll, but cannot act on the answer. So make the
+	// interpreter itself ask again.
+	vm.PollSoon()
 	return true
 }

@@ -16,7 +16,7 @@ const (
 	wasiBadFile = 8
 )
 
-// imported is a function that the engine imports. run returns its one result, if it has one.
+// imported is a function that the engine imports. Unless void is set, run returns its i32 result.
 type imported struct {
 	name   string
 	params []api.ValueType
@@ -24,13 +24,14 @@ type imported struct {
 	run    func(vm *VM, args []uint64) uint32
 }
 
+// params returns n parameters of type i32.
 func params(n int) []api.ValueType { return slices.Repeat([]api.ValueType{i32}, n) }
 
 func always(result uint32) func(*VM, []uint64) uint32 {
 	return func(*VM, []uint64) uint32 { return result }
 }
 
-// imports is everything that the engine can reach. There is no file, socket,
+// imports returns everything that the engine can reach, by module. There is no file, socket,
 // environment or process behind any of it.
 func imports() map[string][]imported {
 	return map[string][]imported{
@@ -71,10 +72,10 @@ func imports() map[string][]imported {
 
 // Now is the time that the code sees.
 func (vm *VM) Now() time.Time {
-	if vm.supervisor == nil {
+	if vm.monitor == nil {
 		return time.Now()
 	}
-	return vm.supervisor.Now()
+	return vm.monitor.Now()
 }
 
 func provideImports(ctx context.Context, runtime wazero.Runtime) error {
@@ -86,7 +87,9 @@ func provideImports(ctx context.Context, runtime wazero.Runtime) error {
 				results = params(1)
 			}
 			builder.NewFunctionBuilder().WithGoFunction(api.GoFunc(func(ctx context.Context, stack []uint64) {
-				if result := f.run(ctx.Value(vmKey{}).(*VM), stack); !f.void {
+				vm := ctx.Value(vmKey{}).(*VM)
+				result := f.run(vm, stack)
+				if !f.void {
 					stack[0] = uint64(result)
 				}
 			}), f.params, results).Export(f.name)

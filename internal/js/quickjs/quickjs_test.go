@@ -39,7 +39,7 @@ func bareRuntime(t *testing.T) *Runtime {
 }
 
 func TestTheCacheKeyNamesTheMeteredModule(t *testing.T) {
-	module, _, err := rewrite(Options{Engine: engineBinary(t)})
+	module, _, err := meteredEngine(Options{Engine: engineBinary(t)})
 	if got := fmt.Sprintf("%x", sha256.Sum256(must(module, err))); got != meteredSHA256 {
 		t.Errorf("the metering has changed: set meteredSHA256 to %q", got)
 	}

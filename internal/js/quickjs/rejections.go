@@ -1,6 +1,7 @@
 package quickjs
 
-// rejections are the rejected promises that nothing has handled yet.
+// rejections are the rejected promises that nothing has handled yet. Each entry holds a reference to
+// its promise and to its reason.
 type rejections struct {
 	byPromise map[Value]rejection
 	count     int
@@ -11,7 +12,8 @@ type rejection struct {
 	order  int
 }
 
-// trackRejection owns both handles.
+// trackRejection is called when a promise is rejected with no handler, and again if it gets one. It
+// must free both handles, and it owns the references in them.
 func (vm *VM) trackRejection(promiseHandle, reasonHandle uint32, handled bool) {
 	promise, reason := vm.valueAt(promiseHandle), vm.valueAt(reasonHandle)
 	vm.call(free, uint64(promiseHandle))
@@ -39,7 +41,8 @@ func (vm *VM) TakeRejection() (reason Value, ok bool) {
 	oldest := rejection{reason: Undefined}
 	for promise, next := range vm.rejections.byPromise {
 		if !ok || next.order < oldest.order {
-			oldest, next, ok = next, oldest, true
+			oldest, next = next, oldest // The displaced reason is freed below.
+			ok = true
 		}
 		vm.Free(next.reason)
 		vm.Free(promise)

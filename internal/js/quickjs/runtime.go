@@ -23,7 +23,7 @@ const wasmPage = 64 << 10
 
 // Options say how to build a [Runtime].
 type Options struct {
-	// Engine returns the verified binary. It is not needed if the cache is filled.
+	// Engine returns the engine's verified binary. [NewRuntime] does not call it if the cache is filled.
 	Engine func() ([]byte, error)
 	// Scripts has wasm/boot.js and the modules that it may load.
 	Scripts fs.FS
@@ -37,7 +37,8 @@ type Options struct {
 	Unmetered bool
 }
 
-// A Runtime is safe for concurrent use.
+// A Runtime is the compiled engine and a base snapshot, from which it makes VMs. It is safe for
+// concurrent use.
 type Runtime struct {
 	wazero      wazero.Runtime
 	cache       wazero.CompilationCache
@@ -45,14 +46,14 @@ type Runtime struct {
 	image       *image
 	host        map[string]HostFunc
 	memoryBytes int
-	// spare holds VMs that are equal to the base.
+	// spare holds closed VMs whose memory has been reset to the base, for NewVM to reuse.
 	spare chan *VM
-	// borrowed is set if all but the image is another runtime's.
+	// borrowed is set if everything but the image belongs to another runtime. See [Runtime.WithBase].
 	borrowed bool
 }
 
-// NewRuntime takes under a second, or milliseconds once the cache is filled. A damaged
-// cache is rebuilt.
+// NewRuntime compiles and boots the engine, which takes under a second, or loads it from the cache,
+// which takes milliseconds. A damaged cache is rebuilt.
 func NewRuntime(ctx context.Context, options Options) (*Runtime, error) {
 	if options.CacheDir == "" || options.Unmetered {
 		return build(ctx, options, "")
@@ -64,20 +65,22 @@ func NewRuntime(ctx context.Context, options Options) (*Runtime, error) {
 	return c.fill(ctx)
 }
 
-func rewrite(options Options) ([]byte, []meter.Segment, error) {
+// meteredEngine returns the engine with metering added, and its data segments.
+func meteredEngine(options Options) ([]byte, []meter.Segment, error) {
 	binary, err := options.Engine()
 	if err != nil {
 		return nil, nil, err
 	}
 	return meter.Rewrite(binary, meter.Options{
 		Tick:      "host_interrupt",
-		Trap:      "JS_ThrowOutOfMemory", // So that code can neither catch nor fake it.
+		Trap:      "JS_ThrowOutOfMemory", // Guest code can neither catch nor fake a trap.
 		Unmetered: options.Unmetered,
 	})
 }
 
+// build makes a runtime from nothing. If nativeDir is set, wazero keeps the native code there.
 func build(ctx context.Context, options Options, nativeDir string) (*Runtime, error) {
-	binary, data, err := rewrite(options)
+	binary, data, err := meteredEngine(options)
 	if err != nil {
 		return nil, err
 	}
@@ -91,19 +94,26 @@ func build(ctx context.Context, options Options, nativeDir string) (*Runtime, er
 	return r, nil
 }
 
+// compile returns a runtime that has no image yet.
 func compile(ctx context.Context, options Options, binary []byte, nativeDir string) (_ *Runtime, err error) {
 	pages := options.MemoryBytes / wasmPage
-	r := &Runtime{host: options.Host, memoryBytes: int(pages * wasmPage), spare: make(chan *VM, 4*runtime.GOMAXPROCS(0))}
+	r := &Runtime{
+		host:        options.Host,
+		memoryBytes: int(pages * wasmPage),
+		spare:       make(chan *VM, 4*runtime.GOMAXPROCS(0)),
+	}
 	config := wazero.NewRuntimeConfig().WithMemoryLimitPages(uint32(pages)).WithDebugInfoEnabled(false)
 	if nativeDir != "" {
-		if r.cache, err = wazero.NewCompilationCacheWithDir(nativeDir); err != nil {
+		r.cache, err = wazero.NewCompilationCacheWithDir(nativeDir)
+		if err != nil {
 			return nil, err
 		}
 		config = config.WithCompilationCache(r.cache)
 	}
 	r.wazero = wazero.NewRuntimeWithConfig(ctx, config)
 	if err = provideImports(ctx, r.wazero); err == nil {
-		r.module, err = r.wazero.CompileModule(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), binary)
+		parallel := experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0))
+		r.module, err = r.wazero.CompileModule(parallel, binary)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("compiling the engine: %w", err), r.Close())
@@ -111,7 +121,7 @@ func compile(ctx context.Context, options Options, binary []byte, nativeDir stri
 	return r, nil
 }
 
-// Close must come after the last use of any VM.
+// Close frees the compiled code and the base. It must come after the last use of any VM.
 func (r *Runtime) Close() error {
 	if r.borrowed {
 		return r.image.base.Close()

@@ -8,11 +8,12 @@ import (
 	"unsafe"
 )
 
-// A Value is a JavaScript value as the engine holds it: a tag in the high half, or
-// else a float. A Value that a method returns is the caller's to [VM.Free].
+// A Value is a JavaScript value as the engine holds it, NaN-boxed: either the high half is a tag, or
+// the whole is a float. The caller must [VM.Free] a Value that a method of VM returns.
 type Value uint64
 
 const (
+	// These are QuickJS's tags. The negative ones mark values that are reference-counted.
 	tagString    = -7
 	tagRope      = -6
 	tagObject    = -1
@@ -37,7 +38,8 @@ func (v Value) IsException() bool { return v.tag() == tagException }
 
 // Number returns v if it is a number or a boolean, and otherwise NaN.
 func (v Value) Number() float64 {
-	switch tag := v.tag(); {
+	tag := v.tag()
+	switch {
 	case tag == tagInt || tag == tagBool:
 		return float64(int32(v))
 	case tag < tagFirst || tag >= tagFloat:
@@ -46,6 +48,7 @@ func (v Value) Number() float64 {
 	return math.NaN()
 }
 
+// number encodes f as the engine would: as an integer if it is one, and with only one form of NaN.
 func number(f float64) Value {
 	if i := int32(f); float64(i) == f && (i != 0 || !math.Signbit(f)) {
 		return Value(uint32(i))
@@ -85,15 +88,20 @@ func (vm *VM) NewValue(from any) (v Value) {
 	case float64:
 		return number(from)
 	case string:
-		lend(vm, from, func(at uint32) { v = Value(vm.call(jsNewString, vm.context(), uint64(at), uint64(len(from)))) })
+		lend(vm, from, func(at uint32) {
+			v = Value(vm.call(jsNewString, vm.context(), uint64(at), uint64(len(from))))
+		})
 	case []byte:
-		lend(vm, from, func(at uint32) { v = Value(vm.call(jsNewUint8Array, vm.context(), uint64(at), uint64(len(from)))) })
+		lend(vm, from, func(at uint32) {
+			v = Value(vm.call(jsNewUint8Array, vm.context(), uint64(at), uint64(len(from))))
+		})
 	default:
 		text, err := json.Marshal(from)
 		if err != nil {
 			vm.Stop(fmt.Errorf("passing a %T to the engine: %w", from, err))
 		}
 		lend(vm, text, func(at uint32) {
+			// The zero byte that ends the text also serves as an empty file name.
 			emptyName := uint64(at) + uint64(len(text))
 			v = Value(vm.call(jsParseJSON, vm.context(), uint64(at), uint64(len(text)), emptyName))
 		})
@@ -101,7 +109,7 @@ func (vm *VM) NewValue(from any) (v Value) {
 	return v
 }
 
-// NewString converts valid UTF-8 without a copy of its own.
+// NewString makes a JavaScript string from valid UTF-8, without first copying it to a Go string.
 func (vm *VM) NewString(text []byte) Value {
 	return vm.NewValue(unsafe.String(unsafe.SliceData(text), len(text)))
 }
@@ -110,21 +118,21 @@ func (vm *VM) NewString(text []byte) Value {
 // use must not run the engine. Any other value has no bytes, and no code of the
 // guest's is run to convert it.
 func (vm *VM) View(v Value, use func([]byte)) {
-	length := vm.roots.Scratch
+	lengthAt := vm.roots.Scratch
 	switch v.tag() {
 	case tagString, tagRope:
-		start := uint32(vm.call(jsToCString, vm.context(), uint64(length), uint64(v), 0))
+		start := uint32(vm.call(jsToCString, vm.context(), uint64(lengthAt), uint64(v), 0))
 		if start == 0 {
 			vm.Stop(ErrOutOfMemory)
 		}
-		use(replaceSurrogates(vm.bytes(start, vm.uint32At(length))))
+		use(replaceSurrogates(vm.bytes(start, vm.uint32At(lengthAt))))
 		vm.call(jsFreeCString, vm.context(), uint64(start))
 	case tagObject:
-		if start := uint32(vm.call(jsGetUint8Array, vm.context(), uint64(length), uint64(v))); start != 0 {
-			use(vm.bytes(start, vm.uint32At(length)))
+		if start := uint32(vm.call(jsGetUint8Array, vm.context(), uint64(lengthAt), uint64(v))); start != 0 {
+			use(vm.bytes(start, vm.uint32At(lengthAt)))
 			return
 		}
-		vm.Free(vm.Exception())
+		vm.Free(vm.Exception()) // The object is not a Uint8Array.
 		fallthrough
 	default:
 		use(nil)
@@ -137,16 +145,17 @@ func (vm *VM) Text(v Value) (text string) {
 	return text
 }
 
-// replaceSurrogates turns each lone surrogate into U+FFFD, as Node does. Both take
-// three bytes, and a string that has one was copied for us, so it works in place.
+// replaceSurrogates turns each lone surrogate into U+FFFD, as Node does. It can work in place, because
+// both take three bytes, and the engine hands over a copy of any string that is not ASCII.
 func replaceSurrogates(text []byte) []byte {
-	for rest := text; ; rest = rest[3:] {
-		i := bytes.IndexByte(rest, 0xed)
-		if i < 0 || i+3 > len(rest) {
+	for unread := text; ; unread = unread[3:] {
+		i := bytes.IndexByte(unread, 0xed)
+		if i < 0 || i+3 > len(unread) {
 			return text
 		}
-		if rest = rest[i:]; rest[1] >= 0xa0 {
-			copy(rest, "\uFFFD")
+		unread = unread[i:]
+		if unread[1] >= 0xa0 {
+			copy(unread, "\uFFFD")
 		}
 	}
 }

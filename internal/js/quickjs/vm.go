@@ -16,8 +16,8 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs/snapshot"
 )
 
-// Why a VM stopped in mid-step. After these, or any other error from [VM.Do], its
-// memory is not to be trusted, and it can only be closed.
+// These errors say why a VM stopped in the middle of a step. Once it has stopped, for these or
+// any other reasons, its memory may be inconsistent, and it can only be closed.
 var (
 	ErrOutOfMemory   = errors.New("out of memory")
 	ErrStackOverflow = errors.New("stack overflow")
@@ -33,17 +33,21 @@ type VM struct {
 	module  api.Module
 	memory  api.Memory
 	backing snapshot.Memory
-	// idle holds callables that are not in use. One cannot be entered twice, and a host
-	// function may need the export that is running it.
-	idle  [exportCount][]api.Function
+	// idle holds, for each export, the wazero functions that are not running. One of them cannot be
+	// entered twice, and a host function may need the very export that called it.
+	idle [exportCount][]api.Function
+	// stack passes the arguments and the result of an export.
 	stack [5]uint64
+	// depth counts the nested calls of apply.
 	depth uint32
 
-	supervisor Supervisor
+	monitor    Monitor
 	rejections rejections
-	stopped    error
+	// stopped is the first cause that was given to Stop.
+	stopped error
 }
 
+// vmKey is the context key through which an imported function finds the VM that called it.
 type vmKey struct{}
 
 // NewVM returns an interpreter with the state of the base and delta.
@@ -55,7 +59,8 @@ func (r *Runtime) NewVM(delta *snapshot.Delta) (vm *VM, err error) {
 	select {
 	case vm = <-r.spare:
 	default:
-		if vm, err = r.instantiate(r.image); err != nil {
+		vm, err = r.instantiate(r.image)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -72,6 +77,8 @@ func (r *Runtime) NewVM(delta *snapshot.Delta) (vm *VM, err error) {
 	return vm, nil
 }
 
+// anonymous lets a module be instantiated many times, and keeps wazero from running its start
+// function.
 var anonymous = wazero.NewModuleConfig().WithName("").WithStartFunctions()
 
 func (r *Runtime) instantiate(img *image) (*VM, error) {
@@ -79,7 +86,12 @@ func (r *Runtime) instantiate(img *image) (*VM, error) {
 	if err != nil {
 		return nil, err
 	}
-	vm := &VM{runtime: r, image: img, roots: img.roots, backing: memory}
+	vm := &VM{
+		runtime: r,
+		image:   img,
+		roots:   img.roots,
+		backing: memory,
+	}
 	vm.ctx = context.WithValue(context.Background(), vmKey{}, vm)
 	allocator := experimental.MemoryAllocatorFunc(func(_, _ uint64) experimental.LinearMemory { return memory })
 	vm.module, err = r.wazero.InstantiateModule(experimental.WithMemoryAllocator(vm.ctx, allocator), r.module, anonymous)
@@ -100,22 +112,20 @@ func (vm *VM) Memory() []byte {
 	return all
 }
 
-// Capture records the VM's state in delta, which must be what the VM was made from
-// or last captured in.
+// Capture records the VM's state in delta, and returns what changed. The delta must be the one that
+// the VM was made from, or was last captured in.
 func (vm *VM) Capture(delta *snapshot.Delta) snapshot.Patch {
 	return delta.Capture(vm.image.base, vm.Memory())
 }
 
 // Close ends the interpreter. It must be called once, and be the VM's last use.
 //
-// Making a wazero instance and faulting its pages in costs several times as much as
-// a short cell, so a few are kept. Memory is all the state that an instance at rest
-// has, and every byte of it is first put back as it is in the base.
+// Making a wazero instance and faulting its pages in costs several times as much as a short
+// cell, so a few VMs are kept for reuse. That leaks nothing: between calls an instance has no
+// state but its memory, and every byte of that is first reset to the base.
 func (vm *VM) Close() {
 	r := vm.runtime
-	atRest := vm.stopped == nil && vm.depth == 0 && len(vm.rejections.byPromise) == 0
-	if atRest && vm.image == r.image && len(r.spare) < cap(r.spare) &&
-		len(vm.Memory()) == r.image.base.Size() && r.image.base.Restore(vm.backing) == nil {
+	if vm.isReusable() && r.image.base.Restore(vm.backing) == nil {
 		select {
 		case r.spare <- vm:
 			return
@@ -125,16 +135,25 @@ func (vm *VM) Close() {
 	_ = vm.module.Close(vm.ctx)
 }
 
+// isReusable reports whether resetting the VM's memory would make it as good as new, and the
+// runtime has room to keep it. A memory that has grown cannot shrink again.
+func (vm *VM) isReusable() bool {
+	r := vm.runtime
+	betweenCalls := vm.stopped == nil && vm.depth == 0 && len(vm.rejections.byPromise) == 0
+	hasRoom := len(r.spare) < cap(r.spare)
+	return betweenCalls && hasRoom && vm.image == r.image && len(vm.Memory()) == r.image.base.Size()
+}
+
 // halt is the panic that unwinds through the engine, and through our own calls into
 // it, to Do.
 type halt struct{}
 
-// Do runs steps under a supervisor, which may be nil. It returns steps' error, or
+// Do runs steps under a monitor, which may be nil. It returns steps' error, or
 // what stopped the VM.
-func (vm *VM) Do(supervisor Supervisor, steps func() error) (err error) {
-	vm.supervisor = supervisor
+func (vm *VM) Do(monitor Monitor, steps func() error) (err error) {
+	vm.monitor = monitor
 	defer func() {
-		vm.supervisor = nil
+		vm.monitor = nil
 		if vm.stopped == nil {
 			vm.dropGrownStacks()
 			return
@@ -147,19 +166,21 @@ func (vm *VM) Do(supervisor Supervisor, steps func() error) (err error) {
 	return steps()
 }
 
-var untouched [4 << 10]byte
+var zeroMark [4 << 10]byte
 
-// dropGrownStacks lets go of the callables after a deep recursion. Each keeps its native stack,
-// which can reach megabytes that no limit counts. Only the engine's own stack shows how deep it went.
+// dropGrownStacks discards the idle wazero functions after a deep recursion. Each keeps its native
+// stack, which can grow to megabytes that no limit counts. wazero does not report that size, so the
+// depth is judged from whether the engine wrote to a deep part of its own stack.
 func (vm *VM) dropGrownStacks() {
 	const deep = 32 << 10
-	if mark := vm.Memory()[snapshot.HeapStart-deep:][:len(untouched)]; vm.depth == 0 && !bytes.Equal(mark, untouched[:]) {
+	mark := vm.Memory()[snapshot.HeapStart-deep:][:len(zeroMark)]
+	if vm.depth == 0 && !bytes.Equal(mark, zeroMark[:]) {
 		clear(mark)
 		clear(vm.idle[:])
 	}
 }
 
-// Stop abandons the VM at once. It does not return.
+// Stop abandons the VM at once, and makes [VM.Do] return cause. Stop itself does not return.
 func (vm *VM) Stop(cause error) {
 	if vm.stopped == nil {
 		vm.stopped = cause
@@ -167,12 +188,13 @@ func (vm *VM) Stop(cause error) {
 	panic(halt{})
 }
 
+// check stops the VM, with the likeliest cause, if a call into the engine failed.
 func (vm *VM) check(err error) {
 	switch {
 	case err == nil:
 	case vm.module.ExportedGlobal(meter.TrappedGlobal).Get() != 0:
 		vm.Stop(ErrOutOfMemory)
-	case strings.Contains(err.Error(), "stack overflow") || int32(vm.module.ExportedGlobal("__stack_pointer").Get()) < scratchBytes:
+	case strings.Contains(err.Error(), "stack overflow"), vm.stackIsExhausted():
 		vm.Stop(ErrStackOverflow)
 	default:
 		first, _, _ := strings.Cut(err.Error(), "\n")
@@ -180,11 +202,16 @@ func (vm *VM) check(err error) {
 	}
 }
 
-// Seed sets the state of Math.random.
-func (vm *VM) Seed(seed uint64) {
-	binary.LittleEndian.PutUint64(vm.bytes(vm.roots.Random, 8), max(seed, 1)) // Zero would stay zero.
+// stackIsExhausted reports whether the engine's stack, which grows down to address zero, has all but run out.
+func (vm *VM) stackIsExhausted() bool {
+	return int32(vm.module.ExportedGlobal("__stack_pointer").Get()) < scratchBytes
 }
 
-// PollSoon makes the interpreter ask its supervisor at its very next call or jump,
+// Seed sets the state of Math.random.
+func (vm *VM) Seed(seed uint64) {
+	binary.LittleEndian.PutUint64(vm.bytes(vm.roots.Random, 8), max(seed, 1)) // From zero, xorshift gives only zeros.
+}
+
+// PollSoon makes the interpreter ask its monitor at its very next call or jump,
 // not up to 10,000 later.
 func (vm *VM) PollSoon() { clear(vm.bytes(vm.roots.Countdown, 4)) }

@@ -1,5 +1,5 @@
-// Package engine finds the pinned QuickJS binary. It is a dependency, not a part of
-// the source tree, and every way to it checks its digest.
+// Package engine finds the pinned QuickJS binary. The binary is a dependency, not a part of the source
+// tree, so its digest is checked wherever it comes from.
 package engine
 
 import (

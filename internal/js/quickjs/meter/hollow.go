@@ -2,8 +2,8 @@ package meter
 
 import "crypto/sha256"
 
-// Hollow returns a rewritten module with every function's body replaced by a trap.
-// Different modules give different hollow ones.
+// Hollow returns a copy of a module from [Rewrite] in which every function only traps. A custom
+// section holds the original's digest, so different modules give different hollow ones.
 func Hollow(binary []byte) ([]byte, error) {
 	m, err := split(binary)
 	if err != nil {
@@ -18,5 +18,6 @@ func Hollow(binary []byte) ([]byte, error) {
 	delete(m, sectionCode)
 	m.add(sectionCode, bodies...)
 	sum := sha256.Sum256(binary)
-	return code(m.join()).op(sectionCustom).sized(code{}.sized([]byte("hollow")).op(sum[:]...)), r.err
+	custom := code{}.sized([]byte("hollow")).op(sum[:]...)
+	return code(m.join()).op(sectionCustom).sized(custom), r.err
 }

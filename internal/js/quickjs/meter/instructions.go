@@ -1,5 +1,6 @@
 package meter
 
+// Opcodes and type codes of WebAssembly's binary format.
 const (
 	opUnreachable = 0x00
 	opBlock       = 0x02
@@ -42,7 +43,8 @@ const (
 // data, or writes to a table. Anything else is an error: it might take long in a way
 // that is not metered, or keep state outside the memory.
 func (r *reader) instruction() (op byte, prefixed uint32) {
-	switch op = r.byte(); {
+	op = r.byte()
+	switch {
 	case op == opBlock || op == opLoop || op == opIf, op == opBr || op == opBrIf, op == opCall,
 		op >= opLocalGet && op <= 0x25, // locals, globals and table.get
 		op == 0x3f || op == 0x40,       // memory.size and memory.grow
@@ -61,10 +63,16 @@ func (r *reader) instruction() (op byte, prefixed uint32) {
 		r.take(4)
 	case op == opF64Const:
 		r.take(8)
-	case op <= 0x01, op == opElse, op == opEnd, op == 0x0f, op == opDrop, op == 0x1b,
-		op >= 0x45 && op <= 0xc4, op == 0xd1: // arithmetic, and the rest with no immediate
+	case op <= 0x01, // unreachable and nop
+		op == opElse, op == opEnd, op == opDrop,
+		op == 0x0f,               // return
+		op == 0x1b,               // select
+		op >= 0x45 && op <= 0xc4, // arithmetic
+		op == 0xd1:               // ref.is_null
+		// These have no immediate.
 	case op == opPrefix:
-		switch prefixed = r.u32(); {
+		prefixed = r.u32()
+		switch {
 		case prefixed <= 7: // saturating conversions
 		case prefixed == opMemoryCopy:
 			r.take(2)

@@ -3,7 +3,7 @@
 //
 // Every loop header counts down, and bulk memory instructions count by their size.
 // Nothing is renumbered: the tick is a function that the module already imports, and
-// what the pass adds goes at the end of each index space.
+// what metering adds goes at the end of each index space.
 package meter
 
 import (
@@ -50,8 +50,8 @@ const (
 
 var header = []byte("\x00asm\x01\x00\x00\x00")
 
-// Rewrite returns the metered module and, apart from it, its data, so that an
-// instance can start from a snapshot without anything being written over it.
+// Rewrite returns the metered module. It takes the data segments out and returns them separately, so
+// that instantiating the module writes nothing over a snapshot.
 func Rewrite(binary []byte, options Options) (rewritten []byte, data []Segment, err error) {
 	m, err := split(binary)
 	if err == nil {
@@ -66,17 +66,20 @@ func Rewrite(binary []byte, options Options) (rewritten []byte, data []Segment, 
 	return m.join(), data, nil
 }
 
-// module is the sections by ID. Without the data count, that is also their order.
+// A module is the content of each section, by ID. The data count section is dropped, and the order of
+// the other sections is that of their IDs.
 type module map[byte][]byte
 
 func split(binary []byte) (module, error) {
-	rest, ok := bytes.CutPrefix(binary, header)
+	sections, ok := bytes.CutPrefix(binary, header)
 	if !ok {
 		return nil, errors.New("not a WebAssembly module")
 	}
-	m, r := module{}, &reader{rest: rest}
+	m := module{}
+	r := &reader{unread: sections}
 	for r.more() {
-		id, content := r.byte(), r.sized()
+		id := r.byte()
+		content := r.sized()
 		if _, again := m[id]; again || id > sectionDataCount {
 			r.failf("unexpected section %d", id)
 		}
@@ -95,25 +98,30 @@ func (m module) join() []byte {
 	return out
 }
 
+// open returns a reader for a section. A missing section reads as an empty vector.
 func (m module) open(id byte) *reader {
 	if m[id] == nil {
-		return &reader{rest: []byte{0}}
+		return &reader{unread: []byte{0}}
 	}
-	return &reader{rest: m[id]}
+	return &reader{unread: m[id]}
 }
 
 // add appends items to a section, and returns how many it had before.
 func (m module) add(id byte, items ...code) uint32 {
 	r := m.open(id)
 	before := r.u32()
-	m[id] = code{}.u32(before + uint32(len(items))).op(r.rest...).op(slices.Concat(items...)...)
+	m[id] = code{}.u32(before + uint32(len(items))).op(r.unread...).op(slices.Concat(items...)...)
 	return before
 }
 
+// takeData removes the data section, and returns its segments.
 func (m module) takeData() (data []Segment, err error) {
 	r := m.open(sectionData)
 	r.each(func() {
-		active, op, offset, end := r.u32() == 0, r.byte(), r.i32(), r.byte()
+		active := r.u32() == 0
+		op := r.byte()
+		offset := r.i32()
+		end := r.byte()
 		if !active || op != opI32Const || end != opEnd {
 			r.failf("a data segment has no constant offset")
 		}
@@ -125,11 +133,13 @@ func (m module) takeData() (data []Segment, err error) {
 
 // imports returns how many functions are imported, and the index of the named one.
 func (m module) imports(name string) (count, index uint32, err error) {
-	r, found := m.open(sectionImport), false
+	r := m.open(sectionImport)
+	found := false
 	r.each(func() {
-		r.sized()
+		r.sized() // The module's name.
 		if string(r.sized()) == name {
-			index, found = count, true
+			index = count
+			found = true
 		}
 		if r.byte() != kindFunction {
 			r.failf("only functions may be imported")
@@ -143,11 +153,17 @@ func (m module) imports(name string) (count, index uint32, err error) {
 	return count, index, r.err
 }
 
+// exported returns the index of the function that is exported under that name.
 func (m module) exported(name string) (index uint32, err error) {
-	r, found := m.open(sectionExport), false
+	r := m.open(sectionExport)
+	found := false
 	r.each(func() {
-		if export, kind, i := r.sized(), r.byte(), r.u32(); string(export) == name && kind == kindFunction {
-			index, found = i, true
+		export := r.sized()
+		kind := r.byte()
+		i := r.u32()
+		if string(export) == name && kind == kindFunction {
+			index = i
+			found = true
 		}
 	})
 	if !found {
@@ -156,6 +172,7 @@ func (m module) exported(name string) (index uint32, err error) {
 	return index, r.err
 }
 
+// meter adds the two globals and the two bulk functions, and rewrites every function's body.
 func (m module) meter(options Options) error {
 	imported, tick, err := m.imports(options.Tick)
 	if err != nil {
@@ -175,7 +192,13 @@ func (m module) meter(options Options) error {
 	}
 	bulkType := code{}.u32(m.add(sectionType, code{typeFunc, 3, typeI32, typeI32, typeI32, 0}))
 	functions := imported + m.add(sectionFunction, bulkType, bulkType)
-	x := indices{tick: tick, copy: functions, fill: functions + 1, fuel: globals, trapped: globals + 1}
+	x := indices{
+		tick:    tick,
+		copy:    functions,
+		fill:    functions + 1,
+		fuel:    globals,
+		trapped: globals + 1,
+	}
 
 	var bodies []code
 	r := m.open(sectionCode)

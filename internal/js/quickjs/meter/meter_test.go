@@ -166,7 +166,7 @@ func FuzzRewrite(f *testing.F) {
 		section := m.open(sectionCode)
 		section.each(func() { bodies = append(bodies, section.sized()) })
 		for body := range slices.Values(bodies[:len(bodies)-2]) {
-			r := &reader{rest: body}
+			r := &reader{unread: body}
 			r.each(func() { r.u32(); r.byte() })
 			for r.more() {
 				if op, _ := r.instruction(); op == opLoop && r.byte() == opGlobalGet {

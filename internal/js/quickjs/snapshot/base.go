@@ -1,5 +1,6 @@
-// Package snapshot holds the state of an interpreter between calls, which is nothing
-// but its linear memory: a base that all interpreters share, and each one's changes.
+// Package snapshot holds the state of an interpreter between calls, which is nothing but its linear
+// memory. A [Base] is the memory that all interpreters start from, a [Delta] is the pages that one of
+// them has changed, and a [Patch] is a change in the form that is stored.
 package snapshot
 
 import (
@@ -16,14 +17,14 @@ const HeapStart = 1 << 20
 type Base struct {
 	// heap is the memory from HeapStart on.
 	heap []byte
-	// file has the same bytes, for mapping. It is nil where they must be copied.
+	// file has the same bytes, for memories to map. It is nil on systems where they must copy them.
 	file *os.File
-	// view maps file. A page that a memory has not written is the very same page here, so
-	// comparing the two reads half as much as comparing with heap.
+	// view is a read-only mapping of file. A page that a memory has not written is the same physical page
+	// here, so comparing with view reads half as much RAM as comparing with heap.
 	view []byte
 }
 
-// NewBase keeps heap, which must not change afterwards.
+// NewBase returns a base with that heap, which the caller must not change afterwards.
 func NewBase(heap []byte) *Base {
 	file, view := share(heap)
 	return &Base{heap: heap, file: file, view: view}
@@ -35,7 +36,8 @@ func (b *Base) Heap() []byte { return b.heap }
 // Size is the size of the whole linear memory.
 func (b *Base) Size() int { return HeapStart + len(b.heap) }
 
-// Close leaves the memories that were made from b intact. It must not overlap a Restore.
+// Close releases the base's file. Memories that were made from b stay usable. It must not run at the
+// same time as [Base.Restore].
 func (b *Base) Close() error {
 	if b.file == nil {
 		return nil
@@ -61,11 +63,11 @@ func (b *Base) NewMemory(limit int) (Memory, error) {
 	}
 	buffer := make([]byte, b.Size())
 	copy(buffer[HeapStart:], b.heap)
-	return &copied{buffer}, nil
+	return &copiedMemory{buffer}, nil
 }
 
 // Restore makes a memory that has not grown equal to the base again, byte for byte.
-// It writes only the pages that differ, so the rest stay shared.
+// It writes only the pages that differ, so the others stay shared.
 func (b *Base) Restore(memory Memory) error {
 	heap := memory.Reallocate(uint64(b.Size()))[HeapStart:]
 	base := b.view
@@ -73,25 +75,28 @@ func (b *Base) Restore(memory Memory) error {
 		base = b.heap
 	}
 	for at := 0; at < len(heap); at += PageSize {
-		if page, want := heap[at:][:PageSize], base[at:][:PageSize]; !bytes.Equal(page, want) {
+		page := heap[at:][:PageSize]
+		want := base[at:][:PageSize]
+		if !bytes.Equal(page, want) {
 			copy(page, want)
 		}
 	}
 	return memory.ClearStack()
 }
 
-type copied struct{ buffer []byte }
+// copiedMemory is a [Memory] in Go's heap, for systems that cannot map the base.
+type copiedMemory struct{ buffer []byte }
 
-func (m *copied) Reallocate(size uint64) []byte {
+func (m *copiedMemory) Reallocate(size uint64) []byte {
 	if extra := int(size) - len(m.buffer); extra > 0 {
 		m.buffer = append(m.buffer, make([]byte, extra)...)
 	}
 	return m.buffer[:size]
 }
 
-func (m *copied) ClearStack() error {
+func (m *copiedMemory) ClearStack() error {
 	clear(m.buffer[:HeapStart])
 	return nil
 }
 
-func (m *copied) Free() { m.buffer = nil }
+func (m *copiedMemory) Free() { m.buffer = nil }

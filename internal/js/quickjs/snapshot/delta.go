@@ -11,7 +11,8 @@ var zeroPage Page
 // A Delta is an interpreter's memory as the pages that differ from its base. The
 // zero Delta is the base itself.
 type Delta struct {
-	// Pages are in order from HeapStart. Nil is the base's page, or zeros beyond it.
+	// Pages has an entry for each page from HeapStart on. A nil entry means the base's page or, beyond the
+	// end of the base, a page of zeros.
 	Pages []*Page
 }
 
@@ -28,7 +29,7 @@ func (d *Delta) Bytes() (n int) {
 	return n
 }
 
-// Apply writes d over a new memory of d's size.
+// Apply writes d's pages into memory, which must equal the base and be at least [Delta.Size] long.
 func (d *Delta) Apply(memory []byte) {
 	for i, page := range d.Pages {
 		if page != nil {
@@ -37,6 +38,7 @@ func (d *Delta) Apply(memory []byte) {
 	}
 }
 
+// page returns page i of the heap, or zeros beyond its end. The caller must not change it.
 func (b *Base) page(i int) []byte {
 	if i*PageSize >= len(b.heap) {
 		return zeroPage[:]

@@ -17,7 +17,7 @@ func anonymousFile() (*os.File, error) {
 
 func preferHugePages([]byte) {}
 
-// zeroPages maps them anew, since no advice promises zeros here.
+// zeroPages maps fresh pages over region, because on macOS no madvise call promises zeros.
 func zeroPages(region []byte) error {
 	_, err := unix.MmapPtr(-1, 0, unsafe.Pointer(&region[0]), uintptr(len(region)), access, zeroed|unix.MAP_FIXED)
 	return err

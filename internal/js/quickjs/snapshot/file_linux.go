@@ -16,5 +16,6 @@ func anonymousFile() (*os.File, error) {
 
 func preferHugePages(region []byte) { _ = unix.Madvise(region, unix.MADV_HUGEPAGE) }
 
-// zeroPages is for anonymous memory. Mapping it anew would hold up every other thread's page faults.
+// zeroPages zeroes a region of anonymous memory. It uses madvise, because mapping fresh pages would
+// take a lock that holds up every other thread's page faults.
 func zeroPages(region []byte) error { return unix.Madvise(region, unix.MADV_DONTNEED) }

@@ -7,6 +7,7 @@ import (
 	"os"
 )
 
+// share returns no file on these systems, so every memory is a full copy of the base.
 func share([]byte) (*os.File, []byte) { return nil, nil }
 
 func unshare([]byte) error { return nil }

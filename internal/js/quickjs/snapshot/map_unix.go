@@ -14,13 +14,16 @@ const (
 	access = unix.PROT_READ | unix.PROT_WRITE
 	zeroed = unix.MAP_PRIVATE | unix.MAP_ANON | unix.MAP_NORESERVE
 
-	// From large on, page faults and unmapping take long enough to matter.
-	large = 8 << 20
-	// busyStack is the top of the stack, which nearly every cell uses.
+	// From a size of largeMemory on, page faults and unmapping take long enough to matter. Such a memory
+	// asks for huge pages, and is unmapped in the background.
+	largeMemory = 8 << 20
+	// busyStack is the top of the stack, which nearly every cell uses. It is cleared in place, since
+	// giving its pages back would only have them faulted in again.
 	busyStack = 32 << 10
 )
 
-// share copies heap into a file with no name, which nobody can shorten under a mapping.
+// share copies heap into a file that has no name, so that nobody can truncate it while it is mapped.
+// It returns nil if that fails, and memories are then copied.
 func share(heap []byte) (file *os.File, view []byte) {
 	file, err := anonymousFile()
 	if err != nil {
@@ -38,8 +41,9 @@ func share(heap []byte) (file *os.File, view []byte) {
 
 func unshare(view []byte) error { return unix.Munmap(view) }
 
-// mapped reserves its whole limit at once, so growing never moves or copies it.
-type mapped struct {
+// mappedMemory is a [Memory] with a copy-on-write mapping of the base. It reserves address space for
+// its whole limit at once, so growing never moves or copies it.
+type mappedMemory struct {
 	region []byte
 	size   uint64
 }
@@ -49,7 +53,7 @@ func mapMemory(base *os.File, heapBytes, limit int) (Memory, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reserving memory: %w", err)
 	}
-	m := &mapped{region: unsafe.Slice((*byte)(start), limit)}
+	m := &mappedMemory{region: unsafe.Slice((*byte)(start), limit)}
 	_, err = unix.MmapPtr(int(base.Fd()), 0, unsafe.Add(start, HeapStart), uintptr(heapBytes), access, unix.MAP_PRIVATE|unix.MAP_FIXED)
 	if err != nil {
 		m.Free()
@@ -58,29 +62,30 @@ func mapMemory(base *os.File, heapBytes, limit int) (Memory, error) {
 	return m, nil
 }
 
-func (m *mapped) Reallocate(size uint64) []byte {
+func (m *mappedMemory) Reallocate(size uint64) []byte {
 	if size > uint64(len(m.region)) {
 		return nil
 	}
-	if m.size < large && size >= large {
-		preferHugePages(m.region[large:])
+	if m.size < largeMemory && size >= largeMemory {
+		preferHugePages(m.region[largeMemory:])
 	}
 	m.size = size
 	return m.region[:size:size]
 }
 
-func (m *mapped) ClearStack() error {
+func (m *mappedMemory) ClearStack() error {
 	clear(m.region[HeapStart-busyStack : HeapStart])
 	return zeroPages(m.region[:HeapStart-busyStack])
 }
 
-func (m *mapped) Free() {
+func (m *mappedMemory) Free() {
 	region := m.region
-	if m.region = nil; region == nil {
+	m.region = nil
+	if region == nil {
 		return
 	}
 	unmap := func() { _ = unix.MunmapPtr(unsafe.Pointer(&region[0]), uintptr(len(region))) }
-	if m.size >= large {
+	if m.size >= largeMemory {
 		go unmap()
 	} else {
 		unmap()

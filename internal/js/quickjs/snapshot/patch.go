@@ -11,28 +11,34 @@ import (
 // The numbers are unsigned varints.
 type Patch []byte
 
-// word is the unit of a run. A smaller one would spend more on lengths than it saved.
-const word = 8
+// wordBytes is the unit of a run. A smaller one would spend more on lengths than it saved.
+const wordBytes = 8
 
+// A patcher writes a [Patch], page by page in rising order.
 type patcher struct {
 	out Patch
+	// end is the offset in the heap at which the last run ended.
 	end int
 }
 
 func newPatcher(pages int) *patcher { return &patcher{out: binary.AppendUvarint(nil, uint64(pages))} }
 
-func (p *patcher) page(index int, was, now []byte) {
-	same := func(at int) bool { return binary.NativeEndian.Uint64(was[at:]) == binary.NativeEndian.Uint64(now[at:]) }
-	for at := 0; at < PageSize; at += word {
+// addPage adds a run for each stretch in which a page differs from what it was.
+func (p *patcher) addPage(index int, was, now []byte) {
+	same := func(at int) bool {
+		return binary.NativeEndian.Uint64(was[at:]) == binary.NativeEndian.Uint64(now[at:])
+	}
+	for at := 0; at < PageSize; at += wordBytes {
 		if same(at) {
 			continue
 		}
 		from := at
 		for at < PageSize && !same(at) {
-			at += word
+			at += wordBytes
 		}
 		p.out = binary.AppendUvarint(p.out, uint64(index*PageSize+from-p.end))
-		p.out = append(binary.AppendUvarint(p.out, uint64(at-from)), now[from:at]...)
+		p.out = binary.AppendUvarint(p.out, uint64(at-from))
+		p.out = append(p.out, now[from:at]...)
 		p.end = index*PageSize + at
 	}
 }
@@ -45,14 +51,16 @@ func (d *Delta) Capture(base *Base, memory []byte) Patch {
 	d.grow(len(heap) / PageSize)
 	p := newPatcher(len(d.Pages))
 	for i, kept := range d.Pages {
-		was, now := base.page(i), heap[i*PageSize:][:PageSize]
+		was := base.page(i)
+		now := heap[i*PageSize:][:PageSize]
 		if kept != nil {
 			was = kept[:]
 		}
 		if bytes.Equal(was, now) {
 			continue
 		}
-		if p.page(i, was, now); kept == nil {
+		p.addPage(i, was, now)
+		if kept == nil {
 			d.Pages[i] = new(Page(now))
 		} else {
 			copy(was, now)
@@ -63,12 +71,12 @@ func (d *Delta) Capture(base *Base, memory []byte) Patch {
 
 func (d *Delta) grow(pages int) { d.Pages = append(d.Pages, make([]*Page, pages-len(d.Pages))...) }
 
-// Whole returns the one patch that makes d of the base.
+// Whole returns a single patch that turns the base into d.
 func (d *Delta) Whole(base *Base) Patch {
 	p := newPatcher(len(d.Pages))
 	for i, kept := range d.Pages {
 		if kept != nil {
-			p.page(i, base.page(i), kept[:])
+			p.addPage(i, base.page(i), kept[:])
 		}
 	}
 	return p.out
@@ -76,8 +84,10 @@ func (d *Delta) Whole(base *Base) Patch {
 
 var errMalformed = errors.New("a patch of the memory is damaged")
 
-// Replay changes d as the patch says. The heap may have up to limit bytes.
+// Replay applies a patch to d. It returns an error if the patch is damaged, or would make the heap
+// larger than limit bytes. After an error, d may be partly changed.
 func (d *Delta) Replay(base *Base, patch Patch, limit int) error {
+	// next reads a varint, and reports whether it is well formed and within its bound.
 	next := func(most int) (int, bool) {
 		value, n := binary.Uvarint(patch)
 		patch = patch[max(n, 0):]
@@ -92,7 +102,9 @@ func (d *Delta) Replay(base *Base, patch Patch, limit int) error {
 		skip, skipOK := next(limit)
 		length, lengthOK := next(PageSize)
 		at += skip
-		if !skipOK || !lengthOK || length > len(patch) || at/PageSize >= pages || at%PageSize+length > PageSize {
+		complete := skipOK && lengthOK && length <= len(patch)
+		withinOnePage := at/PageSize < pages && at%PageSize+length <= PageSize
+		if !complete || !withinOnePage {
 			return errMalformed
 		}
 		i := at / PageSize
@@ -100,7 +112,8 @@ func (d *Delta) Replay(base *Base, patch Patch, limit int) error {
 			d.Pages[i] = new(Page(base.page(i)))
 		}
 		copy(d.Pages[i][at%PageSize:], patch[:length])
-		at, patch = at+length, patch[length:]
+		at += length
+		patch = patch[length:]
 	}
 	return nil
 }

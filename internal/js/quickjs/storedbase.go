@@ -1,5 +1,8 @@
 package quickjs
 
+// This file exports a runtime's base snapshot and imports one that an earlier release stored. A
+// session's memory makes sense only on top of the base that it began with.
+
 import (
 	"context"
 	"encoding/binary"
@@ -17,13 +20,14 @@ const maxBase = 64 << 20
 // Base returns the snapshot that the runtime's VMs start from.
 func (r *Runtime) Base() *snapshot.Base { return r.image.base }
 
-// engineData is the heap as the engine's data section leaves it.
+// engineData returns the heap as it is before the engine has run: its data section and nothing else.
 func engineData(options Options) ([]byte, error) {
-	_, data, err := rewrite(options)
-	return layOut(data, 0), err
+	_, data, err := meteredEngine(options)
+	return layOutHeap(data, 0), err
 }
 
-func layOut(data []meter.Segment, size int) []byte {
+// layOutHeap writes the segments into a new heap of whole wasm pages, and of at least size bytes.
+func layOutHeap(data []meter.Segment, size int) []byte {
 	for _, segment := range data {
 		size = max(size, int(segment.Offset)-snapshot.HeapStart+len(segment.Data))
 	}
@@ -44,16 +48,20 @@ func (r *Runtime) ExportBase(options Options) ([]byte, error) {
 	blank := snapshot.NewBase(heap)
 	defer blank.Close()
 	out, err := binary.Append(nil, binary.LittleEndian, r.image.roots)
-	return append(out, new(snapshot.Delta).Capture(blank, slices.Concat(make([]byte, snapshot.HeapStart), r.image.base.Heap()))...), err
+	memory := slices.Concat(make([]byte, snapshot.HeapStart), r.image.base.Heap())
+	patch := new(snapshot.Delta).Capture(blank, memory)
+	return append(out, patch...), err
 }
 
+// importBase is the inverse of [Runtime.ExportBase].
 func importBase(options Options, exported []byte) (*image, error) {
 	heap, err := engineData(options)
 	if err != nil {
 		return nil, err
 	}
-	blank, img := snapshot.NewBase(heap), &image{}
+	blank := snapshot.NewBase(heap)
 	defer blank.Close()
+	img := &image{}
 	var delta snapshot.Delta
 	n, err := binary.Decode(exported, binary.LittleEndian, &img.roots)
 	if err == nil {
@@ -77,13 +85,15 @@ func (r *Runtime) WithBase(options Options, exported []byte) (*Runtime, error) {
 		return nil, err
 	}
 	other := *r
-	other.image, other.spare, other.borrowed = img, nil, true
+	other.image = img
+	other.spare = nil
+	other.borrowed = true
 	return &other, nil
 }
 
 // ImportRuntime compiles another engine, for an exported base of that engine.
 func ImportRuntime(ctx context.Context, options Options, exported []byte) (*Runtime, error) {
-	module, _, err := rewrite(options)
+	module, _, err := meteredEngine(options)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +101,8 @@ func ImportRuntime(ctx context.Context, options Options, exported []byte) (*Runt
 	if err != nil {
 		return nil, err
 	}
-	if r.image, err = importBase(options, exported); err != nil {
+	r.image, err = importBase(options, exported)
+	if err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
