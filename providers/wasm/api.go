@@ -8,8 +8,8 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
 )
 
-// send starts an API call. The message may come in two pieces, so that the script need
-// not join a string to bytes.
+// send is the host function that starts an API call. Its arguments are the call's ID and the message,
+// which may come in two pieces so that the script need not join a string to bytes.
 func (r *cellRun) send(a quickjs.Args) (_ any, err error) {
 	if r.calls == nil {
 		r.calls = hostcall.New(r.ctx, r.call.Host)
@@ -17,7 +17,9 @@ func (r *cellRun) send(a quickjs.Args) (_ any, err error) {
 	var message []byte
 	for i := 1; i <= 2 && err == nil; i++ {
 		a.View(i, func(piece []byte) {
-			if err = r.calls.Check(len(message) + len(piece)); err == nil {
+			// The size is checked before the copy, so that a huge message costs the host nothing.
+			err = r.calls.Check(len(message) + len(piece))
+			if err == nil {
 				message = append(message, piece...)
 			}
 		})
@@ -31,7 +33,8 @@ func (r *cellRun) send(a quickjs.Args) (_ any, err error) {
 	return nil, nil
 }
 
-// answers is nil, and so never ready, in a cell that has made no call.
+// answers returns the channel of API answers. It is nil, and so never ready, until the cell makes a
+// call.
 func (r *cellRun) answers() <-chan hostcall.Answer {
 	if r.calls == nil {
 		return nil
@@ -39,9 +42,10 @@ func (r *cellRun) answers() <-chan hostcall.Answer {
 	return r.calls.Answers()
 }
 
-// deliver passes a body as a string if it can be one, since decoding in the engine is slow.
+// deliver gives an API call's answer to the guest. A body that is valid UTF-8 goes in as a string,
+// because decoding it inside the engine is slow.
 func (r *cellRun) deliver(answer hostcall.Answer) {
-	head, body, _ := bytes.Cut(r.calls.Take(answer), []byte("\n"))
+	header, body, _ := bytes.Cut(r.calls.Take(answer), []byte("\n"))
 	if r.Poll() {
 		return
 	}
@@ -51,7 +55,7 @@ func (r *cellRun) deliver(answer hostcall.Answer) {
 	} else {
 		content = r.vm.NewValue(body)
 	}
-	if !r.threw(content) {
-		r.threw(r.vm.Enter(opDeliver, r.vm.NewValue(int(answer.ID)), r.vm.NewString(head), content))
+	if !r.failIfThrown(content) {
+		r.failIfThrown(r.vm.Enter(opDeliver, r.vm.NewValue(int(answer.ID)), r.vm.NewString(header), content))
 	}
 }

@@ -2,8 +2,8 @@ package wasm
 
 import "sync"
 
-// budget counts what sessions hold between calls. The last quarter is only for owners
-// that hold little, so that one owner cannot keep the others out.
+// A budget bounds the bytes that all sessions together hold between calls. Its last quarter is
+// reserved for owners that hold at most 1/32 of it, so that one owner cannot keep the others out.
 type budget struct {
 	limit int64
 
@@ -12,11 +12,13 @@ type budget struct {
 	byOwner map[string]int64
 }
 
-// resize changes one session's share, and reports whether there was room.
+// resize changes one session's reservation, and reports whether there was room. Shrinking always
+// succeeds.
 func (b *budget) resize(owner string, from, to int64) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	limit, held := b.limit, b.byOwner[owner]+to-from
+	limit := b.limit
+	held := b.byOwner[owner] + to - from
 	if held > b.limit/32 {
 		limit -= limit / 4
 	}
@@ -24,7 +26,8 @@ func (b *budget) resize(owner string, from, to int64) bool {
 		return false
 	}
 	b.used += to - from
-	if b.byOwner[owner] = held; held == 0 {
+	b.byOwner[owner] = held
+	if held == 0 {
 		delete(b.byOwner, owner)
 	}
 	return true

@@ -26,8 +26,8 @@ func FetchEngine(ctx context.Context, cacheDir string) (path string, err error) 
 	return path, nil
 }
 
-// usableCache returns "" if there can be no cache, and an error if there is one that
-// others could have written to.
+// usableCache returns the cache's folder, which it makes if need be. It returns "" if there can be no
+// cache. A folder that other users could write to is an error, because it holds native code.
 func usableCache(dir string) (string, error) {
 	dir, err := privatefs.CacheDir(dir)
 	if err != nil {

@@ -1,5 +1,7 @@
 package wasm
 
+// This file connects a sandbox's in-memory file system to requests and to guest code.
+
 import (
 	"context"
 	"errors"
@@ -14,10 +16,13 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// writeInputs writes all of a request's files, or refuses.
+// writeInputs writes a request's files to the work directory. Any error is a refusal, after which the
+// caller must roll the files back.
 func (in *instance) writeInputs(req *sandbox.Request) error {
 	for _, file := range req.Files {
-		name, now := memfs.Work+"/"+file.Path, new(newWorld(req.Deterministic, 0)).Now()
+		name := memfs.Work + "/" + file.Path
+		sources := newSources(req.Deterministic, 0)
+		now := sources.Now()
 		err := in.files.MkdirAll(path.Dir(name), now)
 		if err == nil {
 			err = in.files.Write(name, file.Content, false, now)
@@ -50,14 +55,16 @@ func (in *instance) ReadFile(_ context.Context, name string) ([]byte, error) {
 	return slices.Clone(e.Data), nil
 }
 
-// guestPath reads a path argument, cut to a length that the file system will refuse.
+// guestPath returns argument i as a clean absolute path. A huge argument is cut short, to a length
+// that the file system still refuses.
 func guestPath(a quickjs.Args, i int) (name string) {
 	const longest = 4096
 	a.View(i, func(b []byte) { name = strings.ToValidUTF8(string(b[:min(len(b), longest)]), "\uFFFD") })
 	return path.Clean("/" + name)
 }
 
-// onPath makes a host function of an operation on the file that its first argument names.
+// onPath wraps an operation on a file as a host function whose first argument is the path. A failure
+// is thrown with its errno name as the code.
 func onPath(operation func(r *cellRun, name string, a quickjs.Args) (any, error)) quickjs.HostFunc {
 	return inCell(func(r *cellRun, a quickjs.Args) (any, error) {
 		result, err := operation(r, guestPath(a, 0), a)
@@ -68,6 +75,7 @@ func onPath(operation func(r *cellRun, name string, a quickjs.Args) (any, error)
 	})
 }
 
+// fileFunctions returns the host functions behind node:fs. guest/wasm/host.d.ts declares them.
 func fileFunctions() map[string]quickjs.HostFunc {
 	return map[string]quickjs.HostFunc{
 		"fsRead": onPath(func(r *cellRun, name string, a quickjs.Args) (any, error) {
@@ -77,7 +85,7 @@ func fileFunctions() map[string]quickjs.HostFunc {
 				return nil, err
 			case e.Dir:
 				return nil, memfs.IsDir
-			case a.Int(1) != 0 && utf8.Valid(e.Data):
+			case a.Int(1) != 0 && utf8.Valid(e.Data): // The script asked for text.
 				return a.VM.NewString(e.Data), nil
 			}
 			return e.Data, nil
@@ -95,10 +103,14 @@ func fileFunctions() map[string]quickjs.HostFunc {
 		}),
 		"fsList": onPath(func(r *cellRun, name string, _ quickjs.Args) (any, error) {
 			names, err := r.files.List(name)
-			return append([]string{}, names...), err
+			return append([]string{}, names...), err // A nil slice would reach the guest as null.
 		}),
-		"fsMkdir":  onPath(func(r *cellRun, name string, _ quickjs.Args) (any, error) { return nil, r.files.Mkdir(name, r.Now()) }),
-		"fsRemove": onPath(func(r *cellRun, name string, _ quickjs.Args) (any, error) { return nil, r.files.Remove(name) }),
+		"fsMkdir": onPath(func(r *cellRun, name string, _ quickjs.Args) (any, error) {
+			return nil, r.files.Mkdir(name, r.Now())
+		}),
+		"fsRemove": onPath(func(r *cellRun, name string, _ quickjs.Args) (any, error) {
+			return nil, r.files.Remove(name)
+		}),
 		"fsRename": onPath(func(r *cellRun, name string, a quickjs.Args) (any, error) {
 			return nil, r.files.Rename(name, guestPath(a, 1))
 		}),

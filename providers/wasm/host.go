@@ -11,9 +11,12 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
+// pieceBytes bounds the data that a host function handles between two checks of the deadline.
 const pieceBytes = 1 << 20
 
-// hostFunctions are declared for the scripts in each host.d.ts under guest/wasm.
+// hostFunctions returns every function that the guest's scripts can call. The host.d.ts files under
+// guest/wasm declare them. A stored session runs the scripts of the release that it began with, so a
+// function's name and arguments must never change.
 func hostFunctions() map[string]quickjs.HostFunc {
 	functions := map[string]quickjs.HostFunc{
 		"load":          func(a quickjs.Args) (any, error) { return a.VM.Load(a.Bytes(0)), nil },
@@ -41,6 +44,8 @@ func hostFunctions() map[string]quickjs.HostFunc {
 	return functions
 }
 
+// resolve joins a relative specifier to the name of the module that requires it. Every "host.js" is
+// the module of host functions, which has no file.
 func resolve(a quickjs.Args) (any, error) {
 	specifier := a.Text(1)
 	if path.Base(specifier) == "host.js" {
@@ -49,21 +54,22 @@ func resolve(a quickjs.Args) (any, error) {
 	return path.Join(path.Dir(a.Text(0)), specifier), nil
 }
 
+// random returns random bytes, from the seed if the cell is deterministic.
 func random(a quickjs.Args) (any, error) {
 	bytes := make([]byte, min(max(a.Int(0), 0), pieceBytes))
-	source := &world{}
-	if r, ok := a.Supervisor().(*cellRun); ok {
-		source = &r.world
+	from := &sources{}
+	if r, ok := a.Monitor().(*cellRun); ok {
+		from = &r.sources
 	}
-	source.fill(bytes)
+	from.fill(bytes)
 	return bytes, nil
 }
 
-// inCell makes a host function of one that works on the running cell. Once the cell
-// has an outcome, it does nothing.
+// inCell wraps a method of the running cell as a host function. Once the cell has an outcome, the
+// function does nothing, so code that is being interrupted can have no further effect.
 func inCell(function func(*cellRun, quickjs.Args) (any, error)) quickjs.HostFunc {
 	return func(a quickjs.Args) (any, error) {
-		if r, ok := a.Supervisor().(*cellRun); ok && !r.over() {
+		if r, ok := a.Monitor().(*cellRun); ok && !r.finished() {
 			return function(r, a)
 		}
 		return nil, nil
@@ -76,9 +82,10 @@ func (r *cellRun) write(a quickjs.Args) (any, error) {
 		stream = r.call.Stderr
 	}
 	a.View(1, func(data []byte) {
-		// In pieces, so that one huge write cannot outlast the deadline.
+		// The data goes in pieces, so that one huge write cannot outlast the deadline.
 		for piece := range slices.Chunk(data, pieceBytes) {
-			if _, _ = stream.Write(piece); r.Poll() {
+			_, _ = stream.Write(piece)
+			if r.Poll() {
 				break
 			}
 		}
@@ -95,28 +102,31 @@ func (r *cellRun) display(a quickjs.Args) (_ any, err error) {
 	return nil, nil
 }
 
+// withStatus returns the execution of a cell that ended with an exit status. As on Unix, only the low
+// byte counts.
 func withStatus(value string, status int) sandbox.Execution {
-	if status &= 0xff; status != 0 {
+	status &= 0xff
+	if status != 0 {
 		return sandbox.Execution{Outcome: sandbox.OutcomeError, ExitCode: status, Value: value}
 	}
 	return sandbox.Execution{Outcome: sandbox.OutcomeOK, Value: value}
 }
 
 func (r *cellRun) reportValue(a quickjs.Args) (any, error) {
-	r.settle(withStatus(a.Text(0), a.Int(1)))
+	r.finish(withStatus(a.Text(0), a.Int(1)))
 	return nil, nil
 }
 
 func (r *cellRun) reportError(a quickjs.Args) (any, error) {
 	done := failure(a.Text(0), a.Text(1))
 	done.Error.Stack = a.Text(2)
-	r.settle(done)
+	r.finish(done)
 	return nil, nil
 }
 
 // exit ends the cell, not the interpreter. The script then loops until it is interrupted.
 func (r *cellRun) exit(a quickjs.Args) (any, error) {
-	r.settle(withStatus("", a.Int(0)))
+	r.finish(withStatus("", a.Int(0)))
 	a.VM.PollSoon()
 	return nil, nil
 }

@@ -13,32 +13,43 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// A session holds its interpreter for parkAfter, in case another cell follows. Then,
+// A session holds its interpreter for keepWarmFor, in case another cell follows. Then,
 // or at once if maxWarm others are held, it keeps only the pages that it changed.
 const (
-	parkAfter = 2 * time.Second
-	maxWarm   = 128
+	// After a call, a session keeps its VM for keepWarmFor, in case another cell follows. Then it closes
+	// the VM and keeps only the pages that it changed. If maxWarm other sessions are already keeping
+	// theirs, it does so at once.
+	keepWarmFor = 2 * time.Second
+	maxWarm     = 128
 )
 
-// instance is one sandbox. Between calls its state is in saved and files, and vm is only a
-// copy. That is what makes a rollback possible.
+// An instance is one sandbox. Between calls its state is in memory and files, and vm is only a
+// working copy. So a cell is rolled back by closing the VM, and kept by capturing it.
 type instance struct {
 	backend *backend
+	// runtime is the backend's current one, unless the session began under an earlier release.
 	runtime *quickjs.Runtime
 	sandbox.StartOptions
 
-	mu     sync.Mutex // Keeps the park timer out of a call.
-	vm     *quickjs.VM
-	saved  snapshot.Delta
-	files  memfs.FS
-	ledger ledger
-	// cells counts the cells that the state has seen.
+	// mu guards the fields below, since releaseTimer may fire during a call.
+	mu sync.Mutex
+	// vm is nil until the first call, and again after a rollback or a release.
+	vm *quickjs.VM
+	// memory is the interpreter's state after the last cell that was kept.
+	memory    snapshot.Delta
+	files     memfs.FS
+	saveState saveState
+	// cells counts the cells that were kept, including those before the session last slept.
 	cells int
-	share int64
-	warm  bool
-	timer *time.Timer
+	// reserved is the session's part of the backend's budget, in bytes.
+	reserved int64
+	// warm is true while the backend's count of warm VMs includes this one.
+	warm         bool
+	releaseTimer *time.Timer
 }
 
+// lock locks the instance, and keeps the backend from closing meanwhile. If the backend has
+// already closed, the VM's memory is unmapped, so lock forgets the VM.
 func (in *instance) lock() (unlock func()) {
 	in.mu.Lock()
 	in.backend.open.RLock()
@@ -56,93 +67,116 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (done sandbox.E
 	if call.Request.Trial != nil {
 		return in.backend.runTrial(ctx, call)
 	}
-	defer in.files.Rollback() // Of whatever is not committed below.
+	defer in.files.Rollback() // This undoes whatever is not committed below.
 	if err := in.writeInputs(call.Request); err != nil {
 		return done, err
 	}
-	if err := in.wake(); err != nil {
+	if err := in.ensureVM(); err != nil {
 		return done, sandbox.Refuse(sandbox.ReasonEnvironment, "starting an interpreter: %w", err)
 	}
-	defer in.rest()
+	defer in.scheduleRelease()
 
 	fresh := in.cells == 0
-	done, intact := sandbox.Execution{Outcome: sandbox.OutcomeOK}, true
+	done = sandbox.Execution{Outcome: sandbox.OutcomeOK}
+	intact := true
 	if !call.Request.FilesOnly {
 		if done, intact, err = in.runCell(ctx, call); err != nil {
 			return done, err
 		}
 	}
-	if intact && in.Session && !in.insist(len(in.vm.Memory())-snapshot.HeapStart+int(in.files.Size())) {
+	if intact && in.Session && !in.reserveOrEvict(in.warmBytes()) {
 		intact = false
-		done = sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory, Error: &sandbox.GuestError{
-			Name: "OutOfMemory", Message: "the host has no room to keep this much for the next cell",
-		}}
+		done = sandbox.Execution{
+			Outcome: sandbox.OutcomeOutOfMemory,
+			Error:   &sandbox.GuestError{Name: "OutOfMemory", Message: "the host has no room to keep this much for the next cell"},
+		}
 	}
 	remains := result.Everything
 	if !intact {
 		remains = result.EarlierState
 		in.dropVM()
 	} else if in.Session {
-		in.keep(!call.Request.FilesOnly)
+		in.commit(!call.Request.FilesOnly)
 	}
 	done.State = result.State(fresh, remains)
-	if in.ledger.lineage.Engine != "" {
-		done.Digest = "sha256:" + in.ledger.lineage.Engine
+	// A stored session may run on an older engine than the one that the provider describes.
+	if in.saveState.lineage.Engine != "" {
+		done.Digest = "sha256:" + in.saveState.lineage.Engine
 	}
 	return done, nil
 }
 
-// keep makes what a call did the state that the next one starts from.
-func (in *instance) keep(ranCell bool) {
+// commit makes what a call did the state that the next one starts from, and notes it for Save.
+func (in *instance) commit(ranCell bool) {
 	for name := range in.files.Changed() {
-		if in.ledger.files == nil {
-			in.ledger.files = map[string]bool{}
+		if in.saveState.changedFiles == nil {
+			in.saveState.changedFiles = map[string]bool{}
 		}
-		in.ledger.files[name] = true
+		in.saveState.changedFiles[name] = true
 	}
-	if in.files.Commit(); ranCell {
+	in.files.Commit()
+	if ranCell {
 		in.cells++
-		in.ledger.cells++
-		in.ledger.patch = in.vm.Capture(&in.saved)
+		in.saveState.unsavedCells++
+		in.saveState.lastPatch = in.vm.Capture(&in.memory)
 	}
 }
 
-// runCell prepares the cell and runs it, both within its time. Its error is a refusal.
+// runCell prepares the cell and runs it, both within the call's timeout. If intact is false, the VM
+// must be discarded. Any error is a refusal.
 func (in *instance) runCell(ctx context.Context, call sandbox.Call) (done sandbox.Execution, intact bool, _ error) {
-	filename, deadline := fmt.Sprintf("cell-%d", in.cells+1), time.Now().Add(call.Timeout)
+	filename := fmt.Sprintf("cell-%d", in.cells+1)
+	deadline := time.Now().Add(call.Timeout)
 	script, failed, err := in.backend.preparer.Cell(ctx, deadline, call.Request, filename)
 	if err != nil || failed.Outcome != 0 {
 		return failed, true, err
 	}
-	r := &cellRun{world: newWorld(call.Request.Deterministic, in.cells), ctx: ctx, vm: in.vm, call: call, deadline: deadline, limits: &in.backend.limits, line: in.backend.line, files: &in.files}
+	r := &cellRun{
+		sources:    newSources(call.Request.Deterministic, in.cells),
+		ctx:        ctx,
+		vm:         in.vm,
+		call:       call,
+		deadline:   deadline,
+		limits:     &in.backend.limits,
+		yieldQueue: in.backend.yieldQueue,
+		files:      &in.files,
+	}
 	done, intact = r.execute(script, filename)
 	done.Displays = r.displays.Items
 	return done, intact, nil
 }
 
-// wake leaves vm running and equal to saved.
-func (in *instance) wake() (err error) {
+// ensureVM makes a VM from the kept memory, unless the instance still has one.
+func (in *instance) ensureVM() (err error) {
 	if in.backend.closed {
 		return errClosed
 	}
 	if in.vm == nil {
-		in.vm, err = in.runtime.NewVM(&in.saved)
+		in.vm, err = in.runtime.NewVM(&in.memory)
 	}
 	return err
 }
 
-// hold sets the session's share of the budget, and reports whether there was room.
-func (in *instance) hold(bytes int) bool {
-	if !in.backend.kept.resize(in.Owner, in.share, int64(bytes)) {
+// warmBytes is what the session holds while it has a VM.
+func (in *instance) warmBytes() int {
+	return len(in.vm.Memory()) - snapshot.HeapStart + int(in.files.Size())
+}
+
+// coldBytes is what the session holds while it has none.
+func (in *instance) coldBytes() int { return in.memory.Bytes() + int(in.files.Size()) }
+
+// reserve sets the session's part of the budget, and reports whether there was room.
+func (in *instance) reserve(bytes int) bool {
+	if !in.backend.kept.resize(in.Owner, in.reserved, int64(bytes)) {
 		return false
 	}
-	in.share = int64(bytes)
+	in.reserved = int64(bytes)
 	return true
 }
 
-// insist is hold, at the cost of idle sessions' places in memory.
-func (in *instance) insist(bytes int) bool {
-	for !in.hold(bytes) {
+// reserveOrEvict is reserve, but puts idle sessions to sleep if it must.
+func (in *instance) reserveOrEvict(bytes int) bool {
+	for !in.reserve(bytes) {
 		if in.MakeRoom == nil || !in.MakeRoom() {
 			return false
 		}
@@ -150,34 +184,37 @@ func (in *instance) insist(bytes int) bool {
 	return true
 }
 
-func (in *instance) rest() {
+// scheduleRelease arranges, at the end of a call, for a session's VM to be released if it stays idle.
+func (in *instance) scheduleRelease() {
 	if !in.Session || in.vm == nil {
 		return
 	}
 	if !in.warm {
 		in.warm = true
 		if in.backend.warm.Add(1) > maxWarm {
-			in.park()
+			in.releaseVM()
 			return
 		}
 	}
-	if in.timer != nil {
-		in.timer.Reset(parkAfter)
+	if in.releaseTimer != nil {
+		in.releaseTimer.Reset(keepWarmFor)
 		return
 	}
-	in.timer = time.AfterFunc(parkAfter, func() {
+	in.releaseTimer = time.AfterFunc(keepWarmFor, func() {
 		defer in.lock()()
-		in.park()
+		in.releaseVM()
 	})
 }
 
-func (in *instance) park() {
+// releaseVM closes an idle session's VM, and shrinks its reservation to match.
+func (in *instance) releaseVM() {
 	if in.vm != nil {
 		in.dropVM()
-		in.hold(in.saved.Bytes() + int(in.files.Size()))
+		in.reserve(in.coldBytes())
 	}
 }
 
+// dropVM closes the VM, and with it whatever was not committed.
 func (in *instance) dropVM() {
 	if in.vm != nil {
 		in.vm.Close()
@@ -189,15 +226,18 @@ func (in *instance) dropVM() {
 	}
 }
 
+// Detach is the same as Close, because nothing of a wasm sandbox can outlive this process.
 func (in *instance) Detach() error { return in.Close() }
 
 func (in *instance) Close() error {
 	defer in.lock()()
-	if in.timer != nil {
-		in.timer.Stop()
+	if in.releaseTimer != nil {
+		in.releaseTimer.Stop()
 	}
 	in.dropVM()
-	in.hold(0)
-	in.saved, in.files, in.ledger = snapshot.Delta{}, memfs.FS{}, ledger{}
+	in.reserve(0)
+	in.memory = snapshot.Delta{}
+	in.files = memfs.FS{}
+	in.saveState = saveState{}
 	return nil
 }

@@ -66,7 +66,7 @@ func TestASessionKeepsItsBaseAndItsEngine(t *testing.T) {
 	// An empty custom section makes another engine of the same one.
 	own := strings.TrimPrefix(later.Describe().Evidence.Digest, "sha256:")
 	older := slices.Concat(s.assets[own], []byte{0, 2, 1, 'x'})
-	s.parts[partHead] = []byte(strings.Replace(string(s.parts[partHead]), own, record.Hash(older), 1))
+	s.parts[partHeader] = []byte(strings.Replace(string(s.parts[partHeader]), own, record.Hash(older), 1))
 	if _, err := later.Start(t.Context(), sandbox.StartOptions{Assets: s.assets, Saved: sandbox.Saved{Parts: s.parts}}); err == nil {
 		t.Error("it started without its engine")
 	}

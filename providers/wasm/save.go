@@ -1,5 +1,7 @@
 package wasm
 
+// This file turns a session's state into the parts that a store keeps, and back.
+
 import (
 	"context"
 	"encoding/json"
@@ -20,54 +22,74 @@ import (
 
 // The parts of a stored session, beside its files.
 const (
-	// partHead is a [head], as JSON.
-	partHead = "memory:head"
-	// partPatch is followed by a number. Patch 0 is from the base, and each later one is one cell's.
+	// partHeader is a [memoryHeader], as JSON.
+	partHeader = "memory:head"
+	// partPatch is followed by a number. Patch 0 applies to the base, and each later one holds the changes
+	// of one cell.
 	partPatch = "memory:"
 	// partTemp is followed by a path beneath /tmp.
 	partTemp = "temp:"
 )
 
-// The patches are compacted into one when the later ones outweigh the first. So they take at
-// most about twice the room that they need, and a compaction is paid for by the cells before it.
+// The patches are compacted into one when the later ones are together larger than the first. So
+// they take at most about twice the room that they need, and the cost of a compaction is spread
+// over the cells before it.
 const (
+	// minCompaction is the size that the later patches may always reach, however small the first.
 	minCompaction = 16 << 10
 	maxPatches    = 1024
 )
 
-type head struct {
+// A memoryHeader says what the stored patches apply to.
+type memoryHeader struct {
 	lineage
-	// Cells counts those that patch 0 covers.
+	// Cells counts the cells that patch 0 covers.
 	Cells int `json:"cells"`
 }
 
-// ledger is how an instance's state differs from what is stored.
-type ledger struct {
-	lineage                         lineage
+// saveState is what the store holds of an instance, and what has changed since it was saved.
+type saveState struct {
+	// lineage is zero until the memory is first saved.
+	lineage lineage
+	// patches counts the stored patches. firstBytes is the size of patch 0, and laterBytes that of the others.
 	patches, firstBytes, laterBytes int
 
-	// cells counts those that are not stored, and patch is the last one's.
-	cells int
-	patch snapshot.Patch
-	files map[string]bool
+	// unsavedCells counts the cells since the last save. lastPatch has the changes of only the latest.
+	unsavedCells int
+	lastPatch    snapshot.Patch
+	// changedFiles has the absolute paths that were written or removed since the last save.
+	changedFiles map[string]bool
 }
 
+// canAppend reports whether patch may be stored after the others, with no compaction.
+func (s *saveState) canAppend(patch snapshot.Patch) bool {
+	if s.patches == 0 || s.patches >= maxPatches {
+		return false
+	}
+	return s.laterBytes+len(patch) <= max(s.firstBytes, minCompaction)
+}
+
+func patchName(number int) string { return partPatch + strconv.Itoa(number) }
+
+// Save returns the parts that have changed since the last save. A nil part is one to delete.
 func (in *instance) Save(ctx context.Context) (sandbox.Saved, error) {
 	defer in.lock()()
 	parts := map[string][]byte{}
-	for name := range in.ledger.files {
+	for name := range in.saveState.changedFiles {
 		if below, ok := strings.CutPrefix(name, memfs.Work+"/"); ok {
 			parts[sandbox.PartFile+below] = in.savedFile(name)
 		} else {
 			parts[partTemp+strings.TrimPrefix(name, memfs.Temp+"/")] = in.savedFile(name)
 		}
 	}
-	in.ledger.files = nil
+	in.saveState.changedFiles = nil
 	return sandbox.Saved{Parts: parts}, in.saveMemory(ctx, parts)
 }
 
+// savedFile returns the stored form of a file or a folder, or nil if it no longer exists.
 func (in *instance) savedFile(name string) []byte {
-	switch e, err := in.files.Stat(name); {
+	e, err := in.files.Stat(name)
+	switch {
 	case err != nil:
 		return nil
 	case e.Dir:
@@ -77,35 +99,46 @@ func (in *instance) savedFile(name string) []byte {
 	}
 }
 
+// saveMemory adds the interpreter's changes to parts: one more patch if it can, and otherwise a
+// new patch 0 that replaces them all.
 func (in *instance) saveMemory(ctx context.Context, parts map[string][]byte) (err error) {
-	l := &in.ledger
-	if l.cells == 0 {
+	s := &in.saveState
+	if s.unsavedCells == 0 {
 		return nil
 	}
-	cells, patch := l.cells, l.patch
-	l.cells, l.patch = 0, nil
-	if cells == 1 && l.patches > 0 && l.patches < maxPatches && l.laterBytes+len(patch) <= max(l.firstBytes, minCompaction) {
-		parts[partPatch+strconv.Itoa(l.patches)] = patch
-		l.patches, l.laterBytes = l.patches+1, l.laterBytes+len(patch)
+	oneCell := s.unsavedCells == 1
+	patch := s.lastPatch
+	s.unsavedCells = 0
+	s.lastPatch = nil
+	if oneCell && s.canAppend(patch) {
+		parts[patchName(s.patches)] = patch
+		s.patches++
+		s.laterBytes += len(patch)
 		return nil
 	}
-	if l.lineage == (lineage{}) {
-		if l.lineage, err = in.backend.runtimes.store(ctx, in.Assets); err != nil {
+
+	if s.lineage == (lineage{}) {
+		s.lineage, err = in.backend.runtimes.store(ctx, in.Assets)
+		if err != nil {
 			return err
 		}
 	}
-	if cells > 1 || l.patches > 0 {
-		patch = in.saved.Whole(in.runtime.Base())
+	// The patch of a session's very first cell already applies to the base.
+	if !oneCell || s.patches > 0 {
+		patch = in.memory.Whole(in.runtime.Base())
 	}
-	for i := 1; i < l.patches; i++ {
-		parts[partPatch+strconv.Itoa(i)] = nil
+	for i := 1; i < s.patches; i++ {
+		parts[patchName(i)] = nil
 	}
-	parts[partPatch+"0"] = patch
-	l.patches, l.firstBytes, l.laterBytes = 1, len(patch), 0
-	parts[partHead], err = json.Marshal(head{l.lineage, in.cells})
+	parts[patchName(0)] = patch
+	s.patches = 1
+	s.firstBytes = len(patch)
+	s.laterBytes = 0
+	parts[partHeader], err = json.Marshal(memoryHeader{lineage: s.lineage, Cells: in.cells})
 	return err
 }
 
+// restore loads a new instance from stored parts. A session that has only files has no header.
 func (in *instance) restore(ctx context.Context, parts map[string][]byte) error {
 	for _, name := range slices.Sorted(maps.Keys(parts)) {
 		var err error
@@ -116,18 +149,20 @@ func (in *instance) restore(ctx context.Context, parts map[string][]byte) error 
 		}
 		if errors.Is(err, memfs.NoSpace) {
 			return fmt.Errorf("the session's files are past the limit of %s", size.Format(in.files.Limit))
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("restoring a file: %w", err)
 		}
 	}
 	in.files.Commit()
-	if parts[partHead] == nil {
+	if parts[partHeader] == nil {
 		return nil
 	}
 	return in.restoreMemory(ctx, parts)
 }
 
-// restoreFile passes over a box's links, which this file system cannot have. They stay in the store.
+// restoreFile writes one stored file or folder. It skips a symbolic link, which a session may have
+// made in a box, because this file system has none. The link stays in the store.
 func (in *instance) restoreFile(root, below string, value []byte) error {
 	name := root + path.Clean("/"+below)
 	entry, err := savedfile.Decode(value)
@@ -144,23 +179,32 @@ func (in *instance) restoreFile(root, below string, value []byte) error {
 }
 
 func (in *instance) restoreMemory(ctx context.Context, parts map[string][]byte) (err error) {
-	var h head
-	if json.Unmarshal(parts[partHead], &h) != nil || parts[partPatch+"0"] == nil {
+	var header memoryHeader
+	err = json.Unmarshal(parts[partHeader], &header)
+	first := parts[patchName(0)]
+	if err != nil || first == nil {
 		return errors.New("the saved memory is damaged")
 	}
-	if in.runtime, err = in.backend.runtimes.find(ctx, in.Assets, h.lineage); err != nil {
+	in.runtime, err = in.backend.runtimes.find(ctx, in.Assets, header.lineage)
+	if err != nil {
 		return err
 	}
-	l := &in.ledger
-	for ; parts[partPatch+strconv.Itoa(l.patches)] != nil; l.patches++ {
-		patch := parts[partPatch+strconv.Itoa(l.patches)]
-		if err := in.saved.Replay(in.runtime.Base(), patch, maxMemory); err != nil {
+	s := &in.saveState
+	totalBytes := 0
+	for {
+		patch := parts[patchName(s.patches)]
+		if patch == nil {
+			break
+		}
+		if err := in.memory.Replay(in.runtime.Base(), patch, maxMemory); err != nil {
 			return err
 		}
-		l.laterBytes += len(patch)
+		totalBytes += len(patch)
+		s.patches++
 	}
-	l.lineage, l.firstBytes = h.lineage, len(parts[partPatch+"0"])
-	l.laterBytes -= l.firstBytes
-	in.cells = h.Cells + l.patches - 1
+	s.lineage = header.lineage
+	s.firstBytes = len(first)
+	s.laterBytes = totalBytes - len(first)
+	in.cells = header.Cells + s.patches - 1 // Each patch after the first is one more cell.
 	return nil
 }

@@ -26,6 +26,7 @@ func BuildSimulators(ctx context.Context, cacheDir string) (dir string, err erro
 	return dir, nil
 }
 
+// findSimulators reads the simulators that config asks for. It compiles none of them.
 func findSimulators(ctx context.Context, config *Config, cacheDir string) (*simulators.Set, error) {
 	set := &simulators.Set{CacheDir: cacheDir}
 	if config.ShippedSimulators {

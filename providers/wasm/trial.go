@@ -1,5 +1,8 @@
 package wasm
 
+// This file runs a trial: for each scenario, a fresh interpreter runs the controller against the
+// simulator.
+
 import (
 	"context"
 	"encoding/binary"
@@ -16,22 +19,25 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// controllerFile is named as the first cell of any sandbox is.
+// controllerFile is the controller's name in stack traces, the same as any sandbox's first cell.
 const controllerFile = "cell-1"
 
-// A trial is one in progress. The simulator and the scenarios stay in the host: all that reaches
-// the controller's interpreter is what observe writes, and all that comes back is given to act.
+// A trial is the state of a trial in progress. The simulator and the scenarios stay in the host. The
+// controller's interpreter sees only what observe writes, and answers only through act.
 type trial struct {
 	backend   *backend
 	call      sandbox.Call
 	simulator *judge.Simulator
 	deadline  time.Time
 	script    string
-	// unparsed is the controller's syntax error, if it has one.
-	unparsed sandbox.Execution
-	game     *judge.Game
+	// parseFailure has an outcome if the controller could not be parsed.
+	parseFailure sandbox.Execution
+	// game is the scenario that is being played.
+	game *judge.Game
 }
 
+// runTrial plays the request's scenarios in order. A controller's faults go into its episodes, and do
+// not make the call fail.
 func (b *backend) runTrial(ctx context.Context, call sandbox.Call) (done sandbox.Execution, err error) {
 	asked := call.Request.Trial
 	t := &trial{backend: b, call: call}
@@ -52,12 +58,16 @@ func (b *backend) runTrial(ctx context.Context, call sandbox.Call) (done sandbox
 	err = t.simulator.Check(limited, asked.Scenarios, b.limits.FileBytes)
 	checked := err == nil
 	if checked {
-		t.script, t.unparsed, err = b.preparer.Cell(ctx, t.deadline, &sandbox.Request{Language: asked.Language, Code: asked.Controller}, controllerFile)
+		controller := &sandbox.Request{Language: asked.Language, Code: asked.Controller}
+		t.script, t.parseFailure, err = b.preparer.Cell(ctx, t.deadline, controller, controllerFile)
 	}
-	for i := 0; i < len(asked.Scenarios) && err == nil && done.Outcome == sandbox.OutcomeOK; i++ {
-		done.Outcome, err = t.play(ctx, limited, asked.Scenarios[i], &episodes)
+	for _, scenario := range asked.Scenarios {
+		if err != nil || done.Outcome != sandbox.OutcomeOK {
+			break
+		}
+		done.Outcome, err = t.play(ctx, limited, scenario, &episodes)
 	}
-	// The end of the call's time also stops the simulator, which is not at fault if it shared that time.
+	// An interrupt or a timeout also makes the simulator fail, so those are checked before it is blamed.
 	switch {
 	case err == nil:
 	case ctx.Err() != nil:
@@ -67,22 +77,26 @@ func (b *backend) runTrial(ctx context.Context, call sandbox.Call) (done sandbox
 	case limited.Err() != nil:
 		done.Outcome = sandbox.OutcomeTimeout
 	case errors.As(err, new(simulatorError)):
-		done = sandbox.Execution{Outcome: sandbox.OutcomeError, Error: &sandbox.GuestError{Name: result.SimulatorError, Message: err.Error()}}
+		done = failure(result.SimulatorError, err.Error())
 	default:
 		return done, err
 	}
 	return episodes.Finish(t.simulator.Simulator, done), nil
 }
 
-// A simulatorError ends the call with a result, where a failure of the host would lose it.
+// A simulatorError is the simulator's own failure, which ends the call with the outcome "error". Any
+// other error is the host's, and is returned as one.
 type simulatorError struct{ error }
 
-// play runs a game to its end. Any outcome but OK ends the whole call, without this episode.
+// play runs one scenario, and adds its episode. Any outcome but OK ends the whole call, without this
+// episode. limited is ctx with the call's deadline.
 func (t *trial) play(ctx, limited context.Context, scenario sandbox.Scenario, episodes *result.Episodes) (_ sandbox.Outcome, err error) {
-	if t.game, err = t.simulator.Start(limited, scenario); err != nil {
+	t.game, err = t.simulator.Start(limited, scenario)
+	if err != nil {
 		return sandbox.OutcomeOK, simulatorError{err}
 	}
-	done, err := t.control(ctx)
+	done, err := t.runController(ctx)
+	// A timeout before the call's own deadline is that of a single answer.
 	late := done.Outcome == sandbox.OutcomeTimeout && time.Now().Before(t.deadline)
 	switch {
 	case err != nil, t.game.Over():
@@ -106,10 +120,10 @@ func (t *trial) play(ctx, limited context.Context, scenario sandbox.Scenario, ep
 	return sandbox.OutcomeOK, err
 }
 
-// control runs the controller, with an interpreter and files that are new.
-func (t *trial) control(ctx context.Context) (sandbox.Execution, error) {
-	if t.unparsed.Outcome != 0 {
-		return t.unparsed, nil
+// runController runs the controller for one scenario, with a new interpreter and no files.
+func (t *trial) runController(ctx context.Context) (sandbox.Execution, error) {
+	if t.parseFailure.Outcome != 0 {
+		return t.parseFailure, nil
 	}
 	vm, err := t.backend.runtimes.current.NewVM(&snapshot.Delta{})
 	if err != nil {
@@ -117,36 +131,48 @@ func (t *trial) control(ctx context.Context) (sandbox.Execution, error) {
 	}
 	defer vm.Close()
 	limits := &t.backend.limits
-	r := &cellRun{ctx: ctx, vm: vm, call: t.call, deadline: t.deadline, limits: limits, line: t.backend.line, files: &memfs.FS{Limit: limits.DiskBytes}, trial: t}
+	r := &cellRun{
+		ctx:        ctx,
+		vm:         vm,
+		call:       t.call,
+		deadline:   t.deadline,
+		limits:     limits,
+		yieldQueue: t.backend.yieldQueue,
+		files:      &memfs.FS{Limit: limits.DiskBytes},
+		trial:      t,
+	}
 	done, _ := r.execute(t.script, controllerFile)
 	return done, nil
 }
 
-// inTrial is [inCell] for the functions that only a trial has.
+// inTrial is [inCell] for the host functions of a trial. It ends the cell when the game is over.
 func inTrial(function func(*cellRun, quickjs.Args) any) quickjs.HostFunc {
 	return inCell(func(r *cellRun, a quickjs.Args) (any, error) {
-		if r.trial == nil || r.Poll() { // A late answer counts for nothing.
+		// Poll checks the deadline, so that a late answer is never acted on.
+		if r.trial == nil || r.Poll() {
 			a.VM.PollSoon()
 			return nil, nil
 		}
 		result := function(r, a)
 		if r.trial.game.Over() {
-			r.settle(sandbox.Execution{Outcome: sandbox.OutcomeOK})
+			r.finish(sandbox.Execution{Outcome: sandbox.OutcomeOK})
 			a.VM.PollSoon()
 		}
 		return result, nil
 	})
 }
 
-// observe starts the clock for an answer.
+// observe writes the observation into the guest's array, and starts the clock for the answer.
 func (r *cellRun) observe(a quickjs.Args) any {
 	a.View(0, func(into []byte) { _, _ = binary.Encode(into, binary.LittleEndian, r.trial.game.Observation()) })
-	if r.deadline = time.Now().Add(judge.AnswerTimeout(r.call.Request.Trial)); r.deadline.After(r.trial.deadline) {
+	r.deadline = time.Now().Add(judge.AnswerTimeout(r.call.Request.Trial))
+	if r.deadline.After(r.trial.deadline) {
 		r.deadline = r.trial.deadline
 	}
 	return true
 }
 
+// act gives the controller's answer to the simulator, and stops the answer's clock.
 func (r *cellRun) act(a quickjs.Args) any {
 	action := make([]float64, len(r.trial.simulator.Action))
 	a.View(0, func(numbers []byte) {

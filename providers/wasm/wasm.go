@@ -2,6 +2,9 @@
 // Its tier is [sandbox.IsolationProcess]: a sandbox starts in a fraction of a
 // millisecond and needs nothing installed, but a flaw in the WebAssembly runtime would
 // expose the whole process.
+//
+// [New] returns the provider. It runs JavaScript and TypeScript, and its sessions keep their
+// variables when they sleep.
 package wasm
 
 import (
@@ -34,29 +37,30 @@ const (
 
 // Config holds the provider's settings. The zero Config is ready to use.
 type Config struct {
-	// Limits.MemoryBytes is 256 MiB by default, and may be from 8 MiB to 2 GiB.
+	// Limits bound each sandbox, and a zero field takes its default. Limits.MemoryBytes is 256 MiB by
+	// default, and may be from 8 MiB to 2 GiB.
 	Limits sandbox.Limits
-	// EnginePath is quickjs.wasm. Empty means the engine that was built into this
-	// program, or else the one that [FetchEngine] left in CacheDir.
+	// EnginePath is the path of quickjs.wasm, whose digest must be the pinned one. Empty means the engine
+	// that was built into this program, or else the one that [FetchEngine] left in CacheDir.
 	EnginePath string
 	// CacheDir holds the engine and its native code, so no other user may be able to
 	// write to it. The default is "plimsoll" in the user's cache folder. If it cannot be
 	// made, the engine is compiled at every start.
 	CacheDir string
-	// KeptBytes bounds the memory and files that all sessions together hold between
-	// calls, until they sleep. At the limit, idle sessions that are stored sleep early. If that is not
-	// enough, the cell is rolled back. The default is a quarter of the machine's memory.
+	// KeptBytes bounds the memory and files that all sessions together hold between calls, until they
+	// sleep. At the limit, idle sessions that have a store are put to sleep early. If that is not enough,
+	// the cell is rolled back. Zero means a quarter of the machine's memory.
 	KeptBytes int64
-	// ShippedSimulators offers trials on our own simulators: those that were built into this
-	// program, or else those that [BuildSimulators] left in CacheDir.
+	// ShippedSimulators offers trials on the simulators that come with plimsoll: those that were built
+	// into this program, or else those that [BuildSimulators] left in CacheDir.
 	ShippedSimulators bool
 	// SimulatorDir, if set, offers trials on each NAME.wasm in this folder. Like the shipped
 	// ones, they are read at the start, and compiled at their first trial.
 	SimulatorDir string
 }
 
-// New starts the provider and proves it with a real run. It uses no network: if the
-// engine is missing, its error matches [ErrEngineNotFound].
+// New starts the provider, and checks it by running a cell. The caller must close the provider. New
+// uses no network: if the engine is missing, its error matches [ErrEngineNotFound].
 func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 	limits := config.Limits.WithDefaults()
 	limits.MemoryBytes = cmp.Or(limits.MemoryBytes, defaultMemory)
@@ -72,10 +76,16 @@ func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 	if err != nil {
 		return nil, fmt.Errorf("wasm: %w", err)
 	}
-	// The engine is checked beside the loading of the cache.
+	// The engine is read and verified in the background, while the cache loads.
 	binary := sync.OnceValues(func() ([]byte, error) { return engine.Find(config.EnginePath, cacheDir) })
 	go func() { _, _ = binary() }()
-	options := quickjs.Options{Engine: binary, Scripts: guest.WasmScripts(), Host: hostFunctions(), MemoryBytes: limits.MemoryBytes, CacheDir: cacheDir}
+	options := quickjs.Options{
+		Engine:      binary,
+		Scripts:     guest.WasmScripts(),
+		Host:        hostFunctions(),
+		MemoryBytes: limits.MemoryBytes,
+		CacheDir:    cacheDir,
+	}
 	runtime, err := quickjs.NewRuntime(ctx, options)
 	if err != nil {
 		return nil, fmt.Errorf("wasm: %w", err)
@@ -86,13 +96,13 @@ func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 	b := newBackend(runtime, options, limits, cmp.Or(config.KeptBytes, machine.MemoryBytes()/4))
 	b.simulators = *set
 	provider := run.NewProvider(b)
-	if err := prove(ctx, provider); err != nil {
+	if err := selfTest(ctx, provider); err != nil {
 		return nil, errors.Join(fmt.Errorf("wasm: the start-up run failed: %w", err), provider.Close())
 	}
 	return provider, nil
 }
 
-func prove(ctx context.Context, provider *sandbox.Provider) error {
+func selfTest(ctx context.Context, provider *sandbox.Provider) error {
 	res, err := provider.Sandbox.RunJavaScript(ctx, sandbox.Request{Code: "6*7"})
 	if err == nil && res.Value != "42" {
 		err = fmt.Errorf("6*7 gave %q with the outcome %s: %+v", res.Value, res.Outcome, res.Error)
@@ -100,17 +110,18 @@ func prove(ctx context.Context, provider *sandbox.Provider) error {
 	return err
 }
 
+// backend implements [sandbox.Backend]. It holds what all of the provider's sandboxes share.
 type backend struct {
 	runtimes   *runtimes
 	limits     sandbox.Limits
 	kept       *budget
 	preparer   cell.Preparer
-	line       *yield.Line
+	yieldQueue *yield.Queue
 	simulators simulators.Set
 	// warm counts the interpreters that sessions hold between calls.
 	warm atomic.Int32
 
-	// open is read-locked by whatever touches a VM, since Close unmaps them all.
+	// open must be read-locked by whatever touches a VM, because Close unmaps the memory of them all.
 	open   sync.RWMutex
 	closed bool
 }
@@ -119,10 +130,10 @@ var errClosed = errors.New("the provider is closed")
 
 func newBackend(runtime *quickjs.Runtime, options quickjs.Options, limits sandbox.Limits, keptBytes int64) *backend {
 	return &backend{
-		runtimes: &runtimes{current: runtime, options: options, others: map[lineage]*quickjs.Runtime{}},
-		limits:   limits,
-		line:     yield.NewLine(),
-		kept:     &budget{limit: keptBytes, byOwner: map[string]int64{}},
+		runtimes:   &runtimes{current: runtime, options: options, others: map[lineage]*quickjs.Runtime{}},
+		limits:     limits,
+		yieldQueue: yield.NewQueue(),
+		kept:       &budget{limit: keptBytes, byOwner: map[string]int64{}},
 	}
 }
 
@@ -143,7 +154,7 @@ func (b *backend) Describe() sandbox.Description {
 	}
 }
 
-// packages are those of guest/wasm/module-names.js.
+// packages returns the built-in modules. The list must match guest/wasm/module-names.js.
 func packages() (all []sandbox.Package) {
 	const names = "assert assert/strict buffer crypto events fs fs/promises path perf_hooks process timers timers/promises url util"
 	for name := range strings.FieldsSeq(names) {
@@ -152,10 +163,16 @@ func packages() (all []sandbox.Package) {
 	return all
 }
 
+// Start makes an instance, from saved parts if there are any. The VM is not made until the first call.
 func (b *backend) Start(ctx context.Context, options sandbox.StartOptions) (sandbox.Instance, error) {
 	parts := options.Saved.Parts
-	options.Saved = sandbox.Saved{}
-	in := &instance{backend: b, runtime: b.runtimes.current, StartOptions: options, files: memfs.FS{Limit: b.limits.DiskBytes}}
+	options.Saved = sandbox.Saved{} // The instance keeps its options, but must not keep the parts alive.
+	in := &instance{
+		backend:      b,
+		runtime:      b.runtimes.current,
+		StartOptions: options,
+		files:        memfs.FS{Limit: b.limits.DiskBytes},
+	}
 	if len(parts) == 0 {
 		return in, nil
 	}
@@ -166,12 +183,13 @@ func (b *backend) Start(ctx context.Context, options sandbox.StartOptions) (sand
 	if err := in.restore(ctx, parts); err != nil {
 		return nil, err
 	}
-	if !in.insist(in.saved.Bytes() + int(in.files.Size())) {
+	if !in.reserveOrEvict(in.coldBytes()) {
 		return nil, sandbox.Refuse(sandbox.ReasonCapacity, "the host has no room to wake this session until others have gone to sleep")
 	}
 	return in, nil
 }
 
+// Discard has nothing to do, because a sandbox leaves nothing outside this process.
 func (*backend) Discard(context.Context, string) error { return nil }
 
 func (b *backend) Close() error {
@@ -182,6 +200,6 @@ func (b *backend) Close() error {
 	}
 	b.closed = true
 	b.preparer.Close()
-	b.line.Close()
+	b.yieldQueue.Close()
 	return errors.Join(b.runtimes.close(), b.simulators.Close())
 }

@@ -28,18 +28,14 @@ const (
 // Functions returns the host functions that guest/wasm/intl/host.d.ts declares.
 func Functions() map[string]quickjs.HostFunc {
 	return map[string]quickjs.HostFunc{
-		"intlData": func(a quickjs.Args) (any, error) { return read(name(a, 0) + ".json"), nil },
-		"intlZone": func(a quickjs.Args) (any, error) { return zones()[strings.ToLower(name(a, 0))], nil },
-		"intlZoneNames": func(a quickjs.Args) (any, error) {
-			_, rest, _ := strings.Cut("\n"+read("zones-"+name(a, 0)+".txt"), "\n"+name(a, 1)+" ")
-			line, _, _ := strings.Cut(rest, "\n")
-			return line, nil
-		},
-		"intlOffset": func(a quickjs.Args) (any, error) { return offsetAt(name(a, 0), a.Number(1)) },
+		"intlData":      func(a quickjs.Args) (any, error) { return read(name(a, 0) + ".json"), nil },
+		"intlZone":      func(a quickjs.Args) (any, error) { return zones()[strings.ToLower(name(a, 0))], nil },
+		"intlZoneNames": func(a quickjs.Args) (any, error) { return zoneNames(name(a, 0), name(a, 1)), nil },
+		"intlOffset":    func(a quickjs.Args) (any, error) { return offsetAt(name(a, 0), a.Number(1)) },
 	}
 }
 
-// name returns argument i, or nothing if it is too long to be a name.
+// name returns argument i, or "" if it is too long to be a name.
 func name(a quickjs.Args, i int) (text string) {
 	a.View(i, func(b []byte) {
 		if len(b) <= maxName {
@@ -49,10 +45,18 @@ func name(a quickjs.Args, i int) (text string) {
 	return text
 }
 
-// read returns an embedded file, or nothing if there is none.
+// read returns the content of an embedded file, or "" if there is no such file.
 func read(file string) string {
 	content, _ := data.ReadFile("data/" + file)
 	return string(content)
+}
+
+// zoneNames returns the JSON of a zone's display names in a locale, or "" if it has none. Each
+// line of the file has a canonical zone, a space, and the JSON.
+func zoneNames(locale, canonical string) string {
+	_, after, _ := strings.Cut("\n"+read("zones-"+locale+".txt"), "\n"+canonical+" ")
+	names, _, _ := strings.Cut(after, "\n")
+	return names
 }
 
 // A zone has its name in the zone database, and the name that Node reports for it.
@@ -61,7 +65,7 @@ type zone struct {
 	Canonical string `json:"canonical"`
 }
 
-// zones are keyed by their name in lower case.
+// zones returns every known zone, by its name in lower case.
 var zones = sync.OnceValue(func() map[string]zone {
 	all := map[string]zone{}
 	for line := range strings.Lines(read("zones.txt")) {

@@ -1,5 +1,6 @@
-// Package memfs is a sandbox's file system, in memory, with a size limit and an undo.
-// It has only regular files and folders. Paths are absolute and clean.
+// Package memfs is a sandbox's file system. It lives in memory, has a size limit, and can roll back to
+// its last commit. It has only regular files and folders. Every path that it is given must be absolute
+// and clean.
 package memfs
 
 import (
@@ -22,7 +23,7 @@ const (
 	maxEntries = 20_000
 	maxPath    = 1100
 	maxName    = 255
-	// entryBytes is what an entry counts for, beyond its path and its data.
+	// entryBytes is what an entry counts for against the limit, on top of its path and its data.
 	entryBytes = 128
 )
 
@@ -31,7 +32,7 @@ type Errno string
 
 func (e Errno) Error() string { return string(e) }
 
-// The failures.
+// The errors that an FS returns. They are never wrapped.
 const (
 	NotFound Errno = "ENOENT"
 	Exists   Errno = "EEXIST"
@@ -51,26 +52,28 @@ type Entry struct {
 	Modified time.Time
 }
 
+// fixedDir is the entry of "/", Work and Temp, which always exist and cannot be changed.
 var fixedDir = &Entry{Dir: true, Modified: time.Unix(0, 0)}
 
-// An FS is not safe for concurrent use. The zero FS is empty and has no room.
+// An FS is one file system. It is not safe for concurrent use. The zero FS is empty and has no room.
 type FS struct {
 	// Limit bounds Size.
 	Limit int64
 
 	// dirs has the entries of each folder that has any.
-	dirs     map[string]map[string]*Entry
-	size     int64
-	entries  int
+	dirs    map[string]map[string]*Entry
+	size    int64
+	entries int
+	// removals counts the entries that were removed since the maps were last rebuilt.
 	removals int
-	// undo has what each changed path was at the last commit, or nil.
+	// undo has the entry that each changed path had at the last commit, or nil if it had none.
 	undo map[string]*Entry
 }
 
 // Size is the bytes in use.
 func (f *FS) Size() int64 { return f.size }
 
-func weight(name string, e *Entry) int64 {
+func chargedBytes(name string, e *Entry) int64 {
 	if e == nil {
 		return 0
 	}
@@ -84,25 +87,32 @@ func (f *FS) get(name string) *Entry {
 	return f.dirs[path.Dir(name)][path.Base(name)]
 }
 
+// put sets the entry at a path, or removes it if e is nil. Every change goes through here, which
+// keeps the undo log and the counts true. It checks nothing.
 func (f *FS) put(name string, e *Entry) {
-	dir, base, old := path.Dir(name), path.Base(name), f.get(name)
+	dir, base := path.Dir(name), path.Base(name)
+	old := f.get(name)
 	if f.dirs == nil {
-		f.dirs, f.undo = map[string]map[string]*Entry{}, map[string]*Entry{}
+		f.dirs = map[string]map[string]*Entry{}
+		f.undo = map[string]*Entry{}
 	}
-	if first, touched := f.undo[name]; !touched {
+	first, touched := f.undo[name]
+	if !touched {
 		f.undo[name] = old
 	} else if first == e {
-		delete(f.undo, name)
+		delete(f.undo, name) // The path is back as it was.
 	}
-	f.size += weight(name, e) - weight(name, old)
+	f.size += chargedBytes(name, e) - chargedBytes(name, old)
 	if old != nil {
 		f.entries--
 	}
 	if e == nil {
-		if delete(f.dirs[dir], base); len(f.dirs[dir]) == 0 {
+		delete(f.dirs[dir], base)
+		if len(f.dirs[dir]) == 0 {
 			delete(f.dirs, dir)
 		}
-		if f.removals++; f.removals > f.entries+64 {
+		f.removals++
+		if f.removals > f.entries+64 {
 			f.compact()
 		}
 		return
@@ -114,13 +124,16 @@ func (f *FS) put(name string, e *Entry) {
 	f.entries++
 }
 
-// compact rebuilds the maps, since one never gives back the room of what it once held.
+// compact rebuilds the maps. A Go map never shrinks, so guest code could otherwise hold memory that
+// the limit does not count, by making files and removing them.
 func (f *FS) compact() {
 	dirs := map[string]map[string]*Entry{}
 	for dir, entries := range f.dirs {
 		dirs[dir] = maps.Collect(maps.All(entries))
 	}
-	f.dirs, f.undo, f.removals = dirs, maps.Collect(maps.All(f.undo)), 0
+	f.dirs = dirs
+	f.undo = maps.Collect(maps.All(f.undo))
+	f.removals = 0
 }
 
 // Changed returns the paths that may have changed since the last commit.
@@ -140,7 +153,7 @@ func (f *FS) Rollback() {
 	}
 }
 
-// Stat returns an entry.
+// Stat returns the entry at a path.
 func (f *FS) Stat(name string) (*Entry, error) {
 	if len(name) > maxPath || len(path.Base(name)) > maxName {
 		return nil, TooLong
@@ -148,17 +161,20 @@ func (f *FS) Stat(name string) (*Entry, error) {
 	if e := f.get(name); e != nil {
 		return e, nil
 	}
-	if parent, err := f.Stat(path.Dir(name)); err == nil && !parent.Dir {
-		return nil, NotDir
-	} else if err != nil {
+	parent, err := f.Stat(path.Dir(name))
+	if err != nil {
 		return nil, err
+	}
+	if !parent.Dir {
+		return nil, NotDir
 	}
 	return nil, NotFound
 }
 
 // List returns the names in a folder, sorted.
 func (f *FS) List(name string) ([]string, error) {
-	switch e, err := f.Stat(name); {
+	e, err := f.Stat(name)
+	switch {
 	case err != nil:
 		return nil, err
 	case !e.Dir:
@@ -177,8 +193,9 @@ func (f *FS) Walk(dir string, visit func(name string, e *Entry)) {
 	}
 }
 
-// slot checks that name may be made or replaced, and returns what is there.
-func (f *FS) slot(name string) (*Entry, error) {
+// checkTarget checks that an entry may be made or replaced at a path. It returns what is there
+// now, or nil.
+func (f *FS) checkTarget(name string) (*Entry, error) {
 	old, err := f.Stat(name)
 	if err != nil && (err != NotFound || f.get(path.Dir(name)) == nil) { //nolint:errorlint // An Errno is never wrapped.
 		return nil, err
@@ -194,17 +211,19 @@ func (f *FS) slot(name string) (*Entry, error) {
 
 // Write copies data into a file, or onto its end.
 func (f *FS) Write(name string, data []byte, appending bool, now time.Time) error {
-	old, err := f.slot(name)
+	old, err := f.checkTarget(name)
 	if err != nil {
 		return err
 	}
-	var kept []byte
 	if old != nil && old.Dir {
 		return IsDir
-	} else if old != nil && appending {
+	}
+	var kept []byte
+	if old != nil && appending {
 		kept = old.Data
 	}
-	if f.size-weight(name, old)+weight(name, &Entry{Data: kept})+int64(len(data)) > f.Limit {
+	newBytes := chargedBytes(name, &Entry{Data: kept}) + int64(len(data))
+	if f.size-chargedBytes(name, old)+newBytes > f.Limit {
 		return NoSpace
 	}
 	// Appending in place is safe: the old entry cannot see beyond its own length.
@@ -215,12 +234,13 @@ func (f *FS) Write(name string, data []byte, appending bool, now time.Time) erro
 // Mkdir makes one folder.
 func (f *FS) Mkdir(name string, now time.Time) error {
 	e := &Entry{Dir: true, Modified: now}
-	switch old, err := f.slot(name); {
+	old, err := f.checkTarget(name)
+	switch {
 	case err != nil:
 		return err
 	case old != nil:
 		return Exists
-	case f.size+weight(name, e) > f.Limit:
+	case f.size+chargedBytes(name, e) > f.Limit:
 		return NoSpace
 	}
 	f.put(name, e)
@@ -240,7 +260,8 @@ func (f *FS) MkdirAll(name string, now time.Time) error {
 
 // Remove removes a file or an empty folder.
 func (f *FS) Remove(name string) error {
-	switch e, err := f.Stat(name); {
+	e, err := f.Stat(name)
+	switch {
 	case err != nil:
 		return err
 	case e == fixedDir:
@@ -258,7 +279,8 @@ func (f *FS) Rename(from, to string) error {
 	if err != nil || from == to {
 		return err
 	}
-	switch old, err := f.slot(to); {
+	old, err := f.checkTarget(to)
+	switch {
 	case err != nil:
 		return err
 	case e == fixedDir || old == fixedDir:
@@ -272,15 +294,20 @@ func (f *FS) Rename(from, to string) error {
 	case len(f.dirs[to]) > 0:
 		return NotEmpty
 	}
-	moved, longest := map[string]*Entry{from: e}, from
+	// Paths count against the limits, so a longer name for a folder must be checked for all that is in it.
+	moved := map[string]*Entry{from: e}
+	longest := from
 	f.Walk(from, func(name string, e *Entry) {
-		if moved[name] = e; len(name) > len(longest) {
+		moved[name] = e
+		if len(name) > len(longest) {
 			longest = name
 		}
 	})
-	if growth := len(to) - len(from); len(longest)+growth > maxPath {
+	growth := len(to) - len(from)
+	if len(longest)+growth > maxPath {
 		return TooLong
-	} else if f.size+int64(growth*len(moved)) > f.Limit {
+	}
+	if f.size+int64(growth*len(moved)) > f.Limit {
 		return NoSpace
 	}
 	for name, e := range moved {

@@ -17,6 +17,7 @@ import (
 // ErrNotFound means that the shipped simulators are neither embedded nor in the cache.
 var ErrNotFound = errors.New("the simulators are not built")
 
+// goMod makes a module of the embedded source, so that it builds outside the repository.
 const goMod = "module github.com/plimsoll-sandbox/plimsoll\n\ngo 1.26.0\n"
 
 // Shipped returns the folder of our own simulators, from this program or else from the cache.
@@ -30,12 +31,14 @@ func Shipped(cacheDir string) (fs.FS, error) {
 	return nil, fmt.Errorf("%w: call wasm.BuildSimulators, or build this program with make", ErrNotFound)
 }
 
-// sourceFiles and the rest read only what is embedded, which cannot fail.
+// sourceFiles lists the embedded source. Reading what is embedded cannot fail, so this file ignores
+// those errors.
 func sourceFiles(pattern string) []string {
 	names, _ := fs.Glob(trial.SimulatorSource(), pattern)
 	return names
 }
 
+// builtDir returns the folder for the built simulators, whose name is a digest of their source.
 func builtDir(cacheDir string) string {
 	key := sha256.New()
 	for _, name := range append(sourceFiles("sim/*"), sourceFiles("simulators/*/*")...) {
@@ -67,13 +70,18 @@ func Build(ctx context.Context, cacheDir string) (string, error) {
 		return "", err
 	}
 	defer os.RemoveAll(temp)
-	if err := errors.Join(os.CopyFS(filepath.Join(temp, "trial"), trial.SimulatorSource()), os.WriteFile(filepath.Join(temp, "go.mod"), []byte(goMod), 0o600)); err != nil {
+	err = errors.Join(
+		os.CopyFS(filepath.Join(temp, "trial"), trial.SimulatorSource()),
+		os.WriteFile(filepath.Join(temp, "go.mod"), []byte(goMod), 0o600),
+	)
+	if err != nil {
 		return "", err
 	}
 	for _, folder := range sourceFiles("simulators/*") {
 		build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-buildmode=c-shared", "-o", "out.wasm", "./trial/"+folder)
-		// An empty GOFLAGS would leave those of `go env -w` in force.
-		build.Dir, build.Env = temp, append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=-mod=readonly")
+		build.Dir = temp
+		// GOFLAGS has a value because an empty one would leave the flags of `go env -w` in force.
+		build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=-mod=readonly")
 		if output, err := build.CombinedOutput(); err != nil {
 			return "", fmt.Errorf("go build ./trial/%s: %w\n%s", folder, err, output)
 		}

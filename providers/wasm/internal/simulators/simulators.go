@@ -21,14 +21,17 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// A Set is safe for concurrent use once its folders are added. The zero Set is empty.
+// A Set is the simulators that a provider offers. It is safe for concurrent use once all of its
+// folders have been added. The zero Set is empty.
 type Set struct {
 	// CacheDir, if set, is a private folder for descriptions and native code.
-	CacheDir  string
+	CacheDir string
+	// Described lists the simulators that have been added.
 	Described []sandbox.Simulator
 	modules   map[string]*module
 }
 
+// A module is one simulator. The fields after once are set at its first trial.
 type module struct {
 	binary   []byte
 	once     sync.Once
@@ -37,7 +40,7 @@ type module struct {
 	err      error
 }
 
-// Add takes each NAME.wasm of a folder. There must be one.
+// Add adds each NAME.wasm in a folder. It is an error if there is none.
 func (s *Set) Add(ctx context.Context, folder fs.FS) error {
 	entries, err := fs.ReadDir(folder, ".")
 	if err != nil {
@@ -72,30 +75,36 @@ func (s *Set) add(ctx context.Context, folder fs.FS, name string) error {
 	if s.modules == nil {
 		s.modules = map[string]*module{}
 	}
-	s.Described, s.modules[name] = append(s.Described, described), &module{binary: binary}
+	s.Described = append(s.Described, described)
+	s.modules[name] = &module{binary: binary}
 	return nil
 }
 
-// describe remembers what a module said, so that a later start only hashes it.
+// describe asks a module to describe itself. It caches the answer, so that a later start need only
+// hash the module.
 func (s *Set) describe(ctx context.Context, name string, binary []byte) (described sandbox.Simulator, err error) {
 	if s.CacheDir == "" {
 		return judge.Describe(ctx, name, binary)
 	}
 	digest := record.Hash(binary)
 	file := filepath.Join(s.CacheDir, "simulator-"+digest[:32]+".json")
-	if content, err := os.ReadFile(file); err == nil && json.Unmarshal(content, &described) == nil && described.SHA256 == digest {
+	cached, err := os.ReadFile(file)
+	if err == nil && json.Unmarshal(cached, &described) == nil && described.SHA256 == digest {
 		described.Name = name
 		return described, nil
 	}
-	if described, err = judge.Describe(ctx, name, binary); err == nil {
-		if content, err := json.Marshal(described); err == nil {
-			_ = privatefs.WriteFile(file, content) // Without it, the next start is only slower.
-		}
+	described, err = judge.Describe(ctx, name, binary)
+	if err != nil {
+		return described, err
 	}
-	return described, err
+	if content, err := json.Marshal(described); err == nil {
+		_ = privatefs.WriteFile(file, content) // Without it, the next start is only slower.
+	}
+	return described, nil
 }
 
-// Compiled returns a simulator that is in Described.
+// Compiled returns the named simulator, which it compiles at the first call. A failure is remembered
+// too.
 func (s *Set) Compiled(ctx context.Context, name string) (*judge.Simulator, error) {
 	m := s.modules[name]
 	if m == nil {
@@ -105,17 +114,18 @@ func (s *Set) Compiled(ctx context.Context, name string) (*judge.Simulator, erro
 		ctx := context.WithoutCancel(ctx) // Later trials share the result.
 		dir := filepath.Join(s.CacheDir, "native-"+record.Hash(m.binary)[:32])
 		if s.CacheDir != "" {
-			m.cache, _ = wazero.NewCompilationCacheWithDir(dir) // Nil goes without.
+			m.cache, _ = wazero.NewCompilationCacheWithDir(dir) // If this fails, there is no cache.
 		}
-		if m.compiled, m.err = judge.Load(ctx, name, m.binary, m.cache); m.err != nil && m.cache != nil {
-			_ = os.RemoveAll(dir) // It may be damaged.
+		m.compiled, m.err = judge.Load(ctx, name, m.binary, m.cache)
+		if m.err != nil && m.cache != nil {
+			_ = os.RemoveAll(dir) // The cache may be damaged, so try without it.
 			m.compiled, m.err = judge.Load(ctx, name, m.binary, nil)
 		}
 	})
 	return m.compiled, m.err
 }
 
-// Close must come after the last trial.
+// Close frees the compiled simulators. It must come after the last trial.
 func (s *Set) Close() (err error) {
 	for _, m := range s.modules {
 		if m.compiled != nil {

@@ -47,6 +47,8 @@ func findHash(name string) (func() hash.Hash, error) {
 	return nil, errors.New("unknown hash")
 }
 
+// A resumable hash can save and load its state. The guest keeps that state between calls, so a hash in
+// progress is part of its snapshot.
 type resumable interface {
 	hash.Hash
 	encoding.BinaryMarshaler
@@ -63,8 +65,9 @@ func hashDigest(name string, state, data []byte) ([]byte, error) {
 	return resume(name, state, data, func(h resumable) ([]byte, error) { return h.Sum(nil), nil })
 }
 
+// resume loads a hash's state, writes data to it, and returns what finish makes of it.
 func resume(name string, state, data []byte, finish func(resumable) ([]byte, error)) (_ []byte, err error) {
-	// The state comes from the guest, and SHA-3 panics on one that it has accepted.
+	// The state comes from the guest, and SHA-3 can panic on a bad state that UnmarshalBinary accepted.
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("hashing: %v", cause)
@@ -90,12 +93,13 @@ func resume(name string, state, data []byte, finish func(resumable) ([]byte, err
 }
 
 func hostPBKDF2(a quickjs.Args) (any, error) {
-	p, err := pieces(a, 3)
+	p, err := copyArgs(a, 3)
 	if err != nil {
 		return nil, err
 	}
-	supervisor := a.Supervisor()
-	return pbkdf2(string(p[0]), p[1], p[2], a.Int(3), a.Int(4), func() bool { return supervisor == nil || supervisor.Poll() })
+	monitor := a.Monitor()
+	interrupted := func() bool { return monitor == nil || monitor.Poll() }
+	return pbkdf2(string(p[0]), p[1], p[2], a.Int(3), a.Int(4), interrupted)
 }
 
 // pbkdf2 follows RFC 8018. It is here because crypto/pbkdf2 cannot be interrupted.
@@ -107,7 +111,7 @@ func pbkdf2(name string, password, salt []byte, iterations, length int, interrup
 	if iterations < 1 || length < 0 || length > maxPiece {
 		return nil, outOfRange("pbkdf2 needs at least one iteration and a key of at most %d bytes", maxPiece)
 	}
-	// This fails where the process forbids the hash, which hmac would answer with a panic.
+	// In FIPS mode some hashes are forbidden. This gives an error for them, where hmac.New would panic.
 	if _, err := hashDigest(name, nil, nil); err != nil {
 		return nil, err
 	}

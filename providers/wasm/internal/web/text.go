@@ -5,8 +5,9 @@ import (
 	"unicode/utf8"
 )
 
-// decodeUTF8 puts one U+FFFD for each longest run that could have begun a character,
-// as the Encoding Standard does. Go's own conversions put one a byte, or one a run.
+// decodeUTF8 replaces invalid bytes as the Encoding Standard says: one U+FFFD for each longest
+// sequence that could have begun a character. Go's own conversions give one for each bad byte, or one
+// for each run of them.
 func decodeUTF8(data []byte) string {
 	if utf8.Valid(data) {
 		return string(data)
@@ -19,7 +20,8 @@ func decodeUTF8(data []byte) string {
 				size++
 			}
 		}
-		text, data = utf8.AppendRune(text, r), data[size:]
+		text = utf8.AppendRune(text, r)
+		data = data[size:]
 	}
 	return string(text)
 }
@@ -30,7 +32,8 @@ func encodeLatin1(text []byte) []byte {
 	for _, r := range string(text) {
 		if r > 0xffff {
 			high, low := utf16.EncodeRune(r)
-			data, r = append(data, byte(high&0xff)), low
+			data = append(data, byte(high&0xff))
+			r = low
 		}
 		data = append(data, byte(r&0xff))
 	}

@@ -20,7 +20,7 @@ const (
 
 // parseURL returns the parts of input, or nil if it is not a URL. An empty base is none.
 func parseURL(input, base string) (any, error) {
-	return describe(func() (*url.Url, error) {
+	return parseWithinBounds(func() (*url.Url, error) {
 		if base == "" {
 			return url.Parse(input)
 		}
@@ -28,8 +28,22 @@ func parseURL(input, base string) (any, error) {
 	}, input, base)
 }
 
+// setters has the function that assigns to each part of a URL.
+var setters = map[string]func(*url.Url, string){
+	"protocol": (*url.Url).SetProtocol,
+	"username": (*url.Url).SetUsername,
+	"password": (*url.Url).SetPassword,
+	"host":     (*url.Url).SetHost,
+	"hostname": (*url.Url).SetHostname,
+	"port":     (*url.Url).SetPort,
+	"pathname": (*url.Url).SetPathname,
+	"search":   (*url.Url).SetSearch,
+	"hash":     (*url.Url).SetHash,
+}
+
 // updateURL returns the parts of href after an assignment to one of them.
 func updateURL(href, part, value string) (any, error) {
+	// bounded is a URL in which value would be parsed as that part, for the checks of size.
 	bounded := value
 	switch part {
 	case "username", "password", "host", "hostname":
@@ -41,12 +55,8 @@ func updateURL(href, part, value string) (any, error) {
 	case "search", "hash":
 		bounded = "?" + value // It has no authority or path.
 	}
-	return describe(func() (*url.Url, error) {
-		set := map[string]func(*url.Url, string){
-			"protocol": (*url.Url).SetProtocol, "username": (*url.Url).SetUsername, "password": (*url.Url).SetPassword,
-			"host": (*url.Url).SetHost, "hostname": (*url.Url).SetHostname, "port": (*url.Url).SetPort,
-			"pathname": (*url.Url).SetPathname, "search": (*url.Url).SetSearch, "hash": (*url.Url).SetHash,
-		}[part]
+	return parseWithinBounds(func() (*url.Url, error) {
+		set := setters[part]
 		if set == nil {
 			return nil, errors.New("no such part")
 		}
@@ -58,8 +68,9 @@ func updateURL(href, part, value string) (any, error) {
 	}, href, bounded)
 }
 
-// describe runs parse if the texts that it will read are within bounds.
-func describe(parse func() (*url.Url, error), texts ...string) (_ any, err error) {
+// parseWithinBounds runs parse, which cannot be interrupted, if the texts that it will read are small
+// enough. It returns the URL's parts, or nil if parse finds no URL.
+func parseWithinBounds(parse func() (*url.Url, error), texts ...string) (_ any, err error) {
 	for _, text := range texts {
 		if len(text) > maxURL {
 			return nil, outOfRange("A URL can have at most %d bytes", maxURL)
@@ -84,9 +95,16 @@ func describe(parse func() (*url.Url, error), texts ...string) (_ any, err error
 		}
 	}
 	return map[string]string{
-		"href": u.Href(false), "protocol": u.Protocol(), "username": u.Username(), "password": u.Password(),
-		"host": u.Host(), "hostname": u.Hostname(), "port": u.Port(),
-		"pathname": u.Pathname(), "search": u.Search(), "hash": u.Hash(),
+		"href":     u.Href(false),
+		"protocol": u.Protocol(),
+		"username": u.Username(),
+		"password": u.Password(),
+		"host":     u.Host(),
+		"hostname": u.Hostname(),
+		"port":     u.Port(),
+		"pathname": u.Pathname(),
+		"search":   u.Search(),
+		"hash":     u.Hash(),
 	}, nil
 }
 
@@ -95,17 +113,17 @@ func describe(parse func() (*url.Url, error), texts ...string) (_ any, err error
 func authority(text string) string {
 	text = strings.NewReplacer("\t", "", "\n", "", "\r", "").Replace(text)
 	text = strings.TrimLeftFunc(beforeQuery(text), func(r rune) bool { return r <= ' ' })
-	special := false // Such a scheme needs no slashes before its host.
+	special := false // The URL Standard's "special" schemes need no slashes before the host.
 	if end := strings.IndexAny(text, `:/\`); end >= 0 && text[end] == ':' {
 		special = slices.Contains([]string{"http", "https", "ws", "wss", "ftp"}, strings.ToLower(text[:end]))
 		text = text[end+1:]
 	}
-	rest := strings.TrimLeft(text, `/\`)
-	if !special && len(text)-len(rest) < 2 {
+	afterSlashes := strings.TrimLeft(text, `/\`)
+	if !special && len(text)-len(afterSlashes) < 2 {
 		return ""
 	}
-	rest, _, _ = strings.Cut(rest, "/")
-	return rest
+	beforePath, _, _ := strings.Cut(afterSlashes, "/")
+	return beforePath
 }
 
 func beforeQuery(text string) string {

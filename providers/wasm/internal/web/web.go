@@ -17,25 +17,26 @@ const maxPiece = 1 << 20
 // Functions returns the functions that guest/wasm/web/host.d.ts declares.
 func Functions() map[string]quickjs.HostFunc {
 	return map[string]quickjs.HostFunc{
-		"encodeUTF8":   onPieces(1, func(p [][]byte) (any, error) { return p[0], nil }),
-		"lengthUTF8":   onPieces(1, func(p [][]byte) (any, error) { return len(p[0]), nil }),
-		"isUTF8":       onPieces(1, func(p [][]byte) (any, error) { return utf8.Valid(p[0]), nil }),
-		"decodeUTF8":   onPieces(1, func(p [][]byte) (any, error) { return decodeUTF8(p[0]), nil }),
-		"encodeLatin1": onPieces(1, func(p [][]byte) (any, error) { return encodeLatin1(p[0]), nil }),
-		"decodeLatin1": onPieces(1, func(p [][]byte) (any, error) { return decodeLatin1(p[0]), nil }),
-		"compareBytes": onPieces(2, func(p [][]byte) (any, error) { return bytes.Compare(p[0], p[1]), nil }),
-		"hashUpdate":   onPieces(3, func(p [][]byte) (any, error) { return hashUpdate(string(p[0]), p[1], p[2]) }),
-		"hashDigest":   onPieces(3, func(p [][]byte) (any, error) { return hashDigest(string(p[0]), p[1], p[2]) }),
+		"encodeUTF8":   withCopies(1, func(p [][]byte) (any, error) { return p[0], nil }),
+		"lengthUTF8":   withCopies(1, func(p [][]byte) (any, error) { return len(p[0]), nil }),
+		"isUTF8":       withCopies(1, func(p [][]byte) (any, error) { return utf8.Valid(p[0]), nil }),
+		"decodeUTF8":   withCopies(1, func(p [][]byte) (any, error) { return decodeUTF8(p[0]), nil }),
+		"encodeLatin1": withCopies(1, func(p [][]byte) (any, error) { return encodeLatin1(p[0]), nil }),
+		"decodeLatin1": withCopies(1, func(p [][]byte) (any, error) { return decodeLatin1(p[0]), nil }),
+		"compareBytes": withCopies(2, func(p [][]byte) (any, error) { return bytes.Compare(p[0], p[1]), nil }),
+		"hashUpdate":   withCopies(3, func(p [][]byte) (any, error) { return hashUpdate(string(p[0]), p[1], p[2]) }),
+		"hashDigest":   withCopies(3, func(p [][]byte) (any, error) { return hashDigest(string(p[0]), p[1], p[2]) }),
 		"pbkdf2":       hostPBKDF2,
-		"parseURL":     onPieces(2, func(p [][]byte) (any, error) { return parseURL(string(p[0]), string(p[1])) }),
-		"updateURL":    onPieces(3, func(p [][]byte) (any, error) { return updateURL(string(p[0]), string(p[1]), string(p[2])) }),
+		"parseURL":     withCopies(2, func(p [][]byte) (any, error) { return parseURL(string(p[0]), string(p[1])) }),
+		"updateURL":    withCopies(3, func(p [][]byte) (any, error) { return updateURL(string(p[0]), string(p[1]), string(p[2])) }),
 	}
 }
 
-// onPieces makes a host function of one that takes copies of the first count arguments.
-func onPieces(count int, function func([][]byte) (any, error)) quickjs.HostFunc {
+// withCopies wraps function as a host function. It is given copies of the first count arguments, as
+// bytes.
+func withCopies(count int, function func([][]byte) (any, error)) quickjs.HostFunc {
 	return func(a quickjs.Args) (any, error) {
-		p, err := pieces(a, count)
+		p, err := copyArgs(a, count)
 		if err != nil {
 			return nil, err
 		}
@@ -43,7 +44,9 @@ func onPieces(count int, function func([][]byte) (any, error)) quickjs.HostFunc 
 	}
 }
 
-func pieces(a quickjs.Args, count int) (copies [][]byte, err error) {
+// copyArgs copies the first count arguments out of the guest's memory. Each may have at most maxPiece
+// bytes.
+func copyArgs(a quickjs.Args, count int) (copies [][]byte, err error) {
 	copies = make([][]byte, count)
 	for i := range copies {
 		a.View(i, func(data []byte) {

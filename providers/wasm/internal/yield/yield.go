@@ -2,7 +2,7 @@
 //
 // Go polls the network only when it has nothing to run, or else every 10 to 20 ms. Guests
 // that call [runtime.Gosched] stay runnable, so enough of them delay every request by that
-// much. Here they wait in line instead, and only a poll of the network wakes the first.
+// much. Here they wait in a queue instead, and only a poll of the network wakes the first.
 package yield
 
 import (
@@ -11,54 +11,55 @@ import (
 	"time"
 )
 
-// longestWait keeps a flood of other work from starving the end of the line.
+// longestWait keeps a flood of other work from starving the end of the queue.
 const longestWait = 10 * time.Millisecond
 
-// A Line is shared by the guests of a provider.
-type Line struct {
+// A Queue is where the busy guests of one provider wait when they yield. It is safe for concurrent
+// use.
+type Queue struct {
 	guests atomic.Int64
-	// front holds the bell while no one waits at it. It is nil where there is none.
-	front chan *bell
+	// front holds the pipe while no guest is waiting on it. It is nil if there is no pipe.
+	front chan *pollPipe
 }
 
-// NewLine returns a line that must be closed.
-func NewLine() *Line {
-	l := &Line{}
-	if b := newBell(); b != nil {
-		l.front = make(chan *bell, 1)
-		l.front <- b
+// NewQueue returns a queue that must be closed.
+func NewQueue() *Queue {
+	q := &Queue{}
+	if pipe := newPollPipe(); pipe != nil {
+		q.front = make(chan *pollPipe, 1)
+		q.front <- pipe
 	}
-	return l
+	return q
 }
 
 // Enter counts a guest as running.
-func (l *Line) Enter() { l.guests.Add(1) }
+func (q *Queue) Enter() { q.guests.Add(1) }
 
 // Leave undoes Enter.
-func (l *Line) Leave() { l.guests.Add(-1) }
+func (q *Queue) Leave() { q.guests.Add(-1) }
 
 // Yield gives other goroutines a turn.
-func (l *Line) Yield() {
+func (q *Queue) Yield() {
 	// A processor that no guest holds polls the network by itself.
-	if l.front == nil || l.guests.Load() < int64(runtime.GOMAXPROCS(0)) {
+	if q.front == nil || q.guests.Load() < int64(runtime.GOMAXPROCS(0)) {
 		runtime.Gosched()
 		return
 	}
 	select {
-	case b := <-l.front:
-		if b.awaitPoll() != nil {
+	case pipe := <-q.front:
+		if pipe.awaitPoll() != nil {
 			runtime.Gosched()
 		}
-		l.front <- b
+		q.front <- pipe
 	case <-time.After(longestWait):
 	}
 }
 
-// Close leaves a line that yields as [runtime.Gosched] does.
-func (l *Line) Close() {
-	if l.front != nil {
-		b := <-l.front
-		b.close()
-		l.front <- b
+// Close closes the pipe. After that, Yield does no more than [runtime.Gosched].
+func (q *Queue) Close() {
+	if q.front != nil {
+		pipe := <-q.front
+		pipe.close()
+		q.front <- pipe
 	}
 }

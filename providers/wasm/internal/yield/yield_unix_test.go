@@ -40,13 +40,13 @@ func turnsUntilHeard(t *testing.T, yield func()) int {
 func TestABusyGuestLetsTheNetworkIn(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	const few = 3
-	line := NewLine()
-	line.Enter()
-	if turns := turnsUntilHeard(t, line.Yield); turns > few {
+	queue := NewQueue()
+	queue.Enter()
+	if turns := turnsUntilHeard(t, queue.Yield); turns > few {
 		t.Errorf("it took %d turns", turns)
 	}
-	line.Close()
-	if turns := turnsUntilHeard(t, line.Yield); turns <= few {
-		t.Errorf("the control, a closed line, took only %d turns", turns)
+	queue.Close()
+	if turns := turnsUntilHeard(t, queue.Yield); turns <= few {
+		t.Errorf("the control, a closed queue, took only %d turns", turns)
 	}
 }

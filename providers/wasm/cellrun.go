@@ -1,0 +1,252 @@
+package wasm
+
+// This file runs one cell in a VM: its event loop, its deadline, and the clean-up after it.
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/hostcall"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
+	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/memfs"
+	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/yield"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+const (
+	// unwindGrace is how long the interpreter has to unwind before it is abandoned.
+	unwindGrace = 25 * time.Millisecond
+	// timeSlice is how long code runs before other goroutines get a turn.
+	timeSlice = time.Millisecond
+)
+
+// These are the operations of the entry function in guest/wasm/main.js. Stored sessions run old
+// copies of that script, so the numbers must never change.
+const (
+	opStart quickjs.Value = quickjs.OpMakeError + 1 + iota
+	opStep
+	opFail
+	opReset
+	opDeliver
+	opPlay
+)
+
+var errAbandoned = errors.New("the interpreter did not unwind")
+
+// A cellRun is one cell in progress. It is the VM's [quickjs.Monitor], through which the host
+// functions find it.
+type cellRun struct {
+	sources
+	ctx        context.Context
+	vm         *quickjs.VM
+	call       sandbox.Call
+	limits     *sandbox.Limits
+	yieldQueue *yield.Queue
+	files      *memfs.FS
+	displays   result.Displays
+	// calls is nil until the cell makes an API call.
+	calls *hostcall.Calls
+	// trial is set if the cell is a trial's controller.
+	trial *trial
+
+	deadline, nextYield time.Time
+	// done has an outcome from the moment that the result is known. The code is then
+	// interrupted, and has at least until abandonAt to unwind.
+	done      sandbox.Execution
+	abandonAt time.Time
+	// resetting is set while the guest's reset operation runs, which must not be interrupted.
+	resetting bool
+}
+
+// execute runs the script to its end. If intact is false, the VM was stopped in the middle of a step,
+// and must be discarded.
+func (r *cellRun) execute(script, filename string) (_ sandbox.Execution, intact bool) {
+	r.yieldQueue.Enter()
+	defer r.yieldQueue.Leave()
+	r.nextYield = time.Now().Add(timeSlice)
+	err := r.vm.Do(r, func() error {
+		// Math.random's state is in the snapshot. Without a new seed at every call, all sandboxes
+		// and forks would share one sequence.
+		r.vm.Seed(r.seed())
+		r.evaluate(script, filename)
+		r.cleanUp()
+		return nil
+	})
+	if r.calls != nil {
+		r.calls.Close()
+	}
+	switch {
+	case err == nil:
+		return r.done, true
+	case errors.Is(err, errAbandoned): // The outcome was decided before the VM was abandoned.
+	case errors.Is(err, quickjs.ErrOutOfMemory):
+		r.done = sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory}
+	case errors.Is(err, quickjs.ErrStackOverflow):
+		r.done = failure("RangeError", "Maximum call stack size exceeded")
+	default:
+		r.done = failure("InternalError", "the engine stopped: "+err.Error())
+	}
+	return r.done, false
+}
+
+func failure(name, message string) sandbox.Execution {
+	return sandbox.Execution{Outcome: sandbox.OutcomeError, Error: &sandbox.GuestError{Name: name, Message: message}}
+}
+
+// evaluate starts the cell, and runs the event loop until the cell has an outcome.
+func (r *cellRun) evaluate(script, filename string) {
+	cell := r.vm.Eval(script, filename, 1, 0)
+	if !r.failIfThrown(cell) {
+		r.failIfThrown(r.start(cell))
+	}
+	for !r.finished() {
+		r.step()
+	}
+}
+
+// step does one turn of the event loop. As in Node, promise jobs come first, then the check for
+// unhandled rejections, and only then timers and I/O.
+func (r *cellRun) step() {
+	ran, threw := r.vm.RunJob()
+	if threw {
+		r.fail(r.vm.Exception())
+		return
+	}
+	if ran {
+		return
+	}
+	if reason, ok := r.vm.TakeRejection(); ok {
+		r.fail(reason)
+		return
+	}
+	// The guest runs one task, or reports the cell's result, or says how long it has nothing to do.
+	milliseconds := r.vm.Enter(opStep)
+	if !r.failIfThrown(milliseconds) && !r.finished() {
+		r.wait(milliseconds.Number())
+	}
+}
+
+// start has the guest call the function that the script evaluated to.
+func (r *cellRun) start(cell quickjs.Value) quickjs.Value {
+	if t := r.trial; t != nil {
+		return r.vm.Enter(opPlay, cell, r.vm.NewValue(t.simulator.Observation), r.vm.NewValue(len(t.simulator.Action)))
+	}
+	return r.vm.Enter(opStart, cell)
+}
+
+// failIfThrown fails the cell if the step that returned v threw, and reports whether it did.
+func (r *cellRun) failIfThrown(v quickjs.Value) bool {
+	if v.IsException() {
+		r.fail(r.vm.Exception())
+	}
+	return v.IsException()
+}
+
+// fail has the guest report a thrown value as the cell's error. It takes over the reference.
+func (r *cellRun) fail(thrown quickjs.Value) {
+	if r.finished() {
+		r.vm.Free(thrown)
+		return
+	}
+	if r.vm.Enter(opFail, thrown).IsException() {
+		r.vm.Free(r.vm.Exception())
+		r.finish(failure("Error", "the code threw a value that cannot be printed"))
+	}
+}
+
+// wait waits for the guest's next timer, but ends early to deliver an API call's answer. Even a
+// wait of zero delivers an answer that is ready, so that timers and answers cannot starve each other.
+func (r *cellRun) wait(milliseconds float64) {
+	if !(milliseconds > 0) { // This form is also true for NaN.
+		select {
+		case answer := <-r.answers():
+			r.deliver(answer)
+		default:
+		}
+		return
+	}
+	if r.deterministic() {
+		r.advanceClock(milliseconds)
+		r.Poll()
+		return
+	}
+	left := time.Until(r.deadline)
+	timer := time.NewTimer(time.Duration(min(milliseconds*float64(time.Millisecond), float64(left))))
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-r.ctx.Done():
+	case answer := <-r.answers():
+		r.deliver(answer)
+	}
+	r.Poll()
+}
+
+// cleanUp leaves nothing behind that could run during the next cell. The engine cannot drop a
+// promise job, so each one is started and interrupted at its first step.
+func (r *cellRun) cleanUp() {
+	for {
+		r.vm.PollSoon()
+		ran, threw := r.vm.RunJob()
+		if threw {
+			r.vm.Free(r.vm.Exception())
+		}
+		if !ran {
+			break
+		}
+	}
+	reason, _ := r.vm.TakeRejection()
+	r.vm.Free(reason)
+	r.resetting = true
+	if r.vm.Enter(opReset).IsException() {
+		r.vm.Stop(errAbandoned)
+	}
+}
+
+// finished reports whether the cell has its outcome. Its code may still be unwinding.
+func (r *cellRun) finished() bool { return r.done.Outcome != 0 }
+
+// finish gives the cell its outcome, and cancels its API calls. Only the first outcome counts.
+func (r *cellRun) finish(done sandbox.Execution) {
+	if r.finished() {
+		return
+	}
+	r.done = done
+	r.abandonAt = time.Now().Add(unwindGrace)
+	if r.calls != nil {
+		r.calls.Cancel()
+	}
+}
+
+// Poll implements [quickjs.Monitor]. It reads the clock itself, because with one processor no timer
+// could fire while the code runs.
+func (r *cellRun) Poll() bool {
+	now := time.Now()
+	switch {
+	case r.finished():
+		// A cell that ended by itself may use the time that it has left to clean up.
+		if now.After(r.abandonAt) && (now.After(r.deadline) || r.ctx.Err() != nil) {
+			r.abandon()
+		}
+	case !now.Before(r.deadline):
+		r.finish(sandbox.Execution{Outcome: sandbox.OutcomeTimeout})
+	case r.ctx.Err() != nil:
+		r.finish(sandbox.Execution{Outcome: sandbox.OutcomeInterrupted})
+	}
+	// Never yield while the code unwinds: on a busy host, the whole grace period could pass in the queue.
+	if now.After(r.nextYield) && !now.Before(r.abandonAt) {
+		r.yieldQueue.Yield()
+		r.nextYield = time.Now().Add(timeSlice)
+	}
+	return r.finished() && !r.resetting
+}
+
+// abandon stops a VM that has not unwound in time. Its state is lost, so a success becomes a timeout.
+func (r *cellRun) abandon() {
+	if r.done.Outcome == sandbox.OutcomeOK {
+		r.done = sandbox.Execution{Outcome: sandbox.OutcomeTimeout}
+	}
+	r.vm.Stop(errAbandoned)
+}
