@@ -1,6 +1,9 @@
-// The top-level names of cells, on every engine. The rewriter turns each declaration into an
-// assignment to a global, and calls `declare` first. A name is then a plain property of
-// globalThis, so every function of every cell sees its newest binding.
+// Keeps the top-level names of cells, on every engine. The rewriter (internal/js/cell) turns each declaration
+// into an assignment to a global, and calls `declare` before the cell's own code. A name is then a plain
+// property of globalThis, so every function of every cell sees its newest binding.
+//
+// This file runs after cells that may have replaced any built-in, so it captures those that it needs, and avoids
+// array methods and iterators.
 
 const global = globalThis;
 const { apply, defineProperty, deleteProperty, getOwnPropertyDescriptor, setPrototypeOf } = Reflect;
@@ -9,7 +12,10 @@ const { ReferenceError, SyntaxError, TypeError } = global;
 /** What the rewriter adds to the name of a top-level function's declaration. */
 const HOISTED = "$hoisted";
 
-/** @returns {Record<string, any>} */
+/**
+ * Returns an object that inherits nothing, so that any name is safe as a key.
+ * @returns {Record<string, any>}
+ */
 const table = () => /** @type {any} */ ({ __proto__: null });
 
 /** @type {Record<string, boolean>} Constants that are read-only properties. */
@@ -20,6 +26,7 @@ const assigned = table();
 const pending = table();
 
 /**
+ * Defines a global that a later cell can declare again.
  * @param {string} name
  * @param {PropertyDescriptor} descriptor
  */
@@ -40,8 +47,9 @@ function defineVariable(name, value) {
 }
 
 /**
- * Assigning to a read-only property fails silently outside strict mode, and a setter that throws
- * makes every read a call. So only the constants that some code assigns to pay for one.
+ * Defines a constant in one of two ways. A read-only property is fast, but outside strict mode an assignment to
+ * it fails silently. An accessor can throw, but makes every read a call. So only the constants that some code
+ * assigns to become accessors.
  * @param {string} name
  * @param {unknown} value
  */
@@ -57,7 +65,8 @@ function defineConstant(name, value) {
 }
 
 /**
- * Until its declaration runs, a name keeps the value that an earlier cell gave it.
+ * Prepares a `let` or a `const`. The declaration has become an assignment, so the setter here is what
+ * initialises the name. Until then, the name keeps the value that an earlier cell gave it.
  * @param {string} name
  * @param {typeof defineVariable} initialise
  */
@@ -86,6 +95,7 @@ function each(names, visit) {
 }
 
 /**
+ * Declares a cell's names, before its code runs.
  * @param {string[]} constants
  * @param {string[]} lets
  * @param {string[]} vars
@@ -95,6 +105,7 @@ function declare(constants, lets, vars, targets) {
   const scope = /** @type {Record<string, unknown>} */ (global);
   each(targets, (name) => {
     assigned[name] = true;
+    // An earlier cell's constant must now throw when it is assigned to.
     if (readOnly[name]) defineConstant(name, scope[name]);
   });
   each(constants, (name) => declareLexical(name, defineConstant));
@@ -103,6 +114,7 @@ function declare(constants, lets, vars, targets) {
 }
 
 /**
+ * Makes a top-level function a global, under the name that it had before the rewriter added HOISTED.
  * @param {string} name
  * @param {Function} declared
  */
@@ -111,7 +123,7 @@ function hoist(name, declared) {
   defineVariable(name, declared);
 }
 
-/** Puts back the names whose declarations failed or were never reached. */
+/** Ends a cell: each name whose declaration failed or was never reached goes back to what it was. */
 function finish() {
   for (const name in pending) {
     const before = pending[name];
@@ -121,7 +133,7 @@ function finish() {
   }
 }
 
-/** Keeps the rewriter's mark out of a function's source. */
+/** Makes Function.prototype.toString leave out the HOISTED suffix. */
 function hideHoisting() {
   const source = Function.prototype.toString;
   const { replace } = String.prototype;

@@ -1,12 +1,14 @@
-// What a rewritten cell is called with, and how its failure is reported, on every engine.
+// The parts of running a cell that are the same on every engine: the object that a rewritten cell is called
+// with, the report of its failure, and the arguments of `display`.
 
 const bindings = require("./bindings.js");
 
-// Captured, since a cell may overwrite them.
+// These are captured now, since a cell may overwrite the globals.
 const { ArrayBuffer, JSON, Object, Uint8Array } = globalThis;
 const { Error, ReferenceError, SyntaxError, TypeError, String: text } = globalThis;
 
 /**
+ * Returns the object that a rewritten cell knows as `__cell`. internal/js/cell writes the calls to it.
  * @param {(specifier: string) => Promise<Record<string, unknown>>} load gives a module's namespace
  */
 function cellRuntime(load) {
@@ -17,6 +19,7 @@ function cellRuntime(load) {
     meta: { url: "file:///work/cell.js", filename: "/work/cell.js", dirname: "/work" },
     import: async (/** @type {unknown} */ specifier) => load(text(specifier)),
     /**
+     * Loads the module of a static import.
      * @param {string} specifier
      * @param {string[]} names the exports that must exist
      */
@@ -34,6 +37,7 @@ function cellRuntime(load) {
 }
 
 /**
+ * Turns whatever a cell threw into the name, message and stack of its result.
  * @param {unknown} thrown
  * @param {(value: unknown) => string} inspect
  * @param {string} globals what to list when a name is missing

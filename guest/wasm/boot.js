@@ -1,7 +1,11 @@
-// The first script. It runs once, before the base snapshot is taken, and gives the
-// other files a `require`. A module stays bytecode until something requires it.
+// The first script. It runs once, before the base snapshot is taken, and gives the other files their `require`.
+// A module stays bytecode until something requires it, which keeps the base small.
+//
+// A module may therefore load after a cell has replaced a global. So each one is given the original built-ins as
+// parameters: see compileModule in internal/js/quickjs/boot.go.
 
 /**
+ * Returns the entry function, through which the host does everything else.
  * @param {typeof import("./host.js")} host
  * @param {Record<string, Uint8Array | undefined>} bytecode
  */
@@ -10,22 +14,27 @@ module.exports = (host, bytecode) => {
   /** @type {Record<string, {exports: unknown} | undefined>} */
   const loaded = Object.create(null);
   loaded.host = { exports: host };
+  /** @type {Record<string, boolean>} The modules that have begun to load and not finished. */
+  const loading = Object.create(null);
   const builtins = Object.create(null, Object.getOwnPropertyDescriptors(globalThis));
 
   /** @param {string} name */
   function load(name) {
     let module = loaded[name];
     if (module) return module.exports;
-    module = loaded[name] = { exports: {} };
+    module = { exports: {} };
+    loaded[name] = module;
     loading[name] = true;
-    host.load(bytecode[name])((specifier) => load(host.resolve(name, specifier)), module, builtins);
+    const evaluate = host.load(bytecode[name]);
+    evaluate((specifier) => load(host.resolve(name, specifier)), module, builtins);
     delete loading[name];
     return module.exports;
   }
 
-  // An interrupt skips catch blocks, so what it left half loaded is forgotten later.
-  /** @type {Record<string, boolean>} */
-  const loading = Object.create(null);
+  /**
+   * Forgets the modules that an interrupt left half loaded, so that the next `require` starts them afresh.
+   * It runs after each cell, because an interrupt skips catch and finally blocks.
+   */
   function forgetUnfinished() {
     for (const name in loading) {
       delete loading[name];
@@ -34,6 +43,7 @@ module.exports = (host, bytecode) => {
   }
 
   const start = /** @type {typeof import("./main.js")} */ (load("wasm/main.js"));
+  // The modules that are loaded by now never load again, so the base need not keep their bytecode.
   for (const name in loaded) bytecode[name] = undefined;
   return start(forgetUnfinished);
 };

@@ -1,8 +1,9 @@
-// Errors as Node shapes them.
+// Gives errors the codes and the stack traces that they have in Node.
 
 const text = String;
 
 /**
+ * Returns an error with a `code` property, such as "ERR_INVALID_ARG_TYPE".
  * @template {Error} E
  * @param {new (message: string) => E} ErrorClass
  * @param {string} code
@@ -33,13 +34,16 @@ function prepareStackTrace(error, sites) {
   for (let i = 0; i < sites.length; i++) {
     const site = /** @type {CallSite} */ (sites[i]);
     const file = site.getFileName();
-    if (!file || file[0] === "p") continue; // Ours are "plimsoll:...", a cell is "cell-N", and eval is "<input>".
-    // A cell's first line is our wrapper's.
+    // The first letter tells the files apart: these scripts are "plimsoll:...", a cell is "cell-N", and eval
+    // is "<input>". String methods are avoided, since a cell may have replaced them.
+    if (!file || file[0] === "p") continue;
+    // The first line of a cell's script is the rewriter's wrapper.
     const line = site.getLineNumber() - (file[0] === "c" ? 1 : 0);
     if (line < 1) continue;
-    const place = `${file}:${line}:${site.getColumnNumber()}`;
-    const inside = site.getFunctionName();
-    stack += inside && inside !== "<eval>" ? `\n    at ${inside} (${place})` : `\n    at ${place}`;
+    const position = `${file}:${line}:${site.getColumnNumber()}`;
+    const functionName = site.getFunctionName();
+    stack +=
+      functionName && functionName !== "<eval>" ? `\n    at ${functionName} (${position})` : `\n    at ${position}`;
   }
   return stack;
 }

@@ -1,4 +1,5 @@
-// The globals that the engine lacks. All but `console` are loaded at their first use.
+// Defines the globals that the engine lacks. Those in `lazy` load their module at first use. To add a global,
+// write its module and add a line there.
 
 const host = require("./host.js");
 const { toDisplay } = require("../shared/cell.js");
@@ -31,13 +32,14 @@ function define(name, value) {
 }
 
 /**
+ * Defines a global as a getter that loads the value, and then replaces itself with a plain property.
  * @param {string} name
  * @param {() => Record<string, unknown>} load
  */
 function defineLazily(name, load) {
   const get = () => {
     const value = load()[name];
-    // A cell may be declaring the name, and only reading what it was.
+    // If a cell is declaring this name, the property is no longer this getter, and must be left alone.
     if (getOwnPropertyDescriptor(global, name)?.get === get) define(name, value);
     return value;
   };
@@ -57,11 +59,15 @@ const eager = {
   __filename: "/work/cell.js",
 };
 
-// A script that asks whether it is the main module is.
+// This makes `require.main === module` true, so that a script runs the code that it guards with that.
 Object.assign(eager.require, { main: eager.module });
 for (const [name, value] of Object.entries({ ...eager, exports: eager.module.exports })) define(name, value);
-for (const [names, load] of lazy) for (const name of names.split(" ")) defineLazily(name, load);
+for (const [names, load] of lazy) {
+  for (const name of names.split(" ")) defineLazily(name, load);
+}
 require("./intl/install.js");
 
+// The hint is added to the message of a ReferenceError, so that the cell's author learns what there
+// is.
 const listed = ["console require display atob btoa queueMicrotask", ...lazy.map(([names]) => names)];
 module.exports = { hint: `Beyond standard JavaScript, the globals are: ${listed.join(" ").replaceAll(" ", ", ")}` };

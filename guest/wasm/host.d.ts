@@ -1,4 +1,5 @@
-// The functions that providers/wasm gives to the scripts. Each folder's host.d.ts declares its own.
+// The host functions that providers/wasm gives to the scripts. Those for Intl and for the web globals are
+// declared in their own folders. There is no host.js: requiring any file of that name gives all of them.
 
 /** Evaluates a module's bytecode to the function that wraps it. */
 export function load(
@@ -9,7 +10,7 @@ export function resolve(from: string, specifier: string): string;
 
 /** The engine's number for the kind of an object, which no code can fake. */
 export function classId(value: unknown): number;
-/** 0 for pending, 1 for fulfilled, 2 for rejected, and -1 for what is no promise. */
+/** 0 for pending, 1 for fulfilled, 2 for rejected, and -1 if the value is not a promise. */
 export function promiseState(value: unknown): number;
 export function promiseResult(promise: unknown): unknown;
 export function proxyTarget(proxy: unknown): object;
@@ -25,10 +26,10 @@ export function random(length: number): Uint8Array<ArrayBuffer>;
 export function write(stream: 1 | 2, data: string | Uint8Array): void;
 export function display(mimeType: string, data: string | Uint8Array): void;
 /**
- * Starts an API call, whose answer comes by the operation `deliver`. The message is `start` followed by `rest`.
+ * Starts an API call, whose answer comes by the operation `deliver`. The message is `header` followed by `body`.
  * It throws if the message is too large, or too much is outstanding.
  */
-export function send(id: number, start: string | Uint8Array, rest?: string | Uint8Array): void;
+export function send(id: number, header: string | Uint8Array, body?: string | Uint8Array): void;
 /** Ends the cell with its value, and a non-zero status if it set one. */
 export function succeed(value: string, status: number): void;
 /** Ends the cell with its error. */
@@ -38,12 +39,14 @@ export function exit(status: number): void;
 
 /** In a trial, writes this tick's observation as float64. It returns nothing once the episode is over. */
 export function observe(into: Uint8Array): true | undefined;
-/** Answers it, in the same form. */
+/** Gives the controller's answer to the last observation, as float64. */
 export function act(action: Uint8Array): void;
 /** Ends the episode with the controller to blame. */
 export function fault(problem: string): void;
 
-/** The work directory. Paths are absolute, and a failure throws an error whose `code` is the errno's name. */
+// The file system. Paths are absolute, and a failure throws an error whose `code` is the errno's name.
+
+/** Returns a string only if `asText` is set and the file is valid UTF-8. */
 export function fsRead(path: string, asText: boolean): string | Uint8Array<ArrayBuffer>;
 export function fsWrite(path: string, data: string | Uint8Array, append: boolean): void;
 export function fsStat(path: string): { directory: boolean; size: number; modified: number };

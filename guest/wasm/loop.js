@@ -1,4 +1,7 @@
-// The tasks that wait for a later turn of the event loop. The host runs promise jobs between them.
+// The guest's half of the event loop: the timers and immediates that wait for a later turn. The host calls
+// `step` for each one, and runs promise jobs in between (see providers/wasm/cellrun.go).
+//
+// Cancelling a task leaves its entry in the queue. An entry whose task no longer points to it is skipped.
 
 const host = require("./host.js");
 
@@ -8,64 +11,91 @@ const host = require("./host.js");
  * @property {boolean} holds whether the call stays open for it
  * @property {Entry | undefined} entry its place in a queue, while it is scheduled
  *
- * @typedef {{task: Task, order: number, id: number, due: number}} Entry
+ * @typedef {object} Entry
+ * @property {Task} task
+ * @property {number} order the time on `orderClock` by which timers are sorted
+ * @property {number} id rises with each entry, and breaks ties
+ * @property {number} due the real time before which a timer must not fire
  */
 
-// The engine is far slower than V8. So that this does not change which of two timers fires
-// first, they are ordered as if up to SLACK ms of running had taken no time. None fires early.
+// The engine is far slower than V8, and that must not change which of two timers fires first. So
+// timers are sorted by a clock that ignores up to SLACK ms of running time. Even so, none fires early.
 const SLACK = 20;
 
-/** @returns {Record<number, Entry>} */
+/**
+ * Returns an empty queue. It is not an array, because a cell may have changed Array.prototype.
+ * @returns {Record<number, Entry>}
+ */
 const queue = () => /** @type {any} */ ({ __proto__: null });
 
+/** The timers, as a binary min-heap. */
 let heap = queue();
-let timers = 0;
+let timerCount = 0;
+
+/** The immediates, in order, at the indices from nextImmediate up to immediatesEnd. */
 let immediates = queue();
-let first = 0;
-let end = 0;
-/** The immediates before this one run ahead of any timer. */
+let nextImmediate = 0;
+let immediatesEnd = 0;
+/** The immediates before this index run ahead of any timer. */
 let batchEnd = 0;
+
+/** How many scheduled tasks keep the call open. */
 let holding = 0;
-let ids = 0;
-let clock = 0;
-let call = 0;
+let orderClock = 0;
+let lastId = 0;
+/** An entry with an ID up to this one belongs to an earlier call. */
+let lastIdBeforeCall = 0;
 
 const at = (/** @type {number} */ i) => /** @type {Entry} */ (heap[i]);
 const before = (/** @type {Entry} */ a, /** @type {Entry} */ b) => (a.order - b.order || a.id - b.id) < 0;
-const live = (/** @type {Task} */ task) => task.entry !== undefined && task.entry.id > call;
+/** Reports whether a task is scheduled in this call. A cell may still hold a timer from an earlier one. */
+const live = (/** @type {Task} */ task) => task.entry !== undefined && task.entry.id > lastIdBeforeCall;
 
 /**
+ * Schedules a task, in place of any time that it was scheduled for before.
  * @param {Task} task
  * @param {number} [delay] in milliseconds; without one, the task is an immediate
  */
 function schedule(task, delay) {
   cancel(task);
-  const entry = { task, order: 0, id: ++ids, due: 0 };
+  const entry = { task, order: 0, id: ++lastId, due: 0 };
   task.entry = entry;
   if (task.holds) holding++;
   if (delay === undefined) {
-    immediates[end++] = entry;
+    immediates[immediatesEnd] = entry;
+    immediatesEnd++;
     return;
   }
   const now = host.now();
-  if (clock < now - SLACK) clock = timers === 0 ? now : now - SLACK;
-  entry.order = clock + delay;
+  if (orderClock < now - SLACK) orderClock = timerCount === 0 ? now : now - SLACK;
+  entry.order = orderClock + delay;
   entry.due = now + delay;
-  let i = timers++;
-  for (; i > 0 && before(entry, at((i - 1) >> 1)); i = (i - 1) >> 1) heap[i] = at((i - 1) >> 1);
+
+  // Sift the entry up from the end of the heap.
+  let i = timerCount;
+  timerCount++;
+  while (i > 0) {
+    const parent = (i - 1) >> 1;
+    if (!before(entry, at(parent))) break;
+    heap[i] = at(parent);
+    i = parent;
+  }
   heap[i] = entry;
 }
 
+/** Removes the earliest timer, by sifting the last one down from the top of the heap. */
 function dropTop() {
-  const last = at(--timers);
+  timerCount--;
+  const last = at(timerCount);
   let i = 0;
-  for (let child = 1; child < timers; i = child, child = 2 * i + 1) {
-    if (child + 1 < timers && before(at(child + 1), at(child))) child++;
+  for (let child = 1; child < timerCount; child = 2 * i + 1) {
+    if (child + 1 < timerCount && before(at(child + 1), at(child))) child++;
     if (!before(at(child), last)) break;
     heap[i] = at(child);
+    i = child;
   }
   heap[i] = last;
-  delete heap[timers];
+  delete heap[timerCount];
 }
 
 /** @param {Task} task */
@@ -75,6 +105,7 @@ function cancel(task) {
 }
 
 /**
+ * Sets whether a task keeps the call open, as a timer's `ref` and `unref` do.
  * @param {Task} task
  * @param {boolean} holds
  */
@@ -83,7 +114,10 @@ function hold(task, holds) {
   task.holds = holds;
 }
 
-/** @param {Entry} entry */
+/**
+ * Runs an entry's task, unless it was cancelled or rescheduled. Returns 0, which is what `step` then returns.
+ * @param {Entry} entry
+ */
 function run(entry) {
   if (entry.task.entry === entry) {
     cancel(entry.task);
@@ -98,32 +132,39 @@ function run(entry) {
  */
 function step(held) {
   if (holding === 0 && !held) return -1;
-  if (first === batchEnd) {
-    while (timers > 0 && at(0).task.entry !== at(0)) dropTop();
-    const top = timers > 0 ? at(0) : undefined;
+  if (nextImmediate === batchEnd) {
+    // The batch of immediates is over, so a timer that is due comes next. Cancelled timers are dropped first.
+    while (timerCount > 0 && at(0).task.entry !== at(0)) dropTop();
+    const top = timerCount > 0 ? at(0) : undefined;
     const wait = top ? top.due - host.now() : Infinity;
     if (top && wait <= 0) {
       dropTop();
-      if (clock < top.order) clock = top.order;
+      if (orderClock < top.order) orderClock = top.order;
       run(top);
-      batchEnd = end;
+      batchEnd = immediatesEnd;
       return 0;
     }
-    if (first === end) return wait;
-    batchEnd = end;
+    if (nextImmediate === immediatesEnd) return wait;
+    batchEnd = immediatesEnd;
   }
-  const entry = /** @type {Entry} */ (immediates[first]);
-  delete immediates[first++];
+  const entry = /** @type {Entry} */ (immediates[nextImmediate]);
+  delete immediates[nextImmediate];
+  nextImmediate++;
   return run(entry);
 }
 
 /** Forgets every task: nothing outlives its call. */
 function reset() {
-  if (ids === call) return;
+  if (lastId === lastIdBeforeCall) return;
   heap = queue();
   immediates = queue();
-  timers = first = end = batchEnd = holding = clock = 0;
-  call = ids;
+  timerCount = 0;
+  nextImmediate = 0;
+  immediatesEnd = 0;
+  batchEnd = 0;
+  holding = 0;
+  orderClock = 0;
+  lastIdBeforeCall = lastId;
 }
 
 module.exports = { schedule, cancel, hold, step, reset };

@@ -1,4 +1,5 @@
-// The host's one way in. The operations are those of providers/wasm/run.go.
+// The entry function, which is the host's only way into the guest. Its first argument is the number of an
+// operation. providers/wasm/cellrun.go has the same numbers.
 
 const host = require("./host.js");
 const { prepareStackTrace } = require("./errors.js");
@@ -15,63 +16,89 @@ const runtime = cellRuntime(async (specifier) => require("./modules.js").importM
 const errorClasses = { Error, RangeError, SyntaxError, TypeError, URIError };
 const { assign } = Object;
 
-/** @type {{settled: boolean, value: unknown} | undefined} */
+/**
+ * The cell in progress, with its value once its promise has settled.
+ * @type {{settled: boolean, value: unknown} | undefined}
+ */
 let current;
 
-/** @param {unknown} thrown */
+/**
+ * Ends the cell with what it threw.
+ * @param {unknown} thrown
+ */
 function fail(thrown) {
   const { name, message, stack } = describeFailure(thrown, inspect, hint);
   host.fail(name, message, stack);
 }
 
-/** @param {(cell: typeof runtime) => Promise<unknown>} cell */
+/**
+ * Calls the function that a cell's script evaluated to.
+ * @param {(cell: typeof runtime) => Promise<unknown>} cell
+ */
 async function start(cell) {
-  const mine = { settled: false, value: /** @type {unknown} */ (undefined) };
-  current = mine;
-  // A rejection goes unhandled, which the host reports like any other.
-  mine.value = await cell(runtime);
-  mine.settled = true;
+  const state = { settled: false, value: /** @type {unknown} */ (undefined) };
+  current = state;
+  // If the cell throws, the rejection goes unhandled, and the host reports it like any other.
+  state.value = await cell(runtime);
+  state.settled = true;
 }
 
 /** @type {(() => Promise<unknown>) | undefined} What a trial does once its controller's cell has ended. */
 let episode;
 
-/** @type {(cell: Parameters<typeof start>[0], names: string[], actions: number) => void} */
+/**
+ * Starts a trial's controller. When its cell has ended, `step` starts the episode.
+ * @type {(cell: Parameters<typeof start>[0], names: string[], actions: number) => void}
+ */
 function play(cell, names, actions) {
   const serve = require("./trial.js");
   episode = () => serve(names, actions);
   void start(cell);
 }
 
+/** Runs one task, or ends the cell if nothing keeps it open. Returns the milliseconds that the host should wait. */
 function step() {
   const wait = loop.step(status.calls?.waiting ?? false);
   if (wait >= 0) return wait;
-  if (!current?.settled) host.fail("Error", "The cell awaits a promise that nothing is left to settle", "");
-  else if (episode && !status.exitCode) {
+  if (!current?.settled) {
+    host.fail("Error", "The cell awaits a promise that nothing is left to settle", "");
+  } else if (episode && !status.exitCode) {
     void start(episode);
     episode = undefined;
-  } else host.succeed(current.value === undefined ? "" : inspect(current.value), +(status.exitCode ?? 0));
+  } else {
+    const value = current.value === undefined ? "" : inspect(current.value);
+    host.succeed(value, +(status.exitCode ?? 0));
+  }
   return 0;
 }
 
-/** @type {(id: number, head: string, body: string | Uint8Array) => void} */
-const deliver = (id, head, body) => void status.calls?.deliver(id, head, body);
+/** @type {(id: number, header: string, body: string | Uint8Array) => void} */
+const deliver = (id, header, body) => void status.calls?.deliver(id, header, body);
 
-/** @param {{type?: string, message: string, properties?: object}} thrown */
+/**
+ * Makes the error that a host function asked to throw.
+ * @param {{type?: string, message: string, properties?: object}} thrown
+ */
 function makeError({ type, message, properties }) {
-  return assign(new (errorClasses[type ?? ""] ?? errorClasses.Error ?? Error)(message), properties);
+  const ErrorClass = errorClasses[type ?? ""] ?? errorClasses.Error ?? Error;
+  return assign(new ErrorClass(message), properties);
 }
 
 /** @param {() => void} forgetUnfinishedModules */
 module.exports = (forgetUnfinishedModules) => {
+  /** Runs after every cell, however it ended, so that nothing of it carries on into the next. */
   function reset() {
-    current = status.exitCode = undefined;
+    current = undefined;
+    status.exitCode = undefined;
     loop.reset();
     status.calls?.drop();
     finish();
     forgetUnfinishedModules();
   }
-  /** @type {((a: any, b: any, c: any) => unknown)[]} */
+  /**
+   * An operation's number is its index here.
+   * @type {((a: any, b: any, c: any) => unknown)[]}
+   */
   const operations = [makeError, (cell) => void start(cell), step, fail, reset, deliver, play];
   /** @type {(operation: number, a: unknown, b: unknown, c: unknown) => unknown} */
   const enter = (operation, a, b, c) => operations[operation]?.(a, b, c);

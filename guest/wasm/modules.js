@@ -1,4 +1,4 @@
-// What `require` and `import` can find.
+// Resolves the specifiers of a cell's `require` and `import`. Only the built-in modules can be found.
 
 const { coded } = require("./errors.js");
 const names = require("./module-names.js");
@@ -16,7 +16,10 @@ function requireModule(specifier) {
   );
 }
 
-/** @type {Map<unknown, Record<string, unknown>>} */
+/**
+ * Each module's namespace, by its exports, so that importing it twice gives the same object.
+ * @type {Map<unknown, Record<string, unknown>>}
+ */
 const namespaces = new Map();
 
 /** @param {string} specifier */

@@ -5,16 +5,26 @@
 const { call } = Function.prototype;
 const { getOwnPropertyDescriptor, getPrototypeOf, setPrototypeOf } = Object;
 
-/** Makes a method take its receiver first. @type {(method: any) => (self: any, ...args: any[]) => any} */
+/**
+ * Makes a method take its receiver first.
+ * @type {(method: any) => (self: any, ...args: any[]) => any}
+ */
 const uncurry = (method) => call.bind(method);
-/** @param {object} prototype @param {PropertyKey} key */
+/**
+ * Returns a prototype's getter as a function of its receiver.
+ * @param {object} prototype
+ * @param {PropertyKey} key
+ */
 const getter = (prototype, key) => uncurry(getOwnPropertyDescriptor(prototype, key)?.get);
 
-const text = String.prototype;
-const typed = getPrototypeOf(Uint8Array.prototype);
+const stringPrototype = String.prototype;
+const typedArrayPrototype = getPrototypeOf(Uint8Array.prototype);
 
 module.exports = {
-  /** An array that inherits nothing, so that no setter sees it grow. @type {() => any[]} */
+  /**
+   * An array that inherits nothing, so that no setter sees it grow.
+   * @type {() => any[]}
+   */
   list: () => setPrototypeOf([], null),
   apply: Reflect.apply,
   ownKeys: Reflect.ownKeys,
@@ -42,16 +52,16 @@ module.exports = {
   max: Math.max,
   min: Math.min,
   round: Math.round,
-  codePointAt: uncurry(text.codePointAt),
-  endsWith: uncurry(text.endsWith),
-  includes: uncurry(text.includes),
-  indexOf: uncurry(text.indexOf),
-  normalize: uncurry(text.normalize),
-  padStart: uncurry(text.padStart),
-  repeat: uncurry(text.repeat),
-  slice: uncurry(text.slice),
-  startsWith: uncurry(text.startsWith),
-  toUpperCase: uncurry(text.toUpperCase),
+  codePointAt: uncurry(stringPrototype.codePointAt),
+  endsWith: uncurry(stringPrototype.endsWith),
+  includes: uncurry(stringPrototype.includes),
+  indexOf: uncurry(stringPrototype.indexOf),
+  normalize: uncurry(stringPrototype.normalize),
+  padStart: uncurry(stringPrototype.padStart),
+  repeat: uncurry(stringPrototype.repeat),
+  slice: uncurry(stringPrototype.slice),
+  startsWith: uncurry(stringPrototype.startsWith),
+  toUpperCase: uncurry(stringPrototype.toUpperCase),
   exec: uncurry(RegExp.prototype.exec),
   regExpText: uncurry(RegExp.prototype.toString),
   functionSource: uncurry(Function.prototype.toString),
@@ -67,13 +77,16 @@ module.exports = {
   weakGet: uncurry(WeakMap.prototype.get),
   weakSet: uncurry(WeakMap.prototype.set),
   deref: uncurry(WeakRef.prototype.deref),
-  typedName: getter(typed, Symbol.toStringTag),
-  typedLength: getter(typed, "length"),
-  /** The value inside each kind of boxed primitive. @type {Record<string, (box: unknown) => unknown>} */
+  typedName: getter(typedArrayPrototype, Symbol.toStringTag),
+  typedLength: getter(typedArrayPrototype, "length"),
+  /**
+   * The value inside each kind of boxed primitive.
+   * @type {Record<string, (box: unknown) => unknown>}
+   */
   unbox: setPrototypeOf(
     {
       Number: uncurry(Number.prototype.valueOf),
-      String: uncurry(text.valueOf),
+      String: uncurry(stringPrototype.valueOf),
       Boolean: uncurry(Boolean.prototype.valueOf),
       BigInt: uncurry(BigInt.prototype.valueOf),
       Symbol: uncurry(Symbol.prototype.valueOf),

@@ -1,7 +1,9 @@
-// What modules that load lazily hold for this call. It stands apart so that ending a call loads none of them.
+// The state of the current call that lazily loaded modules set, and main.js reads. It has a file of its own so
+// that ending a call need not load those modules.
 
 module.exports = {
   /** `process.exitCode`. */
   exitCode: /** @type {number | undefined} */ (undefined),
+  /** The API calls that wait for an answer. It is undefined until a cell first uses `host` or `fetch`. */
   calls: /** @type {InstanceType<typeof import("../shared/api/calls.js").Calls> | undefined} */ (undefined),
 };

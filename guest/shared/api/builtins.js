@@ -1,4 +1,4 @@
-// The built-ins that the client uses, as they were before any cell declared a name of theirs.
+// The built-ins that the API client uses, captured before any cell can declare a global of the same name.
 
 const builtins = {
   Array,

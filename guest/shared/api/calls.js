@@ -1,10 +1,11 @@
-// The calls that wait for the broker's answer.
+// Matches the broker's answers to the API calls that wait for them. A message in either direction is a header,
+// which is one line of JSON, and a body. internal/hostapi/apicall is the other end.
 
 const { Map, Promise } = require("./builtins.js");
 
 /**
  * @typedef {string | Uint8Array} Content in an answer, a string exactly when the bytes are UTF-8
- * @typedef {{head: string, body: Content}} Message
+ * @typedef {{header: string, body: Content}} Message
  * @typedef {object} Signal
  * @property {() => void} throwIfAborted
  * @property {unknown} reason
@@ -20,7 +21,7 @@ class Calls {
   #idle;
 
   /**
-   * @param {(id: number, head: string, body: Content) => void} send
+   * @param {(id: number, header: string, body: Content) => void} send
    * @param {() => void} [idle] called when the last call stops waiting
    */
   constructor(send, idle) {
@@ -33,18 +34,24 @@ class Calls {
   }
 
   /**
+   * Sends a request, and resolves to its answer.
    * @param {Message} request
    * @param {Signal | null} [signal] ends the wait, but cannot take the request back
    * @returns {Promise<Message>}
    */
-  exchange({ head, body }, signal) {
+  exchange({ header, body }, signal) {
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
       this.#lastId = (this.#lastId + 1) >>> 0;
       const id = this.#lastId;
-      this.#send(id, head, body);
-      if (!signal) return void this.#waiting.set(id, resolve);
-      const abort = () => this.#take(id) && reject(signal.reason);
+      this.#send(id, header, body);
+      if (!signal) {
+        this.#waiting.set(id, resolve);
+        return;
+      }
+      const abort = () => {
+        if (this.#take(id)) reject(signal.reason);
+      };
       signal.addEventListener("abort", abort);
       this.#waiting.set(id, (answer) => {
         signal.removeEventListener("abort", abort);
@@ -53,24 +60,36 @@ class Calls {
     });
   }
 
-  /** @param {number} id */
+  /**
+   * Stops waiting for a call. Returns the function that resolves it, or undefined if it was not waiting.
+   * @param {number} id
+   */
   #take(id) {
     const resolve = this.#waiting.get(id);
-    if (this.#waiting.delete(id) && this.#waiting.size === 0) this.#idle?.();
+    const wasWaiting = this.#waiting.delete(id);
+    if (wasWaiting && this.#waiting.size === 0) this.#idle?.();
     return resolve;
   }
 
-  /** @param {number} id @param {string} head @param {Content} body */
-  deliver(id, head, body) {
-    this.#take(id)?.({ head, body });
+  /**
+   * Resolves a call with its answer. An answer that nothing waits for is ignored.
+   * @param {number} id
+   * @param {string} header
+   * @param {Content} body
+   */
+  deliver(id, header, body) {
+    this.#take(id)?.({ header, body });
   }
 
-  /** @param {string} head */
-  answerAll(head) {
-    this.#waiting.forEach((_, id) => void this.deliver(id, head, ""));
+  /**
+   * Gives every waiting call the same answer, with no body.
+   * @param {string} header
+   */
+  answerAll(header) {
+    this.#waiting.forEach((_, id) => void this.deliver(id, header, ""));
   }
 
-  /** Leaves their promises pending for good. */
+  /** Forgets the waiting calls. Their promises stay pending for ever. */
   drop() {
     this.#waiting.clear();
   }

@@ -1,4 +1,4 @@
-// `host`, `HostError` and `fetch`, on every engine.
+// The globals through which a cell calls a granted API, on every engine: `host`, `HostError` and `fetch`.
 
 const { Error, JSON, Object, String, TypeError } = require("./builtins.js");
 const { parseBody, parseLinks, textOf } = require("./answer.js");
@@ -10,7 +10,8 @@ const { encodeRequest } = require("./request.js");
  */
 
 const ABSOLUTE = /^\s*([a-z][a-z\d+.-]*:|\/\/)/i;
-const QUOTED_LENGTH = 500;
+/** How much of a failed answer's body goes into the error's message. */
+const MAX_QUOTED_BODY = 500;
 
 class HostError extends Error {
   /**
@@ -30,47 +31,59 @@ Object.defineProperty(HostError.prototype, "name", { value: "HostError", writabl
 const succeeded = (/** @type {number} */ status) => status >= 200 && status <= 299;
 
 /**
+ * Returns the three globals. `toResponse` makes what `fetch` resolves to, which differs by engine.
  * @param {InstanceType<typeof import("./calls.js").Calls>} calls
  * @param {import("./answer.js").UTF8} utf8
  * @param {(answer: Answer) => unknown} toResponse
  */
 function createClient(calls, utf8, toResponse) {
   /**
+   * Makes one API call, and passes its answer through `convert`.
    * @template T
    * @param {string | undefined} grant
    * @param {string} method
    * @param {unknown} target
    * @param {Options | null | undefined} options
-   * @param {(answer: Answer) => T} shape
+   * @param {(answer: Answer) => T} convert
    */
-  async function call(grant, method, target, options, shape) {
-    // Dropping a mistaken `params` would turn a filtered DELETE into a whole one.
+  async function call(grant, method, target, options, convert) {
+    // An unknown option is an error. Ignoring a mistaken `params` would turn a filtered DELETE into one of
+    // everything.
     for (const name in options) {
       if (name !== "query" && name !== "headers" && name !== "body" && name !== "signal")
         throw new TypeError(`The options are query, headers, body and signal, not ${name}`);
     }
     const request = encodeRequest(grant, method, target, options ?? {});
-    const { head, body } = await calls.exchange(request, options?.signal);
-    const { error, status, headers } = JSON.parse(head);
+    const { header, body } = await calls.exchange(request, options?.signal);
+    const { error, status, headers } = JSON.parse(header);
     if (error) throw new HostError(`${request.method} ${request.path}: ${error.message}`, { code: error.code });
-    return shape({ method: request.method, path: request.path, status, headers: headers ?? {}, body });
-  }
-
-  /** @param {Answer} answer */
-  function toBody({ method, path, status, headers, body: content }) {
-    const body = parseBody(content, headers["content-type"], utf8);
-    if (succeeded(status)) return body;
-    const start = textOf(content.slice(0, QUOTED_LENGTH), utf8).trim();
-    throw new HostError(`${method} ${path} gave ${status}${start && `: ${start}`}`, { status, headers, body });
-  }
-
-  /** @param {Answer} answer */
-  function toWhole({ status, headers, body: content }) {
-    const body = parseBody(content, headers["content-type"], utf8);
-    return { status, ok: succeeded(status), headers, body, links: headers.link ? parseLinks(headers.link) : {} };
+    return convert({ method: request.method, path: request.path, status, headers: headers ?? {}, body });
   }
 
   /**
+   * Gives the result of `host.get` and its like: the parsed body, or a HostError if the status is not 2xx.
+   * @param {Answer} answer
+   */
+  function toBody({ method, path, status, headers, body: content }) {
+    const body = parseBody(content, headers["content-type"], utf8);
+    if (succeeded(status)) return body;
+    const start = textOf(content.slice(0, MAX_QUOTED_BODY), utf8).trim();
+    const quoted = start ? `: ${start}` : "";
+    throw new HostError(`${method} ${path} gave ${status}${quoted}`, { status, headers, body });
+  }
+
+  /**
+   * Gives the result of `host.request`, which does not throw for any status.
+   * @param {Answer} answer
+   */
+  function toWhole({ status, headers, body: content }) {
+    const body = parseBody(content, headers["content-type"], utf8);
+    const links = headers.link ? parseLinks(headers.link) : {};
+    return { status, ok: succeeded(status), headers, body, links };
+  }
+
+  /**
+   * Returns a `host` object whose calls name that grant. With no grant, the broker chooses.
    * @param {string} [grant]
    * @returns {object}
    */

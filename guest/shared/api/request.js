@@ -1,4 +1,5 @@
-// Turns what a cell passes into a request message. The broker does all the checking.
+// Turns the arguments of an API call into a request message. Nothing here is a security check: the broker makes
+// all of those.
 
 const { Array, ArrayBuffer, Date, JSON, Object, String } = require("./builtins.js");
 const { RangeError, Symbol, TypeError, Uint8Array, encodeURIComponent } = require("./builtins.js");
@@ -8,22 +9,30 @@ const { RangeError, Symbol, TypeError, Uint8Array, encodeURIComponent } = requir
  * @typedef {{body?: unknown, query?: unknown, headers?: unknown, signal?: import("./calls.js").Signal | null}} Options
  */
 
+/** The same as MaxRequest in internal/hostapi/hostcall. */
 const MAX_MESSAGE = 8 << 20;
-/** A "#" is encoded too: to drop what follows it, as a browser does, would name another resource. */
-const RAW = /(?:[^!$-;=?-\]_a-z|~]|%(?![\da-fA-F]{2}))+/g;
-/** What a path or JSON may have to escape. */
+/**
+ * Matches what a URL may not have as it is. That includes "#", because dropping what follows it, as a browser
+ * does, would name another resource.
+ */
+const NEEDS_ESCAPE = /(?:[^!$-;=?-\]_a-z|~]|%(?![\da-fA-F]{2}))+/g;
+/** Matches any character that a URL or a JSON string might have to escape. */
 const SPECIAL = /[^!$&-;=?-[\]_a-z|~]/;
+/** The string tags of bodies that JSON.stringify would silently turn into "{}". */
 const UNSENDABLE = ["Blob", "File", "FormData", "ReadableStream", "Promise"];
 
 const escaped = (/** @type {string} */ text) => encodeURIComponent(text.toWellFormed());
 const tagOf = (/** @type {any} */ value) => value[Symbol.toStringTag];
 
-/** @type {(value: any) => [unknown, unknown][]} */
+/**
+ * Returns the entries of a Map, a list of pairs or a plain object.
+ * @type {(value: any) => [unknown, unknown][]}
+ */
 const pairs = (value) => (value[Symbol.iterator] ? Array.from(value) : Object.entries(value));
 
 /** @param {unknown} query */
 function encodeQuery(query) {
-  if (typeof query === "string") return query.replace(/^\?/, "").replace(RAW, escaped);
+  if (typeof query === "string") return query.replace(/^\?/, "").replace(NEEDS_ESCAPE, escaped);
   let encoded = "";
   for (const [name, values] of pairs(query)) {
     for (const value of Array.isArray(values) ? values : [values]) {
@@ -31,13 +40,15 @@ function encodeQuery(query) {
       const text = value instanceof Date ? value.toISOString() : String(value);
       if (typeof value === "object" && text === "[object Object]")
         throw new TypeError(`The query parameter "${name}" is an object: give a string, a number or a list of them`);
-      encoded += `${encoded && "&"}${escaped(String(name))}=${escaped(text)}`;
+      if (encoded) encoded += "&";
+      encoded += `${escaped(String(name))}=${escaped(text)}`;
     }
   }
   return encoded;
 }
 
 /**
+ * Returns a body's content, and the content type that it has unless the caller gives one.
  * @param {unknown} body
  * @returns {{content: Content, type: string}}
  */
@@ -62,12 +73,15 @@ function encodeBody(body) {
 function encodeRequest(grant, method, target, { body, query, headers: given }) {
   if (typeof target !== "string") throw new TypeError(`A path is a string such as "/orders", not ${typeof target}`);
   const special = SPECIAL.test(target);
-  let path = special ? target.replace(RAW, escaped) : target;
+  let path = special ? target.replace(NEEDS_ESCAPE, escaped) : target;
   const search = query ? encodeQuery(query) : "";
   if (search) path += (path.includes("?") ? "&" : "?") + search;
-  // On wasm, the steps below would be a fifth of the commonest call's time.
-  if (method === "GET" && !special && typeof query !== "string" && grant === undefined && !given && body === undefined)
-    return { method, path, head: `{"method":"GET","path":"${path}"}\n`, body: "" };
+  // A plain GET is the commonest call, and on wasm the general steps below would take a fifth of its time.
+  const needsNoEscaping = !special && typeof query !== "string";
+  const hasOnlyPath = grant === undefined && !given && body === undefined;
+  if (method === "GET" && needsNoEscaping && hasOnlyPath) {
+    return { method, path, header: `{"method":"GET","path":"${path}"}\n`, body: "" };
+  }
 
   /** @type {Record<string, string> | undefined} */
   let headers;
@@ -77,7 +91,8 @@ function encodeRequest(grant, method, target, { body, query, headers: given }) {
   }
   const encoded = body === undefined || body === null ? undefined : encodeBody(body);
   if (encoded) headers = { "content-type": encoded.type, ...headers };
-  return { method, path, head: `${JSON.stringify({ grant, method, path, headers })}\n`, body: encoded?.content ?? "" };
+  const header = `${JSON.stringify({ grant, method, path, headers })}\n`;
+  return { method, path, header, body: encoded?.content ?? "" };
 }
 
 /** @param {number} bytes the length of a whole message */

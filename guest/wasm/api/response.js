@@ -1,10 +1,13 @@
-// What `fetch` gives: a Response without streams or blobs.
+// The Response that `fetch` resolves to. It has no streams and no blobs.
 
 const { bytesOf, textOf } = require("../../shared/api/answer.js");
 const { succeeded } = require("../../shared/api/client.js");
 const { brand } = require("../web/common.js");
 
-/** @param {Record<string, string>} fields */
+/**
+ * Returns a stand-in for Headers: a sorted Map whose `get` and `has` ignore case.
+ * @param {Record<string, string>} fields
+ */
 function toHeaders(fields) {
   const map = new Map(Object.entries(fields).sort(([a], [b]) => (a < b ? -1 : 1)));
   return Object.defineProperties(map, {
@@ -33,11 +36,13 @@ class Response {
     this.headers = toHeaders(answer.headers);
   }
 
+  /** Returns the answer, or throws if its body has been read. */
   #unread() {
     if (this.bodyUsed) throw new TypeError("Body is unusable: Body has already been read");
     return this.#answer;
   }
 
+  /** Returns the body, which can be read only once. */
   #take() {
     const { body } = this.#unread();
     this.bodyUsed = true;

@@ -1,10 +1,13 @@
-// Intl.Collator: the root order of the Unicode Collation Algorithm. Each string gets a
-// sort key, a string of weights that `<` compares: letters, then accents, then case.
+// Intl.Collator, in the root order of the Unicode Collation Algorithm. Each string gets a sort key, which is a
+// string of weights that `<` can compare. A key has three levels: the primary weights tell letters apart, the
+// secondary ones accents, and the tertiary ones case and variants.
 
 const { data, locale, reader, unsupported } = require("./options.js");
 
-/** Letters that sort as others. U+0001 stands for the accent that sets a ligature apart. */
-/** @type {Record<string, string | undefined>} */
+/**
+ * Letters that sort as others. U+0001 stands for the accent that sets a ligature apart.
+ * @type {Record<string, string | undefined>}
+ */
 const EXPANSIONS = { ß: "s\x01s", æ: "a\x01e", Æ: "A\x01E", œ: "o\x01e", Œ: "O\x01E", ð: "d\x01", Ð: "D\x01" };
 const STROKED = {
   ø: "o\u0338",
@@ -18,17 +21,27 @@ const STROKED = {
 };
 Object.assign(EXPANSIONS, STROKED);
 
-/** A DEL starts each letter and a soft hyphen each accented form; both are themselves ignored. @type {{ignored: string, marks: string, letters: string}} */
+/**
+ * `letters` and `marks` list characters in sorted order. A DEL starts each group that shares a weight, and
+ * within a group a soft hyphen starts each form that differs as an accent does. Those two can serve as
+ * separators because collation ignores them.
+ * @type {{ignored: string, marks: string, letters: string}}
+ */
 const { ignored, marks, letters } = data("collation");
 const unit = String.fromCharCode;
 /** @param {string} character */
 const isDigit = (character) => character >= "0" && character <= "9";
+/** The secondary weight of a letter that has no accent. */
 const COMMON = "\x01";
 const LIGATURE = { primary: "", secondary: "\uffff", variant: 1, upper: false };
 
 /** @typedef {{primary: string, secondary: string, variant: number, upper: boolean}} Element */
 
-/** @param {string} character Decomposed. @returns {Element[]} */
+/**
+ * Returns the collation elements of one character, which must already be decomposed (NFD).
+ * @param {string} character
+ * @returns {Element[]}
+ */
 function elements(character) {
   if (ignored.includes(character)) return [];
   const upper = character !== character.toLowerCase();
@@ -54,7 +67,10 @@ function elements(character) {
   return character in STROKED ? all : all.map((element) => ({ ...element, variant: element.variant + 0.5 }));
 }
 
-/** @param {unknown} locales @param {unknown} options */
+/**
+ * @param {unknown} locales
+ * @param {unknown} options
+ */
 module.exports = (locales, options) => {
   const [tag, id] = locale(locales);
   const read = reader("Collator", options);
@@ -66,7 +82,10 @@ module.exports = (locales, options) => {
   const sensitivity = read.choice("sensitivity", ["variant", "base", "accent", "case"]);
   const [zero] = elements("0");
 
-  /** @param {Element} element */
+  /**
+   * Returns an element's weight at the third level, which depends on the options.
+   * @param {Element} element
+   */
   function tertiary({ primary, variant, upper }) {
     const rank = upper === (caseFirst === "upper") ? 1 : 2;
     if (sensitivity === "case") return primary && unit(rank);
@@ -75,43 +94,65 @@ module.exports = (locales, options) => {
 
   /** @type {Map<string, string[]>} */
   const weights = new Map();
-  /** @param {string} character */
+  /**
+   * Returns a character's weights at each of the three levels, and caches them in `weights`.
+   * @param {string} character
+   */
   function weigh(character) {
     if (id === "sv-SE" && character > "\x7f") throw unsupported("Collating text beyond ASCII in Swedish", "en, de, fr");
     if (numeric && /\p{Nd}/u.test(character)) throw unsupported(`The digit ${character} with numeric`, "0 to 9");
     const all = elements(character);
-    const levels = [all.map((e) => e.primary), all.map((e) => e.secondary), all.map(tertiary)].map((w) => w.join(""));
+    const levels = [
+      all.map((element) => element.primary).join(""),
+      all.map((element) => element.secondary).join(""),
+      all.map(tertiary).join(""),
+    ];
     weights.set(character, levels);
     return levels;
   }
 
   /** @type {number[]} */
-  const asciiFirst = [];
+  const asciiPrimary = [];
   /** @type {number[]} */
-  const asciiThird = [];
-  /** Printable ASCII has one weight a level, so it needs no joining of strings. @param {string} text */
+  const asciiTertiary = [];
+  /**
+   * Is a faster `anyLevels` for printable ASCII, where a character has exactly one weight at each level. Returns
+   * undefined for any other text.
+   * @param {string} text
+   */
   function asciiLevels(text) {
     const first = [];
     const third = [];
     for (let at = 0; at < text.length; at++) {
       const code = text.charCodeAt(at);
       if (code < 32 || code > 126 || (numeric && code >= 48 && code <= 57)) return undefined;
-      if (!asciiFirst[code]) [asciiFirst[code], , asciiThird[code]] = weigh(text[at]).map((w) => w.charCodeAt(0));
-      first[at] = asciiFirst[code];
-      third[at] = asciiThird[code];
+      if (!asciiPrimary[code]) {
+        const levels = weigh(text[at]);
+        // The primary weight marks the entry as filled, so it is set last, in case of an interrupt.
+        asciiTertiary[code] = levels[2].charCodeAt(0);
+        asciiPrimary[code] = levels[0].charCodeAt(0);
+      }
+      first[at] = asciiPrimary[code];
+      third[at] = asciiTertiary[code];
     }
     return [unit.apply(null, first), COMMON.repeat(text.length), unit.apply(null, third)];
   }
 
-  /** @param {string} text */
+  /**
+   * Returns a text's weights at each of the three levels.
+   * @param {string} text
+   */
   function anyLevels(text) {
-    // Short I is a letter of its own, not an I with an accent.
     let plain = text.normalize("NFD");
+    // Cyrillic short I is a letter of its own, not an I with an accent, so it is composed again.
     if (plain.includes("\u0306")) plain = plain.replace(/[иИ]\u0306/g, (s) => s.normalize());
-    let [first, second, third] = ["", "", ""];
+    let first = "";
+    let second = "";
+    let third = "";
     for (let at = 0; at < plain.length; ) {
       let levels;
       if (numeric && isDigit(plain[at])) {
+        // A number sorts by how many digits it has, and then by the digits.
         while (plain[at] === "0") at++;
         const start = at;
         while (isDigit(plain[at])) at++;
@@ -128,7 +169,10 @@ module.exports = (locales, options) => {
     return [first, second, third];
   }
 
-  /** The engine finds a property sooner than a Map's key. @type {Record<string, string | undefined>} */
+  /**
+   * The sort keys made so far. This is an object, because the engine finds a property faster than a Map's key.
+   * @type {Record<string, string | undefined>}
+   */
   let keys = Object.create(null);
   let size = 0;
   /** @param {string} text */
@@ -139,13 +183,19 @@ module.exports = (locales, options) => {
     const key = levels.join("\0");
     // The keys of a sort are worth keeping, up to a few megabytes.
     size += key.length + 64;
-    if (size > 4e6) [keys, size] = [Object.create(null), 0];
+    if (size > 4e6) {
+      keys = Object.create(null);
+      size = 0;
+    }
     keys[text] = key;
     return key;
   }
 
   return {
-    /** @param {any} a @param {any} b */
+    /**
+     * @param {any} a
+     * @param {any} b
+     */
     compare(a, b) {
       const left = keys[a] ?? makeKey(`${a}`);
       const right = keys[b] ?? makeKey(`${b}`);

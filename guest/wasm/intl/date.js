@@ -4,6 +4,8 @@
 const { data, defined, join, locale, reader, unsupported } = require("./options.js");
 const openZone = require("./zone.js");
 
+// The values of each option, and the options that index each table. Their order must match
+// generate.mjs.
 const NUMERIC = [undefined, "numeric", "2-digit"];
 const TEXT = [undefined, "narrow", "short", "long"];
 const STYLE = [undefined, "full", "long", "medium", "short"];
@@ -25,59 +27,81 @@ const COMPONENTS = [
   "fractionalSecondDigits",
   "timeZoneName",
 ];
-/** The calendar repeats after 400 years. */
+/** The Gregorian calendar repeats after 400 years, which is this many milliseconds. */
 const CALENDAR_CYCLE = 146097 * 864e5;
 
-/** @param {ReturnType<typeof reader>} read @param {string} kind @param {boolean} isMethod */
+/**
+ * Reads the options that choose the fields, and fills in the defaults.
+ * @param {ReturnType<typeof reader>} read
+ * @param {string} kind
+ * @param {boolean} isMethod
+ */
 function readComponents(read, kind, isMethod) {
   read.only("calendar", "gregory");
   read.only("numberingSystem", "latn");
   read.only("dayPeriod");
   if (/Generic$/.test(read.options.timeZoneName)) throw unsupported("A generic timeZoneName", ZONE.slice(1).join(", "));
   /** @type {Record<string, any>} */
-  const o = { fractionalSecondDigits: read.integer("fractionalSecondDigits", 1, 3) };
+  const chosen = { fractionalSecondDigits: read.integer("fractionalSecondDigits", 1, 3) };
   for (const [name, values] of Object.entries({ ...DATE, ...CLOCK, ...STYLES, timeZoneName: ZONE })) {
-    o[name] = read.choice(name, values);
+    chosen[name] = read.choice(name, values);
   }
-  if (read.options.hour12 !== undefined) o.hourCycle = read.options.hour12 ? "h12" : "h23";
-  if (o.fractionalSecondDigits) o.fraction = true;
-  if (o.dateStyle || o.timeStyle) {
-    const clash = COMPONENTS.find((name) => o[name]);
-    if (clash) throw new TypeError(`Can't set option ${clash} when ${o.dateStyle ? "dateStyle" : "timeStyle"} is used`);
+  if (read.options.hour12 !== undefined) chosen.hourCycle = read.options.hour12 ? "h12" : "h23";
+  if (chosen.fractionalSecondDigits) chosen.fraction = true;
+  if (chosen.dateStyle || chosen.timeStyle) {
+    const clash = COMPONENTS.find((name) => chosen[name]);
+    if (clash)
+      throw new TypeError(`Can't set option ${clash} when ${chosen.dateStyle ? "dateStyle" : "timeStyle"} is used`);
     const other = kind === "date" ? "timeStyle" : "dateStyle";
-    if (kind !== "any" && o[other]) throw new TypeError(`Invalid option : ${other}`);
-    return o;
+    if (kind !== "any" && chosen[other]) throw new TypeError(`Invalid option : ${other}`);
+    return chosen;
   }
-  const hasDate = kind !== "time" && (o.weekday || o.year || o.month || o.day);
-  const hasTime = kind !== "date" && (o.hour || o.minute || o.second || o.fraction);
+  const hasDate = kind !== "time" && (chosen.weekday || chosen.year || chosen.month || chosen.day);
+  const hasTime = kind !== "date" && (chosen.hour || chosen.minute || chosen.second || chosen.fraction);
   if (!hasDate && !hasTime) {
-    if (kind !== "time") o.year = o.month = o.day = "numeric";
+    if (kind !== "time") {
+      chosen.year = "numeric";
+      chosen.month = "numeric";
+      chosen.day = "numeric";
+    }
     if (kind !== "date" && isMethod) {
-      o.hour = o.minute = o.second = "numeric";
-      // V8 keeps only the length of the cycle for an hour that was not asked for.
-      o.hourCycle &&= o.hourCycle < "h2" ? "h12" : "h23";
+      chosen.hour = "numeric";
+      chosen.minute = "numeric";
+      chosen.second = "numeric";
+      // If the hour was not asked for, V8 keeps only whether the cycle has 12 hours (h11, h12) or 24.
+      chosen.hourCycle &&= chosen.hourCycle < "h2" ? "h12" : "h23";
     }
   }
-  return o;
+  return chosen;
 }
 
-/** @param {any} tables @param {Record<string, any>} o @returns {string} */
-function findPattern(tables, o) {
-  const gap = o.fraction ? !o.second || !o.minute : o.hour && o.second && !o.minute;
-  /** @param {string} table @param {Record<string, unknown[]>} axes */
-  const lookUp = (table, axes, values = o) => {
-    const at = Object.entries(axes).reduce((sum, [name, axis]) => sum * axis.length + axis.indexOf(values[name]), 0);
+/**
+ * Returns the locale's pattern for the chosen fields.
+ * @param {any} tables
+ * @param {Record<string, any>} chosen
+ * @returns {string}
+ */
+function findPattern(tables, chosen) {
+  const hasGap = chosen.fraction ? !chosen.second || !chosen.minute : chosen.hour && chosen.second && !chosen.minute;
+  /**
+   * @param {string} table
+   * @param {Record<string, unknown[]>} axes
+   */
+  const lookUp = (table, axes, values = chosen) => {
+    // A table has three base-36 digits for each combination of its axes, with the last axis varying fastest.
+    let at = 0;
+    for (const [name, axis] of Object.entries(axes)) at = at * axis.length + axis.indexOf(values[name]);
     const found = tables.patterns[Number.parseInt(tables[table].slice(3 * at, 3 * at + 3), 36)];
-    if (found && !gap) return found;
+    if (found && !hasGap) return found;
     throw unsupported("This combination of date fields", "runs of fields without a gap, and an era with a year");
   };
-  if (o.dateStyle || o.timeStyle) return lookUp("style", STYLES);
-  const hasTime = o.hour || o.minute || o.second || o.fraction;
-  if (!(o.era || o.year || o.month || o.day)) return lookUp("time", TIME);
+  if (chosen.dateStyle || chosen.timeStyle) return lookUp("style", STYLES);
+  const hasTime = chosen.hour || chosen.minute || chosen.second || chosen.fraction;
+  if (!(chosen.era || chosen.year || chosen.month || chosen.day)) return lookUp("time", TIME);
   const date = lookUp("date", DATE);
-  if (!hasTime && !o.timeZoneName) return date;
-  const zoneOnly = `{timeZoneName,${o.timeZoneName},${o.timeZoneName}}`;
-  return date + lookUp("glue", DATE) + (hasTime ? lookUp("time", TIME, { ...o, weekday: undefined }) : zoneOnly);
+  if (!hasTime && !chosen.timeZoneName) return date;
+  const zoneOnly = `{timeZoneName,${chosen.timeZoneName},${chosen.timeZoneName}}`;
+  return date + lookUp("glue", DATE) + (hasTime ? lookUp("time", TIME, { ...chosen, weekday: undefined }) : zoneOnly);
 }
 
 /**
@@ -92,13 +116,22 @@ module.exports = (locales, options, kind = "any", isMethod = false) => {
   const read = reader("DateTimeFormat", options);
   const { timeZone = "UTC" } = read.options;
   const zone = openZone(`${timeZone}`, id);
-  const o = readComponents(read, kind, isMethod);
-  const fields = Array.from(findPattern(tables, o).matchAll(/\{(.*?)\}|[^{]+/g), ([text, field]) => {
+  const chosen = readComponents(read, kind, isMethod);
+  // A pattern is literal text and fields of the form {type,style,detail,cycle}. The detail is a width, a
+  // zone's style, or the index of a list of names.
+  const fields = Array.from(findPattern(tables, chosen).matchAll(/\{(.*?)\}|[^{]+/g), ([text, field]) => {
     const [type, style, detail, cycle] = field ? field.split(",") : ["literal", "", text];
     return { type, style, detail, cycle, list: tables.lists[detail]?.split("|") };
   });
 
-  /** @param {typeof fields[0]} field @param {Date} local @param {number} year @param {number} time @returns {string} */
+  /**
+   * Returns the text of one field. The UTC fields of `local` are those of the time in the zone.
+   * @param {typeof fields[0]} field
+   * @param {Date} local
+   * @param {number} year
+   * @param {number} time
+   * @returns {string}
+   */
   function render({ type, detail, list }, local, year, time) {
     switch (type) {
       case "literal":
@@ -118,12 +151,14 @@ module.exports = (locales, options, kind = "any", isMethod = false) => {
       case "dayPeriod":
         return list[Number(local.getUTCHours() >= 12)];
       case "fractionalSecond":
-        return `${local.getUTCMilliseconds()}`.padStart(3, "0").slice(0, o.fractionalSecondDigits);
+        return `${local.getUTCMilliseconds()}`.padStart(3, "0").slice(0, chosen.fractionalSecondDigits);
       case "timeZoneName":
         return zone.nameAt(time, detail);
     }
-    const value =
-      type === "day" ? local.getUTCDate() : type === "minute" ? local.getUTCMinutes() : local.getUTCSeconds();
+    let value;
+    if (type === "day") value = local.getUTCDate();
+    else if (type === "minute") value = local.getUTCMinutes();
+    else value = local.getUTCSeconds();
     return `${value}`.padStart(Number(detail), "0");
   }
 
@@ -131,7 +166,8 @@ module.exports = (locales, options, kind = "any", isMethod = false) => {
   function formatToParts(date = Date.now()) {
     const time = new Date(Number(date)).getTime();
     if (Number.isNaN(time)) throw new RangeError("Invalid time value");
-    // An offset must not push a date past the range of Date.
+    // The zone's offset could push an extreme date out of Date's range, so such a date is moved by 400
+    // years.
     const cycles = Math.trunc(time / 8e15);
     const local = new Date(time - cycles * CALENDAR_CYCLE + zone.offsetAt(time) * 1000);
     const year = local.getUTCFullYear() + cycles * 400;
@@ -149,15 +185,15 @@ module.exports = (locales, options, kind = "any", isMethod = false) => {
       hourCycle,
       hour12: hourCycle ? hourCycle < "h2" : undefined,
       ...Object.fromEntries(styles),
-      fractionalSecondDigits: o.fractionalSecondDigits,
-      dateStyle: o.dateStyle,
-      timeStyle: o.timeStyle,
+      fractionalSecondDigits: chosen.fractionalSecondDigits,
+      dateStyle: chosen.dateStyle,
+      timeStyle: chosen.timeStyle,
     });
   }
 
   return {
     formatToParts,
-    // Node keeps the narrow space before AM and PM in the parts alone.
+    // Node has a narrow space before AM and PM in formatToParts, but a plain one in format.
     format: (/** @type {unknown} */ date) => join(formatToParts(date)).replaceAll("\u202f", " "),
     resolvedOptions,
   };

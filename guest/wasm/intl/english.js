@@ -9,9 +9,13 @@ const english = (locales) => locale(locales, ["en-US"])[0];
 /** @param {string} value */
 const literal = (value) => ({ type: "literal", value });
 
-/** @param {unknown} locales @param {unknown} options */
+/**
+ * @param {unknown} locales
+ * @param {unknown} options
+ */
 function PluralRules(locales, options) {
-  const [tag, read] = [english(locales), reader("PluralRules", options)];
+  const tag = english(locales);
+  const read = reader("PluralRules", options);
   const type = read.choice("type", ["cardinal", "ordinal"]);
   const { round, digits, rounding } = rounder(read, 0, 3, false);
   return {
@@ -34,12 +38,18 @@ function PluralRules(locales, options) {
   };
 }
 
-/** @param {unknown} locales @param {unknown} options */
+/**
+ * @param {unknown} locales
+ * @param {unknown} options
+ */
 function ListFormat(locales, options) {
-  const [tag, read] = [english(locales), reader("ListFormat", options)];
+  const tag = english(locales);
+  const read = reader("ListFormat", options);
   const type = read.choice("type", ["conjunction", "disjunction", "unit"]);
   const style = read.choice("style", WIDTHS);
-  const word = type === "disjunction" ? "or" : type === "unit" ? "" : ["and", "&", ""][WIDTHS.indexOf(style)];
+  let word = ""; // This goes before the last item.
+  if (type === "disjunction") word = "or";
+  else if (type === "conjunction") word = ["and", "&", ""][WIDTHS.indexOf(style)];
   const comma = type === "unit" && style === "narrow" ? " " : ", ";
   /** @param {Iterable<unknown>} list */
   const formatToParts = (list = []) =>
@@ -55,7 +65,10 @@ function ListFormat(locales, options) {
   };
 }
 
-/** The short singular, the short plural and the narrow suffix. @type {Record<string, string[]>} */
+/**
+ * The short singular, the short plural and the narrow suffix.
+ * @type {Record<string, string[]>}
+ */
 const UNITS = {
   year: ["yr.", "yr.", "y"],
   quarter: ["qtr.", "qtrs.", "q"],
@@ -67,24 +80,40 @@ const UNITS = {
   second: ["sec.", "sec.", "s"],
 };
 
-/** The words for the unit before, this one or the next, if there are any. @param {number} n @param {string} unit @param {string} style */
+/**
+ * Returns words such as "yesterday" or "next year" for n of -1, 0 or 1, or undefined if there are none.
+ * @param {number} n
+ * @param {string} unit
+ * @param {string} style
+ */
 function phrase(n, unit, style) {
   if (unit === "day") return ["yesterday", "today", "tomorrow"][n + 1];
-  if (/second|minute|hour/.test(unit)) return n ? undefined : unit === "second" ? "now" : `this ${unit}`;
+  if (/second|minute|hour/.test(unit)) {
+    if (n) return undefined;
+    return unit === "second" ? "now" : `this ${unit}`;
+  }
   const which = ["last", "this", "next"][n + 1];
   return which && `${which} ${style === "long" ? unit : UNITS[unit][0]}`;
 }
 
-/** @param {unknown} locales @param {unknown} options */
+/**
+ * @param {unknown} locales
+ * @param {unknown} options
+ */
 function RelativeTimeFormat(locales, options) {
-  const [tag, read] = [english(locales), reader("RelativeTimeFormat", options)];
+  const tag = english(locales);
+  const read = reader("RelativeTimeFormat", options);
   read.only("numberingSystem", "latn");
   const style = read.choice("style", WIDTHS);
   const numeric = read.choice("numeric", ["always", "auto"]);
   const numbers = require("./number.js")(tag, { roundingMode: "halfEven" });
-  /** @param {unknown} input @param {unknown} given */
+  /**
+   * @param {unknown} input
+   * @param {unknown} given
+   */
   function formatToParts(input, given) {
-    const [n, unit] = [Number(input), `${given}`.replace(/s$/, "")];
+    const n = Number(input);
+    const unit = `${given}`.replace(/s$/, "");
     if (!Number.isFinite(n)) throw new RangeError("Value need to be finite number for Intl.RelativeTimeFormat");
     if (!Object.hasOwn(UNITS, unit)) throw new RangeError(`Invalid unit argument for format() '${given}'`);
     // ICU takes a value within half a hundredth of a whole number for that number.
@@ -92,13 +121,12 @@ function RelativeTimeFormat(locales, options) {
     if (words) return [literal(words)];
     const digits = numbers.formatToParts(Math.abs(n)).map((part) => ({ ...part, unit }));
     const plural = Number(join(digits) !== "1");
-    const name =
-      style === "long"
-        ? ` ${unit}${"s".repeat(plural)}`
-        : style === "short"
-          ? ` ${UNITS[unit][plural]}`
-          : UNITS[unit][2];
-    return n < 0 || Object.is(n, -0) ? [...digits, literal(`${name} ago`)] : [literal("in "), ...digits, literal(name)];
+    let name;
+    if (style === "long") name = ` ${unit}${"s".repeat(plural)}`;
+    else if (style === "short") name = ` ${UNITS[unit][plural]}`;
+    else name = UNITS[unit][2];
+    const isPast = n < 0 || Object.is(n, -0);
+    return isPast ? [...digits, literal(`${name} ago`)] : [literal("in "), ...digits, literal(name)];
   }
   return {
     formatToParts,

@@ -4,11 +4,19 @@ const { LOCALES, match, requested, unsupported } = require("./options.js");
 
 const intl = Object.defineProperty({}, Symbol.toStringTag, { value: "Intl", configurable: true });
 
-/** @param {object} object @param {string} name @param {unknown} value */
+/**
+ * @param {object} object
+ * @param {string} name
+ * @param {unknown} value
+ */
 const define = (object, name, value) =>
   Object.defineProperty(object, name, { value, writable: true, configurable: true });
 
-/** A function, or a constructor, that says what there is instead. @param {string} name @param {string} supported */
+/**
+ * Makes a stand-in for a function or a constructor, which throws and says what there is instead.
+ * @param {string} name
+ * @param {string} supported
+ */
 function missing(name, supported) {
   return function refuse() {
     throw unsupported(`Intl.${name}`, supported);
@@ -16,6 +24,8 @@ function missing(name, supported) {
 }
 
 /**
+ * Defines one constructor of Intl, such as NumberFormat. `make` builds the formatter that does an instance's
+ * work. `methods` are passed on to that formatter, and those in `lacking` throw.
  * @param {string} name
  * @param {(locales: unknown, options: unknown) => object} make
  * @param {string[]} methods
@@ -30,7 +40,10 @@ function service(name, make, methods, lacking, bound) {
     if (!formatters.has(object)) throw new TypeError(`Method of Intl.${name} called on incompatible receiver`);
     return formatters.get(object);
   }
-  /** @param {unknown} locales @param {unknown} options */
+  /**
+   * @param {unknown} locales
+   * @param {unknown} options
+   */
   function Service(locales, options) {
     if (!new.target && !bound) throw new TypeError(`Constructor Intl.${name} requires 'new'`);
     const object = Object.create((new.target ?? Service).prototype);
@@ -64,23 +77,41 @@ function service(name, make, methods, lacking, bound) {
 }
 
 const RANGES = ["formatRange", "formatRangeToParts"];
-service("NumberFormat", (l, o) => require("./number.js")(l, o), ["formatToParts"], RANGES, "format");
-service("DateTimeFormat", (l, o) => require("./date.js")(l, o), ["formatToParts"], RANGES, "format");
-service("Collator", (l, o) => require("./collator.js")(l, o), [], [], "compare");
-service("PluralRules", (l, o) => require("./english.js").PluralRules(l, o), ["select"], ["selectRange"]);
+service(
+  "NumberFormat",
+  (locales, options) => require("./number.js")(locales, options),
+  ["formatToParts"],
+  RANGES,
+  "format",
+);
+service(
+  "DateTimeFormat",
+  (locales, options) => require("./date.js")(locales, options),
+  ["formatToParts"],
+  RANGES,
+  "format",
+);
+service("Collator", (locales, options) => require("./collator.js")(locales, options), [], [], "compare");
+service(
+  "PluralRules",
+  (locales, options) => require("./english.js").PluralRules(locales, options),
+  ["select"],
+  ["selectRange"],
+);
 for (const name of /** @type {const} */ (["ListFormat", "RelativeTimeFormat"])) {
-  service(name, (l, o) => require("./english.js")[name](l, o), ["format", "formatToParts"], []);
+  service(name, (locales, options) => require("./english.js")[name](locales, options), ["format", "formatToParts"], []);
 }
 
 const present = Object.getOwnPropertyNames(intl).join(", ");
-for (const name of [
+const UNSUPPORTED = [
   "DisplayNames",
   "DurationFormat",
   "Locale",
   "Segmenter",
   "getCanonicalLocales",
   "supportedValuesOf",
-]) {
+];
+for (const name of UNSUPPORTED) {
   define(intl, name, missing(name, present));
 }
 

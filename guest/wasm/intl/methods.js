@@ -3,29 +3,40 @@
 const { requested, unsupported } = require("./options.js");
 
 /**
- * Remembers what `make` builds, since these methods are called in loops.
+ * Caches the formatters that `make` builds, since the locale methods are often called in loops. Arguments that
+ * are not plain values are never cached, because they could change.
  * @template T
  * @param {(locales: any, options: any) => T} make
  * @returns {(locales: any, options: any) => T}
  */
 function cached(make) {
-  /** A tree with a level for the locale, and for each option's name and value. @type {Map<unknown, any>} */
+  /**
+   * A tree with a level for the locale, and for each option's name and value.
+   * @type {Map<unknown, any>}
+   */
   const root = new Map();
   let size = 0;
-  /** @param {Map<unknown, any>} node @param {unknown} key */
+  /**
+   * Adds a child to a node of the tree, and returns it. A tree that has grown too large is emptied.
+   * @param {Map<unknown, any>} node
+   * @param {unknown} key
+   */
   function grow(node, key) {
-    if (++size > 256) {
+    size++;
+    if (size > 256) {
       root.clear();
       size = 0;
     }
-    return node.set(key, new Map()).get(key);
+    const child = new Map();
+    node.set(key, child);
+    return child;
   }
   /** @type {T} */
-  let usual;
+  let byDefault;
   return (locales, options) => {
     if (locales === undefined && options === undefined) {
-      usual ??= make(locales, options);
-      return usual;
+      byDefault ??= make(locales, options);
+      return byDefault;
     }
     // A list of one locale, or of none, is as good as the tag.
     const tag = typeof locales === "object" && locales?.length < 2 ? locales[0] : locales;
@@ -63,7 +74,11 @@ function text(receiver) {
   return `${receiver}`;
 }
 
-/** @param {unknown} receiver @param {unknown} locales */
+/**
+ * Returns the receiver as a string, unless the locale has rules of its own for changing case.
+ * @param {unknown} receiver
+ * @param {unknown} locales
+ */
 function casedText(receiver, locales) {
   const [tag = ""] = requested(locales);
   if (/^(tr|az|lt|el|hy)\b/.test(tag))

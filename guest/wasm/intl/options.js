@@ -2,14 +2,21 @@
 
 const host = require("./host.js");
 
-/** A bare language stands for its first entry. */
+/** The locales that have data. A bare language, such as "en", means its first entry here. */
 const LOCALES = ["en-US", "en-GB", "en-CA", "en-AU", "en-IN", "de-DE", "fr-FR", "sv-SE"];
 
-/** @param {string} what @param {string} supported */
+/**
+ * @param {string} what
+ * @param {string} supported
+ */
 const unsupported = (what, supported) =>
   new RangeError(`${what} is not supported in this sandbox. Supported: ${supported}`);
 
-/** The tags that were asked for, in their usual case. @param {any} locales @returns {string[]} */
+/**
+ * Returns the language tags that a `locales` argument asks for, in their canonical case.
+ * @param {any} locales
+ * @returns {string[]}
+ */
 function requested(locales) {
   if (locales === undefined) return [];
   const tags = (typeof locales === "string" ? [locales] : Array.from(locales)).map((tag) => {
@@ -23,12 +30,15 @@ function requested(locales) {
   return [...new Set(tags)];
 }
 
-/** @param {string} tag @param {string[]} among */
+/**
+ * @param {string} tag
+ * @param {string[]} among
+ */
 const match = (tag, among) => among.find((known) => known === tag || known.startsWith(`${tag}-`));
 
 /**
- * Returns the tag to report and the tag of its data. There is no falling back to a
- * later choice, because Node would have had the first.
+ * Returns the tag to report, and the tag of the data to use. If the first choice has no data, this throws and
+ * does not try the later ones, because Node would have used the first.
  * @param {unknown} locales
  */
 function locale(locales, among = LOCALES) {
@@ -42,32 +52,53 @@ function locale(locales, among = LOCALES) {
 /** @type {Map<string, any>} */
 const files = new Map();
 
-/** @param {string} name */
+/**
+ * Returns a file of locale data, which is read from the host at its first use.
+ * @param {string} name
+ */
 function data(name) {
   if (!files.has(name)) files.set(name, JSON.parse(host.intlData(name)));
   return files.get(name);
 }
 
-/** Reads and checks the options of one service. @param {string} service @param {any} options */
+/**
+ * Returns an object that reads and checks the options of one Intl constructor.
+ * @param {string} service
+ * @param {any} options
+ */
 function reader(service, options = {}) {
   if (options === null) throw new TypeError(`Intl.${service} called on null or undefined`);
   return {
     options,
-    /** @param {string} name @param {unknown[]} values The first is the default. @returns {any} */
+    /**
+     * Returns an option that must be one of `values`.
+     * @param {string} name
+     * @param {unknown[]} values The first is the default.
+     * @returns {any}
+     */
     choice(name, values) {
       const value = options[name];
       if (value === undefined) return values[0];
       if (values.includes(`${value}`)) return `${value}`;
       throw new RangeError(`Value ${value} out of range for Intl.${service} options property ${name}`);
     },
-    /** @param {string} name @param {number} least @param {number} most */
+    /**
+     * Returns an option that must be in a range, or undefined if it is not given.
+     * @param {string} name
+     * @param {number} least
+     * @param {number} most
+     */
     integer(name, least, most) {
       if (options[name] === undefined) return undefined;
       const value = Number(options[name]);
       if (value >= least && value <= most) return Math.floor(value);
       throw new RangeError(`${name} value is out of range.`);
     },
-    /** Refuses any value of an option but one. @param {string} name @param {unknown} [allowed] */
+    /**
+     * Refuses any value of an option but one.
+     * @param {string} name
+     * @param {unknown} [allowed]
+     */
     only(name, allowed) {
       if (options[name] === undefined || options[name] === allowed) return;
       throw unsupported(`Intl.${service} with ${name}: ${options[name]}`, `${allowed ?? "leaving it out"}`);
@@ -82,7 +113,10 @@ function join(parts) {
   return text;
 }
 
-/** @param {object} object */
+/**
+ * Returns a copy of an object without its undefined properties.
+ * @param {object} object
+ */
 const defined = (object) => Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined));
 
 module.exports = { LOCALES, unsupported, requested, match, locale, data, reader, join, defined };

@@ -8,6 +8,7 @@ const { deepEqual, looselyEqual } = require("./equal.js");
 const { needFunction, wrongType } = require("./wrong-type.js");
 
 /**
+ * Returns the error for an assertion that failed.
  * @param {string} operator
  * @param {unknown} actual
  * @param {unknown} expected
@@ -28,7 +29,12 @@ function ok(...args) {
   throw failure("==", args[0], true, args[1], fallback);
 }
 
-/** @param {string} operator @param {(a: unknown, b: unknown) => boolean} test @param {boolean} wanted */
+/**
+ * Makes an assertion that `test` gives `wanted` for its two arguments.
+ * @param {string} operator
+ * @param {(a: unknown, b: unknown) => boolean} test
+ * @param {boolean} wanted
+ */
 const comparison =
   (operator, test, wanted) =>
   (/** @type {unknown[]} */ ...args) => {
@@ -37,11 +43,19 @@ const comparison =
     if (test(args[0], args[1]) !== wanted) throw failure(operator, args[0], args[1], args[2]);
   };
 
-/** @param {RegExp} pattern @param {unknown} text */
+/**
+ * @param {RegExp} pattern
+ * @param {unknown} text
+ */
 const mismatch = (pattern, text, verb = "did not match") =>
   `The input ${verb} the regular expression ${inspect(pattern)}. Input:\n\n${inspect(text)}\n`;
 
-/** @param {string} operator @param {boolean} wanted @returns {(text: unknown, pattern: RegExp, message?: unknown) => void} */
+/**
+ * Makes `assert.match` or `assert.doesNotMatch`.
+ * @param {string} operator
+ * @param {boolean} wanted
+ * @returns {(text: unknown, pattern: RegExp, message?: unknown) => void}
+ */
 const matching = (operator, wanted) => (text, pattern, message) => {
   if (!(pattern instanceof RegExp)) throw wrongType("regexp", "an instance of RegExp", pattern);
   if (typeof text === "string" && pattern.test(text) === wanted) return;
@@ -52,7 +66,12 @@ const matching = (operator, wanted) => (text, pattern, message) => {
   throw failure(operator, text, pattern, message, fallback);
 };
 
-/** Says why what was thrown is not what was expected, if it is not. @param {any} error @param {any} expected */
+/**
+ * Returns why a thrown value does not match what `assert.throws` expects, or "" if it does match. The
+ * expectation may be a RegExp, a class, a validation function or an object of properties.
+ * @param {any} error
+ * @param {any} expected
+ */
 function objection(error, expected) {
   if (expected instanceof RegExp) return expected.test(String(error)) ? "" : mismatch(expected, String(error));
   if (typeof expected === "function") {
@@ -66,26 +85,37 @@ function objection(error, expected) {
     }
     const verdict = expected.call({}, error);
     if (verdict === true) return "";
-    return `The ${expected.name ? `"${expected.name}" ` : ""}validation function is expected to return "true". Received ${inspect(verdict)}\n\nCaught error:\n\n${error instanceof Error ? error : inspect(error)}`;
+    const name = expected.name ? `"${expected.name}" ` : "";
+    const complaint = `The ${name}validation function is expected to return "true". Received ${inspect(verdict)}`;
+    return `${complaint}\n\nCaught error:\n\n${error instanceof Error ? error : inspect(error)}`;
   }
   const keys = [...Object.keys(expected), ...(expected instanceof Error ? ["name", "message"] : [])];
   if (!keys.length) throw coded(TypeError, "ERR_INVALID_ARG_VALUE", "The argument 'error' may not be an empty object");
   /** @param {string} key */
-  const agrees = (key) =>
-    key in error &&
-    (typeof error[key] === "string" && expected[key] instanceof RegExp
-      ? expected[key].test(error[key])
-      : deepEqual(error[key], expected[key], true));
+  const agrees = (key) => {
+    if (!(key in error)) return false;
+    if (typeof error[key] === "string" && expected[key] instanceof RegExp) return expected[key].test(error[key]);
+    return deepEqual(error[key], expected[key], true);
+  };
   if (isObject(error) && keys.every(agrees)) return "";
-  /** @param {any} from */
+  /**
+   * Picks out the keys that were compared, so that the message shows no others.
+   * @param {any} from
+   */
   const part = (from) =>
     isObject(from) ? Object.fromEntries(keys.filter((key) => key in from).map((key) => [key, from[key]])) : from;
   return failure("deepStrictEqual", part(error), part(expected), undefined).message;
 }
 
-/** @typedef {{error: any} | undefined} Outcome */
+/**
+ * What an action threw, or undefined if it did not throw. The wrapper is needed because undefined can be thrown.
+ * @typedef {{error: any} | undefined} Outcome
+ */
 
-/** @param {any} action @returns {Outcome} */
+/**
+ * @param {any} action
+ * @returns {Outcome}
+ */
 function attempt(action) {
   needFunction("fn", action);
   try {
@@ -95,7 +125,11 @@ function attempt(action) {
   }
 }
 
-/** @param {any} action @returns {Promise<Outcome>} */
+/**
+ * Waits for a promise to settle, or for the one that a function returns.
+ * @param {any} action
+ * @returns {Promise<Outcome>}
+ */
 async function settle(action) {
   const promise = typeof action === "function" ? action() : action;
   if (typeof promise?.then !== "function") {
@@ -113,7 +147,14 @@ async function settle(action) {
   }
 }
 
-/** @param {string} operator @param {string} noun @param {Outcome} outcome @param {any} [expected] @param {unknown} [message] */
+/**
+ * Does the work of `assert.throws` and `assert.rejects`.
+ * @param {string} operator
+ * @param {string} noun
+ * @param {Outcome} outcome
+ * @param {any} [expected]
+ * @param {unknown} [message]
+ */
 function expectError(operator, noun, outcome, expected, message) {
   if (typeof expected === "string") {
     if (outcome && (outcome.error?.message ?? outcome.error) === expected)
@@ -122,22 +163,34 @@ function expectError(operator, noun, outcome, expected, message) {
         "ERR_AMBIGUOUS_ARGUMENT",
         `The "error/message" argument is ambiguous. The error message "${expected}" is identical to the message.`,
       );
-    [expected, message] = [undefined, expected];
+    message = expected;
+    expected = undefined;
   }
   if (!isObject(expected ?? {}))
     throw wrongType("error", "of type function or an instance of Error, RegExp, or Object", expected);
   if (!outcome) {
-    const text = `Missing expected ${noun}${expected?.name ? ` (${expected.name})` : ""}${message ? `: ${message}` : "."}`;
+    const name = expected?.name ? ` (${expected.name})` : "";
+    const text = `Missing expected ${noun}${name}${message ? `: ${message}` : "."}`;
     throw failure(operator, undefined, expected, text);
   }
   const reason = expected && objection(outcome.error, expected);
   if (reason) throw failure(operator, outcome.error, expected, message, reason);
 }
 
-/** @param {string} operator @param {string} noun @param {Outcome} outcome @param {any} [expected] @param {unknown} [message] */
+/**
+ * Does the work of `assert.doesNotThrow` and `assert.doesNotReject`.
+ * @param {string} operator
+ * @param {string} noun
+ * @param {Outcome} outcome
+ * @param {any} [expected]
+ * @param {unknown} [message]
+ */
 function expectNone(operator, noun, outcome, expected, message) {
   if (!outcome) return;
-  if (typeof expected === "string") [expected, message] = [undefined, expected];
+  if (typeof expected === "string") {
+    message = expected;
+    expected = undefined;
+  }
   const { error } = outcome;
   if (expected && objection(error, expected)) throw error;
   throw failure(
@@ -148,9 +201,15 @@ function expectNone(operator, noun, outcome, expected, message) {
   );
 }
 
-/** @param {unknown} a @param {unknown} b */
+/**
+ * @param {unknown} a
+ * @param {unknown} b
+ */
 const loose = (a, b) => deepEqual(a, b, false);
-/** @param {unknown} a @param {unknown} b */
+/**
+ * @param {unknown} a
+ * @param {unknown} b
+ */
 const exact = (a, b) => deepEqual(a, b, true);
 
 /** @type {Record<string, (...args: any[]) => unknown>} */
@@ -165,10 +224,11 @@ const methods = {
   notDeepStrictEqual: comparison("notDeepStrictEqual", exact, false),
   match: matching("match", true),
   doesNotMatch: matching("doesNotMatch", false),
-  throws: (action, ...rest) => expectError("throws", "exception", attempt(action), ...rest),
-  rejects: async (action, ...rest) => expectError("rejects", "rejection", await settle(action), ...rest),
-  doesNotThrow: (action, ...rest) => expectNone("doesNotThrow", "exception", attempt(action), ...rest),
-  doesNotReject: async (action, ...rest) => expectNone("doesNotReject", "rejection", await settle(action), ...rest),
+  throws: (action, ...expectation) => expectError("throws", "exception", attempt(action), ...expectation),
+  rejects: async (action, ...expectation) => expectError("rejects", "rejection", await settle(action), ...expectation),
+  doesNotThrow: (action, ...expectation) => expectNone("doesNotThrow", "exception", attempt(action), ...expectation),
+  doesNotReject: async (action, ...expectation) =>
+    expectNone("doesNotReject", "rejection", await settle(action), ...expectation),
   fail(message) {
     throw failure("fail", undefined, undefined, message, "Failed");
   },

@@ -3,7 +3,10 @@
 const { coded } = require("../errors.js");
 const { integer, outOfRange, wrongType } = require("../web/common.js");
 
-/** @type {(bytes: Uint8Array, offset: number, size: number) => DataView} */
+/**
+ * Returns a view of `size` bytes at an offset, or throws Node's error if they are out of bounds.
+ * @type {(bytes: Uint8Array, offset: number, size: number) => DataView}
+ */
 function field(bytes, offset, size) {
   if (bytes.length < size) {
     throw coded(RangeError, "ERR_BUFFER_OUT_OF_BOUNDS", "Attempt to access memory outside buffer bounds");
@@ -14,14 +17,23 @@ function field(bytes, offset, size) {
 /** @type {(value: number | bigint, size: number, signed: boolean) => void} */
 function checkRange(value, size, signed) {
   const limit = 2 ** (size * 8 - (signed ? 1 : 0));
-  // Like is compared with like: the engine misorders a negative BigInt and a large negative number.
-  const [min, max] = size === 8 ? [signed ? -BigInt(limit) : 0n, BigInt(limit) - 1n] : [signed ? -limit : 0, limit - 1];
+  // A BigInt gets BigInt bounds, because the engine misorders a negative BigInt and a large negative number.
+  const isBigInt = size === 8;
+  const lowest = signed ? -limit : 0;
+  const min = isBigInt ? BigInt(lowest) : lowest;
+  const max = isBigInt ? BigInt(limit) - 1n : limit - 1;
   if (value < min || value > max) throw outOfRange("value", `>= ${min} and <= ${max}`, value);
 }
 
-/** @param {object} prototype */
+/**
+ * Adds readInt8, writeDoubleBE and all the others to Buffer's prototype.
+ * @param {object} prototype
+ */
 function addNumberMethods(prototype) {
-  /** @type {(name: string, method: (this: Uint8Array, ...args: any[]) => unknown) => void} */
+  /**
+   * Adds a method under both of Node's spellings, "UInt" and "Uint".
+   * @type {(name: string, method: (this: Uint8Array, ...args: any[]) => unknown) => void}
+   */
   const add = (name, method) => {
     Object.assign(prototype, { [name]: method, [name.replace("UInt", "Uint")]: method });
   };
@@ -40,21 +52,22 @@ function addNumberMethods(prototype) {
   for (const order of ["LE", "BE"]) {
     const little = order === "LE";
     for (const [type, size] of Object.entries(sizes)) {
-      const whole = type.includes("Int");
+      const isInteger = type.includes("Int");
       const signed = !type.includes("U");
-      const native = whole ? type.replace("UI", "Ui") : `Float${size * 8}`;
+      const native = isInteger ? type.replace("UI", "Ui") : `Float${size * 8}`;
       const [get, set] = ["get", "set"].map((verb) => Reflect.get(DataView.prototype, verb + native));
       const name = size > 1 ? type + order : type;
       add(`read${name}`, function (offset = 0) {
         return get.call(field(this, offset, size), 0, little);
       });
       add(`write${name}`, function (value, offset = 0) {
-        if (whole && size === 8 && typeof value !== "bigint") throw wrongType("value", "of type bigint", value);
-        if (whole) checkRange(value, size, signed);
+        if (isInteger && size === 8 && typeof value !== "bigint") throw wrongType("value", "of type bigint", value);
+        if (isInteger) checkRange(value, size, signed);
         set.call(field(this, offset, size), 0, value, little);
         return offset + size;
       });
     }
+    // These are readIntLE and its like, which take a size of 1 to 6 bytes.
     for (const signed of [true, false]) {
       const name = (signed ? "Int" : "UInt") + order;
       add(`read${name}`, function (offset, size) {

@@ -17,7 +17,10 @@ function codecFor(encoding) {
   return codec;
 }
 
-/** @type {(name: string, value: unknown) => Uint8Array} */
+/**
+ * Returns an argument if it is a Buffer or a Uint8Array, and otherwise throws.
+ * @type {(name: string, value: unknown) => Uint8Array}
+ */
 function checked(name, value) {
   if (!(value instanceof Uint8Array)) throw wrongType(name, "an instance of Buffer or Uint8Array", value);
   return value;
@@ -26,23 +29,29 @@ function checked(name, value) {
 /** @type {(value: any, max: number) => number} */
 const clamp = (value, max) => Math.min(Math.max(Math.trunc(value) || 0, 0), max);
 
-/** @type {(bytes: Uint8Array, value: any, from: any, encoding: any, step: 1 | -1) => number} */
+/**
+ * Does the work of `indexOf`, when `step` is 1, and of `lastIndexOf`, when it is -1.
+ * @type {(bytes: Uint8Array, value: any, from: any, encoding: any, step: 1 | -1) => number}
+ */
 function search(bytes, value, from, encoding, step) {
-  if (typeof from === "string") [from, encoding] = [undefined, from];
+  if (typeof from === "string") {
+    encoding = from;
+    from = undefined;
+  }
   let at = Math.trunc(from);
   if (Number.isNaN(at)) at = step > 0 ? 0 : bytes.length;
   if (at < 0) at += bytes.length;
   const codec = codecFor(encoding);
-  const needle =
-    typeof value === "number"
-      ? [value & 255]
-      : typeof value === "string"
-        ? codec.encode(value)
-        : checked("value", value);
+  let needle;
+  if (typeof value === "number") needle = [value & 255];
+  else if (typeof value === "string") needle = codec.encode(value);
+  else needle = checked("value", value);
   if (!needle.length) return clamp(at, bytes.length);
   const last = bytes.length - needle.length;
   const find = step > 0 ? indexOf : lastIndexOf;
-  for (at = step > 0 ? Math.max(at, 0) : Math.min(at, last); at >= 0; at += step) {
+  at = step > 0 ? Math.max(at, 0) : Math.min(at, last);
+  // The engine's own search finds each candidate for the first byte, which is much faster than a loop here.
+  for (; at >= 0; at += step) {
     at = find.call(bytes, needle[0], at);
     if (at < 0 || at > last) break;
     let same = 1;
@@ -52,7 +61,10 @@ function search(bytes, value, from, encoding, step) {
   return -1;
 }
 
-/** @type {(buffer: Buffer, size: number) => Buffer} */
+/**
+ * Reverses the bytes within each group of `size`.
+ * @type {(buffer: Buffer, size: number) => Buffer}
+ */
 function swap(buffer, size) {
   if (buffer.length % size) {
     throw coded(RangeError, "ERR_INVALID_BUFFER_SIZE", `Buffer size must be a multiple of ${size * 8}-bits`);
@@ -62,16 +74,27 @@ function swap(buffer, size) {
 }
 
 class Buffer extends Uint8Array {
-  /** @param {any} [source] @param {any} [offset] @param {number} [length] */
+  /**
+   * @param {any} [source]
+   * @param {any} [offset]
+   * @param {number} [length]
+   */
   constructor(source, offset, length) {
     if (typeof source === "string") {
       const bytes = codecFor(offset && typeof offset === "string" ? offset : undefined).encode(source);
-      [source, offset, length] = [bytes.buffer, bytes.byteOffset, bytes.length];
+      source = bytes.buffer;
+      offset = bytes.byteOffset;
+      length = bytes.length;
     }
     super(source, offset, length);
   }
 
-  /** @param {any} value @param {any} [offset] @param {any} [length] @returns {Buffer} */
+  /**
+   * @param {any} value
+   * @param {any} [offset]
+   * @param {any} [length]
+   * @returns {Buffer}
+   */
   static from(value, offset, length) {
     if (typeof value === "string") return new Buffer(value, offset);
     if (isArrayBuffer(value)) {
@@ -96,7 +119,11 @@ class Buffer extends Uint8Array {
     );
   }
 
-  /** @param {number} size @param {unknown} [value] @param {string} [encoding] */
+  /**
+   * @param {number} size
+   * @param {unknown} [value]
+   * @param {string} [encoding]
+   */
   static alloc(size, value, encoding) {
     if (typeof size !== "number") throw wrongType("size", "of type number", size);
     if (!(size >= 0 && size <= MAX_LENGTH)) throw outOfRange("size", `>= 0 && <= ${MAX_LENGTH}`, size);
@@ -109,7 +136,10 @@ class Buffer extends Uint8Array {
     return Buffer.alloc(size);
   }
 
-  /** @param {Uint8Array[]} list @param {number} [length] */
+  /**
+   * @param {Uint8Array[]} list
+   * @param {number} [length]
+   */
   static concat(list, length) {
     if (!Array.isArray(list)) throw wrongType("list", "an instance of Array", list);
     const total = list.reduce((sum, part, i) => sum + checked(`list[${i}]`, part).length, 0);
@@ -123,14 +153,21 @@ class Buffer extends Uint8Array {
     return buffer;
   }
 
-  /** @param {unknown} value @param {string} [encoding] */
+  /**
+   * @param {unknown} value
+   * @param {string} [encoding]
+   */
   static byteLength(value, encoding) {
     if (typeof value !== "string") return bytesOf("string", value).length;
     const codec = codecs[`${encoding}`.toLowerCase()] ?? utf8;
-    return codec === utf8 ? lengthUTF8(value) : codec === codecs.hex ? value.length >>> 1 : codec.encode(value).length;
+    if (codec === utf8) return lengthUTF8(value);
+    return codec === codecs.hex ? value.length >>> 1 : codec.encode(value).length;
   }
 
-  /** @param {unknown} value @returns {value is Buffer} */
+  /**
+   * @param {unknown} value
+   * @returns {value is Buffer}
+   */
   static isBuffer(value) {
     return value instanceof Buffer;
   }
@@ -140,12 +177,18 @@ class Buffer extends Uint8Array {
     return typeof encoding === "string" && encoding.toLowerCase() in codecs;
   }
 
-  /** @param {Uint8Array} a @param {Uint8Array} b */
+  /**
+   * @param {Uint8Array} a
+   * @param {Uint8Array} b
+   */
   static compare(a, b) {
     return compare(checked("buf1", a), checked("buf2", b));
   }
 
-  /** @param {string} [encoding] @returns {string} */
+  /**
+   * @param {string} [encoding]
+   * @returns {string}
+   */
   toString(encoding, start = 0, end = this.length) {
     const from = clamp(start, this.length);
     return codecFor(encoding).decode(view(this, from, Math.max(from, clamp(end, this.length))));
@@ -156,10 +199,21 @@ class Buffer extends Uint8Array {
     return { type: "Buffer", data: Array.from(this) };
   }
 
-  /** @param {string} text @param {any} [offset] @param {any} [length] @param {string} [encoding] */
+  /**
+   * @param {string} text
+   * @param {any} [offset]
+   * @param {any} [length]
+   * @param {string} [encoding]
+   */
   write(text, offset = 0, length = undefined, encoding = undefined) {
-    if (typeof offset === "string") [offset, encoding] = [0, offset];
-    else if (typeof length === "string") [length, encoding] = [undefined, length];
+    // The encoding may come in the place of either optional argument before it.
+    if (typeof offset === "string") {
+      encoding = offset;
+      offset = 0;
+    } else if (typeof length === "string") {
+      encoding = length;
+      length = undefined;
+    }
     let room = this.length - integer("offset", offset, 0, this.length);
     if (length !== undefined) room = Math.min(room, integer("length", length, 0, this.length));
     const bytes = encodeWithin(codecFor(encoding || undefined), string("string", text), room);
@@ -167,7 +221,11 @@ class Buffer extends Uint8Array {
     return bytes.length;
   }
 
-  /** @param {number} [start] @param {number} [end] @returns {any} */
+  /**
+   * @param {number} [start]
+   * @param {number} [end]
+   * @returns {any}
+   */
   slice(start, end) {
     return this.subarray(start, end);
   }
@@ -195,33 +253,62 @@ class Buffer extends Uint8Array {
     return to - from;
   }
 
-  /** @param {any} value @param {any} [start] @param {any} [end] @param {string} [encoding] */
+  /**
+   * @param {any} value
+   * @param {any} [start]
+   * @param {any} [end]
+   * @param {string} [encoding]
+   */
   fill(value, start = 0, end = this.length, encoding = undefined) {
-    if (typeof start === "string") [start, end, encoding] = [0, this.length, start];
-    else if (typeof end === "string") [end, encoding] = [this.length, end];
+    if (typeof start === "string") {
+      encoding = start;
+      start = 0;
+      end = this.length;
+    } else if (typeof end === "string") {
+      encoding = end;
+      end = this.length;
+    }
     const part = view(this).subarray(integer("offset", start), integer("end", end, 0, this.length));
-    if (!value || (typeof value !== "string" && !ArrayBuffer.isView(value))) fill.call(part, value);
-    else if (part.length) {
+    const isPattern = value && (typeof value === "string" || ArrayBuffer.isView(value));
+    if (!isPattern) {
+      fill.call(part, value);
+    } else if (part.length) {
       const pattern =
         typeof value === "string" ? codecFor(encoding || undefined).encode(value) : bytesOf("value", value);
       if (!pattern.length) throw coded(TypeError, "ERR_INVALID_ARG_VALUE", "The argument 'value' is invalid");
       part.set(view(pattern, 0, part.length));
+      // Each copy doubles the part that is filled.
       for (let done = pattern.length; done < part.length; done *= 2) part.copyWithin(done, 0, done);
     }
     return this;
   }
 
-  /** @param {unknown} value @param {unknown} [from] @param {string} [encoding] @returns {number} */
+  /**
+   * @param {unknown} value
+   * @param {unknown} [from]
+   * @param {string} [encoding]
+   * @returns {number}
+   */
   indexOf(value, from, encoding) {
     return search(this, value, from, encoding, 1);
   }
 
-  /** @param {unknown} value @param {unknown} [from] @param {string} [encoding] @returns {number} */
+  /**
+   * @param {unknown} value
+   * @param {unknown} [from]
+   * @param {string} [encoding]
+   * @returns {number}
+   */
   lastIndexOf(value, from, encoding) {
     return search(this, value, from, encoding, -1);
   }
 
-  /** @param {unknown} value @param {unknown} [from] @param {string} [encoding] @returns {boolean} */
+  /**
+   * @param {unknown} value
+   * @param {unknown} [from]
+   * @param {string} [encoding]
+   * @returns {boolean}
+   */
   includes(value, from, encoding) {
     return search(this, value, from, encoding, 1) >= 0;
   }
@@ -241,7 +328,8 @@ class Buffer extends Uint8Array {
   [INSPECT]() {
     const shown = this.toString("hex", 0, INSPECT_MAX_BYTES).replace(/..(?!$)/g, "$& ");
     const more = this.length - INSPECT_MAX_BYTES;
-    return `<Buffer ${shown}${more > 0 ? ` ... ${more} more byte${more > 1 ? "s" : ""}` : ""}>`;
+    const omitted = more > 0 ? ` ... ${more} more byte${more > 1 ? "s" : ""}` : "";
+    return `<Buffer ${shown}${omitted}>`;
   }
 }
 Object.assign(Buffer, { allocUnsafeSlow: Buffer.allocUnsafe });

@@ -1,4 +1,5 @@
-// node:crypto: hashes and random numbers. A hash's state is bytes in the guest's memory.
+// node:crypto: hashes and random numbers. The host does the hashing, but a hash's state is kept here as bytes,
+// so a hash in progress survives a snapshot.
 
 const { coded } = require("../errors.js");
 const { codecs, view } = require("../web/codecs.js");
@@ -7,7 +8,10 @@ const { absorb, crypto, fillRandom } = require("../web/crypto.js");
 const host = require("../web/host.js");
 const { Buffer } = require("./buffer.js");
 
-/** @type {Record<string, number>} */
+/**
+ * The supported hashes, each with the bytes in its block, which HMAC needs.
+ * @type {Record<string, number>}
+ */
 const BLOCK_SIZES = {
   md5: 64,
   sha1: 64,
@@ -25,7 +29,11 @@ const BLOCK_SIZES = {
 
 const getHashes = () => Object.keys(BLOCK_SIZES);
 
-/** @param {unknown} algorithm @param {string} [code] */
+/**
+ * Returns the host's name for an algorithm. If there is none, it throws an error with that `code`.
+ * @param {unknown} algorithm
+ * @param {string} [code]
+ */
 function hashName(algorithm, code) {
   const name = string("algorithm", algorithm)
     .toLowerCase()
@@ -37,14 +45,20 @@ function hashName(algorithm, code) {
   throw code ? coded(TypeError, code, message) : new Error(message);
 }
 
-/** @type {(name: string, data: unknown, encoding?: string) => Uint8Array} */
+/**
+ * Returns the bytes of an argument that may be a string or binary data.
+ * @type {(name: string, data: unknown, encoding?: string) => Uint8Array}
+ */
 function input(name, data, encoding) {
   if (typeof data === "string") return Buffer.from(data, Buffer.isEncoding(encoding) ? encoding : undefined);
   if (data && typeof data === "object") return bytesOf(name, data);
   throw wrongType(name, "of type string or an instance of Buffer, TypedArray, or DataView", data);
 }
 
-/** @type {(bytes: Uint8Array, encoding?: string) => string | Uint8Array} */
+/**
+ * Returns bytes as a string in the encoding, or as a Buffer if there is no such encoding.
+ * @type {(bytes: Uint8Array, encoding?: string) => string | Uint8Array}
+ */
 const output = (bytes, encoding) => codecs[`${encoding}`.toLowerCase()]?.decode(bytes) ?? Buffer.from(bytes);
 
 /** @type {(name: string, state: Uint8Array | undefined, bytes: Uint8Array) => Uint8Array} */
@@ -55,18 +69,25 @@ class Hash {
   #state;
   #done = false;
 
-  /** @param {string} name @param {Uint8Array} [state] */
+  /**
+   * @param {string} name
+   * @param {Uint8Array} [state]
+   */
   constructor(name, state) {
     this.#name = hashName(name);
     this.#state = state;
   }
 
+  /** Returns the state, or throws if the digest has been taken. */
   #open() {
     if (this.#done) throw coded(Error, "ERR_CRYPTO_HASH_FINALIZED", "Digest already called");
     return this.#state;
   }
 
-  /** @param {unknown} data @param {string} [encoding] */
+  /**
+   * @param {unknown} data
+   * @param {string} [encoding]
+   */
   update(data, encoding) {
     this.#state = absorb(this.#name, this.#open(), input("data", data, encoding));
     return this;
@@ -91,7 +112,10 @@ class Hmac {
   /** @type {Uint8Array | undefined} */
   #outer;
 
-  /** @param {string} algorithm @param {unknown} key */
+  /**
+   * @param {string} algorithm
+   * @param {unknown} key
+   */
   constructor(algorithm, key) {
     const name = hashName(algorithm, "ERR_CRYPTO_INVALID_DIGEST");
     const bytes = input("key", key);
@@ -103,7 +127,10 @@ class Hmac {
     this.#outer = absorb(name, undefined, outer);
   }
 
-  /** @param {unknown} data @param {string} [encoding] */
+  /**
+   * @param {unknown} data
+   * @param {string} [encoding]
+   */
   update(data, encoding) {
     this.#inner.update(data, encoding);
     return this;
@@ -114,7 +141,9 @@ class Hmac {
     const outer = this.#outer;
     this.#outer = undefined;
     // Node answers a second call with nothing, where a Hash throws.
-    return output(outer ? sum(this.#name, outer, input("data", this.#inner.digest())) : new Uint8Array(), encoding);
+    if (!outer) return output(new Uint8Array(), encoding);
+    const innerDigest = input("data", this.#inner.digest());
+    return output(sum(this.#name, outer, innerDigest), encoding);
   }
 }
 
@@ -123,7 +152,11 @@ function randomBytes(size) {
   return randomFillSync(Buffer.alloc(size));
 }
 
-/** @template T @param {T} buffer @param {number} [size] */
+/**
+ * @template T
+ * @param {T} buffer
+ * @param {number} [size]
+ */
 function randomFillSync(buffer, offset = 0, size = undefined) {
   const bytes = bytesOf("buf", buffer);
   const unit = /** @type {any} */ (buffer).BYTES_PER_ELEMENT ?? 1;
@@ -133,9 +166,15 @@ function randomFillSync(buffer, offset = 0, size = undefined) {
   return buffer;
 }
 
-/** @param {number} min @param {number} [max] */
+/**
+ * @param {number} min
+ * @param {number} [max]
+ */
 function randomInt(min, max) {
-  if (max === undefined) [min, max] = [0, min];
+  if (max === undefined) {
+    max = min;
+    min = 0;
+  }
   if (!Number.isSafeInteger(min)) throw wrongType("min", "a safe integer", min);
   if (!Number.isSafeInteger(max)) throw wrongType("max", "a safe integer", max);
   if (max <= min) throw outOfRange("max", `greater than the value of "min" (${min})`, max);
@@ -159,9 +198,13 @@ const pbkdf2Sync = (password, salt, iterations, length, digest) =>
     ),
   );
 
-/** @param {unknown} first @param {unknown} second */
+/**
+ * @param {unknown} first
+ * @param {unknown} second
+ */
 function timingSafeEqual(first, second) {
-  const [a, b] = [bytesOf("buf1", first), bytesOf("buf2", second)];
+  const a = bytesOf("buf1", first);
+  const b = bytesOf("buf2", second);
   if (a.length !== b.length) {
     throw coded(RangeError, "ERR_CRYPTO_TIMING_SAFE_EQUAL_LENGTH", "Input buffers must have the same byte length");
   }
@@ -169,7 +212,8 @@ function timingSafeEqual(first, second) {
 }
 
 /**
- * Lets a function take a callback as its last argument, or requires one.
+ * Wraps a function so that it takes a Node-style callback as its last argument. Unless `needed` is set, it also
+ * works without one, and then returns its result.
  * @type {(run: (...args: any[]) => unknown, needed?: boolean) => (...args: any[]) => any}
  */
 const withCallback =
@@ -180,7 +224,8 @@ const withCallback =
       if (needed) throw wrongType("callback", "of type function", undefined);
       return run(...args);
     }
-    require("./timers.js").setImmediate(callback, null, run(...args.slice(0, -1)));
+    const result = run(...args.slice(0, -1));
+    require("./timers.js").setImmediate(callback, null, result);
   };
 
 module.exports = {
@@ -205,9 +250,9 @@ module.exports = {
 };
 
 const supported = Object.keys(module.exports).join(", ");
-for (const name of "createCipheriv createDecipheriv createSign createVerify generateKeyPairSync hkdfSync scrypt scryptSync sign verify".split(
-  " ",
-)) {
+const UNSUPPORTED =
+  "createCipheriv createDecipheriv createSign createVerify generateKeyPairSync hkdfSync scrypt scryptSync sign verify";
+for (const name of UNSUPPORTED.split(" ")) {
   const value = () => {
     throw coded(Error, "ERR_NOT_SUPPORTED", `crypto.${name}() is not supported. node:crypto has ${supported}`);
   };

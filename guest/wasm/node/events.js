@@ -8,8 +8,8 @@ const { needFunction } = require("./wrong-type.js");
 /** @typedef {((...args: any[]) => unknown) & {listener?: Listener}} Listener */
 
 /**
- * A function, not a class, since older code calls it on its own `this`. The fields have
- * Node's names and shapes, because they show when an emitter is printed.
+ * This is a function and not a class, because older code calls it on its own `this`. The fields have Node's
+ * names and shapes, because they show when an emitter is printed.
  * @this {any}
  * @param {{captureRejections?: boolean}} [options]
  */
@@ -19,19 +19,32 @@ function EventEmitter(options) {
   prepare(this);
 }
 
-/** @param {any} emitter */
+/**
+ * Gives an emitter its fields, unless it has them. A subclass may never have called the constructor.
+ * @param {any} emitter
+ */
 function prepare(emitter) {
   if (!Object.hasOwn(emitter, "_events"))
     Object.assign(emitter, { _events: Object.create(null), _eventsCount: 0, _maxListeners: emitter._maxListeners });
 }
 
-/** Returns a list that nothing changes, so it is safe to walk. @param {any} emitter @param {Name} name @returns {Listener[]} */
+/**
+ * Returns an event's listeners. The list is never changed in place, so it is safe to walk while they run.
+ * @param {any} emitter
+ * @param {Name} name
+ * @returns {Listener[]}
+ */
 function listenersOf(emitter, name) {
   const held = emitter._events?.[name] ?? [];
   return typeof held === "function" ? [held] : held;
 }
 
-/** @param {any} emitter @param {Name} name @param {Listener[]} listeners */
+/**
+ * Replaces an event's listeners. As in Node, a single listener is stored without a list.
+ * @param {any} emitter
+ * @param {Name} name
+ * @param {Listener[]} listeners
+ */
 function store(emitter, name, listeners) {
   prepare(emitter);
   emitter._eventsCount += Number(listeners.length > 0) - Number(name in emitter._events);
@@ -39,9 +52,16 @@ function store(emitter, name, listeners) {
   else delete emitter._events[name];
 }
 
-/** @param {boolean} first */
+/**
+ * Makes `on` or, if `first` is set, `prependListener`.
+ * @param {boolean} first
+ */
 const adder = (first) =>
-  /** @this {any} @param {Name} name @param {Listener} listener */
+  /**
+   * @this {any}
+   * @param {Name} name
+   * @param {Listener} listener
+   */
   function (name, listener) {
     needFunction("listener", listener);
     if (this._events?.newListener) this.emit("newListener", name, listener.listener ?? listener);
@@ -50,7 +70,12 @@ const adder = (first) =>
     return this;
   };
 
-/** @param {any} emitter @param {Name} name @param {Listener} listener */
+/**
+ * Wraps a listener so that it removes itself at its first call.
+ * @param {any} emitter
+ * @param {Name} name
+ * @param {Listener} listener
+ */
 function oneTime(emitter, name, listener) {
   needFunction("listener", listener);
   let fired = false;
@@ -64,7 +89,11 @@ function oneTime(emitter, name, listener) {
   return Object.assign(wrapper, { listener });
 }
 
-/** @param {Listener} wanted @returns {(held: Listener) => boolean} */
+/**
+ * Makes a test for a stored listener that is `wanted`, or is the `oneTime` wrapper of it.
+ * @param {Listener} wanted
+ * @returns {(held: Listener) => boolean}
+ */
 const standsFor = (wanted) => (held) => held === wanted || held.listener === wanted;
 
 /** @type {Record<string, (this: any, ...args: any[]) => unknown>} */
@@ -87,6 +116,7 @@ const methods = {
     return this;
   },
   removeAllListeners(...names) {
+    // The listeners for "removeListener" go last, so that they hear of all the others.
     const all = () => [
       ...this.eventNames().filter((/** @type {Name} */ name) => name !== "removeListener"),
       "removeListener",
@@ -135,7 +165,10 @@ const methods = {
 };
 Object.assign(EventEmitter.prototype, methods, { addListener: methods.on, removeListener: methods.off });
 
-/** @param {unknown} context */
+/**
+ * Returns what to throw for an "error" event that has no listener.
+ * @param {unknown} context
+ */
 function unhandled(context) {
   if (context instanceof Error) return context;
   return Object.assign(coded(Error, "ERR_UNHANDLED_ERROR", `Unhandled error. (${inspect(context)})`), { context });
@@ -156,14 +189,23 @@ function subscribe(source, name, signal, deliver, fail) {
   const links = [[source, name, (/** @type {unknown[]} */ ...args) => deliver(args)]];
   if (source.on && name !== "error") links.push([source, "error", fail]);
   if (signal) links.push([signal, "abort", () => fail(aborted())]);
-  for (const [from, event, listener] of links) from[from.on ? "on" : "addEventListener"](event, listener);
+  for (const [from, event, listener] of links) {
+    if (from.on) from.on(event, listener);
+    else from.addEventListener(event, listener);
+  }
   return () => {
-    for (const [from, event, listener] of links)
-      from[from.on ? "removeListener" : "removeEventListener"](event, listener);
+    for (const [from, event, listener] of links) {
+      if (from.on) from.removeListener(event, listener);
+      else from.removeEventListener(event, listener);
+    }
   };
 }
 
-/** @param {unknown} source @param {Name} name @param {{signal?: unknown}} [options] */
+/**
+ * @param {unknown} source
+ * @param {Name} name
+ * @param {{signal?: unknown}} [options]
+ */
 EventEmitter.once = (source, name, options) =>
   new Promise((resolve, reject) => {
     /** @param {(value: unknown) => void} settle */
@@ -174,7 +216,11 @@ EventEmitter.once = (source, name, options) =>
     const stop = subscribe(source, name, options?.signal, ending(resolve), ending(reject));
   });
 
-/** @param {unknown} source @param {Name} name @param {{signal?: unknown}} [options] */
+/**
+ * @param {unknown} source
+ * @param {Name} name
+ * @param {{signal?: unknown}} [options]
+ */
 EventEmitter.on = (source, name, options) => {
   /** @type {{args?: unknown[], error?: unknown}[]} */
   const queue = [];

@@ -1,4 +1,4 @@
-// The file system has only regular files and folders.
+// The Stats and Dirent classes of node:fs. The file system has only regular files and folders.
 
 class Kind {
   #directory;

@@ -8,7 +8,7 @@ const { Dirent, Stats } = require("./fs-stats.js");
 /** @typedef {Options | string | null | undefined} OptionsOrEncoding */
 
 /** @type {Record<string, [errno: number, words: string] | undefined>} */
-const failures = {
+const ERRNOS = {
   ENOENT: [-2, "no such file or directory"],
   EEXIST: [-17, "file already exists"],
   ENOTDIR: [-20, "not a directory"],
@@ -20,14 +20,19 @@ const failures = {
   ENOTEMPTY: [-39, "directory not empty"],
 };
 
+/** Returns Buffer, which is loaded only when an operation needs it. */
 const buffers = () => /** @type {any} */ (require("./buffer.js")).Buffer;
 /** @type {(options: OptionsOrEncoding) => Options} */
 const optionsOf = (options) => (typeof options === "string" ? { encoding: options } : (options ?? {}));
 const isUTF8 = (/** @type {string} */ encoding) => /^utf-?8$/i.test(encoding);
 const absolute = (/** @type {string} */ path) => (path[0] === "/" ? path : `/work/${path}`);
+/** Returns a bare error like the host's, which `attempt` then words. */
 const failure = (/** @type {string} */ code) => coded(Error, code, code);
 
-/** @param {any} path */
+/**
+ * Returns a path argument as a string. It may be given as a string, a Buffer or a file URL.
+ * @param {any} path
+ */
 function pathOf(path) {
   if (path instanceof Uint8Array) path = buffers().from(path).toString();
   if (path?.protocol === "file:") path = decodeURIComponent(path.pathname);
@@ -52,14 +57,19 @@ function attempt(syscall, given, operation, dest) {
     if (path === "") throw failure("ENOENT");
     return operation(absolute(path));
   } catch (/** @type {any} */ error) {
-    const known = failures[error?.code];
+    const known = ERRNOS[error?.code];
     if (!known || error.syscall) throw error;
-    const message = `${error.code}: ${known[1]}, ${syscall} '${path}'${dest ? ` -> '${dest}'` : ""}`;
-    throw Object.assign(new Error(message), { errno: known[0], code: error.code, syscall, path }, dest && { dest });
+    const destination = dest ? ` -> '${dest}'` : "";
+    const message = `${error.code}: ${known[1]}, ${syscall} '${path}'${destination}`;
+    const details = { errno: known[0], code: error.code, syscall, path };
+    throw Object.assign(new Error(message), details, dest && { dest });
   }
 }
 
-/** @param {string} path */
+/**
+ * Returns a path's entry, or undefined if it cannot be reached.
+ * @param {string} path
+ */
 function find(path) {
   try {
     return host.fsStat(path);
@@ -78,9 +88,12 @@ function readFile(file, options) {
   return encoding ? bytes.toString(encoding) : bytes;
 }
 
-/** @type {(usual: string) => (file: unknown, data: unknown, options?: OptionsOrEncoding) => void} */
-const writer = (usual) => (file, data, options) => {
-  const { encoding, flag = usual } = optionsOf(options);
+/**
+ * Makes `writeFile` or `appendFile`, which differ only in their default flag.
+ * @type {(defaultFlag: string) => (file: unknown, data: unknown, options?: OptionsOrEncoding) => void}
+ */
+const writer = (defaultFlag) => (file, data, options) => {
+  const { encoding, flag = defaultFlag } = optionsOf(options);
   if (typeof data === "string" && encoding && !isUTF8(encoding)) data = buffers().from(data, encoding);
   if (typeof data !== "string" && !ArrayBuffer.isView(data)) {
     throw coded(
@@ -99,14 +112,17 @@ const writer = (usual) => (file, data, options) => {
   });
 };
 
-/** @type {(syscall: string) => (file: unknown, options?: Options) => unknown} */
+/**
+ * Makes `stat` or `lstat`. There are no links, so they differ only in the wording of their errors.
+ * @type {(syscall: string) => (file: unknown, options?: Options) => unknown}
+ */
 const statter = (syscall) => (file, options) =>
   attempt(syscall, file, (path) =>
     options?.throwIfNoEntry === false && !find(path) ? undefined : new Stats(host.fsStat(path)),
   );
 
 /**
- * Returns the first folder that it made.
+ * Makes a folder and any that are missing above it. Returns the topmost one that it made.
  * @param {string} path
  * @returns {string | undefined}
  */
@@ -123,7 +139,8 @@ function readdir(folder, options) {
   const { recursive, withFileTypes } = optionsOf(options);
   return attempt("scandir", folder, (root) => {
     const found = [];
-    for (const prefixes = [""]; prefixes.length > 0; ) {
+    const prefixes = [""]; // The folders that are still to be listed, relative to the root.
+    while (prefixes.length > 0) {
       const prefix = prefixes.pop();
       for (const name of host.fsList(`${root}/${prefix}`)) {
         const directory = Boolean(recursive || withFileTypes) && host.fsStat(`${root}/${prefix}${name}`).directory;
@@ -150,7 +167,10 @@ function copyAll(from, to) {
   for (const name of names) copyAll(`${from}/${name}`, `${to}/${name}`);
 }
 
-/** @type {(path: string, options: Options | undefined) => void} */
+/**
+ * Throws if the path is a folder and the `recursive` option is not set.
+ * @type {(path: string, options: Options | undefined) => void}
+ */
 function needRecursive(path, options) {
   if (host.fsStat(path).directory && !options?.recursive) {
     throw coded(Error, "ERR_FS_EISDIR", `${path} is a directory: pass { recursive: true }`);
@@ -166,7 +186,11 @@ module.exports = {
   lstat: statter("lstat"),
   readdir,
   access: (file) => void attempt("access", file, host.fsStat),
-  realpath: (file) => attempt("lstat", file, (path) => host.fsStat(path) && require("./path.js").resolve(path)),
+  realpath: (file) =>
+    attempt("lstat", file, (path) => {
+      host.fsStat(path); // This throws if there is no such file.
+      return require("./path.js").resolve(path);
+    }),
   mkdir: (folder, options) => attempt("mkdir", folder, options?.recursive ? makeAll : host.fsMkdir),
   mkdtemp(prefix) {
     const folder = pathOf(prefix) + Math.random().toString(36).slice(2, 8).padEnd(6, "0");
@@ -181,7 +205,8 @@ module.exports = {
   rmdir: (folder, options) =>
     attempt("rmdir", folder, (path) => {
       if (!host.fsStat(path).directory) throw failure("ENOTDIR");
-      (options?.recursive ? removeAll : host.fsRemove)(path);
+      if (options?.recursive) removeAll(path);
+      else host.fsRemove(path);
     }),
   rm: (file, options) =>
     attempt("lstat", file, (path) => {
@@ -192,7 +217,8 @@ module.exports = {
   rename: (from, to) => attempt("rename", from, (path) => host.fsRename(path, absolute(pathOf(to))), pathOf(to)),
   copyFile(from, to, mode) {
     const copy = (/** @type {string} */ path) => {
-      if (mode & 1 && find(absolute(pathOf(to)))) throw failure("EEXIST");
+      const exclusive = mode & 1; // COPYFILE_EXCL
+      if (exclusive && find(absolute(pathOf(to)))) throw failure("EEXIST");
       host.fsWrite(absolute(pathOf(to)), host.fsRead(path, false), false);
     };
     attempt("copyfile", from, copy, pathOf(to));

@@ -1,3 +1,6 @@
+// node:fs. Each operation of fs-sync.js is offered in three forms: synchronous, with a callback, and as a
+// promise.
+
 const { coded } = require("../errors.js");
 const { Dirent, Stats } = require("./fs-stats.js");
 const operations = require("./fs-sync.js");
@@ -46,7 +49,10 @@ for (const [name, operation] of Object.entries(operations)) {
   };
 }
 
-/** @param {string} name */
+/**
+ * Makes a function that throws, and says which operations there are instead.
+ * @param {string} name
+ */
 const missing = (name) => () => {
   const have = Object.keys(operations).join(", ");
   throw coded(
@@ -57,7 +63,10 @@ const missing = (name) => () => {
 };
 for (const name of ["createReadStream", "createWriteStream", "watch"]) fs[name] = missing(name);
 for (const name of ["open", "opendir", "symlink", "link", "chmod", "truncate", "utimes"]) {
-  fs[name] = fs[`${name}Sync`] = promises[name] = missing(name);
+  const unsupported = missing(name);
+  promises[name] = unsupported;
+  fs[`${name}Sync`] = unsupported;
+  fs[name] = unsupported;
 }
 
 module.exports = fs;

@@ -11,8 +11,10 @@ const WORKING_DIRECTORY = "/work";
 function segments(path) {
   const kept = [];
   for (const name of path.split("/")) {
-    if (name === ".." && kept.length && kept.at(-1) !== "..") kept.pop();
-    else if (name === ".." ? path[0] !== "/" : name && name !== ".") kept.push(name);
+    if (name === "" || name === ".") continue;
+    if (name !== "..") kept.push(name);
+    else if (kept.length && kept.at(-1) !== "..") kept.pop();
+    else if (path[0] !== "/") kept.push(name); // Only a relative path can go above its start.
   }
   return kept;
 }
@@ -24,7 +26,8 @@ function segments(path) {
 function lastName(path) {
   let end = string("path", path).length;
   while (path[end - 1] === "/") end--;
-  return [end && path.lastIndexOf("/", end - 1) + 1, end];
+  const start = end === 0 ? 0 : path.lastIndexOf("/", end - 1) + 1;
+  return [start, end];
 }
 
 /** @param {string} path */
@@ -50,7 +53,10 @@ function resolve(...paths) {
   return `/${segments(path).join("/")}`;
 }
 
-/** @param {string} from @param {string} to */
+/**
+ * @param {string} from
+ * @param {string} to
+ */
 function relative(from, to) {
   const [a, b] = [string("from", from), string("to", to)].map((path) => segments(resolve(path)));
   let shared = 0;
@@ -98,7 +104,8 @@ function format(parts) {
   if (!parts || typeof parts !== "object") throw wrongType("pathObject", "of type object", parts);
   const { root, ext } = parts;
   const dir = parts.dir || root;
-  const base = parts.base || `${parts.name || ""}${ext && ext[0] !== "." ? "." : ""}${ext || ""}`;
+  const dot = ext && ext[0] !== "." ? "." : "";
+  const base = parts.base || `${parts.name || ""}${dot}${ext || ""}`;
   return dir ? `${dir}${dir === root ? "" : "/"}${base}` : base;
 }
 

@@ -1,6 +1,9 @@
+// node:perf_hooks, and the `performance` global.
+
 const host = require("../host.js");
 
-/** @type {number | undefined} A deterministic cell has its own, and leaves these two alone. */
+// These two follow the real clock. A deterministic cell has its own clock, and leaves them alone.
+/** @type {number | undefined} */
 let realOrigin;
 let latest = 0;
 
@@ -33,9 +36,14 @@ const performance = {
     realOrigin ??= host.now();
     return realOrigin;
   },
-  /** The wall clock, never going back: a session may move to a process with another monotonic clock. */
+  /**
+   * This reads the wall clock, but never goes back. A monotonic clock would not do, because a session may wake
+   * in another process.
+   */
   now() {
-    const elapsed = -performance.timeOrigin + host.now();
+    // The origin is read first, because the first read sets it.
+    const origin = performance.timeOrigin;
+    const elapsed = host.now() - origin;
     if (host.fixedClock() >= 0) return elapsed;
     latest = Math.max(latest, elapsed);
     return latest;

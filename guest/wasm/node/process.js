@@ -1,3 +1,5 @@
+// The `process` global, which is also node:process. It tells nothing of the host.
+
 const host = require("../host.js");
 const { coded } = require("../errors.js");
 const status = require("../status.js");
@@ -5,7 +7,10 @@ const { performance } = require("./perf-hooks.js");
 
 const { queueMicrotask } = /** @type {any} */ (globalThis);
 
-/** @param {1 | 2} fd */
+/**
+ * Makes process.stdout or process.stderr, which can only be written to.
+ * @param {1 | 2} fd
+ */
 const stream = (fd) => ({
   fd,
   /**

@@ -1,8 +1,11 @@
+// node:timers/promises.
+
 const timers = require("./timers.js");
 
 /** @typedef {{signal?: any, ref?: boolean}} Options */
 
 /**
+ * Starts a timer, and resolves to `value` when it fires.
  * @param {(wake: () => void) => ReturnType<typeof timers.setTimeout>} start
  * @param {unknown} value
  * @param {Options} options

@@ -1,3 +1,5 @@
+// node:timers, and the timer globals. loop.js does the scheduling.
+
 const { coded } = require("../errors.js");
 const loop = require("../loop.js");
 
@@ -8,6 +10,7 @@ const MAX_DELAY = 2 ** 31 - 1;
 const numbered = new Map();
 let lastNumber = 0;
 
+/** The handle of a timeout, an interval or an immediate. An immediate has no delay. */
 class Timeout {
   /** @type {import("../loop.js").Task} */
   #task;
@@ -68,7 +71,10 @@ class Timeout {
   }
 }
 
-/** @param {unknown} delay */
+/**
+ * Returns a delay in whole milliseconds. As in Node, one that is out of range becomes 1.
+ * @param {unknown} delay
+ */
 function clamp(delay) {
   const ms = +(/** @type {number} */ (delay));
   return ms >= 1 && ms <= MAX_DELAY ? ms | 0 : 1;

@@ -6,15 +6,18 @@ const { kindOf } = require("../print/kind.js");
 /** @type {Record<string, (value: unknown) => boolean>} */
 const types = { isArrayBufferView: ArrayBuffer.isView };
 
-/** @param {string} name @param {string[]} kinds */
+/**
+ * Defines `is<name>` as a test for any of those kinds.
+ * @param {string} name
+ * @param {string[]} kinds
+ */
 function define(name, ...kinds) {
   types[`is${name}`] = (value) => kinds.includes(kindOf(value));
 }
 
-for (const kind of "ArrayBuffer,SharedArrayBuffer,DataView,TypedArray,Date,RegExp,Map,Set,WeakMap,WeakSet,Promise,Proxy,Map Iterator,Set Iterator".split(
-  ",",
-))
-  define(kind.replace(" ", ""), kind);
+const KINDS =
+  "ArrayBuffer,SharedArrayBuffer,DataView,TypedArray,Date,RegExp,Map,Set,WeakMap,WeakSet,Promise,Proxy,Map Iterator,Set Iterator";
+for (const kind of KINDS.split(",")) define(kind.replace(" ", ""), kind);
 for (const kind of ["Arguments", ...Object.keys(unbox)]) define(`${kind}Object`, kind);
 define("BoxedPrimitive", ...Object.keys(unbox));
 define("NativeError", "Error");
@@ -22,9 +25,9 @@ define("AnyArrayBuffer", "ArrayBuffer", "SharedArrayBuffer");
 define("AsyncFunction", "AsyncFunction", "AsyncGeneratorFunction");
 define("GeneratorFunction", "GeneratorFunction", "AsyncGeneratorFunction");
 define("GeneratorObject", "Generator", "AsyncGenerator");
-for (const element of "Int8 Uint8 Uint8Clamped Int16 Uint16 Int32 Uint32 Float16 Float32 Float64 BigInt64 BigUint64".split(
-  " ",
-))
+const ELEMENTS = "Int8 Uint8 Uint8Clamped Int16 Uint16 Int32 Uint32 Float16 Float32 Float64 BigInt64 BigUint64";
+for (const element of ELEMENTS.split(" ")) {
   types[`is${element}Array`] = (value) => typedName(value) === `${element}Array`;
+}
 
 module.exports = types;

@@ -30,7 +30,10 @@ function pathToFileURL(path) {
 /** @param {string} domain */
 const domainToASCII = (domain) => host.parseURL(`ws://${domain}`)?.hostname ?? "";
 
-/** @param {string} name */
+/**
+ * Makes a stand-in for a function of the legacy parser, which throws and says what to use.
+ * @param {string} name
+ */
 const legacy = (name) => () => {
   throw coded(
     Error,

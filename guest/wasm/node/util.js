@@ -11,7 +11,10 @@ const custom = Symbol.for("nodejs.util.promisify.custom");
 /** @param {any} original */
 function promisify(original) {
   needFunction("original", original);
-  /** @this {unknown} @param {unknown[]} args */
+  /**
+   * @this {unknown}
+   * @param {unknown[]} args
+   */
   function promised(...args) {
     return new Promise((resolve, reject) => {
       original.call(this, ...args, (/** @type {unknown} */ error, /** @type {unknown} */ value) =>
@@ -25,7 +28,11 @@ function promisify(original) {
 }
 promisify.custom = custom;
 
-/** Gives a wrapper the name, length and properties of what it wraps. @param {Function} wrapper @param {Function} original */
+/**
+ * Gives a wrapper the name, length and properties of what it wraps.
+ * @param {Function} wrapper
+ * @param {Function} original
+ */
 function standIn(wrapper, original) {
   const { prototype: _, ...properties } = Object.getOwnPropertyDescriptors(original);
   return Object.defineProperties(wrapper, /** @type {PropertyDescriptorMap} */ (properties));
@@ -35,7 +42,10 @@ function standIn(wrapper, original) {
 function callbackify(original) {
   needFunction("original", original);
   const { process } = /** @type {any} */ (globalThis);
-  /** @this {unknown} @param {any[]} args */
+  /**
+   * @this {unknown}
+   * @param {any[]} args
+   */
   function called(...args) {
     const last = args.pop();
     needFunction("last argument", last);
@@ -54,7 +64,10 @@ function callbackify(original) {
   });
 }
 
-/** @param {Function} child @param {Function} parent */
+/**
+ * @param {Function} child
+ * @param {Function} parent
+ */
 function inherits(child, parent) {
   needFunction("ctor", child);
   needFunction("superCtor", parent);
@@ -62,11 +75,18 @@ function inherits(child, parent) {
   Object.setPrototypeOf(child.prototype, parent.prototype);
 }
 
-/** @param {Function} original @param {string} message @param {string} [code] */
+/**
+ * @param {Function} original
+ * @param {string} message
+ * @param {string} [code]
+ */
 function deprecate(original, message, code) {
   needFunction("fn", original);
   let warned = false;
-  /** @this {unknown} @param {unknown[]} args */
+  /**
+   * @this {unknown}
+   * @param {unknown[]} args
+   */
   function deprecated(...args) {
     if (!warned) require("../print/console.js").error(`${code ? `[${code}] ` : ""}DeprecationWarning: ${message}`);
     warned = true;
@@ -84,7 +104,10 @@ module.exports = {
   inherits,
   inspect,
   promisify,
-  /** @param {unknown} a @param {unknown} b */
+  /**
+   * @param {unknown} a
+   * @param {unknown} b
+   */
   isDeepStrictEqual: (a, b) => require("./equal.js").deepEqual(a, b, true),
   /** @param {unknown} text */
   stripVTControlCharacters(text) {

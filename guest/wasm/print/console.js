@@ -1,4 +1,4 @@
-// The console object.
+// The `console` global.
 
 const host = require("../host.js");
 const P = require("../primordials.js");
@@ -9,18 +9,26 @@ const { indent } = require("./text.js");
 const { floor, padStart, toFixed } = P;
 const { captureStackTrace } = /** @type {any} */ (Error);
 
-let margin = "";
+let groupIndent = "";
 /** @type {Record<string, number>} */
 const counts = Object.create(null);
 /** @type {Record<string, number>} */
-const started = Object.create(null);
+const timerStarts = Object.create(null);
 
-/** @param {1 | 2} stream @param {string} text */
+/**
+ * Writes a line to stdout (1) or stderr (2), indented for the open groups.
+ * @param {1 | 2} stream
+ * @param {string} text
+ */
 function print(stream, text) {
-  host.write(stream, `${margin ? margin + indent(text, margin) : text}\n`);
+  const indented = groupIndent ? groupIndent + indent(text, groupIndent) : text;
+  host.write(stream, `${indented}\n`);
 }
 
-/** @param {number} ms */
+/**
+ * Formats a time as console.timeEnd does in Node.
+ * @param {number} ms
+ */
 function duration(ms) {
   if (ms < 1000) return `${+toFixed(ms, 3)}ms`;
   if (ms < 60000) return `${toFixed(ms / 1000, 3)}s`;
@@ -30,10 +38,14 @@ function duration(ms) {
   return `${floor(minutes / 60)}:${padStart(`${minutes % 60}`, 2, "0")}:${seconds} (h:mm:ss.mmm)`;
 }
 
-/** @param {string} method @param {string} label @param {unknown[]} values */
+/**
+ * @param {string} method
+ * @param {string} label
+ * @param {unknown[]} values
+ */
 function printTime(method, label, values) {
-  if (!(label in started)) return print(2, `Warning: No such label '${label}' for console.${method}()`);
-  let text = `${label}: ${duration(host.now() - started[label])}`;
+  if (!(label in timerStarts)) return print(2, `Warning: No such label '${label}' for console.${method}()`);
+  let text = `${label}: ${duration(host.now() - timerStarts[label])}`;
   for (let i = 0; i < values.length; i++) text += ` ${formatList(undefined, [values[i]])}`;
   print(1, text);
 }
@@ -41,7 +53,7 @@ function printTime(method, label, values) {
 /** @param {unknown[]} values */
 function group(...values) {
   if (values.length) print(1, formatList(undefined, values));
-  margin += "  ";
+  groupIndent += "  ";
 }
 
 /** @type {Record<string, (...values: any[]) => void>} */
@@ -63,7 +75,8 @@ const console = {
   assert(condition, ...values) {
     if (condition) return;
     const text = formatList(undefined, values);
-    print(2, `Assertion failed${values.length ? `${typeof values[0] === "string" ? ":" : ""} ${text}` : ""}`);
+    const separator = typeof values[0] === "string" ? ": " : " ";
+    print(2, values.length ? `Assertion failed${separator}${text}` : "Assertion failed");
   },
   table(data, columns) {
     if (columns !== undefined && !P.isArray(columns))
@@ -74,7 +87,7 @@ const console = {
   group,
   groupCollapsed: group,
   groupEnd() {
-    margin = P.slice(margin, 2);
+    groupIndent = P.slice(groupIndent, 2);
   },
   count(label = "default") {
     counts[label] = (counts[label] ?? 0) + 1;
@@ -85,15 +98,15 @@ const console = {
     else print(2, `Warning: Count for '${label}' does not exist`);
   },
   time(label = "default") {
-    if (label in started) print(2, `Warning: Label '${label}' already exists for console.time()`);
-    else started[label] = host.now();
+    if (label in timerStarts) print(2, `Warning: Label '${label}' already exists for console.time()`);
+    else timerStarts[label] = host.now();
   },
   timeLog: (label = "default", ...values) => printTime("timeLog", label, values),
   timeEnd(label = "default") {
     printTime("timeEnd", label, []);
-    delete started[label];
+    delete timerStarts[label];
   },
-  // As in Node when the output is no terminal.
+  // This does nothing, as in Node when the output is not a terminal.
   clear() {},
 };
 Object.defineProperty(console, Symbol.toStringTag, { value: "console", configurable: true });

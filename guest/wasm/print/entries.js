@@ -1,4 +1,7 @@
-// The entries that an object holds other than as named properties.
+// Prints what an object holds apart from its named properties: an array's items, a Map's pairs, a promise's
+// result and so on. Each function of the type Entries appends one string to `out` for each entry.
+//
+// `out[out.length] = x` stands for `out.push(x)` in this folder, since a cell may have replaced `push`.
 
 const host = require("../host.js");
 const P = require("../primordials.js");
@@ -7,9 +10,17 @@ const { counted } = require("./text.js");
 
 const { hasOwn, list, min } = P;
 
+// These are results of host.promiseState.
+const PENDING = 0;
+const REJECTED = 2;
+
 /** @typedef {(printer: import("./printer.js").Printer, value: any, level: number, out: string[]) => void} Entries */
 
-/** @param {string[]} out @param {number} count */
+/**
+ * Adds the note for entries that were left out, if there are any.
+ * @param {string[]} out
+ * @param {number} count
+ */
 function more(out, count) {
   if (count > 0) out[out.length] = `... ${counted(count, "more item")}`;
 }
@@ -22,10 +33,11 @@ function array(printer, value, level, out) {
   let index = 0;
   while (index < length && out.length < printer.options.maxArrayLength) {
     if (hasOwn(value, index)) {
-      out[out.length] = printer.slot(value, index++, level, 2);
+      out[out.length] = printer.slot(value, index, level, 2);
+      index++;
       continue;
     }
-    // A hole may be billions long, so its end comes from the keys.
+    // A hole may be billions of items long, so its end is found from the keys, not by counting.
     keys ??= P.keys(value);
     while (cursor < keys.length && +keys[cursor] <= index) cursor++;
     const end = cursor < keys.length && +keys[cursor] < length ? +keys[cursor] : length;
@@ -64,12 +76,16 @@ function map(printer, value, level, out) {
   more(out, size - out.length);
 }
 
-/** @type {WeakMap<object, {items: unknown[], at: number}>} */
+/**
+ * The iterators that `remaining` has drained, each with its items and how many of them have been replayed.
+ * @type {WeakMap<object, {items: unknown[], at: number}>}
+ */
 const drained = new P.SafeWeakMap();
 
 /**
- * Returns what a Map's or Set's iterator has yet to give. The engine cannot look ahead,
- * so this drains the iterator and gives it a `next` of its own that replays the items.
+ * Returns the items that a Map's or a Set's iterator has yet to give, or undefined if the iterator is frozen.
+ * The engine cannot look ahead, so this drains the iterator, and gives it a `next` of its own that replays the
+ * items.
  * @param {object} iterator
  * @param {string} kind
  */
@@ -80,8 +96,8 @@ function remaining(iterator, kind) {
     queue = { items: list(), at: 0 };
     const next = () =>
       queue.at < queue.items.length ? { value: queue.items[queue.at++], done: false } : advance(iterator);
-    if (!P.tryDefine(iterator, "next", P.setPrototypeOf({ value: next, writable: true, configurable: true }, null)))
-      return;
+    const descriptor = P.setPrototypeOf({ value: next, writable: true, configurable: true }, null);
+    if (!P.tryDefine(iterator, "next", descriptor)) return;
     P.weakSet(drained, iterator, queue);
     for (let step = advance(iterator); !step.done; step = advance(iterator))
       queue.items[queue.items.length] = step.value;
@@ -91,17 +107,28 @@ function remaining(iterator, kind) {
   return items;
 }
 
-/** Reports whether an iterator's items look like those of `entries()`. @param {any[]} items */
+/**
+ * Reports whether an iterator's items look like those of `entries()`.
+ * @param {any[]} items
+ */
 function arePairs(items) {
-  for (let i = 0; i < items.length; i++) if (!P.isArray(items[i]) || items[i].length !== 2) return false;
+  for (let i = 0; i < items.length; i++) {
+    if (!P.isArray(items[i]) || items[i].length !== 2) return false;
+  }
   return items.length > 0;
 }
 
-/** @param {any[]} items @param {boolean} pairs @returns {Entries} */
+/**
+ * Returns the Entries for an iterator's items.
+ * @param {any[]} items
+ * @param {boolean} pairs
+ * @returns {Entries}
+ */
 const iterated = (items, pairs) => (printer, _value, level, out) => {
   for (let i = 0; i < min(items.length, printer.options.maxArrayLength); i++) {
-    if (!pairs) out[i] = printer.nested(items[i], level, 2);
-    else {
+    if (!pairs) {
+      out[i] = printer.nested(items[i], level, 2);
+    } else {
       printer.margin += 2;
       const both = [printer.value(items[i][0], level), printer.value(items[i][1], level)];
       out[i] = layout(printer, both, "", "[", "]", 0);
@@ -122,18 +149,19 @@ function bytes(printer, value, _level, out) {
   const hex = list();
   while (hex.length < min(length, printer.options.maxArrayLength))
     hex[hex.length] = P.padStart(P.toRadix(view[hex.length], 16), 2, "0");
-  const rest = length > hex.length ? ` ... ${counted(length - hex.length, "more byte")}` : "";
-  out[0] = `${printer.paint("[Uint8Contents]", "special")}: <${P.join(hex, " ")}${rest}>`;
+  const omitted = length > hex.length ? ` ... ${counted(length - hex.length, "more byte")}` : "";
+  out[0] = `${printer.paint("[Uint8Contents]", "special")}: <${P.join(hex, " ")}${omitted}>`;
 }
 
 /** @type {Entries} */
 function promise(printer, value, level, out) {
   const state = host.promiseState(value);
-  if (state === 0) out[0] = printer.paint("<pending>", "special");
-  else {
-    const result = printer.nested(host.promiseResult(value), level, 2);
-    out[0] = state === 2 ? `${printer.paint("<rejected>", "special")} ${result}` : result;
+  if (state === PENDING) {
+    out[0] = printer.paint("<pending>", "special");
+    return;
   }
+  const result = printer.nested(host.promiseResult(value), level, 2);
+  out[0] = state === REJECTED ? `${printer.paint("<rejected>", "special")} ${result}` : result;
 }
 
 /** @type {Entries} */

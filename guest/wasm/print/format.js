@@ -1,4 +1,4 @@
-// util.format: the text of a call to console.log.
+// util.format, which also makes the text of a call to console.log.
 
 const P = require("../primordials.js");
 const { inspect } = require("./inspect.js");
@@ -6,7 +6,10 @@ const { isObject } = require("./kind.js");
 
 const { indexOf, slice } = P;
 
-/** Reports whether the program, not the engine, says how an object becomes text. @param {any} value */
+/**
+ * Reports whether guest code, and not the engine, defines how an object is converted to a string.
+ * @param {any} value
+ */
 function hasOwnText(value) {
   /** @param {unknown} method */
   const written = (method) => typeof method === "function" && !P.includes(P.functionSource(method), "[native code]");
@@ -23,7 +26,12 @@ function json(value) {
   }
 }
 
-/** Returns a value as `%` and a letter ask, or undefined if the letter means nothing. @param {string} letter @param {any} value @param {object} [options] */
+/**
+ * Formats a value for a specifier such as %s or %d. Returns undefined if the letter is not a specifier.
+ * @param {string} letter
+ * @param {any} value
+ * @param {object} [options]
+ */
 function convert(letter, value, options) {
   switch (letter) {
     case "s":
@@ -34,8 +42,10 @@ function convert(letter, value, options) {
     case "i":
     case "f": {
       if (typeof value === "symbol") return "NaN";
-      const parse = letter === "d" ? P.toNumber : letter === "i" ? P.parseInteger : P.parseDecimal;
-      return convert("s", typeof value === "bigint" && letter !== "f" ? value : parse(value), options);
+      if (typeof value === "bigint" && letter !== "f") return convert("s", value, options);
+      if (letter === "d") return convert("s", P.toNumber(value), options);
+      const parse = letter === "i" ? P.parseInteger : P.parseDecimal;
+      return convert("s", parse(value), options);
     }
     case "j":
       return json(value);
@@ -48,7 +58,13 @@ function convert(letter, value, options) {
   }
 }
 
-/** @param {object | undefined} options @param {unknown[]} values @returns {string} */
+/**
+ * Formats the arguments of one call. If the first is a string, its specifiers take the values after it, and any
+ * that are left over are appended.
+ * @param {object | undefined} options
+ * @param {unknown[]} values
+ * @returns {string}
+ */
 function formatList(options, values) {
   const first = values.length ? values[0] : "";
   let text = "";
@@ -59,7 +75,9 @@ function formatList(options, values) {
     let from = 0;
     for (let at = indexOf(first, "%"); at >= 0 && at + 1 < first.length; at = indexOf(first, "%", at + 2)) {
       const letter = first[at + 1];
-      const piece = letter === "%" ? "%" : next < values.length ? convert(letter, values[next], options) : undefined;
+      let piece;
+      if (letter === "%") piece = "%";
+      else if (next < values.length) piece = convert(letter, values[next], options);
       if (piece === undefined) continue;
       if (letter !== "%") next++;
       text += slice(first, from, at) + piece;
@@ -70,6 +88,7 @@ function formatList(options, values) {
   for (; next < values.length; next++) {
     const value = values[next];
     if (next) text += " ";
+    // Booleans and numbers skip `inspect` for speed. Zero does not, because it may be -0.
     if (typeof value === "string") text += value;
     else if (!options && (typeof value === "boolean" || (typeof value === "number" && value !== 0))) text += value;
     else text += inspect(value, options);
@@ -80,7 +99,10 @@ function formatList(options, values) {
 /** @param {unknown[]} values */
 const format = (...values) => formatList(undefined, values);
 
-/** @param {object} options @param {unknown[]} values */
+/**
+ * @param {object} options
+ * @param {unknown[]} values
+ */
 function formatWithOptions(options, ...values) {
   if (!isObject(options)) throw require("../node/wrong-type.js").wrongType("inspectOptions", "of type object", options);
   return formatList(options, values);

@@ -1,4 +1,4 @@
-// util.inspect: its options, and the way in to the printer.
+// util.inspect: checks its options, and starts a Printer.
 
 const { hasOwn, keys, max, symbols } = require("../primordials.js");
 const { Printer } = require("./printer.js");
@@ -18,8 +18,11 @@ const defaults = {
   getters: false,
   numericSeparator: false,
 };
-/** Until a cell can have changed the defaults, they need no checking. */
-let untouched = true;
+/**
+ * True until a cell reaches `inspect.defaultOptions`. Until then the defaults can be used without copying or
+ * checking.
+ */
+let defaultsUntouched = true;
 
 /**
  * @param {unknown} value
@@ -29,7 +32,8 @@ let untouched = true;
  * @returns {string}
  */
 function inspect(value, given, depth, colors) {
-  if (given === undefined && depth === undefined && untouched) return new Printer(defaults, inspect).value(value, 0);
+  if (given === undefined && depth === undefined && defaultsUntouched)
+    return new Printer(defaults, inspect).value(value, 0);
   const options = { ...defaults, ...given };
   if (typeof given === "boolean") options.showHidden = given;
   if (depth !== undefined && !hasOwn(given ?? {}, "depth")) options.depth = depth;
@@ -37,19 +41,17 @@ function inspect(value, given, depth, colors) {
   options.depth ??= Infinity;
   options.maxArrayLength = max(options.maxArrayLength ?? Infinity, 0);
   options.maxStringLength ??= Infinity;
-  if (options.showProxy)
-    throw new TypeError(
-      `the showProxy option is not supported; inspect has ${keys(defaults)
-        .filter((key) => key !== "showProxy")
-        .join(", ")}`,
-    );
+  if (options.showProxy) {
+    const supported = keys(defaults).filter((key) => key !== "showProxy");
+    throw new TypeError(`the showProxy option is not supported; inspect has ${supported.join(", ")}`);
+  }
   return new Printer(options, inspect).value(value, 0);
 }
 
 inspect.custom = symbols.custom;
 Object.defineProperty(inspect, "defaultOptions", {
   get() {
-    untouched = false;
+    defaultsUntouched = false;
     return defaults;
   },
   /** @this {any} */

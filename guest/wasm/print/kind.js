@@ -50,7 +50,9 @@ const isObject = (value) => (typeof value === "object" ? value !== null : typeof
 function kindOf(value) {
   if (!isObject(value)) return "";
   const name = names[host.classId(value)];
-  return name ?? (typeof value === "function" ? "Function" : typedName(value) ? "TypedArray" : "Object");
+  if (name !== undefined) return name;
+  if (typeof value === "function") return "Function";
+  return typedName(value) ? "TypedArray" : "Object";
 }
 
 module.exports = { isObject, kindOf };

@@ -6,32 +6,46 @@ const { className, errorLabel, functionLabel, inheritsFrom, stackOf, title } = r
 
 const { getPrototypeOf, list, position } = P;
 
-/** Listing the named properties of an array means listing its indices, so a longer one shows none. */
-const longestListed = 10000;
+/** An array longer than this shows no named properties, because finding them means listing all of its indices. */
+const MAX_LENGTH_WITH_KEYS = 10000;
 
 /**
+ * Returns the keys of the properties to show.
  * @param {any} value
  * @param {boolean} hidden whether to include what is not enumerable
  * @param {number} [length] how many indices to leave out
  * @returns {PropertyKey[]}
  */
 function keysOf(value, hidden, length = 0) {
-  if (length > longestListed) return list();
+  if (length > MAX_LENGTH_WITH_KEYS) return list();
   let keys = P.setPrototypeOf(hidden ? P.ownKeys(value) : P.keys(value), null);
   if (length) {
+    // Indices come first among the keys, so the named ones are found by walking back from the end.
     const all = keys;
-    let first = all.length;
-    while (first > 0 && !(typeof all[first - 1] === "string" && `${all[first - 1] >>> 0}` === all[first - 1])) first--;
+    let firstNamed = all.length;
+    while (firstNamed > 0) {
+      const key = all[firstNamed - 1];
+      const isIndex = typeof key === "string" && `${+key >>> 0}` === key;
+      if (isIndex) break;
+      firstNamed--;
+    }
     keys = list();
-    while (first < all.length) keys[keys.length] = all[first++];
+    for (let i = firstNamed; i < all.length; i++) keys[keys.length] = all[i];
   }
   if (hidden) return keys;
   const symbols = P.getOwnPropertySymbols(value);
-  for (let i = 0; i < symbols.length; i++) if (P.isEnumerable(value, symbols[i])) keys[keys.length] = symbols[i];
+  for (let i = 0; i < symbols.length; i++) {
+    if (P.isEnumerable(value, symbols[i])) keys[keys.length] = symbols[i];
+  }
   return keys;
 }
 
-/** Leaves out what an error's stack already says, and adds its causes. @param {any} error @param {string} stack @param {boolean} hidden */
+/**
+ * Returns the keys to show for an error. It leaves out what the stack already says, and adds the causes.
+ * @param {any} error
+ * @param {string} stack
+ * @param {boolean} hidden
+ */
 function errorKeys(error, stack, hidden) {
   const all = keysOf(error, hidden);
   const keys = list();
@@ -46,6 +60,11 @@ function errorKeys(error, stack, hidden) {
 }
 
 /**
+ * Describes how to print an object. The result has:
+ * - `label`, `open` and `close`, which surround the entries;
+ * - `fill`, which prints the items, if the object has any;
+ * - `fields` and `keys`, the properties to show;
+ * - `brief`, which stands for the whole object if it lies too deep.
  * @param {import("./printer.js").Printer} printer
  * @param {any} value
  * @param {string} kind
@@ -58,10 +77,13 @@ function shapeOf(printer, value, kind, level) {
   let name = plain ? kind : className(value);
   if (name === null && prototype !== null) {
     const deep = level > printer.options.depth;
-    name = `Object <${deep ? "Complex prototype" : printer.with({ depth: -1, customInspect: false }).value(prototype, 0)}>`;
+    const shown = deep ? "Complex prototype" : printer.with({ depth: -1, customInspect: false }).value(prototype, 0);
+    name = `Object <${shown}>`;
   }
   let tag = value[P.symbols.toStringTag];
-  if (typeof tag !== "string" || (hidden ? P.hasOwn : P.isEnumerable)(value, P.symbols.toStringTag)) tag = "";
+  // A tag that will be listed among the properties is not repeated in the heading.
+  const isListed = hidden ? P.hasOwn : P.isEnumerable;
+  if (typeof tag !== "string" || isListed(value, P.symbols.toStringTag)) tag = "";
 
   /** @type {import("./entries.js").Entries | undefined} */
   let fill;
@@ -70,14 +92,18 @@ function shapeOf(printer, value, kind, level) {
   let open = "{";
   let close = "}";
   let type = kind;
-  /** Properties that are getters of the prototype, yet are shown as if they were the object's. @type {string[]} */
+  /**
+   * Properties that are getters of the prototype, yet are shown as if they were the object's.
+   * @type {string[]}
+   */
   let fields = [];
   if (kind === "Array" || kind === "TypedArray" || kind === "Arguments") {
     const typed = kind === "TypedArray";
     const length = typed ? P.typedLength(value) : value.length;
     if (typed) type = P.typedName(value);
-    if (kind === "Arguments") open = "[Arguments] {";
-    else {
+    if (kind === "Arguments") {
+      open = "[Arguments] {";
+    } else {
       open = name === "Array" && !tag ? "[" : `${title(name, tag, type, `(${length})`)} [`;
       close = "]";
       keys = keysOf(value, hidden, length);
@@ -107,7 +133,8 @@ function shapeOf(printer, value, kind, level) {
     const inner = P.unbox[kind](value);
     keys = keysOf(value, hidden, typeof inner === "string" ? inner.length : 0);
     const shown = printer.with({ colors: false }).primitive(inner);
-    label = `[${kind}${name === kind ? "" : ` (${name ?? "null prototype"})`}: ${shown}]`;
+    const subclass = name === kind ? "" : ` (${name ?? "null prototype"})`;
+    label = `[${kind}${subclass}: ${shown}]`;
     label = printer.paint(tag && tag !== name ? `${label} [${tag}]` : label, typeof inner);
   } else {
     if (kind === "Generator" || kind === "AsyncGenerator") type = "Object";
@@ -122,7 +149,6 @@ function shapeOf(printer, value, kind, level) {
     }
   }
   keys ??= keysOf(value, hidden);
-  // What stands for the object when it lies too deep to show.
   const heading = title(name, tag, type);
   const brief = name === null ? heading : `[${heading}]`;
   return { brief, close, fields, fill, keys, label, open };

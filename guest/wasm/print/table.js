@@ -10,7 +10,10 @@ const { join, keys, list, repeat } = P;
 
 /** @typedef {{heading: string, cells: string[]}} Column */
 
-/** @param {any} value */
+/**
+ * Prints a value for one cell of the table, briefly and on one line.
+ * @param {any} value
+ */
 function cell(value) {
   const big = typeof value === "object" && value !== null && !isList(value) && keys(value).length > 2;
   return inspect(value, { depth: big ? -1 : 0, maxArrayLength: 3, breakLength: Infinity });
@@ -19,21 +22,36 @@ function cell(value) {
 /** @param {unknown} value */
 const isList = (value) => P.isArray(value) || P.typedName(value) !== undefined;
 
-/** @param {string} heading @param {any[]} items @param {(item: any, index: number) => string} show */
+/**
+ * @param {string} heading
+ * @param {any[]} items
+ * @param {(item: any, index: number) => string} show
+ */
 function column(heading, items, show) {
   const cells = list();
   for (let i = 0; i < items.length; i++) cells[i] = show(items[i], i);
   return { heading, cells };
 }
 
-/** @param {any[]} items @param {boolean} pairs @returns {Column[]} */
+/**
+ * Returns the columns for a Map, a Set or one of their iterators.
+ * @param {any[]} items
+ * @param {boolean} pairs
+ * @returns {Column[]}
+ */
 function iterationColumns(items, pairs) {
   const index = column("(iteration index)", items, (_, i) => `${i}`);
   if (!pairs) return [index, column("Values", items, cell)];
   return [index, column("Key", items, (pair) => cell(pair[0])), column("Values", items, (pair) => cell(pair[1]))];
 }
 
-/** @param {any} data @param {string[]} [wanted] @returns {Column[]} */
+/**
+ * Returns the columns for an array or an object: one for each property that any row has, and one called "Values"
+ * for the rows that are primitives.
+ * @param {any} data
+ * @param {string[]} [wanted]
+ * @returns {Column[]}
+ */
 function propertyColumns(data, wanted) {
   const rows = keys(data);
   const byName = P.setPrototypeOf({}, null);
@@ -77,7 +95,10 @@ function draw(columns) {
   return `┌${join(rules, "┬")}┐\n${join(lines, "\n")}\n└${join(rules, "┴")}┘`;
 }
 
-/** @param {object} data @param {string[]} [wanted] the columns to show */
+/**
+ * @param {object} data
+ * @param {string[]} [wanted] the columns to show
+ */
 function table(data, wanted) {
   const kind = kindOf(data);
   let items;
@@ -85,7 +106,8 @@ function table(data, wanted) {
   else if (kind === "Set") items = remaining(P.setValues(data), "Set Iterator");
   else if (kind === "Map Iterator" || kind === "Set Iterator") items = remaining(data, kind);
   if (!items) return draw(propertyColumns(data, wanted));
-  return draw(iterationColumns(items, kind === "Map" || (kind === "Map Iterator" && arePairs(items))));
+  const pairs = kind === "Map" || (kind === "Map Iterator" && arePairs(items));
+  return draw(iterationColumns(items, pairs));
 }
 
 module.exports = { table };

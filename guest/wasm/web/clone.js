@@ -1,4 +1,4 @@
-// structuredClone.
+// The `structuredClone` global.
 
 const { domException, required } = require("./common.js");
 
@@ -19,7 +19,10 @@ const define = (target, key, value, enumerable) =>
 function structuredClone(...args) {
   required(args, "value");
   const copies = new Map();
-  /** Containers are filled from this list, so that depth costs no stack. @type {(() => void)[]} */
+  /**
+   * A container is first made empty, and the work of filling it waits here. So deep nesting uses no stack.
+   * @type {(() => void)[]}
+   */
   const unfilled = [];
 
   /** @type {(value: any) => any} */
@@ -30,10 +33,14 @@ function structuredClone(...args) {
     return copies.get(value);
   }
 
-  /** @type {(value: any, copy: any) => unknown} */
+  /**
+   * Returns `copy`, and arranges for it to get clones of the properties of `value`.
+   * @type {(value: any, copy: any) => unknown}
+   */
   function withProperties(value, copy) {
     unfilled.push(() => {
       for (const key of Object.keys(value)) {
+        // An assignment is faster, but for an inherited key such as __proto__ it would run a setter.
         if (key in copy) define(copy, key, clone(value[key]), true);
         else copy[key] = clone(value[key]);
       }
@@ -41,7 +48,10 @@ function structuredClone(...args) {
     return copy;
   }
 
-  /** @type {(value: any) => unknown} */
+  /**
+   * Returns the clone of an object. If it is a container, it is still empty.
+   * @type {(value: any) => unknown}
+   */
   function copyOf(value) {
     if (Array.isArray(value)) return withProperties(value, new Array(value.length));
     if (Object.getPrototypeOf(value) === Object.prototype) return withProperties(value, {});
@@ -70,11 +80,13 @@ function structuredClone(...args) {
     }
     const tag = value[Symbol.toStringTag];
     if (ArrayBuffer.isView(value)) {
+      // A DataView has no `length`, and is measured in bytes.
       return new builtIns[tag](clone(value.buffer), value.byteOffset, Reflect.get(value, "length") ?? value.byteLength);
     }
     if (value instanceof builtIns.DOMException) return domException(value.message, value.name);
     if (value instanceof Error) {
-      const copy = new (ERRORS.find((type) => type.name === value.name) ?? Error)();
+      const ErrorClass = ERRORS.find((type) => type.name === value.name) ?? Error;
+      const copy = new ErrorClass();
       if (Object.hasOwn(value, "message")) define(copy, "message", `${value.message}`, false);
       define(copy, "stack", value.stack, false);
       if (Object.hasOwn(value, "cause")) unfilled.push(() => define(copy, "cause", clone(value.cause), false));
@@ -86,14 +98,13 @@ function structuredClone(...args) {
   }
 
   const transfer = [...(args[1]?.transfer ?? [])];
-  if (
-    transfer.some((item) => !(item instanceof ArrayBuffer) || item.detached) ||
-    new Set(transfer).size < transfer.length
-  ) {
+  const hasInvalid = transfer.some((item) => !(item instanceof ArrayBuffer) || item.detached);
+  if (hasInvalid || new Set(transfer).size < transfer.length) {
     throw domException("Only ArrayBuffers can be transferred, and each only once", "DataCloneError");
   }
   const result = clone(args[0]);
   while (unfilled.length) unfilled.pop()?.();
+  // The transferred buffers were copied like any others, so it remains only to detach them.
   for (const buffer of transfer) buffer.transfer(0);
   return result;
 }

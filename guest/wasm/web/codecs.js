@@ -1,18 +1,27 @@
-// Strings to bytes and back. The host gets long data in pieces, so a cell can be interrupted.
+// Converts strings to bytes and back, in each of Node's encodings. Long data goes to the host in pieces, because
+// a cell cannot be interrupted during a host function.
 
 const host = require("./host.js");
 
+/** The most bytes, or UTF-16 units, in one piece. Even as UTF-8, that is within the host's limit of 1 MiB. */
 const PIECE = 1 << 18;
 
-/** @type {(bytes: Uint8Array, start?: number, end?: number) => Uint8Array} */
+/**
+ * Returns part of `bytes` as a plain Uint8Array that shares its memory, even if `bytes` is a Buffer.
+ * @type {(bytes: Uint8Array, start?: number, end?: number) => Uint8Array}
+ */
 const view = (bytes, start = 0, end = bytes.length) =>
   new Uint8Array(bytes.buffer, bytes.byteOffset + start, Math.min(end, bytes.length) - start);
 
-/** @type {(text: string, use: (piece: string) => void) => void} */
+/**
+ * Calls `use` with each piece of a text.
+ * @type {(text: string, use: (piece: string) => void) => void}
+ */
 function eachText(text, use) {
   for (let start = 0, end = 0; start < text.length; start = end) {
     end = start + PIECE;
-    if (text.charCodeAt(end - 1) >> 10 === 0x36) end--; // Keep a surrogate pair whole.
+    const endsInHighSurrogate = text.charCodeAt(end - 1) >> 10 === 0x36;
+    if (endsInHighSurrogate) end--;
     use(text.slice(start, end));
   }
 }
@@ -24,8 +33,10 @@ function eachText(text, use) {
 function unfinished(bytes, end) {
   for (let count = 1; count <= 3 && count <= end; count++) {
     const lead = bytes[end - count];
-    if (lead >> 6 === 2) continue;
-    if (lead < 0xc2 || lead > 0xf4 || count >= (lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4)) break;
+    if (lead >> 6 === 2) continue; // This is a continuation byte.
+    const characterBytes = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+    if (lead < 0xc2 || lead > 0xf4 || count >= characterBytes) break;
+    // Some lead bytes limit the second, to rule out overlong forms, surrogates and what is past U+10FFFF.
     const min = lead === 0xe0 ? 0xa0 : lead === 0xf0 ? 0x90 : 0x80;
     const max = lead === 0xed ? 0x9f : lead === 0xf4 ? 0x8f : 0xbf;
     const second = count > 1 ? bytes[end - count + 1] : min;
@@ -35,7 +46,7 @@ function unfinished(bytes, end) {
 }
 
 /**
- * Maps pieces of bytes, which never part a UTF-8 character.
+ * Calls `use` with each piece of `bytes`, and returns the results. No piece ends inside a UTF-8 character.
  * @type {<T>(bytes: Uint8Array, use: (piece: Uint8Array) => T) => T[]}
  */
 function mapBytes(bytes, use) {
@@ -58,7 +69,10 @@ function lengthUTF8(text) {
   return length;
 }
 
-/** @type {(encode: typeof host.encodeUTF8, measure: (text: string) => number) => typeof host.encodeUTF8} */
+/**
+ * Makes a host's `encode` function work on text of any length. `measure` gives the length of the result.
+ * @type {(encode: typeof host.encodeUTF8, measure: (text: string) => number) => typeof host.encodeUTF8}
+ */
 const encoder = (encode, measure) => (text) => {
   if (text.length <= PIECE) return encode(text);
   const bytes = new Uint8Array(measure(text));
@@ -71,7 +85,10 @@ const encoder = (encode, measure) => (text) => {
   return bytes;
 };
 
-/** @type {(text: string, units: Uint8Array<ArrayBuffer> | Uint16Array<ArrayBuffer>) => Uint8Array<ArrayBuffer>} */
+/**
+ * Copies a text's UTF-16 units into `units`, and returns those as bytes.
+ * @type {(text: string, units: Uint8Array<ArrayBuffer> | Uint16Array<ArrayBuffer>) => Uint8Array<ArrayBuffer>}
+ */
 function codeUnits(text, units) {
   for (let i = 0; i < text.length; i++) units[i] = text.charCodeAt(i);
   return new Uint8Array(units.buffer);
@@ -82,6 +99,7 @@ function decodeUTF16(bytes) {
   const parts = [];
   const end = bytes.length - (bytes.length % 2);
   for (let at = 0; at < end; at += 8192) {
+    // A Uint16Array needs an even offset, which a copy has.
     const aligned = view(bytes, at, Math.min(end, at + 8192)).slice();
     parts.push(Reflect.apply(String.fromCharCode, null, new Uint16Array(aligned.buffer)));
   }
@@ -89,7 +107,7 @@ function decodeUTF16(bytes) {
 }
 
 /**
- * Node takes both alphabets, skips other characters and stops at padding.
+ * Decodes base64 as leniently as Node, which takes both alphabets, skips other characters and stops at padding.
  * @param {string} text
  */
 function fromBase64(text) {
@@ -109,7 +127,7 @@ function fromBase64(text) {
 }
 
 /**
- * Node stops at the first pair that is not hexadecimal.
+ * Decodes hex as Node does, which stops at the first pair that is not hexadecimal.
  * @param {string} text
  */
 function fromHex(text) {
@@ -131,7 +149,7 @@ const utf8 = {
 };
 /** @type {Codec} */
 const latin1 = {
-  // A lone surrogate would not reach the host as it is.
+  // A lone surrogate would reach the host as U+FFFD, so such text is encoded here.
   encode: encoder(
     (text) => (text.isWellFormed() ? host.encodeLatin1(text) : codeUnits(text, new Uint8Array(text.length))),
     (text) => text.length,
@@ -141,7 +159,10 @@ const latin1 = {
 /** @type {Codec} */
 const utf16le = { encode: (text) => codeUnits(text, new Uint16Array(text.length)), decode: decodeUTF16 };
 
-/** @type {Record<string, Codec | undefined>} */
+/**
+ * The codecs by each of their names, in lower case.
+ * @type {Record<string, Codec | undefined>}
+ */
 const codecs = Object.assign(
   Object.create(null),
   {
@@ -186,7 +207,8 @@ function compare(a, b) {
 function encodeWithin(codec, text, room) {
   const bytes = codec.encode(codec === utf8 ? text.slice(0, room + 1) : text);
   if (bytes.length <= room) return bytes;
-  return view(bytes, 0, room - (codec === utf8 ? unfinished(bytes, room) : codec === utf16le ? room % 2 : 0));
+  if (codec === utf8) return view(bytes, 0, room - unfinished(bytes, room));
+  return view(bytes, 0, codec === utf16le ? room - (room % 2) : room);
 }
 
 module.exports = {

@@ -5,7 +5,7 @@ const { coded } = require("../errors.js");
 /** @typedef {(value: unknown, options?: object) => string} Inspect */
 
 /**
- * Loads the printer only when there is an error to word.
+ * Returns Node's error for an argument of the wrong type. Its module is loaded only when there is such an error.
  * @type {(name: string, expected: string, value: unknown) => Error}
  */
 const wrongType = (name, expected, value) => require("../node/wrong-type.js").wrongType(name, expected, value);
@@ -18,13 +18,19 @@ const outOfRange = (name, expected, value) =>
     `The value of "${name}" is out of range. It must be ${expected}. Received ${value}`,
   );
 
-/** @type {(name: string, value: unknown) => string} */
+/**
+ * Returns an argument if it is a string, and otherwise throws.
+ * @type {(name: string, value: unknown) => string}
+ */
 function string(name, value) {
   if (typeof value !== "string") throw wrongType(name, "of type string", value);
   return value;
 }
 
-/** @type {(name: string, value: unknown, min?: number, max?: number) => number} */
+/**
+ * Returns an argument if it is an integer in the range, and otherwise throws.
+ * @type {(name: string, value: unknown, min?: number, max?: number) => number}
+ */
 function integer(name, value, min = 0, max = Number.MAX_SAFE_INTEGER) {
   if (typeof value !== "number") throw wrongType(name, "of type number", value);
   if (!Number.isInteger(value)) throw outOfRange(name, "an integer", value);
@@ -32,7 +38,10 @@ function integer(name, value, min = 0, max = Number.MAX_SAFE_INTEGER) {
   return value;
 }
 
-/** @type {(args: unknown[], ...names: string[]) => void} */
+/**
+ * Throws unless there is an argument for each of the names.
+ * @type {(args: unknown[], ...names: string[]) => void}
+ */
 function required(args, ...names) {
   if (args.length >= names.length) return;
   const list = `"${names.join('" and "')}" argument${names.length > 1 ? "s" : ""}`;
@@ -58,7 +67,7 @@ const domException = (message, name) => new /** @type {any} */ (globalThis).DOME
 const INSPECT = Symbol.for("nodejs.util.inspect.custom");
 
 /**
- * Gives a class its string tag, and has it print as the named properties.
+ * Gives a class its string tag. If `shown` is given, an instance is printed as if it had just those properties.
  * @type {(type: Function, shown?: string[]) => void}
  */
 function brand({ name, prototype }, shown) {

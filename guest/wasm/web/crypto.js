@@ -1,16 +1,25 @@
-// The crypto global. Random bytes are never kept for later: a snapshot would repeat them.
+// The `crypto` global. Random bytes are never kept for later use, because every copy of a snapshot would then
+// give the same ones.
 
 const { random } = require("../host.js");
 const { mapBytes } = require("./codecs.js");
 const { brand, bytesOf, domException } = require("./common.js");
 const host = require("./host.js");
 
+/** The most bytes that the host's `random` gives at once. */
+const MAX_RANDOM = 1 << 20;
+
 /** @param {Uint8Array} bytes */
 function fillRandom(bytes) {
-  for (let at = 0; at < bytes.length; at += 1 << 20) bytes.set(random(Math.min(bytes.length - at, 1 << 20)), at);
+  for (let at = 0; at < bytes.length; at += MAX_RANDOM) {
+    bytes.set(random(Math.min(bytes.length - at, MAX_RANDOM)), at);
+  }
 }
 
-/** @type {(name: string, state: Uint8Array | undefined, bytes: Uint8Array) => Uint8Array | undefined} */
+/**
+ * Feeds bytes to a hash, and returns its new state. An undefined state starts a new hash.
+ * @type {(name: string, state: Uint8Array | undefined, bytes: Uint8Array) => Uint8Array | undefined}
+ */
 function absorb(name, state, bytes) {
   mapBytes(bytes, (piece) => {
     state = host.hashUpdate(name, state, piece);
@@ -19,7 +28,10 @@ function absorb(name, state, bytes) {
 }
 
 class SubtleCrypto {
-  /** @param {any} algorithm @param {unknown} data */
+  /**
+   * @param {any} algorithm
+   * @param {unknown} data
+   */
   async digest(algorithm, data) {
     const bytes = bytesOf("data", data);
     const bits = /^sha-(1|256|384|512)$/i.exec(algorithm?.name ?? algorithm)?.[1];
@@ -28,9 +40,9 @@ class SubtleCrypto {
     return host.hashDigest(`sha${bits}`, absorb(`sha${bits}`, undefined, bytes)).buffer;
   }
 }
-for (const name of "decrypt deriveBits deriveKey encrypt exportKey generateKey importKey sign unwrapKey verify wrapKey".split(
-  " ",
-)) {
+const UNSUPPORTED =
+  "decrypt deriveBits deriveKey encrypt exportKey generateKey importKey sign unwrapKey verify wrapKey";
+for (const name of UNSUPPORTED.split(" ")) {
   const message = `crypto.subtle has digest, not ${name}. node:crypto has createHmac and pbkdf2Sync`;
   const value = () => Promise.reject(domException(message, "NotSupportedError"));
   Object.defineProperty(SubtleCrypto.prototype, name, { value, configurable: true, writable: true });
@@ -42,7 +54,10 @@ class Crypto {
     return subtle;
   }
 
-  /** @template T @param {T} array */
+  /**
+   * @template T
+   * @param {T} array
+   */
   getRandomValues(array) {
     if (!ArrayBuffer.isView(array) || !/int/i.test(Object.prototype.toString.call(array))) {
       throw domException("The data argument must be an integer-type TypedArray", "TypeMismatchError");
@@ -54,6 +69,7 @@ class Crypto {
 
   randomUUID() {
     const bytes = random(16);
+    // These bits mark a UUID as version 4, of the standard variant.
     bytes[6] = (bytes[6] & 0x0f) | 0x40;
     bytes[8] = (bytes[8] & 0x3f) | 0x80;
     return bytes.toHex().replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");

@@ -22,7 +22,10 @@ class TextEncoder {
     return utf8.encode(`${input}`);
   }
 
-  /** @param {string} source @param {Uint8Array} target */
+  /**
+   * @param {string} source
+   * @param {Uint8Array} target
+   */
   encodeInto(source, target) {
     if (!(target instanceof Uint8Array)) throw wrongType("dest", "an instance of Uint8Array", target);
     const bytes = encodeWithin(utf8, string("src", source), target.length);
@@ -37,6 +40,7 @@ class TextDecoder {
   #ignoreBOM;
   /** The start of a character that the last piece of a stream left unfinished. */
   #held = new Uint8Array();
+  /** Whether the stream has given any text yet. A byte order mark counts only before that. */
   #started = false;
 
   /** @param {{fatal?: boolean, ignoreBOM?: boolean} | null} [options] */
@@ -63,7 +67,10 @@ class TextDecoder {
     return this.#ignoreBOM;
   }
 
-  /** @param {unknown} [input] @param {{stream?: boolean} | null} [options] */
+  /**
+   * @param {unknown} [input]
+   * @param {{stream?: boolean} | null} [options]
+   */
   decode(input = new Uint8Array(), options = null) {
     let bytes = bytesOf("input", input);
     if (this.#encoding === "windows-1252") {
@@ -75,23 +82,30 @@ class TextDecoder {
       joined.set(bytes, this.#held.length);
       bytes = joined;
     }
-    const wide = this.#encoding === "utf-16le";
+    const isUTF16 = this.#encoding === "utf-16le";
+    // `end` is where the last whole character ends.
     let end = bytes.length;
-    if (wide) end -= (end % 2) + (bytes[end - (end % 2) - 1] >> 2 === 0x36 ? 2 : 0);
-    else end -= unfinished(bytes, end);
+    if (isUTF16) {
+      end -= end % 2;
+      const endsInHighSurrogate = bytes[end - 1] >> 2 === 0x36;
+      if (endsInHighSurrogate) end -= 2;
+    } else {
+      end -= unfinished(bytes, end);
+    }
     const whole = view(bytes, 0, end);
     const cutShort = !options?.stream && end < bytes.length;
-    const text = (wide ? utf16le : utf8).decode(whole);
-    if (this.#fatal && (cutShort || !(wide ? text.isWellFormed() : isUTF8(whole)))) {
+    const text = (isUTF16 ? utf16le : utf8).decode(whole);
+    if (this.#fatal && (cutShort || !(isUTF16 ? text.isWellFormed() : isUTF8(whole)))) {
       this.#held = new Uint8Array();
       this.#started = false;
       const message = `The encoded data was not valid for encoding ${this.#encoding}`;
       throw coded(TypeError, "ERR_ENCODING_INVALID_ENCODED_DATA", message);
     }
-    const mark = !this.#started && !this.#ignoreBOM && text[0] === "\ufeff";
+    const skipsBOM = !this.#started && !this.#ignoreBOM && text[0] === "\ufeff";
     this.#held = bytes.slice(options?.stream ? end : bytes.length);
     this.#started = !!options?.stream && (this.#started || text !== "");
-    return (wide ? text.toWellFormed() : text).slice(mark ? 1 : 0) + (cutShort ? "\ufffd" : "");
+    const wellFormed = isUTF16 ? text.toWellFormed() : text;
+    return wellFormed.slice(skipsBOM ? 1 : 0) + (cutShort ? "\ufffd" : "");
   }
 }
 brand(TextEncoder, ["encoding"]);

@@ -4,7 +4,8 @@ const { coded } = require("../errors.js");
 const { brand, domException, integer, required, wrongType } = require("./common.js");
 
 /**
- * The part of an event that dispatching it changes.
+ * Returns the private part of an event that dispatching changes. Event's static block sets this function,
+ * so that EventTarget can reach that part and a cell cannot.
  * @typedef {{target: EventTarget | null, active: boolean, stopped: boolean, trusted: boolean}} Dispatch
  * @type {(event: Event) => Dispatch}
  */
@@ -78,7 +79,8 @@ class Event {
     this.#cancelBubble = true;
   }
   stopImmediatePropagation() {
-    this.#cancelBubble = this.#dispatch.stopped = true;
+    this.#dispatch.stopped = true;
+    this.#cancelBubble = true;
   }
 }
 
@@ -103,24 +105,37 @@ class EventTarget {
   /** @type {Map<string, Set<{callback: any, capture: boolean, once: boolean}>>} */
   #listeners = new Map();
 
-  /** @param {string} type @param {unknown} callback @param {unknown} options */
+  /**
+   * @param {string} type
+   * @param {unknown} callback
+   * @param {unknown} options
+   */
   #find(type, callback, options) {
     const listeners = this.#listeners.get(`${type}`)?.values();
     return listeners?.find((listener) => listener.callback === callback && listener.capture === captures(options));
   }
 
-  /** @param {string} type @param {unknown} callback @param {any} [options] */
+  /**
+   * @param {string} type
+   * @param {unknown} callback
+   * @param {any} [options]
+   */
   addEventListener(type, callback, options) {
     if (callback == null) return;
     if (Object(callback) !== callback) throw wrongType("listener", "an instance of EventListener", callback);
     if (options?.signal?.aborted || this.#find(type, callback, options)) return;
     const listeners = this.#listeners.get(`${type}`) ?? new Set();
     const listener = { callback, capture: captures(options), once: !!options?.once };
-    this.#listeners.set(`${type}`, listeners.add(listener));
+    listeners.add(listener);
+    this.#listeners.set(`${type}`, listeners);
     options?.signal?.addEventListener("abort", () => listeners.delete(listener));
   }
 
-  /** @param {string} type @param {unknown} callback @param {unknown} [options] */
+  /**
+   * @param {string} type
+   * @param {unknown} callback
+   * @param {unknown} [options]
+   */
   removeEventListener(type, callback, options) {
     const listener = this.#find(type, callback, options);
     if (listener) this.#listeners.get(`${type}`)?.delete(listener);
@@ -134,6 +149,7 @@ class EventTarget {
       throw coded(Error, "ERR_EVENT_RECURSION", `The event "${event.type}" is already being dispatched`);
     Object.assign(dispatch, { target: this, active: true });
     const listeners = this.#listeners.get(event.type) ?? new Set();
+    // The loop is over a copy, so that a listener which is added meanwhile waits for the next event.
     for (const listener of [...listeners]) {
       if (dispatch.stopped || !listeners.has(listener)) continue;
       if (listener.once) listeners.delete(listener);
@@ -152,14 +168,24 @@ class EventTarget {
   }
 }
 
+/** The key to AbortSignal's constructor, which a cell may not call. */
 const INTERNAL = Symbol();
-/** @type {(signal: AbortSignal, reason: unknown) => void} */
+/**
+ * Aborts a signal and those that follow it. AbortSignal's static block sets this function.
+ * @type {(signal: AbortSignal, reason: unknown) => void}
+ */
 let abort;
 
 class AbortSignal extends EventTarget {
-  /** Undefined until the signal is aborted. @type {unknown} */
+  /**
+   * Undefined until the signal is aborted.
+   * @type {unknown}
+   */
   #reason;
-  /** @type {AbortSignal[]} */
+  /**
+   * The signals that AbortSignal.any made from this one.
+   * @type {AbortSignal[]}
+   */
   #followers = [];
   /** @type {any} */
   #onabort;
@@ -170,7 +196,9 @@ class AbortSignal extends EventTarget {
       const reached = new Set(signal.aborted ? [] : [signal]);
       for (const each of reached) {
         each.#reason = reason;
-        for (const follower of each.#followers.splice(0)) if (!follower.aborted) reached.add(follower);
+        for (const follower of each.#followers.splice(0)) {
+          if (!follower.aborted) reached.add(follower);
+        }
       }
       for (const each of reached) {
         const event = new Event("abort");
@@ -210,7 +238,8 @@ class AbortSignal extends EventTarget {
       throw wrongType("signals", "a list of AbortSignals", signals);
     const signal = new AbortSignal(INTERNAL);
     signal.#reason = sources.find((source) => source.aborted)?.reason;
-    if (!signal.aborted) for (const source of sources) source.#followers.push(signal);
+    if (signal.aborted) return signal;
+    for (const source of sources) source.#followers.push(signal);
     return signal;
   }
 

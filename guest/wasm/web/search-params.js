@@ -4,10 +4,16 @@ const { coded } = require("../errors.js");
 const { latin1, utf8 } = require("./codecs.js");
 const { INSPECT, brand, required, wrongType } = require("./common.js");
 
-/** @param {unknown} value */
+/**
+ * Converts a value to a string that has no lone surrogates.
+ * @param {unknown} value
+ */
 const scalar = (value) => `${value}`.toWellFormed();
 
-/** @param {string} text */
+/**
+ * Encodes a name or a value as application/x-www-form-urlencoded.
+ * @param {string} text
+ */
 const encode = (text) =>
   encodeURIComponent(text).replace(/%20|[!'()~]/g, (c) =>
     c === "%20" ? "+" : `%${c.charCodeAt(0).toString(16).toUpperCase()}`,
@@ -17,6 +23,8 @@ const encode = (text) =>
 function decode(text) {
   const spaced = text.replaceAll("+", " ");
   if (!spaced.includes("%")) return spaced;
+  // As Latin-1, each character stands for one byte, so escapes can be replaced before the UTF-8 is
+  // decoded.
   const bytes = latin1.decode(utf8.encode(spaced));
   return utf8.decode(latin1.encode(bytes.replace(/%[0-9a-f]{2}/gi, unescape)));
 }
@@ -33,7 +41,8 @@ const parse = (query) =>
     });
 
 /**
- * Loads a URL's query into its searchParams, which then report each change.
+ * Loads a URL's query into its searchParams, which from then on call `changed` after each change. The class's
+ * static block sets this function.
  * @type {(params: URLSearchParams, query: string, changed: () => void) => void}
  */
 let attach = () => {};
@@ -53,16 +62,18 @@ class URLSearchParams {
 
   /** @param {any} [init] */
   constructor(init) {
-    if (Object(init) !== init) this.#pairs = parse(scalar(init ?? ""));
-    else {
-      this.#pairs = Array.from(init[Symbol.iterator] ? init : Object.entries(init), (/** @type {any} */ item) => {
-        const pair = typeof item === "object" && item?.[Symbol.iterator] ? [...item] : [];
-        if (pair.length !== 2) {
-          throw coded(TypeError, "ERR_INVALID_TUPLE", "Each query pair must be an iterable [name, value] tuple");
-        }
-        return [scalar(pair[0]), scalar(pair[1])];
-      });
+    if (Object(init) !== init) {
+      this.#pairs = parse(scalar(init ?? ""));
+      return;
     }
+    const items = init[Symbol.iterator] ? init : Object.entries(init);
+    this.#pairs = Array.from(items, (/** @type {any} */ item) => {
+      const pair = typeof item === "object" && item?.[Symbol.iterator] ? [...item] : [];
+      if (pair.length !== 2) {
+        throw coded(TypeError, "ERR_INVALID_TUPLE", "Each query pair must be an iterable [name, value] tuple");
+      }
+      return [scalar(pair[0]), scalar(pair[1])];
+    });
   }
 
   get size() {
@@ -103,8 +114,9 @@ class URLSearchParams {
     required(args, "name", "value");
     const [name, value] = args.map(scalar);
     const first = this.#pairs.findIndex((pair) => pair[0] === name);
-    if (first < 0) this.#pairs.push([name, value]);
-    else {
+    if (first < 0) {
+      this.#pairs.push([name, value]);
+    } else {
       this.#pairs = this.#pairs.filter((pair, i) => i <= first || pair[0] !== name);
       this.#pairs[first][1] = value;
     }
@@ -116,7 +128,10 @@ class URLSearchParams {
     this.#changed?.();
   }
 
-  /** @param {Function} callback @param {unknown} [self] */
+  /**
+   * @param {Function} callback
+   * @param {unknown} [self]
+   */
   forEach(callback, self) {
     if (typeof callback !== "function") throw wrongType("callback", "of type function", callback);
     for (const [name, value] of this) callback.call(self, value, name, this);
@@ -142,7 +157,11 @@ class URLSearchParams {
     return this.#pairs.map(([name, value]) => `${encode(name)}=${encode(value)}`).join("&");
   }
 
-  /** @param {number} depth @param {{breakLength?: number}} options @param {import("./common.js").Inspect} inspect */
+  /**
+   * @param {number} depth
+   * @param {{breakLength?: number}} options
+   * @param {import("./common.js").Inspect} inspect
+   */
   [INSPECT](depth, options, inspect) {
     if (depth < 0) return "[Object]";
     const items = this.#pairs.map((pair) => pair.map((text) => inspect(text, options)).join(" => "));
@@ -153,7 +172,10 @@ class URLSearchParams {
 }
 brand(URLSearchParams);
 
-/** @type {(args: unknown[]) => (pair: [string, string]) => boolean} */
+/**
+ * Returns a test for the pairs that have the name in `args`, and also the value if one is given.
+ * @type {(args: unknown[]) => (pair: [string, string]) => boolean}
+ */
 function matcher(args) {
   required(args, "name");
   const name = scalar(args[0]);

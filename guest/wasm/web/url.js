@@ -1,4 +1,4 @@
-// URL. The host parses, and the parts are kept here.
+// The `URL` global. The host does the parsing (providers/wasm/internal/web), and a URL keeps the parts.
 
 const { coded } = require("../errors.js");
 const { brand, required } = require("./common.js");
@@ -8,10 +8,14 @@ const { URLSearchParams, attach } = require("./search-params.js");
 /** @type {import("./host.js").URLPart[]} */
 const PARTS = ["protocol", "username", "password", "host", "hostname", "port", "pathname", "search", "hash"];
 
-/** @param {unknown[]} args */
+/**
+ * Returns the parts of the URL that a constructor's arguments give, or undefined if it is not valid.
+ * @param {unknown[]} args
+ */
 function parse(args) {
   required(args, "url");
   const base = args[1] === undefined ? undefined : `${args[1]}`;
+  // An empty base is invalid, but the host would take it for no base.
   return base === "" ? undefined : host.parseURL(`${args[0]}`, base);
 }
 
@@ -27,7 +31,7 @@ class URL {
   #parts;
   /** @type {InstanceType<typeof URLSearchParams> | undefined} */
   #params;
-  /** Whether #params has changes that #parts lacks. Writing each at once would take quadratic time. */
+  /** Whether #params has changes that #parts lacks. Writing the query at each change would take quadratic time. */
   #stale = false;
 
   /** @param {unknown[]} args */
@@ -64,6 +68,7 @@ class URL {
     }
   }
 
+  /** Returns the parts, once any changes to searchParams have been written into them. */
   #current() {
     const parts = this.#parts;
     if (this.#stale) {
@@ -75,6 +80,7 @@ class URL {
     return parts;
   }
 
+  /** Makes searchParams, if they exist yet, match the URL's query. */
   #loadParams() {
     this.#stale = false;
     if (!this.#params) return;

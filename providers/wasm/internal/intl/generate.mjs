@@ -13,7 +13,9 @@ const save = (name, text) => writeFileSync(new URL(`data/${name}`, import.meta.u
 const saveJSON = (name, value) => save(`${name}.json`, `${JSON.stringify(value)}\n`);
 const range = (from, to) => Array.from({ length: to - from + 1 }, (_, i) => from + i);
 const byKey = (keys, value) => Object.fromEntries(keys.map((key) => [key, value(key)]));
+/** Returns the index of an item in a list, to which it is added if it is new. */
 const intern = (list, item) => (list.includes(item) ? list.indexOf(item) : list.push(item) - 1);
+/** Returns the text of one part of a formatted value, or undefined if it has no such part. */
 const part = (format, value, type) => format.formatToParts(value).find((p) => p.type === type)?.value;
 
 /** A template is literal text and {type:text} parts, with {n} for the digits. */
@@ -29,13 +31,15 @@ function template(format, value) {
     .replace(/\{n\}.*\{n\}/, "{n}");
 }
 
+/** Returns a locale's number data. It also saves the units, which have their own file because they are large. */
 function numbers(locale) {
   const templates = [];
   const make = (options) => new Intl.NumberFormat(locale, options);
   // Unsigned, negative and positive, for the singular and then the plural.
   const forms = (options) => {
     const base = { minimumFractionDigits: 0, maximumFractionDigits: 0, ...options };
-    const [auto, always] = [make(base), make({ ...base, signDisplay: "always" })];
+    const auto = make(base);
+    const always = make({ ...base, signDisplay: "always" });
     const scale = options.style === "percent" ? 100 : 1;
     const all = [1 / scale, 5].flatMap((n) => [template(auto, n), template(auto, -n), template(always, n)]);
     return intern(templates, all.join("|"));
@@ -58,7 +62,8 @@ function numbers(locale) {
       suffix(5 * 10 ** power),
     ]);
   };
-  const [plain, scientific] = [make({}), make({ notation: "scientific" })];
+  const plain = make({});
+  const scientific = make({ notation: "scientific" });
   saveJSON(`units-${locale}`, {
     units: byKey(UNITS, (unit) =>
       byKey(["short", "narrow", "long"], (unitDisplay) => forms({ style: "unit", unit, unitDisplay })),
@@ -83,6 +88,7 @@ const CYCLE = [undefined, "h11", "h12", "h23", "h24"];
 const ZONE = [undefined, "short", "long", "shortOffset", "longOffset"];
 const SAMPLE = Date.UTC(2009, 1, 3, 4, 5, 6, 789);
 const HOURS = range(0, 23).map((hour) => Date.UTC(2009, 1, 3, hour));
+/** For each field that is written as a name, sample times that give all of its names in order. */
 const LISTS = {
   era: [-1e14, 0],
   month: range(0, 11).map((month) => Date.UTC(2009, month, 3)),
@@ -98,18 +104,23 @@ const combinations = (axes) =>
     [{}],
   );
 
+/** Returns a locale's date patterns, and the tables that map each combination of options to one of them. */
 function dates(locale) {
-  const [lists, patterns, seen] = [[], [], new Map()];
+  const lists = [];
+  const patterns = [];
+  const seen = new Map();
   // A pattern is literal text and {type,resolved option,list or width,hour cycle} fields.
   const pattern = (options) => {
     const format = new Intl.DateTimeFormat(locale, { ...options, timeZone: "America/Phoenix" });
-    const [resolved, shift] = [format.resolvedOptions(), 7 * 3600e3];
+    const resolved = format.resolvedOptions();
+    const shift = 7 * 3600e3; // Phoenix is seven hours behind UTC all year.
     const field = ({ type, value }) => {
       if (type === "literal") return value;
-      let detail =
-        type === "timeZoneName"
-          ? (options.timeZoneName ?? (value === "MST" || /\d/.test(value) ? "short" : "long"))
-          : value.length;
+      let detail = value.length;
+      if (type === "timeZoneName") {
+        const looksShort = value === "MST" || /\d/.test(value);
+        detail = options.timeZoneName ?? (looksShort ? "short" : "long");
+      }
       if (LISTS[type]) detail = intern(lists, LISTS[type].map((t) => part(format, t + shift, type)).join("|"));
       return `{${type},${resolved[type] ?? ""},${detail}${type === "hour" ? `,${resolved.hourCycle}` : ""}}`;
     };
@@ -131,7 +142,9 @@ function dates(locale) {
     date: table(dateAxes, (o) => (o.era && !o.year ? "" : pattern(o))),
     // What stands between a date and a time.
     glue: table(dateAxes, (o) => {
-      const [both, date, time] = [pattern({ ...o, ...clock }), pattern(o), pattern(clock)];
+      const both = pattern({ ...o, ...clock });
+      const date = pattern(o);
+      const time = pattern(clock);
       return date && both.startsWith(date) && both.endsWith(time) ? both.slice(date.length, -time.length) : "";
     }),
     // A weekday and a time have patterns of their own.
@@ -156,12 +169,14 @@ function zoneNames(locale, timeZone, timeZoneName, offsets) {
   return JSON.stringify([since, names]);
 }
 
+/** Saves the canonical name of each zone that Go knows, and each locale's display names for them. */
 function zones() {
   const root = execFileSync("go", ["env", "GOROOT"], { encoding: "utf8" }).trim();
   const known = execFileSync("unzip", ["-Z1", `${root}/lib/time/zoneinfo.zip`], { encoding: "utf8" }).match(/.+/g);
   const canonical = (timeZone) => new Intl.DateTimeFormat("en", { timeZone }).resolvedOptions().timeZone;
   const pairs = known.filter((name) => name !== "Factory").map((name) => [name, canonical(name)]);
   save("zones.txt", pairs.map(([name, id]) => `${name} ${id}\n`).join(""));
+  // These are every third month from 2027 back to 1970, counted from January 1970.
   const months = range(0, 228).map((quarter) => 684 - 3 * quarter);
   const ids = [...new Set(pairs.map(([, id]) => id))];
   const offsets = byKey(ids, (timeZone) => {
@@ -193,15 +208,22 @@ function collation() {
   blocks.push([0xfe00, 0xfe0f], [0xfeff, 0xff5e], [0xfffd, 0xfffd], [0x1f1e6, 0x1f1ff], [0x1f300, 0x1faff]);
   const all = blocks.flatMap(([from, to]) => range(from, to).map((c) => String.fromCodePoint(c)));
   const usable = all.filter((c) => !/\p{Cn}/u.test(c) && (c.normalize("NFD") === c || /[йЙ]/.test(c))).sort(variant);
-  const [marks, letters] = [[], []];
+  const marks = [];
+  const letters = [];
   for (const c of usable.filter((c) => accent(c, "") !== 0)) {
-    const [groups, compare] = base(c, "") === 0 ? [marks, accent] : [letters, base];
-    const first = groups.at(-1)?.[0];
-    if (first && accent(groups.at(-1).at(-1), c) === 0) groups.at(-1).push(c);
-    // Curly quotes differ from straight ones as accents do. A soft hyphen marks the step.
-    else if (first && groups === letters && /\p{P}/u.test(c) && base(first, c) === 0) groups.at(-1).push("\xad", c);
-    // What sorts as several characters is left out.
-    else if (!first || (groups === marks ? !/[^\p{M}]/u.test(c) : compare(`${first}\uffff`, c) < 0)) groups.push([c]);
+    const isMark = base(c, "") === 0;
+    const groups = isMark ? marks : letters;
+    const group = groups.at(-1);
+    const first = group?.[0];
+    if (first && accent(group.at(-1), c) === 0) {
+      group.push(c);
+    } else if (first && !isMark && /\p{P}/u.test(c) && base(first, c) === 0) {
+      // Curly quotes differ from straight ones as accents do. A soft hyphen marks the step.
+      group.push("\xad", c);
+    } else if (!first || (isMark ? !/[^\p{M}]/u.test(c) : base(`${first}\uffff`, c) < 0)) {
+      // The condition leaves out a character that sorts as several.
+      groups.push([c]);
+    }
   }
   const join = (groups) => groups.map((group) => `\x7f${group.join("")}`).join("");
   return {
