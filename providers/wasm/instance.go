@@ -13,18 +13,16 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// A session holds its interpreter for keepWarmFor, in case another cell follows. Then,
-// or at once if maxWarm others are held, it keeps only the pages that it changed.
+// After a call, a session keeps its VM for keepWarmFor, in case another cell follows. Then it
+// closes the VM, and keeps only the pages that it changed. If maxWarm other sessions are already
+// keeping theirs, it does so at once.
 const (
-	// After a call, a session keeps its VM for keepWarmFor, in case another cell follows. Then it closes
-	// the VM and keeps only the pages that it changed. If maxWarm other sessions are already keeping
-	// theirs, it does so at once.
 	keepWarmFor = 2 * time.Second
 	maxWarm     = 128
 )
 
-// An instance is one sandbox. Between calls its state is in memory and files, and vm is only a
-// working copy. So a cell is rolled back by closing the VM, and kept by capturing it.
+// An instance is one sandbox. Between calls its state is in the fields memory and files, and vm is
+// only a working copy. So a cell is rolled back by closing the VM, and kept by capturing it.
 type instance struct {
 	backend *backend
 	// runtime is the backend's current one, unless the session began under an earlier release.

@@ -74,9 +74,9 @@ const console = {
   },
   assert(condition, ...values) {
     if (condition) return;
-    const text = formatList(undefined, values);
+    if (!values.length) return print(2, "Assertion failed");
     const separator = typeof values[0] === "string" ? ": " : " ";
-    print(2, values.length ? `Assertion failed${separator}${text}` : "Assertion failed");
+    print(2, `Assertion failed${separator}${formatList(undefined, values)}`);
   },
   table(data, columns) {
     if (columns !== undefined && !P.isArray(columns))

@@ -103,7 +103,7 @@ func FuzzRewrite(f *testing.F) {
 func FuzzDecodePlaces(f *testing.F) {
 	f.Add("AAAA,IACE;gBAAD", "é😀 a\nb")
 	f.Fuzz(func(t *testing.T, mappings, code string) {
-		for _, p := range decodePlaces(mappings, code) {
+		for _, p := range decodeMappings(mappings, code) {
 			if p.offset > len(code) || p.column < 0 {
 				t.Errorf("got %+v", p)
 			}
