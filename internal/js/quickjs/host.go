@@ -76,7 +76,7 @@ type Throw struct {
 // Error implements error.
 func (t *Throw) Error() string { return t.Message }
 
-// OpMakeError, as the first argument of [VM.Enter], asks the entry function to turn a Throw into a
+// OpMakeError is the first argument of [VM.Enter] that asks the entry function to turn a Throw into a
 // JavaScript error. The user of the VM defines every other operation.
 const OpMakeError = Value(0)
 
