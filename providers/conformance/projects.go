@@ -85,7 +85,7 @@ func noFileThroughLink(s *subject) {
 
 func twoInterpreters(s *subject) {
 	if !slices.Contains(s.desc.Languages, sandbox.LanguagePython) {
-		return
+		s.Skip("the provider has no Python")
 	}
 	c := s.open()
 	python := func(code string) sandbox.Result {

@@ -81,8 +81,7 @@ host.get("/customers/echo")`, "shop")
 // must apply.
 func (s *shop) checkRawSocket() {
 	if !s.hasBox() {
-		s.Log("this provider has no socket: its own tests call its host function")
-		return
+		s.Skip("this provider has no socket: its own tests call its host function")
 	}
 	res := s.cell(s.client.Sandbox, sandbox.LanguagePython, `import json, socket, struct
 link = socket.socket(socket.AF_UNIX)
