@@ -17,6 +17,7 @@ func Hash(data []byte) string {
 // fields is the length-prefixed encoding that every digest is taken over.
 type fields []byte
 
+// begin starts an encoding with its name, so that no two kinds of digest can collide.
 func begin(name string) fields {
 	return make(fields, 0, 512).text("plimsoll/v1/" + name)
 }
@@ -29,7 +30,7 @@ func (f fields) number(n int64) fields { return f.text(strconv.FormatInt(n, 10))
 
 func (f fields) count(n int) fields { return f.number(int64(n)) }
 
-// real has one zero, since JSON may lose its sign.
+// real encodes a float by its bits. Negative zero is encoded as zero, since JSON may lose the sign.
 func (f fields) real(x float64) fields {
 	if x == 0 {
 		x = 0

@@ -15,11 +15,12 @@ import (
 // A Chain is the end of a session's chain of records. The zero Chain stands for a
 // call outside any session.
 type Chain struct {
+	// SessionSHA256 is the hash of the session's ID.
 	SessionSHA256 string
-	// Sequence and SHA256 are those of the newest record, or zero before the first.
+	// Sequence and SHA256 are those of the latest record, or zero before the first.
 	Sequence uint64
 	SHA256   string
-	// Origin, if set, is what the next record must name: this is a fork's empty chain.
+	// Origin is set only in a fork's empty chain. The first record must then name it.
 	Origin sandbox.Origin
 }
 
@@ -33,7 +34,7 @@ func After(rec sandbox.Record) Chain {
 	return Chain{SessionSHA256: rec.SessionSHA256, Sequence: rec.Sequence, SHA256: rec.SHA256}
 }
 
-// Seal returns the record of a call that comes next in chain.
+// Seal returns the record of a call that comes next in chain. It does not advance the chain: see [After].
 func Seal(req *sandbox.Request, res *sandbox.Result, chain Chain) sandbox.Record {
 	var rec sandbox.Record
 	if chain.SessionSHA256 != "" {
@@ -45,22 +46,25 @@ func Seal(req *sandbox.Request, res *sandbox.Result, chain Chain) sandbox.Record
 		}
 	}
 	rec.Sections = sections(req, res, &rec)
-	rec.SHA256 = whole(rec.Sections)
+	rec.SHA256 = digestOf(rec.Sections)
 	return rec
 }
 
 // RequestSHA256 is one digest of all that a record covers of a request. Two requests
 // with the same digest are the same call.
 func RequestSHA256(req *sandbox.Request) string {
-	return whole(appendRequest(nil, req))
+	return digestOf(appendRequest(nil, req))
 }
 
 // ResultSHA256 is one digest of what the code did: a record's sections whose names start with
 // "result". It leaves out when and where, so a call that is replayed faithfully has the same one.
 func ResultSHA256(rec sandbox.Record) string {
-	return whole(slices.DeleteFunc(slices.Clone(rec.Sections), func(s sandbox.Section) bool { return !strings.HasPrefix(s.Name, "result") }))
+	notResult := func(s sandbox.Section) bool { return !strings.HasPrefix(s.Name, "result") }
+	return digestOf(slices.DeleteFunc(slices.Clone(rec.Sections), notResult))
 }
 
+// sections computes all the sections of a call, sorted by name. From rec it takes only the place in the
+// chain.
 func sections(req *sandbox.Request, res *sandbox.Result, rec *sandbox.Record) []sandbox.Section {
 	all := make([]sandbox.Section, 0, 8)
 	all = append(all, chainSection(rec))
@@ -71,7 +75,8 @@ func sections(req *sandbox.Request, res *sandbox.Result, rec *sandbox.Record) []
 	return all
 }
 
-func whole(sections []sandbox.Section) string {
+// digestOf returns the one digest that covers a list of sections.
+func digestOf(sections []sandbox.Section) string {
 	f := begin("record").count(len(sections))
 	for _, s := range sections {
 		f = f.text(s.Name).text(s.SHA256)

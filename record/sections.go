@@ -6,13 +6,18 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// known is every section that this version can compute. A section's fields never
+// This file says which fields each section covers, and in what order. That is the record's format:
+// docs/records.md, the TypeScript client and testdata/vectors.json must all agree with it.
+
+// knownSections has every section that this version can compute. A section's fields never
 // change: a new feature adds a section.
-var known = []string{
-	"chain", "evidence", "origin", "request", "request.code", "request.deterministic", "request.files", "request.grants", "request.project",
-	"request.trial", "result", "result.artifacts", "result.calls", "result.displays", "result.steps", "result.trial", "state", "streamed", "timing",
+var knownSections = []string{
+	"chain", "evidence", "origin", "state", "streamed", "timing",
+	"request", "request.code", "request.deterministic", "request.files", "request.grants", "request.project", "request.trial",
+	"result", "result.artifacts", "result.calls", "result.displays", "result.steps", "result.trial",
 }
 
+// section hashes the fields that fill appends.
 func section(name string, fill func(fields) fields) sandbox.Section {
 	return sandbox.Section{Name: name, SHA256: Hash(fill(begin(name)))}
 }
@@ -35,15 +40,17 @@ func appendOrigin(all []sandbox.Section, o sandbox.Origin) []sandbox.Section {
 
 func appendRequest(all []sandbox.Section, req *sandbox.Request) []sandbox.Section {
 	payload := "code"
-	if req.FilesOnly {
+	switch {
+	case req.FilesOnly:
 		payload = "write_files"
-	} else if req.Trial != nil {
+	case req.Trial != nil:
 		payload = "trial"
 		all = append(all, trialSection(req.Trial))
-	} else if project := req.Project; project != nil {
+	case req.Project != nil:
 		payload = "project"
 		all = append(all, section("request.project", func(f fields) fields {
-			return list(list(f, project.Steps, fields.text), project.Artifacts, fields.text)
+			f = list(f, req.Project.Steps, fields.text)
+			return list(f, req.Project.Artifacts, fields.text)
 		}))
 	}
 	all = append(all, section("request", func(f fields) fields {
@@ -77,6 +84,7 @@ func appendList[T any](all []sandbox.Section, name string, items []T, fill func(
 	return append(all, section(name, func(f fields) fields { return list(f, items, fill) }))
 }
 
+// list encodes the number of items, and then each item.
 func list[T any](f fields, items []T, fill func(fields, T) fields) fields {
 	f = f.count(len(items))
 	for _, item := range items {
@@ -98,7 +106,8 @@ func appendResult(all []sandbox.Section, res *sandbox.Result) []sandbox.Section 
 			}
 			f = f.number(int64(res.Outcome)).number(int64(res.ExitCode)).text(res.Value)
 			f = f.text(failure.Name).text(failure.Message).text(failure.Stack)
-			return output(output(f, &res.Stdout), &res.Stderr)
+			f = output(f, &res.Stdout)
+			return output(f, &res.Stderr)
 		}),
 		section("state", func(f fields) fields {
 			s := res.State
@@ -118,10 +127,13 @@ func appendResult(all []sandbox.Section, res *sandbox.Result) []sandbox.Section 
 	}
 	if len(res.Calls) > 0 || res.CallsTotal != 0 {
 		all = append(all, section("result.calls", func(f fields) fields {
-			return list(f.number(res.CallsTotal), res.Calls, brokeredCall)
+			f = f.number(res.CallsTotal)
+			return list(f, res.Calls, brokeredCall)
 		}))
 	}
-	all = appendList(all, "result.steps", res.Steps, func(f fields, s sandbox.Step) fields { return f.number(int64(s.ExitCode)) })
+	all = appendList(all, "result.steps", res.Steps, func(f fields, s sandbox.Step) fields {
+		return f.number(int64(s.ExitCode))
+	})
 	all = appendList(all, "result.artifacts", res.Artifacts, func(f fields, a sandbox.Artifact) fields {
 		return f.text(a.Path).hash(a.Content).text(a.Problem)
 	})

@@ -11,7 +11,8 @@ func trialSection(t *sandbox.Trial) sandbox.Section {
 	return section("request.trial", func(f fields) fields {
 		f = f.text(t.Simulator).number(int64(t.Language)).hash([]byte(t.Controller)).number(t.AnswerTimeoutMillis())
 		return list(f, t.Scenarios, func(f fields, scenario sandbox.Scenario) fields {
-			return list(f, slices.Sorted(maps.Keys(scenario)), func(f fields, name string) fields { return f.text(name).real(scenario[name]) })
+			names := slices.Sorted(maps.Keys(scenario))
+			return list(f, names, func(f fields, name string) fields { return f.text(name).real(scenario[name]) })
 		})
 	})
 }
@@ -23,7 +24,8 @@ func trialResultSection(t *sandbox.TrialResult) sandbox.Section {
 		for _, names := range [][]string{s.Parameters, s.State, s.Observation, s.Action} {
 			f = list(f, names, fields.text)
 		}
-		return list(f.number(s.Tick.Microseconds()), t.Episodes, func(f fields, e sandbox.Episode) fields {
+		f = f.number(s.Tick.Microseconds())
+		return list(f, t.Episodes, func(f fields, e sandbox.Episode) fields {
 			return f.number(int64(e.Ending)).count(e.Ticks).real(e.Score).text(e.Fingerprint).text(e.Problem)
 		})
 	})

@@ -13,12 +13,18 @@ type Check string
 
 // The checks, in the order that they are made.
 const (
-	CheckRecord    Check = "record"
+	// CheckRecord fails if there is no record, or its digest does not match its sections.
+	CheckRecord Check = "record"
+	// CheckRequestID fails if the answer is to another request.
 	CheckRequestID Check = "request_id"
-	CheckSection   Check = "section"
-	CheckOutput    Check = "output"
+	// CheckSection fails if a section does not match the request or the result.
+	CheckSection Check = "section"
+	// CheckOutput fails if output or a file does not match its own size or hash.
+	CheckOutput Check = "output"
+	// CheckIsolation fails if the code ran below the floor.
 	CheckIsolation Check = "isolation"
-	CheckChain     Check = "chain"
+	// CheckChain fails if the record is of another session, or out of place in the chain.
+	CheckChain Check = "chain"
 )
 
 // An Error says that an answer cannot be trusted. The code may have run.
@@ -47,7 +53,7 @@ func Verify(req *sandbox.Request, res *sandbox.Result, sessionID string) error {
 	return chain.Verify(req, res)
 }
 
-// Verify is [Verify] for whoever has only the hash of the session's ID.
+// Verify is like the function [Verify], for a verifier that has only the hash of the session's ID.
 func (c Chain) Verify(req *sandbox.Request, res *sandbox.Result) error {
 	rec := &res.Record
 	if rec.SHA256 == "" {
@@ -56,7 +62,7 @@ func (c Chain) Verify(req *sandbox.Request, res *sandbox.Result) error {
 	if res.RequestID != req.ID {
 		return fail(CheckRequestID, "it answers request %q, not %q", res.RequestID, req.ID)
 	}
-	if err := verifyWhole(rec); err != nil {
+	if err := verifyDigest(rec); err != nil {
 		return err
 	}
 	if err := verifySections(rec.Sections, sections(req, res, rec)); err != nil {
@@ -69,7 +75,7 @@ func (c Chain) Verify(req *sandbox.Request, res *sandbox.Result) error {
 		return fail(CheckIsolation, "the code ran at tier %s, below the floor %s", res.Isolation, floor)
 	}
 	if c.SessionSHA256 != "" {
-		return c.owns(rec)
+		return c.checkSession(rec)
 	}
 	if rec.SessionSHA256 != "" || rec.Sequence != 0 || rec.PreviousSHA256 != "" {
 		return fail(CheckChain, "the code ran in a session, not in a fresh sandbox")
@@ -77,10 +83,10 @@ func (c Chain) Verify(req *sandbox.Request, res *sandbox.Result) error {
 	return nil
 }
 
-// Holds checks that rec is sound and is one of this session's, wherever in the chain
-// it stands. Any error is an [*Error].
+// Holds checks that rec agrees with its own digests and belongs to this session. It does not check where
+// in the chain rec stands. Any error is an [*Error].
 func (c Chain) Holds(rec sandbox.Record) error {
-	if err := verifyWhole(&rec); err != nil {
+	if err := verifyDigest(&rec); err != nil {
 		return err
 	}
 	if !slices.Contains(rec.Sections, chainSection(&rec)) {
@@ -90,10 +96,10 @@ func (c Chain) Holds(rec sandbox.Record) error {
 	if !slices.Equal(listed, appendOrigin(nil, rec.Origin)) {
 		return fail(CheckSection, `section "origin" does not match`)
 	}
-	return c.owns(&rec)
+	return c.checkSession(&rec)
 }
 
-// Append checks that rec is sound and comes next, and then makes it the chain's end.
+// Append checks rec as [Chain.Holds] does, checks that it comes next, and then makes it the chain's end.
 // Any error is an [*Error].
 func (c *Chain) Append(rec sandbox.Record) error {
 	if err := c.Holds(rec); err != nil {
@@ -112,25 +118,28 @@ func (c *Chain) Append(rec sandbox.Record) error {
 	return nil
 }
 
-func (c Chain) owns(rec *sandbox.Record) error {
+func (c Chain) checkSession(rec *sandbox.Record) error {
 	if rec.SessionSHA256 != c.SessionSHA256 || rec.Sequence == 0 {
 		return fail(CheckChain, "the record is not of this session")
 	}
 	return nil
 }
 
-func verifyWhole(rec *sandbox.Record) error {
+// verifyDigest checks that a record's digest covers its sections, and that they are sorted with no
+// repeats.
+func verifyDigest(rec *sandbox.Record) error {
 	for i := 1; i < len(rec.Sections); i++ {
 		if rec.Sections[i-1].Name >= rec.Sections[i].Name {
 			return fail(CheckRecord, "its sections are out of order")
 		}
 	}
-	if whole(rec.Sections) != rec.SHA256 {
+	if digestOf(rec.Sections) != rec.SHA256 {
 		return fail(CheckRecord, "the record's digest does not match its sections")
 	}
 	return nil
 }
 
+// verifySections compares the sections that a record lists with those computed from the call.
 func verifySections(listed, computed []sandbox.Section) error {
 	for _, want := range computed {
 		if !slices.Contains(listed, want) {
@@ -138,15 +147,17 @@ func verifySections(listed, computed []sandbox.Section) error {
 		}
 	}
 	for _, got := range listed {
-		// A newer daemon may say more about the result, but never about the request.
-		ours := slices.Contains(known, got.Name) || strings.HasPrefix(got.Name, "request")
-		if ours && !slices.Contains(computed, got) {
+		// A newer daemon may add sections about the result, which this version skips. An unknown section
+		// about the request would mean that something ran which the caller did not send.
+		mustMatch := slices.Contains(knownSections, got.Name) || strings.HasPrefix(got.Name, "request")
+		if mustMatch && !slices.Contains(computed, got) {
 			return fail(CheckSection, "section %q should not be there", got.Name)
 		}
 	}
 	return nil
 }
 
+// consistent reports whether a stream matches its own size and hash. One that was cut cannot be checked.
 func consistent(o *sandbox.Output) bool {
 	if o.Truncated() {
 		return true

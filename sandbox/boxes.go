@@ -2,10 +2,11 @@ package sandbox
 
 import "time"
 
-// Boxes are the settings of every provider that runs a container, a pod or a virtual machine
-// for each sandbox. Zero in a field means its default.
+// Boxes holds the settings of every provider that runs each sandbox in a box: a container, a pod or a
+// virtual machine. Zero in a field means its default.
 type Boxes struct {
-	// Limits.MemoryBytes is 1 GiB by default, and includes the files.
+	// Limits bound each call and each box. Here MemoryBytes is 1 GiB by default, and the work directory's
+	// files count against it.
 	Limits Limits
 	// CPUs is one box's share of processors. The default is 1.
 	CPUs float64
@@ -15,9 +16,10 @@ type Boxes struct {
 	// PoolSize is how many unused boxes are kept ready. The default is 2, and a negative
 	// number keeps none.
 	PoolSize int
-	// MaxBoxes bounds those in use, idle sessions' included. Each provider has its own default.
+	// MaxBoxes bounds the boxes in use, including those of idle sessions. Each provider has its own
+	// default.
 	MaxBoxes int
-	// PauseAfter is how long a session is idle before its box is paused, where that can be
-	// done. The default is 30 seconds.
+	// PauseAfter is how long a session is idle before its box is paused, if the provider can pause one.
+	// The default is 30 seconds.
 	PauseAfter time.Duration
 }

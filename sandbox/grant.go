@@ -5,8 +5,8 @@ import "context"
 // A Host answers the API calls of one call's code. Package broker has the real one, and
 // docs/grants.md defines the messages.
 type Host interface {
-	// Call takes a request message, which may hold anything, and returns the answer. It
-	// is safe for concurrent use, and returns promptly when ctx ends.
+	// Call takes a request message and returns the answer. The message comes from untrusted code, and may
+	// hold anything. Call is safe for concurrent use, and returns promptly when ctx ends.
 	Call(ctx context.Context, message []byte) []byte
 }
 
@@ -19,11 +19,14 @@ func (noHost) Call(context.Context, []byte) []byte {
 	return []byte(`{"error":{"code":"route","message":"there is no network, and this call was granted no API"}}` + "\n")
 }
 
-// A Grant is what a caller is told of an API that it may use.
+// A Grant describes an API that a caller's code may use. It has neither the API's address nor its
+// credential.
 type Grant struct {
+	// Name is what [Request.Grants] lists, and Description says what the API is for.
 	Name, Description string
-	AllowInSessions   bool
-	// Routes are each like "GET /orders?status&page".
+	// AllowInSessions reports whether a session may have the grant. If not, only a fresh sandbox may.
+	AllowInSessions bool
+	// Routes are the calls that the grant allows, each like "GET /orders?status&page".
 	Routes []string
 	// Declarations is TypeScript that tells a model how to call the routes.
 	Declarations string
@@ -31,11 +34,12 @@ type Grant struct {
 
 // A BrokeredCall is one API call that the code made, without its bodies.
 type BrokeredCall struct {
-	// Grant is empty if the call matched none.
+	// Grant names the grant that the call matched, and is empty if it matched none. Method is the HTTP
+	// method.
 	Grant, Method string
-	// Path has the query too, and is cut to 1 KiB.
+	// Path includes the query, and is cut to 1 KiB.
 	Path string
-	// Status is the API's, or zero if it gave none.
+	// Status is the HTTP status that the API gave, or zero if it gave none.
 	Status int
 	// Problem says why the code got no answer. It is empty if it got one, whatever the status.
 	Problem string

@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// Isolation is the strength of the wall around the code. Greater is stronger.
+// Isolation is a tier: how strongly the code is kept apart from the host. Greater is stronger. A floor is
+// the weakest tier that a call accepts.
 type Isolation int32
 
 // The tiers, weakest first.
@@ -45,8 +46,8 @@ func (i *Isolation) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-// Evidence is what a tier rests on. It is the provider's own observation, not
-// remote attestation.
+// Evidence is why a provider reports its tier. It is the provider's own observation, not remote
+// attestation.
 type Evidence struct {
 	// Digest names the engine or image that runs the code, as "sha256:<hex>".
 	Digest string

@@ -9,9 +9,10 @@ import (
 type Limits struct {
 	// SourceBytes bounds a cell's source. The default is 1 MiB.
 	SourceBytes int64
-	// Files bounds the files of a request, and the displays of a result. The default is 1,000.
+	// Files bounds the number of files in a request, and of displays in a result. The default is 1,000.
 	Files int
-	// FileBytes bounds their total size, each way. The default is 32 MiB.
+	// FileBytes bounds the total size of the files that go in, and separately of those that come out. The
+	// default is 32 MiB.
 	FileBytes int64
 	// OutputBytes is how much of each stream a result keeps. The default is 1 MiB.
 	OutputBytes int64
@@ -27,7 +28,8 @@ type Limits struct {
 	DiskBytes int64
 }
 
-// WithDefaults fills the zero fields, apart from MemoryBytes.
+// WithDefaults returns the limits with each zero field set to its default. It leaves MemoryBytes to the
+// provider.
 func (l Limits) WithDefaults() Limits {
 	l.SourceBytes = cmp.Or(l.SourceBytes, 1<<20)
 	l.Files = cmp.Or(l.Files, 1000)

@@ -6,12 +6,13 @@ import (
 	"time"
 )
 
-// A Provider is a backend that has passed its start-up run.
+// A Provider is a started backend, which has proved that it works by running code. Packages such as wasm
+// and docker make one.
 type Provider struct {
 	// Sandbox runs each call in a fresh sandbox, which is used once.
 	Sandbox Sandbox
-	// Backend is for packages sessions and server. Calls made on it directly have no
-	// floor and no record.
+	// Backend is for packages sessions and server. Do not make calls on it directly: they would be checked
+	// against no floor, and get no record.
 	Backend Backend
 }
 
@@ -22,22 +23,25 @@ func (p *Provider) Describe() Description { return p.Backend.Describe() }
 // its sessions are closed.
 func (p *Provider) Close() error { return p.Backend.Close() }
 
-// A Description is what a provider can do. It is fixed once the provider has started.
+// A Description says what a provider can do. It is fixed once the provider has started.
 type Description struct {
+	// Provider is the provider's name, such as "wasm".
 	Provider string
-	// Isolation is IsolationNone for a provider that runs nothing.
+	// Isolation is the tier that code runs at. It is IsolationNone for a provider that runs nothing.
 	Isolation Isolation
 	Evidence  Evidence
 	Languages []Language
-	Packages  []Package
-	// Projects is true if a [Project] can be run.
+	// Packages are what code can import.
+	Packages []Package
+	// Projects reports whether the provider supports [Request.Project].
 	Projects bool
 	Limits   Limits
-	// Snapshots is true if what an [Instance] saves includes its interpreters.
+	// Snapshots reports whether a session's variables are stored, as well as its files. If so, they
+	// survive sleep and restarts, and a fork gets them too.
 	Snapshots bool
 	// Simulators are what a [Trial] can be run on.
 	Simulators []Simulator
-	// Deterministic is true if a cell can be.
+	// Deterministic reports whether the provider supports [Request.Deterministic].
 	Deterministic bool
 }
 
@@ -49,14 +53,16 @@ type Package struct {
 	Version string
 }
 
-// A Backend makes sandboxes. It is safe for concurrent use. Requests reach it
-// already checked against its Description.
+// A Backend makes sandboxes, and is what a new provider implements. It is safe for concurrent use.
+// Requests reach it already checked against its Description.
 type Backend interface {
+	// Describe returns the same Description for the life of the backend.
 	Describe() Description
 	// Start returns a sandbox that has never been used, or the one that options.Saved describes.
 	Start(ctx context.Context, options StartOptions) (Instance, error)
-	// Discard destroys the box that a [Saved] names, if it is still there.
+	// Discard destroys the box that [Saved.Box] names, if it is still there.
 	Discard(ctx context.Context, box string) error
+	// Close releases what the backend holds.
 	Close() error
 }
 
@@ -64,18 +70,18 @@ type Backend interface {
 type StartOptions struct {
 	// Session is true if the sandbox will take more than one call.
 	Session bool
-	// Owner is the session's, for a backend that shares something out fairly.
+	// Owner is the session's owner, for a backend that shares something fairly between owners.
 	Owner string
 	// Saved is the session's state so far. If its Box is alive, and has run nothing since, the
 	// sandbox is that box. Otherwise it is a new one with the Parts.
 	Saved Saved
-	// Assets must be set if the sandbox is to be saved.
+	// Assets stores what the saved state depends on. It must be set if the sandbox is to be saved.
 	Assets Assets
 	// Linger is how long the box may wait, unused, for another process to attach to it. With
 	// zero it ends with this process.
 	Linger time.Duration
-	// MakeRoom, if set, closes another session's idle sandbox, and reports whether there was one.
-	// It is for a backend with snapshots that is out of room, during Start or Exec.
+	// MakeRoom, if set, puts another session's idle sandbox to sleep, and reports whether there was one. A
+	// backend with snapshots may call it during Start or Exec, when it is out of memory.
 	MakeRoom func() bool
 }
 
@@ -87,21 +93,23 @@ type Instance interface {
 	Exec(ctx context.Context, call Call) (Execution, error)
 	// ListFiles returns the work directory's regular files, sorted by path.
 	ListFiles(ctx context.Context) ([]FileInfo, error)
-	// ReadFile returns one of them.
+	// ReadFile returns the content of one of those files.
 	ReadFile(ctx context.Context, path string) ([]byte, error)
 	// Save returns the parts that have changed since Start or the last Save, and the Box as it
 	// is now. An error means that the sandbox is lost.
 	Save(ctx context.Context) (Saved, error)
-	// Detach is Close, but leaves the box for a later Start.
+	// Detach is like Close, but leaves the box alive for a later Start.
 	Detach() error
+	// Close destroys the sandbox.
 	Close() error
 }
 
 // A Call is a checked request, as an [Instance] gets it.
 type Call struct {
-	// Request's paths are clean, and its OnOutput is not for the Instance.
+	// Request has clean file paths. The Instance must write to Stdout and Stderr, and not call its
+	// OnOutput.
 	Request *Request
-	// Timeout is never zero.
+	// Timeout is the code's time limit, with the default applied. It is never zero.
 	Timeout time.Duration
 	// Stdout and Stderr take any amount, never fail, and block only briefly.
 	Stdout, Stderr io.Writer
@@ -122,7 +130,7 @@ type Execution struct {
 	Artifacts []Artifact
 	Trial     *TrialResult
 	State     State
-	// Digest, if set, names what ran the code in place of the Description's, as when a
-	// session goes on under the engine that it began with.
+	// Digest, if set, replaces the Description's [Evidence.Digest] in the result. It is for code that ran
+	// on something else, as when a session goes on under the engine that it began with.
 	Digest string
 }

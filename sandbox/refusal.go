@@ -40,7 +40,8 @@ var (
 	ErrFileNotFound = errors.New("no such file")
 )
 
-// A Refusal is an error that is known to have come before any code ran.
+// A Refusal is an error that is known to have come before any code ran, so the call had no effect and is
+// safe to send again.
 type Refusal struct {
 	Reason Reason
 	Err    error
@@ -62,8 +63,8 @@ func (r *Refusal) Is(target error) bool {
 	return target == ErrInsufficientIsolation && r.Reason == ReasonIsolation
 }
 
-// NotDispatchedReason reports whether err proves that nothing ran, and why. When
-// it reports false for a non-nil error, the code may have run.
+// NotDispatchedReason reports whether err proves that nothing ran, and why. When it reports false for a
+// non-nil error, the code may have run, and sending the call again may run it twice.
 func NotDispatchedReason(err error) (reason Reason, nothingRan bool) {
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		return refusal.Reason, true

@@ -6,13 +6,15 @@ import (
 	"time"
 )
 
-// A Request is one call.
+// A Request is one call. It is exactly one of: a cell (Language and Code), a Project, a Trial, or a write
+// of files (FilesOnly).
 type Request struct {
 	// ID names the call: up to 128 letters, digits and "._:-". Empty gets a random
 	// one, which is nearly always right. In a session an ID runs at most once, and
 	// sending it again returns the first answer.
 	ID string
-	// MinimumIsolation is the floor: below it, nothing runs.
+	// MinimumIsolation is the floor: below it, nothing runs. Zero accepts any tier, including
+	// [IsolationProcess], which is not enough for hostile code.
 	MinimumIsolation Isolation
 	// Timeout bounds the code's running time, and is rounded up to a millisecond.
 	// Waiting for a turn is not counted. Zero means [Limits.DefaultTimeout].
@@ -30,8 +32,8 @@ type Request struct {
 	// Deterministic, if set, fixes a cell's clock and randomness.
 	Deterministic *Deterministic
 
-	// Grants name the APIs that the code may call. In a session they must be among the
-	// session's.
+	// Grants name the APIs that the code may call. In a session they must be among those that the session
+	// was opened with.
 	Grants []string
 
 	// Files are written to the work directory before the code runs.
@@ -48,6 +50,8 @@ type Request struct {
 // TimeoutMillis is Timeout as it is sent and recorded.
 func (r *Request) TimeoutMillis() int64 { return millis(r.Timeout) }
 
+// millis returns d in milliseconds, rounded up so that a short time does not become zero, which means the
+// default.
 func millis(d time.Duration) int64 {
 	ms := d.Milliseconds()
 	if d%time.Millisecond > 0 {
@@ -56,11 +60,13 @@ func millis(d time.Duration) int64 {
 	return ms
 }
 
-// Deterministic makes a cell give the same result each time, if [Description.Deterministic]. Its
-// random numbers are then no secret. Its timers take no real time, and it can have no grants.
+// Deterministic makes a cell give the same result each time, on a provider that supports it: see
+// [Description.Deterministic]. The cell's random numbers are then predictable, so they must not be used as
+// secrets. Its timers take no real time, and it can have no grants.
 type Deterministic struct {
+	// Seed chooses the cell's random numbers.
 	Seed uint64
-	// ClockMillis is where the clock starts, since the Unix epoch.
+	// ClockMillis is where the clock starts, in milliseconds since the Unix epoch.
 	ClockMillis int64
 }
 

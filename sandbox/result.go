@@ -5,11 +5,14 @@ import "time"
 // A Result is what came of a call that reached a sandbox. Code that throws, times
 // out or is interrupted still has a Result, with its output so far and a record.
 type Result struct {
+	// RequestID is [Request.ID], or the random ID that the request was given.
 	RequestID string
+	// Provider, Isolation and Evidence say where the code ran.
 	Provider  string
 	Isolation Isolation
 	Evidence  Evidence
 
+	// Outcome says how the call ended. Check it: Run returns no error for code that fails.
 	Outcome Outcome
 	// ExitCode is the code's own, or else 0 for success, 1 for an error, 124 for a
 	// timeout, 125 for a lost call, 130 for an interrupt and 137 for lack of memory.
@@ -19,20 +22,25 @@ type Result struct {
 	// Error is nil when Outcome is OutcomeOK.
 	Error          *GuestError
 	Stdout, Stderr Output
-	Displays       []Display
+	// Displays are the code's rich output, in order.
+	Displays []Display
 	// Steps has one item for each step of a project that was started.
 	Steps []Step
-	// Artifacts has one for each that the project named, or each episode of a trial, unless the sandbox was lost.
+	// Artifacts has one item for each file that the project named, or for each episode of a trial. It is
+	// empty if the sandbox was lost.
 	Artifacts []Artifact
-	// Trial is nil unless the request was one, and may be if the sandbox was lost.
+	// Trial is set if the request was a trial, though it may be nil if the sandbox was lost.
 	Trial *TrialResult
 	// Calls are the code's API calls, allowed or refused, in the order that it made them.
 	Calls []BrokeredCall
-	// CallsTotal counts them. Refusals long after a budget was spent are only counted.
+	// CallsTotal counts the API calls. It can exceed len(Calls), because calls that are refused long after
+	// a budget was spent are counted but not listed.
 	CallsTotal int64
 	// Streamed is nil unless [Request.OnOutput] fell behind and missed output.
 	Streamed *Streamed
 
+	// Started and Duration time the call in its sandbox, to the microsecond. Waiting for a turn is not
+	// counted.
 	Started  time.Time
 	Duration time.Duration
 
@@ -51,12 +59,17 @@ type Outcome int32
 
 // The outcomes.
 const (
+	// OutcomeOK means that the code ran to its end.
 	OutcomeOK Outcome = iota + 1
+	// OutcomeError means that the code threw or exited with a failure.
 	OutcomeError
+	// OutcomeTimeout means that the code was stopped at its time limit.
 	OutcomeTimeout
+	// OutcomeOutOfMemory means that the code was stopped at its memory limit.
 	OutcomeOutOfMemory
+	// OutcomeInterrupted means that the call was cancelled while the code ran.
 	OutcomeInterrupted
-	// OutcomeLost means that the sandbox failed after the code was handed over.
+	// OutcomeLost means that the sandbox or the daemon failed during the call. The code may have run.
 	OutcomeLost
 )
 
@@ -107,11 +120,14 @@ type State struct {
 // lower-case hex.
 type Record struct {
 	// Sequence is the place in the session's chain, from 1. It is 0 outside a session.
-	Sequence       uint64
-	SessionSHA256  string
+	Sequence uint64
+	// SessionSHA256 is the hash of the session's ID. It is empty outside a session.
+	SessionSHA256 string
+	// PreviousSHA256 is the digest of the record before this one. It is empty for the first.
 	PreviousSHA256 string
-	// SHA256 covers all the sections.
-	SHA256   string
+	// SHA256 is the record's own digest, which covers all the sections.
+	SHA256 string
+	// Sections are sorted by name.
 	Sections []Section
 	// Origin is set in the first record of a fork.
 	Origin Origin
@@ -119,13 +135,14 @@ type Record struct {
 
 // An Origin names the record that a fork was copied at. The zero Origin is none.
 type Origin struct {
+	// SessionSHA256 is the hash of the ID of the session that was copied.
 	SessionSHA256 string
 	// Sequence and SHA256 are zero if that session's chain was empty.
 	Sequence uint64
 	SHA256   string
 }
 
-// A Section is the digest of one named part of a call.
+// A Section is the digest of one named aspect of a call, such as its code or its output.
 type Section struct {
 	Name, SHA256 string
 }

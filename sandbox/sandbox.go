@@ -1,7 +1,7 @@
 // Package sandbox is the vocabulary of plimsoll: requests, results, isolation
 // tiers, refusals, and the interfaces that a provider implements.
 //
-// A call ends in one of three ways. A [Result] means that the code was handed to a
+// A call ends in one of three ways. A [Result] means that the code was given to a
 // sandbox, whether or not it succeeded. An error for which [NotDispatchedReason]
 // reports true means that nothing ran. After any other error the code may have run.
 package sandbox
@@ -11,7 +11,7 @@ import "context"
 // A Runner makes calls: in fresh sandboxes or in a session, in this process or
 // through a daemon.
 type Runner interface {
-	// Run makes one call. Cancelling ctx interrupts the code.
+	// Run makes one call. Cancelling ctx interrupts the code. Code that fails gives a Result and no error.
 	Run(ctx context.Context, req Request) (Result, error)
 }
 

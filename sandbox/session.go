@@ -4,17 +4,19 @@ import "time"
 
 // SessionInfo is what is stored about a session.
 type SessionInfo struct {
-	// ID is random. Keep it out of logs.
+	// ID is random, and Key is the owner's own name for the session, if it gave one. Keep ID out of logs.
 	ID, Key string
-	// User is its owner's name for the end user.
-	User             string
+	// User is the owner's name for the end user. It may be empty.
+	User string
+	// MinimumIsolation is the floor for every call in the session.
 	MinimumIsolation Isolation
-	// Grants are those that its calls may name, sorted.
-	Grants            []string
+	// Grants are the grants that the session's calls may name, sorted.
+	Grants []string
+	// A session expires some time after LastUsed.
 	Created, LastUsed time.Time
-	// Sequence is the length of its chain.
+	// Sequence is the number of records in the session's chain.
 	Sequence uint64
-	// StoredBytes is what its calls and its state count against the quotas.
+	// StoredBytes is how much the session's calls and state count against the quotas.
 	StoredBytes int64
 	// Origin is set for a fork.
 	Origin Origin

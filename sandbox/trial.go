@@ -7,27 +7,31 @@ import "time"
 type Trial struct {
 	// Simulator is the name of one of [Description.Simulators].
 	Simulator string
-	Language  Language
+	// Language is the language of Controller.
+	Language Language
 	// Controller is source that defines a function named control.
 	Controller string
 	Scenarios  []Scenario
-	// AnswerTimeout bounds each answer, and is rounded up to a millisecond. Zero means a second.
+	// AnswerTimeout is how long the controller may take for each action, and is rounded up to a
+	// millisecond. Zero means a second.
 	AnswerTimeout time.Duration
 }
 
 // AnswerTimeoutMillis is AnswerTimeout as it is sent and recorded.
 func (t *Trial) AnswerTimeoutMillis() int64 { return millis(t.AnswerTimeout) }
 
-// A Scenario sets some of a simulator's parameters, by name. The rest keep their defaults.
+// A Scenario sets some of a simulator's parameters, by name. The others keep their defaults.
 type Scenario map[string]float64
 
-// A Simulator describes a plant that a provider can run trials on.
+// A Simulator describes a simulated system that a provider can run trials on.
 type Simulator struct {
 	Name string
 	// SHA256 is the digest of its WebAssembly module.
-	SHA256     string
+	SHA256 string
+	// Parameters are the names that a [Scenario] may set.
 	Parameters []string
-	// State is what is recorded, Observation what the controller is shown, and Action what it answers.
+	// These name the numbers of each tick. State is what is recorded, Observation is what the controller
+	// is shown, and Action is what it answers.
 	State, Observation, Action []string
 	// Tick is the simulated time between two answers.
 	Tick time.Duration
@@ -41,12 +45,12 @@ type TrialResult struct {
 	Episodes []Episode
 }
 
-// An Episode is one scenario, played.
+// An Episode is the run of one scenario.
 type Episode struct {
 	Ending Ending
 	// Ticks counts the answers that the simulator took.
 	Ticks int
-	// Score is the simulator's. Higher is better.
+	// Score is given by the simulator. Higher is better.
 	Score float64
 	// Fingerprint is the SHA-256 of the trajectory.
 	Fingerprint string
@@ -59,11 +63,11 @@ type Ending int32
 
 // The endings.
 const (
-	// EndingCompleted means that it ran for all of its ticks.
+	// EndingCompleted means that the episode ran for all of its ticks.
 	EndingCompleted Ending = iota + 1
 	// EndingFailed means that the simulator ended it early, as when a pole falls.
 	EndingFailed
-	// EndingFaulted means that the controller threw, stalled, or gave what is no action.
+	// EndingFaulted means that the controller threw, stalled, or returned something that is not an action.
 	EndingFaulted
 )
 
