@@ -13,6 +13,7 @@ import (
 // ErrUnauthenticated marks a permission refusal of a caller that is not known at all.
 var ErrUnauthenticated = errors.New("the token is missing or unknown")
 
+// codes has the Connect code for each reason.
 var codes = map[sandbox.Reason]connect.Code{
 	sandbox.ReasonRequest:     connect.CodeInvalidArgument,
 	sandbox.ReasonPermission:  connect.CodePermissionDenied,
@@ -23,6 +24,7 @@ var codes = map[sandbox.Reason]connect.Code{
 	sandbox.ReasonCapacity:    connect.CodeResourceExhausted,
 }
 
+// causes has the errors that a client can still match with errors.Is, by their names on the wire.
 var causes = map[string]error{
 	"session_not_found": sandbox.ErrSessionNotFound,
 	"call_not_found":    sandbox.ErrCallNotFound,
@@ -43,7 +45,8 @@ func EncodeError(err error, requestID string) error {
 	msg := &pb.NotDispatched{RequestId: requestID, Reason: string(refusal.Reason)}
 	for name, cause := range causes {
 		if errors.Is(err, cause) {
-			code, msg.Cause = connect.CodeNotFound, name
+			code = connect.CodeNotFound
+			msg.Cause = name
 		}
 	}
 	encoded := connect.NewError(code, validText(refusal.Err))
@@ -55,7 +58,8 @@ func EncodeError(err error, requestID string) error {
 
 func validText(err error) error { return errors.New(strings.ToValidUTF8(err.Error(), "\uFFFD")) }
 
-// DecodeRefusal returns the refusal that err holds for this request, or nil.
+// DecodeRefusal returns the refusal that err holds for this request, or nil. A detail for another request
+// ID, or with an unknown reason, does not count.
 func DecodeRefusal(err error, requestID string) *sandbox.Refusal {
 	encoded, ok := errors.AsType[*connect.Error](err)
 	if !ok {
@@ -68,13 +72,14 @@ func DecodeRefusal(err error, requestID string) *sandbox.Refusal {
 			continue
 		}
 		if reason := sandbox.Reason(msg.GetReason()); codes[reason] != 0 {
-			return &sandbox.Refusal{Reason: reason, Err: &remoteError{encoded.Message(), causes[msg.GetCause()]}}
+			remote := &remoteError{message: encoded.Message(), cause: causes[msg.GetCause()]}
+			return &sandbox.Refusal{Reason: reason, Err: remote}
 		}
 	}
 	return nil
 }
 
-// remoteError has the daemon's words, and matches the sentinel that they stand for.
+// A remoteError has the daemon's message, and matches the error in causes that the daemon named, if any.
 type remoteError struct {
 	message string
 	cause   error

@@ -14,8 +14,10 @@ const Protocol = 1
 
 // The API's own HTTP headers.
 const (
+	// HeaderRequestID carries the request ID, in both directions.
 	HeaderRequestID = "Plimsoll-Request-Id"
-	HeaderDetach    = "Plimsoll-Detach"
+	// HeaderDetach, set to "true", lets a session's call go on if the client hangs up.
+	HeaderDetach = "Plimsoll-Detach"
 )
 
 // Map converts each item of a list. An empty list gives nil.
@@ -30,7 +32,7 @@ func Map[From, To any](items []From, convert func(From) To) []To {
 	return out
 }
 
-// EncodeRequest leaves out the ID, which travels as a header.
+// EncodeRequest converts a request. It leaves out the ID, which travels as a header.
 func EncodeRequest(req *sandbox.Request, sessionID string) *pb.RunRequest {
 	msg := &pb.RunRequest{
 		Protocol:         Protocol,
@@ -126,7 +128,8 @@ func EncodeResult(res *sandbox.Result) *pb.RunResponse {
 
 // DecodeResult is the inverse of [EncodeResult]. It verifies nothing.
 func DecodeResult(msg *pb.RunResponse) sandbox.Result {
-	result, state := msg.GetResult(), msg.GetState()
+	result := msg.GetResult()
+	state := msg.GetState()
 	res := sandbox.Result{
 		RequestID: msg.GetRequestId(),
 		Provider:  msg.GetProvider(),
@@ -170,11 +173,21 @@ func DecodeResult(msg *pb.RunResponse) sandbox.Result {
 }
 
 func encodeOutput(o sandbox.Output) *pb.Output {
-	return &pb.Output{Head: o.Head, Tail: o.Tail, TotalBytes: uint64(o.TotalBytes), Sha256: o.SHA256}
+	return &pb.Output{
+		Head:       o.Head,
+		Tail:       o.Tail,
+		TotalBytes: uint64(o.TotalBytes),
+		Sha256:     o.SHA256,
+	}
 }
 
 func decodeOutput(o *pb.Output) sandbox.Output {
-	return sandbox.Output{Head: o.GetHead(), Tail: o.GetTail(), TotalBytes: int64(o.GetTotalBytes()), SHA256: o.GetSha256()}
+	return sandbox.Output{
+		Head:       o.GetHead(),
+		Tail:       o.GetTail(),
+		TotalBytes: int64(o.GetTotalBytes()),
+		SHA256:     o.GetSha256(),
+	}
 }
 
 // EncodeRecord converts a record.

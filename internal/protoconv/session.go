@@ -10,18 +10,32 @@ import (
 // EncodeSession converts what is stored about a session.
 func EncodeSession(s sandbox.SessionInfo) *pb.Session {
 	return &pb.Session{
-		SessionId: s.ID, Key: s.Key, User: s.User, MinimumIsolation: pb.Isolation(s.MinimumIsolation), Grants: s.Grants,
-		CreatedUs: s.Created.UnixMicro(), LastUsedUs: s.LastUsed.UnixMicro(),
-		Sequence: s.Sequence, StoredBytes: uint64(s.StoredBytes), Origin: encodeOrigin(s.Origin),
+		SessionId:        s.ID,
+		Key:              s.Key,
+		User:             s.User,
+		MinimumIsolation: pb.Isolation(s.MinimumIsolation),
+		Grants:           s.Grants,
+		CreatedUs:        s.Created.UnixMicro(),
+		LastUsedUs:       s.LastUsed.UnixMicro(),
+		Sequence:         s.Sequence,
+		StoredBytes:      uint64(s.StoredBytes),
+		Origin:           encodeOrigin(s.Origin),
 	}
 }
 
 // DecodeSession is the inverse of [EncodeSession].
 func DecodeSession(s *pb.Session) sandbox.SessionInfo {
 	return sandbox.SessionInfo{
-		ID: s.GetSessionId(), Key: s.GetKey(), User: s.GetUser(), MinimumIsolation: sandbox.Isolation(s.GetMinimumIsolation()), Grants: s.GetGrants(),
-		Created: time.UnixMicro(s.GetCreatedUs()), LastUsed: time.UnixMicro(s.GetLastUsedUs()),
-		Sequence: s.GetSequence(), StoredBytes: int64(s.GetStoredBytes()), Origin: decodeOrigin(s.GetOrigin()),
+		ID:               s.GetSessionId(),
+		Key:              s.GetKey(),
+		User:             s.GetUser(),
+		MinimumIsolation: sandbox.Isolation(s.GetMinimumIsolation()),
+		Grants:           s.GetGrants(),
+		Created:          time.UnixMicro(s.GetCreatedUs()),
+		LastUsed:         time.UnixMicro(s.GetLastUsedUs()),
+		Sequence:         s.GetSequence(),
+		StoredBytes:      int64(s.GetStoredBytes()),
+		Origin:           decodeOrigin(s.GetOrigin()),
 	}
 }
 

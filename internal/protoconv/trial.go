@@ -33,32 +33,60 @@ func encodeTrialResult(t *sandbox.TrialResult) *pb.TrialResult {
 	if t == nil {
 		return nil
 	}
-	return &pb.TrialResult{Simulator: encodeSimulator(t.Simulator), Episodes: Map(t.Episodes, func(e sandbox.Episode) *pb.Episode {
-		return &pb.Episode{Ending: pb.Ending(e.Ending), Ticks: uint32(e.Ticks), Score: e.Score, Fingerprint: e.Fingerprint, Problem: e.Problem}
-	})}
+	return &pb.TrialResult{Simulator: encodeSimulator(t.Simulator), Episodes: Map(t.Episodes, encodeEpisode)}
+}
+
+func encodeEpisode(e sandbox.Episode) *pb.Episode {
+	return &pb.Episode{
+		Ending:      pb.Ending(e.Ending),
+		Ticks:       uint32(e.Ticks),
+		Score:       e.Score,
+		Fingerprint: e.Fingerprint,
+		Problem:     e.Problem,
+	}
 }
 
 func decodeTrialResult(msg *pb.TrialResult) *sandbox.TrialResult {
 	if msg == nil {
 		return nil
 	}
-	return &sandbox.TrialResult{Simulator: decodeSimulator(msg.GetSimulator()), Episodes: Map(msg.GetEpisodes(), func(e *pb.Episode) sandbox.Episode {
-		return sandbox.Episode{
-			Ending: sandbox.Ending(e.GetEnding()), Ticks: int(e.GetTicks()), Score: e.GetScore(), Fingerprint: e.GetFingerprint(), Problem: e.GetProblem(),
-		}
-	})}
+	return &sandbox.TrialResult{
+		Simulator: decodeSimulator(msg.GetSimulator()),
+		Episodes:  Map(msg.GetEpisodes(), decodeEpisode),
+	}
+}
+
+func decodeEpisode(e *pb.Episode) sandbox.Episode {
+	return sandbox.Episode{
+		Ending:      sandbox.Ending(e.GetEnding()),
+		Ticks:       int(e.GetTicks()),
+		Score:       e.GetScore(),
+		Fingerprint: e.GetFingerprint(),
+		Problem:     e.GetProblem(),
+	}
 }
 
 func encodeSimulator(s sandbox.Simulator) *pb.Simulator {
 	return &pb.Simulator{
-		Name: s.Name, Sha256: s.SHA256, Parameters: s.Parameters, State: s.State, Observation: s.Observation, Action: s.Action, TickUs: s.Tick.Microseconds(),
+		Name:        s.Name,
+		Sha256:      s.SHA256,
+		Parameters:  s.Parameters,
+		State:       s.State,
+		Observation: s.Observation,
+		Action:      s.Action,
+		TickUs:      s.Tick.Microseconds(),
 	}
 }
 
 func decodeSimulator(msg *pb.Simulator) sandbox.Simulator {
 	return sandbox.Simulator{
-		Name: msg.GetName(), SHA256: msg.GetSha256(), Parameters: msg.GetParameters(),
-		State: msg.GetState(), Observation: msg.GetObservation(), Action: msg.GetAction(), Tick: time.Duration(msg.GetTickUs()) * time.Microsecond,
+		Name:        msg.GetName(),
+		SHA256:      msg.GetSha256(),
+		Parameters:  msg.GetParameters(),
+		State:       msg.GetState(),
+		Observation: msg.GetObservation(),
+		Action:      msg.GetAction(),
+		Tick:        time.Duration(msg.GetTickUs()) * time.Microsecond,
 	}
 }
 

@@ -103,8 +103,11 @@ func (d *Dispatcher) exec(ctx context.Context, instance sandbox.Instance, req *s
 	if err != nil {
 		done = sandbox.Execution{
 			Outcome: sandbox.OutcomeLost,
-			Error:   &sandbox.GuestError{Name: "Lost", Message: fmt.Sprintf("the sandbox failed, and the code may have run: %v", err)},
-			State:   result.State(done.State.FreshInterpreter, result.Nothing),
+			Error: &sandbox.GuestError{
+				Name:    "Lost",
+				Message: fmt.Sprintf("the sandbox failed, and the code may have run: %v", err),
+			},
+			State: result.State(done.State.FreshInterpreter, result.Nothing),
 		}
 	}
 	res := builder.Finish(done)

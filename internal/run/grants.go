@@ -29,7 +29,7 @@ type GrantUse = struct {
 	Journal           func(sandbox.BrokeredCall) error
 }
 
-// BrokerOf takes a *broker.Broker.
+// BrokerOf adapts a *broker.Broker, whose type this package cannot name.
 func BrokerOf[Use ~GrantUse, Run Host](broker interface {
 	Check(caller string, grants []string, inSession bool) error
 	Begin(Use) (Run, error)
@@ -59,7 +59,12 @@ func (t *Terms) beginGrants(req *sandbox.Request, timeout time.Duration) (Host, 
 	if t.Caller.Broker.begin == nil {
 		return new(apicall.Trace), nil // It refuses every API call, and still lists them.
 	}
-	use := GrantUse{Caller: t.Caller.Name, RequestID: req.ID, Grants: req.Grants, Timeout: timeout}
+	use := GrantUse{
+		Caller:    t.Caller.Name,
+		RequestID: req.ID,
+		Grants:    req.Grants,
+		Timeout:   timeout,
+	}
 	if t.Session != nil {
 		use.InSession = true
 		use.Journal = t.Session.Journal

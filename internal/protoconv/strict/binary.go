@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// Binary decodes protobuf's binary form.
+// Binary decodes protobuf's binary form, and fails if data has more than maxFields fields in all.
 func Binary(data []byte, msg proto.Message, maxFields int) error {
 	if err := scan(data, msg.ProtoReflect().Descriptor(), &maxFields); err != nil {
 		return err
@@ -16,15 +16,17 @@ func Binary(data []byte, msg proto.Message, maxFields int) error {
 	if err := proto.Unmarshal(data, msg); err != nil {
 		return err
 	}
-	return understood(msg.ProtoReflect())
+	return validate(msg.ProtoReflect())
 }
 
-// scan counts the fields without allocating for them. It also refuses a second member
-// of a oneof, which decoding would silently prefer to the first.
+// scan counts the fields of a message and of those inside it against left, without allocating for them. It
+// refuses an unknown field, and a second member of a oneof, which decoding would silently prefer to the
+// first.
 func scan(data []byte, message protoreflect.MessageDescriptor, left *int) error {
 	var chosen protoreflect.FieldDescriptor
 	for len(data) > 0 {
-		if *left--; *left < 0 {
+		*left--
+		if *left < 0 {
 			return errTooMany
 		}
 		number, kind, length := protowire.ConsumeField(data)

@@ -7,7 +7,8 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// JSON decodes protobuf's JSON form. It skips a byte order mark, which editors add.
+// JSON decodes protobuf's JSON form, and fails if data has more than about maxFields fields. It skips a
+// byte order mark, which some editors add.
 func JSON(data []byte, msg proto.Message, maxFields int) error {
 	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
 	if commas(data) > maxFields {
@@ -16,18 +17,19 @@ func JSON(data []byte, msg proto.Message, maxFields int) error {
 	if err := protojson.Unmarshal(data, msg); err != nil {
 		return err
 	}
-	return understood(msg.ProtoReflect())
+	return validate(msg.ProtoReflect())
 }
 
-// commas counts those outside strings: about one for each field and list item.
+// commas counts the commas outside strings. There is about one for each field and list item.
 func commas(data []byte) (n int) {
 	quoted := false
 	for i := 0; i < len(data); i++ {
-		switch c := data[i]; {
+		c := data[i]
+		switch {
 		case c == '"':
 			quoted = !quoted
 		case c == '\\':
-			i++
+			i++ // Skip the escaped character, which may be a quote.
 		case c == ',' && !quoted:
 			n++
 		}

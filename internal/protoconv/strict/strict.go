@@ -15,32 +15,32 @@ import (
 
 var errTooMany = errors.New("it has more items than the file limit allows")
 
-// understood refuses enum numbers that have no name, and fields that were set aside
+// validate refuses enum numbers that have no name, and fields that were set aside
 // for having the wrong wire type.
-func understood(msg protoreflect.Message) (err error) {
+func validate(msg protoreflect.Message) (err error) {
 	if len(msg.GetUnknown()) > 0 {
 		return fmt.Errorf("%s has a field of the wrong type", msg.Descriptor().Name())
 	}
 	msg.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
 		if field.IsMap() {
-			return true // Ours hold only numbers.
+			return true // The API's maps hold only numbers, so there is nothing in them to check.
 		}
 		if !field.IsList() {
-			err = understoodValue(field, value)
+			err = validateValue(field, value)
 			return err == nil
 		}
 		for i := 0; err == nil && i < value.List().Len(); i++ {
-			err = understoodValue(field, value.List().Get(i))
+			err = validateValue(field, value.List().Get(i))
 		}
 		return err == nil
 	})
 	return err
 }
 
-func understoodValue(field protoreflect.FieldDescriptor, value protoreflect.Value) error {
+func validateValue(field protoreflect.FieldDescriptor, value protoreflect.Value) error {
 	switch {
 	case field.Message() != nil:
-		return understood(value.Message())
+		return validate(value.Message())
 	case field.Enum() != nil && field.Enum().Values().ByNumber(value.Enum()) == nil:
 		return fmt.Errorf("%s has the unknown value %d", field.JSONName(), value.Enum())
 	}

@@ -1,4 +1,5 @@
-// Package admit shares a fixed number of slots fairly between callers.
+// Package admit decides when a caller's work may start. It shares a fixed number of slots fairly
+// between callers, and limits each caller's rate.
 package admit
 
 import (
@@ -12,19 +13,31 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// A Gate hands out slots. A free slot goes to the waiting caller that holds the
-// fewest, and a quarter of the slots are kept for callers that hold none, so that
-// one caller's long runs never make another wait.
-type Gate struct {
-	what    string
-	reserve int
-	each    int
-	queue   int
-	wait    time.Duration
+// The queue that a caller gets unless it is configured otherwise.
+const (
+	// DefaultQueueLength is how many of one caller's calls may wait for a slot.
+	DefaultQueueLength = 256
+	// DefaultQueueWait is how long each of them may wait.
+	DefaultQueueWait = 5 * time.Second
+)
 
-	mu      sync.Mutex
-	free    int
+// A Gate gives out slots. A free slot goes to the waiting caller that holds the fewest. A quarter of the
+// slots are reserved for callers that hold none, so that one caller's long runs never make another wait.
+type Gate struct {
+	// what names the slots in refusals.
+	what string
+	// reserve is how many slots only a caller that holds none may take.
+	reserve int
+	// perCaller is the most slots that one caller may hold.
+	perCaller   int
+	queueLength int
+	queueWait   time.Duration
+
+	mu   sync.Mutex
+	free int
+	// tickets numbers the waiters in order of arrival, which breaks ties between callers.
 	tickets uint64
+	// callers has only those that hold a slot or wait for one.
 	callers map[string]*caller
 }
 
@@ -38,23 +51,29 @@ type waiter struct {
 	granted chan struct{}
 }
 
-// NewGate returns a gate where each caller may have queue calls waiting, each for at
-// most wait. What names the slots in refusals.
+// NewGate returns a gate where each caller may have queue calls waiting, each for at most wait. Refusals
+// name the slots as what, such as "runs at once".
 func NewGate(what string, slots, queue int, wait time.Duration) *Gate {
 	return &Gate{
-		what: what, reserve: slots / 4, each: slots, queue: queue, wait: wait,
-		free: slots, callers: map[string]*caller{},
+		what:        what,
+		reserve:     slots / 4,
+		perCaller:   slots,
+		queueLength: queue,
+		queueWait:   wait,
+		free:        slots,
+		callers:     map[string]*caller{},
 	}
 }
 
 // NewCap returns a gate whose callers do not compete: each has slots of its own.
 func NewCap(what string, slots, queue int, wait time.Duration) *Gate {
 	g := NewGate(what, math.MaxInt, queue, wait)
-	g.each = slots
+	g.perCaller = slots
 	return g
 }
 
-// Acquire takes a slot for the named caller. Any error is a capacity refusal.
+// Acquire waits for a slot for the named caller. Call release exactly once. Any error is a capacity
+// refusal.
 func (g *Gate) Acquire(ctx context.Context, name string) (release func(), err error) {
 	g.mu.Lock()
 	c := g.callers[name]
@@ -69,10 +88,10 @@ func (g *Gate) Acquire(ctx context.Context, name string) (release func(), err er
 		g.mu.Unlock()
 		return release, nil
 	}
-	if len(c.waiting) >= g.queue {
-		g.forget(name, c)
+	if len(c.waiting) >= g.queueLength {
+		g.forgetIfIdle(name, c)
 		g.mu.Unlock()
-		return nil, sandbox.Refuse(sandbox.ReasonCapacity, "too many %s: this caller's queue of %d is full", g.what, g.queue)
+		return nil, sandbox.Refuse(sandbox.ReasonCapacity, "too many %s: this caller's queue of %d is full", g.what, g.queueLength)
 	}
 	g.tickets++
 	w := &waiter{ticket: g.tickets, granted: make(chan struct{})}
@@ -84,8 +103,8 @@ func (g *Gate) Acquire(ctx context.Context, name string) (release func(), err er
 		return release, nil
 	case <-ctx.Done():
 		err = check.Canceled(ctx)
-	case <-time.After(g.wait):
-		err = sandbox.Refuse(sandbox.ReasonCapacity, "too many %s: no turn came within %s", g.what, g.wait)
+	case <-time.After(g.queueWait):
+		err = sandbox.Refuse(sandbox.ReasonCapacity, "too many %s: no turn came within %s", g.what, g.queueWait)
 	}
 	if !g.leave(name, c, w) {
 		release()
@@ -94,10 +113,11 @@ func (g *Gate) Acquire(ctx context.Context, name string) (release func(), err er
 }
 
 func (g *Gate) mayTake(c *caller) bool {
-	return c.held < g.each && (g.free > g.reserve || g.free > 0 && c.held == 0)
+	mayUseReserve := c.held == 0 && g.free > 0
+	return c.held < g.perCaller && (g.free > g.reserve || mayUseReserve)
 }
 
-// leave reports false if w was granted a slot in the meantime.
+// leave takes w out of its caller's queue. It reports false if w was granted a slot in the meantime.
 func (g *Gate) leave(name string, c *caller, w *waiter) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -106,7 +126,7 @@ func (g *Gate) leave(name string, c *caller, w *waiter) bool {
 		return false
 	}
 	c.waiting = slices.Delete(c.waiting, i, i+1)
-	g.forget(name, c)
+	g.forgetIfIdle(name, c)
 	return true
 }
 
@@ -115,7 +135,7 @@ func (g *Gate) release(name string, c *caller) {
 	defer g.mu.Unlock()
 	g.free++
 	c.held--
-	g.forget(name, c)
+	g.forgetIfIdle(name, c)
 	for next := g.next(); next != nil; next = g.next() {
 		g.free--
 		next.held++
@@ -124,19 +144,28 @@ func (g *Gate) release(name string, c *caller) {
 	}
 }
 
+// next returns the waiting caller that should get a slot now, or nil if none may.
 func (g *Gate) next() (best *caller) {
 	for _, c := range g.callers {
 		if len(c.waiting) == 0 || !g.mayTake(c) {
 			continue
 		}
-		if best == nil || c.held < best.held || c.held == best.held && c.waiting[0].ticket < best.waiting[0].ticket {
+		if best == nil || c.comesBefore(best) {
 			best = c
 		}
 	}
 	return best
 }
 
-func (g *Gate) forget(name string, c *caller) {
+// comesBefore orders two waiting callers: by the fewest slots held, and then by the longest wait.
+func (c *caller) comesBefore(other *caller) bool {
+	if c.held != other.held {
+		return c.held < other.held
+	}
+	return c.waiting[0].ticket < other.waiting[0].ticket
+}
+
+func (g *Gate) forgetIfIdle(name string, c *caller) {
 	if c.held == 0 && len(c.waiting) == 0 {
 		delete(g.callers, name)
 	}

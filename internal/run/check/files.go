@@ -16,7 +16,8 @@ func ReadSize(path string, bytes int64, limits *sandbox.Limits) error {
 	return nil
 }
 
-// CannotWrite is the refusal of a request whose file does not fit.
+// CannotWrite is the refusal of a request whose file could not be written: because the work directory is
+// full, or else because something is in the way.
 func CannotWrite(path string, full bool, limits *sandbox.Limits) error {
 	if full {
 		return invalid("there is no room for %q within the work directory's limit of %s", path, size.Format(limits.DiskBytes))

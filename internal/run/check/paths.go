@@ -14,7 +14,8 @@ const (
 	maxNameLength = 255
 )
 
-// CleanPath returns the plain form of a path inside the work directory.
+// CleanPath returns the shortest form of a file's path, and refuses one that is malformed or leads out of
+// the work directory. It looks only at the text, and knows nothing of links.
 func CleanPath(name string) (string, error) {
 	clean := path.Clean(name)
 	switch {
@@ -35,6 +36,7 @@ func CleanPath(name string) (string, error) {
 	return clean, nil
 }
 
+// checkPaths refuses a bad path, and files that could not all exist together.
 func checkPaths(files []sandbox.File) error {
 	if len(files) == 0 {
 		return nil

@@ -29,7 +29,8 @@ func NewID() string { return rand.Text() }
 // ID refuses a request ID that is not safe in a header or a log.
 func ID(id string) error {
 	unsafe := func(r rune) bool {
-		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._:-", r)
+		allowed := unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("._:-", r)
+		return r > unicode.MaxASCII || !allowed
 	}
 	if id == "" || len(id) > maxIDLength || strings.ContainsFunc(id, unsafe) {
 		return invalid(`a request ID has 1 to %d letters, digits and "._:-"`, maxIDLength)
@@ -37,8 +38,8 @@ func ID(id string) error {
 	return nil
 }
 
-// Normalize gives req an ID if it has none, and refuses what no provider could take
-// and the API could not carry.
+// Normalize gives req an ID if it has none. It refuses a request that no provider could take, or that the
+// API could not carry.
 func Normalize(req *sandbox.Request) error {
 	if req.ID == "" {
 		req.ID = NewID()
@@ -49,7 +50,7 @@ func Normalize(req *sandbox.Request) error {
 	switch {
 	case req.Timeout < 0 || req.TimeoutMillis() > math.MaxUint32:
 		return invalid("the timeout %s is out of range", req.Timeout)
-	case !IsCell(req) && (req.Code != "" || req.Language != 0) || req.FilesOnly && req.Project != nil || req.Trial != nil && (req.FilesOnly || req.Project != nil):
+	case countKinds(req) > 1:
 		return invalid("a request is a cell, a project, a trial or a write of files, and not two of them")
 	case req.FilesOnly && len(req.Files) == 0:
 		return invalid("there are no files to write")
@@ -58,12 +59,30 @@ func Normalize(req *sandbox.Request) error {
 	case !utf8.ValidString(req.Code):
 		return invalid("the source is not UTF-8")
 	}
-	return cmp.Or(checkProject(req.Project), normalizeTrial(req), checkDeterministic(req), checkPaths(req.Files), GrantNames(req.Grants))
+	return cmp.Or(
+		checkProject(req.Project),
+		checkTrialShape(req),
+		checkDeterministic(req),
+		checkPaths(req.Files),
+		GrantNames(req.Grants),
+	)
+}
+
+// countKinds counts how many of the four kinds of request req has fields of.
+func countKinds(req *sandbox.Request) (count int) {
+	hasCell := req.Code != "" || req.Language != 0
+	for _, has := range [...]bool{hasCell, req.Project != nil, req.Trial != nil, req.FilesOnly} {
+		if has {
+			count++
+		}
+	}
+	return count
 }
 
 // GrantNames refuses a list of grants that the API could not carry.
 func GrantNames(grants []string) error {
-	if len(grants) > maxGrants || slices.ContainsFunc(grants, func(name string) bool { return !utf8.ValidString(name) }) {
+	notUTF8 := func(name string) bool { return !utf8.ValidString(name) }
+	if len(grants) > maxGrants || slices.ContainsFunc(grants, notUTF8) {
 		return invalid("a request can name at most %d grants, in UTF-8", maxGrants)
 	}
 	return nil
@@ -87,7 +106,8 @@ func IsCell(req *sandbox.Request) bool {
 
 func checkDeterministic(req *sandbox.Request) error {
 	const year2200 = 7_258_118_400_000 // The engine's clock is nanoseconds in 64 bits.
-	switch fixed := req.Deterministic; {
+	fixed := req.Deterministic
+	switch {
 	case fixed == nil:
 		return nil
 	case !IsCell(req) || len(req.Grants) > 0:
@@ -106,7 +126,8 @@ func checkProject(project *sandbox.Project) error {
 		return invalid("a project needs at least one step")
 	}
 	for i, step := range project.Steps {
-		if strings.TrimSpace(step) == "" || !utf8.ValidString(step) || strings.ContainsRune(step, 0) || len(step) > maxStepLength {
+		isText := utf8.ValidString(step) && !strings.ContainsRune(step, 0)
+		if strings.TrimSpace(step) == "" || !isText || len(step) > maxStepLength {
 			return invalid("step %d must be a command of at most %s, in UTF-8: put a long script in a file", i+1, size.Format(maxStepLength))
 		}
 	}
@@ -129,9 +150,11 @@ func Request(desc *sandbox.Description, req *sandbox.Request) error {
 	if err := checkTrial(desc, req.Trial); err != nil {
 		return err
 	}
-	sourceBytes, language := len(req.Code), req.Language
+	sourceBytes := len(req.Code)
+	language := req.Language
 	if trial := req.Trial; trial != nil {
-		sourceBytes, language = len(trial.Controller), trial.Language
+		sourceBytes = len(trial.Controller)
+		language = trial.Language
 	}
 	if project := req.Project; project != nil {
 		if !desc.Projects {
@@ -152,7 +175,8 @@ func Request(desc *sandbox.Description, req *sandbox.Request) error {
 	for _, file := range req.Files {
 		fileBytes += int64(len(file.Content))
 	}
-	switch limits := &desc.Limits; {
+	limits := &desc.Limits
+	switch {
 	case int64(sourceBytes) > limits.SourceBytes:
 		return invalid("the source has %d bytes, past the source limit of %s", sourceBytes, size.Format(limits.SourceBytes))
 	case len(req.Files) > limits.Files:
@@ -165,6 +189,7 @@ func Request(desc *sandbox.Description, req *sandbox.Request) error {
 	return nil
 }
 
+// invalid returns the refusal of a request that is malformed or past a limit.
 func invalid(format string, args ...any) error {
 	return sandbox.Refuse(sandbox.ReasonRequest, format, args...)
 }

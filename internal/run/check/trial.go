@@ -17,7 +17,8 @@ const (
 
 // No message here gives a parameter's value, since a refusal may be shown to the controller's author.
 
-func normalizeTrial(req *sandbox.Request) error {
+// checkTrialShape refuses a trial that no provider could run.
+func checkTrialShape(req *sandbox.Request) error {
 	trial := req.Trial
 	switch {
 	case trial == nil:
@@ -46,13 +47,15 @@ func normalizeTrial(req *sandbox.Request) error {
 	return nil
 }
 
+// checkTrial refuses a trial whose simulator or parameters this provider does not have.
 func checkTrial(desc *sandbox.Description, trial *sandbox.Trial) error {
 	if trial == nil {
 		return nil
 	}
 	var names []string
 	for _, simulator := range desc.Simulators {
-		if names = append(names, simulator.Name); simulator.Name == trial.Simulator {
+		names = append(names, simulator.Name)
+		if simulator.Name == trial.Simulator {
 			return checkScenarios(&simulator, trial.Scenarios)
 		}
 	}

@@ -17,7 +17,7 @@ type Displays struct {
 
 const maxMIMEType = 255
 
-// Add keeps a copy of data, or says in words for the guest why not.
+// Add keeps a copy of data. Its error is worded for the guest code, which is shown it.
 func (d *Displays) Add(mimeType string, data []byte, limits *sandbox.Limits) error {
 	kind, params, err := mime.ParseMediaType(mimeType[:min(len(mimeType), maxMIMEType)])
 	switch {
@@ -29,6 +29,9 @@ func (d *Displays) Add(mimeType string, data []byte, limits *sandbox.Limits) err
 		return fmt.Errorf("a call's displays may have at most %s", size.Format(limits.FileBytes))
 	}
 	d.bytes += int64(len(data))
-	d.Items = append(d.Items, sandbox.Display{MIMEType: mime.FormatMediaType(kind, params), Data: append([]byte{}, data...)})
+	d.Items = append(d.Items, sandbox.Display{
+		MIMEType: mime.FormatMediaType(kind, params),
+		Data:     append([]byte{}, data...),
+	})
 	return nil
 }

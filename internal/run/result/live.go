@@ -13,8 +13,10 @@ import (
 const (
 	// bufferBytes is how far a reader may fall behind before the code waits for it.
 	bufferBytes = 4 << 20
-	// chunkBytes keeps messages small, and chunkOverhead makes tiny ones count.
-	chunkBytes    = 64 << 10
+	// chunkBytes bounds one chunk, to keep messages small.
+	chunkBytes = 64 << 10
+	// chunkOverhead is what each chunk counts for beyond its data, so that many tiny ones fill the buffer
+	// too.
 	chunkOverhead = 64
 	// The code waits stallWait for a reader that has stalled, and slowWait in
 	// all for one that is merely slow. After either, the chunks stop.
@@ -26,119 +28,137 @@ const (
 // reader cannot hold a sandbox. What it delivers is always the beginning of each
 // stream, with no holes. A nil LiveOutput delivers nothing.
 type LiveOutput struct {
-	deliver    func(sandbox.Chunk)
+	deliver func(sandbox.Chunk)
+	// work tells the pump that the queue has chunks, and room tells a writer that one has been taken.
 	work, room chan struct{}
-	drained    chan struct{}
+	// drained is closed when the pump has ended.
+	drained chan struct{}
 
-	writing sync.Mutex // Keeps one write's chunks together.
-	waited  time.Duration
-	cut     bool
-	sums    [2]hash.Hash
+	// writing keeps one write's chunks together, and guards the next three fields. Take it before mu.
+	writing sync.Mutex
+	// waited is how long the code has waited for the reader in all.
+	waited time.Duration
+	// cut is set once the reader has fallen too far behind. No chunk is queued after that.
+	cut bool
+	// sums hash what has been queued of stdout and of stderr.
+	sums [2]hash.Hash
 
+	// mu guards the queue and its size.
 	mu       sync.Mutex
 	queue    []sandbox.Chunk
 	buffered int
 }
 
-// NewLiveOutput returns nil if deliver is nil. Otherwise [LiveOutput.Drain] must be called.
+// NewLiveOutput starts a goroutine that passes chunks to deliver, until [LiveOutput.Drain] is called. It
+// returns nil if deliver is nil.
 func NewLiveOutput(deliver func(sandbox.Chunk)) *LiveOutput {
 	if deliver == nil {
 		return nil
 	}
-	r := &LiveOutput{
+	o := &LiveOutput{
 		deliver: deliver,
 		work:    make(chan struct{}, 1),
 		room:    make(chan struct{}, 1),
 		drained: make(chan struct{}),
 		sums:    [2]hash.Hash{sha256.New(), sha256.New()},
 	}
-	go r.pump()
-	return r
+	go o.pump()
+	return o
 }
 
 // Drain waits until the reader has taken everything. Nothing may be written after it.
-func (r *LiveOutput) Drain() {
-	if r != nil {
-		close(r.work)
-		<-r.drained
+func (o *LiveOutput) Drain() {
+	if o != nil {
+		close(o.work)
+		<-o.drained
 	}
 }
 
-func (r *LiveOutput) pump() {
-	defer close(r.drained)
-	for range r.work {
-		for chunk, ok := r.pop(); ok; chunk, ok = r.pop() {
-			signal(r.room)
-			r.deliver(chunk)
+// pump delivers the queued chunks, in order.
+func (o *LiveOutput) pump() {
+	defer close(o.drained)
+	for range o.work {
+		for chunk, ok := o.pop(); ok; chunk, ok = o.pop() {
+			signal(o.room)
+			o.deliver(chunk)
 		}
 	}
 }
 
-func (r *LiveOutput) offer(stream sandbox.Stream, p []byte) {
-	if r == nil {
+// offer queues output for the reader. If the buffer is full it waits briefly, and then gives up on the
+// reader for good.
+func (o *LiveOutput) offer(stream sandbox.Stream, p []byte) {
+	if o == nil {
 		return
 	}
-	r.writing.Lock()
-	defer r.writing.Unlock()
+	o.writing.Lock()
+	defer o.writing.Unlock()
 	for piece := range slices.Chunk(p, chunkBytes) {
-		for !r.cut && !r.push(stream, piece) {
-			r.cut = !r.awaitRoom()
+		for !o.cut && !o.push(stream, piece) {
+			o.cut = !o.awaitRoom()
 		}
-		if r.cut {
+		if o.cut {
 			return
 		}
-		r.sums[stream-sandbox.Stdout].Write(piece)
-		signal(r.work)
+		o.sums[stream-sandbox.Stdout].Write(piece)
+		signal(o.work)
 	}
 }
 
-func (r *LiveOutput) awaitRoom() bool {
+// awaitRoom waits for the reader to take a chunk, and reports whether the reader is still worth waiting
+// for.
+func (o *LiveOutput) awaitRoom() bool {
 	start := time.Now()
 	select {
-	case <-r.room:
-		r.waited += time.Since(start)
-		return r.waited < slowWait
+	case <-o.room:
+		o.waited += time.Since(start)
+		return o.waited < slowWait
 	case <-time.After(stallWait):
 		return false
 	}
 }
 
-func (r *LiveOutput) push(stream sandbox.Stream, p []byte) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.buffered >= bufferBytes {
+// push queues a copy of p, as part of the last chunk if it fits there. It reports false if the buffer is
+// full.
+func (o *LiveOutput) push(stream sandbox.Stream, p []byte) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.buffered >= bufferBytes {
 		return false
 	}
-	r.buffered += len(p)
-	if n := len(r.queue) - 1; n >= 0 && r.queue[n].Stream == stream && len(r.queue[n].Data)+len(p) <= chunkBytes {
-		r.queue[n].Data = append(r.queue[n].Data, p...)
+	o.buffered += len(p)
+	last := len(o.queue) - 1
+	if last >= 0 && o.queue[last].Stream == stream && len(o.queue[last].Data)+len(p) <= chunkBytes {
+		o.queue[last].Data = append(o.queue[last].Data, p...)
 		return true
 	}
-	r.buffered += chunkOverhead
-	r.queue = append(r.queue, sandbox.Chunk{Stream: stream, Data: slices.Clone(p)})
+	o.buffered += chunkOverhead
+	o.queue = append(o.queue, sandbox.Chunk{Stream: stream, Data: slices.Clone(p)})
 	return true
 }
 
-func (r *LiveOutput) pop() (chunk sandbox.Chunk, ok bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(r.queue) == 0 {
+func (o *LiveOutput) pop() (chunk sandbox.Chunk, ok bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.queue) == 0 {
 		return chunk, false
 	}
-	chunk, r.queue[0] = r.queue[0], sandbox.Chunk{}
-	r.queue = r.queue[1:]
-	r.buffered -= len(chunk.Data) + chunkOverhead
+	chunk = o.queue[0]
+	o.queue[0] = sandbox.Chunk{} // The queue's array must not keep the data alive.
+	o.queue = o.queue[1:]
+	o.buffered -= len(chunk.Data) + chunkOverhead
 	return chunk, true
 }
 
 // streamed is nil unless the chunks stopped early.
-func (r *LiveOutput) streamed() *sandbox.Streamed {
-	if r == nil || !r.cut {
+func (o *LiveOutput) streamed() *sandbox.Streamed {
+	if o == nil || !o.cut {
 		return nil
 	}
-	return &sandbox.Streamed{StdoutSHA256: hexSum(r.sums[0]), StderrSHA256: hexSum(r.sums[1])}
+	return &sandbox.Streamed{StdoutSHA256: hexSum(o.sums[0]), StderrSHA256: hexSum(o.sums[1])}
 }
 
+// signal wakes whoever waits on c, and never blocks.
 func signal(c chan struct{}) {
 	select {
 	case c <- struct{}{}:

@@ -21,17 +21,21 @@ const (
 // fill copies an instance's account of a call into res, as text that the API can
 // carry, with the same exit codes and wording on every provider.
 func fill(res *sandbox.Result, done sandbox.Execution, timeout time.Duration, limits *sandbox.Limits) {
-	res.Outcome, res.Displays, res.State = done.Outcome, done.Displays, done.State
-	res.Steps, res.Artifacts, res.Trial = done.Steps, done.Artifacts, done.Trial
+	res.Outcome = done.Outcome
+	res.Displays = done.Displays
+	res.State = done.State
+	res.Steps = done.Steps
+	res.Artifacts = done.Artifacts
+	res.Trial = done.Trial
 	res.Value = Clip(done.Value, int(limits.OutputBytes))
 	if done.Outcome == sandbox.OutcomeOK {
 		return
 	}
-	exitCode, failure := usual(done, timeout, limits)
+	exitCode, failure := defaultFailure(done, timeout, limits)
 	if done.Error != nil && *done.Error != (sandbox.GuestError{}) {
 		failure = *done.Error
 	}
-	res.ExitCode = cmp.Or(int(int32(done.ExitCode)), exitCode)
+	res.ExitCode = cmp.Or(int(int32(done.ExitCode)), exitCode) // The API carries 32 bits.
 	res.Error = &sandbox.GuestError{
 		Name:    Clip(failure.Name, maxErrorName),
 		Message: Clip(failure.Message, maxErrorText),
@@ -39,18 +43,29 @@ func fill(res *sandbox.Result, done sandbox.Execution, timeout time.Duration, li
 	}
 }
 
-func usual(done sandbox.Execution, timeout time.Duration, limits *sandbox.Limits) (exitCode int, failure sandbox.GuestError) {
+// defaultFailure returns the exit code and the error for an outcome, for a sandbox that gave none of its
+// own.
+func defaultFailure(done sandbox.Execution, timeout time.Duration, limits *sandbox.Limits) (exitCode int, failure sandbox.GuestError) {
 	switch done.Outcome {
 	case sandbox.OutcomeTimeout:
-		return 124, sandbox.GuestError{Name: "Timeout", Message: fmt.Sprintf("the code ran past its time limit of %s", timeout)}
+		return 124, sandbox.GuestError{
+			Name:    "Timeout",
+			Message: fmt.Sprintf("the code ran past its time limit of %s", timeout),
+		}
 	case sandbox.OutcomeLost:
 		return exitLost, sandbox.GuestError{Name: "Lost", Message: "the sandbox failed, and the code may have run"}
 	case sandbox.OutcomeInterrupted:
 		return 130, sandbox.GuestError{Name: "Interrupted", Message: "the call was cancelled"}
 	case sandbox.OutcomeOutOfMemory:
-		return 137, sandbox.GuestError{Name: "OutOfMemory", Message: "the code passed its memory limit of " + size.Format(limits.MemoryBytes)}
+		return 137, sandbox.GuestError{
+			Name:    "OutOfMemory",
+			Message: "the code passed its memory limit of " + size.Format(limits.MemoryBytes),
+		}
 	default:
-		return 1, sandbox.GuestError{Name: "Exit", Message: fmt.Sprintf("the code exited with status %d", cmp.Or(done.ExitCode, 1))}
+		return 1, sandbox.GuestError{
+			Name:    "Exit",
+			Message: fmt.Sprintf("the code exited with status %d", cmp.Or(done.ExitCode, 1)),
+		}
 	}
 }
 

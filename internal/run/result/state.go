@@ -17,7 +17,7 @@ const (
 )
 
 // State returns a result's state flags. A model acts on them, so they must be true, and nothing
-// else sets them: the rest of the code only says what remains.
+// else sets them: other code only says what remains.
 func State(freshInterpreter bool, remains Remains) sandbox.State {
 	return sandbox.State{
 		FreshInterpreter: freshInterpreter,
