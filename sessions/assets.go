@@ -10,9 +10,10 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/record"
 )
 
-// assets implements [sandbox.Assets], and writes each one once.
+// assets implements [sandbox.Assets] on the store. It writes each asset once in the life of the process.
 type assets struct {
-	store  store.Store
+	store store.Store
+	// stored is the set of digests that this process has written.
 	stored sync.Map
 }
 
@@ -29,7 +30,8 @@ func (a *assets) Put(ctx context.Context, sha256 string, content []byte) error {
 
 func (a *assets) Get(ctx context.Context, sha256 string) ([]byte, error) {
 	content, err := a.store.Asset(ctx, sha256)
-	if errors.Is(err, store.ErrNotFound) || err == nil && record.Hash(content) != sha256 {
+	changed := err == nil && record.Hash(content) != sha256
+	if changed || errors.Is(err, store.ErrNotFound) {
 		return nil, fmt.Errorf("%w: the asset %.12s is missing or changed", store.ErrDamaged, sha256)
 	}
 	return content, err

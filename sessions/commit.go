@@ -13,60 +13,75 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
+// This file stores a call that has run, and recovers from each way in which that can fail.
+
+// maxCause bounds how much of the store's error goes into a lost call's message.
 const maxCause = 1024
 
+// chain returns the end of the session's chain, as the row has it.
 func (t *turn) chain() record.Chain {
 	chain := record.NewChain(t.id)
-	if chain.Sequence, chain.SHA256 = t.row.Sequence, t.row.HeadSHA256; chain.Sequence == 0 {
+	chain.Sequence = t.row.Sequence
+	chain.SHA256 = t.row.LatestSHA256
+	if chain.Sequence == 0 {
 		chain.Origin = t.row.Origin
 	}
 	return chain
 }
 
-// conclude stores a call that has run, and gives res its record. An error means that the
-// call is not in the chain yet: the next turn will record it as lost.
-func (t *turn) conclude(ctx context.Context, req *sandbox.Request, res *sandbox.Result, requestBytes int) error {
+// storeCall stores a call that has run, and gives res its record. If the sandbox's changes cannot be
+// stored, res becomes a lost call and the stored state stays as it was. An error means that the call is
+// not in the chain yet: the next turn will record it as lost.
+func (t *turn) storeCall(ctx context.Context, req *sandbox.Request, res *sandbox.Result, requestBytes int) error {
 	m := t.manager
-	ran, chain := *res, t.chain()
-	var err error
+	asRun := *res
+	chain := t.chain()
 	var changes sandbox.Saved
 	if res.State.FilesPersist {
-		if changes, err = t.instance.Save(ctx); err == nil {
-			if err = t.commit(ctx, req, res, &changes, requestBytes); err == nil {
-				return nil
-			}
+		var err error
+		changes, err = t.instance.Save(ctx)
+		if err == nil {
+			err = t.commit(ctx, req, res, &changes, requestBytes)
+		}
+		if err == nil {
+			return nil
 		}
 		result.MarkLost(res, "the code ran, but what it changed could not be stored: "+result.Clip(err.Error(), maxCause))
 	}
-	// The sandbox is ahead of the store, or gone. But if only the commit's answer was lost, its box is still wanted.
+
+	// The sandbox is now either gone or ahead of the store, so it cannot take another call. Its box is
+	// kept until this function returns: the commit may have succeeded with only its reply lost, and
+	// then the stored state names that box.
 	t.dropInstance(changes.Box != "")
 	defer func() {
 		if !res.State.StateKept {
 			m.discardBox(ctx, &store.Session{Provider: m.dispatcher.Description.Provider, Box: changes.Box})
 		}
 	}()
-	t.fallBack(res)
-	if err = t.commit(ctx, req, res, nil, requestBytes); err == nil {
+	t.markRevertedState(res)
+	err := t.commit(ctx, req, res, nil, requestBytes)
+	if err == nil {
 		return nil
 	}
-	if errors.Is(err, store.ErrStale) && t.adopt(ctx, req, res) {
+	if errors.Is(err, store.ErrStale) && t.useStoredResult(ctx, req, res) {
 		return nil
 	}
 	if _, getErr := m.store.Get(ctx, t.id); errors.Is(getErr, store.ErrNotFound) {
 		// The session was closed meanwhile. The call still has an answer, though nothing is kept.
-		*res = ran
+		*res = asRun
 		result.SetRemains(res, result.Nothing)
 		res.Record = record.Seal(req, res, chain)
 		return nil
 	}
-	changes.Box = "" // Whether it was stored is not known.
+	changes.Box = "" // The stored state may name this box, so the deferred function must spare it.
 	m.config.Logger.ErrorContext(ctx, "a call could not be recorded", "request", req.ID, "error", err)
 	return fmt.Errorf("the code ran, but could not be recorded: %s", err.Error())
 }
 
-// adopt takes the record that the store has for this call: another daemon has settled it, or a
-// commit went through whose answer was lost.
-func (t *turn) adopt(ctx context.Context, req *sandbox.Request, res *sandbox.Result) bool {
+// useStoredResult replaces res with the result that the store already has for this call, and reports
+// whether there is one. There is if another daemon recorded the call as lost, or if an earlier commit
+// succeeded and its reply never came.
+func (t *turn) useStoredResult(ctx context.Context, req *sandbox.Request, res *sandbox.Result) bool {
 	m := t.manager
 	sequence := t.row.Sequence + 1
 	if t.refresh(ctx) != nil {
@@ -84,34 +99,43 @@ func (t *turn) adopt(ctx context.Context, req *sandbox.Request, res *sandbox.Res
 	return true
 }
 
-// fallBack makes res say what is left when the sandbox goes back to its stored state.
-func (t *turn) fallBack(res *sandbox.Result) {
+// markRevertedState sets the state flags of res for a sandbox that goes back to its stored state.
+func (t *turn) markRevertedState(res *sandbox.Result) {
 	if t.manager.traits.rollsBack {
 		result.SetRemains(res, result.EarlierState)
 		return
 	}
 	result.SetRemains(res, result.FilesOnly)
 	if res.Error != nil {
-		res.Error = new(*res.Error)
+		res.Error = new(*res.Error) // A copy of the result may share the error.
 		res.Error.Message += ". The variables are gone, and the files are as they were before this call"
 	}
 }
 
-// commit takes nil changes for a call that leaves the stored state as it was, without its box.
+// commit seals the call's record, and stores it with the answer and the sandbox's changes in one
+// transaction. With nil changes the stored parts stay as they were, and the session no longer has a box.
 func (t *turn) commit(ctx context.Context, req *sandbox.Request, res *sandbox.Result, changes *sandbox.Saved, requestBytes int) error {
 	m := t.manager
 	if m.config.Store == nil && m.closing.Err() != nil {
+		// Without a Store, the session ends with the manager.
 		result.SetRemains(res, result.Nothing)
 	}
 	res.Record = record.Seal(req, res, t.chain())
 	row := *t.row
-	row.Sequence, row.HeadSHA256, row.LastUsed, row.Box = res.Record.Sequence, res.Record.SHA256, time.Now(), ""
+	row.Sequence = res.Record.Sequence
+	row.LatestSHA256 = res.Record.SHA256
+	row.LastUsed = time.Now()
+	row.Box = ""
 	change := store.Change{Session: &row, Answer: encodeAnswer(res), Record: encodeRecord(res.Record)}
 	change.Grown = int64(requestBytes + len(change.Answer) + len(change.Record))
-	if row.StoredBytes += change.Grown; changes != nil {
-		row.Provider, row.Box, change.Parts = m.dispatcher.Description.Provider, changes.Box, changes.Parts
-		if t.foreign() {
-			change.Parts = t.manifest.removal()
+	row.StoredBytes += change.Grown
+	if changes != nil {
+		row.Provider = m.dispatcher.Description.Provider
+		row.Box = changes.Box
+		change.Parts = changes.Parts
+		if t.savedByOtherProvider() {
+			// The other provider's interpreters are of no use once this call has changed the files.
+			change.Parts = t.manifest.removeInterpreters()
 			maps.Copy(change.Parts, changes.Parts)
 		}
 		change.Grown += t.manifest.apply(&row, change.Parts)
@@ -119,19 +143,22 @@ func (t *turn) commit(ctx context.Context, req *sandbox.Request, res *sandbox.Re
 	if err := m.store.Commit(ctx, change); err != nil {
 		return err
 	}
-	t.row, t.version = &row, row.Version
+	t.row = &row
+	t.version = row.Version
 	return nil
 }
 
-// lostAnswer is stored with a claim, because the daemon that settles it may have other evidence.
+// lostAnswer returns the result to record if this call never finishes. It is stored with the claim,
+// because the daemon that finds the claim abandoned may have another provider or other evidence.
 func (t *turn) lostAnswer(req *sandbox.Request) *sandbox.Result {
 	res := result.Lost(&t.manager.dispatcher.Description, req.ID, "the daemon stopped or lost its store during the call, and the code may have run")
-	t.fallBack(&res)
+	t.markRevertedState(&res)
 	return &res
 }
 
-// settle records as lost a call whose claim was never finished.
-func (t *turn) settle(ctx context.Context) error {
+// recordLostCall finishes an abandoned claim by recording its call as lost. It fences the claim's holder
+// out first, in case that daemon is only slow.
+func (t *turn) recordLostCall(ctx context.Context) error {
 	m := t.manager
 	journal, err := m.store.Fence(ctx, t.row)
 	if err != nil {
@@ -145,12 +172,14 @@ func (t *turn) settle(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if res.Calls, err = decodeJournal(journal); err != nil {
+	res.Calls, err = decodeJournal(journal)
+	if err != nil {
 		return err
 	}
 	res.CallsTotal = int64(len(res.Calls))
-	_, stored, _ := m.loadParts(ctx, t.row) // Damage is for the next call to report.
-	result.SetFresh(&res, t.row.Provider != res.Provider || t.row.Box == "" && !stored.hasInterpreter())
-	m.discardBox(ctx, t.row) // It may still be running the code.
+	_, stored, _ := m.loadParts(ctx, t.row) // If the parts are damaged, the next call will report it.
+	hadInterpreter := t.row.Provider == res.Provider && (t.row.Box != "" || stored.hasInterpreter())
+	result.SetFresh(&res, !hadInterpreter)
+	m.discardBox(ctx, t.row) // The box may still be running the code.
 	return t.commit(ctx, &req, &res, nil, len(claim.Request))
 }

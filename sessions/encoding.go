@@ -13,7 +13,8 @@ import (
 
 // Calls are stored as the API's messages, which every later release must read anyway.
 
-// marshal could fail only on text that is not UTF-8, which dispatch lets neither in nor out.
+// marshal drops the error. It could fail only on text that is not UTF-8, and package run lets no such text
+// into a request or a result.
 func marshal(msg proto.Message) []byte {
 	data, _ := proto.Marshal(msg)
 	return data
@@ -43,6 +44,7 @@ func decodeRecord(data []byte) (sandbox.Record, error) {
 	return protoconv.DecodeRecord(&msg), err
 }
 
+// decodeCall takes a claim too, whose result is then the one for a lost call, with an empty record.
 func decodeCall(call store.Call) (sandbox.Request, sandbox.Result, error) {
 	var request pb.RunRequest
 	var answer pb.RunResponse
@@ -52,6 +54,8 @@ func decodeCall(call store.Call) (sandbox.Request, sandbox.Result, error) {
 	return protoconv.DecodeRequest(&request, call.RequestID), protoconv.DecodeResult(&answer), err
 }
 
+// encodeJournalled encodes an API call that is about to be sent. The journal is read only if the run is
+// lost, so the entry already says so.
 func encodeJournalled(call sandbox.BrokeredCall) []byte {
 	call.Problem = "the run was lost, so what came of this call is not known"
 	return marshal(protoconv.EncodeCall(call))

@@ -15,22 +15,24 @@ func (s *Session) WriteFiles(ctx context.Context, files ...sandbox.File) (sandbo
 // ListFiles returns the work directory's regular files, sorted by path. It waits for
 // its turn like a call.
 func (s *Session) ListFiles(ctx context.Context) (files []sandbox.FileInfo, err error) {
-	err = s.withFiles(ctx, func(instance fileReader) (err error) {
-		files, err = instance.ListFiles(ctx)
+	err = s.withFiles(ctx, func(reader fileReader) (err error) {
+		files, err = reader.ListFiles(ctx)
 		return err
 	})
 	return files, err
 }
 
-// ReadFile returns a file of at most [sandbox.Limits.FileBytes]. It waits for its
-// turn like a call.
+// ReadFile returns a file of at most [sandbox.Limits.FileBytes]. It waits for its turn like a call. A path
+// that is not a regular file gives [sandbox.ErrFileNotFound].
 func (s *Session) ReadFile(ctx context.Context, path string) (content []byte, err error) {
-	if path, err = check.CleanPath(path); err != nil {
+	path, err = check.CleanPath(path)
+	if err != nil {
 		return nil, err
 	}
+	// This error stands if the session has nothing stored, in which case the function below is not called.
 	missing := check.FileNotFound(path)
-	err = s.withFiles(ctx, func(instance fileReader) error {
-		content, missing = instance.ReadFile(ctx, path)
+	err = s.withFiles(ctx, func(reader fileReader) error {
+		content, missing = reader.ReadFile(ctx, path)
 		return missing
 	})
 	if err != nil {
@@ -39,11 +41,12 @@ func (s *Session) ReadFile(ctx context.Context, path string) (content []byte, er
 	return content, missing
 }
 
-// withFiles starts no sandbox for a session that has nothing stored.
+// withFiles calls use with the session's work directory, during a turn. For a session that has nothing
+// stored it starts no sandbox, and does not call use.
 func (s *Session) withFiles(ctx context.Context, use func(fileReader) error) error {
 	return s.inTurn(ctx, func(t *turn) error {
-		_ = s.manager.touch(ctx, t.row) // Reading must work on a full disk.
-		// Without a claim, a box that another daemon may be using is not to be touched.
+		_ = s.manager.touch(ctx, t.row) // The error is ignored, so that reading works on a full disk.
+		// A read takes no claim, so it must leave alone a box that another daemon may be using.
 		fromStore := s.manager.shared() && s.manager.traits.sharesBoxes
 		if t.instance == nil || fromStore {
 			if len(t.row.PartsSum) == 0 {

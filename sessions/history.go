@@ -11,6 +11,8 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
+// This file reads a session's past calls and records from the store.
+
 var errNoCall = sandbox.Refuse(sandbox.ReasonRequest, "%w in this session", sandbox.ErrCallNotFound)
 
 // Records returns up to limit records, starting with the one after the given sequence. The
@@ -21,7 +23,7 @@ func (s *Session) Records(ctx context.Context, after uint64, limit int) ([]sandb
 	if err != nil {
 		return nil, m.refusal(ctx, err)
 	}
-	m.settled(ctx, row)
+	m.recoverRow(ctx, row)
 	stored, err := m.store.Records(ctx, s.ID(), after, pageSize(limit))
 	records := make([]sandbox.Record, len(stored))
 	for i := 0; i < len(stored) && err == nil; i++ {
@@ -39,47 +41,55 @@ func (s *Session) Call(ctx context.Context, requestID string) (sandbox.Request, 
 		return sandbox.Request{}, sandbox.Result{}, errNoCall
 	}
 	if c := s.runningCall(requestID); c != nil {
-		_, _ = c.await(ctx) // What came of it is in the store.
+		_, _ = c.await(ctx) // The answer is read from the store, like any other.
 	}
-	return s.stored(func(l *live) (sandbox.Request, sandbox.Result, error) { return l.storedCall(ctx, requestID) })
-}
-
-// CallAt is [Session.Call] for a place in the chain.
-func (s *Session) CallAt(ctx context.Context, sequence uint64) (sandbox.Request, sandbox.Result, error) {
-	return s.stored(func(l *live) (sandbox.Request, sandbox.Result, error) { return l.storedAt(ctx, sequence) })
-}
-
-func (s *Session) stored(find func(*live) (sandbox.Request, sandbox.Result, error)) (sandbox.Request, sandbox.Result, error) {
-	l, done, err := s.manager.use(s.ID())
+	active, done, err := s.manager.use(s.ID())
 	if err != nil {
 		return sandbox.Request{}, sandbox.Result{}, err
 	}
 	defer done()
-	return find(l)
+	return active.storedCall(ctx, requestID)
 }
 
-func (l *live) storedCall(ctx context.Context, requestID string) (sandbox.Request, sandbox.Result, error) {
-	m := l.manager
+// CallAt is like [Session.Call], for the call at this place in the chain, counted from 1.
+func (s *Session) CallAt(ctx context.Context, sequence uint64) (sandbox.Request, sandbox.Result, error) {
+	active, done, err := s.manager.use(s.ID())
+	if err != nil {
+		return sandbox.Request{}, sandbox.Result{}, err
+	}
+	defer done()
+	return active.storedAt(ctx, sequence)
+}
+
+// storedCall returns the stored call with this request ID, or errNoCall.
+func (active *activeSession) storedCall(ctx context.Context, requestID string) (sandbox.Request, sandbox.Result, error) {
+	m := active.manager
 	for {
-		sequence, err := m.store.Sequence(context.WithoutCancel(ctx), l.id, requestID)
+		sequence, err := m.store.Sequence(context.WithoutCancel(ctx), active.id, requestID)
 		if errors.Is(err, store.ErrNotFound) {
 			return sandbox.Request{}, sandbox.Result{}, errNoCall
-		} else if err != nil {
+		}
+		if err != nil {
 			return sandbox.Request{}, sandbox.Result{}, m.refusal(ctx, err)
 		}
-		// A claim may be given up, and its place taken by another call.
-		if req, res, err := l.storedAt(ctx, sequence); err == nil && req.ID == requestID || err != nil && !errors.Is(err, sandbox.ErrCallNotFound) {
+		req, res, err := active.storedAt(ctx, sequence)
+		// Between the two reads, a claim may be given up and its place taken by another call. Then look again.
+		claimGone := errors.Is(err, sandbox.ErrCallNotFound)
+		otherCall := err == nil && req.ID != requestID
+		if !claimGone && !otherCall {
 			return req, res, err
 		}
 	}
 }
 
-// storedAt's other errors are no refusals, since the call may have run.
-func (l *live) storedAt(ctx context.Context, sequence uint64) (req sandbox.Request, res sandbox.Result, err error) {
-	call, err := l.manager.store.Call(ctx, l.id, sequence)
+// storedAt returns the verified call at a place in the chain, or errNoCall. No other error is a refusal,
+// because the call may have run.
+func (active *activeSession) storedAt(ctx context.Context, sequence uint64) (req sandbox.Request, res sandbox.Result, err error) {
+	call, err := active.manager.store.Call(ctx, active.id, sequence)
 	if err == nil && call.Record == nil {
-		err = l.inTurn(ctx, func(*turn) (err error) {
-			call, err = l.manager.store.Call(ctx, l.id, sequence)
+		// This is only a claim. By the time that the turn comes, it has been finished or given up.
+		err = active.inTurn(ctx, func(*turn) (err error) {
+			call, err = active.manager.store.Call(ctx, active.id, sequence)
 			return err
 		})
 	}
@@ -89,7 +99,7 @@ func (l *live) storedAt(ctx context.Context, sequence uint64) (req sandbox.Reque
 	if err == nil {
 		req, res, err = decodeCall(call)
 	}
-	if err == nil && record.Verify(&req, &res, l.id) != nil {
+	if err == nil && record.Verify(&req, &res, active.id) != nil {
 		err = store.ErrDamaged
 	}
 	if refusal, ok := errors.AsType[*sandbox.Refusal](err); ok {

@@ -10,20 +10,26 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 )
 
-// What daemons that share a store do for each other.
+// This file is for daemons that share a store. Each holds a lease on its claims, so that the others can
+// tell a call in progress from one whose daemon has died.
+
 const (
-	// renewEvery is also how soon an interrupt or a close that came to another daemon is noticed.
+	// renewEvery is how often a lease is renewed. A renewal is also how a daemon learns of an interrupt or
+	// a close that was sent to another.
 	renewEvery = 250 * time.Millisecond
-	// The wait for another daemon's call is polled, at first quickly.
-	firstPoll, slowestPoll = 2 * time.Millisecond, 100 * time.Millisecond
+	// A daemon polls for the end of another's call, at intervals that double from firstPoll to slowestPoll.
+	firstPoll   = 2 * time.Millisecond
+	slowestPoll = 100 * time.Millisecond
 )
 
+// shared reports whether other daemons may be using the store.
 func (m *Manager) shared() bool { return m.store.Lease() > 0 }
 
-// hold renews the claim until release. Its context ends if the call is interrupted through
-// another daemon, or if the claim is no longer this one's.
-func (t *turn) hold(ctx context.Context) (_ context.Context, release func()) {
-	m, row := t.manager, t.row
+// keepLease renews the claim's lease until release is called. The context that it returns ends if the call
+// is interrupted through another daemon, or if this daemon has lost the claim.
+func (t *turn) keepLease(ctx context.Context) (_ context.Context, release func()) {
+	m := t.manager
+	row := t.row
 	if !m.shared() {
 		return ctx, func() {}
 	}
@@ -32,8 +38,10 @@ func (t *turn) hold(ctx context.Context) (_ context.Context, release func()) {
 	go func() {
 		defer interrupt()
 		for wait.For(holding, renewEvery) {
-			// In an outage the call goes on: the fence keeps it from doing harm.
-			if interrupted, err := m.store.Renew(holding, row); interrupted || errors.Is(err, store.ErrStale) {
+			// If the store is unreachable, the call goes on. Should the lease run out meanwhile, the store's
+			// fence rejects this daemon's writes.
+			interrupted, err := m.store.Renew(holding, row)
+			if interrupted || errors.Is(err, store.ErrStale) {
 				interrupt()
 			}
 		}
@@ -41,8 +49,10 @@ func (t *turn) hold(ctx context.Context) (_ context.Context, release func()) {
 	return ctx, release
 }
 
-// stillHeld is the last check before dispatch. Waking can outlast a lease, and so can a freeze.
-func (t *turn) stillHeld(ctx context.Context, claimed time.Time) error {
+// confirmLease refuses if this daemon has lost its claim. It is the last check before the code runs,
+// because waking a sandbox, or a pause of this process, can outlast a lease. A recent claim needs no
+// check.
+func (t *turn) confirmLease(ctx context.Context, claimed time.Time) error {
 	m := t.manager
 	if !m.shared() || time.Since(claimed) < m.store.Lease()/4 {
 		return nil
@@ -54,7 +64,8 @@ func (t *turn) stillHeld(ctx context.Context, claimed time.Time) error {
 // awaitRow reads the row once no other daemon is making a call in the session.
 func (t *turn) awaitRow(ctx context.Context) (err error) {
 	for interval := firstPoll; ; interval = min(2*interval, slowestPoll) {
-		if t.row, err = t.manager.store.Get(ctx, t.id); err != nil || !t.row.Leased {
+		t.row, err = t.manager.store.Get(ctx, t.id)
+		if err != nil || !t.row.Leased {
 			return err
 		}
 		if !wait.For(ctx, interval) {

@@ -26,12 +26,13 @@ type Store = store.Store
 
 // Config holds a [Manager]'s settings. Zero in a field means its default.
 type Config struct {
-	// Store is not closed by the manager. Without one, sessions are held in memory, and end with it.
+	// Store keeps the sessions, and the manager does not close it. Without one, sessions are held in
+	// memory, and end with the manager.
 	Store Store
 
 	// MaxPerOwner caps one owner's sessions. The default is 10,000.
 	MaxPerOwner int
-	// MaxPerUser caps those of each end user that an owner names. The default is 1,000.
+	// MaxPerUser caps the sessions of each end user that an owner names. The default is 1,000.
 	MaxPerUser int
 	// BytesPerOwner caps what an owner's calls and saved state take, before compression. The
 	// default is 64 GiB, or without a Store, a quarter of the machine's memory.
@@ -42,16 +43,16 @@ type Config struct {
 	// SleepAfter is how long a session is idle before it leaves memory, if its provider has
 	// snapshots. The default is 5 minutes.
 	SleepAfter time.Duration
-	// ReleaseAfter is how long one is idle before it loses its box, and with that its
-	// variables, if its provider has none. The default is an hour.
+	// ReleaseAfter is how long a session is idle before it loses its box, and with the box its variables.
+	// It applies to providers without snapshots. The default is an hour.
 	ReleaseAfter time.Duration
 	// Expiry is how long an unused session is kept. The default is 7 days.
 	Expiry time.Duration
 
-	// Broker holds the grants, for which an owner is a caller. Without one there are none.
+	// Broker holds the grants. It knows a session's owner as the caller. Without one there are no grants.
 	Broker *broker.Broker
-	// Admit, if set, is asked for room once a call has its session's turn, so that a
-	// call that waits for its session holds none. Its errors must be refusals.
+	// Admit, if set, waits for a slot to run in. It is called once a call has its session's turn, so a
+	// call that waits for its session holds no slot. Its errors must be refusals.
 	Admit func(ctx context.Context, owner string) (release func(), err error)
 	// Logger is told of the store's failures. The default discards.
 	Logger *slog.Logger
@@ -66,28 +67,35 @@ type Manager struct {
 	assets     *assets
 	quotas     store.Quotas
 
+	// closing ends when Close is called.
 	closing context.Context
 	close   context.CancelFunc
 	sweeper sync.WaitGroup
 
+	// mu guards active, and some fields of each session in it. Do not wait for a turn while holding it.
 	mu sync.Mutex
-	// awake has the sessions that are in use or hold a sandbox. The rest are only in the store.
-	awake map[string]*live
+	// active has the sessions that are in use or hold a sandbox, by ID. All others are only in the store.
+	active map[string]*activeSession
 }
 
 // NewManager returns a manager whose sessions run on provider. Close it before the provider.
 func NewManager(provider *sandbox.Provider, config Config) (*Manager, error) {
-	m := &Manager{dispatcher: run.New(provider.Backend), store: config.Store, awake: map[string]*live{}}
+	m := &Manager{dispatcher: run.New(provider.Backend), store: config.Store, active: map[string]*activeSession{}}
 	m.traits = traitsOf(&m.dispatcher.Description)
 	if m.store == nil {
-		m.store, config.BytesPerOwner = memstore.New(), cmp.Or(config.BytesPerOwner, machine.MemoryBytes()/4)
+		m.store = memstore.New()
+		config.BytesPerOwner = cmp.Or(config.BytesPerOwner, machine.MemoryBytes()/4)
 	}
-	config.MaxPerOwner, config.MaxPerUser = cmp.Or(config.MaxPerOwner, 10_000), cmp.Or(config.MaxPerUser, 1000)
-	config.BytesPerOwner, config.BytesPerUser = cmp.Or(config.BytesPerOwner, 64<<30), cmp.Or(config.BytesPerUser, 4<<30)
-	config.SleepAfter, config.ReleaseAfter = cmp.Or(config.SleepAfter, 5*time.Minute), cmp.Or(config.ReleaseAfter, time.Hour)
+	config.MaxPerOwner = cmp.Or(config.MaxPerOwner, 10_000)
+	config.MaxPerUser = cmp.Or(config.MaxPerUser, 1000)
+	config.BytesPerOwner = cmp.Or(config.BytesPerOwner, 64<<30)
+	config.BytesPerUser = cmp.Or(config.BytesPerUser, 4<<30)
+	config.SleepAfter = cmp.Or(config.SleepAfter, 5*time.Minute)
+	config.ReleaseAfter = cmp.Or(config.ReleaseAfter, time.Hour)
 	config.Expiry = cmp.Or(config.Expiry, 7*24*time.Hour)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-	m.config, m.assets = config, &assets{store: m.store}
+	m.config = config
+	m.assets = &assets{store: m.store}
 	m.quotas = store.Quotas{
 		Owner: store.Usage{Sessions: config.MaxPerOwner, Bytes: config.BytesPerOwner},
 		User:  store.Usage{Sessions: config.MaxPerUser, Bytes: config.BytesPerUser},
@@ -107,14 +115,15 @@ func (m *Manager) Close() error {
 	m.sweeper.Wait()
 	m.mu.Lock()
 	var all sync.WaitGroup
-	for _, l := range m.awake {
-		all.Go(func() { l.stop(errClosing, m.config.Store != nil) })
+	for _, active := range m.active {
+		all.Go(func() { active.stop(errClosing, m.config.Store != nil) })
 	}
 	m.mu.Unlock()
 	all.Wait()
 	return nil
 }
 
+// sweep deletes expired sessions until the manager closes.
 func (m *Manager) sweep() {
 	const batch = 1000
 	for {
@@ -122,18 +131,23 @@ func (m *Manager) sweep() {
 		rows, err := m.store.Unused(m.closing, before, batch)
 		deleted := 0
 		for _, row := range rows {
-			if m.closing.Err() == nil && !m.busy(row.ID) && m.delete(m.closing, row.ID, before) == nil {
+			if m.closing.Err() != nil || m.busy(row.ID) {
+				continue
+			}
+			if m.delete(m.closing, row.ID, before) == nil {
 				deleted++
 			}
 		}
 		if deleted > batch/2 {
-			continue
+			continue // More are probably due, so do not wait.
 		}
 		if err == nil && m.shared() {
-			err = m.store.Collect(m.closing, false) // No replica starts alone, which is when a folder's store does it.
+			// A SQLite store clears up after failed writes when it opens. A shared store is never opened by
+			// one daemon alone, so it is cleared up here.
+			err = m.store.Collect(m.closing, false)
 		}
 		if err != nil {
-			_ = m.refusal(m.closing, err) // For the log.
+			_ = m.refusal(m.closing, err) // This logs the failure.
 		}
 		select {
 		case <-time.After(min(m.config.Expiry/4, time.Minute)):
@@ -143,21 +157,25 @@ func (m *Manager) sweep() {
 	}
 }
 
-// delete ends a session, but with a time that is not zero, only one that is unused since.
+// delete ends a session and destroys its sandbox. If unusedSince is not zero, a session that has been used
+// since then is kept, and is reported as not found.
 func (m *Manager) delete(ctx context.Context, id string, unusedSince time.Time) error {
 	row, err := m.store.Delete(ctx, id, unusedSince)
 	if err != nil {
 		return m.refusal(ctx, err)
 	}
 	m.mu.Lock()
-	l := m.awake[id]
+	active := m.active[id]
 	m.mu.Unlock()
-	if l == nil || !l.stop(errNotFound, false) || m.shared() { // Another daemon may have the box.
+	closedHere := active != nil && active.stop(errNotFound, false)
+	// With a shared store, another daemon may have moved the session to a box that this one did not close.
+	if !closedHere || m.shared() {
 		m.discardBox(ctx, row)
 	}
 	return nil
 }
 
+// discardBox destroys the box that row names, if it is one of this provider's.
 func (m *Manager) discardBox(ctx context.Context, row *store.Session) {
 	if row.Box != "" && row.Provider == m.dispatcher.Description.Provider {
 		_ = m.dispatcher.Backend.Discard(context.WithoutCancel(ctx), row.Box) // If this fails, the box ends by itself.
@@ -169,7 +187,8 @@ var (
 	errClosing  = sandbox.Refuse(sandbox.ReasonEnvironment, "shutting down")
 )
 
-// refusal is for a failure of the store that came before any code ran.
+// refusal turns the store's error into a refusal, and logs it if it is unexpected. Use it only before any
+// code has run. It returns nil for nil.
 func (m *Manager) refusal(ctx context.Context, err error) error {
 	_, refused := sandbox.NotDispatchedReason(err)
 	_, quota := errors.AsType[store.QuotaError](err)

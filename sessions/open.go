@@ -12,6 +12,8 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
+// This file creates, finds and lists sessions.
+
 const (
 	maxNameBytes = 1024
 	maxPage      = 1000
@@ -32,8 +34,8 @@ type Options struct {
 	// Grants are those that the session's calls may name. Rejoining with one that the
 	// session lacks is refused.
 	Grants []string
-	// WidenGrants adds those that it lacks. That replaces the interpreters, since code left
-	// by an earlier cell could use them. The files stay.
+	// WidenGrants makes rejoining add the grants that the session lacks. That replaces the interpreters,
+	// since code left by an earlier cell could use the new grants. The files stay.
 	WidenGrants bool
 }
 
@@ -50,28 +52,52 @@ func (m *Manager) Open(ctx context.Context, options Options) (session *Session, 
 	if m.closing.Err() != nil {
 		return nil, false, errClosing
 	}
-	err = cmp.Or(check.OperatorFloor(ctx, &m.dispatcher.Description), checkName("key", options.Key), checkName("user", options.User), check.GrantNames(options.Grants),
-		check.Floor(&m.dispatcher.Description, options.MinimumIsolation), m.config.Broker.Check(options.Owner, options.Grants, true))
-	for err == nil {
-		if session, err = m.rejoin(ctx, options); !errors.Is(err, sandbox.ErrSessionNotFound) {
-			break
+	desc := &m.dispatcher.Description
+	err = cmp.Or(
+		check.OperatorFloor(ctx, desc),
+		checkName("key", options.Key),
+		checkName("user", options.User),
+		check.GrantNames(options.Grants),
+		check.Floor(desc, options.MinimumIsolation),
+		m.config.Broker.Check(options.Owner, options.Grants, true),
+	)
+	if err != nil {
+		return nil, false, m.refusal(ctx, err)
+	}
+	for {
+		session, err = m.rejoin(ctx, options)
+		if !errors.Is(err, sandbox.ErrSessionNotFound) {
+			return session, false, m.refusal(ctx, err)
 		}
 		row := newRow(options.Owner, options.Key)
-		row.User, row.MinimumIsolation, row.Grants = options.User, options.MinimumIsolation, union(options.Grants, nil)
-		if err = m.store.Create(ctx, row, nil, m.quotas); err == nil {
+		row.User = options.User
+		row.MinimumIsolation = options.MinimumIsolation
+		row.Grants = union(options.Grants, nil)
+		err = m.store.Create(ctx, row, nil, m.quotas)
+		if err == nil {
 			return m.handle(row), true, nil
-		} else if errors.Is(err, store.ErrKeyInUse) {
-			err = nil // Another request has just made it.
 		}
+		if !errors.Is(err, store.ErrKeyInUse) {
+			return nil, false, m.refusal(ctx, err)
+		}
+		// Another request has just created a session with this key, so rejoin that one.
 	}
-	return session, false, m.refusal(ctx, err)
 }
 
 func newRow(owner, key string) *store.Session {
 	now := time.Now()
-	return &store.Session{Owner: owner, SessionInfo: sandbox.SessionInfo{ID: check.NewID(), Key: key, Created: now, LastUsed: now}}
+	return &store.Session{
+		Owner: owner,
+		SessionInfo: sandbox.SessionInfo{
+			ID:       check.NewID(),
+			Key:      key,
+			Created:  now,
+			LastUsed: now,
+		},
+	}
 }
 
+// rejoin finds the session with this key, and brings its grants and its floor up to those asked for.
 func (m *Manager) rejoin(ctx context.Context, options Options) (*Session, error) {
 	if options.Key == "" {
 		return nil, errNotFound
@@ -83,20 +109,22 @@ func (m *Manager) rejoin(ctx context.Context, options Options) (*Session, error)
 	if options.User != "" && options.User != row.User {
 		return nil, sandbox.Refuse(sandbox.ReasonPermission, "the session with this key was not opened for this end user: give each user's sessions keys of their own")
 	}
-	row = m.settled(ctx, row)
+	row = m.recoverRow(ctx, row)
 	if err := check.SessionGrants(row.Grants, options.Grants); err != nil {
 		if !options.WidenGrants {
 			return nil, err
 		}
-		if row, err = m.handle(row).widen(ctx, options.Grants); err != nil {
+		row, err = m.handle(row).widen(ctx, options.Grants)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if raise := options.MinimumIsolation > row.MinimumIsolation; raise {
+	if options.MinimumIsolation > row.MinimumIsolation {
 		row.MinimumIsolation = options.MinimumIsolation
 		err = m.store.Touch(ctx, row.ID, row.MinimumIsolation)
 	} else {
-		_ = m.touch(ctx, row) // Rejoining must work on a full disk, to read the session or to close it.
+		// The error is ignored, so that a session on a full disk can still be rejoined, read and closed.
+		_ = m.touch(ctx, row)
 	}
 	if err != nil {
 		return nil, m.refusal(ctx, err)
@@ -104,7 +132,7 @@ func (m *Manager) rejoin(ctx context.Context, options Options) (*Session, error)
 	return m.handle(row), nil
 }
 
-// touch puts off a session's expiry, with few writes.
+// touch puts off a session's expiry. To save writes, it skips a session that was used lately.
 func (m *Manager) touch(ctx context.Context, row *store.Session) error {
 	if time.Since(row.LastUsed) < m.config.Expiry/100 {
 		return nil
@@ -112,10 +140,12 @@ func (m *Manager) touch(ctx context.Context, row *store.Session) error {
 	return m.store.Touch(ctx, row.ID, sandbox.IsolationNone)
 }
 
-// settled puts a call that a crash cut off into the chain, even if no other follows. If that
-// fails, row stands.
-func (m *Manager) settled(ctx context.Context, row *store.Session) *store.Session {
-	if row.Claimed && !row.Leased && !m.busy(row.ID) {
+// recoverRow returns the row once any call that a crash cut off is in the chain, so that the call shows
+// even if no other follows it. If that fails, it returns row as it is.
+func (m *Manager) recoverRow(ctx context.Context, row *store.Session) *store.Session {
+	abandoned := row.Claimed && !row.Leased && !m.busy(row.ID)
+	if abandoned {
+		// Taking a turn is what records the lost call.
 		_ = m.handle(row).inTurn(ctx, func(t *turn) error {
 			row = t.row
 			return nil
@@ -136,15 +166,16 @@ func (m *Manager) Get(ctx context.Context, owner, id string) (*Session, error) {
 	if row.Owner != owner {
 		return nil, errNotFound
 	}
-	return m.handle(m.settled(ctx, row)), nil
+	return m.handle(m.recoverRow(ctx, row)), nil
 }
 
 // A Filter chooses among an owner's sessions. The zero Filter is the first page of all.
 type Filter struct {
+	// Key and User, if set, keep only the sessions that have that key or that end user.
 	Key, User string
 	// After is the last ID of the page before.
 	After string
-	// Limit is at most 1,000, which is also what zero means.
+	// Limit is the size of the page. It is at most 1,000, which is also what zero means.
 	Limit int
 }
 
@@ -156,19 +187,35 @@ func (m *Manager) List(ctx context.Context, owner string, filter Filter) ([]sand
 	var rows []*store.Session
 	var err error
 	if filter.Key == "" {
-		rows, err = m.store.List(ctx, owner, store.Filter{User: filter.User, After: filter.After, Limit: pageSize(filter.Limit)})
-	} else if row, findErr := m.store.Find(ctx, owner, filter.Key); findErr == nil {
-		if row.ID > filter.After && (filter.User == "" || filter.User == row.User) {
-			rows = append(rows, row)
-		}
-	} else if !errors.Is(findErr, store.ErrNotFound) {
-		err = findErr
+		rows, err = m.store.List(ctx, owner, store.Filter{
+			User:  filter.User,
+			After: filter.After,
+			Limit: pageSize(filter.Limit),
+		})
+	} else {
+		rows, err = m.listByKey(ctx, owner, filter)
 	}
 	infos := make([]sandbox.SessionInfo, len(rows))
 	for i, row := range rows {
 		infos[i] = row.SessionInfo
 	}
 	return infos, m.refusal(ctx, err)
+}
+
+// listByKey returns the one session that has the filter's key, if it passes the other conditions too.
+func (m *Manager) listByKey(ctx context.Context, owner string, filter Filter) ([]*store.Session, error) {
+	row, err := m.store.Find(ctx, owner, filter.Key)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	otherUser := filter.User != "" && filter.User != row.User
+	if row.ID <= filter.After || otherUser {
+		return nil, nil
+	}
+	return []*store.Session{row}, nil
 }
 
 func pageSize(limit int) int {

@@ -12,7 +12,9 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// call is a request ID that is queued or running in this process.
+// This file makes sure that a request ID runs at most once. scope.go has the steps of the call itself.
+
+// A call is a request that is queued or running in this process.
 type call struct {
 	req    *sandbox.Request
 	cancel context.CancelCauseFunc
@@ -28,15 +30,15 @@ var errOtherCall = sandbox.Refuse(sandbox.ReasonRequest, "this request ID was al
 // changed are stored. A request ID runs at most once: sent again, it gets the first call's
 // answer and no chunks.
 func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, error) {
-	// A refusal says that this request ID never ran, which only the store can tell of one that the caller chose.
-	chosen := req.ID != ""
+	// An ID that the caller chose may be a retry, so it must be looked up before the call is refused.
+	maybeRepeated := req.ID != ""
 	if err := check.Normalize(&req); err != nil {
 		return sandbox.Result{}, err
 	}
 	if req.Trial != nil {
 		return sandbox.Result{}, sandbox.Refuse(sandbox.ReasonRequest, "a trial always gets a fresh sandbox: send it outside any session")
 	}
-	l, done, err := s.manager.use(s.ID())
+	active, done, err := s.manager.use(s.ID())
 	if err != nil {
 		return sandbox.Result{}, err
 	}
@@ -44,32 +46,36 @@ func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result,
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	mine := &call{req: &req, cancel: cancel, done: make(chan struct{})}
-	if earlier := l.enter(mine); earlier != nil {
+	if earlier := active.addCall(mine); earlier != nil {
 		if record.RequestSHA256(earlier.req) != record.RequestSHA256(&req) {
 			return sandbox.Result{}, errOtherCall
 		}
 		return earlier.await(ctx)
 	}
 	output := result.NewLiveOutput(req.OnOutput)
-	defer output.Drain() // Last, so that a slow reader holds neither the turn nor the answer.
-	defer l.finish(mine)
-	mine.res, mine.err = l.run(ctx, &req, output, chosen)
+	defer output.Drain() // This comes last, so that a slow reader holds neither the turn nor the answer.
+	defer active.finishCall(mine)
+	mine.res, mine.err = active.run(ctx, &req, output, maybeRepeated)
 	return mine.res, mine.err
 }
 
-func (l *live) enter(c *call) (earlier *call) {
-	l.manager.mu.Lock()
-	defer l.manager.mu.Unlock()
-	if earlier = l.running[c.req.ID]; earlier == nil {
-		l.running[c.req.ID] = c
+// addCall registers c, unless a call with its request ID is already in progress. Then it returns that
+// call.
+func (active *activeSession) addCall(c *call) (earlier *call) {
+	active.manager.mu.Lock()
+	defer active.manager.mu.Unlock()
+	earlier = active.running[c.req.ID]
+	if earlier == nil {
+		active.running[c.req.ID] = c
 	}
 	return earlier
 }
 
-func (l *live) finish(c *call) {
-	l.manager.mu.Lock()
-	defer l.manager.mu.Unlock()
-	delete(l.running, c.req.ID)
+// finishCall gives c's answer to any repeats that are waiting for it.
+func (active *activeSession) finishCall(c *call) {
+	active.manager.mu.Lock()
+	defer active.manager.mu.Unlock()
+	delete(active.running, c.req.ID)
 	close(c.done)
 }
 
@@ -82,11 +88,12 @@ func (c *call) await(ctx context.Context) (sandbox.Result, error) {
 	}
 }
 
-// run looks for the stored answer before anything that could refuse the call.
-func (l *live) run(ctx context.Context, req *sandbox.Request, output *result.LiveOutput, maybeRepeated bool) (res sandbox.Result, err error) {
+// run returns the stored answer of a repeated request, and dispatches any other. The look-up comes before
+// anything that could refuse the call, because a refusal promises that this request ID never ran.
+func (active *activeSession) run(ctx context.Context, req *sandbox.Request, output *result.LiveOutput, maybeRepeated bool) (res sandbox.Result, err error) {
 	for {
 		if maybeRepeated {
-			first, res, err := l.storedCall(ctx, req.ID)
+			first, res, err := active.storedCall(ctx, req.ID)
 			if err == nil && record.RequestSHA256(&first) != record.RequestSHA256(req) {
 				return sandbox.Result{}, errOtherCall
 			}
@@ -94,10 +101,11 @@ func (l *live) run(ctx context.Context, req *sandbox.Request, output *result.Liv
 				return res, err
 			}
 		}
-		res, err = l.manager.dispatcher.Dispatch(ctx, req, &turn{live: l}, output)
+		res, err = active.manager.dispatcher.Dispatch(ctx, req, &turn{activeSession: active}, output)
 		if _, nothingRan := sandbox.NotDispatchedReason(err); !nothingRan || !errors.Is(err, store.ErrStale) {
 			return res, err
 		}
+		// Another daemon changed the session first, perhaps with this very request.
 		maybeRepeated = true
 	}
 }
@@ -113,6 +121,7 @@ func (s *Session) Interrupt(ctx context.Context, requestID string) bool {
 	}
 	sequence, err := s.manager.store.Sequence(ctx, s.ID(), requestID)
 	if err == nil && sequence > s.opened.Sequence {
+		// The call is newer than this handle, so another daemon may still be running it.
 		return s.manager.shared() && s.manager.store.Interrupt(ctx, s.ID(), requestID) == nil
 	}
 	return err == nil
@@ -121,8 +130,8 @@ func (s *Session) Interrupt(ctx context.Context, requestID string) bool {
 func (s *Session) runningCall(requestID string) *call {
 	s.manager.mu.Lock()
 	defer s.manager.mu.Unlock()
-	if l := s.manager.awake[s.ID()]; l != nil {
-		return l.running[requestID]
+	if active := s.manager.active[s.ID()]; active != nil {
+		return active.running[requestID]
 	}
 	return nil
 }

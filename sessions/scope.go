@@ -30,10 +30,10 @@ func (t *turn) Enter(ctx context.Context) (run.Terms, error) {
 }
 
 // Leave gives the turn to the next in line.
-func (t *turn) Leave() { <-t.live.turn }
+func (t *turn) Leave() { <-t.activeSession.turn }
 
-// Execute has the order that makes a call durable and at most once: claim, wake, run, save, commit.
-// Waking may take a box from another daemon, so it too needs the claim.
+// Execute makes the call durable and at most once, by the order of its steps: claim, wake, run, save,
+// commit. The claim comes first because waking may take over a box from another daemon.
 func (t *turn) Execute(ctx context.Context, req *sandbox.Request, exec run.Exec) (sandbox.Result, error) {
 	m := t.manager
 	claim := store.Call{
@@ -46,12 +46,12 @@ func (t *turn) Execute(ctx context.Context, req *sandbox.Request, exec run.Exec)
 	if err := m.store.Claim(ctx, t.row, claim, m.quotas); err != nil {
 		return sandbox.Result{}, m.refusal(ctx, err)
 	}
-	ctx, release := t.hold(ctx)
+	ctx, release := t.keepLease(ctx)
 	defer release()
 
 	var res sandbox.Result
 	err := t.withInstance(ctx, func() error {
-		err := t.stillHeld(ctx, claimed)
+		err := t.confirmLease(ctx, claimed)
 		if err == nil {
 			res, err = exec(ctx, t.instance)
 		}
@@ -64,7 +64,7 @@ func (t *turn) Execute(ctx context.Context, req *sandbox.Request, exec run.Exec)
 		_ = m.store.Unclaim(ctx, t.row) // If this fails, the next turn records the call as lost.
 		return sandbox.Result{}, err
 	}
-	if err := t.conclude(ctx, req, &res, len(claim.Request)); err != nil {
+	if err := t.storeCall(ctx, req, &res, len(claim.Request)); err != nil {
 		return sandbox.Result{}, err
 	}
 	return res, nil
@@ -75,7 +75,8 @@ func (t *turn) caller() run.Caller {
 	return run.Caller{Name: t.row.Owner, Broker: run.BrokerOf(config.Broker), Admit: config.Admit}
 }
 
-// admit takes a slot for work that runs no code but loads a session's state, which needs as much memory.
+// admit takes a slot for work that runs no code but loads a session's state, which takes as much memory as
+// a call does.
 func (t *turn) admit(ctx context.Context) (release func(), err error) {
 	if err := check.OperatorFloor(ctx, &t.manager.dispatcher.Description); err != nil {
 		return nil, err

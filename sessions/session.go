@@ -17,14 +17,21 @@ type Session struct {
 	// Sandbox runs calls in this session.
 	sandbox.Sandbox
 
-	manager  *Manager
-	owner    string
+	manager *Manager
+	owner   string
+	// opened and provider are from the row as it was when this handle was made.
 	opened   sandbox.SessionInfo
 	provider string
 }
 
+// handle returns a new [Session] for a row.
 func (m *Manager) handle(row *store.Session) *Session {
-	s := &Session{manager: m, owner: row.Owner, opened: row.SessionInfo, provider: row.Provider}
+	s := &Session{
+		manager:  m,
+		owner:    row.Owner,
+		opened:   row.SessionInfo,
+		provider: row.Provider,
+	}
 	s.Runner = s
 	return s
 }
@@ -46,7 +53,8 @@ func (s *Session) HasSnapshot() bool {
 	return s.manager.traits.savesVariables && (s.provider == "" || s.provider == desc.Provider)
 }
 
-// Close interrupts the session's calls, waits for them, and deletes its code, output and state.
+// Close interrupts the session's calls, waits for them, and deletes its code, output and state for good.
+// Closing a session that has already ended is not an error.
 func (s *Session) Close(ctx context.Context) error {
 	if err := s.manager.delete(ctx, s.ID(), time.Time{}); !errors.Is(err, sandbox.ErrSessionNotFound) {
 		return err
@@ -54,8 +62,8 @@ func (s *Session) Close(ctx context.Context) error {
 	return nil
 }
 
-// Sleep takes the session out of memory now, and loses nothing by it, apart from a box's
-// variables if there is no Store. The next call wakes it.
+// Sleep takes the session out of memory now, and the next call wakes it. Nothing is lost, except that
+// without a Store a box is closed, and its variables go with it.
 func (s *Session) Sleep(ctx context.Context) error {
 	return s.inTurn(ctx, func(t *turn) error {
 		t.dropInstance(s.manager.config.Store != nil)
@@ -65,7 +73,7 @@ func (s *Session) Sleep(ctx context.Context) error {
 
 // Fork makes an independent copy under a key, which may be empty, once the calls ahead of it
 // are done. The copy has the files, and the variables if the provider has snapshots. It has
-// the same floor, grants and end user, and its first record names this session's newest.
+// the same floor, grants and end user, and its first record names this session's latest.
 func (s *Session) Fork(ctx context.Context, key string) (fork *Session, err error) {
 	if err := checkName("key", key); err != nil {
 		return nil, err
@@ -85,15 +93,26 @@ func (s *Session) Fork(ctx context.Context, key string) (fork *Session, err erro
 			return err
 		}
 		row := newRow(s.owner, key)
-		row.User, row.MinimumIsolation, row.Grants = t.row.User, t.row.MinimumIsolation, t.row.Grants
-		row.Provider, row.PartsSum, row.StoredBytes = t.row.Provider, t.row.PartsSum, manifest.bytes()
-		row.Origin = sandbox.Origin{SessionSHA256: record.NewChain(s.ID()).SessionSHA256, Sequence: t.row.Sequence, SHA256: t.row.HeadSHA256}
-		if err = m.store.Create(ctx, row, parts, m.quotas); errors.Is(err, store.ErrKeyInUse) {
-			return sandbox.Refuse(sandbox.ReasonRequest, "there is already a session with the fork's key")
-		} else if err == nil {
-			fork = m.handle(row)
+		row.User = t.row.User
+		row.MinimumIsolation = t.row.MinimumIsolation
+		row.Grants = t.row.Grants
+		row.Provider = t.row.Provider
+		row.PartsSum = t.row.PartsSum
+		row.StoredBytes = manifest.bytes()
+		row.Origin = sandbox.Origin{
+			SessionSHA256: record.NewChain(s.ID()).SessionSHA256,
+			Sequence:      t.row.Sequence,
+			SHA256:        t.row.LatestSHA256,
 		}
-		return m.refusal(ctx, err)
+		err = m.store.Create(ctx, row, parts, m.quotas)
+		if errors.Is(err, store.ErrKeyInUse) {
+			return sandbox.Refuse(sandbox.ReasonRequest, "there is already a session with the fork's key")
+		}
+		if err != nil {
+			return m.refusal(ctx, err)
+		}
+		fork = m.handle(row)
+		return nil
 	})
 	return fork, err
 }

@@ -15,7 +15,9 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// A manifest describes a session's stored parts.
+// This file loads a session's stored parts, checks them, and wakes a sandbox from them.
+
+// A manifest has the digest and the size of each of a session's stored parts, by name.
 type manifest map[string]partInfo
 
 type partInfo struct {
@@ -23,14 +25,19 @@ type partInfo struct {
 	bytes int64
 }
 
-// apply makes changes, here and in row. The row's sum is the XOR of the parts' digests, so it
-// can be kept up without reading the rest, and shows a part that is missing or out of date.
+// apply records changed parts in the manifest and in row, and returns how many bytes the state has grown
+// by. A nil value removes its part.
+//
+// The row's PartsSum is the XOR of the parts' digests. So it can be updated without reading the unchanged
+// parts, and it shows when a part is missing or out of date.
 func (m manifest) apply(row *store.Session, changes map[string][]byte) (grown int64) {
 	sum := make([]byte, sha256.Size)
 	copy(sum, row.PartsSum)
 	for name, value := range changes {
-		old, now := m[name], partInfo{}
-		if delete(m, name); value != nil {
+		old := m[name]
+		now := partInfo{}
+		delete(m, name)
+		if value != nil {
 			digest := sha256.New()
 			fmt.Fprintf(digest, "%d:%s", len(name), name)
 			digest.Write(value)
@@ -42,7 +49,8 @@ func (m manifest) apply(row *store.Session, changes map[string][]byte) (grown in
 		subtle.XORBytes(sum, sum, now.sum[:])
 		grown += now.bytes - old.bytes
 	}
-	if row.PartsSum = sum; len(m) == 0 {
+	row.PartsSum = sum
+	if len(m) == 0 {
 		row.PartsSum = nil
 	}
 	row.StoredBytes += grown
@@ -56,12 +64,17 @@ func (m manifest) bytes() (total int64) {
 	return total
 }
 
+// loadParts reads a session's parts, and checks them against the row's PartsSum. Any error is a refusal.
 func (m *Manager) loadParts(ctx context.Context, row *store.Session) (map[string][]byte, manifest, error) {
 	parts, err := m.store.Parts(ctx, row.ID)
-	found, described := manifest{}, store.Session{}
-	if found.apply(&described, parts); errors.Is(err, store.ErrDamaged) || err == nil && !bytes.Equal(described.PartsSum, row.PartsSum) {
+	found := manifest{}
+	described := store.Session{}
+	found.apply(&described, parts)
+	mismatch := err == nil && !bytes.Equal(described.PartsSum, row.PartsSum)
+	if mismatch || errors.Is(err, store.ErrDamaged) {
+		// This is not damage if another daemon changed the parts while they were being read.
 		if now, err := m.store.Get(ctx, row.ID); err != nil || now.Version != row.Version {
-			return nil, nil, m.refusal(ctx, cmp.Or(err, store.ErrStale)) // Another daemon changed them while they were read.
+			return nil, nil, m.refusal(ctx, cmp.Or(err, store.ErrStale))
 		}
 		err = fmt.Errorf("%w, so this session's state is not run: its records can still be read, and closing it frees its key", store.ErrDamaged)
 	}
@@ -70,12 +83,13 @@ func (m *Manager) loadParts(ctx context.Context, row *store.Session) (map[string
 
 func isFile(part string) bool { return strings.HasPrefix(part, sandbox.PartFile) }
 
-// foreign reports whether another provider made the stored state. Only its files are used. The
-// rest is kept until a call replaces it, in case the change of provider was a mistake.
-func (t *turn) foreign() bool {
+// savedByOtherProvider reports whether another provider made the stored state. If so, only the files are
+// used. The other parts are kept until a call replaces them, in case the change of provider was a mistake.
+func (t *turn) savedByOtherProvider() bool {
 	return t.row.Provider != "" && t.row.Provider != t.manager.dispatcher.Description.Provider
 }
 
+// hasInterpreter reports whether the state has a snapshot, which is what every part but a file belongs to.
 func (m manifest) hasInterpreter() bool {
 	for name := range m {
 		if !isFile(name) {
@@ -85,8 +99,8 @@ func (m manifest) hasInterpreter() bool {
 	return false
 }
 
-// removal is the changes that leave only the files.
-func (m manifest) removal() map[string][]byte {
+// removeInterpreters returns the changes that would leave only the files.
+func (m manifest) removeInterpreters() map[string][]byte {
 	changes := map[string][]byte{}
 	for name := range m {
 		if !isFile(name) {
@@ -96,7 +110,8 @@ func (m manifest) removal() map[string][]byte {
 	return changes
 }
 
-// wake leaves an instance that is equal to the stored state, or refuses.
+// wake starts a sandbox from the stored state, unless the session is awake already. Any error is a
+// refusal.
 func (t *turn) wake(ctx context.Context) error {
 	if t.instance != nil {
 		return nil
@@ -106,31 +121,41 @@ func (t *turn) wake(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	options := sandbox.StartOptions{Session: true, Owner: t.row.Owner, Saved: sandbox.Saved{Parts: parts, Box: t.row.Box}, Assets: m.assets}
-	if t.foreign() {
+	options := sandbox.StartOptions{
+		Session: true,
+		Owner:   t.row.Owner,
+		Saved:   sandbox.Saved{Parts: parts, Box: t.row.Box},
+		Assets:  m.assets,
+	}
+	if t.savedByOtherProvider() {
 		maps.DeleteFunc(parts, func(name string, _ []byte) bool { return !isFile(name) })
 		options.Saved.Box = ""
 	}
 	if m.config.Store != nil {
-		options.Linger, options.MakeRoom = m.config.ReleaseAfter, m.makeRoom
+		options.Linger = m.config.ReleaseAfter
+		options.MakeRoom = m.makeRoom
 	}
 	instance, err := m.dispatcher.Start(ctx, options)
 	if err != nil {
 		return err
 	}
 	t.setInstance(instance)
-	t.version, t.manifest = t.row.Version, found
+	t.version = t.row.Version
+	t.manifest = found
 	return nil
 }
 
-// withInstance tries once more if the box turns out to have ended since the last call. It may only
-// have gone to another daemon, for a call that was then refused, so waking looks for it again.
+// withInstance wakes the session and calls use. If the box turns out to be gone, it wakes the session and
+// tries once more. The second wake may find the same box: another daemon may only have attached to it, for
+// a call that was then refused.
 func (t *turn) withInstance(ctx context.Context, use func() error) (err error) {
 	for range 2 {
-		if err = t.wake(ctx); err != nil {
+		err = t.wake(ctx)
+		if err != nil {
 			return err
 		}
-		if err = use(); !errors.Is(err, sandbox.ErrSandboxGone) {
+		err = use()
+		if !errors.Is(err, sandbox.ErrSandboxGone) {
 			return err
 		}
 		t.dropInstance(false)
@@ -145,9 +170,12 @@ func (t *turn) keepOnlyFiles(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	before, parts := *t.row, found.removal()
-	t.row.Provider, t.row.Box = "", ""
-	if err := m.store.Commit(ctx, store.Change{Session: t.row, Parts: parts, Grown: found.apply(t.row, parts)}); err != nil {
+	before := *t.row
+	parts := found.removeInterpreters()
+	t.row.Provider = ""
+	t.row.Box = ""
+	grown := found.apply(t.row, parts)
+	if err := m.store.Commit(ctx, store.Change{Session: t.row, Parts: parts, Grown: grown}); err != nil {
 		return m.refusal(ctx, err)
 	}
 	if t.instance == nil {

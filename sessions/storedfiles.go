@@ -11,13 +11,13 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// A fileReader is an instance, or what is stored of one.
+// A fileReader reads a work directory. Both a [sandbox.Instance] and [storedFiles] are one.
 type fileReader interface {
 	ListFiles(ctx context.Context) ([]sandbox.FileInfo, error)
 	ReadFile(ctx context.Context, path string) ([]byte, error)
 }
 
-// storedFiles reads a work directory from its parts.
+// storedFiles reads a work directory from its stored parts, with no sandbox.
 type storedFiles struct {
 	parts  map[string][]byte
 	limits *sandbox.Limits
@@ -30,10 +30,12 @@ func (s storedFiles) regular(path string) (content []byte, ok bool) {
 
 func (s storedFiles) ListFiles(context.Context) (files []sandbox.FileInfo, _ error) {
 	for _, name := range slices.Sorted(maps.Keys(s.parts)) {
-		if path, err := check.CleanPath(strings.TrimPrefix(name, sandbox.PartFile)); err == nil && isFile(name) {
-			if content, ok := s.regular(path); ok {
-				files = append(files, sandbox.FileInfo{Path: path, Size: int64(len(content))})
-			}
+		path, err := check.CleanPath(strings.TrimPrefix(name, sandbox.PartFile))
+		if err != nil || !isFile(name) {
+			continue
+		}
+		if content, ok := s.regular(path); ok {
+			files = append(files, sandbox.FileInfo{Path: path, Size: int64(len(content))})
 		}
 	}
 	return files, nil

@@ -12,29 +12,31 @@ import (
 // maxWaiting bounds the calls that queue for one session's turn.
 const maxWaiting = 64
 
-// A turn is the sole use of a session, whose last call has been settled.
+// A turn is the sole use of a session within this process. Once it has begun, row is current and has no
+// unfinished claim. Against other daemons, it is the claim and the store's fence that protect a call.
 type turn struct {
-	*live
+	*activeSession
 	row *store.Session
 }
 
+// inTurn does work during a turn. If another daemon changes the session meanwhile, it starts again in a
+// new turn, so work must have changed nothing when it returns [store.ErrStale].
 func (s *Session) inTurn(ctx context.Context, work func(*turn) error) error {
-	l, done, err := s.manager.use(s.ID())
+	active, done, err := s.manager.use(s.ID())
 	if err != nil {
 		return err
 	}
 	defer done()
 	for {
-		// Another daemon got in between. None of these works has changed anything by then.
-		if err := l.inTurn(ctx, work); !errors.Is(err, store.ErrStale) {
+		if err := active.inTurn(ctx, work); !errors.Is(err, store.ErrStale) {
 			return err
 		}
 	}
 }
 
-// inTurn returns work's error, or a refusal.
-func (l *live) inTurn(ctx context.Context, work func(*turn) error) error {
-	t := &turn{live: l}
+// inTurn makes one attempt at work. It returns work's error, or a refusal if it gets no turn.
+func (active *activeSession) inTurn(ctx context.Context, work func(*turn) error) error {
+	t := &turn{activeSession: active}
 	if err := t.begin(ctx); err != nil {
 		return err
 	}
@@ -44,7 +46,7 @@ func (l *live) inTurn(ctx context.Context, work func(*turn) error) error {
 
 // begin waits for the turn, and reads the row. Any error is a refusal, and then the turn is not held.
 func (t *turn) begin(ctx context.Context) error {
-	if err := t.wait(ctx); err != nil {
+	if err := t.waitForTurn(ctx); err != nil {
 		return err
 	}
 	if err := t.refresh(ctx); err != nil {
@@ -54,40 +56,43 @@ func (t *turn) begin(ctx context.Context) error {
 	return nil
 }
 
-func (l *live) wait(ctx context.Context) error {
-	m := l.manager
+// waitForTurn takes the turn, or refuses.
+func (active *activeSession) waitForTurn(ctx context.Context) error {
+	m := active.manager
 	m.mu.Lock()
-	if l.waiting >= maxWaiting {
+	if active.waiting >= maxWaiting {
 		m.mu.Unlock()
 		return sandbox.Refuse(sandbox.ReasonCapacity, "this session already has %d calls waiting", maxWaiting)
 	}
-	l.waiting++
+	active.waiting++
 	m.mu.Unlock()
 	var holding bool
 	select {
-	case l.turn <- struct{}{}:
+	case active.turn <- struct{}{}:
 		holding = true
 	case <-ctx.Done():
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	l.waiting--
+	active.waiting--
 	switch {
-	case l.stopped != nil && holding:
-		<-l.turn
-		return l.stopped
-	case l.stopped != nil:
-		return l.stopped
+	case active.stopped != nil && holding:
+		<-active.turn
+		return active.stopped
+	case active.stopped != nil:
+		return active.stopped
 	case !holding:
 		return check.Canceled(ctx)
 	}
 	return nil
 }
 
-// refresh reads the row, and lets go of a sandbox that the store has moved on from.
+// refresh reads the row, drops a sandbox that no longer matches the stored state, and records any
+// abandoned claim as a lost call.
 func (t *turn) refresh(ctx context.Context) (err error) {
 	for {
-		if err = t.awaitRow(ctx); errors.Is(err, store.ErrNotFound) {
+		err = t.awaitRow(ctx)
+		if errors.Is(err, store.ErrNotFound) {
 			t.dropInstance(false)
 		}
 		if err != nil {
@@ -99,7 +104,7 @@ func (t *turn) refresh(ctx context.Context) (err error) {
 		if !t.row.Claimed {
 			return nil
 		}
-		if err := t.settle(ctx); !errors.Is(err, store.ErrStale) {
+		if err := t.recordLostCall(ctx); !errors.Is(err, store.ErrStale) {
 			return err
 		}
 	}

@@ -1,40 +1,51 @@
-// Package store is what sessions need of a database. It holds opaque bytes, and its one
-// rule is the fence: a write names the version that it has seen, and fails on any other.
+// Package store defines what package sessions needs of a database. Requests, answers and state are
+// opaque bytes to it. Packages memstore and sqlstore implement it, and storetest tests both.
+//
+// Its one rule is the fence: a write names the version of the session that it has seen, and fails with
+// [ErrStale] on any other. So a daemon that has lost a session to another can no longer change it.
+//
+// A call is stored in two steps. Claim marks it as in progress before its code runs, and Commit stores
+// its answer, its record and the changed state together. A claim that is never committed shows that the
+// call may have run.
 package store
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// The failures that are not outages.
+// The errors that a store returns when it is working. Any other, apart from a [QuotaError], is an outage.
 var (
+	// ErrNotFound means that there is no such session, call or asset.
 	ErrNotFound = errors.New("it is not in the store")
+	// ErrKeyInUse means that the owner already has a session with this key.
 	ErrKeyInUse = errors.New("the key is in use")
 	// ErrStale means that the session has changed, or ended, since it was read.
-	ErrStale   = errors.New("the session has changed meanwhile")
+	ErrStale = errors.New("the session has changed meanwhile")
+	// ErrDamaged means that stored data could not be decoded, or does not match its digest.
 	ErrDamaged = errors.New("the stored data is damaged")
 )
 
-// A Session is one row.
+// A Session is a session's row: everything about it but its calls and its parts.
 type Session struct {
 	sandbox.SessionInfo
 	Owner string
 	// Version rises with every Commit and Fence.
-	Version    int64
-	HeadSHA256 string
-	// Provider made the Box, and the parts that are not files.
+	Version int64
+	// LatestSHA256 is the digest of the chain's latest record.
+	LatestSHA256 string
+	// Provider names the provider that made Box and the parts that are not files. Box is
+	// [sandbox.Saved.Box].
 	Provider, Box string
-	// PartsSum is a digest of all the parts.
+	// PartsSum is a digest of all the parts. It is empty if there are none.
 	PartsSum []byte
 	// Claimed means that call Sequence+1 has been claimed, and has no record yet.
 	Claimed bool
-	// Leased means that the claim's holder has been heard from lately, in a store that is shared.
+	// Leased means that the claim's lease has not run out, so its daemon is taken to be alive. It is
+	// always false in a store that is not shared.
 	Leased bool
 }
 
@@ -43,7 +54,8 @@ type Call struct {
 	Sequence  uint64
 	RequestID string
 	Request   []byte
-	// Answer is, for a claim, the start of what to answer if the call is lost.
+	// Answer is the encoded result. In a claim it is the draft of the result to record if the call is
+	// lost.
 	Answer []byte
 	// Record is empty for a claim.
 	Record []byte
@@ -63,99 +75,72 @@ type Change struct {
 
 // A Filter chooses among one owner's sessions.
 type Filter struct {
-	// User, if set, is the only end user.
+	// User, if set, keeps only this end user's sessions.
 	User string
 	// After is the last ID of the page before.
 	After string
 	Limit int
 }
 
-// A Store is safe for concurrent use. A write is all or nothing, and unless it says
-// otherwise, it has reached the disk when it returns.
+// A Store keeps sessions. It is safe for concurrent use. A write is all or nothing, and unless its method
+// says otherwise, it has reached the disk when it returns.
 type Store interface {
+	// Create adds a session with its first parts. It fails with [ErrKeyInUse] or a [QuotaError].
 	Create(ctx context.Context, s *Session, parts map[string][]byte, quotas Quotas) error
+	// Get finds a session by its ID.
 	Get(ctx context.Context, id string) (*Session, error)
+	// Find finds a session by its owner and its key.
 	Find(ctx context.Context, owner, key string) (*Session, error)
-	// List is sorted by ID.
+	// List returns one page of an owner's sessions, sorted by ID.
 	List(ctx context.Context, owner string, filter Filter) ([]*Session, error)
-	// Unused returns some sessions that were last used before a time.
+	// Unused returns up to limit sessions that were last used before a time.
 	Unused(ctx context.Context, before time.Time, limit int) ([]*Session, error)
 	// Touch marks a session as used, and raises its floor to at least floor.
 	Touch(ctx context.Context, id string, floor sandbox.Isolation) error
-	// Delete returns the row as it last was. With a time that is not zero, it finds only a session unused since.
+	// Delete removes a session, and returns its row as it last was. If unusedSince is not zero, a session
+	// that has been used since then is kept, and the error is [ErrNotFound].
 	Delete(ctx context.Context, id string, unusedSince time.Time) (*Session, error)
 
-	// Claim gives a call the next place in the chain. It outlives the process when it
-	// returns, and a loss of power once a later write has returned.
+	// Claim gives a call the next place in the chain. It fails with [ErrStale] if the session already has
+	// a claim or this request ID. Once Claim returns, the claim survives a crash of the process. It
+	// survives a loss of power only once a later write has returned.
 	Claim(ctx context.Context, s *Session, call Call, quotas Quotas) error
 	// Lease is how long a claim holds unless it is renewed. It is zero if no other process has the store.
 	Lease() time.Duration
 	// Renew extends a claim's lease, and reports whether its call is to be interrupted.
 	Renew(ctx context.Context, s *Session) (interrupted bool, err error)
-	// Interrupt tells that to the holder of this call's claim, if there is one.
+	// Interrupt marks this call's claim, if it has one, so that its holder's next Renew reports it.
 	Interrupt(ctx context.Context, id, requestID string) error
 	// Unclaim forgets a claim under which nothing ran.
 	Unclaim(ctx context.Context, s *Session) error
-	// Journal adds to the claimed call's journal.
+	// Journal adds an entry to the claimed call's journal. The journal lists the code's API calls that
+	// change something, so that they are known even if the call is lost.
 	Journal(ctx context.Context, s *Session, entry []byte) error
-	// Fence raises the version, here and in s, so that the claim's holder can write no more.
-	// It returns the journal.
+	// Fence takes over a claim whose lease has run out. It raises the version, in the store and in s, so
+	// that the claim's holder can write no more, and it returns the journal.
 	Fence(ctx context.Context, s *Session) (journal [][]byte, err error)
-	// Commit raises the version, here and in change.Session, and ends any claim.
+	// Commit writes a change and ends any claim. It raises the version, in the store and in
+	// change.Session.
 	Commit(ctx context.Context, change Change) error
 
-	// Sequence finds a call or a claim.
+	// Sequence returns the place in the chain of the call or the claim with this request ID.
 	Sequence(ctx context.Context, id, requestID string) (uint64, error)
+	// Call returns the call or the claim at a place in the chain.
 	Call(ctx context.Context, id string, sequence uint64) (Call, error)
-	// Records returns those of finished calls, in order.
+	// Records returns the records of up to limit finished calls after a place in the chain, in order.
 	Records(ctx context.Context, id string, after uint64, limit int) ([][]byte, error)
+	// Parts returns all of a session's parts, by name. It may not read them at one instant, so check them
+	// against PartsSum.
 	Parts(ctx context.Context, id string) (map[string][]byte, error)
 
+	// PutAsset stores something that many sessions share, and Asset returns it.
 	PutAsset(ctx context.Context, name string, content []byte) error
 	Asset(ctx context.Context, name string) ([]byte, error)
-	// Secret returns the one with this name. If there is none, it is fresh from now on.
+	// Secret returns the secret with this name. If there is none yet, it stores fresh as that secret.
 	Secret(ctx context.Context, name string, fresh []byte) ([]byte, error)
 
-	// Collect deletes what failed or interrupted writes left behind. With alone, no write may be in
-	// progress in any process, and it need not spare what is still being staged.
+	// Collect deletes what failed or interrupted writes left behind. Set alone only if no write is in
+	// progress in any process: Collect then deletes even the pieces that a write might still have needed.
 	Collect(ctx context.Context, alone bool) error
 	Close() error
-}
-
-// Usage is what an owner, or one of its end users, holds or may hold.
-type Usage struct {
-	Sessions int
-	Bytes    int64
-}
-
-// Quotas are an owner's, and each of its end users'.
-type Quotas struct{ Owner, User Usage }
-
-// A QuotaError says which quota is full.
-type QuotaError string
-
-func (e QuotaError) Error() string { return string(e) }
-
-// Check is given the usage of the owner, under an empty user, or of a user. A new session is
-// counted already. A call may start while there is any room, so one can pass the quota.
-func (q Quotas) Check(user string, used Usage, creating bool) error {
-	who, limit := "caller", q.Owner
-	if user != "" {
-		who, limit = "end user", q.User
-	}
-	switch {
-	case creating && used.Sessions > limit.Sessions:
-		return QuotaError(fmt.Sprintf("this %s is at its limit of %d sessions: close one", who, limit.Sessions))
-	case used.Bytes >= limit.Bytes:
-		return QuotaError(fmt.Sprintf("this %s's sessions are at their storage limit of %s: close one", who, size.Format(limit.Bytes)))
-	}
-	return nil
-}
-
-// Accounts are the users whose usage a session counts in, with "" for the owner's whole.
-func (s *Session) Accounts() []string {
-	if s.User == "" {
-		return []string{""}
-	}
-	return []string{"", s.User}
 }

@@ -18,15 +18,15 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 )
 
-// Config says how to reach the database. Zero in a field but URL means its default.
+// Config says how to reach the database. URL is required, and zero in any other field means its default.
 type Config struct {
 	// URL is a connection string as libpq takes it. The tables go into the first schema of its
 	// search path. A pooler in between must keep one server connection for each of ours.
 	URL string
 	// Connections is the most that this process opens. The default is 16.
 	Connections int
-	// Lease is how long a call's daemon may be silent before another records the call as lost.
-	// The default is 10 seconds, and the least is one.
+	// Lease is how long a daemon may be silent during a call before another records the call as lost. The
+	// default is 10 seconds, and the least is one second.
 	Lease time.Duration
 }
 
@@ -45,14 +45,20 @@ func Open(ctx context.Context, config Config) (sessions.Store, error) {
 	settings := takeSettings(parsed.RuntimeParams, lease)
 
 	db := stdlib.OpenDB(*parsed, stdlib.OptionAfterConnect(settings.apply))
-	db.SetMaxIdleConns(0) // The store keeps its own, and one that it lets go of is broken.
+	db.SetMaxIdleConns(0) // The store has its own pool, and returns a connection to this one only when it is broken.
 	if err := db.PingContext(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("postgres: %w", err), db.Close())
 	}
 	store, err := sqlstore.New(ctx, db, sqlstore.Dialect{
-		Blob: "BYTEA", Text: `TEXT COLLATE "C"`, Begin: "BEGIN", Connections: cmp.Or(config.Connections, 16), Timeout: lease + 5*time.Second,
-		Lease: lease, Now: "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000)::BIGINT",
-		Alone: "SELECT pg_advisory_xact_lock(hashtext('plimsoll'))", Explain: explain,
+		Blob:          "BYTEA",
+		Text:          `TEXT COLLATE "C"`,
+		Begin:         "BEGIN",
+		Connections:   cmp.Or(config.Connections, 16),
+		Timeout:       lease + 5*time.Second,
+		Lease:         lease,
+		Now:           "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000)::BIGINT",
+		MigrationLock: "SELECT pg_advisory_xact_lock(hashtext('plimsoll'))",
+		Explain:       explain,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("postgres: %w", err)
@@ -95,7 +101,8 @@ func (s settings) apply(ctx context.Context, conn *pgx.Conn) error {
 	return err
 }
 
-// explain leaves out the address and the user, which the driver's errors hold.
+// explain rewords the driver's errors, which hold the database's address and user. A caller must not see
+// those.
 func explain(err error) error {
 	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
 		if _, connecting := errors.AsType[*pgconn.ConnectError](err); connecting {

@@ -6,5 +6,5 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// flush leaves out the file's times, which would cost a second write.
+// flush puts the file's data on the disk. It leaves out the file's times, which would cost a second write.
 func flush(file *os.File) error { return unix.Fdatasync(int(file.Fd())) }

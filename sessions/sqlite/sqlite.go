@@ -27,11 +27,14 @@ import (
 // scrubAfter is how long a deleted session may stay in the write-ahead log.
 const scrubAfter = time.Second
 
-type folder struct {
+// A folderStore is the SQL store, with what SQLite needs around it: a lock on the folder, and care of the
+// write-ahead log.
+type folderStore struct {
 	*sqlstore.Store
 	lock *flock.Flock
 	log  *syncer
 
+	// mu guards scrub, which is set while an emptying of the log is due.
 	mu    sync.Mutex
 	scrub *time.Timer
 }
@@ -39,16 +42,19 @@ type folder struct {
 // Open opens the store in dir, or makes it, private to this user. Only one process can have
 // it open. It must be on a local disk. Close it after the manager that uses it.
 func Open(dir string) (_ sessions.Store, err error) {
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return nil, err
 	}
 	if err := privatefs.Dir(dir); err != nil {
 		return nil, err
 	}
-	f := &folder{lock: flock.New(filepath.Join(dir, "lock"), flock.SetFlag(os.O_CREATE|os.O_RDWR))}
-	if locked, err := f.lock.TryLock(); err != nil {
+	f := &folderStore{lock: flock.New(filepath.Join(dir, "lock"), flock.SetFlag(os.O_CREATE|os.O_RDWR))}
+	locked, err := f.lock.TryLock()
+	if err != nil {
 		return nil, fmt.Errorf("%s cannot be written to: %w", dir, err)
-	} else if !locked {
+	}
+	if !locked {
 		return nil, fmt.Errorf("%s is in use by another process: give each daemon a folder of its own", dir)
 	}
 	path := filepath.Join(dir, "sessions.db")
@@ -58,27 +64,39 @@ func Open(dir string) (_ sessions.Store, err error) {
 	return f, nil
 }
 
-func (f *folder) open(path string) error {
+func (f *folderStore) open(path string) error {
 	// SQLite would make the file readable by all. Its other files take this one's mode.
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
-		return errors.Unwrap(err)
+		return errors.Unwrap(err) // Open adds the path.
 	}
 	_ = file.Close()
-	// With synchronous=NORMAL a commit only writes to the log. The syncer does the rest.
-	db, err := sql.Open("sqlite", (&url.URL{
-		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
-		RawQuery: url.Values{"_pragma": {
-			"busy_timeout(5000)", "journal_mode(WAL)", "synchronous(NORMAL)", "secure_delete(ON)", "journal_size_limit(16777216)", "cache_size(-16384)",
-		}}.Encode(),
-	}).String())
+	pragmas := []string{
+		"busy_timeout(5000)",
+		"journal_mode(WAL)",
+		"synchronous(NORMAL)", // A commit only writes to the log, and the syncer flushes it.
+		"secure_delete(ON)",
+		"journal_size_limit(16777216)",
+		"cache_size(-16384)",
+	}
+	source := url.URL{
+		Scheme:   "file",
+		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
+		RawQuery: url.Values{"_pragma": pragmas}.Encode(),
+	}
+	db, err := sql.Open("sqlite", source.String())
 	if err != nil {
 		return err
 	}
 	f.log = &syncer{path: path + "-wal"}
 	ctx := context.Background()
 	f.Store, err = sqlstore.New(ctx, db, sqlstore.Dialect{
-		Blob: "BLOB", Begin: "BEGIN IMMEDIATE", Connections: 1, Sync: f.log.sync, Deleted: f.scrubSoon, Explain: explain,
+		Blob:        "BLOB",
+		Begin:       "BEGIN IMMEDIATE",
+		Connections: 1,
+		Sync:        f.log.sync,
+		Deleted:     f.scrubSoon,
+		Explain:     explain,
 	})
 	if err != nil {
 		return err
@@ -90,12 +108,14 @@ func (f *folder) open(path string) error {
 	return nil
 }
 
-// emptyLog ignores an error: the log is overwritten in time anyway.
-func (f *folder) emptyLog() {
+// emptyLog moves the write-ahead log into the database and truncates it, which removes deleted data from
+// it. It ignores an error, since the log is overwritten in time anyway.
+func (f *folderStore) emptyLog() {
 	_ = f.Exec(context.Background(), "PRAGMA wal_checkpoint(TRUNCATE)")
 }
 
-func (f *folder) scrubSoon() {
+// scrubSoon empties the log after scrubAfter. Deletions that come close together share one emptying.
+func (f *folderStore) scrubSoon() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.scrub != nil {
@@ -109,7 +129,7 @@ func (f *folder) scrubSoon() {
 	})
 }
 
-func (f *folder) Close() (err error) {
+func (f *folderStore) Close() (err error) {
 	if f.Store != nil {
 		err = f.Store.Close()
 	}
@@ -119,12 +139,13 @@ func (f *folder) Close() (err error) {
 	return errors.Join(err, f.lock.Close())
 }
 
+// explain says in plain words what an operator can do something about.
 func explain(err error) error {
 	failure, ok := errors.AsType[*driver.Error](err)
 	if !ok {
 		return err
 	}
-	switch failure.Code() & 0xff {
+	switch failure.Code() & 0xff { // The low byte is the primary result code.
 	case codes.SQLITE_FULL:
 		return errors.New("the disk is full")
 	case codes.SQLITE_READONLY, codes.SQLITE_CANTOPEN:

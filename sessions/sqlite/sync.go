@@ -13,13 +13,16 @@ import (
 // a flush and share the next one. SQLite holds no lock on that file, and flushes it by itself
 // before it moves anything from there to the database.
 type syncer struct {
-	path  string
+	path string
+	// asked counts the calls of sync, and so gives each a ticket.
 	asked atomic.Uint64
 
-	mu      sync.Mutex
-	file    *os.File
+	mu   sync.Mutex
+	file *os.File
+	// covered is the last ticket that was taken before the latest flush began.
 	covered uint64
-	// failed stays set: the system may have dropped the pages, and would report no error again.
+	// failed is never cleared. After a failed flush the system may have dropped the unwritten pages, and a
+	// later flush would then succeed without them.
 	failed error
 }
 
@@ -31,7 +34,7 @@ func (s *syncer) sync() error {
 	if s.covered >= ticket || s.failed != nil {
 		return s.failed
 	}
-	if err := s.follow(); err != nil {
+	if err := s.openLog(); err != nil {
 		return err
 	}
 	upTo := s.asked.Load()
@@ -42,8 +45,8 @@ func (s *syncer) sync() error {
 	return s.failed
 }
 
-// follow opens the log, and again if SQLite has replaced it, as it does with its connection.
-func (s *syncer) follow() error {
+// openLog makes file the current log. SQLite replaces the log when its connection is reopened.
+func (s *syncer) openLog() error {
 	now, err := os.Stat(s.path)
 	if err != nil {
 		return errors.New("the store's log is missing from the state folder")
@@ -54,11 +57,12 @@ func (s *syncer) follow() error {
 		}
 		_ = s.file.Close()
 	}
-	if s.file, err = os.OpenFile(s.path, os.O_RDWR, 0); err != nil {
+	s.file, err = os.OpenFile(s.path, os.O_RDWR, 0)
+	if err != nil {
 		return fmt.Errorf("opening the store's log: %w", errors.Unwrap(err))
 	}
 	if dir, err := os.Open(filepath.Dir(s.path)); err == nil {
-		_ = dir.Sync() // So that the log's name lasts too. Not every system can.
+		_ = dir.Sync() // This makes the log's name durable too. Not every system can sync a folder.
 		_ = dir.Close()
 	}
 	return nil
@@ -70,5 +74,6 @@ func (s *syncer) close() {
 	if s.file != nil {
 		_ = s.file.Close()
 	}
-	s.file, s.failed = nil, errors.New("the store is closed")
+	s.file = nil
+	s.failed = errors.New("the store is closed")
 }

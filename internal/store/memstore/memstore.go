@@ -1,4 +1,4 @@
-// Package memstore is the store of sessions that end with their process.
+// Package memstore implements [store.Store] in memory, for sessions that end with their process.
 package memstore
 
 import (
@@ -15,7 +15,12 @@ import (
 
 // New returns an empty store.
 func New() store.Store {
-	return &memory{byID: map[string]*session{}, byKey: map[pair]*session{}, usage: map[pair]store.Usage{}, assets: map[string][]byte{}}
+	return &memory{
+		byID:   map[string]*session{},
+		byKey:  map[pair]*session{},
+		usage:  map[pair]store.Usage{},
+		assets: map[string][]byte{},
+	}
 }
 
 type memory struct {
@@ -26,33 +31,41 @@ type memory struct {
 	assets map[string][]byte
 }
 
-// pair is a struct, not a joined string, so that no two collide.
+// A pair is an owner with a session's key or with an end user. It is a struct, not a joined string, so
+// that no two collide.
 type pair struct{ owner, name string }
 
 type session struct {
-	row       store.Session
-	parts     map[string][]byte
-	calls     []store.Call
+	row   store.Session
+	parts map[string][]byte
+	// calls has the chain's calls in order, and then the claim if there is one.
+	calls []store.Call
+	// sequences has the place of each of those calls, by request ID.
 	sequences map[string]uint64
 	journal   [][]byte
 }
 
+// lock is used as `defer m.lock()()`, which holds the lock until the function returns.
 func (m *memory) lock() (unlock func()) {
 	m.mu.Lock()
 	return m.mu.Unlock
 }
 
+// charge adds sessions and bytes, which may be negative, to the usage of the owner and the end user of s.
 func (m *memory) charge(s *store.Session, sessions int, bytes int64) {
 	for _, user := range s.Accounts() {
 		account := pair{s.Owner, user}
 		used := m.usage[account]
-		if m.usage[account] = (store.Usage{Sessions: used.Sessions + sessions, Bytes: used.Bytes + bytes}); m.usage[account].Sessions == 0 {
+		used.Sessions += sessions
+		used.Bytes += bytes
+		m.usage[account] = used
+		if used.Sessions == 0 {
 			delete(m.usage, account)
 		}
 	}
 }
 
-func (m *memory) check(s *store.Session, quotas store.Quotas, creating bool) error {
+func (m *memory) checkQuotas(s *store.Session, quotas store.Quotas, creating bool) error {
 	for _, user := range s.Accounts() {
 		if err := quotas.Check(user, m.usage[pair{s.Owner, user}], creating); err != nil {
 			return err
@@ -67,7 +80,7 @@ func (m *memory) Create(_ context.Context, s *store.Session, parts map[string][]
 		return store.ErrKeyInUse
 	}
 	m.charge(s, 1, s.StoredBytes)
-	if err := m.check(s, quotas, true); err != nil {
+	if err := m.checkQuotas(s, quotas, true); err != nil {
 		m.charge(s, -1, -s.StoredBytes)
 		return err
 	}
@@ -78,7 +91,8 @@ func (m *memory) Create(_ context.Context, s *store.Session, parts map[string][]
 	return nil
 }
 
-func (s *session) copy() (*store.Session, error) {
+// copyRow returns a row that the caller may change. A nil session gives [store.ErrNotFound].
+func (s *session) copyRow() (*store.Session, error) {
 	if s == nil {
 		return nil, store.ErrNotFound
 	}
@@ -87,14 +101,15 @@ func (s *session) copy() (*store.Session, error) {
 
 func (m *memory) Get(_ context.Context, id string) (*store.Session, error) {
 	defer m.lock()()
-	return m.byID[id].copy()
+	return m.byID[id].copyRow()
 }
 
 func (m *memory) Find(_ context.Context, owner, key string) (*store.Session, error) {
 	defer m.lock()()
-	return m.byKey[pair{owner, key}].copy()
+	return m.byKey[pair{owner, key}].copyRow()
 }
 
+// where returns the first rows that keep accepts, by ID.
 func (m *memory) where(limit int, keep func(*store.Session) bool) (rows []*store.Session, _ error) {
 	defer m.lock()()
 	for _, s := range m.byID {
@@ -122,23 +137,28 @@ func (m *memory) Touch(_ context.Context, id string, floor sandbox.Isolation) er
 	if s == nil {
 		return store.ErrNotFound
 	}
-	s.row.LastUsed, s.row.MinimumIsolation = time.Now(), max(s.row.MinimumIsolation, floor)
+	s.row.LastUsed = time.Now()
+	s.row.MinimumIsolation = max(s.row.MinimumIsolation, floor)
 	return nil
 }
 
 func (m *memory) Delete(_ context.Context, id string, unusedSince time.Time) (*store.Session, error) {
 	defer m.lock()()
 	s := m.byID[id]
-	if s == nil || !unusedSince.IsZero() && !s.row.LastUsed.Before(unusedSince) {
+	if s == nil {
+		return nil, store.ErrNotFound
+	}
+	if !unusedSince.IsZero() && !s.row.LastUsed.Before(unusedSince) {
 		return nil, store.ErrNotFound
 	}
 	delete(m.byID, id)
 	delete(m.byKey, pair{s.row.Owner, s.row.Key})
 	m.charge(&s.row, -1, -s.row.StoredBytes)
-	return s.copy()
+	return s.copyRow()
 }
 
-// fenced changes a session that is as seen, and is claimed or not as expected.
+// fenced calls change under the lock, if the session still has the version that was seen and has a claim
+// or not, as claimed says. Otherwise it returns [store.ErrStale].
 func (m *memory) fenced(seen *store.Session, claimed bool, change func(*session) error) error {
 	defer m.lock()()
 	s := m.byID[seen.ID]
@@ -153,11 +173,13 @@ func (m *memory) Claim(_ context.Context, seen *store.Session, call store.Call, 
 		if s.sequences[call.RequestID] != 0 {
 			return store.ErrStale
 		}
-		if err := m.check(seen, quotas, false); err != nil {
+		if err := m.checkQuotas(seen, quotas, false); err != nil {
 			return err
 		}
-		s.row.Claimed, s.row.LastUsed = true, time.Now()
-		s.calls, s.sequences[call.RequestID] = append(s.calls, call), call.Sequence
+		s.row.Claimed = true
+		s.row.LastUsed = time.Now()
+		s.calls = append(s.calls, call)
+		s.sequences[call.RequestID] = call.Sequence
 		return nil
 	})
 }
@@ -166,7 +188,8 @@ func (m *memory) Unclaim(_ context.Context, seen *store.Session) error {
 	return m.fenced(seen, true, func(s *session) error {
 		last := len(s.calls) - 1
 		delete(s.sequences, s.calls[last].RequestID)
-		s.row.Claimed, s.calls = false, slices.Delete(s.calls, last, last+1)
+		s.row.Claimed = false
+		s.calls = slices.Delete(s.calls, last, last+1)
 		return nil
 	})
 }
@@ -181,7 +204,8 @@ func (m *memory) Journal(_ context.Context, seen *store.Session, entry []byte) e
 func (m *memory) Fence(_ context.Context, seen *store.Session) (journal [][]byte, err error) {
 	err = m.fenced(seen, true, func(s *session) error {
 		s.row.Version++
-		seen.Version, journal = s.row.Version, s.journal
+		seen.Version = s.row.Version
+		journal = s.journal
 		return nil
 	})
 	return journal, err
@@ -191,21 +215,27 @@ func (m *memory) Commit(_ context.Context, c store.Change) error {
 	return m.fenced(c.Session, c.Record != nil, func(s *session) error {
 		if c.Record != nil {
 			call := &s.calls[len(s.calls)-1]
-			call.Answer, call.Record, s.journal = c.Answer, c.Record, nil
+			call.Answer = c.Answer
+			call.Record = c.Record
+			s.journal = nil
 		}
 		for name, value := range c.Parts {
-			if s.parts[name] = value; value == nil {
+			if value == nil {
 				delete(s.parts, name)
+			} else {
+				s.parts[name] = value
 			}
 		}
 		m.charge(c.Session, 0, c.Grown)
-		c.Session.Version, c.Session.Claimed, c.Session.MinimumIsolation = s.row.Version+1, false, s.row.MinimumIsolation
+		c.Session.Version = s.row.Version + 1
+		c.Session.Claimed = false
+		c.Session.MinimumIsolation = s.row.MinimumIsolation
 		s.row = *c.Session
 		return nil
 	})
 }
 
-// read sees a session that is not there as an empty one.
+// read returns the session, or an empty one if there is none. The caller holds the lock.
 func (m *memory) read(id string) *session {
 	if s := m.byID[id]; s != nil {
 		return s
@@ -223,7 +253,8 @@ func (m *memory) Sequence(_ context.Context, id, requestID string) (uint64, erro
 
 func (m *memory) Call(_ context.Context, id string, sequence uint64) (store.Call, error) {
 	defer m.lock()()
-	if calls := m.read(id).calls; sequence-1 < uint64(len(calls)) {
+	calls := m.read(id).calls
+	if sequence-1 < uint64(len(calls)) { // Sequence zero wraps around, and is not found.
 		return calls[sequence-1], nil
 	}
 	return store.Call{}, store.ErrNotFound
@@ -259,7 +290,8 @@ func (m *memory) Asset(_ context.Context, name string) ([]byte, error) {
 
 func (m *memory) Secret(_ context.Context, name string, fresh []byte) ([]byte, error) {
 	defer m.lock()()
-	if name = "secret:" + name; m.assets[name] == nil {
+	name = "secret:" + name
+	if m.assets[name] == nil {
 		m.assets[name] = fresh
 	}
 	return m.assets[name], nil

@@ -19,10 +19,13 @@ const (
 	Link    Kind = 'l'
 )
 
-// HeadBytes is the size of an entry without its data.
-const HeadBytes = 1 + 2 + 8
+func (k Kind) valid() bool { return k == Regular || k == Folder || k == Link }
 
-// An Entry is the value of a part named sandbox.PartFile and a clean, relative path.
+// HeaderBytes is the size of an entry without its data.
+const HeaderBytes = 1 + 2 + 8
+
+// An Entry is one file, folder or link. It is stored as the part whose name is sandbox.PartFile followed
+// by its clean, relative path.
 type Entry struct {
 	Kind     Kind
 	Mode     fs.FileMode // The permission bits.
@@ -32,21 +35,21 @@ type Entry struct {
 
 // Encode returns the kind, the mode in two bytes, Unix microseconds in eight, and the data.
 func (e Entry) Encode() []byte {
-	out := append(make([]byte, 0, HeadBytes+len(e.Data)), byte(e.Kind))
+	out := append(make([]byte, 0, HeaderBytes+len(e.Data)), byte(e.Kind))
 	out = binary.BigEndian.AppendUint16(out, uint16(e.Mode.Perm()))
 	out = binary.BigEndian.AppendUint64(out, uint64(e.Modified.UnixMicro()))
 	return append(out, e.Data...)
 }
 
-// Decode is the inverse of [Entry.Encode]. The entry's data is a part of value.
+// Decode is the inverse of [Entry.Encode]. The entry's data shares value's memory.
 func Decode(value []byte) (Entry, error) {
-	if len(value) < HeadBytes || Kind(value[0]) != Regular && Kind(value[0]) != Folder && Kind(value[0]) != Link {
+	if len(value) < HeaderBytes || !Kind(value[0]).valid() {
 		return Entry{}, errors.New("a saved file is malformed")
 	}
 	return Entry{
 		Kind:     Kind(value[0]),
 		Mode:     fs.FileMode(binary.BigEndian.Uint16(value[1:])).Perm(),
 		Modified: time.UnixMicro(int64(binary.BigEndian.Uint64(value[3:]))),
-		Data:     value[HeadBytes:],
+		Data:     value[HeaderBytes:],
 	}, nil
 }

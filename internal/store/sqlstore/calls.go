@@ -9,10 +9,14 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 )
 
-// fenced updates a session that is as seen, and is claimed or not as expected. That also
-// holds its row until the transaction ends. The arguments of set start at $4.
+// This file stores calls: their claims, their journals and their commits.
+
+// fenced updates a session's row, if it still has the version that was seen and has a claim or not, as
+// claimed says. Otherwise it fails the transaction with [store.ErrStale]. The update also locks the row
+// until the transaction ends. The arguments of set start at $4.
 func fenced(c *conn, seen *store.Session, claimed bool, set string, args ...any) {
-	if !c.exec("UPDATE sessions SET "+set+" WHERE id = $1 AND version = $2 AND (claimed <> 0) = $3", append([]any{seen.ID, seen.Version, claimed}, args...)...) {
+	query := "UPDATE sessions SET " + set + " WHERE id = $1 AND version = $2 AND (claimed <> 0) = $3"
+	if !c.exec(query, append([]any{seen.ID, seen.Version, claimed}, args...)...) {
 		c.fail(store.ErrStale)
 	}
 }
@@ -20,13 +24,16 @@ func fenced(c *conn, seen *store.Session, claimed bool, set string, args ...any)
 // Claim implements [store.Store].
 func (s *Store) Claim(ctx context.Context, seen *store.Session, call store.Call, quotas store.Quotas) error {
 	b := batch{store: s, ctx: ctx, session: seen.ID}
-	request, answer := b.value(call.Request), pack(call.Answer)
+	request := b.value(call.Request)
+	answer := pack(call.Answer)
 	return b.commit(s.write, func(c *conn) {
 		fenced(c, seen, false, "interrupted = 0, last_used = $4, claimed = "+s.leaseEnd(), time.Now().UnixMicro())
-		if !c.exec("INSERT INTO calls VALUES ($1, $2, $3, NULL, $4, $5) ON CONFLICT DO NOTHING", seen.ID, int64(call.Sequence), call.RequestID, answer, request) {
-			c.fail(store.ErrStale)
+		inserted := c.exec("INSERT INTO calls VALUES ($1, $2, $3, NULL, $4, $5) ON CONFLICT DO NOTHING",
+			seen.ID, int64(call.Sequence), call.RequestID, answer, request)
+		if !inserted {
+			c.fail(store.ErrStale) // The request ID, or the place in the chain, is taken.
 		}
-		check(c, seen, quotas, false)
+		checkQuotas(c, seen, quotas, false)
 	})
 }
 
@@ -36,14 +43,15 @@ func (s *Store) Unclaim(ctx context.Context, seen *store.Session) error {
 	return b.commit(s.write, func(c *conn) {
 		fenced(c, seen, true, "claimed = 0")
 		var request []byte
-		c.one("DELETE FROM calls WHERE session = $1 AND sequence = $2 RETURNING request", []any{seen.ID, int64(seen.Sequence + 1)}, &request)
+		c.one("DELETE FROM calls WHERE session = $1 AND sequence = $2 RETURNING request",
+			[]any{seen.ID, int64(seen.Sequence + 1)}, &request)
 		b.discard(c, request)
 	})
 }
 
 // Journal implements [store.Store].
 func (s *Store) Journal(ctx context.Context, seen *store.Session, entry []byte) error {
-	return s.durably(ctx, func(c *conn) {
+	return s.writeDurably(ctx, func(c *conn) {
 		fenced(c, seen, true, "last_used = $4", time.Now().UnixMicro())
 		c.exec("INSERT INTO journal VALUES ($1, (SELECT COALESCE(MAX(place), 0) + 1 FROM journal WHERE session = $1), $2)", seen.ID, entry)
 	})
@@ -53,11 +61,14 @@ func (s *Store) Journal(ctx context.Context, seen *store.Session, entry []byte) 
 func (s *Store) Fence(ctx context.Context, seen *store.Session) (journal [][]byte, err error) {
 	err = s.write(ctx, func(c *conn) {
 		// The claim may have been renewed, or replaced by another, since it was seen to have run out.
-		if !c.exec("UPDATE sessions SET version = version + 1 WHERE id = $1 AND version = $2 AND claimed BETWEEN 1 AND "+s.dialect.Now, seen.ID, seen.Version) {
+		query := "UPDATE sessions SET version = version + 1 WHERE id = $1 AND version = $2 AND claimed BETWEEN 1 AND " + s.dialect.Now
+		if !c.exec(query, seen.ID, seen.Version) {
 			c.fail(store.ErrStale)
 		}
 		var entry []byte
-		c.each("SELECT entry FROM journal WHERE session = $1 ORDER BY place", []any{seen.ID}, []any{&entry}, func() { journal = append(journal, entry) })
+		c.each("SELECT entry FROM journal WHERE session = $1 ORDER BY place", []any{seen.ID}, []any{&entry}, func() {
+			journal = append(journal, entry)
+		})
 	})
 	if err == nil {
 		seen.Version++
@@ -69,20 +80,24 @@ func (s *Store) Fence(ctx context.Context, seen *store.Session) (journal [][]byt
 func (s *Store) Commit(ctx context.Context, change store.Change) error {
 	row := change.Session
 	b := batch{store: s, ctx: ctx, session: row.ID}
-	answer, values := b.value(change.Answer), b.parts(change.Parts)
-	err := b.commit(s.durably, func(c *conn) {
+	answer := b.value(change.Answer)
+	values := b.parts(change.Parts)
+	err := b.commit(s.writeDurably, func(c *conn) {
 		fenced(c, row, change.Record != nil, `claimed = 0, version = version + 1, last_used = $4, sequence = $5, head = $6,
-			stored_bytes = $7, grants = $8, provider = $9, box = $10, parts_sum = $11`, row.LastUsed.UnixMicro(), int64(row.Sequence), row.HeadSHA256,
+			stored_bytes = $7, grants = $8, provider = $9, box = $10, parts_sum = $11`,
+			row.LastUsed.UnixMicro(), int64(row.Sequence), row.LatestSHA256,
 			row.StoredBytes, strings.Join(row.Grants, " "), row.Provider, row.Box, blob(row.PartsSum))
 		if change.Record != nil {
-			c.exec("UPDATE calls SET record = $3, answer = $4 WHERE session = $1 AND sequence = $2", row.ID, int64(row.Sequence), change.Record, answer)
+			c.exec("UPDATE calls SET record = $3, answer = $4 WHERE session = $1 AND sequence = $2",
+				row.ID, int64(row.Sequence), change.Record, answer)
 			c.exec("DELETE FROM journal WHERE session = $1", row.ID)
 		}
 		b.writeParts(c, values)
 		charge(c, row, 0, change.Grown)
 	})
 	if err == nil {
-		row.Version, row.Claimed = row.Version+1, false
+		row.Version++
+		row.Claimed = false
 	}
 	return err
 }
@@ -95,7 +110,7 @@ func (s *Store) Sequence(ctx context.Context, id, requestID string) (sequence ui
 
 // Call implements [store.Store].
 func (s *Store) Call(ctx context.Context, id string, sequence uint64) (call store.Call, err error) {
-	if err := s.catchUp(); err != nil {
+	if err := s.retryFlush(); err != nil {
 		return call, err
 	}
 	err = s.find(ctx, "SELECT sequence, request_id, record, answer, request FROM calls WHERE session = $1 AND sequence = $2",
@@ -111,7 +126,7 @@ func (s *Store) Call(ctx context.Context, id string, sequence uint64) (call stor
 
 // Records implements [store.Store].
 func (s *Store) Records(ctx context.Context, id string, after uint64, limit int) (records [][]byte, err error) {
-	err = s.read(ctx, func(c *conn) {
+	err = s.withConn(ctx, func(c *conn) {
 		var rec []byte
 		c.each("SELECT record FROM calls WHERE session = $1 AND sequence > $2 AND record IS NOT NULL ORDER BY sequence LIMIT $3",
 			[]any{id, int64(min(after, math.MaxInt64)), limit}, []any{&rec}, func() { records = append(records, rec) })

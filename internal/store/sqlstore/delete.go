@@ -8,36 +8,39 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 )
 
-// Delete implements [store.Store]. The session ends in one small transaction. What it held goes
-// in more, so that it delays no other session and needs little room on a full disk.
+// Delete implements [store.Store]. One small transaction ends the session. Its calls and parts are then
+// deleted in several more, so that deleting delays no other session and needs little room on a full disk.
 func (s *Store) Delete(ctx context.Context, id string, unusedSince time.Time) (row *store.Session, err error) {
 	before := int64(math.MaxInt64)
 	if !unusedSince.IsZero() {
 		before = unusedSince.UnixMicro()
 	}
-	err = s.durably(ctx, func(c *conn) {
-		var missing error
-		if row, missing = only(scanSessions(c, "DELETE FROM sessions WHERE id = $1 AND last_used < $2 RETURNING "+s.columns, id, before), nil); missing != nil {
-			c.fail(missing)
+	err = s.writeDurably(ctx, func(c *conn) {
+		deleted := scanSessions(c, "DELETE FROM sessions WHERE id = $1 AND last_used < $2 RETURNING "+s.columns, id, before)
+		if len(deleted) == 0 {
+			c.fail(store.ErrNotFound)
 			return
 		}
+		row = deleted[0]
 		c.exec("INSERT INTO ended VALUES ($1)", id)
 		charge(c, row, -1, -row.StoredBytes)
 		c.exec("DELETE FROM usage WHERE owner = $1 AND end_user = $2 AND sessions = 0", blob(row.Owner), blob(row.User))
 	})
 	if err == nil {
-		_ = s.purge(context.WithoutCancel(ctx), id) // What is left stays in the table ended, for Collect.
+		// If this fails, the session stays listed in the table "ended", and Collect finishes the job.
+		_ = s.purge(context.WithoutCancel(ctx), id)
 	}
 	return row, err
 }
 
-// Each deletes one row of a session, and returns its size.
+// Each of purgeSteps deletes one row of an ended session from one table, and returns the row's size.
 var purgeSteps = []string{
 	"DELETE FROM calls WHERE session = $1 AND sequence = (SELECT MAX(sequence) FROM calls WHERE session = $1) RETURNING LENGTH(request) + LENGTH(answer)",
 	"DELETE FROM parts WHERE session = $1 AND name = (SELECT name FROM parts WHERE session = $1 LIMIT 1) RETURNING LENGTH(value)",
 	"DELETE FROM pieces WHERE (blob_id, place) = (SELECT blob_id, place FROM pieces WHERE session = $1 LIMIT 1) RETURNING LENGTH(value)",
 }
 
+// purge deletes what an ended session held, about pieceBytes in each transaction.
 func (s *Store) purge(ctx context.Context, id string) (err error) {
 	const rowBytes = 4096 // A small row still costs a page.
 	for steps := purgeSteps; len(steps) > 0 && err == nil; {
@@ -65,7 +68,7 @@ func (s *Store) purge(ctx context.Context, id string) (err error) {
 func (s *Store) Collect(ctx context.Context, alone bool) error {
 	var ended []string
 	var id string
-	err := s.read(ctx, func(c *conn) {
+	err := s.withConn(ctx, func(c *conn) {
 		c.each("SELECT session FROM ended", nil, []any{&id}, func() { ended = append(ended, id) })
 	})
 	for i := 0; i < len(ended) && err == nil; i++ {
@@ -76,7 +79,7 @@ func (s *Store) Collect(ctx context.Context, alone bool) error {
 		due = math.MaxInt64
 	}
 	if err == nil {
-		err = s.collect(ctx, due)
+		err = s.deleteLoose(ctx, due)
 	}
 	return err
 }

@@ -13,14 +13,17 @@ var format1 string
 // migrations[i] turns format i into format i+1. A released one never changes.
 var migrations = []string{format1}
 
+// migrate applies the steps that the database has not had yet, all in one transaction.
 func (s *Store) migrate(ctx context.Context, steps []string) error {
-	return s.durably(ctx, func(c *conn) {
+	return s.writeDurably(ctx, func(c *conn) {
+		// The scripts are written with SQLite's names for the types.
+		types := strings.NewReplacer(" BLOB", " "+s.dialect.Blob, " TEXT", " "+s.dialect.Text)
 		run := func(script string) {
 			if c.err == nil && script != "" {
-				_, c.err = c.link.ExecContext(c.ctx, strings.NewReplacer(" BLOB", " "+s.dialect.Blob, " TEXT", " "+s.dialect.Text).Replace(script))
+				_, c.err = c.link.ExecContext(c.ctx, types.Replace(script))
 			}
 		}
-		run(s.dialect.Alone)
+		run(s.dialect.MigrationLock)
 		run("CREATE TABLE IF NOT EXISTS format (version BIGINT NOT NULL)")
 		var version int
 		if !c.one("SELECT version FROM format", nil, &version) {
@@ -33,6 +36,7 @@ func (s *Store) migrate(ctx context.Context, steps []string) error {
 		for _, step := range steps[version:] {
 			run(step)
 		}
-		c.exec("UPDATE format SET version = $1", len(steps)) // Even if it is the same, to prove that writing works.
+		// The version is written even if it has not changed, which proves that the store can be written to.
+		c.exec("UPDATE format SET version = $1", len(steps))
 	})
 }

@@ -3,7 +3,6 @@ package sqlstore
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,7 +14,11 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 )
 
-// A column's value is one of these bytes, and then what it says.
+// This file turns bytes into a column's value and back. A small value is stored in its row, compressed if
+// that helps. A large one is a blob: it is split into rows of the table "pieces", and its own row only
+// names it. A blob that no row names is listed in the table "loose", with the time when it may be deleted.
+
+// A column's value starts with one of these tags, which says how to read the bytes after it.
 const (
 	tagPlain = 'p'
 	tagZstd  = 'z'
@@ -24,6 +27,7 @@ const (
 )
 
 const (
+	// minCompressed is the size below which a value is not worth compressing.
 	minCompressed = 2 << 10
 	// pieceBytes bounds what one transaction writes of values, and so how long it delays others.
 	pieceBytes = 1 << 20
@@ -42,6 +46,7 @@ var (
 	})
 )
 
+// pack returns data with a tag, compressed if that makes it smaller.
 func pack(data []byte) []byte {
 	if len(data) >= minCompressed {
 		if packed := encoder().EncodeAll(data, []byte{tagZstd}); len(packed) < len(data) {
@@ -51,7 +56,8 @@ func pack(data []byte) []byte {
 	return append([]byte{tagPlain}, data...)
 }
 
-// unpack appends to out, and never returns nil without an error.
+// unpack appends the data of a packed value to out. It never returns nil without an error, because a nil
+// part would mean a removal.
 func unpack(out, value []byte) ([]byte, error) {
 	if out == nil {
 		out = []byte{}
@@ -67,6 +73,7 @@ func unpack(out, value []byte) ([]byte, error) {
 	return nil, store.ErrDamaged
 }
 
+// blobOf reports whether a column's value names a blob, and which.
 func blobOf(value []byte) (id string, pieces int, ok bool) {
 	if len(value) == 0 || value[0] != tagBlob {
 		return "", 0, false
@@ -75,6 +82,7 @@ func blobOf(value []byte) (id string, pieces int, ok bool) {
 	return id, pieces, err == nil
 }
 
+// load returns the data that a column's value holds or names.
 func (s *Store) load(ctx context.Context, value []byte) (data []byte, err error) {
 	id, pieces, ok := blobOf(value)
 	if !ok {
@@ -82,7 +90,7 @@ func (s *Store) load(ctx context.Context, value []byte) (data []byte, err error)
 	}
 	for place := 0; place < pieces && err == nil; place++ {
 		var piece []byte
-		err = s.read(ctx, func(c *conn) {
+		err = s.withConn(ctx, func(c *conn) {
 			c.one("SELECT value FROM pieces WHERE blob_id = $1 AND place = $2", []any{id, place}, &piece)
 		})
 		if err == nil {
@@ -92,27 +100,35 @@ func (s *Store) load(ctx context.Context, value []byte) (data []byte, err error)
 	return data, err
 }
 
-// A batch prepares the values of one transaction. What would make it large is written
-// beforehand, piece by piece, as loose blobs that the transaction then links.
+// A batch prepares the values of one transaction. Values that would make the transaction large are written
+// beforehand, piece by piece, as loose blobs. The transaction then takes them off the loose list, so a
+// crash in between leaves only what Collect will delete.
 type batch struct {
 	store   *Store
 	ctx     context.Context
 	session string
 
-	inline   int
-	blobs    []string
+	// inline counts the bytes that the transaction itself will write.
+	inline int
+	// blobs are the IDs of the blobs that were written beforehand.
+	blobs []string
+	// loosened is set once the transaction has let go of a blob.
 	loosened bool
-	err      error
+	// err is the first failure, which commit returns.
+	err error
 }
 
+// value returns what to put in a column for data, after writing it as a blob if need be.
 func (b *batch) value(data []byte) []byte {
 	if len(data) <= pieceBytes {
-		if packed := pack(data); len(packed) < minCompressed || b.inline+len(packed) <= pieceBytes {
+		packed := pack(data)
+		if len(packed) < minCompressed || b.inline+len(packed) <= pieceBytes {
 			b.inline += len(packed)
 			return packed
 		}
 	}
-	id, place := rand.Text(), 0
+	id := rand.Text()
+	place := 0
 	b.blobs = append(b.blobs, id)
 	for piece := range slices.Chunk(data, pieceBytes) {
 		if b.err != nil {
@@ -128,17 +144,20 @@ func (b *batch) value(data []byte) []byte {
 	return fmt.Appendf(nil, "%c%s %d", tagBlob, id, place)
 }
 
+// parts calls value for each part. A nil part, which is a removal, stays nil.
 func (b *batch) parts(parts map[string][]byte) map[string][]byte {
 	values := make(map[string][]byte, len(parts))
 	for name, data := range parts {
-		if values[name] = nil; data != nil {
+		if data == nil {
+			values[name] = nil
+		} else {
 			values[name] = b.value(data)
 		}
 	}
 	return values
 }
 
-// discard lets go of a value that the transaction has deleted.
+// discard takes a value that the transaction has deleted. If it names a blob, the blob becomes loose.
 func (b *batch) discard(c *conn, value []byte) {
 	if id, _, ok := blobOf(value); ok {
 		c.exec("INSERT INTO loose VALUES ($1, 0) ON CONFLICT DO NOTHING", id)
@@ -146,77 +165,46 @@ func (b *batch) discard(c *conn, value []byte) {
 	}
 }
 
+// commit runs work in a transaction that also links the batch's blobs, and then deletes any blobs that are
+// no longer needed. write is [Store.write] or [Store.writeDurably].
 func (b *batch) commit(write func(context.Context, func(*conn)) error, work func(*conn)) error {
 	if b.err == nil {
 		b.err = write(b.ctx, func(c *conn) {
 			work(c)
 			for _, id := range b.blobs {
 				if !c.exec("DELETE FROM loose WHERE blob_id = $1 AND due > $2", id, time.Now().UnixMicro()) {
-					c.fail(store.ErrStale)
+					c.fail(store.ErrStale) // The blob's time is up, so some of it may have been deleted.
 				}
 			}
 		})
 	}
-	// What these fail to delete stays loose, for a later time.
+	// Errors in clearing up are ignored. What is not deleted now stays loose, for a later Collect.
 	ctx := context.WithoutCancel(b.ctx)
 	if b.err != nil {
 		for _, id := range b.blobs {
 			_ = b.store.write(ctx, func(c *conn) { c.exec("UPDATE loose SET due = 0 WHERE blob_id = $1", id) })
 		}
 	}
-	if b.loosened || b.err != nil && len(b.blobs) > 0 {
-		_ = b.store.collect(ctx, time.Now().UnixMicro())
+	if b.loosened || (b.err != nil && len(b.blobs) > 0) {
+		_ = b.store.deleteLoose(ctx, time.Now().UnixMicro())
 	}
 	return b.err
 }
 
-func (s *Store) collect(ctx context.Context, now int64) (err error) {
+// deleteLoose deletes the loose blobs that are due by now, one piece in each transaction.
+func (s *Store) deleteLoose(ctx context.Context, now int64) (err error) {
 	for more := true; more && err == nil; {
 		err = s.write(ctx, func(c *conn) {
 			var id string
-			if more = c.one("SELECT blob_id FROM loose WHERE due <= $1 LIMIT 1", []any{now}, &id); more &&
-				!c.exec("DELETE FROM pieces WHERE blob_id = $1 AND place = (SELECT MAX(place) FROM pieces WHERE blob_id = $1)", id) {
+			more = c.one("SELECT blob_id FROM loose WHERE due <= $1 LIMIT 1", []any{now}, &id)
+			if !more {
+				return
+			}
+			hadPiece := c.exec("DELETE FROM pieces WHERE blob_id = $1 AND place = (SELECT MAX(place) FROM pieces WHERE blob_id = $1)", id)
+			if !hadPiece {
 				c.exec("DELETE FROM loose WHERE blob_id = $1", id)
 			}
 		})
 	}
 	return err
-}
-
-// PutAsset implements [store.Store]. It replaces what is there, which mends a damaged asset.
-func (s *Store) PutAsset(ctx context.Context, name string, content []byte) error {
-	value := pack(content)
-	return s.durably(ctx, func(c *conn) {
-		c.exec("INSERT INTO assets VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2 WHERE assets.value <> $2", name, value)
-	})
-}
-
-// Asset implements [store.Store].
-func (s *Store) Asset(ctx context.Context, name string) ([]byte, error) {
-	var value []byte
-	if err := s.find(ctx, "SELECT value FROM assets WHERE name = $1", []any{name}, &value); err != nil {
-		return nil, err
-	}
-	return unpack(nil, value)
-}
-
-// Secret implements [store.Store]. It reads first, since that works on a full disk.
-func (s *Store) Secret(ctx context.Context, name string, fresh []byte) ([]byte, error) {
-	name = "secret:" + name
-	if secret, err := s.Asset(ctx, name); !errors.Is(err, store.ErrNotFound) {
-		return secret, err
-	}
-	err := s.durably(ctx, func(c *conn) { c.exec("INSERT INTO assets VALUES ($1, $2) ON CONFLICT DO NOTHING", name, pack(fresh)) })
-	if err != nil {
-		return nil, err
-	}
-	return s.Asset(ctx, name)
-}
-
-func (s *Store) find(ctx context.Context, query string, args []any, into ...any) error {
-	return s.read(ctx, func(c *conn) {
-		if !c.one(query, args, into...) {
-			c.fail(store.ErrNotFound)
-		}
-	})
 }

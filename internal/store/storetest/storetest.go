@@ -21,18 +21,27 @@ import (
 func Run(t *testing.T, open func(*testing.T) store.Store) {
 	t.Helper()
 	for name, test := range map[string]func(suite){
-		"rows": suite.rows, "calls": suite.calls, "the fence": suite.fence, "parts": suite.parts, "quotas": suite.quotas,
+		"rows":      suite.rows,
+		"calls":     suite.calls,
+		"the fence": suite.fence,
+		"parts":     suite.parts,
+		"quotas":    suite.quotas,
 	} {
 		t.Run(name, func(t *testing.T) { test(suite{t, open(t)}) })
 	}
 }
 
+// A suite is one test with an empty store of its own.
 type suite struct {
 	*testing.T
 	store store.Store
 }
 
-var roomy = store.Quotas{Owner: store.Usage{Sessions: 100, Bytes: 1 << 30}, User: store.Usage{Sessions: 100, Bytes: 1 << 30}}
+// roomy are quotas that no test reaches.
+var roomy = store.Quotas{
+	Owner: store.Usage{Sessions: 100, Bytes: 1 << 30},
+	User:  store.Usage{Sessions: 100, Bytes: 1 << 30},
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -41,6 +50,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+// failure keeps only the error of a call that returns two values.
 func failure[T any](_ T, err error) error { return err }
 
 func (s suite) is(err, want error) {
@@ -57,11 +67,18 @@ func (s suite) equal(got, want any) {
 	}
 }
 
+// row returns a new session with most of its fields set, so that a store which drops one is caught.
 func row(owner, key, user string) *store.Session {
 	now := time.Now().Truncate(time.Microsecond)
 	return &store.Session{Owner: owner, PartsSum: []byte{1}, SessionInfo: sandbox.SessionInfo{
-		ID: rand.Text(), Key: key, User: user, Created: now, LastUsed: now, Grants: []string{"a", "b"},
-		MinimumIsolation: sandbox.IsolationContainer, Origin: sandbox.Origin{SessionSHA256: "s", Sequence: 3, SHA256: "r"},
+		ID:               rand.Text(),
+		Key:              key,
+		User:             user,
+		Created:          now,
+		LastUsed:         now,
+		Grants:           []string{"a", "b"},
+		MinimumIsolation: sandbox.IsolationContainer,
+		Origin:           sandbox.Origin{SessionSHA256: "s", Sequence: 3, SHA256: "r"},
 	}}
 }
 
@@ -82,7 +99,8 @@ func (s suite) rows() {
 	s.equal(must(s.store.Find(ctx, "a", first.Key)), first)
 	s.equal(must(s.store.List(ctx, "a", store.Filter{User: "u", Limit: 9})), []*store.Session{first})
 	page := must(s.store.List(ctx, "a", store.Filter{Limit: 2}))
-	s.equal(len(page)*10+len(must(s.store.List(ctx, "a", store.Filter{After: page[1].ID, Limit: 2}))), 21)
+	s.equal(len(page), 2)
+	s.equal(len(must(s.store.List(ctx, "a", store.Filter{After: page[1].ID, Limit: 2}))), 1)
 
 	time.Sleep(time.Millisecond)
 	before := time.Now()
@@ -96,6 +114,7 @@ func (s suite) rows() {
 	s.create("a", first.Key, "")
 }
 
+// noise returns bytes that do not compress.
 func noise(n int) []byte {
 	data := make([]byte, n)
 	rand.Read(data)
@@ -103,8 +122,14 @@ func noise(n int) []byte {
 }
 
 func (s suite) calls() {
-	ctx, r := s.Context(), s.create("a", "", "")
-	call := store.Call{Sequence: 1, RequestID: "one", Request: noise(3 << 20), Answer: []byte("lost")}
+	ctx := s.Context()
+	r := s.create("a", "", "")
+	call := store.Call{
+		Sequence:  1,
+		RequestID: "one",
+		Request:   noise(3 << 20),
+		Answer:    []byte("lost"),
+	}
 	s.is(s.store.Claim(ctx, r, call, roomy), nil)
 	s.is(s.store.Unclaim(ctx, r), nil)
 	s.is(failure(s.store.Sequence(ctx, r.ID, "one")), store.ErrNotFound)
@@ -112,7 +137,9 @@ func (s suite) calls() {
 	s.is(s.store.Claim(ctx, r, call, roomy), nil)
 	s.equal(cmp.Equal(must(s.store.Call(ctx, r.ID, 1)), call, cmp.Comparer(bytes.Equal)), true)
 	s.equal(len(must(s.store.Records(ctx, r.ID, 0, 9))), 0)
-	r.Sequence, call.Answer, call.Record = 1, noise(2<<20), []byte("record")
+	r.Sequence = 1
+	call.Answer = noise(2 << 20)
+	call.Record = []byte("record")
 	s.is(s.store.Commit(ctx, store.Change{Session: r, Answer: call.Answer, Record: call.Record}), nil)
 	s.equal(cmp.Equal(must(s.store.Call(ctx, r.ID, must(s.store.Sequence(ctx, r.ID, "one")))), call, cmp.Comparer(bytes.Equal)), true)
 	s.equal(must(s.store.Records(ctx, r.ID, 0, 9)), [][]byte{call.Record})
@@ -126,7 +153,8 @@ func (s suite) calls() {
 }
 
 func (s suite) fence() {
-	ctx, old := s.Context(), s.create("a", "", "")
+	ctx := s.Context()
+	old := s.create("a", "", "")
 	var claims atomic.Int32
 	var all sync.WaitGroup
 	for i := range 8 {
@@ -143,27 +171,42 @@ func (s suite) fence() {
 	next := must(s.store.Get(ctx, old.ID))
 	time.Sleep(s.store.Lease())
 	s.equal(must(s.store.Fence(ctx, next)), [][]byte{[]byte("1"), []byte("2")})
-	old.Sequence, next.Sequence = 1, 1
+	old.Sequence = 1
+	next.Sequence = 1
 	s.is(s.store.Journal(ctx, old, []byte("3")), store.ErrStale)
 	s.is(s.store.Unclaim(ctx, old), store.ErrStale)
-	s.is(s.store.Commit(ctx, store.Change{Session: old, Record: []byte("late"), Parts: map[string][]byte{"a": {1}}}), store.ErrStale)
+	s.is(s.store.Commit(ctx, store.Change{
+		Session: old,
+		Record:  []byte("late"),
+		Parts:   map[string][]byte{"a": {1}},
+	}), store.ErrStale)
 	s.is(s.store.Commit(ctx, store.Change{Session: next, Record: []byte("lost")}), nil)
 	s.is(s.store.Claim(ctx, old, store.Call{Sequence: 2, RequestID: "x"}, roomy), store.ErrStale)
 	s.is(s.store.Claim(ctx, next, store.Call{Sequence: 2, RequestID: "x"}, roomy), nil)
 	time.Sleep(s.store.Lease())
-	s.equal(len(must(s.store.Fence(ctx, next)))+len(must(s.store.Parts(ctx, old.ID))), 0)
+	s.equal(len(must(s.store.Fence(ctx, next))), 0)
+	s.equal(len(must(s.store.Parts(ctx, old.ID))), 0)
 }
 
 func (s suite) parts() {
-	ctx, r := s.Context(), row("a", "", "")
-	parts := map[string][]byte{"empty": {}, "large": noise(3<<20 + 1), "zeros": make([]byte, 5<<20), "\xff": {1}}
+	ctx := s.Context()
+	r := row("a", "", "")
+	parts := map[string][]byte{
+		"empty": {},
+		"large": noise(3<<20 + 1),
+		"zeros": make([]byte, 5<<20),
+		"\xff":  {1},
+	}
 	for i := range 200 {
 		parts[fmt.Sprint(i)] = noise(8 << 10)
 	}
 	s.is(s.store.Create(ctx, r, parts, roomy), nil)
 	parts["zeros"] = []byte("now small")
 	delete(parts, "7")
-	s.is(s.store.Commit(ctx, store.Change{Session: r, Parts: map[string][]byte{"zeros": parts["zeros"], "7": nil, "never there": nil}}), nil)
+	s.is(s.store.Commit(ctx, store.Change{
+		Session: r,
+		Parts:   map[string][]byte{"zeros": parts["zeros"], "7": nil, "never there": nil},
+	}), nil)
 	got := must(s.store.Parts(ctx, r.ID))
 	s.equal(cmp.Equal(got, parts, cmp.Comparer(bytes.Equal)) && got["empty"] != nil, true)
 
@@ -178,6 +221,7 @@ func (s suite) parts() {
 func (s suite) quotas() {
 	ctx := s.Context()
 	quotas := store.Quotas{Owner: store.Usage{Sessions: 5, Bytes: 200}, User: store.Usage{Sessions: 2, Bytes: 100}}
+	// made tries to create eight sessions at once, and counts those that the quotas allow.
 	made := func(user string) (n int32) {
 		var all sync.WaitGroup
 		for range 8 {

@@ -1,0 +1,49 @@
+package store
+
+import (
+	"fmt"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
+)
+
+// Usage is what an owner, or one of its end users, holds or may hold.
+type Usage struct {
+	Sessions int
+	Bytes    int64
+}
+
+// Quotas are an owner's, and each of its end users'.
+type Quotas struct{ Owner, User Usage }
+
+// A QuotaError says which quota is full.
+type QuotaError string
+
+func (e QuotaError) Error() string { return string(e) }
+
+// Check returns a [QuotaError] if used is past a quota. used is the usage of an end user, or of the whole
+// owner if user is empty. When creating, it already counts the new session. A call may start while there
+// is any room, so one call can take the usage past the quota.
+func (q Quotas) Check(user string, used Usage, creating bool) error {
+	who := "caller"
+	limit := q.Owner
+	if user != "" {
+		who = "end user"
+		limit = q.User
+	}
+	switch {
+	case creating && used.Sessions > limit.Sessions:
+		return QuotaError(fmt.Sprintf("this %s is at its limit of %d sessions: close one", who, limit.Sessions))
+	case used.Bytes >= limit.Bytes:
+		return QuotaError(fmt.Sprintf("this %s's sessions are at their storage limit of %s: close one", who, size.Format(limit.Bytes)))
+	}
+	return nil
+}
+
+// Accounts returns the users whose usage a session counts in. The empty name stands for the owner as a
+// whole.
+func (s *Session) Accounts() []string {
+	if s.User == "" {
+		return []string{""}
+	}
+	return []string{"", s.User}
+}

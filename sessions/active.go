@@ -1,0 +1,175 @@
+package sessions
+
+import (
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// This file tracks the sessions that this process has in memory, and puts idle ones to sleep.
+
+// An activeSession is what this process holds in memory for one session. The store has everything that
+// matters, so all of it can be dropped between calls.
+type activeSession struct {
+	manager *Manager
+	id      string
+
+	// turn is a lock on the next three fields: send to take it, and receive to give it up. It is a channel
+	// because a channel serves its waiters in order.
+	turn chan struct{}
+	// instance is nil while the session is asleep.
+	instance sandbox.Instance
+	// version is that of the stored state which instance matches, and manifest lists that state's parts.
+	version  int64
+	manifest manifest
+
+	// The manager's lock guards the fields below.
+
+	// users counts the requests that keep this session in the manager's map, and waiting counts those
+	// that are queued for the turn.
+	users, waiting int
+	// awake says whether there is an instance, for those who do not hold the turn.
+	awake bool
+	// idle fires when the session has had no users for long enough to sleep.
+	idle      *time.Timer
+	idleSince time.Time
+	// running has the calls that are queued or running, by request ID.
+	running map[string]*call
+	// stopped, once set, is the refusal that every later turn gets.
+	stopped error
+}
+
+// use returns the activeSession for an ID, and keeps it in the manager's map until done is called.
+func (m *Manager) use(id string) (active *activeSession, done func(), err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closing.Err() != nil {
+		return nil, nil, errClosing
+	}
+	active = m.active[id]
+	if active == nil {
+		active = &activeSession{
+			manager: m,
+			id:      id,
+			turn:    make(chan struct{}, 1),
+			running: map[string]*call{},
+		}
+		m.active[id] = active
+	}
+	active.users++
+	return active, active.removeUser, nil
+}
+
+// removeUser undoes [Manager.use]. When the last user goes, a sleeping session is forgotten, and one that
+// is awake starts its idle timer.
+func (active *activeSession) removeUser() {
+	m := active.manager
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	active.users--
+	if active.users > 0 {
+		return
+	}
+	if !active.awake {
+		delete(m.active, active.id)
+		if active.idle != nil {
+			active.idle.Stop()
+		}
+		return
+	}
+	active.idleSince = time.Now()
+	wait := m.config.ReleaseAfter
+	if m.traits.sleeps {
+		wait = m.config.SleepAfter
+	}
+	if active.idle == nil {
+		active.idle = time.AfterFunc(wait, active.sleepIfIdle)
+	} else {
+		active.idle.Reset(wait)
+	}
+}
+
+// sleepIfIdle drops the sandbox of a session that nobody is using. Its state is stored already.
+func (active *activeSession) sleepIfIdle() {
+	m := active.manager
+	m.mu.Lock()
+	if active.users > 0 || !active.awake || active.stopped != nil {
+		m.mu.Unlock()
+		return
+	}
+	active.users++
+	active.turn <- struct{}{} // This cannot block: a session with no users has no turn in progress.
+	m.mu.Unlock()
+	active.dropInstance(false)
+	<-active.turn
+	active.removeUser()
+}
+
+// makeRoom puts the session that has been idle longest to sleep, and reports whether there was one.
+func (m *Manager) makeRoom() bool {
+	var oldest *activeSession
+	m.mu.Lock()
+	for _, active := range m.active {
+		idle := active.users == 0 && active.awake && active.stopped == nil
+		if idle && (oldest == nil || active.idleSince.Before(oldest.idleSince)) {
+			oldest = active
+		}
+	}
+	m.mu.Unlock()
+	if oldest != nil {
+		oldest.sleepIfIdle()
+	}
+	return oldest != nil
+}
+
+// busy reports whether any request in this process is using the session.
+func (m *Manager) busy(id string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.active[id] != nil && m.active[id].users > 0
+}
+
+// stop interrupts the session's calls, waits for them, and refuses later ones with cause. It then drops
+// the sandbox, and reports whether there was one.
+func (active *activeSession) stop(cause error, keepBox bool) (dropped bool) {
+	m := active.manager
+	m.mu.Lock()
+	if m.active[active.id] != active {
+		m.mu.Unlock()
+		return false
+	}
+	active.users++
+	active.stopped = cause
+	for _, c := range active.running {
+		c.cancel(cause)
+	}
+	m.mu.Unlock()
+	defer active.removeUser()
+	active.turn <- struct{}{}
+	defer func() { <-active.turn }()
+	dropped = active.instance != nil
+	active.dropInstance(keepBox)
+	return dropped
+}
+
+func (active *activeSession) setInstance(instance sandbox.Instance) {
+	active.manager.mu.Lock()
+	defer active.manager.mu.Unlock()
+	active.instance = instance
+	active.awake = instance != nil
+}
+
+// dropInstance lets go of the sandbox, if there is one. With keepBox, its box stays alive for a later
+// wake. The caller must hold the turn. Errors are ignored: there is no one to tell, and nothing to retry
+// with.
+func (active *activeSession) dropInstance(keepBox bool) {
+	switch {
+	case active.instance == nil:
+		return
+	case keepBox:
+		_ = active.instance.Detach()
+	default:
+		_ = active.instance.Close()
+	}
+	active.setInstance(nil)
+}
