@@ -12,9 +12,13 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
+// This file checks that a session's records form one unbroken chain. Its unexported methods need the
+// session's turn, unless the session has not been returned to the caller yet.
+
+// maxPage is the most records that a daemon returns at once.
 const maxPage = 1000
 
-// Records returns the session's chain, checked from its first record to the newest
+// Records returns the session's chain, checked from its first record to the latest
 // that this client has seen.
 func (s *Session) Records(ctx context.Context) ([]sandbox.Record, error) {
 	if err := s.takeTurn(ctx); err != nil {
@@ -24,8 +28,8 @@ func (s *Session) Records(ctx context.Context) ([]sandbox.Record, error) {
 	return s.recordsAfter(ctx, s.start)
 }
 
-// Extends checks that the chain, as far as this client has seen it, goes through a
-// checkpoint. See [SessionOptions.Checkpoint].
+// Extends checks that the chain, as far as this client has seen it, goes through a checkpoint. If it does
+// not, the error is a [*record.Error]. See [SessionOptions.Checkpoint].
 func (s *Session) Extends(ctx context.Context, checkpoint record.Chain) error {
 	if err := s.takeTurn(ctx); err != nil {
 		return err
@@ -37,19 +41,26 @@ func (s *Session) Extends(ctx context.Context, checkpoint record.Chain) error {
 func (s *Session) extends(ctx context.Context, checkpoint record.Chain) error {
 	switch {
 	case checkpoint.SessionSHA256 != s.start.SessionSHA256:
-		return &record.Error{Check: record.CheckChain, Detail: "the checkpoint is of another session, which may have expired or been closed"}
+		return &record.Error{
+			Check:  record.CheckChain,
+			Detail: "the checkpoint is of another session, which may have expired or been closed",
+		}
 	case checkpoint.Sequence > s.chain.Sequence:
-		return &record.Error{Check: record.CheckChain, Detail: fmt.Sprintf("the chain ends at record %d, before the checkpoint", s.chain.Sequence)}
+		return &record.Error{
+			Check:  record.CheckChain,
+			Detail: fmt.Sprintf("the chain ends at record %d, before the checkpoint", s.chain.Sequence),
+		}
 	case checkpoint.Sequence == 0:
 		checkpoint = s.start
 	}
-	return s.reachHead(ctx, checkpoint, nil)
+	return s.walkToLatest(ctx, checkpoint, nil)
 }
 
-// rejoin checks the links from a checkpoint, or else from the start, to the daemon's head.
-func (s *Session) rejoin(ctx context.Context, head *pb.Record, checkpoint record.Chain) error {
-	if head != nil {
-		rec := protoconv.DecodeRecord(head)
+// rejoin takes the daemon's latest record as the chain's end, and checks the links that lead to it from a
+// checkpoint, or else from the start. latest is nil for an empty chain.
+func (s *Session) rejoin(ctx context.Context, latest *pb.Record, checkpoint record.Chain) error {
+	if latest != nil {
+		rec := protoconv.DecodeRecord(latest)
 		if err := s.chain.Holds(rec); err != nil {
 			return err
 		}
@@ -58,7 +69,7 @@ func (s *Session) rejoin(ctx context.Context, head *pb.Record, checkpoint record
 	return s.extends(ctx, cmp.Or(checkpoint, s.start))
 }
 
-// advance makes a new record the newest, by way of any that other clients added.
+// advance appends a new record to the chain, after fetching any that other clients added before it.
 func (s *Session) advance(ctx context.Context, rec sandbox.Record) error {
 	if err := s.catchUp(ctx, &s.chain, rec.Sequence-1, nil); err != nil {
 		return err
@@ -66,31 +77,33 @@ func (s *Session) advance(ctx context.Context, rec sandbox.Record) error {
 	return s.chain.Append(rec)
 }
 
-// place checks that a sound record, old or new, is in the chain.
-func (s *Session) place(ctx context.Context, rec sandbox.Record) error {
+// checkInChain checks that a verified record, old or new, is a link of the chain.
+func (s *Session) checkInChain(ctx context.Context, rec sandbox.Record) error {
 	if rec.Sequence > s.chain.Sequence {
 		return s.advance(ctx, rec)
 	}
-	if s.walked[rec.Sequence] == rec.SHA256 {
+	if s.checked[rec.Sequence] == rec.SHA256 {
 		return nil
 	}
 	_, err := s.recordsAfter(ctx, record.After(rec))
 	return err
 }
 
-// recordsAfter returns the records that lead from an earlier one to the newest.
+// recordsAfter returns the records that lead from an earlier point of the chain to its end.
 func (s *Session) recordsAfter(ctx context.Context, from record.Chain) ([]sandbox.Record, error) {
 	var all []sandbox.Record
-	if err := s.reachHead(ctx, from, func(rec sandbox.Record) { all = append(all, rec) }); err != nil {
+	if err := s.walkToLatest(ctx, from, func(rec sandbox.Record) { all = append(all, rec) }); err != nil {
 		return nil, err
 	}
 	for _, rec := range all {
-		s.walked[rec.Sequence] = rec.SHA256
+		s.checked[rec.Sequence] = rec.SHA256
 	}
 	return all, nil
 }
 
-func (s *Session) reachHead(ctx context.Context, from record.Chain, each func(sandbox.Record)) error {
+// walkToLatest checks that the links after from lead to the latest record that this client has seen. It
+// passes each record to each, which may be nil.
+func (s *Session) walkToLatest(ctx context.Context, from record.Chain, each func(sandbox.Record)) error {
 	if err := s.catchUp(ctx, &from, s.chain.Sequence, each); err != nil {
 		return err
 	}
@@ -100,7 +113,8 @@ func (s *Session) reachHead(ctx context.Context, from record.Chain, each func(sa
 	return nil
 }
 
-// catchUp fetches and checks the records from chain's end to the given sequence.
+// catchUp fetches and checks the records from chain's end to the given sequence, and appends them to
+// chain.
 func (s *Session) catchUp(ctx context.Context, chain *record.Chain, to uint64, each func(sandbox.Record)) error {
 	for chain.Sequence < to {
 		page, _, err := ask(ctx, s.client, s.client.rpc.ListRecords, &pb.ListRecordsRequest{
@@ -110,7 +124,8 @@ func (s *Session) catchUp(ctx context.Context, chain *record.Chain, to uint64, e
 			Limit:         uint32(min(to-chain.Sequence, maxPage)),
 		})
 		if refusal, ok := errors.AsType[*sandbox.Refusal](err); ok {
-			err = refusal.Err // That this was refused says nothing about the call before it.
+			// A refusal would tell the caller that its code never ran, when only this fetch was refused.
+			err = refusal.Err
 		}
 		if err != nil {
 			return fmt.Errorf("fetching records: %w", err)

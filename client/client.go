@@ -20,7 +20,6 @@ import (
 
 	"connectrpc.com/connect"
 
-	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
 	rpc "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1/plimsollv1connect"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/loopback"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/traceparent"
@@ -31,20 +30,21 @@ import (
 // DefaultURL is where a daemon listens unless told otherwise.
 const DefaultURL = "http://127.0.0.1:8750"
 
+// maxAnswerBytes bounds the memory that a daemon can make this client use for one answer.
 const maxAnswerBytes = 1 << 30
 
 // Config says how to reach a daemon.
 type Config struct {
-	// URL is the daemon's. The default is [DefaultURL].
+	// URL is the daemon's address. The default is [DefaultURL].
 	URL string
-	// Token is the caller's. It is required.
+	// Token is a caller's bearer token, or a session token. It is required.
 	Token string
 	// CAFile, if set, holds the PEM certificates to trust in place of the system's.
 	CAFile string
 	// AllowInsecureHTTP permits plain HTTP beyond loopback. Anyone on the way can then
 	// read the token, and forge answers whose receipts verify.
 	AllowInsecureHTTP bool
-	// Transport replaces the default one, and CAFile with it.
+	// Transport, if set, replaces the default transport. CAFile is then ignored.
 	Transport http.RoundTripper
 	// Reconnect is how long a call about a session keeps trying to reach a daemon that is
 	// down or shutting down. The default is a minute, or 3 seconds until the daemon has
@@ -55,7 +55,7 @@ type Config struct {
 	OnCall func(ctx context.Context, call Call) error
 }
 
-// A Client is safe for concurrent use.
+// A Client calls one daemon as one caller. It is safe for concurrent use.
 type Client struct {
 	// Sandbox runs each call in a fresh sandbox.
 	Sandbox sandbox.Sandbox
@@ -65,14 +65,15 @@ type Client struct {
 	authorization string
 	reconnect     time.Duration
 	onCall        func(context.Context, Call) error
-	reached       atomic.Bool
+	// reached is set once the daemon has answered a request that runs no code. See [Config.Reconnect].
+	reached atomic.Bool
 }
 
 // New returns a client. It does not connect yet.
 func New(config Config) (*Client, error) {
 	base, err := url.Parse(cmp.Or(config.URL, DefaultURL))
 	switch {
-	case err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https":
+	case err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https"):
 		return nil, errors.New("client: the daemon's URL must start with http:// or https://")
 	case base.Scheme == "http" && !loopback.Is(base.Hostname()) && !config.AllowInsecureHTTP:
 		return nil, errors.New("client: plain HTTP beyond loopback exposes the token and lets answers be forged: use https, or allow insecure HTTP")
@@ -83,17 +84,25 @@ func New(config Config) (*Client, error) {
 	}
 	transport := config.Transport
 	if transport == nil {
-		if transport, err = newTransport(config.CAFile); err != nil {
+		transport, err = newTransport(config.CAFile)
+		if err != nil {
 			return nil, fmt.Errorf("client: %w", err)
 		}
 	}
-	c := &Client{authorization: "Bearer " + token, reconnect: config.Reconnect, onCall: config.OnCall, http: &http.Client{
-		Transport:     transport,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	c := &Client{
+		authorization: "Bearer " + token,
+		reconnect:     config.Reconnect,
+		onCall:        config.OnCall,
+		http: &http.Client{
+			Transport: transport,
+			// A redirect could send the token and the code somewhere that the caller did not name.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+	}
 	options := []connect.ClientOption{connect.WithReadMaxBytes(maxAnswerBytes)}
 	if loopback.Is(base.Hostname()) {
-		options = append(options, connect.WithAcceptCompression("gzip", nil, nil)) // It would only cost time.
+		// This turns compression off, since on loopback it would only cost time.
+		options = append(options, connect.WithAcceptCompression("gzip", nil, nil))
 	}
 	c.rpc = rpc.NewSandboxServiceClient(c.http, base.String(), options...)
 	c.Sandbox.Runner = fresh{c}
@@ -130,54 +139,7 @@ func (c *Client) Close() error {
 	return nil
 }
 
-// A Description is what a daemon offers to this caller.
-type Description struct {
-	sandbox.Description
-	// Caller is the name that the token belongs to.
-	Caller string
-	// MinimumIsolation is the operator's floor.
-	MinimumIsolation sandbox.Isolation
-	ConcurrentRuns   int
-	// Grants are those that this caller may use.
-	Grants []sandbox.Grant
-	// MaxSessions is zero if sessions are off.
-	MaxSessions   int
-	SessionExpiry time.Duration
-	// Durable is true if sessions outlive the daemon.
-	Durable bool
-	// MaxUserSessions is for each end user that the caller names.
-	MaxUserSessions int
-	// MaxStoredBytes is for the caller's sessions together, and MaxUserStoredBytes for one end user's.
-	MaxStoredBytes, MaxUserStoredBytes int64
-	// An idle session leaves memory after SleepAfter, and gives up its box after ReleaseAfter.
-	SleepAfter, ReleaseAfter time.Duration
-}
-
-// Describe asks the daemon what it offers. Unlike a result, its answer has no receipt.
-// It asks once, so it also tells whether the daemon is up.
-func (c *Client) Describe(ctx context.Context) (Description, error) {
-	msg, _, err := askWhile(ctx, c, c.rpc.Describe, &pb.DescribeRequest{}, never)
-	if err != nil {
-		return Description{}, err
-	}
-	limits := msg.GetLimits()
-	return Description{
-		Description:        protoconv.DecodeDescription(msg),
-		Caller:             msg.GetCaller(),
-		MinimumIsolation:   sandbox.Isolation(msg.GetMinimumIsolation()),
-		ConcurrentRuns:     int(limits.GetConcurrentRuns()),
-		Grants:             protoconv.Map(msg.GetGrants(), protoconv.DecodeGrant),
-		MaxSessions:        int(limits.GetSessionsPerCaller()),
-		SessionExpiry:      time.Duration(limits.GetSessionExpiryMs()) * time.Millisecond,
-		Durable:            msg.GetDurable(),
-		MaxUserSessions:    int(limits.GetSessionsPerUser()),
-		MaxStoredBytes:     int64(limits.GetStoredBytesPerCaller()),
-		MaxUserStoredBytes: int64(limits.GetStoredBytesPerUser()),
-		SleepAfter:         time.Duration(limits.GetSleepAfterMs()) * time.Millisecond,
-		ReleaseAfter:       time.Duration(limits.GetReleaseAfterMs()) * time.Millisecond,
-	}, nil
-}
-
+// withHeaders returns a context for one attempt at a request, and that attempt's headers.
 func (c *Client) withHeaders(ctx context.Context, requestID string) (context.Context, http.Header) {
 	ctx, info := connect.NewClientContext(ctx)
 	header := info.RequestHeader()

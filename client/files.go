@@ -17,18 +17,27 @@ func (s *Session) WriteFiles(ctx context.Context, files ...sandbox.File) (sandbo
 
 // ListFiles returns the work directory's regular files, sorted by path.
 func (s *Session) ListFiles(ctx context.Context) ([]sandbox.FileInfo, error) {
-	msg, _, err := ask(ctx, s.client, s.client.rpc.ListFiles, &pb.ListFilesRequest{Protocol: protoconv.Protocol, SessionId: s.id})
-	return protoconv.Map(msg.GetFiles(), func(f *pb.FileInfo) sandbox.FileInfo {
+	msg, _, err := ask(ctx, s.client, s.client.rpc.ListFiles, &pb.ListFilesRequest{
+		Protocol:  protoconv.Protocol,
+		SessionId: s.id,
+	})
+	decode := func(f *pb.FileInfo) sandbox.FileInfo {
 		return sandbox.FileInfo{Path: f.GetPath(), Size: int64(f.GetSize())}
-	}), err
+	}
+	return protoconv.Map(msg.GetFiles(), decode), err
 }
 
-// ReadFile returns a file, checked against its hash. A read leaves no record.
+// ReadFile returns a file, checked against its hash. A read leaves no record. A path that is not a regular
+// file gives [sandbox.ErrFileNotFound].
 func (s *Session) ReadFile(ctx context.Context, path string) ([]byte, error) {
 	if _, err := check.CleanPath(path); err != nil {
 		return nil, err
 	}
-	msg, requestID, err := ask(ctx, s.client, s.client.rpc.ReadFile, &pb.ReadFileRequest{Protocol: protoconv.Protocol, SessionId: s.id, Path: path})
+	msg, requestID, err := ask(ctx, s.client, s.client.rpc.ReadFile, &pb.ReadFileRequest{
+		Protocol:  protoconv.Protocol,
+		SessionId: s.id,
+		Path:      path,
+	})
 	switch {
 	case err != nil:
 		return nil, err

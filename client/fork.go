@@ -10,12 +10,12 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// Fork makes an independent copy under a key that is not in use, or under none. The
-// copy must come from this session's newest checked record or one that follows it, and
-// its own first record must name that one.
+// Fork makes an independent copy of the session, under a key that is not in use, or under none. It checks
+// that the copy comes from the latest record that this client has seen, or from one that follows it. The
+// copy's own first record must then name that record.
 //
-// A request that may have arrived is not sent again. After an error that is no
-// [*sandbox.Refusal] the copy may exist: look for it with [Client.Sessions].
+// Fork does not repeat a request that may have arrived. After an error that is not a [*sandbox.Refusal],
+// the copy may exist: look for it with [Client.Sessions].
 func (s *Session) Fork(ctx context.Context, key string) (*Session, error) {
 	if err := s.takeTurn(ctx); err != nil {
 		return nil, err
@@ -23,25 +23,31 @@ func (s *Session) Fork(ctx context.Context, key string) (*Session, error) {
 	defer s.endTurn()
 	request := &pb.ForkSessionRequest{Protocol: protoconv.Protocol, SessionId: s.id, Key: key}
 	msg, requestID, err := askWhile(ctx, s.client, s.client.rpc.ForkSession, request, undelivered)
-	if broken(err) && !undelivered(err) {
+	if connectionBroke(err) && !undelivered(err) {
 		err = fmt.Errorf("the fork may have been made: %w", err)
 	}
 	if err != nil {
 		return nil, err
 	}
 	info := protoconv.DecodeSession(msg.GetSession())
-	if msg.GetRequestId() != requestID || info.ID != msg.GetSessionId() || info.ID == "" || info.ID == s.id || info.Key != key {
+	isNewSession := info.ID == msg.GetSessionId() && info.ID != "" && info.ID != s.id
+	if msg.GetRequestId() != requestID || !isNewSession || info.Key != key {
 		return nil, errOtherAnswer
 	}
 	if err := s.catchUp(ctx, &s.chain, info.Origin.Sequence, nil); err != nil {
 		return nil, err
 	}
-	if info.Origin != (sandbox.Origin{SessionSHA256: s.chain.SessionSHA256, Sequence: s.chain.Sequence, SHA256: s.chain.SHA256}) {
-		return nil, &record.Error{Check: record.CheckChain, Detail: "the fork does not come from this session's newest record"}
+	latest := sandbox.Origin{SessionSHA256: s.chain.SessionSHA256, Sequence: s.chain.Sequence, SHA256: s.chain.SHA256}
+	if info.Origin != latest {
+		return nil, &record.Error{
+			Check:  record.CheckChain,
+			Detail: "the fork does not come from this session's newest record",
+		}
 	}
 	info.MinimumIsolation = max(info.MinimumIsolation, s.floor)
 	fork := s.client.newSession(info)
-	fork.created, fork.interpreterCopied = true, msg.GetInterpreterCopied()
+	fork.created = true
+	fork.interpreterCopied = msg.GetInterpreterCopied()
 	return fork, nil
 }
 

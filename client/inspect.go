@@ -10,15 +10,21 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
+// This file finds a caller's sessions, and reads their past calls.
+
 // A SessionFilter narrows [Client.Sessions]. An empty field matches every session.
 type SessionFilter struct{ Key, User string }
 
 // Sessions lists the caller's sessions, sorted by ID. No receipt covers the list.
 func (c *Client) Sessions(ctx context.Context, filter SessionFilter) ([]sandbox.SessionInfo, error) {
 	var all []sandbox.SessionInfo
-	for after := ""; ; {
+	after := ""
+	for {
 		page, _, err := ask(ctx, c, c.rpc.ListSessions, &pb.ListSessionsRequest{
-			Protocol: protoconv.Protocol, Key: filter.Key, User: filter.User, AfterSessionId: after,
+			Protocol:       protoconv.Protocol,
+			Key:            filter.Key,
+			User:           filter.User,
+			AfterSessionId: after,
 		})
 		if err != nil {
 			return nil, err
@@ -30,7 +36,8 @@ func (c *Client) Sessions(ctx context.Context, filter SessionFilter) ([]sandbox.
 			if info.ID <= after {
 				return nil, errors.New("the daemon's list of sessions is out of order")
 			}
-			all, after = append(all, info), info.ID
+			all = append(all, info)
+			after = info.ID
 		}
 	}
 }
@@ -48,22 +55,27 @@ func (c *Client) Session(ctx context.Context, id string) (*Session, error) {
 	return s, nil
 }
 
-// DeleteSession closes a session by its ID without checking its chain, so that a
-// damaged one can be removed.
+// DeleteSession closes a session by its ID, and deletes its code, output and state for good. It does not
+// check the chain, so it can remove a damaged session.
 func (c *Client) DeleteSession(ctx context.Context, id string) error {
-	repeated := false
-	_, _, err := askWhile(ctx, c, c.rpc.CloseSession, &pb.CloseSessionRequest{Protocol: protoconv.Protocol, SessionId: id}, func(err error) bool {
-		repeated = repeated || broken(err)
-		return away(err)
-	})
-	if repeated && errors.Is(err, sandbox.ErrSessionNotFound) {
-		return nil // An attempt whose answer was lost did it.
+	answerLost := false
+	retry := func(err error) bool {
+		answerLost = answerLost || connectionBroke(err)
+		return mayBeRestarting(err)
+	}
+	request := &pb.CloseSessionRequest{Protocol: protoconv.Protocol, SessionId: id}
+	_, _, err := askWhile(ctx, c, c.rpc.CloseSession, request, retry)
+	if answerLost && errors.Is(err, sandbox.ErrSessionNotFound) {
+		return nil // An earlier attempt closed it.
 	}
 	return err
 }
 
 func (c *Client) getSession(ctx context.Context, id string) (*pb.GetSessionResponse, error) {
-	msg, requestID, err := ask(ctx, c, c.rpc.GetSession, &pb.GetSessionRequest{Protocol: protoconv.Protocol, SessionId: id})
+	msg, requestID, err := ask(ctx, c, c.rpc.GetSession, &pb.GetSessionRequest{
+		Protocol:  protoconv.Protocol,
+		SessionId: id,
+	})
 	if err == nil && (msg.GetRequestId() != requestID || msg.GetSession().GetSessionId() != id || id == "") {
 		return nil, errOtherAnswer
 	}
@@ -83,34 +95,38 @@ func (s *Session) Info(ctx context.Context) (sandbox.SessionInfo, error) {
 // result is verified against the request, and its record is placed in the chain. An
 // unknown ID gives [sandbox.ErrCallNotFound].
 func (s *Session) Call(ctx context.Context, requestID string) (sandbox.Request, sandbox.Result, error) {
-	return s.call(ctx, &pb.GetCallRequest{Call: &pb.GetCallRequest_RequestId{RequestId: requestID}},
-		func(res *sandbox.Result) bool { return res.RequestID == requestID })
+	which := &pb.GetCallRequest{Call: &pb.GetCallRequest_RequestId{RequestId: requestID}}
+	return s.getCall(ctx, which, func(res *sandbox.Result) bool { return res.RequestID == requestID })
 }
 
 // CallAt is like [Session.Call], for the call at this place in the chain, from 1.
 func (s *Session) CallAt(ctx context.Context, sequence uint64) (sandbox.Request, sandbox.Result, error) {
-	return s.call(ctx, &pb.GetCallRequest{Call: &pb.GetCallRequest_Sequence{Sequence: sequence}},
-		func(res *sandbox.Result) bool { return res.Record.Sequence == sequence })
+	which := &pb.GetCallRequest{Call: &pb.GetCallRequest_Sequence{Sequence: sequence}}
+	return s.getCall(ctx, which, func(res *sandbox.Result) bool { return res.Record.Sequence == sequence })
 }
 
-func (s *Session) call(ctx context.Context, which *pb.GetCallRequest, wanted func(*sandbox.Result) bool) (sandbox.Request, sandbox.Result, error) {
-	which.Protocol, which.SessionId = protoconv.Protocol, s.id
+// getCall fetches and checks a stored call. wanted reports whether the answer is for the call that was
+// asked for.
+func (s *Session) getCall(ctx context.Context, which *pb.GetCallRequest, wanted func(*sandbox.Result) bool) (sandbox.Request, sandbox.Result, error) {
+	which.Protocol = protoconv.Protocol
+	which.SessionId = s.id
 	msg, _, err := ask(ctx, s.client, s.client.rpc.GetCall, which)
 	if err != nil {
 		return sandbox.Request{}, sandbox.Result{}, err
 	}
 	res := protoconv.DecodeResult(msg.GetResponse())
 	req := protoconv.DecodeRequest(msg.GetRequest(), res.RequestID)
-	if err = record.Verify(&req, &res, s.id); err == nil && !wanted(&res) {
-		err = errOtherAnswer
+	if err := record.Verify(&req, &res, s.id); err != nil {
+		return sandbox.Request{}, sandbox.Result{}, err
 	}
-	if err == nil {
-		if err = s.takeTurn(ctx); err == nil {
-			defer s.endTurn()
-			err = s.place(ctx, res.Record)
-		}
+	if !wanted(&res) {
+		return sandbox.Request{}, sandbox.Result{}, errOtherAnswer
 	}
-	if err != nil {
+	if err := s.takeTurn(ctx); err != nil {
+		return sandbox.Request{}, sandbox.Result{}, err
+	}
+	defer s.endTurn()
+	if err := s.checkInChain(ctx, res.Record); err != nil {
 		return sandbox.Request{}, sandbox.Result{}, err
 	}
 	return req, res, nil

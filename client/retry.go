@@ -15,25 +15,30 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 )
 
+// This file says which failures are worth another attempt, and how long to keep trying.
+
 const (
 	firstRetry   = 25 * time.Millisecond
 	longestRetry = time.Second
 	// defaultReconnect outlasts a daemon that drains its calls and then starts again.
 	defaultReconnect = time.Minute
-	// firstContact is for a daemon that has never answered, whose URL may just be wrong.
+	// firstContact is how long to try a daemon that has never answered, since its URL may just be wrong.
 	firstContact = 3 * time.Second
 )
 
 // A backoff spaces the attempts at one call.
 type backoff struct {
+	// left is how much longer to keep trying, and delay is the next pause.
 	left, delay time.Duration
-	woke        time.Time
+	// woke is when the last pause ended.
+	woke time.Time
 }
 
 func (c *Client) newBackoff() *backoff {
 	b := &backoff{left: c.reconnect, delay: firstRetry}
 	if b.left == 0 {
-		if b.left = firstContact; c.reached.Load() {
+		b.left = firstContact
+		if c.reached.Load() {
 			b.left = defaultReconnect
 		}
 	}
@@ -43,21 +48,24 @@ func (c *Client) newBackoff() *backoff {
 // wait reports, after a pause, whether to try again.
 func (b *backoff) wait(ctx context.Context) bool {
 	if !b.woke.IsZero() {
-		// A long attempt was probably running the code, which is not time without a daemon.
+		// Only the start of a long attempt counts. It was probably running the code, so the daemon was up.
 		b.left -= min(time.Since(b.woke), 5*longestRetry)
 	}
 	if b.left <= 0 || !wait.For(ctx, min(b.delay, b.left)) {
 		return false
 	}
-	b.left, b.delay, b.woke = b.left-b.delay, min(2*b.delay, longestRetry), time.Now()
+	b.left -= b.delay
+	b.delay = min(2*b.delay, longestRetry)
+	b.woke = time.Now()
 	return true
 }
 
-// broken reports whether the way to the daemon failed, as against the daemon
-// answering with an error.
-func broken(err error) bool {
+// connectionBroke reports whether the connection to the daemon failed. It is false for an error that the daemon
+// itself sent, and for a certificate that is not trusted, which waiting will not mend.
+func connectionBroke(err error) bool {
 	failure, ok := errors.AsType[*connect.Error](err)
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || !ok || connect.IsWireError(failure) {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	if untrusted || !ok || connect.IsWireError(failure) {
 		return false
 	}
 	switch failure.Code() {
@@ -70,8 +78,8 @@ func broken(err error) bool {
 	}
 }
 
-// shuttingDown tells the one answer that waiting will change from a full disk and the
-// like, which have the same reason.
+// shuttingDown reports whether the daemon answered that it is shutting down. It reads the message, because
+// failures that waiting will not mend, such as a full disk, have the same reason.
 func shuttingDown(err error) bool {
 	failure, ok := errors.AsType[*connect.Error](err)
 	if !ok || !connect.IsWireError(failure) {
@@ -85,38 +93,42 @@ func shuttingDown(err error) bool {
 	}
 }
 
-// away reports whether the daemon may be restarting.
-func away(err error) bool { return broken(err) || shuttingDown(err) }
+// mayBeRestarting reports whether the daemon is unreachable or shutting down.
+func mayBeRestarting(err error) bool { return connectionBroke(err) || shuttingDown(err) }
 
-// undelivered is like away, but only for a call that no daemon took on.
+// undelivered is like mayBeRestarting, but is true only if no daemon can have acted on the request.
 func undelivered(err error) bool {
 	failure, ok := errors.AsType[*net.OpError](err)
-	return ok && failure.Op == "dial" || shuttingDown(err) && connect.CodeOf(err) != connect.CodeInternal
+	neverConnected := ok && failure.Op == "dial"
+	refusedAtShutdown := shuttingDown(err) && connect.CodeOf(err) != connect.CodeInternal
+	return neverConnected || refusedAtShutdown
 }
 
+// never is the retry rule of a request that is sent only once.
 func never(error) bool { return false }
 
-// ask makes a call that runs no code and is safe to repeat, across a restart.
+// ask sends a request that runs no code and is safe to repeat, and retries it across a restart.
 func ask[Request, Response any](
 	ctx context.Context, c *Client, method func(context.Context, *Request) (*Response, error), msg *Request,
 ) (_ *Response, requestID string, _ error) {
-	return askWhile(ctx, c, method, msg, away)
+	return askWhile(ctx, c, method, msg, mayBeRestarting)
 }
 
-// askWhile makes a call that runs no code, under a new request ID, and repeats it
-// after the errors that again picks.
+// askWhile sends a request that runs no code, under a new request ID, and repeats it while retry accepts
+// its error and there is time left.
 func askWhile[Request, Response any](
-	ctx context.Context, c *Client, method func(context.Context, *Request) (*Response, error), msg *Request, again func(error) bool,
+	ctx context.Context, c *Client, method func(context.Context, *Request) (*Response, error), msg *Request, retry func(error) bool,
 ) (_ *Response, requestID string, _ error) {
 	requestID = check.NewID()
-	for pause := c.newBackoff(); ; {
+	pause := c.newBackoff()
+	for {
 		attempt, _ := c.withHeaders(ctx, requestID)
 		res, err := method(attempt, msg)
 		if err == nil {
 			c.reached.Store(true)
 			return res, requestID, nil
 		}
-		if again(err) && pause.wait(ctx) {
+		if retry(err) && pause.wait(ctx) {
 			continue
 		}
 		if refusal := protoconv.DecodeRefusal(err, requestID); refusal != nil {

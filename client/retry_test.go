@@ -11,7 +11,7 @@ import (
 
 func TestABrokenPipeIsNoCancel(t *testing.T) {
 	pipe := &net.OpError{Op: "write", Err: syscall.EPIPE}
-	if !broken(connect.NewError(connect.CodeCanceled, pipe)) || broken(connect.NewError(connect.CodeCanceled, context.Canceled)) {
+	if !connectionBroke(connect.NewError(connect.CodeCanceled, pipe)) || connectionBroke(connect.NewError(connect.CodeCanceled, context.Canceled)) {
 		t.Error("only the pipe should count as a broken connection")
 	}
 }

@@ -32,18 +32,21 @@ func (c fresh) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, er
 	if err != nil {
 		return res, firstAttemptError(err, req.ID)
 	}
-	return c.hand(ctx, Call{Request: req, Result: res})
+	return c.notifyOnCall(ctx, Call{Request: req, Result: res})
 }
 
-// attempt sends a call once and verifies the answer, apart from its place in a chain.
+// attempt sends a call once and verifies the answer, apart from its place in a chain. maybeRepeated means
+// that the daemon may answer from its store, in which case it sends no chunks.
 func (c *Client) attempt(ctx context.Context, req *sandbox.Request, sessionID string, maybeRepeated bool) (res sandbox.Result, err error) {
 	ctx, header := c.withHeaders(ctx, req.ID)
 	if sessionID != "" {
+		// The call goes on if the connection breaks, so that a second attempt can collect its result.
 		header.Set(protoconv.HeaderDetach, "true")
 	}
 	var answer *pb.RunResponse
 	var streamed *streamCheck
-	if msg := protoconv.EncodeRequest(req, sessionID); req.OnOutput == nil {
+	msg := protoconv.EncodeRequest(req, sessionID)
+	if req.OnOutput == nil {
 		answer, err = c.rpc.Run(ctx, msg)
 	} else {
 		streamed = &streamCheck{sums: [2]hash.Hash{sha256.New(), sha256.New()}}
@@ -53,8 +56,9 @@ func (c *Client) attempt(ctx context.Context, req *sandbox.Request, sessionID st
 		return sandbox.Result{}, err
 	}
 	res = protoconv.DecodeResult(answer)
-	if err = record.Verify(req, &res, sessionID); err == nil && streamed != nil {
-		if streamed.any || !maybeRepeated {
+	err = record.Verify(req, &res, sessionID)
+	if err == nil && streamed != nil {
+		if streamed.gotChunk || !maybeRepeated {
 			err = streamed.verify(&res)
 		} else {
 			err = new(delivered).finish(&res, req.OnOutput) // A stored answer comes without chunks.
@@ -66,6 +70,7 @@ func (c *Client) attempt(ctx context.Context, req *sandbox.Request, sessionID st
 	return res, nil
 }
 
+// stream makes a call with RunStream, and passes each chunk to check and to onOutput.
 func (c *Client) stream(ctx context.Context, msg *pb.RunRequest, check *streamCheck, onOutput func(sandbox.Chunk)) (*pb.RunResponse, error) {
 	stream, err := c.rpc.RunStream(ctx, msg)
 	if err != nil {
@@ -77,9 +82,10 @@ func (c *Client) stream(ctx context.Context, msg *pb.RunRequest, check *streamCh
 			stream.Receive() // Reach the end, so that the connection can be used again.
 			return answer, nil
 		}
-		chunk := sandbox.Chunk{Stream: sandbox.Stream(stream.Msg().GetChunk().GetStream()), Data: stream.Msg().GetChunk().GetData()}
+		received := stream.Msg().GetChunk()
+		chunk := sandbox.Chunk{Stream: sandbox.Stream(received.GetStream()), Data: received.GetData()}
 		if chunk.Stream == sandbox.Stdout || chunk.Stream == sandbox.Stderr {
-			check.any = true
+			check.gotChunk = true
 			check.sums[chunk.Stream-sandbox.Stdout].Write(chunk.Data)
 			onOutput(chunk)
 		}
@@ -88,16 +94,17 @@ func (c *Client) stream(ctx context.Context, msg *pb.RunRequest, check *streamCh
 	if err == nil {
 		err = connect.NewError(connect.CodeUnavailable, io.ErrUnexpectedEOF)
 	}
-	if check.any && connect.IsWireError(err) {
-		return nil, errors.New(err.Error()) // After output, no detail can mean that nothing ran.
+	if check.gotChunk && connect.IsWireError(err) {
+		// Output proves that the code ran, so drop the error's details, which could say that it did not.
+		return nil, errors.New(err.Error())
 	}
 	return nil, err
 }
 
-// streamCheck hashes the chunks that were handed out.
+// A streamCheck hashes the chunks that the caller was given, so that they can be compared with the record.
 type streamCheck struct {
-	sums [2]hash.Hash
-	any  bool
+	sums     [2]hash.Hash
+	gotChunk bool
 }
 
 func (s *streamCheck) verify(res *sandbox.Result) error {
@@ -113,8 +120,8 @@ func (s *streamCheck) verify(res *sandbox.Result) error {
 	return nil
 }
 
-// firstAttemptError believes a refusal, which is sound only if no earlier attempt at
-// the call may have run.
+// firstAttemptError returns the daemon's refusal, if err holds one, and otherwise says that the code may
+// have run. Use it only if no earlier attempt at the call may have run.
 func firstAttemptError(err error, requestID string) error {
 	if refusal := protoconv.DecodeRefusal(err, requestID); refusal != nil {
 		return refusal

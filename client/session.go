@@ -22,10 +22,11 @@ type SessionOptions struct {
 	Key string
 	// MinimumIsolation is the floor for every call.
 	MinimumIsolation sandbox.Isolation
-	// Grants are those that the session's calls may name. Each call still names the ones
-	// that it needs. Rejoining with one that the session lacks is refused.
+	// Grants are the grants that the session's calls may name. Each call still names the ones that it
+	// needs. Rejoining with one that the session lacks is refused.
 	Grants []string
-	// WidenGrants adds those that it lacks. That replaces the interpreters, and keeps the files.
+	// WidenGrants makes rejoining add the grants that the session lacks. That replaces the interpreters,
+	// so the variables are lost. The files stay.
 	WidenGrants bool
 	// User is the caller's name for the end user, whose quotas the session counts against.
 	// Rejoining with another is refused.
@@ -51,12 +52,14 @@ type Session struct {
 	// start is the empty chain, which for a fork has its origin.
 	start record.Chain
 
-	// turn is held by whoever uses chain or walked.
+	// turn is held by whoever uses chain or checked.
 	turn  chan struct{}
 	chain record.Chain
-	// walked has the digests of old records, so that fetching every call reads the chain once.
-	walked map[uint64]string
-	// unanswered has the IDs that the caller chose and that may have run.
+	// checked has the digests of old records that are known to be in the chain, by sequence. With it,
+	// fetching every call of a session reads the chain only once.
+	checked map[uint64]string
+	// unanswered is the set of request IDs that the caller chose, and whose calls may have run without an
+	// answer.
 	unanswered sync.Map
 }
 
@@ -98,8 +101,14 @@ func (c *Client) newSession(info sandbox.SessionInfo) *Session {
 	start := record.NewChain(info.ID)
 	start.Origin = info.Origin
 	s := &Session{
-		client: c, id: info.ID, floor: info.MinimumIsolation, grants: info.Grants,
-		start: start, chain: start, turn: make(chan struct{}, 1), walked: map[uint64]string{},
+		client:  c,
+		id:      info.ID,
+		floor:   info.MinimumIsolation,
+		grants:  info.Grants,
+		start:   start,
+		chain:   start,
+		turn:    make(chan struct{}, 1),
+		checked: map[uint64]string{},
 	}
 	s.Runner = s
 	return s
@@ -131,7 +140,8 @@ func (s *Session) Created() bool { return s.created }
 // Grants returns the grants that the session had when it was opened or rejoined, sorted.
 func (s *Session) Grants() []string { return slices.Clone(s.grants) }
 
-// Close interrupts the session's calls and deletes it from the daemon.
+// Close interrupts the session's calls and deletes it from the daemon, with its files and records. To keep
+// a session for later, just stop using it.
 func (s *Session) Close(ctx context.Context) error { return s.client.DeleteSession(ctx, s.id) }
 
 // Run makes a call in the session. If the connection breaks or the daemon restarts, it
@@ -143,34 +153,43 @@ func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result,
 	if err := check.Normalize(&req); err != nil {
 		return sandbox.Result{}, err
 	}
-	if req.MinimumIsolation >= sandbox.IsolationNone {
+	if req.MinimumIsolation >= sandbox.IsolationNone { // An invalid floor is left for the daemon to refuse.
 		req.MinimumIsolation = max(req.MinimumIsolation, s.floor)
 	}
 	res, err := s.run(ctx, req, chosen)
 	if err == nil {
-		return s.client.hand(ctx, Call{req, res, s})
+		return s.client.notifyOnCall(ctx, Call{Request: req, Result: res, Session: s})
 	}
 	if !chosen {
 		return res, err
 	}
-	// An ID that the caller chose may have been sent before, even by another client.
-	// Some refusals come before the daemon has looked the ID up, and say nothing of that.
-	if refusal, refused := errors.AsType[*sandbox.Refusal](err); !refused {
+	// An ID that the caller chose may have been sent before, even by another client. A refusal that came
+	// before the daemon looked the ID up says nothing about that, so it cannot be passed on unchecked.
+	refusal, refused := errors.AsType[*sandbox.Refusal](err)
+	if !refused {
 		s.unanswered.Store(req.ID, true)
-	} else if _, sent := s.unanswered.Load(req.ID); sent || !s.neverRan(ctx, req, refusal) {
-		err = mayHaveRun(refusal.Err)
+		return res, err
+	}
+	_, sentBefore := s.unanswered.Load(req.ID)
+	if sentBefore || !s.neverRan(ctx, req, refusal) {
+		return res, mayHaveRun(refusal.Err)
 	}
 	return res, err
 }
 
-// neverRan asks the daemon whether a call that it has refused was made earlier.
+// neverRan reports whether the daemon confirms that a call which it has just refused was not made earlier
+// either.
 func (s *Session) neverRan(ctx context.Context, req sandbox.Request, refusal *sandbox.Refusal) bool {
 	if refusal.Reason == sandbox.ReasonIsolation {
-		return true // That comes after the look-up.
+		return true // The daemon checks the floor only after it has looked the ID up.
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), interruptWait)
 	defer cancel()
-	which := &pb.GetCallRequest{Protocol: protoconv.Protocol, SessionId: s.id, Call: &pb.GetCallRequest_RequestId{RequestId: req.ID}}
+	which := &pb.GetCallRequest{
+		Protocol:  protoconv.Protocol,
+		SessionId: s.id,
+		Call:      &pb.GetCallRequest_RequestId{RequestId: req.ID},
+	}
 	stored, _, err := askWhile(ctx, s.client, s.client.rpc.GetCall, which, never)
 	if err != nil {
 		return errors.Is(err, sandbox.ErrCallNotFound)
@@ -180,6 +199,7 @@ func (s *Session) neverRan(ctx context.Context, req sandbox.Request, refusal *sa
 	return record.RequestSHA256(&first) != record.RequestSHA256(&req)
 }
 
+// run sends a call during the session's turn, and checks that its record is in the chain.
 func (s *Session) run(ctx context.Context, req sandbox.Request, maybeRepeated bool) (sandbox.Result, error) {
 	if s.takeTurn(ctx) != nil {
 		return sandbox.Result{}, check.Canceled(ctx)
@@ -193,7 +213,7 @@ func (s *Session) run(ctx context.Context, req sandbox.Request, maybeRepeated bo
 		return sandbox.Result{}, err
 	}
 	if maybeRepeated {
-		err = s.place(ctx, res.Record)
+		err = s.checkInChain(ctx, res.Record)
 	} else {
 		err = s.advance(ctx, res.Record)
 	}

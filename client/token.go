@@ -10,15 +10,17 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// MintToken returns a token that is safe to give to this session's user, as in a web page. With
-// [Client.Session] it can run cells, and use files and records, in this session alone. Zero
-// lifetime means 15 minutes, and the most is 8 hours.
+// MintToken returns a session token, which is safe to give to this session's user, as in a web page. A
+// client with that token can rejoin this session with [Client.Session], run cells, and use its files and
+// records. It can reach no other session. A lifetime of zero means 15 minutes, and the most is 8 hours.
 func (s *Session) MintToken(ctx context.Context, lifetime time.Duration) (token string, expires time.Time, _ error) {
 	if lifetime != 0 && lifetime < time.Millisecond {
 		return "", expires, sandbox.Refuse(sandbox.ReasonRequest, "a session token cannot last for %s", lifetime)
 	}
 	msg, requestID, err := ask(ctx, s.client, s.client.rpc.MintSessionToken, &pb.MintSessionTokenRequest{
-		Protocol: protoconv.Protocol, SessionId: s.id, LifetimeMs: uint32(min(lifetime.Milliseconds(), math.MaxUint32)),
+		Protocol:   protoconv.Protocol,
+		SessionId:  s.id,
+		LifetimeMs: uint32(min(lifetime.Milliseconds(), math.MaxUint32)),
 	})
 	if err != nil {
 		return "", expires, err

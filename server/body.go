@@ -17,16 +17,18 @@ import (
 )
 
 const (
-	// A body past smallBody needs a slot for as long as its call lasts.
+	// A request whose body reaches smallBody holds one of the slots for large requests until its call
+	// ends.
 	smallBody = 256 << 10
 	// The streaming protocols put a flag byte and a length before a message.
 	envelopeBytes  = 5
 	flagCompressed = 1
 )
 
-// bodyReader reads and unzips a request before Connect sees it. That bounds the memory
-// that requests take together, and lets every failure say that nothing ran.
+// A bodyReader reads and unzips each request before Connect sees it. That bounds the memory that requests
+// take together, and lets every failure to read one be a refusal.
 type bodyReader struct {
+	// limit is the size of the largest request that could be within the provider's limits.
 	limit  int
 	limits sandbox.Limits
 	large  *admit.Gate
@@ -43,22 +45,30 @@ func newBodyReader(limits sandbox.Limits, config *Config) *bodyReader {
 	}
 }
 
-// buffer replaces r's body with one plain message in memory.
+// buffer replaces r's body with one uncompressed message in memory. Unless it refuses, call release when
+// the request has been answered.
 func (b *bodyReader) buffer(w http.ResponseWriter, r *http.Request, caller string) (release func(), err error) {
 	if r.ContentLength > int64(b.limit) {
 		return nil, b.tooLarge()
 	}
-	read := &bodyRead{bodyReader: b, ctx: r.Context(), caller: caller, control: http.NewResponseController(w), release: func() {}}
-	body, err := read.all(r.Body, r.ContentLength)
+	read := &bodyRead{
+		bodyReader: b,
+		ctx:        r.Context(),
+		caller:     caller,
+		control:    http.NewResponseController(w),
+		release:    func() {},
+	}
+	body, err := read.readAll(r.Body, r.ContentLength)
 	if err == nil {
-		_ = read.control.SetReadDeadline(time.Time{})
-		body, err = read.plain(body, r.Header)
+		_ = read.control.SetReadDeadline(time.Time{}) // The call itself may take much longer than its upload.
+		body, err = read.decompress(body, r.Header)
 	}
 	if err != nil {
 		read.release()
 		return nil, err
 	}
-	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	r.ContentLength = int64(len(body))
 	return read.release, nil
 }
 
@@ -67,6 +77,7 @@ func (b *bodyReader) tooLarge() error {
 		size.Format(b.limits.SourceBytes), size.Format(b.limits.FileBytes))
 }
 
+// A bodyRead is the reading of one request.
 type bodyRead struct {
 	*bodyReader
 	ctx     context.Context
@@ -76,7 +87,9 @@ type bodyRead struct {
 	release func()
 }
 
-func (r *bodyRead) all(from io.Reader, sizeHint int64) ([]byte, error) {
+// readAll reads to the end in steps, each with a deadline of its own. Before it goes past smallBody, it
+// waits for a slot.
+func (r *bodyRead) readAll(from io.Reader, sizeHint int64) ([]byte, error) {
 	body := bytes.NewBuffer(make([]byte, 0, min(max(sizeHint, 0), smallBody)+bytes.MinRead))
 	for step := int64(smallBody); ; step = transferBytes {
 		_ = r.control.SetReadDeadline(time.Now().Add(transferWait))
@@ -94,12 +107,16 @@ func (r *bodyRead) all(from io.Reader, sizeHint int64) ([]byte, error) {
 			if err != nil {
 				return nil, err
 			}
-			r.hasSlot, r.release = true, release
+			r.hasSlot = true
+			r.release = release
 		}
 	}
 }
 
-func (r *bodyRead) plain(body []byte, header http.Header) ([]byte, error) {
+// decompress returns the body without compression, and removes the header that named it. Connect's unary
+// calls compress the whole body. The streaming protocols compress the message inside its envelope, and
+// each has its own header.
+func (r *bodyRead) decompress(body []byte, header http.Header) ([]byte, error) {
 	contentType := strings.ToLower(header.Get("Content-Type"))
 	encodingHeader := "Content-Encoding"
 	switch {
@@ -130,16 +147,18 @@ func (r *bodyRead) plain(body []byte, header http.Header) ([]byte, error) {
 		return nil, unreadable(errors.New("its flags are unknown"))
 	}
 	message, err := r.unzip(body[envelopeBytes:])
-	return append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...), err
+	envelope := binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message)))
+	return append(envelope, message...), err
 }
 
+// unzip goes through readAll, so that a small body which expands meets the same limits as a large one.
 func (r *bodyRead) unzip(zipped []byte) ([]byte, error) {
 	unzipper, err := gzip.NewReader(bytes.NewReader(zipped))
 	if err != nil {
 		return nil, unreadable(err)
 	}
 	defer func() { _ = r.control.SetReadDeadline(time.Time{}) }()
-	return r.all(unzipper, 0)
+	return r.readAll(unzipper, 0)
 }
 
 func unreadable(err error) error {

@@ -23,17 +23,18 @@ type Authenticator interface {
 	Authenticate(ctx context.Context, token string) (Caller, error)
 }
 
-// A HashAuthenticator also knows a token by its SHA-256. Session tokens need one: each is good
-// only while the token that minted it is.
+// A HashAuthenticator can also find a caller by the SHA-256 of its token. A server needs one to mint
+// session tokens, because each is valid only while the token that minted it is.
 type HashAuthenticator interface {
 	Authenticator
+	// AuthenticateHash is like Authenticate, for the token that has this hash.
 	AuthenticateHash(ctx context.Context, hash [sha256.Size]byte) (Caller, error)
 }
 
-// ErrUnknownToken means that a token is no caller's.
+// ErrUnknownToken means that a token belongs to no caller.
 var ErrUnknownToken = protoconv.ErrUnauthenticated
 
-// SingleToken knows one caller, named "default". It keeps only the token's hash.
+// SingleToken returns an authenticator with one caller, named "default". It keeps only the token's hash.
 func SingleToken(token string) HashAuthenticator { return singleToken(sha256.Sum256([]byte(token))) }
 
 type singleToken [sha256.Size]byte

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
@@ -9,15 +8,15 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv/strict"
-	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
+// maxDecodeError bounds a decoding error's text, which may quote the request.
 const maxDecodeError = 300
 
-// codec decodes strictly. Connect would answer a decoding error by itself, without the
-// detail that says nothing ran, so the error is left in the message for [understand].
+// A codec decodes requests strictly. If Unmarshal returned an error, Connect would answer by itself,
+// without the detail that says nothing ran. So Unmarshal leaves the error's text in the message, as its
+// unknown fields, and [validate] turns that into a refusal.
 type codec struct {
 	name      string
 	marshal   func(proto.Message) ([]byte, error)
@@ -60,32 +59,4 @@ func (c *codec) Unmarshal(data []byte, value any) error {
 		msg.ProtoReflect().SetUnknown(fmt.Appendf(nil, "%.*s", maxDecodeError, err))
 	}
 	return nil
-}
-
-type request interface {
-	proto.Message
-	GetProtocol() uint32
-}
-
-// understand refuses a request that was not decoded whole or is in another protocol.
-func understand(msg request, protocolOptional bool) error {
-	if why := msg.ProtoReflect().GetUnknown(); len(why) > 0 {
-		return sandbox.Refuse(sandbox.ReasonRequest, "the request was not understood: %s", []byte(why))
-	}
-	if got := msg.GetProtocol(); got != protoconv.Protocol && (got != 0 || !protocolOptional) {
-		return sandbox.Refuse(sandbox.ReasonProtocol, `the request is in protocol %d: this daemon needs "protocol": %d`, got, protoconv.Protocol)
-	}
-	return nil
-}
-
-// answer runs a handler on a request that was understood, and encodes its error.
-func answer[Response any](ctx context.Context, msg request, handle func(*call) (Response, error)) (res Response, err error) {
-	c := callOf(ctx)
-	if err = understand(msg, msg.ProtoReflect().Descriptor().Name() == "DescribeRequest"); err == nil {
-		res, err = handle(c)
-	}
-	if err != nil {
-		return res, protoconv.EncodeError(err, c.id)
-	}
-	return res, nil
 }

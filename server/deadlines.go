@@ -12,34 +12,37 @@ const (
 	transferBytes = 1 << 20
 )
 
-// patient gives each write a deadline, so that a reader that has stalled cannot hold
-// an answer in memory. No deadline runs while a stream has nothing to say.
-type patient struct {
+// A deadlineWriter gives each write a deadline, so that a client that has stopped reading cannot hold an
+// answer in memory. It also counts what is being written against the caller's load.
+type deadlineWriter struct {
 	http.ResponseWriter
 	load *load
 }
 
-func (w patient) Write(p []byte) (written int, err error) {
+func (w deadlineWriter) Write(p []byte) (written int, err error) {
 	w.load.unread.Add(int64(len(p)))
 	defer w.load.unread.Add(-int64(len(p)))
 	for piece := range slices.Chunk(p, transferBytes) {
 		_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(transferWait))
 		n, err := w.ResponseWriter.Write(piece)
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			return written, err
 		}
 	}
 	return written, nil
 }
 
-func (w patient) Flush() {
+// Flush clears the deadline, so that none runs while a stream has nothing to send.
+func (w deadlineWriter) Flush() {
 	control := http.NewResponseController(w.ResponseWriter)
 	_ = control.Flush() // The next write reports a failure.
 	_ = control.SetWriteDeadline(time.Time{})
 }
 
-// briefly bounds a whole exchange, whose reading [Server.ServeHTTP] has bounded.
-func briefly(next http.Handler) http.Handler {
+// withWriteDeadline bounds the time to write a whole response. [Server.ServeHTTP] bounds the time to read
+// the request.
+func withWriteDeadline(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferWait))
 		next.ServeHTTP(w, r)

@@ -9,7 +9,8 @@ import (
 const (
 	// spareRequests is how many requests a caller may have open beyond those that run or queue.
 	spareRequests = 1024
-	maxUnread     = 128 << 20
+	// maxUnread is how many bytes of answers a caller may leave unread before its requests are refused.
+	maxUnread = 128 << 20
 )
 
 // load is what one caller has in flight, outside the slots that it runs in.
@@ -27,6 +28,7 @@ func (s *Server) loadOf(caller string) *load {
 	return l.(*load)
 }
 
+// checkLoad refuses a request whose caller already has too much in flight.
 func (s *Server) checkLoad(l *load) error {
 	if most := s.config.ConcurrentRuns + s.config.QueueLength + spareRequests; l.requests.Load() > int64(most) {
 		return sandbox.Refuse(sandbox.ReasonCapacity, "this caller already has %d requests open", most)

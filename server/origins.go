@@ -17,14 +17,13 @@ const (
 	exposedHeaders = "Grpc-Status, Grpc-Message, Grpc-Status-Details-Bin, " + protoconv.HeaderRequestID
 )
 
-// origins are spelled as a browser sends them.
+// origins are the web origins whose pages may call, each spelled as a browser sends it.
 type origins []string
 
 func parseOrigins(listed []string) (all origins, _ error) {
 	for _, text := range listed {
 		u, err := url.Parse(strings.ToLower(text))
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.TrimSuffix(u.String(), "/") != u.Scheme+"://"+u.Host ||
-			strings.ContainsFunc(u.Host, func(r rune) bool { return r == '*' || r > '~' }) {
+		if err != nil || !isOrigin(u) {
 			return nil, fmt.Errorf("%q is not an origin: give a scheme and an ASCII host, such as https://app.example.com, with no path or wildcard", text)
 		}
 		defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
@@ -33,15 +32,25 @@ func parseOrigins(listed []string) (all origins, _ error) {
 	return all, nil
 }
 
-// admit lets a page read the answer if it is on a listed origin or on the daemon's own.
-func (o origins) admit(w http.ResponseWriter, r *http.Request) error {
+// isOrigin reports whether u is an HTTP scheme and one ASCII host, with nothing else.
+func isOrigin(u *url.URL) bool {
+	isHTTP := u.Scheme == "http" || u.Scheme == "https"
+	onlyHost := strings.TrimSuffix(u.String(), "/") == u.Scheme+"://"+u.Host
+	plainHost := !strings.ContainsFunc(u.Host, func(r rune) bool { return r == '*' || r > '~' })
+	return isHTTP && u.Hostname() != "" && onlyHost && plainHost
+}
+
+// allow sets the CORS headers for a page on a listed origin or on the daemon's own, and refuses any other
+// page. A request with no Origin is not from a page.
+func (o origins) allow(w http.ResponseWriter, r *http.Request) error {
 	origin := r.Header.Get("Origin")
 	if origin == "" {
 		return nil
 	}
 	header := w.Header()
 	header.Add("Vary", "Origin")
-	if _, host, _ := strings.Cut(origin, "://"); host != r.Host && !slices.Contains(o, origin) {
+	_, host, _ := strings.Cut(origin, "://")
+	if host != r.Host && !slices.Contains(o, origin) {
 		return sandbox.Refuse(sandbox.ReasonPermission, "the origin %.100q is not in PLIMSOLL_ALLOWED_ORIGINS", origin)
 	}
 	header.Set("Access-Control-Allow-Origin", origin)

@@ -10,16 +10,17 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// A Report is what became of one request to run something.
+// A Report says what became of one request to run something. [Config.OnRun] gets it.
 type Report struct {
 	Caller, RequestID string
 	// Kind is a cell's language, "project", "trial", "files", or "unknown" for a request that is none of those.
 	Kind string
-	// Outcome is the result's. With no result it is "refused" if nothing ran, and otherwise "failed".
+	// Outcome is the name of the result's outcome. With no result it is "refused" if nothing ran, and
+	// otherwise "failed".
 	Outcome string
-	// Reason is a refusal's.
+	// Reason is empty unless the request was refused.
 	Reason sandbox.Reason
-	// Took is from the request's arrival, and so includes every wait.
+	// Took is the time since the request arrived, and so includes every wait.
 	Took time.Duration
 	// Result is nil if there is none. It must not be changed.
 	Result *sandbox.Result
@@ -39,11 +40,20 @@ func kindOf(req *sandbox.Request) string {
 	return "unknown"
 }
 
-// report writes the audit line. It has nothing that the code or a refused request could choose, but the request ID.
+// report calls OnRun and writes the audit line. Apart from the request ID, the line has no text that the
+// code or a refused request could choose.
 func (s *Server) report(ctx context.Context, c *call, req *sandbox.Request, sessionID string, res *sandbox.Result, err error) {
-	r := &Report{Caller: c.caller.Name, RequestID: c.id, Kind: kindOf(req), Outcome: "failed", Took: time.Since(c.began), Result: res}
-	var refused bool
-	if r.Reason, refused = sandbox.NotDispatchedReason(err); refused {
+	r := &Report{
+		Caller:    c.caller.Name,
+		RequestID: c.id,
+		Kind:      kindOf(req),
+		Outcome:   "failed",
+		Took:      time.Since(c.began),
+		Result:    res,
+	}
+	reason, refused := sandbox.NotDispatchedReason(err)
+	r.Reason = reason
+	if refused {
 		r.Outcome = "refused"
 	} else if res != nil {
 		r.Outcome = res.Outcome.String()
@@ -54,17 +64,30 @@ func (s *Server) report(ctx context.Context, c *call, req *sandbox.Request, sess
 	if !s.config.Logger.Enabled(ctx, slog.LevelInfo) {
 		return
 	}
-	line := append(make([]slog.Attr, 0, 12), slog.String("caller", r.Caller), slog.String("request", r.RequestID),
-		slog.String("kind", r.Kind), slog.String("outcome", r.Outcome), slog.Int64("took_us", r.Took.Microseconds()))
+	line := make([]slog.Attr, 0, 12)
+	line = append(line,
+		slog.String("caller", r.Caller),
+		slog.String("request", r.RequestID),
+		slog.String("kind", r.Kind),
+		slog.String("outcome", r.Outcome),
+		slog.Int64("took_us", r.Took.Microseconds()),
+	)
 	if refused {
 		line = append(line, slog.String("reason", string(r.Reason)))
 	}
 	if sessionID != "" {
-		line = append(line, slog.String("session_sha256", record.Hash([]byte(sessionID))), slog.Bool("page", c.pass != nil))
+		line = append(line,
+			slog.String("session_sha256", record.Hash([]byte(sessionID))),
+			slog.Bool("page", c.sessionToken != nil),
+		)
 	}
 	if res != nil {
-		line = append(line, slog.String("isolation", res.Isolation.String()), slog.String("grants", strings.Join(req.Grants, ",")),
-			slog.Int64("calls", res.CallsTotal), slog.String("record", res.Record.SHA256))
+		line = append(line,
+			slog.String("isolation", res.Isolation.String()),
+			slog.String("grants", strings.Join(req.Grants, ",")),
+			slog.Int64("calls", res.CallsTotal),
+			slog.String("record", res.Record.SHA256),
+		)
 	}
 	s.config.Logger.LogAttrs(ctx, slog.LevelInfo, "run", line...)
 }

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"slices"
 
 	"connectrpc.com/connect"
 
@@ -13,44 +12,19 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// service keeps the handlers out of Server's API.
+// service has the handlers of SandboxService. It is a type of its own so that they are not in Server's
+// API.
 type service struct{ *Server }
-
-func (s service) Describe(ctx context.Context, msg *pb.DescribeRequest) (*pb.DescribeResponse, error) {
-	return answer(ctx, msg, func(c *call) (*pb.DescribeResponse, error) {
-		if err := s.recheck(ctx, c); err != nil {
-			return nil, err
-		}
-		res := protoconv.EncodeDescription(&s.dispatcher.Description)
-		res.Caller = c.caller.Name
-		res.MinimumIsolation = pb.Isolation(s.floor(c))
-		for _, grant := range s.config.Broker.Describe(c.caller.Name) {
-			if c.pass == nil || slices.Contains(c.pass.Grants, grant.Name) {
-				res.Grants = append(res.Grants, protoconv.EncodeGrant(grant))
-			}
-		}
-		res.Limits.ConcurrentRuns = uint32(s.config.ConcurrentRuns)
-		if s.sessions != nil {
-			config, l := s.sessions.Config(), res.Limits
-			res.Sessions, res.Durable = true, config.Store != nil
-			l.SessionsPerCaller, l.SessionsPerUser = uint32(config.MaxPerOwner), uint32(config.MaxPerUser)
-			l.StoredBytesPerCaller, l.StoredBytesPerUser = uint64(config.BytesPerOwner), uint64(config.BytesPerUser)
-			l.SleepAfterMs, l.ReleaseAfterMs = uint64(config.SleepAfter.Milliseconds()), uint64(config.ReleaseAfter.Milliseconds())
-			l.SessionExpiryMs = uint64(config.Expiry.Milliseconds())
-		}
-		return res, nil
-	})
-}
 
 func (s service) Run(ctx context.Context, msg *pb.RunRequest) (*pb.RunResponse, error) {
 	return s.run(ctx, msg, nil)
 }
 
 func (s service) RunStream(ctx context.Context, msg *pb.RunRequest, stream *connect.ServerStream[pb.RunStreamResponse]) error {
-	var broken error
+	var sendErr error
 	res, err := s.run(ctx, msg, func(chunk sandbox.Chunk) {
-		if broken == nil {
-			broken = stream.Send(&pb.RunStreamResponse{Event: &pb.RunStreamResponse_Chunk{
+		if sendErr == nil {
+			sendErr = stream.Send(&pb.RunStreamResponse{Event: &pb.RunStreamResponse_Chunk{
 				Chunk: &pb.Chunk{Stream: pb.Stream(chunk.Stream), Data: chunk.Data},
 			}})
 		}
@@ -58,17 +32,19 @@ func (s service) RunStream(ctx context.Context, msg *pb.RunRequest, stream *conn
 	if err != nil {
 		return err
 	}
-	if broken != nil {
-		return broken
+	if sendErr != nil {
+		return sendErr
 	}
 	return stream.Send(&pb.RunStreamResponse{Event: &pb.RunStreamResponse_Response{Response: res}})
 }
 
-// run is [answer] with a report, whatever becomes of the request.
+// run does for Run and RunStream what [answer] does for the other procedures, and also reports the
+// request, whatever becomes of it.
 func (s service) run(ctx context.Context, msg *pb.RunRequest, onOutput func(sandbox.Chunk)) (*pb.RunResponse, error) {
 	var req sandbox.Request
 	var res sandbox.Result
-	c, err := callOf(ctx), understand(msg, false)
+	c := callOf(ctx)
+	err := validate(msg, false)
 	if err == nil {
 		req = protoconv.DecodeRequest(msg, c.id)
 		req.OnOutput = onOutput
@@ -82,9 +58,11 @@ func (s service) run(ctx context.Context, msg *pb.RunRequest, onOutput func(sand
 	return protoconv.EncodeResult(&res), nil
 }
 
+// dispatch sends a request to its session, or to a fresh sandbox.
 func (s service) dispatch(ctx context.Context, c *call, req sandbox.Request, sessionID string) (sandbox.Result, error) {
-	if c.pass != nil && (sessionID == "" || !check.IsCell(&req) && !req.FilesOnly) {
-		return sandbox.Result{}, errPassScope
+	allowedToPage := sessionID != "" && (check.IsCell(&req) || req.FilesOnly)
+	if c.sessionToken != nil && !allowedToPage {
+		return sandbox.Result{}, errSessionTokenScope
 	}
 	if sessionID != "" {
 		session, err := s.session(ctx, c, sessionID)
@@ -96,9 +74,11 @@ func (s service) dispatch(ctx context.Context, c *call, req sandbox.Request, ses
 		}
 		return session.Run(ctx, req)
 	}
+	// Closing the server interrupts a fresh run. The session manager does the same for its own calls.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(s.closing, cancel)()
+	unwatch := context.AfterFunc(s.closing, cancel)
+	defer unwatch()
 	caller := run.Caller{Name: c.caller.Name, Broker: run.BrokerOf(s.config.Broker), Admit: s.admit}
 	return s.dispatcher.Fresh(caller).Run(ctx, req)
 }

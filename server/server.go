@@ -30,15 +30,17 @@ import (
 // Config holds a [Server]'s settings. Provider and Callers are required. Zero in any
 // other field means its default.
 type Config struct {
+	// Provider runs the code. The server does not close it.
 	Provider *sandbox.Provider
-	Callers  Authenticator
+	// Callers says whom each bearer token belongs to. See [SingleToken] for the simplest.
+	Callers Authenticator
 	// Broker holds the grants. Without one there are none.
 	Broker *broker.Broker
 	// MinimumIsolation is the operator's floor, which no request can lower.
 	MinimumIsolation sandbox.Isolation
 
-	// AllowedOrigins are those whose pages may call, such as "https://app.example.com". The
-	// server's own always may. A page needs a session token.
+	// AllowedOrigins are the web origins whose pages may call, such as "https://app.example.com". Pages on
+	// the server's own origin always may. A page needs a session token.
 	AllowedOrigins []string
 
 	// ConcurrentRuns is how many calls run at once. The default is four for each
@@ -46,13 +48,14 @@ type Config struct {
 	ConcurrentRuns int
 	// QueueLength is how many of one caller's calls may wait to run. The default is 256.
 	QueueLength int
-	// QueueWait is how long one may wait. The default is 5 seconds.
+	// QueueWait is how long a call may wait to run before it is refused. The default is 5 seconds.
 	QueueWait time.Duration
 	// RunsPerSecond limits each caller's rate, with bursts of as many. The default is no limit.
 	RunsPerSecond float64
 
-	// Sessions configures them. The server sets its Admit, Broker and Logger.
-	Sessions        sessions.Config
+	// Sessions configures the session manager. The server overwrites its Admit, Broker and Logger.
+	Sessions sessions.Config
+	// DisableSessions makes the server refuse every request about a session.
 	DisableSessions bool
 
 	// Logger gets one audit line for each run, and never code, output, tokens or session IDs.
@@ -63,19 +66,21 @@ type Config struct {
 	OnRun func(context.Context, *Report)
 }
 
-// A Server is an [http.Handler]. gRPC needs it to be served over HTTP/2.
+// A Server is an [http.Handler] for the API. It does not listen or set up TLS: the program that serves it
+// does. gRPC needs it to be served over HTTP/2.
 type Server struct {
-	config     Config
-	dispatcher *run.Dispatcher
-	sessions   *sessions.Manager
-	runs       *admit.Gate
-	rates      *admit.Rates
-	bodies     *bodyReader
-	loads      sync.Map
-	origins    origins
-	passes     passes
-	mux        *http.ServeMux
+	config        Config
+	dispatcher    *run.Dispatcher
+	sessions      *sessions.Manager
+	runs          *admit.Gate
+	rates         *admit.Rates
+	bodies        *bodyReader
+	loads         sync.Map // From a caller's name to its *load.
+	origins       origins
+	sessionTokens sessionTokens
+	mux           *http.ServeMux
 
+	// closing ends when Close is called.
 	closing context.Context
 	close   context.CancelFunc
 }
@@ -87,23 +92,27 @@ func New(config Config) (*Server, error) {
 	}
 	s := &Server{dispatcher: run.New(config.Provider.Backend)}
 	var err error
-	if s.origins, err = parseOrigins(config.AllowedOrigins); err != nil {
-		return nil, err
+	s.origins, err = parseOrigins(config.AllowedOrigins)
+	if err != nil {
 	}
-	s.passes.store, s.passes.open = config.Sessions.Store, map[string]int{}
+	s.sessionTokens.store = config.Sessions.Store
+	s.sessionTokens.open = map[string]int{}
 	limits := s.dispatcher.Description.Limits
 	config.ConcurrentRuns = cmp.Or(config.ConcurrentRuns, defaultRuns(limits.MemoryBytes))
-	config.QueueLength = cmp.Or(config.QueueLength, 256)
-	config.QueueWait = cmp.Or(config.QueueWait, 5*time.Second)
+	config.QueueLength = cmp.Or(config.QueueLength, admit.DefaultQueueLength)
+	config.QueueWait = cmp.Or(config.QueueWait, admit.DefaultQueueWait)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-	config.Sessions.Admit, config.Sessions.Broker, config.Sessions.Logger = s.admit, config.Broker, config.Logger
+	config.Sessions.Admit = s.admit
+	config.Sessions.Broker = config.Broker
+	config.Sessions.Logger = config.Logger
 	s.config = config
 	s.runs = admit.NewGate("runs at once", config.ConcurrentRuns, config.QueueLength, config.QueueWait)
 	s.rates = admit.NewRates(config.RunsPerSecond)
 	s.bodies = newBodyReader(limits, &config)
 
 	if !config.DisableSessions {
-		if s.sessions, err = sessions.NewManager(config.Provider, config.Sessions); err != nil {
+		s.sessions, err = sessions.NewManager(config.Provider, config.Sessions)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -112,30 +121,36 @@ func New(config Config) (*Server, error) {
 	return s, nil
 }
 
+// defaultRuns is the default of [Config.ConcurrentRuns], for sandboxes that may each take memoryEach
+// bytes.
 func defaultRuns(memoryEach int64) int {
 	fit := machine.MemoryBytes() / 2 / max(memoryEach, 1)
 	return int(max(4, min(4*int64(runtime.GOMAXPROCS(0)), fit)))
 }
 
 func (s *Server) route(limits sandbox.Limits) {
-	const fieldsPerFile, otherFields = 6, 4096 + check.MaxScenarios*(1+3*check.MaxParameters)
+	// These bound the fields of the largest valid request: one with the most files, or the largest trial.
+	const (
+		fieldsPerFile = 6
+		otherFields   = 4096 + check.MaxScenarios*(1+3*check.MaxParameters)
+	)
 	path, handler := rpc.NewSandboxServiceHandler(service{s},
 		strictCodecs(fieldsPerFile*limits.Files+otherFields),
 		connect.WithReadMaxBytes(s.bodies.limit),
 		connect.WithCompressMinBytes(1024),
 	)
 	s.mux = http.NewServeMux()
-	s.mux.Handle(path, s.gate(handler))
+	s.mux.Handle(path, s.middleware(handler))
 
-	// These need no token, so they get little room and little time.
+	// Health checks and reflection need no token, so their requests must be small and quick.
 	small := connect.WithReadMaxBytes(4096)
-	open := func(path string, handler http.Handler) { s.mux.Handle(path, briefly(handler)) }
+	public := func(path string, handler http.Handler) { s.mux.Handle(path, withWriteDeadline(handler)) }
 	reflector := grpcreflect.NewStaticReflector(rpc.SandboxServiceName, grpchealth.HealthV1ServiceName)
-	open(grpchealth.NewHandler(grpchealth.NewStaticChecker(rpc.SandboxServiceName), small))
-	open(grpcreflect.NewHandlerV1(reflector, small))
-	open(grpcreflect.NewHandlerV1Alpha(reflector, small))
+	public(grpchealth.NewHandler(grpchealth.NewStaticChecker(rpc.SandboxServiceName), small))
+	public(grpcreflect.NewHandlerV1(reflector, small))
+	public(grpcreflect.NewHandlerV1Alpha(reflector, small))
 
-	// A Provider exists only once its start-up run has passed.
+	// The server is ready as soon as it exists, because its provider has already passed a start-up run.
 	ok := func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }
 	s.mux.HandleFunc("GET /healthz", ok)
 	s.mux.HandleFunc("GET /readyz", ok)
@@ -143,12 +158,13 @@ func (s *Server) route(limits sandbox.Limits) {
 
 // ServeHTTP implements [http.Handler].
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	// Even an answer that ignores the body waits for it, on HTTP/1.
+	// On HTTP/1, even an answer that ignores the body waits for it, so every request needs this deadline.
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(transferWait))
 	s.mux.ServeHTTP(w, r)
 }
 
-// Close interrupts the calls in flight, refuses new ones, and lets go of the sessions.
+// Close interrupts the calls in flight, refuses new ones, and closes the session manager. Sessions that
+// are in a store outlive it.
 func (s *Server) Close() error {
 	s.close()
 	if s.sessions == nil {
@@ -162,10 +178,11 @@ func (s *Server) admit(ctx context.Context, caller string) (release func(), err 
 	if err := s.rates.Take(caller); err != nil {
 		return nil, err
 	}
-	if release, err = s.runs.Acquire(ctx, caller); err != nil {
+	release, err = s.runs.Acquire(ctx, caller)
+	if err != nil {
 		return nil, err
 	}
-	if err := s.recheck(ctx, callOf(ctx)); err != nil {
+	if err := s.reauthenticate(ctx, callOf(ctx)); err != nil {
 		release()
 		return nil, err
 	}

@@ -10,14 +10,17 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 )
 
+// This file has the handlers of the procedures that are about sessions.
+
 var errNoSessions = sandbox.Refuse(sandbox.ReasonUnsupported, "sessions are turned off on this daemon")
 
+// session finds a session that the call's token may use.
 func (s service) session(ctx context.Context, c *call, id string) (*sessions.Session, error) {
 	if s.sessions == nil {
 		return nil, errNoSessions
 	}
-	if c.pass != nil {
-		return c.pass.session(ctx, s.sessions, id)
+	if c.sessionToken != nil {
+		return c.sessionToken.session(ctx, s.sessions, id)
 	}
 	return s.sessions.Get(ctx, c.caller.Name, id)
 }
@@ -35,8 +38,10 @@ func inSession[Response any](ctx context.Context, s service, msg sessionRequest,
 			return nil, err
 		}
 		res, err := handle(session)
-		if err == nil && c.pass != nil { // All that a page asks here is to read, which may wait for a turn.
-			err = s.recheck(ctx, c)
+		// The handler may have waited for a turn, and a session token may have ended meanwhile. Refusing
+		// now is truthful, because what a page can ask for here runs no code.
+		if err == nil && c.sessionToken != nil {
+			err = s.reauthenticate(ctx, c)
 		}
 		return res, err
 	})
@@ -58,7 +63,7 @@ func (s service) OpenSession(ctx context.Context, msg *pb.OpenSessionRequest) (*
 		if err != nil {
 			return nil, err
 		}
-		newest, err := head(ctx, session)
+		latest, err := latestRecord(ctx, session)
 		return &pb.OpenSessionResponse{
 			SessionId:        session.ID(),
 			RequestId:        c.id,
@@ -67,13 +72,13 @@ func (s service) OpenSession(ctx context.Context, msg *pb.OpenSessionRequest) (*
 			Isolation:        pb.Isolation(s.dispatcher.Description.Isolation),
 			MinimumIsolation: pb.Isolation(session.Info().MinimumIsolation),
 			Grants:           session.Info().Grants,
-			Head:             newest,
+			Head:             latest,
 		}, err
 	})
 }
 
-// head is nil for an empty chain.
-func head(ctx context.Context, session *sessions.Session) (rec *pb.Record, _ error) {
+// latestRecord returns the last record of the session's chain, or nil if the chain is empty.
+func latestRecord(ctx context.Context, session *sessions.Session) (rec *pb.Record, _ error) {
 	sequence := session.Info().Sequence
 	if sequence == 0 {
 		return rec, nil
@@ -92,19 +97,24 @@ func (s service) ForkSession(ctx context.Context, msg *pb.ForkSessionRequest) (*
 			return nil, err
 		}
 		return &pb.ForkSessionResponse{
-			SessionId: fork.ID(), RequestId: callOf(ctx).id, Session: protoconv.EncodeSession(fork.Info()), InterpreterCopied: fork.HasSnapshot(),
+			SessionId:         fork.ID(),
+			RequestId:         callOf(ctx).id,
+			Session:           protoconv.EncodeSession(fork.Info()),
+			InterpreterCopied: fork.HasSnapshot(),
 		}, nil
 	})
 }
 
 func (s service) GetSession(ctx context.Context, msg *pb.GetSessionRequest) (*pb.GetSessionResponse, error) {
 	return inSession(ctx, s, msg, func(session *sessions.Session) (*pb.GetSessionResponse, error) {
-		newest, err := head(ctx, session)
+		latest, err := latestRecord(ctx, session)
 		info := session.Info()
-		if callOf(ctx).pass != nil {
-			info.Key, info.User = "", "" // These are the caller's own names.
+		if callOf(ctx).sessionToken != nil {
+			// These are the caller's own names for the session and its user, which a page need not learn.
+			info.Key = ""
+			info.User = ""
 		}
-		return &pb.GetSessionResponse{RequestId: callOf(ctx).id, Session: protoconv.EncodeSession(info), Head: newest}, err
+		return &pb.GetSessionResponse{RequestId: callOf(ctx).id, Session: protoconv.EncodeSession(info), Head: latest}, err
 	})
 }
 
@@ -113,7 +123,12 @@ func (s service) ListSessions(ctx context.Context, msg *pb.ListSessionsRequest) 
 		if s.sessions == nil {
 			return nil, errNoSessions
 		}
-		infos, err := s.sessions.List(ctx, c.caller.Name, sessions.Filter{Key: msg.GetKey(), User: msg.GetUser(), After: msg.GetAfterSessionId(), Limit: int(msg.GetLimit())})
+		infos, err := s.sessions.List(ctx, c.caller.Name, sessions.Filter{
+			Key:   msg.GetKey(),
+			User:  msg.GetUser(),
+			After: msg.GetAfterSessionId(),
+			Limit: int(msg.GetLimit()),
+		})
 		return &pb.ListSessionsResponse{Sessions: protoconv.Map(infos, protoconv.EncodeSession)}, err
 	})
 }
@@ -127,7 +142,10 @@ func (s service) GetCall(ctx context.Context, msg *pb.GetCallRequest) (*pb.GetCa
 		} else {
 			req, res, err = session.CallAt(ctx, msg.GetSequence())
 		}
-		return &pb.GetCallResponse{Request: protoconv.EncodeRequest(&req, session.ID()), Response: protoconv.EncodeResult(&res)}, err
+		return &pb.GetCallResponse{
+			Request:  protoconv.EncodeRequest(&req, session.ID()),
+			Response: protoconv.EncodeResult(&res),
+		}, err
 	})
 }
 
@@ -153,15 +171,19 @@ func (s service) ListRecords(ctx context.Context, msg *pb.ListRecordsRequest) (*
 func (s service) ListFiles(ctx context.Context, msg *pb.ListFilesRequest) (*pb.ListFilesResponse, error) {
 	return inSession(ctx, s, msg, func(session *sessions.Session) (*pb.ListFilesResponse, error) {
 		files, err := session.ListFiles(ctx)
-		return &pb.ListFilesResponse{Files: protoconv.Map(files, func(f sandbox.FileInfo) *pb.FileInfo {
-			return &pb.FileInfo{Path: f.Path, Size: uint64(f.Size)}
-		})}, err
+		encode := func(f sandbox.FileInfo) *pb.FileInfo { return &pb.FileInfo{Path: f.Path, Size: uint64(f.Size)} }
+		return &pb.ListFilesResponse{Files: protoconv.Map(files, encode)}, err
 	})
 }
 
 func (s service) ReadFile(ctx context.Context, msg *pb.ReadFileRequest) (*pb.ReadFileResponse, error) {
 	return inSession(ctx, s, msg, func(session *sessions.Session) (*pb.ReadFileResponse, error) {
 		content, err := session.ReadFile(ctx, msg.GetPath())
-		return &pb.ReadFileResponse{RequestId: callOf(ctx).id, Path: msg.GetPath(), Content: content, Sha256: record.Hash(content)}, err
+		return &pb.ReadFileResponse{
+			RequestId: callOf(ctx).id,
+			Path:      msg.GetPath(),
+			Content:   content,
+			Sha256:    record.Hash(content),
+		}, err
 	})
 }

@@ -12,7 +12,11 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
+// This file gets a session's call its answer even if the connection breaks, the daemon restarts or the
+// caller cancels. Sending a call again is safe, because a session runs each request ID at most once.
+
 const (
+	// interruptWait is how long a cancelled call still waits for its result.
 	interruptWait = 5 * time.Second
 	interruptPoll = 50 * time.Millisecond
 )
@@ -29,16 +33,19 @@ func (s *Session) send(ctx context.Context, req sandbox.Request, maybeRepeated b
 	}
 	pause := s.client.newBackoff()
 	res, err := s.client.attempt(ctx, &req, s.id, maybeRepeated)
+	// A daemon that is shutting down refuses the call, so wait for the next daemon.
 	for shuttingDown(err) && protoconv.DecodeRefusal(err, req.ID) != nil && pause.wait(ctx) {
 		res, err = s.client.attempt(ctx, &req, s.id, maybeRepeated)
 	}
-	if refused := protoconv.DecodeRefusal(err, req.ID) != nil; refused || !away(err) {
+	refused := protoconv.DecodeRefusal(err, req.ID) != nil
+	if refused || !mayBeRestarting(err) {
 		return res, firstAttemptError(err, req.ID)
 	}
 
-	// From here on the code may have run, and a refusal speaks only for its own attempt.
+	// From here on the code may have run, so a refusal proves nothing beyond its own attempt. The later
+	// attempts do not stream: the output that the caller missed comes from the result.
 	req.OnOutput = nil
-	for away(err) && pause.wait(ctx) {
+	for mayBeRestarting(err) && pause.wait(ctx) {
 		res, err = s.client.attempt(ctx, &req, s.id, true)
 	}
 	if err == nil && onOutput != nil {
@@ -62,7 +69,8 @@ func (s *Session) interruptOnCancel(ctx context.Context, requestID string) (_ co
 		msg := &pb.InterruptRequest{Protocol: protoconv.Protocol, SessionId: s.id, RequestId: requestID}
 		for {
 			// The call may still be on its way to the daemon.
-			if res, _, _ := askWhile(outer, s.client, s.client.rpc.Interrupt, msg, never); res.GetFound() || !wait.For(outer, interruptPoll) {
+			res, _, _ := askWhile(outer, s.client, s.client.rpc.Interrupt, msg, never)
+			if res.GetFound() || !wait.For(outer, interruptPoll) {
 				return
 			}
 		}
@@ -73,10 +81,11 @@ func (s *Session) interruptOnCancel(ctx context.Context, requestID string) (_ co
 	}
 }
 
-// delivered remembers the chunks of a stream that may break, as far as a result's
-// head could confirm them.
+// delivered remembers the chunks that the caller has been given. If the stream breaks, they are checked
+// against the head of the result's output, so only their first bytes are needed.
 type delivered struct {
-	start [2][]byte
+	// head has the first bytes of stdout and of stderr, and total counts all of each.
+	head  [2][]byte
 	total [2]int
 }
 
@@ -85,17 +94,19 @@ const maxRemembered = 1 << 20
 func (d *delivered) add(chunk sandbox.Chunk) {
 	i := chunk.Stream - sandbox.Stdout
 	d.total[i] += len(chunk.Data)
-	d.start[i] = append(d.start[i], chunk.Data[:min(len(chunk.Data), maxRemembered-len(d.start[i]))]...)
+	keep := min(len(chunk.Data), maxRemembered-len(d.head[i]))
+	d.head[i] = append(d.head[i], chunk.Data[:keep]...)
 }
 
-// finish checks the chunks against a recovered result, and delivers the rest of its head.
+// finish checks the chunks against a result that came without them, and then delivers the part of each
+// stream's head that the caller has not seen.
 func (d *delivered) finish(res *sandbox.Result, onOutput func(sandbox.Chunk)) error {
 	outputs := []sandbox.Output{res.Stdout, res.Stderr}
 	for i, out := range outputs {
-		n := min(len(d.start[i]), len(out.Head))
-		// A crash takes the output of the call that it cuts off with it.
+		n := min(len(d.head[i]), len(out.Head))
+		// A lost call's result may have less output than was streamed, because a crash stores none.
 		tooMuch := int64(d.total[i]) > out.TotalBytes && res.Outcome != sandbox.OutcomeLost
-		if tooMuch || !bytes.Equal(d.start[i][:n], out.Head[:n]) {
+		if tooMuch || !bytes.Equal(d.head[i][:n], out.Head[:n]) {
 			return errStreamDiffers
 		}
 	}
@@ -107,4 +118,7 @@ func (d *delivered) finish(res *sandbox.Result, onOutput func(sandbox.Chunk)) er
 	return nil
 }
 
-var errStreamDiffers = &record.Error{Check: record.CheckOutput, Detail: "the streamed output is not what the record covers"}
+var errStreamDiffers = &record.Error{
+	Check:  record.CheckOutput,
+	Detail: "the streamed output is not what the record covers",
+}

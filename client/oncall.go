@@ -6,7 +6,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// A Call is one that the client has made and checked.
+// A Call is a call that the client has made and checked, as [Config.OnCall] gets it.
 type Call struct {
 	// Request is as it was sent, with its ID and its session's floor.
 	Request sandbox.Request
@@ -15,19 +15,21 @@ type Call struct {
 	Session *Session
 }
 
-func (c *Client) hand(ctx context.Context, call Call) (sandbox.Result, error) {
+// notifyOnCall passes a checked call to [Config.OnCall], and returns what Run should.
+func (c *Client) notifyOnCall(ctx context.Context, call Call) (sandbox.Result, error) {
 	if c.onCall == nil {
 		return call.Result, nil
 	}
-	// An interrupted call has a result too.
+	// An interrupted call has a result too, so the hook must work after ctx has ended.
 	if err := c.onCall(context.WithoutCancel(ctx), call); err != nil {
 		return call.Result, &HandError{err}
 	}
 	return call.Result, nil
 }
 
-// A HandError is the failure of [Config.OnCall]. The code ran, and its checked result is returned
-// with it. It does not unwrap, since a refusal that the hook met is not this call's.
+// A HandError means that [Config.OnCall] failed. The code ran, and its checked result is returned with
+// this error. It does not unwrap to Err: if the hook met a refusal, that would look as if this call had
+// never run.
 type HandError struct{ Err error }
 
 // Error implements error.

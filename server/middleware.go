@@ -16,56 +16,68 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// call is what the headers said.
+// This file is what happens to a request before Connect decodes it.
+
+// A call is what the server knows of a request from its headers.
 type call struct {
-	id, token string
-	caller    Caller
-	// pass is nil unless token is a session's.
-	pass   *pass
+	// id is the request ID: the client's own, or else a random one.
+	id string
+	// token is the bearer token, which is a caller's or a session token.
+	token  string
+	caller Caller
+	// sessionToken is what token holds, if it is a session token. Otherwise it is nil.
+	sessionToken *sessionToken
+	// detach means that a session's call goes on if the client hangs up.
 	detach bool
 	began  time.Time
 }
 
 type callKey struct{}
 
+// callOf returns the call that [Server.middleware] put in a handler's context.
 func callOf(ctx context.Context) *call { return ctx.Value(callKey{}).(*call) }
 
-// gate does all that comes before decoding, in order: name the call, authenticate,
-// and only then read the body.
-func (s *Server) gate(next http.Handler) http.Handler {
+// middleware checks the origin, authenticates the caller and checks its load, and only then reads the
+// body. So neither a stranger nor a caller with too much in flight can make the daemon buffer a request.
+func (s *Server) middleware(next http.Handler) http.Handler {
 	errorWriter := connect.NewErrorWriter()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		badOrigin := s.origins.admit(w, r)
+		badOrigin := s.origins.allow(w, r)
 		if r.Method == http.MethodOptions && badOrigin == nil {
 			w.WriteHeader(http.StatusNoContent)
 			return
 		}
-		c := &call{began: time.Now(), id: r.Header.Get(protoconv.HeaderRequestID), detach: r.Header.Get(protoconv.HeaderDetach) == "true"}
+		c := &call{
+			began:  time.Now(),
+			id:     r.Header.Get(protoconv.HeaderRequestID),
+			detach: r.Header.Get(protoconv.HeaderDetach) == "true",
+		}
 		err := cmp.Or(badOrigin, s.identify(r.Context(), c, r.Header))
 		w.Header().Set(protoconv.HeaderRequestID, c.id)
-		if err == nil && c.pass != nil {
+		if err == nil && c.sessionToken != nil {
 			var leave func()
-			if leave, err = s.passes.enter(c.pass, r.URL.Path); err == nil {
+			leave, err = s.sessionTokens.enter(c.sessionToken, r.URL.Path)
+			if err == nil {
 				defer leave()
 			}
 		}
 		load := s.loadOf(c.caller.Name)
 		load.requests.Add(1)
 		defer load.requests.Add(-1)
-		// What sheds load must get through.
-		if err == nil && r.URL.Path != rpc.SandboxServiceInterruptProcedure && r.URL.Path != rpc.SandboxServiceCloseSessionProcedure {
+		// Interrupting and closing are how a caller lowers its load, so they are never refused for it.
+		if err == nil && !lowersLoad(r.URL.Path) {
 			err = s.checkLoad(load)
 		}
 		var release func()
 		if err == nil {
 			release, err = s.bodies.buffer(w, r, c.caller.Name)
 		}
-		w = patient{w, load}
+		w = deadlineWriter{w, load}
 		if err != nil {
-			if c.caller.Name != "" && (r.URL.Path == rpc.SandboxServiceRunProcedure || r.URL.Path == rpc.SandboxServiceRunStreamProcedure) {
+			if c.caller.Name != "" && runsCode(r.URL.Path) {
 				s.report(r.Context(), c, &sandbox.Request{}, "", nil, err)
 			}
-			_ = errorWriter.Write(w, r, protoconv.EncodeError(err, c.id)) // The client has gone.
+			_ = errorWriter.Write(w, r, protoconv.EncodeError(err, c.id)) // This fails only if the client has gone.
 			return
 		}
 		defer release()
@@ -75,6 +87,16 @@ func (s *Server) gate(next http.Handler) http.Handler {
 	})
 }
 
+func lowersLoad(procedure string) bool {
+	return procedure == rpc.SandboxServiceInterruptProcedure || procedure == rpc.SandboxServiceCloseSessionProcedure
+}
+
+func runsCode(procedure string) bool {
+	return procedure == rpc.SandboxServiceRunProcedure || procedure == rpc.SandboxServiceRunStreamProcedure
+}
+
+// identify fills in the call's request ID, token and caller. The call has a usable request ID even after
+// an error, since the refusal must carry one.
 func (s *Server) identify(ctx context.Context, c *call, header http.Header) error {
 	var badID error
 	if c.id != "" {
@@ -86,7 +108,7 @@ func (s *Server) identify(ctx context.Context, c *call, header http.Header) erro
 	if scheme, token, _ := strings.Cut(header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		c.token = strings.TrimSpace(token)
 	}
-	if header.Get("Origin") != "" && !strings.HasPrefix(c.token, passPrefix) {
+	if header.Get("Origin") != "" && !strings.HasPrefix(c.token, sessionTokenPrefix) {
 		return errFromPage
 	}
 	caller, err := s.authenticate(ctx, c)
@@ -101,13 +123,16 @@ func (s *Server) identify(ctx context.Context, c *call, header http.Header) erro
 	return cmp.Or(badID, closed)
 }
 
+// authenticate finds the caller of the call's token, of either kind. Any error is a refusal.
 func (s *Server) authenticate(ctx context.Context, c *call) (caller Caller, err error) {
 	unknown := errNoToken
-	switch err = ErrUnknownToken; {
-	case strings.HasPrefix(c.token, passPrefix):
-		caller, err = s.redeem(ctx, c)
-		unknown = errPassEnded
-	case c.token != "":
+	switch {
+	case c.token == "":
+		err = ErrUnknownToken
+	case strings.HasPrefix(c.token, sessionTokenPrefix):
+		caller, err = s.authenticateSessionToken(ctx, c)
+		unknown = errSessionTokenEnded
+	default:
 		caller, err = s.config.Callers.Authenticate(ctx, c.token)
 	}
 	if errors.Is(err, ErrUnknownToken) {
@@ -120,14 +145,16 @@ func (s *Server) authenticate(ctx context.Context, c *call) (caller Caller, err 
 	return caller, nil
 }
 
-// recheck is for a request that may have waited: its token can have ended meanwhile.
-func (s *Server) recheck(ctx context.Context, c *call) (err error) {
+// reauthenticate is for a request that may have waited, since its token can have been revoked meanwhile.
+// For a session token it also checks the expiry, and that the session's grants are unchanged.
+func (s *Server) reauthenticate(ctx context.Context, c *call) (err error) {
+	// A request younger than noWait has only just been authenticated.
 	const noWait = 50 * time.Millisecond
 	if time.Since(c.began) > noWait {
 		_, err = s.authenticate(ctx, c)
 	}
-	if err == nil && c.pass != nil {
-		_, err = c.pass.session(ctx, s.sessions, c.pass.Session)
+	if err == nil && c.sessionToken != nil {
+		_, err = c.sessionToken.session(ctx, s.sessions, c.sessionToken.Session)
 	}
 	return err
 }
