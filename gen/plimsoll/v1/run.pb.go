@@ -21,7 +21,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Isolation is the strength of the wall around the code. Greater is stronger.
+// Isolation is a tier: how strongly the code is kept apart from the host. Greater is stronger.
 type Isolation int32
 
 const (
@@ -138,7 +138,7 @@ const (
 	Outcome_OUTCOME_TIMEOUT       Outcome = 3
 	Outcome_OUTCOME_OUT_OF_MEMORY Outcome = 4
 	Outcome_OUTCOME_INTERRUPTED   Outcome = 5
-	// The sandbox failed after the code was handed over. It may have run.
+	// The sandbox or the daemon failed during the call. The code may have run.
 	Outcome_OUTCOME_LOST Outcome = 6
 )
 
@@ -248,7 +248,7 @@ const (
 	Ending_ENDING_COMPLETED Ending = 1
 	// The simulator ended it early.
 	Ending_ENDING_FAILED Ending = 2
-	// The controller threw, stalled, or gave what is no action.
+	// The controller threw, stalled, or returned something that is not an action.
 	Ending_ENDING_FAULTED Ending = 3
 )
 
@@ -295,6 +295,7 @@ func (Ending) EnumDescriptor() ([]byte, []int) {
 	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{4}
 }
 
+// RunRequest is one call.
 type RunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Must be 1.
@@ -581,6 +582,7 @@ func (x *Project) GetArtifacts() []string {
 	return nil
 }
 
+// Deterministic makes a cell give the same result each time. Its random numbers are then predictable.
 type Deterministic struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Seed  uint64                 `protobuf:"varint,1,opt,name=seed,proto3" json:"seed,omitempty"`
@@ -637,9 +639,9 @@ func (x *Deterministic) GetClockMs() int64 {
 // Trial runs a controller against a simulator, once for each scenario, in a fresh sandbox.
 type Trial struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The name of one that Describe lists.
+	// The name of a simulator that Describe lists.
 	Simulator string `protobuf:"bytes,1,opt,name=simulator,proto3" json:"simulator,omitempty"`
-	// It defines a function named control.
+	// Source that defines a function named control.
 	Controller *Code       `protobuf:"bytes,2,opt,name=controller,proto3" json:"controller,omitempty"`
 	Scenarios  []*Scenario `protobuf:"bytes,3,rep,name=scenarios,proto3" json:"scenarios,omitempty"`
 	// The time limit for each answer. Zero means a second.
@@ -706,7 +708,7 @@ func (x *Trial) GetAnswerTimeoutMs() uint32 {
 	return 0
 }
 
-// Scenario sets some of a simulator's parameters. The rest keep their defaults.
+// Scenario sets some of a simulator's parameters. The others keep their defaults.
 type Scenario struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Parameters    map[string]float64     `protobuf:"bytes,1,rep,name=parameters,proto3" json:"parameters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
@@ -751,6 +753,7 @@ func (x *Scenario) GetParameters() map[string]float64 {
 	return nil
 }
 
+// Simulator describes a simulated system that trials can be run on.
 type Simulator struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -900,12 +903,13 @@ func (x *TrialResult) GetEpisodes() []*Episode {
 	return nil
 }
 
+// Episode is the run of one scenario.
 type Episode struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Ending Ending                 `protobuf:"varint,1,opt,name=ending,proto3,enum=plimsoll.v1.Ending" json:"ending,omitempty"`
 	// How many answers the simulator took.
 	Ticks uint32 `protobuf:"varint,2,opt,name=ticks,proto3" json:"ticks,omitempty"`
-	// The simulator's. Higher is better.
+	// The score that the simulator gave. Higher is better.
 	Score float64 `protobuf:"fixed64,3,opt,name=score,proto3" json:"score,omitempty"`
 	// The hash of the trajectory.
 	Fingerprint string `protobuf:"bytes,4,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
@@ -1070,6 +1074,7 @@ func (x *File) GetContent() []byte {
 	return nil
 }
 
+// RunResponse answers a call that reached a sandbox, whether or not its code succeeded.
 type RunResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -1162,7 +1167,8 @@ func (x *RunResponse) GetEvidence() *Evidence {
 	return nil
 }
 
-// Evidence is what a tier rests on.
+// Evidence is why a provider reports its tier. It is the provider's own observation, not remote
+// attestation.
 type Evidence struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The engine or image that ran the code, as "sha256:<hex>".
@@ -1234,11 +1240,12 @@ type Result struct {
 	Streamed *Streamed `protobuf:"bytes,10,opt,name=streamed,proto3" json:"streamed,omitempty"`
 	// One for each step of a project that was started.
 	Steps []*Step `protobuf:"bytes,11,rep,name=steps,proto3" json:"steps,omitempty"`
-	// One for each that the project named, unless the sandbox was lost.
+	// One for each file that the project named, or each episode of a trial, unless the sandbox was lost.
 	Artifacts []*Artifact `protobuf:"bytes,12,rep,name=artifacts,proto3" json:"artifacts,omitempty"`
 	// The code's API calls, allowed or refused, in the order that it made them.
 	Calls []*BrokeredCall `protobuf:"bytes,13,rep,name=calls,proto3" json:"calls,omitempty"`
-	// How many it made. Refusals long after a budget was spent are only counted here.
+	// How many API calls the code made. Those refused long after a budget was spent are counted here, but
+	// not listed.
 	CallsTotal    uint64       `protobuf:"varint,14,opt,name=calls_total,json=callsTotal,proto3" json:"calls_total,omitempty"`
 	Trial         *TrialResult `protobuf:"bytes,15,opt,name=trial,proto3" json:"trial,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1387,7 +1394,7 @@ type BrokeredCall struct {
 	Method string                 `protobuf:"bytes,2,opt,name=method,proto3" json:"method,omitempty"`
 	// With its query, cut to 1 KiB.
 	Path string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
-	// The API's, or zero if it gave none.
+	// The HTTP status that the API gave, or zero if it gave none.
 	Status uint32 `protobuf:"varint,4,opt,name=status,proto3" json:"status,omitempty"`
 	// Why the code got no answer. Empty if it got one, whatever the status.
 	Problem string `protobuf:"bytes,5,opt,name=problem,proto3" json:"problem,omitempty"`
@@ -1601,6 +1608,7 @@ func (x *Artifact) GetProblem() string {
 	return ""
 }
 
+// GuestError says why the code failed. The code can choose this text, so trust the outcome instead.
 type GuestError struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1661,7 +1669,8 @@ func (x *GuestError) GetStack() string {
 	return ""
 }
 
-// Output is one stream. A stream within the limit is all in head.
+// Output is one stream. A stream within the limit is all in head. Of a longer one, head has the first
+// bytes and tail the last.
 type Output struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Head       []byte                 `protobuf:"bytes,1,opt,name=head,proto3" json:"head,omitempty"`
@@ -1783,7 +1792,8 @@ func (x *Display) GetData() []byte {
 	return nil
 }
 
-// Streamed has the hashes of the beginnings of the streams that were sent as chunks.
+// Streamed describes live output that stopped early. It has the hash of as much of each stream as was sent
+// in chunks.
 type Streamed struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	StdoutSha256  string                 `protobuf:"bytes,1,opt,name=stdout_sha256,json=stdoutSha256,proto3" json:"stdout_sha256,omitempty"`
@@ -1889,6 +1899,7 @@ func (x *Chunk) GetData() []byte {
 	return nil
 }
 
+// State says what a call found, and what it left for the next.
 type State struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The call started in an interpreter with no earlier variables.

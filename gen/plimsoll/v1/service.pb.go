@@ -149,15 +149,15 @@ type DescribeResponse struct {
 	Packages []*Package `protobuf:"bytes,10,rep,name=packages,proto3" json:"packages,omitempty"`
 	// Whether a project can be run.
 	Projects bool `protobuf:"varint,11,opt,name=projects,proto3" json:"projects,omitempty"`
-	// Those that this caller may use.
+	// The grants that this caller may use.
 	Grants []*Grant `protobuf:"bytes,12,rep,name=grants,proto3" json:"grants,omitempty"`
 	// Whether sessions outlive the daemon.
 	Durable bool `protobuf:"varint,13,opt,name=durable,proto3" json:"durable,omitempty"`
-	// Whether their variables are stored too, and so are forked. Otherwise only their files are.
+	// Whether a session's variables are stored as well as its files, so that a fork gets them too.
 	Snapshots bool `protobuf:"varint,14,opt,name=snapshots,proto3" json:"snapshots,omitempty"`
 	// What a trial can be run on.
 	Simulators []*Simulator `protobuf:"bytes,15,rep,name=simulators,proto3" json:"simulators,omitempty"`
-	// Whether a cell can be deterministic.
+	// Whether the provider supports RunRequest.deterministic.
 	Deterministic bool `protobuf:"varint,16,opt,name=deterministic,proto3" json:"deterministic,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -305,6 +305,7 @@ func (x *DescribeResponse) GetDeterministic() bool {
 	return false
 }
 
+// Grant describes an API that the caller's code may use.
 type Grant struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Name            string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -449,7 +450,7 @@ type Limits struct {
 	SourceBytes uint64                 `protobuf:"varint,1,opt,name=source_bytes,json=sourceBytes,proto3" json:"source_bytes,omitempty"`
 	// The most files in one request, and the most displays or artifacts in one result.
 	Files uint32 `protobuf:"varint,2,opt,name=files,proto3" json:"files,omitempty"`
-	// Their total size, each way.
+	// The total size of the files that go in, and separately of those that come out.
 	FileBytes uint64 `protobuf:"varint,3,opt,name=file_bytes,json=fileBytes,proto3" json:"file_bytes,omitempty"`
 	// How much of each output stream a result keeps.
 	OutputBytes      uint64 `protobuf:"varint,4,opt,name=output_bytes,json=outputBytes,proto3" json:"output_bytes,omitempty"`

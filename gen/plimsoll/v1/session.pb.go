@@ -21,7 +21,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Session is what is stored about one.
+// Session is what is stored about a session.
 type Session struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	SessionId string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
@@ -200,7 +200,7 @@ type GetSessionResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	Session   *Session               `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
-	// The newest record. Absent while the chain is empty.
+	// The latest record. Absent while the chain is empty.
 	Head          *Record `protobuf:"bytes,3,opt,name=head,proto3" json:"head,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -613,7 +613,7 @@ func (*GetCallRequest_Sequence) isGetCallRequest_Call() {}
 
 type GetCallResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// As it was sent, so that the response can be verified against it.
+	// The request as it was sent, so that the response can be verified against it.
 	Request       *RunRequest  `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
 	Response      *RunResponse `protobuf:"bytes,2,opt,name=response,proto3" json:"response,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -766,7 +766,7 @@ type OpenSessionResponse struct {
 	Isolation Isolation `protobuf:"varint,5,opt,name=isolation,proto3,enum=plimsoll.v1.Isolation" json:"isolation,omitempty"`
 	// The session's floor.
 	MinimumIsolation Isolation `protobuf:"varint,6,opt,name=minimum_isolation,json=minimumIsolation,proto3,enum=plimsoll.v1.Isolation" json:"minimum_isolation,omitempty"`
-	// The newest record. Absent while the chain is empty.
+	// The latest record. Absent while the chain is empty.
 	Head *Record `protobuf:"bytes,7,opt,name=head,proto3" json:"head,omitempty"`
 	// The session's grants, sorted.
 	Grants        []string `protobuf:"bytes,8,rep,name=grants,proto3" json:"grants,omitempty"`
@@ -1128,7 +1128,8 @@ type MintSessionTokenResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	Token     string                 `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
-	// Unix microseconds. It ends sooner with the token that minted it, or if the session's grants are widened.
+	// When the token expires, in Unix microseconds. It ends sooner if the token that minted it is revoked,
+	// or if the session's grants are widened.
 	ExpiresUs     int64 `protobuf:"varint,3,opt,name=expires_us,json=expiresUs,proto3" json:"expires_us,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -90,7 +90,7 @@ type SandboxServiceClient interface {
 	ForkSession(context.Context, *v1.ForkSessionRequest) (*v1.ForkSessionResponse, error)
 	// GetSession describes one of the caller's sessions.
 	GetSession(context.Context, *v1.GetSessionRequest) (*v1.GetSessionResponse, error)
-	// ListSessions pages through them.
+	// ListSessions pages through the caller's sessions.
 	ListSessions(context.Context, *v1.ListSessionsRequest) (*v1.ListSessionsResponse, error)
 	// GetCall returns a session's call and its answer, waiting for one that is running.
 	GetCall(context.Context, *v1.GetCallRequest) (*v1.GetCallResponse, error)
@@ -103,7 +103,7 @@ type SandboxServiceClient interface {
 	ListRecords(context.Context, *v1.ListRecordsRequest) (*v1.ListRecordsResponse, error)
 	// ListFiles lists the regular files of a session's work directory.
 	ListFiles(context.Context, *v1.ListFilesRequest) (*v1.ListFilesResponse, error)
-	// ReadFile returns one of them. To write, use Run with write_files.
+	// ReadFile returns one of those files. To write, use Run with write_files.
 	ReadFile(context.Context, *v1.ReadFileRequest) (*v1.ReadFileResponse, error)
 }
 
@@ -362,7 +362,7 @@ type SandboxServiceHandler interface {
 	ForkSession(context.Context, *v1.ForkSessionRequest) (*v1.ForkSessionResponse, error)
 	// GetSession describes one of the caller's sessions.
 	GetSession(context.Context, *v1.GetSessionRequest) (*v1.GetSessionResponse, error)
-	// ListSessions pages through them.
+	// ListSessions pages through the caller's sessions.
 	ListSessions(context.Context, *v1.ListSessionsRequest) (*v1.ListSessionsResponse, error)
 	// GetCall returns a session's call and its answer, waiting for one that is running.
 	GetCall(context.Context, *v1.GetCallRequest) (*v1.GetCallResponse, error)
@@ -375,7 +375,7 @@ type SandboxServiceHandler interface {
 	ListRecords(context.Context, *v1.ListRecordsRequest) (*v1.ListRecordsResponse, error)
 	// ListFiles lists the regular files of a session's work directory.
 	ListFiles(context.Context, *v1.ListFilesRequest) (*v1.ListFilesResponse, error)
-	// ReadFile returns one of them. To write, use Run with write_files.
+	// ReadFile returns one of those files. To write, use Run with write_files.
 	ReadFile(context.Context, *v1.ReadFileRequest) (*v1.ReadFileResponse, error)
 }
 

@@ -15,6 +15,8 @@ export const file_plimsoll_v1_run: GenFile = /*@__PURE__*/
   fileDesc("ChVwbGltc29sbC92MS9ydW4ucHJvdG8SC3BsaW1zb2xsLnYxIooDCgpSdW5SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEjEKEW1pbmltdW1faXNvbGF0aW9uGAIgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEhIKCnRpbWVvdXRfbXMYAyABKA0SEgoKc2Vzc2lvbl9pZBgEIAEoCRIgCgVmaWxlcxgFIAMoCzIRLnBsaW1zb2xsLnYxLkZpbGUSDgoGZ3JhbnRzGAYgAygJEjEKDWRldGVybWluaXN0aWMYByABKAsyGi5wbGltc29sbC52MS5EZXRlcm1pbmlzdGljEiEKBGNvZGUYCiABKAsyES5wbGltc29sbC52MS5Db2RlSAASLgoLd3JpdGVfZmlsZXMYCyABKAsyFy5wbGltc29sbC52MS5Xcml0ZUZpbGVzSAASJwoHcHJvamVjdBgMIAEoCzIULnBsaW1zb2xsLnYxLlByb2plY3RIABIjCgV0cmlhbBgNIAEoCzISLnBsaW1zb2xsLnYxLlRyaWFsSABCCQoHcGF5bG9hZCI/CgRDb2RlEicKCGxhbmd1YWdlGAEgASgOMhUucGxpbXNvbGwudjEuTGFuZ3VhZ2USDgoGc291cmNlGAIgASgJIisKB1Byb2plY3QSDQoFc3RlcHMYASADKAkSEQoJYXJ0aWZhY3RzGAIgAygJIi8KDURldGVybWluaXN0aWMSDAoEc2VlZBgBIAEoBBIQCghjbG9ja19tcxgCIAEoAyKGAQoFVHJpYWwSEQoJc2ltdWxhdG9yGAEgASgJEiUKCmNvbnRyb2xsZXIYAiABKAsyES5wbGltc29sbC52MS5Db2RlEigKCXNjZW5hcmlvcxgDIAMoCzIVLnBsaW1zb2xsLnYxLlNjZW5hcmlvEhkKEWFuc3dlcl90aW1lb3V0X21zGAQgASgNIngKCFNjZW5hcmlvEjkKCnBhcmFtZXRlcnMYASADKAsyJS5wbGltc29sbC52MS5TY2VuYXJpby5QYXJhbWV0ZXJzRW50cnkaMQoPUGFyYW1ldGVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoAToCOAEiggEKCVNpbXVsYXRvchIMCgRuYW1lGAEgASgJEg4KBnNoYTI1NhgCIAEoCRISCgpwYXJhbWV0ZXJzGAMgAygJEg0KBXN0YXRlGAQgAygJEhMKC29ic2VydmF0aW9uGAUgAygJEg4KBmFjdGlvbhgGIAMoCRIPCgd0aWNrX3VzGAcgASgDImAKC1RyaWFsUmVzdWx0EikKCXNpbXVsYXRvchgBIAEoCzIWLnBsaW1zb2xsLnYxLlNpbXVsYXRvchImCghlcGlzb2RlcxgCIAMoCzIULnBsaW1zb2xsLnYxLkVwaXNvZGUicgoHRXBpc29kZRIjCgZlbmRpbmcYASABKA4yEy5wbGltc29sbC52MS5FbmRpbmcSDQoFdGlja3MYAiABKA0SDQoFc2NvcmUYAyABKAESEwoLZmluZ2VycHJpbnQYBCABKAkSDwoHcHJvYmxlbRgFIAEoCSIMCgpXcml0ZUZpbGVzIiUKBEZpbGUSDAoEcGF0aBgBIAEoCRIPCgdjb250ZW50GAIgASgMIvQBCgtSdW5SZXNwb25zZRISCgpyZXF1ZXN0X2lkGAEgASgJEhAKCHByb3ZpZGVyGAIgASgJEikKCWlzb2xhdGlvbhgDIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIjCgZyZXN1bHQYBCABKAsyEy5wbGltc29sbC52MS5SZXN1bHQSIQoFc3RhdGUYBSABKAsyEi5wbGltc29sbC52MS5TdGF0ZRIjCgZyZWNvcmQYBiABKAsyEy5wbGltc29sbC52MS5SZWNvcmQSJwoIZXZpZGVuY2UYByABKAsyFS5wbGltc29sbC52MS5FdmlkZW5jZSIpCghFdmlkZW5jZRIOCgZkaWdlc3QYASABKAkSDQoFZmFjdHMYAiADKAki8QMKBlJlc3VsdBIlCgdvdXRjb21lGAEgASgOMhQucGxpbXNvbGwudjEuT3V0Y29tZRIRCglleGl0X2NvZGUYAiABKAUSDQoFdmFsdWUYAyABKAkSJgoFZXJyb3IYBCABKAsyFy5wbGltc29sbC52MS5HdWVzdEVycm9yEiMKBnN0ZG91dBgFIAEoCzITLnBsaW1zb2xsLnYxLk91dHB1dBIjCgZzdGRlcnIYBiABKAsyEy5wbGltc29sbC52MS5PdXRwdXQSJgoIZGlzcGxheXMYByADKAsyFC5wbGltc29sbC52MS5EaXNwbGF5EhIKCnN0YXJ0ZWRfdXMYCCABKAMSEwoLZHVyYXRpb25fdXMYCSABKAMSJwoIc3RyZWFtZWQYCiABKAsyFS5wbGltc29sbC52MS5TdHJlYW1lZBIgCgVzdGVwcxgLIAMoCzIRLnBsaW1zb2xsLnYxLlN0ZXASKAoJYXJ0aWZhY3RzGAwgAygLMhUucGxpbXNvbGwudjEuQXJ0aWZhY3QSKAoFY2FsbHMYDSADKAsyGS5wbGltc29sbC52MS5Ccm9rZXJlZENhbGwSEwoLY2FsbHNfdG90YWwYDiABKAQSJwoFdHJpYWwYDyABKAsyGC5wbGltc29sbC52MS5UcmlhbFJlc3VsdCKsAQoMQnJva2VyZWRDYWxsEg0KBWdyYW50GAEgASgJEg4KBm1ldGhvZBgCIAEoCRIMCgRwYXRoGAMgASgJEg4KBnN0YXR1cxgEIAEoDRIPCgdwcm9ibGVtGAUgASgJEgwKBHNlbnQYBiABKAgSDwoHY2hhbmdlcxgHIAEoCBIWCg5yZXF1ZXN0X3NoYTI1NhgIIAEoCRIXCg9yZXNwb25zZV9zaGEyNTYYCSABKAkiGQoEU3RlcBIRCglleGl0X2NvZGUYASABKAUiOgoIQXJ0aWZhY3QSDAoEcGF0aBgBIAEoCRIPCgdjb250ZW50GAIgASgMEg8KB3Byb2JsZW0YAyABKAkiOgoKR3Vlc3RFcnJvchIMCgRuYW1lGAEgASgJEg8KB21lc3NhZ2UYAiABKAkSDQoFc3RhY2sYAyABKAkiSQoGT3V0cHV0EgwKBGhlYWQYASABKAwSDAoEdGFpbBgCIAEoDBITCgt0b3RhbF9ieXRlcxgDIAEoBBIOCgZzaGEyNTYYBCABKAkiKgoHRGlzcGxheRIRCgltaW1lX3R5cGUYASABKAkSDAoEZGF0YRgCIAEoDCI4CghTdHJlYW1lZBIVCg1zdGRvdXRfc2hhMjU2GAEgASgJEhUKDXN0ZGVycl9zaGEyNTYYAiABKAkiOgoFQ2h1bmsSIwoGc3RyZWFtGAEgASgOMhMucGxpbXNvbGwudjEuU3RyZWFtEgwKBGRhdGEYAiABKAwiYgoFU3RhdGUSGQoRZnJlc2hfaW50ZXJwcmV0ZXIYASABKAgSEgoKc3RhdGVfa2VwdBgCIAEoCBIVCg1maWxlc19wZXJzaXN0GAMgASgIEhMKC3JvbGxlZF9iYWNrGAQgASgIKn4KCUlzb2xhdGlvbhIZChVJU09MQVRJT05fVU5TUEVDSUZJRUQQABIVChFJU09MQVRJT05fUFJPQ0VTUxABEhcKE0lTT0xBVElPTl9DT05UQUlORVIQAhIUChBJU09MQVRJT05fS0VSTkVMEAMSEAoMSVNPTEFUSU9OX1ZNEAQqawoITGFuZ3VhZ2USGAoUTEFOR1VBR0VfVU5TUEVDSUZJRUQQABIXChNMQU5HVUFHRV9KQVZBU0NSSVBUEAESFwoTTEFOR1VBR0VfVFlQRVNDUklQVBACEhMKD0xBTkdVQUdFX1BZVEhPThADKqABCgdPdXRjb21lEhcKE09VVENPTUVfVU5TUEVDSUZJRUQQABIOCgpPVVRDT01FX09LEAESEQoNT1VUQ09NRV9FUlJPUhACEhMKD09VVENPTUVfVElNRU9VVBADEhkKFU9VVENPTUVfT1VUX09GX01FTU9SWRAEEhcKE09VVENPTUVfSU5URVJSVVBURUQQBRIQCgxPVVRDT01FX0xPU1QQBipGCgZTdHJlYW0SFgoSU1RSRUFNX1VOU1BFQ0lGSUVEEAASEQoNU1RSRUFNX1NURE9VVBABEhEKDVNUUkVBTV9TVERFUlIQAipdCgZFbmRpbmcSFgoSRU5ESU5HX1VOU1BFQ0lGSUVEEAASFAoQRU5ESU5HX0NPTVBMRVRFRBABEhEKDUVORElOR19GQUlMRUQQAhISCg5FTkRJTkdfRkFVTFRFRBADQkFaP2dpdGh1Yi5jb20vcGxpbXNvbGwtc2FuZGJveC9wbGltc29sbC9nZW4vcGxpbXNvbGwvdjE7cGxpbXNvbGx2MWIGcHJvdG8z", [file_plimsoll_v1_record]);
 
 /**
+ * RunRequest is one call.
+ *
  * @generated from message plimsoll.v1.RunRequest
  */
 export type RunRequest = Message<"plimsoll.v1.RunRequest"> & {
@@ -158,6 +160,8 @@ export const ProjectSchema: GenMessage<Project> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_run, 2);
 
 /**
+ * Deterministic makes a cell give the same result each time. Its random numbers are then predictable.
+ *
  * @generated from message plimsoll.v1.Deterministic
  */
 export type Deterministic = Message<"plimsoll.v1.Deterministic"> & {
@@ -188,14 +192,14 @@ export const DeterministicSchema: GenMessage<Deterministic> = /*@__PURE__*/
  */
 export type Trial = Message<"plimsoll.v1.Trial"> & {
   /**
-   * The name of one that Describe lists.
+   * The name of a simulator that Describe lists.
    *
    * @generated from field: string simulator = 1;
    */
   simulator: string;
 
   /**
-   * It defines a function named control.
+   * Source that defines a function named control.
    *
    * @generated from field: plimsoll.v1.Code controller = 2;
    */
@@ -222,7 +226,7 @@ export const TrialSchema: GenMessage<Trial> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_run, 4);
 
 /**
- * Scenario sets some of a simulator's parameters. The rest keep their defaults.
+ * Scenario sets some of a simulator's parameters. The others keep their defaults.
  *
  * @generated from message plimsoll.v1.Scenario
  */
@@ -241,6 +245,8 @@ export const ScenarioSchema: GenMessage<Scenario> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_run, 5);
 
 /**
+ * Simulator describes a simulated system that trials can be run on.
+ *
  * @generated from message plimsoll.v1.Simulator
  */
 export type Simulator = Message<"plimsoll.v1.Simulator"> & {
@@ -319,6 +325,8 @@ export const TrialResultSchema: GenMessage<TrialResult> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_run, 7);
 
 /**
+ * Episode is the run of one scenario.
+ *
  * @generated from message plimsoll.v1.Episode
  */
 export type Episode = Message<"plimsoll.v1.Episode"> & {
@@ -335,7 +343,7 @@ export type Episode = Message<"plimsoll.v1.Episode"> & {
   ticks: number;
 
   /**
-   * The simulator's. Higher is better.
+   * The score that the simulator gave. Higher is better.
    *
    * @generated from field: double score = 3;
    */
@@ -403,6 +411,8 @@ export const FileSchema: GenMessage<File> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_run, 10);
 
 /**
+ * RunResponse answers a call that reached a sandbox, whether or not its code succeeded.
+ *
  * @generated from message plimsoll.v1.RunResponse
  */
 export type RunResponse = Message<"plimsoll.v1.RunResponse"> & {
@@ -450,7 +460,8 @@ export const RunResponseSchema: GenMessage<RunResponse> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_run, 11);
 
 /**
- * Evidence is what a tier rests on.
+ * Evidence is why a provider reports its tier. It is the provider's own observation, not remote
+ * attestation.
  *
  * @generated from message plimsoll.v1.Evidence
  */
@@ -545,7 +556,7 @@ export type Result = Message<"plimsoll.v1.Result"> & {
   steps: Step[];
 
   /**
-   * One for each that the project named, unless the sandbox was lost.
+   * One for each file that the project named, or each episode of a trial, unless the sandbox was lost.
    *
    * @generated from field: repeated plimsoll.v1.Artifact artifacts = 12;
    */
@@ -559,7 +570,8 @@ export type Result = Message<"plimsoll.v1.Result"> & {
   calls: BrokeredCall[];
 
   /**
-   * How many it made. Refusals long after a budget was spent are only counted here.
+   * How many API calls the code made. Those refused long after a budget was spent are counted here, but
+   * not listed.
    *
    * @generated from field: uint64 calls_total = 14;
    */
@@ -602,7 +614,7 @@ export type BrokeredCall = Message<"plimsoll.v1.BrokeredCall"> & {
   path: string;
 
   /**
-   * The API's, or zero if it gave none.
+   * The HTTP status that the API gave, or zero if it gave none.
    *
    * @generated from field: uint32 status = 4;
    */
@@ -698,6 +710,8 @@ export const ArtifactSchema: GenMessage<Artifact> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_run, 16);
 
 /**
+ * GuestError says why the code failed. The code can choose this text, so trust the outcome instead.
+ *
  * @generated from message plimsoll.v1.GuestError
  */
 export type GuestError = Message<"plimsoll.v1.GuestError"> & {
@@ -725,7 +739,8 @@ export const GuestErrorSchema: GenMessage<GuestError> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_run, 17);
 
 /**
- * Output is one stream. A stream within the limit is all in head.
+ * Output is one stream. A stream within the limit is all in head. Of a longer one, head has the first
+ * bytes and tail the last.
  *
  * @generated from message plimsoll.v1.Output
  */
@@ -783,7 +798,8 @@ export const DisplaySchema: GenMessage<Display> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_run, 19);
 
 /**
- * Streamed has the hashes of the beginnings of the streams that were sent as chunks.
+ * Streamed describes live output that stopped early. It has the hash of as much of each stream as was sent
+ * in chunks.
  *
  * @generated from message plimsoll.v1.Streamed
  */
@@ -831,6 +847,8 @@ export const ChunkSchema: GenMessage<Chunk> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_run, 21);
 
 /**
+ * State says what a call found, and what it left for the next.
+ *
  * @generated from message plimsoll.v1.State
  */
 export type State = Message<"plimsoll.v1.State"> & {
@@ -871,7 +889,7 @@ export const StateSchema: GenMessage<State> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_run, 22);
 
 /**
- * Isolation is the strength of the wall around the code. Greater is stronger.
+ * Isolation is a tier: how strongly the code is kept apart from the host. Greater is stronger.
  *
  * @generated from enum plimsoll.v1.Isolation
  */
@@ -974,7 +992,7 @@ export enum Outcome {
   INTERRUPTED = 5,
 
   /**
-   * The sandbox failed after the code was handed over. It may have run.
+   * The sandbox or the daemon failed during the call. The code may have run.
    *
    * @generated from enum value: OUTCOME_LOST = 6;
    */
@@ -1037,7 +1055,7 @@ export enum Ending {
   FAILED = 2,
 
   /**
-   * The controller threw, stalled, or gave what is no action.
+   * The controller threw, stalled, or returned something that is not an action.
    *
    * @generated from enum value: ENDING_FAULTED = 3;
    */

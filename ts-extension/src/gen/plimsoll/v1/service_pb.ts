@@ -140,7 +140,7 @@ export type DescribeResponse = Message<"plimsoll.v1.DescribeResponse"> & {
   projects: boolean;
 
   /**
-   * Those that this caller may use.
+   * The grants that this caller may use.
    *
    * @generated from field: repeated plimsoll.v1.Grant grants = 12;
    */
@@ -154,7 +154,7 @@ export type DescribeResponse = Message<"plimsoll.v1.DescribeResponse"> & {
   durable: boolean;
 
   /**
-   * Whether their variables are stored too, and so are forked. Otherwise only their files are.
+   * Whether a session's variables are stored as well as its files, so that a fork gets them too.
    *
    * @generated from field: bool snapshots = 14;
    */
@@ -168,7 +168,7 @@ export type DescribeResponse = Message<"plimsoll.v1.DescribeResponse"> & {
   simulators: Simulator[];
 
   /**
-   * Whether a cell can be deterministic.
+   * Whether the provider supports RunRequest.deterministic.
    *
    * @generated from field: bool deterministic = 16;
    */
@@ -183,6 +183,8 @@ export const DescribeResponseSchema: GenMessage<DescribeResponse> = /*@__PURE__*
   messageDesc(file_plimsoll_v1_service, 2);
 
 /**
+ * Grant describes an API that the caller's code may use.
+ *
  * @generated from message plimsoll.v1.Grant
  */
 export type Grant = Message<"plimsoll.v1.Grant"> & {
@@ -269,7 +271,7 @@ export type Limits = Message<"plimsoll.v1.Limits"> & {
   files: number;
 
   /**
-   * Their total size, each way.
+   * The total size of the files that go in, and separately of those that come out.
    *
    * @generated from field: uint64 file_bytes = 3;
    */
@@ -562,7 +564,7 @@ export const ReadFileResponseSchema: GenMessage<ReadFileResponse> = /*@__PURE__*
   messageDesc(file_plimsoll_v1_service, 13);
 
 /**
- * SandboxService runs untrusted code and says how strong the wall around it was.
+ * SandboxService runs untrusted code and says how strongly it was isolated.
  *
  * Every call needs "Authorization: Bearer <token>" and may carry a
  * "Plimsoll-Request-Id" of up to 128 letters, digits and "._:-". A request with an
@@ -644,7 +646,7 @@ export const SandboxService: GenService<{
     output: typeof GetSessionResponseSchema;
   },
   /**
-   * ListSessions pages through them.
+   * ListSessions pages through the caller's sessions.
    *
    * @generated from rpc plimsoll.v1.SandboxService.ListSessions
    */
@@ -705,7 +707,7 @@ export const SandboxService: GenService<{
     output: typeof ListFilesResponseSchema;
   },
   /**
-   * ReadFile returns one of them. To write, use Run with write_files.
+   * ReadFile returns one of those files. To write, use Run with write_files.
    *
    * @generated from rpc plimsoll.v1.SandboxService.ReadFile
    */

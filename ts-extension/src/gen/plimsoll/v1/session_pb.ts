@@ -17,7 +17,7 @@ export const file_plimsoll_v1_session: GenFile = /*@__PURE__*/
   fileDesc("ChlwbGltc29sbC92MS9zZXNzaW9uLnByb3RvEgtwbGltc29sbC52MSLyAQoHU2Vzc2lvbhISCgpzZXNzaW9uX2lkGAEgASgJEgsKA2tleRgCIAEoCRIMCgR1c2VyGAMgASgJEjEKEW1pbmltdW1faXNvbGF0aW9uGAQgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEg4KBmdyYW50cxgFIAMoCRISCgpjcmVhdGVkX3VzGAYgASgDEhQKDGxhc3RfdXNlZF91cxgHIAEoAxIQCghzZXF1ZW5jZRgIIAEoBBIUCgxzdG9yZWRfYnl0ZXMYCSABKAQSIwoGb3JpZ2luGAogASgLMhMucGxpbXNvbGwudjEuT3JpZ2luIjkKEUdldFNlc3Npb25SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkicgoSR2V0U2Vzc2lvblJlc3BvbnNlEhIKCnJlcXVlc3RfaWQYASABKAkSJQoHc2Vzc2lvbhgCIAEoCzIULnBsaW1zb2xsLnYxLlNlc3Npb24SIQoEaGVhZBgDIAEoCzITLnBsaW1zb2xsLnYxLlJlY29yZCJrChNMaXN0U2Vzc2lvbnNSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEgsKA2tleRgCIAEoCRIMCgR1c2VyGAMgASgJEhgKEGFmdGVyX3Nlc3Npb25faWQYBCABKAkSDQoFbGltaXQYBSABKA0iPgoUTGlzdFNlc3Npb25zUmVzcG9uc2USJgoIc2Vzc2lvbnMYASADKAsyFC5wbGltc29sbC52MS5TZXNzaW9uIkcKEkZvcmtTZXNzaW9uUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDRISCgpzZXNzaW9uX2lkGAIgASgJEgsKA2tleRgDIAEoCSKAAQoTRm9ya1Nlc3Npb25SZXNwb25zZRISCgpzZXNzaW9uX2lkGAEgASgJEhIKCnJlcXVlc3RfaWQYAiABKAkSJQoHc2Vzc2lvbhgDIAEoCzIULnBsaW1zb2xsLnYxLlNlc3Npb24SGgoSaW50ZXJwcmV0ZXJfY29waWVkGAQgASgIImgKDkdldENhbGxSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkSFAoKcmVxdWVzdF9pZBgDIAEoCUgAEhIKCHNlcXVlbmNlGAQgASgESABCBgoEY2FsbCJnCg9HZXRDYWxsUmVzcG9uc2USKAoHcmVxdWVzdBgBIAEoCzIXLnBsaW1zb2xsLnYxLlJ1blJlcXVlc3QSKgoIcmVzcG9uc2UYAiABKAsyGC5wbGltc29sbC52MS5SdW5SZXNwb25zZSKaAQoST3BlblNlc3Npb25SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEgsKA2tleRgCIAEoCRIxChFtaW5pbXVtX2lzb2xhdGlvbhgDIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIOCgZncmFudHMYBCADKAkSFAoMd2lkZW5fZ3JhbnRzGAUgASgIEgwKBHVzZXIYBiABKAki8QEKE09wZW5TZXNzaW9uUmVzcG9uc2USEgoKc2Vzc2lvbl9pZBgBIAEoCRISCgpyZXF1ZXN0X2lkGAIgASgJEg8KB2NyZWF0ZWQYAyABKAgSEAoIcHJvdmlkZXIYBCABKAkSKQoJaXNvbGF0aW9uGAUgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEjEKEW1pbmltdW1faXNvbGF0aW9uGAYgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEiEKBGhlYWQYByABKAsyEy5wbGltc29sbC52MS5SZWNvcmQSDgoGZ3JhbnRzGAggAygJIjsKE0Nsb3NlU2Vzc2lvblJlcXVlc3QSEAoIcHJvdG9jb2wYASABKA0SEgoKc2Vzc2lvbl9pZBgCIAEoCSIWChRDbG9zZVNlc3Npb25SZXNwb25zZSJhChJMaXN0UmVjb3Jkc1JlcXVlc3QSEAoIcHJvdG9jb2wYASABKA0SEgoKc2Vzc2lvbl9pZBgCIAEoCRIWCg5hZnRlcl9zZXF1ZW5jZRgDIAEoBBINCgVsaW1pdBgEIAEoDSI7ChNMaXN0UmVjb3Jkc1Jlc3BvbnNlEiQKB3JlY29yZHMYASADKAsyEy5wbGltc29sbC52MS5SZWNvcmQiVAoXTWludFNlc3Npb25Ub2tlblJlcXVlc3QSEAoIcHJvdG9jb2wYASABKA0SEgoKc2Vzc2lvbl9pZBgCIAEoCRITCgtsaWZldGltZV9tcxgDIAEoDSJRChhNaW50U2Vzc2lvblRva2VuUmVzcG9uc2USEgoKcmVxdWVzdF9pZBgBIAEoCRINCgV0b2tlbhgCIAEoCRISCgpleHBpcmVzX3VzGAMgASgDQkFaP2dpdGh1Yi5jb20vcGxpbXNvbGwtc2FuZGJveC9wbGltc29sbC9nZW4vcGxpbXNvbGwvdjE7cGxpbXNvbGx2MWIGcHJvdG8z", [file_plimsoll_v1_record, file_plimsoll_v1_run]);
 
 /**
- * Session is what is stored about one.
+ * Session is what is stored about a session.
  *
  * @generated from message plimsoll.v1.Session
  */
@@ -129,7 +129,7 @@ export type GetSessionResponse = Message<"plimsoll.v1.GetSessionResponse"> & {
   session?: Session | undefined;
 
   /**
-   * The newest record. Absent while the chain is empty.
+   * The latest record. Absent while the chain is empty.
    *
    * @generated from field: plimsoll.v1.Record head = 3;
    */
@@ -316,7 +316,7 @@ export const GetCallRequestSchema: GenMessage<GetCallRequest> = /*@__PURE__*/
  */
 export type GetCallResponse = Message<"plimsoll.v1.GetCallResponse"> & {
   /**
-   * As it was sent, so that the response can be verified against it.
+   * The request as it was sent, so that the response can be verified against it.
    *
    * @generated from field: plimsoll.v1.RunRequest request = 1;
    */
@@ -429,7 +429,7 @@ export type OpenSessionResponse = Message<"plimsoll.v1.OpenSessionResponse"> & {
   minimumIsolation: Isolation;
 
   /**
-   * The newest record. Absent while the chain is empty.
+   * The latest record. Absent while the chain is empty.
    *
    * @generated from field: plimsoll.v1.Record head = 7;
    */
@@ -584,7 +584,8 @@ export type MintSessionTokenResponse = Message<"plimsoll.v1.MintSessionTokenResp
   token: string;
 
   /**
-   * Unix microseconds. It ends sooner with the token that minted it, or if the session's grants are widened.
+   * When the token expires, in Unix microseconds. It ends sooner if the token that minted it is revoked,
+   * or if the session's grants are widened.
    *
    * @generated from field: int64 expires_us = 3;
    */
