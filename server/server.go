@@ -94,6 +94,7 @@ func New(config Config) (*Server, error) {
 	var err error
 	s.origins, err = parseOrigins(config.AllowedOrigins)
 	if err != nil {
+		return nil, err
 	}
 	s.sessionTokens.store = config.Sessions.Store
 	s.sessionTokens.open = map[string]int{}
