@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"log"
 	"net/http/httptest"
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
@@ -21,13 +20,13 @@ func Example() {
 	ctx := context.Background()
 	daemon, err := client.New(client.Config{URL: url, Token: token})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer daemon.Close()
 
 	res, err := daemon.Sandbox.RunJavaScript(ctx, sandbox.Request{Code: "6 * 7", MinimumIsolation: sandbox.IsolationProcess})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(res.Value, "at tier", res.Isolation)
 	// Output: 42 at tier process
@@ -41,18 +40,18 @@ func ExampleClient_OpenSession() {
 	ctx := context.Background()
 	daemon, err := client.New(client.Config{URL: url, Token: token})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer daemon.Close()
 
 	session, err := daemon.OpenSession(ctx, client.SessionOptions{Key: "chat-1"})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	for _, code := range []string{"const n = 6; n", "n * 7"} {
 		res, err := session.RunJavaScript(ctx, sandbox.Request{Code: code})
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		fmt.Printf("record %d: %s\n", res.Record.Sequence, res.Value)
 	}
@@ -66,12 +65,12 @@ func ExampleClient_OpenSession() {
 func startExampleDaemon() (url, token string, stop func()) {
 	provider, err := wasm.New(context.Background(), wasm.Config{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	token = rand.Text()
 	handler, err := server.New(server.Config{Provider: provider, Callers: server.SingleToken(token)})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	listener := httptest.NewServer(handler)
 	return listener.URL, token, func() {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
 	"github.com/plimsoll-sandbox/plimsoll/record"
@@ -17,7 +16,7 @@ func ExampleVerify() {
 	ctx := context.Background()
 	provider, err := wasm.New(ctx, wasm.Config{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer provider.Close()
 
@@ -25,7 +24,7 @@ func ExampleVerify() {
 	req := sandbox.Request{ID: "sum-1", Language: sandbox.LanguageJavaScript, Code: "6 * 7"}
 	res, err := provider.Sandbox.Run(ctx, req)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println("as returned:", record.Verify(&req, &res, ""))
 
@@ -43,24 +42,24 @@ func ExampleChain_Append() {
 	ctx := context.Background()
 	provider, err := wasm.New(ctx, wasm.Config{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer provider.Close()
 	manager, err := sessions.NewManager(provider, sessions.Config{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer manager.Close()
 	session, _, err := manager.Open(ctx, sessions.Options{Owner: "app"})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 
 	var records []sandbox.Record
 	for _, code := range []string{"let n = 1", "n += 1", "n * 21"} {
 		res, err := session.RunJavaScript(ctx, sandbox.Request{Code: code})
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		records = append(records, res.Record)
 	}

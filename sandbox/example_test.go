@@ -3,7 +3,6 @@ package sandbox_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -15,13 +14,13 @@ func Example() {
 	ctx := context.Background()
 	provider, err := wasm.New(ctx, wasm.Config{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer provider.Close()
 
 	res, err := provider.Sandbox.RunJavaScript(ctx, sandbox.Request{Code: `console.log("hello"); 6 * 7`})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Print(res.Stdout)
 	fmt.Println(res.Value)
@@ -37,13 +36,13 @@ func ExampleResult() {
 	ctx := context.Background()
 	provider, err := wasm.New(ctx, wasm.Config{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer provider.Close()
 
 	res, err := provider.Sandbox.RunJavaScript(ctx, sandbox.Request{Code: `throw new RangeError("too far")`})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	if res.Outcome != sandbox.OutcomeOK {
 		fmt.Printf("%s, exit code %d: %s: %s\n", res.Outcome, res.ExitCode, res.Error.Name, res.Error.Message)
@@ -56,7 +55,7 @@ func ExampleNotDispatchedReason() {
 	ctx := context.Background()
 	provider, err := wasm.New(ctx, wasm.Config{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer provider.Close()
 

@@ -3,7 +3,6 @@ package server_test
 import (
 	"context"
 	"fmt"
-	"log"
 	"net/http/httptest"
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
@@ -17,7 +16,7 @@ func Example() {
 	ctx := context.Background()
 	provider, err := wasm.New(ctx, wasm.Config{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer provider.Close()
 
@@ -30,7 +29,7 @@ func Example() {
 		},
 	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer handler.Close()
 
@@ -40,12 +39,12 @@ func Example() {
 
 	daemon, err := client.New(client.Config{URL: listener.URL, Token: token})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer daemon.Close()
 	res, err := daemon.Sandbox.RunJavaScript(ctx, sandbox.Request{Code: "6 * 7"})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println("client:", res.Value)
 	// Output:

@@ -3,7 +3,6 @@ package sessions_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -15,25 +14,25 @@ func Example() {
 	ctx := context.Background()
 	provider, err := wasm.New(ctx, wasm.Config{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer provider.Close()
 
 	// Without a Store, sessions end with the manager. Packages sqlite and postgres make them last.
 	manager, err := sessions.NewManager(provider, sessions.Config{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer manager.Close()
 
 	for _, code := range []string{"const n = 6; n", "n * 7"} {
 		session, created, err := manager.Open(ctx, sessions.Options{Owner: "app", Key: "chat-1"})
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		res, err := session.RunJavaScript(ctx, sandbox.Request{Code: code})
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		fmt.Printf("created: %t, record %d, value %s\n", created, res.Record.Sequence, res.Value)
 	}
@@ -47,17 +46,17 @@ func ExampleSession_Run() {
 	ctx := context.Background()
 	provider, err := wasm.New(ctx, wasm.Config{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer provider.Close()
 	manager, err := sessions.NewManager(provider, sessions.Config{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer manager.Close()
 	session, _, err := manager.Open(ctx, sessions.Options{Owner: "app"})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 
 	for _, id := range []string{"first", "first", "second"} {
@@ -67,7 +66,7 @@ func ExampleSession_Run() {
 			Code:     "globalThis.count = (globalThis.count ?? 0) + 1",
 		})
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		fmt.Println(id, res.Value)
 	}

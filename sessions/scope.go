@@ -30,7 +30,7 @@ func (t *turn) Enter(ctx context.Context) (run.Terms, error) {
 }
 
 // Leave gives the turn to the next in line.
-func (t *turn) Leave() { <-t.activeSession.turn }
+func (t *turn) Leave() { <-t.turn }
 
 // Execute makes the call durable and at most once, by the order of its steps: claim, wake, run, save,
 // commit. The claim comes first because waking may take over a box from another daemon.

@@ -42,7 +42,7 @@ func TestOurSettingsReachTheServer(t *testing.T) {
 		CREATE EVENT TRIGGER spy ON ddl_command_end EXECUTE FUNCTION note()`
 	for option, want := range map[string]string{
 		"":                                 "on, read committed, 2s",
-		" synchronous_commit=remote_apply": "remote_apply, read committed, 2s",
+		" synchronous_commit=remote_apply": "remote_apply, read committed, 2s", //nolint:gocritic // The space separates it from the connection string before it.
 	} {
 		database := NewPostgres(t)
 		db := Must(sql.Open("pgx", database.URL))
