@@ -9,6 +9,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/broker"
 	"github.com/plimsoll-sandbox/plimsoll/internal/config/backends"
 	"github.com/plimsoll-sandbox/plimsoll/internal/config/backends/cluster"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/reload"
 	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
 	"github.com/plimsoll-sandbox/plimsoll/internal/daemon/console"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -87,7 +88,8 @@ func openGrants(ctx context.Context, path string, logger *slog.Logger) (grants *
 		return grants, nil
 	}
 	grants, _ = broker.New(broker.Config{Logger: logger}) // With no grants, it cannot fail.
-	if err := follow(ctx, logger, "grants", func() error { return grants.Reload(path) }, path); err != nil {
+	load := func() error { return grants.Reload(path) }
+	if err := reload.Follow(ctx, logger, "grants", load, path); err != nil {
 		return nil, fmt.Errorf("PLIMSOLL_GRANTS_FILE: %w", err)
 	}
 	return grants, nil

@@ -38,7 +38,7 @@ func openHardened(ctx context.Context, s *settings.Settings) (*sandbox.Provider,
 		m.unless(desc.Isolation >= sandbox.IsolationKernel, "the tier is %s, which is below kernel: use gVisor or a virtual machine (docs/isolation.md)", desc.Isolation)
 	}
 	m.unless(s.TLSCert != "", "there is no TLS: set PLIMSOLL_TLS_CERT and PLIMSOLL_TLS_KEY")
-	m.unless(s.Token == "" || len(s.Token) >= shortToken, "PLIMSOLL_TOKEN is short enough to guess: use at least %d random characters", shortToken)
+	m.unless(s.Token == "" || len(s.Token) >= minTokenLength, "PLIMSOLL_TOKEN is short enough to guess: use at least %d random characters", minTokenLength)
 	m.image(s, desc.Evidence.Digest)
 	m.unless(s.RunsPerSecond > 0, "there is no quota on runs: set PLIMSOLL_RUNS_PER_SECOND")
 	m.unless(s.DisableSessions || s.MaxSessions > 0, "the quota on sessions has not been chosen: set PLIMSOLL_MAX_SESSIONS")

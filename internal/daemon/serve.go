@@ -3,17 +3,16 @@ package daemon
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/loopback"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/reload"
 	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -43,21 +42,11 @@ func newHTTPServer(ctx context.Context, s *settings.Settings, logger *slog.Logge
 	if s.TLSCert == "" {
 		return httpServer, nil
 	}
-	var current atomic.Pointer[tls.Certificate]
-	load := func() error {
-		certificate, err := tls.LoadX509KeyPair(s.TLSCert, s.TLSKey)
-		if err == nil {
-			current.Store(&certificate)
-		}
-		return err
+	tlsConfig, err := reload.TLSConfig(ctx, logger, s.TLSCert, s.TLSKey)
+	if err != nil {
+		return nil, err
 	}
-	if err := follow(ctx, logger, "certificate", load, s.TLSCert, s.TLSKey); err != nil {
-		return nil, fmt.Errorf("PLIMSOLL_TLS_CERT and PLIMSOLL_TLS_KEY: %w", err)
-	}
-	httpServer.TLSConfig = &tls.Config{
-		MinVersion:     tls.VersionTLS12,
-		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return current.Load(), nil },
-	}
+	httpServer.TLSConfig = tlsConfig
 	return httpServer, nil
 }
 

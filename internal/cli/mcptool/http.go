@@ -2,6 +2,7 @@ package mcptool
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -17,36 +18,49 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/loopback"
-	"github.com/plimsoll-sandbox/plimsoll/internal/config/callers"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/reload"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/admit"
 )
 
+// This file is the streamable HTTP transport: the listener, and the checks that a request passes before the
+// SDK sees it.
+
 const (
 	endpoint = "/mcp"
-	// Only largeAtOnce requests of over smallBytes are held in memory at a time.
+	// A request of over smallBytes is large. Only largeAtOnce large requests are held in memory at a time.
 	smallBytes  = 64 << 10
 	largeAtOnce = 16
-	// A conversation runs one call at a time, so more than that and the next would only keep others out.
+	// A conversation runs one call at a time. It may hold a slot for that call and one for the next: any more
+	// would only keep other conversations out.
 	largePerSession = 2
-	// A request may wait twice, and its body must still be read within the server's ReadTimeout.
+	// largeWait bounds each of a large request's two waits, for its conversation's slot and for a shared one.
+	// Both must leave time to read the body within the server's ReadTimeout.
 	largeWait = 25 * time.Second
 )
 
 // HTTPConfig says how to serve streamable HTTP.
 type HTTPConfig struct {
+	// Addr is the host and port to listen on.
 	Addr string
-	// CallersFile has the tokens that may connect.
+	// CallersFile has the tokens that may connect. A change applies from the next request.
 	CallersFile string
-	// TLSCert and TLSKey are PEM files. Without them, Addr must be loopback unless AllowPlain is set.
+	// TLSCert and TLSKey are PEM files, which are loaded again when they change.
 	TLSCert, TLSKey string
-	AllowPlain      bool
+	// AllowPlain lets Addr be other than loopback when there is no TLS.
+	AllowPlain bool
 	// IdleTimeout ends a session that has had no request for so long.
 	IdleTimeout time.Duration
+
+	// logger is told when the certificate is reloaded. ListenAndServe sets it, and nil discards.
+	logger *slog.Logger
 }
 
 // ListenAndServe serves until ctx ends, and then ends every conversation.
 func (s *Server) ListenAndServe(ctx context.Context, config HTTPConfig) error {
-	known, err := callers.Read(config.CallersFile)
+	ctx, stopReloading := context.WithCancel(ctx)
+	defer stopReloading()
+	config.logger = s.config.Logger
+	callers, err := reload.WatchCallers(s.config.Logger, config.CallersFile)
 	if err != nil {
 		return err
 	}
@@ -54,9 +68,8 @@ func (s *Server) ListenAndServe(ctx context.Context, config HTTPConfig) error {
 	if err != nil {
 		return err
 	}
-	tokens := &callersFile{path: config.CallersFile, logger: s.config.Logger, file: known}
 	server := &http.Server{
-		Handler:           s.handler(tokens.verify, config.IdleTimeout),
+		Handler:           s.handler(tokenVerifier(callers), config.IdleTimeout),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		IdleTimeout:       2 * time.Minute,
@@ -89,6 +102,7 @@ func (c *HTTPConfig) check() error {
 	return nil
 }
 
+// listen opens the port. With TLS, the certificate follows its files until ctx ends.
 func listen(ctx context.Context, config HTTPConfig) (_ net.Listener, scheme string, _ error) {
 	if err := config.check(); err != nil {
 		return nil, "", err
@@ -97,34 +111,38 @@ func listen(ctx context.Context, config HTTPConfig) (_ net.Listener, scheme stri
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", config.Addr)
 		return listener, "http://", err
 	}
-	certificate, err := tls.LoadX509KeyPair(config.TLSCert, config.TLSKey)
+	logger := cmp.Or(config.logger, slog.New(slog.DiscardHandler))
+	tlsConfig, err := reload.TLSConfig(ctx, logger, config.TLSCert, config.TLSKey)
 	if err != nil {
-		return nil, "", fmt.Errorf("PLIMSOLL_TLS_CERT and PLIMSOLL_TLS_KEY: %w", err)
+		return nil, "", err
 	}
-	listener, err := tls.Listen("tcp", config.Addr, &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12})
+	listener, err := tls.Listen("tcp", config.Addr, tlsConfig)
 	return listener, "https://", err
 }
 
-// handler checks the origin and the token before it reads a body. The SDK then checks the Host of
-// a request that came over loopback, against DNS rebinding, and who owns the session.
+// handler checks a request's origin and token before it reads the body. The SDK then checks that the caller
+// owns the MCP session and, against DNS rebinding, the Host of a request that came over loopback.
 func (s *Server) handler(verify auth.TokenVerifier, idle time.Duration) http.Handler {
-	sdk := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp },
-		&mcp.StreamableHTTPOptions{SessionTimeout: idle, MaxRequestBodyBytes: maxMessageBytes})
-	// There is no GET, since nothing is ever sent but in answer to a request.
+	options := &mcp.StreamableHTTPOptions{SessionTimeout: idle, MaxRequestBodyBytes: maxMessageBytes}
+	sdk := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, options)
+	// GET has no route, since this server sends nothing except in answer to a request.
 	mux := http.NewServeMux()
 	mux.Handle("POST "+endpoint, limitLarge(sdk))
 	mux.HandleFunc("DELETE "+endpoint, func(w http.ResponseWriter, r *http.Request) {
-		// The SDK would wait for a running cell.
+		// End the conversation first. Left to itself, the SDK would wait for a running cell to finish.
 		s.end(r.Header.Get("Mcp-Session-Id"), auth.TokenInfoFromContext(r.Context()).UserID)
 		sdk.ServeHTTP(w, r)
 	})
-	return sameOrigin(auth.RequireBearerToken(verify, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})(mux))
+	requireToken := auth.RequireBearerToken(verify, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})
+	return sameOrigin(requireToken(mux))
 }
 
+// sameOrigin refuses requests from web pages of other origins. A client that is not a browser sends no Origin.
 func sameOrigin(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		origin := r.Header.Get("Origin")
-		if _, host, _ := strings.Cut(origin, "://"); origin != "" && host != r.Host {
+		_, host, _ := strings.Cut(origin, "://")
+		if origin != "" && host != r.Host {
 			http.Error(w, "pages of other origins may not call this server", http.StatusForbidden)
 			return
 		}
@@ -132,9 +150,10 @@ func sameOrigin(next http.Handler) http.Handler {
 	})
 }
 
-// limitLarge lets small requests pass freely, so that a cancellation never waits behind the calls that it is for.
+// limitLarge bounds how many large requests are handled at once. Small requests never wait, so that a
+// cancellation is not queued behind the call that it cancels.
 func limitLarge(next http.Handler) http.Handler {
-	own := admit.NewCap("large requests in one conversation", largePerSession, maxWaiting, largeWait)
+	perConversation := admit.NewCap("large requests in one conversation", largePerSession, maxWaiting, largeWait)
 	shared := admit.NewGate("large requests", largeAtOnce, maxWaiting, largeWait)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		start, err := io.ReadAll(io.LimitReader(r.Body, smallBytes+1))
@@ -143,9 +162,10 @@ func limitLarge(next http.Handler) http.Handler {
 			return
 		}
 		if len(start) > smallBytes {
-			// The session ID is not yet checked, so alone it could name another caller's.
+			// The SDK has not yet checked who owns this session ID. The key includes the caller, so that no
+			// one can use up the slots of another caller's conversation.
 			caller := auth.TokenInfoFromContext(r.Context()).UserID
-			release, err := own.Acquire(r.Context(), caller+"\n"+r.Header.Get("Mcp-Session-Id"))
+			release, err := perConversation.Acquire(r.Context(), caller+"\n"+r.Header.Get("Mcp-Session-Id"))
 			if err == nil {
 				defer release()
 				release, err = shared.Acquire(r.Context(), caller)
