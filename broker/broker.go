@@ -1,6 +1,9 @@
-// Package broker lets code in a sandbox call an API without holding its credential, its
-// address or a network. An operator defines grants, a request names the ones that it
-// needs, and the broker checks each call against their routes before it adds the credential.
+// Package broker lets code in a sandbox call an API without holding its credential, its address or a network.
+// An operator defines grants, a request names the ones that it needs, and the broker checks each call against
+// their routes before it adds the credential.
+//
+// A program that embeds a provider makes a [Broker] with [New] or [Load], and runs code through
+// [Broker.Sandbox]. docs/grants.md describes the grants file and what the code sees.
 package broker
 
 import (
@@ -11,7 +14,6 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/run"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -19,10 +21,11 @@ import (
 
 // Config holds a [Broker]'s settings.
 type Config struct {
-	// Grants are by name. They must not be changed afterwards.
+	// Grants has each grant under its name. Their slices and maps must not be changed afterwards.
 	Grants map[string]Grant
-	// Caller, if set, stands for every caller, in the grants and in what is minted. It is for
-	// a program that holds grants in its own name, on behalf of several owners of sessions.
+	// Caller, if set, replaces every caller's name, both when a grant's Callers are checked and when a
+	// credential is minted. It is for a program that holds grants in its own name, on behalf of several owners
+	// of sessions. All of them then have the same grants.
 	Caller string
 	// Logger is told when a credential cannot be minted or is echoed. It never gets a
 	// credential or an address. The default discards.
@@ -37,21 +40,27 @@ type Broker struct {
 	logger *slog.Logger
 }
 
-// grants are by name, and never change.
+// grants has the checked grants by name. The map is never changed, only replaced, so it is read without a
+// lock.
 type grants map[string]*grant
 
-// grant is a checked Grant.
+// A grant is a [Grant] that has been checked, with its defaults filled in.
 type grant struct {
 	Grant
-	name                            string
-	base                            string
-	origin                          origin
-	routes                          []*route // In order of precedence.
-	requestHeaders, responseHeaders []string
-	transport                       *http.Transport
+	name string
+	// base is BaseURL without a trailing slash.
+	base   string
+	origin origin
+	// routes are in order of precedence, so the first that fits a call is the one.
+	routes []*route
+	// requestHeaders and responseHeaders are those that the code may send and see, in lower case.
+	requestHeaders  []string
+	responseHeaders []string
+	transport       *http.Transport
 }
 
-// New checks the grants, and that their secrets can be read.
+// New returns a broker for config.Grants. It fails if a grant is invalid or its secret cannot be read. It
+// makes no connection.
 func New(config Config) (*Broker, error) {
 	b := &Broker{caller: config.Caller, logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler))}
 	if err := b.Replace(config.Grants); err != nil {
@@ -60,14 +69,14 @@ func New(config Config) (*Broker, error) {
 	return b, nil
 }
 
-// Replace puts other grants in force, or if one is bad, changes nothing. A run that has
-// begun keeps those that it began with.
+// Replace puts other grants in force. If any is bad, it changes nothing. A run that has already begun keeps
+// the grants that it began with.
 func (b *Broker) Replace(configs map[string]Grant) error {
 	checked := grants{}
 	for _, name := range slices.Sorted(maps.Keys(configs)) {
 		g, err := newGrant(name, configs[name])
 		if err != nil {
-			return at(err, "grants", name)
+			return atField(err, "grants", name)
 		}
 		checked[name] = g
 	}
@@ -83,19 +92,20 @@ func newGrant(name string, config Grant) (*grant, error) {
 	}
 	if minter, ok := config.Credential.Minter.(verifier); ok {
 		if err := minter.verify(); err != nil {
-			return nil, at(err, "credential")
+			return nil, atField(err, "credential")
 		}
 	}
-	base, _ := parseURL(config.BaseURL)
+	base, _ := parseURL(config.BaseURL) // The URL and the routes were checked above.
 	g := &grant{
-		Grant: config, name: name, origin: newOrigin(base), transport: newTransport(config.RootCAs),
-		requestHeaders:  lowered(requestHeaders, config.RequestHeaders),
-		responseHeaders: lowered(responseHeaders, config.ResponseHeaders),
+		Grant:           config,
+		name:            name,
+		origin:          newOrigin(base),
+		transport:       newTransport(config.RootCAs),
+		requestHeaders:  lowerCased(requestHeaders, config.RequestHeaders),
+		responseHeaders: lowerCased(responseHeaders, config.ResponseHeaders),
 	}
 	g.base = base.Scheme + "://" + base.Host + g.origin.basePath
-	l := &g.Limits
-	l.Calls, l.InFlight, l.Timeout = cmp.Or(l.Calls, 1000), cmp.Or(l.InFlight, 16), cmp.Or(l.Timeout, 30*time.Second)
-	l.Bytes, l.ResponseBytes = cmp.Or(l.Bytes, 64<<20), cmp.Or(l.ResponseBytes, 8<<20)
+	g.Limits = g.Limits.withDefaults()
 	for _, r := range config.Routes {
 		compiled, _ := r.compile()
 		g.routes = append(g.routes, compiled)
@@ -104,7 +114,7 @@ func newGrant(name string, config Grant) (*grant, error) {
 	return g, nil
 }
 
-func lowered(usual, more []string) []string {
+func lowerCased(usual, more []string) []string {
 	all := slices.Concat(usual, more)
 	for i := range all {
 		all[i] = strings.ToLower(all[i])
@@ -112,9 +122,9 @@ func lowered(usual, more []string) []string {
 	return all
 }
 
-// Close closes the idle connections.
+// Close closes the idle connections to the APIs. It does not end a run, and its error is always nil.
 func (b *Broker) Close() error {
-	b.all().closeIdle()
+	b.current().closeIdle()
 	return nil
 }
 
@@ -124,14 +134,16 @@ func (all grants) closeIdle() {
 	}
 }
 
-func (b *Broker) all() grants {
+// current returns the grants in force.
+func (b *Broker) current() grants {
 	if b == nil {
 		return nil
 	}
 	return *b.grants.Load()
 }
 
-func (b *Broker) nameOf(caller string) string {
+// effectiveCaller applies [Config.Caller].
+func (b *Broker) effectiveCaller(caller string) string {
 	if b == nil {
 		return caller
 	}
@@ -142,20 +154,25 @@ func (g *grant) admits(caller string) bool {
 	return slices.Contains(g.Callers, caller) || slices.Contains(g.Callers, "*")
 }
 
-// Describe returns the grants that a caller may use, sorted by name.
+// Describe returns the grants that a caller may use, sorted by name, with the API's address taken out of their
+// texts.
 func (b *Broker) Describe(caller string) []sandbox.Grant {
-	return b.all().describe(b.nameOf(caller))
+	return b.current().describe(b.effectiveCaller(caller))
 }
 
 func (all grants) describe(caller string) (own []sandbox.Grant) {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if g := all[name]; g.admits(caller) {
-			hide := func(text string) string { return string(g.origin.hide([]byte(text))) }
-			own = append(own, sandbox.Grant{
-				Name: name, AllowInSessions: g.AllowInSessions, Routes: g.routeNames(),
-				Description: hide(g.Description), Declarations: hide(g.Declarations),
-			})
+		g := all[name]
+		if !g.admits(caller) {
+			continue
 		}
+		own = append(own, sandbox.Grant{
+			Name:            name,
+			AllowInSessions: g.AllowInSessions,
+			Routes:          g.routeNames(),
+			Description:     string(g.origin.hide([]byte(g.Description))),
+			Declarations:    string(g.origin.hide([]byte(g.Declarations))),
+		})
 	}
 	return own
 }
@@ -168,10 +185,10 @@ func (g *grant) routeNames() []string {
 	return names
 }
 
-// Check returns a refusal unless the caller may use these grants. One that is only another
-// caller's looks like one that does not exist.
+// Check returns a refusal unless the caller may use all of these grants. The refusal does not tell another
+// caller's grant from one that does not exist.
 func (b *Broker) Check(caller string, grants []string, inSession bool) error {
-	return b.all().check(b.nameOf(caller), grants, inSession)
+	return b.current().check(b.effectiveCaller(caller), grants, inSession)
 }
 
 func (all grants) check(caller string, names []string, inSession bool) error {
@@ -191,8 +208,8 @@ func (all grants) check(caller string, names []string, inSession bool) error {
 	return nil
 }
 
-// Sandbox runs each call in a fresh sandbox of provider, with the grants that the request
-// names out of the caller's. It is for programs that embed a provider.
+// Sandbox returns a sandbox for a program that embeds a provider. It runs each call in a fresh sandbox of that
+// provider, and a request may name any grant that the caller may use.
 func (b *Broker) Sandbox(provider *sandbox.Provider, caller string) sandbox.Sandbox {
 	runner := run.New(provider.Backend).Fresh(run.Caller{Name: caller, Broker: run.BrokerOf(b)})
 	return sandbox.Sandbox{Runner: runner}

@@ -12,41 +12,49 @@ import (
 // A budget is what one run has spent of a grant's or a route's limits.
 type budget struct {
 	Limits
-	name  string
-	slots chan struct{} // Nil without a limit on calls in flight.
+	// name is the grant or the route, as an error calls it.
+	name string
+	// slots holds a value for each call in flight. It is nil if there is no limit on those.
+	slots chan struct{}
+
+	// The amounts spent so far are guarded by the run's mutex.
 	calls int
 	bytes int64
 	time  time.Duration
 }
 
-// budgets are those that one call spends from: its route's, then its grant's.
+// budgets are those that one call spends from: its route's, if that has limits, and then its grant's.
 type budgets struct {
+	// mu is the run's mutex.
 	mu  *sync.Mutex
 	all []*budget
 }
 
-func (l *lease) budgetsFor(r *route) budgets {
-	b := budgets{mu: &l.run.mu}
+// budgetsFor returns the budgets of a call on a route. With a nil route it returns only the grant's.
+func (g *activeGrant) budgetsFor(r *route) budgets {
+	b := budgets{mu: &g.run.mu}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if r != nil && r.Limits != (Limits{}) {
-		b.all = append(b.all, l.budget(r, r.Limits, r.Method+" ", r.Path))
+		b.all = append(b.all, g.budget(r, r.Limits, r.Method+" ", r.Path))
 	}
-	b.all = append(b.all, l.budget(nil, l.Limits, "the grant ", l.name))
+	b.all = append(b.all, g.budget(nil, g.Limits, "the grant ", g.name))
 	return b
 }
 
-func (l *lease) budget(r *route, limits Limits, kind, name string) *budget {
-	if l.budgets[r] == nil {
-		l.budgets[r] = &budget{Limits: limits, name: kind + name}
+// budget returns a route's budget, or the grant's if r is nil, and makes it at its first use. The run's mutex
+// must be held.
+func (g *activeGrant) budget(r *route, limits Limits, kind, name string) *budget {
+	if g.budgets[r] == nil {
+		g.budgets[r] = &budget{Limits: limits, name: kind + name}
 		if limits.InFlight > 0 {
-			l.budgets[r].slots = make(chan struct{}, limits.InFlight)
+			g.budgets[r].slots = make(chan struct{}, limits.InFlight)
 		}
 	}
-	return l.budgets[r]
+	return g.budgets[r]
 }
 
-// spend charges every budget, and reports the last that is overdrawn.
+// spend calls charge on every budget, under the lock, even after one has failed. It returns the last failure.
 func (b budgets) spend(charge func(*budget) *apicall.Error) (failure *apicall.Error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -58,14 +66,16 @@ func (b budgets) spend(charge func(*budget) *apicall.Error) (failure *apicall.Er
 	return failure
 }
 
-func (b *budget) spent(limit any, unit string) *apicall.Error {
+// exhausted returns the failure of a call that would pass one of the budget's limits.
+func (b *budget) exhausted(limit any, unit string) *apicall.Error {
 	return apicall.Fail(apicall.CodeBudget, "this run has used its budget of %v%s for %s", limit, unit, b.name)
 }
 
 func (b budgets) spendCall() *apicall.Error {
 	return b.spend(func(one *budget) *apicall.Error {
-		if one.calls++; one.Calls > 0 && one.calls > one.Calls {
-			return one.spent(one.Calls, " calls")
+		one.calls++
+		if one.Calls > 0 && one.calls > one.Calls {
+			return one.exhausted(one.Calls, " calls")
 		}
 		return nil
 	})
@@ -73,14 +83,16 @@ func (b budgets) spendCall() *apicall.Error {
 
 func (b budgets) spendBytes(n int) *apicall.Error {
 	return b.spend(func(one *budget) *apicall.Error {
-		if one.bytes += int64(n); one.Bytes > 0 && one.bytes > one.Bytes {
-			return one.spent(size.Format(one.Bytes), "")
+		one.bytes += int64(n)
+		if one.Bytes > 0 && one.bytes > one.Bytes {
+			return one.exhausted(size.Format(one.Bytes), "")
 		}
 		return nil
 	})
 }
 
-// responseLimit is the grant's, or the route's if that is less.
+// responseLimit returns the most bytes that one answer may have: the grant's limit, or the route's if that is
+// less.
 func (b budgets) responseLimit() int64 {
 	limit := int64(maxResponseBytes)
 	for _, one := range b.all {
@@ -91,7 +103,8 @@ func (b budgets) responseLimit() int64 {
 	return limit
 }
 
-// enter waits for room in flight, and returns a context that ends when the call's time is up.
+// enter waits until each budget has a slot for one more call in flight, and returns a context that ends when
+// the call's time is up. Leave frees the slots, and charges the time that the call took.
 func (b budgets) enter(ctx context.Context) (_ context.Context, leave func(), _ *apicall.Error) {
 	for i, one := range b.all {
 		if one.slots == nil {
@@ -100,21 +113,11 @@ func (b budgets) enter(ctx context.Context) (_ context.Context, leave func(), _ 
 		select {
 		case one.slots <- struct{}{}:
 		case <-ctx.Done():
-			release(b.all[:i])
-			return nil, nil, stopped(ctx)
+			freeSlots(b.all[:i])
+			return nil, nil, contextFailure(ctx)
 		}
 	}
-	var limit time.Duration
-	var why timeUp
-	b.spend(func(one *budget) *apicall.Error {
-		if one.Timeout > 0 && (why.budget == nil || one.Timeout < limit) {
-			limit, why = one.Timeout, timeUp{one, false}
-		}
-		if left := one.Time - one.time; one.Time > 0 && (why.budget == nil || left < limit) {
-			limit, why = left, timeUp{one, true}
-		}
-		return nil
-	})
+	limit, why := b.timeLimit()
 	start := time.Now()
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, why)
 	return ctx, func() {
@@ -123,11 +126,30 @@ func (b budgets) enter(ctx context.Context) (_ context.Context, leave func(), _ 
 			one.time += time.Since(start)
 			return nil
 		})
-		release(b.all)
+		freeSlots(b.all)
 	}, nil
 }
 
-func release(all []*budget) {
+// timeLimit returns how long a call may take: the least of each budget's timeout and of the time
+// that each has left.
+func (b budgets) timeLimit() (limit time.Duration, why timeUp) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, one := range b.all {
+		if one.Timeout > 0 && (why.budget == nil || one.Timeout < limit) {
+			limit = one.Timeout
+			why = timeUp{budget: one}
+		}
+		left := one.Time - one.time
+		if one.Time > 0 && (why.budget == nil || left < limit) {
+			limit = left
+			why = timeUp{budget: one, total: true}
+		}
+	}
+	return limit, why
+}
+
+func freeSlots(all []*budget) {
 	for _, one := range all {
 		if one.slots != nil {
 			<-one.slots
@@ -138,18 +160,21 @@ func release(all []*budget) {
 // timeUp is the cause of a context that a budget ended.
 type timeUp struct {
 	budget *budget
-	total  bool
+	// total is true if the budget's Time ran out, and false if the call reached its Timeout.
+	total bool
 }
 
 func (timeUp) Error() string { return "the call's time is up" }
 
-// stopped says why a context ended.
-func stopped(ctx context.Context) *apicall.Error {
-	switch why, ok := context.Cause(ctx).(timeUp); { //nolint:errorlint // A cause is never wrapped.
+// contextFailure returns the failure of a call whose context has ended, because of a budget or because the run
+// is over.
+func contextFailure(ctx context.Context) *apicall.Error {
+	why, ok := context.Cause(ctx).(timeUp) //nolint:errorlint // A cause is never wrapped.
+	switch {
 	case !ok:
 		return apicall.ErrEnded
 	case why.total:
-		return why.budget.spent(why.budget.Time, "")
+		return why.budget.exhausted(why.budget.Time, "")
 	default:
 		return apicall.Fail(apicall.CodeTimeout, "the API did not answer within %s", why.budget.Timeout)
 	}

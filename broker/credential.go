@@ -15,8 +15,10 @@ import (
 // A Credential says where a grant's secret comes from and how it is sent. By default it
 // goes as a bearer token. The zero Credential sends nothing.
 type Credential struct {
+	// Minter gives the secret. [Secret], [JWT] and [OAuth2] are minters.
 	Minter Minter
-	// Header names the header to send the secret in, after Prefix.
+	// Header names the header to send the secret in, after Prefix. The default is Authorization. If both are
+	// empty, the prefix is "Bearer ".
 	Header, Prefix string
 	// Basic sends basic authentication. With BasicUser the secret is the password. Without
 	// it the secret is "user:password", or a user that has no password.
@@ -38,12 +40,14 @@ func (f MinterFunc) Mint(ctx context.Context, grant string, use Use) (string, er
 	return f(ctx, grant, use)
 }
 
-// A Secret is a fixed secret, from exactly one place. Space around it is dropped.
+// A Secret is a [Minter] of a fixed secret. Set exactly one of its fields. White space around the secret is
+// dropped.
 type Secret struct {
+	// Value is the secret itself.
 	Value string
-	// Env names a variable.
+	// Env names the environment variable that holds it.
 	Env string
-	// File is read for each run, so that the secret can be rotated.
+	// File holds it, and is read for each run, so that the secret can be rotated.
 	File string
 }
 
@@ -51,18 +55,20 @@ type Secret struct {
 func (s Secret) Mint(context.Context, string, Use) (string, error) { return s.read() }
 
 func (s Secret) read() (string, error) {
-	value, place := s.Value, "the secret"
+	value, source := s.Value, "the secret"
 	if s.Env != "" {
-		value, place = os.Getenv(s.Env), "the variable "+s.Env
+		value, source = os.Getenv(s.Env), "the variable "+s.Env
 	} else if s.File != "" {
 		content, err := os.ReadFile(s.File)
 		if err != nil {
 			return "", err
 		}
-		value, place = string(content), "the file "+s.File
+		value, source = string(content), "the file "+s.File
 	}
-	if value = strings.TrimSpace(strings.TrimPrefix(value, "\uFEFF")); value == "" {
-		return "", fmt.Errorf("%s is empty or not set", place)
+	// Some Windows editors start a file with a byte order mark.
+	value = strings.TrimSpace(strings.TrimPrefix(value, "\uFEFF"))
+	if value == "" {
+		return "", fmt.Errorf("%s is empty or not set", source)
 	}
 	return value, nil
 }
@@ -77,7 +83,8 @@ func (s Secret) verify() error {
 
 var errBadSecret = errors.New("the secret must be one line of text")
 
-// A verifier can tell at start, without the network, that it could not mint.
+// A verifier is a [Minter] that can check its settings and its secret when the grant is loaded, without the
+// network.
 type verifier interface{ verify() error }
 
 func (c *Credential) header() string { return cmp.Or(c.Header, "Authorization") }
@@ -91,17 +98,33 @@ func (c *Credential) check() error {
 	case c.basic() && c.Header+c.Prefix != "":
 		return errors.New("basic authentication takes no header or prefix")
 	case strings.Contains(c.BasicUser, ":"):
-		return at(errors.New("a user has no colon"), "basic_user")
+		return atField(errors.New("a user has no colon"), "basic_user")
 	case strings.EqualFold(c.header(), "Authorization") || strings.EqualFold(c.Header, "Cookie"):
-		return at(checkHeader("X", c.Prefix, ""), "prefix")
+		// These two names are reserved for a credential, so checkHeader would refuse them. Only the prefix
+		// needs checking.
+		return atField(checkHeader("X", c.Prefix, ""), "prefix")
 	}
-	return at(checkHeader(c.Header, c.Prefix, ""), "header")
+	return atField(checkHeader(c.Header, c.Prefix, ""), "header")
+}
+
+// prefix returns what comes before the secret in its header.
+func (c *Credential) prefix() string {
+	if c.Header+c.Prefix == "" {
+		return "Bearer "
+	}
+	// A bare word in Authorization is a scheme, such as "Token", and a space must follow it.
+	if c.header() == "Authorization" && c.Prefix != "" && onlyAlphanumericOr(c.Prefix, "") {
+		return c.Prefix + " "
+	}
+	return c.Prefix
 }
 
 // minted is a credential for one run.
 type minted struct {
-	value  string // The header's.
-	traces traces
+	// value is the whole value of the header.
+	value string
+	// forms are what to look for in answers, in case the API echoes the secret.
+	forms secretForms
 }
 
 func (c *Credential) mint(ctx context.Context, grant string, use Use) (minted, error) {
@@ -116,13 +139,7 @@ func (c *Credential) mint(ctx context.Context, grant string, use Use) (minted, e
 		return minted{}, errBadSecret
 	}
 	if !c.basic() {
-		prefix := c.Prefix
-		if c.Header+c.Prefix == "" {
-			prefix = "Bearer "
-		} else if c.header() == "Authorization" && prefix != "" && only(prefix, "") {
-			prefix += " " // It is a scheme.
-		}
-		return minted{prefix + secret, tracesOf(secret)}, nil
+		return minted{value: c.prefix() + secret, forms: formsOf(secret)}, nil
 	}
 	user, password := c.BasicUser, secret
 	if user == "" {
@@ -130,11 +147,12 @@ func (c *Credential) mint(ctx context.Context, grant string, use Use) (minted, e
 	}
 	encoded := base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
 	secrets := []string{secret, encoded}
-	// Either half may be the key, beside a dummy such as "X" that would be found everywhere.
+	// Either half of "user:password" may be the real key. The other is often a dummy such as "X", which would
+	// be found in every answer, so short halves are not looked for.
 	for half := range strings.SplitSeq(secret, ":") {
-		if len(half) >= minEncoded {
+		if len(half) >= minFormLength {
 			secrets = append(secrets, half)
 		}
 	}
-	return minted{"Basic " + encoded, tracesOf(secrets...)}, nil
+	return minted{value: "Basic " + encoded, forms: formsOf(secrets...)}, nil
 }

@@ -9,13 +9,18 @@ import (
 	"unicode/utf8"
 )
 
-// A shorter piece of base64 than this would be found in answers by chance.
-const minEncoded = 8
+// This file finds a credential in an API's answer. Some APIs echo a request's headers, in an error or on a
+// debugging route, and often in an encoding.
 
-// traces are the forms in which a secret is recognised in an answer.
-type traces [][]byte
+// minFormLength is the length of the shortest piece of a secret that is looked for. A shorter one would be
+// found in answers by chance.
+const minFormLength = 8
 
-func tracesOf(secrets ...string) (all traces) {
+// secretForms are the forms in which a secret is recognised in an answer.
+type secretForms [][]byte
+
+// formsOf returns each secret as it is, form-encoded, in hex and in base64.
+func formsOf(secrets ...string) (all secretForms) {
 	seen := map[string]bool{"": true}
 	add := func(form string) {
 		if !seen[form] {
@@ -33,7 +38,10 @@ func tracesOf(secrets ...string) (all traces) {
 			// first and last characters mix with their neighbours'.
 			for offset := range 3 {
 				encoded := encoding.EncodeToString(append(make([]byte, offset), secret...))
-				if from, to := (offset*8+5)/6, (offset+len(secret))*8/6; to-from >= minEncoded {
+				// A character holds six bits. Keep those that hold only bits of the secret.
+				from := (offset*8 + 5) / 6
+				to := (offset + len(secret)) * 8 / 6
+				if to-from >= minFormLength {
 					add(encoded[from:to])
 				}
 			}
@@ -42,26 +50,30 @@ func tracesOf(secrets ...string) (all traces) {
 	return all
 }
 
-// in also looks beneath JSON's escapes, percent-encoding, wrapped lines and UTF-16.
-func (t traces) in(data []byte) bool {
-	if len(t) == 0 {
+// foundIn reports whether data holds a secret. It also looks beneath JSON's escapes, percent-encoding, wrapped
+// lines and UTF-16, undoing each in turn.
+func (forms secretForms) foundIn(data []byte) bool {
+	if len(forms) == 0 {
 		return false
 	}
-	if t.plainlyIn(data) {
+	if forms.foundVerbatimIn(data) {
 		return true
 	}
-	for _, decode := range []func([]byte) []byte{backslashDecoded, percentDecoded, unwrapped} {
-		if decoded := decode(data); len(decoded) != len(data) {
-			if data = decoded; t.plainlyIn(data) {
-				return true
-			}
+	for _, decode := range []func([]byte) []byte{backslashDecoded, percentDecoded, withoutLineEndsAndNULs} {
+		decoded := decode(data)
+		if len(decoded) == len(data) {
+			continue // There was nothing to undo.
+		}
+		data = decoded
+		if forms.foundVerbatimIn(data) {
+			return true
 		}
 	}
 	return false
 }
 
-func (t traces) plainlyIn(data []byte) bool {
-	for _, form := range t {
+func (forms secretForms) foundVerbatimIn(data []byte) bool {
+	for _, form := range forms {
 		if bytes.Contains(data, form) {
 			return true
 		}
@@ -69,28 +81,31 @@ func (t traces) plainlyIn(data []byte) bool {
 	return false
 }
 
-// replaceEscapes calls decode at each mark, with what follows it. Used is zero for a mark that begins no escape.
-func replaceEscapes(data []byte, mark byte, decode func(out, rest []byte) (_ []byte, used int)) []byte {
+// replaceEscapes calls decode at each mark in data, with the bytes after it. Decode appends what the escape
+// stands for to out, and returns how many bytes it used, or zero if the mark begins no escape.
+func replaceEscapes(data []byte, mark byte, decode func(out, after []byte) (_ []byte, used int)) []byte {
 	if bytes.IndexByte(data, mark) < 0 {
 		return data
 	}
 	out := make([]byte, 0, len(data))
 	for {
-		before, rest, found := bytes.Cut(data, []byte{mark})
-		if out = append(out, before...); !found {
+		before, after, found := bytes.Cut(data, []byte{mark})
+		out = append(out, before...)
+		if !found {
 			return out
 		}
 		var used int
-		if out, used = decode(out, rest); used == 0 {
+		out, used = decode(out, after)
+		if used == 0 {
 			out = append(out, mark)
 		}
-		data = rest[used:]
+		data = after[used:]
 	}
 }
 
 func percentDecoded(data []byte) []byte {
-	return replaceEscapes(data, '%', func(out, rest []byte) ([]byte, int) {
-		if n, ok := hexDigits(rest, 2); ok {
+	return replaceEscapes(data, '%', func(out, after []byte) ([]byte, int) {
+		if n, ok := hexDigits(after, 2); ok {
 			return append(out, byte(n)), 2
 		}
 		return out, 0
@@ -98,17 +113,17 @@ func percentDecoded(data []byte) []byte {
 }
 
 func backslashDecoded(data []byte) []byte {
-	return replaceEscapes(data, '\\', func(out, rest []byte) ([]byte, int) {
-		if len(rest) == 0 {
+	return replaceEscapes(data, '\\', func(out, after []byte) ([]byte, int) {
+		if len(after) == 0 {
 			return out, 0
 		}
-		switch rest[0] {
+		switch after[0] {
 		case '/', '"', '\\':
-			return append(out, rest[0]), 1
+			return append(out, after[0]), 1
 		case 'n', 'r':
 			return append(out, '\n'), 1
 		case 'u':
-			if n, ok := hexDigits(rest[1:], 4); ok {
+			if n, ok := hexDigits(after[1:], 4); ok {
 				return utf8.AppendRune(out, rune(n)), 5
 			}
 		}
@@ -124,7 +139,8 @@ func hexDigits(data []byte, count int) (uint16, bool) {
 	return uint16(n), err == nil
 }
 
-func unwrapped(data []byte) []byte {
+// withoutLineEndsAndNULs joins wrapped lines, and turns the ASCII in UTF-16 into plain ASCII.
+func withoutLineEndsAndNULs(data []byte) []byte {
 	for _, b := range []byte{'\r', '\n', 0} {
 		if bytes.IndexByte(data, b) >= 0 {
 			data = bytes.ReplaceAll(data, []byte{b}, nil)

@@ -18,7 +18,10 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/yamlfile"
 )
 
-// Load returns a broker for the grants in a file. Errors name their line.
+// This file reads a grants file. The entry types mirror its YAML, and a reader turns them into grants.
+
+// Load returns a broker for the grants in a file, and ignores config.Grants. An error about the file's content
+// names its line.
 func Load(path string, config Config) (*Broker, error) {
 	config.Grants = nil
 	b, _ := New(config) // With no grants, it cannot fail.
@@ -38,11 +41,11 @@ func (b *Broker) Reload(path string) error {
 	if err != nil {
 		return err
 	}
-	return locate(path, data, b.Replace(configs))
+	return withLine(path, data, b.Replace(configs))
 }
 
-// Parse reads and checks a grants file, which docs/grants.md describes. It reads no
-// secret. Relative paths in the file are taken from the folder of name.
+// Parse reads and checks the content of a grants file, which docs/grants.md describes. It reads no secret.
+// Name is the file's path: errors start with it, and relative paths in the file are taken from its folder.
 func Parse(name string, data []byte) (map[string]Grant, error) {
 	var file struct{ Grants map[string]grantEntry }
 	if err := yamlfile.Decode(data, &file); err != nil {
@@ -59,14 +62,16 @@ func Parse(name string, data []byte) (map[string]Grant, error) {
 		r := reader{dir: filepath.Dir(name)}
 		g := r.grant(file.Grants[key])
 		if err := cmp.Or(r.err, g.check(key)); err != nil {
-			return nil, locate(name, data, at(err, "grants", key))
+			return nil, withLine(name, data, atField(err, "grants", key))
 		}
 		grants[key] = g
 	}
 	return grants, nil
 }
 
-func locate(name string, data []byte, err error) error {
+// withLine puts the file's name and line in front of an error about a field, and leaves any other error as it
+// is.
+func withLine(name string, data []byte, err error) error {
 	if field, ok := errors.AsType[*fieldError](err); ok {
 		return fmt.Errorf("%s:%d: %w", name, yamlfile.Line(data, field.path), err)
 	}
@@ -113,7 +118,8 @@ type credentialEntry struct {
 	BasicUser      string `yaml:"basic_user"`
 }
 
-// The limits are text, so that a zero can be told from an absence and refused.
+// A limitsEntry holds its values as text, so that a limit of zero, which is refused, can be told from one that
+// was left out.
 type limitsEntry struct {
 	Calls, Bytes, Time, Timeout string
 	InFlight                    string `yaml:"in_flight"`
@@ -126,28 +132,39 @@ type reader struct {
 	err error
 }
 
-func (r *reader) fail(err error, path ...string) { r.err = cmp.Or(r.err, at(err, path...)) }
+// fail notes an error about the field at path, unless err is nil or there was an earlier one.
+func (r *reader) fail(err error, path ...string) { r.err = cmp.Or(r.err, atField(err, path...)) }
 
 func (r *reader) grant(e grantEntry) Grant {
 	g := Grant{
-		Description: e.Description, Declarations: e.Declarations, BaseURL: strings.TrimSpace(e.BaseURL), Callers: e.Callers,
-		AllowInSessions: e.AllowInSessions, Headers: e.Headers, RequestHeaders: e.RequestHeaders, ResponseHeaders: e.ResponseHeaders,
-		Limits: r.limits(e.Limits),
+		Description:     e.Description,
+		Declarations:    e.Declarations,
+		BaseURL:         strings.TrimSpace(e.BaseURL),
+		Callers:         e.Callers,
+		AllowInSessions: e.AllowInSessions,
+		Headers:         e.Headers,
+		RequestHeaders:  e.RequestHeaders,
+		ResponseHeaders: e.ResponseHeaders,
+		Limits:          r.limits(e.Limits),
 	}
 	if e.Credential != nil {
 		g.Credential = r.credential(e.Credential)
 	}
 	if e.CAFile != "" {
 		pem, err := os.ReadFile(r.path(e.CAFile))
-		if g.RootCAs = x509.NewCertPool(); err == nil && !g.RootCAs.AppendCertsFromPEM(pem) {
+		g.RootCAs = x509.NewCertPool()
+		if err == nil && !g.RootCAs.AppendCertsFromPEM(pem) {
 			err = errors.New("it holds no PEM certificate")
 		}
 		r.fail(err, "ca_file")
 	}
 	for i, entry := range e.Routes {
 		g.Routes = append(g.Routes, Route{
-			Method: strings.ToUpper(strings.TrimSpace(entry.Method)), Path: entry.Path, Query: entry.Query, Changes: entry.Changes,
-			Limits: r.limits(entry.Limits, "routes", strconv.Itoa(i)),
+			Method:  strings.ToUpper(strings.TrimSpace(entry.Method)),
+			Path:    entry.Path,
+			Query:   entry.Query,
+			Changes: entry.Changes,
+			Limits:  r.limits(entry.Limits, "routes", strconv.Itoa(i)),
 		})
 	}
 	return g
@@ -160,12 +177,21 @@ func (r *reader) credential(e *credentialEntry) Credential {
 	}
 	if j := e.JWT; j != nil {
 		minters = append(minters, JWT{
-			Key: r.secret(j.Key, "credential", "jwt", "key"), KeyID: j.KeyID, Issuer: j.Issuer, Audience: j.Audience,
-			TTL: value(r, parseDuration, j.TTL, []string{"credential", "jwt"}, "ttl"),
+			Key:      r.secret(j.Key, "credential", "jwt", "key"),
+			KeyID:    j.KeyID,
+			Issuer:   j.Issuer,
+			Audience: j.Audience,
+			TTL:      parseField(r, parseDuration, j.TTL, []string{"credential", "jwt"}, "ttl"),
 		})
 	}
 	if o := e.OAuth2; o != nil {
-		minter := OAuth2{TokenURL: o.TokenURL, ClientID: o.ClientID, Secret: r.secret(o.Secret, "credential", "oauth2", "secret"), Scopes: o.Scopes, Params: o.Params}
+		minter := OAuth2{
+			TokenURL: o.TokenURL,
+			ClientID: o.ClientID,
+			Secret:   r.secret(o.Secret, "credential", "oauth2", "secret"),
+			Scopes:   o.Scopes,
+			Params:   o.Params,
+		}
 		r.fail(minter.check(), "credential")
 		minters = append(minters, minter)
 	}
@@ -173,18 +199,25 @@ func (r *reader) credential(e *credentialEntry) Credential {
 		r.fail(errors.New("give exactly one of env, file, jwt and oauth2"), "credential")
 		return Credential{}
 	}
-	return Credential{Minter: minters[0], Header: e.Header, Prefix: e.Prefix, Basic: e.Basic, BasicUser: e.BasicUser}
+	return Credential{
+		Minter:    minters[0],
+		Header:    e.Header,
+		Prefix:    e.Prefix,
+		Basic:     e.Basic,
+		BasicUser: e.BasicUser,
+	}
 }
 
 func (r *reader) secret(e secretEntry, path ...string) Secret {
 	if (e.Env == "") == (e.File == "") {
 		r.fail(errors.New("give either env or file"), path...)
-	} else if !only(e.Env, "_") {
+	} else if !onlyAlphanumericOr(e.Env, "_") {
 		r.fail(errors.New("env takes a variable's name, without $, and not its value"), path...)
 	}
 	return Secret{Env: e.Env, File: r.path(e.File)}
 }
 
+// path resolves a file name against the folder of the grants file.
 func (r *reader) path(name string) string {
 	if name == "" || filepath.IsAbs(name) {
 		return name
@@ -195,20 +228,22 @@ func (r *reader) path(name string) string {
 func (r *reader) limits(e limitsEntry, path ...string) Limits {
 	path = append(path, "limits")
 	return Limits{
-		Calls:         value(r, parseCount, e.Calls, path, "calls"),
-		InFlight:      value(r, parseCount, e.InFlight, path, "in_flight"),
-		Bytes:         value(r, size.Parse, e.Bytes, path, "bytes"),
-		ResponseBytes: value(r, size.Parse, e.ResponseBytes, path, "response_bytes"),
-		Time:          value(r, parseDuration, e.Time, path, "time"),
-		Timeout:       value(r, parseDuration, e.Timeout, path, "timeout"),
+		Calls:         parseField(r, parseCount, e.Calls, path, "calls"),
+		InFlight:      parseField(r, parseCount, e.InFlight, path, "in_flight"),
+		Bytes:         parseField(r, size.Parse, e.Bytes, path, "bytes"),
+		ResponseBytes: parseField(r, size.Parse, e.ResponseBytes, path, "response_bytes"),
+		Time:          parseField(r, parseDuration, e.Time, path, "time"),
+		Timeout:       parseField(r, parseDuration, e.Timeout, path, "timeout"),
 	}
 }
 
-func value[T any](r *reader, parse func(string) (T, error), text string, path []string, key string) (parsed T) {
+// parseField parses the text of the field key under path. It returns zero for a field that was left out, and
+// notes any error in r.
+func parseField[T any](r *reader, parse func(string) (T, error), text string, path []string, key string) (parsed T) {
 	if text != "" {
 		var err error
 		parsed, err = parse(text)
-		r.fail(at(err, key), path...)
+		r.fail(atField(err, key), path...)
 	}
 	return parsed
 }

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -25,23 +26,28 @@ type Grant struct {
 	BaseURL string
 	// RootCAs, if set, are trusted for the API in place of the system's.
 	RootCAs *x509.CertPool
-	// Callers may use the grant. "*" stands for all.
+	// Callers names those who may use the grant, and cannot be empty. "*" stands for all.
 	Callers []string
-	// AllowInSessions accepts that code left by one cell can use a later cell's grant.
+	// AllowInSessions lets a session's cells carry the grant. The hazard is that code which one cell
+	// leaves behind can use the grant while a later cell carries it.
 	AllowInSessions bool
-	Credential      Credential
+	// Credential is added to every call. The zero Credential sends nothing.
+	Credential Credential
 	// Headers are sent with every call. They are not treated as secrets.
 	Headers map[string]string
 	// RequestHeaders and ResponseHeaders add to those that the code may send and see.
 	RequestHeaders, ResponseHeaders []string
-	Limits                          Limits
-	Routes                          []Route
+	// Limits bound all of one run's calls under this grant.
+	Limits Limits
+	// Routes are the only calls that the code can make. There must be at least one.
+	Routes []Route
 }
 
-// Limits are one run's budget, for a grant or for a route. Zero in a field means the
-// default for a grant, and no further limit for a route.
+// Limits are one run's budget, for a grant or for a route. In a grant, zero in a field means the default. In a
+// route it means that only the grant's limit applies.
 type Limits struct {
-	// Calls counts refused and retried calls too. The default is 1,000.
+	// Calls bounds the number of calls, refused and retried ones included. The default is 1,000, and the most
+	// is 100,000.
 	Calls int
 	// InFlight is how many calls are sent at once. The others wait. The default is 16.
 	InFlight int
@@ -61,19 +67,30 @@ const (
 	maxNameLength    = 64
 )
 
+// withDefaults fills in a grant's limits. A route's have no defaults.
+func (l Limits) withDefaults() Limits {
+	l.Calls = cmp.Or(l.Calls, 1000)
+	l.InFlight = cmp.Or(l.InFlight, 16)
+	l.Bytes = cmp.Or(l.Bytes, 64<<20)
+	l.ResponseBytes = cmp.Or(l.ResponseBytes, 8<<20)
+	l.Timeout = cmp.Or(l.Timeout, 30*time.Second)
+	return l
+}
+
 func (l Limits) check() error {
 	switch {
 	case min(int64(l.Calls), int64(l.InFlight), l.Bytes, l.ResponseBytes, int64(l.Time), int64(l.Timeout)) < 0:
 		return errors.New("a limit cannot be negative")
 	case l.Calls > maxCalls:
-		return at(fmt.Errorf("the most is %d, since a result lists every call", maxCalls), "calls")
+		return atField(fmt.Errorf("the most is %d, since a result lists every call", maxCalls), "calls")
 	case l.ResponseBytes > maxResponseBytes:
-		return at(fmt.Errorf("the most is %s", size.Format(maxResponseBytes)), "response_bytes")
+		return atField(fmt.Errorf("the most is %s", size.Format(maxResponseBytes)), "response_bytes")
 	}
 	return nil
 }
 
-// check needs no secret.
+// check validates the grant without reading its secret, so that a file can be checked on a machine that has
+// none.
 func (g *Grant) check(name string) error {
 	if !isName(name) || len(name) > maxNameLength {
 		return fmt.Errorf(`a grant's name has 1 to %d letters, digits and "_-."`, maxNameLength)
@@ -81,13 +98,13 @@ func (g *Grant) check(name string) error {
 	base, err := parseURL(g.BaseURL)
 	switch {
 	case err != nil:
-		return at(err, "base_url")
+		return atField(err, "base_url")
 	case base.RawQuery != "" || base.ForceQuery:
-		return at(errors.New("it cannot have a query"), "base_url")
+		return atField(errors.New("it cannot have a query"), "base_url")
 	case len(g.Callers) == 0 || slices.Contains(g.Callers, ""):
-		return at(errors.New(`name the callers that may use the grant, or "*" for all`), "callers")
+		return atField(errors.New(`name the callers that may use the grant, or "*" for all`), "callers")
 	case len(g.Routes) == 0:
-		return at(errors.New("a grant needs at least one route"), "routes")
+		return atField(errors.New("a grant needs at least one route"), "routes")
 	case !utf8.ValidString(g.Description + g.Declarations):
 		return errors.New("the description and the declarations must be UTF-8")
 	}
@@ -95,7 +112,7 @@ func (g *Grant) check(name string) error {
 		return err
 	}
 	if err := g.Limits.check(); err != nil {
-		return at(err, "limits")
+		return atField(err, "limits")
 	}
 	shapes := map[string]bool{}
 	for i, r := range g.Routes {
@@ -104,7 +121,7 @@ func (g *Grant) check(name string) error {
 			err = fmt.Errorf("%s %s is listed twice: put its query parameters together", r.Method, r.Path)
 		}
 		if err != nil {
-			return at(err, "routes", strconv.Itoa(i))
+			return atField(err, "routes", strconv.Itoa(i))
 		}
 		shapes[compiled.shape()] = true
 	}
@@ -113,27 +130,28 @@ func (g *Grant) check(name string) error {
 
 func (g *Grant) checkHeaders() error {
 	if err := g.Credential.check(); err != nil {
-		return at(err, "credential")
+		return atField(err, "credential")
 	}
 	for _, name := range slices.Sorted(maps.Keys(g.Headers)) {
 		if err := checkHeader(name, g.Headers[name], g.Credential.header()); err != nil {
-			return at(err, "headers", name)
+			return atField(err, "headers", name)
 		}
 	}
 	for i, name := range g.RequestHeaders {
 		if err := checkHeader(name, "", g.Credential.header()); err != nil {
-			return at(err, "request_headers", strconv.Itoa(i))
+			return atField(err, "request_headers", strconv.Itoa(i))
 		}
 	}
 	for i, name := range g.ResponseHeaders {
 		if strings.EqualFold(name, "Set-Cookie") {
-			return at(errors.New("a cookie is a credential, so the code cannot be given it"), "response_headers", strconv.Itoa(i))
+			return atField(errors.New("a cookie is a credential, so the code cannot be given it"), "response_headers", strconv.Itoa(i))
 		}
 	}
 	return nil
 }
 
-// parseURL's errors leave the URL out, since they are logged.
+// parseURL accepts only a URL that a credential may be sent to. Its errors leave the URL out, since they are
+// logged.
 func parseURL(text string) (*url.URL, error) {
 	u, err := url.Parse(text)
 	switch {
@@ -149,32 +167,13 @@ func parseURL(text string) (*url.URL, error) {
 	return u, nil
 }
 
-func isName(name string) bool { return name != "" && only(name, "_-.") }
+func isName(name string) bool { return name != "" && onlyAlphanumericOr(name, "_-.") }
 
-// only reports whether text has nothing but ASCII letters, digits and the others.
-func only(text, others string) bool {
+// onlyAlphanumericOr reports whether text has nothing but ASCII letters, digits and the characters in others.
+func onlyAlphanumericOr(text, others string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return !alphanumeric(r) && !strings.ContainsRune(others, r) })
 }
 
 func alphanumeric(r rune) bool {
 	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
 }
-
-// A fieldError knows its place among the keys of a grants file, so that it can be given a line.
-type fieldError struct {
-	path []string
-	err  error
-}
-
-func at(err error, path ...string) error {
-	if err == nil {
-		return nil
-	}
-	if inner, ok := errors.AsType[*fieldError](err); ok {
-		return &fieldError{slices.Concat(path, inner.path), inner.err}
-	}
-	return &fieldError{path, err}
-}
-
-func (e *fieldError) Error() string { return strings.Join(e.path, ".") + ": " + e.err.Error() }
-func (e *fieldError) Unwrap() error { return e.err }

@@ -15,14 +15,16 @@ import (
 // clockSkew is what a token allows for an API whose clock differs.
 const clockSkew = 30 * time.Second
 
-// JWT mints a token whose subject is the caller. The claims "grant" and "request_id" name
-// the grant and the run.
+// JWT is a [Minter] that signs a new token for each run, with the caller as its subject. The claims "grant"
+// and "request_id" name the grant and the run.
 type JWT struct {
 	// Key is a PEM private key (Ed25519 for EdDSA, P-256 for ES256, RSA for RS256), or else
 	// a secret of at least 32 bytes for HS256.
-	Key                     Secret
+	Key Secret
+	// KeyID, Issuer and Audience are the token's "kid", "iss" and "aud". The default issuer is "plimsoll", and
+	// the other two are left out if they are empty.
 	KeyID, Issuer, Audience string
-	// TTL is how long a token lasts. The default is the run's time limit and 30 seconds.
+	// TTL is how long a token lasts. The default is the run's time limit plus 30 seconds.
 	TTL time.Duration
 }
 
@@ -34,8 +36,13 @@ func (j JWT) Mint(_ context.Context, grant string, use Use) (string, error) {
 	}
 	now := time.Now()
 	claims := jwt.MapClaims{
-		"sub": use.Caller, "grant": grant, "request_id": use.RequestID, "jti": rand.Text(),
-		"iss": cmp.Or(j.Issuer, "plimsoll"), "iat": now.Unix(), "exp": now.Add(cmp.Or(j.TTL, use.Timeout+clockSkew)).Unix(),
+		"sub":        use.Caller,
+		"grant":      grant,
+		"request_id": use.RequestID,
+		"jti":        rand.Text(),
+		"iss":        cmp.Or(j.Issuer, "plimsoll"),
+		"iat":        now.Unix(),
+		"exp":        now.Add(cmp.Or(j.TTL, use.Timeout+clockSkew)).Unix(),
 	}
 	if j.Audience != "" {
 		claims["aud"] = j.Audience
@@ -49,9 +56,10 @@ func (j JWT) Mint(_ context.Context, grant string, use Use) (string, error) {
 
 func (j JWT) verify() error {
 	_, _, err := j.signer()
-	return at(err, "jwt", "key")
+	return atField(err, "jwt", "key")
 }
 
+// signer reads the key, and chooses the algorithm by the key's type.
 func (j JWT) signer() (jwt.SigningMethod, any, error) {
 	text, err := j.Key.read()
 	if err != nil {

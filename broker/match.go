@@ -12,9 +12,12 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/apicall"
 )
 
+// This file matches the path that the code asked for against a route, and builds the path to send.
+
 const (
 	maxTargetBytes = 8 << 10
-	// parameterMarks is an allow-list. No common server reads one of these as structure.
+	// parameterMarks is the only ASCII punctuation that a path parameter may hold. No common server reads any
+	// of it as part of a path's structure.
 	parameterMarks = "-_.~@+=,'| "
 )
 
@@ -39,7 +42,8 @@ func parseTarget(text string) (target, *apicall.Error) {
 	t := target{segments: strings.Split(path[1:], "/"), query: query}
 	for i, raw := range t.segments {
 		var err error
-		if t.segments[i], err = url.PathUnescape(raw); err != nil {
+		t.segments[i], err = url.PathUnescape(raw)
+		if err != nil {
 			return target{}, apicall.Fail(apicall.CodeRequest, `the path has a "%%" that is not an escape`)
 		}
 	}
@@ -49,23 +53,29 @@ func parseTarget(text string) (target, *apicall.Error) {
 // fits reports whether the segments have the route's form, whatever its parameters hold.
 func (r *route) fits(segments []string) bool {
 	last := len(r.segments) - 1
-	if len(segments) <= last || len(segments) > last+1 && r.segments[last].kind != restParameter {
+	tooFew := len(segments) < len(r.segments)
+	tooMany := len(segments) > len(r.segments) && r.segments[last].kind != tailParameter
+	if tooFew || tooMany {
 		return false
 	}
 	for i, text := range segments {
-		s := r.segments[min(i, last)]
-		if s.kind == literal {
-			if text != s.prefix {
-				return false
-			}
-		} else if len(text) <= len(s.prefix)+len(s.suffix) || !strings.HasPrefix(text, s.prefix) || !strings.HasSuffix(text, s.suffix) {
+		if !r.segments[min(i, last)].fits(text) {
 			return false
 		}
 	}
 	return true
 }
 
-// build returns the path and query to send, for a target that fits.
+// fits reports whether text has the segment's form. A parameter cannot be empty.
+func (s segment) fits(text string) bool {
+	if s.kind == literal {
+		return text == s.prefix
+	}
+	return len(text) > len(s.prefix)+len(s.suffix) && strings.HasPrefix(text, s.prefix) && strings.HasSuffix(text, s.suffix)
+}
+
+// build returns the path and query to send, for a target that fits the route. It fails if a path parameter is
+// unsafe, or a query parameter is not granted.
 func (r *route) build(t target) (string, *apicall.Error) {
 	var out strings.Builder
 	for i, text := range t.segments {
@@ -96,16 +106,20 @@ func (r *route) build(t target) (string, *apicall.Error) {
 			return "", apicall.Fail(apicall.CodeRoute, "the query parameter %.100q is not granted: the route is %s", name, r)
 		}
 		out.WriteString(separator + escape(name))
-		if separator = "&"; hasValue {
+		separator = "&"
+		if hasValue {
 			out.WriteString("=" + escape(value))
 		}
 	}
 	return out.String(), nil
 }
 
-// escape leaves only unreserved characters, which mean the same in a path and in a query.
+// escape percent-encodes all but the unreserved characters, so that the result means the same in a path and in
+// a query.
 func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 
+// safeParameter reports whether a value can stand in a path without any server taking it for another route.
+// The value must not be empty.
 func safeParameter(value string) bool {
 	// Some servers trim dots and spaces, which could leave a dot segment or nothing.
 	if !utf8.ValidString(value) || strings.TrimRight(value, ". ") != value || value[0] == ' ' {
@@ -113,21 +127,29 @@ func safeParameter(value string) bool {
 	}
 	var previous rune
 	for _, r := range value {
-		joiner := unicode.Is(unicode.Join_Control, r) && previous >= utf8.RuneSelf // As in Persian, and in emoji.
-		if previous = r; joiner {
-			continue
+		// Persian words and emoji hold joiners, but only ever after a character outside ASCII.
+		isJoiner := unicode.Is(unicode.Join_Control, r) && previous >= utf8.RuneSelf
+		if !isJoiner && !safeRune(r) {
+			return false
 		}
-		if r < utf8.RuneSelf {
-			if !alphanumeric(r) && !strings.ContainsRune(parameterMarks, r) {
-				return false
-			}
-		} else if !wordLike(r) || strings.ContainsFunc(norm.NFKC.String(string(r)), func(r rune) bool { return !wordLike(r) }) {
-			return false // A server that normalises would read "℀" as "a/c".
-		}
+		previous = r
 	}
 	return true
 }
 
+func safeRune(r rune) bool {
+	if r < utf8.RuneSelf {
+		return alphanumeric(r) || strings.ContainsRune(parameterMarks, r)
+	}
+	if !wordLike(r) {
+		return false
+	}
+	// The normal form must be safe too: a server that normalises would read "℀" as "a/c".
+	normalized := norm.NFKC.String(string(r))
+	return !strings.ContainsFunc(normalized, func(r rune) bool { return !wordLike(r) })
+}
+
+// wordLike reports whether r is a letter, an accent, a digit or a symbol such as an emoji.
 func wordLike(r rune) bool {
 	skinTone := 0x1F3FB <= r && r <= 0x1F3FF
 	return r != utf8.RuneError && unicode.In(r, unicode.L, unicode.M, unicode.N, unicode.So) || skinTone

@@ -15,39 +15,49 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/apicall"
 )
 
+// This file checks the headers and the body that the code wants to send.
+
 const maxHeaderValue = 1024
 
 // requestHeaders are those that any code may send.
 var requestHeaders = []string{"accept", "accept-language", "content-type", "idempotency-key", "if-match", "if-none-match"}
 
-// reservedHeaders are the broker's alone. They frame a message, choose its destination, or
-// would let an answer be fetched in pieces too small to show an echoed credential.
+// reservedHeaders cannot be granted to the code or fixed by the operator. They carry a credential, frame a
+// message, choose its destination, or would let an answer be fetched in pieces too small to show an echoed
+// credential.
 var reservedHeaders = []string{
 	"accept-encoding", "authorization", "connection", "content-encoding", "content-length", "cookie", "expect", "forwarded", "host",
 	"proxy-authorization", "range", "te", "trailer", "transfer-encoding", "upgrade", "x-forwarded-host", "x-forwarded-prefix", "x-host",
 }
 
-// overrides are the names by which frameworks let a request claim another method or URL.
+// overrides are the names of the headers and parameters by which web frameworks let a request stand for
+// another method or URL. Each would be a way around the routes.
 var overrides = []string{
 	"_method", "_httpmethod", "$httpmethod", "$method", "_url",
 	"x_http_method", "x_http_method_override", "x_method_override", "x_original_url", "x_rewrite_url", "x_forwarded_uri",
 }
 
-// isOverride reads a name as loosely as PHP and Rack do.
+// isOverride reports whether a server could read name as one of the overrides. It is as loose as PHP and Rack
+// are: they drop brackets, and take dots, spaces and hyphens for underscores.
 func isOverride(name string) bool {
 	name = strings.TrimLeft(name, " []")
 	if end := strings.IndexAny(name, "[]\x00"); end >= 0 {
 		name = name[:end]
 	}
-	return len(name) < 32 && slices.Contains(overrides, strings.Map(func(r rune) rune {
+	if len(name) >= 32 {
+		return false
+	}
+	toUnderscore := func(r rune) rune {
 		if strings.ContainsRune(". -", r) {
 			return '_'
 		}
 		return r
-	}, strings.ToLower(strings.TrimSpace(name))))
+	}
+	return slices.Contains(overrides, strings.Map(toUnderscore, strings.ToLower(strings.TrimSpace(name))))
 }
 
-// checkHeader is for the headers that an operator names.
+// checkHeader validates a header that an operator names in a grant. It may not be the one that carries the
+// grant's credential.
 func checkHeader(name, value, credentialHeader string) error {
 	switch {
 	case !httpguts.ValidHeaderFieldName(name):
@@ -60,7 +70,8 @@ func checkHeader(name, value, credentialHeader string) error {
 	return nil
 }
 
-// header builds the upstream's headers from nothing, apart from the credential.
+// header returns all the headers to send to the API except the credential, and checks the body against its
+// content type.
 func (g *grant) header(req *apicall.Request) (http.Header, *apicall.Error) {
 	header := http.Header{"User-Agent": {"plimsoll"}, "Accept": {"application/json, */*;q=0.8"}}
 	for name, value := range req.Headers {
@@ -80,7 +91,7 @@ func (g *grant) header(req *apicall.Request) (http.Header, *apicall.Error) {
 		header.Del("Content-Type")
 		return header, nil
 	}
-	if reads(req.Method) {
+	if isReadMethod(req.Method) {
 		return nil, apicall.Fail(apicall.CodeRequest, "a %s has no body", req.Method)
 	}
 	contentType, failure := checkBody(header.Get("Content-Type"), req.Body)
@@ -88,23 +99,27 @@ func (g *grant) header(req *apicall.Request) (http.Header, *apicall.Error) {
 	return header, failure
 }
 
-// checkBody returns the type to send, which says no more than was checked.
+// checkBody refuses a body that could change the call's route, and returns the Content-Type to send. That type
+// has no parameter but the charset, so that the API parses the body in the way that it was checked.
 func checkBody(contentType string, body []byte) (string, *apicall.Error) {
 	isJSON := json.Valid(body)
 	if contentType == "" {
-		if contentType = "application/octet-stream"; isJSON {
+		contentType = "application/octet-stream"
+		if isJSON {
 			contentType = "application/json"
 		}
 	}
 	kind, parameters, err := mime.ParseMediaType(contentType)
 	charset := strings.ToLower(parameters["charset"])
 	saysJSON := strings.Contains(kind, "json")
+	// Servers guess at types, so a body that does not say that it is JSON may be read as a form.
+	mayBeForm := !saysJSON || strings.Contains(kind, "form")
 	switch {
 	case err != nil || strings.Contains(kind, "multipart") || charset != "" && charset != "utf-8":
 		return "", apicall.Fail(apicall.CodeRequest, "the content type %.100q cannot be sent: it must be one type, in UTF-8, and not multipart", contentType)
 	case saysJSON && !isJSON:
 		return "", apicall.Fail(apicall.CodeRequest, "the body is not the JSON that its content type says")
-	case isJSON && jsonOverrides(body) || (!saysJSON || strings.Contains(kind, "form")) && formOverrides(body):
+	case isJSON && jsonOverrides(body) || mayBeForm && formOverrides(body):
 		return "", apicall.Fail(apicall.CodeRequest, "the body has a key such as _method, which could change the call's method or URL")
 	case charset != "":
 		return kind + "; charset=utf-8", nil
@@ -112,6 +127,7 @@ func checkBody(contentType string, body []byte) (string, *apicall.Error) {
 	return kind, nil
 }
 
+// jsonOverrides reports whether a JSON body has an override among its top-level keys.
 func jsonOverrides(body []byte) bool {
 	var object map[string]ignored
 	_ = json.Unmarshal(body, &object) // Only an object has keys.
@@ -123,15 +139,20 @@ func jsonOverrides(body []byte) bool {
 	return false
 }
 
+// ignored takes any JSON value without decoding it.
 type ignored struct{}
 
 func (*ignored) UnmarshalJSON([]byte) error { return nil }
 
-// formOverrides is asked of any body that is not JSON, since servers guess at types.
+// formOverrides reports whether a body, read as a form, has an override among its keys.
 func formOverrides(body []byte) bool {
 	for pair := range bytes.FieldsFuncSeq(body, func(r rune) bool { return r == '&' || r == ';' }) {
 		key, _, hasValue := bytes.Cut(pair, []byte("="))
-		if hasValue && isOverride(string(percentDecoded(bytes.ReplaceAll(key, []byte("+"), []byte(" "))))) {
+		if !hasValue {
+			continue
+		}
+		key = percentDecoded(bytes.ReplaceAll(key, []byte("+"), []byte(" ")))
+		if isOverride(string(key)) {
 			return true
 		}
 	}

@@ -11,25 +11,27 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/apicall"
 )
 
-// maxBackoff clamps Retry-After, for the broker and for the code.
+// maxBackoff bounds a Retry-After, both as the broker obeys it and as the code sees it.
 const maxBackoff = 10 * time.Second
 
-// responseHeaders are those that any code may see, with those about rate limits.
+// responseHeaders are those that any code may see. It may also see those about rate limits.
 var responseHeaders = []string{
 	"content-disposition", "content-language", "content-range", "content-type", "date", "etag", "last-modified", "link", "location", "retry-after",
 	"x-next-cursor", "x-next-page", "x-page", "x-per-page", "x-prev-page", "x-total", "x-total-count", "x-total-pages",
 }
 
-// answer is what the code may have of a response. It is not ok if that holds a secret.
-func (g *grant) answer(res *http.Response, body []byte, secrets traces) (_ apicall.Answer, ok bool) {
+// answer returns what the code may see of a response: the allowed headers and the body, without the API's
+// address. It reports false if any of that holds a secret.
+func (g *grant) answer(res *http.Response, body []byte, secrets secretForms) (_ apicall.Answer, ok bool) {
 	headers := map[string]string{}
 	for name, values := range res.Header {
 		name = strings.ToLower(name)
-		if !slices.Contains(g.responseHeaders, name) && !strings.HasPrefix(strings.TrimPrefix(name, "x-"), "ratelimit") {
+		aboutRateLimits := strings.HasPrefix(strings.TrimPrefix(name, "x-"), "ratelimit")
+		if !aboutRateLimits && !slices.Contains(g.responseHeaders, name) {
 			continue
 		}
 		value := strings.Join(values, ", ")
-		if secrets.in([]byte(value)) {
+		if secrets.foundIn([]byte(value)) {
 			return apicall.Answer{}, false
 		}
 		switch name {
@@ -38,13 +40,14 @@ func (g *grant) answer(res *http.Response, body []byte, secrets traces) (_ apica
 		case "location":
 			value, _ = g.origin.link(res.Request.URL, value)
 		case "retry-after":
-			value = strconv.Itoa(int((retryAfter(res.Header) + time.Second - 1) / time.Second))
+			seconds := (retryAfter(res.Header) + time.Second - 1) / time.Second // Rounded up.
+			value = strconv.Itoa(int(seconds))
 		}
 		if value != "" {
 			headers[name] = string(g.origin.hide([]byte(value)))
 		}
 	}
-	if secrets.in(body) {
+	if secrets.foundIn(body) {
 		return apicall.Answer{}, false
 	}
 	if isText(headers["content-type"], body) {
@@ -53,13 +56,17 @@ func (g *grant) answer(res *http.Response, body []byte, secrets traces) (_ apica
 	return apicall.Answer{Status: res.StatusCode, Headers: headers, Body: body}, true
 }
 
-// isText keeps the rewriting of links away from files that it would break.
+// isText reports whether links in a body may be rewritten. Rewriting would corrupt a binary file.
 func isText(contentType string, body []byte) bool {
 	contentType = strings.ToLower(contentType)
-	return strings.HasPrefix(contentType, "text/") || strings.Contains(contentType, "json") || utf8.Valid(body) && !slices.Contains(body, 0)
+	if strings.HasPrefix(contentType, "text/") || strings.Contains(contentType, "json") {
+		return true
+	}
+	return utf8.Valid(body) && !slices.Contains(body, 0)
 }
 
-// retryAfter is zero if the header is missing or makes no sense.
+// retryAfter returns the pause that the API asks for, up to maxBackoff. It is zero if the header is missing or
+// malformed.
 func retryAfter(header http.Header) time.Duration {
 	text := header.Get("Retry-After")
 	var wait time.Duration

@@ -16,15 +16,16 @@ type Route struct {
 	// Path's segments are each literal, or hold one {name} with an optional literal before
 	// and after. The last may be {name...}, which stands for one or more segments.
 	Path string
-	// Query names the parameters that a call may have.
-	Query  []string
+	// Query names the only query parameters that a call may have.
+	Query []string
+	// Limits apply to this route's calls, on top of the grant's.
 	Limits Limits
 	// Changes says whether a call changes something. Nil means all but GET and HEAD do.
 	// Such a call is never retried, and is reported when its cell fails.
 	Changes *bool
 }
 
-// Check reports what is wrong with the route.
+// Check returns an error if a grant could not have this route.
 func (r Route) Check() error {
 	_, err := r.compile()
 	return err
@@ -46,68 +47,73 @@ type route struct {
 	changes  bool
 }
 
-// A literal segment is all in prefix.
+// A segment is the part of a path template between two slashes. Prefix and suffix are the literal text around
+// its parameter. A segment with no parameter has all its text in prefix.
 type segment struct {
 	kind           segmentKind
 	prefix, suffix string
 }
 
-// The kinds are in order of precedence.
+// A segmentKind says how much of a segment is a parameter. Where two routes fit a call, the lower kind wins.
 type segmentKind int
 
 const (
-	literal segmentKind = iota
-	partParameter
-	wholeParameter
-	restParameter
+	literal        segmentKind = iota // orders
+	partParameter                     // {id}.json
+	wholeParameter                    // {id}
+	tailParameter                     // {path...}
 )
 
+// literalMarks is the punctuation that a template may have outside its parameters.
 const literalMarks = "-._~:@$,=+!*'()"
 
 var methods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
 
+// compile checks the route and parses its path.
 func (r Route) compile() (*route, error) {
-	r.Method, r.Query = strings.ToUpper(strings.TrimSpace(r.Method)), slices.Clone(r.Query)
+	r.Method = strings.ToUpper(strings.TrimSpace(r.Method))
+	r.Query = slices.Clone(r.Query)
 	if !slices.Contains(methods, r.Method) {
-		return nil, at(fmt.Errorf("%q is not one of %s", r.Method, strings.Join(methods, ", ")), "method")
+		return nil, atField(fmt.Errorf("%q is not one of %s", r.Method, strings.Join(methods, ", ")), "method")
 	}
-	compiled := &route{Route: r, changes: !reads(r.Method)}
+	compiled := &route{Route: r, changes: !isReadMethod(r.Method)}
 	if r.Changes != nil {
 		compiled.changes = *r.Changes
 	}
 	var err error
-	if compiled.segments, err = parseTemplate(r.Path); err != nil {
-		return nil, at(fmt.Errorf("%q: %w", r.Path, err), "path")
+	compiled.segments, err = parseTemplate(r.Path)
+	if err != nil {
+		return nil, atField(fmt.Errorf("%q: %w", r.Path, err), "path")
 	}
 	for _, name := range r.Query {
 		switch {
 		case name == "" || strings.ContainsAny(name, "&=?#") || strings.ContainsFunc(name, unicode.IsControl):
-			return nil, at(fmt.Errorf("%q is not the name of a query parameter", name), "query")
+			return nil, atField(fmt.Errorf("%q is not the name of a query parameter", name), "query")
 		case isOverride(name):
-			return nil, at(fmt.Errorf("%q would let a call change its method or its URL", name), "query")
+			return nil, atField(fmt.Errorf("%q would let a call change its method or its URL", name), "query")
 		}
 	}
-	return compiled, at(r.Limits.check(), "limits")
+	return compiled, atField(r.Limits.check(), "limits")
 }
 
-func reads(method string) bool { return method == http.MethodGet || method == http.MethodHead }
+func isReadMethod(method string) bool { return method == http.MethodGet || method == http.MethodHead }
 
 func parseTemplate(path string) ([]segment, error) {
-	rest, rooted := strings.CutPrefix(path, "/")
+	relative, rooted := strings.CutPrefix(path, "/")
 	if !rooted {
 		return nil, errors.New(`a path starts with "/"`)
 	}
 	if strings.Contains(path, "?") {
 		return nil, errors.New("list the query's parameters under query")
 	}
-	parts := strings.Split(rest, "/")
+	parts := strings.Split(relative, "/")
 	segments := make([]segment, len(parts))
 	for i, part := range parts {
 		s, err := parseSegment(part)
 		if err != nil {
 			return nil, err
 		}
-		if i < len(parts)-1 && (part == "" || s.kind == restParameter) {
+		if i < len(parts)-1 && (part == "" || s.kind == tailParameter) {
 			return nil, errors.New("only the last segment can be empty, or a {name...}")
 		}
 		segments[i] = s
@@ -116,21 +122,26 @@ func parseTemplate(path string) ([]segment, error) {
 }
 
 func parseSegment(part string) (segment, error) {
-	prefix, rest, opened := strings.Cut(part, "{")
-	name, suffix, closed := strings.Cut(rest, "}")
+	prefix, afterBrace, opened := strings.Cut(part, "{")
+	name, suffix, closed := strings.Cut(afterBrace, "}")
+	badParameter := opened && (!closed || !isName(strings.TrimSuffix(name, "...")))
+	// Other routers write a parameter as *, ** or :id. Taken as a literal, it would never match.
+	foreignSyntax := part == "*" || part == "**" || !opened && strings.HasPrefix(part, ":")
 	s := segment{prefix: prefix, suffix: suffix}
 	switch {
-	case opened && (!closed || !isName(strings.TrimSuffix(name, "..."))) || strings.ContainsAny(prefix+suffix, "{}"):
+	case badParameter || strings.ContainsAny(prefix+suffix, "{}"):
 		return s, errors.New("a segment can hold one parameter, written like {id}")
-	case !only(prefix+suffix, literalMarks):
+	case !onlyAlphanumericOr(prefix+suffix, literalMarks):
 		return s, fmt.Errorf("a literal has only letters, digits and %s", literalMarks)
-	case part == "*" || part == "**" || !opened && strings.HasPrefix(part, ":"):
+	case foreignSyntax:
 		return s, errors.New("write a parameter like {id}, or {rest...} for several segments")
 	case part != "" && strings.Trim(part, ".") == "":
 		return s, errors.New("it has a dot segment")
 	case !opened:
+		s.kind = literal
 	case strings.HasSuffix(name, "..."):
-		if s.kind = restParameter; prefix+suffix != "" {
+		s.kind = tailParameter
+		if prefix+suffix != "" {
 			return s, errors.New("a {name...} is a whole segment")
 		}
 	case prefix+suffix == "":
@@ -141,10 +152,11 @@ func parseSegment(part string) (segment, error) {
 	return s, nil
 }
 
-// shape is the same for two routes that match the same calls.
+// shape returns a key that is equal for two routes with the same method and path, whatever their parameters
+// are named.
 func (r *route) shape() string { return fmt.Sprint(r.Method, r.segments) }
 
-// byPrecedence puts first the route that is more literal, from the left.
+// byPrecedence orders routes so that the more literal comes first, comparing their segments from the left.
 func byPrecedence(a, b *route) int {
 	return slices.CompareFunc(a.segments, b.segments, func(x, y segment) int {
 		if x.kind != y.kind {

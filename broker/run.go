@@ -15,12 +15,15 @@ import (
 // maxListedRoutes bounds the routes that a refusal lists for each grant.
 const maxListedRoutes = 40
 
-// A Use is one run's claim on some grants.
+// A Use says who wants which grants, for one run. A [Minter] gets it too.
 type Use struct {
 	Caller, RequestID string
-	Grants            []string
-	InSession         bool
-	// Timeout is the run's time limit.
+	// Grants names the grants that the run's code may use.
+	Grants []string
+	// InSession is true for a session's cell, which can use only grants that have AllowInSessions.
+	InSession bool
+	// Timeout is the run's time limit. The broker retries no call if the pause would outlast it. Zero means
+	// that it is not known.
 	Timeout time.Duration
 	// Journal, if set, is told of each call that changes something, before it is sent. If
 	// it fails, the call is not sent. It must be safe for concurrent use.
@@ -33,24 +36,26 @@ type Run struct {
 	broker *Broker
 	use    Use
 	began  time.Time
-	leases []*lease
+	grants []*activeGrant
 
-	// mu guards secrets, and what changes in the leases and their budgets.
-	mu      sync.Mutex
-	secrets traces
+	// mu guards secrets, and what changes in the active grants and their budgets.
+	mu sync.Mutex
+	// secrets has the credentials of all the run's grants, since one API may echo another's.
+	secrets secretForms
 }
 
-// Begin starts a run, or refuses as [Broker.Check] does. It holds nothing until its first call.
+// Begin starts a run, or refuses as [Broker.Check] does. No credential is minted and no connection is made
+// until the run's first API call. [Run.End] ends it.
 func (b *Broker) Begin(use Use) (*Run, error) {
-	all := b.all()
-	use.Caller = b.nameOf(use.Caller)
+	all := b.current()
+	use.Caller = b.effectiveCaller(use.Caller)
 	if err := all.check(use.Caller, use.Grants, use.InSession); err != nil {
 		return nil, err
 	}
 	r := &Run{broker: b, use: use, began: time.Now()}
 	for i, name := range use.Grants {
 		if !slices.Contains(use.Grants[:i], name) {
-			r.leases = append(r.leases, newLease(r, all[name]))
+			r.grants = append(r.grants, newActiveGrant(r, all[name]))
 			r.trace.Handler = r.handle
 		}
 	}
@@ -60,11 +65,13 @@ func (b *Broker) Begin(use Use) (*Run, error) {
 // Call implements [sandbox.Host].
 func (r *Run) Call(ctx context.Context, message []byte) []byte { return r.trace.Call(ctx, message) }
 
-// End ends the grants and cancels the calls in flight. It returns the calls in order, and
-// how many there were.
+// End ends the grants and cancels the calls in flight. It returns the calls in order, and how many there were.
+// The total is more than len(calls) if there were too many refused calls to list.
 func (r *Run) End() (calls []sandbox.BrokeredCall, total int64) { return r.trace.End() }
 
-// handle is the whole way of a call: match, count, check, and only then mint and send.
+// handle is the [apicall.Handler] through which every API call goes. It matches the call to a route, counts
+// it, and checks its path, headers and body. Only then is a credential minted and the call sent. A malformed
+// call arrives with its failure already set.
 func (r *Run) handle(ctx context.Context, req *apicall.Request, failure *apicall.Error, call *sandbox.BrokeredCall) (apicall.Answer, *apicall.Error) {
 	var found match
 	if failure == nil {
@@ -72,79 +79,97 @@ func (r *Run) handle(ctx context.Context, req *apicall.Request, failure *apicall
 		found, failure = r.match(req)
 	}
 	if failure != nil {
-		for _, l := range r.leases {
-			_ = l.budgetsFor(nil).spendCall() // So that guessing at routes is not free.
+		// A call that matches nothing counts against every grant, so that guessing at routes is not free.
+		for _, g := range r.grants {
+			_ = g.budgetsFor(nil).spendCall()
 		}
 		return apicall.Answer{}, failure
 	}
-	call.Grant, call.Method, call.Changes = found.lease.name, req.Method, found.route.changes
+	call.Grant = found.grant.name
+	call.Method = req.Method
+	call.Changes = found.route.changes
 
-	out := outgoing{lease: found.lease, method: req.Method, body: req.Body, call: call, budgets: found.lease.budgetsFor(found.route)}
+	out := outgoing{
+		grant:   found.grant,
+		method:  req.Method,
+		body:    req.Body,
+		call:    call,
+		budgets: found.grant.budgetsFor(found.route),
+	}
 	if failure = out.budgets.spendCall(); failure != nil {
 		return apicall.Answer{}, failure
 	}
-	if out.path, failure = found.route.build(found.target); failure != nil {
+	out.path, failure = found.route.build(found.target)
+	if failure != nil {
 		return apicall.Answer{}, failure
 	}
-	if out.header, failure = found.lease.header(req); failure != nil {
+	out.header, failure = found.grant.header(req)
+	if failure != nil {
 		return apicall.Answer{}, failure
 	}
-	return out.traced(ctx, found.route)
+	return out.sendInSpan(ctx, found.route)
 }
 
+// A match is the grant and the route that a call fits.
 type match struct {
-	lease  *lease
+	grant  *activeGrant
 	route  *route
 	target target
 }
 
+// match finds the one route that a call fits, among the run's grants or in the grant that the call names.
 func (r *Run) match(req *apicall.Request) (match, *apicall.Error) {
 	t, failure := parseTarget(req.Path)
 	if failure != nil {
 		return match{}, r.withRoutes(failure)
 	}
 	var found []match
-	for _, l := range r.leases {
-		if req.Grant == "" || req.Grant == l.name {
-			if route, t := l.find(req.Method, t); route != nil {
-				found = append(found, match{l, route, t})
-			}
+	for _, g := range r.grants {
+		if req.Grant != "" && req.Grant != g.name {
+			continue
+		}
+		if route, relative := g.find(req.Method, t); route != nil {
+			found = append(found, match{grant: g, route: route, target: relative})
 		}
 	}
 	switch {
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1:
-		return match{}, apicall.Fail(apicall.CodeRoute, "the grants %q and %q both have this route: choose one, as in host.use(%[1]q)", found[0].lease.name, found[1].lease.name)
+		return match{}, apicall.Fail(apicall.CodeRoute, "the grants %q and %q both have this route: choose one, as in host.use(%[1]q)", found[0].grant.name, found[1].grant.name)
 	case req.Grant != "" && !slices.Contains(r.use.Grants, req.Grant):
 		return match{}, r.withRoutes(apicall.Fail(apicall.CodeRoute, "this call has no grant named %.64q", req.Grant))
 	}
 	return match{}, r.withRoutes(apicall.Fail(apicall.CodeRoute, "%.16s %.200s is not a granted route", req.Method, req.Path))
 }
 
-// find also takes a path that starts with the base URL's, as links in answers may.
+// find returns the first route that a target fits, or nil. A link in an answer may start with the base URL's
+// own path, so find also tries the target without that, and returns the one that fitted.
 func (g *grant) find(method string, t target) (*route, target) {
 	for _, r := range g.routes {
 		if r.Method == method && r.fits(t.segments) {
 			return r, t
 		}
 	}
-	if n := strings.Count(g.origin.basePath, "/"); n > 0 && len(t.segments) > n && "/"+strings.Join(t.segments[:n], "/") == g.origin.basePath {
-		return g.find(method, target{t.segments[n:], t.query})
+	n := strings.Count(g.origin.basePath, "/")
+	startsWithBase := n > 0 && len(t.segments) > n && "/"+strings.Join(t.segments[:n], "/") == g.origin.basePath
+	if startsWithBase {
+		return g.find(method, target{segments: t.segments[n:], query: t.query})
 	}
 	return nil, t
 }
 
+// withRoutes adds the granted routes to a failure's hint, so that the code's author can correct the call.
 func (r *Run) withRoutes(failure *apicall.Error) *apicall.Error {
-	for _, l := range r.leases {
+	for _, g := range r.grants {
 		var names []string
-		for _, route := range l.Routes[:min(len(l.Routes), maxListedRoutes)] {
+		for _, route := range g.Routes[:min(len(g.Routes), maxListedRoutes)] {
 			names = append(names, route.String())
 		}
-		if more := len(l.Routes) - len(names); more > 0 {
+		if more := len(g.Routes) - len(names); more > 0 {
 			names = append(names, fmt.Sprintf("and %d more", more))
 		}
-		failure.Hint += fmt.Sprintf(". The grant %s has: %s", l.name, strings.Join(names, ", "))
+		failure.Hint += fmt.Sprintf(". The grant %s has: %s", g.name, strings.Join(names, ", "))
 	}
 	return failure
 }

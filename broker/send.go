@@ -21,9 +21,13 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
+// This file sends a checked call to the API, with its retries, and reads the answer.
+
 const maxRetries = 3
 
-// newTransport has no proxy. It is used without a client, so no redirect is followed.
+// newTransport returns the connections of one grant. The credential must go nowhere but to the API, so the
+// transport ignores the environment's proxy, and is used without an [http.Client], which would follow
+// redirects.
 func newTransport(roots *x509.CertPool) *http.Transport {
 	return &http.Transport{
 		DialContext:            (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
@@ -39,14 +43,16 @@ func newTransport(roots *x509.CertPool) *http.Transport {
 
 // outgoing is a call that has passed every check.
 type outgoing struct {
-	lease        *lease
+	grant        *activeGrant
 	budgets      budgets
 	method, path string
 	header       http.Header
 	body         []byte
-	call         *sandbox.BrokeredCall
+	// call is the entry in the run's trace, which is filled in as the call proceeds.
+	call *sandbox.BrokeredCall
 }
 
+// send makes the call. If the API asks for a pause, a call that changes nothing is retried after it.
 func (o *outgoing) send(ctx context.Context) (apicall.Answer, *apicall.Error) {
 	ctx, leave, failure := o.budgets.enter(ctx)
 	if failure != nil {
@@ -61,96 +67,111 @@ func (o *outgoing) send(ctx context.Context) (apicall.Answer, *apicall.Error) {
 		if failure != nil {
 			return apicall.Answer{}, failure
 		}
-		ended, _, secrets := o.lease.state()
+		ended, _, secrets := o.grant.state()
 		if ended != nil {
 			return apicall.Answer{}, ended
 		}
-		answer, clean := o.lease.answer(res, body, secrets)
+		answer, clean := o.grant.answer(res, body, secrets)
 		if !clean {
 			// Blanking the secret would tell the code where it stood, and so let it test guesses.
-			o.lease.run.broker.logger.WarnContext(ctx, "an API echoed a credential", "grant", o.lease.name, "request", o.lease.run.use.RequestID)
-			return apicall.Answer{}, o.lease.end(apicall.Fail(apicall.CodeCredential,
-				"an answer held a credential, so it was withheld, and the grant %s has ended for this run", o.lease.name))
+			o.grant.run.broker.logger.WarnContext(ctx, "an API echoed a credential", "grant", o.grant.name, "request", o.grant.run.use.RequestID)
+			return apicall.Answer{}, o.grant.end(apicall.Fail(apicall.CodeCredential,
+				"an answer held a credential, so it was withheld, and the grant %s has ended for this run", o.grant.name))
 		}
-		if !o.backOff(ctx, res) || o.call.Changes || retries == maxRetries || o.budgets.spendCall() != nil {
+		// backOff comes first, since a pause holds for the grant's other calls even if this one is not retried.
+		retry := o.backOff(ctx, res) && !o.call.Changes && retries < maxRetries
+		if !retry || o.budgets.spendCall() != nil {
 			return answer, nil
 		}
 	}
 }
 
-// backOff reports whether the API asked for a pause that the call has time for.
+// backOff pauses the grant if the response asks for that. It reports whether there is a pause, and both the
+// call and the run have time to retry after it.
 func (o *outgoing) backOff(ctx context.Context, res *http.Response) bool {
 	if res.StatusCode != http.StatusTooManyRequests && res.StatusCode != http.StatusServiceUnavailable {
-		o.lease.recovered()
+		o.grant.resetBackoff()
 		return false
 	}
 	deadline, _ := ctx.Deadline()
-	until, run := o.lease.pause(retryAfter(res.Header)), o.lease.run
+	until := o.grant.pause(retryAfter(res.Header))
+	run := o.grant.run
 	return until.Before(deadline) && (run.use.Timeout == 0 || until.Sub(run.began) < run.use.Timeout)
 }
 
+// prepare does what comes before each attempt: it waits out a pause, charges the body, adds the credential,
+// and journals a call that changes something.
 func (o *outgoing) prepare(ctx context.Context) *apicall.Error {
-	if _, until, _ := o.lease.state(); time.Now().Before(until) {
+	if _, until, _ := o.grant.state(); time.Now().Before(until) {
 		select {
 		case <-time.After(time.Until(until)):
 		case <-ctx.Done():
 		}
 	}
 	if ctx.Err() != nil {
-		return stopped(ctx)
+		return contextFailure(ctx)
 	}
 	if failure := o.budgets.spendBytes(len(o.body)); failure != nil {
 		o.budgets.spendBytes(-len(o.body)) // It is not sent, so smaller calls may still be.
 		return failure
 	}
-	credential, failure := o.lease.mint(ctx)
+	credential, failure := o.grant.mint(ctx)
 	if failure != nil {
 		return failure
 	}
 	if credential != "" {
-		o.header.Set(o.lease.Credential.header(), credential)
+		o.header.Set(o.grant.Credential.header(), credential)
 	}
-	if journal := o.lease.run.use.Journal; journal != nil && o.call.Changes {
+	if journal := o.grant.run.use.Journal; journal != nil && o.call.Changes {
 		intent := *o.call
-		if intent.Sent = true; journal(intent) != nil {
+		intent.Sent = true
+		if journal(intent) != nil {
 			return apicall.Fail(apicall.CodeEnded, "the call could not be journalled, so it was not sent")
 		}
 	}
 	return nil
 }
 
+// exchange makes one attempt, and returns the response with its whole body.
 func (o *outgoing) exchange(ctx context.Context) (*http.Response, []byte, *apicall.Error) {
+	// A call counts as sent once it has a connection, since from then on the API may have acted on it.
 	var connected atomic.Bool
-	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	req, err := http.NewRequestWithContext(traced, o.method, o.lease.base+o.path, bytes.NewReader(o.body))
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	})
+	req, err := http.NewRequestWithContext(traced, o.method, o.grant.base+o.path, bytes.NewReader(o.body))
 	if err != nil {
 		return nil, nil, apicall.Fail(apicall.CodeRequest, "the path cannot be part of a URL")
 	}
-	if req.Header = o.header.Clone(); o.call.Changes {
+	req.Header = o.header.Clone()
+	if o.call.Changes {
 		forbidReplay(req)
 	}
-	res, err := o.lease.transport.RoundTrip(req)
+	res, err := o.grant.transport.RoundTrip(req)
 	o.call.Sent = o.call.Sent || connected.Load()
 	if err != nil {
 		return nil, nil, networkFailure(ctx, err)
 	}
 	defer res.Body.Close()
 	o.call.Status = res.StatusCode
-	body, failure := o.read(ctx, res)
+	body, failure := o.readBody(ctx, res)
 	if encoding := res.Header.Get("Content-Encoding"); len(body) > 0 && encoding != "" && encoding != "identity" {
 		failure = apicall.Fail(apicall.CodeUpstream, "the answer has an encoding that was not asked for, so it could not be checked")
 	}
-	if failure != nil { // The code must not take this for a call that it can safely make again.
+	if failure != nil {
+		// Say that the call was made, or the code might think it safe to make again.
 		return nil, nil, apicall.Fail(failure.Code, "the call was made and gave %d, but %s", res.StatusCode, failure.Message)
 	}
 	return res, body, nil
 }
 
-// forbidReplay hides what makes Go's transport send a request again when a reused connection
-// breaks: a GET without a body, or an idempotency key under its usual spelling.
+// forbidReplay stops Go's transport from sending a request twice. When a reused connection breaks, the
+// transport resends a GET or HEAD without a body, and any request with an idempotency key. So this gives the
+// first an empty body, and spells the key's header in a way that the transport does not recognise.
 func forbidReplay(req *http.Request) {
-	if reads(req.Method) {
-		req.Body, req.GetBody = io.NopCloser(bytes.NewReader(nil)), nil
+	if isReadMethod(req.Method) {
+		req.Body = io.NopCloser(bytes.NewReader(nil))
+		req.GetBody = nil
 	}
 	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
 		if values, ok := req.Header[name]; ok {
@@ -160,15 +181,16 @@ func forbidReplay(req *http.Request) {
 	}
 }
 
-// read spends the budget as it goes, so that calls in flight together cannot pass it.
-func (o *outgoing) read(ctx context.Context, res *http.Response) ([]byte, *apicall.Error) {
+// readBody charges the bytes as they arrive, so that calls in flight together cannot overrun the budget.
+func (o *outgoing) readBody(ctx context.Context, res *http.Response) ([]byte, *apicall.Error) {
 	limit := o.budgets.responseLimit()
 	body := make([]byte, 0, min(max(res.ContentLength+1, 512), 64<<10))
 	for {
 		body = slices.Grow(body, 1)
 		n, err := res.Body.Read(body[len(body):cap(body)])
 		body = body[:len(body)+n]
-		switch failure := o.budgets.spendBytes(n); {
+		failure := o.budgets.spendBytes(n)
+		switch {
 		case failure != nil:
 			return nil, failure
 		case int64(len(body)) > limit:
@@ -183,12 +205,12 @@ func (o *outgoing) read(ctx context.Context, res *http.Response) ([]byte, *apica
 
 func networkFailure(ctx context.Context, err error) *apicall.Error {
 	if ctx.Err() != nil {
-		return stopped(ctx)
+		return contextFailure(ctx)
 	}
 	return apicall.Fail(apicall.CodeUpstream, "the API gave no answer: %s", networkProblem(err))
 }
 
-// networkProblem uses its own words, because Go's hold the address.
+// networkProblem describes a network error in words of our own, because Go's errors hold the API's address.
 func networkProblem(err error) string {
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
 		return "its name could not be looked up"

@@ -11,9 +11,9 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/apicall"
 )
 
-// traced sends the call as a child of the run's span, if that is being recorded. The span has
-// the route and not the path, which the guest wrote.
-func (o *outgoing) traced(ctx context.Context, r *route) (apicall.Answer, *apicall.Error) {
+// sendInSpan sends the call inside a child of the run's OpenTelemetry span, if that is being recorded. The
+// span is named for the route, because the path holds text that the guest wrote.
+func (o *outgoing) sendInSpan(ctx context.Context, r *route) (apicall.Answer, *apicall.Error) {
 	run := trace.SpanFromContext(ctx)
 	if !run.IsRecording() {
 		return o.send(ctx)
@@ -22,7 +22,7 @@ func (o *outgoing) traced(ctx context.Context, r *route) (apicall.Answer, *apica
 	defer span.End()
 	traceparent.Set(ctx, o.header)
 	answer, failure := o.send(ctx)
-	span.SetAttributes(attribute.String("plimsoll.grant", o.lease.name), attribute.Int("http.response.status_code", o.call.Status))
+	span.SetAttributes(attribute.String("plimsoll.grant", o.grant.name), attribute.Int("http.response.status_code", o.call.Status))
 	if failure != nil {
 		span.SetStatus(codes.Error, string(failure.Code))
 	}
