@@ -10,7 +10,7 @@ import (
 
 const payloadType = "application/vnd.in-toto+json"
 
-// An envelope is DSSE's, as one line of a bundle.
+// An envelope is one line of a bundle: a payload and its signature, in the DSSE format.
 type envelope struct {
 	PayloadType string       `json:"payloadType"`
 	Payload     []byte       `json:"payload"`
@@ -22,8 +22,8 @@ type signature struct {
 	Sig   []byte `json:"sig"`
 }
 
-// signed is DSSE's pre-authentication encoding.
-func signed(payload []byte) []byte {
+// preAuthEncoding returns the bytes that DSSE signs for a payload.
+func preAuthEncoding(payload []byte) []byte {
 	return append(fmt.Appendf(nil, "DSSEv1 %d %s %d ", len(payloadType), payloadType, len(payload)), payload...)
 }
 
@@ -32,13 +32,19 @@ func (e *envelope) line() []byte {
 	return append(line, '\n')
 }
 
-func wrap(payload []byte, key ed25519.PrivateKey) []byte {
-	sig := signature{KeyID(key.Public().(ed25519.PublicKey)), ed25519.Sign(key, signed(payload))}
-	return (&envelope{payloadType, payload, [1]signature{sig}}).line()
+// signLine signs a payload, and returns its envelope as a line.
+func signLine(payload []byte, key ed25519.PrivateKey) []byte {
+	sig := signature{
+		KeyID: KeyID(key.Public().(ed25519.PublicKey)),
+		Sig:   ed25519.Sign(key, preAuthEncoding(payload)),
+	}
+	e := envelope{PayloadType: payloadType, Payload: payload, Signatures: [1]signature{sig}}
+	return e.line()
 }
 
-// unwrap takes a line only as wrap wrote it, so that no two parsers can read it differently.
-func unwrap(line []byte, key ed25519.PublicKey) (payload []byte, _ error) {
+// verifyLine checks a line's signature, and returns its payload. The line must be byte for byte what signLine
+// would write, so that no two JSON parsers can read it differently.
+func verifyLine(line []byte, key ed25519.PublicKey) (payload []byte, _ error) {
 	var e envelope
 	sig := &e.Signatures[0]
 	switch {
@@ -48,7 +54,7 @@ func unwrap(line []byte, key ed25519.PublicKey) (payload []byte, _ error) {
 		return nil, errors.New("it is cut short or changed, or is no envelope of a bundle")
 	case sig.KeyID != KeyID(key):
 		return nil, fmt.Errorf("it names the key %.16q, and the one given is %.16q", sig.KeyID, KeyID(key))
-	case !ed25519.Verify(key, signed(e.Payload), sig.Sig):
+	case !ed25519.Verify(key, preAuthEncoding(e.Payload), sig.Sig):
 		return nil, errors.New("its signature does not match: it was changed")
 	}
 	return e.Payload, nil

@@ -12,11 +12,11 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/record"
 )
 
-// KeyID names a key in envelopes: the SHA-256 of its 32 bytes.
+// KeyID returns the name by which a bundle refers to a key: the SHA-256 of its 32 bytes, in hex.
 func KeyID(key ed25519.PublicKey) string { return record.Hash(key) }
 
-// GenerateKey writes a new key to path, as PKCS #8 in PEM, and its public half to path+".pub".
-// It replaces neither.
+// GenerateKey writes a new private key to path, as unencrypted PKCS #8 in PEM that only its owner can read,
+// and the public key to path+".pub". It fails if either file exists.
 func GenerateKey(path string) (ed25519.PublicKey, error) {
 	public, private, _ := ed25519.GenerateKey(nil) // None of these three can fail on such a key.
 	privateDER, _ := x509.MarshalPKCS8PrivateKey(private)
@@ -46,7 +46,7 @@ func ReadPrivateKey(path string) (ed25519.PrivateKey, error) {
 	return readKey[ed25519.PrivateKey](path, "PRIVATE KEY", x509.ParsePKCS8PrivateKey)
 }
 
-// ReadPublicKey reads the public half.
+// ReadPublicKey reads an Ed25519 public key in PEM, such as the ".pub" file that [GenerateKey] wrote.
 func ReadPublicKey(path string) (ed25519.PublicKey, error) {
 	return readKey[ed25519.PublicKey](path, "PUBLIC KEY", x509.ParsePKIXPublicKey)
 }
@@ -63,7 +63,7 @@ func readKey[Key any](path, kind string, parse func([]byte) (any, error)) (key K
 	if block.Type != kind {
 		return key, fmt.Errorf("%s holds a %.40q, where a %q is needed", path, block.Type, kind)
 	}
-	parsed, _ := parse(block.Bytes)
+	parsed, _ := parse(block.Bytes) // A key that does not parse fails the type assertion too.
 	key, ok := parsed.(Key)
 	if !ok {
 		return key, fmt.Errorf("%s is not an Ed25519 key", path)

@@ -18,15 +18,19 @@ import (
 type Option func(*options)
 
 type options struct {
+	// fallback is the provider to use when SANDBOX_PROVIDER is not set.
 	fallback string
 	backends.Options
 }
 
-// WithDefault names the provider to use when SANDBOX_PROVIDER is not set.
-func WithDefault(provider string) Option { return func(o *options) { o.fallback = provider } }
+// WithDefault names the provider to use when SANDBOX_PROVIDER is not set. Without this option it is
+// "disabled". Note that "wasm" gives only process isolation.
+func WithDefault(provider string) Option {
+	return func(o *options) { o.fallback = provider }
+}
 
-// WithEngineFetch lets the wasm provider fetch its engine with npm if it is missing.
-// Before it does, it calls notify with a line for the user.
+// WithEngineFetch lets the wasm provider fetch its engine with npm if it is missing, which needs the network.
+// Before it does, it calls notify with a line for the user. If notify is nil, nothing is fetched.
 func WithEngineFetch(notify func(notice string)) Option {
 	return func(o *options) { o.OnFetch = notify }
 }
@@ -35,12 +39,15 @@ func WithEngineFetch(notify func(notice string)) Option {
 // the shipped ones are missing and notify is not nil, it calls notify with a line for the user,
 // and builds them with the `go` command. If that fails, it says so and goes on without them.
 func WithSimulators(notify func(notice string)) Option {
-	return func(o *options) { o.Trials, o.OnBuild = true, notify }
+	return func(o *options) {
+		o.Trials = true
+		o.OnBuild = notify
+	}
 }
 
-// FromEnv starts the provider named by SANDBOX_PROVIDER, with the settings of
-// docs/settings.md. Unset means "disabled", which refuses everything. It fails if the
-// provider cannot prove the tier that PLIMSOLL_MIN_ISOLATION asks for.
+// FromEnv starts the provider named by SANDBOX_PROVIDER, with the settings of docs/settings.md. Unset means
+// "disabled", which refuses everything. FromEnv fails if any other provider cannot prove the tier that
+// PLIMSOLL_MIN_ISOLATION asks for. Close the provider when you are done with it.
 func FromEnv(ctx context.Context, opts ...Option) (*sandbox.Provider, error) {
 	var o options
 	for _, option := range opts {
@@ -59,6 +66,6 @@ func FromEnv(ctx context.Context, opts ...Option) (*sandbox.Provider, error) {
 	return backends.OpenAboveFloor(ctx, s, o.Options)
 }
 
-// New makes a provider of a backend of your own, with the same checks, limits and
-// records as ours.
+// New turns a backend of your own into a provider, with the same checks, limits and records as the built-in
+// ones. The tier that the backend describes is taken on trust.
 func New(backend sandbox.Backend) *sandbox.Provider { return run.NewProvider(backend) }

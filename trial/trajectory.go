@@ -7,9 +7,9 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// A Tick is one row of a trajectory, in the order of the simulator's names.
+// A Tick is one row of a trajectory. Its numbers are in the order of the names in [sandbox.Simulator].
 type Tick struct {
-	// State is from before the step, and Action is as the controller gave it.
+	// State is from before the step. Action is as the controller gave it, before any clamping.
 	State, Action []float64
 }
 
@@ -18,7 +18,9 @@ func Trajectory(res *sandbox.Result, episode int) ([]Tick, error) {
 	if res.Trial == nil || episode < 0 || episode >= min(len(res.Trial.Episodes), len(res.Artifacts)) {
 		return nil, fmt.Errorf("trial: the result has no episode with the index %d", episode)
 	}
-	content, count := res.Artifacts[episode].Content, res.Trial.Episodes[episode].Ticks
+	content := res.Artifacts[episode].Content
+	count := res.Trial.Episodes[episode].Ticks
+	// A trajectory has a row of little-endian float64 for each tick: the state, and then the action.
 	states := len(res.Trial.Simulator.State)
 	width := states + len(res.Trial.Simulator.Action)
 	if width == 0 || len(content)%(8*width) != 0 || len(content)/(8*width) != count {
@@ -31,6 +33,7 @@ func Trajectory(res *sandbox.Result, episode int) ([]Tick, error) {
 	ticks := make([]Tick, count)
 	for i := range ticks {
 		row := numbers[i*width:]
+		// The capacities are cut, so that appending to one slice cannot overwrite the next.
 		ticks[i] = Tick{State: row[:states:states], Action: row[states:width:width]}
 	}
 	return ticks, nil

@@ -1,5 +1,6 @@
-// Package trial grades a controller over any number of scenarios, against a pass mark of your
-// own. docs/trials.md has the rules.
+// Package trial grades a controller, which is untrusted code that steers a simulator, over any number of
+// scenarios and against a pass mark of your own. [Grade] is the place to start, and docs/trials.md has the
+// rules.
 package trial
 
 import (
@@ -14,7 +15,8 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// batchSize spreads the cost of a sandbox, and still lets progress show.
+// batchSize is the most scenarios in one call: enough to spread the cost of a sandbox, and few enough for
+// progress to show.
 const batchSize = 16
 
 // A PassMark says what is good enough. The zero PassMark asks that every episode is completed.
@@ -25,21 +27,25 @@ type PassMark struct {
 	Share float64
 }
 
-// Options are how to grade.
+// Options change what [Grade] does. The zero Options ask that every episode is completed.
 type Options struct {
 	PassMark PassMark
-	// OnCall, if set, gets the result of each call, with its trajectories, output and record. The
-	// result's episodes are those of the scenarios from index first. Graded counts the verdicts so far.
+	// OnCall, if set, gets the result of each call, with its trajectories, output and record. First is the
+	// index of the scenario of the result's first episode, and graded is the number of verdicts so far. The
+	// trajectories reveal the scenarios, so keep them from the controller's author.
 	OnCall func(res *sandbox.Result, first, graded int)
 }
 
-// A Report has no value of any scenario, apart from what a controller puts into a Problem.
+// A Report is the outcome of grading. It holds none of the scenarios' values, except for any that a controller
+// puts into a verdict's Problem.
 type Report struct {
+	// Passed reports whether the controller met the pass mark.
 	Passed bool
 	// Passes counts the scenarios that passed, and Needed is how many had to.
 	Passes, Needed int
 	// Verdicts are in the order of the scenarios.
-	Verdicts  []Verdict
+	Verdicts []Verdict
+	// Simulator and Provider say what played the scenarios.
 	Simulator sandbox.Simulator
 	Provider  string
 	// Isolation is the weakest tier of any call.
@@ -66,44 +72,59 @@ func Grade(ctx context.Context, runner sandbox.Runner, req sandbox.Request, opti
 	switch {
 	case req.Trial == nil || len(req.Trial.Scenarios) == 0 || req.ID != "":
 		return report, sandbox.Refuse(sandbox.ReasonRequest, "grading needs a request with a trial, some scenarios and no ID")
-	case !(mark.Share >= 0 && mark.Share <= 1) || mark.MinScore != nil && math.IsNaN(*mark.MinScore):
+	case !mark.valid():
 		return report, sandbox.Refuse(sandbox.ReasonRequest, "the pass mark needs a share from 0 to 1, and a score that is a number")
 	}
 	whole := *req.Trial
 	report.Needed = mark.needed(len(whole.Scenarios))
-	for size, alone := batchSize, false; len(report.Verdicts) < len(whole.Scenarios); {
-		first, batch := len(report.Verdicts), whole
+	size := batchSize
+	// alone gives the next scenario a call to itself.
+	alone := false
+	for len(report.Verdicts) < len(whole.Scenarios) {
+		first := len(report.Verdicts)
+		batch := whole
 		batch.Scenarios = whole.Scenarios[first:min(first+size, len(whole.Scenarios))]
 		if alone {
 			batch.Scenarios = batch.Scenarios[:1]
 		}
 		req.Trial = &batch
 		res, err := runner.Run(ctx, req)
-		// Either the trajectories are too large together, or halving finds the scenario at fault.
+		// A batch is refused if its trajectories would be too large together, or if one of its scenarios is
+		// bad. Halving it cures the first, and isolates the second.
 		if reason, _ := sandbox.NotDispatchedReason(err); reason == sandbox.ReasonRequest && len(batch.Scenarios) > 1 {
 			size = len(batch.Scenarios) / 2
 			continue
 		}
 		if err != nil {
-			return report, renumber(err, first)
+			return report, gradingError(err, first)
 		}
-		err = report.take(&res, len(batch.Scenarios), mark)
+		err = report.addVerdicts(&res, len(batch.Scenarios), mark)
 		if options.OnCall != nil {
 			options.OnCall(&res, first, len(report.Verdicts))
 		}
 		if err != nil {
 			return report, err
 		}
-		// A check that never ends would stop each batch that has its scenario, so halving finds that too.
-		if alone = len(report.Verdicts) == first; alone && bySimulator(&res) {
-			size, alone = len(batch.Scenarios)/2, false
+		// If the call timed out before any episode ended, its first scenario is played alone. But the
+		// simulator checks all of a batch's scenarios before it plays one. If that check hung, any of
+		// them may be the cause, so halving has to isolate it.
+		noProgress := len(report.Verdicts) == first
+		alone = noProgress && !simulatorFailed(&res)
+		if noProgress && simulatorFailed(&res) {
+			size = len(batch.Scenarios) / 2
 		}
 	}
 	report.Passed = report.Passes >= report.Needed
 	return report, nil
 }
 
-// needed divides, since 0.07 * 100 is a little more than 7.
+func (m PassMark) valid() bool {
+	shareInRange := m.Share >= 0 && m.Share <= 1 // False for NaN.
+	return shareInRange && (m.MinScore == nil || !math.IsNaN(*m.MinScore))
+}
+
+// needed returns how many of total scenarios must pass. It divides, because multiplying and rounding
+// up would be wrong: in floating point, 0.07 * 100 is a little more than 7.
 func (m PassMark) needed(total int) (count int) {
 	for float64(count)/float64(total) < cmp.Or(m.Share, 1) {
 		count++
@@ -111,8 +132,10 @@ func (m PassMark) needed(total int) (count int) {
 	return count
 }
 
-// renumber makes an error of one call into one of the whole grading, in which something has run.
-func renumber(err error, first int) error {
+// gradingError turns the error of the call that starts at scenario index first into an error of the whole
+// grading. After the first call something has run, so a refusal becomes a plain error. Its scenario is also
+// renumbered, from the batch's count to the whole trial's.
+func gradingError(err error, first int) error {
 	refusal, refused := errors.AsType[*sandbox.Refusal](err)
 	if !refused || first == 0 {
 		return err
@@ -120,23 +143,27 @@ func renumber(err error, first int) error {
 	return errors.New(strings.Replace(refusal.Err.Error(), "scenario 1", fmt.Sprint("scenario ", first+1), 1))
 }
 
-func bySimulator(res *sandbox.Result) bool {
+func simulatorFailed(res *sandbox.Result) bool {
 	return res.Error != nil && res.Error.Name == result.SimulatorError
 }
 
-// take adds at least one verdict, or fails, unless several scenarios shared a call that timed out.
-func (r *Report) take(res *sandbox.Result, sent int, mark PassMark) error {
+// addVerdicts grades the result of a call that was sent some scenarios. It adds at least one verdict, or
+// fails, unless several scenarios shared a call that timed out.
+func (r *Report) addVerdicts(res *sandbox.Result, sent int, mark PassMark) error {
 	var episodes []sandbox.Episode
 	if res.Trial != nil {
 		if r.Simulator.SHA256 != "" && r.Simulator.SHA256 != res.Trial.Simulator.SHA256 {
 			return errors.New("the simulator changed between two calls")
 		}
-		r.Simulator, episodes = res.Trial.Simulator, res.Trial.Episodes[:min(sent, len(res.Trial.Episodes))]
+		r.Simulator = res.Trial.Simulator
+		episodes = res.Trial.Episodes[:min(sent, len(res.Trial.Episodes))]
 	}
-	r.Provider, r.Isolation = res.Provider, min(res.Isolation, cmp.Or(r.Isolation, res.Isolation))
+	r.Provider = res.Provider
+	r.Isolation = min(res.Isolation, cmp.Or(r.Isolation, res.Isolation))
 	add := func(episode sandbox.Episode) {
 		passed := episode.Ending == sandbox.EndingCompleted && (mark.MinScore == nil || episode.Score >= *mark.MinScore)
-		if r.Verdicts = append(r.Verdicts, Verdict{episode, passed, res.Record.SHA256}); passed {
+		r.Verdicts = append(r.Verdicts, Verdict{Episode: episode, Passed: passed, RecordSHA256: res.Record.SHA256})
+		if passed {
 			r.Passes++
 		}
 	}
@@ -144,8 +171,11 @@ func (r *Report) take(res *sandbox.Result, sent int, mark PassMark) error {
 		add(episode)
 	}
 	switch {
-	case len(episodes) == sent, res.Outcome == sandbox.OutcomeTimeout && sent > 1:
-	case res.Outcome == sandbox.OutcomeTimeout && !bySimulator(res):
+	case len(episodes) == sent:
+	// Every scenario has its verdict.
+	case res.Outcome == sandbox.OutcomeTimeout && sent > 1:
+		// The scenarios shared the time, so none is to blame. Those left are played again.
+	case res.Outcome == sandbox.OutcomeTimeout && !simulatorFailed(res):
 		add(sandbox.Episode{Ending: sandbox.EndingFaulted, Problem: "it used up the time of a whole call"})
 	case res.Outcome == sandbox.OutcomeOutOfMemory:
 		add(sandbox.Episode{Ending: sandbox.EndingFaulted, Problem: "it ran out of memory"})
