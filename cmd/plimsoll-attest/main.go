@@ -1,4 +1,5 @@
-// Command plimsoll-attest signs, verifies and replays calls, apart from the daemon.
+// Command plimsoll-attest signs, verifies and replays calls. It is a program of its own so that the daemon
+// never holds a signing key. Its code is in internal/cli.
 package main
 
 import (

@@ -1,4 +1,5 @@
-// Command plimsoll runs code in a sandbox and manages a daemon's callers.
+// Command plimsoll runs code in a sandbox, in its own process or on a daemon, and manages a daemon's callers,
+// grants and sessions. Its code is in internal/cli.
 package main
 
 import (

@@ -1,4 +1,4 @@
-// Command plimsolld serves a sandbox provider to authenticated callers.
+// Command plimsolld serves a sandbox provider to authenticated callers. Its code is in internal/daemon.
 package main
 
 import (

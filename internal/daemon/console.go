@@ -9,6 +9,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/daemon/console"
 )
 
+// consoleHandler returns what answers under /console/: the console, or a page which says that it is off.
 func consoleHandler(s *settings.Settings) (http.Handler, error) {
 	if !s.Console {
 		return console.Off, nil

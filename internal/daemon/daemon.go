@@ -16,11 +16,13 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/server"
 )
 
-// Run serves until ctx ends.
+// Run starts every part of the daemon, and serves until ctx ends. What is quick to check comes first, so that
+// a bad setting fails before a provider is started.
 func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	// A hardened daemon needs its provider first, so that the tier is in the one list of what is missing.
+	// A hardened daemon starts its provider first, so that a weak tier is listed together with the other
+	// missing safeguards.
 	var provider *sandbox.Provider
 	var err error
 	if s.Hardened {
@@ -30,10 +32,17 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 		defer provider.Close()
 	}
 	config := server.Config{
-		AllowedOrigins: s.AllowedOrigins, MinimumIsolation: s.MinimumIsolation, DisableSessions: s.DisableSessions, Logger: logger,
-		ConcurrentRuns: s.ConcurrentRuns, QueueLength: s.QueueLength, QueueWait: s.QueueWait, RunsPerSecond: s.RunsPerSecond,
+		AllowedOrigins:   s.AllowedOrigins,
+		MinimumIsolation: s.MinimumIsolation,
+		DisableSessions:  s.DisableSessions,
+		Logger:           logger,
+		ConcurrentRuns:   s.ConcurrentRuns,
+		QueueLength:      s.QueueLength,
+		QueueWait:        s.QueueWait,
+		RunsPerSecond:    s.RunsPerSecond,
 	}
-	if config.Callers, err = authenticator(s, logger); err != nil {
+	config.Callers, err = authenticator(s, logger)
+	if err != nil {
 		return err
 	}
 	httpServer, err := newHTTPServer(ctx, s, logger)
@@ -44,7 +53,8 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	if config.Broker, err = openGrants(ctx, s.GrantsFile, logger); err != nil {
+	config.Broker, err = openGrants(ctx, s.GrantsFile, logger)
+	if err != nil {
 		return err
 	}
 	defer config.Broker.Close()
@@ -52,12 +62,19 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	if config.Sessions = s.SessionsConfig(store); store != nil {
+	config.Sessions = s.SessionsConfig(store)
+	if store != nil {
 		defer store.Close()
 	}
 	if provider == nil {
 		notify := func(notice string) { logger.Info(notice) }
-		if provider, err = backends.Open(ctx, s, backends.Options{Trials: true, OnFetch: notify, OnBuild: notify, Kubernetes: cluster.Open}); err != nil {
+		provider, err = backends.Open(ctx, s, backends.Options{
+			Trials:     true,
+			OnFetch:    notify,
+			OnBuild:    notify,
+			Kubernetes: cluster.Open,
+		})
+		if err != nil {
 			return err
 		}
 		defer provider.Close()
@@ -67,7 +84,8 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	config.Provider, config.OnRun = provider, observers.onRun
+	config.Provider = provider
+	config.OnRun = observers.onRun
 	handler, err := server.New(config)
 	if err != nil {
 		return err
@@ -82,7 +100,8 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 	return serve(ctx, httpServer, listener, handler)
 }
 
-// openGrants returns nil, which has no grants, if there is no file.
+// openGrants returns a broker that follows the grants file. With no file it returns a nil broker, which has no
+// grants.
 func openGrants(ctx context.Context, path string, logger *slog.Logger) (grants *broker.Broker, _ error) {
 	if path == "" {
 		return grants, nil

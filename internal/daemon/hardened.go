@@ -19,55 +19,64 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// missing lists safeguards.
-type missing []string
+// A checklist has a line for each safeguard that a hardened daemon lacks.
+type checklist []string
 
-func (m *missing) unless(holds bool, format string, args ...any) {
+// require adds a line to the list unless the safeguard holds.
+func (missing *checklist) require(holds bool, format string, args ...any) {
 	if !holds {
-		*m = append(*m, fmt.Sprintf(format, args...))
+		*missing = append(*missing, fmt.Sprintf(format, args...))
 	}
 }
 
-// openHardened starts the provider, or lists every safeguard that is missing. It fetches and builds nothing.
+// openHardened starts the provider for PLIMSOLL_HARDENED, or fails with a list of every safeguard that is
+// missing. It fetches and builds nothing.
 func openHardened(ctx context.Context, s *settings.Settings) (*sandbox.Provider, error) {
-	var m missing
+	var missing checklist
 	var desc sandbox.Description
 	provider, err := backends.Open(ctx, s, backends.Options{Kubernetes: cluster.Open})
-	if m.unless(err == nil, "the provider did not start, so it proved no tier: %v", err); err == nil {
+	missing.require(err == nil, "the provider did not start, so it proved no tier: %v", err)
+	if err == nil {
 		desc = provider.Describe()
-		m.unless(desc.Isolation >= sandbox.IsolationKernel, "the tier is %s, which is below kernel: use gVisor or a virtual machine (docs/isolation.md)", desc.Isolation)
+		missing.require(desc.Isolation >= sandbox.IsolationKernel, "the tier is %s, which is below kernel: use gVisor or a virtual machine (docs/isolation.md)", desc.Isolation)
 	}
-	m.unless(s.TLSCert != "", "there is no TLS: set PLIMSOLL_TLS_CERT and PLIMSOLL_TLS_KEY")
-	m.unless(s.Token == "" || len(s.Token) >= minTokenLength, "PLIMSOLL_TOKEN is short enough to guess: use at least %d random characters", minTokenLength)
-	m.image(s, desc.Evidence.Digest)
-	m.unless(s.RunsPerSecond > 0, "there is no quota on runs: set PLIMSOLL_RUNS_PER_SECOND")
-	m.unless(s.DisableSessions || s.MaxSessions > 0, "the quota on sessions has not been chosen: set PLIMSOLL_MAX_SESSIONS")
-	m.unless(s.DisableSessions || s.MaxStoredBytes > 0, "the quota on storage has not been chosen: set PLIMSOLL_MAX_STORED_BYTES")
-	m.permissions(s)
-	if len(m) == 0 {
+	missing.require(s.TLSCert != "", "there is no TLS: set PLIMSOLL_TLS_CERT and PLIMSOLL_TLS_KEY")
+	missing.require(s.Token == "" || len(s.Token) >= minTokenLength, "PLIMSOLL_TOKEN is short enough to guess: use at least %d random characters", minTokenLength)
+	missing.requirePinnedImage(s, desc.Evidence.Digest)
+	missing.require(s.RunsPerSecond > 0, "there is no quota on runs: set PLIMSOLL_RUNS_PER_SECOND")
+	missing.require(s.DisableSessions || s.MaxSessions > 0, "the quota on sessions has not been chosen: set PLIMSOLL_MAX_SESSIONS")
+	missing.require(s.DisableSessions || s.MaxStoredBytes > 0, "the quota on storage has not been chosen: set PLIMSOLL_MAX_STORED_BYTES")
+	missing.requirePrivateFiles(s)
+	if len(missing) == 0 {
 		return provider, nil
 	}
 	if err == nil {
 		_ = provider.Close()
 	}
-	return nil, errors.New("PLIMSOLL_HARDENED is on, and these safeguards are missing:\n  - " + strings.Join(m, "\n  - "))
+	return nil, errors.New("PLIMSOLL_HARDENED is on, and these safeguards are missing:\n  - " + strings.Join(missing, "\n  - "))
 }
 
-func (m *missing) image(s *settings.Settings, digest string) {
+// requirePinnedImage checks that the boxes' image is named in a way that cannot come to mean another. Digest
+// is that of the image in use, or empty if the provider did not start.
+func (missing *checklist) requirePinnedImage(s *settings.Settings, digest string) {
 	pinned := regexp.MustCompile(`(^|@)sha256:[0-9a-f]{64}$`).MatchString
 	switch s.Provider {
 	case "docker":
-		m.unless(pinned(s.DockerImage), "the image is not pinned: set SANDBOX_DOCKER_IMAGE to %s", cmp.Or(digest, "its ID or digest"))
+		missing.require(pinned(s.DockerImage), "the image is not pinned: set SANDBOX_DOCKER_IMAGE to %s", cmp.Or(digest, "its ID or digest"))
 	case "kubernetes":
-		m.unless(pinned(s.Kubernetes.Image), "the image is not pinned: set SANDBOX_KUBERNETES_IMAGE to NAME@%s", cmp.Or(digest, "DIGEST"))
+		missing.require(pinned(s.Kubernetes.Image), "the image is not pinned: set SANDBOX_KUBERNETES_IMAGE to NAME@%s", cmp.Or(digest, "DIGEST"))
 	case "e2b":
-		m.unless(digest == "" || digest == "sha256:"+record.Hash([]byte(s.E2B.Template)), "the template is not pinned: set SANDBOX_E2B_TEMPLATE to its ID, not its name")
+		// E2B's digest is the hash of the template's ID, so it matches only if the setting is that ID.
+		isID := digest == "sha256:"+record.Hash([]byte(s.E2B.Template))
+		missing.require(digest == "" || isID, "the template is not pinned: set SANDBOX_E2B_TEMPLATE to its ID, not its name")
 	}
 }
 
-// permissions lets a file's group read it, as a Kubernetes secret needs.
-func (m *missing) permissions(s *settings.Settings) {
-	callersFile, stateDir := s.CallersFile, s.StateDir
+// requirePrivateFiles checks the files that hold secrets or decide access. Their group may read them, because
+// a Kubernetes secret is mounted that way.
+func (missing *checklist) requirePrivateFiles(s *settings.Settings) {
+	callersFile := s.CallersFile
+	stateDir := s.StateDir
 	if callersFile == "" && s.Token == "" {
 		callersFile, _ = callers.DefaultPath()
 	}
@@ -79,11 +88,11 @@ func (m *missing) permissions(s *settings.Settings) {
 	for _, path := range []string{callersFile, s.GrantsFile, s.TLSKey, stateDir} {
 		info, err := os.Stat(path)
 		if errors.Is(err, fs.ErrNotExist) {
-			continue // It is not set, or will be made, or is missed by what needs it.
+			continue // The path is not set, or will be made later, or its absence is reported elsewhere.
 		}
 		if err == nil {
 			err = privatefs.CheckSecret(path, info)
 		}
-		m.unless(err == nil, "loose permissions: %v", err)
+		missing.require(err == nil, "loose permissions: %v", err)
 	}
 }

@@ -12,14 +12,15 @@ const (
 	logFlushTime  = 2 * time.Second
 )
 
-// A logQueue keeps a log's reader that has stalled from stalling every call. What does not fit
-// is dropped in whole lines, and counted.
+// A logQueue buffers the log, so that if whatever reads it stalls, the calls that write to it do not. Lines
+// that do not fit are dropped whole, and counted.
 type logQueue struct {
 	to io.Writer
-	// onDrop is called once there is room again.
+	// onDrop is told how many lines were dropped. It is called once there is room again, so it may log.
 	onDrop func(lines int)
-	wake   chan struct{}
-	// writing keeps the batches in order.
+	// wake tells the writing goroutine that something is queued.
+	wake chan struct{}
+	// writing is held while the queue is drained, which keeps the batches in order. Write never takes it.
 	writing sync.Mutex
 
 	mu      sync.Mutex
@@ -37,7 +38,7 @@ func newLogQueue(to io.Writer, onDrop func(lines int)) *logQueue {
 	return q
 }
 
-// Write takes one line, and never waits.
+// Write queues one line, and never waits for the log's reader.
 func (q *logQueue) Write(line []byte) (int, error) {
 	q.mu.Lock()
 	if q.queued.Len()+len(line) > logQueueBytes {
@@ -53,13 +54,16 @@ func (q *logQueue) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
+// drain writes until the queue is empty.
 func (q *logQueue) drain() {
 	q.writing.Lock()
 	defer q.writing.Unlock()
 	for {
 		q.mu.Lock()
-		batch, dropped := q.queued.Bytes(), q.dropped
-		q.queued, q.dropped = bytes.Buffer{}, 0
+		batch := q.queued.Bytes()
+		dropped := q.dropped
+		q.queued = bytes.Buffer{}
+		q.dropped = 0
 		q.mu.Unlock()
 		if len(batch) == 0 {
 			return
@@ -71,7 +75,7 @@ func (q *logQueue) drain() {
 	}
 }
 
-// flush waits a little for what is queued.
+// flush writes what is queued before the process exits, but gives up after logFlushTime.
 func (q *logQueue) flush() {
 	done := make(chan struct{})
 	go func() {

@@ -14,17 +14,20 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/server"
 )
 
-// observers are nil where they are not asked for, and then cost nothing.
+// observers are the daemon's traces and metrics. Each is nil, and costs nothing, unless a setting asks for it.
 type observers struct {
-	traces  *telemetry.Traces
-	metrics *telemetry.Metrics
-	scraped *http.Server
+	traces        *telemetry.Traces
+	metrics       *telemetry.Metrics
+	metricsServer *http.Server
 }
 
-// startObservers returns what must be closed even with an error.
+// startObservers starts the observers that the settings ask for. Close the result even if there is an error,
+// since some may have started.
 func startObservers(ctx context.Context, s *settings.Settings, desc sandbox.Description, logger *slog.Logger) (o *observers, err error) {
-	if o = new(observers); s.TraceEndpoint != "" {
-		if o.traces, err = telemetry.NewTraces(ctx, s.TraceEndpoint, logger); err != nil {
+	o = new(observers)
+	if s.TraceEndpoint != "" {
+		o.traces, err = telemetry.NewTraces(ctx, s.TraceEndpoint, logger)
+		if err != nil {
 			return o, fmt.Errorf("OTEL_EXPORTER_OTLP_ENDPOINT: %w", err)
 		}
 	}
@@ -38,12 +41,18 @@ func startObservers(ctx context.Context, s *settings.Settings, desc sandbox.Desc
 	o.metrics = telemetry.NewMetrics(&desc)
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", o.metrics.Handler())
-	o.scraped = &http.Server{Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
-	go func() { _ = o.scraped.Serve(listener) }() // It ends with close.
+	o.metricsServer = &http.Server{
+		Handler:      mux,
+		ReadTimeout:  10 * time.Second,
+		WriteTimeout: 30 * time.Second,
+		IdleTimeout:  2 * time.Minute,
+	}
+	go func() { _ = o.metricsServer.Serve(listener) }() // Serve returns when the observers are closed.
 	logger.Info("metrics", "url", "http://"+listener.Addr().String()+"/metrics")
 	return o, nil
 }
 
+// wrap adds a span and a count to each request that handler serves.
 func (o *observers) wrap(handler http.Handler) http.Handler {
 	if o.traces != nil {
 		handler = o.traces.Span(handler)
@@ -67,7 +76,7 @@ func (o *observers) close() {
 	if o.traces != nil {
 		o.traces.Close()
 	}
-	if o.scraped != nil {
-		_ = o.scraped.Close()
+	if o.metricsServer != nil {
+		_ = o.metricsServer.Close()
 	}
 }

@@ -21,12 +21,14 @@ import (
 
 const (
 	defaultAddr = "127.0.0.1:8750"
-	// At shutdown, calls have drainWait to finish. Those left are interrupted, and have
-	// answerWait to say so.
+	// At shutdown, running calls have drainWait to finish. Any that are left are then interrupted, and have
+	// answerWait to tell their clients.
 	drainWait  = 20 * time.Second
 	answerWait = 5 * time.Second
 )
 
+// newHTTPServer returns a server that has no handler yet. With TLS, its certificate follows the files until
+// ctx ends.
 func newHTTPServer(ctx context.Context, s *settings.Settings, logger *slog.Logger) (*http.Server, error) {
 	httpServer := &http.Server{
 		Protocols:         new(http.Protocols),
@@ -50,6 +52,7 @@ func newHTTPServer(ctx context.Context, s *settings.Settings, logger *slog.Logge
 	return httpServer, nil
 }
 
+// listen opens the daemon's port, and warns of settings that are allowed but probably unintended.
 func listen(ctx context.Context, s *settings.Settings, desc sandbox.Description, logger *slog.Logger) (net.Listener, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cmp.Or(s.Addr, defaultAddr))
 	if err != nil {
@@ -61,7 +64,8 @@ func listen(ctx context.Context, s *settings.Settings, desc sandbox.Description,
 	case check.Floor(&desc, s.MinimumIsolation) != nil:
 		logger.Warn("the provider is below PLIMSOLL_MIN_ISOLATION, so every run will be refused")
 	}
-	scheme, addr := "https://", listener.Addr().String()
+	scheme := "https://"
+	addr := listener.Addr().String()
 	if s.TLSCert == "" {
 		scheme = "http://"
 		if host, _, _ := net.SplitHostPort(addr); !loopback.Is(host) {
@@ -72,8 +76,10 @@ func listen(ctx context.Context, s *settings.Settings, desc sandbox.Description,
 	return listener, nil
 }
 
+// serve answers requests until ctx ends, and then lets the running calls finish.
 func serve(ctx context.Context, httpServer *http.Server, listener net.Listener, handler *server.Server) error {
-	// Shutdown waits for connections, and a session's call can outlive its own.
+	// Shutdown waits only for open connections, but a session's call goes on after its client has gone. So
+	// each request holds a read lock on handling, and taking the write lock waits for them all.
 	var handling sync.RWMutex
 	inner := httpServer.Handler
 	httpServer.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

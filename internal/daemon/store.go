@@ -13,13 +13,19 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sessions/sqlite"
 )
 
-// openStore returns nil if there is to be none.
+// openStore opens the sessions' store: PostgreSQL if there is a URL, or else SQLite in the state folder. It
+// returns nil if sessions or their store are turned off.
 func openStore(ctx context.Context, s *settings.Settings) (store sessions.Store, err error) {
 	if s.DisableStore || s.DisableSessions {
 		return store, nil
 	}
 	if s.DatabaseURL != "" {
-		if store, err = postgres.Open(ctx, postgres.Config{URL: s.DatabaseURL, Connections: s.DatabaseConnections, Lease: s.Lease}); err != nil {
+		store, err = postgres.Open(ctx, postgres.Config{
+			URL:         s.DatabaseURL,
+			Connections: s.DatabaseConnections,
+			Lease:       s.Lease,
+		})
+		if err != nil {
 			return nil, fmt.Errorf("PLIMSOLL_DATABASE_URL: %w", err)
 		}
 		return store, nil
@@ -37,6 +43,7 @@ func openStore(ctx context.Context, s *settings.Settings) (store sessions.Store,
 	return store, nil
 }
 
+// defaultStateDir follows the XDG convention, for which the os package has no function.
 func defaultStateDir() (string, error) {
 	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
 		return filepath.Join(dir, "plimsoll"), nil

@@ -4,5 +4,6 @@ package privatefs
 
 import "os"
 
-// Mode bits say nothing here, and a user's own folders are private by default.
+// checkOwner accepts everything. Outside Unix the mode bits say nothing, and a user's own folders are private
+// by default.
 func checkOwner(string, os.FileInfo) error { return nil }

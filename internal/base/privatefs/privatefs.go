@@ -31,7 +31,8 @@ func Dir(path string) error {
 	return checkOwner(path, info)
 }
 
-// CheckSecret fails if another user could change a file or folder, or one outside its group could read it.
+// CheckSecret fails if another user could change a file or folder, or if a user outside its group could read
+// it.
 func CheckSecret(path string, info os.FileInfo) error {
 	if runtime.GOOS != "windows" && info.Mode().Perm()&0o027 != 0 {
 		return fmt.Errorf("%s has mode %04o: run chmod g-w,o= on it", path, info.Mode().Perm())
@@ -39,8 +40,8 @@ func CheckSecret(path string, info os.FileInfo) error {
 	return checkOwner(path, info)
 }
 
-// WriteFile replaces a file in one step: a reader or a crash finds the old content
-// or the new.
+// WriteFile replaces a file in one step, so that a reader, or a restart after a crash, finds the old content
+// or the new. Only its owner can read the new file.
 func WriteFile(path string, content []byte) error {
 	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
 	if err != nil {

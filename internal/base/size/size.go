@@ -18,7 +18,7 @@ func Format(n int64) string {
 	return fmt.Sprintf("%d bytes", n)
 }
 
-// A bare K, M or G is binary, as it is for Docker.
+// units has the bytes in each unit. A bare K, M or G is binary, as it is for Docker.
 var units = map[string]float64{
 	"": 1, "b": 1, "bytes": 1,
 	"k": 1 << 10, "ki": 1 << 10, "kib": 1 << 10, "kb": 1e3,
@@ -28,9 +28,10 @@ var units = map[string]float64{
 
 // Parse reads a positive size such as "4096", "64 KiB" or "1.5GB".
 func Parse(text string) (int64, error) {
-	rest := strings.TrimLeft(text, "0123456789.")
-	n, err := strconv.ParseFloat(text[:len(text)-len(rest)], 64)
-	n *= units[strings.ToLower(strings.TrimSpace(rest))]
+	unit := strings.TrimLeft(text, "0123456789.")
+	n, err := strconv.ParseFloat(text[:len(text)-len(unit)], 64)
+	// An unknown unit makes n zero, which is refused below.
+	n *= units[strings.ToLower(strings.TrimSpace(unit))]
 	if err != nil || n < 1 || n > 1<<50 {
 		return 0, fmt.Errorf("%q is not a size: write it like 512KiB, 64MiB or 1GiB", text)
 	}

@@ -1,5 +1,5 @@
-// Package traceparent passes a trace on to the next service. It sends no baggage and no trace
-// state, which would hand a caller's own data to an API.
+// Package traceparent passes an OpenTelemetry trace on to the next service. It sends no baggage and no trace
+// state, since those could leak a caller's own data to an API.
 package traceparent
 
 import (
@@ -10,9 +10,10 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-// Set names the span of ctx, if it has one, in the W3C header.
+// Set writes the W3C Traceparent header for the span of ctx. It does nothing if ctx has no span.
 func Set(ctx context.Context, header http.Header) {
 	if span := trace.SpanContextFromContext(ctx); span.IsValid() {
-		header.Set("Traceparent", fmt.Sprintf("00-%s-%s-%s", span.TraceID(), span.SpanID(), span.TraceFlags()&trace.FlagsSampled))
+		flags := span.TraceFlags() & trace.FlagsSampled
+		header.Set("Traceparent", fmt.Sprintf("00-%s-%s-%s", span.TraceID(), span.SpanID(), flags))
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Line returns the line of a path of keys and list positions, or of as much of the path
-// as the document has.
+// Line returns the number of the line that a path of keys and list indexes leads to. If the document has only
+// the start of the path, it returns the line of that.
 func Line(content []byte, path []string) int {
 	var document yaml.Node
 	if yaml.Unmarshal(content, &document) != nil || len(document.Content) == 0 {
@@ -25,6 +25,8 @@ func Line(content []byte, path []string) int {
 	return line
 }
 
+// find takes one step from a list or a mapping. Label is the node whose line to report: a mapping's key, or a
+// list's item itself. A mapping's Content has its keys and values in turn.
 func find(node *yaml.Node, step string) (label, child *yaml.Node) {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias

@@ -36,7 +36,8 @@ func Decode(content []byte, target any) error {
 		message = strings.Join(problems.Errors, "; ")
 	}
 	message = strings.Replace(message, "found character that cannot start any token", "YAML allows no tab in an indent, and no `, @ or % at the start of a value", 1)
-	// Go's type names mean nothing to the reader, and a misplaced value may be a secret.
+	// The library's messages name Go types, which mean nothing to an operator, and quote a misplaced value,
+	// which may be a secret.
 	message = unknownField.ReplaceAllString(message, `unknown key "$1"`)
 	return errors.New(wrongType.ReplaceAllString(message, "a $1 does not belong here"))
 }

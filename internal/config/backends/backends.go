@@ -1,5 +1,6 @@
-// Package backends starts the provider that the settings name. It knows all but Kubernetes, whose
-// client would add to the start of every `plimsoll run`. Package cluster brings that one.
+// Package backends starts the provider that the settings name. It links every provider but Kubernetes, whose
+// client library would slow the start of every `plimsoll run`. A program that wants that one passes in the
+// Open of package cluster.
 package backends
 
 import (
@@ -18,28 +19,40 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// Options are what a program asks beyond the settings.
+// Options are what the program decides, as opposed to the operator's settings.
 type Options struct {
-	// Trials loads the simulators.
+	// Trials makes the wasm provider load its simulators.
 	Trials bool
-	// If OnFetch is set, a missing engine is fetched, and if OnBuild is, missing simulators are
-	// built. Each is first called with a notice for the user.
-	OnFetch, OnBuild func(notice string)
+	// OnFetch, if set, lets the wasm provider fetch a missing engine. It first gets a notice for the user.
+	OnFetch func(notice string)
+	// OnBuild, if set, lets the wasm provider build missing simulators. It first gets a notice too.
+	OnBuild func(notice string)
 	// Kubernetes starts that provider, in a program that links it.
 	Kubernetes func(context.Context, *settings.Settings) (*sandbox.Provider, error)
 }
 
-// Open starts the provider.
+// Open starts the provider. It does not check the operator's floor: the daemon's server does that for each
+// call.
 func Open(ctx context.Context, s *settings.Settings, options Options) (*sandbox.Provider, error) {
 	switch s.Provider {
 	case "wasm":
 		return openWasm(ctx, s, options)
 	case "docker":
-		return docker.New(ctx, docker.Config{Runtime: s.DockerRuntime, Image: s.DockerImage, CacheDir: s.CacheDir, Boxes: s.Boxes()})
+		return docker.New(ctx, docker.Config{
+			Runtime:  s.DockerRuntime,
+			Image:    s.DockerImage,
+			CacheDir: s.CacheDir,
+			Boxes:    s.Boxes(),
+		})
 	case "e2b":
 		return e2b.New(ctx, e2b.Config{
-			APIKey: s.E2B.APIKey, Template: s.E2B.Template, Expiry: s.E2B.Expiry,
-			Domain: s.E2B.Domain, APIURL: s.E2B.APIURL, SandboxURL: s.E2B.SandboxURL, Boxes: s.Boxes(),
+			APIKey:     s.E2B.APIKey,
+			Template:   s.E2B.Template,
+			Expiry:     s.E2B.Expiry,
+			Domain:     s.E2B.Domain,
+			APIURL:     s.E2B.APIURL,
+			SandboxURL: s.E2B.SandboxURL,
+			Boxes:      s.Boxes(),
 		})
 	case "kubernetes":
 		if options.Kubernetes == nil {
@@ -51,7 +64,8 @@ func Open(ctx context.Context, s *settings.Settings, options Options) (*sandbox.
 	}
 }
 
-// OpenAboveFloor is Open for a program with no server, which would otherwise keep the operator's floor.
+// OpenAboveFloor is [Open] for a program with no server to enforce PLIMSOLL_MIN_ISOLATION. It fails if the
+// provider is below that floor. The disabled provider is let through, since it runs nothing.
 func OpenAboveFloor(ctx context.Context, s *settings.Settings, options Options) (*sandbox.Provider, error) {
 	provider, err := Open(ctx, s, options)
 	if err != nil {
@@ -65,10 +79,17 @@ func OpenAboveFloor(ctx context.Context, s *settings.Settings, options Options) 
 	return provider, nil
 }
 
+// openWasm starts the wasm provider, and tries again after it has built or fetched what was missing.
 func openWasm(ctx context.Context, s *settings.Settings, options Options) (*sandbox.Provider, error) {
-	config := wasm.Config{Limits: s.Limits, EnginePath: s.WasmEngine, CacheDir: s.CacheDir, KeptBytes: s.WasmKeptBytes}
+	config := wasm.Config{
+		Limits:     s.Limits,
+		EnginePath: s.WasmEngine,
+		CacheDir:   s.CacheDir,
+		KeptBytes:  s.WasmKeptBytes,
+	}
 	if options.Trials {
-		config.ShippedSimulators, config.SimulatorDir = true, s.WasmSimulators
+		config.ShippedSimulators = true
+		config.SimulatorDir = s.WasmSimulators
 	}
 	provider, err := wasm.New(ctx, config)
 	if options.OnBuild != nil && errors.Is(err, wasm.ErrSimulatorsNotFound) {

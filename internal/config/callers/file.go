@@ -1,5 +1,5 @@
-// Package callers keeps the file of callers. It holds the hashes of their tokens,
-// never the tokens.
+// Package callers reads and edits the callers file, which says who may call a daemon. The file holds the
+// hashes of their tokens, never the tokens.
 package callers
 
 import (
@@ -34,8 +34,10 @@ type File struct {
 
 // An Entry is one caller.
 type Entry struct {
+	// MinimumIsolation is the caller's floor. Zero means that it has none of its own.
 	MinimumIsolation sandbox.Isolation `yaml:"minimum_isolation,omitempty"`
-	Tokens           []Token           `yaml:"tokens"`
+	// Tokens has more than one while a rotation's overlap lasts.
+	Tokens []Token `yaml:"tokens"`
 }
 
 // A Token is the hash of one of a caller's tokens. A plain hash will do, because a
@@ -43,6 +45,7 @@ type Entry struct {
 type Token struct {
 	SHA256  string    `yaml:"sha256"`
 	Created time.Time `yaml:"created,omitempty"`
+	// Expires is zero for a token that never does.
 	Expires time.Time `yaml:"expires,omitempty"`
 }
 
@@ -101,15 +104,17 @@ func parse(content []byte) (*File, error) {
 			if other, taken := owners[hash]; taken {
 				return nil, fmt.Errorf("callers %q and %q have the same token", other, name)
 			}
-			entry.Tokens[i].SHA256, owners[hash] = hash, name
+			entry.Tokens[i].SHA256 = hash
+			owners[hash] = name
 		}
 	}
 	return file, nil
 }
 
-// Edit changes the file under a lock, making it if need be. If change fails, or the
-// file cannot be read, the file stays as it was.
+// Edit lets change modify the file, and writes it back in one step, under a lock against other editors. A file
+// that does not exist starts empty. If the file is bad or change fails, the file stays as it was.
 func Edit(path string, change func(*File) error) error {
+	// Replace the file that a link points to, and not the link.
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
@@ -156,7 +161,8 @@ func (f *File) Create(name string, floor sandbox.Isolation) (token string, err e
 	return f.Rotate(name, 0)
 }
 
-// Rotate gives a caller a new token. Its old ones work for at most overlap longer.
+// Rotate gives a caller a new token. Its old tokens go on working for overlap at most, and those that have
+// expired are removed.
 func (f *File) Rotate(name string, overlap time.Duration) (token string, err error) {
 	entry := f.Callers[name]
 	if entry == nil {

@@ -6,12 +6,12 @@ import (
 	"strings"
 )
 
-// Help lists the settings of some groups for a terminal.
+// Help returns the settings of some groups, as text for a terminal.
 func Help(groups ...Group) string {
 	return strings.ReplaceAll(render("\n%s:\n", "  %s (default: %s)\n      %s\n", groups), "`", "")
 }
 
-// Markdown is docs/settings.md.
+// Markdown returns the content of docs/settings.md.
 func Markdown() string {
 	return "# Settings\n\n<!-- Generated from internal/config/settings by `make generate`. -->\n\n" +
 		"All settings are environment variables. Write sizes like `512KiB`, `64MiB` or `1GiB`, and times like `500ms`, `30s`,\n" +
@@ -19,6 +19,8 @@ func Markdown() string {
 		render("\n## %s\n\n| Variable | Default | Meaning |\n| --- | --- | --- |\n", "| `%s` | %s | %s |\n", nil)
 }
 
+// render prints each group with the format heading, and each setting with the format row. Nil groups means
+// all.
 func render(heading, row string, groups []Group) string {
 	var out strings.Builder
 	var current Group
@@ -30,7 +32,7 @@ func render(heading, row string, groups []Group) string {
 			current = s.group
 			fmt.Fprintf(&out, heading, current)
 		}
-		fmt.Fprintf(&out, row, s.name, s.unset, s.about)
+		fmt.Fprintf(&out, row, s.name, s.defaultText, s.about)
 	}
 	return out.String()
 }

@@ -34,7 +34,8 @@ func Load(getenv func(string) string) (*Settings, error) {
 	return s, errors.Join(problems...)
 }
 
-// Unknown returns the names in environ that look like ours but are not in the table.
+// Unknown returns the variables in environ that have one of our prefixes but are not settings. They are
+// probably misspelt.
 func Unknown(environ []string) (names []string) {
 	table := new(Settings).table()
 	for _, entry := range environ {
@@ -47,6 +48,8 @@ func Unknown(environ []string) (names []string) {
 	return names
 }
 
+// into returns a setting's parser, which stores what parse returns in target. Each function below returns such
+// a parser, for one type of value.
 func into[T any](target *T, parse func(string) (T, error)) func(string) error {
 	return func(value string) (err error) {
 		*target, err = parse(value)
@@ -58,6 +61,7 @@ func plain(target *string) func(string) error {
 	return into(target, func(value string) (string, error) { return value, nil })
 }
 
+// list takes words with commas or spaces between them.
 func list(target *[]string) func(string) error {
 	return into(target, func(text string) ([]string, error) { return strings.Fields(strings.ReplaceAll(text, ",", " ")), nil })
 }
@@ -87,10 +91,11 @@ func count(target *int) func(string) error {
 	})
 }
 
-// atLeastNone stores 0 as -1, since zero means the default.
-func atLeastNone(target *int) func(string) error {
+// countOrZero is like count, but also takes 0. It stores that as -1, since a zero field means the default.
+func countOrZero(target *int) func(string) error {
 	return func(value string) error {
-		if *target = -1; value == "0" {
+		if value == "0" {
+			*target = -1
 			return nil
 		}
 		return count(target)(value)
@@ -107,7 +112,8 @@ func positive(target *float64) func(string) error {
 	})
 }
 
-// duration also takes whole or fractional days.
+// duration takes what [time.ParseDuration] does, or a whole or fractional number of days such as "7d". The
+// least is a millisecond.
 func duration(target *time.Duration) func(string) error {
 	return into(target, func(value string) (time.Duration, error) {
 		spelled, scale := value, time.Duration(1)
@@ -122,6 +128,7 @@ func duration(target *time.Duration) func(string) error {
 	})
 }
 
+// toggle takes on or off. It stores whenOn for on, so a false whenOn suits a field such as DisableSessions.
 func toggle(target *bool, whenOn bool) func(string) error {
 	return into(target, func(value string) (bool, error) {
 		switch strings.ToLower(value) {

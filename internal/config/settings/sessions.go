@@ -2,12 +2,16 @@ package settings
 
 import "github.com/plimsoll-sandbox/plimsoll/sessions"
 
-// SessionsConfig has the quotas and idle times of sessions. The store may be nil.
+// SessionsConfig returns the quotas and idle times of sessions. With a nil store, sessions are held in memory.
 func (s *Settings) SessionsConfig(store sessions.Store) sessions.Config {
 	return sessions.Config{
-		Store:       store,
-		MaxPerOwner: s.MaxSessions, MaxPerUser: s.MaxUserSessions,
-		BytesPerOwner: s.MaxStoredBytes, BytesPerUser: s.MaxUserStoredBytes,
-		SleepAfter: s.SleepAfter, ReleaseAfter: s.ReleaseAfter, Expiry: s.SessionExpiry,
+		Store:         store,
+		MaxPerOwner:   s.MaxSessions,
+		MaxPerUser:    s.MaxUserSessions,
+		BytesPerOwner: s.MaxStoredBytes,
+		BytesPerUser:  s.MaxUserStoredBytes,
+		SleepAfter:    s.SleepAfter,
+		ReleaseAfter:  s.ReleaseAfter,
+		Expiry:        s.SessionExpiry,
 	}
 }

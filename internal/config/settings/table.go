@@ -1,5 +1,6 @@
-// Package settings has the one table of environment variables, which feeds the
-// parser, the help text and docs/settings.md.
+// Package settings has the one table of environment variables, from which come the parser, the help text and
+// docs/settings.md. To add a setting, give it a field in [Settings] and a row in the table, and run `make
+// generate`.
 package settings
 
 import (
@@ -9,8 +10,8 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// Settings are the parsed variables. One that is not set leaves its zero value, which
-// means the default to the package that takes it.
+// Settings are the parsed variables, and the table below says what each means. A variable that is not set
+// leaves its field zero, and the package that takes the field then applies the default.
 type Settings struct {
 	Provider         string
 	MinimumIsolation sandbox.Isolation
@@ -20,51 +21,78 @@ type Settings struct {
 	WasmKeptBytes    int64
 	WasmSimulators   string
 
-	DockerRuntime, DockerImage string
-	Kubernetes                 struct{ Namespace, RuntimeClass, Image, PullSecret string }
-	E2B                        struct {
+	// Each provider's own settings.
+	DockerRuntime string
+	DockerImage   string
+	Kubernetes    struct{ Namespace, RuntimeClass, Image, PullSecret string }
+	E2B           struct {
 		APIKey, Template, Domain, APIURL, SandboxURL string
 		Expiry                                       time.Duration
 	}
-	PoolSize, MaxBoxes, Processes int
-	PauseAfter                    time.Duration
-	CPUs                          float64
 
-	Addr, Token, CallersFile                string
-	GrantsFile                              string
-	AllowedOrigins                          []string
-	Console                                 bool
-	Hardened                                bool
-	MetricsAddr, LogFormat, TraceEndpoint   string
-	TLSCert, TLSKey                         string
-	LogLevel                                slog.Level
-	ConcurrentRuns                          int
-	QueueLength                             int
-	QueueWait                               time.Duration
-	RunsPerSecond                           float64
-	DisableSessions                         bool
-	StateDir                                string
-	DatabaseURL                             string
-	DatabaseConnections                     int
-	Lease                                   time.Duration
-	DisableStore                            bool
-	MaxSessions, MaxUserSessions            int
-	MaxStoredBytes, MaxUserStoredBytes      int64
-	SleepAfter, ReleaseAfter, SessionExpiry time.Duration
+	// Boxes.
+	PoolSize   int
+	MaxBoxes   int
+	Processes  int
+	PauseAfter time.Duration
+	CPUs       float64
 
-	URL, CAFile       string
+	// The daemon.
+	Addr           string
+	Token          string
+	CallersFile    string
+	GrantsFile     string
+	AllowedOrigins []string
+	Console        bool
+	Hardened       bool
+	TLSCert        string
+	TLSKey         string
+	LogLevel       slog.Level
+	LogFormat      string
+	MetricsAddr    string
+	TraceEndpoint  string
+	ConcurrentRuns int
+	QueueLength    int
+	QueueWait      time.Duration
+	RunsPerSecond  float64
+
+	// Sessions and their store.
+	DisableSessions     bool
+	DisableStore        bool
+	StateDir            string
+	DatabaseURL         string
+	DatabaseConnections int
+	Lease               time.Duration
+	MaxSessions         int
+	MaxUserSessions     int
+	MaxStoredBytes      int64
+	MaxUserStoredBytes  int64
+	SleepAfter          time.Duration
+	ReleaseAfter        time.Duration
+	SessionExpiry       time.Duration
+
+	// The command-line client.
+	URL               string
+	CAFile            string
 	AllowInsecureHTTP bool
 }
 
-// Boxes are the settings that every provider but wasm takes.
+// Boxes returns the settings that every provider but wasm takes.
 func (s *Settings) Boxes() sandbox.Boxes {
-	return sandbox.Boxes{Limits: s.Limits, CPUs: s.CPUs, Processes: s.Processes, PoolSize: s.PoolSize, MaxBoxes: s.MaxBoxes, PauseAfter: s.PauseAfter}
+	return sandbox.Boxes{
+		Limits:     s.Limits,
+		CPUs:       s.CPUs,
+		Processes:  s.Processes,
+		PoolSize:   s.PoolSize,
+		MaxBoxes:   s.MaxBoxes,
+		PauseAfter: s.PauseAfter,
+	}
 }
 
-// A Group is a part of the table.
+// A Group is a section of the table.
 type Group string
 
-// The groups, as the help and the docs head them.
+// Each group's value is its heading in the help and the docs.
 const (
 	Provider   Group = "Provider"
 	Boxes      Group = "Boxes"
@@ -77,12 +105,18 @@ const (
 	Client     Group = "Client"
 )
 
+// A setting is one row of the table.
 type setting struct {
-	group              Group
-	name, unset, about string
-	parse              func(string) error
+	group Group
+	name  string
+	// defaultText describes the default to a reader. It is never parsed.
+	defaultText string
+	about       string
+	// parse stores a value in the setting's field.
+	parse func(string) error
 }
 
+// table returns every setting, with parsers that write into s. The rows of a group must stand together.
 func (s *Settings) table() []setting {
 	return []setting{
 		{Provider, "SANDBOX_PROVIDER", "`disabled`", "The provider: `wasm`, `docker`, `kubernetes`, `e2b`, or `disabled`, which refuses everything.", oneOf(&s.Provider, "disabled", "wasm", "docker", "kubernetes", "e2b")},
@@ -107,7 +141,7 @@ func (s *Settings) table() []setting {
 		{E2B, "E2B_API_URL", "`api.` and the domain", "The address of its API.", plain(&s.E2B.APIURL)},
 		{E2B, "E2B_SANDBOX_URL", "from the domain", "One address through which every box is reached.", plain(&s.E2B.SandboxURL)},
 
-		{Boxes, "PLIMSOLL_POOL_SIZE", "2", "Unused boxes to keep ready. 0 keeps none.", atLeastNone(&s.PoolSize)},
+		{Boxes, "PLIMSOLL_POOL_SIZE", "2", "Unused boxes to keep ready. 0 keeps none.", countOrZero(&s.PoolSize)},
 		{Boxes, "PLIMSOLL_MAX_BOXES", "on Docker one for each 256 MiB of memory, on Kubernetes 100, on E2B 16", "Boxes in use at once, idle sessions' included. One caller's sessions may take three quarters of them.", count(&s.MaxBoxes)},
 		{Boxes, "PLIMSOLL_PAUSE_AFTER", "30s", "How long a session is idle before its box is paused, on Docker.", duration(&s.PauseAfter)},
 		{Boxes, "PLIMSOLL_MAX_CPUS", "1", "One box's processors. It may be a fraction.", positive(&s.CPUs)},

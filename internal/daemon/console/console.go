@@ -14,16 +14,18 @@ import (
 // Path is where the daemon serves the console.
 const Path = "/console/"
 
-// policy lets the page load its own files and call its own daemon. Trusted Types make it an
-// error to parse any string as markup.
+// policy is the Content-Security-Policy. It lets the page load its own files and call its own daemon, and
+// nothing else. Trusted Types make it an error to parse any string as markup.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// bodyWait bounds a request body, which HTTP/1 waits for even though it is ignored.
+// bodyWait bounds the time to read a request's body. The console ignores bodies, but an HTTP/1 server still
+// waits for one that was announced.
 const bodyWait = 10 * time.Second
 
-// types are fixed, because a host's own table may give a script a type that browsers refuse.
-var types = map[string]string{".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+// contentTypes does not use the mime package, because a host's own table may give a script a type that
+// browsers refuse.
+var contentTypes = map[string]string{".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 // Off answers in place of a console that was not asked for.
 var Off http.Handler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -33,6 +35,7 @@ var Off http.Handler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Requ
 // New returns the console, or an error if this program was built without it.
 func New() (http.Handler, error) { return from(embedded) }
 
+// from returns a handler for the files in the folder "embedded".
 func from(files fs.FS) (http.Handler, error) {
 	if _, err := fs.Stat(files, "embedded/index.html"); err != nil {
 		return nil, errors.New("this plimsolld was built without the console: build it with `make build`")
@@ -56,14 +59,15 @@ func from(files fs.FS) (http.Handler, error) {
 			header.Set("Allow", "GET, HEAD")
 			w.WriteHeader(http.StatusMethodNotAllowed)
 		case !inside:
-			// Relative, so that it works behind a proxy that adds a path.
+			// This request is for Path without its last slash. The redirect is relative, so that it works
+			// behind a proxy that adds a path.
 			header.Set("Location", Path[1:])
 			w.WriteHeader(http.StatusFound)
 		case err != nil:
 			http.NotFound(w, r)
 		default:
-			header.Set("Content-Type", types[path.Ext(name)]+"; charset=utf-8")
-			_, _ = w.Write(content) // The client has gone.
+			header.Set("Content-Type", contentTypes[path.Ext(name)]+"; charset=utf-8")
+			_, _ = w.Write(content) // An error means that the client has gone.
 		}
 	}), nil
 }
@@ -75,8 +79,10 @@ func Mount(console, api http.Handler) http.Handler {
 			api.ServeHTTP(w, r)
 			return
 		}
-		controller, deadline := http.NewResponseController(w), time.Now().Add(bodyWait)
-		_, _ = controller.SetReadDeadline(deadline), controller.SetWriteDeadline(deadline.Add(time.Minute))
+		controller := http.NewResponseController(w)
+		deadline := time.Now().Add(bodyWait)
+		_ = controller.SetReadDeadline(deadline)
+		_ = controller.SetWriteDeadline(deadline.Add(time.Minute))
 		console.ServeHTTP(w, r)
 	})
 }

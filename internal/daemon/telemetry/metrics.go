@@ -16,57 +16,63 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/server"
 )
 
-// Metrics have only labels that the operator's files bound, so no request can add a series without end.
+// Metrics are the daemon's Prometheus metrics. Every label's values are fixed, or come from the operator's
+// files, so that requests cannot add series without end.
 type Metrics struct {
-	registry        *prometheus.Registry
-	runs, calls     *prometheus.CounterVec
-	took, executing *prometheus.HistogramVec
-	requests        *prometheus.CounterVec
-	open            prometheus.Gauge
+	registry                     *prometheus.Registry
+	runs, calls                  *prometheus.CounterVec
+	runSeconds, executionSeconds *prometheus.HistogramVec
+	requests                     *prometheus.CounterVec
+	requestsOpen                 prometheus.Gauge
 }
 
-// NewMetrics includes those of Go and of the process.
+// NewMetrics registers the daemon's metrics, together with those of the Go runtime and the process.
 func NewMetrics(desc *sandbox.Description) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	with := promauto.With(prometheus.WrapRegistererWithPrefix("plimsoll_", registry))
+	factory := promauto.With(prometheus.WrapRegistererWithPrefix("plimsoll_", registry))
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
-		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	histogram := func(name, help string) *prometheus.HistogramVec {
-		return with.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(0.00025, 2, 22)}, []string{"kind"})
+		return factory.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    name,
+			Help:    help,
+			Buckets: prometheus.ExponentialBuckets(0.00025, 2, 22),
+		}, []string{"kind"})
 	}
-	with.NewGaugeVec(prometheus.GaugeOpts{Name: "info", Help: "The provider, and the tier that it proved."}, []string{"provider", "isolation"}).
+	factory.NewGaugeVec(prometheus.GaugeOpts{Name: "info", Help: "The provider, and the tier that it proved."}, []string{"provider", "isolation"}).
 		WithLabelValues(desc.Provider, desc.Isolation.String()).Set(1)
 	return &Metrics{
-		registry:  registry,
-		runs:      counter("runs_total", "Requests to run something, by what became of them.", "caller", "kind", "outcome", "reason"),
-		calls:     counter("brokered_calls_total", "The API calls in results, by their status's class.", "grant", "status"),
-		took:      histogram("run_seconds", "From a request's arrival to its result, with every wait."),
-		executing: histogram("execution_seconds", "The time in the sandbox."),
-		requests:  counter("requests_total", "HTTP requests to the API, those with a bad token included.", "code"),
-		open:      with.NewGauge(prometheus.GaugeOpts{Name: "requests_open", Help: "Requests to the API that are waiting, running or being answered."}),
+		registry:         registry,
+		runs:             counter("runs_total", "Requests to run something, by what became of them.", "caller", "kind", "outcome", "reason"),
+		calls:            counter("brokered_calls_total", "The API calls in results, by their status's class.", "grant", "status"),
+		runSeconds:       histogram("run_seconds", "From a request's arrival to its result, with every wait."),
+		executionSeconds: histogram("execution_seconds", "The time in the sandbox."),
+		requests:         counter("requests_total", "HTTP requests to the API, those with a bad token included.", "code"),
+		requestsOpen:     factory.NewGauge(prometheus.GaugeOpts{Name: "requests_open", Help: "Requests to the API that are waiting, running or being answered."}),
 	}
 }
 
-// Handler serves them.
+// Handler serves the metrics to Prometheus. It asks for no token.
 func (m *Metrics) Handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
 }
 
-// Count counts the requests that pass through.
+// Count wraps next, and counts the API requests that go to it.
 func (m *Metrics) Count(next http.Handler) http.Handler {
-	return apiOnly(promhttp.InstrumentHandlerInFlight(m.open, promhttp.InstrumentHandlerCounter(m.requests, next)), next)
+	counted := promhttp.InstrumentHandlerCounter(m.requests, next)
+	return apiOnly(promhttp.InstrumentHandlerInFlight(m.requestsOpen, counted), next)
 }
 
-// OnRun is for [server.Config].
+// OnRun counts one run. It has the form of [server.Config.OnRun].
 func (m *Metrics) OnRun(_ context.Context, r *server.Report) {
 	m.runs.WithLabelValues(r.Caller, r.Kind, r.Outcome, string(r.Reason)).Inc()
 	if r.Result == nil {
 		return
 	}
-	m.took.WithLabelValues(r.Kind).Observe(r.Took.Seconds())
-	m.executing.WithLabelValues(r.Kind).Observe(r.Result.Duration.Seconds())
+	m.runSeconds.WithLabelValues(r.Kind).Observe(r.Took.Seconds())
+	m.executionSeconds.WithLabelValues(r.Kind).Observe(r.Result.Duration.Seconds())
 	for _, call := range r.Result.Calls {
 		status := "none"
 		if call.Status != 0 {
@@ -76,7 +82,8 @@ func (m *Metrics) OnRun(_ context.Context, r *server.Report) {
 	}
 }
 
-// apiOnly keeps probes and the console's files out of the figures.
+// apiOnly sends API requests to api and all else to other, which keeps health probes and the console's files
+// out of the figures.
 func apiOnly(api, other http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.URL.Path, "/plimsoll.v1.") {

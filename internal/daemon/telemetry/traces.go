@@ -28,13 +28,16 @@ const flushTime = 3 * time.Second
 // batches from a bounded queue, so a collector that is down delays no call.
 type Traces struct{ provider *sdk.TracerProvider }
 
-// NewTraces does not connect yet.
+// NewTraces sets up the exporter, without connecting to the collector. It also replaces OpenTelemetry's error
+// handler, for the whole process.
 func NewTraces(ctx context.Context, endpoint string, logger *slog.Logger) (*Traces, error) {
-	// The exporter reads the variable itself, and would fall back to a default in silence.
+	// The exporter reads the endpoint's variable itself, and silently uses a default if it is malformed.
 	if u, err := url.Parse(endpoint); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("it must start with http:// or https://")
 	}
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { logger.Warn("traces could not be sent", "error", err) }))
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
+		logger.Warn("traces could not be sent", "error", err)
+	}))
 	exporter, err := otlptracehttp.New(ctx)
 	if err != nil {
 		return nil, err
@@ -46,23 +49,28 @@ func NewTraces(ctx context.Context, endpoint string, logger *slog.Logger) (*Trac
 	return &Traces{sdk.NewTracerProvider(sdk.WithBatcher(exporter), sdk.WithResource(service))}, nil
 }
 
-// Close sends what is left, if that is quick.
+// Close sends the spans that are still queued, but gives up after a few seconds.
 func (t *Traces) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), flushTime)
 	defer cancel()
 	_ = t.provider.Shutdown(ctx) // The error handler has been told.
 }
 
-// Span gives each call a span, as a child of the client's. The broker finds it in the context.
+// Span wraps next, and gives each API request a span, as a child of the client's. The broker finds the span in
+// the request's context.
 func (t *Traces) Span(next http.Handler) http.Handler {
-	tracer, known := t.provider.Tracer("plimsoll/server"), map[string]bool{}
+	tracer := t.provider.Tracer("plimsoll/server")
+	// Only the service's own methods get spans, so that a request cannot make up a span's name.
+	known := map[string]bool{}
 	service := pb.File_plimsoll_v1_service_proto.Services().Get(0)
 	for i := range service.Methods().Len() {
 		known[string(service.FullName())+"/"+string(service.Methods().Get(i).Name())] = true
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if name := strings.TrimPrefix(r.URL.Path, "/"); known[name] && r.Method == http.MethodPost {
-			ctx, span := tracer.Start(propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header)), name, trace.WithSpanKind(trace.SpanKindServer))
+		name := strings.TrimPrefix(r.URL.Path, "/")
+		if known[name] && r.Method == http.MethodPost {
+			parent := propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header))
+			ctx, span := tracer.Start(parent, name, trace.WithSpanKind(trace.SpanKindServer))
 			defer span.End()
 			r = r.WithContext(ctx)
 		}
@@ -70,15 +78,22 @@ func (t *Traces) Span(next http.Handler) http.Handler {
 	})
 }
 
-// OnRun is for [server.Config].
+// OnRun describes a run on its request's span. It has the form of [server.Config.OnRun].
 func (*Traces) OnRun(ctx context.Context, r *server.Report) {
 	span := trace.SpanFromContext(ctx)
-	span.SetAttributes(attribute.String("plimsoll.caller", r.Caller), attribute.String("plimsoll.request_id", r.RequestID),
-		attribute.String("plimsoll.kind", r.Kind), attribute.String("plimsoll.outcome", r.Outcome))
+	span.SetAttributes(
+		attribute.String("plimsoll.caller", r.Caller),
+		attribute.String("plimsoll.request_id", r.RequestID),
+		attribute.String("plimsoll.kind", r.Kind),
+		attribute.String("plimsoll.outcome", r.Outcome),
+	)
 	if r.Result == nil {
 		span.SetStatus(codes.Error, strings.TrimSpace(r.Outcome+" "+string(r.Reason)))
 		return
 	}
-	span.SetAttributes(attribute.String("plimsoll.isolation", r.Result.Isolation.String()), attribute.String("plimsoll.record", r.Result.Record.SHA256),
-		attribute.Int64("plimsoll.execution_us", r.Result.Duration.Microseconds()))
+	span.SetAttributes(
+		attribute.String("plimsoll.isolation", r.Result.Isolation.String()),
+		attribute.String("plimsoll.record", r.Result.Record.SHA256),
+		attribute.Int64("plimsoll.execution_us", r.Result.Duration.Microseconds()),
+	)
 }

@@ -1,4 +1,5 @@
-// Package cluster starts the Kubernetes provider from the settings.
+// Package cluster starts the Kubernetes provider from the settings. It stands apart from package backends so
+// that only the programs that need the Kubernetes client link it.
 package cluster
 
 import (
@@ -9,8 +10,14 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// Open is for the field Kubernetes of the backends' options.
+// Open starts the provider. It is the value for the Kubernetes field of backends.Options.
 func Open(ctx context.Context, s *settings.Settings) (*sandbox.Provider, error) {
 	k := s.Kubernetes
-	return kubernetes.New(ctx, kubernetes.Config{Namespace: k.Namespace, RuntimeClass: k.RuntimeClass, Image: k.Image, PullSecret: k.PullSecret, Boxes: s.Boxes()})
+	return kubernetes.New(ctx, kubernetes.Config{
+		Namespace:    k.Namespace,
+		RuntimeClass: k.RuntimeClass,
+		Image:        k.Image,
+		PullSecret:   k.PullSecret,
+		Boxes:        s.Boxes(),
+	})
 }
