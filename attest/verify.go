@@ -97,7 +97,7 @@ func (l *ledger) readLine(line []byte, key ed25519.PublicKey) (call Call, sealed
 	case sealed && (signed.Index != l.calls || signed.Previous != l.previous || l.calls == 0):
 		err = errors.New("the seal that names it as the last is another bundle's, or an older one")
 	case sealed:
-	// The seal is good. The other cases are about a call.
+		// The seal is good. The other cases are about a call.
 	case signed.Index < expected:
 		err = fmt.Errorf("it is repeated or out of place, after call %d", l.calls)
 	case signed.Index > expected:

@@ -81,8 +81,8 @@ func portAt(lower []byte, hostEnd int) (port string, end int) {
 	return "", hostEnd
 }
 
-// replacement looks at one occurrence of the host's name, lower[start:hostEnd]. If ok is true, the bytes from
-// and up to to must be replaced by with.
+// replacement looks at one occurrence of the host's name, lower[start:hostEnd]. If it must be hidden,
+// replacement returns the range of bytes to replace, and the text to put there.
 func (o origin) replacement(lower []byte, start, hostEnd int) (from, to int, with string, ok bool) {
 	if continuesName(lower[hostEnd:]) {
 		return 0, 0, "", false

@@ -172,7 +172,7 @@ func (r *Report) addVerdicts(res *sandbox.Result, sent int, mark PassMark) error
 	}
 	switch {
 	case len(episodes) == sent:
-	// Every scenario has its verdict.
+		// Every scenario has its verdict.
 	case res.Outcome == sandbox.OutcomeTimeout && sent > 1:
 		// The scenarios shared the time, so none is to blame. Those left are played again.
 	case res.Outcome == sandbox.OutcomeTimeout && !simulatorFailed(res):

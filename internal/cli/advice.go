@@ -14,6 +14,9 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
+// This file chooses the commands that `plimsoll doctor` suggests for a tier that does not work.
+
+// inCheckout ends a command that must be run in the repository.
 const inCheckout = "    # in the plimsoll checkout"
 
 // A system is the machine that doctor gives advice for.
@@ -49,6 +52,7 @@ var packageManagers = []struct{ goos, program, npm, docker string }{
 	{"windows", "winget", "winget install OpenJS.NodeJS.LTS", "winget install Docker.DockerDesktop"},
 }
 
+// installers returns the steps that install npm and a Docker engine on this system.
 func (s system) installers() (npm, engine string) {
 	for _, manager := range packageManagers {
 		if manager.goos == s.goos && s.has(manager.program) {
@@ -65,9 +69,9 @@ func (s system) fixes(err error, tier sandbox.Isolation, image string) []string 
 	case errors.Is(err, docker.ErrNoEngine) && errors.Is(err, fs.ErrPermission) && s.goos == "linux":
 		return []string{`sudo usermod -aG docker "$USER"    # then log in again`}
 	case errors.Is(err, docker.ErrNoEngine):
-		steps := s.getEngine(err)
+		steps := s.engineSteps(err)
 		if tier == sandbox.IsolationKernel {
-			steps = append(steps, s.getGVisor(err))
+			steps = append(steps, s.gVisorStep(err))
 		}
 		return append(steps, buildImage)
 	case errors.Is(err, exec.ErrNotFound), errors.Is(err, wasm.ErrEngineNotFound):
@@ -78,22 +82,23 @@ func (s system) fixes(err error, tier sandbox.Isolation, image string) []string 
 	case tier == sandbox.IsolationProcess:
 		return []string{"unset PLIMSOLL_WASM_ENGINE PLIMSOLL_MAX_MEMORY_BYTES; export PLIMSOLL_CACHE_DIR=$(mktemp -d)"}
 	case tier == sandbox.IsolationKernel && errors.Is(err, docker.ErrNoRuntime):
-		return []string{s.getGVisor(err)}
+		return []string{s.gVisorStep(err)}
 	case tier == sandbox.IsolationKernel && !errors.Is(err, docker.ErrNoImage):
 		// The fault can be in the runtime, or in an image that is too old for it.
-		return []string{buildImage, s.getGVisor(err) + ", with SANDBOX_DOCKER_RUNTIME=runsc"}
+		return []string{buildImage, s.gVisorStep(err) + ", with SANDBOX_DOCKER_RUNTIME=runsc"}
 	default:
 		return []string{buildImage}
 	}
 }
 
-// A contextError is about the engine of a Docker context.
+// A contextError says that the engine which failed was chosen by a Docker context.
 type contextError interface {
 	error
 	DockerContext() string
 }
 
-func (s system) getEngine(err error) []string {
+// engineSteps returns the steps that get a Docker engine running.
+func (s system) engineSteps(err error) []string {
 	if _, chosen := errors.AsType[contextError](err); chosen {
 		return []string{"docker context ls    # start the engine of the current context, or choose another with docker context use"}
 	}
@@ -106,9 +111,9 @@ func (s system) getEngine(err error) []string {
 	case errors.Is(err, docker.ErrUnsupportedEngine):
 		return append(steps, install)
 	case s.goos == "linux" && s.has("dockerd"):
-		return append(steps, s.service("start"))
+		return append(steps, s.dockerServiceCommand("start"))
 	case s.goos == "linux":
-		return append(steps, install, s.service("start"))
+		return append(steps, install, s.dockerServiceCommand("start"))
 	case s.has("colima"):
 		return append(steps, "colima start")
 	case s.has("docker"):
@@ -118,17 +123,18 @@ func (s system) getEngine(err error) []string {
 	}
 }
 
-func (s system) getGVisor(err error) string {
+// gVisorStep returns the step that installs gVisor.
+func (s system) gVisorStep(err error) string {
 	_, fromContext := errors.AsType[contextError](err)
 	remote := strings.HasPrefix(s.dockerHost, "ssh://") || strings.HasPrefix(s.dockerHost, "tcp://")
 	if s.goos != "linux" || fromContext || remote {
 		return "gVisor runs only on Linux: run docker/install-gvisor.sh on the engine's own machine    # see docs/images.md"
 	}
-	// sudo would drop the folder that go is in.
-	return `sudo env "PATH=$PATH" docker/install-gvisor.sh && ` + s.service("reload") + inCheckout
+	// The script needs the go command, and sudo would drop its folder from PATH.
+	return `sudo env "PATH=$PATH" docker/install-gvisor.sh && ` + s.dockerServiceCommand("reload") + inCheckout
 }
 
-func (s system) service(action string) string {
+func (s system) dockerServiceCommand(action string) string {
 	if s.has("systemctl") {
 		return "sudo systemctl " + action + " docker"
 	}

@@ -15,12 +15,15 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// The exit codes of verify and replay.
+// This file is the root of plimsoll-attest, with its subcommands keygen, run and verify.
+
+// These are exit codes of plimsoll-attest: a bundle or a call was refused, or a replay skipped some calls.
 const (
 	exitRefused = 1
 	exitSkipped = 3
 )
 
+// lockWait is how long to wait for another process that has the bundle open.
 const lockWait = 30 * time.Second
 
 // AttestMain runs plimsoll-attest and returns its exit code.
@@ -28,7 +31,7 @@ func AttestMain() int { return execute(AttestCommand()) }
 
 // AttestCommand is plimsoll-attest, with its subcommands.
 func AttestCommand() *cobra.Command {
-	return program("plimsoll-attest", "Sign checked calls into a bundle, verify it offline, and replay it",
+	return rootCommand("plimsoll-attest", "Sign checked calls into a bundle, verify it offline, and replay it",
 		keygenCommand(), attestRunCommand(), signCommand(), verifyCommand(), replayCommand())
 }
 
@@ -47,12 +50,14 @@ func keygenCommand() *cobra.Command {
 	}
 }
 
+// A signer has the flags of a command that adds to a bundle. Both are paths.
 type signer struct{ key, bundle string }
 
 func (s *signer) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.key, "key", "", "the private key's `file`")
 	cmd.Flags().StringVar(&s.bundle, "bundle", "", "the `file` to add to, or to make")
-	_, _ = cmd.MarkFlagRequired("key"), cmd.MarkFlagRequired("bundle")
+	_ = cmd.MarkFlagRequired("key")
+	_ = cmd.MarkFlagRequired("bundle")
 }
 
 func (s *signer) open(ctx context.Context) (*attest.Bundle, error) {
@@ -73,12 +78,13 @@ func attestRunCommand() *cobra.Command {
 	cmd.Long += "\n\nThe call is signed whatever its outcome. In a session, so are the earlier calls that the bundle lacks."
 	cmd.Example = "  plimsoll-attest run --key my.key --bundle runs.jsonl --seed 7 -e 'Math.random()'"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		bundle, err := s.open(cmd.Context()) // First, so that nothing runs that could not be signed.
+		// The bundle is opened first, so that nothing runs that could not be signed.
+		bundle, err := s.open(cmd.Context())
 		if err != nil {
 			return err
 		}
 		defer bundle.Close()
-		f.checked = func(ctx context.Context, runner sandbox.Runner, req sandbox.Request, res sandbox.Result) error {
+		f.sign = func(ctx context.Context, runner sandbox.Runner, req sandbox.Request, res sandbox.Result) error {
 			if session, ok := runner.(attest.Session); ok {
 				return bundle.AddSession(ctx, session, res.Record)
 			}
@@ -90,6 +96,7 @@ func attestRunCommand() *cobra.Command {
 	return cmd
 }
 
+// A verifier has the flag of a command that reads a bundle: the path of the public key.
 type verifier struct{ key string }
 
 func (v *verifier) addFlags(cmd *cobra.Command) {
@@ -97,6 +104,8 @@ func (v *verifier) addFlags(cmd *cobra.Command) {
 	_ = cmd.MarkFlagRequired("key")
 }
 
+// verify returns the calls of the bundle at path. If the bundle is refused, it prints why and returns an
+// [exitCode].
 func (v *verifier) verify(path string) ([]attest.Call, ed25519.PublicKey, error) {
 	key, err := attest.ReadPublicKey(v.key)
 	if err != nil {
@@ -138,14 +147,17 @@ func verifyCommand() *cobra.Command {
 	return cmd
 }
 
+// callLine describes one call of a bundle in a line.
 func callLine(index int, call *attest.Call) string {
-	res, where := &call.Result, "fresh"
+	res := &call.Result
+	where := "fresh"
 	if rec := res.Record; rec.Sequence > 0 {
 		where = fmt.Sprintf("session %.12s #%d", rec.SessionSHA256, rec.Sequence)
 	}
 	return printable(fmt.Sprintf("%d  %s  %s  %s  %s  record %.12s", index, res.RequestID, where, res.Isolation, res.Outcome, res.Record.SHA256))
 }
 
+// originNote returns what to add to a call's line if its session is a fork.
 func originNote(calls []attest.Call, origin sandbox.Origin) string {
 	if origin.Sequence == 0 {
 		return ""

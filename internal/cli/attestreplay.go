@@ -23,6 +23,7 @@ type replayFlags struct {
 	floor       isolationFlag
 	allowGrants bool
 
+	// These are not flags: they are the bundle's calls, and the counts of their results so far.
 	calls         []attest.Call
 	same, skipped int
 }
@@ -48,7 +49,8 @@ refused, and 3 if none differs but some were skipped.`,
 }
 
 func (f *replayFlags) run(cmd *cobra.Command, args []string) (err error) {
-	if f.calls, _, err = f.verify(args[0]); err != nil {
+	f.calls, _, err = f.verify(args[0])
+	if err != nil {
 		return err
 	}
 	ctx, stop := untilSignal(cmd)
@@ -59,8 +61,10 @@ func (f *replayFlags) run(cmd *cobra.Command, args []string) (err error) {
 		return exitCode(exitRefused)
 	}
 	if _, refused := sandbox.NotDispatchedReason(err); refused && f.same > 0 {
-		return errors.New(err.Error()) // Its exit code must not say that nothing ran.
-	} else if err != nil {
+		// Earlier calls ran, so strip the refusal, whose exit code would say that nothing did.
+		return errors.New(err.Error())
+	}
+	if err != nil {
 		return err
 	}
 	fmt.Printf("replayed: %d the same, %d skipped\n", f.same, f.skipped)
@@ -70,6 +74,7 @@ func (f *replayFlags) run(cmd *cobra.Command, args []string) (err error) {
 	return nil
 }
 
+// play replays the calls on the daemon, if there is one, and otherwise in this process.
 func (f *replayFlags) play(ctx context.Context) error {
 	s, err := settings.Load(os.Getenv)
 	if err != nil {
@@ -84,10 +89,10 @@ func (f *replayFlags) play(ctx context.Context) error {
 			return c.OpenSession(ctx, client.SessionOptions{Grants: grants})
 		})
 	}
-	return f.playHere(ctx, s)
+	return f.playLocally(ctx, s)
 }
 
-func (f *replayFlags) playHere(ctx context.Context, s *settings.Settings) error {
+func (f *replayFlags) playLocally(ctx context.Context, s *settings.Settings) error {
 	var needs localNeeds
 	for _, call := range f.calls {
 		needs.grants = needs.grants || f.allowGrants && len(call.Request.Grants) > 0
@@ -109,8 +114,15 @@ func (f *replayFlags) playHere(ctx context.Context, s *settings.Settings) error 
 	})
 }
 
+// playOn is generic because a daemon's sessions and local ones are of different types.
 func playOn[S replay.Session[S]](ctx context.Context, f *replayFlags, fresh sandbox.Runner, open func(context.Context, []string) (S, error)) error {
-	player := replay.Player[S]{Fresh: fresh, Open: open, Floor: f.floor.Isolation, AllowGrants: f.allowGrants, Report: f.report}
+	player := replay.Player[S]{
+		Fresh:       fresh,
+		Open:        open,
+		Floor:       f.floor.Isolation,
+		AllowGrants: f.allowGrants,
+		Report:      f.report,
+	}
 	return player.Play(ctx, f.calls)
 }
 

@@ -2,23 +2,16 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math"
-	"os"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/plimsoll-sandbox/plimsoll/attest"
 	"github.com/plimsoll-sandbox/plimsoll/client"
-	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
-	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -58,9 +51,10 @@ func (f *signFlags) sign(ctx context.Context) error {
 		return err
 	}
 	defer bundle.Close()
+	// The connection is made at first use, since calls on standard input may need no daemon.
 	connect := sync.OnceValues(func() (*client.Client, error) { return daemonClient(f.url) })
 	if f.stdin {
-		return signHanded(ctx, bundle, connect)
+		return signFromStdin(ctx, bundle, connect)
 	}
 	c, err := connect()
 	if err != nil {
@@ -70,21 +64,30 @@ func (f *signFlags) sign(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(all, func(s sandbox.SessionInfo) bool { return s.ID == f.id || f.session != "" && s.Key == f.session })
+	i := slices.IndexFunc(all, func(s sandbox.SessionInfo) bool {
+		return s.ID == f.id || f.session != "" && s.Key == f.session
+	})
 	if i < 0 {
 		return errors.New("this caller has no such session")
 	}
 	return signLineage(ctx, bundle, c, all, all[i], math.MaxUint64)
 }
 
-// signLineage signs the oldest ancestor first, each up to where it was forked.
+// signLineage signs a session's calls up to the number upTo. If it is a fork, its ancestors among all are
+// signed first, from the oldest, each up to the call at which it was forked.
 func signLineage(ctx context.Context, bundle *attest.Bundle, c *client.Client, all []sandbox.SessionInfo, info sandbox.SessionInfo, upTo uint64) error {
 	if origin := info.Origin; origin.SessionSHA256 != "" {
-		i := slices.IndexFunc(all, func(s sandbox.SessionInfo) bool { return record.NewChain(s.ID).SessionSHA256 == origin.SessionSHA256 })
+		i := slices.IndexFunc(all, func(s sandbox.SessionInfo) bool {
+			return record.NewChain(s.ID).SessionSHA256 == origin.SessionSHA256
+		})
 		if i < 0 {
 			notify("the session that this one was forked from is gone, so it is not signed now")
-		} else if err := signLineage(ctx, bundle, c, slices.Concat(all[:i], all[i+1:]), all[i], origin.Sequence); err != nil {
-			return err
+		} else {
+			// The parent leaves the list, so that origins which form a circle cannot recurse for ever.
+			others := slices.Concat(all[:i], all[i+1:])
+			if err := signLineage(ctx, bundle, c, others, all[i], origin.Sequence); err != nil {
+				return err
+			}
 		}
 	}
 	session, err := c.Session(ctx, info.ID)
@@ -95,75 +98,12 @@ func signLineage(ctx context.Context, bundle *attest.Bundle, c *client.Client, a
 	if err != nil {
 		return err
 	}
-	if upTo = min(upTo, uint64(len(records))); upTo > 0 {
+	upTo = min(upTo, uint64(len(records)))
+	if upTo > 0 {
 		err = bundle.AddSession(ctx, session, records[upTo-1])
 	}
 	if err == nil {
 		fmt.Printf("session %.12s: %d signed\n", record.NewChain(info.ID).SessionSHA256, upTo)
 	}
 	return err
-}
-
-func signHanded(ctx context.Context, bundle *attest.Bundle, connect func() (*client.Client, error)) error {
-	var failed error
-	fmt.Println("ok")
-	for input := json.NewDecoder(os.Stdin); ; {
-		var handed handedCall
-		if err := input.Decode(&handed); errors.Is(err, io.EOF) {
-			return failed
-		} else if err != nil {
-			return fmt.Errorf("standard input: %w", err)
-		}
-		if err := handed.sign(ctx, bundle, connect); err != nil {
-			failed = exitCode(exitRefused)
-			fmt.Println("error:", strings.ReplaceAll(printable(err.Error()), "\n", "; "))
-		} else {
-			fmt.Println("ok")
-		}
-	}
-}
-
-type handedCall struct {
-	RequestID         string
-	Request, Response json.RawMessage
-}
-
-func (h *handedCall) sign(ctx context.Context, bundle *attest.Bundle, connect func() (*client.Client, error)) error {
-	var request pb.RunRequest
-	var response pb.RunResponse
-	if err := errors.Join(protojson.Unmarshal(h.Request, &request), protojson.Unmarshal(h.Response, &response)); err != nil {
-		return err
-	}
-	call := attest.Call{Request: protoconv.DecodeRequest(&request, h.RequestID), Result: protoconv.DecodeResult(&response)}
-	if err := record.Verify(&call.Request, &call.Result, request.GetSessionId()); err != nil {
-		return err
-	}
-	if request.GetSessionId() == "" {
-		return bundle.Add(call)
-	}
-	return bundle.AddSession(ctx, &handedSession{call: call, id: request.GetSessionId(), connect: connect}, call.Result.Record)
-}
-
-// A handedSession goes to the daemon only for calls other than the one in hand.
-type handedSession struct {
-	call    attest.Call
-	id      string
-	connect func() (*client.Client, error)
-	remote  *client.Session
-}
-
-func (s *handedSession) CallAt(ctx context.Context, sequence uint64) (req sandbox.Request, res sandbox.Result, _ error) {
-	if sequence == s.call.Result.Record.Sequence {
-		return s.call.Request, s.call.Result, nil
-	}
-	if s.remote == nil {
-		c, err := s.connect()
-		if err == nil {
-			s.remote, err = c.Session(ctx, s.id)
-		}
-		if err != nil {
-			return req, res, err
-		}
-	}
-	return s.remote.CallAt(ctx, sequence)
 }

@@ -32,7 +32,8 @@ is shown once. A running daemon follows the file from its next call on.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 		PersistentPreRunE: func(*cobra.Command, []string) (err error) {
-			if f.path = cmp.Or(f.path, os.Getenv("PLIMSOLL_CALLERS_FILE")); f.path == "" {
+			f.path = cmp.Or(f.path, os.Getenv("PLIMSOLL_CALLERS_FILE"))
+			if f.path == "" {
 				f.path, err = callers.DefaultPath()
 			}
 			return err
@@ -40,15 +41,15 @@ is shown once. A running daemon follows the file from its next call on.`,
 	}
 	cmd.PersistentFlags().StringVar(&f.path, "file", "", "the callers file (default: PLIMSOLL_CALLERS_FILE, or else plimsoll/callers.yaml in your config folder)")
 
-	create := f.editing("create NAME", "Add a caller and print its token", func(file *callers.File, name string) (string, error) {
+	create := f.editCommand("create NAME", "Add a caller and print its token", func(file *callers.File, name string) (string, error) {
 		return file.Create(name, f.floor.Isolation)
 	})
 	create.Flags().Var(&f.floor, "min-isolation", "run nothing for this caller below this tier")
-	rotate := f.editing("rotate NAME", "Replace a caller's token and print the new one", func(file *callers.File, name string) (string, error) {
+	rotate := f.editCommand("rotate NAME", "Replace a caller's token and print the new one", func(file *callers.File, name string) (string, error) {
 		return file.Rotate(name, f.overlap)
 	})
 	rotate.Flags().DurationVar(&f.overlap, "overlap", 0, "how long the old token keeps working, such as 1h")
-	revoke := f.editing("revoke NAME", "Remove a caller", func(file *callers.File, name string) (string, error) {
+	revoke := f.editCommand("revoke NAME", "Remove a caller", func(file *callers.File, name string) (string, error) {
 		return "", file.Revoke(name)
 	})
 	list := &cobra.Command{Use: "list", Short: "List the callers", Args: cobra.NoArgs, RunE: f.list}
@@ -56,9 +57,10 @@ is shown once. A running daemon follows the file from its next call on.`,
 	return cmd
 }
 
-// editing prints the token alone on standard output, and only once it is saved.
-func (f *callersFlags) editing(use, short string, edit func(*callers.File, string) (token string, err error)) *cobra.Command {
-	return &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1), RunE: func(_ *cobra.Command, args []string) error {
+// editCommand returns a subcommand that edits the file for the caller that it names. A new token is printed
+// only once the file is saved, and alone on standard output, so that a script can capture it.
+func (f *callersFlags) editCommand(use, short string, edit func(*callers.File, string) (token string, err error)) *cobra.Command {
+	run := func(_ *cobra.Command, args []string) error {
 		var token string
 		err := callers.Edit(f.path, func(file *callers.File) (err error) {
 			token, err = edit(file, args[0])
@@ -69,7 +71,8 @@ func (f *callersFlags) editing(use, short string, edit func(*callers.File, strin
 			fmt.Println(token)
 		}
 		return err
-	}}
+	}
+	return &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(1), RunE: run}
 }
 
 func (f *callersFlags) list(*cobra.Command, []string) error {
@@ -86,7 +89,7 @@ func (f *callersFlags) list(*cobra.Command, []string) error {
 	for _, name := range slices.Sorted(maps.Keys(file.Callers)) {
 		entry := file.Callers[name]
 		for _, token := range entry.Tokens {
-			fmt.Fprintf(table, "%s\t%s\t%.12s\t%s\t%s\n", name, entry.MinimumIsolation, token.SHA256, stamp(token.Created), stamp(token.Expires))
+			fmt.Fprintf(table, "%s\t%s\t%.12s\t%s\t%s\n", name, entry.MinimumIsolation, token.SHA256, tableTime(token.Created), tableTime(token.Expires))
 		}
 	}
 	return table.Flush()

@@ -60,20 +60,30 @@ func (l *consoleLink) print(ctx context.Context) error {
 	defer c.Close()
 	// Even a new session gets a key, so that there is a way back once the link has expired.
 	key := cmp.Or(l.session, "console-"+strings.ToLower(rand.Text()[:10]))
-	session, err := c.OpenSession(ctx, client.SessionOptions{Key: key, MinimumIsolation: l.floor.Isolation, Grants: l.grants, WidenGrants: l.widen})
+	session, err := c.OpenSession(ctx, client.SessionOptions{
+		Key:              key,
+		MinimumIsolation: l.floor.Isolation,
+		Grants:           l.grants,
+		WidenGrants:      l.widen,
+	})
 	if err != nil {
 		return err
 	}
 	token, expires, err := session.MintToken(ctx, l.lifetime)
 	if err != nil {
 		if l.session == "" {
-			_ = session.Close(ctx) // No one has its key. If this fails, it expires.
+			_ = session.Close(ctx) // No one was told this new session's key. If closing fails, it expires.
 		}
 		return err
 	}
-	fragment := url.Values{"session": {session.ID()}, "token": {token}, "expires": {strconv.FormatInt(expires.UnixMilli(), 10)}}
+	// The token goes in the URL's fragment, which a browser never sends to a server.
+	fragment := url.Values{
+		"session": {session.ID()},
+		"token":   {token},
+		"expires": {strconv.FormatInt(expires.UnixMilli(), 10)},
+	}
 	notify(printable(fmt.Sprintf("this link works until %s; for another, use --session %q", expires.Format(time.TimeOnly), key)))
-	// The path is spelled out because importing it would put the bundle into this program.
+	// The path is spelled out, because importing package console would embed its files in this program.
 	_, err = fmt.Printf("%s/console/#%s\n", strings.TrimRight(daemon, "/"), fragment.Encode())
 	return err
 }

@@ -26,7 +26,7 @@ real run. The exit code is 1 if none reaches --min-isolation.`,
 			if err != nil {
 				return err
 			}
-			if best := examine(cmd.Context(), *s); best < max(floor.Isolation, sandbox.IsolationProcess) {
+			if best := reportTiers(cmd.Context(), *s); best < max(floor.Isolation, sandbox.IsolationProcess) {
 				return exitCode(1)
 			}
 			return nil
@@ -36,23 +36,25 @@ real run. The exit code is 1 if none reaches --min-isolation.`,
 	return cmd
 }
 
-// examine prints each tier, and returns the best that works.
-func examine(ctx context.Context, s settings.Settings) (best sandbox.Isolation) {
-	s.PoolSize = -1
+// reportTiers tries each tier and prints whether it works. It returns the best that does.
+func reportTiers(ctx context.Context, s settings.Settings) (best sandbox.Isolation) {
+	s.PoolSize = -1 // Keep no boxes ready, since each provider is closed at once.
 	gVisor := s.DockerRuntime
 	if gVisor == "" || gVisor == "runc" {
 		gVisor = "runsc"
 	}
-	for _, c := range []struct {
+	candidates := []struct {
 		tier              sandbox.Isolation
 		provider, runtime string
 	}{
 		{sandbox.IsolationProcess, "wasm", ""},
 		{sandbox.IsolationContainer, "docker", "runc"},
 		{sandbox.IsolationKernel, "docker", gVisor},
-	} {
-		s.Provider, s.DockerRuntime = c.provider, c.runtime
-		if err := try(ctx, &s, c.tier); err != nil {
+	}
+	for _, c := range candidates {
+		s.Provider = c.provider
+		s.DockerRuntime = c.runtime
+		if err := tryTier(ctx, &s, c.tier); err != nil {
 			fmt.Printf("%-9s  no   %s\n", c.tier, printable(strings.ReplaceAll(err.Error(), "\n", "; ")))
 			for _, fix := range thisSystem().fixes(err, c.tier, s.DockerImage) {
 				fmt.Printf("%16s%s\n", "fix: ", fix)
@@ -60,7 +62,8 @@ func examine(ctx context.Context, s settings.Settings) (best sandbox.Isolation) 
 			continue
 		}
 		use := "SANDBOX_PROVIDER=" + c.provider
-		if best = c.tier; c.runtime != "" {
+		best = c.tier
+		if c.runtime != "" {
 			use += " SANDBOX_DOCKER_RUNTIME=" + c.runtime
 		}
 		fmt.Printf("%-9s  yes  %s\n", c.tier, use)
@@ -69,7 +72,8 @@ func examine(ctx context.Context, s settings.Settings) (best sandbox.Isolation) 
 	return best
 }
 
-func try(ctx context.Context, s *settings.Settings, tier sandbox.Isolation) error {
+// tryTier starts the provider, which proves its tier with a real run, and fails if that is below tier.
+func tryTier(ctx context.Context, s *settings.Settings, tier sandbox.Isolation) error {
 	provider, err := backends.Open(ctx, s, backends.Options{OnFetch: notify})
 	if err != nil {
 		return err

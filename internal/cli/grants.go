@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"slices"
@@ -76,15 +75,8 @@ on standard output. Standard error says what was left out, and why. Nothing is f
 	return cmd
 }
 
-func readFileOrStdin(path string) (name string, content []byte, err error) {
-	if path == "-" {
-		content, err = io.ReadAll(os.Stdin)
-		return "stdin", content, err
-	}
-	content, err = os.ReadFile(path)
-	return path, content, err
-}
-
+// importGrant prints the grant made from an OpenAPI file. The notes are printed even if that fails, since they
+// say why.
 func importGrant(path string, options openapi.Options) error {
 	name, content, err := readFileOrStdin(path)
 	if err != nil {
@@ -119,7 +111,8 @@ func checkGrants(path string) error {
 	}
 	var out strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(grants)) {
-		grant, scope := grants[name], "single runs only"
+		grant := grants[name]
+		scope := "single runs only"
 		if grant.AllowInSessions {
 			scope = "runs and sessions"
 		}

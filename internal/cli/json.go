@@ -11,14 +11,15 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// apiJSON puts a message into JSON as the API does.
+// apiJSON makes encoding/json write a protobuf message in the API's own JSON form.
 type apiJSON struct{ proto.Message }
 
 func (m apiJSON) MarshalJSON() ([]byte, error) {
 	return protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(m.Message)
 }
 
-// printJSON also evens out protojson's spacing, which it varies on purpose.
+// printJSON prints a value as indented JSON. Indenting also evens out protojson's spacing, which that package
+// varies on purpose.
 func printJSON(value any) error {
 	indented, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {

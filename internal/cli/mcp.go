@@ -42,7 +42,7 @@ SANDBOX_PROVIDER names another. wasm needs --min-isolation process.`,
 		RunE:    f.run,
 	}
 	f.floor.Isolation = sandbox.IsolationKernel
-	f.addPlaceFlags(cmd)
+	f.addURLAndFloorFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.grants, "grant", nil, "let the code use the grant with this `name`; may be repeated")
 	flags.DurationVar(&f.tool.Timeout, "timeout", 0, "the time limit of each call, such as 5s (default: the provider's)")
@@ -80,7 +80,8 @@ func (f *mcpFlags) run(cmd *cobra.Command, _ []string) error {
 	}
 	ctx, stop := untilSignal(cmd)
 	defer stop()
-	// A write to a client that has gone would otherwise kill us before its session is closed.
+	// Catch SIGPIPE. Otherwise a write to a client that has gone would kill the process before its session is
+	// closed.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	backend, closeBackend, err := f.backend(ctx, s)
@@ -88,15 +89,19 @@ func (f *mcpFlags) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	defer closeBackend()
-	f.tool.Backend, f.tool.MinimumIsolation, f.tool.Grants = backend, f.floor.Isolation, f.grants
+	f.tool.Backend = backend
+	f.tool.MinimumIsolation = f.floor.Isolation
+	f.tool.Grants = f.grants
 	f.tool.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: s.LogLevel}))
 	if f.http.Addr == "" {
 		return mcptool.New(f.tool).ServeStdio(ctx)
 	}
-	f.http.TLSCert, f.http.TLSKey = s.TLSCert, s.TLSKey
+	f.http.TLSCert = s.TLSCert
+	f.http.TLSKey = s.TLSKey
 	return mcptool.New(f.tool).ListenAndServe(ctx, f.http)
 }
 
+// backend returns where the tool's code runs: on the daemon if there is one, and otherwise in this process.
 func (f *mcpFlags) backend(ctx context.Context, s *settings.Settings) (_ mcptool.Backend, closeBackend func(), _ error) {
 	if url := cmp.Or(f.url, s.URL); url != "" {
 		c, err := newClient(s, url)
@@ -106,13 +111,21 @@ func (f *mcpFlags) backend(ctx context.Context, s *settings.Settings) (_ mcptool
 	if err != nil {
 		return nil, nil, err
 	}
-	runs := admit.NewGate("runs at once", cmp.Or(s.ConcurrentRuns, 4*runtime.GOMAXPROCS(0)), cmp.Or(s.QueueLength, 256), cmp.Or(s.QueueWait, 5*time.Second))
+	// With no daemon in front, this process must limit the calls that run at once.
+	runs := admit.NewGate("runs at once",
+		cmp.Or(s.ConcurrentRuns, 4*runtime.GOMAXPROCS(0)),
+		cmp.Or(s.QueueLength, 256),
+		cmp.Or(s.QueueWait, 5*time.Second))
 	config := s.SessionsConfig(nil)
-	config.Broker, config.Admit = grants, runs.Acquire
+	config.Broker = grants
+	config.Admit = runs.Acquire
 	manager, err := sessions.NewManager(provider, config)
 	if err != nil {
 		return nil, nil, errors.Join(err, provider.Close())
 	}
-	return mcptool.Embedded{Provider: provider, Sessions: manager, Broker: grants, Owner: localCaller},
-		func() { _, _ = manager.Close(), provider.Close() }, nil
+	closeBackend = func() {
+		_ = manager.Close()
+		_ = provider.Close()
+	}
+	return mcptool.Embedded{Provider: provider, Sessions: manager, Broker: grants, Owner: localCaller}, closeBackend, nil
 }

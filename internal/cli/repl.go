@@ -47,17 +47,19 @@ func replCommand() *cobra.Command {
 }
 
 func (r *repl) run(ctx context.Context) (err error) {
-	if r.language, err = sandbox.ParseLanguage(r.languageName); err != nil {
+	r.language, err = sandbox.ParseLanguage(r.languageName)
+	if err != nil {
 		return err
 	}
-	runner, closeRunner, err := r.open(ctx, true)
+	runner, closeRunner, err := r.open(ctx, sharedSession)
 	if err != nil {
 		return err
 	}
 	defer closeRunner()
 	r.input = newLineReader()
 	defer r.input.close()
-	if r.out = newPrinter(); r.input.interactive() {
+	r.out = newPrinter()
+	if r.input.interactive() {
 		notify("type .help for help")
 	}
 	for {
@@ -67,20 +69,23 @@ func (r *repl) run(ctx context.Context) (err error) {
 		}
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil && !errors.Is(err, liner.ErrPromptAborted) {
+		}
+		if err != nil && !errors.Is(err, liner.ErrPromptAborted) {
 			return err
 		}
 	}
 }
 
-// readCell returns what was typed before the input ended, too.
+// readCell reads lines until they make a whole cell. A dot command is carried out, and gives no code. If the
+// input ends in the middle of a cell, readCell returns that much together with the error.
 func (r *repl) readCell() (string, error) {
 	line, err := r.input.read(r.language.String() + "> ")
 	if err != nil {
 		return "", err
 	}
 	editor := false
-	switch command, argument, _ := strings.Cut(strings.TrimSpace(line), " "); command {
+	command, argument, _ := strings.Cut(strings.TrimSpace(line), " ")
+	switch command {
 	case ".exit":
 		return "", io.EOF
 	case ".help":
@@ -94,13 +99,16 @@ func (r *repl) readCell() (string, error) {
 		}
 		return "", nil
 	case ".editor":
-		editor, line = true, ""
+		editor = true
+		line = ""
 	}
 	code := line
 	for editor || unfinished(code, r.language) {
-		if line, err = r.input.read("... "); errors.Is(err, liner.ErrPromptAborted) {
+		line, err = r.input.read("... ")
+		if errors.Is(err, liner.ErrPromptAborted) {
 			return "", err
-		} else if err != nil || strings.TrimSpace(line) == ".end" {
+		}
+		if err != nil || strings.TrimSpace(line) == ".end" {
 			break
 		}
 		code = strings.TrimPrefix(code+"\n"+line, "\n")
@@ -108,11 +116,18 @@ func (r *repl) readCell() (string, error) {
 	return code, err
 }
 
+// runCell runs a cell and prints what came of it. Ctrl-C interrupts the cell, and not the REPL.
 func (r *repl) runCell(ctx context.Context, runner sandbox.Runner, code string) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
 	r.out = newPrinter()
-	res, err := runner.Run(ctx, sandbox.Request{Language: r.language, Code: code, MinimumIsolation: r.floor.Isolation, Grants: r.grants, OnOutput: r.out.chunk})
+	res, err := runner.Run(ctx, sandbox.Request{
+		Language:         r.language,
+		Code:             code,
+		MinimumIsolation: r.floor.Isolation,
+		Grants:           r.grants,
+		OnOutput:         r.out.chunk,
+	})
 	if err == nil {
 		r.out.result(&res)
 		err = r.out.displays(&res, r.displays)

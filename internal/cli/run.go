@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -29,8 +26,8 @@ type runFlags struct {
 	verbose  bool
 	seed     uint64
 	clock    string
-	// checked, if set, gets the call before its result is printed.
-	checked func(context.Context, sandbox.Runner, sandbox.Request, sandbox.Result) error
+	// sign is set by plimsoll-attest. It gets the call before the result is printed.
+	sign func(context.Context, sandbox.Runner, sandbox.Request, sandbox.Result) error
 }
 
 func runCommand() *cobra.Command { return new(runFlags).command() }
@@ -71,7 +68,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	ctx, stop := untilSignal(cmd)
 	defer stop()
-	runner, closeRunner, err := f.open(ctx, false)
+	runner, closeRunner, err := f.open(ctx, freshSandboxes)
 	if err != nil {
 		return err
 	}
@@ -85,9 +82,11 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	var unsigned error
-	if req.ID = res.RequestID; f.checked != nil {
-		unsigned = f.checked(context.WithoutCancel(ctx), runner, req, res)
+	req.ID = res.RequestID // The receipt covers the ID, which the runner chose.
+	var signErr error
+	if f.sign != nil {
+		// A call that was interrupted is signed too.
+		signErr = f.sign(context.WithoutCancel(ctx), runner, req, res)
 	}
 	if f.json {
 		err = printJSON(apiJSON{protoconv.EncodeResult(&res)})
@@ -100,18 +99,25 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	if f.verbose {
 		out.receipt(&res)
 	}
-	if unsigned != nil {
-		return errors.New("the code ran, but was not signed: " + unsigned.Error())
+	if signErr != nil {
+		return errors.New("the code ran, but was not signed: " + signErr.Error())
 	}
 	if err == nil && res.ExitCode != 0 {
-		// A process has only eight bits for it, and a failure must not wrap to success.
+		// An exit code has only eight bits, and a failure such as 256 must not wrap round to success.
 		return exitCode(max(res.ExitCode&0xff, 1))
 	}
 	return err
 }
 
+// request builds the request from the flags, with the code from -e, a file or standard input.
 func (f *runFlags) request(cmd *cobra.Command, args []string) (req sandbox.Request, err error) {
-	req = sandbox.Request{Code: f.eval, Language: sandbox.LanguageJavaScript, MinimumIsolation: f.floor.Isolation, Timeout: f.timeout, Grants: f.grants}
+	req = sandbox.Request{
+		Code:             f.eval,
+		Language:         sandbox.LanguageJavaScript,
+		MinimumIsolation: f.floor.Isolation,
+		Timeout:          f.timeout,
+		Grants:           f.grants,
+	}
 	if cmd.Flags().Changed("session") && f.session == "" {
 		return req, errors.New("--session needs a key")
 	}
@@ -122,10 +128,12 @@ func (f *runFlags) request(cmd *cobra.Command, args []string) (req sandbox.Reque
 		}
 		req.Deterministic = &sandbox.Deterministic{Seed: f.seed, ClockMillis: start.UnixMilli()}
 	}
-	switch hasEval := cmd.Flags().Changed("eval"); {
+	hasEval := cmd.Flags().Changed("eval")
+	switch {
 	case hasEval && len(args) > 0:
 		return req, errors.New("give either a file or -e, not both")
 	case hasEval:
+		// The code is in the request already.
 	case len(args) == 0 || args[0] == "-":
 		req.Code, err = readSource(os.Stdin)
 	default:
@@ -141,19 +149,4 @@ func (f *runFlags) request(cmd *cobra.Command, args []string) (req sandbox.Reque
 		req.Language, err = sandbox.ParseLanguage(f.language)
 	}
 	return req, err
-}
-
-func readSourceFile(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	return readSource(file)
-}
-
-// readSource follows a byte order mark, as Windows editors and shells write one.
-func readSource(from io.Reader) (string, error) {
-	source, err := io.ReadAll(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
-	return string(source), err
 }

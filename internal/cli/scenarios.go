@@ -20,7 +20,8 @@ const shareRule = "must be above 0 and at most 1, such as 0.9"
 
 func isShare(share float64) bool { return share > 0 && share <= 1 }
 
-// scenarioFile is what `plimsoll trial` grades against. No error about it gives a value.
+// A scenarioFile is what `plimsoll trial` grades against. Its values are secret from the controller's author,
+// so an error about it gives a line and a name, but never a value.
 type scenarioFile struct {
 	path      string
 	content   []byte
@@ -29,6 +30,7 @@ type scenarioFile struct {
 	scenarios []sandbox.Scenario
 }
 
+// A scenarioDocument is the file's YAML. Its numbers are left as nodes, for [parseNumber].
 type scenarioDocument struct {
 	Simulator string
 	Pass      passDocument
@@ -57,17 +59,21 @@ func (f *scenarioFile) parse() error {
 	if err := yamlfile.Decode(f.content, &document); err != nil {
 		return err
 	}
-	if f.simulator = document.Simulator; f.simulator == "" || len(document.Scenarios) == 0 {
+	f.simulator = document.Simulator
+	if f.simulator == "" || len(document.Scenarios) == 0 {
 		return errors.New(`it needs a "simulator", and a list of "scenarios"`)
 	}
 	if node := &document.Pass.MinScore; !node.IsZero() {
-		score, err := number("min_score", node)
-		if f.mark.MinScore = &score; err != nil {
+		score, err := parseNumber("min_score", node)
+		if err != nil {
 			return err
 		}
+		f.mark.MinScore = &score
 	}
 	if node := &document.Pass.Share; !node.IsZero() {
-		if f.mark.Share, _ = number("share", node); !isShare(f.mark.Share) {
+		// What is not a number gives zero, which is not a share either.
+		f.mark.Share, _ = parseNumber("share", node)
+		if !isShare(f.mark.Share) {
 			return fmt.Errorf("line %d: share %s", node.Line, shareRule)
 		}
 	}
@@ -77,18 +83,19 @@ func (f *scenarioFile) parse() error {
 		}
 		scenario := sandbox.Scenario{}
 		for _, name := range slices.Sorted(maps.Keys(nodes)) {
-			value, err := number(name, new(nodes[name]))
-			if scenario[name] = value; err != nil {
+			value, err := parseNumber(name, new(nodes[name]))
+			if err != nil {
 				return err
 			}
+			scenario[name] = value
 		}
 		f.scenarios = append(f.scenarios, scenario)
 	}
 	return nil
 }
 
-// number reads decimal, where YAML would take a blank for 0 and 010 for 8.
-func number(name string, node *yaml.Node) (float64, error) {
+// parseNumber reads a finite decimal number. YAML's own rules would take a blank for 0, and 010 for 8.
+func parseNumber(name string, node *yaml.Node) (float64, error) {
 	line := node.Line
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
@@ -97,7 +104,8 @@ func number(name string, node *yaml.Node) (float64, error) {
 	if err == nil && !math.IsNaN(value) && !math.IsInf(value, 0) {
 		return value, nil
 	}
-	// {theta: 0,25} has a key "25", which is a part of a value.
+	// A name that does not look like one may be part of a value, so it is not quoted: YAML reads {theta: 0,25}
+	// as having the key "25".
 	if ok, _ := regexp.MatchString(`^[A-Za-z]\w*$`, name); !ok {
 		return 0, fmt.Errorf("line %d: expected a name and a number, such as theta: 0.25", line)
 	}
@@ -108,7 +116,7 @@ func (f *scenarioFile) line(scenario int) int {
 	return yamlfile.Line(f.content, []string{"scenarios", strconv.Itoa(scenario)})
 }
 
-// locate adds the line to an error about the scenario with this index.
+// locate adds the file and the line to err, if it is about the scenario with this index.
 func (f *scenarioFile) locate(err error, scenario int) error {
 	if about, _ := regexp.MatchString(fmt.Sprintf(`scenario %d\b`, scenario+1), err.Error()); about {
 		return fmt.Errorf("%s: line %d: %w", f.path, f.line(scenario), err)

@@ -38,8 +38,8 @@ func sessionsCommand() *cobra.Command {
 	for _, c := range []*cobra.Command{list, show, fork} {
 		c.Flags().BoolVar(&f.json, "json", false, "print the API's JSON")
 	}
-	cmd.AddCommand(list, show, fork, f.onSession("close {KEY | --id ID}", "Delete a session, with its code, output and state", 0,
-		func(ctx context.Context, id string, _ []string) error { return f.client.DeleteSession(ctx, id) }))
+	remove := f.onSession("close {KEY | --id ID}", "Delete a session, with its code, output and state", 0, f.close)
+	cmd.AddCommand(list, show, fork, remove)
 	return cmd
 }
 
@@ -48,24 +48,26 @@ func (f *sessionsFlags) connect(*cobra.Command, []string) (err error) {
 	return err
 }
 
-// onSession makes a command for one session, which takes up to more further arguments.
-func (f *sessionsFlags) onSession(use, short string, more int, run func(ctx context.Context, id string, args []string) error) *cobra.Command {
+// onSession returns a subcommand that acts on one session, named by its key or by --id. Run gets the session's
+// ID, and up to extraArgs further arguments.
+func (f *sessionsFlags) onSession(use, short string, extraArgs int, run func(ctx context.Context, id string, args []string) error) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, PreRunE: f.connect}
 	cmd.Flags().StringVar(&f.id, "id", "", "name the session by its `ID`, in place of its key")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		switch byID := cmd.Flags().Changed("id"); {
-		case byID && len(args) > more:
+		byID := cmd.Flags().Changed("id")
+		switch {
+		case byID && len(args) > extraArgs:
 			return errors.New("give either the session's key or --id, not both")
 		case byID && f.id == "", !byID && (len(args) == 0 || args[0] == ""):
 			return errors.New("give the session's key, or --id")
 		}
-		return cobra.MaximumNArgs(more+1)(cmd, args)
+		return cobra.MaximumNArgs(extraArgs+1)(cmd, args)
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if f.id != "" {
 			return run(cmd.Context(), f.id, args)
 		}
-		// Opening it by its key would create one that is not there.
+		// Look the key up in the list. Opening a session by its key would create it if it did not exist.
 		found, err := f.client.Sessions(cmd.Context(), client.SessionFilter{Key: args[0]})
 		if err != nil {
 			return err
@@ -109,7 +111,7 @@ func (f *sessionsFlags) show(ctx context.Context, id string, _ []string) error {
 	if err != nil {
 		return err
 	}
-	info.Sequence = uint64(len(records)) // Calls may have come since.
+	info.Sequence = uint64(len(records)) // More calls may have been made since Info answered.
 	// Nothing is printed until every call has verified.
 	var rows []string
 	calls := []map[string]any{}
@@ -120,7 +122,9 @@ func (f *sessionsFlags) show(ctx context.Context, id string, _ []string) error {
 		}
 		if f.json {
 			calls = append(calls, map[string]any{
-				"requestId": req.ID, "request": apiJSON{protoconv.EncodeRequest(&req, id)}, "response": apiJSON{protoconv.EncodeResult(&res)},
+				"requestId": req.ID,
+				"request":   apiJSON{protoconv.EncodeRequest(&req, id)},
+				"response":  apiJSON{protoconv.EncodeResult(&res)},
 			})
 		} else {
 			rows = append(rows, callRow(&req, &res))
@@ -130,6 +134,10 @@ func (f *sessionsFlags) show(ctx context.Context, id string, _ []string) error {
 		return printJSON(map[string]any{"session": apiJSON{protoconv.EncodeSession(info)}, "calls": calls})
 	}
 	return printSession(info, rows)
+}
+
+func (f *sessionsFlags) close(ctx context.Context, id string, _ []string) error {
+	return f.client.DeleteSession(ctx, id)
 }
 
 func (f *sessionsFlags) fork(ctx context.Context, id string, args []string) error {
@@ -147,6 +155,6 @@ func (f *sessionsFlags) fork(ctx context.Context, id string, args []string) erro
 	if !fork.InterpreterCopied() {
 		notify("the copy has the files, but not the variables")
 	}
-	_, err = fmt.Println(field(fork.ID()))
+	_, err = fmt.Println(tableField(fork.ID()))
 	return err
 }

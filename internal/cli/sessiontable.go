@@ -2,38 +2,37 @@ package cli
 
 import (
 	"fmt"
-	"os"
-	"strconv"
 	"strings"
-	"text/tabwriter"
-	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
+// summaryChars is how much of a call's code its row shows.
 const summaryChars = 60
 
 func printSessions(all []sandbox.SessionInfo) error {
 	rows := []string{"ID\tKEY\tUSER\tCALLS\tBYTES\tLAST USED"}
 	for _, s := range all {
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%d\t%d\t%s", field(s.ID), field(s.Key), field(s.User), s.Sequence, s.StoredBytes, stamp(s.LastUsed)))
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%d\t%d\t%s",
+			tableField(s.ID), tableField(s.Key), tableField(s.User), s.Sequence, s.StoredBytes, tableTime(s.LastUsed)))
 	}
 	return printTable(rows)
 }
 
+// printSession prints one session's details, and then the rows of its calls.
 func printSession(s sandbox.SessionInfo, calls []string) error {
 	rows := []string{
-		"id:\t" + field(s.ID),
-		"key:\t" + field(s.Key),
-		"user:\t" + field(s.User),
+		"id:\t" + tableField(s.ID),
+		"key:\t" + tableField(s.Key),
+		"user:\t" + tableField(s.User),
 		"floor:\t" + s.MinimumIsolation.String(),
-		"grants:\t" + field(strings.Join(s.Grants, ",")),
-		"created:\t" + stamp(s.Created),
-		"last used:\t" + stamp(s.LastUsed),
+		"grants:\t" + tableField(strings.Join(s.Grants, ",")),
+		"created:\t" + tableTime(s.Created),
+		"last used:\t" + tableTime(s.LastUsed),
 		fmt.Sprintf("stored:\t%d bytes", s.StoredBytes),
 	}
 	if o := s.Origin; o != (sandbox.Origin{}) {
-		rows = append(rows, fmt.Sprintf("forked at:\trecord #%d %s", o.Sequence, field(o.SHA256)))
+		rows = append(rows, fmt.Sprintf("forked at:\trecord #%d %s", o.Sequence, tableField(o.SHA256)))
 	}
 	rows = append(rows, fmt.Sprintf("calls:\t%d, verified", len(calls)))
 	if len(calls) > 0 {
@@ -57,31 +56,5 @@ func callRow(req *sandbox.Request, res *sandbox.Result) string {
 		summary += "..."
 	}
 	return fmt.Sprintf("%d\t%s\t%s\t%d\t%s\t%.12s\t%s %s",
-		res.Record.Sequence, stamp(res.Started), res.Outcome, res.CallsTotal, field(req.ID), res.Record.SHA256, kind, field(summary))
-}
-
-// field quotes text that could break a table's layout, or that a terminal would obey.
-func field(text string) string {
-	if text == "" {
-		return "-"
-	}
-	if text == "-" || strings.ToValidUTF8(text, "") != text || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
-}
-
-func stamp(t time.Time) string {
-	if t.IsZero() {
-		return "-"
-	}
-	return t.UTC().Format(time.RFC3339)
-}
-
-func printTable(rows []string) error {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		fmt.Fprintln(table, row)
-	}
-	return table.Flush()
+		res.Record.Sequence, tableTime(res.Started), res.Outcome, res.CallsTotal, tableField(req.ID), res.Record.SHA256, kind, tableField(summary))
 }

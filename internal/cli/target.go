@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,10 +18,10 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 )
 
-// localCaller is who runs code when there is no daemon.
+// localCaller is the caller's name, in the grants file, for code that runs with no daemon.
 const localCaller = "default"
 
-// closeWait keeps a daemon that has gone from holding up the exit.
+// closeWait bounds the closing of a session, so that a daemon which has gone does not hold up the exit.
 const closeWait = 3 * time.Second
 
 // target is where code runs: on a daemon if there is a URL, and otherwise in this process.
@@ -34,31 +31,41 @@ type target struct {
 	floor   isolationFlag
 	grants  []string
 	widen   bool
-	trials  bool
+	// trials is set by a command that needs the simulators. The other fields are flags.
+	trials bool
 }
 
-// addPlaceFlags adds those that need no session or grant.
-func (t *target) addPlaceFlags(cmd *cobra.Command) {
+// addURLAndFloorFlags is for a command that takes no --session.
+func (t *target) addURLAndFloorFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&t.url, "url", "", "the daemon to call, with the token in PLIMSOLL_TOKEN (default: PLIMSOLL_URL, or else run here)")
 	cmd.Flags().Var(&t.floor, "min-isolation", "run nothing below this tier: process, container, kernel or vm")
 }
 
 func (t *target) addFlags(cmd *cobra.Command) {
-	t.addPlaceFlags(cmd)
+	t.addURLAndFloorFlags(cmd)
 	cmd.Flags().StringVar(&t.session, "session", "", "open or rejoin the session with this `key`")
 	cmd.Flags().StringSliceVar(&t.grants, "grant", nil, "let the code use the grant with this `name`; may be repeated")
 	cmd.Flags().BoolVar(&t.widen, "widen-grants", false, "add the grants that the session lacks, which loses its variables")
 }
 
-// open returns a runner and what closes it. With keep, calls share a session even if
-// none was named; that session ends with the runner.
-func (t *target) open(ctx context.Context, keep bool) (_ sandbox.Runner, closeRunner func(), _ error) {
+// A sessionMode says where calls run when --session names no session.
+type sessionMode int
+
+const (
+	// freshSandboxes gives each call a sandbox of its own.
+	freshSandboxes sessionMode = iota
+	// sharedSession runs all calls in one new session, which ends when the runner is closed.
+	sharedSession
+)
+
+// open returns a runner for the target, and the function that closes it.
+func (t *target) open(ctx context.Context, mode sessionMode) (_ sandbox.Runner, closeRunner func(), _ error) {
 	s, err := settings.Load(os.Getenv)
 	if err != nil {
 		return nil, nil, err
 	}
 	if url := cmp.Or(t.url, s.URL); url != "" {
-		return t.remote(ctx, s, url, keep)
+		return t.openRemote(ctx, s, url, mode)
 	}
 	if t.session != "" {
 		return nil, nil, errors.New("--session needs a daemon to keep the session: give --url or set PLIMSOLL_URL")
@@ -67,15 +74,22 @@ func (t *target) open(ctx context.Context, keep bool) (_ sandbox.Runner, closeRu
 	if err != nil {
 		return nil, nil, err
 	}
-	if !keep {
+	if mode == freshSandboxes {
 		return grants.Sandbox(provider, localCaller), func() { _ = provider.Close() }, nil
 	}
 	manager, err := sessions.NewManager(provider, sessions.Config{Broker: grants})
 	if err != nil {
 		return nil, nil, errors.Join(err, provider.Close())
 	}
-	closeRunner = func() { _, _ = manager.Close(), provider.Close() }
-	session, _, err := manager.Open(ctx, sessions.Options{Owner: localCaller, MinimumIsolation: t.floor.Isolation, Grants: t.grants})
+	closeRunner = func() {
+		_ = manager.Close()
+		_ = provider.Close()
+	}
+	session, _, err := manager.Open(ctx, sessions.Options{
+		Owner:            localCaller,
+		MinimumIsolation: t.floor.Isolation,
+		Grants:           t.grants,
+	})
 	if err != nil {
 		closeRunner()
 		return nil, nil, err
@@ -83,9 +97,11 @@ func (t *target) open(ctx context.Context, keep bool) (_ sandbox.Runner, closeRu
 	return session, closeRunner, nil
 }
 
-// localNeeds are what code that runs in this process will use.
+// localNeeds says what code that runs in this process will use, so that nothing else is loaded.
 type localNeeds struct{ grants, trials bool }
 
+// start starts the provider, which is wasm unless the settings name another. The broker is nil if no grant is
+// needed.
 func (n localNeeds) start(ctx context.Context, s *settings.Settings) (_ *sandbox.Provider, grants *broker.Broker, err error) {
 	if n.grants {
 		if s.GrantsFile == "" {
@@ -100,23 +116,29 @@ func (n localNeeds) start(ctx context.Context, s *settings.Settings) (_ *sandbox
 	return provider, grants, err
 }
 
-func (t *target) remote(ctx context.Context, s *settings.Settings, url string, keep bool) (sandbox.Runner, func(), error) {
+func (t *target) openRemote(ctx context.Context, s *settings.Settings, url string, mode sessionMode) (sandbox.Runner, func(), error) {
 	c, err := newClient(s, url)
 	if err != nil {
 		return nil, nil, err
 	}
-	if t.session == "" && !keep {
+	if t.session == "" && mode == freshSandboxes {
 		return c.Sandbox, func() {}, nil
 	}
-	session, err := c.OpenSession(ctx, client.SessionOptions{Key: t.session, MinimumIsolation: t.floor.Isolation, Grants: t.grants, WidenGrants: t.widen})
+	session, err := c.OpenSession(ctx, client.SessionOptions{
+		Key:              t.session,
+		MinimumIsolation: t.floor.Isolation,
+		Grants:           t.grants,
+		WidenGrants:      t.widen,
+	})
 	if err != nil {
 		return nil, nil, err
 	}
 	return session, func() {
+		// A session with a key is left for the next command to rejoin.
 		if t.session == "" {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeWait)
 			defer cancel()
-			_ = session.Close(ctx) // If this fails, it expires.
+			_ = session.Close(ctx) // If this fails, the session expires.
 		}
 	}, nil
 }
@@ -128,7 +150,8 @@ func newClient(s *settings.Settings, url string) (*client.Client, error) {
 	return client.New(client.Config{URL: url, Token: s.Token, CAFile: s.CAFile, AllowInsecureHTTP: s.AllowInsecureHTTP})
 }
 
-// daemonClient is newClient for a command that always needs a daemon. An empty url means the usual one.
+// daemonClient returns a client for a command that always needs a daemon. An empty url means PLIMSOLL_URL, or
+// else [client.DefaultURL].
 func daemonClient(url string) (*client.Client, error) {
 	s, err := settings.Load(os.Getenv)
 	if err != nil {
@@ -136,15 +159,3 @@ func daemonClient(url string) (*client.Client, error) {
 	}
 	return newClient(s, cmp.Or(url, s.URL))
 }
-
-// untilSignal returns the command's context, which an interrupt or SIGTERM ends.
-func untilSignal(cmd *cobra.Command) (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-}
-
-func notify(notice string) { fmt.Fprintln(os.Stderr, "plimsoll:", notice) }
-
-type isolationFlag struct{ sandbox.Isolation }
-
-func (f *isolationFlag) Set(name string) error { return f.UnmarshalText([]byte(name)) }
-func (*isolationFlag) Type() string            { return "tier" }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -45,7 +44,7 @@ was refused and nothing ran, and 125 for any other failure.`,
 		Args:    cobra.ExactArgs(2),
 		RunE:    f.run,
 	}
-	f.addPlaceFlags(cmd)
+	f.addURLAndFloorFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&f.language, "language", "l", "", "javascript, typescript or python (default: by the file's extension, or else javascript)")
 	flags.Float64Var(&f.minScore, "min-score", 0, "the `score` that a completed episode needs (default: the file's)")
@@ -66,36 +65,38 @@ func (f *trialFlags) run(cmd *cobra.Command, args []string) error {
 		file.mark.MinScore = &f.minScore
 	}
 	if cmd.Flags().Changed("share") {
-		if file.mark.Share = f.share; !isShare(f.share) {
+		if !isShare(f.share) {
 			return errors.New("--share " + shareRule)
 		}
+		file.mark.Share = f.share
 	}
 	asked := &sandbox.Trial{Simulator: file.simulator, Scenarios: file.scenarios, AnswerTimeout: f.answerTimeout}
-	if asked.Controller, err = readSourceFile(args[0]); err != nil {
+	asked.Controller, err = readSourceFile(args[0])
+	if err != nil {
 		return err
 	}
-	if asked.Language, err = sandbox.ParseLanguage(cmp.Or(f.language, strings.TrimPrefix(filepath.Ext(args[0]), "."))); err != nil {
-		if asked.Language = sandbox.LanguageJavaScript; f.language != "" {
-			return err
-		}
+	asked.Language, err = f.controllerLanguage(args[0])
+	if err != nil {
+		return err
 	}
 	ctx, stop := untilSignal(cmd)
 	defer stop()
-	runner, closeRunner, err := f.open(ctx, false)
+	runner, closeRunner, err := f.open(ctx, freshSandboxes)
 	if err != nil {
 		return err
 	}
 	defer closeRunner()
 
 	req := sandbox.Request{Trial: asked, MinimumIsolation: f.floor.Isolation, Timeout: f.timeout}
-	report, err := trial.Grade(ctx, runner, req, trial.Options{PassMark: file.mark, OnCall: func(res *sandbox.Result, _, graded int) {
+	showProgress := func(res *sandbox.Result, _, graded int) {
 		out := newPrinter()
 		if f.verbose {
 			out.stderr.write([]byte(res.Stdout.String() + res.Stderr.String()))
 			out.receipt(res)
 		}
 		out.stderr.line(fmt.Sprintf("plimsoll: graded %d of %d", graded, len(file.scenarios)))
-	}})
+	}
+	report, err := trial.Grade(ctx, runner, req, trial.Options{PassMark: file.mark, OnCall: showProgress})
 	if err != nil {
 		return file.locate(err, len(report.Verdicts))
 	}
@@ -110,27 +111,52 @@ func (f *trialFlags) run(cmd *cobra.Command, args []string) error {
 	return err
 }
 
+// controllerLanguage is the one in --language, or else that of the file's extension, or else JavaScript.
+func (f *trialFlags) controllerLanguage(path string) (sandbox.Language, error) {
+	if f.language != "" {
+		return sandbox.ParseLanguage(f.language)
+	}
+	if language, err := sandbox.ParseLanguage(strings.TrimPrefix(filepath.Ext(path), ".")); err == nil {
+		return language, nil
+	}
+	return sandbox.LanguageJavaScript, nil
+}
+
 func printReport(report *trial.Report) error {
 	word := map[bool]string{true: "PASS", false: "FAIL"}
 	rows := []string{"#\tVERDICT\tENDING\tTICKS\tSCORE\tFINGERPRINT\tPROBLEM"}
 	for i, v := range report.Verdicts {
-		rows = append(rows, fmt.Sprintf("%d\t%s\t%s\t%d\t%.6g\t%.16s\t%s", i+1, word[v.Passed], v.Ending, v.Ticks, v.Score, field(v.Fingerprint), field(v.Problem)))
+		rows = append(rows, fmt.Sprintf("%d\t%s\t%s\t%d\t%.6g\t%.16s\t%s",
+			i+1, word[v.Passed], v.Ending, v.Ticks, v.Score, tableField(v.Fingerprint), tableField(v.Problem)))
 	}
-	return printTable(append(rows, "", fmt.Sprintf("%s: %d of %d passed, %d needed (%s on %s, %s isolation)", word[report.Passed],
-		report.Passes, len(report.Verdicts), report.Needed, field(report.Simulator.Name), field(report.Provider), report.Isolation)))
+	summary := fmt.Sprintf("%s: %d of %d passed, %d needed (%s on %s, %s isolation)",
+		word[report.Passed], report.Passes, len(report.Verdicts), report.Needed,
+		tableField(report.Simulator.Name), tableField(report.Provider), report.Isolation)
+	return printTable(append(rows, "", summary))
 }
 
 func reportJSON(report *trial.Report) map[string]any {
 	var verdicts []map[string]any
 	for i, v := range report.Verdicts {
 		verdicts = append(verdicts, map[string]any{
-			"scenario": i + 1, "passed": v.Passed, "ending": v.Ending.String(), "ticks": v.Ticks, "score": v.Score,
-			"fingerprint": v.Fingerprint, "problem": v.Problem, "recordSha256": v.RecordSHA256,
+			"scenario":     i + 1,
+			"passed":       v.Passed,
+			"ending":       v.Ending.String(),
+			"ticks":        v.Ticks,
+			"score":        v.Score,
+			"fingerprint":  v.Fingerprint,
+			"problem":      v.Problem,
+			"recordSha256": v.RecordSHA256,
 		})
 	}
 	return map[string]any{
-		"passed": report.Passed, "passes": report.Passes, "needed": report.Needed, "verdicts": verdicts,
-		"simulator": report.Simulator.Name, "simulatorSha256": report.Simulator.SHA256,
-		"provider": report.Provider, "isolation": report.Isolation,
+		"passed":          report.Passed,
+		"passes":          report.Passes,
+		"needed":          report.Needed,
+		"verdicts":        verdicts,
+		"simulator":       report.Simulator.Name,
+		"simulatorSha256": report.Simulator.SHA256,
+		"provider":        report.Provider,
+		"isolation":       report.Isolation,
 	}
 }

@@ -12,11 +12,19 @@ func unfinished(code string, language sandbox.Language) bool {
 	if language != sandbox.LanguagePython {
 		return cell.Unfinished(code, language == sandbox.LanguageTypeScript)
 	}
-	// As at Python's own prompt, a block goes on until an empty line.
-	depth, inBlock, last := 0, strings.HasPrefix(code, "@"), byte(0)
+	return unfinishedPython(code)
+}
+
+// unfinishedPython follows Python's own prompt: a cell goes on while a bracket or a triple quote is
+// open, after a backslash, and in a block until an empty line.
+func unfinishedPython(code string) bool {
+	depth := 0                              // Of open brackets.
+	inBlock := strings.HasPrefix(code, "@") // A decorator starts a block too.
+	var last byte                           // The last that is neither white space nor in a comment.
 	for i := 0; i < len(code); i++ {
-		switch c := code[i]; c {
+		switch code[i] {
 		case '#':
+			// Skip to the end of the comment's line.
 			i += strings.IndexByte(code[i:]+"\n", '\n') - 1
 			continue
 		case '"', '\'':
@@ -30,6 +38,7 @@ func unfinished(code string, language sandbox.Language) bool {
 				}
 			}
 			if i >= len(code) {
+				// The string is not closed. Only one in triple quotes can go on in the next line.
 				return len(quote) == 3
 			}
 			i += len(quote) - 1
@@ -45,5 +54,6 @@ func unfinished(code string, language sandbox.Language) bool {
 		}
 		last = code[i]
 	}
-	return depth > 0 || last == '\\' || (inBlock || last == ':') && !strings.HasSuffix(code, "\n")
+	blockIsOpen := (inBlock || last == ':') && !strings.HasSuffix(code, "\n")
+	return depth > 0 || last == '\\' || blockIsOpen
 }

@@ -11,7 +11,9 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/broker"
 )
 
-// call is an operation in the terms of the broker and the guest's client.
+// This file works out what a call to an operation consists of: its route, query, headers, body and answers.
+
+// A call is an operation as the broker would route it and the guest's `host` would make it.
 type call struct {
 	operation
 	route          broker.Route
@@ -20,11 +22,13 @@ type call struct {
 	answers        []payload
 }
 
+// A field is a query parameter or a header.
 type field struct {
 	name     string
 	schema   any
 	required bool
-	hint     string
+	// hint becomes a comment in the declarations.
+	hint string
 }
 
 // payload is a body of one media type, or no body if that is empty.
@@ -34,6 +38,7 @@ type payload struct {
 	required  bool
 }
 
+// essence returns the media type in lower case, without parameters such as charset.
 func (p payload) essence() string {
 	essence, _, _ := strings.Cut(strings.ToLower(p.mediaType), ";")
 	return strings.TrimSpace(essence)
@@ -45,19 +50,32 @@ func (p payload) isJSON() bool {
 
 func (p payload) isForm() bool { return p.essence() == "application/x-www-form-urlencoded" }
 
+// rank is lower for a media type that is easier to use from code.
+func (p payload) rank() int {
+	switch {
+	case p.essence() == "application/json":
+		return 0
+	case p.isJSON():
+		return 1
+	case p.isForm():
+		return 2
+	default:
+		return 3
+	}
+}
+
 // bestPayload picks the media type that is easiest to use from code.
 func bestPayload(content object) (best payload) {
-	bestRank := -1
-	for _, mediaType := range content.keys() {
+	for i, mediaType := range content.keys() {
 		p := payload{mediaType: mediaType, schema: content.object(mediaType)["schema"]}
-		if rank := slices.Index([]bool{p.essence() == "application/json", p.isJSON(), p.isForm(), true}, true); bestRank < 0 || rank < bestRank {
-			best, bestRank = p, rank
+		if i == 0 || p.rank() < best.rank() {
+			best = p
 		}
 	}
 	return best
 }
 
-// parameters gives the path's and the operation's, of which the latter win.
+// parameters returns those of the operation and of its path. Where both define one, the operation's wins.
 func (im *importer) parameters(op operation) (all []object, err error) {
 	index := map[[2]string]int{}
 	for _, entry := range slices.Concat(op.item.list("parameters"), op.spec.list("parameters")) {
@@ -69,14 +87,15 @@ func (im *importer) parameters(op operation) (all []object, err error) {
 		if i, repeated := index[key]; repeated {
 			all[i] = parameter
 		} else {
-			index[key], all = len(all), append(all, parameter)
+			index[key] = len(all)
+			all = append(all, parameter)
 		}
 	}
 	return all, nil
 }
 
-// express fills in the route, the query and the payloads, or says why it cannot.
-func (im *importer) express(c *call, all []operation) error {
+// fillCall fills in a call's route, query, body and answers, or says why a grant cannot express it.
+func (im *importer) fillCall(c *call, all []operation) error {
 	parameters, err := im.parameters(c.operation)
 	if err != nil {
 		return err
@@ -93,9 +112,11 @@ func (im *importer) express(c *call, all []operation) error {
 				return fmt.Errorf("path parameter %q has the %s style, which a route cannot express", name, style)
 			}
 		case "query":
-			if err := im.addQuery(c, parameter); err != nil && parameter.flag("required") {
+			err := im.addQuery(c, parameter)
+			if err != nil && parameter.flag("required") {
 				return err
-			} else if err != nil {
+			}
+			if err != nil {
 				im.note("%s goes without an optional parameter: %v", c.operation, err)
 			}
 		}
@@ -107,19 +128,22 @@ func (im *importer) express(c *call, all []operation) error {
 	return nil
 }
 
+// addQuery adds all of a query parameter's names to the call, or none if the broker would refuse one.
 func (im *importer) addQuery(c *call, parameter object) error {
 	fields, err := im.queryFields(parameter)
 	if err != nil {
 		return err
 	}
 	for _, f := range fields {
-		if err := (broker.Route{Method: c.method, Path: c.route.Path, Query: []string{f.name}}).Check(); err != nil {
+		probe := broker.Route{Method: c.method, Path: c.route.Path, Query: []string{f.name}}
+		if err := probe.Check(); err != nil {
 			return err
 		}
 	}
 	for _, f := range fields {
 		if !slices.Contains(c.route.Query, f.name) {
-			c.route.Query, c.query = append(c.route.Query, f.name), append(c.query, f)
+			c.route.Query = append(c.route.Query, f.name)
+			c.query = append(c.query, f)
 		}
 	}
 	return nil
@@ -130,14 +154,18 @@ func (im *importer) queryFields(parameter object) (fields []field, _ error) {
 	whole := field{name: parameter.text("name"), schema: parameter["schema"], required: parameter.flag("required")}
 	text := map[string]any{"type": "string"}
 	if content := parameter.object("content"); content != nil {
-		whole.schema, whole.hint = text, bestPayload(content).essence()
+		whole.schema = text
+		whole.hint = bestPayload(content).essence()
 		return []field{whole}, nil
 	}
 	schema, _ := im.resolve(whole.schema) // The declarations report a broken $ref.
 	style := cmp.Or(parameter.text("style"), "form")
+	// An exploded object or array is sent as several name=value pairs. That is the default for the form style.
 	explode := parameter.flag("explode") || parameter["explode"] == nil && style == "form"
-	properties, kinds := schema.object("properties"), kindsOf(schema)
-	switch isObject := slices.Contains(kinds, "object"); {
+	properties := schema.object("properties")
+	kinds := kindsOf(schema)
+	isObject := slices.Contains(kinds, "object")
+	switch {
 	case isObject && (explode || style == "deepObject"):
 		if len(properties) == 0 {
 			return nil, fmt.Errorf("query parameter %q is an object with keys of any name, and a route lists its names", whole.name)
@@ -153,27 +181,33 @@ func (im *importer) queryFields(parameter object) (fields []field, _ error) {
 		return fields, nil
 	case !explode && (isObject || slices.Contains(kinds, "array")):
 		separator := map[string]string{"spaceDelimited": "space", "pipeDelimited": "|"}[style]
-		whole.schema, whole.hint = text, cmp.Or(separator, "comma")+"-separated"
+		whole.schema = text
+		whole.hint = cmp.Or(separator, "comma") + "-separated"
 	}
 	return []field{whole}, nil
 }
 
-// addHeaders comes once the credential is known, because that may be one of them.
+// addHeaders adds the header parameters that the code may send, and fails if the call needs one that nothing
+// supplies. It must come after the credential is chosen, since that may supply one.
 func (im *importer) addHeaders(c *call, credential *credential) error {
-	parameters, _ := im.parameters(c.operation) // express has checked them.
-	// OpenAPI says to ignore parameters with these names.
+	parameters, _ := im.parameters(c.operation) // fillCall has checked them.
+	// Supplied headers need nothing from the code. OpenAPI says to ignore parameters with the first three
+	// names.
 	supplied := slices.AppendSeq([]string{"accept", "content-type", "authorization"}, maps.Keys(im.Headers))
 	allowed := append([]string{"accept-language", "idempotency-key", "if-match", "if-none-match"}, im.RequestHeaders...)
 	if credential != nil {
 		supplied = append(supplied, credential.Header)
 	}
 	for _, parameter := range parameters {
-		name, required := strings.ToLower(parameter.text("name")), parameter.flag("required")
+		name := strings.ToLower(parameter.text("name"))
+		required := parameter.flag("required")
 		same := func(other string) bool { return strings.EqualFold(other, name) }
-		switch in := parameter.text("in"); {
+		in := parameter.text("in")
+		switch {
 		case in == "cookie" && required && (credential == nil || credential.Prefix != parameter.text("name")+"="):
 			return fmt.Errorf("it needs the cookie %q, which a guest cannot send", parameter.text("name"))
 		case in != "header", slices.ContainsFunc(supplied, same):
+			// There is nothing to add.
 		case slices.ContainsFunc(allowed, same):
 			c.headers = append(c.headers, field{name: name, schema: map[string]any{"type": "string"}, required: required})
 		case required:
@@ -192,6 +226,7 @@ func (im *importer) addBody(c *call) error {
 	body.required = request.flag("required")
 	switch {
 	case body.mediaType == "":
+		// The operation takes no body.
 	case !c.reads():
 		c.body = &body
 	case body.required:
@@ -200,6 +235,7 @@ func (im *importer) addBody(c *call) error {
 	return nil
 }
 
+// addAnswers adds the payload of each 2xx response, or of the default response if there is none.
 func (im *importer) addAnswers(c *call) {
 	responses := c.spec.object("responses")
 	statuses := slices.DeleteFunc(responses.keys(), func(status string) bool { return !strings.HasPrefix(status, "2") })

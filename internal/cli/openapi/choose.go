@@ -8,10 +8,13 @@ import (
 	"strings"
 )
 
+// This file lists a description's operations, and chooses those that the flags ask for.
+
 // operation is one method of one path, as the description has it.
 type operation struct {
 	method, path string
-	item, spec   object
+	// item is the path's Path Item Object, and spec is the method's Operation Object.
+	item, spec object
 }
 
 func (op operation) String() string {
@@ -49,6 +52,7 @@ func (im *importer) operations() (all []operation) {
 	return all
 }
 
+// A selector is one use of --operation, --tag or --path.
 type selector struct {
 	flag, value string
 	matches     func(operation) bool
@@ -56,15 +60,21 @@ type selector struct {
 
 func (o Options) selectors() (selectors []selector) {
 	for _, id := range o.Operations {
-		selectors = append(selectors, selector{"--operation", id, func(op operation) bool { return op.spec["operationId"] == id }})
+		selectors = append(selectors, selector{"--operation", id, func(op operation) bool {
+			return op.spec["operationId"] == id
+		}})
 	}
 	for _, tag := range o.Tags {
-		selectors = append(selectors, selector{"--tag", tag, func(op operation) bool { return slices.Contains(op.spec.texts("tags"), tag) }})
+		selectors = append(selectors, selector{"--tag", tag, func(op operation) bool {
+			return slices.Contains(op.spec.texts("tags"), tag)
+		}})
 	}
 	for _, pattern := range o.Paths {
 		wildcards := strings.NewReplacer(`\*\*`, `.*`, `\*`, `[^/]*`)
 		glob := regexp.MustCompile("^" + wildcards.Replace(regexp.QuoteMeta(strings.ToValidUTF8(pattern, "\ufffd"))) + "$")
-		selectors = append(selectors, selector{"--path", pattern, func(op operation) bool { return glob.MatchString(op.path) }})
+		selectors = append(selectors, selector{"--path", pattern, func(op operation) bool {
+			return glob.MatchString(op.path)
+		}})
 	}
 	return selectors
 }
@@ -90,8 +100,11 @@ func (im *importer) choose(all []operation) (chosen []operation, err error) {
 		return nil, err
 	}
 	for _, op := range all {
+		selected := im.All || slices.ContainsFunc(selectors, func(s selector) bool { return s.matches(op) })
+		if !selected {
+			continue
+		}
 		switch {
-		case !im.All && !slices.ContainsFunc(selectors, func(s selector) bool { return s.matches(op) }):
 		case op.reads() || im.AllowWrites:
 			chosen = append(chosen, op)
 		default:
@@ -101,8 +114,8 @@ func (im *importer) choose(all []operation) (chosen []operation, err error) {
 	return chosen, nil
 }
 
-// keep reports and drops the operations that check refuses.
-func (im *importer) keep(calls []*call, check func(*call) error) []*call {
+// keepValid returns the calls that pass check, and adds a note for each that does not. It reuses the slice.
+func (im *importer) keepValid(calls []*call, check func(*call) error) []*call {
 	return slices.DeleteFunc(calls, func(c *call) bool {
 		err := check(c)
 		if err != nil {

@@ -8,25 +8,36 @@ import (
 	"strings"
 )
 
+// This file writes a grant's TypeScript declarations: an overload of a method of `host` for each call.
+
 const (
 	// DefaultMaxBytes is the size that declarations are cut down to.
 	DefaultMaxBytes = 16 << 10
-	fullDepth       = 4
+	// fullDepth is the most levels of nested objects that are ever spelled out.
+	fullDepth = 4
 )
 
-// detail is how much the declarations spell out.
+// A detail is how many levels of nested objects the declarations spell out, in bodies and in answers.
 type detail struct{ body, answer int }
 
-// declare gives the most detailed declarations that fit. Answers lose detail first,
-// because a model can look at one, and must get a body right unseen.
+// details are tried in order until the declarations fit. Answers lose detail first, because a model
+// can print an answer to see its form, but must get a body right unseen.
+var details = []detail{{fullDepth, fullDepth}, {3, 3}, {3, 2}, {3, 1}, {2, 1}, {1, 1}, {2, 0}, {1, 0}, {0, 0}}
+
+// declare returns the most detailed declarations that fit in MaxBytes.
 func (im *importer) declare(calls []*call) string {
-	// The compiler takes the first overload that fits, and ${string} matches slashes too.
+	// The compiler takes the first overload that fits, and ${string} matches slashes too. So the most specific
+	// paths go first: by more segments, then by fewer parameters, then by more literal text.
 	calls = slices.Clone(calls)
 	slices.SortStableFunc(calls, func(a, b *call) int {
-		return cmp.Or(strings.Count(b.path, "/")-strings.Count(a.path, "/"), strings.Count(a.path, "{")-strings.Count(b.path, "{"), len(shape(b.path))-len(shape(a.path)))
+		return cmp.Or(
+			strings.Count(b.path, "/")-strings.Count(a.path, "/"),
+			strings.Count(a.path, "{")-strings.Count(b.path, "{"),
+			len(shape(b.path))-len(shape(a.path)),
+		)
 	})
 	limit := cmp.Or(im.MaxBytes, DefaultMaxBytes)
-	for i, d := range []detail{{fullDepth, fullDepth}, {3, 3}, {3, 2}, {3, 1}, {2, 1}, {1, 1}, {2, 0}, {1, 0}, {0, 0}} {
+	for i, d := range details {
 		if text, fits := im.declareWith(calls, d, limit); fits {
 			if i > 0 {
 				im.note("to fit --max-bytes %d, the declarations spell out %d levels of a body and %d of an answer", limit, d.body, d.answer)
@@ -39,6 +50,7 @@ func (im *importer) declare(calls []*call) string {
 	return text
 }
 
+// declareWith writes the declarations in one level of detail, and gives up once they pass limit bytes.
 func (im *importer) declareWith(calls []*call, d detail, limit int) (text string, fits bool) {
 	w := &typeWriter{importer: im, byRef: map[string]*alias{}, taken: map[string]bool{}}
 	var out strings.Builder
@@ -46,7 +58,8 @@ func (im *importer) declareWith(calls []*call, d detail, limit int) (text string
 	// declarations of several grants compile as one file.
 	out.WriteString("declare var host: Host;\ninterface Host {\n")
 	for _, c := range calls {
-		if out.WriteString("  " + w.signature(c, d) + "\n"); out.Len() > limit {
+		out.WriteString("  " + w.signature(c, d) + "\n")
+		if out.Len() > limit {
 			return "", false
 		}
 	}
@@ -58,14 +71,16 @@ func (im *importer) declareWith(calls []*call, d detail, limit int) (text string
 	return out.String(), fits && out.Len() <= limit
 }
 
+// signature returns the overload for one call, with its comment.
 func (w *typeWriter) signature(c *call, d detail) string {
 	literals, names := template(c.route.Path)
 	path, hint := quote(c.route.Path), ""
 	if len(names) > 0 {
-		// Route.Check lets nothing into a path that could end a template.
-		path, hint = "`"+strings.Join(literals, "${string}")+"`", "{"+strings.Join(names, "}, {")+"}"
+		// The path needs no escaping: Route.Check lets nothing into it that could end a template literal.
+		path = "`" + strings.Join(literals, "${string}") + "`"
+		hint = "{" + strings.Join(names, "}, {") + "}"
 	}
-	summary := w.prose(cmp.Or(c.spec.text("summary"), c.spec.text("description")))
+	summary := w.modelText(cmp.Or(c.spec.text("summary"), c.spec.text("description")))
 	if c.spec.flag("deprecated") {
 		summary = strings.TrimSpace("Deprecated. " + summary)
 	}
@@ -74,25 +89,32 @@ func (w *typeWriter) signature(c *call, d detail) string {
 	headers := c.headers
 	body := argument{name: "body", kind: "undefined"}
 	if c.body != nil {
-		body.kind, body.required = w.bodyType(*c.body, d.body), c.body.required
+		body.kind = w.bodyType(*c.body, d.body)
+		body.required = c.body.required
+		// The guest's client sets the content type of JSON and of a form by itself. The code must name any
+		// other.
 		if essence := c.body.essence(); essence != "application/json" && !c.body.isForm() {
 			contentType := field{name: "content-type", schema: map[string]any{"const": c.body.mediaType}, required: body.required}
 			if strings.HasPrefix(essence, "multipart/") || strings.Contains(essence, "*") {
-				contentType.schema, contentType.hint = map[string]any{"type": "string"}, essence
+				contentType.schema = map[string]any{"type": "string"}
+				contentType.hint = essence
 			}
 			headers = append(slices.Clip(headers), contentType)
 		}
+		// host.delete takes its body among the options.
 		if c.method == "DELETE" {
 			options = append(options, body)
 		}
 	}
-	options = slices.Concat(options, w.group("query", c.query), w.group("headers", headers))
+	options = slices.Concat(options, w.fieldsOption("query", c.query), w.fieldsOption("headers", headers))
 
-	method, arguments := strings.ToLower(c.method), []argument{{"path", path, true}}
+	method := strings.ToLower(c.method)
+	arguments := []argument{{"path", path, true}}
 	answer := w.answerType(c.answers, d.answer)
 	switch c.method {
 	case "HEAD":
-		method, answer = "request", "{status: number; ok: boolean; headers: {[name: string]: string}}"
+		method = "request"
+		answer = "{status: number; ok: boolean; headers: {[name: string]: string}}"
 		arguments = slices.Insert(arguments, 0, argument{"method", `"HEAD"`, true})
 	case "POST", "PUT", "PATCH":
 		if c.body != nil || len(options) > 0 {
@@ -100,50 +122,54 @@ func (w *typeWriter) signature(c *call, d detail) string {
 		}
 	}
 	if len(options) > 0 {
-		last := gather("options", options)
+		last := objectArgument("options", options)
+		// A required parameter cannot follow an optional one, so an optional body becomes one that may be
+		// undefined.
 		if before := &arguments[len(arguments)-1]; last.required && !before.required {
-			if before.required = true; c.body != nil {
+			before.required = true
+			if c.body != nil {
 				before.kind += " | undefined"
 			}
 		}
 		arguments = append(arguments, last)
 	}
-	return fmt.Sprintf("%s%s(%s): Promise<%s>;", comment(summary, hint), method, strings.Join(spell(arguments), ", "), answer)
+	return fmt.Sprintf("%s%s(%s): Promise<%s>;", comment(summary, hint), method, strings.Join(formatArguments(arguments), ", "), answer)
 }
 
-// argument is a parameter of a method, or a member of one.
+// An argument is a parameter of a method, or a member of an object parameter. Kind is its TypeScript type.
 type argument struct {
 	name, kind string
 	required   bool
 }
 
-func spell(arguments []argument) (members []string) {
+func formatArguments(arguments []argument) (members []string) {
 	for _, a := range arguments {
 		members = append(members, member(a.name, a.required, a.kind))
 	}
 	return members
 }
 
-// gather makes an object, which is required if any of its members is.
-func gather(name string, members []argument) argument {
-	return argument{name, braces(spell(members)), slices.ContainsFunc(members, func(a argument) bool { return a.required })}
+// objectArgument makes an argument that is an object, and is required if any of its members is.
+func objectArgument(name string, members []argument) argument {
+	return argument{name, braces(formatArguments(members)), slices.ContainsFunc(members, func(a argument) bool { return a.required })}
 }
 
-func (w *typeWriter) group(name string, fields []field) []argument {
+// fieldsOption returns the option "query" or "headers", or nothing if it would have no fields.
+func (w *typeWriter) fieldsOption(name string, fields []field) []argument {
 	if len(fields) == 0 {
 		return nil
 	}
 	var members []argument
 	for _, f := range fields {
-		members = append(members, argument{f.name, comment(oneLine(f.hint)) + w.use(f.schema, 0).String(), f.required})
+		members = append(members, argument{f.name, comment(oneLine(f.hint)) + w.signatureType(f.schema, 0).String(), f.required})
 	}
-	return []argument{gather(name, members)}
+	return []argument{objectArgument(name, members)}
 }
 
 func (w *typeWriter) bodyType(body payload, depth int) string {
 	switch {
 	case body.isJSON():
-		return w.use(body.schema, depth).String()
+		return w.signatureType(body.schema, depth).String()
 	case body.isForm():
 		schema, _ := w.resolve(body.schema)
 		return comment(oneLine(strings.Join(schema.object("properties").keys(), ", "))) + "URLSearchParams"
@@ -158,7 +184,7 @@ func (w *typeWriter) answerType(answers []payload, depth int) string {
 		case answer.mediaType == "":
 			types = append(types, single("null"))
 		case answer.isJSON():
-			types = append(types, w.use(answer.schema, depth))
+			types = append(types, w.signatureType(answer.schema, depth))
 		case strings.Contains(answer.essence(), "*"):
 			types = append(types, single("unknown"))
 		case strings.HasPrefix(answer.essence(), "text/"):

@@ -73,13 +73,14 @@ func Parse(content []byte) (*Document, error) {
 	return &Document{root}, nil
 }
 
+// decode parses JSON, or else YAML. If neither works and the text looks like JSON, the error is JSON's.
 func decode(content []byte) (tree any, err error) {
 	jsonErr := json.Unmarshal(content, &tree)
 	if jsonErr == nil {
 		return tree, nil
 	}
 	if err = yaml.Unmarshal(content, &tree); err == nil {
-		return likeJSON(tree), nil
+		return normalizeYAML(tree), nil
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](jsonErr); ok && bytes.HasPrefix(bytes.TrimSpace(content), []byte("{")) {
 		return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(content[:syntax.Offset], []byte("\n")), jsonErr)
@@ -87,22 +88,23 @@ func decode(content []byte) (tree any, err error) {
 	return nil, err
 }
 
-// likeJSON undoes what YAML makes of an unquoted status code or date.
-func likeJSON(value any) any {
+// normalizeYAML gives a tree the types that it would have as JSON. In YAML an unquoted status code is a
+// number, even as a key, and an unquoted date is a time.
+func normalizeYAML(value any) any {
 	switch value := value.(type) {
 	case map[any]any:
 		members := make(map[string]any, len(value))
 		for key, member := range value {
-			members[fmt.Sprint(key)] = likeJSON(member)
+			members[fmt.Sprint(key)] = normalizeYAML(member)
 		}
 		return members
 	case map[string]any:
 		for key, member := range value {
-			value[key] = likeJSON(member)
+			value[key] = normalizeYAML(member)
 		}
 	case []any:
 		for i, item := range value {
-			value[i] = likeJSON(item)
+			value[i] = normalizeYAML(item)
 		}
 	case time.Time:
 		return strings.TrimSuffix(value.Format(time.RFC3339Nano), "T00:00:00Z")
@@ -125,6 +127,7 @@ func (d *Document) lookUp(ref string) (any, error) {
 		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(list) {
 			at = list[i]
 		} else {
+			// In a JSON pointer, ~1 stands for a slash and ~0 for a tilde.
 			at = asObject(at)[strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~")]
 		}
 		if at == nil {

@@ -1,20 +1,16 @@
-// Package openapi turns operations of an OpenAPI 3 description into a grant. It reads
-// only the bytes that it is given, and treats them as hostile.
+// Package openapi turns operations of an OpenAPI 3 description into a grant, with TypeScript declarations that
+// tell a model how to call them. It reads only the bytes that it is given, and treats them as hostile.
 package openapi
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
-
-	"github.com/plimsoll-sandbox/plimsoll/broker"
 )
 
-// Options are the flags of plimsoll grants from-openapi, by which errors name them.
+// Options are the flags of `plimsoll grants from-openapi`, whose help says what each means. Errors name them
+// by their flags.
 type Options struct {
 	Name            string
 	Callers         []string
@@ -39,29 +35,35 @@ type Options struct {
 	MaxBytes int
 }
 
+// An importer is the state of one [Document.Import].
 type importer struct {
 	*Document
 	Options
+	// host matches the API's address, which must stay out of what a model reads. It is set once the server is
+	// chosen.
 	host  *regexp.Regexp
 	notes []string
 	noted map[string]bool
 }
 
+// note adds a line for the user, unless it is there already.
 func (im *importer) note(format string, args ...any) {
 	note := strings.Join(strings.Fields(fmt.Sprintf(format, args...)), " ")
 	if !im.noted[note] {
-		im.noted[note], im.notes = true, append(im.notes, note)
+		im.noted[note] = true
+		im.notes = append(im.notes, note)
 	}
 }
 
-// Import gives a grants file that [broker.Parse] accepts. The notes, one line each, say
-// what was left out and why, and come with an error too.
+// Import returns a grants file that the broker accepts. The notes, one line each, say what was left out and
+// why. They are returned even with an error.
 func (d *Document) Import(options Options) (file []byte, notes []string, err error) {
 	im := &importer{Document: d, Options: options, noted: map[string]bool{}}
 	file, err = im.run()
 	return file, im.notes, err
 }
 
+// run narrows the chosen operations in steps. Each step drops those that the grant cannot serve, with a note.
 func (im *importer) run() ([]byte, error) {
 	all := im.operations()
 	chosen, err := im.choose(all)
@@ -73,24 +75,33 @@ func (im *importer) run() ([]byte, error) {
 		calls = append(calls, &call{operation: op})
 	}
 	errNone := errors.New("none of the chosen operations can be granted")
-	if calls = im.keep(calls, func(c *call) error { return im.express(c, all) }); len(calls) == 0 {
+	calls = im.keepValid(calls, func(c *call) error { return im.fillCall(c, all) })
+	if len(calls) == 0 {
 		return nil, errNone
 	}
-	g := grant{Callers: im.Callers, AllowInSessions: im.AllowInSessions, Headers: im.Headers, RequestHeaders: im.RequestHeaders}
-	if g.BaseURL, calls, err = im.pickServer(calls); err != nil {
+	g := grant{
+		Callers:         im.Callers,
+		AllowInSessions: im.AllowInSessions,
+		Headers:         im.Headers,
+		RequestHeaders:  im.RequestHeaders,
+	}
+	g.BaseURL, calls, err = im.pickServer(calls)
+	if err != nil {
 		return nil, err
 	}
-	if g.Credential, calls, err = im.pickCredential(calls); err != nil {
+	g.Credential, calls, err = im.pickCredential(calls)
+	if err != nil {
 		return nil, err
 	}
-	calls = im.keep(calls, func(c *call) error { return im.addHeaders(c, g.Credential) })
+	calls = im.keepValid(calls, func(c *call) error { return im.addHeaders(c, g.Credential) })
 	routes := map[string]*call{}
-	calls = im.keep(calls, func(c *call) error {
+	calls = im.keepValid(calls, func(c *call) error {
 		key := c.method + shape(c.route.Path)
 		if first := routes[key]; first != nil {
 			return fmt.Errorf("it has the same route as %s", first.operation)
 		}
-		routes[key], g.Routes = c, append(g.Routes, route{c.route.Method, c.route.Path, c.route.Query})
+		routes[key] = c
+		g.Routes = append(g.Routes, route{Method: c.route.Method, Path: c.route.Path, Query: c.route.Query})
 		return nil
 	})
 	if len(calls) == 0 {
@@ -101,46 +112,7 @@ func (im *importer) run() ([]byte, error) {
 	}
 	im.noteOverlaps(calls, all)
 	im.host = hostPattern(g.BaseURL)
-	g.Description, g.Declarations = im.prose(im.root.object("info").text("title")), im.declare(calls)
+	g.Description = im.modelText(im.root.object("info").text("title"))
+	g.Declarations = im.declare(calls)
 	return g.file(im.Name)
-}
-
-type grant struct {
-	Description     string            `yaml:"description,omitempty"`
-	BaseURL         string            `yaml:"base_url"`
-	Callers         []string          `yaml:"callers,flow"`
-	AllowInSessions bool              `yaml:"allow_in_sessions,omitempty"`
-	Credential      *credential       `yaml:"credential,flow,omitempty"`
-	Headers         map[string]string `yaml:"headers,omitempty"`
-	RequestHeaders  []string          `yaml:"request_headers,flow,omitempty"`
-	Routes          []route           `yaml:"routes"`
-	Declarations    string            `yaml:"declarations"`
-}
-
-type route struct {
-	Method string   `yaml:"method"`
-	Path   string   `yaml:"path"`
-	Query  []string `yaml:"query,omitempty"`
-}
-
-// MarshalYAML puts a route on one line.
-func (r route) MarshalYAML() (any, error) {
-	type fields route
-	var node yaml.Node
-	err := node.Encode(fields(r))
-	node.Style = yaml.FlowStyle
-	return &node, err
-}
-
-func (g grant) file(name string) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	if err := errors.Join(encoder.Encode(map[string]map[string]grant{"grants": {name: g}}), encoder.Close()); err != nil {
-		return nil, err
-	}
-	if _, err := broker.Parse("grant", out.Bytes()); err != nil {
-		return nil, fmt.Errorf("the broker would refuse the grant for %.200q (see --help for flags that change it): %w", g.BaseURL, err)
-	}
-	return out.Bytes(), nil
 }

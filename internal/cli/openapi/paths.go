@@ -5,15 +5,18 @@ import (
 	"strings"
 )
 
-// template splits a path into the text around its parameters, and their names.
+// template splits a path into the names of its parameters and the literal text around them. There is one more
+// literal than there are names.
 func template(path string) (literals, names []string) {
 	for {
-		before, rest, _ := strings.Cut(path, "{")
-		name, after, closed := strings.Cut(rest, "}")
+		before, afterBrace, _ := strings.Cut(path, "{")
+		name, after, closed := strings.Cut(afterBrace, "}")
 		if !closed {
 			return append(literals, path), names
 		}
-		literals, names, path = append(literals, before), append(names, name), after
+		literals = append(literals, before)
+		names = append(names, name)
+		path = after
 	}
 }
 
@@ -23,7 +26,7 @@ func shape(path string) string {
 	return strings.Join(literals, "{}")
 }
 
-// routePath gives a path's parameters names that the broker accepts.
+// routePath returns an operation's path as a route's, with its parameters renamed as the broker requires.
 func routePath(path string, parameters []object, all []operation) string {
 	literals, names := template(path)
 	var route strings.Builder
@@ -42,10 +45,13 @@ func routePath(path string, parameters []object, all []operation) string {
 	return route.String() + literals[len(names)]
 }
 
-// spansSegments honours GitHub's mark for a parameter that may hold slashes, unless the
-// route would then reach the operations below it.
+// spansSegments reports whether a path's last parameter may hold slashes. GitHub marks those with
+// x-multi-segment. The mark is ignored if the route would then also reach operations with longer paths.
 func spansSegments(path, name string, parameters []object, all []operation) bool {
-	if !slices.ContainsFunc(parameters, func(p object) bool { return p["in"] == "path" && p["name"] == name && p.flag("x-multi-segment") }) {
+	marked := slices.ContainsFunc(parameters, func(p object) bool {
+		return p["in"] == "path" && p["name"] == name && p.flag("x-multi-segment")
+	})
+	if !marked {
 		return false
 	}
 	own := segments(path)
@@ -61,16 +67,21 @@ func segments(path string) []string { return strings.Split(shape(path), "/") }
 func covers(own, other []string) bool {
 	return slices.EqualFunc(own, other, func(own, other string) bool {
 		prefix, suffix, varies := strings.Cut(own, "{}")
-		return own == other || varies && len(other) > len(prefix)+len(suffix) && strings.HasPrefix(other, prefix) && strings.HasSuffix(other, suffix)
+		if own == other {
+			return true
+		}
+		return varies && len(other) > len(prefix)+len(suffix) && strings.HasPrefix(other, prefix) && strings.HasSuffix(other, suffix)
 	})
 }
 
-// noteOverlaps warns where a route lets through more than was chosen, as /users/{id}
-// does /users/export.
+// noteOverlaps warns of each route that also matches an operation which was not chosen, as /users/{id} matches
+// /users/export.
 func (im *importer) noteOverlaps(calls []*call, all []operation) {
-	granted, own := map[string]bool{}, make([][]string, len(calls))
+	granted := map[string]bool{}
+	own := make([][]string, len(calls))
 	for i, c := range calls {
-		granted[c.method+c.path], own[i] = true, segments(c.path)
+		granted[c.method+c.path] = true
+		own[i] = segments(c.path)
 	}
 	for _, op := range all {
 		if granted[op.method+op.path] {

@@ -7,12 +7,17 @@ import (
 	"unicode"
 )
 
+// This file writes pieces of TypeScript. Their text comes from the description, so none may break out of its
+// place.
+
+// maxComment is the most characters of a description's text that a comment keeps.
 const maxComment = 120
 
 func isWord(r rune) bool {
 	return r == '_' || r <= unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r))
 }
 
+// identifier makes text a valid name, by putting underscores for what a name cannot hold.
 func identifier(text string) string {
 	name := strings.Map(func(r rune) rune {
 		if isWord(r) {
@@ -26,7 +31,8 @@ func identifier(text string) string {
 	return name
 }
 
-// namespace differs for any two grants, and is never a keyword or a global.
+// namespace returns the name of the namespace for a grant's types. No two grants get the same, and it is never
+// a keyword or a global.
 func namespace(grant string) string {
 	return "$" + strings.NewReplacer("-", "_", "_", "$_", ".", "$$").Replace(grant)
 }
@@ -46,8 +52,9 @@ func quote(text string) string {
 	return quoted
 }
 
+// member writes one member of an object type, or one parameter.
 func member(name string, required bool, kind string) string {
-	// Bare, these would begin a construct signature or be a modifier.
+	// Unquoted, "new" would begin a construct signature, and "readonly" would be a modifier.
 	if name != identifier(name) || name == "new" || name == "readonly" {
 		name = quote(name)
 	}

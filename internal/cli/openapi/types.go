@@ -6,9 +6,13 @@ import (
 	"strings"
 )
 
-// Bounds on one type. Past any of them it becomes wider, never wrong.
+// This file turns JSON schemas into TypeScript types.
+
+// These bound the writing of one type, since a hostile schema can be endless. Past any of them the type
+// becomes less exact, but still admits every valid value.
 const (
-	maxWork    = 64 << 10 // in bytes written, plus visitCost for each schema
+	// Work is counted in bytes written, plus visitCost for each schema.
+	maxWork    = 64 << 10
 	visitCost  = 16
 	maxNesting = 32
 	maxEnum    = 32
@@ -16,101 +20,57 @@ const (
 	maxProduct = 256
 )
 
-// tsType is a TypeScript type, as the members of a union.
-type tsType struct {
-	members []string
-	// width is how many members it has once intersections are multiplied out.
-	width int
-}
-
-func single(text string) tsType { return tsType{[]string{text}, 1} }
-
-func (t tsType) String() string { return strings.Join(t.members, " | ") }
-
-func (t tsType) is(text string) bool { return len(t.members) == 1 && t.members[0] == text }
-
-func (t tsType) operand() string {
-	if len(t.members) > 1 || strings.Contains(t.members[0], " & ") {
-		return "(" + t.String() + ")"
-	}
-	return t.String()
-}
-
-func union(types ...tsType) (all tsType) {
-	seen := map[string]bool{}
-	for _, t := range types {
-		all.width += t.width
-		for _, member := range t.members {
-			if !seen[member] {
-				seen[member], all.members = true, append(all.members, member)
-			}
-		}
-	}
-	if len(all.members) == 0 || seen["unknown"] {
-		return single("unknown")
-	}
-	return all
-}
-
-func intersection(types []tsType) tsType {
-	types = slices.DeleteFunc(types, func(t tsType) bool { return t.is("unknown") })
-	if exact := slices.DeleteFunc(slices.Clone(types), func(t tsType) bool { return t.is("object") }); len(exact) > 0 {
-		types = exact
-	}
-	var operands []string
-	width := 1
-	for _, t := range types {
-		if len(operands) == 0 || width*t.width <= maxProduct && !slices.Contains(operands, t.operand()) {
-			operands, width = append(operands, t.operand()), width*t.width
-		}
-	}
-	if len(operands) < 2 {
-		return union(types[:len(operands)]...)
-	}
-	return tsType{[]string{strings.Join(operands, " & ")}, width}
-}
-
 // alias is a schema that is declared once and then used by name.
 type alias struct {
 	name, ref, text string
-	// depth is the most that any use wants, and written what text has.
+	// depth is the most levels of objects that any use of the alias wants, and written is how many text has.
 	depth, written int
 }
 
 // typeWriter turns schemas into types.
 type typeWriter struct {
 	*importer
-	byRef   map[string]*alias
+	byRef map[string]*alias
+	// taken has the aliases' names.
 	taken   map[string]bool
 	aliases []*alias
-	work    int
+	// work is what the current type has used of maxWork.
+	work int
 }
 
 // place is where in a type a schema stands.
 type place struct {
 	// depth is how many more levels of objects to spell out.
-	depth, nesting int
-	// inline is set where a name will not do: at the top of an alias, where the compiler
-	// refuses a cycle, and in an intersection, whose width must be known.
+	depth int
+	// nesting counts the schemas around this one.
+	nesting int
+	// inline means that a $ref must be written out, and not as an alias's name. That is so at the top of an
+	// alias, where the compiler refuses a cycle, and in an intersection, whose width must be known.
 	inline bool
-	// open has the $refs that are being written inline.
-	open   []string
+	// open has the $refs that are being written out around this place, to detect a cycle.
+	open []string
+	// prefix goes before an alias's name. Outside the namespace, it is the namespace and a dot.
 	prefix string
 }
 
+// inside returns the place of an object's property, which is one level down, or of an array's item, which is
+// none.
 func (p place) inside(levels int) place {
-	p.depth, p.inline = p.depth-levels, false
+	p.depth = p.depth - levels
+	p.inline = false
 	return p
 }
 
-// use gives a type for a signature, which stands outside the namespace.
-func (w *typeWriter) use(schema any, depth int) tsType {
+// signatureType returns a schema's type for use in a signature, which stands outside the namespace.
+func (w *typeWriter) signatureType(schema any, depth int) tsType {
 	w.work = 0
 	return w.write(schema, place{depth: depth, prefix: namespace(w.Name) + "."})
 }
 
 // declareAliases writes the aliases in use, unless they need more than room bytes.
 func (w *typeWriter) declareAliases(room int) (lines []string, fits bool) {
+	// Writing one alias can ask for more depth in another that is already written, so repeat until none
+	// changes.
 	for again := true; again; {
 		again = false
 		for i := 0; i < len(w.aliases); i++ { //nolint:intrange // Writing one adds others.
@@ -119,9 +79,12 @@ func (w *typeWriter) declareAliases(room int) (lines []string, fits bool) {
 				continue
 			}
 			room += len(a.text)
-			w.work, a.written, again = 0, a.depth, true
-			a.text = fmt.Sprintf("type %s = %s;", a.name, w.follow(a.ref, place{depth: a.depth, inline: true}))
-			if room -= len(a.text); room < 0 {
+			w.work = 0
+			a.written = a.depth
+			again = true
+			a.text = fmt.Sprintf("type %s = %s;", a.name, w.refType(a.ref, place{depth: a.depth, inline: true}))
+			room -= len(a.text)
+			if room < 0 {
 				return nil, false
 			}
 		}
@@ -132,14 +95,17 @@ func (w *typeWriter) declareAliases(room int) (lines []string, fits bool) {
 	return lines, true
 }
 
-func (w *typeWriter) follow(ref string, at place) tsType {
+// refType returns the type that a $ref points to: the name of an alias, unless the type is simple or must be
+// inline.
+func (w *typeWriter) refType(ref string, at place) tsType {
 	target, err := w.lookUp(ref)
 	if err != nil {
 		w.note("a type is unknown: %v", err)
 		return single("unknown")
 	}
 	schema := asObject(target)
-	simple := schema["properties"] == nil && schema["enum"] == nil && schema["items"] == nil && schema["type"] != nil && schema["type"] != "object"
+	hasStructure := schema["properties"] != nil || schema["enum"] != nil || schema["items"] != nil
+	simple := !hasStructure && schema["type"] != nil && schema["type"] != "object"
 	if !at.inline && at.depth > 0 && !simple {
 		return single(at.prefix + w.aliasFor(ref, at.depth))
 	}
@@ -150,19 +116,23 @@ func (w *typeWriter) follow(ref string, at place) tsType {
 	return w.write(target, at)
 }
 
+// aliasFor returns the name of the alias for a $ref, and notes that it must be written to at least this depth.
 func (w *typeWriter) aliasFor(ref string, depth int) string {
 	a := w.byRef[ref]
 	if a == nil {
 		// A capital keeps the name clear of every keyword.
 		var base string
-		for word := range strings.FieldsFuncSeq(fmt.Sprintf("%.64s", ref[strings.LastIndex(ref, "/")+1:]), func(r rune) bool { return !isWord(r) || r == '_' }) {
+		lastStep := fmt.Sprintf("%.64s", ref[strings.LastIndex(ref, "/")+1:])
+		for word := range strings.FieldsFuncSeq(lastStep, func(r rune) bool { return !isWord(r) || r == '_' }) {
 			base += strings.ToUpper(word[:1]) + word[1:]
 		}
 		a = &alias{name: identifier(base), ref: ref}
 		if w.taken[a.name] {
 			a.name = fmt.Sprintf("%s$%d", a.name, len(w.aliases))
 		}
-		w.taken[a.name], w.byRef[ref], w.aliases = true, a, append(w.aliases, a)
+		w.taken[a.name] = true
+		w.byRef[ref] = a
+		w.aliases = append(w.aliases, a)
 	}
 	a.depth = max(a.depth, depth)
 	return a.name
@@ -173,30 +143,36 @@ func (w *typeWriter) spend(work int) (allowed bool) {
 	return w.work <= maxWork
 }
 
+// write returns a schema's type: the intersection of its own type, its $ref, each of allOf, and the unions of
+// oneOf and of anyOf.
 func (w *typeWriter) write(value any, at place) tsType {
 	schema := asObject(value)
-	if at.nesting++; value == false {
+	at.nesting++
+	if value == false {
 		return single("never")
 	}
 	if !w.spend(visitCost) || at.nesting > maxNesting {
 		return single("unknown")
 	}
-	ref, all := schema.text("$ref"), schema.list("allOf")
+	ref := schema.text("$ref")
+	all := schema.list("allOf")
 	choices := slices.DeleteFunc([][]any{schema.list("oneOf"), schema.list("anyOf")}, func(list []any) bool { return len(list) == 0 })
-	parts := []tsType{w.own(schema, at)}
+	parts := []tsType{w.ownType(schema, at)}
+	// Count the operands that the intersection will have. With more than one, they must be inline.
 	count := len(all) + len(choices)
-	for _, present := range []bool{ref != "", !parts[0].is("unknown") && !parts[0].is("object")} {
-		if present {
-			count++
-		}
+	if ref != "" {
+		count++
+	}
+	if !parts[0].is("unknown") && !parts[0].is("object") {
+		count++
 	}
 	at.inline = at.inline || count > 1
 	if ref != "" {
-		parts = append(parts, w.follow(ref, at))
+		parts = append(parts, w.refType(ref, at))
 	}
-	parts = append(parts, w.each(all, at)...)
+	parts = append(parts, w.writeEach(all, at)...)
 	for _, list := range choices {
-		parts = append(parts, union(w.each(list, at)...))
+		parts = append(parts, union(w.writeEach(list, at)...))
 	}
 	if schema.flag("nullable") {
 		return union(intersection(parts), single("null"))
@@ -204,7 +180,7 @@ func (w *typeWriter) write(value any, at place) tsType {
 	return intersection(parts)
 }
 
-func (w *typeWriter) each(schemas []any, at place) (types []tsType) {
+func (w *typeWriter) writeEach(schemas []any, at place) (types []tsType) {
 	for _, schema := range schemas {
 		if w.work > maxWork {
 			return append(types, single("unknown"))
@@ -220,6 +196,7 @@ func kindsOf(schema object) []string {
 	case schema.text("type") != "":
 		return []string{schema.text("type")}
 	case schema["type"] != nil:
+		// JSON Schema has seven types, so a longer list can only repeat them.
 		kinds := schema.list("type")
 		return object{"type": kinds[:min(len(kinds), 7)]}.texts("type")
 	case schema["properties"] != nil || schema["additionalProperties"] != nil:
@@ -230,8 +207,8 @@ func kindsOf(schema object) []string {
 	return nil
 }
 
-// own is the type of a schema without the schemas that it combines.
-func (w *typeWriter) own(schema object, at place) tsType {
+// ownType returns the type of a schema without the schemas that it combines.
+func (w *typeWriter) ownType(schema object, at place) tsType {
 	values := schema.list("enum")
 	if value, ok := schema["const"]; ok {
 		values = []any{value}
@@ -243,12 +220,14 @@ func (w *typeWriter) own(schema object, at place) tsType {
 	for _, kind := range kindsOf(schema) {
 		switch kind {
 		case "string", "number", "boolean", "null":
+			// TypeScript has the same name.
 		case "integer":
 			kind = "number"
 		case "object":
 			kind = w.object(schema, at)
 		case "array":
-			if kind = "unknown[]"; schema["prefixItems"] == nil {
+			kind = "unknown[]"
+			if schema["prefixItems"] == nil {
 				kind = w.write(schema["items"], at.inside(0)).operand() + "[]"
 			}
 		default:
@@ -259,6 +238,8 @@ func (w *typeWriter) own(schema object, at place) tsType {
 	return union(types...)
 }
 
+// enum returns a union of literals. It reports false if there are none or too many, if one is an object or an
+// array, or if one holds the API's address.
 func (w *typeWriter) enum(values []any) (_ tsType, ok bool) {
 	if len(values) == 0 || len(values) > maxEnum {
 		return tsType{}, false
@@ -278,6 +259,7 @@ func (w *typeWriter) enum(values []any) (_ tsType, ok bool) {
 	return union(types...), true
 }
 
+// object spells out an object's properties, or returns "object" if there is no depth or work left for that.
 func (w *typeWriter) object(schema object, at place) string {
 	properties := schema.object("properties")
 	if at.depth <= 0 || !w.spend(len(properties)+len(schema.list("required"))) {

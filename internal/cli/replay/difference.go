@@ -13,23 +13,26 @@ func difference(was, now *sandbox.Result) string {
 	if record.ResultSHA256(was.Record) == record.ResultSHA256(now.Record) {
 		return ""
 	}
-	before, after := parts(was), parts(now)
+	before, after := fieldsOf(was), fieldsOf(now)
 	for i := range min(len(before), len(after)) {
-		if a, b := before[i], after[i]; !bytes.Equal(a.content, b.content) {
+		a, b := before[i], after[i]
+		if !bytes.Equal(a.content, b.content) {
 			return contrast(a.name, a.content, b.content)
 		}
 	}
 	return "a part that this release does not know differs"
 }
 
-type part struct {
+// A field is one thing in a result that can differ, under the name that a report gives it.
+type field struct {
 	name    string
 	content []byte
 }
 
-// parts has each list's length before its items, so two results' parts line up until they differ.
-func parts(res *sandbox.Result) (all []part) {
-	add := func(name string, value any) { all = append(all, part{name, fmt.Appendf(nil, "%+v", value)}) }
+// fieldsOf lists what a result holds. Each list's length comes before its items, so the fields of two results
+// line up until the first that differs.
+func fieldsOf(res *sandbox.Result) (all []field) {
+	add := func(name string, value any) { all = append(all, field{name, fmt.Appendf(nil, "%+v", value)}) }
 	add("the outcome", res.Outcome)
 	for i, output := range []sandbox.Output{res.Stdout, res.Stderr} {
 		name := []string{"stdout", "stderr"}[i]
@@ -46,16 +49,17 @@ func parts(res *sandbox.Result) (all []part) {
 	add("the count of displays", len(res.Displays))
 	for i, display := range res.Displays {
 		add(fmt.Sprint("the type of display ", i+1), display.MIMEType)
-		all = append(all, part{fmt.Sprint("display ", i+1), display.Data})
+		all = append(all, field{fmt.Sprint("display ", i+1), display.Data})
 	}
 	add("the count of artifacts", len(res.Artifacts))
 	for _, artifact := range res.Artifacts {
 		add(fmt.Sprintf("the problem with %q", artifact.Path), artifact.Problem)
-		all = append(all, part{fmt.Sprintf("the artifact %q", artifact.Path), artifact.Content})
+		all = append(all, field{fmt.Sprintf("the artifact %q", artifact.Path), artifact.Content})
 	}
 	return all
 }
 
+// contrast quotes two versions of a field, around the first byte at which they differ.
 func contrast(name string, was, now []byte) string {
 	const lead, width = 20, 70
 	at := 0

@@ -11,7 +11,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// A Session is one on a daemon or in this process.
+// A Session is a session on a daemon or in this process. Self is its own type, which Fork returns.
 type Session[Self any] interface {
 	sandbox.Runner
 	Fork(ctx context.Context, key string) (Self, error)
@@ -20,18 +20,20 @@ type Session[Self any] interface {
 
 // A Player replays calls on one target.
 type Player[S Session[S]] struct {
+	// Fresh runs the calls that were not in a session.
 	Fresh sandbox.Runner
 	// Open makes a new session.
 	Open func(ctx context.Context, grants []string) (S, error)
-	// Floor replaces the tier that each call ran at as its floor.
+	// Floor is the floor of every call. Zero means the tier that the call first ran at.
 	Floor sandbox.Isolation
-	// AllowGrants repeats the calls that carried one, and so their effects on the API.
+	// AllowGrants repeats the calls that carried a grant, and so repeats their effects on the API.
 	AllowGrants bool
-	// Report is told of each call that gave the same result, with an empty reason, or was skipped.
+	// Report is told of each call that gave the same result or was skipped. Index counts from 1, and skipped
+	// is the reason, or empty if the call ran and gave the same result.
 	Report func(index int, call *attest.Call, skipped string)
 }
 
-// A Difference ends a replay.
+// A Difference is the error for a call that gave another result. It ends the replay.
 type Difference struct {
 	Index     int
 	RequestID string
@@ -50,32 +52,15 @@ type step struct {
 	forks []*step
 }
 
-type place struct {
+// A position is a session's SHA-256 and the number of one of its calls.
+type position struct {
 	session  string
 	sequence uint64
 }
 
-// Play runs one session at a time, and returns the first [*Difference].
+// Play runs the calls again, one session at a time. It stops at the first [*Difference].
 func (p *Player[S]) Play(ctx context.Context, calls []attest.Call) error {
-	steps, at := make([]step, len(calls)), map[place]*step{}
-	for i := range calls {
-		steps[i] = step{index: i + 1, call: &calls[i]}
-		if rec := calls[i].Result.Record; rec.Sequence > 0 {
-			at[place{rec.SessionSHA256, rec.Sequence}] = &steps[i]
-		}
-	}
-	var roots []*step
-	for i := range steps {
-		s, rec := &steps[i], calls[i].Result.Record
-		if before := at[place{rec.SessionSHA256, rec.Sequence - 1}]; before != nil {
-			before.next = s
-		} else if parent := at[place{rec.Origin.SessionSHA256, rec.Origin.Sequence}]; parent != nil {
-			parent.forks = append(parent.forks, s)
-		} else {
-			roots = append(roots, s)
-		}
-	}
-	for _, root := range roots {
+	for _, root := range linkSteps(calls) {
 		if err := p.playRoot(ctx, root); err != nil {
 			return err
 		}
@@ -83,6 +68,31 @@ func (p *Player[S]) Play(ctx context.Context, calls []attest.Call) error {
 	return nil
 }
 
+// linkSteps arranges the calls as trees. A root is a call that follows no other in the bundle.
+func linkSteps(calls []attest.Call) (roots []*step) {
+	steps := make([]step, len(calls))
+	at := map[position]*step{}
+	for i := range calls {
+		steps[i] = step{index: i + 1, call: &calls[i]}
+		if rec := calls[i].Result.Record; rec.Sequence > 0 {
+			at[position{rec.SessionSHA256, rec.Sequence}] = &steps[i]
+		}
+	}
+	for i := range steps {
+		s := &steps[i]
+		rec := calls[i].Result.Record
+		if before := at[position{rec.SessionSHA256, rec.Sequence - 1}]; before != nil {
+			before.next = s
+		} else if parent := at[position{rec.Origin.SessionSHA256, rec.Origin.Sequence}]; parent != nil {
+			parent.forks = append(parent.forks, s)
+		} else {
+			roots = append(roots, s)
+		}
+	}
+	return roots
+}
+
+// playRoot plays a fresh call, or a whole session with its forks.
 func (p *Player[S]) playRoot(ctx context.Context, root *step) error {
 	rec := root.call.Result.Record
 	if rec.Origin.Sequence > 0 {
@@ -93,6 +103,7 @@ func (p *Player[S]) playRoot(ctx context.Context, root *step) error {
 		_, err := p.play(ctx, p.Fresh, root)
 		return err
 	}
+	// The session must be opened with every grant that a call in it or in its forks will name.
 	var grants []string
 	if p.AllowGrants {
 		root.each(func(s *step) { grants = append(grants, s.call.Request.Grants...) })
@@ -104,6 +115,8 @@ func (p *Player[S]) playRoot(ctx context.Context, root *step) error {
 	return p.playSession(ctx, session, root)
 }
 
+// playSession plays s and the calls after it, forks the session wherever the original was forked, and then
+// closes it.
 func (p *Player[S]) playSession(ctx context.Context, session S, s *step) error {
 	defer session.Close(context.WithoutCancel(ctx)) // If this fails, it expires.
 	for ; s != nil; s = s.next {
@@ -123,8 +136,11 @@ func (p *Player[S]) playSession(ctx context.Context, session S, s *step) error {
 	return nil
 }
 
+// play runs one call and compares its result. If same is false and there is no error, the call was skipped,
+// and so were all that need its state.
 func (p *Player[S]) play(ctx context.Context, runner sandbox.Runner, s *step) (same bool, _ error) {
-	req, was := s.call.Request, &s.call.Result
+	req := s.call.Request
+	was := &s.call.Result
 	switch {
 	case len(req.Grants) > 0 && !p.AllowGrants:
 		p.skip(s, "it carried a grant, and --allow-grants was not given")
@@ -133,12 +149,14 @@ func (p *Player[S]) play(ctx context.Context, runner sandbox.Runner, s *step) (s
 		p.skip(s, "it was "+was.Outcome.String()+" from outside, at a point that cannot be found again")
 		return false, nil
 	}
-	req.ID, req.MinimumIsolation = "", cmp.Or(p.Floor, was.Isolation)
+	req.ID = ""
+	req.MinimumIsolation = cmp.Or(p.Floor, was.Isolation)
 	now, err := runner.Run(ctx, req)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return false, fmt.Errorf("replaying call %d (request %s): %w", s.index, was.RequestID, err)
 	}
-	switch what := difference(was, &now); {
+	what := difference(was, &now)
+	switch {
 	case what == "":
 		p.Report(s.index, s.call, "")
 		return true, nil
@@ -147,7 +165,7 @@ func (p *Player[S]) play(ctx context.Context, runner sandbox.Runner, s *step) (s
 	case was.State.FreshInterpreter && !now.State.FreshInterpreter:
 		p.skip(s, "its session had lost its variables before it, which a replay cannot repeat")
 	default:
-		return false, &Difference{s.index, was.RequestID, what}
+		return false, &Difference{Index: s.index, RequestID: was.RequestID, What: what}
 	}
 	return false, nil
 }
@@ -160,6 +178,7 @@ func (p *Player[S]) skip(first *step, why string) {
 	})
 }
 
+// each visits s and every step that needs its state.
 func (s *step) each(visit func(*step)) {
 	for ; s != nil; s = s.next {
 		visit(s)

@@ -14,8 +14,8 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/privatefs"
 )
 
-// lineReader edits lines at a terminal, with a history that lasts. From a pipe it
-// only reads them.
+// A lineReader reads the REPL's input. At a terminal it offers line editing, and a history that is kept
+// between runs. Exactly one of editor and pipe is set.
 type lineReader struct {
 	editor      *liner.State
 	historyFile string
@@ -29,7 +29,7 @@ func newLineReader() *lineReader {
 	r := &lineReader{editor: liner.NewLiner()}
 	r.editor.SetCtrlCAborts(true)
 	r.editor.SetMultiLineMode(true)
-	// A tab is text. Without a completer it would be dropped.
+	// The editor takes Tab for completion, and would drop it. This completer inserts the tab itself.
 	r.editor.SetWordCompleter(func(line string, at int) (string, []string, string) {
 		return string([]rune(line)[:at]), []string{"\t"}, string([]rune(line)[at:])
 	})
@@ -58,14 +58,17 @@ func (r *lineReader) read(prompt string) (string, error) {
 	return line, err
 }
 
-// close does its best to save the history.
+// close restores the terminal and saves the history. A failure to save it is ignored.
 func (r *lineReader) close() {
 	if !r.interactive() {
 		return
 	}
 	defer r.editor.Close()
 	var history bytes.Buffer
-	if _, err := r.editor.WriteHistory(&history); err == nil && r.historyFile != "" && privatefs.Dir(filepath.Dir(r.historyFile)) == nil {
+	if _, err := r.editor.WriteHistory(&history); err != nil || r.historyFile == "" {
+		return
+	}
+	if err := privatefs.Dir(filepath.Dir(r.historyFile)); err == nil {
 		_ = privatefs.WriteFile(r.historyFile, history.Bytes())
 	}
 }

@@ -9,29 +9,14 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// readInputs reads arguments of the form PATH or NAME=PATH. A PATH alone keeps its base name.
-func readInputs(args []string) (files []sandbox.File, _ error) {
-	for _, arg := range args {
-		name, path := filepath.Base(arg), arg
-		if _, err := os.Stat(arg); err != nil && strings.Contains(arg, "=") {
-			name, path, _ = strings.Cut(arg, "=")
-		}
-		content, err := os.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		files = append(files, sandbox.File{Path: name, Content: content})
-	}
-	return files, nil
-}
-
+// extensions has the file name's ending for each type of display. Any other type gets none.
 var extensions = map[string]string{
 	"image/png": ".png", "image/jpeg": ".jpg", "image/svg+xml": ".svg", "application/json": ".json",
 	"text/html": ".html", "text/markdown": ".md", "text/csv": ".csv", "text/plain": ".txt",
 }
 
-// displays saves rich output in dir, under names that the code does not choose, or else
-// says what there was.
+// displays prints a line for each of a result's figures and other rich output. If dir is not empty it saves
+// them there, under names made from the record's hash, so that the code cannot choose a path.
 func (p *printer) displays(res *sandbox.Result, dir string) error {
 	for i, display := range res.Displays {
 		where := "use --displays FOLDER to save it"
