@@ -57,7 +57,7 @@ func intersection(types []tsType) tsType {
 	for _, t := range types {
 		if len(operands) == 0 || width*t.width <= maxProduct && !slices.Contains(operands, t.operand()) {
 			operands = append(operands, t.operand())
-			width = width * t.width
+			width *= t.width
 		}
 	}
 	if len(operands) < 2 {

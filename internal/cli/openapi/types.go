@@ -56,7 +56,7 @@ type place struct {
 // inside returns the place of an object's property, which is one level down, or of an array's item, which is
 // none.
 func (p place) inside(levels int) place {
-	p.depth = p.depth - levels
+	p.depth -= levels
 	p.inline = false
 	return p
 }
