@@ -9,17 +9,20 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/broker"
 	"github.com/plimsoll-sandbox/plimsoll/internal/config/backends"
 	"github.com/plimsoll-sandbox/plimsoll/internal/config/backends/cluster"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/reload"
 	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
 	"github.com/plimsoll-sandbox/plimsoll/internal/daemon/console"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/server"
 )
 
-// Run serves until ctx ends.
+// Run starts every part of the daemon, and serves until ctx ends. What is quick to check comes first, so that
+// a bad setting fails before a provider is started.
 func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	// A hardened daemon needs its provider first, so that the tier is in the one list of what is missing.
+	// A hardened daemon starts its provider first, so that a weak tier is listed together with the other
+	// missing safeguards.
 	var provider *sandbox.Provider
 	var err error
 	if s.Hardened {
@@ -29,10 +32,17 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 		defer provider.Close()
 	}
 	config := server.Config{
-		AllowedOrigins: s.AllowedOrigins, MinimumIsolation: s.MinimumIsolation, DisableSessions: s.DisableSessions, Logger: logger,
-		ConcurrentRuns: s.ConcurrentRuns, QueueLength: s.QueueLength, QueueWait: s.QueueWait, RunsPerSecond: s.RunsPerSecond,
+		AllowedOrigins:   s.AllowedOrigins,
+		MinimumIsolation: s.MinimumIsolation,
+		DisableSessions:  s.DisableSessions,
+		Logger:           logger,
+		ConcurrentRuns:   s.ConcurrentRuns,
+		QueueLength:      s.QueueLength,
+		QueueWait:        s.QueueWait,
+		RunsPerSecond:    s.RunsPerSecond,
 	}
-	if config.Callers, err = authenticator(s, logger); err != nil {
+	config.Callers, err = authenticator(s, logger)
+	if err != nil {
 		return err
 	}
 	httpServer, err := newHTTPServer(ctx, s, logger)
@@ -43,7 +53,8 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	if config.Broker, err = openGrants(ctx, s.GrantsFile, logger); err != nil {
+	config.Broker, err = openGrants(ctx, s.GrantsFile, logger)
+	if err != nil {
 		return err
 	}
 	defer config.Broker.Close()
@@ -51,12 +62,19 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	if config.Sessions = s.SessionsConfig(store); store != nil {
+	config.Sessions = s.SessionsConfig(store)
+	if store != nil {
 		defer store.Close()
 	}
 	if provider == nil {
 		notify := func(notice string) { logger.Info(notice) }
-		if provider, err = backends.Open(ctx, s, backends.Options{Trials: true, OnFetch: notify, OnBuild: notify, Kubernetes: cluster.Open}); err != nil {
+		provider, err = backends.Open(ctx, s, backends.Options{
+			Trials:     true,
+			OnFetch:    notify,
+			OnBuild:    notify,
+			Kubernetes: cluster.Open,
+		})
+		if err != nil {
 			return err
 		}
 		defer provider.Close()
@@ -66,7 +84,8 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	config.Provider, config.OnRun = provider, observers.onRun
+	config.Provider = provider
+	config.OnRun = observers.onRun
 	handler, err := server.New(config)
 	if err != nil {
 		return err
@@ -81,13 +100,15 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 	return serve(ctx, httpServer, listener, handler)
 }
 
-// openGrants returns nil, which has no grants, if there is no file.
+// openGrants returns a broker that follows the grants file. With no file it returns a nil broker, which has no
+// grants.
 func openGrants(ctx context.Context, path string, logger *slog.Logger) (grants *broker.Broker, _ error) {
 	if path == "" {
 		return grants, nil
 	}
 	grants, _ = broker.New(broker.Config{Logger: logger}) // With no grants, it cannot fail.
-	if err := follow(ctx, logger, "grants", func() error { return grants.Reload(path) }, path); err != nil {
+	load := func() error { return grants.Reload(path) }
+	if err := reload.Follow(ctx, logger, "grants", load, path); err != nil {
 		return nil, fmt.Errorf("PLIMSOLL_GRANTS_FILE: %w", err)
 	}
 	return grants, nil
