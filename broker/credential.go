@@ -113,7 +113,7 @@ func (c *Credential) prefix() string {
 		return "Bearer "
 	}
 	// A bare word in Authorization is a scheme, such as "Token", and a space must follow it.
-	if c.header() == "Authorization" && c.Prefix != "" && onlyAlphanumericOr(c.Prefix, "") {
+	if strings.EqualFold(c.header(), "Authorization") && c.Prefix != "" && onlyAlphanumericOr(c.Prefix, "") {
 		return c.Prefix + " "
 	}
 	return c.Prefix

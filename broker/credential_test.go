@@ -32,6 +32,7 @@ func TestHowACredentialIsSent(t *testing.T) {
 	for wanted, c := range map[string]broker.Credential{
 		"Authorization: Bearer user:pass":       {},
 		"Authorization: Token user:pass":        {Prefix: "Token "},
+		"Authorization: Key user:pass":          {Header: "authorization", Prefix: "Key"},
 		"X-Api-Key: user:pass":                  {Header: "X-Api-Key"},
 		"Authorization: Basic dXNlcjpwYXNz":     {Basic: true},
 		"Authorization: Basic YTp1c2VyOnBhc3M=": {BasicUser: "a"},

@@ -114,8 +114,8 @@ func (f *mcpFlags) backend(ctx context.Context, s *settings.Settings) (_ mcptool
 	// With no daemon in front, this process must limit the calls that run at once.
 	runs := admit.NewGate("runs at once",
 		cmp.Or(s.ConcurrentRuns, 4*runtime.GOMAXPROCS(0)),
-		cmp.Or(s.QueueLength, 256),
-		cmp.Or(s.QueueWait, 5*time.Second))
+		cmp.Or(s.QueueLength, admit.DefaultQueueLength),
+		cmp.Or(s.QueueWait, admit.DefaultQueueWait))
 	config := s.SessionsConfig(nil)
 	config.Broker = grants
 	config.Admit = runs.Acquire
