@@ -16,7 +16,7 @@ type subverted struct{ net.Conn }
 
 func (subverted) Pause(context.Context) error          { return nil }
 func (subverted) Resume(context.Context) error         { return nil }
-func (subverted) Autopsy(context.Context) Death        { return Death{} }
+func (subverted) ExitStatus(context.Context) Exit      { return Exit{} }
 func (subverted) Keep(context.Context) (string, error) { return "kept", nil }
 func (s subverted) Detach()                            { _ = s.Close() }
 func (s subverted) Destroy()                           { _ = s.Close() }

@@ -11,29 +11,38 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
+// helloTime is how long a new box has to be created and to start its interpreters.
 const helloTime = 2 * time.Minute
 
-// conn is a box that has answered Hello.
+// A conn is the host's connection to one supervisor. It carries one request at a time.
 type conn struct {
 	Box
 	out *protocol.Writer
 	// frames is closed when the stream ends or is malformed, after err is set.
 	frames chan *protocol.Message
 	err    error
+	// closed is closed when this host detaches from the box or destroys it.
 	closed chan struct{}
 	lastID uint64
-	// ended is closed after frames, and can be awaited without taking one.
+	// ended is closed just after frames. Waiting on it does not consume a frame.
 	ended chan struct{}
 }
 
 func newConn(b Box, settings *protocol.Settings) *conn {
-	c := &conn{Box: b, out: protocol.NewWriter(b), frames: make(chan *protocol.Message), closed: make(chan struct{}), ended: make(chan struct{})}
+	c := &conn{
+		Box:    b,
+		out:    protocol.NewWriter(b),
+		frames: make(chan *protocol.Message),
+		closed: make(chan struct{}),
+		ended:  make(chan struct{}),
+	}
 	in := protocol.NewReader(b)
 	in.Bound(settings.Limits)
 	go c.receive(in)
 	return c
 }
 
+// dial creates a box, and waits until its interpreters are ready.
 func (p *Pool) dial(ctx context.Context) (*conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, helloTime)
 	defer cancel()
@@ -42,12 +51,13 @@ func (p *Pool) dial(ctx context.Context) (*conn, error) {
 		return nil, err
 	}
 	c := newConn(b, &p.settings)
-	m, err := c.ask(ctx, &protocol.Message{Kind: protocol.Hello, Settings: &p.settings}, nil)
+	m, err := c.roundTrip(ctx, &protocol.Message{Kind: protocol.Hello, Settings: &p.settings}, nil)
 	if err != nil {
 		defer c.destroy()
-		return nil, fmt.Errorf("the box did not start: %w: %q", err, b.Autopsy(ctx).LastWords)
+		return nil, fmt.Errorf("the box did not start: %w: %q", err, b.ExitStatus(ctx).Stderr)
 	}
-	// A runtime's name can mean another thing on another node, or after a change of settings.
+	// The start-up proof is not enough: a runtime's name can mean another runtime on another node, or
+	// after the engine's settings have changed.
 	if p.description.Isolation == sandbox.IsolationKernel && !protocol.IsGVisor(m.Detail) {
 		c.destroy()
 		return nil, errors.New("the new box does not run on gVisor, as the start-up run did")
@@ -55,13 +65,14 @@ func (p *Pool) dial(ctx context.Context) (*conn, error) {
 	return c, nil
 }
 
+// receive passes the stream's frames to c.frames. If another host attaches, the stream counts as ended.
 func (c *conn) receive(in *protocol.Reader) {
 	defer close(c.ended)
 	defer close(c.frames)
 	for {
 		m, err := in.Read()
 		if err == nil && m.Kind == protocol.Evicted {
-			err = errOutOfTurn
+			err = errProtocol
 		}
 		if err != nil {
 			c.err = err
@@ -76,9 +87,12 @@ func (c *conn) receive(in *protocol.Reader) {
 	}
 }
 
-var errOutOfTurn = errors.New("the supervisor sent a frame out of turn")
+// errProtocol is for any frame that an honest supervisor would not have sent. The box must then be
+// destroyed.
+var errProtocol = errors.New("the supervisor sent a frame out of turn")
 
-// dead reports whether the box has ended, has been taken over, or has spoken unasked.
+// dead reports whether an idle box has ended, has been taken over, or has sent a frame that nobody
+// asked for.
 func (c *conn) dead() bool {
 	select {
 	case <-c.frames:
@@ -93,24 +107,28 @@ func (c *conn) nextID() uint64 {
 	return c.lastID
 }
 
-// ask returns Done or Refused, and gives each frame before it to progress. After an
-// error, which includes ctx ending, the box must be destroyed.
-func (c *conn) ask(ctx context.Context, request *protocol.Message, progress func(*protocol.Message) error) (*protocol.Message, error) {
+// roundTrip sends a request and returns its last frame, which is Done or Refused. It passes each
+// earlier frame to progress, and allows none if progress is nil. After an error, which includes the end
+// of ctx, the box must be destroyed.
+func (c *conn) roundTrip(ctx context.Context, request *protocol.Message, progress func(*protocol.Message) error) (*protocol.Message, error) {
 	if request.ID == 0 {
 		request.ID = c.nextID()
 	}
-	defer context.AfterFunc(ctx, func() { _ = c.Close() })() // A box that does not read would block the write.
+	// Closing the stream also ends a write to a box that does not read.
+	cancelClose := context.AfterFunc(ctx, func() { _ = c.Close() })
+	defer cancelClose()
 	err := c.out.Write(request)
 	for err == nil {
-		switch m, ok := <-c.frames; {
+		m, ok := <-c.frames
+		switch {
 		case !ok:
 			err = c.err
 		case m.ID != request.ID:
-			err = errOutOfTurn
+			err = errProtocol
 		case m.Kind == protocol.Done || m.Kind == protocol.Refused:
 			return m, nil
 		case progress == nil:
-			err = errOutOfTurn
+			err = errProtocol
 		default:
 			err = progress(m)
 		}
@@ -118,10 +136,11 @@ func (c *conn) ask(ctx context.Context, request *protocol.Message, progress func
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("the supervisor did not answer: %w", ctx.Err())
 	}
-	if errors.Is(err, errOutOfTurn) {
+	if errors.Is(err, errProtocol) {
 		return nil, err
 	}
-	return nil, errors.New("the stream from the box ended or was damaged") // The cause would hold the engine's address.
+	// The cause is left out, because it would show callers the engine's address.
+	return nil, errors.New("the stream from the box ended or was damaged")
 }
 
 func (c *conn) detach() {

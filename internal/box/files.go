@@ -14,45 +14,51 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// files follows a session's work directory, and lets through only changes that leave one
-// which could be restored.
+// files is the host's view of a session's work directory. It applies the changes that the supervisor
+// reports, and rejects any that would leave a directory which could not be restored.
 type files struct {
 	diskBytes int64
-	index     map[string]shape
-	// changed holds the parts that have not been saved.
+	// index has every entry of the directory, by path.
+	index map[string]entryInfo
+	// changed holds the parts that have not been saved yet. A nil value is a removal.
 	changed map[string][]byte
 	// unsavable is why a call's changes could not be reported.
 	unsavable error
 
-	// What the running call has sent: the last path, and how many entries and bytes.
+	// The last path that the running call has reported, and how many entries and bytes it has reported so
+	// far.
 	last    string
 	entries int
 	bytes   int64
 }
 
-type shape struct {
+type entryInfo struct {
 	kind  savedfile.Kind
 	bytes int64
 }
 
 const (
-	// A tmpfs rounds its size up to a page, and this is the largest.
+	// page is the largest page size in use. A tmpfs rounds its size up to a whole page.
 	page = 64 << 10
-	// spare is what a full directory holds beyond its limit, since short links are not charged.
+	// spare is how far a full directory can be past the disk limit, since a tmpfs does not charge for
+	// short links.
 	spare         = page + 128*protocol.MaxEntries
 	maxLinkTarget = 4095
 )
 
+// decodeEntry decodes one entry, and rejects it unless a directory could hold it under that name.
 func decodeEntry(name string, value []byte) (savedfile.Entry, error) {
 	e, err := savedfile.Decode(value)
-	if err != nil || !protocol.ValidPath(name) || e.Kind == savedfile.Folder && len(e.Data) > 0 ||
-		e.Kind == savedfile.Link && (len(e.Data) == 0 || len(e.Data) > maxLinkTarget || slices.Contains(e.Data, 0)) {
+	badFolder := e.Kind == savedfile.Folder && len(e.Data) > 0
+	badLink := e.Kind == savedfile.Link && (len(e.Data) == 0 || len(e.Data) > maxLinkTarget || slices.Contains(e.Data, 0))
+	if err != nil || !protocol.ValidPath(name) || badFolder || badLink {
 		return e, fmt.Errorf("the entry %.200q is damaged", name)
 	}
 	return e, nil
 }
 
-// decodeParts returns the work directory's entries by path, with any folder that they only imply.
+// decodeParts returns the work directory's entries by path. It adds the folders that paths imply but no
+// part describes.
 func decodeParts(parts map[string][]byte) (_ map[string]savedfile.Entry, err error) {
 	entries := map[string]savedfile.Entry{}
 	for part, value := range parts {
@@ -60,7 +66,8 @@ func decodeParts(parts map[string][]byte) (_ map[string]savedfile.Entry, err err
 		if !isFile || value == nil {
 			continue
 		}
-		if entries[name], err = decodeEntry(name, value); err != nil {
+		entries[name], err = decodeEntry(name, value)
+		if err != nil {
 			return nil, err
 		}
 		for dir := path.Dir(name); dir != "." && entries[dir].Kind == 0; dir = path.Dir(dir) {
@@ -70,16 +77,22 @@ func decodeParts(parts map[string][]byte) (_ map[string]savedfile.Entry, err err
 	return entries, nil
 }
 
-// restore sends each folder before what it holds.
+// restore sends the entries in batches, each folder before its content, and a large file in several
+// pieces.
 func restore(entries map[string]savedfile.Entry, send func([][]byte) error) error {
 	batch := protocol.Batch{Send: send}
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		piece := entries[name]
-		for rest, first := piece.Data, true; first || len(rest) > 0; first = false {
-			n := min(len(rest), protocol.PieceBytes)
-			piece.Data, rest = rest[:n], rest[n:]
+		unsent := piece.Data
+		for {
+			n := min(len(unsent), protocol.PieceBytes)
+			piece.Data = unsent[:n]
+			unsent = unsent[n:]
 			if err := batch.Add(name, piece.Encode()); err != nil {
 				return err
+			}
+			if len(unsent) == 0 {
+				break
 			}
 		}
 	}
@@ -87,13 +100,14 @@ func restore(entries map[string]savedfile.Entry, send func([][]byte) error) erro
 }
 
 func newFiles(entries map[string]savedfile.Entry, diskBytes int64) (*files, error) {
-	f := &files{diskBytes: diskBytes, index: map[string]shape{}, changed: map[string][]byte{}}
+	f := &files{diskBytes: diskBytes, index: map[string]entryInfo{}, changed: map[string][]byte{}}
 	for name, e := range entries {
-		f.index[name] = shape{e.Kind, int64(len(e.Data))}
+		f.index[name] = entryInfo{e.Kind, int64(len(e.Data))}
 	}
 	return f, f.check()
 }
 
+// check fails if an entry has no parent folder, or if the directory is past its limits.
 func (f *files) check() error {
 	var total int64
 	for name, s := range f.index {
@@ -111,6 +125,7 @@ func (f *files) check() error {
 	return nil
 }
 
+// explain returns the error for a problem that the supervisor found with the directory.
 func (f *files) explain(m *protocol.Message) error {
 	switch m.Problem {
 	case protocol.TooMany:
@@ -124,41 +139,47 @@ func (f *files) explain(m *protocol.Message) error {
 	}
 }
 
-// add takes one frame of a call's changes.
+// add applies one frame of a call's changes. [protocol.Batch] describes the blobs.
 func (f *files) add(blobs [][]byte) error {
 	for pair := range slices.Chunk(blobs, 2) {
 		if len(pair) != 2 {
-			return errOutOfTurn
+			return errProtocol
 		}
-		name, piece := string(pair[0]), pair[1]
+		name := string(pair[0])
+		piece := pair[1]
 		part := sandbox.PartFile + name
 		e, err := decodeEntry(name, piece)
 		before, known := f.index[name]
 		if name != f.last {
 			f.entries++
 		}
-		// A call can remove a full directory and make another.
-		switch f.bytes += int64(len(e.Data)); {
+		f.bytes += int64(len(e.Data))
+		switch {
 		case f.entries > 2*protocol.MaxEntries, f.bytes > f.diskBytes+spare:
-			return errOutOfTurn
+			// The limit on entries is doubled, since one call can remove a full directory and make another.
+			return errProtocol
 		case len(piece) == 0 && known:
 			delete(f.index, name)
 			f.changed[part] = nil
 		case err != nil:
-			return errOutOfTurn
+			return errProtocol
 		case name != f.last:
-			f.index[name], f.changed[part] = shape{e.Kind, int64(len(e.Data))}, piece
+			f.index[name] = entryInfo{e.Kind, int64(len(e.Data))}
+			f.changed[part] = piece
 		case before.kind == savedfile.Regular && e.Kind == savedfile.Regular && len(e.Data) > 0:
-			f.index[name], f.changed[part] = shape{e.Kind, before.bytes + int64(len(e.Data))}, append(f.changed[part], e.Data...)
+			// The same path again continues a large file.
+			f.index[name] = entryInfo{e.Kind, before.bytes + int64(len(e.Data))}
+			f.changed[part] = append(f.changed[part], e.Data...)
 		default:
-			return errOutOfTurn
+			return errProtocol
 		}
 		f.last = name
 	}
 	return nil
 }
 
-// finish ends a call's changes. Once some were left out, nothing more can be saved.
+// finish ends a call's changes. Once the supervisor has had to leave some out, the host's view is
+// incomplete, and nothing more can be saved.
 func (f *files) finish(done *protocol.Message) (err error) {
 	if done.Problem != "" && f.unsavable == nil {
 		f.unsavable = f.explain(done)
@@ -169,13 +190,17 @@ func (f *files) finish(done *protocol.Message) (err error) {
 	} else if f.entries > 0 {
 		err = f.check()
 	}
-	f.last, f.entries, f.bytes = "", 0, 0
+	f.last = ""
+	f.entries = 0
+	f.bytes = 0
 	return err
 }
 
+// take returns the parts that have changed since it was last called.
 func (f *files) take() (parts map[string][]byte, _ error) {
 	if len(f.changed) > 0 {
-		parts, f.changed = f.changed, map[string][]byte{}
+		parts = f.changed
+		f.changed = map[string][]byte{}
 	}
 	return parts, f.unsavable
 }

@@ -11,30 +11,35 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// slack is how long a supervisor may take beyond the code's own time: to start an
-// interpreter, interrupt it, and end what it left behind.
+// slack is how long a supervisor may take beyond the code's own time: to start an interpreter,
+// interrupt it, and end the processes that it left. It is also the time limit of each request that runs
+// no code.
 const slack = 30 * time.Second
 
-// instance is one sandbox.
+// An instance is a [sandbox.Instance] that runs in a box.
 type instance struct {
 	pool *Pool
 	sandbox.StartOptions
 
-	mu sync.Mutex // Keeps the pause timer out of a call.
+	// mu guards the fields below. It is held for the whole of a call, so the idle timer cannot pause a box
+	// that is in use.
+	mu sync.Mutex
 	// conn is nil after a box was lost.
 	conn   *conn
 	paused bool
 	idle   *time.Timer
 	closed bool
-	// files and handle are a session's.
+	// files and handle are set only for a session, or for a box that starts from saved parts.
 	files  *files
 	handle handle
 }
 
 func (in *instance) limits() *sandbox.Limits { return &in.pool.config.Limits }
 
+// connect gives the instance a new box from the pool. Any error is a refusal.
 func (in *instance) connect(ctx context.Context) (err error) {
-	if in.conn, err = in.pool.take(ctx); err == nil {
+	in.conn, err = in.pool.take(ctx)
+	if err == nil {
 		return nil
 	}
 	if ctx.Err() != nil {
@@ -43,6 +48,7 @@ func (in *instance) connect(ctx context.Context) (err error) {
 	return refusal("starting a box", err)
 }
 
+// refusal turns a provider's error into a refusal.
 func refusal(step string, err error) error {
 	if errors.Is(err, ErrBusy) {
 		return sandbox.Refuse(sandbox.ReasonCapacity, "%s: %w", step, err)
@@ -52,14 +58,16 @@ func refusal(step string, err error) error {
 
 var errGone = sandbox.Refuse(sandbox.ReasonEnvironment, "%w: its box has ended, with its variables", sandbox.ErrSandboxGone)
 
-// wake leaves a running box, or refuses. A session's box is never replaced in silence.
-func (in *instance) wake(ctx context.Context) error {
+// ensureRunning leaves the instance with a running box, or refuses. It replaces the lost box of a fresh
+// run, but never a session's, whose caller must learn that the variables are gone.
+func (in *instance) ensureRunning(ctx context.Context) error {
 	if in.closed {
 		return sandbox.Refuse(sandbox.ReasonEnvironment, "the provider is closed")
 	}
 	if in.conn != nil && in.paused {
-		if err := in.withSlack(in.conn.Resume); errors.Is(err, sandbox.ErrSandboxGone) {
-			in.lose()
+		err := in.withSlack(in.conn.Resume)
+		if errors.Is(err, sandbox.ErrSandboxGone) {
+			in.destroyBox()
 		} else if err != nil && !in.conn.dead() {
 			return sandbox.Refuse(sandbox.ReasonEnvironment, "waking the box: %w", err)
 		}
@@ -67,9 +75,9 @@ func (in *instance) wake(ctx context.Context) error {
 	}
 	if in.conn != nil && in.conn.dead() {
 		if in.handle.name != "" {
-			in.letGo()
+			in.detachBox()
 		} else {
-			in.lose()
+			in.destroyBox()
 		}
 	}
 	switch {
@@ -81,19 +89,21 @@ func (in *instance) wake(ctx context.Context) error {
 	return in.connect(ctx)
 }
 
+// withSlack runs a step that no caller can cancel. Its context ends after slack, or when the pool
+// closes.
 func (in *instance) withSlack(step func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(in.pool.ctx, slack)
 	defer cancel()
 	return step(ctx)
 }
 
-func (in *instance) lose() {
+func (in *instance) destroyBox() {
 	in.conn.destroy()
 	in.conn = nil
 }
 
-// rest unlocks the instance, and pauses its box if nothing comes for a while.
-func (in *instance) rest() {
+// unlockAndIdle ends a request. It pauses a session's box if no other request comes within PauseAfter.
+func (in *instance) unlockAndIdle() {
 	defer in.mu.Unlock()
 	if !in.Session {
 		return
@@ -112,65 +122,80 @@ func (in *instance) rest() {
 	})
 }
 
+// Exec runs one call. The end of ctx interrupts the code, and Exec still waits for the result.
 func (in *instance) Exec(ctx context.Context, call sandbox.Call) (sandbox.Execution, error) {
 	in.mu.Lock()
-	defer in.rest()
-	if err := in.wake(ctx); err != nil {
+	defer in.unlockAndIdle()
+	if err := in.ensureRunning(ctx); err != nil {
 		return sandbox.Execution{}, err
 	}
-	c, request := in.conn, encodeCall(call)
+	c := in.conn
+	request := encodeCall(call)
 	request.ID = c.nextID()
 	trial := in.pool.newTrial(call.Request.Trial)
 	if trial != nil {
 		trial.encode(request)
 	}
 
-	patience, giveUp := context.WithTimeout(in.pool.ctx, call.Timeout+slack)
+	// The supervisor enforces the call's timeout. This longer one is for a supervisor that does not answer.
+	waitCtx, giveUp := context.WithTimeout(in.pool.ctx, call.Timeout+slack)
 	defer giveUp()
-	defer context.AfterFunc(ctx, func() {
+	cancelInterrupt := context.AfterFunc(ctx, func() {
 		time.AfterFunc(slack, giveUp)
-		// The request may not have been sent yet, and an interrupt that comes first is ignored.
-		for c.out.Write(&protocol.Message{Kind: protocol.Interrupt, ID: request.ID}) == nil && patience.Err() == nil {
+		// The interrupt is repeated, because the supervisor ignores one that arrives before its request.
+		for c.out.Write(&protocol.Message{Kind: protocol.Interrupt, ID: request.ID}) == nil && waitCtx.Err() == nil {
 			time.Sleep(20 * time.Millisecond)
 		}
-	})()
+	})
+	defer cancelInterrupt()
 
-	answer := &answer{call: call, limits: in.limits(), files: in.files, trial: trial, relay: newRelay(ctx, call.Host, c.out, request.ID)}
-	last, err := c.ask(patience, request, answer.progress)
-	answer.relay.Close()
+	frames := &collector{
+		call:   call,
+		limits: in.limits(),
+		files:  in.files,
+		trial:  trial,
+		api:    newAPICalls(ctx, call.Host, c.out, request.ID),
+	}
+	last, err := c.roundTrip(waitCtx, request, frames.add)
+	frames.api.Close()
 	if err == nil {
 		var done sandbox.Execution
-		if done, err = answer.finish(last); !errors.Is(err, errOutOfTurn) {
-			if err == nil {
-				in.handle.calls++
-			}
+		done, err = frames.finish(last)
+		if err == nil {
+			in.handle.calls++
+		}
+		if !errors.Is(err, errProtocol) {
 			return done, err
 		}
 	}
-	defer in.lose()
-	if c.Autopsy(patience).OutOfMemory {
+
+	// The box has ended, or can no longer be trusted.
+	defer in.destroyBox()
+	if c.ExitStatus(waitCtx).OutOfMemory {
 		return trial.finish(sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory}), nil
 	}
 	return sandbox.Execution{}, err
 }
 
-// end reports whether the instance was still open, and takes its box, if it has one.
+// end marks the instance as closed, and passes its box, if it has one, to the caller.
 func (in *instance) end() (c *conn, wasOpen bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.idle != nil {
 		in.idle.Stop()
 	}
-	c, wasOpen = in.conn, !in.closed
-	in.conn, in.closed = nil, true
+	c = in.conn
+	wasOpen = !in.closed
+	in.conn = nil
+	in.closed = true
 	return c, wasOpen
 }
 
-// Close returns at once. The box counts against the limit until it is gone.
+// Close destroys the box in the background. The box counts against MaxBoxes until it is gone.
 func (in *instance) Close() error {
 	if c, wasOpen := in.end(); wasOpen {
 		go func() {
-			defer in.pool.leave(in)
+			defer in.pool.forget(in)
 			if c != nil {
 				c.destroy()
 			}

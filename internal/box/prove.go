@@ -15,14 +15,17 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// languages are those of every box.
+// This file is the start-up proof: before a provider offers a tier, it runs code in a real box and
+// checks what that code can do.
+
+// languages are those that every box runs.
 var languages = []sandbox.Language{sandbox.LanguageJavaScript, sandbox.LanguageTypeScript, sandbox.LanguagePython}
 
 // A Proof is what the start-up run showed.
 type Proof struct {
 	protocol.Probe
 	Simulators []sandbox.Simulator
-	// Facts says it in words.
+	// Facts describes the findings in words. They become the provider's evidence.
 	Facts []string
 }
 
@@ -32,13 +35,14 @@ const GVisorFact = "each box's kernel identifies itself as gVisor"
 // GVisor reports whether the box's kernel introduced itself as gVisor.
 func (p *Proof) GVisor() bool { return protocol.IsGVisor(p.Kernel) }
 
-// SoundsLikeGVisor is for the name of a runtime or of its program.
-func SoundsLikeGVisor(name string) bool {
+// NamedLikeGVisor reports whether the name of a runtime, or of its program, suggests gVisor. A name
+// proves nothing.
+func NamedLikeGVisor(name string) bool {
 	name = strings.ToLower(name)
 	return strings.Contains(name, "runsc") || strings.Contains(name, "gvisor")
 }
 
-// CheckCgroup fails unless guest code saw those limits on memory and processors.
+// CheckCgroup fails unless guest code saw a cgroup with the configured limits on memory and CPUs.
 func (p *Proof) CheckCgroup(config *Config) error {
 	if p.MemoryBytes == 0 || p.MemoryBytes > config.Limits.MemoryBytes || math.Abs(p.CPUs-config.CPUs) > 0.01 {
 		return fmt.Errorf("the box's cgroup has %d bytes and %g CPUs, not the limits that were set", p.MemoryBytes, p.CPUs)
@@ -54,8 +58,9 @@ func (p *Proof) CheckRlimit(config *Config) error {
 	return nil
 }
 
-// Prove makes one box and checks, as guest code, all that every box must have. What
-// depends on the provider, such as the cgroup's limits, is left to the caller.
+// Prove makes one box and checks, as guest code, all that every box must have. What depends on the
+// provider, such as the cgroup's limits, is left to the caller. If the box ran but a check failed,
+// Prove returns the proof as well as the error.
 func (p *Pool) Prove(ctx context.Context) (*Proof, error) {
 	in, err := p.Start(ctx, sandbox.StartOptions{})
 	if err != nil {
@@ -72,11 +77,12 @@ func (p *Pool) Prove(ctx context.Context) (*Proof, error) {
 		return nil, fmt.Errorf("probing the box: %w", err)
 	}
 	var versions []string
-	for i, code := range []string{
+	versionCells := []string{ // In the order of languages.
 		"console.log('Node', process.versions.node)",
 		"const name: string = 'TypeScript'; console.log(name)",
 		"import sys; print('Python', sys.version.split()[0])",
-	} {
+	}
+	for i, code := range versionCells {
 		version, err := run(sandbox.Request{Language: languages[i], Code: code})
 		if err == nil && version == "" {
 			err = errors.New("it printed nothing")
@@ -86,7 +92,8 @@ func (p *Pool) Prove(ctx context.Context) (*Proof, error) {
 		}
 		versions = append(versions, fmt.Sprintf("%.40s", version))
 	}
-	if proof.Simulators, err = in.(*instance).simulators(ctx); err != nil {
+	proof.Simulators, err = in.(*instance).simulators(ctx)
+	if err != nil {
 		return nil, fmt.Errorf("loading the image's simulators: %w", err)
 	}
 	disk := p.config.Limits.DiskBytes
@@ -103,9 +110,10 @@ func shell(step string) sandbox.Request {
 	return sandbox.Request{Project: &sandbox.Project{Steps: []string{step}}}
 }
 
-// output runs a request that must succeed.
+// output runs a request that must succeed, and returns its standard output.
 func output(ctx context.Context, in sandbox.Instance, req sandbox.Request) (string, error) {
-	stdout, stderr := &head{}, &head{}
+	stdout := &probeOutput{}
+	stderr := &probeOutput{}
 	done, err := in.Exec(ctx, sandbox.Call{Request: &req, Timeout: time.Minute, Stdout: stdout, Stderr: stderr})
 	if err == nil && done.Outcome != sandbox.OutcomeOK {
 		err = fmt.Errorf("%s: %+.300v: %.300q", done.Outcome, done.Error, stderr.text)
@@ -113,6 +121,7 @@ func output(ctx context.Context, in sandbox.Instance, req sandbox.Request) (stri
 	return strings.TrimSpace(string(stdout.text)), err
 }
 
+// check returns every way in which the probe found the box less isolated than it must be.
 func (p *Proof) check(diskBytes int64, hasDevice bool) error {
 	var faults []error
 	need := func(holds bool, format string, args ...any) {
@@ -124,7 +133,8 @@ func (p *Proof) check(diskBytes int64, hasDevice bool) error {
 	need(p.Capabilities != "" && strings.Trim(p.Capabilities, "0") == "", "guest code has the capabilities %q", p.Capabilities)
 	need(len(p.Reached) == 0, "guest code can reach the supervisor: %q", p.Reached)
 	need(len(p.Sockets) == 0, "guest code can open sockets: %q", p.Sockets)
-	need(hasDevice || !slices.ContainsFunc(p.Interfaces, func(name string) bool { return name != "lo" }), "the box has a network: %q", p.Interfaces)
+	hasNetwork := slices.ContainsFunc(p.Interfaces, func(name string) bool { return name != "lo" })
+	need(hasDevice || !hasNetwork, "the box has a network: %q", p.Interfaces)
 	need(p.ReadOnlyRoot, "the root is not read-only")
 	need(p.DiskBytes["/work"] > 0, "guest code cannot write to /work")
 	for _, dir := range p.unsizedMounts(diskBytes) {
@@ -160,10 +170,10 @@ func (p *Proof) unsizedNote(diskBytes int64) string {
 		", so the kernel limits each file, and the supervisor stops code that takes a mount past its limit"
 }
 
-// head keeps the start of a stream.
-type head struct{ text []byte }
+// A probeOutput keeps the first MiB of a stream.
+type probeOutput struct{ text []byte }
 
-func (h *head) Write(p []byte) (int, error) {
+func (h *probeOutput) Write(p []byte) (int, error) {
 	h.text = append(h.text, p[:min(len(p), 1<<20-len(h.text))]...)
 	return len(p), nil
 }

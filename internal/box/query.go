@@ -11,7 +11,8 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// ListFiles leaves out files whose names the API could not ask for.
+// ListFiles returns the work directory's regular files, sorted. It leaves out any whose name the API
+// would not accept.
 func (in *instance) ListFiles(ctx context.Context) (files []sandbox.FileInfo, _ error) {
 	m, err := in.query(ctx, &protocol.Message{Kind: protocol.List})
 	if err != nil {
@@ -22,10 +23,12 @@ func (in *instance) ListFiles(ctx context.Context) (files []sandbox.FileInfo, _ 
 	}
 	for entry := range strings.SplitSeq(string(m.Blob(0)), "\x00") {
 		number, name, _ := strings.Cut(entry, " ")
-		if bytes, err := strconv.ParseUint(number, 10, 63); err == nil {
-			if name, err := check.CleanPath(name); err == nil {
-				files = append(files, sandbox.FileInfo{Path: name, Size: int64(bytes)})
-			}
+		bytes, err := strconv.ParseUint(number, 10, 63)
+		if err != nil {
+			continue
+		}
+		if name, err := check.CleanPath(name); err == nil {
+			files = append(files, sandbox.FileInfo{Path: name, Size: int64(bytes)})
 		}
 	}
 	slices.SortFunc(files, func(a, b sandbox.FileInfo) int { return strings.Compare(a.Path, b.Path) })
@@ -46,19 +49,19 @@ func (in *instance) ReadFile(ctx context.Context, path string) ([]byte, error) {
 	return m.Blob(0), nil
 }
 
-// query asks something that runs no code.
+// query sends a request that runs no guest code.
 func (in *instance) query(ctx context.Context, request *protocol.Message) (answer *protocol.Message, _ error) {
 	in.mu.Lock()
-	defer in.rest()
-	if err := in.wake(ctx); err != nil {
+	defer in.unlockAndIdle()
+	if err := in.ensureRunning(ctx); err != nil {
 		return nil, err
 	}
 	err := in.withSlack(func(ctx context.Context) (err error) {
-		answer, err = in.conn.ask(ctx, request, nil)
+		answer, err = in.conn.roundTrip(ctx, request, nil)
 		return err
 	})
 	if err != nil {
-		in.lose()
+		in.destroyBox()
 		return nil, errGone
 	}
 	return answer, nil

@@ -14,11 +14,12 @@ const (
 // PieceBytes is the most of a file that one piece of a [Batch] holds.
 const PieceBytes = 1 << 20
 
+// batchBlobs is the most blobs that one frame of a [Batch] holds.
 const batchBlobs = 512
 
-// A Batch gathers entries of the work directory into frames. The blobs are, by turns, a path
-// and a piece, which is an encoded savedfile.Entry. A path that comes twice in a row goes on
-// with more of the same file. An empty piece is a removal.
+// A Batch gathers entries of the work directory into frames. The blobs alternate between a path and a
+// piece, which is an encoded savedfile.Entry. If a path comes twice in a row, the second piece
+// continues the same file. An empty piece is a removal.
 type Batch struct {
 	Send func(blobs [][]byte) error
 
@@ -26,10 +27,11 @@ type Batch struct {
 	bytes int
 }
 
-// Add sends the batch if that fills it.
+// Add appends one piece, and sends the batch if it is then full.
 func (b *Batch) Add(name string, piece []byte) error {
 	b.blobs = append(b.blobs, []byte(name), piece)
-	if b.bytes += len(name) + len(piece); b.bytes < PieceBytes && len(b.blobs) < batchBlobs {
+	b.bytes += len(name) + len(piece)
+	if b.bytes < PieceBytes && len(b.blobs) < batchBlobs {
 		return nil
 	}
 	return b.Flush()
@@ -38,7 +40,9 @@ func (b *Batch) Add(name string, piece []byte) error {
 // Flush sends what is left, if anything.
 func (b *Batch) Flush() error {
 	blobs := b.blobs
-	if b.blobs, b.bytes = nil, 0; len(blobs) == 0 {
+	b.blobs = nil
+	b.bytes = 0
+	if len(blobs) == 0 {
 		return nil
 	}
 	return b.Send(blobs)

@@ -20,14 +20,15 @@ const (
 	Hello Kind = "hello"
 	// Exec has, as blobs: the source, each step, each artifact's path, and then each
 	// file's path and content. With a Trial, it has the source and then each scenario, as JSON.
-	Exec      Kind = "exec"
+	Exec Kind = "exec"
+	// Interrupt stops the running Exec that has the same ID. It has no answer of its own.
 	Interrupt Kind = "interrupt"
 	// List is answered by Done with, for each file, its size in decimal, a space, its
 	// path and a zero byte, all in one blob.
 	List Kind = "list"
-	// Simulators is answered by Done with the image's, as JSON.
+	// Simulators is answered by Done with the descriptions of the image's simulators, as JSON.
 	Simulators Kind = "simulators"
-	// Read has the path. Done has the content.
+	// Read has a file's path, and is answered by Done with its content.
 	Read Kind = "read"
 	// Answer has the broker's message for the Request with the same Ticket.
 	Answer Kind = "answer"
@@ -35,13 +36,14 @@ const (
 	Restore Kind = "restore"
 	// Keep makes the box a session's, with a Token and a Linger. Each Exec then reports its Changes.
 	Keep Kind = "keep"
-	// Attach comes first on every later stream, and sets Linger anew. The box ends unless its
-	// Token, Calls and Settings are those. Done has, as its Ticket, the highest ID used so far.
+	// Attach comes first on every later stream, and sets a new Linger. The box ends unless the Token,
+	// Calls and Settings match its own. Done has, as its Ticket, the highest ID used so far.
 	Attach Kind = "attach"
 )
 
 // From the supervisor. Each answer ends with Done or Refused.
 const (
+	// Stdout and Stderr each have a piece of the call's output.
 	Stdout Kind = "stdout"
 	Stderr Kind = "stderr"
 	// Display has the MIME type and the data.
@@ -58,12 +60,12 @@ const (
 	Episode Kind = "episode"
 	// Changes has a [Batch] of what a call did to the work directory.
 	Changes Kind = "changes"
-	// Evicted tells a host, unasked, that another has attached.
+	// Evicted tells a host that another host has attached. It answers no request.
 	Evicted Kind = "evicted"
-	// Done, for an Exec, has the value and the error's name, message and stack. It has a
-	// Problem if the Changes are not whole.
+	// Done ends an answer. For an Exec, it has the value and the error's name, message and stack, and it
+	// has a Problem if the Changes are incomplete.
 	Done Kind = "done"
-	// Refused means that nothing changed.
+	// Refused ends an answer, and means that no code ran and nothing changed.
 	Refused Kind = "refused"
 )
 
@@ -84,10 +86,11 @@ type Message struct {
 	Linger time.Duration `json:",omitempty"`
 
 	// Language is zero for a project, and for a call that only writes files.
-	Language  sandbox.Language `json:",omitempty"`
-	Timeout   time.Duration    `json:",omitempty"`
-	Steps     int              `json:",omitempty"`
-	Artifacts int              `json:",omitempty"`
+	Language sandbox.Language `json:",omitempty"`
+	Timeout  time.Duration    `json:",omitempty"`
+	// Steps and Artifacts say how many of an Exec's blobs are of each kind.
+	Steps     int `json:",omitempty"`
+	Artifacts int `json:",omitempty"`
 	// Granted means that a project's interpreters should load the API client.
 	Granted bool `json:",omitempty"`
 
@@ -96,14 +99,16 @@ type Message struct {
 
 	Outcome  sandbox.Outcome `json:",omitempty"`
 	ExitCode int             `json:",omitempty"`
-	// Fresh and Kept are the interpreters' state flags.
+	// Fresh means that the interpreter had run no cell before this call. Kept means that no interpreter
+	// lost its variables during it.
 	Fresh bool `json:",omitempty"`
 	Kept  bool `json:",omitempty"`
 
 	Problem Problem `json:",omitempty"`
-	// Detail is the path that Problem is about, or the words of a failure.
+	// Detail is the path that Problem is about, or the text of a failure.
 	Detail string `json:",omitempty"`
-	Size   int64  `json:",omitempty"`
+	// Size is that of a file which was too large to read.
+	Size int64 `json:",omitempty"`
 
 	Blobs [][]byte `json:"-"`
 }
@@ -128,19 +133,19 @@ const (
 	TooMany  Problem = "too_many"
 	TooLong  Problem = "too_long"
 	Failed   Problem = "failed"
-	// BadScenario has the words of the refusal as its Detail.
+	// BadScenario has the refusal's text as its Detail.
 	BadScenario Problem = "bad_scenario"
 )
 
-// Settings are what a supervisor is told once.
+// Settings are sent with Hello, and hold for the life of the box.
 type Settings struct {
 	Version int
 	Limits  sandbox.Limits
 	// Threads is how many a numerical library should start.
 	Threads int
-	// OwnKernel means that the box's kernel is not the one that enforces its limits, which
-	// would end the whole box. The supervisor then enforces Limits.MemoryBytes and
-	// Processes itself, a little below those.
+	// OwnKernel means that the box has a kernel of its own, inside the one that enforces its limits.
+	// Reaching such a limit would end the whole box, so the supervisor enforces Limits.MemoryBytes and
+	// Processes itself.
 	OwnKernel bool
 	// OwnUsers is for a provider that can neither limit a box's processes nor set the owner
 	// of its mounts. The supervisor then does both, with uids that it draws at random.
@@ -148,42 +153,13 @@ type Settings struct {
 	Processes int
 }
 
-// Bound sets the limits that any honest frame but an Answer stays within.
+// Bound sets the reader's limits to the largest frame that an honest peer can send, other than an
+// Answer.
 func (r *Reader) Bound(limits sandbox.Limits) {
-	const perFile, slack = 4 << 10, 8<<20 + hostcall.MaxRequest
+	const (
+		perFile = 4 << 10
+		slack   = 8<<20 + hostcall.MaxRequest
+	)
 	r.MaxBlobs = max(4*limits.Files+8, batchBlobs)
 	r.MaxBytes = limits.SourceBytes + limits.FileBytes + 2*limits.OutputBytes + int64(limits.Files)*perFile + slack
-}
-
-// A Probe is what `plimsoll-guest probe` sees, as guest code, and prints as JSON.
-type Probe struct {
-	UID int
-	// Capabilities is the effective set, in hex.
-	Capabilities string
-	// Interfaces are the network's, and Sockets the families beyond Unix that could be opened.
-	Interfaces, Sockets []string
-	ReadOnlyRoot        bool
-	// Reached lists what guest code could do to the supervisor.
-	Reached []string
-	// DiskBytes is the size of each writable mount.
-	DiskBytes map[string]int64
-	// Metered lists the mounts that were seen to count what is written to them.
-	Metered []string
-	// FileRlimit is the most that the kernel lets one file hold, or zero. The supervisor sets it
-	// only when it enforces the limit of some mount itself.
-	FileRlimit int64
-	// MemoryBytes, CPUs and Processes are the cgroup's limits. Zero means that none was seen.
-	MemoryBytes int64
-	CPUs        float64
-	Processes   int64
-	// ProcessRlimit is zero unless the kernel was seen to enforce it.
-	ProcessRlimit int64
-	// Kernel has the kernel's release and build stamp, and the first line of its log if that can be read.
-	Kernel string `json:"KernelLog"`
-	// TrueProc means that nothing is mounted over /proc/stat.
-	TrueProc bool
-	// Cores and KernelBytes are the processors and the memory that the kernel shows.
-	Cores       int
-	KernelBytes int64
-	Packages    []sandbox.Package
 }

@@ -12,7 +12,11 @@ type Mount struct {
 
 // Mounts returns every writable folder of a box with that disk limit.
 func Mounts(diskBytes int64) []Mount {
-	return []Mount{{"/work", diskBytes}, {"/tmp", diskBytes}, {"/dev/shm", min(diskBytes, maxSharedMemory)}}
+	return []Mount{
+		{Dir: "/work", Bytes: diskBytes},
+		{Dir: "/tmp", Bytes: diskBytes},
+		{Dir: "/dev/shm", Bytes: min(diskBytes, maxSharedMemory)},
+	}
 }
 
 // IsSized reports whether a file system's capacity keeps it within the disk limit.

@@ -19,9 +19,10 @@ func NewSocketReader(from io.Reader, maxBytes int64) *SocketReader {
 	return &SocketReader{from: Reader{from: bufio.NewReader(from)}, maxBytes: maxBytes}
 }
 
-// Read calls reserve before it takes memory for the message. After any error the stream is useless.
+// Read returns the next message. It calls reserve before it allocates the message, so that the caller
+// can wait for memory or refuse. After any error the stream cannot be used.
 func (r *SocketReader) Read(reserve func(bytes int64) error) (id uint32, message []byte, _ error) {
-	number, err := r.from.number()
+	number, err := r.from.readUint32()
 	if err != nil {
 		return 0, nil, err
 	}
@@ -47,7 +48,9 @@ func NewSocketWriter(to io.Writer) *SocketWriter { return &SocketWriter{to: bufi
 func (w *SocketWriter) Write(id uint32, message []byte) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	_, _ = w.to.Write(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(w.to.AvailableBuffer(), id), uint32(len(message))))
+	prefix := binary.BigEndian.AppendUint32(w.to.AvailableBuffer(), id)
+	prefix = binary.BigEndian.AppendUint32(prefix, uint32(len(message)))
+	_, _ = w.to.Write(prefix)
 	_, _ = w.to.Write(message) // Flush reports the first failure.
 	return w.to.Flush()
 }

@@ -2,24 +2,25 @@ package protocol
 
 import "strconv"
 
-// A Trial is the part of an Exec that is no secret from the controller.
+// A Trial describes a trial without its scenarios, so it holds nothing that must be kept from the
+// controller.
 type Trial struct {
 	Simulator   string
 	Observation []string
 	// AnswerTimeoutMillis is zero for the default.
 	AnswerTimeoutMillis int64
-	// Room is for all the trajectories, in bytes.
+	// Room is the most bytes that all the trajectories together may have.
 	Room int64
 }
 
 // The judge's descriptors.
 const (
-	// JudgeReports takes its frames: Done or Refused once it has deleted and checked the
-	// scenarios, then an Episode for each, or Refused if the simulator fails.
+	// JudgeReports is where the judge writes its frames. First comes Done or Refused, once it has deleted
+	// and checked the scenarios. Then comes an Episode for each, or Refused if the simulator fails.
 	JudgeReports = 3
-	// JudgeLines gives one message for each scenario, with the socket to its controller,
-	// or with none if that did not load.
-	JudgeLines = 4
+	// JudgeSockets is where the judge reads one message for each scenario. The message carries the socket
+	// to that scenario's controller, or no socket if the controller did not load.
+	JudgeSockets = 4
 )
 
 // TrialFile is the name of a [Trial], as JSON, in the judge's directory.
@@ -28,8 +29,9 @@ const TrialFile = "trial"
 // ScenarioFile is the name of a scenario, as JSON, in the judge's directory.
 func ScenarioFile(index int) string { return "scenario-" + strconv.Itoa(index) }
 
-// MaxProblem is where an episode's problem is cut.
+// MaxProblem is the length in bytes to which an episode's problem is clipped.
 const MaxProblem = 2048
 
-// HungUp is the problem of a controller whose socket closed. The supervisor may know why.
+// HungUp is the problem that the judge reports when a controller's socket closes. The supervisor
+// replaces it with the cause, if it knows that.
 const HungUp = "it exited, or closed its line to the judge"

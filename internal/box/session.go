@@ -12,11 +12,17 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// A handle is a kept box at one point in its life.
+// This file has what only a session's box needs: restoring its files, keeping it for a later daemon,
+// and attaching to it again.
+
+// A handle names a kept box at one point in its life. Its text is stored with the session. The
+// supervisor accepts a host only if the token and the count of calls match its own, so a box that has
+// run a call since the session was saved is never used.
 type handle struct {
-	// name is the provider's, and is empty if the box is not kept.
-	name, token string
-	calls       uint64
+	// name is the provider's name for the box. It is empty if the box is not kept.
+	name  string
+	token string
+	calls uint64
 }
 
 func (h handle) String() string {
@@ -35,7 +41,8 @@ func parseHandle(text string) (_ handle, ok bool) {
 	return handle{name: words[0], token: words[1], calls: calls}, err == nil
 }
 
-// open gives the instance its first box: the saved one if that will do, or else a new one.
+// open gives the instance its first box. That is the saved box if it is still as it was saved, and
+// otherwise a new one with the saved files restored.
 func (in *instance) open(ctx context.Context) error {
 	saved := in.Saved
 	in.Saved = sandbox.Saved{} // The parts can be large.
@@ -50,22 +57,24 @@ func (in *instance) open(ctx context.Context) error {
 		return sandbox.Refuse(sandbox.ReasonEnvironment, "the session's files cannot be restored: %w", err)
 	}
 	if h, ok := parseHandle(saved.Box); ok {
-		// A caller that gives up must not cost the session its variables, so ctx has no say.
-		switch err := in.withSlack(func(ctx context.Context) error { return in.attach(ctx, h) }); {
+		// A caller that gives up must not cost the session its variables, so this step ignores ctx.
+		err := in.withSlack(func(ctx context.Context) error { return in.attach(ctx, h) })
+		switch {
 		case err == nil:
 			return nil
-		case errors.Is(err, ErrBusy), errors.Is(err, ErrAway):
+		case errors.Is(err, ErrBusy), errors.Is(err, ErrUnavailable):
 			return refusal("finding the session's box", err)
 		}
-		// If this fails too, the box ends by itself.
+		// The saved box cannot be used. If it cannot be discarded either, it ends by itself.
 		_ = in.withSlack(func(ctx context.Context) error { return in.pool.provider.Discard(ctx, h.name) })
 	}
 	if err := in.connect(ctx); err != nil {
 		return err
 	}
-	if err = restore(entries, func(blobs [][]byte) error {
-		return in.tell(ctx, &protocol.Message{Kind: protocol.Restore, Blobs: blobs})
-	}); err == nil {
+	err = restore(entries, func(blobs [][]byte) error {
+		return in.prepare(ctx, &protocol.Message{Kind: protocol.Restore, Blobs: blobs})
+	})
+	if err == nil {
 		err = in.keep(ctx)
 	}
 	switch {
@@ -77,6 +86,7 @@ func (in *instance) open(ctx context.Context) error {
 	return sandbox.Refuse(sandbox.ReasonEnvironment, "preparing the session's box: %w", err)
 }
 
+// attach connects to the kept box that h names.
 func (in *instance) attach(ctx context.Context, h handle) error {
 	settings := &in.pool.settings
 	b, err := in.pool.provider.Attach(ctx, h.name)
@@ -84,57 +94,71 @@ func (in *instance) attach(ctx context.Context, h handle) error {
 		return err
 	}
 	in.conn = newConn(b, settings)
-	m, err := in.conn.ask(ctx, &protocol.Message{Kind: protocol.Attach, Token: h.token, Calls: h.calls, Settings: settings, Linger: in.Linger}, nil)
+	m, err := in.conn.roundTrip(ctx, &protocol.Message{
+		Kind:     protocol.Attach,
+		Token:    h.token,
+		Calls:    h.calls,
+		Settings: settings,
+		Linger:   in.Linger,
+	}, nil)
 	if err == nil && m.Kind != protocol.Done {
-		err = errOutOfTurn
+		err = errProtocol
 	}
 	if err != nil {
-		in.lose()
+		in.destroyBox()
 		return err
 	}
-	if in.conn.lastID = m.Ticket; in.Linger > 0 {
+	in.conn.lastID = m.Ticket
+	if in.Linger > 0 {
 		in.handle = h
 		go in.watchStream(in.conn)
 	}
 	return nil
 }
 
-// watchStream gives up a kept box's place in the pool as soon as its stream ends, as it does when
-// another daemon takes the box or closes the session. This one may never hear of the session again.
+// watchStream stops counting a kept box against MaxBoxes as soon as its stream ends. That happens when
+// another daemon takes the box or closes the session, and this daemon may never hear of the session
+// again.
 func (in *instance) watchStream(c *conn) {
 	select {
-	case <-c.closed: // That is our own doing, and the place is free once the box is gone.
+	case <-c.closed: // This host ended the stream, and counts the box until it is gone.
 	case <-c.ended:
 		_ = c.Close()
-		in.pool.release(in)
+		in.pool.uncount(in)
 	}
 }
 
-// letGo leaves a kept box whose stream has ended. It may be well, and whoever opens the
-// session next finds out.
-func (in *instance) letGo() {
+// detachBox disconnects from a kept box whose stream has ended. The box may still be healthy, so it is
+// left for whoever opens the session next.
+func (in *instance) detachBox() {
 	in.conn.detach()
 	in.conn = nil
 }
 
+// keep makes a new box a session's. The box can outlive this process only if Linger is positive.
 func (in *instance) keep(ctx context.Context) error {
 	in.handle.token = check.NewID()
 	if in.Linger > 0 {
-		if err := in.withSlack(func(ctx context.Context) (err error) { in.handle.name, err = in.conn.Keep(ctx); return err }); err != nil {
+		err := in.withSlack(func(ctx context.Context) (err error) {
+			in.handle.name, err = in.conn.Keep(ctx)
+			return err
+		})
+		if err != nil {
 			return err
 		}
 		go in.watchStream(in.conn)
 	}
-	return in.tell(ctx, &protocol.Message{Kind: protocol.Keep, Token: in.handle.token, Linger: in.Linger})
+	return in.prepare(ctx, &protocol.Message{Kind: protocol.Keep, Token: in.handle.token, Linger: in.Linger})
 }
 
-// tell takes one step in preparing a new box.
-func (in *instance) tell(caller context.Context, request *protocol.Message) error {
+// prepare sends one of the requests that set up a new box. The caller's context is checked only between
+// requests.
+func (in *instance) prepare(caller context.Context, request *protocol.Message) error {
 	if err := caller.Err(); err != nil {
 		return err
 	}
 	return in.withSlack(func(ctx context.Context) error {
-		m, err := in.conn.ask(ctx, request, nil)
+		m, err := in.conn.roundTrip(ctx, request, nil)
 		if err == nil && m.Kind == protocol.Refused {
 			return in.files.explain(m)
 		}
@@ -142,8 +166,9 @@ func (in *instance) tell(caller context.Context, request *protocol.Message) erro
 	})
 }
 
-// Save asks the box nothing: the changes came with each call's answer. So they are whole
-// even if the box has ended since.
+// Save returns the files that have changed since the last Save, and the box's handle. It sends the box
+// no request: the changes came with each call's answer, so they are complete even if the box has ended
+// since.
 func (in *instance) Save(context.Context) (sandbox.Saved, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -160,7 +185,8 @@ func (in *instance) Save(context.Context) (sandbox.Saved, error) {
 	return sandbox.Saved{Parts: parts, Box: in.handle.String()}, nil
 }
 
-// Detach leaves the box running, so that its supervisor can count the time.
+// Detach gives up the box without destroying it. A paused box is resumed first, because its supervisor
+// must run in order to end the box after Linger.
 func (in *instance) Detach() error {
 	if in.Linger <= 0 {
 		return in.Close()
@@ -169,17 +195,18 @@ func (in *instance) Detach() error {
 	if !wasOpen {
 		return nil
 	}
-	defer in.pool.leave(in)
+	defer in.pool.forget(in)
 	if c != nil {
 		if in.paused {
-			_ = in.withSlack(c.Resume) // Or else the provider's sweep does it.
+			_ = in.withSlack(c.Resume) // If this fails, the provider's sweep resumes it.
 		}
 		c.detach()
 	}
 	return nil
 }
 
-// Discard implements the method of [sandbox.Backend]. What is not a handle names no box.
+// Discard implements the method of [sandbox.Backend]. Text that is not a handle names no box, and is
+// ignored.
 func (p *Pool) Discard(ctx context.Context, box string) error {
 	if h, ok := parseHandle(box); ok {
 		return p.provider.Discard(ctx, h.name)

@@ -18,7 +18,7 @@ func TestOnlyForksThatNoOtherSeesShowAKernelOfItsOwn(t *testing.T) {
 		{0, 0, 0, "does not count"},
 	} {
 		var tries int64
-		rising := func(by int64) count { return func() (int64, error) { return 1000 + tries*by, nil } }
+		rising := func(by int64) counter { return func() (int64, error) { return 1000 + tries*by, nil } }
 		why, err := watchForks(func() error { tries++; return nil }, rising(c.own), rising(c.other), rising(c.here))
 		if err != nil || !strings.Contains(why, c.want) || (why == "") != (c.want == "") {
 			t.Errorf("%+v gave %q, %v", c, why, err)

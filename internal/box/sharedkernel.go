@@ -19,9 +19,10 @@ const (
 	readCount = "grep '^processes ' /proc/stat"
 )
 
-// A count reads a kernel's count of processes.
-type count func() (int64, error)
+// A counter reads how many processes one kernel has started.
+type counter func() (int64, error)
 
+// parseCount finds the count in the text of /proc/stat. It returns zero if there is none.
 func parseCount(stat string, err error) (int64, error) {
 	if err != nil {
 		return 0, err
@@ -46,7 +47,7 @@ func (p *Pool) SharedKernel(ctx context.Context, proof *Proof) (why string, _ er
 	}
 	var pair [2]*instance
 	for i := range pair {
-		pair[i] = &instance{pool: p} // Outside MaxBoxes, which may be 1.
+		pair[i] = &instance{pool: p} // These do not count against MaxBoxes, which may be 1.
 		if err := pair[i].connect(ctx); err != nil {
 			return "", errors.Unwrap(err)
 		}
@@ -56,7 +57,7 @@ func (p *Pool) SharedKernel(ctx context.Context, proof *Proof) (why string, _ er
 			}
 		}()
 	}
-	inBox := func(in sandbox.Instance) count {
+	inBox := func(in sandbox.Instance) counter {
 		return func() (int64, error) { return parseCount(output(ctx, in, shell(readCount))) }
 	}
 	fork := func() error {
@@ -64,21 +65,24 @@ func (p *Pool) SharedKernel(ctx context.Context, proof *Proof) (why string, _ er
 		return err
 	}
 	here := func() (int64, error) {
-		stat, _ := os.ReadFile("/proc/stat") // Without one, this is not the Linux that a box runs on.
+		stat, _ := os.ReadFile("/proc/stat") // A host without this file is not the Linux that a box runs on.
 		return parseCount(string(stat), nil)
 	}
 	return watchForks(fork, inBox(pair[0]), inBox(pair[1]), here)
 }
 
-// watchForks tries a few times, since a busy kernel of another's can rise as much by chance.
-// A shared one always does.
-func watchForks(fork func() error, own, other, here count) (why string, _ error) {
+// watchForks compares how far three counters rise while one box forks: the box's own, another box's,
+// and this host's. A shared kernel's count always rises by that much. A separate but busy kernel's can
+// do so by chance, so it gets three tries.
+func watchForks(fork func() error, own, other, here counter) (why string, _ error) {
 	for range 3 {
 		var rise [3]int64
+		// The first read stores each count, and the second leaves the difference.
 		read := func() error {
-			for i, count := range []count{own, other, here} {
-				n, err := count()
-				if rise[i] = n - rise[i]; err != nil {
+			for i, counter := range []counter{own, other, here} {
+				n, err := counter()
+				rise[i] = n - rise[i]
+				if err != nil {
 					return err
 				}
 			}
@@ -103,5 +107,5 @@ func watchForks(fork func() error, own, other, here count) (why string, _ error)
 	return why, nil
 }
 
-// OwnKernelFact is for a proof for which [Pool.SharedKernel] found nothing.
+// OwnKernelFact is the line of evidence to give when [Pool.SharedKernel] found no sign of sharing.
 const OwnKernelFact = "its kernel is not gVisor, and counts its forks, which neither another box nor the daemon's host sees"

@@ -1,0 +1,153 @@
+package box
+
+import (
+	"slices"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// encodeCall returns the Exec message for a call. [protocol.Exec] gives the order of its blobs.
+func encodeCall(call sandbox.Call) *protocol.Message {
+	req := call.Request
+	m := &protocol.Message{
+		Kind:     protocol.Exec,
+		Language: req.Language,
+		Timeout:  call.Timeout,
+		Blobs:    [][]byte{[]byte(req.Code)},
+	}
+	if project := req.Project; project != nil {
+		m.Steps = len(project.Steps)
+		m.Artifacts = len(project.Artifacts)
+		m.Granted = len(req.Grants) > 0
+		for _, text := range slices.Concat(project.Steps, project.Artifacts) {
+			m.Blobs = append(m.Blobs, []byte(text))
+		}
+	}
+	for _, file := range req.Files {
+		m.Blobs = append(m.Blobs, []byte(file.Path), file.Content)
+	}
+	return m
+}
+
+// A collector gathers the frames that a supervisor sends for one call, and rejects any that the call
+// could not have produced.
+type answer struct {
+	call   sandbox.Call
+	limits *sandbox.Limits
+	api    *apiCalls
+	// files is nil unless the box is a session's.
+	files *files
+	// trial is nil unless the call is a trial.
+	trial *trial
+
+	// began is set by the first frame. From then on the code may have run, so the call cannot be refused.
+	began         bool
+	displays      result.Displays
+	steps         []sandbox.Step
+	artifacts     []sandbox.Artifact
+	artifactBytes int64
+}
+
+// add takes a frame that comes before the call's last one.
+func (c *collector) add(m *protocol.Message) error {
+	c.began = true
+	project := c.call.Request.Project
+	switch {
+	case m.Kind == protocol.Stdout:
+		_, _ = c.call.Stdout.Write(m.Blob(0))
+	case m.Kind == protocol.Stderr:
+		_, _ = c.call.Stderr.Write(m.Blob(0))
+	case m.Kind == protocol.Request:
+		return c.api.request(m)
+	case m.Kind == protocol.Changes && c.files != nil:
+		return c.files.add(m.Blobs)
+	case m.Kind == protocol.Episode && c.trial != nil:
+		return c.trial.add(m)
+	case m.Kind == protocol.Cancel:
+		c.api.Cancel()
+	case m.Kind == protocol.Display:
+		if c.displays.Add(string(m.Blob(0)), m.Blob(1), c.limits) != nil {
+			return errProtocol
+		}
+	case m.Kind == protocol.Step && project != nil && len(c.steps) < len(project.Steps):
+		c.steps = append(c.steps, sandbox.Step{ExitCode: m.ExitCode & 0xff})
+	case m.Kind == protocol.Artifact && project != nil && len(c.artifacts) < len(project.Artifacts):
+		return c.addArtifact(project.Artifacts[len(c.artifacts)], m)
+	default:
+		return errProtocol
+	}
+	return nil
+}
+
+// addArtifact takes the path from the request, and words each problem itself, so that the box chooses neither.
+func (c *collector) addArtifact(path string, m *protocol.Message) error {
+	c.artifactBytes += int64(len(m.Blob(0)))
+	if c.artifactBytes > c.limits.FileBytes {
+		return errProtocol
+	}
+	artifact := sandbox.Artifact{Path: path}
+	switch m.Problem {
+	case "":
+		artifact.Content = m.Blob(0)
+	case protocol.TooLarge:
+		artifact.Problem = "it would take the artifacts past the file size limit of " + size.Format(c.limits.FileBytes)
+	default:
+		artifact.Problem = "it is missing, or is not a regular file that can be read without following a link"
+	}
+	c.artifacts = append(c.artifacts, artifact)
+	return nil
+}
+
+// refusal returns the error for a Refused frame.
+func (c *collector) refusal(m *protocol.Message) error {
+	switch {
+	case c.began:
+		return errProtocol
+	case c.trial != nil && m.Problem == protocol.BadScenario:
+		return sandbox.Refuse(sandbox.ReasonRequest, "%s", result.Clip(m.Detail, 1024))
+	case c.trial != nil:
+		return sandbox.Refuse(sandbox.ReasonEnvironment, "the box could not start the trial: %.200q", m.Detail)
+	case m.Problem == protocol.Failed:
+		return sandbox.Refuse(sandbox.ReasonEnvironment, "the box could not start an interpreter: %.200q", m.Detail)
+	default:
+		return check.CannotWrite(result.Clip(m.Detail, 1024), m.Problem == protocol.DiskFull, c.limits)
+	}
+}
+
+// finish takes the call's last frame, which is Done or Refused. Any error but errProtocol is a refusal.
+func (c *collector) finish(m *protocol.Message) (sandbox.Execution, error) {
+	if m.Kind == protocol.Refused {
+		return sandbox.Execution{}, c.refusal(m)
+	}
+	// Only the host may say that a call was lost.
+	badOutcome := m.Outcome < sandbox.OutcomeOK || m.Outcome >= sandbox.OutcomeLost
+	missingEpisodes := c.trial != nil && m.Outcome == sandbox.OutcomeOK && c.trial.played < len(c.trial.Scenarios)
+	if badOutcome || missingEpisodes {
+		return sandbox.Execution{}, errProtocol
+	}
+	if c.files != nil && c.files.finish(m) != nil {
+		return sandbox.Execution{}, errProtocol
+	}
+	remains := result.FilesOnly
+	if m.Kept {
+		remains = result.Everything
+	}
+	return c.trial.finish(sandbox.Execution{
+		Outcome:  m.Outcome,
+		ExitCode: m.ExitCode & 0xff,
+		Value:    string(m.Blob(0)),
+		Error: &sandbox.GuestError{
+			Name:    string(m.Blob(1)),
+			Message: string(m.Blob(2)),
+			Stack:   string(m.Blob(3)),
+		},
+		Displays:  c.displays.Items,
+		Steps:     c.steps,
+		Artifacts: c.artifacts,
+		State:     result.State(m.Fresh, remains),
+	}), nil
+}
