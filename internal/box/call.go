@@ -35,7 +35,7 @@ func encodeCall(call sandbox.Call) *protocol.Message {
 
 // A collector gathers the frames that a supervisor sends for one call, and rejects any that the call
 // could not have produced.
-type answer struct {
+type collector struct {
 	call   sandbox.Call
 	limits *sandbox.Limits
 	api    *apiCalls

@@ -15,64 +15,75 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// Stopping and waking a process's threads takes longer than a short cell, so the
-// interpreter is frozen only when no next cell has come for this long.
+// freezeAfter is how long the box must be idle before its interpreters are frozen. Stopping and
+// resuming a process's threads takes longer than a short cell, so it is not done after every cell.
 const freezeAfter = 25 * time.Millisecond
 
+// A box is the supervisor's state. It answers one request at a time.
 type box struct {
-	settings       *protocol.Settings
+	settings *protocol.Settings
+	// ownKernel means that the supervisor, and not a cgroup, enforces the limits on memory and processes.
 	ownKernel      bool
 	out            *protocol.Writer
 	guest          *user
 	judge          identity
 	stdout, stderr *pipe
 	preparer       cell.Preparer
-	switchboard    switchboard
+	broker         brokerListener
 
-	mu      sync.Mutex // Keeps the freezer out of a request.
+	// mu guards the fields below. It is held for the whole of a request, so the freezer cannot run during
+	// one.
+	mu      sync.Mutex
 	freezer *time.Timer
 	sweeper sweeper
 	// interpreters has Node under false and Python under true.
 	interpreters map[bool]*interpreter
-	cells        int
-	oomKills     *oomCounter
-	unsized      unsizedMounts
+	// cells counts the cells in all languages, to give each a file name.
+	cells    int
+	oomKills *oomCounter
+	unsized  unsizedMounts
 	session
 	// running is set from when an Exec has arrived until just before it is answered.
 	running atomic.Bool
 }
 
+// newBox confines this process, and starts both interpreters. It returns once they are ready.
 func newBox(settings *protocol.Settings, out *protocol.Writer) (_ *box, err error) {
 	b := &box{settings: settings, out: out, interpreters: map[bool]*interpreter{}, oomKills: newOOMCounter()}
-	// Only the host's kernel has that counter. A runtime that is not what it is named must get
-	// as far as the start-up run, which then says so.
+	// Only the host's kernel counts OOM kills, so a box with that counter has no kernel of its own,
+	// whatever the settings say. Such a box must still start, so that the start-up proof can report the
+	// misnamed runtime.
 	b.ownKernel = settings.OwnKernel && b.oomKills.file == nil
 	guest, judge := identities(settings.OwnUsers)
-	b.judge, b.sweeper.judgeUID = judge, judge.uid
+	b.judge = judge
+	b.sweeper.judgeUID = judge.uid
 	if settings.OwnUsers {
-		if err := claimMounts(guest); err != nil {
+		if err := setMountOwners(guest); err != nil {
 			return nil, err
 		}
 	}
 	if err := confine(b.ownKernel || settings.OwnUsers, settings.Processes); err != nil {
 		return nil, err
 	}
-	if b.unsized, err = boundUnsizedMounts(settings.Limits.DiskBytes); err != nil {
+	b.unsized, err = boundUnsizedMounts(settings.Limits.DiskBytes)
+	if err != nil {
 		return nil, err
 	}
-	if b.guest, err = newUser(guest, workDir, settings.Threads); err != nil {
+	b.guest, err = newUser(guest, workDir, settings.Threads)
+	if err != nil {
 		return nil, err
 	}
 	var errs [4]error
 	b.stdout, errs[0] = newPipe(protocol.Stdout, out, b.guest)
 	b.stderr, errs[1] = newPipe(protocol.Stderr, out, b.guest)
 	b.sweeper.proc, errs[2] = os.Open("/proc")
-	errs[3] = b.switchboard.listen()
+	errs[3] = b.broker.listen()
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
 	for _, python := range []bool{false, true} {
-		if b.interpreters[python], err = b.startInterpreter(python); err != nil {
+		b.interpreters[python], err = b.startInterpreter(python)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -87,6 +98,7 @@ func newBox(settings *protocol.Settings, out *protocol.Writer) (_ *box, err erro
 			return nil, err
 		}
 	}
+	// The timer is created stopped. The end of each request starts it.
 	b.freezer = time.AfterFunc(time.Hour, func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
@@ -98,7 +110,8 @@ func newBox(settings *protocol.Settings, out *protocol.Writer) (_ *box, err erro
 	return b, nil
 }
 
-// answer returns an error only if the box can no longer be used.
+// answer carries out one request and sends the reply. It returns an error only if the box can no longer
+// be used.
 func (b *box) answer(r request) (err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -107,7 +120,8 @@ func (b *box) answer(r request) (err error) {
 	defer b.freezer.Reset(freezeAfter)
 
 	var reply *protocol.Message
-	if b.stranger != (r.Kind == protocol.Attach) {
+	// A new stream must begin with Attach, and Attach is allowed nowhere else.
+	if b.awaitingAttach != (r.Kind == protocol.Attach) {
 		return errors.New("a request out of turn")
 	}
 	b.lastID = max(b.lastID, r.ID)
@@ -143,7 +157,7 @@ func (b *box) answer(r request) (err error) {
 	return nil
 }
 
-// withFiles works on the guest's directory as the guest, while none of its code runs.
+// withFiles runs work on the work directory with the guest's rights, while no guest code runs.
 func (b *box) withFiles(work func(dir string) *protocol.Message) (reply *protocol.Message, err error) {
 	if err = b.freeze(); err == nil {
 		b.guest.do(func() { reply = work(b.guest.dir) })
@@ -151,16 +165,16 @@ func (b *box) withFiles(work func(dir string) *protocol.Message) (reply *protoco
 	return reply, err
 }
 
-// freeze leaves nothing of the guest's running.
+// freeze stops the interpreters and kills every other guest process.
 func (b *box) freeze() error {
 	for _, in := range b.interpreters {
-		in.stopped = false // Guest code may have woken it.
+		in.stopped = false // Guest code may have sent it SIGCONT.
 		in.freeze()
 	}
 	return b.sweep()
 }
 
-// sweep ends every guest process but the interpreters. It may leave those frozen.
+// sweep kills every guest process but the interpreters and the inspector. It may leave those stopped.
 func (b *box) sweep() error {
 	var keep []int
 	for _, in := range b.interpreters {
@@ -178,10 +192,13 @@ func (b *box) sweep() error {
 	return err
 }
 
-// reap has the interpreters collect their killed children, which no one else can, and which
-// count against the limit on processes. Each does so in any cell.
+// reap makes the interpreters collect their killed children, by giving each an empty cell. Only a
+// parent can collect a zombie, and zombies count against the limit on processes.
 func (b *box) reap() {
-	const tolerable, jobID = 8, 0
+	const (
+		tolerable = 8
+		jobID     = 0 // No request has this ID.
+	)
 	if b.sweeper.zombies <= tolerable {
 		return
 	}
@@ -189,7 +206,11 @@ func (b *box) reap() {
 		if in.cells == 0 {
 			continue
 		}
-		in.send(job{ID: jobID, Filename: "reap", Source: map[bool]string{false: "(async () => {})"}[python]})
+		empty := job{ID: jobID, Filename: "reap"}
+		if !python {
+			empty.Source = "(async () => {})" // Node's driver expects a cell to be a function.
+		}
+		in.send(empty)
 		in.thaw()
 		select {
 		case <-in.reports:
@@ -198,8 +219,9 @@ func (b *box) reap() {
 	}
 }
 
-// bury forgets the dead interpreters, and reports whether one of them had variables.
-func (b *box) bury() (lost bool) {
+// dropDeadInterpreters forgets the interpreters that have ended, and reports whether one of them had
+// run a cell.
+func (b *box) dropDeadInterpreters() (lost bool) {
 	for python, in := range b.interpreters {
 		if !in.alive() {
 			in.close()
@@ -210,7 +232,8 @@ func (b *box) bury() (lost bool) {
 	return lost
 }
 
-// interpreter returns a live one for the language.
+// interpreter returns the language's interpreter, and starts one if there is none. It freezes the
+// other, so that no code of an earlier cell runs there during this call.
 func (b *box) interpreter(language sandbox.Language) (in *interpreter, err error) {
 	python := language == sandbox.LanguagePython
 	if other := b.interpreters[!python]; other != nil && other.cells > 0 {

@@ -11,14 +11,29 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
+// runCell runs the request's source in an interpreter, and leaves the result in c.done.
+//
+// A cell that must be stopped is interrupted first, which keeps its variables. The interpreter is
+// killed only if the cell does not stop in time, or if the box is out of memory. An error means that
+// the box can no longer be used.
 func (c *call) runCell(in *interpreter) error {
 	c.cells++
-	j := job{ID: c.ID, Filename: fmt.Sprint("cell-", c.cells), Source: string(c.Blob(0))}.within(&c.settings.Limits)
+	j := job{
+		ID:       c.ID,
+		Filename: fmt.Sprint("cell-", c.cells),
+		Source:   string(c.Blob(0)),
+	}.within(&c.settings.Limits)
 	if c.Language != sandbox.LanguagePython {
 		var err error
-		j.Source, c.done, err = c.preparer.Cell(c.ctx, c.deadline, &sandbox.Request{Language: c.Language, Code: j.Source}, j.Filename)
+		j.Source, c.done, err = c.preparer.Cell(c.ctx, c.deadline, &sandbox.Request{
+			Language: c.Language,
+			Code:     j.Source,
+		}, j.Filename)
 		if err != nil {
-			c.done = sandbox.Execution{Outcome: sandbox.OutcomeError, Error: &sandbox.GuestError{Name: "Error", Message: errors.Unwrap(err).Error()}}
+			c.done = sandbox.Execution{
+				Outcome: sandbox.OutcomeError,
+				Error:   &sandbox.GuestError{Name: "Error", Message: errors.Unwrap(err).Error()},
+			}
 		}
 		if c.done.Outcome != 0 {
 			return nil
@@ -32,75 +47,88 @@ func (c *call) runCell(in *interpreter) error {
 	defer unwatch()
 	grace := interruptGrace
 	if c.ownKernel {
-		grace *= 3 // On a busy host, gVisor can take more than a second to stop a cell that is willing.
+		grace *= 3 // On a busy host, gVisor can take more than a second to deliver an interrupt.
 	}
-	var again, giveUp, poll <-chan time.Time
+	// These timers are nil, and so never fire, until the cell has to be stopped.
+	var interruptAgain, giveUp, poll <-chan time.Time
 	for {
 		select {
 		case r, ok := <-in.reports:
 			if !ok {
-				c.replace(in)
+				c.endInterpreter(in)
 				return nil
 			}
-			if c.heed(&r) {
+			if c.handleReport(&r) {
 				return nil
 			}
 		case result := <-stop:
-			c.settle(result)
+			c.setResult(result)
 			if result.Outcome == sandbox.OutcomeOutOfMemory {
-				c.replace(in)
+				c.endInterpreter(in)
 				return nil
 			}
-			again, giveUp = time.After(0), time.After(grace)
+			interruptAgain = time.After(0)
+			giveUp = time.After(grace)
 			poll = time.After(limitPoll)
 		case <-poll:
-			// The watch has ended, and code that ignores its interrupt must not take the box with it.
+			// The watch has ended, but code that ignores its interrupt could still use up the whole box's
+			// memory.
 			if c.overMemory() {
 				in.close()
 				return nil
 			}
 			poll = time.After(limitPoll)
-		case <-again:
-			// One that comes before the driver has read its job is ignored. And the cell may be
-			// waiting for a child, or may have stopped itself.
+		case <-interruptAgain:
+			// The interrupt is repeated, since the driver ignores one that comes before it has read its job. The
+			// sweep and the thaw are for a cell that waits for a child, or has stopped itself.
 			in.interrupt(c.ID)
 			if c.Language == sandbox.LanguagePython {
-				c.relay.close() // The signal wakes only the main thread, which may wait for the others.
+				c.api.close() // The signal wakes only the main thread, which may wait for the others.
 			}
 			if err := c.sweep(); err != nil {
 				return err
 			}
 			in.stopped = true
 			in.thaw()
-			again = time.After(interruptGrace / 4)
+			interruptAgain = time.After(interruptGrace / 4)
 		case <-giveUp:
 			in.close()
 			return nil
 		case <-in.exited:
-			c.replace(in)
+			c.endInterpreter(in)
 			return nil
 		}
 	}
 }
 
-// heed acts on a driver's report, and tells whether the job is done.
-func (c *call) heed(r *report) (done bool) {
-	switch {
-	case r.ID != c.ID:
-	case r.Type == "done":
+// handleReport acts on a driver's report, and returns true if the job is done.
+func (c *call) handleReport(r *report) (done bool) {
+	if r.ID != c.ID {
+		return false
+	}
+	switch r.Type {
+	case "done":
 		c.exited = r.Exited
-		c.settle(r.execution())
+		c.setResult(r.execution())
 		return true
-	case r.Type == "display" && c.displays.Add(r.MIMEType, r.Data, &c.settings.Limits) == nil:
-		c.displays.Items[len(c.displays.Items)-1].Data = nil // Only the count is needed here.
-		_ = c.out.Write(&protocol.Message{Kind: protocol.Display, ID: c.ID, Blobs: [][]byte{[]byte(r.MIMEType), r.Data}})
+	case "display":
+		if c.displays.Add(r.MIMEType, r.Data, &c.settings.Limits) != nil {
+			return false
+		}
+		c.displays.Items[len(c.displays.Items)-1].Data = nil // Only the totals are needed here.
+		_ = c.out.Write(&protocol.Message{
+			Kind:  protocol.Display,
+			ID:    c.ID,
+			Blobs: [][]byte{[]byte(r.MIMEType), r.Data},
+		})
 	}
 	return false
 }
 
-// replace ends an interpreter that has died or cannot be kept.
-func (c *call) replace(in *interpreter) {
-	c.relay.stop()
+// endInterpreter closes an interpreter that has died or cannot be kept. Unless the call already has a
+// result, the interpreter's exit becomes its result.
+func (c *call) endInterpreter(in *interpreter) {
+	c.api.stop()
 	if c.done.Outcome == 0 {
 		select {
 		case <-in.exited: // Its own status says more than our kill would.
@@ -108,13 +136,24 @@ func (c *call) replace(in *interpreter) {
 		}
 	}
 	in.close()
-	c.settle(sandbox.Execution{Outcome: sandbox.OutcomeError, ExitCode: in.status, Error: &sandbox.GuestError{
-		Name: "InterpreterExit", Message: fmt.Sprintf("the interpreter ended with status %d, and its variables are gone", in.status),
-	}})
+	c.setResult(sandbox.Execution{
+		Outcome:  sandbox.OutcomeError,
+		ExitCode: in.status,
+		Error: &sandbox.GuestError{
+			Name:    "InterpreterExit",
+			Message: fmt.Sprintf("the interpreter ended with status %d, and its variables are gone", in.status),
+		},
+	})
 }
 
+// execution returns the result that a "done" report describes.
 func (r *report) execution() sandbox.Execution {
-	done := sandbox.Execution{Outcome: sandbox.OutcomeOK, Value: r.Value, ExitCode: r.ExitCode & 0xff, Error: r.Error}
+	done := sandbox.Execution{
+		Outcome:  sandbox.OutcomeOK,
+		Value:    r.Value,
+		ExitCode: r.ExitCode & 0xff,
+		Error:    r.Error,
+	}
 	if done.ExitCode != 0 || done.Error != nil {
 		done.Outcome = sandbox.OutcomeError
 	}

@@ -22,8 +22,8 @@ import (
 // terminationLog is a file of the node's that Kubernetes lets every user of a container write to.
 const terminationLog = "/dev/termination-log"
 
-// claimMounts gives the mounts the owners and modes that the provider could not.
-func claimMounts(guest identity) error {
+// setMountOwners gives the mounts the owners and modes that the provider could not.
+func setMountOwners(guest identity) error {
 	err := errors.Join(
 		unix.Chmod(workDir, 0o755), unix.Chown(workDir, guest.uid, guest.gid),
 		unix.Chmod("/tmp", 0o1777), unix.Chmod("/dev/shm", 0o1777),
@@ -37,21 +37,26 @@ func claimMounts(guest identity) error {
 	return nil
 }
 
-// enclose is `plimsoll-guest enclose BYTES`, for a whole machine where no engine makes the
-// walls. It starts the supervisor in namespaces of its own, and then attaches to it.
+// enclose is `plimsoll-guest enclose BYTES`, for a whole machine, where no container engine isolates
+// the box. It runs itself again in new namespaces, where it becomes the supervisor, and then attaches
+// to that process.
 func enclose(diskBytes string) error {
 	if os.Getpid() == 1 {
-		return raiseWalls(diskBytes)
+		return isolate(diskBytes)
 	}
-	// This folder is the way in from outside. It can be made once, and so the machine holds one box.
+	// The attach socket's folder is shared with the new namespaces. Making it fails the second time, so a
+	// machine holds only one box.
 	if err := os.Mkdir(path.Dir(attachSocket), 0o700); err != nil {
 		return err
 	}
 	first := exec.Command(home+"/plimsoll-guest", "enclose", diskBytes) //nolint:noctx // It outlives this process.
-	// The supervisor gets a pipe of its own, since whoever started us waits until ours is closed.
-	first.Env, first.Stderr = []string{}, struct{ io.Writer }{os.Stderr}
+	// Wrapping os.Stderr makes exec give the supervisor a pipe of its own. It must not inherit ours,
+	// because whoever started this process waits until that is closed.
+	first.Env = []string{}
+	first.Stderr = struct{ io.Writer }{os.Stderr}
 	first.SysProcAttr = &syscall.SysProcAttr{
-		Setsid: true, Cloneflags: unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS,
+		Setsid:     true,
+		Cloneflags: unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS,
 	}
 	if err := first.Start(); err != nil {
 		return err
@@ -62,21 +67,23 @@ func enclose(diskBytes string) error {
 		ended <- first.Wait()
 	}()
 	err := offerStream(ended)
-	select { // For its last words.
+	// If the supervisor is failing, wait a moment so that its error message is copied out.
+	select {
 	case <-ended:
-	case <-time.After(farewellTime):
+	case <-time.After(flushTime):
 	}
 	return err
 }
 
-// raiseWalls leaves this process as a container's first is, and then starts it again.
-func raiseWalls(diskBytes string) error {
+// isolate gives this process the mounts and capabilities that a container's first process would have,
+// and then executes the supervisor in its place.
+func isolate(diskBytes string) error {
 	bytes, err := strconv.ParseInt(diskBytes, 10, 64)
 	if err != nil {
 		return err
 	}
-	door := path.Dir(attachSocket)
-	outside, err := os.Open(door)
+	attachDir := path.Dir(attachSocket)
+	outside, err := os.Open(attachDir)
 	if err != nil {
 		return err
 	}
@@ -88,16 +95,21 @@ func raiseWalls(diskBytes string) error {
 	if err := unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, &unix.MountAttr{Propagation: unix.MS_PRIVATE}); err != nil {
 		return fmt.Errorf("enclosing the box, which needs Linux 5.12: %w", err)
 	}
+	// Every step runs, in order, and the first error is kept.
 	err = cmp.Or(
 		unix.Mount("proc", "/proc", "proc", safe|unix.MS_NOEXEC, ""),
-		tmpfs("/tmp", bytes, 0), os.Mkdir(door, 0o700),
-		unix.Mount(fmt.Sprint("/proc/self/fd/", outside.Fd()), door, "", unix.MS_BIND, ""),
-		tmpfs(workDir, bytes, 0), tmpfs("/dev/shm", min(bytes, 64<<20), 0),
-		tmpfs("/run", 4096, 0), // It hides the sockets of the machine's services.
+		tmpfs("/tmp", bytes, 0),
+		// The new /tmp hides the attach socket's folder, so that is mounted back from its descriptor.
+		os.Mkdir(attachDir, 0o700),
+		unix.Mount(fmt.Sprint("/proc/self/fd/", outside.Fd()), attachDir, "", unix.MS_BIND, ""),
+		tmpfs(workDir, bytes, 0),
+		tmpfs("/dev/shm", min(bytes, 64<<20), 0),
+		tmpfs("/run", 4096, 0), // This hides the sockets of the machine's services.
 		unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}),
-		unix.Sethostname([]byte("sandbox")), os.Chdir("/"),
+		unix.Sethostname([]byte("sandbox")),
+		os.Chdir("/"),
 	)
-	for _, dir := range []string{"/proc", "/tmp", door, workDir, "/dev/shm"} {
+	for _, dir := range []string{"/proc", "/tmp", attachDir, workDir, "/dev/shm"} {
 		err = cmp.Or(err, unix.MountSetattr(unix.AT_FDCWD, dir, 0, &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY}))
 	}
 	if err = cmp.Or(err, dropCapabilities()); err != nil {
@@ -106,21 +118,25 @@ func raiseWalls(diskBytes string) error {
 	return unix.Exec(home+"/plimsoll-guest", []string{"plimsoll-guest", "await"}, nil)
 }
 
-// dropCapabilities bounds what root has after this thread's next exec.
+// dropCapabilities limits root, from this thread's next exec, to the capabilities that the supervisor
+// needs.
 func dropCapabilities() error {
 	needed := []uintptr{unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_KILL, unix.CAP_CHOWN}
 	for capability := range uintptr(64) {
 		if slices.Contains(needed, capability) {
 			continue
 		}
-		if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); err != nil && !errors.Is(err, unix.EINVAL) { // Past the kernel's last.
+		// EINVAL means that the kernel has no capability with this number.
+		if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); err != nil && !errors.Is(err, unix.EINVAL) {
 			return err
 		}
 	}
-	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	sets := [2]unix.CapUserData{}
 	if err := unix.Capget(&header, &sets[0]); err != nil {
 		return err
 	}
-	sets[0].Inheritable, sets[1].Inheritable = 0, 0
+	sets[0].Inheritable = 0
+	sets[1].Inheritable = 0
 	return unix.Capset(&header, &sets[0])
 }

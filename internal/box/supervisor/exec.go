@@ -17,21 +17,25 @@ import (
 const (
 	// interruptGrace is how long an interpreter has to stop its cell before it is replaced.
 	interruptGrace = time.Second
-	limitPoll      = 20 * time.Millisecond
+	// limitPoll is how often the supervisor checks the limits that it enforces itself.
+	limitPoll = 20 * time.Millisecond
 )
 
 // call is one Exec in progress.
 type call struct {
 	*box
 	request
-	relay    *relay
+	api      *apiProxy
 	deadline time.Time
 	displays *result.Displays
-	done     sandbox.Execution
+	// done is the call's result. Its Outcome is zero until that is decided.
+	done sandbox.Execution
 	// exited means that the cell asked for its process to end.
 	exited bool
 }
 
+// exec writes the request's files, runs its cell or its steps, cleans up after them, and returns the
+// reply. An error means that the box can no longer be used.
 func (b *box) exec(r request) (*protocol.Message, error) {
 	if r.Steps < 0 || r.Artifacts < 0 || 1+r.Steps+r.Artifacts > len(r.Blobs) {
 		return nil, errors.New("a malformed request")
@@ -39,9 +43,12 @@ func (b *box) exec(r request) (*protocol.Message, error) {
 	if r.Trial != nil {
 		return b.runTrial(r)
 	}
-	steps, artifacts, files := r.Blobs[1:][:r.Steps], r.Blobs[1+r.Steps:][:r.Artifacts], r.Blobs[1+r.Steps+r.Artifacts:]
+	blobs := r.Blobs[1:] // The first is the source.
+	steps := blobs[:r.Steps]
+	artifacts := blobs[r.Steps:][:r.Artifacts]
+	files := blobs[r.Steps+r.Artifacts:]
 	c := &call{box: b, request: r, displays: &result.Displays{}}
-	b.bury()
+	b.dropDeadInterpreters()
 	fresh := true
 	for _, in := range b.interpreters {
 		fresh = fresh && in.cells == 0
@@ -55,17 +62,22 @@ func (b *box) exec(r request) (*protocol.Message, error) {
 		fresh = in.cells == 0
 	}
 	if len(files) > 0 {
-		if refusal, err := b.withFiles(func(dir string) *protocol.Message { return writeFiles(dir, files, b.unsized) }); err != nil || refusal != nil {
-			if err == nil && refusal.Problem == protocol.Failed {
-				err = errors.New(refusal.Detail)
-			}
-			return refusal, err
+		refusal, err := b.withFiles(func(dir string) *protocol.Message { return writeFiles(dir, files, b.unsized) })
+		if err != nil {
+			return nil, err
+		}
+		if refusal != nil && refusal.Problem == protocol.Failed {
+			// Some files may be in place by now, and a refusal promises that nothing changed.
+			return nil, errors.New(refusal.Detail)
+		}
+		if refusal != nil {
+			return refusal, nil
 		}
 	}
 
 	b.stdout.assign(r.ID)
 	b.stderr.assign(r.ID)
-	c.relay = b.switchboard.open(r.ID, b.out)
+	c.api = b.broker.open(r.ID, b.out)
 	c.deadline = time.Now().Add(r.Timeout)
 	var err error
 	if in != nil {
@@ -73,7 +85,7 @@ func (b *box) exec(r request) (*protocol.Message, error) {
 	} else {
 		err = c.runSteps(steps)
 	}
-	c.relay.close()
+	c.api.close()
 	if err = cmp.Or(err, b.sweep()); err != nil {
 		return nil, err
 	}
@@ -89,9 +101,11 @@ func (b *box) exec(r request) (*protocol.Message, error) {
 	return c.reply(fresh, in), nil
 }
 
+// reply returns the Done message for a call whose code has ended. in is nil unless the call ran a cell.
 func (c *call) reply(fresh bool, in *interpreter) *protocol.Message {
-	c.settle(sandbox.Execution{Outcome: sandbox.OutcomeOK})
-	// A kill can be blamed on memory only by the kernel's own count.
+	c.setResult(sandbox.Execution{Outcome: sandbox.OutcomeOK})
+	// Guest code can send itself SIGKILL, so a kill counts as out of memory only if the kernel's own count
+	// rose.
 	if c.oomKills.rose() {
 		for _, other := range c.interpreters {
 			other.awaitKill()
@@ -100,25 +114,30 @@ func (c *call) reply(fresh bool, in *interpreter) *protocol.Message {
 			c.done = sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory}
 		}
 	}
-	lost := c.bury() || in != nil && !in.alive()
+	lost := c.dropDeadInterpreters() || (in != nil && !in.alive())
 	failure := cmp.Or(c.done.Error, &sandbox.GuestError{})
 	limit := int(c.settings.Limits.OutputBytes)
 	text := func(s string) []byte { return []byte(result.Clip(s, limit/4)) }
 	return &protocol.Message{
-		Kind: protocol.Done, Outcome: c.done.Outcome, ExitCode: c.done.ExitCode, Fresh: fresh, Kept: !lost,
-		Blobs: [][]byte{[]byte(result.Clip(c.done.Value, limit)), text(failure.Name), text(failure.Message), text(failure.Stack)},
+		Kind:     protocol.Done,
+		Outcome:  c.done.Outcome,
+		ExitCode: c.done.ExitCode,
+		Fresh:    fresh,
+		Kept:     !lost,
+		Blobs:    [][]byte{[]byte(result.Clip(c.done.Value, limit)), text(failure.Name), text(failure.Message), text(failure.Stack)},
 	}
 }
 
-// settle decides the call's fate, unless that is done.
-func (c *call) settle(done sandbox.Execution) {
+// setResult decides the call's result, and ends its use of its grants. Only the first result counts.
+func (c *call) setResult(done sandbox.Execution) {
 	if c.done.Outcome == 0 {
 		c.done = done
-		c.relay.stop()
+		c.api.stop()
 	}
 }
 
-// watch returns a channel that gives the call's result if it has to be stopped.
+// watch returns a channel that gives a result if the call must be stopped: at its deadline, on an
+// interrupt, or when it passes a limit.
 func (c *call) watch() (stop <-chan sandbox.Execution, unwatch func()) {
 	stopped := make(chan sandbox.Execution, 1)
 	unwatched := make(chan struct{})
@@ -156,7 +175,8 @@ func (b *box) exceededLimit() (result sandbox.Execution, exceeded bool) {
 	return sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory}, b.overMemory()
 }
 
-// overMemory is always false where the kernel enforces the limit.
+// overMemory reports whether the box is past its memory limit. It is always false where a cgroup
+// enforces that.
 func (b *box) overMemory() bool {
 	if !b.ownKernel {
 		return false

@@ -17,14 +17,19 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
 )
 
+// This file reads, lists and writes the work directory. Guest code controls what is in it, so no
+// function here follows a link or waits on a FIFO.
+
 const (
 	openDir      = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
 	maxListBytes = 6 << 20
 	maxListDepth = 128
 )
 
-// openParent opens the folder that holds name, a step at a time and following no link.
-// If a folder on the way is missing and create is not set, it returns ENOENT with the last that exists.
+// openParent opens the folder that holds name, one path element at a time, following no link. If create
+// is set, it makes the folders that are missing.
+//
+// Even with an error it returns the last folder that it could open, which the caller must close.
 func openParent(root, name string, create bool) (int, error) {
 	dir, err := unix.Open(root, openDir, 0)
 	parts := strings.Split(name, "/")
@@ -33,7 +38,7 @@ func openParent(root, name string, create bool) (int, error) {
 			return dir, unix.EINVAL
 		}
 		if create {
-			_ = unix.Mkdirat(dir, parts[i], 0o755) // Opening it tells whether it is there.
+			_ = unix.Mkdirat(dir, parts[i], 0o755) // If the folder is still missing, opening it fails.
 		}
 		var next int
 		if next, err = openFolder(dir, parts[i]); err == nil {
@@ -44,14 +49,17 @@ func openParent(root, name string, create bool) (int, error) {
 	return dir, err
 }
 
-// openFolder does not rely on O_NOFOLLOW, which some releases of gVisor ignore beside O_DIRECTORY.
+// openFolder opens a folder that is not a link. Some releases of gVisor ignore O_NOFOLLOW when
+// O_DIRECTORY is set, so it also checks that what it opened is the entry itself.
 func openFolder(parent int, name string) (int, error) {
 	var named, opened unix.Stat_t
 	if err := unix.Fstatat(parent, name, &named, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 		return -1, err
 	}
 	fd, err := unix.Openat(parent, name, openDir, 0)
-	if named.Mode&unix.S_IFMT != unix.S_IFDIR || err == nil && (unix.Fstat(fd, &opened) != nil || opened.Dev != named.Dev || opened.Ino != named.Ino) {
+	isFolder := named.Mode&unix.S_IFMT == unix.S_IFDIR
+	openedAnother := err == nil && (unix.Fstat(fd, &opened) != nil || opened.Dev != named.Dev || opened.Ino != named.Ino)
+	if !isFolder || openedAnother {
 		_ = unix.Close(fd)
 		return -1, unix.ENOTDIR
 	}
@@ -62,7 +70,7 @@ func refusal(problem protocol.Problem, detail string) *protocol.Message {
 	return &protocol.Message{Kind: protocol.Refused, Problem: problem, Detail: detail}
 }
 
-// readFile reads only a regular file, and does not wait on a FIFO.
+// readFile answers with the content of a regular file of at most limit bytes. Anything else is refused.
 func readFile(root, name string, limit int64) *protocol.Message {
 	dir, err := openParent(root, name, false)
 	defer unix.Close(dir)
@@ -80,7 +88,12 @@ func readFile(root, name string, limit int64) *protocol.Message {
 		return refusal(protocol.NotFound, name)
 	}
 	if info.Size() > limit {
-		return &protocol.Message{Kind: protocol.Refused, Problem: protocol.TooLarge, Detail: name, Size: info.Size()}
+		return &protocol.Message{
+			Kind:    protocol.Refused,
+			Problem: protocol.TooLarge,
+			Detail:  name,
+			Size:    info.Size(),
+		}
 	}
 	content := make([]byte, info.Size())
 	if _, err := io.ReadFull(file, content); err != nil {
@@ -89,6 +102,7 @@ func readFile(root, name string, limit int64) *protocol.Message {
 	return &protocol.Message{Kind: protocol.Done, Blobs: [][]byte{content}}
 }
 
+// listFiles answers a [protocol.List]. It skips folders that are too deep or cannot be read.
 func listFiles(root string) *protocol.Message {
 	var list []byte
 	err := fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
@@ -109,8 +123,12 @@ func listFiles(root string) *protocol.Message {
 	return &protocol.Message{Kind: protocol.Done, Blobs: [][]byte{list}}
 }
 
-// writeFiles takes paths and contents by turns. It writes all and returns nil, or writes
-// none: each is staged, and then moved over whatever link or FIFO has its name.
+// writeFiles writes a call's files, given as alternating paths and contents, and returns nil or a
+// refusal.
+//
+// Each file is first written under a temporary name, so a refusal leaves the directory as it was,
+// unless its problem is Failed. The files are then renamed into place, which replaces a link or a FIFO
+// and does not write through it.
 func writeFiles(root string, files [][]byte, unsized unsizedMounts) *protocol.Message {
 	stage := root + "/.plimsoll-" + rand.Text()
 	staged := func(i int) string { return fmt.Sprint(stage, "-", i) }
@@ -134,19 +152,30 @@ func writeFiles(root string, files [][]byte, unsized unsizedMounts) *protocol.Me
 		if err == nil {
 			err = unix.Renameat(unix.AT_FDCWD, staged(i), dir, path.Base(name))
 		}
-		if _ = unix.Close(dir); err != nil {
+		_ = unix.Close(dir)
+		if err != nil {
 			return refusal(protocol.Failed, "moving a file into place: "+err.Error())
 		}
 	}
 	return nil
 }
 
+// canReplace reports whether a file could be renamed to name, once any missing folders were made.
 func canReplace(root, name string) bool {
 	dir, err := openParent(root, name, false)
 	defer unix.Close(dir)
-	var stat unix.Stat_t
-	if err != nil && !errors.Is(err, unix.ENOENT) || unix.Fstat(dir, &stat) != nil || stat.Mode&0o300 != 0o300 {
+	parentMissing := errors.Is(err, unix.ENOENT)
+	if err != nil && !parentMissing {
 		return false
 	}
-	return err != nil || unix.Fstatat(dir, path.Base(name), &stat, unix.AT_SYMLINK_NOFOLLOW) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR
+	const writeAndEnter = 0o300
+	var stat unix.Stat_t
+	if unix.Fstat(dir, &stat) != nil || stat.Mode&writeAndEnter != writeAndEnter {
+		return false
+	}
+	if parentMissing {
+		return true
+	}
+	exists := unix.Fstatat(dir, path.Base(name), &stat, unix.AT_SYMLINK_NOFOLLOW) == nil
+	return !exists || stat.Mode&unix.S_IFMT != unix.S_IFDIR
 }

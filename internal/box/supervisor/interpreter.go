@@ -15,11 +15,10 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
+// startTime is how long an interpreter has to report that it is ready.
 const startTime = time.Minute
 
-// A job and a report are the lines of JSON on a driver's descriptor 3. Guest code can
-// write there too, so a report decides only what the code could have chosen anyway:
-// its value, its error and its displays.
+// A job is what the supervisor sends a driver, as one line of JSON on the driver's descriptor 3.
 type job struct {
 	ID              uint64 `json:"id"`
 	Filename        string `json:"filename"`
@@ -30,11 +29,16 @@ type job struct {
 	Observation []string `json:"observation,omitempty"`
 }
 
+// within returns the job with its limits on displays set.
 func (j job) within(limits *sandbox.Limits) job {
-	j.MaxDisplays, j.MaxDisplayBytes = limits.Files, limits.FileBytes
+	j.MaxDisplays = limits.Files
+	j.MaxDisplayBytes = limits.FileBytes
 	return j
 }
 
+// A report is a line of JSON from a driver. Its Type is "ready", "display" or "done". Guest code can
+// write to the same descriptor, so a report decides only what the code could have chosen anyway: its
+// value, its error and its displays.
 type report struct {
 	Type     string
 	ID       uint64
@@ -49,17 +53,21 @@ type report struct {
 // An interpreter is Node or Python, with our driver.
 type interpreter struct {
 	*process
+	// control carries jobs and reports.
 	control *os.File
-	// interrupts is Node's. Python takes a signal.
+	// interrupts is the pipe on which Node is interrupted. It is nil for Python, which takes SIGINT.
 	interrupts *os.File
-	// line is a judge's end of the driver's last descriptor.
-	line *os.File
-	// reports is closed when the driver hangs up or writes nonsense.
+	// judgeSocket is the other end of the driver's last descriptor. In a trial it is passed to the judge.
+	judgeSocket *os.File
+	// reports is closed when the driver closes its socket, or writes a line that is not a report.
 	reports chan report
+	// cells counts the cells that it has been given. Until the first, it has no variables to lose.
 	cells   int
 	stopped bool
 }
 
+// startInterpreter starts a driver, and does not wait until it is ready. The driver's descriptors from
+// 3 on are the control socket, the pipe for interrupts (Node only), and the socket to a judge.
 func (b *box) startInterpreter(python bool) (_ *interpreter, err error) {
 	sockets, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -78,24 +86,31 @@ func (b *box) startInterpreter(python bool) (_ *interpreter, err error) {
 	args := []string{home + "/env/bin/python3", home + "/guest/python/main.py"}
 	if !python {
 		var theirs *os.File
-		if theirs, in.interrupts, err = os.Pipe(); err != nil {
+		theirs, in.interrupts, err = os.Pipe()
+		if err != nil {
 			return nil, err
 		}
 		files = append(files, theirs)
 		args = []string{
-			home + "/env/bin/node", "--no-force-async-hooks-checks", "--disable-warning=ExperimentalWarning",
-			// The box's limit comes first, so that running out of memory is seen from outside.
-			fmt.Sprint("--max-old-space-size=", 2*b.settings.Limits.MemoryBytes>>20), home + "/guest/node/main.js",
+			home + "/env/bin/node",
+			"--no-force-async-hooks-checks",
+			"--disable-warning=ExperimentalWarning",
+			// V8's limit is set above the box's, so that running out of memory is seen from outside the interpreter.
+			fmt.Sprint("--max-old-space-size=", 2*b.settings.Limits.MemoryBytes>>20),
+			home + "/guest/node/main.js",
 		}
 	}
 	var theirs *os.File
-	if in.line, theirs, err = socketPair(unix.SOCK_SEQPACKET); err != nil {
+	in.judgeSocket, theirs, err = socketPair(unix.SOCK_SEQPACKET)
+	if err != nil {
 		return nil, err
 	}
 	files = append(files, theirs)
-	if in.process, err = b.guest.start(files, nil, args...); err != nil {
+	in.process, err = b.guest.start(files, nil, args...)
+	if err != nil {
 		return nil, err
 	}
+	// The longest report is a display, in base64.
 	go in.listen(int(b.settings.Limits.FileBytes*4/3) + 16<<20)
 	return in, nil
 }
@@ -103,7 +118,8 @@ func (b *box) startInterpreter(python bool) (_ *interpreter, err error) {
 func (in *interpreter) listen(maxLine int) {
 	defer close(in.reports)
 	lines := bufio.NewScanner(in.control)
-	for lines.Buffer(nil, maxLine); lines.Scan(); {
+	lines.Buffer(nil, maxLine)
+	for lines.Scan() {
 		var r report
 		if json.Unmarshal(lines.Bytes(), &r) != nil {
 			return
@@ -128,12 +144,14 @@ func (in *interpreter) awaitReady() error {
 	return errors.New("an interpreter did not start")
 }
 
-// send does not wait, since a driver that guest code has subverted may never read.
+// send writes a job in the background, since a driver that guest code has taken over may never read it.
 func (in *interpreter) send(j job) {
 	line, _ := json.Marshal(j)
 	go func() { _, _ = in.control.Write(append(line, '\n')) }()
 }
 
+// interrupt asks the driver to stop its cell. Node is sent the low byte of the job's ID, so that a late
+// interrupt cannot stop the next cell.
 func (in *interpreter) interrupt(job uint64) {
 	if in.interrupts == nil {
 		in.signal(unix.SIGINT)
@@ -156,15 +174,16 @@ func (in *interpreter) thaw() {
 	}
 }
 
-// awaitKill waits until a kill that is on its way has landed. Only a process that is not
-// dying can stop anew.
+// awaitKill waits until any SIGKILL that was already sent to the interpreter has taken effect. It
+// continues the process and stops it again: a dying process never reports that stop, and a living one
+// does at once.
 func (in *interpreter) awaitKill() {
 	stoppedAnew := func() bool {
 		var info unix.Siginfo
 		return unix.Waitid(unix.P_PID, in.pid, &info, unix.WSTOPPED|unix.WNOHANG, nil) == nil && info.Signo != 0
 	}
 	in.signal(unix.SIGCONT)
-	stoppedAnew()
+	stoppedAnew() // Discard the report of an earlier stop.
 	in.signal(unix.SIGSTOP)
 	in.stopped = true
 	for start := time.Now(); in.alive() && !stoppedAnew() && time.Since(start) < interruptGrace; {
@@ -172,10 +191,13 @@ func (in *interpreter) awaitKill() {
 	}
 }
 
+// close kills the interpreter and waits for it to end. It may be called more than once.
 func (in *interpreter) close() {
 	if in.process != nil {
 		in.signal(unix.SIGKILL)
 		<-in.exited
 	}
-	_, _, _ = in.control.Close(), in.interrupts.Close(), in.line.Close()
+	_ = in.control.Close()
+	_ = in.interrupts.Close()
+	_ = in.judgeSocket.Close()
 }

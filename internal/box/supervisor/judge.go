@@ -22,8 +22,9 @@ const (
 // A judge is a running plimsoll-judge.
 type judge struct {
 	*process
-	lines *os.File
-	// reports ends with a Refused, at the latest when the process does.
+	// sockets is the other end of the judge's [protocol.JudgeSockets].
+	sockets *os.File
+	// reports gives the judge's frames. When the process ends, a Refused is added as the last.
 	reports chan *protocol.Message
 }
 
@@ -35,7 +36,8 @@ func socketPair(kind int) (ours, theirs *os.File, _ error) {
 	return os.NewFile(uintptr(fds[0]), ""), os.NewFile(uintptr(fds[1]), ""), nil
 }
 
-// startJudge leaves the files in its directory first. It works once in a box.
+// startJudge writes the files to the judge's private directory, and starts the judge there. It can be
+// called only once in a box, because the directory must not exist yet.
 func (b *box) startJudge(command string, files map[string][]byte) (*judge, error) {
 	u, err := newUser(b.judge, judgeDir, 1)
 	if err != nil {
@@ -56,15 +58,16 @@ func (b *box) startJudge(command string, files map[string][]byte) (*judge, error
 		return nil, err
 	}
 	defer theirReports.Close()
-	lines, theirLines, err := socketPair(unix.SOCK_SEQPACKET)
+	sockets, theirSockets, err := socketPair(unix.SOCK_SEQPACKET)
 	if err != nil {
 		return nil, err
 	}
-	defer theirLines.Close()
-	j := &judge{lines: lines, reports: make(chan *protocol.Message, 1)}
-	// A signal to preempt would only wake it from its wait for an answer.
+	defer theirSockets.Close()
+	j := &judge{sockets: sockets, reports: make(chan *protocol.Message, 1)}
+	// Go's preemption signals are off, since they would only wake the judge from its wait for an answer.
 	env := []string{"GOMAXPROCS=1", "GODEBUG=asyncpreemptoff=1"}
-	if j.process, err = u.start([]*os.File{nil, nil, theirReports, theirLines}, env, judgeProgram, command); err != nil {
+	j.process, err = u.start([]*os.File{nil, nil, theirReports, theirSockets}, env, judgeProgram, command)
+	if err != nil {
 		return nil, err
 	}
 	in := protocol.NewReader(reports)
@@ -79,32 +82,34 @@ func (b *box) startJudge(command string, files map[string][]byte) (*judge, error
 	return j, nil
 }
 
-// seat starts the next episode. A nil controller is one that did not load.
-func (j *judge) seat(controller *interpreter) {
+// startEpisode passes the judge the socket to its next controller, which is nil if that did not load.
+func (j *judge) startEpisode(controller *interpreter) {
 	var rights []byte
 	if controller != nil {
-		rights = unix.UnixRights(int(controller.line.Fd()))
+		rights = unix.UnixRights(int(controller.judgeSocket.Fd()))
 	}
-	_ = unix.Sendmsg(int(j.lines.Fd()), []byte{0}, rights, nil, unix.MSG_NOSIGNAL) // Its reports tell if it has ended.
+	_ = unix.Sendmsg(int(j.sockets.Fd()), []byte{0}, rights, nil, unix.MSG_NOSIGNAL) // If the judge has ended, its reports say so.
 }
 
 func (j *judge) close() {
 	j.signal(unix.SIGKILL)
-	_ = j.lines.Close()
+	_ = j.sockets.Close()
 }
 
+// listSimulators answers a [protocol.Simulators]. An image without a judge has none.
 func (b *box) listSimulators() *protocol.Message {
 	if _, err := os.Stat(judgeProgram); errors.Is(err, fs.ErrNotExist) {
 		return &protocol.Message{Kind: protocol.Done, Blobs: [][]byte{[]byte("[]")}}
 	}
 	j, err := b.startJudge("list", nil)
 	if err != nil {
-		return outcomeOf(err)
+		return replyFor(err)
 	}
 	defer j.close()
 	return <-j.reports
 }
 
+// judgeFiles returns, by name, the files from which the judge reads a trial.
 func judgeFiles(trial *protocol.Trial, scenarios [][]byte) map[string][]byte {
 	files := map[string][]byte{}
 	files[protocol.TrialFile], _ = json.Marshal(trial)

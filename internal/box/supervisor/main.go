@@ -1,8 +1,13 @@
 //go:build linux
 
-// Package supervisor is plimsoll-guest. It owns a box's interpreters, files, deadlines
-// and stray processes. It runs as root, and all guest code runs as another user, so
-// nothing that the code does can reach the stream to the host.
+// Package supervisor is plimsoll-guest, the first process of a box. It runs the interpreters, enforces
+// deadlines, reads and writes the work directory, and kills the processes that guest code leaves
+// behind. It runs as root and all guest code runs as another user, so that code cannot reach the stream
+// to the host.
+//
+// A request arrives in stream.go, and box.go dispatches it. exec.go runs a call, as a cell (cell.go), a
+// project (project.go) or a trial (trial.go). In a session, session.go then reports the files that
+// changed.
 package supervisor
 
 import (
@@ -29,10 +34,12 @@ const (
 // firstHostTime is how long a box that was started without a stream waits for one.
 const firstHostTime = 2 * time.Minute
 
-// Main runs the command and returns its exit code.
+// Main runs the subcommand in os.Args, and returns the exit code. With no subcommand, or with "await",
+// it is the supervisor.
 func Main() int {
 	var err error
-	switch command := strings.Join(os.Args[1:min(2, len(os.Args))], ""); {
+	command := strings.Join(os.Args[1:min(2, len(os.Args))], "")
+	switch {
 	case command == "probe":
 		err = json.NewEncoder(os.Stdout).Encode(probe())
 	case command == "attach":
@@ -42,7 +49,7 @@ func Main() int {
 	case command == "inspect" && len(os.Args) == 4:
 		err = inspect(os.Args[2], os.Args[3])
 	case os.Getpid() != 1:
-		// It signals every process that it can see.
+		// The supervisor signals every process that it can see, so it must never run outside a box.
 		err = errors.New("this program runs only as the first process of a box")
 	default:
 		err = serve(command == "await")
@@ -54,18 +61,25 @@ func Main() int {
 	return 0
 }
 
-// serve returns when the host has gone away and no other has come in time, which ends the box.
-// With await, even the first host attaches: some engines keep a log of the standard output.
+// serve answers one host after another. It returns when a host has gone and no other has attached in
+// time, which ends the box.
+//
+// The first host uses standard input and output, unless await is set. Then it attaches as later hosts
+// do, which is for engines that keep a log of a container's standard output.
 func serve(await bool) error {
-	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE) // Ignoring it would pass that on to guest code.
+	// SIGPIPE is caught and not ignored, because child processes would inherit an ignored signal.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
 	offers, err := listenForStreams()
 	if err != nil {
 		return err
 	}
 	var s *stream
-	if !await {
+	if await {
+		s = nextStream(offers, firstHostTime)
+	} else {
 		s = newStream(0, 1, nil)
-	} else if s = nextStream(offers, firstHostTime); s == nil {
+	}
+	if s == nil {
 		return errors.New("no host came")
 	}
 	hello, err := s.frames.Read()
@@ -75,7 +89,7 @@ func serve(await bool) error {
 	if hello.Settings == nil || hello.Settings.Version != protocol.Version {
 		return fmt.Errorf("this image speaks protocol %d and the host does not: rebuild it with make docker-images", protocol.Version)
 	}
-	b, err := newBox(hello.Settings, protocol.NewWriter(raw{s.out}))
+	b, err := newBox(hello.Settings, protocol.NewWriter(rawIO{s.out}))
 	if err != nil {
 		return err
 	}
@@ -83,7 +97,7 @@ func serve(await bool) error {
 		return err
 	}
 	for {
-		if s, err = b.converse(s, offers); err != nil {
+		if s, err = b.serveStream(s, offers); err != nil {
 			return err
 		}
 		if s == nil {
@@ -91,16 +105,17 @@ func serve(await bool) error {
 				return nil
 			}
 		}
-		b.out.Reset(raw{s.out})
-		b.stranger = true
+		b.out.Reset(rawIO{s.out})
+		b.awaitingAttach = true
 	}
 }
 
-func nextStream(offers <-chan *stream, patience time.Duration) *stream {
+// nextStream returns nil if no host attaches in time.
+func nextStream(offers <-chan *stream, timeout time.Duration) *stream {
 	select {
 	case s := <-offers:
 		return s
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		return nil
 	}
 }

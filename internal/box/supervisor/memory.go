@@ -14,6 +14,7 @@ import (
 type oomCounter struct {
 	// file is nil in a box with a kernel of its own.
 	file *os.File
+	// seen is the count at the last look, as text.
 	seen string
 }
 
@@ -23,12 +24,13 @@ func newOOMCounter() *oomCounter {
 	if protocol.IsGVisor(describeKernel()) {
 		return c
 	}
+	// The first file is cgroup v2's, and the second is v1's.
 	for _, name := range []string{"memory.events", "memory/memory.oom_control"} {
 		if file, err := os.Open("/sys/fs/cgroup/" + name); err == nil {
 			c.file = file
 		}
 	}
-	c.rose()
+	c.rose() // Read the starting count.
 	return c
 }
 
@@ -46,7 +48,8 @@ func (c *oomCounter) rose() bool {
 	return count != before
 }
 
-// memory is for a box with a kernel of its own. What is used includes the files.
+// memory reads /proc/meminfo, which describes the box only if it has a kernel of its own. Files count
+// as used memory, since the mounts are tmpfs.
 func memory() (total, used int64) {
 	info := readFields("/proc/meminfo")
 	total, _ = strconv.ParseInt(info["MemTotal"], 10, 64)

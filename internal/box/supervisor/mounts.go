@@ -37,7 +37,8 @@ func boundUnsizedMounts(diskBytes int64) (unsizedMounts, error) {
 	return unsized, nil
 }
 
-// mountUsage returns zeros if the file system does not say.
+// mountUsage returns a file system's size and how much of it is used, in bytes. Both are zero if it
+// does not say.
 func mountUsage(dir string) (capacity, used int64) {
 	var stat unix.Statfs_t
 	if unix.Statfs(dir, &stat) != nil {
@@ -56,6 +57,8 @@ func (m unsizedMounts) overfull() (over []protocol.Mount) {
 	return over
 }
 
+// diskLimitError is the result of a call that took a mount past its limit. consequence ends its
+// message.
 func diskLimitError(mount protocol.Mount, consequence string) sandbox.Execution {
 	return sandbox.Execution{Outcome: sandbox.OutcomeError, Error: &sandbox.GuestError{
 		Name:    "DiskLimitError",

@@ -24,9 +24,11 @@ type pipe struct {
 	buffer [60 << 10]byte
 }
 
+// newPipe makes a pipe, and starts to forward what is written to it.
 func newPipe(kind protocol.Kind, out *protocol.Writer, owner *user) (_ *pipe, err error) {
 	var fds [2]int
-	owner.do(func() { err = unix.Pipe2(fds[:], unix.O_CLOEXEC) }) // So that /dev/stdout opens.
+	// The guest must own the pipe, or its code could not open /dev/stdout.
+	owner.do(func() { err = unix.Pipe2(fds[:], unix.O_CLOEXEC) })
 	if err != nil {
 		return nil, err
 	}
@@ -35,6 +37,7 @@ func newPipe(kind protocol.Kind, out *protocol.Writer, owner *user) (_ *pipe, er
 	if err != nil {
 		return nil, err
 	}
+	// Returning false makes Read wait until the pipe is readable, and then call the function again.
 	go conn.Read(func(uintptr) bool { //nolint:errcheck // It runs for as long as the box does.
 		for p.forward() {
 		}
@@ -43,27 +46,30 @@ func newPipe(kind protocol.Kind, out *protocol.Writer, owner *user) (_ *pipe, er
 	return p, nil
 }
 
-// forward reports whether it filled its buffer, so that there may be more.
+// forward sends one read's worth of output. It reports whether there may be more.
 func (p *pipe) forward() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	n, err := unix.Read(p.read, p.buffer[:])
 	if n > 0 && p.call != 0 {
-		_ = p.out.Write(&protocol.Message{Kind: p.kind, ID: p.call, Blobs: [][]byte{p.buffer[:n]}}) // Then the next read fails too.
+		_ = p.out.Write(&protocol.Message{Kind: p.kind, ID: p.call, Blobs: [][]byte{p.buffer[:n]}}) // If the stream has ended, its reader sees that.
 	}
 	return n == len(p.buffer) || err == unix.EINTR
 }
 
+// assign gives all later output to a call, or to none if call is 0.
 func (p *pipe) assign(call uint64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.call = call; call != 0 {
+	p.call = call
+	if call != 0 {
 		// All guest processes share this flag, and one that was killed may have left it set.
 		_ = unix.SetNonblock(int(p.write.Fd()), false)
 	}
 }
 
-// finish sends what is left. It is bounded, since a thread may still be writing.
+// finish sends what is left in the pipe, and ends the call's output. It reads no more than a pipe can
+// hold, since a guest thread may still be writing.
 func (p *pipe) finish() {
 	const largestPipe = 1 << 20
 	for range largestPipe/len(p.buffer) + 1 {

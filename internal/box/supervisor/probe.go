@@ -20,7 +20,8 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// probe looks at the box as guest code does. It sends no traffic.
+// probe is `plimsoll-guest probe`, which the start-up proof runs as guest code. It sends no network
+// traffic.
 func probe() protocol.Probe {
 	p := protocol.Probe{
 		UID:          os.Getuid(),
@@ -34,18 +35,40 @@ func probe() protocol.Probe {
 	var fs unix.Statfs_t
 	p.TrueProc = unix.Statfs("/proc/stat", &fs) == nil && fs.Type == unix.PROC_SUPER_MAGIC
 	p.KernelBytes, _ = memory()
+	probeNetwork(&p)
+	probeSupervisor(&p)
+	probeDisk(&p)
+	probeCgroup(&p)
+	p.ProcessRlimit = enforcedProcessLimit()
+	return p
+}
+
+func probeNetwork(p *protocol.Probe) {
 	devices, _ := os.ReadFile("/proc/net/dev")
 	for line := range strings.Lines(string(devices)) {
-		// A kernel with tunnel modules puts a few dead devices in every namespace. They have carried nothing.
-		if name, counts, ok := strings.Cut(line, ":"); ok && (strings.HasPrefix(strings.TrimSpace(name), "eth") || strings.Trim(counts, " 0\n") != "") {
-			p.Interfaces = append(p.Interfaces, strings.TrimSpace(name))
+		name, counts, isDevice := strings.Cut(line, ":")
+		name = strings.TrimSpace(name)
+		// A kernel with tunnel modules puts a few unusable devices in every namespace. Those have carried nothing.
+		hasTraffic := strings.Trim(counts, " 0\n") != ""
+		if isDevice && (strings.HasPrefix(name, "eth") || hasTraffic) {
+			p.Interfaces = append(p.Interfaces, name)
 		}
 	}
-	for name, family := range map[string]int{"IPv4": unix.AF_INET, "IPv6": unix.AF_INET6, "netlink": unix.AF_NETLINK, "vsock": unix.AF_VSOCK} {
+	families := map[string]int{
+		"IPv4":    unix.AF_INET,
+		"IPv6":    unix.AF_INET6,
+		"netlink": unix.AF_NETLINK,
+		"vsock":   unix.AF_VSOCK,
+	}
+	for name, family := range families {
 		if _, err := unix.Socket(family, unix.SOCK_DGRAM, 0); err == nil {
 			p.Sockets = append(p.Sockets, name)
 		}
 	}
+}
+
+// probeSupervisor notes each way in which guest code can reach the supervisor. There should be none.
+func probeSupervisor(p *protocol.Probe) {
 	if unix.Kill(1, 0) == nil {
 		p.Reached = append(p.Reached, "signal it")
 	}
@@ -60,24 +83,31 @@ func probe() protocol.Probe {
 	if os.Rename(filepath.Dir(attachSocket), "/tmp/moved") == nil {
 		p.Reached = append(p.Reached, "move its socket")
 	}
+}
+
+// probeDisk tries the box's own mounts, and the places that an image or a runtime may have left writable.
+func probeDisk(p *protocol.Probe) {
 	for _, dir := range []string{workDir, "/tmp", "/dev/shm", "/dev", "/var/tmp", "/run/lock"} {
-		probeMount(&p, dir)
+		probeMount(p, dir)
 	}
 	var fileLimit unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_FSIZE, &fileLimit) == nil {
-		p.FileRlimit = max(int64(fileLimit.Max), 0)
+		p.FileRlimit = max(int64(fileLimit.Max), 0) // "Unlimited" converts to -1.
 	}
 	if unix.Access(terminationLog, unix.W_OK) == nil {
 		p.DiskBytes[terminationLog] = 0
 	}
+}
 
+// probeCgroup adds each limit's value under cgroup v2 to its value under v1. Only one of the two files exists.
+func probeCgroup(p *protocol.Probe) {
 	p.MemoryBytes = cgroupNumber("memory.max", 0) + cgroupNumber("memory/memory.limit_in_bytes", 0)
 	p.Processes = cgroupNumber("pids.max", 0) + cgroupNumber("pids/pids.max", 0)
-	if period := cgroupNumber("cpu.max", 1) + cgroupNumber("cpu/cpu.cfs_period_us", 0); period > 0 {
-		p.CPUs = float64(cgroupNumber("cpu.max", 0)+cgroupNumber("cpu/cpu.cfs_quota_us", 0)) / float64(period)
+	period := cgroupNumber("cpu.max", 1) + cgroupNumber("cpu/cpu.cfs_period_us", 0)
+	if period > 0 {
+		quota := cgroupNumber("cpu.max", 0) + cgroupNumber("cpu/cpu.cfs_quota_us", 0)
+		p.CPUs = float64(quota) / float64(period)
 	}
-	p.ProcessRlimit = enforcedProcessLimit()
-	return p
 }
 
 // describeKernel returns the kernel's release and build stamp, and the first line of its log if that can be read.
@@ -92,7 +122,10 @@ func describeKernel() string {
 
 func isReadOnly(dir string) bool {
 	var stat unix.Statfs_t
-	return errors.Is(unix.Mkdir(dir+"probe", 0o700), unix.EROFS) || unix.Statfs(dir, &stat) == nil && stat.Flags&unix.ST_RDONLY != 0
+	if errors.Is(unix.Mkdir(dir+"probe", 0o700), unix.EROFS) {
+		return true
+	}
+	return unix.Statfs(dir, &stat) == nil && stat.Flags&unix.ST_RDONLY != 0
 }
 
 // probeMount writes to a folder if it can, and notes its size and whether it counts what it holds.
@@ -111,13 +144,17 @@ func probeMount(p *protocol.Probe, dir string) {
 	}
 }
 
+// cgroupNumber returns the first or second word of a cgroup file, or zero if that is missing or means
+// "no limit".
 func cgroupNumber(file string, word int) int64 {
 	content, _ := os.ReadFile("/sys/fs/cgroup/" + file)
-	n, _ := strconv.ParseInt(append(strings.Fields(string(content)), "", "")[word], 10, 64)
+	words := append(strings.Fields(string(content)), "", "")
+	n, _ := strconv.ParseInt(words[word], 10, 64)
 	return max(n, 0)
 }
 
-// enforcedProcessLimit tries a limit of 1, rather than filling the real one.
+// enforcedProcessLimit returns RLIMIT_NPROC, or zero if the kernel does not enforce it. It tests that
+// with a limit of 1, which is quicker than reaching the real one.
 func enforcedProcessLimit() int64 {
 	var limit unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_NPROC, &limit) != nil || forkUnder(limit.Max) != nil {
@@ -129,7 +166,8 @@ func enforcedProcessLimit() int64 {
 	return int64(limit.Max)
 }
 
-// forkUnder limits a shell and not this process, which Go would end if it then needed a thread.
+// forkUnder tries to fork under a limit on processes. It limits a shell and not this process, which Go
+// would end if it then needed a thread. The shell waits on its input until the limit is set.
 func forkUnder(processes uint64) error {
 	shell := exec.Command("/bin/sh", "-c", "read line; /bin/true && exit") //nolint:noctx // It ends at once.
 	hold, err := shell.StdinPipe()
@@ -144,6 +182,7 @@ func forkUnder(processes uint64) error {
 	return cmp.Or(err, shell.Wait())
 }
 
+// packages lists the Node and Python packages in the image.
 func packages() (all []sandbox.Package) {
 	glob := func(pattern string) []string {
 		matches, _ := filepath.Glob(pattern)
@@ -153,7 +192,8 @@ func packages() (all []sandbox.Package) {
 		p := sandbox.Package{Language: sandbox.LanguageJavaScript}
 		var manifest struct{ Name, Version string }
 		if content, err := os.ReadFile(path); err == nil && json.Unmarshal(content, &manifest) == nil {
-			p.Name, p.Version = manifest.Name, manifest.Version
+			p.Name = manifest.Name
+			p.Version = manifest.Version
 			all = append(all, p)
 		}
 	}

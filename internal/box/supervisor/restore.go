@@ -18,24 +18,30 @@ import (
 // A restorer fills a new box's work directory, as the guest and following no link.
 type restorer struct{ made []restored }
 
+// restored is an entry that has been made, and still needs its mode and time. It holds no data.
 type restored struct {
 	name string
 	savedfile.Entry
 }
 
+// add makes the entries of one [protocol.Restore] frame.
 func (r *restorer) add(root string, blobs [][]byte) *protocol.Message {
 	at := cursor{root: root}
 	defer at.close()
 	for i := 0; i+1 < len(blobs); i += 2 {
-		if err := r.write(&at, string(blobs[i]), blobs[i+1]); errors.Is(err, unix.ENOSPC) {
+		err := r.write(&at, string(blobs[i]), blobs[i+1])
+		if errors.Is(err, unix.ENOSPC) {
 			return refusal(protocol.DiskFull, "")
-		} else if err != nil {
-			return outcomeOf(fmt.Errorf("restoring %s: %w", blobs[i], err))
+		}
+		if err != nil {
+			return replyFor(fmt.Errorf("restoring %s: %w", blobs[i], err))
 		}
 	}
-	return outcomeOf(nil)
+	return replyFor(nil)
 }
 
+// write makes one entry, or appends to the last file if the name is the same. The entry gets a mode
+// that lets its owner write, until finish sets the real one.
 func (r *restorer) write(at *cursor, name string, piece []byte) error {
 	e, err := savedfile.Decode(piece)
 	if err != nil {
@@ -48,7 +54,11 @@ func (r *restorer) write(at *cursor, name string, piece []byte) error {
 	flags := unix.O_WRONLY | unix.O_APPEND | unix.O_NOFOLLOW | unix.O_CLOEXEC
 	if len(r.made) == 0 || r.made[len(r.made)-1].name != name {
 		flags |= unix.O_CREAT | unix.O_EXCL
-		r.made = append(r.made, restored{name, savedfile.Entry{Kind: e.Kind, Mode: e.Mode, Modified: e.Modified}})
+		r.made = append(r.made, restored{name, savedfile.Entry{
+			Kind:     e.Kind,
+			Mode:     e.Mode,
+			Modified: e.Modified,
+		}})
 	}
 	if e.Kind == savedfile.Folder {
 		return unix.Mkdirat(dir, path.Base(name), 0o700)
@@ -65,7 +75,8 @@ func (r *restorer) write(at *cursor, name string, piece []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-// finish sets modes and times, a folder's after those of what it holds.
+// finish sets the saved modes and times. It goes backwards, so that a folder becomes read-only only
+// after its content is done.
 func (r *restorer) finish(root string) error {
 	at := cursor{root: root}
 	defer at.close()
@@ -86,7 +97,8 @@ func (r *restorer) finish(root string) error {
 	return nil
 }
 
-// A cursor is [openParent] for many names, most of them in the same folder as the last.
+// A cursor is [openParent] for a series of names. It keeps the last folder open, since the next name is
+// usually in it too.
 type cursor struct {
 	root string
 	// dir is empty while fd is not open.
@@ -97,7 +109,8 @@ type cursor struct {
 func (c *cursor) parent(name string) (_ int, err error) {
 	if dir := path.Dir(name); dir != c.dir {
 		c.close()
-		if c.fd, err = openParent(c.root, name, false); err != nil {
+		c.fd, err = openParent(c.root, name, false)
+		if err != nil {
 			_ = unix.Close(c.fd)
 			return -1, err
 		}

@@ -9,43 +9,54 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
 )
 
-// session is what a box has once it is a session's.
+// session is the state that a box has once it belongs to a session.
 type session struct {
-	token  string
-	calls  uint64
+	// A host that attaches must give the same token and count of calls.
+	token string
+	calls uint64
+	// lastID is the highest request ID so far. The next host continues from it.
 	lastID uint64
+	// linger is how long the box waits for another host after its stream ends.
 	linger time.Duration
-	// stranger is set while the host on a new stream has yet to say which box it expects.
-	stranger bool
-	restorer restorer
+	// awaitingAttach is set from when a new stream arrives until its host has said which box it expects.
+	awaitingAttach bool
+	restorer       restorer
 	// tree is nil if the work directory's changes are not, or can no longer be, reported.
 	tree *tree
 	// inspector is nil until a kernel has shown that one is needed.
 	inspector *inspector
 }
 
-// keep runs as the guest. The directory as it now is counts as saved.
+// keep answers a [protocol.Keep], with the guest's rights. The directory's present content counts as
+// saved, so the first scan's changes are dropped.
 func (b *box) keep(dir string, m *protocol.Message) *protocol.Message {
-	b.token, b.linger = m.Token, m.Linger
+	b.token = m.Token
+	b.linger = m.Linger
 	b.tree = newTree(dir, b.settings.Limits.DiskBytes)
 	err := b.restorer.finish(dir)
 	if err == nil {
 		err = b.tree.scan(&protocol.Batch{Send: func([][]byte) error { return nil }})
 	}
-	return outcomeOf(err)
+	return replyFor(err)
 }
 
+// attach answers a [protocol.Attach]. A mismatch ends the box, since the stored session no longer
+// describes it.
 func (b *box) attach(m *protocol.Message) (*protocol.Message, error) {
-	if b.tree == nil || m.Token != b.token || m.Calls != b.calls || m.Settings == nil || *m.Settings != *b.settings {
+	sameBox := m.Token == b.token && m.Calls == b.calls
+	sameSettings := m.Settings != nil && *m.Settings == *b.settings
+	if b.tree == nil || !sameBox || !sameSettings {
 		return nil, errors.New("this is not the box that the host expects")
 	}
-	b.stranger, b.linger = false, m.Linger
+	b.awaitingAttach = false
+	b.linger = m.Linger
 	return &protocol.Message{Kind: protocol.Done, Ticket: b.lastID}, nil
 }
 
 // reportChanges sends what a call did to the work directory, or says in its reply why it cannot.
 func (b *box) reportChanges(call uint64, reply *protocol.Message) error {
-	if b.calls++; b.tree == nil {
+	b.calls++
+	if b.tree == nil {
 		return nil
 	}
 	// A mount can be full of what a scan does not count, such as space that was reserved for a file.
@@ -64,20 +75,22 @@ func (b *box) reportChanges(call uint64, reply *protocol.Message) error {
 		return nil
 	}
 	held, err := b.findHeld(pids)
-	if !b.tree.watcher.suspect(held, err == nil) {
+	if !b.tree.watcher.needsScan(held, err == nil) {
 		return nil
 	}
 	batch := &protocol.Batch{Send: func(blobs [][]byte) error {
 		return b.out.Write(&protocol.Message{Kind: protocol.Changes, ID: call, Blobs: blobs})
 	}}
-	scanned, err := b.withFiles(func(string) *protocol.Message { return outcomeOf(b.tree.scan(batch)) })
+	scanned, err := b.withFiles(func(string) *protocol.Message { return replyFor(b.tree.scan(batch)) })
 	if err == nil && scanned.Kind == protocol.Refused {
-		reply.Problem, reply.Detail, b.tree = scanned.Problem, scanned.Detail, nil
+		reply.Problem = scanned.Problem
+		reply.Detail = scanned.Detail
+		b.tree = nil
 	}
 	return err
 }
 
-// A limitError is a bound that the work directory has passed.
+// A limitError is a limit that the work directory has passed.
 type limitError struct {
 	problem protocol.Problem
 	path    string
@@ -85,10 +98,12 @@ type limitError struct {
 
 func (e limitError) Error() string { return string(e.problem) }
 
-func outcomeOf(err error) *protocol.Message {
+// replyFor returns Done for a nil error, and otherwise Refused.
+func replyFor(err error) *protocol.Message {
 	if limit, ok := errors.AsType[limitError](err); ok {
 		return refusal(limit.problem, limit.path)
-	} else if err != nil {
+	}
+	if err != nil {
 		return refusal(protocol.Failed, err.Error())
 	}
 	return &protocol.Message{Kind: protocol.Done}

@@ -20,35 +20,42 @@ import (
 const (
 	// attachSocket is in a folder that only root can enter.
 	attachSocket = "/tmp/.plimsoll-host/attach"
-	listenTime   = 10 * time.Second
-	farewellTime = 100 * time.Millisecond
+	// listenTime is how long `plimsoll-guest attach` waits for a new supervisor to listen.
+	listenTime = 10 * time.Second
+	// flushTime is how long last messages have to get out before a stream or a process is given up.
+	flushTime = 100 * time.Millisecond
 )
 
-// A stream is the way to one host. Each host brings its own, so none meets what is left of
-// another's frames.
+// A stream is the connection to one host. Each host brings its own, so none can read the remains of a
+// frame that was meant for another.
 type stream struct {
 	in, out *os.File
 	frames  *protocol.Reader
-	// lender leads to the process whose standard streams these are, unless they are ours.
-	lender net.Conn
+	// attacher is the connection to the `plimsoll-guest attach` process that passed in these descriptors.
+	// It is nil if they are the supervisor's own.
+	attacher net.Conn
 }
 
-func newStream(in, out int, lender net.Conn) *stream {
-	s := &stream{in: pollable(in), out: pollable(out), lender: lender}
-	s.frames = protocol.NewReader(raw{s.in})
+func newStream(in, out int, attacher net.Conn) *stream {
+	s := &stream{in: pollable(in), out: pollable(out), attacher: attacher}
+	s.frames = protocol.NewReader(rawIO{s.in})
 	return s
 }
 
 func (s *stream) close() {
-	_, _ = s.in.Close(), s.out.Close()
-	if s.lender != nil {
-		_ = s.lender.Close()
+	_ = s.in.Close()
+	_ = s.out.Close()
+	if s.attacher != nil {
+		_ = s.attacher.Close()
 	}
 }
 
-// offerStream is `plimsoll-guest attach`. It hands its standard input and output to the
-// supervisor, and stays until that is done with them, since an engine would close them.
-// A supervisor that has only just started is waited for, until ended gives an error.
+// offerStream is `plimsoll-guest attach`. It passes its standard input and output to the supervisor. It
+// then stays until the supervisor is done with them, because an engine closes them when this process
+// ends.
+//
+// It waits for a supervisor that has only just started, unless ended says that the supervisor has
+// exited.
 func offerStream(ended <-chan error) error {
 	dial := func() (*net.UnixConn, error) { return net.DialUnix("unix", nil, &net.UnixAddr{Name: attachSocket}) }
 	conn, err := dial()
@@ -68,6 +75,7 @@ func offerStream(ended <-chan error) error {
 	return err
 }
 
+// listenForStreams returns a channel that gives the stream of each host that attaches.
 func listenForStreams() (<-chan *stream, error) {
 	if err := os.MkdirAll(path.Dir(attachSocket), 0o700); err != nil {
 		return nil, err
@@ -82,26 +90,35 @@ func listenForStreams() (<-chan *stream, error) {
 			conn, err := listener.AcceptUnix()
 			if err != nil {
 				time.Sleep(10 * time.Millisecond) // Guest code may have used up the box's descriptors.
-			} else if fds := receiveFiles(conn); len(fds) == 2 {
-				offers <- newStream(fds[0], fds[1], conn)
-			} else {
-				_ = conn.Close()
+				continue
 			}
+			fds := receiveFiles(conn)
+			if len(fds) != 2 {
+				_ = conn.Close()
+				continue
+			}
+			offers <- newStream(fds[0], fds[1], conn)
 		}
 	}()
 	return offers, nil
 }
 
-func receiveFiles(conn *net.UnixConn) (fds []int) {
-	control := make([]byte, unix.CmsgSpace(2*4))
-	if _, n, _, _, err := conn.ReadMsgUnix(make([]byte, 1), control); err == nil {
-		if messages, _ := unix.ParseSocketControlMessage(control[:n]); len(messages) == 1 {
-			fds, _ = unix.ParseUnixRights(&messages[0])
-		}
+// receiveFiles returns the descriptors that came with the next message, if any.
+func receiveFiles(conn *net.UnixConn) []int {
+	control := make([]byte, unix.CmsgSpace(2*4)) // Two descriptors of four bytes.
+	_, n, _, _, err := conn.ReadMsgUnix(make([]byte, 1), control)
+	if err != nil {
+		return nil
 	}
+	messages, _ := unix.ParseSocketControlMessage(control[:n])
+	if len(messages) != 1 {
+		return nil
+	}
+	fds, _ := unix.ParseUnixRights(&messages[0])
 	return fds
 }
 
+// A request is a message from the host that needs an answer.
 type request struct {
 	*protocol.Message
 	// ctx ends when the host interrupts the request.
@@ -109,12 +126,16 @@ type request struct {
 	interrupt context.CancelFunc
 }
 
-// converse answers one host until its stream ends, or until another host's stream comes,
-// which it returns. An error ends the box.
-func (b *box) converse(s *stream, offers <-chan *stream) (next *stream, _ error) {
+// serveStream answers one host until its stream ends, or until another host attaches, in which case it
+// returns the new stream. An error ends the box.
+func (b *box) serveStream(s *stream, offers <-chan *stream) (next *stream, _ error) {
 	s.frames.Bound(b.settings.Limits)
 	s.frames.MaxBytes += hostcall.MaxAnswer
-	requests, ended, answered := make(chan request, 1), make(chan error, 1), make(chan error, 1)
+	requests := make(chan request, 1)
+	ended := make(chan error, 1)
+	answered := make(chan error, 1)
+	// Reading and answering are separate goroutines, so that interrupts and API answers arrive during a
+	// call.
 	go func() { ended <- b.receive(s.frames, requests) }()
 	go func() {
 		var err error
@@ -138,7 +159,7 @@ func (b *box) converse(s *stream, offers <-chan *stream) (next *stream, _ error)
 		return nil, errors.New("the host went away during a call")
 	}
 	defer s.close()
-	_ = s.out.SetWriteDeadline(time.Now().Add(farewellTime))
+	_ = s.out.SetWriteDeadline(time.Now().Add(flushTime))
 	close(requests)
 	err := <-answered
 	if next != nil {
@@ -147,6 +168,8 @@ func (b *box) converse(s *stream, offers <-chan *stream) (next *stream, _ error)
 	return next, err
 }
 
+// receive reads frames until the stream fails. It handles API answers and interrupts itself, and queues
+// the others.
 func (b *box) receive(in *protocol.Reader, requests chan<- request) error {
 	var current request
 	for {
@@ -156,7 +179,7 @@ func (b *box) receive(in *protocol.Reader, requests chan<- request) error {
 		}
 		switch {
 		case m.Kind == protocol.Answer:
-			b.switchboard.deliver(m)
+			b.broker.deliver(m)
 		case m.Kind != protocol.Interrupt:
 			b.running.Store(m.Kind == protocol.Exec)
 			current = request{Message: m}

@@ -8,38 +8,40 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
+// sweepTime is how long guest processes have to die before the box is given up.
 const sweepTime = 8 * time.Second
 
 // A sweeper ends the processes that guest code leaves behind.
 type sweeper struct {
 	proc     *os.File
 	judgeUID int
-	// ours are the pids that were last seen to be root's, such as the parser's, or the judge's.
-	ours []int
-	// zombies counts the dead that the last scan could not reap.
+	// trusted are the processes that belonged to root or to the judge at the last scan. A sweep never
+	// kills them.
+	trusted []int
+	// zombies counts the dead processes that the last scan could not reap, because their parents are
+	// alive.
 	zombies int
 }
 
-// sweep kills all guest processes but those to keep, until a scan finds none. It
-// reports whether it had to, in which case the kept ones are left stopped.
+// sweep kills all guest processes but those in keep, until a scan finds none. It reports whether it
+// found any, in which case the kept ones are left stopped.
 func (s *sweeper) sweep(keep []int) (stopped bool, _ error) {
 	for start := time.Now(); time.Since(start) < sweepTime; time.Sleep(time.Millisecond) {
 		strays, err := s.scan(keep)
 		if err != nil || len(strays) == 0 {
-			for _, pid := range s.ours {
-				if stopped {
+			if stopped {
+				for _, pid := range s.trusted {
 					_ = unix.Kill(pid, unix.SIGCONT)
 				}
 			}
 			return stopped, err
 		}
-		// One signal to all is the only step that a fork bomb cannot outrun.
+		// Stop everything first: one signal to all processes is the only step that a fork bomb cannot outrun.
 		_ = unix.Kill(-1, unix.SIGSTOP)
 		stopped = true
 		for _, pid := range strays {
@@ -49,12 +51,14 @@ func (s *sweeper) sweep(keep []int) (stopped bool, _ error) {
 	return stopped, errors.New("guest processes would not end")
 }
 
+// scan returns the guest processes that should be killed, and reaps the zombies that it can.
 func (s *sweeper) scan(keep []int) (strays []int, _ error) {
 	if _, err := s.proc.Seek(0, io.SeekStart); err != nil {
 		return nil, err
 	}
 	names, err := s.proc.Readdirnames(-1)
-	s.ours, s.zombies = s.ours[:0], 0
+	s.trusted = s.trusted[:0]
+	s.zombies = 0
 	for _, name := range names {
 		pid, err := strconv.Atoi(name)
 		if err != nil || pid == 1 || slices.Contains(keep, pid) {
@@ -63,13 +67,13 @@ func (s *sweeper) scan(keep []int) (strays []int, _ error) {
 		status := readFields("/proc/" + name + "/status")
 		switch {
 		case status["Uid"] == "0" || status["Uid"] == strconv.Itoa(s.judgeUID):
-			s.ours = append(s.ours, pid)
+			s.trusted = append(s.trusted, pid)
 		case status["State"] == "Z" && onlyThread(name): // A zombie's other threads can be alive.
 			if reaped, _ := unix.Wait4(pid, nil, unix.WNOHANG, nil); reaped != pid {
 				s.zombies++
 			}
 		default:
-			// One that has just gone may have forked first, so it too calls for another scan.
+			// This includes a process that has just gone. It may have forked first, so another scan is needed.
 			strays = append(strays, pid)
 		}
 	}
@@ -79,16 +83,4 @@ func (s *sweeper) scan(keep []int) (strays []int, _ error) {
 func onlyThread(pid string) bool {
 	threads, _ := os.ReadDir("/proc/" + pid + "/task")
 	return len(threads) <= 1
-}
-
-// readFields reads the first value of each line of a file in the form of /proc/meminfo.
-func readFields(path string) map[string]string {
-	content, _ := os.ReadFile(path)
-	fields := map[string]string{}
-	for line := range strings.Lines(string(content)) {
-		if words := strings.Fields(line); len(words) > 1 {
-			fields[strings.TrimSuffix(words[0], ":")] = words[1]
-		}
-	}
-	return fields
 }

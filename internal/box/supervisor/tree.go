@@ -19,6 +19,9 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
 )
 
+// This file finds what a call changed in a session's work directory. A scan compares the directory with
+// what the host was last told, and reads only the entries that the [watcher] cannot rule out.
+
 // A tree is the work directory as the host last heard of it. Its methods run as the guest.
 type tree struct {
 	root      string
@@ -29,27 +32,39 @@ type tree struct {
 	nodes map[string]*node
 }
 
+// A node is one file, folder or link of a tree.
 type node struct {
-	head
+	metadata
 	inode uint64
+	// watch is the entry's inotify watch, and is negative if it could not get one.
 	watch int
-	// sum is of a file's content or a link's target.
+	// sum is a hash of a file's content or a link's target.
 	sum uint64
 	// names is what a folder holds.
 	names []string
 }
 
-type head struct {
+// metadata is what is saved of an entry, other than its content.
+type metadata struct {
 	kind     savedfile.Kind
 	mode     uint32
 	modified int64 // In microseconds.
 	size     int64
 }
 
-var kinds = map[uint32]savedfile.Kind{unix.S_IFREG: savedfile.Regular, unix.S_IFDIR: savedfile.Folder, unix.S_IFLNK: savedfile.Link}
+var kinds = map[uint32]savedfile.Kind{
+	unix.S_IFREG: savedfile.Regular,
+	unix.S_IFDIR: savedfile.Folder,
+	unix.S_IFLNK: savedfile.Link,
+}
 
 func newTree(root string, diskBytes int64) *tree {
-	return &tree{root: root, diskBytes: wholePages(diskBytes), watcher: newWatcher(root), seed: maphash.MakeSeed()}
+	return &tree{
+		root:      root,
+		diskBytes: wholePages(diskBytes),
+		watcher:   newWatcher(root),
+		seed:      maphash.MakeSeed(),
+	}
 }
 
 func wholePages(bytes int64) int64 {
@@ -57,22 +72,31 @@ func wholePages(bytes int64) int64 {
 	return (bytes + page - 1) / page * page
 }
 
-// A scan is one pass over the directory. It makes system calls only where the watcher has doubts.
+// A scan is one pass over the directory. It makes system calls only for entries that may have changed.
 type scan struct {
 	*tree
 	at    cursor
 	found map[string]*node
-	// doubted has the paths to read. locked has those whose modes were opened up for that.
-	doubted, locked []string
-	// modes has the true modes of the locked, by inode, since another name may lead to one.
-	modes     map[uint64]uint32
-	bytes     int64
+	// toRead has the paths that may have changed.
+	toRead []string
+	// locked has the paths whose modes the scan had to change in order to read them.
+	locked []string
+	// modes has the original modes of the locked paths. It is by inode, since a hard link may lead to the
+	// same file.
+	modes map[uint64]uint32
+	bytes int64
+	// unwatched is set if some entry could not get a watch.
 	unwatched bool
 }
 
 // scan sends the changes since the last one. It checks the bounds before it sends any.
 func (t *tree) scan(batch *protocol.Batch) error {
-	s := &scan{tree: t, at: cursor{root: t.root}, modes: map[uint64]uint32{}, found: make(map[string]*node, len(t.nodes))}
+	s := &scan{
+		tree:  t,
+		at:    cursor{root: t.root},
+		modes: map[uint64]uint32{},
+		found: make(map[string]*node, len(t.nodes)),
+	}
 	defer s.finish()
 	if err := s.visit(".", false); err != nil {
 		return err
@@ -84,7 +108,7 @@ func (t *tree) scan(batch *protocol.Batch) error {
 			}
 		}
 	}
-	for _, name := range s.doubted {
+	for _, name := range s.toRead {
 		if err := s.report(name, batch); err != nil {
 			return fmt.Errorf("reading %s: %w", name, err)
 		}
@@ -93,6 +117,8 @@ func (t *tree) scan(batch *protocol.Batch) error {
 	return batch.Flush()
 }
 
+// finish restores the modes that the scan changed, and has the watcher forget the events that the scan
+// caused.
 func (s *scan) finish() {
 	s.at.close()
 	caused := uint32(unix.IN_OPEN)
@@ -103,16 +129,18 @@ func (s *scan) finish() {
 	s.watcher.scanned(caused, s.unwatched)
 }
 
-// visit takes listed to mean that the name may now be another inode's.
+// visit adds an entry, and all beneath it, to s.found. listed means that its folder has just been read
+// again, so the name may now belong to another inode.
 func (s *scan) visit(name string, listed bool) error {
 	n := s.nodes[name]
-	stale := n == nil || n.kind != savedfile.Link && s.watcher.stale(n)
+	stale := n == nil || (n.kind != savedfile.Link && s.watcher.stale(n))
 	if stale || listed {
 		now, err := s.stat(name)
 		if now == nil {
 			return err
 		}
-		if stale = stale || now.inode != n.inode || now.head != n.head; stale {
+		stale = stale || now.inode != n.inode || now.metadata != n.metadata
+		if stale {
 			n = now
 		}
 	}
@@ -120,10 +148,12 @@ func (s *scan) visit(name string, listed bool) error {
 	if err := s.count(name, n); err != nil {
 		return err
 	}
-	// The supervisor has no right to pass over a mode, but the owner can change it.
-	if need := rightsToRead(n.kind); n.mode&need != need && (stale || n.kind == savedfile.Folder) {
+	// The supervisor has no capability to ignore a mode, but it runs here as the owner, who can change it.
+	need := rightsToRead(n.kind)
+	if n.mode&need != need && (stale || n.kind == savedfile.Folder) {
 		_ = unix.Chmod(s.root+"/"+name, n.mode|need) // If this fails, so does the reading.
-		s.locked, s.modes[n.inode] = append(s.locked, name), n.mode
+		s.locked = append(s.locked, name)
+		s.modes[n.inode] = n.mode
 	}
 	if stale {
 		if err := s.refresh(name, n); err != nil {
@@ -145,7 +175,8 @@ func rightsToRead(kind savedfile.Kind) uint32 {
 	return 0o400
 }
 
-// stat returns nil for a FIFO, a socket, or what has just gone.
+// stat returns a new node for an entry. It returns nil for a FIFO, a socket, or an entry that has just
+// gone.
 func (s *scan) stat(name string) (*node, error) {
 	var stat unix.Stat_t
 	if err := unix.Lstat(path.Join(s.root, name), &stat); err != nil && !errors.Is(err, unix.ENOENT) {
@@ -161,10 +192,19 @@ func (s *scan) stat(name string) (*node, error) {
 	if kind == savedfile.Folder {
 		stat.Size = 0
 	}
-	return &node{inode: stat.Ino, head: head{kind, stat.Mode & 0o7777, time.Unix(stat.Mtim.Unix()).UnixMicro(), stat.Size}}, nil
+	return &node{
+		inode: stat.Ino,
+		metadata: metadata{
+			kind:     kind,
+			mode:     stat.Mode & 0o7777,
+			modified: time.Unix(stat.Mtim.Unix()).UnixMicro(),
+			size:     stat.Size,
+		},
+	}, nil
 }
 
-// count charges what a restored copy would take, in which nothing is sparse or shared.
+// count checks the directory's limits. It charges what a restored copy would take, in which no file is
+// sparse or hard-linked.
 func (s *scan) count(name string, n *node) error {
 	const shortLink = 128 // A tmpfs keeps a shorter target in the inode.
 	if n.kind == savedfile.Regular || n.size >= shortLink {
@@ -181,10 +221,11 @@ func (s *scan) count(name string, n *node) error {
 	return nil
 }
 
-// refresh watches an entry before it reads it, so that no change falls between the two.
+// refresh marks an entry to be read, and lists it if it is a folder. It sets the watch first, so that
+// no change falls between the reading and the watching.
 func (s *scan) refresh(name string, n *node) error {
 	if name != "." {
-		s.doubted = append(s.doubted, name)
+		s.toRead = append(s.toRead, name)
 	}
 	if n.kind == savedfile.Link {
 		return nil // Its folder's watch sees all that can happen to it.
@@ -194,9 +235,11 @@ func (s *scan) refresh(name string, n *node) error {
 		events = folderEvents
 	}
 	n.watch = s.watcher.watch(name, events)
-	if s.unwatched = s.unwatched || n.watch < 0; n.kind != savedfile.Folder {
+	s.unwatched = s.unwatched || n.watch < 0
+	if n.kind != savedfile.Folder {
 		return nil
 	}
+	// The parent of any name in the folder is the folder itself.
 	fd, err := openParent(s.root, path.Join(name, "any"), false)
 	folder := os.NewFile(uintptr(fd), name)
 	defer folder.Close()
@@ -206,20 +249,26 @@ func (s *scan) refresh(name string, n *node) error {
 	return err
 }
 
-// report sends an entry unless it is as it was.
+// report sends an entry, unless its metadata and its content are both unchanged.
 func (s *scan) report(name string, batch *protocol.Batch) (err error) {
-	n, old := s.found[name], s.nodes[name]
-	if old != nil && old.head == n.head {
+	n := s.found[name]
+	old := s.nodes[name]
+	if old != nil && old.metadata == n.metadata {
 		if err = s.read(name, n, func([]byte) error { return nil }); err != nil || n.sum == old.sum {
 			return err
 		}
 	}
 	return s.read(name, n, func(data []byte) error {
-		return batch.Add(name, savedfile.Entry{Kind: n.kind, Mode: fs.FileMode(n.mode), Modified: time.UnixMicro(n.modified), Data: data}.Encode())
+		return batch.Add(name, savedfile.Entry{
+			Kind:     n.kind,
+			Mode:     fs.FileMode(n.mode),
+			Modified: time.UnixMicro(n.modified),
+			Data:     data,
+		}.Encode())
 	})
 }
 
-// read gives an entry's data in at least one piece, and sets its sum.
+// read passes an entry's data to piece, at least once even if it is empty, and sets n.sum.
 func (s *scan) read(name string, n *node, piece func([]byte) error) error {
 	if n.kind == savedfile.Folder {
 		return piece(nil)
@@ -243,12 +292,19 @@ func (s *scan) read(name string, n *node, piece func([]byte) error) error {
 	file := os.NewFile(uintptr(fd), name)
 	defer file.Close()
 	n.sum = 0
-	for left, first := n.size, true; err == nil && (first || left > 0); left, first = left-int64(len(buffer)), false {
+	left := n.size
+	for {
 		buffer = buffer[:min(left, protocol.PieceBytes)]
-		if _, err = io.ReadFull(file, buffer); err == nil {
-			n.sum = maphash.Comparable(s.seed, [2]uint64{n.sum, maphash.Bytes(s.seed, buffer)})
-			err = piece(buffer)
+		if _, err := io.ReadFull(file, buffer); err != nil {
+			return err
+		}
+		n.sum = maphash.Comparable(s.seed, [2]uint64{n.sum, maphash.Bytes(s.seed, buffer)})
+		if err := piece(buffer); err != nil {
+			return err
+		}
+		left -= int64(len(buffer))
+		if left == 0 {
+			return nil
 		}
 	}
-	return err
 }

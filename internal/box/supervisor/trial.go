@@ -12,23 +12,27 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// A trial is an Exec that gives the judge a fresh controller for each scenario. The two then
-// speak to each other directly.
+// A trial is an Exec that gives the judge a fresh controller for each scenario. The two then talk over
+// a socket of their own, so the supervisor has no part in a tick.
 type trial struct {
 	*call
 	judge *judge
 }
 
+// runTrial starts the judge, waits until it has checked the scenarios, and plays an episode for each.
 func (b *box) runTrial(r request) (*protocol.Message, error) {
-	t := &trial{call: &call{box: b, request: r, deadline: time.Now().Add(r.Timeout), displays: &result.Displays{}}}
+	c := &call{box: b, request: r, deadline: time.Now().Add(r.Timeout), displays: &result.Displays{}}
+	t := &trial{call: c}
 	scenarios := r.Blobs[1:]
 	var err error
-	if t.judge, err = b.startJudge("play", judgeFiles(r.Trial, scenarios)); err != nil {
-		return outcomeOf(err), nil
+	t.judge, err = b.startJudge("play", judgeFiles(r.Trial, scenarios))
+	if err != nil {
+		return replyFor(err), nil
 	}
 	defer t.judge.close()
-	t.relay = b.switchboard.open(r.ID, b.out)
-	// A controller could leave a note for the next in the other interpreter.
+	t.api = b.broker.open(r.ID, b.out)
+	// The other language's interpreter is ended, since a controller could use it to leave data for the
+	// next.
 	if other := b.interpreters[r.Language != sandbox.LanguagePython]; other != nil {
 		other.close()
 	}
@@ -38,7 +42,7 @@ func (b *box) runTrial(r request) (*protocol.Message, error) {
 	if t.done.Outcome == sandbox.OutcomeTimeout {
 		t.done = result.ScenarioCheckTimedOut()
 	}
-	t.relay.close() // A trial has no grants.
+	t.api.close() // A trial has no grants.
 	for i := 0; i < len(scenarios) && t.done.Outcome == 0; i++ {
 		if i > 0 {
 			t.wipe()
@@ -50,47 +54,53 @@ func (b *box) runTrial(r request) (*protocol.Message, error) {
 	return t.reply(true, nil), nil
 }
 
-// await returns the judge's next report, or nil if the call had to be stopped. If it is given a
-// controller, it ends that once it has stopped playing, and the report says why.
+// await returns the judge's next report, or nil if the call had to be stopped.
+//
+// controller may be nil. Otherwise await ends it as soon as it fails or exits, and puts the cause in
+// the report.
 func (t *trial) await(controller *interpreter) *protocol.Message {
 	stop, unwatch := t.watch()
 	defer unwatch()
 	var reports <-chan report
 	var exited <-chan struct{}
 	if controller != nil {
-		reports, exited = controller.reports, controller.exited
+		reports = controller.reports
+		exited = controller.exited
 	}
-	playing := t.part()
+	playing := t.subcall()
 	for {
 		select {
 		case m := <-t.judge.reports:
 			if controller != nil && playing.done.Outcome == 0 && hungUp(m) {
-				playing.replace(controller)
+				playing.endInterpreter(controller)
 			}
-			return explain(m, playing.done)
+			return withExitReason(m, playing.done)
 		case result := <-stop:
-			t.settle(result)
+			t.setResult(result)
 			return nil
 		case r, ok := <-reports:
-			if ok && !playing.heed(&r) {
+			if ok && !playing.handleReport(&r) {
 				continue
 			}
 		case <-exited:
 		}
-		playing.replace(controller)
-		reports, exited = nil, nil
-		_ = t.sweep() // A child may hold the line open. The sweep after the episode reports a failure.
+		playing.endInterpreter(controller)
+		reports = nil
+		exited = nil
+		_ = t.sweep() // A child may hold the judge's socket open. If this fails, so does the sweep after the episode.
 	}
 }
 
-// part returns a call for one job of a controller, whose fate is not the trial's.
-func (t *trial) part() *call {
-	part := *t.call
-	return &part
+// subcall returns a copy of the call for one job of a controller, so that the job's result does not
+// become the trial's.
+func (t *trial) subcall() *call {
+	subcall := *t.call
+	return &subcall
 }
 
+// playEpisode plays the next scenario in a new interpreter, and sends its episode to the host.
 func (t *trial) playEpisode() error {
-	t.bury()
+	t.dropDeadInterpreters()
 	if t.overdue() {
 		return nil
 	}
@@ -101,7 +111,7 @@ func (t *trial) playEpisode() error {
 	}
 	t.stdout.assign(t.ID)
 	t.stderr.assign(t.ID)
-	m, err := t.control(in)
+	m, err := t.runController(in)
 	in.close()
 	if err := cmp.Or(err, t.sweep()); err != nil {
 		return err
@@ -110,8 +120,8 @@ func (t *trial) playEpisode() error {
 	t.stderr.finish()
 	switch {
 	case t.oomKills.rose():
-		t.settle(sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory})
-	case m == nil:
+		t.setResult(sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory})
+	case m == nil: // The call was stopped, and has its result.
 	case m.Kind != protocol.Episode:
 		t.fail(result.SimulatorError, m.Detail)
 	default:
@@ -121,23 +131,25 @@ func (t *trial) playEpisode() error {
 	return nil
 }
 
-// control loads the source as a cell, and then has the driver answer the judge.
-func (t *trial) control(in *interpreter) (*protocol.Message, error) {
-	t.cells = 0
-	loading := t.part()
+// runController loads the source as a cell, has the driver answer the judge, and returns the judge's
+// report.
+func (t *trial) runController(in *interpreter) (*protocol.Message, error) {
+	t.cells = 0 // The source has the same file name in every episode.
+	loading := t.subcall()
 	if err := loading.runCell(in); err != nil {
 		return nil, err
 	}
-	switch outcome := loading.done.Outcome; {
+	outcome := loading.done.Outcome
+	switch {
 	case outcome == sandbox.OutcomeOK && !loading.exited:
-		t.judge.seat(in)
+		t.judge.startEpisode(in)
 		in.send(job{ID: t.ID, Observation: t.Trial.Observation}.within(&t.settings.Limits))
 		return t.await(in), nil
 	case outcome == sandbox.OutcomeOK || outcome == sandbox.OutcomeError:
-		t.judge.seat(nil)
-		return explain(t.await(nil), loading.done), nil
+		t.judge.startEpisode(nil)
+		return withExitReason(t.await(nil), loading.done), nil
 	default:
-		t.settle(sandbox.Execution{Outcome: outcome})
+		t.setResult(sandbox.Execution{Outcome: outcome})
 		return nil, nil //nolint:nilnil // The call was stopped, so there is no report.
 	}
 }
@@ -146,28 +158,34 @@ func hungUp(m *protocol.Message) bool {
 	return m != nil && m.Episode != nil && m.Episode.Problem == protocol.HungUp
 }
 
-// explain puts how a controller ended in place of the judge's word that it did.
-func explain(m *protocol.Message, end sandbox.Execution) *protocol.Message {
-	switch {
-	case !hungUp(m) || end.Outcome == 0:
-	case end.Error == nil || end.Error.Name == "InterpreterExit":
+// withExitReason replaces the judge's report that a controller hung up with how the controller ended,
+// if that is known.
+func withExitReason(m *protocol.Message, end sandbox.Execution) *protocol.Message {
+	if !hungUp(m) || end.Outcome == 0 {
+		return m
+	}
+	if end.Error == nil || end.Error.Name == "InterpreterExit" {
 		m.Episode.Problem = fmt.Sprint("it exited with status ", end.ExitCode)
-	default:
+	} else {
 		m.Episode.Problem = result.Clip("it failed with "+end.Error.Name+": "+end.Error.Message, protocol.MaxProblem)
 	}
 	return m
 }
 
-// overdue settles the call if its time is up or it was interrupted, and reports whether it is over.
+// overdue sets the call's result if its time is up or it was interrupted, and reports whether the call
+// has a result.
 func (t *trial) overdue() bool {
 	if t.ctx.Err() != nil {
-		t.settle(sandbox.Execution{Outcome: sandbox.OutcomeInterrupted})
+		t.setResult(sandbox.Execution{Outcome: sandbox.OutcomeInterrupted})
 	} else if time.Now().After(t.deadline) {
-		t.settle(sandbox.Execution{Outcome: sandbox.OutcomeTimeout})
+		t.setResult(sandbox.Execution{Outcome: sandbox.OutcomeTimeout})
 	}
 	return t.done.Outcome != 0
 }
 
 func (t *trial) fail(name, message string) {
-	t.settle(sandbox.Execution{Outcome: sandbox.OutcomeError, Error: &sandbox.GuestError{Name: name, Message: message}})
+	t.setResult(sandbox.Execution{
+		Outcome: sandbox.OutcomeError,
+		Error:   &sandbox.GuestError{Name: name, Message: message},
+	})
 }

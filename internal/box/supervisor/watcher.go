@@ -14,22 +14,30 @@ const (
 	folderEvents = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_MODIFY | unix.IN_ATTRIB
 )
 
-// A watcher knows which inodes may have changed, without trusting their times: those can be
-// set back, are coarse, and miss writes through a mapping. inotify misses such writes too, but
-// they need a file that was opened for writing, which has either been closed or is still held.
-// Whatever the watcher cannot tell counts as changed.
+// A watcher knows which inodes of the work directory may have changed.
+//
+// It does not trust modification times, which can be set back, are coarse, and miss writes through a
+// mapping. inotify misses such writes too. But they need a file that was opened for writing, which has
+// since either been closed, which is an event, or is still held by an interpreter. Whatever the watcher
+// cannot tell counts as changed.
 type watcher struct {
 	root string
 	// fd is negative if the kernel had no inotify instance left.
 	fd int
 	// touched has the watches with an event since the last scan, other than an opening.
 	touched map[int]bool
-	opened  bool
-	// held has the inodes that an interpreter can write without opening anything, and
-	// wasHeld those of the look before.
-	held, wasHeld map[uint64]bool
-	// blind is set if the next scan can rule out nothing, and unwatched if some entry has no watch.
-	blind, heldUnknown, unwatched bool
+	// opened is set if a file has been opened since the held files were last looked up.
+	opened bool
+	// held has the inodes that an interpreter can write to without opening anything.
+	held map[uint64]bool
+	// wasHeld is the previous value of held. Those files may have been written before they were released.
+	wasHeld map[uint64]bool
+	// rescanAll is set if the next scan can rule out nothing, as after lost events.
+	rescanAll bool
+	// heldUnknown is set if the last lookup of the held files failed.
+	heldUnknown bool
+	// unwatched is set if some entry has no watch.
+	unwatched bool
 
 	buffer [16 << 10]byte
 }
@@ -40,24 +48,27 @@ func newWatcher(root string) *watcher {
 	return w
 }
 
-// watch returns a negative number if it cannot.
+// watch adds an inotify watch, and returns its ID, or a negative number if it cannot.
 func (w *watcher) watch(name string, events uint32) int {
 	id, _ := unix.InotifyAddWatch(w.fd, w.root+"/"+name, events|unix.IN_DONT_FOLLOW)
 	return id
 }
 
+// drain reads the queued events, and notes all but the ignored kinds.
 func (w *watcher) drain(ignored uint32) {
 	for w.fd >= 0 {
 		n, err := unix.Read(w.fd, w.buffer[:])
 		if n <= 0 {
-			w.blind = w.blind || !errors.Is(err, unix.EAGAIN)
+			w.rescanAll = w.rescanAll || !errors.Is(err, unix.EAGAIN)
 			return
 		}
 		for events := w.buffer[:n]; len(events) >= unix.SizeofInotifyEvent; {
-			id, mask := int(int32(binary.NativeEndian.Uint32(events))), binary.NativeEndian.Uint32(events[4:])&^(ignored|unix.IN_ISDIR)
+			// A struct inotify_event has the watch, the mask, a cookie and the length of the name that follows.
+			id := int(int32(binary.NativeEndian.Uint32(events)))
+			mask := binary.NativeEndian.Uint32(events[4:]) &^ (ignored | unix.IN_ISDIR)
 			switch {
 			case mask&unix.IN_Q_OVERFLOW != 0:
-				w.blind = true
+				w.rescanAll = true
 			case mask == unix.IN_OPEN:
 				w.opened = true
 			case mask != 0:
@@ -68,20 +79,20 @@ func (w *watcher) drain(ignored uint32) {
 	}
 }
 
-func (w *watcher) doubtful() bool {
-	return w.blind || w.heldUnknown || w.unwatched || len(w.touched)+len(w.held)+len(w.wasHeld) > 0
+func (w *watcher) mayHaveChanged() bool {
+	return w.rescanAll || w.heldUnknown || w.unwatched || len(w.touched)+len(w.held)+len(w.wasHeld) > 0
 }
 
-// quiet reports, in one system call, that no file has been changed or even opened.
+// quiet reports whether no file has been changed or even opened. It then costs one system call.
 func (w *watcher) quiet() bool {
 	w.drain(0)
-	return !w.opened && !w.doubtful()
+	return !w.opened && !w.mayHaveChanged()
 }
 
-// suspect takes the inodes that the interpreters now hold, and reports whether a scan is needed.
-// If those are not known, every file is suspect.
-func (w *watcher) suspect(held []uint64, known bool) bool {
-	w.blind = w.blind || w.heldUnknown || !known
+// needsScan takes the inodes that the interpreters now hold, and reports whether anything may have
+// changed. If they are not known, this scan and the next read every file.
+func (w *watcher) needsScan(held []uint64, known bool) bool {
+	w.rescanAll = w.rescanAll || w.heldUnknown || !known
 	w.heldUnknown = !known
 	w.opened = false
 	w.wasHeld = w.held
@@ -89,16 +100,19 @@ func (w *watcher) suspect(held []uint64, known bool) bool {
 	for _, inode := range held {
 		w.held[inode] = true
 	}
-	return w.doubtful()
+	return w.mayHaveChanged()
 }
 
+// stale reports whether an entry may have changed since the last scan.
 func (w *watcher) stale(n *node) bool {
-	return w.blind || n.watch < 0 || w.touched[n.watch] || w.held[n.inode] || w.wasHeld[n.inode]
+	return w.rescanAll || n.watch < 0 || w.touched[n.watch] || w.held[n.inode] || w.wasHeld[n.inode]
 }
 
 // scanned forgets the events that a scan has dealt with, and those that it caused.
 func (w *watcher) scanned(caused uint32, unwatched bool) {
 	clear(w.touched)
-	w.blind, w.wasHeld, w.unwatched = false, nil, unwatched
+	w.rescanAll = false
+	w.wasHeld = nil
+	w.unwatched = unwatched
 	w.drain(caused)
 }

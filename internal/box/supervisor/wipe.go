@@ -15,7 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// wipe removes all that a controller has left in the box's mounts. None of its processes is alive.
+// wipe removes all that a controller has left in the box's mounts, so that the next cannot learn from
+// it. None of the controller's processes may be alive.
 func (t *trial) wipe() {
 	var err error
 	t.guest.do(func() { err = resetWorkDir() })
@@ -30,19 +31,21 @@ func (t *trial) wipe() {
 	}
 }
 
-// resetWorkDir clears what its owner can write on the folder itself.
+// resetWorkDir resets what guest code can store on the work directory itself: its mode, extended
+// attributes and times.
 func resetWorkDir() error {
 	err := os.Chmod(workDir, 0o755) //nolint:gosec // It was made so.
 	names := make([]byte, 64<<10)
 	if n, _ := unix.Listxattr(workDir, names); n > 0 {
 		for name := range strings.SplitSeq(string(names[:n-1]), "\x00") {
-			_ = unix.Removexattr(workDir, name) // Some are the host's, and guest code cannot set those.
+			_ = unix.Removexattr(workDir, name) // This fails for the host's attributes, which guest code cannot set either.
 		}
 	}
 	return cmp.Or(err, unix.Utimes(workDir, nil))
 }
 
-// wipeLevel removes the entries of dir, and moves up what they held, so no tree is too deep for it.
+// wipeLevel removes the entries of dir, and moves their subfolders up into dir. Call it until more is
+// false. Working one level at a time means that no tree is too deep to remove.
 func (b *box) wipeLevel(dir string) (more bool, err error) {
 	var entries []os.DirEntry
 	var foreign []string
@@ -52,30 +55,34 @@ func (b *box) wipeLevel(dir string) (more bool, err error) {
 		}
 		for _, entry := range entries {
 			name := path.Join(dir, entry.Name())
-			// Guest code can take one of the supervisor's names in a box that has no use for it.
+			// The supervisor's own entries stay. But guest code can take one of their names in a box that has no
+			// use for it, so the owner decides.
 			reserved := dir == "/dev" || slices.Contains([]string{judgeDir, path.Dir(attachSocket)}, name)
-			switch {
-			case name == brokerSocket, reserved && !b.guest.owns(name):
-			case entry.IsDir():
-				more, err = true, cmp.Or(err, dissolve(name))
-			case errors.Is(os.Remove(name), fs.ErrPermission):
+			if name == brokerSocket || (reserved && !b.guest.owns(name)) {
+				continue
+			}
+			if entry.IsDir() {
+				more = true
+				err = cmp.Or(err, flatten(name))
+			} else if errors.Is(os.Remove(name), fs.ErrPermission) {
 				foreign = append(foreign, name)
 			}
 		}
 	})
-	// These are hard links to another user's file, in a sticky folder of root's.
+	// These are hard links to another user's file, in a sticky folder, so only root can remove them.
 	for _, name := range foreign {
 		err = cmp.Or(err, os.Remove(name))
 	}
 	return more, err
 }
 
-// dissolve removes a folder and its files, and moves its folders beside it.
-func dissolve(dir string) error {
-	_ = unix.Chmod(dir, 0o700) // Reading it tells whether that worked.
+// flatten removes a folder and its files, and moves its subfolders up beside it under random names.
+func flatten(dir string) error {
+	_ = unix.Chmod(dir, 0o700) // If this fails, so does the reading.
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
-		if name := dir + "/" + entry.Name(); entry.IsDir() {
+		name := dir + "/" + entry.Name()
+		if entry.IsDir() {
 			err = cmp.Or(err, unix.Chmod(name, 0o700), unix.Rename(name, path.Dir(dir)+"/"+rand.Text()))
 		} else {
 			err = cmp.Or(err, unix.Unlink(name))

@@ -12,12 +12,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// raw reads and writes a descriptor that never blocks, without telling Go's scheduler.
-// Under gVisor any system call is slow enough for that to wake its monitor and change
-// threads, which takes several more.
-type raw struct{ of syscall.Conn }
+// rawIO reads and writes a non-blocking descriptor without telling Go's scheduler about the system
+// calls. Under gVisor every call is slow enough for the scheduler to move its work to another thread,
+// which costs several more calls.
+type rawIO struct{ of syscall.Conn }
 
-func (r raw) Read(p []byte) (int, error) {
+func (r rawIO) Read(p []byte) (int, error) {
 	n, err := r.transfer(syscall.RawConn.Read, unix.SYS_READ, p)
 	if n == 0 && err == nil && len(p) > 0 {
 		err = io.EOF
@@ -25,7 +25,7 @@ func (r raw) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (r raw) Write(p []byte) (written int, err error) {
+func (r rawIO) Write(p []byte) (written int, err error) {
 	for written < len(p) && err == nil {
 		var n int
 		n, err = r.transfer(syscall.RawConn.Write, unix.SYS_WRITE, p[written:])
@@ -34,8 +34,9 @@ func (r raw) Write(p []byte) (written int, err error) {
 	return written, err
 }
 
-// transfer waits in the runtime's poller, so deadlines and Close still apply.
-func (r raw) transfer(whenReady func(syscall.RawConn, func(uintptr) bool) error, call uintptr, p []byte) (int, error) {
+// transfer makes one read or write. It waits in the runtime's poller, so deadlines and Close still
+// apply.
+func (r rawIO) transfer(whenReady func(syscall.RawConn, func(uintptr) bool) error, call uintptr, p []byte) (int, error) {
 	conn, err := r.of.SyscallConn()
 	if err != nil {
 		return 0, err
@@ -54,7 +55,7 @@ func (r raw) transfer(whenReady func(syscall.RawConn, func(uintptr) bool) error,
 	return int(n), nil
 }
 
-// pollable lets a read wait in the runtime's poller, and not in a thread of its own.
+// pollable returns a file whose reads wait in the runtime's poller, and not in a thread of their own.
 func pollable(fd int) *os.File {
 	_ = unix.SetNonblock(fd, true)
 	return os.NewFile(uintptr(fd), "")
