@@ -1,7 +1,7 @@
 //go:build linux
 
-// Command plimsoll-judge runs a trial's simulator in a box. `plimsoll-judge compile` prepares
-// an image's simulators, and the supervisor starts it for all else.
+// Command plimsoll-judge runs a trial's simulator in a box. An image's build runs `plimsoll-judge
+// compile` to prepare its simulators. The other subcommands are for the supervisor.
 package main
 
 import (

@@ -9,7 +9,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// New returns the provider.
+// New returns a provider that has no tier and no languages, and so refuses every call.
 func New() *sandbox.Provider { return run.NewProvider(backend{}) }
 
 type backend struct{}

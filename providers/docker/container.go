@@ -16,14 +16,17 @@ import (
 
 // A containerBox is a [box.Box] in a container.
 type containerBox struct {
-	// This is the supervisor's standard input and output. It is nil until the box is attached to.
+	// The stream is the supervisor's standard input and output. It is nil until the box is attached to.
 	io.ReadWriteCloser
-	stderr box.LastWords
+	stderr box.OutputHead
 	engine *engine.Client
 	owner  *owner
-	// name changes when the box is kept. firstName is in its labels for good.
-	firstName, name string
-	// paused is set while it may be.
+	// firstName is the name that the container was made with. It stays in a label, and a session finds the
+	// box by it.
+	firstName string
+	// name is the container's present name, which changes whenever a host keeps or takes over the box.
+	name string
+	// paused is set whenever the container may be paused, even if that is not certain.
 	paused bool
 }
 
@@ -32,6 +35,7 @@ func (b *containerBox) Pause(ctx context.Context) error {
 	return engine.HideAddress(b.engine.ContainerPause(ctx, b.name))
 }
 
+// Resume returns [sandbox.ErrSandboxGone] if the container has ended.
 func (b *containerBox) Resume(ctx context.Context) error {
 	err := b.engine.ContainerUnpause(ctx, b.name)
 	b.paused = err != nil
@@ -61,7 +65,7 @@ func (b *containerBox) state(ctx context.Context) (container.State, error) {
 	return *found.State, nil
 }
 
-func (b *containerBox) Autopsy(ctx context.Context) box.Death {
+func (b *containerBox) ExitStatus(ctx context.Context) box.Exit {
 	_ = b.Close()
 	// The stream ends a moment before the engine knows why.
 	waiting, cancel := context.WithTimeout(ctx, 2*time.Second)
@@ -72,10 +76,10 @@ func (b *containerBox) Autopsy(ctx context.Context) box.Death {
 	case <-failed:
 	}
 	state, _ := b.state(ctx)
-	return box.Death{OutOfMemory: state.OOMKilled, LastWords: b.stderr.String()}
+	return box.Exit{OutOfMemory: state.OOMKilled, Stderr: b.stderr.String()}
 }
 
-// Destroy leaves to the sweep whatever it cannot remove now.
+// Destroy removes the container. If that fails, the owner's next sweep tries again.
 func (b *containerBox) Destroy() {
 	ctx, cancel := context.WithTimeout(context.Background(), engineTime)
 	defer cancel()

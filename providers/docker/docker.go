@@ -25,20 +25,22 @@ type Config struct {
 	// Host is the engine's address, in the form that DOCKER_HOST takes. By default the engine is the
 	// one that the docker command would use: DOCKER_HOST, the current context, or the system's socket.
 	Host string
-	// Runtime is its name in the engine, such as "runsc". The default is the engine's.
+	// Runtime is the name of one of the engine's runtimes, such as "runsc". The default is the engine's
+	// own.
 	Runtime string
-	// Image is "plimsoll/sandbox" by default. It is never pulled.
+	// Image is the image that boxes run, "plimsoll/sandbox" by default. It is never pulled.
 	Image string
 
 	// MaxBoxes is by default one for each 256 MiB of the engine's memory.
 	sandbox.Boxes
 
-	// CacheDir holds the lock files by which a later start knows that this one has died,
-	// and removes its containers. The default is "plimsoll" in the user's cache folder.
+	// CacheDir holds a lock file for each running provider. A later provider sees from it that this one
+	// has died, and removes its containers. The default is "plimsoll" in the user's cache folder.
 	CacheDir string
 }
 
-// What can be missing, for [errors.Is].
+// [New] wraps one of these errors if the engine, the runtime or the image is missing. Test for them
+// with [errors.Is].
 var (
 	ErrNoEngine  = errors.New("no Docker engine")
 	ErrNoRuntime = errors.New("no such runtime")
@@ -59,6 +61,7 @@ func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 	return run.NewProvider(b), nil
 }
 
+// A backend is a pool of containers. Its fields are nil until start has got that far.
 type backend struct {
 	*box.Pool
 	engine *engine.Client
@@ -80,7 +83,7 @@ func (b *backend) start(ctx context.Context, config Config) error {
 	}
 	rt, err := findRuntime(&info, config.Runtime)
 	if err != nil {
-		return b.engine.Blame(err)
+		return b.engine.WithAddress(err)
 	}
 	name := cmp.Or(config.Image, "plimsoll/sandbox")
 	image, err := b.engine.ImageInspect(ctx, name)
@@ -96,15 +99,17 @@ func (b *backend) start(ctx context.Context, config Config) error {
 	b.owner = newOwner(b.engine, config.CacheDir)
 	boxes.OwnKernel = rt.configuredAsGVisor
 	boxes.MaxBoxes = cmp.Or(config.MaxBoxes, max(8, int(info.MemTotal>>28)))
-	b.Pool = box.NewPool(newMaker(b.owner, image.ID, rt, &boxes), boxes)
+	b.Pool = box.NewPool(newBoxProvider(b.owner, image.ID, rt, &boxes), boxes)
 	proof, err := b.Prove(ctx)
+	// Even a failed proof is checked against the runtime, since a misnamed runtime may explain the
+	// failure.
 	if proof != nil {
 		err = errors.Join(rt.check(proof, &boxes), err)
 	}
 	if err != nil {
 		return fmt.Errorf("the start-up run under %s failed: %w", rt.name, err)
 	}
-	b.Offer("docker", rt.judge(proof, &boxes), image.ID, proof)
+	b.Offer("docker", rt.tier(proof, &boxes), image.ID, proof)
 	return nil
 }
 

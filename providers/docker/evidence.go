@@ -15,17 +15,20 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// runtime is what the engine's configuration says of one.
+// A runtime is what the engine's configuration says about one container runtime.
 type runtime struct {
 	name string
-	// program is the name of its file. It is empty for a containerd shim, which the engine does not disclose.
+	// program is the name of the runtime's executable. It is empty for a containerd shim, whose program
+	// the engine does not disclose.
 	program            string
 	configuredAsGVisor bool
 }
 
-// shimPrefix starts the name of every containerd shim. Docker 23 and later take one as a runtime, unregistered.
+// shimPrefix starts the name of every containerd shim. Docker 23 and later accept such a name as a
+// runtime without its being registered.
 const shimPrefix = "io.containerd."
 
+// findRuntime looks a runtime up, and fails if the engine could not enforce a box's limits.
 func findRuntime(info *system.Info, name string) (runtime, error) {
 	name = cmp.Or(name, info.DefaultRuntime)
 	entry, registered := info.Runtimes[name]
@@ -38,34 +41,35 @@ func findRuntime(info *system.Info, name string) (runtime, error) {
 		return runtime{}, errors.New("the engine's kernel cannot limit memory, CPU and processes: enable those cgroup controllers")
 	}
 	if entry.Path == "" {
-		return runtime{name: name, configuredAsGVisor: box.SoundsLikeGVisor(name)}, nil
+		return runtime{name: name, configuredAsGVisor: box.NamedLikeGVisor(name)}, nil
 	}
 	program := path.Base(entry.Path)
-	return runtime{name: name, program: program, configuredAsGVisor: box.SoundsLikeGVisor(program)}, nil
+	return runtime{name: name, program: program, configuredAsGVisor: box.NamedLikeGVisor(program)}, nil
 }
 
-// check holds the run against the configuration. The engine's record of the limits is
-// read back for every box; this is what the guest saw of them.
+// check fails unless the start-up run agrees with the runtime's configuration, and guest code saw the
+// limits that were set. The engine's own record of the limits is checked for every box, by
+// [boxProvider.readBack].
 func (r runtime) check(proof *box.Proof, config *box.Config) error {
 	switch {
 	case r.configuredAsGVisor && proof.Kernel == "":
 		return errors.New("the image is too old to tell which kernel it runs on: build it again with make docker-images")
-	case (r.configuredAsGVisor || box.SoundsLikeGVisor(r.name)) && !proof.GVisor():
+	case (r.configuredAsGVisor || box.NamedLikeGVisor(r.name)) && !proof.GVisor():
 		return fmt.Errorf("the runtime %q is named like gVisor, but code in it runs on another kernel", r.name)
 	case proof.GVisor() && !r.configuredAsGVisor && r.program == "":
 		return fmt.Errorf("the runtime %q runs gVisor, but the engine does not say which shim it uses: give it a name with runsc or gvisor in it", r.name)
 	case proof.GVisor() && !r.configuredAsGVisor:
 		return fmt.Errorf("the runtime %q runs gVisor, but its program is %q: register the path of runsc itself", r.name, r.program)
 	case proof.GVisor():
-		return proof.CheckRlimit(config) // Its cgroup is on the host, out of the guest's sight.
+		return proof.CheckRlimit(config) // gVisor's cgroup is on the host, where guest code cannot see it.
 	case proof.Processes != int64(config.Processes):
 		return fmt.Errorf("the box's cgroup allows %d processes, not the limit that was set", proof.Processes)
 	}
 	return proof.CheckCgroup(config)
 }
 
-// judge adds its facts to a proof that has passed check.
-func (r runtime) judge(proof *box.Proof, config *box.Config) sandbox.Isolation {
+// tier returns the isolation that a checked proof shows, and adds the runtime's facts to the proof.
+func (r runtime) tier(proof *box.Proof, config *box.Config) sandbox.Isolation {
 	configured := "the runtime's program is " + r.program
 	if r.program == "" {
 		configured = "the runtime is a containerd shim, under the name " + r.name

@@ -13,9 +13,14 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// Labels cannot change, so a kept box says who holds it in its name: its first name, this
-// mark, the owner's ID, a dot and a nonce. Each holder renames it and acts only on its own
-// name for it, so one that has been replaced can neither pause nor remove it.
+// This file lets a session's container outlive the daemon that made it, and lets another daemon take it
+// over.
+
+// keptMark is in the name of every kept container.
+//
+// Labels cannot change, so the name says which owner holds the box: it is the first name, this mark,
+// the owner's ID, a dot and a nonce. Each new holder renames the container, and each acts only on the
+// name that it gave. So a holder that has been replaced can neither pause nor remove the box.
 const keptMark = ".kept."
 
 // nameOf returns a container's own name. The engine lists it with a slash, among the names of its links.
@@ -31,14 +36,16 @@ func nameOf(c *container.Summary) string {
 
 // holder returns the ID of the owner that last had the container.
 func holder(c *container.Summary) (id string, kept bool) {
-	rest, kept := strings.CutPrefix(nameOf(c), c.Labels[labelName]+keptMark)
+	suffix, kept := strings.CutPrefix(nameOf(c), c.Labels[labelName]+keptMark)
 	if !kept {
 		return c.Labels[labelOwner], false
 	}
-	id, _, _ = strings.Cut(rest, ".")
+	id, _, _ = strings.Cut(suffix, ".")
 	return id, true
 }
 
+// Keep renames the container as this owner's. Both names count as in use during the renaming, so that a
+// sweep cannot remove it.
 func (b *containerBox) Keep(ctx context.Context) (string, error) {
 	name := b.firstName + keptMark + b.owner.id + "." + check.NewID()[:8]
 	b.owner.adopt(name)
@@ -56,9 +63,9 @@ func (b *containerBox) Detach() {
 	b.owner.disown(b.name)
 }
 
-// find returns nil if no kept box had that first name.
-func (m *maker) find(ctx context.Context, firstName string) (*container.Summary, error) {
-	found, err := m.engine.List(ctx, labelName+"="+firstName)
+// find returns the kept container that was made with that name, or nil if there is none.
+func (p *boxProvider) find(ctx context.Context, firstName string) (*container.Summary, error) {
+	found, err := p.engine.List(ctx, labelName+"="+firstName)
 	for _, c := range found {
 		if _, kept := holder(&c); kept && c.Labels[labelOwner] != "" {
 			return &c, nil
@@ -67,8 +74,9 @@ func (m *maker) find(ctx context.Context, firstName string) (*container.Summary,
 	return nil, engine.HideAddress(err)
 }
 
-func (m *maker) Attach(ctx context.Context, firstName string) (box.Box, error) {
-	found, err := m.find(ctx, firstName)
+// Attach renames the container before anything else, so that its last holder can no longer act on it.
+func (p *boxProvider) Attach(ctx context.Context, firstName string) (box.Box, error) {
+	found, err := p.find(ctx, firstName)
 	if err != nil {
 		return nil, err
 	}
@@ -76,8 +84,8 @@ func (m *maker) Attach(ctx context.Context, firstName string) (box.Box, error) {
 		return nil, sandbox.ErrSandboxGone
 	}
 	b := &containerBox{
-		engine:    m.engine,
-		owner:     m.owner,
+		engine:    p.engine,
+		owner:     p.owner,
 		firstName: firstName,
 		name:      nameOf(found),
 		paused:    found.State == container.StatePaused,
@@ -85,12 +93,12 @@ func (m *maker) Attach(ctx context.Context, firstName string) (box.Box, error) {
 	if _, err := b.Keep(ctx); err != nil {
 		return nil, err
 	}
-	err = m.readBack(ctx, b.name)
+	err = p.readBack(ctx, b.name)
 	if err == nil {
 		err = b.Resume(ctx)
 	}
 	if err == nil {
-		b.ReadWriteCloser, err = m.engine.Exec(ctx, b.name, &b.stderr, box.Supervisor, "attach")
+		b.ReadWriteCloser, err = p.engine.Exec(ctx, b.name, &b.stderr, box.Supervisor, "attach")
 	}
 	if err != nil {
 		b.Destroy()
@@ -99,12 +107,12 @@ func (m *maker) Attach(ctx context.Context, firstName string) (box.Box, error) {
 	return b, nil
 }
 
-func (m *maker) Discard(ctx context.Context, firstName string) error {
-	found, err := m.find(ctx, firstName)
+func (p *boxProvider) Discard(ctx context.Context, firstName string) error {
+	found, err := p.find(ctx, firstName)
 	if found == nil {
 		return err
 	}
-	err = remove(ctx, m.engine, found.ID, found.State == container.StatePaused)
+	err = remove(ctx, p.engine, found.ID, found.State == container.StatePaused)
 	if errdefs.IsConflict(err) {
 		return nil // It is being removed already.
 	}

@@ -16,11 +16,13 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/record"
 )
 
+// This file removes the containers that a provider has lost track of, or left behind when it died.
+
 const (
-	labelOwner   = "plimsoll.owner"
-	labelName    = "plimsoll.name"
-	labelExpires = "plimsoll.expires"
-	labelRecipe  = "plimsoll.recipe"
+	labelOwner      = "plimsoll.owner"
+	labelName       = "plimsoll.name"
+	labelExpires    = "plimsoll.expires"
+	labelSpecDigest = "plimsoll.recipe"
 
 	// boxLife is when any provider may remove a box, whoever made it.
 	boxLife = 30 * 24 * time.Hour
@@ -35,7 +37,8 @@ const (
 type owner struct {
 	engine *engine.Client
 	id     string
-	// dir is empty if there is nowhere to keep locks. Containers then go only by their expiry.
+	// dir holds the lock files of all owners on this engine. It is empty if there is nowhere to keep them,
+	// and a dead owner's containers are then removed only when they expire.
 	dir  string
 	lock *flock.Flock
 
@@ -44,11 +47,13 @@ type owner struct {
 	done chan struct{}
 }
 
+// newOwner takes its lock, sweeps once, and goes on sweeping until it is closed.
 func newOwner(docker *engine.Client, cacheDir string) *owner {
 	o := &owner{engine: docker, id: check.NewID(), done: make(chan struct{})}
 	if cacheDir, err := privatefs.CacheDir(cacheDir); err == nil {
 		dir := filepath.Join(cacheDir, "owners", record.Hash([]byte(docker.Host))[:16])
-		if o.lock = flock.New(filepath.Join(dir, o.id)); privatefs.Dir(dir) == nil && o.lock.Lock() == nil {
+		o.lock = flock.New(filepath.Join(dir, o.id))
+		if privatefs.Dir(dir) == nil && o.lock.Lock() == nil {
 			o.dir = dir
 		}
 	}
@@ -69,12 +74,17 @@ func newOwner(docker *engine.Client, cacheDir string) *owner {
 	return o
 }
 
-// labels are those of a new container.
+// labels returns the labels for a new container.
 func (o *owner) labels(name string) map[string]string {
-	return map[string]string{labelOwner: o.id, labelName: name, labelExpires: time.Now().Add(boxLife).UTC().Format(time.RFC3339)}
+	return map[string]string{
+		labelOwner:   o.id,
+		labelName:    name,
+		labelExpires: time.Now().Add(boxLife).UTC().Format(time.RFC3339),
+	}
 }
 
-// adopt must come before a container has the name.
+// adopt marks a name as in use. It must be called before a container has the name, or a sweep could
+// remove it.
 func (o *owner) adopt(name string) { o.live.Store(name, true) }
 
 func (o *owner) disown(name string) { o.live.Delete(name) }
@@ -91,8 +101,11 @@ func (o *owner) sweep(ctx context.Context) (clean bool) {
 	}
 	clean = true
 	for _, c := range containers {
-		clean = o.tidy(ctx, &c, dead) == nil && clean
+		if o.tidy(ctx, &c, dead) != nil {
+			clean = false
+		}
 	}
+	// A dead owner's lock file stays until its last request to the engine must have finished.
 	for id, since := range dead {
 		if clean && time.Since(since) > engineTime {
 			_ = os.Remove(filepath.Join(o.dir, id))
@@ -101,7 +114,8 @@ func (o *owner) sweep(ctx context.Context) (clean bool) {
 	return clean
 }
 
-// tidy goes by name, and so misses a container that was kept or taken over since it was listed.
+// tidy removes one container if nobody needs it. It acts on the name that was listed, so it cannot
+// touch a container that has since been kept or taken over.
 func (o *owner) tidy(ctx context.Context, c *container.Summary, dead map[string]time.Time) error {
 	name := nameOf(c)
 	paused := c.State == container.StatePaused
@@ -109,18 +123,20 @@ func (o *owner) tidy(ctx context.Context, c *container.Summary, dead map[string]
 	id, kept := holder(c)
 	_, inUse := o.live.Load(name)
 	_, isDead := dead[id]
-	orphan := isDead || id == o.id && !inUse
+	orphan := isDead || (id == o.id && !inUse)
 	expires, err := time.Parse(time.RFC3339, c.Labels[labelExpires])
+	expired := err == nil && time.Now().After(expires)
 	switch {
-	case err == nil && time.Now().After(expires), orphan && !kept, kept && !inUse && ended:
+	case expired, orphan && !kept, kept && !inUse && ended:
 		return remove(ctx, o.engine, name, paused)
 	case orphan && paused:
-		return o.engine.ContainerUnpause(ctx, name) // Its supervisor can then count its time, and end.
+		return o.engine.ContainerUnpause(ctx, name) // Its supervisor must run in order to end the box if no host attaches.
 	}
 	return nil
 }
 
-// deadOwners says since when each has been known to be dead.
+// deadOwners returns the owners whose locks are free, and since when each has been known to be dead.
+// The first to notice writes to the lock file, so that the file's time records the moment for all.
 func (o *owner) deadOwners() map[string]time.Time {
 	dead := map[string]time.Time{}
 	entries, _ := os.ReadDir(o.dir)

@@ -11,8 +11,8 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
 )
 
-// When gVisor meets a cgroup's limit, the whole box dies. So the supervisor counts the
-// processes inside, and the cgroup stands further out, with room for gVisor's own tasks.
+// The whole box dies when gVisor reaches a cgroup's limit. So the supervisor limits the processes
+// inside, and the cgroup's limit is set higher, with room for gVisor's own tasks.
 const (
 	gVisorTasksPerProcess = 12
 	gVisorTasks           = 256
@@ -71,7 +71,7 @@ func newSpec(imageID string, rt runtime, config *box.Config) spec {
 			DNSSearch: []string{"."},
 			Resources: container.Resources{
 				Memory:     memory,
-				MemorySwap: memory, // It counts memory too, so this means no swap.
+				MemorySwap: memory, // This limit is on memory and swap together, so there is no swap.
 				NanoCPUs:   int64(config.CPUs * 1e9),
 				PidsLimit:  &tasks,
 			},
@@ -93,8 +93,8 @@ func tmpfsOptions(diskBytes int64) map[string]string {
 
 var errLimitsDropped = errors.New("the engine did not keep the container's limits")
 
-// keptBy reports whether a container has the spec's image, walls and limits.
-// An engine drops a limit that it cannot enforce with only a warning.
+// keptBy reports whether a container has the spec's image, isolation and limits. An engine drops a
+// limit that it cannot enforce with only a warning.
 func (s *spec) keptBy(made *container.InspectResponse) bool {
 	if made.ContainerJSONBase == nil || made.HostConfig == nil || made.HostConfig.PidsLimit == nil {
 		return false

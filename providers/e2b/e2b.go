@@ -25,20 +25,24 @@ import (
 
 // Config holds the provider's settings. Only APIKey is required.
 type Config struct {
+	// APIKey is the E2B team's key. It is sent only to the API, and never enters a box.
 	APIKey string
-	// Template is one that docker/e2b-template.mjs made: its name or ID, and perhaps a colon and a
-	// tag or a build's ID. The default is "plimsoll".
+	// Template is one that docker/e2b-template.mjs made: its name or ID, optionally followed by a colon
+	// and a tag or a build's ID. The default is "plimsoll".
 	Template string
 	// Expiry is how long E2B keeps a box that this process no longer renews. So it is the most that
 	// a crash costs for each box, and how long a session's box waits for the next daemon. The
 	// default is 5 minutes, the least 3 seconds, and the most an hour.
 	Expiry time.Duration
 
-	// Domain is "e2b.app" by default. APIURL and SandboxURL replace the addresses that come of it.
-	Domain, APIURL, SandboxURL string
+	// Domain is the service's domain, "e2b.app" by default.
+	Domain string
+	// APIURL and SandboxURL replace the addresses that are derived from Domain. Each must be https, or on loopback.
+	APIURL, SandboxURL string
 
-	// MaxBoxes is 16 by default, which with the pool is within the smallest plan's 20. The
-	// template sets a machine's size: it must have at most CPUs, and more than the limit on memory.
+	// MaxBoxes is 16 by default, which with the ready boxes stays within the 20 of E2B's smallest plan.
+	// The template sets a machine's size: it must have no more processors than CPUs, and more memory than
+	// the limit.
 	sandbox.Boxes
 }
 
@@ -65,24 +69,33 @@ func (b *backend) start(ctx context.Context, config Config) error {
 	if expiry < 3*time.Second || expiry > time.Hour {
 		return errors.New("the expiry must be between 3 seconds and an hour")
 	}
-	if b.api, err = newClient(&config); err != nil {
+	b.api, err = newClient(&config)
+	if err != nil {
 		return err
 	}
-	boxes.OwnKernel, boxes.OwnUsers, boxes.MaxBoxes = true, true, cmp.Or(config.MaxBoxes, 16)
+	boxes.OwnKernel = true
+	boxes.OwnUsers = true
+	boxes.MaxBoxes = cmp.Or(config.MaxBoxes, 16)
 	template, tag, _ := strings.Cut(cmp.Or(config.Template, "plimsoll"), ":")
-	m := &maker{api: b.api, template: template, tag: tag, expiry: expiry, diskBytes: boxes.Limits.DiskBytes}
-	b.Pool = box.NewPool(m, boxes)
+	provider := &boxProvider{
+		api:       b.api,
+		template:  template,
+		tag:       tag,
+		expiry:    expiry,
+		diskBytes: boxes.Limits.DiskBytes,
+	}
+	b.Pool = box.NewPool(provider, boxes)
 	proof, err := b.Prove(ctx)
 	var tier sandbox.Isolation
 	if err == nil {
-		tier, err = judge(proof, &boxes, m.wholeMachine, func() (string, error) { return b.SharedKernel(ctx, proof) })
+		tier, err = findTier(proof, &boxes, provider.wholeMachine, func() (string, error) { return b.SharedKernel(ctx, proof) })
 	}
 	if err != nil {
 		return fmt.Errorf("the start-up run failed: %w", err)
 	}
 	// E2B gives no digest of a template's content.
-	proof.Facts = append(proof.Facts, "the digest is of the template's ID, "+m.reference())
-	b.Offer("e2b", tier, "sha256:"+record.Hash([]byte(m.reference())), proof)
+	proof.Facts = append(proof.Facts, "the digest is of the template's ID, "+provider.reference())
+	b.Offer("e2b", tier, "sha256:"+record.Hash([]byte(provider.reference())), proof)
 	return nil
 }
 
@@ -92,23 +105,37 @@ func newClient(config *Config) (*service.Client, error) {
 	}
 	domain := cmp.Or(config.Domain, "e2b.app")
 	c := &service.Client{
-		APIKey: config.APIKey, Domain: domain,
-		APIURL: strings.TrimSuffix(cmp.Or(config.APIURL, "https://api."+domain), "/"), SandboxURL: strings.TrimSuffix(config.SandboxURL, "/"),
+		APIKey:     config.APIKey,
+		Domain:     domain,
+		APIURL:     strings.TrimSuffix(cmp.Or(config.APIURL, "https://api."+domain), "/"),
+		SandboxURL: strings.TrimSuffix(config.SandboxURL, "/"),
 		HTTP: &http.Client{
 			Transport: &http.Transport{
-				Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute,
-				HTTP2: &http.HTTP2Config{SendPingTimeout: 15 * time.Second},
+				Proxy:               http.ProxyFromEnvironment,
+				ForceAttemptHTTP2:   true,
+				MaxIdleConnsPerHost: 32,
+				IdleConnTimeout:     time.Minute,
+				HTTP2:               &http.HTTP2Config{SendPingTimeout: 15 * time.Second},
 			},
 			// A redirect would take the key along.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 	}
 	for _, address := range []string{c.APIURL, cmp.Or(c.SandboxURL, c.APIURL)} {
-		if u, err := url.Parse(address); err != nil || u.Scheme != "https" && (u.Scheme != "http" || !loopback.Is(u.Hostname())) {
+		if !protectsKey(address) {
 			return nil, fmt.Errorf("%q is neither an https address nor on loopback", address)
 		}
 	}
 	return c, nil
+}
+
+// protectsKey reports whether a secret can be sent to an address without crossing a network in the clear.
+func protectsKey(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil {
+		return false
+	}
+	return u.Scheme == "https" || (u.Scheme == "http" && loopback.Is(u.Hostname()))
 }
 
 func (b *backend) Close() error {

@@ -114,7 +114,7 @@ func TestWhatIsWrongIsNamed(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	s.Meddle(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+	s.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
 		if all := s.Sandboxes(); req.Method == http.MethodGet {
 			all[0].AllowInternetAccess = new(true)
 			standin.Answer(w, http.StatusOK, all[0])
@@ -134,7 +134,7 @@ func TestRateLimitsAndLostAnswers(t *testing.T) {
 	onCreate := func(times int64, meddle func(http.ResponseWriter, *http.Request, http.Handler)) {
 		Eventually(t, "no sandbox is left", func() bool { return len(s.Sandboxes()) == 0 })
 		creates.Store(0)
-		s.Meddle(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+		s.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
 			if req.Method+req.URL.Path == "POST/v2/sandboxes" && creates.Add(1) <= times {
 				meddle(w, req, next)
 			} else {
@@ -194,12 +194,12 @@ func TestDroppedStreamsRestartsAndExpiry(t *testing.T) {
 	_ = provider.Close()
 	session, stop = stored(t, start(t, config), dir)
 	defer stop()
-	s.Meddle(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+	s.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		standin.Answer(w, http.StatusServiceUnavailable, "Down")
 	})
 	_, err := session.Run(t.Context(), JS("n++"))
 	Refused(t, err, sandbox.ReasonEnvironment, "503: Down")
-	s.Meddle(nil)
+	s.Intercept(nil)
 	cell("'3 123'", false)
 
 	req := JS("fs.appendFileSync('log', 'lost'); console.log('running'); for (;;);")
@@ -223,7 +223,7 @@ func TestABoxLivesOnlyWhileItIsRenewed(t *testing.T) {
 	time.Sleep(config.Expiry + time.Second) // This is also three keep-alives' silence.
 	Value(t, session, "n")
 	// From E2B's side, this is a daemon that has crashed.
-	s.Meddle(func(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) })
+	s.Intercept(func(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) })
 	Eventually(t, "it has expired", func() bool { return len(s.Sandboxes()) == 0 })
 }
 
@@ -231,7 +231,7 @@ func TestASilentStreamIsGivenUp(t *testing.T) {
 	s, _ := newStandIn(t)
 	api := &service.Client{HTTP: http.DefaultClient, APIKey: standin.APIKey, APIURL: s.URL, SandboxURL: s.URL}
 	made := Must(api.Create(t.Context(), service.NewSandbox{TemplateID: standin.Template, Timeout: 300}))
-	s.Meddle(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+	s.Intercept(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
 		req.Header.Del("Keepalive-Ping-Interval")
 		next.ServeHTTP(w, req)
 	})

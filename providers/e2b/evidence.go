@@ -12,14 +12,17 @@ import (
 // firstNamespace is how Linux names the PID namespace that it boots with.
 const firstNamespace = "pid:[4026531836]"
 
-// judge adds its facts to the proof. Two containers on different hosts would not see each
-// other's forks either, so for vm the sandbox must also be a whole machine.
-func judge(proof *box.Proof, config *box.Config, wholeMachine bool, sharedKernel func() (string, error)) (sandbox.Isolation, error) {
+// findTier returns the isolation that the start-up runs show, and adds its facts to the proof.
+//
+// Two containers on different hosts would not see each other's forks either, so for the vm tier the
+// sandbox must also be a whole machine.
+func findTier(proof *box.Proof, config *box.Config, wholeMachine bool, sharedKernel func() (string, error)) (sandbox.Isolation, error) {
 	if err := cmp.Or(checkSize(proof, config), proof.CheckRlimit(config)); err != nil {
 		return 0, err
 	}
 	proof.Facts = append(proof.Facts, config.Summary(), "made with outbound and public traffic off, and E2B's record of it has no internet access")
-	why, err := "it is not in its kernel's first PID namespace", error(nil)
+	why := "it is not in its kernel's first PID namespace"
+	var err error
 	if wholeMachine {
 		why, err = sharedKernel()
 	}
@@ -31,8 +34,9 @@ func judge(proof *box.Proof, config *box.Config, wholeMachine bool, sharedKernel
 	return sandbox.IsolationVM, err
 }
 
-// checkSize takes a cgroup if there is one. On a whole machine the supervisor watches the
-// memory, which works only if the limit comes before the machine's own.
+// checkSize checks the cgroup's limits if the box sees a cgroup, and otherwise the machine's size. On a
+// whole machine the supervisor enforces the memory limit, which works only if the machine has more
+// memory than that.
 func checkSize(proof *box.Proof, config *box.Config) error {
 	// envd keeps back an eighth of the memory, up to 128 MiB, through a cgroup that the box cannot see.
 	usable := proof.KernelBytes - min(proof.KernelBytes/8, 128<<20)

@@ -23,21 +23,24 @@ import (
 
 const (
 	// label is on every box, for the sweep and for a NetworkPolicy.
-	label       = "plimsoll/box"
+	label = "plimsoll/box"
+	// clusterTime is how long the cluster has for one request.
 	clusterTime = 30 * time.Second
 	sweepEvery  = time.Minute
-	// startTime is longer than any daemon waits for a pod.
+	// startTime is longer than any daemon waits for a pod to start, so a pod that is pending for longer
+	// has no user.
 	startTime = 10 * time.Minute
 )
 
-// A cluster is one namespace's pods. It knows two kinds of object, and so is spared the
-// generated clientset, which would link every API group.
+// A cluster is a client for one namespace's pods. It needs only two kinds of object, so it avoids the
+// generated clientset, which would link in every API group.
 type cluster struct {
 	config    *rest.Config
 	client    *rest.RESTClient
 	namespace string
 }
 
+// connect makes a client, and sweeps once, which also shows that the cluster can be reached.
 func connect(ctx context.Context, kubeconfig, namespace string) (*cluster, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = kubeconfig
@@ -45,7 +48,8 @@ func connect(ctx context.Context, kubeconfig, namespace string) (*cluster, error
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no cluster is configured: set KUBECONFIG, or run in a pod")
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	scheme := runtime.NewScheme()
@@ -53,11 +57,14 @@ func connect(ctx context.Context, kubeconfig, namespace string) (*cluster, error
 	if err = errors.Join(err, corev1.AddToScheme(scheme), nodev1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
-	config.APIPath, config.GroupVersion = "/api", &corev1.SchemeGroupVersion
+	config.APIPath = "/api"
+	config.GroupVersion = &corev1.SchemeGroupVersion
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	config.UserAgent, config.QPS = "plimsoll", -1 // MaxBoxes and the server's own fairness bound the rate.
+	config.UserAgent = "plimsoll"
+	config.QPS = -1 // The client has no rate limit: MaxBoxes and the server's own fairness bound the rate.
 	c := &cluster{config: config, namespace: cmp.Or(namespace, own)}
-	if c.client, err = rest.RESTClientFor(config); err != nil {
+	c.client, err = rest.RESTClientFor(config)
+	if err != nil {
 		return nil, err
 	}
 	return c, c.sweep(ctx)
@@ -72,7 +79,8 @@ func (c *cluster) get(ctx context.Context, name string) (*corev1.Pod, error) {
 	return &pod, c.pods("GET").Name(name).Do(ctx).Into(&pod)
 }
 
-// remove counts a pod that is gone as removed.
+// remove deletes a pod, if it meets the preconditions, which may be nil. A pod that is already gone is
+// no error.
 func (c *cluster) remove(ctx context.Context, name string, only *metav1.Preconditions) error {
 	err := c.pods("DELETE").Name(name).Body(&metav1.DeleteOptions{Preconditions: only}).Do(ctx).Error()
 	if apierrors.IsNotFound(err) {
@@ -81,6 +89,7 @@ func (c *cluster) remove(ctx context.Context, name string, only *metav1.Precondi
 	return err
 }
 
+// handler returns the name of the runtime that a RuntimeClass selects on the nodes.
 func (c *cluster) handler(ctx context.Context, class string) (string, error) {
 	var found nodev1.RuntimeClass
 	err := c.client.Get().AbsPath("/apis/node.k8s.io/v1").Resource("runtimeclasses").Name(class).Do(ctx).Into(&found)
@@ -94,9 +103,11 @@ func (c *cluster) sweep(ctx context.Context) error {
 	var list corev1.PodList
 	err := c.pods("GET").Param("labelSelector", label).Param("fieldSelector", "status.phase!=Running").Do(ctx).Into(&list)
 	for _, pod := range list.Items {
-		// Its daemon may still be asking why it ended.
-		justEnded := ending(&pod) != nil && time.Since(ending(&pod).FinishedAt.Time) < autopsyTime
-		if hasEnded(&pod) && !justEnded || time.Since(pod.CreationTimestamp.Time) > startTime && pod.Status.Phase == corev1.PodPending {
+		// A pod that has only just ended stays, since its daemon may still be asking why.
+		end := termination(&pod)
+		justEnded := end != nil && time.Since(end.FinishedAt.Time) < exitStatusTime
+		neverStarted := pod.Status.Phase == corev1.PodPending && time.Since(pod.CreationTimestamp.Time) > startTime
+		if (hasEnded(&pod) && !justEnded) || neverStarted {
 			err = cmp.Or(err, c.remove(ctx, pod.Name, nil))
 		}
 	}
@@ -118,16 +129,17 @@ func (c *cluster) keepSweeping() (stop func()) {
 	return cancel
 }
 
-// explain is for errors that a caller may see. Those of the network hold the cluster's address.
-func explain(err error) error {
+// publicError returns an error that a caller of the daemon may see, marked if it is temporary. It drops
+// the text of a network error, which holds the cluster's address.
+func publicError(err error) error {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case err == nil:
 		return nil
 	case !ok:
-		return fmt.Errorf("%w: the cluster cannot be reached", box.ErrAway)
+		return fmt.Errorf("%w: the cluster cannot be reached", box.ErrUnavailable)
 	case status.ErrStatus.Code >= http.StatusInternalServerError:
-		return fmt.Errorf("%w: %w", box.ErrAway, status)
+		return fmt.Errorf("%w: %w", box.ErrUnavailable, status)
 	case apierrors.IsTooManyRequests(err), apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota"):
 		return fmt.Errorf("%w: %w", box.ErrBusy, status)
 	}

@@ -22,9 +22,11 @@ type Config struct {
 	Kubeconfig string
 	// Namespace is where the boxes go. The default is the kubeconfig's, or the pod's.
 	Namespace string
-	// RuntimeClass is by default the nodes' own runtime.
+	// RuntimeClass names the pods' RuntimeClass, which decides the tier. The default is the nodes' own
+	// runtime.
 	RuntimeClass string
-	// Image is one that docker/Dockerfile made. If its tag moves, new boxes are refused.
+	// Image is an image built from docker/Dockerfile. Name it by its digest: if its tag moves, new boxes
+	// are refused.
 	Image string
 	// PullSecret, if set, names a secret in Namespace for pulling it.
 	PullSecret string
@@ -62,25 +64,31 @@ func (b *backend) start(ctx context.Context, config Config) error {
 	}
 	class := runtimeClass{name: config.RuntimeClass}
 	if class.name != "" {
-		if class.handler, err = cluster.handler(ctx, class.name); err != nil {
+		class.handler, err = cluster.handler(ctx, class.name)
+		if err != nil {
 			return fmt.Errorf("reading the RuntimeClass %q: %w", class.name, err)
 		}
 	}
-	boxes.OwnKernel, boxes.OwnUsers, boxes.HasDevice = box.SoundsLikeGVisor(class.handler), true, true
+	boxes.OwnKernel = box.NamedLikeGVisor(class.handler)
+	boxes.OwnUsers = true
+	boxes.HasDevice = true
 	boxes.MaxBoxes = cmp.Or(config.MaxBoxes, 100)
-	m := newMaker(cluster, newSpec(&config, &boxes), class.handler)
-	b.Pool, b.stopSweeping = box.NewPool(m, boxes), cluster.keepSweeping()
+	provider := newBoxProvider(cluster, newSpec(&config, &boxes), class.handler)
+	b.Pool = box.NewPool(provider, boxes)
+	b.stopSweeping = cluster.keepSweeping()
 
 	proof, err := b.Prove(ctx)
 	var tier sandbox.Isolation
 	if err == nil {
-		tier, err = class.judge(proof, &boxes, func() (string, error) { return b.SharedKernel(ctx, proof) })
+		tier, err = class.tier(proof, &boxes, func() (string, error) { return b.SharedKernel(ctx, proof) })
 	}
 	if err != nil {
 		return fmt.Errorf("the start-up run failed: %w", err)
 	}
-	m.node = ""
-	b.Offer("kubernetes", tier, m.imageID[strings.LastIndex(m.imageID, "@")+1:], proof)
+	// The proof needed its boxes on one node. From now on the scheduler chooses.
+	provider.node = ""
+	digest := provider.imageID[strings.LastIndex(provider.imageID, "@")+1:]
+	b.Offer("kubernetes", tier, digest, proof)
 	return nil
 }
 

@@ -14,21 +14,26 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/box"
 )
 
-// autopsyTime is how long the kubelet may take to say why a container ended.
-const autopsyTime = 4 * time.Second
+// exitStatusTime is how long the kubelet may take to say why a container ended.
+const exitStatusTime = 4 * time.Second
 
-// A pod is a box. Its stream is that of an exec, because the node would log the container's own.
+// A pod is a [box.Box]. Its stream is that of an exec, because the node would write the container's own
+// output to a log.
 type pod struct {
 	*cluster
-	name, holder string
-	kept         bool
+	name string
+	// holder is this host's value for annotationHolder.
+	holder string
+	kept   bool
 
 	stdin  *io.PipeWriter
 	stdout *io.PipeReader
-	stderr box.LastWords
+	stderr box.OutputHead
 	hangUp context.CancelFunc
 }
 
+// exec starts a command in the pod, and makes its input and output the pod's stream. Like kubectl, it
+// tries a WebSocket and falls back to SPDY. A failure to connect shows as the end of the stream.
 func (p *pod) exec(command ...string) error {
 	request := p.pods("POST").Name(p.name).SubResource("exec").Param("stdin", "true").Param("stdout", "true").Param("stderr", "true")
 	for _, word := range command {
@@ -51,18 +56,27 @@ func (p *pod) exec(command ...string) error {
 	ctx, hangUp := context.WithCancel(context.Background())
 	in, stdin := io.Pipe()
 	stdout, out := io.Pipe()
-	p.stdin, p.stdout, p.hangUp = stdin, stdout, hangUp
+	p.stdin = stdin
+	p.stdout = stdout
+	p.hangUp = hangUp
 	go func() {
-		err := executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: in, Stdout: quiet{out}, Stderr: &p.stderr})
+		err := executor.StreamWithContext(ctx, remotecommand.StreamOptions{
+			Stdin:  in,
+			Stdout: quiet{out},
+			Stderr: &p.stderr,
+		})
+		// A missing permission is the one failure that the operator needs to read.
 		if apierrors.IsForbidden(err) {
 			_, _ = io.WriteString(&p.stderr, err.Error())
 		}
-		_, _ = stdin.Close(), out.Close()
+		_ = stdin.Close()
+		_ = out.Close()
 	}()
 	return nil
 }
 
-// quiet drops what comes after the stream was closed. client-go would log that as an error.
+// quiet drops output that comes after the stream was closed, which client-go would otherwise log as an
+// error.
 type quiet struct{ io.Writer }
 
 func (q quiet) Write(data []byte) (int, error) {
@@ -78,27 +92,32 @@ func (p *pod) Close() error {
 	if p.hangUp == nil {
 		return nil
 	}
-	// The end of its input ends the exec, which is quieter than cutting it off: client-go logs that.
+	// Closing its input ends the exec quietly. Cancelling it makes client-go log an error, so that is only
+	// the fallback.
 	time.AfterFunc(clusterTime, p.hangUp)
 	return cmp.Or(p.stdin.Close(), p.stdout.Close())
 }
 
-// Pause does nothing: a cluster cannot freeze a pod. The supervisor has stopped the interpreters.
+// Pause does nothing, because a cluster cannot freeze a pod. The supervisor has stopped the
+// interpreters anyway.
 func (*pod) Pause(context.Context) error { return nil }
 
 func (*pod) Resume(context.Context) error { return nil }
 
-func (p *pod) Autopsy(ctx context.Context) box.Death {
+func (p *pod) ExitStatus(ctx context.Context) box.Exit {
 	_ = p.Close()
-	ctx, cancel := context.WithTimeout(ctx, autopsyTime)
+	ctx, cancel := context.WithTimeout(ctx, exitStatusTime)
 	defer cancel()
 	for {
 		made, err := p.get(ctx, p.name)
 		if err != nil {
-			return box.Death{LastWords: p.stderr.String()}
+			return box.Exit{Stderr: p.stderr.String()}
 		}
-		if end := ending(made); end != nil {
-			return box.Death{OutOfMemory: end.Reason == "OOMKilled", LastWords: cmp.Or(p.stderr.String(), end.Message)}
+		if end := termination(made); end != nil {
+			return box.Exit{
+				OutOfMemory: end.Reason == "OOMKilled",
+				Stderr:      cmp.Or(p.stderr.String(), end.Message),
+			}
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
@@ -111,7 +130,8 @@ func (p *pod) Keep(context.Context) (string, error) {
 
 func (p *pod) Detach() { _ = p.Close() }
 
-// Destroy leaves to the sweep whatever it cannot remove now: with no stream, the box ends by itself.
+// Destroy deletes the pod, unless another host has taken it over. If that fails, the box ends by itself
+// for lack of a stream, and a sweep removes it.
 func (p *pod) Destroy() {
 	_ = p.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), clusterTime)
@@ -122,8 +142,12 @@ func (p *pod) Destroy() {
 	}
 	for {
 		made, err := p.get(ctx, p.name)
-		if err != nil || made.Annotations[noteHolder] != p.holder ||
-			!apierrors.IsConflict(p.remove(ctx, p.name, &metav1.Preconditions{ResourceVersion: &made.ResourceVersion})) {
+		if err != nil || made.Annotations[annotationHolder] != p.holder {
+			return
+		}
+		// The precondition fails if the pod has changed since it was read, as it does when it is taken over.
+		err = p.remove(ctx, p.name, &metav1.Preconditions{ResourceVersion: &made.ResourceVersion})
+		if !apierrors.IsConflict(err) {
 			return
 		}
 	}

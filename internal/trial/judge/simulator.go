@@ -1,23 +1,20 @@
-// Package judge plays a trial: it runs a simulator's WebAssembly, shows a controller one
-// observation at a time, and records what happens. Every provider uses it, on the far side of
-// a wall from the controller.
+// Package judge plays a trial: it runs a simulator's WebAssembly, shows a controller one observation at
+// a time, and records what happens. Every provider uses it, and runs it where the controller cannot
+// read its memory.
 package judge
 
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/tetratelabs/wazero"
-	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
@@ -46,7 +43,8 @@ func Load(ctx context.Context, name string, binary []byte, cache wazero.Compilat
 	return load(ctx, name, binary, wazero.NewRuntimeConfig().WithCompilationCache(cache))
 }
 
-// Describe is what [Load] would find, in a fraction of the time that compiling takes.
+// Describe returns the description that [Load] would find. It interprets the module, which is far
+// quicker than compiling it.
 func Describe(ctx context.Context, name string, binary []byte) (sandbox.Simulator, error) {
 	s, err := load(ctx, name, binary, wazero.NewRuntimeConfigInterpreter())
 	if err != nil {
@@ -56,9 +54,13 @@ func Describe(ctx context.Context, name string, binary []byte) (sandbox.Simulato
 }
 
 func load(ctx context.Context, name string, binary []byte, config wazero.RuntimeConfig) (_ *Simulator, err error) {
-	// A loop that could not be stopped would also hold up the whole process's garbage collector.
+	// The code must stop when its context ends. A loop that could not be stopped would also hold up the
+	// whole process's garbage collector.
 	config = config.WithMemoryLimitPages(memoryPages).WithCloseOnContextDone(true).WithDebugInfoEnabled(false)
-	s := &Simulator{Simulator: sandbox.Simulator{Name: name, SHA256: record.Hash(binary)}, runtime: wazero.NewRuntimeWithConfig(ctx, config)}
+	s := &Simulator{
+		Simulator: sandbox.Simulator{Name: name, SHA256: record.Hash(binary)},
+		runtime:   wazero.NewRuntimeWithConfig(ctx, config),
+	}
 	if _, err = wasi_snapshot_preview1.Instantiate(ctx, s.runtime); err == nil {
 		s.module, err = s.runtime.CompileModule(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), binary)
 	}
@@ -74,19 +76,21 @@ func load(ctx context.Context, name string, binary []byte, config wazero.Runtime
 // Close frees the compiled code.
 func (s *Simulator) Close() error { return s.runtime.Close(context.Background()) }
 
+// describe calls the module's describe function, which returns the address of JSON that ends with a
+// zero byte.
 func (s *Simulator) describe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
-	p, err := s.instantiate(ctx)
+	in, err := s.instantiate(ctx)
 	if err != nil {
 		return err
 	}
-	defer p.close()
-	at, err := p.call(p.module.ExportedFunction("describe"))
+	defer in.close()
+	at, err := in.call(in.module.ExportedFunction("describe"))
 	if err != nil {
 		return err
 	}
-	memory := p.module.Memory()
+	memory := in.module.Memory()
 	text, _ := memory.Read(uint32(at), min(maxDescription, memory.Size()-uint32(at)))
 	text, _, _ = bytes.Cut(text, []byte{0})
 	return parseDescription(text, &s.Simulator)
@@ -115,70 +119,16 @@ func parseDescription(text []byte, into *sandbox.Simulator) error {
 			}
 		}
 	}
-	into.Parameters, into.Action, into.State, into.Observation = d.Parameters, d.Action, d.State, d.Observation
+	into.Parameters = d.Parameters
+	into.Action = d.Action
+	into.State = d.State
+	into.Observation = d.Observation
 	into.Tick = time.Duration(d.TickUs) * time.Microsecond
 	return nil
 }
 
+// isName reports whether name is a letter followed by letters, digits and underscores.
 func isName(name string) bool {
 	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	return strings.IndexAny(name, letters) == 0 && strings.Trim(name, letters+"0123456789_") == ""
-}
-
-// A plant is one instance of a simulator. Its buffer holds the parameters, the action, the
-// state, the observation and the score, in that order.
-type plant struct {
-	ctx    context.Context
-	module api.Module
-	step   api.Function
-	buffer uint32
-	stack  [1]uint64
-}
-
-func (s *Simulator) instantiate(ctx context.Context) (*plant, error) {
-	for _, name := range []string{"describe", "buffer", "reset", "step"} {
-		f := s.module.ExportedFunctions()[name]
-		if f == nil || len(f.ParamTypes()) != 0 || !slices.Equal(f.ResultTypes(), []api.ValueType{api.ValueTypeI32}) || len(s.module.ExportedMemories()) == 0 {
-			return nil, fmt.Errorf("it must export its memory, and %s() -> i32", name)
-		}
-	}
-	module, err := s.runtime.InstantiateModule(ctx, s.module, wazero.NewModuleConfig().WithName("").WithStartFunctions("_initialize"))
-	if err != nil {
-		return nil, err
-	}
-	p := &plant{ctx: ctx, module: module, step: module.ExportedFunction("step")}
-	at, err := p.call(module.ExportedFunction("buffer"))
-	p.buffer = uint32(at)
-	if count := len(s.Parameters) + len(s.Action) + len(s.State) + len(s.Observation) + 1; err == nil && p.view(0, count) == nil {
-		err = errors.New("its buffer is outside its memory")
-	}
-	if err != nil {
-		p.close()
-		return nil, err
-	}
-	return p, nil
-}
-
-func (p *plant) close() { _ = p.module.Close(p.ctx) }
-
-func (p *plant) call(function api.Function) (int32, error) {
-	if err := function.CallWithStack(p.ctx, p.stack[:]); err != nil {
-		first, _, _ := strings.Cut(err.Error(), "\n")
-		return 0, errors.New(first)
-	}
-	return int32(p.stack[0]), nil
-}
-
-// view lends count numbers of the buffer, until the next call.
-func (p *plant) view(from, count int) []byte {
-	data, _ := p.module.Memory().Read(p.buffer+uint32(8*from), uint32(8*count))
-	return data
-}
-
-func (p *plant) get(index int) float64 {
-	return math.Float64frombits(binary.LittleEndian.Uint64(p.view(index, 1)))
-}
-
-func (p *plant) set(index int, value float64) {
-	binary.LittleEndian.PutUint64(p.view(index, 1), math.Float64bits(value))
 }

@@ -1,7 +1,8 @@
 //go:build linux
 
-// Package runner is plimsoll-judge: a trial's judge as a process in a box, under a user of its
-// own. It is apart from the supervisor so that a box without a trial never loads wazero.
+// Package runner is plimsoll-judge, which runs a trial's judge as a process in a box, under a user of
+// its own. It is a separate program from the supervisor, so that a box without a trial never loads
+// wazero.
 package runner
 
 import (
@@ -18,15 +19,16 @@ import (
 
 // Main runs the command and returns its exit code.
 func Main() int {
-	ctx, shelf := context.Background(), shelf("/opt/plimsoll/simulators")
+	ctx := context.Background()
+	simulators := simulatorDir("/opt/plimsoll/simulators")
 	var err error
 	switch strings.Join(os.Args[1:], " ") {
 	case "compile":
-		err = shelf.compile(ctx)
+		err = simulators.compile(ctx)
 	case "list":
-		err = report(func(out *protocol.Writer) error { return shelf.list(ctx, out) })
+		err = report(func(out *protocol.Writer) error { return simulators.list(ctx, out) })
 	case "play":
-		err = report(func(out *protocol.Writer) error { return play(ctx, shelf, out) })
+		err = report(func(out *protocol.Writer) error { return play(ctx, simulators, out) })
 	default:
 		err = errors.New("usage: plimsoll-judge compile")
 	}
@@ -37,7 +39,7 @@ func Main() int {
 	return 0
 }
 
-// report tells the supervisor if the work fails.
+// report runs work with the stream to the supervisor, and sends a Refused if it fails.
 func report(work func(*protocol.Writer) error) error {
 	out := protocol.NewWriter(os.NewFile(protocol.JudgeReports, "reports"))
 	err := work(out)
@@ -46,9 +48,14 @@ func report(work func(*protocol.Writer) error) error {
 	}
 	problem := protocol.Failed
 	if refusal, ok := errors.AsType[*sandbox.Refusal](err); ok {
-		if err = refusal.Err; refusal.Reason == sandbox.ReasonRequest {
+		err = refusal.Err
+		if refusal.Reason == sandbox.ReasonRequest {
 			problem = protocol.BadScenario
 		}
 	}
-	return out.Write(&protocol.Message{Kind: protocol.Refused, Problem: problem, Detail: result.Clip(err.Error(), 1024)})
+	return out.Write(&protocol.Message{
+		Kind:    protocol.Refused,
+		Problem: problem,
+		Detail:  result.Clip(err.Error(), 1024),
+	})
 }

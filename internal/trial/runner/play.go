@@ -20,11 +20,14 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-func play(ctx context.Context, from shelf, out *protocol.Writer) error {
+// play is `plimsoll-judge play`. It reads and deletes the trial's files, checks the scenarios, and
+// reports an episode for each.
+func play(ctx context.Context, from simulatorDir, out *protocol.Writer) error {
+	// This keeps other processes from reading the scenarios out of this one's memory.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return err
 	}
-	debug.SetGCPercent(400) // Most of what loading allocates is kept.
+	debug.SetGCPercent(400) // Collecting during the load would be wasted: most of what it allocates is kept.
 	var trial protocol.Trial
 	if err := consume(protocol.TrialFile, &trial); err != nil {
 		return err
@@ -41,11 +44,11 @@ func play(ctx context.Context, from shelf, out *protocol.Writer) error {
 	if err := simulator.Check(ctx, scenarios, trial.Room); err != nil {
 		return err
 	}
-	patience := judge.AnswerTimeout(&sandbox.Trial{AnswerTimeout: time.Duration(trial.AnswerTimeoutMillis) * time.Millisecond})
+	timeout := judge.AnswerTimeout(&sandbox.Trial{AnswerTimeout: time.Duration(trial.AnswerTimeoutMillis) * time.Millisecond})
 	threads.Spare(3)
 	err = out.Write(&protocol.Message{Kind: protocol.Done})
 	for i := 0; err == nil && i < len(scenarios); i++ {
-		err = playOne(ctx, simulator, scenarios[i], patience, out)
+		err = playOne(ctx, simulator, scenarios[i], timeout, out)
 	}
 	return err
 }
@@ -62,25 +65,30 @@ func consume(name string, into any) error {
 func consumeScenarios() (all []sandbox.Scenario, _ error) {
 	for {
 		var scenario sandbox.Scenario
-		if err := consume(protocol.ScenarioFile(len(all)), &scenario); errors.Is(err, fs.ErrNotExist) {
+		err := consume(protocol.ScenarioFile(len(all)), &scenario)
+		if errors.Is(err, fs.ErrNotExist) {
 			return all, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		all = append(all, scenario)
 	}
 }
 
-func playOne(ctx context.Context, simulator *judge.Simulator, scenario sandbox.Scenario, patience time.Duration, out *protocol.Writer) error {
+// playOne plays one episode and reports it. A controller's failure is part of the episode, and is not
+// an error.
+func playOne(ctx context.Context, simulator *judge.Simulator, scenario sandbox.Scenario, timeout time.Duration, out *protocol.Writer) error {
 	game, err := simulator.Start(ctx, scenario)
 	if err != nil {
 		return err
 	}
-	controller, err := nextLine()
+	controller, err := nextController()
 	if err == nil {
-		// It stays open until the episode is reported, or the controller's end could come first.
+		// The socket stays open until the episode is reported. Otherwise the supervisor could see the
+		// controller end first, and take that for a failure.
 		defer controller.close()
-		err = controller.greet(patience)
+		err = controller.awaitReady(timeout)
 	}
 	for err == nil && !game.Over() {
 		var action []float64

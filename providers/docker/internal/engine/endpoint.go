@@ -27,7 +27,7 @@ type endpoint struct {
 	tls *tls.Config
 }
 
-// failed says which engine an error is about.
+// failed adds to an error the engine's address, and what chose it.
 func (e endpoint) failed(err error) error {
 	err = fmt.Errorf("%s (%s): %w", e.host, e.source, err)
 	if e.context != "" {
@@ -36,7 +36,8 @@ func (e endpoint) failed(err error) error {
 	return err
 }
 
-// A contextError is about the engine of a Docker context. `plimsoll doctor` has other advice for that.
+// A contextError is about the engine of a Docker context. `plimsoll doctor` recognises it by its
+// DockerContext method, and gives advice about contexts.
 type contextError struct {
 	error
 	name string
@@ -79,11 +80,11 @@ func withEnvTLS(target endpoint, configDir string) (endpoint, error) {
 	if os.Getenv(client.EnvTLSVerify) == "" {
 		return target, nil
 	}
-	if address, err := client.ParseHostURL(target.host); err != nil || address.Scheme != "tcp" {
+	address, err := client.ParseHostURL(target.host)
+	if err != nil || address.Scheme != "tcp" {
 		return target, nil //nolint:nilerr // Only TCP has TLS, and the client reports a bad address.
 	}
 	dir := cmp.Or(os.Getenv(client.EnvOverrideCertPath), configDir)
-	var err error
 	target.tls, err = tlsconfig.Client(tlsconfig.Options{
 		CAFile:             filepath.Join(dir, "ca.pem"),
 		CertFile:           filepath.Join(dir, "cert.pem"),

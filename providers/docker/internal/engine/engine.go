@@ -26,7 +26,7 @@ const oldestAPI = "1.41"
 // ErrUnsupported is for an engine that answers, but on which boxes cannot be made.
 var ErrUnsupported = errors.New("the engine is not supported")
 
-// A Client is Docker's own, connected. It is safe for concurrent use.
+// A Client is Docker's own client, connected to one engine. It is safe for concurrent use.
 type Client struct {
 	*client.Client
 	// Host is the engine's address, in the form that DOCKER_HOST takes.
@@ -83,6 +83,7 @@ func newClient(target endpoint) (*client.Client, error) {
 	return docker, err
 }
 
+// checkVersion fails for an engine that does not answer, is Podman, or is too old.
 func (c *Client) checkVersion(ctx context.Context) error {
 	version, err := c.ServerVersion(ctx)
 	if err != nil {
@@ -100,8 +101,9 @@ func (c *Client) checkVersion(ctx context.Context) error {
 	return nil
 }
 
-// Blame adds to an error which engine it is about, and what chose that engine. It is for the operator.
-func (c *Client) Blame(err error) error { return c.target.failed(err) }
+// WithAddress adds to an error the engine's address, and what chose that engine. The result is for the
+// operator, and not for callers of the daemon.
+func (c *Client) WithAddress(err error) error { return c.target.failed(err) }
 
 // List returns the containers, in any state, that have a label, given as KEY or KEY=VALUE.
 func (c *Client) List(ctx context.Context, label string) ([]container.Summary, error) {

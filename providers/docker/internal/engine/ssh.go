@@ -25,6 +25,7 @@ func dialSSH(helper *connhelper.ConnectionHelper) func(context.Context, string, 
 	}
 }
 
+// An sshConn marks its failures as [sshError].
 type sshConn struct{ net.Conn }
 
 func (c sshConn) Read(p []byte) (int, error) { return markSSH(c.Conn.Read(p)) }

@@ -18,13 +18,15 @@ import (
 
 const (
 	requestTime = 30 * time.Second
-	// A call that meets the rate limit is sent again this often, after at most longestWait each time.
+	// A request that meets the rate limit is retried this many times, unless E2B asks for a wait above
+	// longestWait.
 	retries     = 3
 	longestWait = 5 * time.Second
 	maxAnswer   = 4 << 20
 )
 
-// ErrUnreachable stands for the network's errors. The request may have taken effect.
+// ErrUnreachable replaces the network's errors, whose text would hold E2B's address. The request may
+// have taken effect.
 var ErrUnreachable = errors.New("E2B cannot be reached")
 
 // An Error is the API's answer to a request that failed.
@@ -35,7 +37,7 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("E2B answered %d: %.300s", e.Code, e.Message) }
 
-// Status is that of an [*Error], and zero for any other.
+// Status returns the HTTP status of an [*Error], and zero for any other error.
 func Status(err error) int {
 	if failure, ok := errors.AsType[*Error](err); ok {
 		return failure.Code
@@ -43,12 +45,13 @@ func Status(err error) int {
 	return 0
 }
 
-// Network is a sandbox's inbound side.
+// Network holds a sandbox's settings for inbound traffic.
 type Network struct {
 	AllowPublicTraffic *bool `json:"allowPublicTraffic,omitempty"`
 }
 
-// A NewSandbox asks for one. The service's defaults for the last two are the unsafe ones.
+// A NewSandbox is a request for a sandbox. Always set AllowInternetAccess and Network: the service's
+// defaults allow traffic.
 type NewSandbox struct {
 	TemplateID string            `json:"templateID"`
 	Timeout    int               `json:"timeout"`
@@ -73,19 +76,25 @@ type Sandbox struct {
 
 // A Client calls E2B.
 type Client struct {
-	HTTP *http.Client
-	// SandboxURL may be empty.
-	APIKey, Domain, APIURL, SandboxURL string
+	HTTP   *http.Client
+	APIKey string
+	Domain string
+	APIURL string
+	// SandboxURL is the address of every sandbox's envd. If it is empty, the address is derived from Domain.
+	SandboxURL string
 }
 
+// call sends in as JSON, and decodes the answer into out. Either may be nil.
 func (c *Client) call(ctx context.Context, method, path string, in, out any) error {
 	for try := 0; ; try++ {
 		wait, err := c.callOnce(ctx, method, path, in, out)
 		if Status(err) != http.StatusTooManyRequests || try == retries || wait > longestWait {
 			return err
 		}
+		backoff := 200 * time.Millisecond << try
+		jitter := rand.N(100 * time.Millisecond)
 		select {
-		case <-time.After(max(wait, 200*time.Millisecond<<try) + rand.N(100*time.Millisecond)):
+		case <-time.After(max(wait, backoff) + jitter):
 		case <-ctx.Done():
 			return err
 		}
@@ -109,7 +118,8 @@ func (c *Client) callOnce(ctx context.Context, method, path string, in, out any)
 		return 0, ErrUnreachable
 	}
 	defer res.Body.Close()
-	if body, err = io.ReadAll(io.LimitReader(res.Body, maxAnswer)); res.StatusCode >= http.StatusMultipleChoices {
+	body, err = io.ReadAll(io.LimitReader(res.Body, maxAnswer))
+	if res.StatusCode >= http.StatusMultipleChoices {
 		failure := &Error{Message: http.StatusText(res.StatusCode)}
 		_ = json.Unmarshal(body, failure) // A proxy's answer may not be JSON.
 		failure.Code = res.StatusCode

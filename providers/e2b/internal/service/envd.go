@@ -55,12 +55,12 @@ type (
 		Stdout []byte `json:"stdout,omitempty"`
 		Stderr []byte `json:"stderr,omitempty"`
 	}
-	// End comes last.
+	// End is a process's last event.
 	End struct {
 		ExitCode int32 `json:"exitCode,omitempty"`
 		Exited   bool  `json:"exited,omitempty"`
 	}
-	// SendInputRequest feeds a process.
+	// SendInputRequest writes to a process's standard input.
 	SendInputRequest struct {
 		Process Selector `json:"process"`
 		Input   Data     `json:"input"`
@@ -70,12 +70,12 @@ type (
 		Process Selector `json:"process"`
 		Signal  string   `json:"signal"`
 	}
-	// Empty is the answer to both.
+	// Empty is the answer to SendInput and SendSignal, and the content of a keep-alive.
 	Empty struct{}
 )
 
-// Codec carries those messages. Generated ones would claim E2B's names in protobuf's global
-// registry, and so clash with any other client of theirs in a program.
+// Codec encodes those messages as JSON. Generated messages would take E2B's names in protobuf's global
+// registry, and so clash with any other E2B client in the same program.
 type Codec struct{}
 
 // Name implements [connect.Codec].
@@ -94,12 +94,19 @@ type Agent struct {
 	headers http.Header
 }
 
-// Agent does not connect yet.
+// Agent returns a client for a sandbox's envd. It does not connect yet.
 func (c *Client) Agent(s *Sandbox) *Agent {
 	domain := cmp.Or(s.Domain, c.Domain)
-	a := &Agent{http: c.HTTP, url: cmp.Or(c.SandboxURL, fmt.Sprintf("https://%s-%s.%s", envdPort, s.ID, domain)), headers: http.Header{
-		"E2b-Sandbox-Id": {s.ID}, "E2b-Sandbox-Port": {envdPort}, "X-Access-Token": {s.AccessToken}, "Authorization": {"Basic cm9vdDo="}, // "root:"
-	}}
+	a := &Agent{
+		http: c.HTTP,
+		url:  cmp.Or(c.SandboxURL, fmt.Sprintf("https://%s-%s.%s", envdPort, s.ID, domain)),
+		headers: http.Header{
+			"E2b-Sandbox-Id":   {s.ID},
+			"E2b-Sandbox-Port": {envdPort},
+			"X-Access-Token":   {s.AccessToken},
+			"Authorization":    {"Basic cm9vdDo="}, // This is "root:", which chooses the user.
+		},
+	}
 	if c.SandboxURL == "" && domain == "e2b.app" {
 		a.url = "https://sandbox." + domain // One connection then serves every sandbox.
 	}
@@ -125,14 +132,17 @@ func unary[Req any](ctx context.Context, a *Agent, procedure string, message *Re
 	return err
 }
 
-// Start runs a command, and hands over its events until it or the stream ends. It asks for a
-// keep-alive at each interval, and takes the silence of three for a dropped stream.
+// Start runs a command, and passes its events to each until the command or the stream ends. It asks for
+// a keep-alive at every interval, and treats three intervals of silence as a broken stream.
 func (a *Agent) Start(ctx context.Context, command Command, interval time.Duration, each func(*Event)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	silence := time.AfterFunc(max(3*interval, requestTime), cancel)
 	defer silence.Stop()
-	client, req := prepare[StartRequest, StartResponse](a, StartProcedure, &StartRequest{Process: command, Stdin: new(true)})
+	client, req := prepare[StartRequest, StartResponse](a, StartProcedure, &StartRequest{
+		Process: command,
+		Stdin:   new(true),
+	})
 	req.Header().Set("Keepalive-Ping-Interval", strconv.Itoa(int(interval.Seconds())))
 	events, err := client.CallServerStream(ctx, req)
 	if err != nil {
@@ -147,12 +157,13 @@ func (a *Agent) Start(ctx context.Context, command Command, interval time.Durati
 	return events.Err()
 }
 
-// Send returns once the process has been given the bytes. After an error, it may have been.
+// Send writes to a process's standard input. After an error, the process may still have received the
+// bytes.
 func (a *Agent) Send(ctx context.Context, process Selector, data []byte) error {
 	return unary(ctx, a, SendInputProcedure, &SendInputRequest{Process: process, Input: Data{Stdin: data}})
 }
 
-// Kill fails if the process has ended.
+// Kill sends SIGKILL. It fails if the process has already ended.
 func (a *Agent) Kill(ctx context.Context, process Selector) error {
 	return unary(ctx, a, SendSignalProcedure, &SendSignalRequest{Process: process, Signal: "SIGNAL_SIGKILL"})
 }

@@ -19,7 +19,8 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/providers/e2b/internal/service"
 )
 
-// A process outlives its stream, as under envd. What it then writes is lost.
+// A process is a command that was started in a sandbox. As under envd, it outlives its stream, and what
+// it writes after that is lost.
 type process struct {
 	stdin io.WriteCloser
 	// drop cuts its stream off.
@@ -39,15 +40,18 @@ func (s *StandIn) DropStreams() {
 
 type sandboxKey struct{}
 
+// envd returns the handler that plays every sandbox's agent. A header chooses the sandbox.
 func (s *StandIn) envd() http.Handler {
-	mux, codec := http.NewServeMux(), connect.WithCodec(service.Codec{})
+	mux := http.NewServeMux()
+	codec := connect.WithCodec(service.Codec{})
 	mux.Handle(service.StartProcedure, connect.NewServerStreamHandler(service.StartProcedure, s.start, codec))
 	mux.Handle(service.SendInputProcedure, connect.NewUnaryHandlerSimple(service.SendInputProcedure, s.sendInput, codec))
 	mux.Handle(service.SendSignalProcedure, connect.NewUnaryHandlerSimple(service.SendSignalProcedure, s.sendSignal, codec))
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		s.mu.Lock()
 		sandbox := s.sandboxes[req.Header.Get("E2b-Sandbox-Id")]
-		switch s.mu.Unlock(); {
+		s.mu.Unlock()
+		switch {
 		case sandbox == nil || req.Header.Get("E2b-Sandbox-Port") != "49983":
 			Answer(w, http.StatusBadGateway, "The sandbox was not found")
 		case req.Header.Get("X-Access-Token") != sandbox.AccessToken:
@@ -58,11 +62,14 @@ func (s *StandIn) envd() http.Handler {
 	})
 }
 
+// start runs a command with `docker exec`, and streams its events.
 func (s *StandIn) start(ctx context.Context, req *connect.Request[service.StartRequest], stream *connect.ServerStream[service.StartResponse]) error {
 	sandbox := ctx.Value(sandboxKey{}).(*Sandbox)
 	user, _, _ := (&http.Request{Header: req.Header()}).BasicAuth()
 	// The shell says which pid the program is about to have.
-	cmd := docker(slices.Concat([]string{"exec", "--interactive", "--user", cmp.Or(user, "guest"), sandbox.ID, "sh", "-c", `echo $$; exec "$@"`, "sh", req.Msg.Process.Cmd}, req.Msg.Process.Args)...)
+	inSandbox := []string{"exec", "--interactive", "--user", cmp.Or(user, "guest"), sandbox.ID}
+	printPID := []string{"sh", "-c", `echo $$; exec "$@"`, "sh", req.Msg.Process.Cmd}
+	cmd := docker(slices.Concat(inSandbox, printPID, req.Msg.Process.Args)...)
 	stdin, _ := cmd.StdinPipe()
 	pipe, _ := cmd.StdoutPipe()
 	stderr, _ := cmd.StderrPipe()
@@ -102,7 +109,8 @@ func (s *StandIn) start(ctx context.Context, req *connect.Request[service.StartR
 		emit(service.Event{End: &service.End{ExitCode: int32(cmd.ProcessState.ExitCode()), Exited: true}})
 	}()
 	seconds, _ := strconv.Atoi(req.Header().Get("Keepalive-Ping-Interval"))
-	for e := (service.Event{Start: &service.Selector{PID: pid}}); ; {
+	e := service.Event{Start: &service.Selector{PID: pid}}
+	for {
 		if err := stream.Send(&service.StartResponse{Event: e}); err != nil || e.End != nil {
 			return err
 		}

@@ -21,7 +21,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/providers/e2b/internal/service"
 )
 
-// APIKey is the only one that is taken, and Template the only template.
+// The stand-in accepts only this key, and has only this template.
 const (
 	APIKey     = "e2b_0123456789abcdef0123456789abcdef01234567"
 	Template   = "plimsoll"
@@ -36,7 +36,7 @@ type StandIn struct {
 
 	mu        sync.Mutex
 	sandboxes map[string]*Sandbox
-	meddle    func(http.ResponseWriter, *http.Request, http.Handler)
+	intercept func(http.ResponseWriter, *http.Request, http.Handler)
 	removing  sync.WaitGroup
 	templates
 }
@@ -55,16 +55,21 @@ type Sandbox struct {
 	processes map[uint32]*process
 }
 
-// New starts one that ends with the test, and removes its containers.
+// New starts a stand-in. When the test ends, it stops and removes its containers.
 func New(tb testing.TB) *StandIn {
 	s := &StandIn{sandboxes: map[string]*Sandbox{}, templates: newTemplates()}
 	mux := http.NewServeMux()
-	for pattern, handle := range map[string]func(*http.Request) (int, any){
-		"POST /v2/sandboxes": s.create, "GET /v2/sandboxes": s.list,
-		"GET /sandboxes/{id}": s.get, "DELETE /sandboxes/{id}": s.delete, "POST /sandboxes/{id}/timeout": s.extend,
-		"POST /v3/templates": s.requestBuild, "POST /v2/templates/{id}/builds/{build}": s.startBuild,
+	routes := map[string]func(*http.Request) (int, any){
+		"POST /v2/sandboxes":                        s.create,
+		"GET /v2/sandboxes":                         s.list,
+		"GET /sandboxes/{id}":                       s.get,
+		"DELETE /sandboxes/{id}":                    s.delete,
+		"POST /sandboxes/{id}/timeout":              s.extend,
+		"POST /v3/templates":                        s.requestBuild,
+		"POST /v2/templates/{id}/builds/{build}":    s.startBuild,
 		"GET /templates/{id}/builds/{build}/status": s.buildStatus,
-	} {
+	}
+	for pattern, handle := range routes {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, req *http.Request) {
 			if req.Header.Get("X-Api-Key") != APIKey {
 				Answer(w, http.StatusUnauthorized, "Invalid API key")
@@ -77,11 +82,12 @@ func New(tb testing.TB) *StandIn {
 	mux.Handle("/process.Process/", s.envd())
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		s.mu.Lock()
-		meddle := s.meddle
-		if s.mu.Unlock(); meddle == nil {
+		intercept := s.intercept
+		s.mu.Unlock()
+		if intercept == nil {
 			mux.ServeHTTP(w, req)
 		} else {
-			meddle(w, req, mux)
+			intercept(w, req, mux)
 		}
 	}))
 	s.URL = server.URL
@@ -101,19 +107,21 @@ func Answer(w http.ResponseWriter, status int, body any) {
 		body = service.Error{Code: status, Message: message}
 	}
 	w.Header().Set("Content-Type", "application/json")
-	if w.WriteHeader(status); body != nil {
+	w.WriteHeader(status)
+	if body != nil {
 		_ = json.NewEncoder(w).Encode(body)
 	}
 }
 
-// Meddle puts a test between the clients and the service. Nil takes it out.
-func (s *StandIn) Meddle(meddle func(w http.ResponseWriter, req *http.Request, next http.Handler)) {
+// Intercept sends every request to a test's function, which may pass it on to next. Nil removes the
+// function.
+func (s *StandIn) Intercept(intercept func(w http.ResponseWriter, req *http.Request, next http.Handler)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.meddle = meddle
+	s.intercept = intercept
 }
 
-// Sandboxes are those that would be billed.
+// Sandboxes returns copies of the running sandboxes, which E2B would bill for.
 func (s *StandIn) Sandboxes() (all []Sandbox) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -154,21 +162,34 @@ func (s *StandIn) create(req *http.Request) (int, any) {
 	case wanted.Timeout > 3600:
 		return http.StatusBadRequest, tooLong
 	}
-	sandbox := &Sandbox{EnvdVersion: "0.5.0", State: "running", Content: from.content, processes: map[uint32]*process{}, Sandbox: service.Sandbox{
-		ID: "e2b" + strings.ToLower(rand.Text()), TemplateID: templateID, AccessToken: rand.Text(),
-		Metadata: wanted.Metadata, AllowInternetAccess: wanted.AllowInternetAccess, Network: wanted.Network,
-	}}
-	// Root in a machine of its own may mount, and make namespaces. Its root folder is writable.
-	if output, err := docker(slices.Concat([]string{
+	sandbox := &Sandbox{
+		EnvdVersion: "0.5.0",
+		State:       "running",
+		Content:     from.content,
+		processes:   map[uint32]*process{},
+		Sandbox: service.Sandbox{
+			ID:                  "e2b" + strings.ToLower(rand.Text()),
+			TemplateID:          templateID,
+			AccessToken:         rand.Text(),
+			Metadata:            wanted.Metadata,
+			AllowInternetAccess: wanted.AllowInternetAccess,
+			Network:             wanted.Network,
+		},
+	}
+	// The container is set up like a machine of its own: root may mount and make namespaces, and / is writable.
+	run := []string{
 		"run", "--detach", "--rm", "--pull=never", "--name", sandbox.ID, "--network=none", "--memory=1g", "--cpus=1",
 		"--cap-add=SYS_ADMIN", "--security-opt=seccomp=unconfined", "--security-opt=apparmor=unconfined",
-	}, s.DockerArgs, []string{"plimsoll/sandbox", "sleep", "3600"})...).CombinedOutput(); err != nil {
+	}
+	args := slices.Concat(run, s.DockerArgs, []string{"plimsoll/sandbox", "sleep", "3600"})
+	if output, err := docker(args...).CombinedOutput(); err != nil {
 		return http.StatusInternalServerError, string(output)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	life := time.Duration(cmp.Or(wanted.Timeout, 300)) * time.Second
-	sandbox.StartedAt, sandbox.EndAt = time.Now(), time.Now().Add(life)
+	sandbox.StartedAt = time.Now()
+	sandbox.EndAt = time.Now().Add(life)
 	sandbox.expiry = time.AfterFunc(life, func() { s.End(sandbox.ID) })
 	s.sandboxes[sandbox.ID] = sandbox
 	return http.StatusCreated, *sandbox
@@ -178,7 +199,8 @@ func (s *StandIn) list(req *http.Request) (int, any) {
 	filter, _ := url.ParseQuery(req.URL.Query().Get("metadata"))
 	found := []Sandbox{}
 	for _, sandbox := range s.Sandboxes() {
-		if !slices.ContainsFunc(slices.Collect(maps.Keys(filter)), func(key string) bool { return sandbox.Metadata[key] != filter.Get(key) }) {
+		differs := func(key string) bool { return sandbox.Metadata[key] != filter.Get(key) }
+		if !slices.ContainsFunc(slices.Collect(maps.Keys(filter)), differs) {
 			sandbox.AccessToken = ""
 			found = append(found, sandbox)
 		}
@@ -211,7 +233,8 @@ func (s *StandIn) extend(req *http.Request) (int, any) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	sandbox, life := s.sandboxes[req.PathValue("id")], time.Duration(wanted.Timeout)*time.Second
+	sandbox := s.sandboxes[req.PathValue("id")]
+	life := time.Duration(wanted.Timeout) * time.Second
 	if sandbox == nil {
 		return http.StatusNotFound, notFound
 	}

@@ -77,7 +77,11 @@ func (s *StandIn) requestBuild(req *http.Request) (int, any) {
 	_, tag, _ := strings.Cut(wanted.Name, ":")
 	id := fmt.Sprintf("00000000-0000-4000-8000-%012d", len(s.requested))
 	s.requested[id] = cmp.Or(tag, defaultTag)
-	return http.StatusAccepted, map[string]any{"templateID": templateID, "buildID": id, "tags": []string{s.requested[id]}}
+	return http.StatusAccepted, map[string]any{
+		"templateID": templateID,
+		"buildID":    id,
+		"tags":       []string{s.requested[id]},
+	}
 }
 
 // startBuild pulls the image only if its name is not in the cache, or the build is forced.

@@ -17,16 +17,17 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// A shelf is a folder of simulators, each NAME.wasm, with their machine code in a folder beneath.
-type shelf string
+// A simulatorDir is a folder of simulators, each NAME.wasm, with their machine code cached in a folder
+// beneath.
+type simulatorDir string
 
-func (s shelf) load(ctx context.Context, name string) (*judge.Simulator, error) {
+func (s simulatorDir) load(ctx context.Context, name string) (*judge.Simulator, error) {
 	binary, err := os.ReadFile(filepath.Join(string(s), name+".wasm"))
 	if err != nil {
 		return nil, err
 	}
-	// On another kind of CPU the cache misses, and wazero fails because it cannot add to it.
-	// It keeps what it has compiled, though, so a second try is quick.
+	// On another kind of CPU the cache misses, and the load fails because the cache is read-only. But
+	// wazero keeps the compiled code in memory, so a second try succeeds quickly.
 	if cache, err := wazero.NewCompilationCacheWithDir(filepath.Join(string(s), "compiled")); err == nil {
 		for range 2 {
 			if simulator, err := judge.Load(ctx, name, binary, cache); err == nil {
@@ -37,7 +38,7 @@ func (s shelf) load(ctx context.Context, name string) (*judge.Simulator, error) 
 	return judge.Load(ctx, name, binary, nil)
 }
 
-func (s shelf) loadAll(ctx context.Context) (all []sandbox.Simulator, _ error) {
+func (s simulatorDir) loadAll(ctx context.Context) (all []sandbox.Simulator, _ error) {
 	paths, _ := filepath.Glob(string(s) + "/*.wasm")
 	for _, path := range paths {
 		simulator, err := s.load(ctx, strings.TrimSuffix(filepath.Base(path), ".wasm"))
@@ -50,7 +51,8 @@ func (s shelf) loadAll(ctx context.Context) (all []sandbox.Simulator, _ error) {
 	return all, nil
 }
 
-func (s shelf) list(ctx context.Context, out *protocol.Writer) error {
+// list is `plimsoll-judge list`, which reports every simulator's description.
+func (s simulatorDir) list(ctx context.Context, out *protocol.Writer) error {
 	all, err := s.loadAll(ctx)
 	if err != nil {
 		return err
@@ -59,8 +61,9 @@ func (s shelf) list(ctx context.Context, out *protocol.Writer) error {
 	return out.Write(&protocol.Message{Kind: protocol.Done, Blobs: [][]byte{text}})
 }
 
-// compile fills the cache, and opens all that the shelf holds to whoever can enter it.
-func (s shelf) compile(ctx context.Context) error {
+// compile is `plimsoll-judge compile`, which is run when an image is built. It fills the cache, and
+// makes the folder's content readable by whoever may enter the folder.
+func (s simulatorDir) compile(ctx context.Context) error {
 	if _, err := s.loadAll(ctx); err != nil {
 		return err
 	}
@@ -68,6 +71,6 @@ func (s shelf) compile(ctx context.Context) error {
 		if err != nil || path == string(s) {
 			return err
 		}
-		return os.Chmod(path, 0o755) //nolint:gosec // The shelf's own mode keeps guest code out.
+		return os.Chmod(path, 0o755) //nolint:gosec // The folder's own mode keeps guest code out.
 	})
 }
