@@ -1,4 +1,4 @@
-// Ties the shared client to the supervisor's socket.
+// Connects the shared API client (`host` and `fetch`) to the supervisor's broker socket.
 
 const { Buffer, isUtf8 } = require("node:buffer");
 const { connect } = require("node:net");
@@ -8,8 +8,10 @@ const { createClient } = require("../shared/api/client.js");
 const { checkSize } = require("../shared/api/request.js");
 
 const SOCKET = "/tmp/.plimsoll-broker";
+/** Each message starts with its ID and its length, as two big-endian uint32. */
 const PREFIX = 8;
 const NEWLINE = 10;
+/** The statuses for which a Response may not buffered a body. */
 const BODILESS = [204, 205, 304];
 const LOST = JSON.stringify({ error: { code: "ended", message: "the connection to the broker ended" } });
 
@@ -22,51 +24,60 @@ let socket;
 let halted = () => false;
 const calls = new Calls(send, () => socket?.unref());
 
-/** @param {number} id @param {string} head @param {string | Uint8Array} body */
-function send(id, head, body) {
+/**
+ * Writes one request. The socket keeps the event loop alive until every request has its answer.
+ * @param {number} id
+ * @param {string} header
+ * @param {string | Uint8Array} body
+ */
+function send(id, header, body) {
   if (halted()) return;
-  const start = PREFIX + Buffer.byteLength(head);
+  const start = PREFIX + Buffer.byteLength(header);
   const length = start - PREFIX + Buffer.byteLength(body);
   checkSize(length);
   const frame = Buffer.allocUnsafe(PREFIX + length);
   frame.writeUInt32BE(id, 0);
   frame.writeUInt32BE(length, 4);
-  frame.write(head, PREFIX);
+  frame.write(header, PREFIX);
   if (typeof body === "string") frame.write(body, start);
   else frame.set(body, start);
   socket ??= open();
   socket.ref().write(frame);
 }
 
+/** Connects, and delivers each answer once all its bytes buffered arrived. */
 function open() {
-  const mine = connect(SOCKET);
+  const connection = connect(SOCKET);
   /** @type {Buffer[]} */
   let chunks = [];
-  let have = 0;
-  let need = PREFIX;
-  mine.on("data", (/** @type {Buffer} */ chunk) => {
+  let buffered = 0;
+  let needed = PREFIX;
+  connection.on("data", (/** @type {Buffer} */ chunk) => {
     chunks.push(chunk);
-    have += chunk.length;
-    if (have < need || halted()) return;
-    let rest = chunks.length === 1 ? chunk : Buffer.concat(chunks);
+    buffered += chunk.length;
+    if (buffered < needed || halted()) return;
+    let unread = chunks.length === 1 ? chunk : Buffer.concat(chunks);
     for (;;) {
-      need = rest.length < PREFIX ? PREFIX : PREFIX + rest.readUInt32BE(4);
-      if (rest.length < need) break;
-      deliver(rest.readUInt32BE(0), rest.subarray(PREFIX, need));
-      rest = rest.subarray(need);
+      needed = unread.length < PREFIX ? PREFIX : PREFIX + unread.readUInt32BE(4);
+      if (unread.length < needed) break;
+      deliver(unread.readUInt32BE(0), unread.subarray(PREFIX, needed));
+      unread = unread.subarray(needed);
     }
-    have = rest.length;
-    chunks = have > 0 ? [rest] : [];
+    buffered = unread.length;
+    chunks = buffered > 0 ? [unread] : [];
   });
-  const lose = () => {
-    if (socket !== mine || halted()) return;
+  const onLost = () => {
+    if (socket !== connection || halted()) return;
     socket = undefined;
     calls.answerAll(LOST);
   };
-  return mine.on("error", lose).on("close", lose);
+  return connection.on("error", onLost).on("close", onLost);
 }
 
-/** @param {number} id @param {Buffer} message */
+/**
+ * @param {number} id
+ * @param {Buffer} message a line of JSON, and then the body
+ */
 function deliver(id, message) {
   const end = message.indexOf(NEWLINE);
   const body = message.subarray(end + 1);
@@ -77,7 +88,10 @@ const lazyResponse = Object.getOwnPropertyDescriptor(globalThis, "Response");
 /** @type {typeof Response | undefined} */
 let NodeResponse = lazyResponse?.value;
 
-/** Node's class is slow to load, and its getter overwrites the global, which may by now be a cell's. */
+/**
+ * Loads Node's Response class, which is slow and so is done on first use. Node's getter overwrites
+ * the global, which a cell may buffered replaced by now, so that is put back.
+ */
 function loadResponse() {
   const current = Object.getOwnPropertyDescriptor(globalThis, "Response");
   const loaded = /** @type {typeof Response} */ (lazyResponse?.get?.call(globalThis));
@@ -88,7 +102,7 @@ function loadResponse() {
 /** @param {import("../shared/api/client.js").Answer} answer */
 function toResponse({ path, status, headers, body }) {
   NodeResponse ??= loadResponse();
-  // Given a string, it would add a content type of its own.
+  // Given a string, Response would add a content type of its own.
   const content = BODILESS.includes(status) ? null : Buffer.from(body);
   return Object.defineProperty(new NodeResponse(content, { status, headers }), "url", { value: path });
 }

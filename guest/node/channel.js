@@ -1,9 +1,9 @@
-// The line to the supervisor: one JSON object a line, on a blocking socket.
+// The channel to the supervisor: a blocking socket that carries one JSON object on each line.
 
 const { Buffer } = require("node:buffer");
 const { readSync, writeSync } = require("node:fs");
 
-// Captured, here and in every file of the driver, since a cell may overwrite them.
+// Every file of the driver captures the built-ins that it needs, since a cell may overwrite them.
 const { parse, stringify } = JSON;
 
 /**
@@ -16,6 +16,7 @@ const NEWLINE = 10;
 const inbox = Buffer.allocUnsafeSlow(64 << 10);
 
 /**
+ * Blocks until all the bytes are written.
  * @param {number} descriptor
  * @param {Uint8Array} bytes
  */
@@ -32,6 +33,7 @@ function writeAll(descriptor, bytes) {
 
 /** @param {object} message */
 function send(message) {
+  // With no prototype, a `toJSON` that a cell has added to Object.prototype is not called.
   writeAll(SUPERVISOR, Buffer.from(`${stringify({ __proto__: null, ...message })}\n`));
 }
 

@@ -1,4 +1,4 @@
-// How a cell's failure reads.
+// Turns what a cell threw into the name, message and stack of its result.
 
 const { dirname } = require("node:path");
 const { inspect } = require("node:util");
@@ -7,7 +7,7 @@ const { clip } = require("./channel.js");
 const scope = require("./scope.js");
 
 const MAX_TEXT = 128 << 10;
-const OURS = `${dirname(__dirname)}/`;
+const DRIVER_DIR = `${dirname(__dirname)}/`;
 const HINT =
   "This is Node, with no network. Beyond standard JavaScript, the globals include: console, display, require, " +
   "host, fetch, process, Buffer, setTimeout, setInterval, URL, TextEncoder, TextDecoder, structuredClone, crypto, performance";
@@ -21,14 +21,17 @@ function installStackTraces() {
     let stack = heading.call(error);
     for (const frame of frames) {
       const file = frame.getFileName() ?? "";
-      if (file.startsWith("node:") || file.startsWith(OURS) || file === scope.filename) continue;
+      if (file.startsWith("node:") || file.startsWith(DRIVER_DIR) || file === scope.filename) continue;
       stack += `\n    at ${frame}`.replaceAll("$hoisted", "");
     }
     return stack;
   };
 }
 
-/** @param {unknown} thrown */
+/**
+ * Never throws, even if the value's own getters do.
+ * @param {unknown} thrown
+ */
 function describe(thrown) {
   try {
     const { name, message, stack } = describeFailure(thrown, inspect, HINT);

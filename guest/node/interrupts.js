@@ -1,8 +1,9 @@
-// The main thread's side of stopping a cell. None of it costs a system call until a cell is stopped.
+// The main thread's side of stopping a cell. watcher.js is the other side, and the two share the
+// memory that phase.js lays out. None of this costs a system call until a cell is stopped.
 
 const { Session } = require("node:inspector");
 const { Worker } = require("node:worker_threads");
-const { PHASE, ANSWERS, TERMINATING, JOB, IDLE, RUNNING, INTERRUPTED, DRAINED } = require("./phase.js");
+const { PHASE, ACKS, TERMINATING, JOB, IDLE, RUNNING, INTERRUPTED, DRAINED } = require("./phase.js");
 
 const { add, compareExchange, load, notify, store } = Atomics;
 const shared = new Int32Array(new SharedArrayBuffer(16));
@@ -17,7 +18,9 @@ let session;
 function watch(stop) {
   const watcher = new Worker(`${__dirname}/watcher.js`, { workerData: shared });
   return new Promise((resolve) => {
-    watcher.on("message", () => interrupted() && stop());
+    interrupted() && stop()); => watcher.on("message", () => {
+      if (interrupted()) stop();
+    }); => interrupted() && stop());
     watcher.once("message", () => {
       watcher.unref();
       resolve();
@@ -29,19 +32,22 @@ function interrupted() {
   return load(shared, PHASE) >= INTERRUPTED;
 }
 
-/** Tells the watcher that this thread is not stuck. It is false if that came too late to prevent a termination. */
-function answer() {
-  add(shared, ANSWERS, 1);
+/** Tells the watcher that this thread is not stuck. Returns false if it is too late to prevent a termination. */
+function acknowledge() {
+  add(shared, ACKS, 1);
   return load(shared, TERMINATING) === 0;
 }
 
-/** @param {number} job */
+/**
+ * Lets the watcher interrupt this job.
+ * @param {number} job
+ */
 function allow(job) {
   store(shared, JOB, job & 0xff);
   store(shared, PHASE, RUNNING);
 }
 
-/** Ends the time for interrupts. It is false, and must be called again, while one could still land. */
+/** Stops accepting interrupts. While one could still take effect, it returns false and must be called again. */
 function forbid() {
   session?.disconnect();
   session = undefined;
@@ -61,7 +67,7 @@ function terminate() {
     session.connect();
   }
   session.post("Runtime.terminateExecution");
-  for (;;); // V8 notices at the first turn.
+  for (;;); // V8 acts on the termination in the loop's first iteration.
 }
 
-module.exports = { watch, interrupted, answer, allow, forbid, terminate };
+module.exports = { watch, interrupted, acknowledge, allow, forbid, terminate };

@@ -1,4 +1,8 @@
 // The Node driver: runs the supervisor's cells one at a time, each until the event loop has drained.
+//
+// Node emits 'beforeExit' when the loop has nothing left to do. The driver takes that event over, and
+// `advance` then reports the cell and blocks until the next job. A cell that fails, exits or is
+// interrupted is halted: its output is muted and its scheduled work is dropped, so that the loop drains.
 
 const process = require("node:process");
 const { setImmediate } = require("node:timers");
@@ -25,6 +29,7 @@ const trial = require("./trial.js");
 const MAX_VALUE = 2 << 20;
 /** Listeners that would otherwise decide how a later cell ends. */
 const CELL_EVENTS = ["beforeExit", "exit", "uncaughtException", "unhandledRejection"];
+/** Runs before the driver says that it is ready, so that the first real cell finds the code compiled. */
 const WARM_UP = {
   id: -1,
   filename: "warm-up",
@@ -36,7 +41,9 @@ const WARM_UP = {
 const { exit } = process;
 /** @type {Call | undefined} */
 let call;
+/** Whether the event loop has drained since `advance` last handled that. */
 let drained = false;
+/** Whether the warm-up has finished. */
 let warm = false;
 
 const halted = () => call?.outcome !== undefined || interrupts.interrupted();
@@ -48,10 +55,11 @@ function halt(outcome) {
   scheduled.dropAll(advance);
 }
 
+/** Halts the cell because it was interrupted. */
 function stop() {
   halt({ error: plainError("The cell was interrupted") });
   // A termination that lands in 'beforeExit' ends the process, so the loop must not drain before it.
-  if (!interrupts.answer()) setImmediate(advance);
+  if (!interrupts.acknowledge()) setImmediate(advance);
 }
 
 /** @param {unknown} thrown */
@@ -62,13 +70,14 @@ function fail(thrown) {
 /** @param {import("./channel.js").Job} job */
 async function start(job) {
   /** @type {Call} */
-  const mine = { id: job.id, display: displayFor(job) };
-  call = mine;
+  const started = { id: job.id, display: displayFor(job) };
+  call = started;
   interrupts.allow(job.id);
   try {
-    mine.result = { value: await (job.observation ? trial.serve(job.observation) : evaluate(job)) };
+    const value = await (job.observation ? trial.serve(job.observation) : evaluate(job));
+    started.result = { value };
   } catch (thrown) {
-    if (call === mine) fail(thrown);
+    if (call === started) fail(thrown);
   }
   if (interrupts.interrupted()) stop();
 }
@@ -77,10 +86,11 @@ async function start(job) {
  * @param {Call} call one that drained by itself
  * @returns {Outcome}
  */
-function conclude({ result }) {
+function outcomeOf({ result }) {
   if (!result) return { error: plainError("The cell awaits a promise that nothing is left to settle") };
   try {
-    return { value: result.value === undefined ? "" : clip(inspect(result.value), MAX_VALUE), exitCode: exitCode() };
+    const value = result.value === undefined ? "" : clip(inspect(result.value), MAX_VALUE);
+    return { value, exitCode: exitCode() };
   } catch (thrown) {
     return { error: describe(thrown) };
   }
@@ -89,11 +99,15 @@ function conclude({ result }) {
 /** Reports the drained call, waits for the next, and starts it. */
 function advance() {
   if (interrupts.interrupted()) stop();
-  // This also runs to wait for a termination, and Node runs it again if it was terminated.
+  // This function is also scheduled only to keep the loop alive until a termination arrives, and Node
+  // runs it again if it was itself terminated. In both cases the loop has not drained.
   if (!drained) return;
   drained = false;
-  if (!call) return void start(WARM_UP);
-  call.outcome ??= conclude(call);
+  if (!call) {
+    void start(WARM_UP);
+    return;
+  }
+  call.outcome ??= outcomeOf(call);
   if (!interrupts.forbid()) return;
 
   scheduled.reset();
@@ -103,11 +117,15 @@ function advance() {
   process.exitCode = undefined;
   send(warm ? { type: "done", id: call.id, exitCode: 0, ...call.outcome } : { type: "ready" });
   warm = true;
-  void start(receive() ?? exit(0));
+  const job = receive() ?? exit(0);
+  void start(job);
 }
 
-/** Takes over the ways in which a process ends. A cell could remove mere listeners. */
-function installEndings() {
+/**
+ * Makes each way in which a process ends, end only the cell. It replaces `process.emit`, because a
+ * cell could remove listeners.
+ */
+function interceptExits() {
   const emit = /** @type {(event: string, ...details: unknown[]) => boolean} */ (process.emit.bind(process));
   Object.assign(process, {
     /** @type {typeof emit} */
@@ -115,7 +133,7 @@ function installEndings() {
       switch (event) {
         case "beforeExit":
           // A termination in here would end the process, so the work is done in an immediate.
-          interrupts.answer();
+          interrupts.acknowledge();
           drained = true;
           setImmediate(advance);
           return true;
@@ -124,7 +142,9 @@ function installEndings() {
           if (!halted() && !emit(event, ...details)) fail(details[0]);
           return true;
         case "rejectionHandled":
-          return emit(event, ...details) || true;
+          // Saying that the event was handled keeps Node from printing a warning.
+          emit(event, ...details);
+          return true;
         default:
           return emit(event, ...details);
       }
@@ -145,6 +165,6 @@ void interrupts.watch(stop).then(() => {
     if (!halted()) call?.display(data, mimeType);
   });
   api.install(halted);
-  installEndings();
+  interceptExits();
   scheduled.track(halted, advance);
 });

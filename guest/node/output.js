@@ -1,4 +1,4 @@
-// What a cell prints and displays.
+// A cell's output: its standard output and error, and `display`.
 
 const { Buffer } = require("node:buffer");
 const process = require("node:process");
@@ -32,7 +32,8 @@ function installStreams(muted) {
       if (callback) nextTick(callback, null);
       return true;
     };
-    const stream = Object.assign(new Writable({ write }).setMaxListeners(0), { fd, write });
+    const stream = new Writable({ write }).setMaxListeners(0);
+    Object.assign(stream, { fd, write });
     Object.defineProperty(process, name, { value: stream, configurable: true, enumerable: true });
   }
 }

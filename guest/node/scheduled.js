@@ -1,7 +1,8 @@
-// Finds and drops what a cell has scheduled.
+// Finds and drops what a cell has scheduled: timers, immediates, workers, handles and requests.
 //
-// Timers are seen through accessors on their prototypes. That catches those of timers/promises and
-// of Node's own modules too, where an async hook would slow down every promise.
+// Timers and immediates are tracked through accessors on their prototypes, which also catches those
+// of timers/promises and of Node's own modules. An async hook could do the same, but it would slow
+// down every promise.
 
 const nodeProcess = require("node:process");
 const { clearImmediate, clearTimeout, setImmediate, setInterval, setTimeout } = require("node:timers");
@@ -16,7 +17,7 @@ const { assign } = Object;
 
 const SWEEP_MS = 5;
 /** How many sweeps Node's own work, such as loading a module, gets to finish in. */
-const PATIENT_SWEEPS = 10;
+const GRACE_SWEEPS = 10;
 
 /** @type {Set<NodeJS.Timeout>} */
 const timers = new Set();
@@ -26,32 +27,39 @@ const immediates = new Map();
 const workers = new Set();
 /** @type {NodeJS.Timeout | undefined} */
 let sweeper;
-/** @type {Function | undefined} */
+/**
+ * Removes the hook with which `breakChains` stops promise callbacks.
+ * @type {Function | undefined}
+ */
 let allowPromises;
 /** @type {unknown} */
 let lastDestroyed;
 
-function nothing() {}
+function noop() {}
 
 /**
- * Node counts an immediate off twice if it resumes at it, and runs none while its count is zero.
- * One that is queued and then unlinked restores the count.
+ * Adds one to Node's count of pending immediates. When Node resumes its queue after a termination, it
+ * subtracts the same immediate twice, and it runs none while the count is zero. An immediate that is
+ * queued and then unlinked is counted and never subtracted.
  */
 function countAnotherImmediate() {
-  const before = setImmediate(nothing);
-  immediates.delete(setImmediate(nothing).unref());
-  const after = setImmediate(nothing);
+  const before = setImmediate(noop);
+  const unlinked = setImmediate(noop).unref();
+  immediates.delete(unlinked);
+  const after = setImmediate(noop);
   assign(before, { _idleNext: after });
   assign(after, { _idlePrev: before });
 }
 
-/**
- * @param {() => boolean} halted whether the cell's callbacks must no longer run
+boolean} halted whether => /**
+ * Starts to track what cells schedule.
+ * @param {() => boolean} halted whether => boolean} halted whether the cell's callbacks must no longer run
  * @param {Function} own the driver's immediate, which always runs
  */
 function track(halted, own) {
-  const timer = setTimeout(nothing);
-  const immediate = setImmediate(nothing);
+  // Node does not export these two classes, so their prototypes are taken from instances.
+  const timer = setTimeout(noop);
+  const immediate = setImmediate(noop);
   clearTimeout(timer);
   clearImmediate(immediate);
 
@@ -68,7 +76,7 @@ function track(halted, own) {
     _onImmediate: {
       get() {
         const callback = immediates.get(this) ?? null;
-        return callback && callback !== own && halted() ? nothing : callback;
+        return callback && callback !== own && halted() ? noop : callback;
       },
       set(callback) {
         if (callback) immediates.set(this, callback);
@@ -92,18 +100,29 @@ function track(halted, own) {
 
 /** Drops timers and workers, even those that do not keep the event loop alive. */
 function dropBackground() {
-  for (const timer of timers) if (timer !== sweeper) clearTimeout(timer);
-  for (const worker of workers) void worker.removeAllListeners("message").terminate();
+  for (const timer of timers) {
+    if (timer !== sweeper) clearTimeout(timer);
+  }
+  for (const worker of workers) {
+    worker.removeAllListeners("message");
+    void worker.terminate();
+  }
   workers.clear();
 }
 
-/** @param {Function} own */
+/**
+ * Drops all that is scheduled now, and closes every open handle.
+ * @param {Function} own the driver's immediate, which is spared
+ */
 function sweep(own) {
   dropBackground();
-  // Clearing an immediate is unsafe while Node is part of the way through its queue.
-  for (const [immediate, callback] of immediates) if (callback !== own) immediates.set(immediate.unref(), nothing);
+  // Clearing an immediate is unsafe while Node is part of the way through its queue, so each gets an
+  // empty callback instead.
+  for (const [immediate, callback] of immediates) {
+    if (callback !== own) immediates.set(immediate.unref(), noop);
+  }
   for (const handle of process._getActiveHandles()) {
-    handle.removeAllListeners?.().on("error", nothing);
+    handle.removeAllListeners?.().on("error", noop);
     if (handle.kill) handle.kill("SIGKILL");
     else if (handle.destroy) handle.destroy();
     else if (handle.close) handle.close();
@@ -113,7 +132,9 @@ function sweep(own) {
 
 /** Breaks chains of requests, such as a loop that awaits a file, which no sweep can cancel. */
 function breakChains() {
-  for (const request of process._getActiveRequests()) if (request.oncomplete) request.oncomplete = nothing;
+  for (const request of process._getActiveRequests()) {
+    if (request.oncomplete) request.oncomplete = noop;
+  }
   allowPromises ??= promiseHooks.onBefore(terminate);
 }
 
@@ -125,15 +146,17 @@ function dropAll(own) {
   let sweeps = 0;
   sweeper ??= setInterval(() => {
     sweep(own);
-    if (++sweeps >= PATIENT_SWEEPS) breakChains();
+    sweeps++;
+    if (sweeps >= GRACE_SWEEPS) breakChains();
   }, SWEEP_MS).unref();
   sweep(own);
 }
 
-/** Leaves nothing of a drained cell to run in the next. */
+/** Leaves noop of a drained cell to run in the next. */
 function reset() {
   allowPromises?.();
-  sweeper = allowPromises = undefined;
+  allowPromises = undefined;
+  sweeper = undefined;
   dropBackground();
 }
 

@@ -1,4 +1,5 @@
-// The module that every cell seems to be: cell.js, in the work directory.
+// Evaluates cells. To `require`, `import()` and `__filename`, each cell appears to be the CommonJS
+// module cell.js in the work directory.
 
 const { createRequire, Module } = require("node:module");
 const process = require("node:process");
@@ -10,8 +11,10 @@ const dirname = process.cwd();
 const filename = `${dirname}/cell.js`;
 
 const importModuleDynamically = vm.constants.USE_MAIN_CONTEXT_DEFAULT_LOADER;
-const runtime = cellRuntime(
-  new Script("(name) => import(name)", { filename, importModuleDynamically }).runInThisContext(),
+import(name)", { filename, importModuleDynamically }).runInThisContext(),
+); => // This function is compiled under the cell's file name, so that its imports resolve from the work directory.
+const importFromCell = new Script("(name) => import(name)", { filename, importModuleDynamically }).runInThisContext();
+const runtime = cellRuntime(importFromCell); => import(name)", { filename, importModuleDynamically }).runInThisContext(),
 );
 
 /** @param {(data: unknown, mimeType?: unknown) => void} display */
@@ -26,6 +29,7 @@ function installGlobals(display) {
 }
 
 /**
+ * Runs a cell. The supervisor has rewritten its source as an async function, with one line added at the top.
  * @param {import("./channel.js").Job} job
  * @returns {Promise<unknown>} the cell's value
  */

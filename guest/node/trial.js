@@ -1,4 +1,5 @@
-// Answers a trial's judge with the `control` that a cell has defined. internal/trial/runner/line.go has the format.
+// Answers a trial's judge with the `control` function that a cell has defined.
+// internal/trial/runner/controller.go describes the messages.
 
 const { Buffer } = require("node:buffer");
 const { readSync, writeSync } = require("node:fs");
@@ -24,16 +25,17 @@ function numbersOf(answer) {
 }
 
 /**
- * @param {string[]} names
- * @returns {Promise<string>} the problem that ended it
+ * Answers observations until the judge hangs up or the controller fails.
+ * @param {string[]} names those of an observation's numbers
+ * @returns {Promise<string>} the problem that ended the episode
  */
 async function play(names) {
   const { control } = /** @type {{control?: unknown}} */ (globalThis);
   if (typeof control !== "function") return "it defines no function named control";
   const inbox = new Float64Array(names.length);
   const outbox = new Float64Array(1 + MAX_NUMBERS);
-  writeSync(JUDGE, outbox, 0, 8);
-  for (let turn = 1; readSync(JUDGE, inbox, 0, inbox.byteLength, null) > 0; turn++) {
+  writeSync(JUDGE, outbox, 0, 8); // Tick 0, with no action, says that the controller is ready.
+  for (let tick = 1; readSync(JUDGE, inbox, 0, inbox.byteLength, null) > 0; tick++) {
     /** @type {Record<string, number | undefined>} */
     const observation = {};
     for (let i = 0; i < names.length; i++) observation[`${names[i]}`] = inbox[i];
@@ -41,23 +43,24 @@ async function play(names) {
     if (typeof answer?.then === "function") answer = await answer;
     const numbers = numbersOf(answer);
     if (!numbers) return `it answered with ${inspect(answer)}, not a number or an array of numbers`;
-    outbox[0] = turn;
+    outbox[0] = tick;
     outbox.set(numbers, 1);
     writeSync(JUDGE, outbox, 0, 8 + 8 * numbers.length);
   }
   return "its line to the judge was closed";
 }
 
-/** @param {string[]} names those of an observation */
+/**
+ * Plays one episode, and tells the judge what ended it.
+ * @param {string[]} names those of an observation's numbers
+ */
 async function serve(names) {
   const problem = await play(names).catch((thrown) => {
     const { name, message } = describe(thrown);
     return `it threw ${name}: ${message}`;
   });
-  writeSync(
-    JUDGE,
-    Buffer.concat([Buffer.from(new Float64Array([-1]).buffer), Buffer.from(problem).subarray(0, MAX_PROBLEM)]),
-  );
+  const failureMark = Buffer.from(new Float64Array([-1]).buffer);
+  writeSync(JUDGE, Buffer.concat([failureMark, Buffer.from(problem).subarray(0, MAX_PROBLEM)]));
 }
 
 module.exports = { serve };

@@ -1,4 +1,4 @@
-"""`host` and `HostError`."""
+"""The `host` client, with which a cell calls its granted API routes, and `HostError`."""
 
 import builtins
 from json import loads
@@ -23,7 +23,10 @@ class HostError(Exception):
         body: object = None,
     ) -> None:
         super().__init__(message)
-        self.code, self.status, self.headers, self.body = code, status, headers or {}, body
+        self.code = code
+        self.status = status
+        self.headers = headers or {}
+        self.body = body
 
 
 class Fields(dict[str, object]):
@@ -81,24 +84,29 @@ class Host:
         )
 
     def _body(self, method: str, path: str, body: object, query: Query, headers: Headers) -> object:
+        """Returns the parsed body, or raises HostError for a status outside 200-299."""
         path = messages.encode_path(path, query)
         status, fields, content = self._call(method, path, body, headers)
         parsed = messages.parse_body(content, fields.get("content-type"))
         if 200 <= status <= 299:
             return parsed
         start = content[:_QUOTED_LENGTH].decode(errors="replace").strip()
-        raise HostError(f"{method} {path} gave {status}{start and f': {start}'}", "status", status, fields, parsed)
+        message = f"{method} {path} gave {status}"
+        if start:
+            message += f": {start}"
+        raise HostError(message, "status", status, fields, parsed)
 
     def _call(self, method: str, path: str, body: object, headers: Headers) -> tuple[int, dict[str, str], bytes]:
+        """Returns the status, headers and body, or raises HostError if the broker refused the call."""
         try:
             answer = broker.exchange(messages.encode(self._grant, method, path, headers, body))
         except ConnectionError:
             raise HostError(f"{method} {path}: the connection to the broker ended", "ended") from None
         line, _, content = bytes(answer).partition(b"\n")
-        head = loads(line)
-        if error := head.get("error"):
+        header = loads(line)
+        if error := header.get("error"):
             raise HostError(f"{method} {path}: {error['message']}", error["code"])
-        return head["status"], head.get("headers") or {}, content
+        return header["status"], header.get("headers") or {}, content
 
 
 def install() -> None:

@@ -1,4 +1,7 @@
-"""The line to the broker. A call has a connection to itself, so threads need no more than a pool."""
+"""The connections to the supervisor's broker socket.
+
+Each request has a connection to itself until it is answered, so threads share nothing but the idle ones.
+"""
 
 import os
 from contextlib import suppress
@@ -10,16 +13,16 @@ _SOCKET = "/tmp/.plimsoll-broker"
 _MAX_MESSAGE = 8 << 20
 _MAX_CONNECTIONS = 32
 _FIRST_READ = 16 << 10
-_PREFIX = Struct(">II")
+_PREFIX = Struct(">II")  # A message's ID, which is not needed here, and its length.
 
 _idle: list[socket] = []
-_turns = Semaphore(_MAX_CONNECTIONS)
+_slots = Semaphore(_MAX_CONNECTIONS)
 
 
 def reset() -> None:
-    """Forgets the connections of an earlier cell or of a parent, and any turn that an interrupt lost."""
-    global _turns
-    _turns = Semaphore(_MAX_CONNECTIONS)
+    """Closes the connections of an earlier cell or of a parent process, and frees any slot that an interrupt leaked."""
+    global _slots
+    _slots = Semaphore(_MAX_CONNECTIONS)
     with suppress(IndexError):
         while True:
             _idle.pop().close()
@@ -32,7 +35,7 @@ def exchange(message: bytes) -> bytearray:
     """Returns the answer. Raises OSError if the call that the code belongs to ends first."""
     if len(message) > _MAX_MESSAGE:
         raise ValueError(f"a request may have at most {_MAX_MESSAGE} bytes, not {len(message)}")
-    with _turns:
+    with _slots:
         connection = _send(_PREFIX.pack(0, len(message)) + message)
         try:
             # Nothing follows the answer, so one read can take all of a small one.
@@ -47,11 +50,14 @@ def exchange(message: bytes) -> bytearray:
 
 
 def _send(frame: bytes) -> socket:
+    """Writes a request on an idle connection or a new one, and returns that connection."""
     while True:
         try:
-            connection, reused = _idle.pop(), True
+            connection = _idle.pop()
+            reused = True
         except IndexError:
-            connection, reused = socket(AF_UNIX), False
+            connection = socket(AF_UNIX)
+            reused = False
         try:
             if not reused:
                 connection.settimeout(None)  # A cell may have set a default.
@@ -66,12 +72,13 @@ def _send(frame: bytes) -> socket:
 
 
 def _receive(connection: socket, length: int, start: bytes | bytearray) -> bytearray:
-    """Returns start, and as much more as it lacks of that length."""
+    """Returns at least `length` bytes: `start`, which was already read, and then what was missing."""
     data = bytearray(length)
     data[: len(start)] = start
-    rest = memoryview(data)[len(start) :]
-    while rest:
-        if not (count := connection.recv_into(rest)):
+    unfilled = memoryview(data)[len(start) :]
+    while unfilled:
+        count = connection.recv_into(unfilled)
+        if not count:
             raise ConnectionResetError
-        rest = rest[count:]
+        unfilled = unfilled[count:]
     return data

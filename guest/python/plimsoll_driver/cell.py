@@ -16,7 +16,8 @@ def evaluate(source: str, filename: str, scope: dict[str, object]) -> object:
     source = "".join(lines)
     if lines and not lines[-1].endswith("\n"):
         lines[-1] += "\n"
-    # With no time of modification, the entry is never checked against a file.
+    # This lets tracebacks quote the cell. With no modification time, the entry is never checked against
+    # a file.
     linecache.cache[filename] = (len(source), None, lines, filename)
     try:
         steps = _compile_steps(ast.parse(source, filename).body, lines, filename)
@@ -35,12 +36,18 @@ def evaluate(source: str, filename: str, scope: dict[str, object]) -> object:
 async def _run_in_loop(steps: list[CodeType], scope: dict[str, object]) -> object:
     value = None
     for code in steps:
-        value = await eval(code, scope) if code.co_flags & CO_COROUTINE else eval(code, scope)
+        if code.co_flags & CO_COROUTINE:
+            value = await eval(code, scope)
+        else:
+            value = eval(code, scope)
     return value
 
 
 def _compile_steps(body: list[ast.stmt], lines: list[str], filename: str) -> list[CodeType]:
-    """Returns code to run in order, of which the last gives the value."""
+    """Returns code objects to run in order. The last gives the cell's value.
+
+    That value is the cell's final expression, unless a semicolon follows it, or whatever the cell returns.
+    """
     last = body[-1] if body else None
     result = last.value if isinstance(last, ast.Expr) and not _ends_in_semicolon(last, lines) else None
     statements = body[:-1] if result else body
@@ -48,7 +55,9 @@ def _compile_steps(body: list[ast.stmt], lines: list[str], filename: str) -> lis
         ending = [ast.copy_location(ast.Return(result), result)] if result else []
         return [_compile_function([*statements, *ending], filename)]
     steps = [_compile(ast.Module(statements, []), filename)] if statements else []
-    return [*steps, _compile(ast.Expression(result), filename)] if result else steps
+    if result:
+        steps.append(_compile(ast.Expression(result), filename))
+    return steps
 
 
 def _compile(tree: ast.Module | ast.Expression, filename: str) -> CodeType:
@@ -83,10 +92,14 @@ def _compile_function(body: list[ast.stmt], filename: str) -> CodeType:
         return next(constant for constant in constants if isinstance(constant, CodeType))
 
     try:
-        draft = build(header := "def", body)
-    except SyntaxError:
-        draft = build(header := "async def", body)
+        header = "def"
+        draft = build(header, body)
+    except SyntaxError:  # The cell may use await.
+        header = "async def"
+        draft = build(header, body)
     if draft.co_flags & (CO_GENERATOR | CO_ASYNC_GENERATOR):
         raise SyntaxError("'yield' outside function")
+    # The draft shows which names would be local. A second build declares those global.
     names = [*draft.co_varnames, *draft.co_cellvars]
-    return (build(header, [ast.Global(names), *body]) if names else draft).replace(co_name="<module>")
+    code = build(header, [ast.Global(names), *body]) if names else draft
+    return code.replace(co_name="<module>")

@@ -1,4 +1,4 @@
-"""The line to the supervisor: one JSON object a line, on a blocking socket."""
+"""The channel to the supervisor: a blocking socket that carries one JSON object on each line."""
 
 import os
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ JUDGE = 4
 _sending = Lock()
 
 forked = False
-"""Whether this process is a cell's child, which has no line."""
+"""Whether this process was forked by a cell. Such a process has no channel."""
 
 
 class Job(TypedDict):
@@ -27,12 +27,13 @@ class Job(TypedDict):
 
 
 def keep_from_children() -> None:
+    """Keeps the processes that a cell starts from writing to the supervisor."""
     os.set_inheritable(_SUPERVISOR, False)
     os.set_inheritable(JUDGE, False)
-    os.register_at_fork(after_in_child=_disown)
+    os.register_at_fork(after_in_child=_close_in_child)
 
 
-def _disown() -> None:
+def _close_in_child() -> None:
     global forked
     if not forked:
         forked = True
@@ -42,10 +43,12 @@ def _disown() -> None:
 def send(message: Mapping[str, object]) -> None:
     if forked:
         raise RuntimeError("a child process cannot display anything")
-    rest = memoryview(f"{dumps(message)}\n".encode())
+    unsent = memoryview(f"{dumps(message)}\n".encode())
+    # An interrupt or another thread in the middle of a line would corrupt it.
     with interrupts.deferred(), _sending:
-        while rest:
-            rest = rest[write(_SUPERVISOR, rest) :]
+        while unsent:
+            written = write(_SUPERVISOR, unsent)
+            unsent = unsent[written:]
 
 
 def receive() -> Job | None:

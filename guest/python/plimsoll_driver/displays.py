@@ -19,8 +19,11 @@ _size = 0
 
 
 def begin(job: channel.Job) -> None:
+    """Starts a job's count of displays."""
     global _job, _count, _size
-    _job, _count, _size = job, 0, 0
+    _job = job
+    _count = 0
+    _size = 0
 
 
 def display(data: object, mime_type: str | None = None) -> None:
@@ -40,6 +43,7 @@ def display(data: object, mime_type: str | None = None) -> None:
 
 
 def _render(data: object, mime_type: str | None) -> tuple[bytes, str]:
+    """Returns a value's bytes and their MIME type."""
     if isinstance(data, bytes | bytearray | memoryview):
         if mime_type is None:
             raise TypeError('display(bytes, mime_type) needs a type, such as "image/png"')
@@ -49,7 +53,9 @@ def _render(data: object, mime_type: str | None) -> tuple[bytes, str]:
     if is_figure(data):
         return _render_figure(data, mime_type or "image/png")
     for kind, method in _REPRESENTATIONS.items():
-        if mime_type in (None, kind) and hasattr(type(data), method) and (content := getattr(data, method)()):
+        if mime_type not in (None, kind) or not hasattr(type(data), method):
+            continue
+        if content := getattr(data, method)():
             # A tuple also holds metadata.
             return _render(content[0] if isinstance(content, tuple) else content, kind)
     try:
@@ -63,7 +69,7 @@ def _render(data: object, mime_type: str | None) -> tuple[bytes, str]:
 def _render_figure(figure: Any, mime_type: str) -> tuple[bytes, str]:  # noqa: ANN401 - matplotlib is not imported
     if mime_type not in _FIGURE_FORMATS:
         raise ValueError(f"a figure can be displayed as {', '.join(_FIGURE_FORMATS)}")
-    # Closed, so that it does not come back again when the cell ends.
+    # The figure is closed, so that it is not displayed again when the cell ends.
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close(figure)
     image = BytesIO()
@@ -72,7 +78,9 @@ def _render_figure(figure: Any, mime_type: str) -> tuple[bytes, str]:  # noqa: A
 
 
 def is_figure(value: object) -> bool:
-    return isinstance(value, getattr(sys.modules.get("matplotlib.figure"), "Figure", ()))
+    """Tells whether a value is a matplotlib figure, without importing matplotlib."""
+    figure_class = getattr(sys.modules.get("matplotlib.figure"), "Figure", ())
+    return isinstance(value, figure_class)
 
 
 def show_figures() -> None:

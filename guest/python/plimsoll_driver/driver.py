@@ -14,13 +14,16 @@ from . import api, broker, cell, channel, displays, errors, interrupts, librarie
 type Outcome = dict[str, object]
 
 _MAX_VALUE = 2 << 20
+# This runs before the driver says that it is ready, so that the first real cell finds all modules loaded.
 _WARM_UP = channel.Job(id=0, filename="warm-up", source="a = [1]\na[0] / 0", maxDisplays=0, maxDisplayBytes=0)
 
 
 def serve() -> None:
+    """Answers the supervisor's jobs until it is gone."""
     channel.keep_from_children()
-    # Out of sys.modules, the driver's own __main__ lives on in the frame that called this.
-    main = sys.modules["__main__"] = ModuleType("__main__")
+    # Cells get a new __main__. The driver's own stays alive through the frame that called this function.
+    main = ModuleType("__main__")
+    sys.modules["__main__"] = main
     vars(main)["__builtins__"] = builtins
     _prepare_interpreter()
     _call(_WARM_UP, {})
@@ -28,7 +31,8 @@ def serve() -> None:
     _enter_work_directory()
     channel.send({"type": "ready"})
     while job := channel.receive():
-        channel.send({"type": "done", "id": job["id"], "exitCode": 0, **_call(job, vars(main))})
+        outcome = _call(job, vars(main))
+        channel.send({"type": "done", "id": job["id"], "exitCode": 0, **outcome})
     os._exit(0)  # A cell's threads must not keep the process alive.
 
 
@@ -49,6 +53,7 @@ def _enter_work_directory() -> None:
 
 
 def _call(job: channel.Job, scope: dict[str, object]) -> Outcome:
+    """Runs a job, and cleans up after it. An interrupt can arrive anywhere in the inner `try`."""
     interrupts.reset()
     broker.reset()
     displays.begin(job)
@@ -72,12 +77,14 @@ def _call(job: channel.Job, scope: dict[str, object]) -> Outcome:
         _clean_up_failure()
     _flush()
     if channel.forked:
+        # The cell forked, and this is the child. It must not go on to read the next job.
         code = outcome.get("exitCode", "error" in outcome)
         os._exit(code if isinstance(code, int) else 1)
     return outcome
 
 
 def _run(job: channel.Job, scope: dict[str, object]) -> Outcome:
+    """Runs a job's cell or trial. `sys.exit` ends only the job."""
     try:
         if "observation" in job:
             from . import trial  # Most boxes never need it.
@@ -107,6 +114,7 @@ def _clean_up_failure() -> None:
 
 
 def _reap_children() -> None:
+    """Collects the children that the supervisor has killed, which count against the limit on processes."""
     with suppress(ChildProcessError):
         while waitpid(-1, WNOHANG)[0]:
             pass

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from threading import current_thread, main_thread
 
 allowed = False
-"""Set by plain assignment: a call could itself be interrupted."""
+"""Whether a cell is running. The driver assigns it directly, since a function call could itself be interrupted."""
 received = False
 """Whether the current cell has been interrupted."""
 _deferring = False
@@ -21,7 +21,7 @@ def _handle(_number: int, _frame: object) -> None:
 
 
 def reset() -> None:
-    """Prepares for a cell, even if the last one took the signal for itself."""
+    """Prepares for a cell, even if the last one installed its own handler for SIGINT."""
     global received
     received = False
     if signal.getsignal(signal.SIGINT) is not _handle:

@@ -24,7 +24,8 @@ def _load_matplotlib(module: ModuleType, load: _Load) -> None:
     if os.environ.setdefault("MPLCONFIGDIR", _CONFIG_DIRECTORY) == _CONFIG_DIRECTORY:
         import shutil
 
-        # matplotlib ignores a directory that it cannot write to. Without the cache it is only slower.
+        # The image's font cache is copied, because matplotlib ignores a directory that it cannot write to.
+        # If the copy fails, matplotlib is only slower.
         with suppress(OSError):
             os.makedirs(_CONFIG_DIRECTORY, exist_ok=True)
             for entry in os.scandir(_FONT_CACHE):
@@ -44,6 +45,8 @@ class _Loader(SourceFileLoader):
 
 
 class _Finder:
+    """An import hook that gives the packages in `_LOADERS` our loader."""
+
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path, target) if name in _LOADERS else None
         # A cell's own pandas.py is no package, and is left alone.

@@ -1,4 +1,4 @@
-"""What a cell passes to `host` as a request message, and what it gets of an answer."""
+"""Encodes a cell's API requests for the broker, and parses the answers."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -9,8 +9,9 @@ from urllib.parse import quote
 type Query = str | Mapping[str, object] | Iterable[tuple[str, object]] | None
 type Headers = Mapping[str, object] | None
 
-# A "#" is encoded too: to drop what follows it, as a browser does, would name another resource.
-_RAW = re.compile(r"(?:[^!$-;=?-\]_a-z|~]|%(?![0-9a-fA-F]{2}))+")
+# This matches what must be percent-encoded in a path. That includes "#": dropping what follows it, as a
+# browser does, would name another resource.
+_UNSAFE = re.compile(r"(?:[^!$-;=?-\]_a-z|~]|%(?![0-9a-fA-F]{2}))+")
 _JSON_TYPE = re.compile(r"(?i)^[^;]*[/+]json\s*(;|$)")
 _TEXT_TYPE = re.compile(
     r"(?i)^text/|^[^;]*[/+](xml|yaml|javascript|x-ndjson|jsonl|x-www-form-urlencoded)\s*(;|$)|charset="
@@ -20,6 +21,7 @@ _RELATIONS = re.compile(r'(?i);\s*rel\s*=\s*(?:"([^"]*)"|([^\s;]+))')
 
 
 def _plain(value: object) -> object:
+    """Converts the values that the JSON encoder does not know."""
     if isinstance(value, date):
         return value.isoformat()
     # The numbers and arrays of numpy and pandas.
@@ -38,16 +40,17 @@ def _escape(text: str) -> str:
 def encode_path(path: str, query: Query) -> str:
     if not isinstance(path, str):
         raise TypeError(f'a path is a string such as "/orders", not {type(path).__name__}')
-    if search := query.removeprefix("?") if isinstance(query, str) else _encode_query(query or ()):
+    search = query.removeprefix("?") if isinstance(query, str) else _encode_query(query or ())
+    if search:
         path += ("&" if "?" in path else "?") + search
-    return _RAW.sub(lambda raw: _escape(raw[0]), path)
+    return _UNSAFE.sub(lambda raw: _escape(raw[0]), path)
 
 
 def _encode_query(query: Mapping[str, object] | Iterable[tuple[str, object]]) -> str:
     fields = []
-    for name, values in query.items() if isinstance(query, Mapping) else query:
-        several = isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping)
-        for value in values if several and isinstance(values, Iterable) else [values]:
+    pairs = query.items() if isinstance(query, Mapping) else query
+    for name, values in pairs:
+        for value in _as_several(values):
             if isinstance(value, Mapping | bytes):
                 raise TypeError(f'the query parameter "{name}" must be a string, a number or a list of them')
             if value is not None:
@@ -56,14 +59,23 @@ def _encode_query(query: Mapping[str, object] | Iterable[tuple[str, object]]) ->
     return "&".join(fields)
 
 
+def _as_several(values: object) -> Iterable[object]:
+    """Returns a query parameter's values. A string, bytes or a mapping counts as one."""
+    if isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping):
+        return values
+    return [values]
+
+
 def encode(grant: str | None, method: str, path: str, headers: Headers, body: object) -> bytes:
+    """Returns a request message: a line of JSON, and then the body."""
     fields = {str(name).lower(): str(value) for name, value in (headers or {}).items() if value is not None}
     content = b""
     if body is not None:
         content, content_type = _encode_body(body)
         fields.setdefault("content-type", content_type)
-    head = {"grant": grant, "method": method, "path": path, "headers": fields or None}
-    return b"%b\n%b" % (_to_json({key: value for key, value in head.items() if value is not None}).encode(), content)
+    header = {"grant": grant, "method": method, "path": path, "headers": fields or None}
+    present = {key: value for key, value in header.items() if value is not None}
+    return b"%b\n%b" % (_to_json(present).encode(), content)
 
 
 def _encode_body(body: object) -> tuple[bytes, str]:
@@ -75,6 +87,7 @@ def _encode_body(body: object) -> tuple[bytes, str]:
 
 
 def parse_body(content: bytes, content_type: str | None) -> object:
+    """Returns JSON as a value, text as a string, anything else as bytes, and an empty body as None."""
     if not content:
         return None
     if not content_type:
@@ -93,6 +106,7 @@ def parse_body(content: bytes, content_type: str | None) -> object:
 
 
 def parse_links(header: str) -> dict[str, str]:
+    """Returns the first target of each relation in a Link header."""
     links: dict[str, str] = {}
     for target, parameters in _LINK.findall(header):
         if found := _RELATIONS.search(parameters):

@@ -1,4 +1,4 @@
-"""The event loop of top-level `await`. It is kept, since queues and locks belong to one loop."""
+"""The event loop of top-level `await`. All cells share it, since a queue or a lock belongs to one loop."""
 
 from collections.abc import Awaitable
 from typing import TYPE_CHECKING
@@ -16,13 +16,13 @@ def run(cell: Awaitable[object]) -> object:
     global _loop
     if _loop is None or _loop.is_closed():
         _loop = asyncio.new_event_loop()
-    # asyncio.run leaves the thread without a loop.
+    # This is set every time, because a cell that calls asyncio.run leaves the thread without a loop.
     asyncio.set_event_loop(_loop)
     task = asyncio.ensure_future(cell, loop=_loop)
     try:
         return _loop.run_until_complete(task)
     finally:
-        # Otherwise a task that was interrupted logs its exception in some later cell.
+        # Reading its exception keeps an interrupted task from logging it in some later cell.
         task.add_done_callback(lambda done: done.cancelled() or done.exception())
 
 

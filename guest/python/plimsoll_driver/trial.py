@@ -1,4 +1,7 @@
-"""Answers a trial's judge with the `control` that a cell has defined. internal/trial/runner/line.go has the format."""
+"""Answers a trial's judge with the `control` function that a cell has defined.
+
+internal/trial/runner/controller.go describes the messages.
+"""
 
 from os import read, write
 from struct import Struct, pack
@@ -15,6 +18,7 @@ class Observation(dict[str, float]):
 
 
 def serve(names: list[str], scope: dict[str, object]) -> None:
+    """Plays one episode, and tells the judge what ended it."""
     try:
         problem = _play(names, scope.get("control"))
     except SystemExit:
@@ -25,20 +29,21 @@ def serve(names: list[str], scope: dict[str, object]) -> None:
 
 
 def _play(names: list[str], control: object) -> str:
-    """Returns the problem that ended it."""
+    """Answers observations until the judge hangs up or the controller fails, and returns the problem."""
     if not callable(control):
         return "it defines no function named control"
     layout = Struct(f"<{len(names)}d")
-    turn = 0
-    write(JUDGE, pack("<d", turn))
+    tick = 0
+    write(JUDGE, pack("<d", tick))  # Tick 0, with no action, says that the controller is ready.
     while message := read(JUDGE, layout.size):
         observation = Observation(zip(names, layout.unpack(message), strict=True))
         observation.__dict__ = observation
         answer = control(observation)
-        if (numbers := _numbers_of(answer)) is None:
+        numbers = _numbers_of(answer)
+        if numbers is None:
             return f"it answered with {answer!r}, not a number or a list of numbers"
-        turn += 1
-        write(JUDGE, pack(f"<{1 + len(numbers)}d", turn, *numbers))
+        tick += 1
+        write(JUDGE, pack(f"<{1 + len(numbers)}d", tick, *numbers))
     return "its line to the judge was closed"
 
 

@@ -3,7 +3,7 @@
 import os
 import sys
 
-# Only for the moment, so that the driver's main.py cannot hide a project's.
+# The driver's folder is on the path only for this import, so that its main.py cannot hide a project's.
 sys.path.insert(0, os.path.dirname(os.path.dirname(__file__)))
 try:
     from plimsoll_driver import api
