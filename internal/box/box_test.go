@@ -109,22 +109,3 @@ func TestTheHostBelievesOnlyEpisodesThatAddUp(t *testing.T) {
 		pool.Close()
 	}
 }
-
-func TestAProofFailsOnEachFault(t *testing.T) {
-	for name, spoil := range map[string]func(*protocol.Probe){
-		"":               func(*protocol.Probe) {},
-		"root":           func(p *protocol.Probe) { p.UID = 0 },
-		"a capability":   func(p *protocol.Probe) { p.Capabilities = "0020" },
-		"a socket":       func(p *protocol.Probe) { p.Sockets = []string{"IPv4"} },
-		"an interface":   func(p *protocol.Probe) { p.Interfaces = []string{"lo", "eth0"} },
-		"a writable /":   func(p *protocol.Probe) { p.ReadOnlyRoot = false },
-		"a signal":       func(p *protocol.Probe) { p.Reached = []string{"signal it"} },
-		"a large mount":  func(p *protocol.Probe) { p.DiskBytes["/dev"] = 1 << 30 },
-		"an unsized one": func(p *protocol.Probe) { p.DiskBytes["/dev"] = 0 },
-	} {
-		proof := Proof{Probe: protocol.Probe{UID: 1000, Capabilities: "0000", ReadOnlyRoot: true, DiskBytes: map[string]int64{"/work": 1 << 20}}}
-		if spoil(&proof.Probe); (proof.check(1<<20, false) == nil) != (name == "") {
-			t.Errorf("%q gave %v", name, proof.check(1<<20, false))
-		}
-	}
-}

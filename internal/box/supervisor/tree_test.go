@@ -24,7 +24,7 @@ func TestChangesAreFoundWithoutInotify(t *testing.T) {
 	}{{"one", true}, {"one", false}, {"two", true}} {
 		changed := false
 		err := errors.Join(os.WriteFile(dir+"/a", []byte(step.content), 0o600), os.Chtimes(dir+"/a", time.Time{}, time.Unix(1, 0)))
-		if i == 0 || !tree.watcher.quiet() && tree.watcher.suspect(nil, true) {
+		if i == 0 || !tree.watcher.quiet() && tree.watcher.needsScan(nil, true) {
 			err = errors.Join(err, tree.scan(&protocol.Batch{Send: func([][]byte) error { changed = true; return nil }}))
 		}
 		if err != nil || changed != step.changed {
