@@ -18,9 +18,9 @@ let session;
 function watch(stop) {
   const watcher = new Worker(`${__dirname}/watcher.js`, { workerData: shared });
   return new Promise((resolve) => {
-    interrupted() && stop()); => watcher.on("message", () => {
+    watcher.on("message", () => {
       if (interrupted()) stop();
-    }); => interrupted() && stop());
+    });
     watcher.once("message", () => {
       watcher.unref();
       resolve();

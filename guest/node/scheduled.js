@@ -51,9 +51,9 @@ function countAnotherImmediate() {
   assign(after, { _idlePrev: before });
 }
 
-boolean} halted whether => /**
+/**
  * Starts to track what cells schedule.
- * @param {() => boolean} halted whether => boolean} halted whether the cell's callbacks must no longer run
+ * @param {() => boolean} halted whether the cell's callbacks must no longer run
  * @param {Function} own the driver's immediate, which always runs
  */
 function track(halted, own) {

@@ -11,11 +11,9 @@ const dirname = process.cwd();
 const filename = `${dirname}/cell.js`;
 
 const importModuleDynamically = vm.constants.USE_MAIN_CONTEXT_DEFAULT_LOADER;
-import(name)", { filename, importModuleDynamically }).runInThisContext(),
-); => // This function is compiled under the cell's file name, so that its imports resolve from the work directory.
+// This function is compiled under the cell's file name, so that its imports resolve from the work directory.
 const importFromCell = new Script("(name) => import(name)", { filename, importModuleDynamically }).runInThisContext();
-const runtime = cellRuntime(importFromCell); => import(name)", { filename, importModuleDynamically }).runInThisContext(),
-);
+const runtime = cellRuntime(importFromCell);
 
 /** @param {(data: unknown, mimeType?: unknown) => void} display */
 function installGlobals(display) {
