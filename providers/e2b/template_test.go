@@ -24,7 +24,8 @@ func buildTemplate(t *testing.T, s *standin.StandIn, name string, env ...string)
 	cmd := exec.CommandContext(t.Context(), "node", "--input-type=module", "-", imageName, name)
 	cmd.Dir = "testdata"
 	cmd.Stdin = strings.NewReader(string(Must(os.ReadFile("../../docker/e2b-template.mjs"))))
-	cmd.Env = append(env, "E2B_API_KEY="+standin.APIKey, "E2B_API_URL="+s.URL)
+	env = append(env, "E2B_API_KEY="+standin.APIKey, "E2B_API_URL="+s.URL)
+	cmd.Env = env
 	out, err := cmd.Output()
 	if failure, ok := errors.AsType[*exec.ExitError](err); ok {
 		return "", errors.New(string(failure.Stderr))

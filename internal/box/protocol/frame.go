@@ -68,7 +68,7 @@ func (r *Reader) Read() (*Message, error) {
 			return nil, err
 		}
 		m.Blobs = append(m.Blobs, blob)
-		left = left - int64(len(blob))
+		left -= int64(len(blob))
 	}
 	return m, nil
 }
