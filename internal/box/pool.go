@@ -181,6 +181,9 @@ func (p *Pool) uncount(in *instance) {
 	p.inUse[in] = false
 	if in.Session {
 		p.sessions[in.Owner]--
+		if p.sessions[in.Owner] == 0 {
+			delete(p.sessions, in.Owner)
+		}
 	}
 }
 

@@ -90,7 +90,7 @@ func (t *trial) add(m *protocol.Message) error {
 		return errProtocol
 	}
 	// An honest box has already clipped the problem. This looser limit avoids clipping it twice.
-	episode.Problem = result.Clip(episode.Problem, 2*protocol.MaxProblem)
+	episode.Problem = result.Clip(episode.Problem, 2*result.MaxProblem)
 	t.played++
 	t.episodes.Add(episode, trajectory)
 	return nil

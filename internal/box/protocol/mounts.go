@@ -1,7 +1,7 @@
 package protocol
 
-// maxSharedMemory is the size of /dev/shm, unless the disk limit is lower.
-const maxSharedMemory = 64 << 20
+// MaxSharedMemory is the size of /dev/shm, unless the disk limit is lower.
+const MaxSharedMemory = 64 << 20
 
 // A Mount is a folder in a box that guest code may write to. Each is kept in memory.
 type Mount struct {
@@ -15,7 +15,7 @@ func Mounts(diskBytes int64) []Mount {
 	return []Mount{
 		{Dir: "/work", Bytes: diskBytes},
 		{Dir: "/tmp", Bytes: diskBytes},
-		{Dir: "/dev/shm", Bytes: min(diskBytes, maxSharedMemory)},
+		{Dir: "/dev/shm", Bytes: min(diskBytes, MaxSharedMemory)},
 	}
 }
 

@@ -29,9 +29,6 @@ const TrialFile = "trial"
 // ScenarioFile is the name of a scenario, as JSON, in the judge's directory.
 func ScenarioFile(index int) string { return "scenario-" + strconv.Itoa(index) }
 
-// MaxProblem is the length in bytes to which an episode's problem is clipped.
-const MaxProblem = 2048
-
 // HungUp is the problem that the judge reports when a controller's socket closes. The supervisor
 // replaces it with the cause, if it knows that.
 const HungUp = "it exited, or closed its line to the judge"

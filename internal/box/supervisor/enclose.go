@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
 )
 
 // terminationLog is a file of the node's that Kubernetes lets every user of a container write to.
@@ -103,7 +105,7 @@ func isolate(diskBytes string) error {
 		os.Mkdir(attachDir, 0o700),
 		unix.Mount(fmt.Sprint("/proc/self/fd/", outside.Fd()), attachDir, "", unix.MS_BIND, ""),
 		tmpfs(workDir, bytes, 0),
-		tmpfs("/dev/shm", min(bytes, 64<<20), 0),
+		tmpfs("/dev/shm", min(bytes, protocol.MaxSharedMemory), 0),
 		tmpfs("/run", 4096, 0), // This hides the sockets of the machine's services.
 		unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}),
 		unix.Sethostname([]byte("sandbox")),

@@ -167,7 +167,7 @@ func withExitReason(m *protocol.Message, end sandbox.Execution) *protocol.Messag
 	if end.Error == nil || end.Error.Name == "InterpreterExit" {
 		m.Episode.Problem = fmt.Sprint("it exited with status ", end.ExitCode)
 	} else {
-		m.Episode.Problem = result.Clip("it failed with "+end.Error.Name+": "+end.Error.Message, protocol.MaxProblem)
+		m.Episode.Problem = result.Clip("it failed with "+end.Error.Name+": "+end.Error.Message, result.MaxProblem)
 	}
 	return m
 }

@@ -51,3 +51,6 @@ func (e *Episodes) Finish(simulator sandbox.Simulator, done sandbox.Execution) s
 	}
 	return done
 }
+
+// MaxProblem is the length in bytes to which an episode's problem is clipped.
+const MaxProblem = 2048

@@ -14,9 +14,6 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// maxProblem is the length in bytes to which an episode's problem is clipped.
-const maxProblem = 2048
-
 // AnswerTimeout returns how long a trial's controller has for one answer. The default is a second.
 func AnswerTimeout(trial *sandbox.Trial) time.Duration {
 	return cmp.Or(time.Duration(trial.AnswerTimeoutMillis())*time.Millisecond, time.Second)
@@ -154,7 +151,7 @@ func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 func (g *Game) Fault(problem string) {
 	if !g.Over() {
 		g.episode.Ending = sandbox.EndingFaulted
-		g.episode.Problem = result.Clip(problem, maxProblem)
+		g.episode.Problem = result.Clip(problem, result.MaxProblem)
 	}
 }
 
