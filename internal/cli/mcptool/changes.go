@@ -1,57 +1,67 @@
 package mcptool
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// apiChanges are the changing API calls of a cell that did not end well, so that a model does not make them twice.
+// changePathChars is how much of an API call's path is shown.
+const changePathChars = 200
+
+// apiChanges lists the API calls with which a failed or rolled-back cell may have changed data, so
+// that a model does not make them twice.
 type apiChanges struct {
 	Warning string   `json:"warning"`
 	Calls   []string `json:"calls"`
-	Omitted int      `json:"omitted,omitempty"`
+	// Omitted counts the calls that did not fit. They came from the middle of the list.
+	Omitted int `json:"omitted,omitempty"`
 }
 
-// changesOf gives the warning whatever the budget, and nil if there were no such calls.
+// changesOf lists as many of a result's changing API calls as fit in budget bytes, and reports how
+// many bytes they took. The warning is given even if none fits. It returns nil if there were none.
 func changesOf(res *sandbox.Result, budget int) (_ *apiChanges, spent int) {
 	var lines []string
 	for _, call := range res.Calls {
-		if !call.Sent || !call.Changes {
-			continue
+		if call.Sent && call.Changes {
+			lines = append(lines, callLine(call))
 		}
-		status := "no answer, may have taken effect"
-		if call.Status != 0 {
-			status = strconv.Itoa(call.Status)
-		}
-		lines = append(lines, fmt.Sprintf("%s: %s %s -> %s", call.Grant, call.Method, clip(call.Path, 200), status))
 	}
 	if len(lines) == 0 {
 		return nil, 0
 	}
 
-	// Both ends are kept, since the last calls show how far a loop got.
-	head, tail := 0, 0
-	for head+tail < len(lines) {
-		next, end := lines[head], &head
-		if tail < head {
-			next, end = lines[len(lines)-1-tail], &tail
+	// Lines are taken from each end in turn, because the last calls show how far a loop got.
+	fromStart, fromEnd := 0, 0
+	for fromStart+fromEnd < len(lines) {
+		next, taken := lines[fromStart], &fromStart
+		if fromEnd < fromStart {
+			next, taken = lines[len(lines)-1-fromEnd], &fromEnd
 		}
 		if spent+len(next) > budget {
 			break
 		}
 		spent += len(next)
-		*end++
+		*taken++
 	}
-	count := "1 API call that changes"
+
+	calls := say("changesOneCall")
 	if len(lines) > 1 {
-		count = fmt.Sprintf("%d API calls that change", len(lines))
+		calls = say("changesSeveralCalls", "count", len(lines))
 	}
 	return &apiChanges{
-		Warning: "This code had already sent " + count + " data. API calls are not undone, even by a rollback. Check what took effect before you send any again.",
-		Omitted: len(lines) - head - tail,
-		Calls:   slices.Delete(lines, head, len(lines)-tail),
+		Warning: say("changesWarning", "calls", calls),
+		Omitted: len(lines) - fromStart - fromEnd,
+		Calls:   slices.Delete(lines, fromStart, len(lines)-fromEnd),
 	}, spent
+}
+
+func callLine(call sandbox.BrokeredCall) string {
+	status := say("changesNoAnswer")
+	if call.Status != 0 {
+		status = strconv.Itoa(call.Status)
+	}
+	path := clip(call.Path, changePathChars)
+	return say("changesCall", "grant", call.Grant, "method", call.Method, "path", path, "status", status)
 }

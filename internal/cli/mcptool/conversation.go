@@ -11,21 +11,24 @@ import (
 )
 
 const (
-	// maxWaiting bounds the requests, and so the source and files, that one conversation holds.
+	// maxWaiting bounds a conversation's queue, and so the memory that its requests' source and files take.
 	maxWaiting = 64
-	// closeWait keeps a daemon that has gone from holding up the exit.
+	// closeWait bounds the deletion of a session, so that an unreachable daemon does not delay the exit.
 	closeWait = 5 * time.Second
 )
 
 // A conversation is one sandbox session, as a model uses it. The session opens at the first call.
 type conversation struct {
-	config  *Config
-	caller  string
-	life    context.Context
-	endLife context.CancelFunc
+	config *Config
+	caller string
+	// ctx ends with the conversation, and that interrupts its calls.
+	ctx    context.Context
+	cancel context.CancelFunc
+	// waiting counts the requests that have the turn or wait for it.
 	waiting atomic.Int32
 
-	// turn guards the rest, and makes parallel first calls open one session.
+	// turn is a lock that can be waited for with a context: sending takes it. It guards the fields
+	// below, and so parallel first calls open only one session.
 	turn    chan struct{}
 	session session
 	history history
@@ -33,7 +36,7 @@ type conversation struct {
 
 func newConversation(config *Config, caller string) *conversation {
 	c := &conversation{config: config, caller: caller, turn: make(chan struct{}, 1)}
-	c.life, c.endLife = context.WithCancel(context.Background())
+	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
 }
 
@@ -45,7 +48,8 @@ func (c *conversation) inTurn(ctx context.Context, task func(context.Context) er
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(c.life, cancel)()
+	stop := context.AfterFunc(c.ctx, cancel)
+	defer stop()
 	select {
 	case c.turn <- struct{}{}:
 		defer func() { <-c.turn }()
@@ -55,21 +59,28 @@ func (c *conversation) inTurn(ctx context.Context, task func(context.Context) er
 	}
 }
 
-// run gives a checked result, and what the model should be told beside it.
+// run makes a call. The notice tells the model of lost state, and of calls whose results it never got.
 func (c *conversation) run(ctx context.Context, req sandbox.Request) (res sandbox.Result, notice string, _ error) {
 	err := c.inTurn(ctx, func(ctx context.Context) (err error) {
-		if res, err = c.runInSession(ctx, req); err == nil {
-			notice = c.history.add(req.Code, &res, ctx.Err() == nil)
+		res, err = c.runInSession(ctx, req)
+		if err != nil {
+			return err
 		}
-		return err
+		// A client that has cancelled its request ignores the answer.
+		delivered := ctx.Err() == nil
+		notice = c.history.add(req.Code, &res, delivered)
+		return nil
 	})
 	return res, notice, err
 }
 
+// runInSession opens a session if there is none, or if the last one has expired. It needs the turn.
 func (c *conversation) runInSession(ctx context.Context, req sandbox.Request) (sandbox.Result, error) {
 	if c.session != nil {
 		res, err := c.session.Run(ctx, req)
-		if _, nothingRan := sandbox.NotDispatchedReason(err); !nothingRan || !errors.Is(err, sandbox.ErrSessionNotFound) {
+		_, nothingRan := sandbox.NotDispatchedReason(err)
+		expired := nothingRan && errors.Is(err, sandbox.ErrSessionNotFound)
+		if !expired {
 			return res, err
 		}
 		c.session = nil
@@ -86,8 +97,9 @@ func (c *conversation) runInSession(ctx context.Context, req sandbox.Request) (s
 	return opened.Run(ctx, req)
 }
 
-// look lends the session for reading. If there is none, the error is [sandbox.ErrSessionNotFound].
-func (c *conversation) look(ctx context.Context, read func(context.Context, session) error) error {
+// withSession calls read in its turn. It opens no session: if there is none, the error is
+// [sandbox.ErrSessionNotFound].
+func (c *conversation) withSession(ctx context.Context, read func(context.Context, session) error) error {
 	return c.inTurn(ctx, func(ctx context.Context) error {
 		if c.session == nil {
 			return sandbox.ErrSessionNotFound
@@ -96,9 +108,10 @@ func (c *conversation) look(ctx context.Context, read func(context.Context, sess
 	})
 }
 
-// close keeps the turn for good, so that no late call opens another session.
+// close interrupts the running call and deletes the session. It never gives the turn back, so that
+// no late call opens another session.
 func (c *conversation) close() {
-	c.endLife()
+	c.cancel()
 	c.turn <- struct{}{}
 	if c.session == nil {
 		return

@@ -13,23 +13,30 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// filePrefix is not file://, which a client might look for on its own disk.
+// filePrefix starts the URI under which a file of the work directory is an MCP resource. It is not
+// file://, because a client might look for such a file on its own disk.
 const filePrefix = "plimsoll://files/"
 
 func fileTemplate() *mcp.ResourceTemplate {
-	return &mcp.ResourceTemplate{Name: "file", URITemplate: filePrefix + "{+path}", Description: "A file in the work directory of this conversation's sandbox."}
+	return &mcp.ResourceTemplate{
+		Name:        "file",
+		URITemplate: filePrefix + "{+path}",
+		Description: "A file in the work directory of this conversation's sandbox.",
+	}
 }
 
+// listFiles lists the work directory. A conversation that has no session has no files.
 func (s *Server) listFiles(ctx context.Context, req mcp.Request) ([]*mcp.Resource, error) {
 	c, err := s.conversation(req)
 	if err != nil {
 		return nil, err
 	}
 	resources := []*mcp.Resource{}
-	err = c.look(ctx, func(ctx context.Context, from session) error {
+	err = c.withSession(ctx, func(ctx context.Context, from session) error {
 		files, err := from.ListFiles(ctx)
 		for _, file := range files {
-			resources = append(resources, &mcp.Resource{Name: file.Path, URI: filePrefix + (&url.URL{Path: file.Path}).EscapedPath(), Size: file.Size})
+			uri := filePrefix + (&url.URL{Path: file.Path}).EscapedPath()
+			resources = append(resources, &mcp.Resource{Name: file.Path, URI: uri, Size: file.Size})
 		}
 		return err
 	})
@@ -50,7 +57,7 @@ func (s *Server) readFile(ctx context.Context, req *mcp.ReadResourceRequest) (*m
 		return nil, err
 	}
 	var content []byte
-	err = c.look(ctx, func(ctx context.Context, from session) (err error) {
+	err = c.withSession(ctx, func(ctx context.Context, from session) (err error) {
 		content, err = from.ReadFile(ctx, path)
 		return err
 	})
@@ -60,10 +67,11 @@ func (s *Server) readFile(ctx context.Context, req *mcp.ReadResourceRequest) (*m
 	case err != nil:
 		return nil, errors.New(s.problem(err))
 	}
-	// The type never comes from the name, which the code chose, so that no client renders a file.
+	// The untrusted code chose the file's name. A type taken from it could make a client render HTML.
 	// An empty file is a blob, because the SDK would leave out an empty text.
 	file := &mcp.ResourceContents{URI: uri, MIMEType: "application/octet-stream", Blob: append([]byte{}, content...)}
-	if len(content) > 0 && utf8.Valid(content) && bytes.IndexByte(content, 0) < 0 {
+	isText := len(content) > 0 && utf8.Valid(content) && bytes.IndexByte(content, 0) < 0
+	if isText {
 		file = &mcp.ResourceContents{URI: uri, MIMEType: "text/plain", Text: string(content)}
 	}
 	return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{file}}, nil

@@ -1,107 +1,68 @@
 package mcptool
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-const (
-	// A client waits for the list of tools, so a daemon that hangs must not hold it for long.
-	describeWait = 5 * time.Second
-	// A server can outlive the daemon that it first asked.
-	guideFresh = time.Minute
-	// An image can hold thousands, and the guide is sent with every step.
-	packagesShown = 100
-)
+// packagesShown bounds the list of packages for each language. An image can hold thousands, and the
+// guide is sent to the model with every step.
+const packagesShown = 100
 
-// A guide is what a model is told about the tool.
+// A guide is what a model is told about the tool before it calls it.
 type guide struct {
+	// languages are the values that the input schema allows.
 	languages []string
-	text      string
+	// text is the tool's description.
+	text string
 }
 
-// generalGuide is true of every backend.
+// generalGuide returns the guide for a backend that has not described itself.
 func generalGuide() guide {
-	return guide{[]string{"javascript", "typescript", "python"}, "Runs code in a sandbox with no network, like a cell of a notebook. " +
-		"Returns what it printed and the value of its last expression. " +
-		"Top-level variables and files normally last from one call to the next. Each result says whether they did: " +
-		"freshInterpreter means that the call started with no earlier variables, " +
-		"stateKept and filesPersist that variables and files are there for the next call, " +
-		"and rolledBack that this call's changes were undone. " +
-		"What is passed to display(data, mimeType) is shown to the user, and you see it too if it is a picture. " +
-		"Long output is cut in the middle, so print only what you need."}
+	return guide{
+		languages: []string{"javascript", "typescript", "python"},
+		text:      say("description"),
+	}
 }
 
-type guideCache struct {
-	mu    sync.Mutex
-	last  guide
-	asked time.Time
-}
-
-// get never fails: the last answer stands, and a call of the tool reports the cause.
-func (c *guideCache) get(ctx context.Context, config *Config) guide {
-	ctx, cancel := context.WithTimeout(ctx, describeWait)
-	defer cancel()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.asked.IsZero() {
-		c.last = generalGuide()
-	} else if time.Since(c.asked) < guideFresh {
-		return c.last
-	}
-	desc, offered, err := config.Backend.describe(ctx)
-	if err != nil {
-		config.Logger.Warn("the daemon did not describe itself", "error", err)
-		return c.last
-	}
-	if desc.Isolation < config.MinimumIsolation {
-		config.Logger.Warn("the provider is below the floor, so every call will be refused. "+config.floorAdvice(), "isolation", desc.Isolation)
-	}
-	var grants []sandbox.Grant
-	for _, name := range config.Grants {
-		if i := slices.IndexFunc(offered, func(g sandbox.Grant) bool { return g.Name == name && g.AllowInSessions }); i >= 0 {
-			grants = append(grants, offered[i])
-		} else {
-			config.Logger.Warn("a grant is not this caller's or lacks allow_in_sessions, so every call will be refused", "grant", name)
-		}
-	}
-	if config.Timeout > 0 {
-		desc.Limits.DefaultTimeout = config.Timeout
-	}
-	c.last, c.asked = newGuide(&desc, grants), time.Now()
-	return c.last
-}
-
+// newGuide adds a backend's languages, packages and limits, and the tool's grants, to the general guide.
 func newGuide(desc *sandbox.Description, grants []sandbox.Grant) guide {
 	if len(desc.Languages) == 0 {
 		return generalGuide() // Clients reject a schema with an empty enum.
 	}
-	var languages, lines []string
+	var languages []string
 	for _, language := range desc.Languages {
-		languages, lines = append(languages, language.String()), append(lines, packagesLine(desc, language))
+		languages = append(languages, language.String())
+	}
+
+	lines := []string{say("guideLanguages", "languages", strings.Join(languages, ", "))}
+	for _, language := range desc.Languages {
+		lines = append(lines, packagesLine(desc, language))
 	}
 	if slices.ContainsFunc(desc.Packages, func(p sandbox.Package) bool { return p.Name == "matplotlib" }) {
-		lines = append(lines, "A matplotlib figure is displayed by itself.")
+		lines = append(lines, say("guideMatplotlib"))
 	}
-	const mebibyte = 1 << 20
-	lines = append(lines, fmt.Sprintf("Limits: %g s for a call, %.6g MiB of memory, %.6g MiB of files.",
-		desc.Limits.DefaultTimeout.Seconds(), float64(desc.Limits.MemoryBytes)/mebibyte, float64(desc.Limits.DiskBytes)/mebibyte))
-	paragraphs := []string{generalGuide().text, "Languages: " + strings.Join(languages, ", ") + ".\n" + joinNonEmpty("\n", lines...)}
+	lines = append(lines, say("guideLimits",
+		"seconds", desc.Limits.DefaultTimeout.Seconds(),
+		"memory", mebibytes(desc.Limits.MemoryBytes),
+		"disk", mebibytes(desc.Limits.DiskBytes)))
+
+	paragraphs := []string{say("description"), joinNonEmpty("\n", lines...)}
 	if len(grants) > 0 {
-		paragraphs = append(paragraphs, hostUsage(slices.Contains(desc.Languages, sandbox.LanguagePython), len(grants) > 1))
+		paragraphs = append(paragraphs, hostUsage(desc.Languages, grants))
 	}
 	for _, grant := range grants {
 		paragraphs = append(paragraphs, grantText(grant))
 	}
-	return guide{languages, strings.Join(paragraphs, "\n\n")}
+	return guide{languages: languages, text: strings.Join(paragraphs, "\n\n")}
 }
 
+func mebibytes(bytes int64) string { return fmt.Sprintf("%.6g", float64(bytes)/(1<<20)) }
+
+// packagesLine is empty for a language that has no packages.
 func packagesLine(desc *sandbox.Description, language sandbox.Language) string {
 	var names []string
 	for _, p := range desc.Packages {
@@ -113,35 +74,30 @@ func packagesLine(desc *sandbox.Description, language sandbox.Language) string {
 		return ""
 	}
 	if more := len(names) - packagesShown; more > 0 {
-		names = append(names[:packagesShown], fmt.Sprintf("and %d more", more))
+		names = append(names[:packagesShown], say("andMore", "count", more))
 	}
-	return fmt.Sprintf("Packages for %s (no others can be installed): %s.", language, strings.Join(names, ", "))
+	return say("guidePackages", "language", language, "packages", strings.Join(names, ", "))
 }
 
-func hostUsage(python, severalGrants bool) string {
-	lines := []string{
-		"Code can call the API routes below through the global `host`. Give a path, never a URL or a credential.",
-		"`await host.get(path, {query})`, `host.delete(path)` and `host.post|put|patch(path, body)` return the parsed body, " +
-			"and throw an error with `status` and `body` unless the status is 2xx.",
-		"`await host.request(method, path, {body, query, headers})` returns `{status, ok, headers, body, links}` " +
-			"for any status; `links.next` is the path of the next page, if the API sends a Link header.",
-		"Calls in `Promise.all` run in parallel.",
+// hostUsage explains the global `host`, through which code calls the granted APIs.
+func hostUsage(languages []sandbox.Language, grants []sandbox.Grant) string {
+	lines := []string{say("hostIntroduction"), say("hostMethods"), say("hostRequest"), say("hostParallel")}
+	if slices.Contains(languages, sandbox.LanguagePython) {
+		lines = append(lines, say("hostPython"))
 	}
-	if python {
-		lines = append(lines, "In Python `host` is synchronous and takes keywords: `host.get(path, query={...})`.")
+	if len(grants) > 1 {
+		lines = append(lines, say("hostSeveralGrants"))
 	}
-	if severalGrants {
-		lines = append(lines, "If two APIs have the same route, choose one with `host.use(name).get(path)`.")
-	}
-	return strings.Join(append(lines,
-		"In a route, {name} stands for a value, and the names after ? are the only query parameters allowed.",
-		"An API call is never undone, even if the code then fails or is rolled back."), "\n")
+	lines = append(lines, say("hostRoutes"), say("hostNeverUndone"))
+	return strings.Join(lines, "\n")
 }
 
+// grantText gives a grant's name, description and routes, and its declarations as a block of code.
 func grantText(grant sandbox.Grant) string {
-	lines := append([]string{joinNonEmpty(": ", "API "+toJSON(grant.Name), strings.TrimSpace(grant.Description))}, grant.Routes...)
+	title := joinNonEmpty(": ", say("guideGrant", "name", toJSON(grant.Name)), strings.TrimSpace(grant.Description))
+	lines := append([]string{title}, grant.Routes...)
 	if code := strings.TrimSpace(grant.Declarations); code != "" {
-		// The fence is longer than any in the code, whose comments may hold Markdown.
+		// The fence must be longer than any in the code, whose comments may hold Markdown.
 		fence := "```"
 		for strings.Contains(code, fence) {
 			fence += "`"

@@ -1,75 +1,91 @@
 package mcptool
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
+// These bound what a notice says about unseen calls, which are those whose results the model never got.
 const (
 	unseenShown        = 5
 	unseenSourceChars  = 120
 	unseenChangesBytes = 500
 )
 
-// history is what a model has been told of its session, so that it can be told the rest.
+// history tracks what a model knows of its session, so that the next result can tell it what it missed.
 type history struct {
-	// hadResults is true once the model has one, and expired while its newest is of a session that is gone.
-	hadResults, expired bool
-	// unseen describes the newest calls whose results were not delivered, and older counts the others.
+	// hadResults is true once a result has been delivered to the model.
+	hadResults bool
+	// expired is true while the model's latest result comes from a session that is gone.
+	expired bool
+	// unseen describes the latest calls whose results were not delivered.
 	unseen []string
-	older  int
+	// olderUnseen counts the undelivered calls before those.
+	olderUnseen int
 }
 
-func (h *history) expire() { *h = history{hadResults: h.hadResults, expired: h.hadResults} }
+// expire notes that the session is gone. Its unseen calls no longer matter, and neither does the loss
+// itself if the model never had a result.
+func (h *history) expire() {
+	*h = history{hadResults: h.hadResults, expired: h.hadResults}
+}
 
-// add takes a call that has ended, and returns the notice for its result.
+// add notes a call that has ended, and returns the notice for its result, which may be empty.
 func (h *history) add(source string, res *sandbox.Result, delivered bool) string {
+	notice := h.notice(res)
+	if delivered {
+		*h = history{hadResults: true}
+		return notice
+	}
+	h.unseen = append(h.unseen, unseenCall(source, res))
+	if len(h.unseen) > unseenShown {
+		h.unseen = h.unseen[1:]
+		h.olderUnseen++
+	}
+	return notice
+}
+
+func (h *history) notice(res *sandbox.Result) string {
 	var sentences []string
-	if h.older > 0 {
-		sentences = append(sentences, fmt.Sprintf("%d older calls are missing from your history.", h.older))
+	if h.olderUnseen > 0 {
+		sentences = append(sentences, say("unseenOlder", "count", h.olderUnseen))
 	}
 	sentences = append(sentences, h.unseen...)
 	switch {
 	case h.expired:
-		sentences = append(sentences, "The sandbox expired before this call. The variables and files of earlier calls are gone.")
+		sentences = append(sentences, say("noticeExpired"))
 	case res.State.FreshInterpreter && res.Record.Sequence > 1:
-		sentences = append(sentences, "This call started in a new interpreter for its language, without the variables of earlier calls. The files were kept.")
+		sentences = append(sentences, say("noticeNewInterpreter"))
 	}
 	if res.Outcome == sandbox.OutcomeLost {
-		sentences = append(sentences, "The sandbox failed during this call. Some or all of the code may have run, and it was not run again.", whatIsLeft(res.State))
-	}
-
-	if delivered {
-		*h = history{hadResults: true}
-	} else if h.unseen = append(h.unseen, unseenCall(source, res)); len(h.unseen) > unseenShown {
-		h.unseen, h.older = h.unseen[1:], h.older+1
+		sentences = append(sentences, say("noticeLost"), whatWasLost(res.State))
 	}
 	return strings.Join(sentences, " ")
 }
 
-func whatIsLeft(state sandbox.State) string {
+func whatWasLost(state sandbox.State) string {
 	switch {
 	case !state.FilesPersist:
-		return "All variables and files are gone."
+		return say("lostEverything")
 	case state.StateKept:
-		return "Variables and files are as they were before this call."
+		return say("lostNothing")
 	}
-	return "All variables are gone. Files are as they were before this call."
+	return say("lostVariables")
 }
 
+// unseenCall says how a call's source began, how it ended, and what it changed.
 func unseenCall(source string, res *sandbox.Result) string {
-	effect := "The variables were lost with it."
+	effect := say("unseenVariablesLost")
 	switch {
 	case res.State.RolledBack:
-		effect = "Its changes to variables and files were undone."
+		effect = say("unseenRolledBack")
 	case res.State.StateKept:
-		effect = "What it had done to variables and files was kept."
+		effect = say("unseenKept")
 	}
-	text := fmt.Sprintf("An earlier call has no result in your history: %s. Its outcome was %s. %s", toJSON(clip(source, unseenSourceChars)), res.Outcome, effect)
+	text := say("unseenCall", "source", toJSON(clip(source, unseenSourceChars)), "outcome", res.Outcome, "effect", effect)
 	if changes, _ := changesOf(res, unseenChangesBytes); changes != nil {
-		text += fmt.Sprintf(" %s They include %s.", changes.Warning, strings.Join(changes.Calls, "; "))
+		text += " " + say("unseenChanges", "warning", changes.Warning, "calls", strings.Join(changes.Calls, "; "))
 	}
 	return text
 }

@@ -10,9 +10,10 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
+// input is the arguments of a call of the tool. The pointers tell an absent property from an empty one.
 type input struct {
 	Code *string `json:"code"`
-	// Some models send null for a property that they mean to leave out.
+	// Language may be null, which some models send for a property that they mean to leave out.
 	Language *string `json:"language"`
 	Files    []struct {
 		Path   string  `json:"path"`
@@ -23,8 +24,8 @@ type input struct {
 
 func inputSchema(languages []string) schema {
 	return closed(object(schema{
-		"code":     field("string", "The source to run."),
-		"language": schema{"type": "string", "enum": languages, "description": "Default: javascript."},
+		"code":     field("string", say("inputCode")),
+		"language": schema{"type": "string", "enum": languages, "description": say("inputLanguage")},
 		"files": schema{
 			"type":        "array",
 			"description": "Files to write into the work directory first. Each has either text or base64.",
@@ -37,12 +38,15 @@ func inputSchema(languages []string) schema {
 	}, "code"))
 }
 
+// parseInput makes a request from a call's arguments. It refuses unknown properties, so that a model
+// which tries to set a floor or a grant learns that it cannot.
 func parseInput(arguments json.RawMessage) (req sandbox.Request, _ error) {
 	var in input
 	decoder := json.NewDecoder(bytes.NewReader(arguments))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&in); err != nil && len(arguments) > 0 {
-		return req, sandbox.Refuse(sandbox.ReasonRequest, "the arguments do not fit the tool's schema: %s", clip(strings.TrimPrefix(err.Error(), "json: "), 200))
+		problem := clip(strings.TrimPrefix(err.Error(), "json: "), 200)
+		return req, sandbox.Refuse(sandbox.ReasonRequest, "the arguments do not fit the tool's schema: %s", problem)
 	}
 	if in.Code == nil {
 		return req, sandbox.Refuse(sandbox.ReasonRequest, "code must be a string")
@@ -67,36 +71,4 @@ func parseInput(arguments json.RawMessage) (req sandbox.Request, _ error) {
 		}
 	}
 	return req, nil
-}
-
-// withoutFences removes the Markdown fences that are around the whole source. The language is that
-// of the first tag that names one, or zero.
-func withoutFences(code string) (_ string, language sandbox.Language) {
-	for {
-		opening, rest, multiline := strings.Cut(strings.TrimSpace(code), "\n")
-		if !multiline || opening[0] != '`' && opening[0] != '~' {
-			return code, language
-		}
-		tag := strings.TrimLeft(opening, opening[:1])
-		fence := strings.TrimSuffix(opening, tag)
-		end := strings.LastIndexByte(rest, '\n')
-		closing := strings.TrimSpace(rest[end+1:])
-		if len(fence) < 3 || strings.HasPrefix(tag, "~") || strings.Contains(tag, "`") ||
-			!strings.HasPrefix(closing, fence) || strings.Trim(closing, fence[:1]) != "" {
-			return code, language
-		}
-		code, language = rest[:max(end, 0)], cmp.Or(language, languageOfTag(tag))
-	}
-}
-
-func languageOfTag(tag string) sandbox.Language {
-	switch strings.ToLower(strings.TrimSpace(tag)) {
-	case "py", "python", "python3":
-		return sandbox.LanguagePython
-	case "ts", "typescript":
-		return sandbox.LanguageTypeScript
-	case "js", "javascript":
-		return sandbox.LanguageJavaScript
-	}
-	return 0
 }

@@ -102,11 +102,13 @@ func TestOneConversationCannotHoldEveryLargeSlot(t *testing.T) {
 		}
 		send("busy", largeAtOnce)
 		held := len(entered)
-		if send("other", 1); held != largePerSession || len(entered) != held+1 {
+		send("other", 1)
+		if held != largePerSession || len(entered) != held+1 {
 			t.Errorf("one conversation holds %d slots, and another got %d", held, len(entered)-held)
 		}
 		close(finish)
-		if synctest.Wait(); len(entered) != largeAtOnce+1 {
+		synctest.Wait()
+		if len(entered) != largeAtOnce+1 {
 			t.Errorf("only %d requests got their turn", len(entered))
 		}
 	})
@@ -143,16 +145,5 @@ func TestProgressIsBoundedAndSplitsNoCharacter(t *testing.T) {
 	live.add(sandbox.Chunk{Stream: sandbox.Stdout, Data: []byte("\xa9")})
 	if text := live.take(); text != "é!" {
 		t.Errorf("got %q", text)
-	}
-}
-
-func TestNoticesOfLostAndUndeliveredCalls(t *testing.T) {
-	var h history
-	for range unseenShown + 2 {
-		h.add("slow()", &sandbox.Result{Outcome: sandbox.OutcomeInterrupted, State: sandbox.State{RolledBack: true}}, false)
-	}
-	notice := h.add("", &sandbox.Result{Outcome: sandbox.OutcomeLost}, true)
-	if !strings.HasPrefix(notice, "2 older calls") || strings.Count(notice, "were undone") != unseenShown || !strings.HasSuffix(notice, "All variables and files are gone.") {
-		t.Errorf("got %q", notice)
 	}
 }

@@ -1,7 +1,6 @@
 package mcptool
 
 import (
-	"encoding/json"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -9,8 +8,8 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// output is what the model reads. Clients may give it the structured result in place of the text,
-// so both are this, and neither has the data of displays.
+// output is what the model reads of a call. It is sent both as text and as the structured result,
+// because a client may give the model either. So it must not hold the data of displays.
 type output struct {
 	Outcome          string      `json:"outcome"`
 	ExitCode         int         `json:"exitCode"`
@@ -62,30 +61,47 @@ func outputSchema() schema {
 	}, "outcome", "exitCode", "truncated", "freshInterpreter", "stateKept", "filesPersist", "rolledBack", "isolation", "recordSha256"))
 }
 
-// toResult never sets IsError: code that failed has a result like any other.
+// toResult makes the tool's result, whose texts take at most budget bytes in all. It never sets
+// IsError, because code that failed has a result like any other.
 func toResult(res *sandbox.Result, budget int, notice string) *mcp.CallToolResult {
+	shown := groupDisplays(res.Displays)
 	out := output{
-		Outcome: res.Outcome.String(), ExitCode: res.ExitCode, Notice: notice,
-		FreshInterpreter: res.State.FreshInterpreter, StateKept: res.State.StateKept,
-		FilesPersist: res.State.FilesPersist, RolledBack: res.State.RolledBack,
-		Isolation: res.Isolation.String(), RecordSHA256: res.Record.SHA256,
+		Outcome:          res.Outcome.String(),
+		ExitCode:         res.ExitCode,
+		Notice:           notice,
+		FreshInterpreter: res.State.FreshInterpreter,
+		StateKept:        res.State.StateKept,
+		FilesPersist:     res.State.FilesPersist,
+		RolledBack:       res.State.RolledBack,
+		Isolation:        res.Isolation.String(),
+		RecordSHA256:     res.Record.SHA256,
+		DisplaysOmitted:  len(res.Displays) - len(shown.lines),
+		Displays:         shown.lines,
 	}
 	if res.Outcome != sandbox.OutcomeOK || res.State.RolledBack {
-		var spent int
-		out.APIChanges, spent = changesOf(res, budget/4)
+		changes, spent := changesOf(res, budget/4)
+		out.APIChanges = changes
 		budget -= spent
 	}
 	out.Truncated = shareBudget(budget,
-		share{&out.Value, whole(res.Value)}, share{&out.Stdout, res.Stdout}, share{&out.Stderr, res.Stderr},
-		share{&out.Error, whole(errorText(res.Error))}, share{&out.Displayed, whole(displayText(res.Displays))})
-	shown := sortDisplays(res.Displays)
-	out.Displays, out.DisplaysOmitted = shown.lines, len(res.Displays)-len(shown.lines)
+		share{&out.Value, asOutput(res.Value)},
+		share{&out.Stdout, res.Stdout},
+		share{&out.Stderr, res.Stderr},
+		share{&out.Error, asOutput(errorText(res.Error))},
+		share{&out.Displayed, asOutput(displayText(res.Displays))})
 
-	meta := mcp.Meta{"plimsoll/sessionSha256": res.Record.SessionSHA256, "plimsoll/sequence": res.Record.Sequence}
+	meta := mcp.Meta{
+		"plimsoll/sessionSha256": res.Record.SessionSHA256,
+		"plimsoll/sequence":      res.Record.Sequence,
+	}
 	if len(shown.others) > 0 {
 		meta["plimsoll/displays"] = shown.others
 	}
-	return &mcp.CallToolResult{Meta: meta, StructuredContent: out, Content: append([]mcp.Content{&mcp.TextContent{Text: toJSON(out)}}, shown.images...)}
+	return &mcp.CallToolResult{
+		Meta:              meta,
+		StructuredContent: out,
+		Content:           append([]mcp.Content{&mcp.TextContent{Text: toJSON(out)}}, shown.images...),
+	}
 }
 
 func errorText(e *sandbox.GuestError) string {
@@ -98,13 +114,4 @@ func errorText(e *sandbox.GuestError) string {
 		return e.Stack
 	}
 	return strings.TrimRight(summary+"\n"+e.Stack, " \t\r\n")
-}
-
-// toJSON leaves <, > and & as they are, which a model reads better.
-func toJSON(value any) string {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // It is given only strings, numbers and flags.
-	return strings.TrimSuffix(text.String(), "\n")
 }

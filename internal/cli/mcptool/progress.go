@@ -14,11 +14,12 @@ const (
 	progressEvery = 200 * time.Millisecond
 	// heartbeatEvery lets a client that restarts its timeout on progress wait for a silent cell.
 	heartbeatEvery = 5 * time.Second
-	progressBytes  = 2 << 10
+	// progressBytes is how much of each stream one notification holds.
+	progressBytes = 2 << 10
 )
 
-// reportProgress sends a call's newest output until stop is called. Output is dropped, never queued,
-// so a slow client holds up no sandbox.
+// reportProgress sends a call's latest output as progress notifications, until stop is called. Older
+// output is dropped and never queued, so a slow client does not slow the sandbox.
 func reportProgress(ctx context.Context, to *mcp.ServerSession, token any) (onOutput func(sandbox.Chunk), stop func()) {
 	var live liveOutput
 	var sender sync.WaitGroup
@@ -26,17 +27,23 @@ func reportProgress(ctx context.Context, to *mcp.ServerSession, token any) (onOu
 	sender.Go(func() {
 		ticker := time.NewTicker(progressEvery)
 		defer ticker.Stop()
-		for count, sent := 0.0, time.Now(); ; {
+		count := 0.0 // MCP requires the progress to grow with each notification.
+		lastSent := time.Now()
+		for {
 			select {
 			case <-done:
 				return
 			case <-ticker.C:
 			}
-			if text := live.take(); text != "" || time.Since(sent) >= heartbeatEvery {
-				count, sent = count+1, time.Now()
-				if to.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: count, Message: text}) != nil {
-					return
-				}
+			text := live.take()
+			if text == "" && time.Since(lastSent) < heartbeatEvery {
+				continue
+			}
+			count++
+			lastSent = time.Now()
+			params := &mcp.ProgressNotificationParams{ProgressToken: token, Progress: count, Message: text}
+			if err := to.NotifyProgress(ctx, params); err != nil {
+				return
 			}
 		}
 	})
@@ -46,7 +53,8 @@ func reportProgress(ctx context.Context, to *mcp.ServerSession, token any) (onOu
 	}
 }
 
-// liveOutput keeps the streams apart, since a chunk may end in the middle of a character.
+// liveOutput holds the output that has not been sent yet. It keeps stdout and stderr apart, because a
+// chunk may end in the middle of a character.
 type liveOutput struct {
 	mu      sync.Mutex
 	streams [2][]byte
@@ -62,12 +70,14 @@ func (l *liveOutput) add(chunk sandbox.Chunk) {
 	}
 }
 
+// take removes and returns the whole characters. An incomplete one waits for its remaining bytes.
 func (l *liveOutput) take() (text string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for i, stream := range l.streams {
 		ready := withoutSplitEnd(stream)
-		text, l.streams[i] = text+string(ready), stream[len(ready):]
+		text += string(ready)
+		l.streams[i] = stream[len(ready):]
 	}
 	return text
 }

@@ -1,5 +1,8 @@
-// Package mcptool offers the code tool over the Model Context Protocol. A model sees the same
-// tool as ts-extension/src/tool gives it, and ts-extension/test/mcp.test.ts compares the two.
+// Package mcptool offers the code tool, executeCode, over the Model Context Protocol (MCP). Each MCP
+// session is one conversation, which has one sandbox session.
+//
+// A model sees the same tool here as from ts-extension/src/tool. Both take their sentences from
+// wording.json, and the tests of both run the cases in testdata/golden.json.
 package mcptool
 
 import (
@@ -21,16 +24,20 @@ const maxMessageBytes = 16 << 20
 
 // Config is what the operator decides. No message of a client changes it.
 type Config struct {
-	Backend          Backend
+	// Backend runs the code. It is required.
+	Backend Backend
+	// MinimumIsolation is the floor of every call. An HTTP caller's own floor can raise it.
 	MinimumIsolation sandbox.Isolation
-	Grants           []string
-	// Timeout is for each call. Zero means the backend's default.
+	// Grants names the APIs that the code may call. Each must allow sessions.
+	Grants []string
+	// Timeout is the time limit of each call. Zero means the backend's default.
 	Timeout time.Duration
-	// MaxOutputBytes is how much of a result's texts the model gets, in all.
+	// MaxOutputBytes is how much of a result's texts the model gets, in all. Zero gives it none.
 	MaxOutputBytes int
-	// MaxConversations is for each caller.
+	// MaxConversations is how many MCP sessions each caller may have at once. Zero allows none.
 	MaxConversations int
-	Logger           *slog.Logger
+	// Logger is required. On stdio it must not write to standard output, which carries the protocol.
+	Logger *slog.Logger
 }
 
 // A Server gives each MCP session a sandbox session of its own. It serves one transport, once.
@@ -39,17 +46,24 @@ type Server struct {
 	mcp    *mcp.Server
 	guide  guideCache
 
+	// mu guards conversations, perCaller and closed.
 	mu sync.Mutex
-	// conversations are by MCP session ID, which on stdio is empty.
+	// conversations are keyed by MCP session ID, which on stdio is empty.
 	conversations map[string]*conversation
-	perCaller     map[string]int
-	closed        bool
-	ending        sync.WaitGroup
+	// perCaller counts each caller's conversations.
+	perCaller map[string]int
+	closed    bool
+	// ending counts the conversations whose sandbox sessions are still being deleted.
+	ending sync.WaitGroup
 }
 
 // New returns a server. It does not use the backend yet.
 func New(config Config) *Server {
-	s := &Server{config: config, conversations: map[string]*conversation{}, perCaller: map[string]int{}}
+	s := &Server{
+		config:        config,
+		conversations: map[string]*conversation{},
+		perCaller:     map[string]int{},
+	}
 	about := &mcp.Implementation{Name: "plimsoll", Version: version.String()}
 	// The SDK gets no logger, because it logs session IDs.
 	s.mcp = mcp.NewServer(about, &mcp.ServerOptions{
@@ -66,14 +80,17 @@ func New(config Config) *Server {
 func (s *Server) ServeStdio(ctx context.Context) error {
 	defer s.close()
 	// The SDK waits for running calls before it returns, so they have to be interrupted.
-	defer context.AfterFunc(ctx, s.close)()
+	stop := context.AfterFunc(ctx, s.close)
+	defer stop()
 	if err := s.mcp.Run(ctx, &mcp.StdioTransport{MaxLineLength: maxMessageBytes}); !errors.Is(err, context.Canceled) {
 		return err
 	}
 	return nil
 }
 
-// intercept counts a session from its start, and fills in the lists that the SDK holds to be fixed.
+// intercept sees every MCP request. It begins a conversation at "initialize", so that an unused session
+// counts against its caller's limit too. It also fills in the lists of tools and files, which the SDK
+// treats as fixed but which depend on the backend and the conversation.
 func (s *Server) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 		if method == "initialize" {
@@ -95,7 +112,7 @@ func (s *Server) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 	}
 }
 
-// conversation finds or begins that of a request's MCP session.
+// conversation returns the conversation of a request's MCP session, and begins one if there is none.
 func (s *Server) conversation(req mcp.Request) (*conversation, error) {
 	session := req.GetSession().(*mcp.ServerSession)
 	s.mu.Lock()
@@ -120,7 +137,8 @@ func (s *Server) conversation(req mcp.Request) (*conversation, error) {
 	return c, nil
 }
 
-// end interrupts a conversation of this caller's and deletes its sandbox session, in the background.
+// end interrupts a conversation and deletes its sandbox session, in the background. It does nothing
+// if the conversation belongs to another caller.
 func (s *Server) end(id, caller string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

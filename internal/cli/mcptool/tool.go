@@ -3,7 +3,6 @@ package mcptool
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"strings"
 
@@ -14,10 +13,17 @@ import (
 )
 
 func newTool(g guide) *mcp.Tool {
-	return &mcp.Tool{Name: "executeCode", Title: "Run code", Description: g.text, InputSchema: inputSchema(g.languages), OutputSchema: outputSchema()}
+	return &mcp.Tool{
+		Name:         "executeCode",
+		Title:        "Run code",
+		Description:  g.text,
+		InputSchema:  inputSchema(g.languages),
+		OutputSchema: outputSchema(),
+	}
 }
 
-// executeCode reports a failure as the tool's, not the protocol's, so that the model reads it.
+// executeCode handles a call of the tool. It returns a failure as a result with IsError set, because a
+// client need not show the model a protocol error.
 func (s *Server) executeCode(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 	req, err := parseInput(call.Params.Arguments)
 	if err != nil {
@@ -28,7 +34,8 @@ func (s *Server) executeCode(ctx context.Context, call *mcp.CallToolRequest) (*m
 		return s.failure(err), nil
 	}
 	req.MinimumIsolation = max(s.config.MinimumIsolation, callerOf(call).floor)
-	req.Grants, req.Timeout = s.config.Grants, s.config.Timeout
+	req.Grants = s.config.Grants
+	req.Timeout = s.config.Timeout
 	if token := call.Params.GetProgressToken(); token != nil {
 		var stop func()
 		req.OnOutput, stop = reportProgress(ctx, call.Session, token)
@@ -41,41 +48,46 @@ func (s *Server) executeCode(ctx context.Context, call *mcp.CallToolRequest) (*m
 	return toResult(&res, s.config.MaxOutputBytes, notice), nil
 }
 
-// failure begins by saying whether the code ran.
+// failure makes the result for an error. Its text begins by saying whether the code may have run, so
+// that the model knows whether it is safe to send it again.
 func (s *Server) failure(err error) *mcp.CallToolResult {
-	text := "The code may have run: "
+	problem := s.problem(err)
+	text := say("mayHaveRun", "problem", problem)
 	reason, nothingRan := sandbox.NotDispatchedReason(err)
 	if nothingRan {
-		text = "Nothing ran: "
+		text = say("nothingRan", "problem", problem)
 	}
-	text += s.problem(err)
 	if reason == sandbox.ReasonIsolation {
 		text = strings.TrimSuffix(text, ".") + ". " + s.config.floorAdvice()
 	}
 	return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: text}}}
 }
 
-// problem is an error's text as a client may see it. A network error has the daemon's address, so only the log gets that.
+// problem returns an error's text as a client may see it. A network error holds the daemon's address,
+// so its text goes only to the log.
 func (s *Server) problem(err error) string {
 	if refusal, ok := errors.AsType[*sandbox.Refusal](err); ok {
 		err = refusal.Err
 	}
-	_, network := errors.AsType[*net.OpError](err)
-	if _, rpc := errors.AsType[*connect.Error](err); network || rpc && !connect.IsWireError(err) {
+	_, isNetwork := errors.AsType[*net.OpError](err)
+	_, isRPC := errors.AsType[*connect.Error](err)
+	unanswered := isNetwork || (isRPC && !connect.IsWireError(err))
+	if unanswered {
 		s.config.Logger.Warn("the daemon did not answer", "error", err)
 		return "the daemon did not answer"
 	}
 	return strings.TrimPrefix(err.Error(), "the code may have run: ")
 }
 
+// floorAdvice says what the operator can do about a provider that is below the floor.
 func (c *Config) floorAdvice() string {
-	advice := "To meet the floor, run the daemon with a stronger provider (SANDBOX_PROVIDER); wasm gives only process."
+	advice := say("meetFloor")
 	if _, embedded := c.Backend.(Embedded); embedded {
-		advice = strings.Replace(advice, "the daemon", "plimsoll mcp", 1)
+		advice = say("mcpMeetFloorEmbedded")
 	}
-	// At the lowest tier, the floor that was missed is the daemon's or the caller's.
+	// If this tool's floor is already the lowest, the floor that was missed is the daemon's or the caller's.
 	if c.MinimumIsolation > sandbox.IsolationProcess {
-		advice += fmt.Sprintf(" To lower this tool's floor of %s, start plimsoll mcp with --min-isolation process.", c.MinimumIsolation)
+		advice += " " + say("mcpLowerFloor", "floor", c.MinimumIsolation)
 	}
 	return advice
 }
