@@ -3,7 +3,7 @@
 import * as ai from "ai";
 import { type ExecuteCodeInput, parseInput } from "./tool/input.js";
 import { type ExecuteCodeOutput, forModel } from "./tool/output.js";
-import { demand } from "./validate.js";
+import { refuseUnless } from "./validate.js";
 
 export type ExecuteCodeTool = ai.Tool<ExecuteCodeInput, ExecuteCodeOutput>;
 
@@ -16,20 +16,24 @@ export interface ApprovalOptions {
 }
 
 export function approvalOf({ needsApproval = false }: ApprovalOptions) {
-  demand(["boolean", "function"].includes(typeof needsApproval), "needsApproval must be true, false or a function");
+  refuseUnless(
+    ["boolean", "function"].includes(typeof needsApproval),
+    "needsApproval must be true, false or a function",
+  );
   return needsApproval;
 }
 
-export function toTool(parts: {
+export function toTool(definition: {
   description: string;
   schema: Parameters<typeof ai.jsonSchema>[0];
   needsApproval: ReturnType<typeof approvalOf>;
-  /** The tool call's ID is no request ID: models reuse them, and would get an earlier call's answer. */
+  /** It must not use the tool call's ID as a request ID. Models reuse those, and would get an earlier call's answer. */
   execute(input: ExecuteCodeInput, context: CallContext): Promise<ExecuteCodeOutput>;
 }): ExecuteCodeTool {
-  const { schema, ...rest } = parts;
-  // A schema remembers its first answer, so each step gets a new one.
-  return { ...rest, inputSchema: () => ai.jsonSchema<ExecuteCodeInput>(schema, { validate }), toModelOutput };
+  const { schema, ...passedOn } = definition;
+  // The AI SDK's schema object caches its JSON Schema. Each step gets a new object, so that it sees a newer guide.
+  const inputSchema = () => ai.jsonSchema<ExecuteCodeInput>(schema, { validate });
+  return { ...passedOn, inputSchema, toModelOutput };
 }
 
 function validate(value: unknown) {
@@ -42,7 +46,7 @@ function validate(value: unknown) {
 
 type ModelOutput = Awaited<ReturnType<NonNullable<ExecuteCodeTool["toModelOutput"]>>>;
 
-/** Version 7 renamed the image part, and has no version number to read. This export came with it. */
+/** Version 7 of the AI SDK renamed the image part. It exports no version number, but this export is new in it. */
 const isVersion7 = "isStepCount" in ai;
 
 function toModelOutput({ output }: { output: ExecuteCodeOutput }): ModelOutput {

@@ -1,3 +1,5 @@
+// The code tool for the AI SDK.
+
 import { type ApprovalOptions, approvalOf, type CallContext, type ExecuteCodeTool, toTool } from "./ai-tool.js";
 import { type ExecuteCodeInput, inputSchema } from "./tool/input.js";
 import { type KeyedOptions, keyedTool } from "./tool/keyed.js";
@@ -14,9 +16,9 @@ export interface ExecuteCodeOptions extends KeyedOptions<CallContext>, ApprovalO
  * the daemon's languages, packages, limits and APIs reach the model as the description of the `code` parameter.
  */
 export function executeCode(options: ExecuteCodeOptions): ExecuteCodeTool {
-  const { core, ...parts } = prepare(options);
-  const schema = () => core.guideIfAny().then((guide) => inputSchema(guide?.languages, guide?.text));
-  return toTool({ ...parts, description: core.description(), schema });
+  const { codeTool, ...shared } = prepare(options);
+  const schema = () => codeTool.guideIfAny().then((guide) => inputSchema(guide?.languages, guide?.text));
+  return toTool({ ...shared, description: codeTool.description(), schema });
 }
 
 /**
@@ -24,14 +26,14 @@ export function executeCode(options: ExecuteCodeOptions): ExecuteCodeTool {
  * the daemon cannot be reached, or a grant cannot be used. It opens no session.
  */
 export async function describedExecuteCode(options: ExecuteCodeOptions): Promise<ExecuteCodeTool> {
-  const { core, ...parts } = prepare(options);
-  const guide = await core.guide();
-  return toTool({ ...parts, description: core.description(guide), schema: inputSchema(guide.languages) });
+  const { codeTool, ...shared } = prepare(options);
+  const guide = await codeTool.guide();
+  return toTool({ ...shared, description: codeTool.description(guide), schema: inputSchema(guide.languages) });
 }
 
 function prepare(options: ExecuteCodeOptions) {
-  const { core, conversation } = keyedTool(options, ["needsApproval"]);
+  const { codeTool, conversation } = keyedTool(options, ["needsApproval"]);
   const execute = async (input: ExecuteCodeInput, context: CallContext) =>
     conversation(context).execute(input, { signal: context.abortSignal });
-  return { core, execute, needsApproval: approvalOf(options) };
+  return { codeTool, execute, needsApproval: approvalOf(options) };
 }

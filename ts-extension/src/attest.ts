@@ -1,4 +1,5 @@
-// Node only. The key stays in another process, which checks each call again before it signs.
+// Signs checked calls into a bundle. It works only on Node, because it starts plimsoll-attest. The key stays in that
+// process, which checks each call again before it signs.
 
 import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
@@ -18,10 +19,14 @@ export interface BundleOptions {
   token?: string | undefined;
 }
 
+/** An open file of signed calls. See docs/attest.md. */
 export interface Bundle {
   /** For a client's `onCall`. It resolves once the call is signed and on the disk. */
   add(call: CheckedCall): Promise<void>;
-  /** Waits for the calls in hand. Until then no other process can add to the bundle, and this one does not exit. */
+  /**
+   * Waits for the calls that were added, and ends the signer. Until then no other process can add to the bundle, and
+   * this one does not exit.
+   */
   close(): Promise<void>;
 }
 
@@ -34,27 +39,33 @@ export async function openBundle(options: BundleOptions): Promise<Bundle> {
     env: { ...process.env, ...(url && { PLIMSOLL_URL: url }), ...(token && { PLIMSOLL_TOKEN: token }) },
   });
   let log = "";
-  const note = (text: unknown) => {
+  const keepInLog = (text: unknown) => {
     log = `${log}${text}`.slice(-4096);
   };
-  child.on("error", note).stderr.on("data", note);
-  child.stdin.on("error", () => {}); // The missing answer reports it.
+  child.on("error", keepInLog);
+  child.stderr.on("data", keepInLog);
+  // A failed write means that the signer has ended, which `readAnswer` reports.
+  child.stdin.on("error", () => {});
   const closed = new Promise<void>((resolve) => child.on("close", () => resolve()));
   const answers = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
 
-  async function answer(): Promise<void> {
+  /** The signer prints one line when it is ready, and one for each call: "ok", or "error: " and the reason. */
+  async function readAnswer(): Promise<void> {
     const { value, done } = await answers.next();
-    if (done) await closed;
-    if (value !== "ok") throw new Error(done ? `the signer has ended: ${log.trim()}` : value.replace(/^error: /, ""));
+    if (done) {
+      await closed;
+      throw new Error(`the signer has ended: ${log.trim()}`);
+    }
+    if (value !== "ok") throw new Error(value.replace(/^error: /, ""));
   }
 
-  await answer();
+  await readAnswer();
   const queue = new Queue();
   return {
     add: (call) =>
       queue.add(() => {
         child.stdin.write(`${JSON.stringify(call)}\n`);
-        return answer();
+        return readAnswer();
       }),
     close: () =>
       queue.add(() => {

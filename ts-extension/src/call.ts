@@ -1,8 +1,10 @@
+// Sends a call that carries code or files, sends it again where that is safe, and verifies its answer.
+
 import { toJson } from "@bufbuild/protobuf";
 import type { CallOptions } from "@connectrpc/connect";
-import { away, type Connection } from "./connection.js";
+import { type Connection, mayBeRestarting } from "./connection.js";
 import { toResult } from "./convert.js";
-import { MayHaveRunError, verify } from "./errors.js";
+import { MayHaveRunError, type NotDispatchedError, verify } from "./errors.js";
 import type { Record as PbRecord } from "./gen/plimsoll/v1/record_pb.js";
 import { type RunRequest, RunRequestSchema, type RunResponse, RunResponseSchema } from "./gen/plimsoll/v1/run_pb.js";
 import { LiveOutput } from "./live-output.js";
@@ -12,6 +14,7 @@ import type { RunOptions, RunResult } from "./types.js";
 interface Call {
   requestId: string;
   request: RunRequest;
+  /** Closes the connection when it aborts. */
   hangUp: AbortSignal | undefined;
   onOutput: RunOptions["onOutput"];
   /** Checks the record's place in its session's chain. */
@@ -24,7 +27,8 @@ export async function runCall(connection: Connection, call: Call): Promise<RunRe
   const { response, resent } = await send(connection, call, live);
   verify(response, "record", "the stream ended without a result");
   const record = await checkAnswer({ requestId: call.requestId, request: call.request, response });
-  await (resent ? live?.checkBeginning(response) : live?.checkWhole(response));
+  if (resent) await live?.checkBeginning(response);
+  else live?.checkWhole(response);
   await call.link?.(record);
   live?.finish(response);
   try {
@@ -39,22 +43,28 @@ export async function runCall(connection: Connection, call: Call): Promise<RunRe
   return toResult(response, record);
 }
 
+/** Returns the unverified answer. `resent` is true if an earlier attempt broke off, and so may have run. */
 async function send(connection: Connection, { requestId, request, hangUp }: Call, live: LiveOutput | undefined) {
   const options = { headers: connection.headers(requestId), signal: hangUp };
+  // The daemon then lets the cell go on if the connection breaks, so that a resend can fetch its answer.
   if (request.sessionId) options.headers["Plimsoll-Detach"] = "true";
 
   const backoff = connection.backoff();
-  // Whether an earlier attempt may have run. A refusal speaks only for its own.
-  for (let resent = false; ; ) {
+  let resent = false;
+  for (;;) {
     try {
+      // A resend does not stream, because some of the output may have been delivered already.
       const answer =
         live && !resent ? stream(connection, request, options, live) : connection.rpc.run(request, options);
       return { response: await answer, resent };
     } catch (cause) {
-      const refusal: unknown = !resent && !live?.started && connection.refusal(cause, requestId);
+      // A refusal is only about its own attempt. It proves nothing if an earlier one may have run, or output has come.
+      const mayHaveRun: boolean = resent || Boolean(live?.started);
+      const refusal: NotDispatchedError | undefined = mayHaveRun ? undefined : connection.refusal(cause, requestId);
       resent = !refusal;
-      // Only a session remembers request IDs, so only there can a resend not run the code twice.
-      if (request.sessionId && away(cause) && (await backoff.wait(hangUp))) continue;
+      // A session remembers request IDs. Outside one, a resend could run the code twice.
+      const canResend = request.sessionId !== "" && mayBeRestarting(cause);
+      if (canResend && (await backoff.wait(hangUp))) continue;
       if (refusal) throw refusal;
       const problem = hangUp?.aborted ? "the call was aborted before its result came" : connection.explain(cause);
       throw new MayHaveRunError(problem, { cause });

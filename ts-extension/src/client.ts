@@ -1,5 +1,5 @@
 import { runCall } from "./call.js";
-import { Connection, never, newRequestId, protocol } from "./connection.js";
+import { Connection, neverRetry, newRequestId, protocol } from "./connection.js";
 import { toDescription } from "./convert.js";
 import { abortedBeforeSending } from "./errors.js";
 import type { RunRequest } from "./gen/plimsoll/v1/run_pb.js";
@@ -19,7 +19,7 @@ import type {
   SessionInfo,
   TrialOptions,
 } from "./types.js";
-import { demand, onlyOptions, optionalFunction, optionalSignal } from "./validate.js";
+import { onlyOptions, optionalFunction, optionalSignal, refuseUnless } from "./validate.js";
 
 /** A client of one daemon. It returns a result only after checking its receipt, tier, request ID and chain. */
 export class Plimsoll {
@@ -32,18 +32,18 @@ export class Plimsoll {
     optionalFunction("traceparent", options.traceparent);
     optionalFunction("onCall", options.onCall);
     const { reconnectMs = 0 } = options;
-    demand(typeof reconnectMs === "number" && reconnectMs >= 0, "reconnectMs must be a number, from 0");
+    refuseUnless(typeof reconnectMs === "number" && reconnectMs >= 0, "reconnectMs must be a number, from 0");
     this.#options = { ...options };
   }
 
-  /** Asks once, so it also tells whether the daemon is up. */
+  /** Returns what the daemon offers. It makes one attempt, so it also tells whether the daemon is up. */
   async describe(options: { signal?: AbortSignal | undefined } = {}): Promise<Description> {
     onlyOptions(options, ["signal"]);
     optionalSignal(options.signal);
-    const { answer } = await this.#connect().ask(
+    const { answer } = await this.#connect().sendWithoutCode(
       (rpc, call) => rpc.describe({ protocol }, call),
       options.signal,
-      never,
+      neverRetry,
     );
     return toDescription(answer);
   }

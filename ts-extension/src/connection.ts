@@ -8,6 +8,7 @@ import type { Settings } from "./settings.js";
 import { keepBomInProtobuf } from "./text.js";
 import type { PlimsollOptions } from "./types.js";
 
+/** The version of the wire protocol, which every request names. */
 export const protocol = 1;
 
 type Rpc = Client<typeof SandboxService>;
@@ -17,44 +18,49 @@ export function newRequestId(): string {
 }
 
 /** Whether the error came in a Connect answer, rather than from the network or a gateway's own error page. */
-export function statedByDaemon(error: unknown): error is ConnectError {
-  return (
-    error instanceof ConnectError &&
-    /^application\/(json|connect\+proto)\b/.test(error.metadata.get("content-type") ?? "") &&
-    !/^HTTP \d+$/.test(error.rawMessage)
-  );
+export function isDaemonError(error: unknown): error is ConnectError {
+  if (!(error instanceof ConnectError)) return false;
+  const isConnectType = /^application\/(json|connect\+proto)\b/.test(error.metadata.get("content-type") ?? "");
+  // connect-web makes up this message when the body is not a Connect error.
+  const isBareStatus = /^HTTP \d+$/.test(error.rawMessage);
+  return isConnectType && !isBareStatus;
 }
 
-/** Tells the one answer that waiting will change from a full disk and the like, which have the same reason. */
-function shuttingDown(error: ConnectError): boolean {
+/**
+ * A shutdown has the same codes as a full disk and the like, which no wait will mend. Only its message tells it apart.
+ */
+function isShuttingDown(error: ConnectError): boolean {
   return (
     [Code.Unavailable, Code.ResourceExhausted, Code.Internal].includes(error.code) &&
     error.rawMessage.includes("shutting down")
   );
 }
 
-/** Whether the daemon may be restarting. No wait mends a certificate, a redirect or a gateway's refusal. */
-export function away(error: unknown): boolean {
-  if (statedByDaemon(error)) return shuttingDown(error);
+/** Whether waiting may help. It does not help with a bad certificate, a redirect or a gateway's refusal. */
+export function mayBeRestarting(error: unknown): boolean {
+  if (isDaemonError(error)) return isShuttingDown(error);
   return !/CERT|SIGNATURE|^HTTP (3|40[0135])/.test(failureCode(error) ?? "");
 }
 
-/** Like `away`, but only for a call that no daemon took on. */
-export function undelivered(error: unknown): boolean {
-  if (statedByDaemon(error)) return shuttingDown(error) && error.code !== Code.Internal;
+/**
+ * Like `mayBeRestarting`, but true only if no daemon can have acted on the request. It is for calls that must not be
+ * made twice.
+ */
+export function wasNotDelivered(error: unknown): boolean {
+  if (isDaemonError(error)) return isShuttingDown(error) && error.code !== Code.Internal;
   return failureCode(error) === "ECONNREFUSED";
 }
 
-export const never = () => false;
+export const neverRetry = () => false;
 
-/** The way to one daemon: its headers, and the meaning of its errors. */
+/** Sends requests to one daemon, and interprets its errors. */
 export class Connection {
   readonly rpc: Rpc;
   readonly onCall: PlimsollOptions["onCall"];
   readonly #settings: Settings;
   readonly #reconnectMs: number | undefined;
   readonly #traceparent: PlimsollOptions["traceparent"];
-  #reached = false;
+  #hasAnswered = false;
 
   constructor(settings: Settings, { reconnectMs, onCall, traceparent }: PlimsollOptions) {
     this.onCall = onCall;
@@ -70,44 +76,44 @@ export class Connection {
 
   headers(requestId: string): Record<string, string> {
     const parent = this.#traceparent?.() ?? "";
-    // A bad one would make fetch throw, and so cost a call for the sake of its trace.
+    // A malformed traceparent is dropped. It would make fetch throw, and the call matters more than its trace.
     const trace = /^[\da-f-]{55}$/.test(parent) ? { traceparent: parent } : undefined;
     return { Authorization: `Bearer ${this.#settings.token()}`, "Plimsoll-Request-Id": requestId, ...trace };
   }
 
   backoff(): Backoff {
-    return new Backoff(this.#reconnectMs ?? (this.#reached ? defaultReconnectMs : firstContactMs));
+    return new Backoff(this.#reconnectMs ?? (this.#hasAnswered ? defaultReconnectMs : firstContactMs));
   }
 
   /**
-   * Makes a call that carries no code, so that however it fails, nothing ran. It is repeated after the errors that
-   * `again` picks.
+   * Makes a call that carries no code, so that however it fails, nothing ran. It is sent again, with the same request
+   * ID, after each error that `shouldRetry` accepts.
    */
-  async ask<T>(
+  async sendWithoutCode<T>(
     send: (rpc: Rpc, options: CallOptions) => Promise<T>,
     signal?: AbortSignal,
-    again: (error: unknown) => boolean = away,
+    shouldRetry: (error: unknown) => boolean = mayBeRestarting,
   ) {
     const requestId = newRequestId();
-    for (const backoff = this.backoff(); ; ) {
+    const backoff = this.backoff();
+    for (;;) {
       const headers = this.headers(requestId);
       try {
         const answer = await send(this.rpc, { headers, signal });
-        this.#reached = true;
+        this.#hasAnswered = true;
         return { requestId, answer };
       } catch (error) {
-        if (again(error) && (await backoff.wait(signal))) continue;
+        if (shouldRetry(error) && (await backoff.wait(signal))) continue;
         if (signal?.aborted) throw abortedBeforeSending(signal);
-        throw (
-          this.refusal(error, requestId) ?? new NotDispatchedError("environment", this.explain(error), { cause: error })
-        );
+        const refusal = this.refusal(error, requestId);
+        throw refusal ?? new NotDispatchedError("environment", this.explain(error), { cause: error });
       }
     }
   }
 
-  /** The daemon's word that this very request did not run, if the error has it. */
+  /** Returns a refusal if the error holds the daemon's statement that the request with this ID did not run. */
   refusal(error: unknown, requestId: string): NotDispatchedError | undefined {
-    if (!statedByDaemon(error)) return undefined;
+    if (!isDaemonError(error)) return undefined;
     const detail = error.findDetails(NotDispatchedSchema).find((each) => each.requestId === requestId);
     const reason = refusalReasons.find((known) => known === detail?.reason);
     return reason && new NotDispatchedError(reason, this.explain(error), { code: detail?.cause || undefined });
@@ -115,7 +121,7 @@ export class Connection {
 
   /** Puts a failure in words that are safe to show to a model. A network error's own text holds the address. */
   explain(error: unknown): string {
-    if (statedByDaemon(error)) {
+    if (isDaemonError(error)) {
       const { token, url } = this.#settings;
       return (error.rawMessage || error.message).replaceAll(token(), "[token]").replaceAll(url.host, "[daemon]");
     }
@@ -126,9 +132,10 @@ export class Connection {
 
 /** Finds a code such as ECONNREFUSED or HTTP 502 among an error's first few causes. */
 function failureCode(error: unknown): string | undefined {
-  for (let depth = 0; depth < 5 && error instanceof Error; depth++, error = error.cause) {
+  for (let depth = 0; depth < 5 && error instanceof Error; depth++) {
     const code = error instanceof ConnectError ? error.rawMessage : (error as { code?: unknown }).code;
     if (typeof code === "string" && /^([A-Z_]+|HTTP \d+)$/.test(code)) return code;
+    error = error.cause;
   }
   return undefined;
 }

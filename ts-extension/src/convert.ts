@@ -1,4 +1,4 @@
-// From the wire's messages to plain objects, with names for enums and no bigint.
+// Converts the wire's messages to the plain objects of types.ts, with names in place of enums.
 
 import { create } from "@bufbuild/protobuf";
 import { languages, nameOf, outcomes, tierName } from "./enums.js";
@@ -7,7 +7,7 @@ import type { Evidence, Output, BrokeredCall as PbCall, RunRequest, RunResponse 
 import { type DescribeResponse, LimitsSchema } from "./gen/plimsoll/v1/service_pb.js";
 import type { Session } from "./gen/plimsoll/v1/session_pb.js";
 import { decodeKey } from "./key.js";
-import { originOf, partsOf } from "./record/sections.js";
+import { originOf, withDefaults } from "./record/sections.js";
 import { isCut, outputText } from "./text.js";
 import { toSimulator, toTrialResult } from "./trial.js";
 import type {
@@ -22,7 +22,7 @@ import type {
 } from "./types.js";
 
 export function toResult(response: RunResponse, record: PbRecord): RunResult {
-  const { result, stdout, stderr, error, state } = partsOf(response);
+  const { result, stdout, stderr, error, state } = withDefaults(response);
   const raw = { stdout: toRawOutput(stdout), stderr: toRawOutput(stderr) };
   const { name, message, stack } = error;
   const { freshInterpreter, stateKept, filesPersist, rolledBack } = state;
@@ -88,9 +88,9 @@ export function toSessionInfo(session: Session): SessionInfo {
 }
 
 export function toStoredRequest(request: RunRequest): StoredRequest {
-  const { payload, files, grants, timeoutMs, minimumIsolation, deterministic: fixed } = request;
+  const { payload, files, grants, timeoutMs, minimumIsolation, deterministic } = request;
   return {
-    ...(fixed && { deterministic: { seed: fixed.seed, clockMs: Number(fixed.clockMs) } }),
+    ...(deterministic && { deterministic: { seed: deterministic.seed, clockMs: Number(deterministic.clockMs) } }),
     ...(payload.case === "code" && { code: payload.value.source, language: nameOf(languages, payload.value.language) }),
     ...(payload.case === "project" && { steps: payload.value.steps, artifacts: payload.value.artifacts }),
     files: Object.fromEntries(files.map(({ path, content }) => [path, content])),

@@ -1,3 +1,5 @@
+// The package's names for the wire's enums.
+
 import * as pb from "./gen/plimsoll/v1/run_pb.js";
 import type { Isolation, Language, Outcome } from "./types.js";
 
@@ -23,6 +25,7 @@ export const outcomes: Record<Outcome, pb.Outcome> = {
   lost: pb.Outcome.LOST,
 };
 
+/** Undefined for a value that is too new for this client to know. */
 export function nameOf<Name extends string>(table: Record<Name, number>, value: number): Name | undefined {
   return (Object.keys(table) as Name[]).find((name) => table[name] === value);
 }

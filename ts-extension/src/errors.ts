@@ -1,3 +1,6 @@
+import { fill } from "./fill.js";
+import * as wording from "./wording.gen.js";
+
 export const refusalReasons = [
   "request",
   "permission",
@@ -8,6 +11,7 @@ export const refusalReasons = [
   "capacity",
 ] as const;
 
+/** Why a call was refused. docs/api.md says what to do about each. */
 export type RefusalReason = (typeof refusalReasons)[number];
 
 /** The steps of verification that docs/records.md names, and the check of a session's grants when it opens. */
@@ -21,7 +25,7 @@ export abstract class PlimsollError extends Error {
   readonly problem: string;
 
   protected constructor(nothingRan: boolean, problem: string, options?: ErrorOptions) {
-    super(`${nothingRan ? "Nothing ran" : "The code may have run"}: ${problem}`, options);
+    super(fill(nothingRan ? wording.nothingRan : wording.mayHaveRun, { problem }), options);
     this.nothingRan = nothingRan;
     this.problem = problem;
   }
@@ -44,6 +48,7 @@ export class NotDispatchedError extends PlimsollError {
 /** An answer arrived and failed a check, so it was withheld. */
 export class VerificationError extends PlimsollError {
   override readonly name = "VerificationError";
+  /** The step of verification that failed. */
   readonly check: Check;
 
   constructor(check: Check, problem: string, options?: ErrorOptions & { nothingRan?: boolean }) {
@@ -61,11 +66,12 @@ export class MayHaveRunError extends PlimsollError {
   }
 }
 
+/** Throws a `VerificationError` unless something holds of an answer. */
 export function verify(holds: unknown, check: Check, otherwise: string): asserts holds {
   if (!holds) throw new VerificationError(check, `the answer failed the ${check} check: ${otherwise}`);
 }
 
-/** Runs the checks of a call that carries no code, so that a failure does not claim that some may have run. */
+/** Runs the checks of a call that carries no code. If one fails, its error says that nothing ran. */
 export async function withoutCode<T>(checks: () => Promise<T>): Promise<T> {
   try {
     return await checks();

@@ -1,3 +1,5 @@
+// The package's main entry: the client, its errors and the verifier. It needs none of the optional peers.
+
 export { Plimsoll } from "./client.js";
 export type { Check, RefusalReason } from "./errors.js";
 export { MayHaveRunError, NotDispatchedError, PlimsollError, VerificationError } from "./errors.js";

@@ -1,8 +1,9 @@
-import { type Connection, never, protocol } from "./connection.js";
-import { sleep } from "./wait.js";
+import { type Connection, neverRetry, protocol } from "./connection.js";
+import { sleep } from "./sleep.js";
 
 const repeatMs = 50;
-const patienceMs = 5000;
+/** How long an interrupted call has to answer before the client hangs up. */
+const answerWaitMs = 5000;
 
 /**
  * Turns an abort into an Interrupt of a session's call, which then answers as usual. `hangUp` aborts if the answer is
@@ -13,31 +14,31 @@ export function interruptOnAbort(
   call: { sessionId: string; requestId: string },
   signal: AbortSignal | undefined,
 ): { hangUp: AbortSignal; stop(): void } {
-  const over = new AbortController();
-  let patience: ReturnType<typeof setTimeout> | undefined;
+  const ended = new AbortController();
+  let hangUpTimer: ReturnType<typeof setTimeout> | undefined;
 
   async function interrupt() {
-    patience = setTimeout(() => over.abort(), patienceMs);
-    // An Interrupt can overtake its call, or be lost with the connection.
-    while (!over.signal.aborted) {
+    hangUpTimer = setTimeout(() => ended.abort(), answerWaitMs);
+    // An Interrupt can overtake its call, or be lost with the connection, so it is repeated until it finds the call.
+    while (!ended.signal.aborted) {
       const found = await connection
-        .ask((rpc, options) => rpc.interrupt({ protocol, ...call }, options), over.signal, never)
+        .sendWithoutCode((rpc, options) => rpc.interrupt({ protocol, ...call }, options), ended.signal, neverRetry)
         .then(
           ({ answer }) => answer.found,
           () => false,
         );
       if (found) return;
-      await sleep(repeatMs, over.signal);
+      await sleep(repeatMs, ended.signal);
     }
   }
 
   signal?.addEventListener("abort", interrupt, { once: true });
   return {
-    hangUp: over.signal,
+    hangUp: ended.signal,
     stop() {
       signal?.removeEventListener("abort", interrupt);
-      clearTimeout(patience);
-      over.abort();
+      clearTimeout(hangUpTimer);
+      ended.abort();
     },
   };
 }

@@ -1,21 +1,25 @@
 import type { SessionKey } from "./types.js";
-import { demand, wellFormed } from "./validate.js";
+import { refuseUnless, wellFormed } from "./validate.js";
 
 /**
- * A tuple is sent as a JSON array. A single string is sent as it is, so that other clients can rejoin it, unless it
- * could be taken for such an array.
+ * Encodes a key for the wire. A tuple is sent as a JSON array. A single string is sent as it is, so that other clients
+ * can rejoin its session, unless it could be mistaken for such an array.
  */
 export function encodeKey(key: SessionKey): string {
   const parts = typeof key === "string" ? [key] : key;
-  demand(Array.isArray(parts) && parts.length > 0, "key must be a string or a list of strings");
+  refuseUnless(Array.isArray(parts) && parts.length > 0, "key must be a string or a list of strings");
   for (const part of parts) {
-    // An ID that went missing must not put its users into one session.
-    demand(wellFormed("each part of key", part) !== "", "no part of key may be empty");
+    // An empty part is probably an ID that went missing, and would put many users into one session.
+    refuseUnless(wellFormed("each part of key", part) !== "", "no part of key may be empty");
   }
-  return parts.length === 1 && !parts[0].startsWith('["') ? parts[0] : JSON.stringify(parts);
+  const isPlain = parts.length === 1 && !parts[0].startsWith('["');
+  return isPlain ? parts[0] : JSON.stringify(parts);
 }
 
-/** The inverse of `encodeKey`. A key that it could not have made, as another client's may be, is given as it is. */
+/**
+ * The inverse of `encodeKey`. Another client may have made a key that `encodeKey` could not, which is returned as it
+ * is.
+ */
 export function decodeKey(key: string): SessionKey {
   if (!key.startsWith('["')) return key;
   try {

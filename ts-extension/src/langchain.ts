@@ -1,3 +1,5 @@
+// The code tool for LangChain.js.
+
 import { ToolMessage } from "@langchain/core/messages";
 import { type StructuredToolInterface, type ToolRunnableConfig, tool } from "@langchain/core/tools";
 import { PlimsollError } from "./errors.js";
@@ -16,7 +18,7 @@ export type ExecuteCodeOptions = KeyedOptions<ToolRunnableConfig>;
  */
 export async function executeCode(options: ExecuteCodeOptions): Promise<StructuredToolInterface> {
   const { description, schema, execute } = await describedTool(options);
-  const made: StructuredToolInterface = tool(
+  const langchainTool: StructuredToolInterface = tool(
     async (input: unknown, config: ToolRunnableConfig) => {
       const output = await execute(input, config, config.signal).catch((error: unknown) => {
         if (error instanceof PlimsollError) return error;
@@ -30,13 +32,17 @@ export async function executeCode(options: ExecuteCodeOptions): Promise<Structur
     },
     { name: toolName, description, schema, responseFormat: "content_and_artifact" },
   );
-  // LangChain checks the schema before the core can forgive a null, and not every model takes a nullable type.
-  const invoke = made.invoke.bind(made);
-  made.invoke = (input, config) => invoke(withoutNullLanguage(input), config);
-  return made;
+  // Some models send a null language, which LangChain's check of the schema would refuse. The schema cannot allow
+  // null, because not every model's API takes a nullable type.
+  const invoke = langchainTool.invoke.bind(langchainTool);
+  langchainTool.invoke = (input, config) => invoke(withoutNullLanguage(input), config);
+  return langchainTool;
 }
 
-/** To a thrown error LangChain adds "Please fix your mistakes", which could have the code run twice. */
+/**
+ * Returns an error as the tool's message. If it were thrown, LangChain would add "Please fix your mistakes", and the
+ * model might run the code twice.
+ */
 function failure({ message }: PlimsollError, { toolCall }: ToolRunnableConfig) {
   if (!toolCall?.id) return message;
   return new ToolMessage({ status: "error", content: message, name: toolName, tool_call_id: toolCall.id });
@@ -44,7 +50,7 @@ function failure({ message }: PlimsollError, { toolCall }: ToolRunnableConfig) {
 
 /** `input` is a tool call, or only its arguments. */
 function withoutNullLanguage<T>(input: T): T {
-  const { language, ...rest } = Object(input);
-  if (rest.type === "tool_call") return { ...rest, args: withoutNullLanguage(rest.args) };
-  return language === null ? rest : input;
+  const { language, ...others } = Object(input);
+  if (others.type === "tool_call") return { ...others, args: withoutNullLanguage(others.args) };
+  return language === null ? others : input;
 }

@@ -1,3 +1,5 @@
+// The code tool for Mastra.
+
 import { createTool, type Tool, type ToolExecutionContext } from "@mastra/core/tools";
 import { type ExecuteCodeInput, toolName } from "./tool/input.js";
 import { describedTool, type KeyedOptions } from "./tool/keyed.js";

@@ -1,4 +1,4 @@
-// The ways to a session that exists or is new, each with its checks.
+// Opens, rejoins and lists sessions, and checks the daemon's answers.
 
 import { Chain } from "./chain.js";
 import { type Connection, protocol } from "./connection.js";
@@ -31,7 +31,7 @@ export async function openSession(connection: Connection, options: OpenSessionOp
   const widenGrants = optionalFlag("widenGrants", options.widenGrants);
   const checkpoint = optionalCheckpoint(options.checkpoint);
 
-  const { requestId, answer } = await connection.ask(
+  const { requestId, answer } = await connection.sendWithoutCode(
     (rpc, call) => rpc.openSession({ protocol, key, user, minimumIsolation: floor, grants, widenGrants }, call),
     signal,
   );
@@ -68,12 +68,13 @@ export function rejoinSession(connection: Connection, id: string, options: Rejoi
   optionalSignal(signal);
   const checkpoint = optionalCheckpoint(options.checkpoint);
   return withoutCode(async () => {
-    const { session, head } = await getSession(connection, wellFormed("id", id), signal);
+    const { session, latest } = await getSession(connection, wellFormed("id", id), signal);
     // GetSession does not give the tier.
-    const { isolation } = (await connection.ask((rpc, call) => rpc.describe({ protocol }, call), signal)).answer;
+    const described = await connection.sendWithoutCode((rpc, call) => rpc.describe({ protocol }, call), signal);
+    const { isolation } = described.answer;
     checkTier(isolation, 0);
     const chain = new Chain(connection, id, session.origin);
-    await chain.rejoin(head, checkpoint, signal);
+    await chain.rejoin(latest, checkpoint, signal);
     return new RemoteSession(connection, chain, {
       ...session,
       isolation,
@@ -86,14 +87,16 @@ export function rejoinSession(connection: Connection, id: string, options: Rejoi
 export function listSessions(connection: Connection, filter: SessionFilter): Promise<SessionInfo[]> {
   onlyOptions(filter, ["key", "user", "signal"]);
   optionalSignal(filter.signal);
-  const request = { protocol, key: filter.key === undefined ? "" : encodeKey(filter.key), user: userName(filter.user) };
+  const key = filter.key === undefined ? "" : encodeKey(filter.key);
+  const request = { protocol, key, user: userName(filter.user) };
   return withoutCode(async () => {
     const all: SessionInfo[] = [];
     for (;;) {
       const page = { ...request, afterSessionId: all.at(-1)?.id };
-      const { answer } = await connection.ask((rpc, call) => rpc.listSessions(page, call), filter.signal);
+      const { answer } = await connection.sendWithoutCode((rpc, call) => rpc.listSessions(page, call), filter.signal);
       if (answer.sessions.length === 0) return all;
       for (const session of answer.sessions) {
+        // Pages that did not move forward would keep this loop going for ever.
         verify(session.sessionId > (all.at(-1)?.id ?? ""), "request_id", "its sessions are out of order");
         all.push(toSessionInfo(session));
       }

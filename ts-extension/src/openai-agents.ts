@@ -1,3 +1,5 @@
+// The code tool for the OpenAI Agents SDK.
+
 import { type FunctionTool, type RunContext, tool } from "@openai/agents";
 import { PlimsollError } from "./errors.js";
 import { toolName } from "./tool/input.js";
@@ -14,14 +16,15 @@ export async function executeCode<Context = unknown>(
   options: ExecuteCodeOptions<Context>,
 ): Promise<FunctionTool<Context>> {
   const { description, schema, execute } = await describedTool(options);
-  const made = tool({
+  const agentsTool = tool({
     name: toolName,
     description,
-    // Strict mode has no optional property. The core refuses unknown ones all the same.
+    // Strict mode does not allow an optional property. `parseInput` still refuses unknown ones.
     strict: false,
     parameters: { ...schema, required: ["code"], additionalProperties: true },
     async execute(input, context, details) {
-      const { json, images } = forModel(await execute(input, context as RunContext<Context>, details?.signal));
+      const output = await execute(input, context as RunContext<Context>, details?.signal);
+      const { json, images } = forModel(output);
       const parts = images.map(({ mimeType, data }) => ({ type: "image", image: `data:${mimeType};base64,${data}` }));
       const text = JSON.stringify(json);
       return parts.length > 0 ? [{ type: "text", text }, ...parts] : text;
@@ -32,5 +35,5 @@ export async function executeCode<Context = unknown>(
         ? error.message
         : "The tool failed. Its input must be JSON with a string named code.",
   });
-  return made as unknown as FunctionTool<Context>;
+  return agentsTool as unknown as FunctionTool<Context>;
 }

@@ -8,11 +8,11 @@ export class Queue {
   add<T>(task: () => Promise<T>, signal?: AbortSignal): Promise<T> {
     return new Promise((resolve, reject) => {
       if (signal?.aborted) throw abortedBeforeSending(signal);
-      const leave = () => signal && reject(abortedBeforeSending(signal));
-      signal?.addEventListener("abort", leave);
+      const onAbort = () => signal && reject(abortedBeforeSending(signal));
+      signal?.addEventListener("abort", onAbort);
       this.#last = this.#last
         .then(async () => {
-          signal?.removeEventListener("abort", leave);
+          signal?.removeEventListener("abort", onAbort);
           if (!signal?.aborted) resolve(await task());
         })
         .catch(reject);

@@ -1,3 +1,5 @@
+// Checks a caller's options, and builds the wire's request from them.
+
 import { create } from "@bufbuild/protobuf";
 import { protocol } from "./connection.js";
 import { languages } from "./enums.js";
@@ -5,7 +7,6 @@ import { type RunRequest, RunRequestSchema } from "./gen/plimsoll/v1/run_pb.js";
 import { fromTrial } from "./trial.js";
 import type { Files, ProjectOptions, RunOptions, TrialOptions } from "./types.js";
 import {
-  demand,
   floorOf,
   grantNames,
   oneOf,
@@ -13,40 +14,46 @@ import {
   optionalFunction,
   optionalSignal,
   positiveInteger,
+  refuseUnless,
   textList,
   wellFormed,
 } from "./validate.js";
 
 export function codeRequest(options: RunOptions): RunRequest {
-  const request = commonPart(options, ["code", "language", "deterministic", "files", "grants"]);
+  const request = commonFields(options, ["code", "language", "deterministic", "files", "grants"]);
   const { code, language = "javascript" } = options;
   const value = { language: oneOf("language", languages, language), source: wellFormed("code", code) };
-  return create(RunRequestSchema, { ...request, deterministic: fixedWorld(options), payload: { case: "code", value } });
+  return create(RunRequestSchema, {
+    ...request,
+    deterministic: deterministicField(options),
+    payload: { case: "code", value },
+  });
 }
 
-function fixedWorld({ deterministic }: RunOptions) {
+function deterministicField({ deterministic }: RunOptions) {
   if (deterministic === undefined) return undefined;
   onlyOptions(deterministic, ["seed", "clockMs"]);
   const { seed, clockMs } = deterministic;
-  const whole = typeof seed === "bigint" || Number.isSafeInteger(seed);
-  demand(whole && seed >= 0 && seed < 2n ** 64n, "seed must be a whole number of at most 64 bits");
-  demand(Number.isSafeInteger(clockMs), "clockMs must be a whole number");
+  const isWhole = typeof seed === "bigint" || Number.isSafeInteger(seed);
+  refuseUnless(isWhole && seed >= 0 && seed < 2n ** 64n, "seed must be a whole number of at most 64 bits");
+  refuseUnless(Number.isSafeInteger(clockMs), "clockMs must be a whole number");
   return { seed: BigInt(seed), clockMs: BigInt(clockMs) };
 }
 
 export function trialRequest(options: TrialOptions): RunRequest {
-  const request = commonPart(options, ["simulator", "controller", "language", "scenarios", "answerTimeoutMs"]);
+  const request = commonFields(options, ["simulator", "controller", "language", "scenarios", "answerTimeoutMs"]);
   return create(RunRequestSchema, { ...request, payload: { case: "trial", value: fromTrial(options) } });
 }
 
 export function projectRequest(options: ProjectOptions): RunRequest {
-  const request = commonPart(options, ["steps", "artifacts", "files", "grants"]);
+  const request = commonFields(options, ["steps", "artifacts", "files", "grants"]);
   const value = { steps: textList("steps", options.steps), artifacts: textList("artifacts", options.artifacts ?? []) };
   return create(RunRequestSchema, { ...request, payload: { case: "project", value } });
 }
 
-function commonPart<T extends Omit<RunOptions, "code">>(options: T, own: (keyof T & string)[]) {
-  onlyOptions(options, [...own, "timeoutMs", "minimumIsolation", "signal", "onOutput"]);
+/** Builds the fields that every kind of request has. `otherOptions` names the options that this kind also takes. */
+function commonFields<T extends Omit<RunOptions, "code">>(options: T, otherOptions: (keyof T & string)[]) {
+  onlyOptions(options, [...otherOptions, "timeoutMs", "minimumIsolation", "signal", "onOutput"]);
   const { files = {}, timeoutMs, minimumIsolation, signal, onOutput } = options;
   optionalSignal(signal);
   optionalFunction("onOutput", onOutput);
@@ -65,7 +72,7 @@ export function writeFilesRequest(files: Files): RunRequest {
 
 function fileList(files: Files) {
   // A Map would otherwise pass as no files at all.
-  demand(
+  refuseUnless(
     typeof files === "object" && files !== null && !(Symbol.iterator in files),
     "files must be an object of contents by path",
   );
@@ -77,7 +84,7 @@ function fileList(files: Files) {
 
 function fileBytes(content: string | Uint8Array): Uint8Array {
   if (typeof content === "string") return new TextEncoder().encode(wellFormed("a file's text", content));
-  demand(content instanceof Uint8Array, "a file's content must be a string or a Uint8Array");
+  refuseUnless(content instanceof Uint8Array, "a file's content must be a string or a Uint8Array");
   // The bytes are sent and hashed later, by when the caller may have reused its buffer.
   return new Uint8Array(content);
 }

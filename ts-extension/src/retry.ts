@@ -1,32 +1,35 @@
-import { sleep } from "./wait.js";
+import { sleep } from "./sleep.js";
 
 const firstDelayMs = 25;
 const longestDelayMs = 1000;
+/** The most that one attempt counts against the total. A longer one was probably running code on a live daemon. */
+const longestAttemptMs = 5000;
 
-/** Outlasts a daemon that drains its calls and then starts again. */
+/** How long to keep trying. It outlasts a daemon that finishes its calls and then starts again. */
 export const defaultReconnectMs = 60_000;
-/** For a daemon that has never answered, whose URL may just be wrong. */
+/** How long to keep trying a daemon that has never answered, whose URL may just be wrong. */
 export const firstContactMs = 3000;
 
-/** Spaces the attempts at one call. */
+/** Spaces the attempts at one call, with a delay that doubles, until a total time is used up. */
 export class Backoff {
   #leftMs: number;
   #delayMs = firstDelayMs;
-  #woke: number | undefined;
+  #attemptStartedMs: number | undefined;
 
-  constructor(patienceMs: number) {
-    this.#leftMs = patienceMs;
+  constructor(totalMs: number) {
+    this.#leftMs = totalMs;
   }
 
-  /** Says, after a pause, whether to try again. */
+  /** Pauses, and returns whether to try again. */
   async wait(signal: AbortSignal | undefined): Promise<boolean> {
-    // A long attempt was probably running the code, which is not time without a daemon.
-    if (this.#woke !== undefined) this.#leftMs -= Math.min(performance.now() - this.#woke, 5 * longestDelayMs);
+    if (this.#attemptStartedMs !== undefined) {
+      this.#leftMs -= Math.min(performance.now() - this.#attemptStartedMs, longestAttemptMs);
+    }
     if (this.#leftMs <= 0) return false;
     await sleep(Math.min(this.#delayMs, this.#leftMs), signal);
     this.#leftMs -= this.#delayMs;
     this.#delayMs = Math.min(2 * this.#delayMs, longestDelayMs);
-    this.#woke = performance.now();
+    this.#attemptStartedMs = performance.now();
     return !signal?.aborted;
   }
 }

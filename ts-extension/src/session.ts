@@ -1,7 +1,9 @@
+// The client's side of a session. types.ts documents its methods, and open.ts makes one.
+
 import { create } from "@bufbuild/protobuf";
 import { runCall } from "./call.js";
 import { Chain } from "./chain.js";
-import { type Connection, newRequestId, protocol, undelivered } from "./connection.js";
+import { type Connection, newRequestId, protocol, wasNotDelivered } from "./connection.js";
 import { toRecord, toResult, toSessionInfo, toStoredRequest } from "./convert.js";
 import { tierName } from "./enums.js";
 import { isSessionGone, verify, withoutCode } from "./errors.js";
@@ -23,17 +25,19 @@ import type {
   SessionKey,
   StoredCall,
 } from "./types.js";
-import { demand, onlyOptions, positiveInteger, wellFormed } from "./validate.js";
+import { onlyOptions, positiveInteger, refuseUnless, wellFormed } from "./validate.js";
 
+/** Fetches what the daemon stores about a session, and its latest record, which is not yet verified. */
 export async function getSession(connection: Connection, sessionId: string, signal?: AbortSignal) {
   const request = { protocol, sessionId };
-  const { requestId, answer } = await connection.ask((rpc, call) => rpc.getSession(request, call), signal);
+  const { requestId, answer } = await connection.sendWithoutCode((rpc, call) => rpc.getSession(request, call), signal);
   checkRequestId(answer, requestId);
-  const { session, head } = answer;
+  const { session } = answer;
   verify(sessionId && session?.sessionId === sessionId, "request_id", "it describes another session");
-  return { session, head };
+  return { session, latest: answer.head };
 }
 
+/** What was learnt of a session when it was opened, rejoined or forked. */
 interface Opened {
   sessionId: string;
   created: boolean;
@@ -41,6 +45,7 @@ interface Opened {
   isolation: number;
   minimumIsolation: number;
   grants: readonly string[];
+  /** The grants of a call that names none of its own. */
   defaultGrants: readonly string[];
 }
 
@@ -53,6 +58,7 @@ export class RemoteSession implements Session {
   readonly #opened: Opened;
   readonly #connection: Connection;
   readonly #chain: Chain;
+  /** Sends one request at a time, so that the chain's records are checked in order. */
   readonly #queue = new Queue();
 
   constructor(connection: Connection, chain: Chain, opened: Opened) {
@@ -80,7 +86,7 @@ export class RemoteSession implements Session {
 
   listFiles() {
     return this.#withoutCode(async (session) => {
-      const { answer } = await this.#connection.ask((rpc, call) => rpc.listFiles(session, call));
+      const { answer } = await this.#connection.sendWithoutCode((rpc, call) => rpc.listFiles(session, call));
       return answer.files.map(({ path, size }) => ({ path, size: Number(size) }));
     });
   }
@@ -88,7 +94,7 @@ export class RemoteSession implements Session {
   readFile(path: string) {
     return this.#withoutCode(async (session) => {
       const request = { ...session, path: wellFormed("path", path) };
-      const { requestId, answer } = await this.#connection.ask((rpc, call) => rpc.readFile(request, call));
+      const { requestId, answer } = await this.#connection.sendWithoutCode((rpc, call) => rpc.readFile(request, call));
       checkRequestId(answer, requestId);
       verify(answer.path === path, "request_id", "it answers a request for another file");
       verify(answer.sha256 === (await hash(answer.content)), "output", "the file does not match its hash");
@@ -101,7 +107,10 @@ export class RemoteSession implements Session {
   }
 
   info() {
-    return withoutCode(async () => toSessionInfo((await getSession(this.#connection, this.id)).session));
+    return withoutCode(async () => {
+      const { session } = await getSession(this.#connection, this.id);
+      return toSessionInfo(session);
+    });
   }
 
   async call(requestId: string) {
@@ -109,24 +118,25 @@ export class RemoteSession implements Session {
   }
 
   async callAt(sequence: number) {
-    demand(Number.isSafeInteger(sequence) && sequence > 0, "sequence must be a whole number, from 1");
+    refuseUnless(Number.isSafeInteger(sequence) && sequence > 0, "sequence must be a whole number, from 1");
     return this.#storedCall({ case: "sequence", value: BigInt(sequence) });
   }
 
   async fork(key?: SessionKey): Promise<Session> {
     const name = key === undefined ? "" : encodeKey(key);
     return this.#withoutCode(async (original) => {
-      const { requestId, answer } = await this.#connection.ask(
+      const { requestId, answer } = await this.#connection.sendWithoutCode(
         (rpc, call) => rpc.forkSession({ ...original, key: name }, call),
         undefined,
-        undelivered,
+        wasNotDelivered,
       );
       checkRequestId(answer, requestId);
       const { sessionId, session, interpreterCopied } = answer;
       verify(sessionId && sessionId !== this.id, "chain", "it names no new session");
       verify(session?.sessionId === sessionId && session.key === name, "request_id", "it describes another session");
       await this.#chain.forkedAt(session.origin);
-      return new RemoteSession(this.#connection, new Chain(this.#connection, sessionId, session.origin), {
+      const chain = new Chain(this.#connection, sessionId, session.origin);
+      return new RemoteSession(this.#connection, chain, {
         ...this.#opened,
         sessionId,
         created: true,
@@ -140,7 +150,9 @@ export class RemoteSession implements Session {
   async mintToken(options: { lifetimeMs?: number | undefined } = {}) {
     onlyOptions(options, ["lifetimeMs"]);
     const request = { protocol, sessionId: this.id, lifetimeMs: positiveInteger("lifetimeMs", options.lifetimeMs) };
-    const { requestId, answer } = await this.#connection.ask((rpc, call) => rpc.mintSessionToken(request, call));
+    const { requestId, answer } = await this.#connection.sendWithoutCode((rpc, call) =>
+      rpc.mintSessionToken(request, call),
+    );
     await withoutCode(async () => checkRequestId(answer, requestId));
     return { token: answer.token, sessionId: this.id, expiresMs: Number(answer.expiresUs / 1000n) };
   }
@@ -148,7 +160,7 @@ export class RemoteSession implements Session {
   close() {
     return this.#withoutCode(async (session) => {
       try {
-        await this.#connection.ask((rpc, call) => rpc.closeSession(session, call));
+        await this.#connection.sendWithoutCode((rpc, call) => rpc.closeSession(session, call));
       } catch (error) {
         if (!isSessionGone(error)) throw error;
       }
@@ -157,7 +169,9 @@ export class RemoteSession implements Session {
 
   #storedCall(which: GetCallRequest["call"]): Promise<StoredCall> {
     return this.#withoutCode(async (session) => {
-      const { answer } = await this.#connection.ask((rpc, call) => rpc.getCall({ ...session, call: which }, call));
+      const { answer } = await this.#connection.sendWithoutCode((rpc, call) =>
+        rpc.getCall({ ...session, call: which }, call),
+      );
       const request = { ...create(RunRequestSchema, answer.request), sessionId: this.id };
       const response = create(RunResponseSchema, answer.response);
       const record = await checkAnswer({ requestId: response.requestId, request, response });
@@ -168,6 +182,7 @@ export class RemoteSession implements Session {
     });
   }
 
+  /** Queues a task that sends no code. The task gets the fields that every request about this session has. */
   #withoutCode<T>(task: (session: { protocol: number; sessionId: string }) => Promise<T>): Promise<T> {
     return this.#queue.add(() => withoutCode(() => task({ protocol, sessionId: this.id })));
   }
@@ -177,6 +192,7 @@ export class RemoteSession implements Session {
     return this.#call(request, options);
   }
 
+  /** Queues a call that joins the chain. */
   #call(request: RunRequest, { signal, onOutput }: Pick<RunOptions, "signal" | "onOutput">): Promise<RunResult> {
     request.sessionId = this.id;
     // The daemon knows the session's floor, but only a floor in the request is covered by the receipt.

@@ -1,9 +1,10 @@
 import { NotDispatchedError } from "./errors.js";
 import type { PlimsollOptions } from "./types.js";
-import { demand } from "./validate.js";
+import { refuseUnless } from "./validate.js";
 
 const defaultUrl = "http://127.0.0.1:8750";
 
+/** Where the daemon is and how to reach it, after defaults and checks. */
 export interface Settings {
   url: URL;
   token(): string;
@@ -15,14 +16,15 @@ export function resolveSettings(options: PlimsollOptions): Settings {
   const env = (globalThis as { process?: { env?: Record<string, string | undefined> } }).process?.env;
 
   const url = parseUrl(options.url ?? (env?.PLIMSOLL_URL || defaultUrl));
-  demand(
-    url.protocol === "https:" || isLoopback(url.hostname) || options.allowInsecureHttp === true,
+  const isPrivate = url.protocol === "https:" || isLoopback(url.hostname);
+  refuseUnless(
+    isPrivate || options.allowInsecureHttp === true,
     "plain HTTP beyond loopback exposes the token and lets receipts be forged; use https, or set allowInsecureHttp",
   );
 
   const source = options.token ?? env?.PLIMSOLL_TOKEN?.trim();
   const token = () => checkToken(typeof source === "function" ? source() : source);
-  token();
+  token(); // A missing or malformed token fails here, before anything is sent.
 
   if (!globalThis.crypto?.subtle) {
     throw new NotDispatchedError("environment", "receipts need WebCrypto, which a page has only on https or loopback");
@@ -33,7 +35,7 @@ export function resolveSettings(options: PlimsollOptions): Settings {
 function checkToken(token: string | undefined): string {
   if (!token) throw new NotDispatchedError("permission", "there is no token; pass one, or set PLIMSOLL_TOKEN");
   // The error that fetch gives for a bad header would quote the token.
-  demand(typeof token === "string" && /^[ -~]+$/.test(token), "the token must be printable ASCII");
+  refuseUnless(typeof token === "string" && /^[ -~]+$/.test(token), "the token must be printable ASCII");
   return token;
 }
 
@@ -44,8 +46,11 @@ function parseUrl(text: string): URL {
   } catch {
     // Reported below, without the address that this error would quote.
   }
-  demand(url?.protocol === "https:" || url?.protocol === "http:", "the daemon's URL must be an http or https URL");
-  demand(
+  refuseUnless(
+    url?.protocol === "https:" || url?.protocol === "http:",
+    "the daemon's URL must be an http or https URL",
+  );
+  refuseUnless(
     !url.username && !url.password && !url.search && !url.hash,
     "the daemon's URL must have no credentials, query or fragment",
   );

@@ -1,5 +1,9 @@
+// Decoding UTF-8 exactly as it was sent, and showing a stream that was cut.
+
 import { configureTextEncoding, getTextEncoding } from "@bufbuild/protobuf/wire";
+import { fill } from "./fill.js";
 import type { RawOutput } from "./types.js";
+import * as wording from "./wording.gen.js";
 
 /** Despite its name, `ignoreBOM` is what keeps a leading U+FEFF in the text. */
 export function newDecoder(fatal = false) {
@@ -29,22 +33,30 @@ export function outputText(output: RawOutput): string {
   if (!isCut(output)) return lenient.decode(output.head);
   const head = withoutSplitEnd(output.head);
   const tail = withoutSplitStart(output.tail);
-  const cut = output.totalBytes - head.length - tail.length;
-  return `${lenient.decode(head)}\n[... ${cut} bytes cut ...]\n${lenient.decode(tail)}`;
+  const marker = fill(wording.outputCut, { count: output.totalBytes - head.length - tail.length });
+  return `${lenient.decode(head)}\n${marker}\n${lenient.decode(tail)}`;
 }
 
 function isContinuation(byte: number | undefined): boolean {
   return byte !== undefined && (byte & 0xc0) === 0x80;
 }
 
+/** Drops an incomplete character from the end. */
 function withoutSplitEnd(bytes: Uint8Array): Uint8Array {
   let start = bytes.length - 1;
   while (bytes.length - start < 4 && isContinuation(bytes[start])) start--;
-  const lead = bytes[start] ?? 0;
-  const width = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : lead >= 0xc0 ? 2 : 1;
-  return start + width > bytes.length ? bytes.subarray(0, start) : bytes;
+  const isSplit = start + characterBytes(bytes[start] ?? 0) > bytes.length;
+  return isSplit ? bytes.subarray(0, start) : bytes;
 }
 
+/** How many bytes a character has, going by its first. */
+function characterBytes(first: number): number {
+  if (first >= 0xf0) return 4;
+  if (first >= 0xe0) return 3;
+  return first >= 0xc0 ? 2 : 1;
+}
+
+/** Drops the last bytes of a character from the start. */
 function withoutSplitStart(bytes: Uint8Array): Uint8Array {
   let start = 0;
   while (start < 3 && isContinuation(bytes[start])) start++;

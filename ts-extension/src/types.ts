@@ -1,9 +1,11 @@
-/** The strength of the wall around the code, weakest first. */
+// The client's public types.
+
+/** A tier: how strongly the sandbox isolates the code. They are listed weakest first. */
 export type Isolation = "process" | "container" | "kernel" | "vm";
 
 export type Language = "javascript" | "typescript" | "python";
 
-/** How a call ended. `lost` means that the sandbox or the daemon failed after it was handed the code. */
+/** How a call ended. `lost` means that the sandbox or the daemon failed after it had received the code. */
 export type Outcome = "ok" | "error" | "timeout" | "out_of_memory" | "interrupted" | "lost";
 
 /** File contents by path, relative to the work directory. Text is written as UTF-8. */
@@ -39,6 +41,7 @@ export interface CheckedCall {
   response: unknown;
 }
 
+/** One cell of code to run. */
 export interface RunOptions {
   code: string;
   /** Default: `javascript`. */
@@ -47,7 +50,7 @@ export interface RunOptions {
   deterministic?: { seed: number | bigint; clockMs: number } | undefined;
   /** Written to the work directory before the code runs. */
   files?: Files | undefined;
-  /** Default: the daemon's. Time spent waiting for a turn is not counted. */
+  /** The time limit. Default: the daemon's. Time spent waiting for a turn is not counted. */
   timeoutMs?: number | undefined;
   /** Below this tier nothing runs. It can raise a session's floor for one call, and never lowers it. */
   minimumIsolation?: Isolation | undefined;
@@ -79,15 +82,19 @@ export interface TrialOptions extends Omit<RunOptions, "code" | "deterministic" 
   answerTimeoutMs?: number | undefined;
 }
 
+/** A simulated system that a trial can grade a controller on. See docs/trials.md. */
 export interface Simulator {
   name: string;
   /** The hash of its WebAssembly module. */
   sha256: string;
   parameters: string[];
-  /** What is recorded, what the controller is shown, and what it answers. */
+  /** The names of the values that a trajectory records. */
   state: string[];
+  /** The names of the values that the controller is shown. */
   observation: string[];
+  /** The names of the values that the controller answers with. */
   action: string[];
+  /** The simulated time between two answers. */
   tickMs: number;
 }
 
@@ -105,6 +112,7 @@ export interface TrialResult {
   }[];
 }
 
+/** A piece of live output. It is verified only when its call ends. */
 export interface OutputChunk {
   stream: "stdout" | "stderr";
   bytes: Uint8Array;
@@ -112,7 +120,10 @@ export interface OutputChunk {
   text: string;
 }
 
-/** One stream as the daemon kept it. A stream within the limit is all in `head`. */
+/**
+ * One stream as the daemon kept it. A stream within the limit is all in `head`. Of a longer one, `head` has the first
+ * bytes and `tail` the last.
+ */
 export interface RawOutput {
   head: Uint8Array;
   tail: Uint8Array;
@@ -131,7 +142,7 @@ export interface RunRecord {
   origin?: Checkpoint;
 }
 
-/** Names one record of one session. A `RunRecord` is one. */
+/** Names one record of one session. Any `RunRecord` can be used as a checkpoint. */
 export interface Checkpoint {
   sessionSha256: string;
   sequence: number;
@@ -140,12 +151,12 @@ export interface Checkpoint {
 
 /** One call that code made to a granted API, allowed or refused, without its bodies. */
 export interface BrokeredCall {
-  /** Empty if the call matched none. */
+  /** The name of the grant. Empty if the call matched none. */
   grant: string;
   method: string;
-  /** With its query, cut to 1 KiB. */
+  /** The path with its query, cut to 1 KiB. */
   path: string;
-  /** The API's, or zero if it gave none. */
+  /** The API's HTTP status, or zero if it gave none. */
   status: number;
   /** Why the code got no answer. Absent if it got one, whatever the status. */
   problem?: string;
@@ -175,12 +186,12 @@ export interface RunResult {
   displays: { mimeType: string; data: Uint8Array }[];
   /** One for each step of a project that was started. */
   steps: { exitCode: number }[];
-  /** One for each that a project named. `problem` says why one has no content. */
+  /** One for each path that a project named. `problem` says why one has no content. */
   artifacts: { path: string; content: Uint8Array; problem?: string }[];
   trial?: TrialResult;
   /** The code's API calls, in the order that it made them. */
   calls: BrokeredCall[];
-  /** How many it made. Refusals long after a budget was spent are only counted here. */
+  /** How many API calls the code made. Refusals long after a budget was spent are only counted here. */
   callsTotal: number;
   durationMs: number;
   state: {
@@ -195,7 +206,7 @@ export interface RunResult {
   };
   provider: string;
   isolation: Isolation;
-  /** What the tier rests on: the engine's or image's digest, and what the daemon's start-up run showed. */
+  /** The evidence for the tier: the engine's or image's digest, and what the daemon's start-up run showed. */
   evidence: { digest: string; facts: string[] };
   requestId: string;
   record: RunRecord;
@@ -212,7 +223,7 @@ export interface Grant {
   declarations: string;
 }
 
-/** What a daemon says of itself. No receipt covers it: use a floor to insist on a tier. */
+/** What a daemon says of itself. No receipt covers it: use a floor to require a tier. */
 export interface Description {
   provider: string;
   /** Absent if the daemon runs nothing. */
@@ -237,7 +248,7 @@ export interface Description {
   languages: Language[];
   /** What code can import. A built-in module has an empty version. */
   packages: { language: Language; name: string; version: string }[];
-  /** Those that this caller may use. */
+  /** The grants that this caller may use. */
   grants: Grant[];
   limits: {
     sourceBytes: number;
@@ -254,8 +265,9 @@ export interface Description {
     sessionsPerUser: number;
     storedBytesPerCaller: number;
     storedBytesPerUser: number;
-    /** How long a session is idle before it leaves memory, and before its box is released. */
+    /** How long a session is idle before it leaves memory. */
     sleepAfterMs: number;
+    /** How long a session is idle before its box is released, and its variables with it. */
     releaseAfterMs: number;
   };
 }
@@ -282,6 +294,7 @@ export interface OpenSessionOptions extends RejoinOptions {
   user?: string | undefined;
 }
 
+/** Picks the sessions that match every field given. An empty filter picks all of the caller's. */
 export interface SessionFilter {
   key?: SessionKey | undefined;
   user?: string | undefined;
@@ -290,7 +303,7 @@ export interface SessionFilter {
 
 /** What the daemon stores about a session. No receipt covers it. */
 export interface SessionInfo {
-  /** Keep it out of logs. */
+  /** The session's ID. Keep it out of logs. */
   id: string;
   key?: SessionKey;
   user?: string;
@@ -327,7 +340,7 @@ export interface StoredCall {
   result: RunResult;
 }
 
-/** It can describe, run cells, and use files and records, in one session. It is plain JSON. */
+/** A token for one session. It can describe the daemon, run cells, and use files and records. It is plain JSON. */
 export interface SessionToken {
   token: string;
   sessionId: string;
@@ -343,9 +356,11 @@ export interface Session {
   /** True if `fork` returned this session with the variables as well as the files. */
   readonly interpreterCopied: boolean;
   readonly isolation: Isolation;
-  /** All that the session had when this object opened it, sorted. */
+  /** The grants that the session had when this object opened it, sorted. */
   readonly grants: readonly string[];
+  /** Runs a cell, which sees the variables and files of earlier ones. */
   run(options: RunOptions): Promise<RunResult>;
+  /** Runs shell commands in the work directory. */
   runProject(options: ProjectOptions): Promise<RunResult>;
   /** Runs nothing, but joins the chain as a cell does. */
   writeFiles(files: Files): Promise<RunResult>;
@@ -353,6 +368,7 @@ export interface Session {
   readFile(path: string): Promise<Uint8Array>;
   /** The whole chain, oldest first, verified. */
   records(): Promise<RunRecord[]>;
+  /** What the daemon stores about the session. */
   info(): Promise<SessionInfo>;
   /** The call with this request ID. It waits for one that is running. */
   call(requestId: string): Promise<StoredCall>;

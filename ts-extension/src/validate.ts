@@ -1,78 +1,84 @@
-// Types do not bind plain JavaScript, and an option that is dropped silently could be a floor.
+// Checks a caller's options at run time. Plain JavaScript is not held to the types, and an option that was silently
+// ignored could be a floor. Each function throws a refusal, because nothing has been sent yet.
 
 import { tiers } from "./enums.js";
 import { NotDispatchedError } from "./errors.js";
 import type { Isolation } from "./gen/plimsoll/v1/run_pb.js";
 import type { Checkpoint } from "./types.js";
 
-export function demand(holds: unknown, otherwise: string): asserts holds {
+export function refuseUnless(holds: unknown, otherwise: string): asserts holds {
   if (!holds) throw new NotDispatchedError("request", otherwise);
 }
 
+/** Refuses any option that is not known, as a misspelt one would be. */
 export function onlyOptions<T extends object>(options: T, known: readonly (keyof T & string)[]): void {
-  demand(typeof options === "object" && options !== null, "the options must be an object");
+  refuseUnless(typeof options === "object" && options !== null, "the options must be an object");
   for (const name in options) {
-    demand(known.includes(name), `unknown option ${JSON.stringify(name)}; the options are ${known.join(", ")}`);
+    refuseUnless(known.includes(name), `unknown option ${JSON.stringify(name)}; the options are ${known.join(", ")}`);
   }
 }
 
+/** Returns the table's value for a name, and refuses a name that it lacks. */
 export function oneOf<Value>(option: string, table: Record<string, Value>, name: unknown): Value {
-  demand(
+  refuseUnless(
     typeof name === "string" && Object.hasOwn(table, name),
     `${option} must be one of ${Object.keys(table).join(", ")}`,
   );
   return table[name] as Value;
 }
 
+/** Returns the wire's value for a tier's name, or zero for no floor. */
 export function floorOf(name: unknown): Isolation {
   return name === undefined ? 0 : oneOf("minimumIsolation", tiers, name);
 }
 
-/** UTF-8 would turn a lone surrogate into U+FFFD: other code would run, and two keys or paths would become one. */
+/**
+ * Requires a string that UTF-8 can carry. A lone surrogate would become U+FFFD: other code would run than was given,
+ * and two different keys or paths could become one.
+ */
 export function wellFormed(what: string, text: unknown): string {
-  demand(typeof text === "string", `${what} must be a string`);
-  demand(!/\p{Surrogate}/u.test(text), `${what} has a lone surrogate, which UTF-8 cannot carry`);
+  refuseUnless(typeof text === "string", `${what} must be a string`);
+  refuseUnless(!/\p{Surrogate}/u.test(text), `${what} has a lone surrogate, which UTF-8 cannot carry`);
   return text;
 }
 
 export function textList(option: string, list: unknown): string[] {
-  demand(Array.isArray(list), `${option} must be an array of strings`);
+  refuseUnless(Array.isArray(list), `${option} must be an array of strings`);
   return Array.from(list, (text) => wellFormed(`each of ${option}`, text));
 }
 
-/** A copy without repeats, so that the caller cannot change it while a call waits for its turn. */
+/** Returns a copy without repeats, so that the caller cannot change the list while a call waits for its turn. */
 export function grantNames(grants: unknown): string[] {
   const names = grants === undefined ? [] : textList("grants", grants);
-  demand(!names.includes(""), "each of grants must be a name, not empty");
+  refuseUnless(!names.includes(""), "each of grants must be a name, not empty");
   return [...new Set(names)];
 }
 
-/** An ID that went missing must not free its user from the quotas, or list everyone's sessions. */
+/**
+ * Refuses an empty name, which is probably an ID that went missing. On the wire it means no user, and so would free the
+ * user from the quotas, or list everyone's sessions.
+ */
 export function userName(user: unknown): string {
-  demand(user !== "", "user must not be empty");
+  refuseUnless(user !== "", "user must not be empty");
   return user === undefined ? "" : wellFormed("user", user);
 }
 
 export function optionalCheckpoint(checkpoint: Checkpoint | undefined): Checkpoint | undefined {
   if (checkpoint === undefined) return undefined;
   const { sessionSha256, sequence, recordSha256 } = { ...checkpoint };
-  demand(
-    typeof sessionSha256 === "string" &&
-      typeof recordSha256 === "string" &&
-      Number.isSafeInteger(sequence) &&
-      sequence >= 0,
-    "checkpoint must have a record's sessionSha256, sequence and recordSha256",
-  );
+  const hasDigests = typeof sessionSha256 === "string" && typeof recordSha256 === "string";
+  const hasSequence = Number.isSafeInteger(sequence) && sequence >= 0;
+  refuseUnless(hasDigests && hasSequence, "checkpoint must have a record's sessionSha256, sequence and recordSha256");
   return { sessionSha256, sequence, recordSha256 };
 }
 
 export function optionalFlag(option: string, value: unknown): boolean {
-  demand(value === undefined || typeof value === "boolean", `${option} must be true or false`);
+  refuseUnless(value === undefined || typeof value === "boolean", `${option} must be true or false`);
   return value ?? false;
 }
 
 export function positiveInteger(option: string, value: number | undefined): number | undefined {
-  demand(
+  refuseUnless(
     value === undefined || (Number.isInteger(value) && value > 0 && value < 2 ** 32),
     `${option} must be a whole number from 1 to ${2 ** 32 - 1}`,
   );
@@ -80,10 +86,10 @@ export function positiveInteger(option: string, value: number | undefined): numb
 }
 
 export function optionalSignal(signal: AbortSignal | undefined): void {
-  demand(signal === undefined || typeof signal?.addEventListener === "function", "signal must be an AbortSignal");
+  refuseUnless(signal === undefined || typeof signal?.addEventListener === "function", "signal must be an AbortSignal");
 }
 
 export function optionalFunction<F>(option: string, value: F | undefined): F | undefined {
-  demand(value === undefined || typeof value === "function", `${option} must be a function`);
+  refuseUnless(value === undefined || typeof value === "function", `${option} must be a function`);
   return value;
 }

@@ -49,20 +49,20 @@ function refuse(message: string): Meddler {
 }
 
 describe("a daemon that is shutting down", () => {
-  const shuttingDown = refuse("the daemon is shutting down");
+  const isShuttingDown = refuse("the daemon is shutting down");
 
   test("is asked again, before and after an attempt that ran", async () => {
     const session = await rig.client.openSession();
-    rig.proxy.meddle = inTurn(shuttingDown, loseAnswer, shuttingDown);
+    rig.proxy.meddle = inTurn(isShuttingDown, loseAnswer, isShuttingDown);
     expect((await session.run({ code: counter })).value).toBe("1");
     expect(rig.methods()).toEqual(["OpenSession", "Run", "Run", "Run", "Run"]);
   });
 
   test("is believed only if no attempt may have run", async () => {
     const session = await rig.client.openSession();
-    rig.proxy.meddle = on("Run", shuttingDown);
+    rig.proxy.meddle = on("Run", isShuttingDown);
     expect(await failure(session.run({ code: counter }))).toMatchObject(refused("environment"));
-    rig.proxy.meddle = inTurn(loseAnswer, ...Array(50).fill(shuttingDown));
+    rig.proxy.meddle = inTurn(loseAnswer, ...Array(50).fill(isShuttingDown));
     expect(await failure(session.run({ code: counter }))).toMatchObject(mayHaveRun);
   });
 
@@ -74,7 +74,7 @@ describe("a daemon that is shutting down", () => {
 
   test("is not asked again with reconnectMs 0", async () => {
     const client = new Plimsoll({ url: rig.proxy.url, token: rig.daemon.token, reconnectMs: 0 });
-    rig.proxy.meddle = shuttingDown;
+    rig.proxy.meddle = isShuttingDown;
     expect(await failure(client.openSession())).toMatchObject(refused("environment"));
     expect(rig.methods()).toEqual(["OpenSession"]);
   });

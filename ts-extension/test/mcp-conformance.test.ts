@@ -63,18 +63,18 @@ const node =
 
 const conformance = async (...args: string[]) => (await promisify(execFile)(node, [suite, ...args])).stdout;
 
-/** The suite cannot send a token, so a relay adds one, and leaves Host and Origin as they are. */
+/** The suite cannot send a token, so a proxy adds one, and leaves Host and Origin as they are. */
 async function withToken(url: URL, token: string): Promise<string> {
-  const relay = createServer((from, to) => {
+  const proxy = createServer((from, to) => {
     const headers = { ...from.headers, authorization: `Bearer ${token}` };
     const onward = request(url, { method: from.method, headers }, (answer) => {
       answer.pipe(to.writeHead(answer.statusCode ?? 502, answer.headers));
     });
     from.pipe(onward.on("error", () => to.destroy()));
   });
-  onTestFinished(() => relay.close().closeAllConnections());
-  await once(relay.listen(0, "127.0.0.1"), "listening");
-  return `http://127.0.0.1:${(relay.address() as AddressInfo).port}/mcp`;
+  onTestFinished(() => proxy.close().closeAllConnections());
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  return `http://127.0.0.1:${(proxy.address() as AddressInfo).port}/mcp`;
 }
 
 describe.skipIf(!existsSync(node) && !process.env.CI)("conformance", () => {

@@ -4,7 +4,7 @@ import { spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { request } from "node:http";
 import { describe, expect, test } from "vitest";
-import { CodeTool } from "../src/tool/core.js";
+import { CodeTool } from "../src/tool/code-tool.js";
 import { parseInput } from "../src/tool/input.js";
 import { forModel } from "../src/tool/output.js";
 import { useApiRig } from "./support/api.js";
@@ -15,7 +15,7 @@ import { counter, deferred, endless, pixel } from "./support/rig.js";
 const { rig, received, grantSettings } = useApiRig();
 
 const floor = ["--min-isolation", "process"];
-const patient = { timeout: 30_000 };
+const longWait = { timeout: 30_000 };
 const daemon = () => ({ PLIMSOLL_URL: rig.daemon.url, PLIMSOLL_TOKEN: rig.daemon.token });
 const proxied = () => ({ ...daemon(), PLIMSOLL_URL: rig.proxy.url });
 const overHttp: typeof overStdio = async (args, env) => (await serveHttp(args, env)).open();
@@ -98,7 +98,7 @@ test.each([
   await startEndless(chat);
   expect(await sessions()).toHaveLength(1);
   await chat.end();
-  await expect.poll(sessions, patient).toEqual([]);
+  await expect.poll(sessions, longWait).toEqual([]);
 });
 
 test("a model sees what the TypeScript tool would show it", async () => {
@@ -224,7 +224,7 @@ describe("over HTTP", () => {
 
     expect(textOf(await (await open(tokens.strict)).call({ code: "1" }))).toMatch(/^Nothing ran: .*vm/);
     callers("revoke", "alice");
-    await expect.poll(() => status(url, as(tokens.alice)), patient).toBe(401);
+    await expect.poll(() => status(url, as(tokens.alice)), longWait).toBe(401);
   });
 
   test("each caller has only so many sessions", async () => {
@@ -250,7 +250,7 @@ describe("over HTTP", () => {
     const chat = await overHttp([...floor, "--idle-timeout", "2s"], daemon());
     expect(await chat.run("await new Promise((done) => setTimeout(done, 3000))")).toMatchObject({ outcome: "ok" });
     expect(await chat.run("1")).toMatchObject({ freshInterpreter: false });
-    await expect.poll(sessions, patient).toEqual([]);
+    await expect.poll(sessions, longWait).toEqual([]);
     await expect(chat.run("1")).rejects.toMatchObject({ code: 404 });
   });
 
@@ -264,7 +264,7 @@ describe("over HTTP", () => {
   });
 
   test("the server does not start without callers", () => {
-    const { status, stderr } = spawnSync(binary, ["mcp", "--http", "127.0.0.1:0"], { encoding: "utf8", ...patient });
+    const { status, stderr } = spawnSync(binary, ["mcp", "--http", "127.0.0.1:0"], { encoding: "utf8", ...longWait });
     expect([status, stderr]).toEqual([125, expect.stringContaining("--http needs --callers")]);
   });
 });

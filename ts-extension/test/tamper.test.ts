@@ -107,8 +107,8 @@ describe("opening a session", () => {
   test.for<[string, string, Meddler]>([
     ["a swapped answer", "request_id", swap],
     ["a missing session", "chain", editOpened((answer) => Object.assign(answer, { sessionId: "" }))],
-    ["another session's head", "chain", editOpened((answer) => Object.assign(answer, { sessionId: "other" }))],
-    ["a changed head", "section", editOpened(({ head }) => Object.assign(head ?? {}, { sequence: 9n }))],
+    ["another session's latest record", "chain", editOpened((answer) => Object.assign(answer, { sessionId: "other" }))],
+    ["a changed latest record", "section", editOpened(({ head }) => Object.assign(head ?? {}, { sequence: 9n }))],
   ])("%s is caught by the %s check", async ([key, check, meddler]) => {
     await (await rig.direct.openSession({ key })).run({ code });
     rig.proxy.meddle = meddler;

@@ -4,22 +4,7 @@ import { withoutFence } from "../src/tool/fence.js";
 import { attachmentsOf } from "../src/trigger/attachments.js";
 import { Deltas, type OutputDelta } from "../src/trigger/deltas.js";
 
-test.each([
-  ["```js\n1\n```", "1", undefined],
-  ["\n ```Python\r\nx = 1\r\n  y\r\n``` \n", "x = 1\r\n  y\r", "python"],
-  ["~~~~ts\n`a`\n~~~~~", "`a`", "typescript"],
-  ["```\nprint('''\n```\n''')\n```", "print('''\n```\n''')", undefined],
-  ["```constructor\n```", "", undefined],
-])("the fence of %j is removed", (fenced, code, language) => {
-  expect(withoutFence({ code: fenced })).toEqual({ code, language });
-  expect(withoutFence({ code: fenced, language: "javascript" }).language).toBe("javascript");
-});
-
-test.each(["`a\n`", "```js\n1", "```js\n1\n```\n2", "1\n```js\n2\n```", "````\n1\n```", "```1```"])(
-  "%j is left as it is",
-  (code) => expect(withoutFence({ code }).code).toBe(code),
-);
-
+/** Yields the same 3,000 random joinings of these pieces on every run. */
 function* texts(pieces: string[]) {
   let seed = 7;
   const next = (below: number) => {

@@ -16,7 +16,10 @@ export async function verifyAnswer(call: { requestId: string; request: unknown; 
   });
 }
 
-/** Checks a session's records from its first. It cannot tell that the newest are missing: compare the last yourself. */
+/**
+ * Checks a session's records, from its first. It cannot tell if the latest are missing, so compare the last one with a
+ * record that you kept.
+ */
 export async function verifyChain(chain: { sessionId: string; records: readonly unknown[] }): Promise<void> {
   const records = chain.records.map((record) => parse(RecordSchema, record, true));
   await checkChain(records, chain.sessionId);

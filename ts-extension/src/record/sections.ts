@@ -1,4 +1,4 @@
-// The table of sections in docs/records.md.
+// Recomputes the digest of each section of a record. It follows the table of sections in docs/records.md.
 
 import { create } from "@bufbuild/protobuf";
 import type { Origin, Record as PbRecord } from "../gen/plimsoll/v1/record_pb.js";
@@ -12,8 +12,8 @@ export interface Exchange {
   response: pb.RunResponse;
 }
 
-/** An answer's parts, with the zero value for each one that is absent. */
-export function partsOf(response: pb.RunResponse) {
+/** An answer's nested messages, with the zero value for each one that is absent. */
+export function withDefaults(response: pb.RunResponse) {
   const result = create(pb.ResultSchema, response.result);
   return {
     result,
@@ -29,13 +29,13 @@ export function chainDigest(record: PbRecord): Promise<string> {
   return digest("chain", [record.sessionSha256, record.sequence, record.previousSha256]);
 }
 
-/** Undefined unless it is a fork's first record. */
+/** Undefined unless the record is a fork's first. */
 export async function originDigest(record: PbRecord): Promise<string | undefined> {
   const origin = originOf(record);
   return origin && digest("origin", [origin.sessionSha256, origin.sequence, origin.recordSha256]);
 }
 
-/** The receipt does not tell an empty origin from none. */
+/** Treats an empty origin as none, because the receipt does not tell the two apart. */
 export function originOf({ origin }: { origin?: Origin | undefined }): Origin | undefined {
   return origin?.sessionSha256 || origin?.sequence || origin?.recordSha256 ? origin : undefined;
 }
@@ -48,12 +48,14 @@ const payloadNames = { code: "code", writeFiles: "write_files", project: "projec
 
 /** The digest of every known section but `chain` and `origin`, or undefined for one that must be absent. */
 export async function sectionDigests(exchange: Exchange): Promise<Map<string, string | undefined>> {
-  const entries = Object.entries(sectionFields(exchange)).map(
-    async ([name, fields]) => [name, fields ? await digest(name, await Promise.all(fields)) : undefined] as const,
-  );
+  const entries = Object.entries(sectionFields(exchange)).map(async ([name, fields]) => {
+    const sha256 = fields ? await digest(name, await Promise.all(fields)) : undefined;
+    return [name, sha256] as const;
+  });
   return new Map(await Promise.all(entries));
 }
 
+/** A field, or the hash that will be one. WebCrypto hashes asynchronously. */
 type Pending = Field | Promise<string>;
 
 function callFields(call: pb.BrokeredCall): Field[] {
@@ -62,15 +64,15 @@ function callFields(call: pb.BrokeredCall): Field[] {
 }
 
 function trialFields({ simulator, controller, scenarios, answerTimeoutMs }: pb.Trial): Pending[] {
-  const bytesOf = (name: string) => hex(new TextEncoder().encode(name));
-  const fields = ({ parameters }: pb.Scenario) =>
-    list(
-      Object.entries(parameters)
-        .sort(([a], [b]) => (bytesOf(a) < bytesOf(b) ? -1 : 1))
-        .map(([name, value]) => [name, real(value)]),
-    );
   const { language, source } = create(pb.CodeSchema, controller);
-  return [simulator, language, hash(source), answerTimeoutMs, ...list(scenarios.map(fields))];
+  return [simulator, language, hash(source), answerTimeoutMs, ...list(scenarios.map(scenarioFields))];
+}
+
+/** The parameters are sorted by the UTF-8 bytes of their names, which is also the order of those bytes in hex. */
+function scenarioFields({ parameters }: pb.Scenario): Field[] {
+  const bytesOf = (name: string) => hex(new TextEncoder().encode(name));
+  const sorted = Object.entries(parameters).sort(([a], [b]) => (bytesOf(a) < bytesOf(b) ? -1 : 1));
+  return list(sorted.map(([name, value]) => [name, real(value)]));
 }
 
 function trialResultFields({ simulator, episodes }: pb.TrialResult): Field[] {
@@ -83,8 +85,9 @@ function trialResultFields({ simulator, episodes }: pb.TrialResult): Field[] {
 
 const textList = (texts: string[]) => list(texts.map((text) => [text]));
 
+/** The fields of each section, in order. A section that this call must not have is false or undefined. */
 function sectionFields({ requestId, request, response }: Exchange): Record<string, Pending[] | false | undefined> {
-  const { result, stdout, stderr, error, state, evidence } = partsOf(response);
+  const { result, stdout, stderr, error, state, evidence } = withDefaults(response);
   const { payload, files, grants, deterministic } = request;
   const { displays, steps, artifacts, calls, callsTotal, streamed } = result;
   return {

@@ -2,12 +2,13 @@ import { isCut, outputText } from "../text.js";
 import type { RawOutput } from "../types.js";
 
 /**
- * Fits several texts into one budget of bytes. Short ones stay whole, and long ones share the rest equally, each as
- * its head and its tail.
+ * Fits several texts into one budget of bytes. Short ones stay whole. Long ones divide what is left equally, and each
+ * keeps its head and its tail.
  */
-export function shareBudget<Name extends string>(parts: Record<Name, string | RawOutput>, budget: number) {
-  const shortestFirst = (Object.keys(parts) as Name[])
-    .map((name) => ({ name, output: asOutput(parts[name]) }))
+export function shareBudget<Name extends string>(inputs: Record<Name, string | RawOutput>, budget: number) {
+  // The shortest go first, so that what they do not use is left for the longer ones.
+  const shortestFirst = (Object.keys(inputs) as Name[])
+    .map((name) => ({ name, output: asOutput(inputs[name]) }))
     .sort((a, b) => a.output.totalBytes - b.output.totalBytes);
 
   const texts = {} as Record<Name, string>;
@@ -21,13 +22,16 @@ export function shareBudget<Name extends string>(parts: Record<Name, string | Ra
   return { texts, truncated };
 }
 
-function asOutput(part: string | RawOutput): RawOutput {
-  if (typeof part !== "string") return part;
-  const head = new TextEncoder().encode(part);
+function asOutput(input: string | RawOutput): RawOutput {
+  if (typeof input !== "string") return input;
+  const head = new TextEncoder().encode(input);
   return { head, tail: new Uint8Array(), totalBytes: head.length };
 }
 
-/** Works on the bytes, so that a stream that the daemon has already cut gets one marker with the true count. */
+/**
+ * Cuts the middle out of a stream, to leave at most `size` bytes. It works on bytes and not on marked text, so that a
+ * stream which the daemon has already cut gets one marker, with the true count.
+ */
 function shorten(output: RawOutput, size: number): RawOutput {
   if (output.head.length + output.tail.length <= size) return output;
   const end = isCut(output) ? output.tail : output.head;

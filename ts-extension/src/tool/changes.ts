@@ -1,7 +1,12 @@
+import { fill } from "../fill.js";
 import type { BrokeredCall, RunResult } from "../types.js";
+import * as wording from "../wording.gen.js";
 import { clip } from "./clip.js";
 
-/** The changing API calls of a cell that did not end well, so that a model does not make them twice. */
+/**
+ * The API calls with which a failed or rolled-back cell may have changed data, so that a model does not make them
+ * twice.
+ */
 export interface ApiChanges {
   warning: string;
   /** Each like `crm: POST /orders -> 201`, in order. */
@@ -13,30 +18,44 @@ export interface ApiChanges {
 const pathChars = 200;
 const encoder = new TextEncoder();
 
-/** The warning is given whatever the budget. `bytes` is how much of the budget the list took. */
+/**
+ * Lists as many of a result's changing API calls as fit in `budget` bytes. `bytes` is how many they took. The warning
+ * is given even if none fits, and `changes` is absent if there were none.
+ */
 export function apiChanges(result: RunResult, budget: number): { changes?: ApiChanges; bytes: number } {
   const lines = result.calls.filter(({ sent, changes }) => sent && changes).map(callLine);
   if (lines.length === 0) return { bytes: 0 };
 
-  // Both ends are kept, since the last calls show how far a loop got.
-  const head: string[] = [];
-  const tail: string[] = [];
+  // Lines are taken from each end in turn, because the last calls show how far a loop got.
+  let fromStart = 0;
+  let fromEnd = 0;
   let bytes = 0;
-  while (head.length + tail.length < lines.length) {
-    const fromEnd = tail.length < head.length;
-    const line = lines.at(fromEnd ? -1 - tail.length : head.length) ?? "";
+  while (fromStart + fromEnd < lines.length) {
+    const takeFromEnd = fromEnd < fromStart;
+    const line = lines.at(takeFromEnd ? -1 - fromEnd : fromStart) ?? "";
     const size = encoder.encode(line).length;
     if (bytes + size > budget) break;
     bytes += size;
-    (fromEnd ? tail : head).push(line);
+    if (takeFromEnd) fromEnd++;
+    else fromStart++;
   }
-  const omitted = lines.length - head.length - tail.length;
-  const warning =
-    `This code had already sent ${lines.length === 1 ? "1 API call that changes" : `${lines.length} API calls that change`} data. ` +
-    "API calls are not undone, even by a rollback. Check what took effect before you send any again.";
-  return { changes: { warning, calls: [...head, ...tail.reverse()], ...(omitted > 0 && { omitted }) }, bytes };
+
+  const count = lines.length;
+  const counted = count === 1 ? wording.changesOneCall : fill(wording.changesSeveralCalls, { count });
+  const changes: ApiChanges = {
+    warning: fill(wording.changesWarning, { calls: counted }),
+    calls: [...lines.slice(0, fromStart), ...lines.slice(count - fromEnd)],
+  };
+  const omitted = count - fromStart - fromEnd;
+  if (omitted > 0) changes.omitted = omitted;
+  return { changes, bytes };
 }
 
 function callLine({ grant, method, path, status }: BrokeredCall): string {
-  return `${grant}: ${method} ${clip(path, pathChars)} -> ${status || "no answer, may have taken effect"}`;
+  return fill(wording.changesCall, {
+    grant,
+    method,
+    path: clip(path, pathChars),
+    status: status || wording.changesNoAnswer,
+  });
 }

@@ -1,29 +1,38 @@
 import { isSessionGone, MayHaveRunError, NotDispatchedError } from "../errors.js";
+import { fill } from "../fill.js";
 import { Queue } from "../queue.js";
 import type { Files, RunOptions, RunResult, Session, SessionKey } from "../types.js";
+import * as wording from "../wording.gen.js";
 import { withoutFence } from "./fence.js";
 import type { ExecuteCodeInput } from "./input.js";
 import { noticeOf } from "./notice.js";
 import type { ToolSettings } from "./options.js";
 import { type ExecuteCodeOutput, toOutput } from "./output.js";
-import { Unseen } from "./unseen.js";
+import { UnseenCalls } from "./unseen.js";
 
-/** The place of the newest result that a model's history has, by the hash of its session. A conversation moves it on. */
+/**
+ * What a model has seen: for the hash of each session, the sequence of the latest result in its history. A conversation
+ * updates it with each result that it delivers.
+ */
 export type History = Map<string, number>;
 
 interface CallOptions extends Pick<RunOptions, "signal" | "onOutput"> {
-  /** From a framework that has the history. Without it, only the calls that this object saw stopped count as unseen. */
+  /**
+   * Given by a framework that keeps the model's history. Without it, the only calls known to be unseen are those that
+   * were made through this object.
+   */
   history?: History | undefined;
 }
 
-/** One key's session, as a model uses it. */
+/** One key's session, as a model uses it. The session opens at the first call, and opens again if it has expired. */
 export class Conversation {
   readonly #settings: ToolSettings;
   readonly #key: SessionKey;
   readonly #user: string | undefined;
   /** Makes parallel calls open one session, and keep their order when it has to be opened again. */
   readonly #queue = new Queue();
-  #open: { session: Session; unseen: Unseen } | undefined;
+  #open: { session: Session; unseen: UnseenCalls } | undefined;
+  /** Stands in for the history when the framework gives none. */
   readonly #ownHistory: History = new Map();
 
   constructor(settings: ToolSettings, key: SessionKey, user: string | undefined) {
@@ -32,30 +41,38 @@ export class Conversation {
     this.#user = user;
   }
 
-  /** Rejects if there is no verified result, with a message that is fit for the model. */
+  /**
+   * Runs the model's code. If there is no verified result, it rejects with a message that is safe to show the model.
+   */
   execute(input: ExecuteCodeInput, { signal, onOutput, history }: CallOptions = {}): Promise<ExecuteCodeOutput> {
     const { timeoutMs, maxOutputBytes } = this.#settings;
     return this.#inTurn(signal, async (session, unseen) => {
       const result = await session.run({ ...withoutFence(input), timeoutMs, signal, onOutput });
       const { sequence, sessionSha256 } = result.record;
       const known = history ?? this.#ownHistory;
-      const seen = known.get(sessionSha256) ?? 0;
-      const notice = noticeOf(result, {
-        expired: known.size > 0 && seen === 0,
-        hadCells: seen > 0 || (!history && sequence > 1),
+      const lastSeen = known.get(sessionSha256) ?? 0;
+      const stateNotice = noticeOf(result, {
+        // The model has results, and none is from this session.
+        expired: known.size > 0 && lastSeen === 0,
+        hadCells: lastSeen > 0 || (!history && sequence > 1),
       });
-      const earlier = await unseen.describe(sequence, history && seen, signal);
+      const unseenNotice = await unseen.describe(sequence, history ? lastSeen : undefined, signal);
+
+      // This call counts as unseen until its result is sure to reach the model.
       unseen.add(sequence);
       await this.#report(result);
       if (!signal?.aborted) {
         known.set(sessionSha256, sequence);
         unseen.clear();
       }
-      return toOutput(result, maxOutputBytes, [earlier, notice].filter(Boolean).join(" "));
+      return toOutput(result, maxOutputBytes, [unseenNotice, stateNotice].filter(Boolean).join(" "));
     });
   }
 
-  /** Lends the session, and a way to write files whose names the next result tells the model. */
+  /**
+   * Runs a task in its turn, with the session and a function that writes files. The model's next result names those
+   * files.
+   */
   withFiles(task: (session: Session, write: (files: Files) => Promise<void>) => Promise<void>): Promise<void> {
     return this.#inTurn(undefined, (session, unseen) =>
       task(session, async (files) => {
@@ -68,7 +85,7 @@ export class Conversation {
     );
   }
 
-  /** Opens the session and wakes its sandbox. A failure is left for a call to report. */
+  /** Opens the session and wakes its sandbox. It ignores a failure, which the next call will report. */
   async warm(): Promise<void> {
     await this.#inTurn(undefined, (session) => session.listFiles()).catch(() => {});
   }
@@ -81,7 +98,8 @@ export class Conversation {
     }
   }
 
-  #inTurn<T>(signal: AbortSignal | undefined, task: (session: Session, unseen: Unseen) => Promise<T>): Promise<T> {
+  /** Runs a task after those ahead of it. If the session turns out to be gone, the task runs again in a new one. */
+  #inTurn<T>(signal: AbortSignal | undefined, task: (session: Session, unseen: UnseenCalls) => Promise<T>): Promise<T> {
     const { client, minimumIsolation, grants, widenGrants } = this.#settings;
     const attempt = async () => {
       if (this.#open) {
@@ -100,7 +118,7 @@ export class Conversation {
         widenGrants,
         signal,
       });
-      this.#open = { session, unseen: new Unseen(session) };
+      this.#open = { session, unseen: new UnseenCalls(session) };
       return task(session, this.#open.unseen);
     };
     return this.#queue.add(attempt, signal).catch((error) => {
@@ -108,14 +126,13 @@ export class Conversation {
     });
   }
 
+  /** Adds what the developer can do about it to a refusal for want of isolation. Other errors are unchanged. */
   #withAdvice(error: unknown): unknown {
     if (!(error instanceof NotDispatchedError) || error.reason !== "isolation") return error;
     const floor = this.#settings.minimumIsolation;
-    const meet =
-      "To meet the floor, run the daemon with a stronger provider (SANDBOX_PROVIDER); wasm gives only process.";
-    // At the lowest tier, the floor that was missed is the operator's or the session's.
-    const lower =
-      floor === "process" ? "" : ` To lower this tool's floor of ${floor}, create it with minimumIsolation: "process".`;
-    return new NotDispatchedError("isolation", `${error.problem.replace(/\.$/, "")}. ${meet}${lower}`);
+    const sentences = [`${error.problem.replace(/\.$/, "")}.`, wording.meetFloor];
+    // If this tool's floor is already the lowest, the floor that was missed is the operator's or the session's.
+    if (floor !== "process") sentences.push(fill(wording.sdkLowerFloor, { floor }));
+    return new NotDispatchedError("isolation", sentences.join(" "));
   }
 }

@@ -10,20 +10,27 @@ const tags = new Map<string, Language>([
 ]);
 
 /**
- * Removes the Markdown fences that are around the whole source, all of them, so that doing it again changes nothing.
- * A tag gives the language, if the model gave none.
+ * Removes every Markdown fence that surrounds the whole source, so that a second pass changes nothing. If the model
+ * gave no language, a fence's tag gives it.
  */
 export function withoutFence({ code, language }: ExecuteCodeInput): ExecuteCodeInput {
-  for (;;) {
-    const text = code.trim();
-    const [opening, fence = "", tag = ""] = /^(`{3,}|~{3,})(?![`~])([^`\n]*)\n/.exec(text) ?? [];
-    const end = text.lastIndexOf("\n");
-    const closing = opening ? text.slice(end).trim() : "";
-    if (!opening || !closing.startsWith(fence) || closing.replaceAll(fence.charAt(0), "") !== "") {
-      return { code, ...(language && { language }) };
-    }
-    // A fence further in belongs to the source, as in a string of Markdown: models seldom lengthen the outer one.
-    code = text.slice(opening.length, end);
-    language ??= tags.get(tag.trim().toLowerCase());
+  for (let fenced = cutFence(code); fenced; fenced = cutFence(code)) {
+    code = fenced.inner;
+    language ??= tags.get(fenced.tag.trim().toLowerCase());
   }
+  return { code, ...(language && { language }) };
+}
+
+/**
+ * Removes one fence, if the first and last lines are one. A fence further in is part of the source, as in a string of
+ * Markdown, because models seldom make the outer fence longer.
+ */
+function cutFence(code: string): { inner: string; tag: string } | undefined {
+  const text = code.trim();
+  const [opening, fence = "", tag = ""] = /^(`{3,}|~{3,})(?![`~])([^`\n]*)\n/.exec(text) ?? [];
+  if (!opening) return undefined;
+  const lastBreak = text.lastIndexOf("\n");
+  const closing = text.slice(lastBreak).trim();
+  const closes = closing.startsWith(fence) && closing.replaceAll(fence.charAt(0), "") === "";
+  return closes ? { inner: text.slice(opening.length, lastBreak), tag } : undefined;
 }

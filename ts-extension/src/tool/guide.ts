@@ -1,48 +1,43 @@
-// What a model is told about the tool.
+// What a model is told about the tool before it calls it.
 
 import { NotDispatchedError } from "../errors.js";
+import { fill } from "../fill.js";
 import type { Description, Grant, Language } from "../types.js";
+import * as wording from "../wording.gen.js";
 
-/** What is true of every daemon. */
-export const defaultDescription = [
-  "Runs code in a sandbox with no network, like a cell of a notebook.",
-  "Returns what it printed and the value of its last expression.",
-  "Top-level variables and files normally last from one call to the next. Each result says whether they did:",
-  "freshInterpreter means that the call started with no earlier variables,",
-  "stateKept and filesPersist that variables and files are there for the next call,",
-  "and rolledBack that this call's changes were undone.",
-  "What is passed to display(data, mimeType) is shown to the user, and you see it too if it is a picture.",
-  "Long output is cut in the middle, so print only what you need.",
-].join(" ");
-
-/** What is true of one daemon. */
+/** What one daemon offers, in words for a model. */
 export interface Guide {
   languages: Language[];
   /** Its languages, packages and limits, and the tool's grants. */
   text: string;
 }
 
-/** An image can hold thousands, and the guide is sent with every step. */
+/** The limit for each language. An image can hold thousands, and the guide is sent to the model with every step. */
 const packagesShown = 100;
 
+/** Throws if the tool cannot work on this daemon, because it has no sessions or one of the grants is unusable. */
 export function toGuide(
   daemon: Description,
   tool: { grants: readonly string[]; timeoutMs: number | undefined },
 ): Guide {
   const { languages, limits } = daemon;
-  if (!daemon.sessions)
+  if (!daemon.sessions) {
     throw new NotDispatchedError("unsupported", "the daemon has no sessions, which this tool needs");
+  }
   const grants = tool.grants.map((name) => usableGrant(daemon, name));
-  const sandbox = [
-    `Languages: ${languages.join(", ")}.`,
-    ...languages.flatMap((language) => packagesLine(daemon, language)),
-    ...(daemon.packages.some(({ name }) => name === "matplotlib")
-      ? ["A matplotlib figure is displayed by itself."]
-      : []),
-    `Limits: ${(tool.timeoutMs ?? limits.defaultTimeoutMs) / 1000} s for a call, ` +
-      `${mebibytes(limits.memoryBytes)} of memory, ${mebibytes(limits.diskBytes)} of files.`,
-  ];
-  const paragraphs = [sandbox.join("\n")];
+
+  const lines = [fill(wording.guideLanguages, { languages: languages.join(", ") })];
+  lines.push(...languages.map((language) => packagesLine(daemon, language)));
+  if (daemon.packages.some(({ name }) => name === "matplotlib")) lines.push(wording.guideMatplotlib);
+  lines.push(
+    fill(wording.guideLimits, {
+      seconds: (tool.timeoutMs ?? limits.defaultTimeoutMs) / 1000,
+      memory: mebibytes(limits.memoryBytes),
+      disk: mebibytes(limits.diskBytes),
+    }),
+  );
+
+  const paragraphs = [lines.filter(Boolean).join("\n")];
   if (grants.length > 0) paragraphs.push(hostUsage(languages, grants), ...grants.map(grantText));
   return { languages, text: paragraphs.join("\n\n") };
 }
@@ -54,42 +49,40 @@ function usableGrant({ grants }: Description, name: string): Grant {
   throw new NotDispatchedError("permission", `the grant ${JSON.stringify(name)} ${problem}`);
 }
 
-function packagesLine({ packages }: Description, language: Language): string[] {
+/** Empty for a language that has no packages. */
+function packagesLine({ packages }: Description, language: Language): string {
   const names = packages
     .filter((each) => each.language === language)
     .map(({ name, version }) => `${name} ${version}`.trimEnd());
-  if (names.length > packagesShown) names.push(`and ${names.splice(packagesShown).length} more`);
-  return names.length > 0 ? [`Packages for ${language} (no others can be installed): ${names.join(", ")}.`] : [];
+  if (names.length === 0) return "";
+  const shown = names.slice(0, packagesShown);
+  if (names.length > packagesShown) shown.push(fill(wording.andMore, { count: names.length - packagesShown }));
+  return fill(wording.guidePackages, { language, packages: shown.join(", ") });
 }
 
-function mebibytes(bytes: number): string {
-  return `${Number((bytes / 2 ** 20).toPrecision(6))} MiB`;
+function mebibytes(bytes: number): number {
+  return Number((bytes / 2 ** 20).toPrecision(6));
 }
 
+/** Explains the global `host`, through which code calls the granted APIs. */
 function hostUsage(languages: Language[], grants: Grant[]): string {
-  return [
-    "Code can call the API routes below through the global `host`. Give a path, never a URL or a credential.",
-    "`await host.get(path, {query})`, `host.delete(path)` and `host.post|put|patch(path, body)` return the parsed body, " +
-      "and throw an error with `status` and `body` unless the status is 2xx.",
-    "`await host.request(method, path, {body, query, headers})` returns `{status, ok, headers, body, links}` " +
-      "for any status; `links.next` is the path of the next page, if the API sends a Link header.",
-    "Calls in `Promise.all` run in parallel.",
-    languages.includes("python") &&
-      "In Python `host` is synchronous and takes keywords: `host.get(path, query={...})`.",
-    grants.length > 1 && "If two APIs have the same route, choose one with `host.use(name).get(path)`.",
-    "In a route, {name} stands for a value, and the names after ? are the only query parameters allowed.",
-    "An API call is never undone, even if the code then fails or is rolled back.",
-  ]
-    .filter(Boolean)
-    .join("\n");
+  const lines = [wording.hostIntroduction, wording.hostMethods, wording.hostRequest, wording.hostParallel];
+  if (languages.includes("python")) lines.push(wording.hostPython);
+  if (grants.length > 1) lines.push(wording.hostSeveralGrants);
+  lines.push(wording.hostRoutes, wording.hostNeverUndone);
+  return lines.join("\n");
 }
 
 function grantText({ name, description, routes, declarations }: Grant): string {
-  const title = [`API ${JSON.stringify(name)}`, description.trim()].filter(Boolean).join(": ");
-  return [title, ...routes, ...(declarations.trim() ? [fenced(declarations.trim())] : [])].join("\n");
+  const api = fill(wording.guideGrant, { name: JSON.stringify(name) });
+  const title = [api, description.trim()].filter(Boolean).join(": ");
+  const lines = [title, ...routes];
+  const code = declarations.trim();
+  if (code) lines.push(fenced(code));
+  return lines.join("\n");
 }
 
-/** The fence is longer than any in the code, whose comments may hold Markdown. */
+/** Makes a Markdown block of code. Its fence is longer than any in the code, whose comments may hold Markdown. */
 function fenced(code: string): string {
   const longest = (code.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
   const fence = "`".repeat(longest + 1);

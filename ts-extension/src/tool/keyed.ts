@@ -1,8 +1,10 @@
+// The code tool for frameworks in which the application names each conversation with a key.
+
 import { NotDispatchedError } from "../errors.js";
 import type { SessionKey } from "../types.js";
-import { demand } from "../validate.js";
+import { refuseUnless } from "../validate.js";
+import { CodeTool } from "./code-tool.js";
 import type { Conversation } from "./conversation.js";
-import { CodeTool } from "./core.js";
 import { inputSchema, parseInput } from "./input.js";
 import type { ToolOptions } from "./options.js";
 
@@ -17,37 +19,43 @@ export interface KeyedOptions<Context> extends ToolOptions {
   user?: string | ((context: Context) => string) | undefined;
 }
 
+/** Returns the tool, and a function that finds the conversation for a call's context. */
 export function keyedTool<Context>(options: KeyedOptions<Context>, adapterOptions: readonly string[] = []) {
-  const core = new CodeTool(options, ["key", "user", ...adapterOptions]);
+  const codeTool = new CodeTool(options, ["key", "user", ...adapterOptions]);
   const { key, user } = options;
   if (typeof key !== "function" && typeof user !== "function") {
-    const only = core.conversation(key, user);
-    return { core, conversation: (_: Context): Conversation => only };
+    const only = codeTool.conversation(key, user);
+    return { codeTool, conversation: (_: Context): Conversation => only };
   }
-  if (typeof key !== "function") core.conversation(key); // A bad key should not wait for the first call.
+  // This checks a fixed key now, so that a bad one fails before the first call.
+  if (typeof key !== "function") codeTool.conversation(key);
   const conversation = (context: Context): Conversation => {
     const name = resolve("user", user, context);
-    demand(name !== undefined || user === undefined, "the user function gave no name");
-    return core.conversation(resolve("key", key, context), name);
+    refuseUnless(name !== undefined || user === undefined, "the user function gave no name");
+    return codeTool.conversation(resolve("key", key, context), name);
   };
-  return { core, conversation };
+  return { codeTool, conversation };
 }
 
+/** Returns an option's value, or calls it if it is a function. */
 function resolve<Context, T>(option: string, value: T | ((context: Context) => T), context: Context): T {
   try {
     return typeof value === "function" ? (value as (context: Context) => T)(context) : value;
   } catch (cause) {
-    // Its own message would reach the model, and could hold a secret.
+    // The message of what was thrown would reach the model, and could hold a secret.
     throw new NotDispatchedError("permission", `the application's ${option} function failed`, { cause });
   }
 }
 
-/** For a framework that takes a tool's description once. If the daemon cannot give its part now, that is left out. */
+/**
+ * For a framework that takes a tool's description once. If the daemon does not answer now, the description lacks its
+ * languages, packages, limits and APIs.
+ */
 export async function describedTool<Context>(options: KeyedOptions<Context>) {
-  const { core, conversation } = keyedTool(options);
-  const guide = await core.guideIfAny();
+  const { codeTool, conversation } = keyedTool(options);
+  const guide = await codeTool.guideIfAny();
   return {
-    description: core.description(guide),
+    description: codeTool.description(guide),
     schema: inputSchema(guide?.languages),
     execute: async (input: unknown, context: Context, signal: AbortSignal | undefined) =>
       conversation(context).execute(parseInput(input), { signal }),

@@ -1,32 +1,28 @@
 import type { RunResult } from "../types.js";
+import * as wording from "../wording.gen.js";
 
-/** Says in words what the state flags mean, when something went that the model's own code did not end. */
-export function noticeOf(
-  { outcome, state, record }: RunResult,
-  { expired, hadCells }: { expired: boolean; hadCells: boolean },
-): string {
+interface Before {
+  /** The model's earlier results came from a session that is gone. */
+  expired: boolean;
+  /** This session has run cells, so the model expects their variables. */
+  hadCells: boolean;
+}
+
+/** Tells the model about state that was lost through no fault of its code. Empty if there is nothing to tell. */
+export function noticeOf({ outcome, state, record }: RunResult, { expired, hadCells }: Before): string {
   const sentences: string[] = [];
+  // A fork's first record has an origin, and the model expects the original's variables.
+  const expectsVariables = hadCells || record.origin !== undefined;
   if (expired) {
-    sentences.push("The sandbox expired before this call. The variables and files of earlier calls are gone.");
-  } else if (state.freshInterpreter && (hadCells || record.origin)) {
-    // Each language has an interpreter of its own, and the others may live on.
-    sentences.push(
-      "This call started in a new interpreter for its language, without the variables of earlier calls. " +
-        "The files were kept.",
-    );
+    sentences.push(wording.noticeExpired);
+  } else if (state.freshInterpreter && expectsVariables) {
+    sentences.push(wording.noticeNewInterpreter);
   }
-  if (outcome === "lost") {
-    sentences.push(
-      "The sandbox failed during this call. Some or all of the code may have run, and it was not run again.",
-      whatIsLeft(state),
-    );
-  }
+  if (outcome === "lost") sentences.push(wording.noticeLost, whatWasLost(state));
   return sentences.join(" ");
 }
 
-function whatIsLeft({ stateKept, filesPersist }: RunResult["state"]): string {
-  if (!filesPersist) return "All variables and files are gone.";
-  return stateKept
-    ? "Variables and files are as they were before this call."
-    : "All variables are gone. Files are as they were before this call.";
+function whatWasLost({ stateKept, filesPersist }: RunResult["state"]): string {
+  if (!filesPersist) return wording.lostEverything;
+  return stateKept ? wording.lostNothing : wording.lostVariables;
 }

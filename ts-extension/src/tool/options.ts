@@ -1,19 +1,19 @@
 import { Plimsoll } from "../client.js";
 import type { Isolation, RunRecord, RunResult, SessionKey } from "../types.js";
 import { floorOf, grantNames, onlyOptions, optionalFlag, optionalFunction, positiveInteger } from "../validate.js";
-import { defaultDescription } from "./guide.js";
+import * as wording from "../wording.gen.js";
 
 /** The options of the code tool in every framework. */
 export interface ToolOptions {
   /** Default: a client set up by `PLIMSOLL_URL` and `PLIMSOLL_TOKEN`. */
   client?: Plimsoll | undefined;
-  /** Default: `kernel`. */
+  /** The floor: below this tier nothing runs. Default: `kernel`. */
   minimumIsolation?: Isolation | undefined;
   /** The APIs that the model's code may call. Each must allow sessions. Default: none. */
   grants?: readonly string[] | undefined;
   /** Lets a conversation that began with fewer grants go on. It loses its variables once, and keeps its files. */
   widenGrants?: boolean | undefined;
-  /** For each call. Default: the daemon's. */
+  /** The time limit of each call. Default: the daemon's. */
   timeoutMs?: number | undefined;
   /** How much of a result's value, streams, error, text displays and API calls the model gets, in all. Default: 16,384. */
   maxOutputBytes?: number | undefined;
@@ -26,7 +26,7 @@ export interface ToolOptions {
   onRecord?: ((record: RunRecord, call: { key: SessionKey; result: RunResult }) => unknown) | undefined;
 }
 
-const names = [
+const optionNames = [
   "client",
   "minimumIsolation",
   "grants",
@@ -39,8 +39,11 @@ const names = [
 
 export type ToolSettings = ReturnType<typeof toolSettings>;
 
+/**
+ * Checks the options and fills in their defaults. `adapterOptions` names the others that the framework's adapter takes.
+ */
 export function toolSettings(options: ToolOptions, adapterOptions: readonly string[]) {
-  onlyOptions(options as Record<string, unknown>, [...adapterOptions, ...names]);
+  onlyOptions(options as Record<string, unknown>, [...adapterOptions, ...optionNames]);
   floorOf(options.minimumIsolation);
   return {
     client: options.client ?? new Plimsoll(),
@@ -49,7 +52,7 @@ export function toolSettings(options: ToolOptions, adapterOptions: readonly stri
     widenGrants: optionalFlag("widenGrants", options.widenGrants),
     timeoutMs: positiveInteger("timeoutMs", options.timeoutMs),
     maxOutputBytes: positiveInteger("maxOutputBytes", options.maxOutputBytes) ?? 16_384,
-    description: options.description ?? defaultDescription,
+    description: options.description ?? wording.description,
     onRecord: optionalFunction("onRecord", options.onRecord),
   };
 }

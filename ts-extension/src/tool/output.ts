@@ -1,4 +1,8 @@
+// Turns a verified result into the tool's output, and that into what a model sees.
+
+import { fill } from "../fill.js";
 import type { Checkpoint, Isolation, Outcome, RunResult } from "../types.js";
+import * as wording from "../wording.gen.js";
 import { shareBudget } from "./budget.js";
 import { type ApiChanges, apiChanges } from "./changes.js";
 import { type DisplayOutput, displaysListed, displayText, toDisplays } from "./displays.js";
@@ -17,10 +21,11 @@ export interface ExecuteCodeOutput extends Checkpoint, Readonly<RunResult["state
   error?: string;
   /** The displays that are text. */
   displayed?: string;
-  /** Whether any of those five was cut. */
+  /** Whether `value`, `stdout`, `stderr`, `error` or `displayed` was cut. */
   truncated: boolean;
-  /** The first 20. */
+  /** The first 20 displays. */
   displays?: DisplayOutput[];
+  /** How many more there were. */
   displaysOmitted?: number;
   /** Present if the code sent API calls that change something, and then failed or was rolled back. */
   apiChanges?: ApiChanges;
@@ -29,13 +34,16 @@ export interface ExecuteCodeOutput extends Checkpoint, Readonly<RunResult["state
   isolation: Isolation;
 }
 
-/** Trigger.dev fails a run on a chunk of over 1,047,552 bytes, and the chunk has more than this in it. */
+/**
+ * Trigger.dev fails a run on a chunk of over 1,047,552 bytes. This leaves room for what the chunk adds to the output.
+ */
 const maxJsonBytes = 900_000;
 
+/** `budget` is for the bytes of the texts. The displays' data gets the room that is then left in the JSON. */
 export function toOutput(result: RunResult, budget: number, notice: string): ExecuteCodeOutput {
   const output = withinBudget(result, budget, notice);
   const room = maxJsonBytes - new TextEncoder().encode(JSON.stringify(output)).length;
-  // JSON can spend six bytes on one.
+  // JSON escapes a control character as six bytes, so texts within the budget can still be too large.
   if (room < 0) return toOutput(result, Math.floor(Math.min(budget, 2 * maxJsonBytes) / 2), notice);
   const { displays } = result;
   if (displays.length > 0) output.displays = toDisplays(displays, room);
@@ -78,13 +86,18 @@ function errorText(error: RunResult["error"]): string {
   return error.stack.includes(summary) ? error.stack : `${summary}\n${error.stack}`.trimEnd();
 }
 
-/** Parts a stored output into what a model reads and the pictures that it sees. It must stay a pure function. */
+/**
+ * Splits an output into the JSON that a model reads and the pictures that it sees. It must stay a pure function,
+ * because frameworks call it again on the stored outputs of earlier turns.
+ */
 export function forModel(output: ExecuteCodeOutput) {
-  const { displays, sessionSha256: _session, sequence: _sequence, ...rest } = output;
+  const { displays, sessionSha256: _session, sequence: _sequence, ...shown } = output;
   const images = (displays ?? []).flatMap(({ mimeType, data, image }) => (image && data ? [{ mimeType, data }] : []));
-  const lines = displays?.map(({ mimeType, bytes, data, image }) => {
-    const seen = !image ? "" : data ? ", attached" : ", too large to attach: draw it smaller to see it yourself";
-    return `${mimeType}, ${bytes} bytes${seen}`;
-  });
-  return { json: { ...rest, ...(lines && { displays: lines }) }, images };
+  const lines = displays?.map(displayLine);
+  return { json: { ...shown, ...(lines && { displays: lines }) }, images };
+}
+
+function displayLine({ mimeType, bytes, data, image }: DisplayOutput): string {
+  if (!image) return fill(wording.display, { mimeType, bytes });
+  return fill(data ? wording.displayAttached : wording.displayTooLarge, { mimeType, bytes });
 }

@@ -1,15 +1,21 @@
+// Copies the files that a user attached to chat messages into the session's work directory.
+
 import { base64Decode } from "@bufbuild/protobuf/wire";
 import type { UIMessage } from "ai";
 import { NotDispatchedError } from "../errors.js";
 import { newDecoder } from "../text.js";
 import { clip } from "../tool/clip.js";
-import { ledgerPath } from "../tool/unseen.js";
+import { attachedListPath } from "../tool/unseen.js";
 import type { Files, Session } from "../types.js";
-import { demand } from "../validate.js";
+import { refuseUnless } from "../validate.js";
 
-/** At three bytes each, and with a number added, this is within a file system's limit on a name. */
+/**
+ * The longest name kept. At three bytes to a character, and with a number and an extension, it fits in a file system's
+ * 255 bytes.
+ */
 const nameChars = 70;
 
+/** Fetches an attachment. The browser chose the URL, so fetch only from hosts that you trust. */
 export type Download = (url: string) => Promise<Uint8Array>;
 
 /** Writes the files of each message that the session has not had. Only the newest message's failure is thrown. */
@@ -20,30 +26,34 @@ export async function attachMissing(
   write: (files: Files) => Promise<void>,
 ): Promise<void> {
   const paths = (await session.listFiles()).map(({ path }) => path);
-  const had = paths.includes(ledgerPath)
-    ? newDecoder()
-        .decode(await session.readFile(ledgerPath))
-        .split("\n")
-    : [];
-  const taken = new Set([ledgerPath, ...paths.map((path) => path.split("/")[0] ?? "")]);
+  const attached = paths.includes(attachedListPath) ? await readAttachedList(session) : [];
+  const taken = new Set([attachedListPath, ...paths.map((path) => path.split("/")[0] ?? "")]);
   for (const message of messages.filter(hasFiles)) {
     const line = JSON.stringify(message.id);
-    if (had.includes(line)) continue;
+    if (attached.includes(line)) continue;
     try {
       const files = await attachmentsOf(message, taken, download);
-      await write({ ...files, [ledgerPath]: [...had, line].join("\n") });
-      had.push(line);
+      await write({ ...files, [attachedListPath]: [...attached, line].join("\n") });
+      attached.push(line);
     } catch (error) {
-      // An old one that can never be written must not end the conversation.
+      // An old message whose files can never be written must not fail every later turn.
       if (message === messages.at(-1)) throw error;
     }
   }
 }
 
+async function readAttachedList(session: Session): Promise<string[]> {
+  const content = await session.readFile(attachedListPath);
+  return newDecoder().decode(content).split("\n");
+}
+
 export const hasFiles = ({ role, parts }: UIMessage): boolean =>
   role === "user" && parts.some(({ type }) => type === "file");
 
-/** Gives each file a plain name that is not taken, and takes it. It fetches no URL itself: the browser chose them. */
+/**
+ * Returns a message's files by name, and adds those names to `taken`. It fetches no URL itself, because the browser
+ * chose them.
+ */
 export async function attachmentsOf(message: UIMessage, taken: Set<string>, download?: Download) {
   const files = new Map<string, Uint8Array>();
   for (const part of message.parts) {
@@ -53,8 +63,12 @@ export async function attachmentsOf(message: UIMessage, taken: Set<string>, down
     if (/^data:/i.test(part.url)) {
       files.set(name, decodeDataUrl(name, part.url));
     } else {
-      demand(download, `the attachment ${JSON.stringify(name)} is not a data: URL; pass a function that downloads it`);
-      files.set(name, await download(part.url).catch((cause) => failedDownload(name, cause)));
+      refuseUnless(
+        download,
+        `the attachment ${JSON.stringify(name)} is not a data: URL; pass a function that downloads it`,
+      );
+      const content = await download(part.url).catch((cause) => failedDownload(name, cause));
+      files.set(name, content);
     }
   }
   return Object.fromEntries(files);
@@ -66,6 +80,7 @@ function failedDownload(name: string, cause: unknown): never {
   });
 }
 
+/** Makes a safe file name, with no folders or control characters. If `rev.csv` is taken, it returns `rev-2.csv`. */
 function freeName(wanted: string, taken: Set<string>): string {
   const base = (wanted.split(/[/\\]/).at(-1) ?? "").replace(/[\p{Cc}\p{Cs}]/gu, "_");
   const name = /^\.*$/.test(base) ? "attachment" : base;
@@ -83,7 +98,7 @@ function decodeDataUrl(name: string, url: string): Uint8Array {
     if (comma < 0) throw new Error("it has no comma");
     const body = url.slice(comma + 1);
     if (/;base64$/i.test(url.slice(0, comma))) return base64Decode(decodeURIComponent(body));
-    // An escape is one byte, which need not be part of any UTF-8.
+    // decodeURIComponent would refuse escapes that are not UTF-8. The split puts the escapes at the odd indexes.
     const bytes = body
       .split(/%([\da-f]{2})/i)
       .flatMap((piece, index) => (index % 2 ? Number.parseInt(piece, 16) : [...new TextEncoder().encode(piece)]));

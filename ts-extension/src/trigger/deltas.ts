@@ -11,17 +11,20 @@ export interface OutputDelta {
 }
 
 const batchMs = 100;
-/** At JSON's worst, six bytes for each, one delta is still well within the platform's limit on a chunk. */
+/** Even if JSON spends six bytes on each character, one delta is well within Trigger.dev's limit on a chunk. */
 const deltaChars = 64 * 1024;
+/** The most that is streamed of one call. */
 const totalChars = 1024 * 1024;
-/** Each change of stream starts a delta, and each delta is a record on the platform. */
+/** Trigger.dev stores each delta, so their number is bounded too. */
 const totalDeltas = 4000;
 
-/** Gathers one call's output into few deltas. */
+/** Batches one call's live output into a few deltas for the browser. */
 export class Deltas {
   readonly #toolCallId: string;
   readonly #write: (delta: OutputDelta) => void;
-  /** One for each stream, in the order of their first text, so that alternating lines do not each make a delta. */
+  /**
+   * The unsent text of each stream. The streams are batched apart, so that alternating lines do not each make a delta.
+   */
   readonly #pending = new Map<OutputDelta["stream"], string>();
   #timer: ReturnType<typeof setTimeout> | undefined;
   #chars = 0;
@@ -42,12 +45,13 @@ export class Deltas {
   flush(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    for (let [stream, rest] of this.#pending) {
-      while (rest && !this.#cut) {
-        const text = clip(rest, deltaChars, "");
-        rest = rest.slice(text.length);
+    for (let [stream, unsent] of this.#pending) {
+      while (unsent && !this.#cut) {
+        const text = clip(unsent, deltaChars, "");
+        unsent = unsent.slice(text.length);
         this.#chars += text.length;
-        this.#cut = this.#chars > totalChars || ++this.#count >= totalDeltas;
+        this.#count++;
+        this.#cut = this.#chars > totalChars || this.#count >= totalDeltas;
         this.#write({ toolCallId: this.#toolCallId, stream, text, ...(this.#cut && { cut: true }) });
       }
     }

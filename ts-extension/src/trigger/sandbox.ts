@@ -1,15 +1,17 @@
+// Ties the code tool to a Trigger.dev chat: whose chat it is, which session it has, and its live output.
+
 import { taskContext } from "@trigger.dev/core/v3";
 import { chat } from "@trigger.dev/sdk/ai";
 import type { UIMessage } from "ai";
 import { type ApprovalOptions, approvalOf, type ExecuteCodeTool, toTool } from "../ai-tool.js";
 import { NotDispatchedError, verify, withoutCode } from "../errors.js";
 import { hash } from "../record/digest.js";
+import { CodeTool } from "../tool/code-tool.js";
 import type { Conversation, History } from "../tool/conversation.js";
-import { CodeTool } from "../tool/core.js";
 import { inputSchema } from "../tool/input.js";
 import type { ToolOptions } from "../tool/options.js";
 import type { Checkpoint, Files, RunResult, Session, SessionKey } from "../types.js";
-import { demand, optionalCheckpoint, wellFormed } from "../validate.js";
+import { optionalCheckpoint, refuseUnless, wellFormed } from "../validate.js";
 import { attachMissing, type Download, hasFiles } from "./attachments.js";
 import { Deltas, type OutputDelta } from "./deltas.js";
 import { historyOf } from "./history.js";
@@ -32,7 +34,7 @@ export interface ChatSandboxOptions<ClientData = unknown> extends ToolOptions, A
   environment?: string | undefined;
 }
 
-/** Each member can be passed on by itself. */
+/** A chat agent's sandbox. No member uses `this`, so each can be passed on by itself. */
 export interface ChatSandbox<ClientData = unknown> {
   /** For an agent's `tools`. It asks the daemon to describe itself, and opens no session. */
   tools(event: ChatEvent<ClientData>): Promise<{ executeCode: ExecuteCodeTool }>;
@@ -41,8 +43,8 @@ export interface ChatSandbox<ClientData = unknown> {
   /** Puts files into the chat's work directory. The next result tells the model their names. */
   attach(event: ChatEvent<ClientData>, files: Files): Promise<void>;
   /**
-   * Attaches the files of the user's messages that the session has not had, under plain names that replace no file. It
-   * reads `data:` URLs. Give `download` to fetch others that you trust.
+   * Attaches the files of the user's messages that the session has not had. No file is replaced: if `rev.csv` exists,
+   * the new one is saved as `rev-2.csv`. It reads `data:` URLs. Give `download` to fetch others that you trust.
    */
   attachFrom(event: ChatEvent<ClientData>, messages: readonly UIMessage[], download?: Download): Promise<void>;
   /** Fetches the whole, verified result that one of this chat's outputs names. It also works outside a task. */
@@ -56,13 +58,13 @@ export interface ChatSandbox<ClientData = unknown> {
  * reads no setting, so it can stand at the top of a task's module.
  */
 export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<ClientData>): ChatSandbox<ClientData> {
-  const core = new CodeTool(options, ["user", "project", "environment", "needsApproval"]);
-  const { client } = core.settings;
+  const codeTool = new CodeTool(options, ["user", "project", "environment", "needsApproval"]);
+  const { client } = codeTool.settings;
   const needsApproval = approvalOf(options);
-  demand(typeof options.user === "function", "user must be a function that says whose chat it is");
+  refuseUnless(typeof options.user === "function", "user must be a function that says whose chat it is");
 
   async function userOf(event: ChatEvent<ClientData>): Promise<string> {
-    demand(wellFormed("chatId", event?.chatId), "chatId must not be empty");
+    refuseUnless(wellFormed("chatId", event?.chatId), "chatId must not be empty");
     let cause: unknown;
     try {
       const user = await options.user(event);
@@ -75,34 +77,37 @@ export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<Cl
 
   function keyOf({ chatId }: ChatEvent<ClientData>, user: string): SessionKey {
     const { project = taskContext.ctx?.project.ref, environment = taskContext.ctx?.environment.id } = options;
-    demand(project && environment, "outside a Trigger.dev task, set the options project and environment");
+    refuseUnless(project && environment, "outside a Trigger.dev task, set the options project and environment");
     return [project, environment, chatId, user];
   }
 
   async function conversationOf(event: ChatEvent<ClientData>): Promise<Conversation> {
     const user = await userOf(event);
-    return core.conversation(keyOf(event, user), user);
+    return codeTool.conversation(keyOf(event, user), user);
   }
 
   return {
     async tools(event) {
-      const guide = await core.guideIfAny();
+      const guide = await codeTool.guideIfAny();
       // The calls of a turn wait on one promise, and so keep their order.
       let conversation: Promise<Conversation> | undefined;
       let history: History | undefined;
       const executeCode = toTool({
-        description: core.description(guide),
+        description: codeTool.description(guide),
         schema: inputSchema(guide?.languages),
         needsApproval,
         async execute(input, { toolCallId, abortSignal: signal }) {
           history ??= historyOf(chat.history.all());
           conversation ??= conversationOf(event).catch((error) => {
-            conversation = undefined;
+            conversation = undefined; // The next call asks for the user again.
             throw error;
           });
-          const deltas = new Deltas(toolCallId, (delta) => signal?.aborted || stream(delta));
+          const deltas = new Deltas(toolCallId, (delta) => {
+            if (!signal?.aborted) stream(delta);
+          });
           try {
-            return await (await conversation).execute(input, { signal, history, onOutput: deltas.add });
+            const ready = await conversation;
+            return await ready.execute(input, { signal, history, onOutput: deltas.add });
           } finally {
             deltas.flush();
           }
@@ -120,7 +125,8 @@ export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<Cl
 
     async attach(event, files) {
       if (Object.keys(files).length === 0) return;
-      await (await conversationOf(event)).withFiles((_, write) => write(files));
+      const conversation = await conversationOf(event);
+      await conversation.withFiles((_, write) => write(files));
     },
 
     async attachFrom(event, messages, download) {
@@ -137,12 +143,14 @@ export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<Cl
 
     async fetchResult(event, output) {
       const checkpoint = optionalCheckpoint(output);
-      demand(checkpoint, "output must be a result of the tool");
+      refuseUnless(checkpoint, "output must be a result of the tool");
       const user = await userOf(event);
       // The output may come from a browser, so it only picks among the sessions of this user and chat.
       for (const { id, key } of await client.sessions({ user })) {
-        if (!Array.isArray(key) || key[2] !== event.chatId || (await hash(id)) !== checkpoint.sessionSha256) continue;
-        const { result } = await (await client.session(id, { checkpoint })).callAt(checkpoint.sequence);
+        const isThisChat = Array.isArray(key) && key[2] === event.chatId; // See keyOf.
+        if (!isThisChat || (await hash(id)) !== checkpoint.sessionSha256) continue;
+        const session = await client.session(id, { checkpoint });
+        const { result } = await session.callAt(checkpoint.sequence);
         await withoutCode(async () =>
           verify(result.record.recordSha256 === checkpoint.recordSha256, "chain", "it is another call"),
         );
@@ -165,6 +173,6 @@ function stream(data: OutputDelta): void {
   try {
     chat.response.write({ type: "data-plimsoll-output", data, transient: true });
   } catch {
-    // Live output is a courtesy. The result has what counts.
+    // A call must not fail because its live output could not be shown. The result still has the output.
   }
 }

@@ -50,8 +50,12 @@ function decode(schema: DescMessage, bytes: Uint8Array, framed: boolean): unknow
   const one = (data: Uint8Array) => ({ ...(toJson(schema, fromBinary(schema, data)) as object), sessionId: undefined });
   if (!framed) return one(bytes);
   const messages = [];
-  for (let rest = Buffer.from(bytes); rest[0] === 0; rest = rest.subarray(5 + rest.readUInt32BE(1))) {
-    messages.push(one(rest.subarray(5, 5 + rest.readUInt32BE(1))));
+  // A frame is a flag byte, which is zero for a message, a 32-bit length and the message.
+  let unread = Buffer.from(bytes);
+  while (unread[0] === 0) {
+    const end = 5 + unread.readUInt32BE(1);
+    messages.push(one(unread.subarray(5, end)));
+    unread = unread.subarray(end);
   }
   return messages.length === 1 ? messages[0] : messages;
 }

@@ -73,7 +73,9 @@ async function launch(settings, probe) {
     clearTimeout(force);
   }
 
-  for (const deadline = Date.now() + startMs; running && Date.now() < deadline; await sleep(20)) {
+  const deadline = Date.now() + startMs;
+  while (running && Date.now() < deadline) {
+    await sleep(20);
     const url = /msg=listening .*?url=(\S+)/.exec(log)?.[1];
     if (!url) continue;
     const answer = await probe(`${url}/readyz`).catch(() => undefined);

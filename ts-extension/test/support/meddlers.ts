@@ -1,3 +1,5 @@
+// Ways for the test proxy to change or lose what passes between the client and the daemon.
+
 import { type DescMessage, fromBinary, type MessageShape, toBinary } from "@bufbuild/protobuf";
 import { type RunResponse, RunResponseSchema } from "../../src/gen/plimsoll/v1/run_pb.js";
 import { RunStreamResponseSchema } from "../../src/gen/plimsoll/v1/service_pb.js";
@@ -10,7 +12,10 @@ export function on(method: string, meddle: Meddler): Meddler {
 
 /** Takes the meddlers in turn for calls of Run and RunStream, and then passes through. */
 export function inTurn(...meddlers: Meddler[]): Meddler {
-  return (call, forward) => (call.method.startsWith("Run") && meddlers.shift()?.(call, forward)) || forward(call);
+  return (call, forward) => {
+    const meddle = call.method.startsWith("Run") ? meddlers.shift() : undefined;
+    return meddle ? meddle(call, forward) : forward(call);
+  };
 }
 
 export function editRequest<Desc extends DescMessage>(schema: Desc, edit: (message: MessageShape<Desc>) => void) {

@@ -8,16 +8,17 @@ import { Conversation } from "./conversation.js";
 import { type Guide, toGuide } from "./guide.js";
 import { type ToolOptions, type ToolSettings, toolSettings } from "./options.js";
 
-/** A model's step waits for the guide, so a daemon that hangs must not hold it for long. */
+/** This is short because a model's step waits for the guide, even if the daemon hangs. */
 const describeTimeoutMs = 5000;
-/** A worker can outlive the daemon that it first asked. */
-const guideFreshMs = 60_000;
-/** One that is dropped costs only a rejoin. */
+/** The tool asks again after this long, because the daemon may be restarted with other settings. */
+const guideLifetimeMs = 60_000;
+/** A conversation that is dropped from memory rejoins its session at its next call. */
 const conversationsKept = 1000;
 
+/** Holds one tool's settings, its conversations, and what the daemon last said of itself. */
 export class CodeTool {
   readonly settings: ToolSettings;
-  /** In the order of their last use. */
+  /** Least recently used first. */
   readonly #conversations = new Map<string, Conversation>();
   #guide: { promise: Promise<Guide>; askedMs: number } | undefined;
 
@@ -26,9 +27,11 @@ export class CodeTool {
     this.settings = toolSettings(options, adapterOptions);
   }
 
+  /** Returns the conversation for a key and user. It opens no session. */
   conversation(key: SessionKey, user?: string): Conversation {
     const name = JSON.stringify([encodeKey(key), userName(user)]);
     const conversation = this.#conversations.get(name) ?? new Conversation(this.settings, key.slice(), user);
+    // A Map keeps the order of insertion, so this moves the conversation to the end.
     this.#conversations.delete(name);
     this.#conversations.set(name, conversation);
     const [oldest = ""] = this.#conversations.keys();
@@ -36,10 +39,13 @@ export class CodeTool {
     return conversation;
   }
 
-  /** Asks the daemon what it offers, and opens no session. If it fails to say so again, its last answer stands. */
+  /**
+   * Asks the daemon what it offers, and opens no session. If the daemon does not answer, the last guide is used. It
+   * rejects only if there has never been one.
+   */
   guide(): Promise<Guide> {
     const last = this.#guide;
-    if (last && Date.now() - last.askedMs < guideFreshMs) return last.promise;
+    if (last && Date.now() - last.askedMs < guideLifetimeMs) return last.promise;
     const promise = this.#describe().catch((error) => {
       this.#guide = last;
       if (!last) throw error;
@@ -49,7 +55,9 @@ export class CodeTool {
     return promise;
   }
 
-  /** A conversation can go on without the daemon. If the model calls the tool, that call reports the cause. */
+  /**
+   * Like `guide`, but never rejects, so that a chat can go on without the daemon. A call of the tool reports the cause.
+   */
   guideIfAny(): Promise<Guide | undefined> {
     return this.guide().catch(() => undefined);
   }

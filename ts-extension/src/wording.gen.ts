@@ -1,0 +1,47 @@
+// Generated from internal/cli/mcptool/wording.json by `make generate`. Do not edit.
+// biome-ignore-all format: each sentence keeps to one line.
+
+export const description = "Runs code in a sandbox with no network, like a cell of a notebook. Returns what it printed and the value of its last expression. Top-level variables and files normally last from one call to the next. Each result says whether they did: freshInterpreter means that the call started with no earlier variables, stateKept and filesPersist that variables and files are there for the next call, and rolledBack that this call's changes were undone. What is passed to display(data, mimeType) is shown to the user, and you see it too if it is a picture. Long output is cut in the middle, so print only what you need.";
+export const inputCode = "The source to run.";
+export const inputLanguage = "Default: javascript.";
+export const guideLanguages = "Languages: {{languages}}.";
+export const guidePackages = "Packages for {{language}} (no others can be installed): {{packages}}.";
+export const guideMatplotlib = "A matplotlib figure is displayed by itself.";
+export const guideLimits = "Limits: {{seconds}} s for a call, {{memory}} MiB of memory, {{disk}} MiB of files.";
+export const guideGrant = "API {{name}}";
+export const andMore = "and {{count}} more";
+export const hostIntroduction = "Code can call the API routes below through the global `host`. Give a path, never a URL or a credential.";
+export const hostMethods = "`await host.get(path, {query})`, `host.delete(path)` and `host.post|put|patch(path, body)` return the parsed body, and throw an error with `status` and `body` unless the status is 2xx.";
+export const hostRequest = "`await host.request(method, path, {body, query, headers})` returns `{status, ok, headers, body, links}` for any status; `links.next` is the path of the next page, if the API sends a Link header.";
+export const hostParallel = "Calls in `Promise.all` run in parallel.";
+export const hostPython = "In Python `host` is synchronous and takes keywords: `host.get(path, query={...})`.";
+export const hostSeveralGrants = "If two APIs have the same route, choose one with `host.use(name).get(path)`.";
+export const hostRoutes = "In a route, {name} stands for a value, and the names after ? are the only query parameters allowed.";
+export const hostNeverUndone = "An API call is never undone, even if the code then fails or is rolled back.";
+export const outputCut = "[... {{count}} bytes cut ...]";
+export const display = "{{mimeType}}, {{bytes}} bytes";
+export const displayAttached = "{{mimeType}}, {{bytes}} bytes, attached";
+export const displayTooLarge = "{{mimeType}}, {{bytes}} bytes, too large to attach: draw it smaller to see it yourself";
+export const changesWarning = "This code had already sent {{calls}} data. API calls are not undone, even by a rollback. Check what took effect before you send any again.";
+export const changesOneCall = "1 API call that changes";
+export const changesSeveralCalls = "{{count}} API calls that change";
+export const changesCall = "{{grant}}: {{method}} {{path}} -> {{status}}";
+export const changesNoAnswer = "no answer, may have taken effect";
+export const noticeExpired = "The sandbox expired before this call. The variables and files of earlier calls are gone.";
+export const noticeNewInterpreter = "This call started in a new interpreter for its language, without the variables of earlier calls. The files were kept.";
+export const noticeLost = "The sandbox failed during this call. Some or all of the code may have run, and it was not run again.";
+export const lostEverything = "All variables and files are gone.";
+export const lostVariables = "All variables are gone. Files are as they were before this call.";
+export const lostNothing = "Variables and files are as they were before this call.";
+export const unseenOlder = "{{count}} older calls are missing from your history.";
+export const unseenCall = "An earlier call has no result in your history: {{source}}. Its outcome was {{outcome}}. {{effect}}";
+export const unseenRolledBack = "Its changes to variables and files were undone.";
+export const unseenKept = "What it had done to variables and files was kept.";
+export const unseenVariablesLost = "The variables were lost with it.";
+export const unseenChanges = "{{warning}} They include {{calls}}.";
+export const nothingRan = "Nothing ran: {{problem}}";
+export const mayHaveRun = "The code may have run: {{problem}}";
+export const meetFloor = "To meet the floor, run the daemon with a stronger provider (SANDBOX_PROVIDER); wasm gives only process.";
+export const sdkLowerFloor = "To lower this tool's floor of {{floor}}, create it with minimumIsolation: \"process\".";
+export const sdkUnseenUnknown = "An earlier call has no result in your history, and may have changed variables and files.";
+export const sdkUnseenFiles = "The application put files into the work directory: {{paths}}.";

@@ -1,0 +1,31 @@
+// What a model sees. internal/cli/mcptool/golden_test.go runs the same cases on the MCP tool.
+
+import { expect, test } from "vitest";
+import { parseInput } from "../src/tool/input.js";
+import { descriptionFor, floorRefusal, golden, seenIn } from "./support/golden.js";
+
+test.each(golden.guides)("the description of $name", async (guide) => {
+  expect(await descriptionFor(guide)).toEqual(guide.sees);
+});
+
+test.each(golden.inputs)("the input $code", ({ runs, as, ...input }) => {
+  const { code, language = "javascript" } = parseInput(input);
+  expect({ code, language }).toEqual({ code: runs, language: as });
+});
+
+test.each(golden.results)("the result of $name", async ({ result, maxOutputBytes, sees, images }) => {
+  const [seen] = await seenIn([{ code: "", result }], maxOutputBytes);
+  expect(seen?.json).toEqual(sees);
+  expect(seen?.images).toHaveLength(images);
+});
+
+test.each(golden.conversations)("the notices when $name", async ({ calls }) => {
+  const seen = await seenIn(calls);
+  for (const [index, { stopped, notice }] of calls.entries()) {
+    if (!stopped) expect(seen[index]?.json.notice, `call ${index + 1}`).toBe(notice);
+  }
+});
+
+test.each(golden.floorRefusals)("the refusal at the floor $floor", async ({ floor, problem, sdk }) => {
+  expect(await floorRefusal(floor, problem)).toBe(sdk);
+});

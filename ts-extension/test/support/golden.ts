@@ -1,0 +1,124 @@
+// Reads the cases that the TypeScript tool shares with the MCP tool, and gives their inputs to the TypeScript tool.
+// internal/cli/mcptool/golden_test.go describes the fields.
+
+import { readFileSync } from "node:fs";
+import { NotDispatchedError } from "../../src/errors.js";
+import type { Description, Isolation, Language, Plimsoll, RunResult, StoredCall } from "../../src/index.js";
+import { CodeTool } from "../../src/tool/code-tool.js";
+import type { ToolOptions } from "../../src/tool/options.js";
+import { forModel } from "../../src/tool/output.js";
+
+interface GoldenGuide {
+  name: string;
+  languages: Language[];
+  packages?: Partial<Record<Language, string[]>>;
+  timeoutMs: number;
+  memoryBytes: number;
+  diskBytes: number;
+  grants?: Description["grants"];
+  sees: string[];
+}
+
+interface GoldenResult
+  extends Partial<Pick<RunResult, "outcome" | "exitCode" | "value" | "stdout" | "stderr" | "error" | "calls">> {
+  state?: Partial<RunResult["state"]>;
+  displays?: { mimeType: string; text?: string; base64?: string; padding?: number }[];
+}
+
+interface GoldenCall {
+  code: string;
+  expired?: boolean;
+  stopped?: boolean;
+  result: GoldenResult;
+  notice?: string;
+}
+
+export const golden: {
+  guides: GoldenGuide[];
+  inputs: { code: string; language?: Language; runs: string; as: Language }[];
+  results: { name: string; maxOutputBytes: number; result: GoldenResult; sees: unknown; images: number }[];
+  conversations: { name: string; calls: GoldenCall[] }[];
+  floorRefusals: { floor: Isolation; problem: string; sdk: string }[];
+} = JSON.parse(readFileSync(new URL("../../../internal/cli/mcptool/testdata/golden.json", import.meta.url), "utf8"));
+
+/** The tool on a stand-in for the client, which needs only the methods that the case uses. */
+function toolOn(client: object, options: ToolOptions): CodeTool {
+  return new CodeTool({ client: client as Plimsoll, ...options }, []);
+}
+
+function toResult(short: GoldenResult, sessionSha256: string, sequence: number): RunResult {
+  const stream = (text = "") => ({ head: Buffer.from(text), tail: Buffer.of(), totalBytes: Buffer.byteLength(text) });
+  const displays = (short.displays ?? []).map(({ mimeType, text = "", base64, padding }) => {
+    const data = base64 ? Buffer.from(base64, "base64") : Buffer.from(text);
+    return { mimeType, data: padding ? Buffer.concat([data, Buffer.alloc(padding), data]) : data };
+  });
+  return {
+    outcome: "ok",
+    exitCode: 0,
+    value: "",
+    calls: [],
+    ...short,
+    raw: { stdout: stream(short.stdout), stderr: stream(short.stderr) },
+    displays,
+    state: { freshInterpreter: false, stateKept: false, filesPersist: false, rolledBack: false, ...short.state },
+    isolation: "process",
+    record: { sessionSha256, sequence, recordSha256: "digest" },
+  } as unknown as RunResult;
+}
+
+/** Returns the lines of the tool's description. */
+export async function descriptionFor(guide: GoldenGuide): Promise<string[]> {
+  const { languages, timeoutMs, memoryBytes, diskBytes, grants = [] } = guide;
+  const packages = languages.flatMap((language) =>
+    (guide.packages?.[language] ?? []).map((entry) => {
+      const [name, version = ""] = entry.split(" ");
+      return { language, name, version };
+    }),
+  );
+  const limits = { defaultTimeoutMs: timeoutMs, memoryBytes, diskBytes };
+  const describe = async () => ({ sessions: true, languages, packages, limits, grants });
+  const tool = toolOn({ describe }, { grants: grants.map(({ name }) => name) });
+  return tool.description(await tool.guide()).split("\n");
+}
+
+/** Makes the calls in one conversation, and returns what the model sees of each. */
+export async function seenIn(calls: GoldenCall[], maxOutputBytes?: number) {
+  let current: { call: GoldenCall; stopper: AbortController };
+  let sessionsOpened = 0;
+
+  async function openSession() {
+    sessionsOpened++;
+    const sessionSha256 = `session ${sessionsOpened}`;
+    const firstCall = current.call;
+    const stored: StoredCall[] = [];
+    return {
+      async run() {
+        const { call, stopper } = current;
+        if (call.expired && call !== firstCall) {
+          throw new NotDispatchedError("request", "the session is gone", { code: "session_not_found" });
+        }
+        if (call.stopped) stopper.abort();
+        const result = toResult(call.result, sessionSha256, stored.length + 1);
+        stored.push({ request: { code: call.code, files: {}, grants: [] }, result });
+        return result;
+      },
+      callAt: async (sequence: number) => stored[sequence - 1],
+    };
+  }
+
+  const conversation = toolOn({ openSession }, { maxOutputBytes }).conversation("key");
+  const seen: ReturnType<typeof forModel>[] = [];
+  for (const call of calls) {
+    current = { call, stopper: new AbortController() };
+    const output = await conversation.execute({ code: call.code }, { signal: current.stopper.signal });
+    seen.push(forModel(output));
+  }
+  return seen;
+}
+
+/** Returns the message with which a call fails when the daemon is below the floor. */
+export function floorRefusal(minimumIsolation: Isolation, problem: string): Promise<unknown> {
+  const openSession = () => Promise.reject(new NotDispatchedError("isolation", problem));
+  const conversation = toolOn({ openSession }, { minimumIsolation }).conversation("key");
+  return conversation.execute({ code: "1" }).catch((error) => error.message);
+}
