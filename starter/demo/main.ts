@@ -1,11 +1,12 @@
-// The real agent and a real daemon, with a scripted model and Trigger.dev's offline harness. A false claim ends it.
+// Runs the real agent on a real daemon, with a scripted model and Trigger.dev's offline harness. It checks each thing
+// that it shows, and fails if one is not true.
 
 import { Plimsoll } from "@plimsoll-sandbox/sdk";
 import type { MockChatAgentOptions } from "@trigger.dev/sdk/ai/test";
 import { signChat } from "../src/identity.js";
 import { production, type Question, startChat } from "../test/support/chat.js";
 import { Daemon } from "../test/support/daemon.js";
-import { claim, heading, say, short, showQuestion, showTurn, type Turn } from "./transcript.js";
+import { check, heading, say, short, showQuestion, showTurn, type Turn } from "./transcript.js";
 
 const total: Question = {
   text: "What did we sell in all?",
@@ -21,6 +22,7 @@ const north: Question = {
   code: `sales.filter(({ region }) => region === "north").reduce((sum, { amount }) => sum + amount, 0)`,
 };
 
+/** Starts a chat for the user "ann", and gives `talk` a function that asks a question and prints the turn. */
 async function inChat(options: MockChatAgentOptions, talk: (ask: (q: Question) => Promise<Turn>) => Promise<void>) {
   const chatId = crypto.randomUUID();
   const run = startChat({ chatId, clientData: signChat(chatId, "ann"), ...options });
@@ -44,21 +46,23 @@ try {
   await inChat({}, async (ask) => {
     heading("1. A CSV goes into the chat's sandbox");
     const first = await ask(total);
-    claim(first.output?.value === "765", "the code read the attachment");
+    check(first.output?.value === "765", "the code read the attachment");
 
     heading("2. The daemon is killed and started again, and the chat goes on");
     await daemon.crashAndRestart();
     const second = await ask(north);
-    claim(second.output?.value === "215" && !second.output.freshInterpreter, "the variable `sales` survived SIGKILL");
+    check(second.output?.value === "215" && !second.output.freshInterpreter, "the variable `sales` survived SIGKILL");
 
     heading("3. Every call has a receipt, chained to the one before");
     const [found] = await client.sessions({ user: "ann" });
-    const records = found ? await (await client.session(found.id)).records() : [];
+    const session = found && (await client.session(found.id));
+    const records = (await session?.records()) ?? [];
     for (const { sequence, recordSha256, previousSha256 } of records) {
-      say(`#${sequence}`, `${short(recordSha256)}${sequence > 1 ? ` follows ${short(previousSha256)}` : ""}`);
+      const link = sequence > 1 ? ` follows ${short(previousSha256)}` : "";
+      say(`#${sequence}`, short(recordSha256) + link);
     }
     const [, one, two] = records.map(({ recordSha256 }) => recordSha256);
-    claim(
+    check(
       records.length === 3 && one === first.output.recordSha256 && two === second.output.recordSha256,
       "the verified chain holds the upload and the two results that the model got",
     );
@@ -68,7 +72,9 @@ try {
     heading("4. In production the floor is `kernel`, and this daemon offers only `process`");
     const { output, error = "" } = await ask({ text: "What is 6 times 7?", code: "6 * 7" });
     const sessions = await client.sessions();
-    claim(!output && /^Nothing ran: .*kernel/.test(error) && sessions.length === 1, "nothing ran below the floor");
+    const refused = !output && /^Nothing ran: .*kernel/.test(error);
+    // The one session is that of the first chat.
+    check(refused && sessions.length === 1, "nothing ran below the floor");
   });
 } finally {
   await daemon.stop();

@@ -1,3 +1,5 @@
+// Prints the demo's chat.
+
 import type { Question, startChat } from "../test/support/chat.js";
 
 export type Turn = Awaited<ReturnType<ReturnType<typeof startChat>["ask"]>>;
@@ -31,7 +33,8 @@ export function showTurn(turn: Turn): Turn {
   return turn;
 }
 
-export function claim(holds: unknown, text: string): asserts holds {
+/** Prints a statement if it holds, and throws if it does not. */
+export function check(holds: unknown, text: string): asserts holds {
   if (!holds) throw new Error(`This claim is false: ${text}`);
   say("checked", text);
 }

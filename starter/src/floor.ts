@@ -2,6 +2,7 @@ import type { Isolation } from "@plimsoll-sandbox/sdk";
 import { taskContext } from "@trigger.dev/core/v3";
 import { logger } from "@trigger.dev/sdk";
 
+/** Weakest first. */
 const tiers: Isolation[] = ["process", "container", "kernel", "vm"];
 const productionFloor = "kernel";
 
@@ -12,7 +13,8 @@ export function floor(): Isolation {
   if (!wanted) throw new Error(`ANALYST_MIN_ISOLATION must be one of ${tiers.join(", ")}.`);
 
   const production = (taskContext.ctx?.environment.type ?? "PRODUCTION") === "PRODUCTION";
-  if (!production || tiers.indexOf(wanted) >= tiers.indexOf(productionFloor)) return wanted;
+  const strongEnough = tiers.indexOf(wanted) >= tiers.indexOf(productionFloor);
+  if (!production || strongEnough) return wanted;
   logger.warn(`ANALYST_MIN_ISOLATION=${wanted} is ignored: production needs at least ${productionFloor}.`);
   return productionFloor;
 }

@@ -17,7 +17,8 @@ export function signChat(chatId: string, userId: string): ChatIdentity {
 export function verifiedUser({ chatId, clientData }: { chatId: string; clientData?: unknown }): string {
   const { userId, signature }: { userId?: unknown; signature?: unknown } = clientData ?? {};
   if (typeof userId === "string" && userId && typeof signature === "string") {
-    const [given, expected] = [Buffer.from(signature), Buffer.from(sign(chatId, userId))];
+    const given = Buffer.from(signature);
+    const expected = Buffer.from(sign(chatId, userId));
     if (given.length === expected.length && timingSafeEqual(given, expected)) return userId;
   }
   throw new Error("This chat's user is not verified: clientData must be what signChat gave for this chat.");

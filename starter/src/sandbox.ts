@@ -5,7 +5,10 @@ import { verifiedUser } from "./identity.js";
 
 const byFloor: Partial<Record<Isolation, ChatSandbox>> = {};
 
-/** Made on first use, because the floor depends on an environment that only a running task knows. */
+/**
+ * Returns the agent's sandbox. It is made on first use, because the floor depends on an environment that only a running
+ * task knows.
+ */
 export function sandbox(): ChatSandbox {
   const minimumIsolation = floor();
   byFloor[minimumIsolation] ??= chatSandbox({ user: verifiedUser, minimumIsolation });

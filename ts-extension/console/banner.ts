@@ -1,9 +1,9 @@
-// What concerns the whole page: the session's facts, and the reason why it cannot go on.
+// The top of the page: facts about the session, and an alert when the page cannot be used.
 
 import { type Description, NotDispatchedError, type Session } from "../src/index.js";
-import { element, part } from "./dom.js";
+import { byId, element } from "./dom.js";
 
-const alert = part("alert", HTMLElement);
+const alert = byId("alert", HTMLElement);
 
 export function showFacts({ grants }: Session, { provider }: Description, expiresMs: number | undefined): void {
   const facts = {
@@ -11,7 +11,7 @@ export function showFacts({ grants }: Session, { provider }: Description, expire
     Grants: grants.join(", "),
     "Link ends": expiresMs && new Date(expiresMs).toLocaleTimeString([], { timeStyle: "short" }),
   };
-  part("facts", HTMLElement).replaceChildren(
+  byId("facts", HTMLElement).replaceChildren(
     ...Object.entries(facts).flatMap(([name, value]) =>
       value ? element("div", "", element("dt", "", name), element("dd", "", value)) : [],
     ),
@@ -34,9 +34,14 @@ export function askForLink(title: string): void {
 /** Shows the alert, and returns true, if the error means that this link is of no more use. */
 export function alertIfEnded(error: unknown): boolean {
   if (!(error instanceof NotDispatchedError)) return false;
-  // The refusal has no code that tells it from others for want of permission.
-  if (error.problem.includes("session token has expired")) askForLink("This link has expired or been ended.");
-  else if (error.code === "session_not_found") askForLink("This session has been closed or has expired.");
-  else return false;
-  return true;
+  // An expired token has no code of its own among the refusals for want of permission, so its text is matched.
+  if (error.problem.includes("session token has expired")) {
+    askForLink("This link has expired or been ended.");
+    return true;
+  }
+  if (error.code === "session_not_found") {
+    askForLink("This session has been closed or has expired.");
+    return true;
+  }
+  return false;
 }

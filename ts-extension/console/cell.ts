@@ -10,8 +10,10 @@ import { button, element } from "./dom.js";
 import { duration, languageNames, messageOf, problemOf, size } from "./format.js";
 import { resultViews } from "./result.js";
 
+/** What a call sent: code, the steps of a project, or only files. */
 export type Source = Pick<StoredRequest, "code" | "language" | "steps"> & Partial<Pick<StoredRequest, "files">>;
 
+/** The label for each outcome. Success needs none. */
 const endings: Record<Outcome, string> = {
   ok: "",
   error: "Error",
@@ -37,7 +39,7 @@ export class Cell {
 
   constructor({ code, language, steps, files = {} }: Source, edit: () => void) {
     const written = Object.entries(files).map(([path, { length }]) => `${path} (${size(length)})`);
-    const kind = language ? languageNames[language] : steps ? "Project" : written.length > 0 ? "Files" : "Call";
+    const kind = kindOf({ language, steps, files });
     const source = code ?? steps?.map((step) => `$ ${step}`).join("\n");
     const editButton = code !== undefined && button("Edit", edit);
     this.view = element(
@@ -56,6 +58,7 @@ export class Cell {
     return `${this.#summary.textContent} ${this.#status.textContent}`;
   }
 
+  /** Shows live output, which is not yet verified. */
   stream({ stream, text }: OutputChunk): void {
     const live = this.#live;
     if (!live.parentNode) this.#output.append(element("div", "live", live));
@@ -68,6 +71,7 @@ export class Cell {
     }
   }
 
+  /** Replaces the live output with the verified result. */
   finish(result: RunResult): void {
     const ending = endings[result.outcome];
     this.#number.textContent = `${result.record.sequence}`;
@@ -76,7 +80,7 @@ export class Cell {
     this.#setState("verified", "Verified");
   }
 
-  /** Takes back the live output too, since no receipt covers it. */
+  /** Shows why there is no result. It removes the live output, because no receipt covers that. */
   fail(error: unknown): void {
     this.#output.replaceChildren(element("p", "problem", `${messageOf(error)}.`));
     if (error instanceof VerificationError) {
@@ -87,7 +91,7 @@ export class Cell {
     }
   }
 
-  /** For a past call, which did run, whatever became of the request for it. */
+  /** Shows that a past call could not be fetched. That call did run, so the label is never "Nothing ran". */
   failToLoad(sequence: number, error: unknown): void {
     this.#number.textContent = `${sequence}`;
     this.#output.replaceChildren(element("p", "problem", `This call cannot be shown: ${problemOf(error)}.`));
@@ -99,4 +103,10 @@ export class Cell {
     this.view.dataset.state = state;
     this.#status.textContent = label;
   }
+}
+
+function kindOf({ language, steps, files = {} }: Source): string {
+  if (language) return languageNames[language];
+  if (steps) return "Project";
+  return Object.keys(files).length > 0 ? "Files" : "Call";
 }

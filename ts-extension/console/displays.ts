@@ -13,7 +13,8 @@ export function displayView({ mimeType, data }: Display): HTMLElement {
   const type = mimeType.replace(/;.*/s, "").trim().toLowerCase();
   const caption = element("figcaption", "", `${mimeType}, ${size(data.length)}`, saveButton("display", data));
   if (pictures.includes(type)) return element("figure", "", picture(type, data), caption);
-  if (!/^text\/|[/+](json|xml)$/.test(type)) return element("figure", "", caption);
+  const isText = /^text\/|[/+](json|xml)$/.test(type);
+  if (!isText) return element("figure", "", caption);
   const text = new TextDecoder().decode(data.subarray(0, maxTextBytes));
   const source = element("pre", "", text, data.length > maxTextBytes && "\n[... save it to see the rest ...]");
   return element("figure", "", source, caption);

@@ -1,22 +1,23 @@
+/** A falsy child is left out, so that a caller can write `condition && child`. */
 type Child = Node | string | false | undefined;
 
 /** Makes an element. A string child is always text: nothing in the console parses markup. */
 export function element<Tag extends keyof HTMLElementTagNameMap>(tag: Tag, className = "", ...children: Child[]) {
-  const made = document.createElement(tag);
-  if (className) made.className = className;
-  made.append(...children.filter((child): child is Node | string => Boolean(child)));
-  return made;
+  const created = document.createElement(tag);
+  if (className) created.className = className;
+  created.append(...children.filter((child): child is Node | string => Boolean(child)));
+  return created;
 }
 
 export function button(label: string, onClick: () => void): HTMLButtonElement {
-  const made = element("button", "quiet", label);
-  made.type = "button";
-  made.addEventListener("click", onClick);
-  return made;
+  const created = element("button", "quiet", label);
+  created.type = "button";
+  created.addEventListener("click", onClick);
+  return created;
 }
 
-/** Finds a part of index.html. */
-export function part<Kind extends Element>(id: string, kind: new () => Kind): Kind {
+/** Finds an element of index.html, and checks its type. */
+export function byId<Kind extends Element>(id: string, kind: new () => Kind): Kind {
   const found = document.getElementById(id);
   if (!(found instanceof kind)) throw new Error(`the page has no ${kind.name} #${id}`);
   return found;

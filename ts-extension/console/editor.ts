@@ -1,18 +1,18 @@
 import type { Language } from "../src/index.js";
 import type { Source } from "./cell.js";
-import { part } from "./dom.js";
+import { byId } from "./dom.js";
 import { languageNames } from "./format.js";
 
-/** Resolves with false if nothing ran, so that the code can be given back. */
+/** Runs a cell. It resolves with false if nothing ran, and the editor then puts the code back. */
 type Run = (cell: { code: string; language: Language }, signal: AbortSignal) => Promise<boolean>;
 
-/** Where the next cell is written. It runs one at a time. */
+/** The form in which the next cell is written. It runs one cell at a time. */
 export class Editor {
-  readonly #form = part("editor", HTMLFormElement);
-  readonly #code = part("code", HTMLTextAreaElement);
-  readonly #language = part("language", HTMLSelectElement);
-  readonly #runButton = part("run", HTMLButtonElement);
-  readonly #stopButton = part("stop", HTMLButtonElement);
+  readonly #form = byId("editor", HTMLFormElement);
+  readonly #code = byId("code", HTMLTextAreaElement);
+  readonly #language = byId("language", HTMLSelectElement);
+  readonly #runButton = byId("run", HTMLButtonElement);
+  readonly #stopButton = byId("stop", HTMLButtonElement);
   #running: AbortController | undefined;
 
   constructor(languages: Language[], run: Run) {
@@ -23,7 +23,8 @@ export class Editor {
       if (language) void this.#submit(language, run);
     });
     this.#code.addEventListener("keydown", (event) => {
-      if (event.key !== "Enter" || event.isComposing || !(event.shiftKey || event.ctrlKey || event.metaKey)) return;
+      const hasModifier = event.shiftKey || event.ctrlKey || event.metaKey;
+      if (event.key !== "Enter" || !hasModifier || event.isComposing) return;
       event.preventDefault();
       this.#form.requestSubmit();
     });
@@ -33,9 +34,11 @@ export class Editor {
     });
   }
 
+  /** Puts an earlier cell into the editor. */
   load({ code = "", language }: Source): void {
     this.#code.value = code;
-    if ([...this.#language.options].some(({ value }) => value === language)) this.#language.value = language ?? "";
+    const isOffered = [...this.#language.options].some(({ value }) => value === language);
+    if (isOffered) this.#language.value = language ?? "";
     this.focus();
   }
 
@@ -47,14 +50,15 @@ export class Editor {
     this.#form.scrollIntoView({ block: "nearest" });
   }
 
-  /** Stays in view as the cells above grow, unless the user has scrolled away. */
+  /** Keeps the editor in view as the cells above it grow, unless the user has scrolled away. */
   follow(cells: HTMLElement): void {
     let height = 0;
     new ResizeObserver(() => {
       const growth = cells.offsetHeight - height;
       height += growth;
       const formerTop = this.#form.getBoundingClientRect().top - growth;
-      if (growth > 0 && formerTop >= 0 && formerTop < innerHeight) this.reveal();
+      const wasInView = formerTop >= 0 && formerTop < innerHeight;
+      if (growth > 0 && wasInView) this.reveal();
     }).observe(cells);
   }
 
@@ -65,7 +69,8 @@ export class Editor {
     const running = new AbortController();
     this.#setRunning(running);
     try {
-      if (!(await run({ code, language }, running.signal))) this.#code.value ||= code;
+      const mayHaveRun = await run({ code, language }, running.signal);
+      if (!mayHaveRun) this.#code.value ||= code;
     } finally {
       this.#setRunning(undefined);
     }
@@ -73,8 +78,9 @@ export class Editor {
 
   #setRunning(running: AbortController | undefined): void {
     this.#running = running;
-    // A button that is disabled would drop the keyboard's focus.
-    if (document.activeElement === (running ? this.#runButton : this.#stopButton)) this.focus();
+    // Disabling the button that has the keyboard's focus would lose the focus.
+    const toDisable = running ? this.#runButton : this.#stopButton;
+    if (document.activeElement === toDisable) this.focus();
     this.#runButton.disabled = Boolean(running);
     this.#stopButton.disabled = !running;
   }

@@ -1,5 +1,5 @@
 import type { Description, Session } from "../src/index.js";
-import { button, element, part } from "./dom.js";
+import { button, byId, element } from "./dom.js";
 import { problemOf, size } from "./format.js";
 import { save } from "./save.js";
 
@@ -10,19 +10,19 @@ interface Options {
   onError(error: unknown): void;
 }
 
-/** The session's work directory: files in by drop or picker, and out by download. */
+/** Lists the session's work directory. The user can drop or pick files to add, and click one to download it. */
 export class FilesPanel {
-  readonly #list = part("files", HTMLElement);
-  readonly #problem = part("files-problem", HTMLElement);
+  readonly #list = byId("files", HTMLElement);
+  readonly #problem = byId("files-problem", HTMLElement);
   readonly #options: Options;
 
   constructor(options: Options) {
     this.#options = options;
-    const picker = part("picker", HTMLInputElement);
-    part("choose", HTMLElement).addEventListener("click", () => picker.click());
+    const picker = byId("picker", HTMLInputElement);
+    byId("choose", HTMLElement).addEventListener("click", () => picker.click());
     picker.addEventListener("change", () => {
       void this.#attempt(() => this.#add([...(picker.files ?? [])]));
-      // Otherwise choosing the same file again would be no change.
+      // Otherwise choosing the same file again would fire no change event.
       picker.value = "";
     });
     for (const type of ["dragover", "dragleave", "drop"] as const) {
@@ -49,19 +49,23 @@ export class FilesPanel {
   }
 
   async #download(path: string): Promise<void> {
-    save(path.slice(path.lastIndexOf("/") + 1), await this.#options.session.readFile(path));
+    const content = await this.#options.session.readFile(path);
+    save(path.slice(path.lastIndexOf("/") + 1), content);
   }
 
   async #add(files: File[]): Promise<void> {
     if (files.length === 0) return;
     const { limits, write } = this.#options;
+    const totalBytes = files.reduce((sum, file) => sum + file.size, 0);
     // The daemon would refuse these too, but only once the page had read them all into memory.
-    if (files.length > limits.files || files.reduce((sum, file) => sum + file.size, 0) > limits.fileBytes) {
+    if (files.length > limits.files || totalBytes > limits.fileBytes) {
       throw new Error(`Add at most ${limits.files} files and ${size(limits.fileBytes)} at a time`);
     }
-    await write(Object.fromEntries(await Promise.all(files.map(read))));
+    const entries = await Promise.all(files.map(read));
+    await write(Object.fromEntries(entries));
   }
 
+  /** Runs a task, and shows its error in the panel. */
   async #attempt(task: () => Promise<void>): Promise<void> {
     this.#problem.textContent = "";
     try {

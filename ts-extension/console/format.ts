@@ -1,3 +1,5 @@
+// Sizes, times and errors as the console words them.
+
 import { type Language, PlimsollError } from "../src/index.js";
 
 export const languageNames: Record<Language, string> = {

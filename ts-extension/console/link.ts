@@ -1,9 +1,9 @@
-// The fragment of the link that `plimsoll console` prints. A browser never sends a fragment to a server.
+// Reads the link that `plimsoll console` prints. Its token is in the fragment, which a browser never sends to a server.
 
 export interface Link {
   sessionId: string;
   token: string;
-  /** Unix milliseconds, for show: the daemon decides when the token ends. */
+  /** Unix milliseconds. It is only displayed: the daemon decides when the token ends. */
   expiresMs: number | undefined;
 }
 
@@ -26,7 +26,7 @@ function parse(fragment: string): Link | undefined {
   const fields = new URLSearchParams(fragment);
   const sessionId = fields.get("session");
   const token = fields.get("token");
-  // Anything else may be a caller's own token, which must be neither kept nor sent.
+  // Only a session token has this prefix. Another may be a caller's own token, which must be neither kept nor sent.
   if (!sessionId || !token?.startsWith("plms_")) return undefined;
   return { sessionId, token, expiresMs: Number(fields.get("expires")) || undefined };
 }

@@ -1,17 +1,19 @@
+// The console's entry: it opens the session that the page's link names, and shows it as a notebook.
+
 import { Plimsoll, VerificationError } from "../src/index.js";
 import { alertIfEnded, askForLink, clearAlert, showAlert, showFacts } from "./banner.js";
-import { part } from "./dom.js";
+import { byId } from "./dom.js";
 import { problemOf } from "./format.js";
 import { type Link, takeLink } from "./link.js";
 import { Notebook } from "./notebook.js";
 
-const page = part("console", HTMLElement);
+const page = byId("console", HTMLElement);
 
-/** Takes a new token for the open session, and says whether the link was one. */
+/** Switches to a new link's token, if that link is for the open session. It returns whether it did. */
 let renew = (_link: Link) => false;
 
 async function open(link: Link): Promise<void> {
-  // Relative, so that it works behind a proxy that adds a path.
+  // The URL is relative, so that it works behind a proxy that adds a path.
   const client = new Plimsoll({ url: new URL("..", location.href).href, token: () => link.token });
   const session = await client.session(link.sessionId);
   const description = await client.describe();
@@ -28,7 +30,7 @@ async function open(link: Link): Promise<void> {
   };
 }
 
-function giveUp(error: unknown): void {
+function showOpenFailure(error: unknown): void {
   page.hidden = true;
   if (alertIfEnded(error)) return;
   const title =
@@ -43,5 +45,5 @@ addEventListener("hashchange", () => {
 });
 
 const first = takeLink();
-if (first) open(first).catch(giveUp);
+if (first) open(first).catch(showOpenFailure);
 else askForLink("The console needs a link with a session token.");

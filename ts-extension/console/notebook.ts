@@ -1,7 +1,7 @@
 import { type Description, NotDispatchedError, type RunResult, type Session, VerificationError } from "../src/index.js";
 import { alertIfEnded } from "./banner.js";
 import { Cell, type Source } from "./cell.js";
-import { part } from "./dom.js";
+import { byId } from "./dom.js";
 import { Editor } from "./editor.js";
 import { FilesPanel } from "./files.js";
 import { showTier } from "./load-line.js";
@@ -12,16 +12,17 @@ const pageSize = 25;
 
 /** Sends the page's calls, and keeps its cells, files, tier and receipts in step with the session's chain. */
 export class Notebook {
-  readonly #cells = part("cells", HTMLElement);
-  readonly #earlier = part("earlier", HTMLButtonElement);
+  readonly #cells = byId("cells", HTMLElement);
+  readonly #earlier = byId("earlier", HTMLButtonElement);
   readonly #receipts = new Receipts();
   readonly #session: Session;
   readonly #editor: Editor;
   readonly #files: FilesPanel;
-  /** The cells shown are those after #oldest, as far as #newest. */
-  #oldest = 0;
+  /** How many calls at the start of the chain are not shown yet. */
+  #notShown = 0;
+  /** The sequence of the latest call that is shown. */
   #newest = 0;
-  #turn: Promise<unknown> = Promise.resolve();
+  #lastTask: Promise<unknown> = Promise.resolve();
 
   constructor(session: Session, description: Description) {
     this.#session = session;
@@ -45,21 +46,22 @@ export class Notebook {
     return this.#inTurn(async () => {
       const records = await this.#session.records();
       this.#receipts.linked(records);
-      this.#oldest = this.#newest = records.length;
+      this.#notShown = records.length;
+      this.#newest = records.length;
       await this.#showEarlier();
       await this.#files.refresh();
       this.#editor.reveal();
     });
   }
 
-  /** The session orders single requests, but showing a call takes several. */
+  /** Runs tasks one at a time. The session orders single requests, but showing one call takes several. */
   #inTurn<T>(task: () => Promise<T>): Promise<T> {
-    const done = this.#turn.then(task);
-    this.#turn = done.catch(() => {});
+    const done = this.#lastTask.then(task);
+    this.#lastTask = done.catch(() => {});
     return done;
   }
 
-  /** Resolves with false if nothing ran. */
+  /** Adds a cell, sends its call and shows the result. It resolves with false if nothing ran. */
   #call(source: Source, send: (cell: Cell) => Promise<RunResult>): Promise<boolean> {
     const cell = this.#newCell(source);
     this.#cells.append(cell.view);
@@ -69,7 +71,7 @@ export class Notebook {
         const result = await send(cell);
         cell.finish(result);
         await this.#catchUp(result.record.sequence, cell).catch((error) => this.#report(error));
-        this.#accept(result);
+        this.#showReceipt(result);
         await this.#files.refresh();
         return true;
       } catch (error) {
@@ -77,7 +79,7 @@ export class Notebook {
         this.#report(error);
         return !(error instanceof NotDispatchedError);
       } finally {
-        part("announcer", HTMLElement).textContent = cell.ending;
+        byId("announcer", HTMLElement).textContent = cell.ending;
       }
     });
   }
@@ -87,22 +89,26 @@ export class Notebook {
     const first = this.#newest + 1;
     this.#newest = sequence;
     if (first === sequence) return;
-    this.#receipts.linked((await this.#session.records()).slice(0, sequence));
-    for (let missed = first; missed < sequence; missed++) cell.view.before(await this.#stored(missed));
+    const records = await this.#session.records();
+    this.#receipts.linked(records.slice(0, sequence));
+    for (let missed = first; missed < sequence; missed++) cell.view.before(await this.#pastCallView(missed));
   }
 
   async #showEarlier(): Promise<void> {
-    const end = Math.max(0, this.#oldest - pageSize);
-    for (; this.#oldest > end; this.#oldest--) this.#cells.prepend(await this.#stored(this.#oldest));
+    const end = Math.max(0, this.#notShown - pageSize);
+    while (this.#notShown > end) {
+      this.#cells.prepend(await this.#pastCallView(this.#notShown));
+      this.#notShown--;
+    }
     this.#earlier.hidden = end === 0;
   }
 
-  async #stored(sequence: number): Promise<HTMLElement> {
+  async #pastCallView(sequence: number): Promise<HTMLElement> {
     try {
       const { request, result } = await this.#session.callAt(sequence);
       const cell = this.#newCell(request);
       cell.finish(result);
-      this.#accept(result);
+      this.#showReceipt(result);
       return cell.view;
     } catch (error) {
       const cell = this.#newCell({});
@@ -113,11 +119,11 @@ export class Notebook {
   }
 
   #newCell({ files, ...source }: Source): Cell {
-    // The Edit button outlives the call, and must not hold on to its files.
+    // The Edit button outlives the call. It uses bind, because a closure made here could keep the files in memory.
     return new Cell({ files, ...source }, this.#editor.load.bind(this.#editor, source));
   }
 
-  #accept(result: RunResult): void {
+  #showReceipt(result: RunResult): void {
     const { sequence } = result.record;
     this.#receipts.verified(result.record);
     if (sequence === this.#newest) showTier(result, `by receipt ${sequence}`);

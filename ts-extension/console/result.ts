@@ -3,7 +3,7 @@ import { displayView } from "./displays.js";
 import { element } from "./dom.js";
 import { count } from "./format.js";
 
-/** The parts of a verified result, in the order that a cell shows them. */
+/** The elements that show a verified result, in order. */
 export function resultViews(result: RunResult): HTMLElement[] {
   const { stdout, stderr, value, error, displays, calls, state, record } = result;
   const note = lossNote(state);
@@ -24,6 +24,7 @@ function errorText({ name, message, stack }: NonNullable<RunResult["error"]>): s
   return stack.includes(headline) ? stack : `${headline}\n${stack}`.trimEnd();
 }
 
+/** Says what state the call lost. Empty if it lost none. */
 function lossNote(state: RunResult["state"]): string {
   if (state.rolledBack) return "Variables and files went back to how they were before this call.";
   if (!state.filesPersist) return "The session's variables and files were lost.";
@@ -39,7 +40,8 @@ function callsView({ calls, callsTotal }: RunResult): HTMLElement {
 }
 
 function callView({ grant, method, path, status, problem, sent, changes }: BrokeredCall): HTMLElement {
-  const ending = problem === undefined ? `${status}` : sent ? "no answer" : "refused";
+  const failure = sent ? "no answer" : "refused";
+  const ending = problem === undefined ? `${status}` : failure;
   const notes = [grant, changes && sent && "may have changed something", problem].filter(Boolean).join(" · ");
   return element(
     "li",

@@ -1,5 +1,6 @@
 import { button, element } from "./dom.js";
 
+/** How long the blob's URL stays valid, so that the browser has time to start the download. */
 const downloadMs = 60_000;
 
 /** Offers a guest's bytes as a download, under a type that no browser renders. */

@@ -14,7 +14,8 @@ export const analyst = chat.agent({
   tools: (event) => sandbox().tools(event),
 
   async onTurnStart(event) {
-    verifiedUser(event); // The sandbox checks too. This keeps a stranger from spending the model's tokens.
+    // The sandbox checks the user too. Checking here keeps a stranger from spending the model's tokens.
+    verifiedUser(event);
     sandbox().warm(event);
     await sandbox().attachFrom(event, event.uiMessages);
   },

@@ -9,7 +9,8 @@ export const checkSandbox = task({
   async run() {
     const session = await new Plimsoll().openSession({ minimumIsolation: floor() });
     try {
-      // The second cell's source does not hold the nonce, and a closure cannot be passed on in a file.
+      // The first cell keeps a random value in a closure, which no file could carry. The second cell can print that
+      // value only if it runs in the same interpreter.
       const nonce = crypto.randomUUID();
       const first = await session.run({ code: `const recall = ((kept) => () => kept)("${nonce}")` });
       const second = await session.run({ code: "console.log(recall())" });
@@ -17,7 +18,8 @@ export const checkSandbox = task({
         const cause = first.error?.message ?? second.error?.message ?? second.outcome;
         throw new Error(`The two cells did not share an interpreter: ${cause}`);
       }
-      const receipts = (await session.records()).map(({ recordSha256 }) => recordSha256);
+      const records = await session.records();
+      const receipts = records.map(({ recordSha256 }) => recordSha256);
       return { sharedInterpreter: true, isolation: second.isolation, receipts };
     } finally {
       await session.close();

@@ -41,11 +41,17 @@ export class Daemon {
       return closed;
     };
 
-    for (const deadline = Date.now() + 50_000; !ended && Date.now() < deadline; await sleep(20)) {
+    const deadline = Date.now() + 50_000;
+    while (!ended && Date.now() < deadline) {
+      await sleep(20);
       const url = /msg=listening .*?url=(\S+)\s/.exec(log)?.[1];
-      if (!url || !(await fetch(`${url}/readyz`).catch(() => undefined))?.ok) continue;
+      if (!url) continue;
+      const ready = await fetch(`${url}/readyz`).catch(() => undefined);
+      if (!ready?.ok) continue;
+      // A restart listens on the same port, so that clients find it again.
       this.#address = new URL(url).host;
-      Object.assign(process.env, { PLIMSOLL_URL: url, PLIMSOLL_TOKEN: this.#token });
+      process.env.PLIMSOLL_URL = url;
+      process.env.PLIMSOLL_TOKEN = this.#token;
       process.env.CHAT_SIGNING_SECRET = this.#signingSecret;
       return;
     }
@@ -53,7 +59,7 @@ export class Daemon {
     throw new Error(`plimsolld did not start:\n${log}`);
   }
 
-  /** Gives it no chance to save anything. */
+  /** Kills the daemon with no chance to save anything, and starts it again on the same state directory. */
   async crashAndRestart(): Promise<void> {
     await this.#kill();
     await this.start();
