@@ -1,7 +1,12 @@
 ENGINE := internal/js/quickjs/engine/embedded/quickjs.wasm
 SIMULATORS := providers/wasm/internal/simulators/embedded
 CONSOLE := internal/daemon/console/embedded
-CONSOLE_PACKAGES := .tools/console
+# The console and the tarball are built here, beside only the packages that building needs. The
+# tools and frameworks in ts-extension/node_modules take far longer to install.
+SDK_BUILD := .tools/sdk
+SDK_COPY := $(SDK_BUILD)/package
+# The demo runs in a copy of the starter, so that starter/node_modules is never a partial install.
+DEMO := .tools/demo
 EMBEDDED := $(ENGINE) $(SIMULATORS) $(CONSOLE)/main.js
 NODE_MODULES := ts-extension/node_modules/.package-lock.json
 NPM := npm --prefix ts-extension
@@ -23,7 +28,7 @@ RELEASE_TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # Builds that share these share Go's cache.
 STATIC_BUILD := CGO_ENABLED=0 go build -trimpath -tags embedengine
 
-.PHONY: build demo test test-go test-ts lint generate check-generated fuzz bench soak clean
+.PHONY: build demo demo-daemon test test-go test-ts lint generate check-generated fuzz bench soak clean
 .PHONY: docker-images daemon-image test-engine stop-test-engine test-cluster stop-test-cluster test-cgroup2
 .PHONY: test-package test-node24 copy-starter starter-lock framework-pages
 .PHONY: release test-outside api check-api
@@ -70,8 +75,18 @@ stop-test-cluster:
 	@deploy/test-cluster.sh stop
 
 ## demo: the starter's agent on a real daemon, with a scripted model
-demo: build $(STARTER_MODULES)
-	@npm --prefix starter run --silent demo
+demo:
+	@echo "building plimsolld and the starter, which takes a few minutes the first time"
+	@# This fetches Go's modules without a line for each. If it fails, the build says why.
+	@go list -e -deps ./cmd/plimsolld $(addprefix ./internal/dev/tools/,engine simulators console) >/dev/null 2>&1 || true
+	@$(MAKE) -s demo-daemon $(DEMO)/node_modules/.package-lock.json
+	@rm -rf $(addprefix $(DEMO)/,demo src test) && cp -R $(addprefix starter/,demo src test tsconfig.json) $(DEMO)
+	@echo
+	@npm --prefix $(DEMO) run --silent demo
+
+demo-daemon: $(EMBEDDED)
+	@echo "compiling plimsolld"
+	$(STATIC_BUILD) -o bin/ ./cmd/plimsolld
 
 ## copy-starter: the starter and the packed package, in the new folder TO
 copy-starter: $(SDK_TARBALL)
@@ -101,7 +116,7 @@ test-ts: build $(NODE_MODULES)
 	$(NPM) test
 
 ## test-package: the package as users install it, and a copy of the starter
-test-package: build $(SDK_TARBALL)
+test-package: build $(NODE_MODULES) $(SDK_TARBALL)
 	node --test --test-reporter=spec ts-extension/scripts/package.test.js
 
 ## test-outside: the README, getting started and every install, as written and outside the checkout
@@ -141,15 +156,16 @@ lint: $(EMBEDDED) $(NODE_MODULES) $(STARTER_MODULES)
 	GOOS=darwin GOARCH=arm64 $(STATIC_BUILD) ./...
 	GOOS=windows GOARCH=amd64 $(STATIC_BUILD) ./...
 
-## generate: the code from proto/, docs/settings.md and the root's package.json
+## generate: the code from proto/, docs/settings.md, the root's package.json and the TypeScript tool's wording
 generate: $(NODE_MODULES)
 	$(NPM_BIN)/buf generate
 	go run ./internal/dev/tools/settingsdoc > docs/settings.md
 	node ts-extension/scripts/root-manifest.js > package.json
+	node ts-extension/scripts/wording.js > ts-extension/src/wording.gen.ts
 
 check-generated: generate
 	go mod tidy -diff
-	@changed=$$(git status --porcelain -- gen ts-extension/src/gen docs/settings.md package.json); \
+	@changed=$$(git status --porcelain -- gen ts-extension/src/gen ts-extension/src/wording.gen.ts docs/settings.md package.json); \
 	test -z "$$changed" || { echo "run make generate and commit:"; echo "$$changed"; exit 1; }
 
 ## check-api: fails if the public API differs from its record in api/
@@ -176,7 +192,7 @@ soak: build
 	go run -tags embedengine ./bench/soak -time $(SOAK_TIME) -on "$(SOAK_ON)" -seed $(SOAK_SEED)
 
 clean:
-	rm -rf bin dist ts-extension/dist ts-extension/compat/*/copy $(dir $(SDK_TARBALL)) $(dir $(ENGINE)) $(SIMULATORS) $(CONSOLE) $(CONSOLE_PACKAGES)
+	rm -rf bin dist ts-extension/dist ts-extension/compat/*/copy $(dir $(SDK_TARBALL)) $(dir $(ENGINE)) $(SIMULATORS) $(CONSOLE) $(SDK_BUILD) $(DEMO)
 
 $(ENGINE): internal/js/quickjs/engine/engine.go
 	@echo "fetching the QuickJS engine with npm, unless it is in your cache"
@@ -187,20 +203,30 @@ $(SIMULATORS): $(wildcard trial/sim/*.go trial/simulators trial/simulators/*/*.g
 	@echo "building the simulators, unless they are in your cache"
 	@built=$$(go run ./internal/dev/tools/simulators) && rm -rf $@ && cp -R "$$built" $@
 
-$(CONSOLE)/main.js: $(CONSOLE_PACKAGES)/package-lock.json internal/dev/tools/console/main.go \
-		$(shell find ts-extension/console ts-extension/src)
-	go run ./internal/dev/tools/console ts-extension/console $(CONSOLE_PACKAGES) $(CONSOLE)
+$(CONSOLE)/main.js: $(SDK_COPY)/package.json internal/dev/tools/console/main.go
+	go run ./internal/dev/tools/console $(SDK_COPY)/console $(SDK_BUILD) $(CONSOLE)
 
-# The client's three dependencies alone: the tools and frameworks of the tests take far longer to install.
-$(CONSOLE_PACKAGES)/package-lock.json: ts-extension/package-lock.json
-	@mkdir -p $(@D) && cp ts-extension/package.json $< $(@D)
-	npm --prefix $(@D) ci --omit=dev --omit=peer --omit=optional --ignore-scripts --no-audit --no-fund || { rm $@; exit 1; }
+$(SDK_BUILD)/node_modules/.package-lock.json: ts-extension/package-lock.json
+	@echo "installing the client's dependencies and the TypeScript compiler"
+	@node ts-extension/scripts/install-minimal.js ts-extension $(SDK_BUILD) typescript @types/node
 
-$(SDK_TARBALL): $(NODE_MODULES) $(shell find ts-extension/src) LICENSE \
-		$(addprefix ts-extension/,package.json README.md tsconfig.build.json)
+# package.json is copied last, because its time stands for the whole copy.
+SDK_SOURCES := LICENSE $(addprefix ts-extension/,src console README.md tsconfig.json tsconfig.build.json)
+$(SDK_COPY)/package.json: ts-extension/package.json $(SDK_BUILD)/node_modules/.package-lock.json $(shell find $(SDK_SOURCES))
+	@rm -rf $(@D) && mkdir -p $(@D) && cp -R $(SDK_SOURCES) $(@D) && cp $< $@
+
+# The optional peers are absent, so the types are not checked. test-package compares this build with one that has them.
+$(SDK_TARBALL): $(SDK_COPY)/package.json
+	@echo "packing the TypeScript package"
 	@mkdir -p $(@D)
-	cd ts-extension && npm pack --loglevel=warn --pack-destination ../$(@D)
-	@mv $(@D)/plimsoll-sandbox-sdk-*.tgz $@
+	@$(SDK_BUILD)/node_modules/.bin/tsc -p $(SDK_COPY)/tsconfig.build.json --noCheck
+	@cd $(SDK_COPY) && npm pack --ignore-scripts --loglevel=error --no-update-notifier >/dev/null
+	@mv $(SDK_COPY)/plimsoll-sandbox-sdk-*.tgz $@
+
+$(DEMO)/node_modules/.package-lock.json: starter/package-lock.json $(SDK_TARBALL)
+	@echo "installing the starter's dependencies"
+	@mkdir -p $(DEMO)/vendor && cp $(SDK_TARBALL) $(DEMO)/vendor
+	@node ts-extension/scripts/install-minimal.js starter $(DEMO) tsx
 
 $(STARTER_MODULES): $(SDK_TARBALL)
 

@@ -13,13 +13,14 @@ for (const name of ["src", "test", "tsconfig.build.json", "tsconfig.json", "vite
   cpSync(inCheckout("ts-extension", name), join(copy, name), { recursive: true });
 }
 
+// The copy and Trigger.dev must both find ai 7, or the tests below would prove nothing.
 const ours = createRequire(join(copy, "src/ai.ts"));
 const { version } = ours("ai/package.json");
 assert.match(version, /^7\./);
 assert.equal(createRequire(ours.resolve("@trigger.dev/sdk"))("ai/package.json").version, version);
 console.log(`ai ${version} on Node ${process.versions.node}`);
 
-/** @param {string} script @param {...string} args */
+/** Runs a tool of ts-extension in the copy, and exits if it fails. @param {string} script @param {...string} args */
 function run(script, ...args) {
   const path = inCheckout("ts-extension/node_modules", script);
   const { status } = spawnSync(process.execPath, [path, ...args], { cwd: copy, stdio: "inherit" });

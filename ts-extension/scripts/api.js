@@ -12,13 +12,13 @@ const printer = ts.createPrinter({ removeComments: true });
 
 /** Our own types that a listed line names. Exported or not, their shape is part of the API. @type {Set<ts.Symbol>} */
 const reached = new Set();
-/** Several sub-paths declare types of one name. @type {Map<ts.SourceFile, string>} */
+/** Each entry file's sub-path, to put before its types: several declare types of one name. @type {Map<ts.SourceFile, string>} */
 const prefixes = new Map();
 
 /** @param {ts.Symbol} symbol */
 const resolve = (symbol) => (symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol);
 
-/** api/proto.binpb covers what is generated. @param {ts.Node} node */
+/** Whether a node is in our hand-written source. api/proto.binpb covers the generated code. @param {ts.Node} node */
 const isOurs = (node) => {
   const { fileName } = node.getSourceFile();
   return fileName.startsWith(`${folder}/src/`) && !fileName.startsWith(`${folder}/src/gen/`);
@@ -30,11 +30,12 @@ const isHidden = (node) => {
   return ts.getCombinedModifierFlags(node) & ts.ModifierFlags.Private || (name && ts.isPrivateIdentifier(name));
 };
 
-/** @param {ts.Symbol | undefined} symbol */
+/** Adds a type of ours to those that are listed. @param {ts.Symbol | undefined} symbol */
 function reach(symbol) {
   const kinds = ts.SymbolFlags.Interface | ts.SymbolFlags.TypeAlias | ts.SymbolFlags.Class;
-  if (symbol && resolve(symbol).flags & kinds && resolve(symbol).declarations?.some(isOurs))
-    reached.add(resolve(symbol));
+  if (!symbol) return;
+  const target = resolve(symbol);
+  if (target.flags & kinds && target.declarations?.some(isOurs)) reached.add(target);
 }
 
 /** Notes the types that a declaration names outside its body. @param {ts.Node} node */
@@ -43,7 +44,10 @@ function follow(node) {
   if (!ts.isBlock(node)) ts.forEachChild(node, follow);
 }
 
-/** As written, since the checker orders a union by when it first met each part. @param {ts.Node} node */
+/**
+ * Prints a node as it is written. The checker's own text is unstable: it orders a union by when it met each member.
+ * @param {ts.Node} node
+ */
 function written(node) {
   follow(node);
   return printer.printNode(ts.EmitHint.Unspecified, node, node.getSourceFile()).replace(/\s+/g, " ");
@@ -52,20 +56,20 @@ function written(node) {
 /** @param {ts.Symbol} symbol */
 function typeOf(symbol) {
   const [node] = symbol.declarations ?? [];
-  if (node && (ts.isPropertySignature(node) || ts.isPropertyDeclaration(node)) && node.type) return written(node.type);
+  const isProperty = node && (ts.isPropertySignature(node) || ts.isPropertyDeclaration(node));
+  if (isProperty && node.type) return written(node.type);
   if (!(symbol.flags & ts.SymbolFlags.Class)) symbol.declarations?.forEach(follow);
   return checker.typeToString(checker.getTypeOfSymbol(symbol), undefined, format);
 }
 
-/** @param {string} name @param {ts.Type} type */
+/** Prints a line for each member, and returns the required ones. @param {string} name @param {ts.Type} type */
 function listMembers(name, type) {
   const members = type.getProperties().filter((member) => member.declarations?.some((d) => isOurs(d) && !isHidden(d)));
   const required = members.filter((member) => !(member.flags & ts.SymbolFlags.Optional));
   for (const member of members) {
     const readonly = member.declarations?.some((d) => ts.getCombinedModifierFlags(d) & ts.ModifierFlags.Readonly);
-    console.log(
-      `${name}.${member.name}${required.includes(member) ? "" : "?"}: ${typeOf(member)}${readonly ? " (readonly)" : ""}`,
-    );
+    const optional = required.includes(member) ? "" : "?";
+    console.log(`${name}.${member.name}${optional}: ${typeOf(member)}${readonly ? " (readonly)" : ""}`);
   }
   return required.map((member) => member.name).sort();
 }
@@ -77,10 +81,9 @@ function listType(symbol, node) {
     ts.isClassLike(node) || ts.isInterfaceDeclaration(node) || ts.isTypeAliasDeclaration(node)
       ? node.typeParameters
       : undefined;
-  const name =
-    (prefixes.get(node.getSourceFile()) ?? "") +
-    symbol.name +
-    (parameters ? `<${parameters.map(written).join(", ")}>` : "");
+  const prefix = prefixes.get(node.getSourceFile()) ?? "";
+  const generics = parameters ? `<${parameters.map(written).join(", ")}>` : "";
+  const name = prefix + symbol.name + generics;
   if (ts.isTypeAliasDeclaration(node) && !ts.isTypeLiteralNode(node.type)) {
     // A union of literals may be derived from a table, which its text would not show.
     const literals = type.isUnion() && type.types.every((part) => part.isLiteral()) && type.types;

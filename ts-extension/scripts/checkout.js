@@ -1,4 +1,4 @@
-// What these scripts share.
+// Paths and files of the checkout, for the other scripts in this folder.
 
 import { cpSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";

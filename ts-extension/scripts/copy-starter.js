@@ -1,3 +1,5 @@
+// Copies the starter to a new folder. Run it with `make copy-starter TO=FOLDER`.
+
 import { existsSync } from "node:fs";
 import { copyStarter } from "./checkout.js";
 

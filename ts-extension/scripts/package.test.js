@@ -1,4 +1,4 @@
-// Meets the package as a user does: packed or from git, outside the checkout. Run it with `make test-package`.
+// Installs the package as a user does: packed or from git, outside the checkout. Run it with `make test-package`.
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
@@ -68,15 +68,25 @@ test("publint and attw pass", () => {
   run(scratch, join(bin, "attw"), "--profile", "esm-only", "--no-definitely-typed", tarball);
 });
 
-test("the tarball and a git URL give the same code and types, and the root needs no peer", () => {
-  const packed = join(installAlone(tarball), "dist");
-  const fromGit = join(installAlone(`git+${pathToFileURL(commitWorkTree())}`), "ts-extension/dist");
-  const files = readdirSync(packed, { recursive: true, encoding: "utf8" }).filter((name) => /\.[jt]s$/.test(name));
-  assert.ok(files.includes("index.d.ts"));
-  for (const name of files) {
-    // Without the peers, a type that is inferred from one of theirs would become `any`.
-    assert.equal(readFileSync(join(fromGit, name), "utf8"), readFileSync(join(packed, name), "utf8"), name);
-  }
+/** Packs the package as docs/typescript.md says to, which compiles it with every peer installed. */
+function packInCheckout() {
+  run(inCheckout("ts-extension"), "npm", "pack", "--pack-destination", scratch);
+  return join(scratch, `plimsoll-sandbox-sdk-${manifest.version}.tgz`);
+}
+
+/** Returns the text of each compiled file, by its path. @param {string} dist */
+function compiledFiles(dist) {
+  const names = readdirSync(dist, { recursive: true, encoding: "utf8" }).filter((name) => /\.[jt]s$/.test(name));
+  return Object.fromEntries(names.map((name) => [name, readFileSync(join(dist, name), "utf8")]));
+}
+
+test("npm pack, the Makefile's tarball and a git URL give the same code and types, and the root needs no peer", () => {
+  const packed = compiledFiles(join(installAlone(packInCheckout()), "dist"));
+  assert.ok("index.d.ts" in packed);
+  // These two are compiled without the peers, so a type that is inferred from one of theirs would become `any`.
+  assert.deepEqual(compiledFiles(join(installAlone(tarball), "dist")), packed);
+  const fromGit = installAlone(`git+${pathToFileURL(commitWorkTree())}`);
+  assert.deepEqual(compiledFiles(join(fromGit, "ts-extension/dist")), packed);
 });
 
 test("a copy of the starter installs, type-checks and passes its tests", () => {

@@ -1,4 +1,4 @@
-// Keeps the output of deleted sources out of the package, and puts the licence in.
+// Runs before `npm pack`. It clears dist/, which may hold the output of deleted sources, and copies in the licence.
 
 import { copyFileSync, rmSync } from "node:fs";
 import { inCheckout } from "./checkout.js";

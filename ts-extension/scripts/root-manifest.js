@@ -2,7 +2,7 @@
 
 import { manifest } from "./checkout.js";
 
-/** @param {string} _key @param {unknown} value */
+/** Moves a path of the package under ts-extension/. @param {string} _key @param {unknown} value */
 const moved = (_key, value) => (typeof value === "string" ? value.replace(/^\.\//, "./ts-extension/") : value);
 
 // A "type" here would apply to all the repository's JavaScript. The nested package.json gives it to dist/ alone.
