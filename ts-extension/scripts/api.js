@@ -12,7 +12,10 @@ const printer = ts.createPrinter({ removeComments: true });
 
 /** Our own types that a listed line names. Exported or not, their shape is part of the API. @type {Set<ts.Symbol>} */
 const reached = new Set();
-/** Each entry file's sub-path, to put before its types: several declare types of one name. @type {Map<ts.SourceFile, string>} */
+/**
+ * Each entry file's sub-path, to put before its types: several declare types of one name.
+ * @type {Map<ts.SourceFile, string>}
+ */
 const prefixes = new Map();
 
 /** @param {ts.Symbol} symbol */

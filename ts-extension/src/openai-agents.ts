@@ -11,7 +11,10 @@ export type * from "./tool/public.js";
 /** A `key` function can read `runContext.context`, which is what you gave to `run`. */
 export type ExecuteCodeOptions<Context = unknown> = KeyedOptions<RunContext<Context>>;
 
-/** An OpenAI Agents SDK tool that runs the model's code in the session that `key` names. It opens none until it is called. */
+/**
+ * An OpenAI Agents SDK tool that runs the model's code in the session that `key` names. It opens none until it is
+ * called.
+ */
 export async function executeCode<Context = unknown>(
   options: ExecuteCodeOptions<Context>,
 ): Promise<FunctionTool<Context>> {

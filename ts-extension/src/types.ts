@@ -100,7 +100,9 @@ export interface Simulator {
 
 export interface TrialResult {
   simulator: Simulator;
-  /** In the order of the scenarios. They stop short if the call did. The artifact of the same index is the trajectory. */
+  /**
+   * In the order of the scenarios. They stop short if the call did. The artifact of the same index is the trajectory.
+   */
   episodes: {
     /** `failed` if the simulator ended it early, and `faulted` if the controller threw, stalled or gave no action. */
     ending: "completed" | "failed" | "faulted";

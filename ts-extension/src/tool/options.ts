@@ -15,7 +15,9 @@ export interface ToolOptions {
   widenGrants?: boolean | undefined;
   /** The time limit of each call. Default: the daemon's. */
   timeoutMs?: number | undefined;
-  /** How much of a result's value, streams, error, text displays and API calls the model gets, in all. Default: 16,384. */
+  /**
+   * How much of a result's value, streams, error, text displays and API calls the model gets, in all. Default: 16,384.
+   */
   maxOutputBytes?: number | undefined;
   /** Replaces the general account of the tool. The daemon's languages, packages, limits and APIs are still given. */
   description?: string | undefined;
