@@ -208,7 +208,7 @@ $(SIMULATORS): $(wildcard trial/sim/*.go trial/simulators trial/simulators/*/*.g
 	@built=$$(go run ./internal/dev/tools/simulators) && rm -rf $@ && cp -R "$$built" $@
 
 $(CONSOLE)/main.js: $(SDK_COPY)/package.json internal/dev/tools/console/main.go
-	go run ./internal/dev/tools/console $(SDK_COPY)/console $(SDK_BUILD) $(CONSOLE)
+	go run ./internal/dev/tools/console $(SDK_COPY)/console $(CONSOLE)
 
 $(SDK_BUILD)/node_modules/.package-lock.json: ts-extension/package-lock.json
 	@echo "installing the client's dependencies and the TypeScript compiler"

@@ -2,7 +2,6 @@ package mcptool
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -50,21 +49,17 @@ type HTTPConfig struct {
 	AllowPlain bool
 	// IdleTimeout ends a session that has had no request for so long.
 	IdleTimeout time.Duration
-
-	// logger is told when the certificate is reloaded. ListenAndServe sets it, and nil discards.
-	logger *slog.Logger
 }
 
 // ListenAndServe serves until ctx ends, and then ends every conversation.
 func (s *Server) ListenAndServe(ctx context.Context, config HTTPConfig) error {
 	ctx, stopReloading := context.WithCancel(ctx)
 	defer stopReloading()
-	config.logger = s.config.Logger
 	callers, err := reload.WatchCallers(s.config.Logger, config.CallersFile)
 	if err != nil {
 		return err
 	}
-	listener, scheme, err := listen(ctx, config)
+	listener, scheme, err := listen(ctx, s.config.Logger, config)
 	if err != nil {
 		return err
 	}
@@ -103,7 +98,7 @@ func (c *HTTPConfig) check() error {
 }
 
 // listen opens the port. With TLS, the certificate follows its files until ctx ends.
-func listen(ctx context.Context, config HTTPConfig) (_ net.Listener, scheme string, _ error) {
+func listen(ctx context.Context, logger *slog.Logger, config HTTPConfig) (_ net.Listener, scheme string, _ error) {
 	if err := config.check(); err != nil {
 		return nil, "", err
 	}
@@ -111,7 +106,6 @@ func listen(ctx context.Context, config HTTPConfig) (_ net.Listener, scheme stri
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", config.Addr)
 		return listener, "http://", err
 	}
-	logger := cmp.Or(config.logger, slog.New(slog.DiscardHandler))
 	tlsConfig, err := reload.TLSConfig(ctx, logger, config.TLSCert, config.TLSKey)
 	if err != nil {
 		return nil, "", err

@@ -57,7 +57,7 @@ func TestTheNewestClientKeepsStateOverTLS(t *testing.T) {
 	})
 	defer s.close()
 	cert, key := Certificate(t)
-	listener, scheme, err := listen(t.Context(), HTTPConfig{Addr: "127.0.0.1:0", TLSCert: cert, TLSKey: key})
+	listener, scheme, err := listen(t.Context(), slog.New(slog.DiscardHandler), HTTPConfig{Addr: "127.0.0.1:0", TLSCert: cert, TLSKey: key})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,5 +1,5 @@
-// Command console bundles the console: console SOURCE PACKAGES OUT. PACKAGES is a folder
-// with the client's dependencies in its node_modules.
+// Command console bundles the console: console SOURCE OUT. The client's dependencies must be in
+// a node_modules above SOURCE.
 package main
 
 import (
@@ -11,24 +11,17 @@ import (
 )
 
 func main() {
-	if len(os.Args) != 4 {
-		log.Fatal("usage: console SOURCE PACKAGES OUT")
+	if len(os.Args) != 3 {
+		log.Fatal("usage: console SOURCE OUT")
 	}
-	source, packages, out := absolute(os.Args[1]), absolute(os.Args[2]), absolute(os.Args[3])
+	source := absolute(os.Args[1])
+	out := absolute(os.Args[2])
 	var entries []string
 	for _, name := range []string{"index.html", "icon.svg", "main.ts", "style.css"} {
 		entries = append(entries, filepath.Join(source, name))
 	}
-	// An alias is looked up from the working directory, and not in a node_modules beside
-	// the source, which may be out of date.
-	aliases := map[string]string{}
-	for _, name := range []string{"@bufbuild/protobuf", "@connectrpc/connect", "@connectrpc/connect-web"} {
-		aliases[name] = name
-	}
 	result := api.Build(api.BuildOptions{
 		EntryPoints:       entries,
-		AbsWorkingDir:     packages,
-		Alias:             aliases,
 		Loader:            map[string]api.Loader{".html": api.LoaderCopy, ".svg": api.LoaderCopy},
 		Bundle:            true,
 		Format:            api.FormatESModule,
