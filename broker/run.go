@@ -96,7 +96,8 @@ func (r *Run) handle(ctx context.Context, req *apicall.Request, failure *apicall
 		call:    call,
 		budgets: found.grant.budgetsFor(found.route),
 	}
-	if failure = out.budgets.spendCall(); failure != nil {
+	failure = out.budgets.spendCall()
+	if failure != nil {
 		return apicall.Answer{}, failure
 	}
 	out.path, failure = found.route.build(found.target)

@@ -7,7 +7,8 @@ import (
 
 // Limits bound one call and one sandbox. Zero in a field means its default.
 type Limits struct {
-	// SourceBytes bounds a cell's source. The default is 1 MiB.
+	// SourceBytes bounds a cell's source, a trial's controller, or a project's steps together.
+	// The default is 1 MiB.
 	SourceBytes int64
 	// Files bounds the number of files in a request, and of displays in a result. The default is 1,000.
 	Files int

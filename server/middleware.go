@@ -82,7 +82,6 @@ func (s *Server) middleware(next http.Handler) http.Handler {
 		}
 		defer release()
 		ctx := context.WithValue(r.Context(), callKey{}, c)
-		ctx = check.WithOperatorFloor(ctx, s.floor(c))
 		next.ServeHTTP(w, r.WithContext(ctx))
 	})
 }

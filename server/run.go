@@ -74,6 +74,9 @@ func (s service) dispatch(ctx context.Context, c *call, req sandbox.Request, ses
 		}
 		return session.Run(ctx, req)
 	}
+	if err := s.checkFloor(c); err != nil {
+		return sandbox.Result{}, err
+	}
 	// Closing the server interrupts a fresh run. The session manager does the same for its own calls.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -86,4 +89,8 @@ func (s service) dispatch(ctx context.Context, c *call, req sandbox.Request, ses
 // floor is the operator's floor for a call: the daemon's or its caller's, whichever is higher.
 func (s *Server) floor(c *call) sandbox.Isolation {
 	return max(s.config.MinimumIsolation, c.caller.MinimumIsolation)
+}
+
+func (s *Server) checkFloor(c *call) error {
+	return check.OperatorFloor(&s.dispatcher.Description, s.floor(c))
 }

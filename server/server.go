@@ -103,7 +103,7 @@ func New(config Config) (*Server, error) {
 	config.QueueLength = cmp.Or(config.QueueLength, admit.DefaultQueueLength)
 	config.QueueWait = cmp.Or(config.QueueWait, admit.DefaultQueueWait)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-	config.Sessions.Admit = s.admit
+	config.Sessions.Admit = s.admitToSession
 	config.Sessions.Broker = config.Broker
 	config.Sessions.Logger = config.Logger
 	s.config = config
@@ -172,6 +172,15 @@ func (s *Server) Close() error {
 		return nil
 	}
 	return s.sessions.Close()
+}
+
+// admitToSession applies the operator's floor this late so that a repeated request ID still gets its
+// stored answer after the floor was raised.
+func (s *Server) admitToSession(ctx context.Context, caller string) (release func(), err error) {
+	if err := s.checkFloor(callOf(ctx)); err != nil {
+		return nil, err
+	}
+	return s.admit(ctx, caller)
 }
 
 // admit waits for a slot to run in, within the caller's rate.

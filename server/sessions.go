@@ -52,6 +52,9 @@ func (s service) OpenSession(ctx context.Context, msg *pb.OpenSessionRequest) (*
 		if s.sessions == nil {
 			return nil, errNoSessions
 		}
+		if err := s.checkFloor(c); err != nil {
+			return nil, err
+		}
 		session, created, err := s.sessions.Open(ctx, sessions.Options{
 			Owner:            c.caller.Name,
 			Key:              msg.GetKey(),

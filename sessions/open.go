@@ -54,7 +54,6 @@ func (m *Manager) Open(ctx context.Context, options Options) (session *Session, 
 	}
 	desc := &m.dispatcher.Description
 	err = cmp.Or(
-		check.OperatorFloor(ctx, desc),
 		checkName("key", options.Key),
 		checkName("user", options.User),
 		check.GrantNames(options.Grants),

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/run"
-	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -19,7 +18,7 @@ func (t *turn) Enter(ctx context.Context) (run.Terms, error) {
 		return run.Terms{}, err
 	}
 	row := t.row
-	journal := func(call sandbox.BrokeredCall) error {
+	journal := func(ctx context.Context, call sandbox.BrokeredCall) error {
 		return t.manager.store.Journal(ctx, row, encodeJournalled(call))
 	}
 	return run.Terms{
@@ -78,8 +77,5 @@ func (t *turn) caller() run.Caller {
 // admit takes a slot for work that runs no code but loads a session's state, which takes as much memory as
 // a call does.
 func (t *turn) admit(ctx context.Context) (release func(), err error) {
-	if err := check.OperatorFloor(ctx, &t.manager.dispatcher.Description); err != nil {
-		return nil, err
-	}
 	return t.caller().Acquire(ctx)
 }

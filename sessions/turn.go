@@ -49,11 +49,16 @@ func (t *turn) begin(ctx context.Context) error {
 	if err := t.waitForTurn(ctx); err != nil {
 		return err
 	}
-	if err := t.refresh(ctx); err != nil {
-		t.Leave()
-		return t.manager.refusal(ctx, err)
-	}
-	return nil
+	// The turn is given up even after a panic, which an HTTP server would recover from.
+	entered := false
+	defer func() {
+		if !entered {
+			t.Leave()
+		}
+	}()
+	err := t.refresh(ctx)
+	entered = err == nil
+	return t.manager.refusal(ctx, err)
 }
 
 // waitForTurn takes the turn, or refuses.

@@ -11,7 +11,7 @@ const SOCKET = "/tmp/.plimsoll-broker";
 /** Each message starts with its ID and its length, as two big-endian uint32. */
 const PREFIX = 8;
 const NEWLINE = 10;
-/** The statuses for which a Response may not buffered a body. */
+/** The statuses for which a Response may not have a body. */
 const BODILESS = [204, 205, 304];
 const LOST = JSON.stringify({ error: { code: "ended", message: "the connection to the broker ended" } });
 
@@ -45,7 +45,7 @@ function send(id, header, body) {
   socket.ref().write(frame);
 }
 
-/** Connects, and delivers each answer once all its bytes buffered arrived. */
+/** Connects, and delivers each answer once all its bytes have arrived. */
 function open() {
   const connection = connect(SOCKET);
   /** @type {Buffer[]} */
@@ -90,7 +90,7 @@ let NodeResponse = lazyResponse?.value;
 
 /**
  * Loads Node's Response class, which is slow and so is done on first use. Node's getter overwrites
- * the global, which a cell may buffered replaced by now, so that is put back.
+ * the global, which a cell may have replaced by now, so that is put back.
  */
 function loadResponse() {
   const current = Object.getOwnPropertyDescriptor(globalThis, "Response");

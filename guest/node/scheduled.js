@@ -152,7 +152,7 @@ function dropAll(own) {
   sweep(own);
 }
 
-/** Leaves noop of a drained cell to run in the next. */
+/** Leaves nothing of a drained cell to run in the next. */
 function reset() {
   allowPromises?.();
   allowPromises = undefined;

@@ -69,6 +69,10 @@ func (missing *checklist) requirePinnedImage(s *settings.Settings, digest string
 		// E2B's digest is the hash of the template's ID, so it matches only if the setting is that ID.
 		isID := digest == "sha256:"+record.Hash([]byte(s.E2B.Template))
 		missing.require(digest == "" || isID, "the template is not pinned: set SANDBOX_E2B_TEMPLATE to its ID, not its name")
+	case "", "disabled", "wasm":
+		// These have no image, and are refused for their tier.
+	default:
+		missing.require(false, "hardened mode cannot tell whether the %s provider's image is pinned", s.Provider)
 	}
 }
 

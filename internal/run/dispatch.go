@@ -39,7 +39,7 @@ func NewProvider(backend sandbox.Backend) *sandbox.Provider {
 // session does not keep slots from others.
 func (d *Dispatcher) Dispatch(ctx context.Context, req *sandbox.Request, scope Scope, live *result.LiveOutput) (sandbox.Result, error) {
 	desc := &d.Description
-	if err := cmp.Or(check.OperatorFloor(ctx, desc), check.Request(desc, req)); err != nil {
+	if err := check.Request(desc, req); err != nil {
 		return sandbox.Result{}, err
 	}
 
@@ -80,7 +80,7 @@ func (d *Dispatcher) exec(ctx context.Context, instance sandbox.Instance, req *s
 	}
 	timeout := cmp.Or(time.Duration(req.TimeoutMillis())*time.Millisecond, d.Description.Limits.DefaultTimeout)
 	// The grants begin only now, so one that was withdrawn while the call waited is refused.
-	host, err := terms.beginGrants(req, timeout)
+	host, err := terms.beginGrants(ctx, req, timeout)
 	if err != nil {
 		return sandbox.Result{}, err
 	}

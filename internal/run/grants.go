@@ -1,6 +1,7 @@
 package run
 
 import (
+	"context"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/apicall"
@@ -55,7 +56,7 @@ func (t *Terms) checkGrants(grants []string) error {
 }
 
 // beginGrants returns the host for a request that has passed checkGrants.
-func (t *Terms) beginGrants(req *sandbox.Request, timeout time.Duration) (Host, error) {
+func (t *Terms) beginGrants(ctx context.Context, req *sandbox.Request, timeout time.Duration) (Host, error) {
 	if t.Caller.Broker.begin == nil {
 		return new(apicall.Trace), nil // It refuses every API call, and still lists them.
 	}
@@ -67,7 +68,7 @@ func (t *Terms) beginGrants(req *sandbox.Request, timeout time.Duration) (Host, 
 	}
 	if t.Session != nil {
 		use.InSession = true
-		use.Journal = t.Session.Journal
+		use.Journal = func(call sandbox.BrokeredCall) error { return t.Session.Journal(ctx, call) }
 	}
 	return t.Caller.Broker.begin(use)
 }

@@ -35,7 +35,7 @@ type SessionTerms struct {
 	// Grants are those that the session was opened with. A call may name no others.
 	Grants []string
 	// Journal stores each API call that changes something, before it is sent.
-	Journal func(sandbox.BrokeredCall) error
+	Journal func(context.Context, sandbox.BrokeredCall) error
 }
 
 // A Caller is whom a call is made for. The zero Caller has no grants, and never waits for a slot.

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -42,7 +43,7 @@ func (c *guideCache) get(ctx context.Context, config *Config) guide {
 		config.Logger.Warn("the daemon did not describe itself", "error", err)
 		return c.last
 	}
-	if desc.Isolation < config.MinimumIsolation {
+	if check.Floor(&desc, config.MinimumIsolation) != nil {
 		config.Logger.Warn("the provider is below the floor, so every call will be refused. "+config.floorAdvice(), "isolation", desc.Isolation)
 	}
 	if config.Timeout > 0 {

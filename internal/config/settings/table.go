@@ -147,7 +147,7 @@ func (s *Settings) table() []setting {
 		{Boxes, "PLIMSOLL_MAX_CPUS", "1", "One box's processors. It may be a fraction.", positive(&s.CPUs)},
 		{Boxes, "PLIMSOLL_MAX_PROCESSES", "256", "One box's processes and threads.", count(&s.Processes)},
 
-		{Limits, "PLIMSOLL_MAX_SOURCE_BYTES", "1 MiB", "One cell's source.", bytes(&s.Limits.SourceBytes)},
+		{Limits, "PLIMSOLL_MAX_SOURCE_BYTES", "1 MiB", "One cell's source, a trial's controller, or a project's steps together.", bytes(&s.Limits.SourceBytes)},
 		{Limits, "PLIMSOLL_MAX_FILES", "1000", "The files of a request, and the displays or artifacts of a result.", count(&s.Limits.Files)},
 		{Limits, "PLIMSOLL_MAX_FILE_BYTES", "32 MiB", "Their total size, each way.", bytes(&s.Limits.FileBytes)},
 		{Limits, "PLIMSOLL_MAX_OUTPUT_BYTES", "1 MiB", "What a result keeps of each stream, as head and tail.", bytes(&s.Limits.OutputBytes)},

@@ -1,8 +1,6 @@
 package check
 
 import (
-	"context"
-
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -14,19 +12,8 @@ func Floor(desc *sandbox.Description, floor sandbox.Isolation) error {
 	return checkFloor(desc, floor, "the floor")
 }
 
-type operatorFloorKey struct{}
-
-// WithOperatorFloor returns a context whose calls must also meet the floor of the daemon's operator.
-func WithOperatorFloor(ctx context.Context, floor sandbox.Isolation) context.Context {
-	return context.WithValue(ctx, operatorFloorKey{}, floor)
-}
-
-// OperatorFloor is like [Floor], for the floor that [WithOperatorFloor] put in ctx. Without one it refuses nothing.
-func OperatorFloor(ctx context.Context, desc *sandbox.Description) error {
-	floor, ok := ctx.Value(operatorFloorKey{}).(sandbox.Isolation)
-	if !ok {
-		return nil
-	}
+// OperatorFloor is [Floor] for the floor that a daemon's operator has set, and says so in its refusal.
+func OperatorFloor(desc *sandbox.Description, floor sandbox.Isolation) error {
 	return checkFloor(desc, floor, "the operator's floor")
 }
 
