@@ -44,10 +44,11 @@ function post(page: Page, token: string, sessionId: string) {
   );
 }
 
-test("the root export needs only protobuf and Connect", async () => {
+test("the root export needs only protobuf, Connect and the hashes", async () => {
   const { imports, moduleIds } = await bundle;
   const packages = moduleIds.flatMap((id) => /node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(id)?.[1] ?? []);
-  expect(new Set(packages)).toEqual(new Set(["@bufbuild/protobuf", "@connectrpc/connect", "@connectrpc/connect-web"]));
+  const needed = ["@bufbuild/protobuf", "@connectrpc/connect", "@connectrpc/connect-web", "@noble/hashes"];
+  expect(new Set(packages)).toEqual(new Set(needed));
   expect(imports).toEqual([]);
 });
 

@@ -117,6 +117,10 @@ func HideAddress(err error) error {
 		return errors.New("the Docker engine cannot be reached over ssh")
 	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok {
+		// A failure to send a body is one such error inside another, and each names the address.
+		if _, nested := errors.AsType[*net.OpError](failure.Err); nested {
+			return HideAddress(failure.Err)
+		}
 		return fmt.Errorf("the Docker engine cannot be reached: %w", failure.Err)
 	}
 	if failure, ok := errors.AsType[*url.Error](err); ok {
