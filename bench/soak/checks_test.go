@@ -53,23 +53,27 @@ func TestTheLedgerFindsWrongCountersAndFalseFlags(t *testing.T) {
 	}
 	const ok, timeout = sandbox.OutcomeOK, sandbox.OutcomeTimeout
 	silent := sandbox.Result{Outcome: timeout, State: kept}
+	lost := call(sandbox.OutcomeLost, 2, 2, replaced)
+	lost.Error = &sandbox.GuestError{Message: "The variables are gone, and the files are as they were before this call"}
 	for name, c := range map[string]struct {
 		calls          calls
 		restart, sound bool
 	}{
-		"counting":                      {calls: calls{call(ok, 2, 2, kept)}, sound: true},
-		"a rollback":                    {calls: calls{call(timeout, 2, 2, rolledBack), call(ok, 2, 2, kept)}, sound: true},
-		"a new interpreter":             {calls: calls{call(timeout, 2, 2, replaced), call(ok, 1, 3, fresh)}, sound: true},
-		"stopped between the counters":  {calls: calls{silent, call(ok, 3, 2, kept)}, sound: true},
-		"a box lost to the restart":     {calls: calls{call(ok, 1, 2, fresh)}, restart: true, sound: true},
-		"a box lost for no reason":      {calls: calls{call(ok, 1, 2, fresh)}},
-		"variables lost in silence":     {calls: calls{call(ok, 1, 2, kept)}, restart: true},
-		"a file lost to the restart":    {calls: calls{call(ok, 1, 1, fresh)}, restart: true},
-		"a cell that ran twice":         {calls: calls{call(ok, 3, 3, kept)}},
-		"a rollback that kept the file": {calls: calls{call(timeout, 2, 2, rolledBack), call(ok, 2, 3, kept)}},
-		"a rollback in silence":         {calls: calls{call(timeout, 2, 2, kept), call(ok, 2, 2, kept)}},
-		"a new interpreter in silence":  {calls: calls{call(timeout, 2, 2, replaced), call(ok, 1, 3, kept)}},
-		"success with no counters":      {calls: calls{{Outcome: ok, State: kept}}},
+		"counting":                       {calls: calls{call(ok, 2, 2, kept)}, sound: true},
+		"a rollback":                     {calls: calls{call(timeout, 2, 2, rolledBack), call(ok, 2, 2, kept)}, sound: true},
+		"a new interpreter":              {calls: calls{call(timeout, 2, 2, replaced), call(ok, 1, 3, fresh)}, sound: true},
+		"stopped between the counters":   {calls: calls{silent, call(ok, 3, 2, kept)}, sound: true},
+		"a box lost to the restart":      {calls: calls{call(ok, 1, 2, fresh)}, restart: true, sound: true},
+		"a box lost in a call":           {calls: calls{lost, call(ok, 1, 2, fresh)}, restart: true, sound: true},
+		"a lost call that kept the file": {calls: calls{lost, call(ok, 1, 3, fresh)}, restart: true},
+		"a box lost for no reason":       {calls: calls{call(ok, 1, 2, fresh)}},
+		"variables lost in silence":      {calls: calls{call(ok, 1, 2, kept)}, restart: true},
+		"a file lost to the restart":     {calls: calls{call(ok, 1, 1, fresh)}, restart: true},
+		"a cell that ran twice":          {calls: calls{call(ok, 3, 3, kept)}},
+		"a rollback that kept the file":  {calls: calls{call(timeout, 2, 2, rolledBack), call(ok, 2, 3, kept)}},
+		"a rollback in silence":          {calls: calls{call(timeout, 2, 2, kept), call(ok, 2, 2, kept)}},
+		"a new interpreter in silence":   {calls: calls{call(timeout, 2, 2, replaced), call(ok, 1, 3, kept)}},
+		"success with no counters":       {calls: calls{{Outcome: ok, State: kept}}},
 	} {
 		var l ledger
 		var err error

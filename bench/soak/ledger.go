@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -66,7 +67,9 @@ func (l *ledger) apply(res *sandbox.Result, engineWasDown bool) error {
 		return fmt.Errorf("the cell printed %.64q, not its counters", res.Stdout.Head)
 	}
 
-	if !state.RolledBack {
+	// No flag says that a session went back to its stored files when it lost its box. Its error does.
+	filesReverted := res.Error != nil && strings.HasSuffix(res.Error.Message, "the files are as they were before this call")
+	if !state.RolledBack && !filesReverted {
 		*l = after
 	}
 	l.interpreterKept = state.StateKept
