@@ -10,12 +10,12 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
 	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/apicall"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -186,7 +186,14 @@ func (o *outgoing) readBody(ctx context.Context, res *http.Response) ([]byte, *a
 	limit := o.budgets.responseLimit()
 	body := make([]byte, 0, min(max(res.ContentLength+1, 512), 64<<10))
 	for {
-		body = slices.Grow(body, 1)
+		if len(body) == cap(body) {
+			// The body, the copy with the API's address taken out, and the message for the code each need room.
+			more := min(int64(len(body)), limit+1-int64(len(body)))
+			if admit.Reserve(ctx, 3*more, admit.DuringCode) != nil {
+				return nil, apicall.Fail(apicall.CodeBudget, "the host has no memory for the answer")
+			}
+			body = append(make([]byte, 0, int64(len(body))+more), body...)
+		}
 		n, err := res.Body.Read(body[len(body):cap(body)])
 		body = body[:len(body)+n]
 		failure := o.budgets.spendBytes(n)

@@ -23,6 +23,7 @@ import (
 	rpc "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1/plimsollv1connect"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/loopback"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/traceparent"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/wait"
 	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -50,6 +51,9 @@ type Config struct {
 	// down or shutting down. The default is a minute, or 3 seconds until the daemon has
 	// answered once. If it is negative, nothing is sent twice.
 	Reconnect time.Duration
+	// BusyWait is how long a call keeps being sent again after refusals for capacity, with the pauses
+	// that they advise. The default is a minute. If it or Reconnect is negative, the first refusal stands.
+	BusyWait time.Duration
 	// OnCall, if set, gets each call that Run has checked, before Run returns: see attest.Bundle.OnCall.
 	// It may be called concurrently, and may use the session. Its error becomes a [*HandError].
 	OnCall func(ctx context.Context, call Call) error
@@ -61,9 +65,11 @@ type Client struct {
 	Sandbox sandbox.Sandbox
 
 	rpc           rpc.SandboxServiceClient
+	usage         rpc.UsageServiceClient
 	http          *http.Client
 	authorization string
 	reconnect     time.Duration
+	busyWait      time.Duration
 	onCall        func(context.Context, Call) error
 	// reached is set once the daemon has answered a request that runs no code. See [Config.Reconnect].
 	reached atomic.Bool
@@ -92,6 +98,7 @@ func New(config Config) (*Client, error) {
 	c := &Client{
 		authorization: "Bearer " + token,
 		reconnect:     config.Reconnect,
+		busyWait:      cmp.Or(config.BusyWait, wait.DefaultPatience),
 		onCall:        config.OnCall,
 		http: &http.Client{
 			Transport: transport,
@@ -99,12 +106,16 @@ func New(config Config) (*Client, error) {
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 	}
+	if config.Reconnect < 0 {
+		c.busyWait = 0
+	}
 	options := []connect.ClientOption{connect.WithReadMaxBytes(maxAnswerBytes)}
 	if loopback.Is(base.Hostname()) {
 		// This turns compression off, since on loopback it would only cost time.
 		options = append(options, connect.WithAcceptCompression("gzip", nil, nil))
 	}
 	c.rpc = rpc.NewSandboxServiceClient(c.http, base.String(), options...)
+	c.usage = rpc.NewUsageServiceClient(c.http, base.String(), options...)
 	c.Sandbox.Runner = fresh{c}
 	return c, nil
 }

@@ -21,8 +21,9 @@ const (
 	interruptPoll = 50 * time.Millisecond
 )
 
-// send gets a verified answer to a call, across broken connections and restarts.
-func (s *Session) send(ctx context.Context, req sandbox.Request, maybeRepeated bool) (sandbox.Result, error) {
+// send gets a verified answer to a call, across broken connections and restarts. caller is the
+// caller's own context, which ctx outlives.
+func (s *Session) send(ctx, caller context.Context, req sandbox.Request, maybeRepeated bool) (sandbox.Result, error) {
 	var seen delivered
 	onOutput := req.OnOutput
 	if onOutput != nil {
@@ -32,10 +33,10 @@ func (s *Session) send(ctx context.Context, req sandbox.Request, maybeRepeated b
 		}
 	}
 	pause := s.client.newBackoff()
-	res, err := s.client.attempt(ctx, &req, s.id, maybeRepeated)
+	res, err := s.client.attemptWhileBusy(ctx, caller, &req, s.id, maybeRepeated)
 	// A daemon that is shutting down refuses the call, so wait for the next daemon.
 	for shuttingDown(err) && protoconv.DecodeRefusal(err, req.ID) != nil && pause.wait(ctx) {
-		res, err = s.client.attempt(ctx, &req, s.id, maybeRepeated)
+		res, err = s.client.attemptWhileBusy(ctx, caller, &req, s.id, maybeRepeated)
 	}
 	refused := protoconv.DecodeRefusal(err, req.ID) != nil
 	if refused || !mayBeRestarting(err) {
@@ -46,7 +47,7 @@ func (s *Session) send(ctx context.Context, req sandbox.Request, maybeRepeated b
 	// attempts do not stream: the output that the caller missed comes from the result.
 	req.OnOutput = nil
 	for mayBeRestarting(err) && pause.wait(ctx) {
-		res, err = s.client.attempt(ctx, &req, s.id, true)
+		res, err = s.client.attemptWhileBusy(ctx, caller, &req, s.id, true)
 	}
 	if err == nil && onOutput != nil {
 		err = seen.finish(&res, onOutput)

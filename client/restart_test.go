@@ -2,6 +2,9 @@ package client_test
 
 import (
 	"bufio"
+	"cmp"
+	"context"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -9,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -181,11 +185,56 @@ func TestOtherRefusalsAreNotRepeated(t *testing.T) {
 	attempts := 0
 	p := &proxy{onRun: func(id string, _ *pb.RunRequest, _ forward) (*pb.RunResponse, error) {
 		attempts++
-		return nil, protoconv.EncodeError(sandbox.Refuse(sandbox.ReasonEnvironment, "the disk is full"), id)
+		return nil, protoconv.EncodeError(sandbox.Refuse(sandbox.ReasonEnvironment, "the disk is full, so another program is shutting down"), id)
 	}}
 	session := Must(Client(t, p.start(t, Serve(t, server.Config{}).URL), "a").OpenSession(t.Context(), client.SessionOptions{}))
 	_, err := session.Run(t.Context(), JS("1"))
 	if Refused(t, err, sandbox.ReasonEnvironment, "disk is full"); attempts != 1 {
 		t.Error("attempts:", attempts)
+	}
+}
+
+func TestABusyDaemonIsAskedAgainAsItAdvises(t *testing.T) {
+	var attempts, refusals atomic.Int32
+	var advice atomic.Int64
+	p := &proxy{onRun: func(id string, msg *pb.RunRequest, next forward) (*pb.RunResponse, error) {
+		if attempts.Add(1); refusals.Add(-1) < 0 {
+			return next(id, msg)
+		}
+		refusal := &sandbox.Refusal{Reason: sandbox.ReasonCapacity, Err: errors.New("busy"), RetryAfter: time.Duration(advice.Load())}
+		return nil, protoconv.EncodeError(refusal, id)
+	}}
+	url := p.start(t, Serve(t, server.Config{}).URL)
+	const ms = time.Millisecond
+	for name, c := range map[string]struct {
+		config                 client.Config
+		advice, giveUpAfter    time.Duration
+		refusals, wantAttempts int32
+	}{
+		"advised":            {advice: ms, refusals: 3, wantAttempts: 4},
+		"not advised":        {refusals: 1, wantAttempts: 1},
+		"past the bound":     {advice: time.Hour, refusals: 1, wantAttempts: 1},
+		"turned off":         {config: client.Config{BusyWait: -1}, advice: ms, refusals: 1, wantAttempts: 1},
+		"never sent twice":   {config: client.Config{Reconnect: -1}, advice: ms, refusals: 1, wantAttempts: 1},
+		"cancelled in pause": {config: client.Config{BusyWait: 3 * time.Hour}, advice: time.Hour, giveUpAfter: time.Second, refusals: 1, wantAttempts: 1},
+	} {
+		c.config.URL, c.config.Token = url, "token-a"
+		daemon := Must(client.New(c.config))
+		for _, runner := range []sandbox.Runner{daemon.Sandbox, Must(daemon.OpenSession(t.Context(), client.SessionOptions{}))} {
+			attempts.Store(0)
+			refusals.Store(c.refusals)
+			advice.Store(int64(c.advice))
+			ctx, cancel := context.WithTimeout(t.Context(), cmp.Or(c.giveUpAfter, time.Minute))
+			res, err := runner.Run(ctx, JS("6 * 7"))
+			cancel()
+			if c.wantAttempts == 1 {
+				Refused(t, err, sandbox.ReasonCapacity, "busy")
+			} else if res.Value != "42" {
+				t.Errorf("%s: got %v", name, err)
+			}
+			if attempts.Load() != c.wantAttempts {
+				t.Errorf("%s: %d attempts", name, attempts.Load())
+			}
+		}
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
-	"strings"
+	"regexp"
 	"time"
 
 	"connectrpc.com/connect"
@@ -13,6 +13,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/wait"
 	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
 // This file says which failures are worth another attempt, and how long to keep trying.
@@ -78,8 +79,7 @@ func connectionBroke(err error) bool {
 	}
 }
 
-// shuttingDown reports whether the daemon answered that it is shutting down. It reads the message, because
-// failures that waiting will not mend, such as a full disk, have the same reason.
+// shuttingDown reports whether the daemon answered that it is shutting down.
 func shuttingDown(err error) bool {
 	failure, ok := errors.AsType[*connect.Error](err)
 	if !ok || !connect.IsWireError(failure) {
@@ -87,10 +87,22 @@ func shuttingDown(err error) bool {
 	}
 	switch failure.Code() {
 	case connect.CodeUnavailable, connect.CodeResourceExhausted, connect.CodeInternal:
-		return strings.Contains(failure.Message(), "shutting down")
+		return protoconv.IsShutdown(err) || releasedShutdown.MatchString(failure.Message())
 	default:
 		return false
 	}
+}
+
+// releasedShutdown matches the messages of the first release's daemon, which gives no cause. An application
+// that is upgraded before its daemon meets them when that is.
+var releasedShutdown = regexp.MustCompile(`(^|: |^the daemon is )shutting down$`)
+
+// advisedPause returns how long the daemon asks to wait before a request that it refused is sent again, or zero.
+func advisedPause(err error, requestID string) time.Duration {
+	if refusal := protoconv.DecodeRefusal(err, requestID); refusal != nil && refusal.Reason == sandbox.ReasonCapacity {
+		return refusal.RetryAfter
+	}
+	return 0
 }
 
 // mayBeRestarting reports whether the daemon is unreachable or shutting down.
@@ -104,7 +116,7 @@ func undelivered(err error) bool {
 	return neverConnected || refusedAtShutdown
 }
 
-// never is the retry rule of a request that is sent only once.
+// never is the retry rule of a request that is not sent again after a failure.
 func never(error) bool { return false }
 
 // ask sends a request that runs no code and is safe to repeat, and retries it across a restart.
@@ -114,13 +126,14 @@ func ask[Request, Response any](
 	return askWhile(ctx, c, method, msg, mayBeRestarting)
 }
 
-// askWhile sends a request that runs no code, under a new request ID, and repeats it while retry accepts
-// its error and there is time left.
+// askWhile sends a request that runs no code, under a new request ID. It repeats it while the daemon is
+// busy or retry accepts its error, and there is time left.
 func askWhile[Request, Response any](
 	ctx context.Context, c *Client, method func(context.Context, *Request) (*Response, error), msg *Request, retry func(error) bool,
 ) (_ *Response, requestID string, _ error) {
 	requestID = check.NewID()
 	pause := c.newBackoff()
+	busy := wait.Patience{Total: c.busyWait}
 	for {
 		attempt, _ := c.withHeaders(ctx, requestID)
 		res, err := method(attempt, msg)
@@ -128,7 +141,7 @@ func askWhile[Request, Response any](
 			c.reached.Store(true)
 			return res, requestID, nil
 		}
-		if retry(err) && pause.wait(ctx) {
+		if busy.Pause(ctx, advisedPause(err, requestID)) || retry(err) && pause.wait(ctx) {
 			continue
 		}
 		if refusal := protoconv.DecodeRefusal(err, requestID); refusal != nil {

@@ -12,13 +12,14 @@ import (
 	"connectrpc.com/connect"
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/wait"
 	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// fresh runs calls outside any session. It never sends one twice.
+// fresh runs calls outside any session. It sends one again only if the daemon refused it as busy.
 type fresh struct{ *Client }
 
 func (c fresh) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, error) {
@@ -28,11 +29,23 @@ func (c fresh) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, er
 	if ctx.Err() != nil {
 		return sandbox.Result{}, check.Canceled(ctx)
 	}
-	res, err := c.attempt(ctx, &req, "", false)
+	res, err := c.attemptWhileBusy(ctx, ctx, &req, "", false)
 	if err != nil {
 		return res, firstAttemptError(err, req.ID)
 	}
 	return c.notifyOnCall(ctx, Call{Request: req, Result: res})
+}
+
+// attemptWhileBusy repeats [Client.attempt] for as long as the daemon refuses it and advises another.
+// Attempts run under ctx, and the pauses between them under caller.
+func (c *Client) attemptWhileBusy(ctx, caller context.Context, req *sandbox.Request, sessionID string, maybeRepeated bool) (sandbox.Result, error) {
+	busy := wait.Patience{Total: c.busyWait}
+	for {
+		res, err := c.attempt(ctx, req, sessionID, maybeRepeated)
+		if !busy.Pause(caller, advisedPause(err, req.ID)) {
+			return res, err
+		}
+	}
 }
 
 // attempt sends a call once and verifies the answer, apart from its place in a chain. maybeRepeated means

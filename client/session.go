@@ -206,9 +206,10 @@ func (s *Session) run(ctx context.Context, req sandbox.Request, maybeRepeated bo
 	}
 	defer s.endTurn()
 
-	ctx, stop := s.interruptOnCancel(ctx, req.ID)
+	caller := ctx
+	ctx, stop := s.interruptOnCancel(caller, req.ID)
 	defer stop()
-	res, err := s.send(ctx, req, maybeRepeated)
+	res, err := s.send(ctx, caller, req, maybeRepeated)
 	if err != nil {
 		return sandbox.Result{}, err
 	}

@@ -5,6 +5,7 @@ package providers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/config/backends"
@@ -59,7 +60,7 @@ func FromEnv(ctx context.Context, opts ...Option) (*sandbox.Provider, error) {
 		}
 		return os.Getenv(name)
 	})
-	if err != nil {
+	if err := errors.Join(settings.NearMisses(os.Environ()), err); err != nil {
 		return nil, err
 	}
 	o.Kubernetes = cluster.Open

@@ -16,8 +16,8 @@ type Boxes struct {
 	// PoolSize is how many unused boxes are kept ready. The default is 2, and a negative
 	// number keeps none.
 	PoolSize int
-	// MaxBoxes bounds the boxes in use, including those of idle sessions. Each provider has its own
-	// default.
+	// MaxBoxes bounds the boxes in use, including those of idle sessions. When none is free, an idle
+	// session loses its box. Each provider has its own default.
 	MaxBoxes int
 	// PauseAfter is how long a session is idle before its box is paused, if the provider can pause one.
 	// The default is 30 seconds.

@@ -66,6 +66,13 @@ type Backend interface {
 	Close() error
 }
 
+// A HealthChecker is a [Backend] that can tell whether it is able to make sandboxes. A backend
+// that is not one always counts as able.
+type HealthChecker interface {
+	// CheckHealth returns why sandboxes cannot be made now, or nil. It must be quick.
+	CheckHealth(ctx context.Context) error
+}
+
 // StartOptions say what a sandbox is for.
 type StartOptions struct {
 	// Session is true if the sandbox will take more than one call.
@@ -83,6 +90,9 @@ type StartOptions struct {
 	// MakeRoom, if set, puts another session's idle sandbox to sleep, and reports whether there was one. A
 	// backend with snapshots may call it during Start or Exec, when it is out of memory.
 	MakeRoom func() bool
+	// Sleep, if set, puts this sandbox to sleep if its session is idle, and reports whether it did. It
+	// closes the Instance, so it must not be called from one of that Instance's methods.
+	Sleep func() bool
 }
 
 // An Instance is one sandbox. Its methods are called one at a time.
@@ -111,7 +121,8 @@ type Call struct {
 	Request *Request
 	// Timeout is the code's time limit, with the default applied. It is never zero.
 	Timeout time.Duration
-	// Stdout and Stderr take any amount, never fail, and block only briefly.
+	// Stdout and Stderr take any amount and never fail. They block only briefly, unless the daemon is
+	// short of memory.
 	Stdout, Stderr io.Writer
 	// Host answers the code's API calls, until Exec returns. Nil means [NoHost].
 	Host Host

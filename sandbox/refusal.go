@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"time"
 )
 
 // Reason says why nothing ran.
@@ -36,6 +37,8 @@ var (
 	ErrCallNotFound = errors.New("no such call")
 	// ErrSandboxGone is an [Instance]'s refusal when its box has ended between two calls.
 	ErrSandboxGone = errors.New("the sandbox is gone")
+	// ErrShuttingDown means that the daemon is stopping, so that the next one may take the call.
+	ErrShuttingDown = errors.New("the daemon is shutting down")
 	// ErrFileNotFound means that the work directory has no such regular file.
 	ErrFileNotFound = errors.New("no such file")
 )
@@ -45,6 +48,9 @@ var (
 type Refusal struct {
 	Reason Reason
 	Err    error
+	// RetryAfter is how long to wait before sending the call again. It is zero if waiting will not help,
+	// as with a full quota.
+	RetryAfter time.Duration
 }
 
 // Refuse returns a [*Refusal] whose Err is formatted as by [fmt.Errorf].

@@ -2,35 +2,25 @@ package server
 
 import (
 	"errors"
-	"fmt"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
-
-	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv/strict"
 )
 
-// maxDecodeError bounds a decoding error's text, which may quote the request.
-const maxDecodeError = 300
-
-// A codec decodes requests strictly. If Unmarshal returned an error, Connect would answer by itself,
-// without the detail that says nothing ran. So Unmarshal leaves the error's text in the message, as its
-// unknown fields, and [validate] turns that into a refusal.
+// A codec only encodes. Connect is given every request empty, and [call.decode] fills it in from the body
+// that the middleware read. That spares Connect's own copy of a large body, and lets a request that is not
+// understood get the detail that says nothing ran.
 type codec struct {
-	name      string
-	marshal   func(proto.Message) ([]byte, error)
-	unmarshal func([]byte, proto.Message, int) error
-	maxFields int
+	name    string
+	marshal func(proto.Message) ([]byte, error)
 }
 
-func strictCodecs(maxFields int) connect.HandlerOption {
-	return connect.WithHandlerOptions(
-		connect.WithCodec(&codec{"proto", proto.Marshal, strict.Binary, maxFields}),
-		connect.WithCodec(&codec{"json", marshalJSON, strict.JSON, maxFields}),
-		connect.WithCodec(&codec{"json; charset=utf-8", marshalJSON, strict.JSON, maxFields}),
-	)
-}
+var codecs = connect.WithHandlerOptions(
+	connect.WithCodec(&codec{"proto", proto.Marshal}),
+	connect.WithCodec(&codec{"json", marshalJSON}),
+	connect.WithCodec(&codec{"json; charset=utf-8", marshalJSON}),
+)
 
 // marshalJSON spells out false flags and zero exit codes, for those who read it by hand.
 func marshalJSON(msg proto.Message) ([]byte, error) {
@@ -49,14 +39,4 @@ func (c *codec) Marshal(value any) ([]byte, error) {
 	return c.marshal(msg)
 }
 
-func (c *codec) Unmarshal(data []byte, value any) error {
-	msg, ok := value.(proto.Message)
-	if !ok {
-		return errNotProto
-	}
-	if err := c.unmarshal(data, msg, c.maxFields); err != nil {
-		proto.Reset(msg)
-		msg.ProtoReflect().SetUnknown(fmt.Appendf(nil, "%.*s", maxDecodeError, err))
-	}
-	return nil
-}
+func (*codec) Unmarshal([]byte, any) error { return nil }

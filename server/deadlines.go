@@ -13,15 +13,18 @@ const (
 )
 
 // A deadlineWriter gives each write a deadline, so that a client that has stopped reading cannot hold an
-// answer in memory. It also counts what is being written against the caller's load.
+// answer in memory. It also counts what is being written against its call.
 type deadlineWriter struct {
 	http.ResponseWriter
-	load *load
+	call *call
 }
 
 func (w deadlineWriter) Write(p []byte) (written int, err error) {
-	w.load.unread.Add(int64(len(p)))
-	defer w.load.unread.Add(-int64(len(p)))
+	w.call.ticket.Answering(2 * int64(len(p))) // The message is still there, beside its encoding.
+	if load := w.call.load; load != nil {
+		load.unread.Add(int64(len(p)))
+		defer load.unread.Add(-int64(len(p)))
+	}
 	for piece := range slices.Chunk(p, transferBytes) {
 		_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(transferWait))
 		n, err := w.ResponseWriter.Write(piece)

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"os"
 	"strings"
 	"time"
 
 	"connectrpc.com/connect"
 
 	rpc "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1/plimsollv1connect"
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -18,7 +20,7 @@ import (
 
 // This file is what happens to a request before Connect decodes it.
 
-// A call is what the server knows of a request from its headers.
+// A call is what the server knows of a request.
 type call struct {
 	// id is the request ID: the client's own, or else a random one.
 	id string
@@ -29,7 +31,17 @@ type call struct {
 	sessionToken *sessionToken
 	// detach means that a session's call goes on if the client hangs up.
 	detach bool
-	began  time.Time
+	// lowersLoad is set for interrupting and closing, which are never refused for want of memory.
+	lowersLoad bool
+	began      time.Time
+	ticket     *admit.Ticket
+	body       requestBody
+
+	// share is whom the call counts against. load is that share's, once the call is counted in it.
+	share admit.Share
+	load  *load
+	// user is the end user of the call's session, once that is known.
+	user string
 }
 
 type callKey struct{}
@@ -37,8 +49,8 @@ type callKey struct{}
 // callOf returns the call that [Server.middleware] put in a handler's context.
 func callOf(ctx context.Context) *call { return ctx.Value(callKey{}).(*call) }
 
-// middleware checks the origin, authenticates the caller and checks its load, and only then reads the
-// body. So neither a stranger nor a caller with too much in flight can make the daemon buffer a request.
+// middleware checks the origin and authenticates the caller, and only then reads the body, as memory
+// allows. So a stranger cannot make the daemon buffer a request.
 func (s *Server) middleware(next http.Handler) http.Handler {
 	errorWriter := connect.NewErrorWriter()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -48,46 +60,55 @@ func (s *Server) middleware(next http.Handler) http.Handler {
 			return
 		}
 		c := &call{
-			began:  time.Now(),
-			id:     r.Header.Get(protoconv.HeaderRequestID),
-			detach: r.Header.Get(protoconv.HeaderDetach) == "true",
+			began:      time.Now(),
+			id:         r.Header.Get(protoconv.HeaderRequestID),
+			detach:     r.Header.Get(protoconv.HeaderDetach) == "true",
+			lowersLoad: r.URL.Path == rpc.SandboxServiceInterruptProcedure || r.URL.Path == rpc.SandboxServiceCloseSessionProcedure,
 		}
 		err := cmp.Or(badOrigin, s.identify(r.Context(), c, r.Header))
 		w.Header().Set(protoconv.HeaderRequestID, c.id)
-		if err == nil && c.sessionToken != nil {
-			var leave func()
-			leave, err = s.sessionTokens.enter(c.sessionToken, r.URL.Path)
-			if err == nil {
-				defer leave()
-			}
+		c.share = admit.RequestShare(c.caller.Name, c.id)
+		if c.sessionToken != nil {
+			c.share = admit.PageShare(c.caller.Name, c.sessionToken.Session)
 		}
-		load := s.loadOf(c.caller.Name)
-		load.requests.Add(1)
-		defer load.requests.Add(-1)
-		// Interrupting and closing are how a caller lowers its load, so they are never refused for it.
-		if err == nil && !lowersLoad(r.URL.Path) {
-			err = s.checkLoad(load)
-		}
-		var release func()
+		ctx := context.WithValue(r.Context(), callKey{}, c)
+		ctx, c.ticket = s.memory.NewTicket(ctx, c.share)
+		defer c.ticket.End()
+		defer s.loads.leave(c)
 		if err == nil {
-			release, err = s.bodies.buffer(w, r, c.caller.Name)
+			err = s.receive(ctx, c, w, r)
 		}
-		w = deadlineWriter{w, load}
-		if err != nil {
-			if c.caller.Name != "" && runsCode(r.URL.Path) {
-				s.report(r.Context(), c, &sandbox.Request{}, "", nil, err)
-			}
-			_ = errorWriter.Write(w, r, protoconv.EncodeError(err, c.id)) // This fails only if the client has gone.
+		if err == nil {
+			next.ServeHTTP(deadlineWriter{w, c}, r.WithContext(ctx))
 			return
 		}
-		defer release()
-		ctx := context.WithValue(r.Context(), callKey{}, c)
-		next.ServeHTTP(w, r.WithContext(ctx))
+		if c.caller.Name != "" && runsCode(r.URL.Path) {
+			s.report(ctx, c, &sandbox.Request{}, "", nil, err)
+		}
+		if c.caller.Name != "" && !errors.Is(err, os.ErrDeadlineExceeded) {
+			discardBody(w, r)
+		}
+		_ = errorWriter.Write(deadlineWriter{w, c}, r, protoconv.EncodeError(err, c.id)) // This fails only if the client has gone.
 	})
 }
 
-func lowersLoad(procedure string) bool {
-	return procedure == rpc.SandboxServiceInterruptProcedure || procedure == rpc.SandboxServiceCloseSessionProcedure
+// receive reads the body of an authenticated call, if there is room for it. Any error is a refusal.
+func (s *Server) receive(ctx context.Context, c *call, w http.ResponseWriter, r *http.Request) (err error) {
+	if c.sessionToken != nil {
+		if err := c.sessionToken.allows(r.URL.Path); err != nil {
+			return err
+		}
+		if err := s.loads.enter(c, c.share, maxPageRequests); err != nil {
+			return err
+		}
+	}
+	if !c.lowersLoad {
+		if err := admit.Reserve(ctx, requestBytes, admit.BeforeCode); err != nil {
+			return err
+		}
+	}
+	c.body, err = s.bodies.read(ctx, w, r)
+	return err
 }
 
 func runsCode(procedure string) bool {
@@ -117,7 +138,7 @@ func (s *Server) identify(ctx context.Context, c *call, header http.Header) erro
 	c.caller = caller
 	var closed error
 	if s.closing.Err() != nil {
-		closed = sandbox.Refuse(sandbox.ReasonEnvironment, "the daemon is shutting down")
+		closed = sandbox.Refuse(sandbox.ReasonEnvironment, "%w", sandbox.ErrShuttingDown)
 	}
 	return cmp.Or(badID, closed)
 }

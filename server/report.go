@@ -13,6 +13,9 @@ import (
 // A Report says what became of one request to run something. [Config.OnRun] gets it.
 type Report struct {
 	Caller, RequestID string
+	// User is the end user of the request's session, if it has one. A caller can name any number of
+	// users, so this must not become a metric's label.
+	User string
 	// Kind is a cell's language, "project", "trial", "files", or "unknown" for a request that is none of those.
 	Kind string
 	// Outcome is the name of the result's outcome. With no result it is "refused" if nothing ran, and
@@ -40,12 +43,13 @@ func kindOf(req *sandbox.Request) string {
 	return "unknown"
 }
 
-// report calls OnRun and writes the audit line. Apart from the request ID, the line has no text that the
+// report calls OnRun and writes the audit line. Apart from the request ID and the user, the line has no text that the
 // code or a refused request could choose.
 func (s *Server) report(ctx context.Context, c *call, req *sandbox.Request, sessionID string, res *sandbox.Result, err error) {
 	r := &Report{
 		Caller:    c.caller.Name,
 		RequestID: c.id,
+		User:      c.user,
 		Kind:      kindOf(req),
 		Outcome:   "failed",
 		Took:      time.Since(c.began),
@@ -64,7 +68,7 @@ func (s *Server) report(ctx context.Context, c *call, req *sandbox.Request, sess
 	if !s.config.Logger.Enabled(ctx, slog.LevelInfo) {
 		return
 	}
-	line := make([]slog.Attr, 0, 12)
+	line := make([]slog.Attr, 0, 13)
 	line = append(line,
 		slog.String("caller", r.Caller),
 		slog.String("request", r.RequestID),
@@ -72,6 +76,9 @@ func (s *Server) report(ctx context.Context, c *call, req *sandbox.Request, sess
 		slog.String("outcome", r.Outcome),
 		slog.Int64("took_us", r.Took.Microseconds()),
 	)
+	if r.User != "" {
+		line = append(line, slog.String("user", r.User))
+	}
 	if refused {
 		line = append(line, slog.String("reason", string(r.Reason)))
 	}

@@ -9,31 +9,36 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// A request is any of the service's request messages.
+// A request is any of the services' request messages.
 type request interface {
 	proto.Message
 	GetProtocol() uint32
 }
 
-// validate refuses a request that could not be decoded, or that has another protocol number.
-func validate(msg request, protocolOptional bool) error {
-	if why := msg.ProtoReflect().GetUnknown(); len(why) > 0 {
-		return sandbox.Refuse(sandbox.ReasonRequest, "the request was not understood: %s", []byte(why))
+// maxDecodeError bounds a decoding error's text, which may quote the request.
+const maxDecodeError = 300
+
+// decode fills msg from the call's body. It refuses a request that is not understood whole, or that has
+// another protocol number.
+func (c *call) decode(msg request) error {
+	body := c.body
+	c.body = requestBody{} // It can be large, and the call can be long.
+	if err := body.decode(msg); err != nil {
+		return sandbox.Refuse(sandbox.ReasonRequest, "the request was not understood: %.*s", maxDecodeError, err.Error())
 	}
 	got := msg.GetProtocol()
-	omitted := got == 0 && protocolOptional
+	// A client may ask Describe which protocol to speak.
+	omitted := got == 0 && msg.ProtoReflect().Descriptor().Name() == "DescribeRequest"
 	if got != protoconv.Protocol && !omitted {
 		return sandbox.Refuse(sandbox.ReasonProtocol, `the request is in protocol %d: this daemon needs "protocol": %d`, got, protoconv.Protocol)
 	}
 	return nil
 }
 
-// answer validates a request, runs its handler, and encodes any error for the wire.
+// answer decodes a request, runs its handler, and encodes any error for the wire.
 func answer[Response any](ctx context.Context, msg request, handle func(*call) (Response, error)) (res Response, err error) {
 	c := callOf(ctx)
-	// A client may ask Describe which protocol to speak.
-	protocolOptional := msg.ProtoReflect().Descriptor().Name() == "DescribeRequest"
-	err = validate(msg, protocolOptional)
+	err = c.decode(msg)
 	if err == nil {
 		res, err = handle(c)
 	}

@@ -6,13 +6,14 @@ import (
 	"connectrpc.com/connect"
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// service has the handlers of SandboxService. It is a type of its own so that they are not in Server's
+// service has the handlers of SandboxService and UsageService. It is a type of its own so that they are not in Server's
 // API.
 type service struct{ *Server }
 
@@ -44,7 +45,7 @@ func (s service) run(ctx context.Context, msg *pb.RunRequest, onOutput func(sand
 	var req sandbox.Request
 	var res sandbox.Result
 	c := callOf(ctx)
-	err := validate(msg, false)
+	err := c.decode(msg)
 	if err == nil {
 		req = protoconv.DecodeRequest(msg, c.id)
 		req.OnOutput = onOutput
@@ -75,6 +76,9 @@ func (s service) dispatch(ctx context.Context, c *call, req sandbox.Request, ses
 		return session.Run(ctx, req)
 	}
 	if err := s.checkFloor(c); err != nil {
+		return sandbox.Result{}, err
+	}
+	if err := s.assign(ctx, c, admit.CallerShare(c.caller.Name)); err != nil {
 		return sandbox.Result{}, err
 	}
 	// Closing the server interrupts a fresh run. The session manager does the same for its own calls.

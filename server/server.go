@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"net/http"
 	"runtime"
-	"sync"
 	"time"
 
 	"connectrpc.com/connect"
@@ -19,10 +18,9 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/broker"
 	rpc "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1/plimsollv1connect"
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/machine"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run"
-	"github.com/plimsoll-sandbox/plimsoll/internal/run/admit"
-	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 )
@@ -43,15 +41,23 @@ type Config struct {
 	// the server's own origin always may. A page needs a session token.
 	AllowedOrigins []string
 
-	// ConcurrentRuns is how many calls run at once. The default is four for each
-	// processor, or as many as fit in half the memory if that is fewer, but at least four.
+	// ConcurrentRuns is how many calls compute at once. One that sleeps or waits for an API does not
+	// count. The default is four for each processor.
 	ConcurrentRuns int
-	// QueueLength is how many of one caller's calls may wait to run. The default is 256.
+	// QueueLength is how many of one end user's calls may wait to run. The default is 256. A caller's
+	// fresh runs count as one user, and a whole caller may have 16 times as many waiting.
 	QueueLength int
 	// QueueWait is how long a call may wait to run before it is refused. The default is 5 seconds.
 	QueueWait time.Duration
 	// RunsPerSecond limits each caller's rate, with bursts of as many. The default is no limit.
 	RunsPerSecond float64
+	// MemoryBytes is the budget that requests, answers, wasm sandboxes and saves all draw on. Boxes have
+	// memory of their own. The default is three quarters of the machine's or the cgroup's memory, or half
+	// if sessions have no store.
+	MemoryBytes int64
+	// TuneRuntime makes Go's memory limit and its collections follow that budget. Without it, garbage can
+	// take as much again. It affects the whole process, so set it only if that does little else.
+	TuneRuntime bool
 
 	// Sessions configures the session manager. The server overwrites its Admit, Broker and Logger.
 	Sessions sessions.Config
@@ -75,7 +81,9 @@ type Server struct {
 	runs          *admit.Gate
 	rates         *admit.Rates
 	bodies        *bodyReader
-	loads         sync.Map // From a caller's name to its *load.
+	memory        *admit.Memory
+	loads         loads
+	health        health
 	origins       origins
 	sessionTokens sessionTokens
 	mux           *http.ServeMux
@@ -97,9 +105,10 @@ func New(config Config) (*Server, error) {
 		return nil, err
 	}
 	s.sessionTokens.store = config.Sessions.Store
-	s.sessionTokens.open = map[string]int{}
+	s.loads.byShare = map[admit.Share]*load{}
 	limits := s.dispatcher.Description.Limits
-	config.ConcurrentRuns = cmp.Or(config.ConcurrentRuns, defaultRuns(limits.MemoryBytes))
+	config.ConcurrentRuns = cmp.Or(config.ConcurrentRuns, 4*runtime.GOMAXPROCS(0))
+	config.MemoryBytes = cmp.Or(config.MemoryBytes, defaultMemory(&config))
 	config.QueueLength = cmp.Or(config.QueueLength, admit.DefaultQueueLength)
 	config.QueueWait = cmp.Or(config.QueueWait, admit.DefaultQueueWait)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
@@ -107,9 +116,16 @@ func New(config Config) (*Server, error) {
 	config.Sessions.Broker = config.Broker
 	config.Sessions.Logger = config.Logger
 	s.config = config
-	s.runs = admit.NewGate("runs at once", config.ConcurrentRuns, config.QueueLength, config.QueueWait)
+	s.runs = admit.NewGate("a processor", config.ConcurrentRuns, config.QueueLength, config.QueueWait)
 	s.rates = admit.NewRates(config.RunsPerSecond)
-	s.bodies = newBodyReader(limits, &config)
+	s.memory = admit.NewMemory(admit.MemoryConfig{
+		Limit:       config.MemoryBytes,
+		LargestCall: limits.MemoryBytes + limits.DiskBytes,
+		QueueLength: config.QueueLength,
+		QueueWait:   config.QueueWait,
+		TuneRuntime: config.TuneRuntime,
+	})
+	s.bodies = newBodyReader(limits)
 
 	if !config.DisableSessions {
 		s.sessions, err = sessions.NewManager(config.Provider, config.Sessions)
@@ -118,43 +134,35 @@ func New(config Config) (*Server, error) {
 		}
 	}
 	s.closing, s.close = context.WithCancel(context.Background())
-	s.route(limits)
+	s.route()
 	return s, nil
 }
 
-// defaultRuns is the default of [Config.ConcurrentRuns], for sandboxes that may each take memoryEach
-// bytes.
-func defaultRuns(memoryEach int64) int {
-	fit := machine.MemoryBytes() / 2 / max(memoryEach, 1)
-	return int(max(4, min(4*int64(runtime.GOMAXPROCS(0)), fit)))
+// defaultMemory leaves a quarter of the memory for the program itself and for garbage. Sessions with no
+// store take another, outside the budget.
+func defaultMemory(config *Config) int64 {
+	if config.Sessions.Store == nil && !config.DisableSessions {
+		return machine.MemoryBytes() / 2
+	}
+	return machine.MemoryBytes() / 4 * 3
 }
 
-func (s *Server) route(limits sandbox.Limits) {
-	// These bound the fields of the largest valid request: one with the most files, or the largest trial.
-	const (
-		fieldsPerFile = 6
-		otherFields   = 4096 + check.MaxScenarios*(1+3*check.MaxParameters)
-	)
-	path, handler := rpc.NewSandboxServiceHandler(service{s},
-		strictCodecs(fieldsPerFile*limits.Files+otherFields),
-		connect.WithReadMaxBytes(s.bodies.limit),
-		connect.WithCompressMinBytes(1024),
-	)
+func (s *Server) route() {
 	s.mux = http.NewServeMux()
-	s.mux.Handle(path, s.middleware(handler))
+	api := func(path string, handler http.Handler) { s.mux.Handle(path, s.middleware(handler)) }
+	options := connect.WithHandlerOptions(codecs, connect.WithCompressMinBytes(1024))
+	api(rpc.NewSandboxServiceHandler(service{s}, options))
+	api(rpc.NewUsageServiceHandler(service{s}, options))
 
 	// Health checks and reflection need no token, so their requests must be small and quick.
 	small := connect.WithReadMaxBytes(4096)
 	public := func(path string, handler http.Handler) { s.mux.Handle(path, withWriteDeadline(handler)) }
-	reflector := grpcreflect.NewStaticReflector(rpc.SandboxServiceName, grpchealth.HealthV1ServiceName)
-	public(grpchealth.NewHandler(grpchealth.NewStaticChecker(rpc.SandboxServiceName), small))
+	reflector := grpcreflect.NewStaticReflector(rpc.SandboxServiceName, rpc.UsageServiceName, grpchealth.HealthV1ServiceName)
+	public(grpchealth.NewHandler(grpcChecker{s}, small))
 	public(grpcreflect.NewHandlerV1(reflector, small))
 	public(grpcreflect.NewHandlerV1Alpha(reflector, small))
-
-	// The server is ready as soon as it exists, because its provider has already passed a start-up run.
-	ok := func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }
-	s.mux.HandleFunc("GET /healthz", ok)
-	s.mux.HandleFunc("GET /readyz", ok)
+	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	s.mux.HandleFunc("GET /readyz", s.serveReady)
 }
 
 // ServeHTTP implements [http.Handler].
@@ -183,16 +191,17 @@ func (s *Server) admitToSession(ctx context.Context, caller string) (release fun
 	return s.admit(ctx, caller)
 }
 
-// admit waits for a slot to run in, within the caller's rate.
-func (s *Server) admit(ctx context.Context, caller string) (release func(), err error) {
-	if err := s.rates.Take(caller); err != nil {
+// admit waits for a processor, within the caller's rate.
+func (s *Server) admit(ctx context.Context, _ string) (release func(), err error) {
+	c := callOf(ctx)
+	if err := s.rates.Take(c.share); err != nil {
 		return nil, err
 	}
-	release, err = s.runs.Acquire(ctx, caller)
+	release, err = c.ticket.Admit(ctx, s.runs)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.reauthenticate(ctx, callOf(ctx)); err != nil {
+	if err := s.reauthenticate(ctx, c); err != nil {
 		release()
 		return nil, err
 	}

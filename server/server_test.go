@@ -67,7 +67,7 @@ func TestSessionsCanBeTurnedOff(t *testing.T) {
 
 func TestOverloadIsRefusedAndSparesOtherCallers(t *testing.T) {
 	url := Serve(t, server.Config{ConcurrentRuns: 4, QueueWait: 50 * time.Millisecond}).URL
-	greedy := Client(t, url, "greedy").Sandbox
+	greedy := impatient(t, url, "token-greedy").Sandbox
 	ctx, hangUp := context.WithCancel(t.Context())
 	running := make(chan struct{})
 	for range 3 {
@@ -77,7 +77,7 @@ func TestOverloadIsRefusedAndSparesOtherCallers(t *testing.T) {
 		<-running
 	}
 	_, err := greedy.Run(t.Context(), JS("1"))
-	Refused(t, err, sandbox.ReasonCapacity, "runs at once")
+	Refused(t, err, sandbox.ReasonCapacity, "for a processor")
 	Value(t, Client(t, url, "other").Sandbox, "1")
 
 	hangUp()

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -14,15 +15,21 @@ import (
 
 var errNoSessions = sandbox.Refuse(sandbox.ReasonUnsupported, "sessions are turned off on this daemon")
 
-// session finds a session that the call's token may use.
-func (s service) session(ctx context.Context, c *call, id string) (*sessions.Session, error) {
-	if s.sessions == nil {
-		return nil, errNoSessions
+// session finds a session that the call's token may use, and counts the call against its end user.
+func (s service) session(ctx context.Context, c *call, id string) (session *sessions.Session, err error) {
+	switch {
+	case s.sessions == nil:
+		err = errNoSessions
+	case c.sessionToken != nil:
+		session, err = c.sessionToken.session(ctx, s.sessions, id)
+	default:
+		session, err = s.sessions.Get(ctx, c.caller.Name, id)
 	}
-	if c.sessionToken != nil {
-		return c.sessionToken.session(ctx, s.sessions, id)
+	if err != nil {
+		return nil, err
 	}
-	return s.sessions.Get(ctx, c.caller.Name, id)
+	c.user = session.Info().User
+	return session, s.assign(ctx, c, admit.SessionShare(c.caller.Name, c.user, id))
 }
 
 type sessionRequest interface {

@@ -11,7 +11,6 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,8 +26,6 @@ const (
 	sessionTokenPrefix      = "plms_"
 	defaultSessionTokenLife = 15 * time.Minute
 	maxSessionTokenLife     = 8 * time.Hour
-	// maxSessionTokenRequests keeps one page from using up what its caller's other users share.
-	maxSessionTokenRequests = 16
 )
 
 // A sessionToken is the content of a session token, as JSON. It is encrypted, so the daemon needs no table
@@ -61,16 +58,12 @@ var (
 	errSessionTokenEnded = sandbox.Refuse(sandbox.ReasonPermission, "%w: this session token has expired or been ended, so ask for another", ErrUnknownToken)
 )
 
-// sessionTokens has the key that encrypts session tokens, and counts the requests that use them.
+// sessionTokens has the key that encrypts session tokens.
 type sessionTokens struct {
 	// store holds the key, so that all daemons on it accept the same tokens. If it is nil, the key ends
 	// with this process.
 	store sessions.Store
 	aead  atomic.Pointer[cipher.AEAD]
-
-	mu sync.Mutex
-	// open counts the requests in progress, by session ID.
-	open map[string]int
 }
 
 // cipher returns the cipher for session tokens. It loads or makes the key at its first use.
@@ -144,33 +137,15 @@ func (s *Server) authenticateSessionToken(ctx context.Context, c *call) (Caller,
 	return caller, err
 }
 
-// enter checks what can be known of a session token before the request is read, and counts the request as
-// open until leave is called.
-func (t *sessionTokens) enter(token *sessionToken, procedure string) (leave func(), _ error) {
-	if token.expired() {
-		return nil, errSessionTokenEnded
+// allows checks what can be known of a session token before the request is read.
+func (t *sessionToken) allows(procedure string) error {
+	if t.expired() {
+		return errSessionTokenEnded
 	}
 	if !slices.Contains(sessionTokenProcedures, procedure) {
-		return nil, errSessionTokenScope
+		return errSessionTokenScope
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	most := maxSessionTokenRequests
-	if procedure == rpc.SandboxServiceInterruptProcedure {
-		most *= 2 // A page that is at its limit must still be able to stop a call.
-	}
-	if t.open[token.Session] >= most {
-		return nil, sandbox.Refuse(sandbox.ReasonCapacity, "this session's tokens already have %d requests open", most)
-	}
-	t.open[token.Session]++
-	return func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.open[token.Session]--
-		if t.open[token.Session] == 0 {
-			delete(t.open, token.Session)
-		}
-	}, nil
+	return nil
 }
 
 func (t *sessionToken) expired() bool { return time.Now().UnixMicro() >= t.Expires }

@@ -83,19 +83,20 @@ func (active *activeSession) removeUser() {
 		wait = m.config.SleepAfter
 	}
 	if active.idle == nil {
-		active.idle = time.AfterFunc(wait, active.sleepIfIdle)
+		active.idle = time.AfterFunc(wait, func() { active.sleepIfIdle() })
 	} else {
 		active.idle.Reset(wait)
 	}
 }
 
-// sleepIfIdle drops the sandbox of a session that nobody is using. Its state is stored already.
-func (active *activeSession) sleepIfIdle() {
+// sleepIfIdle drops the sandbox of a session that nobody is using, and reports whether it did. Its state
+// is stored already.
+func (active *activeSession) sleepIfIdle() bool {
 	m := active.manager
 	m.mu.Lock()
 	if active.users > 0 || !active.awake || active.stopped != nil {
 		m.mu.Unlock()
-		return
+		return false
 	}
 	active.users++
 	active.turn <- struct{}{} // This cannot block: a session with no users has no turn in progress.
@@ -103,6 +104,7 @@ func (active *activeSession) sleepIfIdle() {
 	active.dropInstance(false)
 	<-active.turn
 	active.removeUser()
+	return true
 }
 
 // makeRoom puts the session that has been idle longest to sleep, and reports whether there was one.

@@ -126,7 +126,7 @@ func (t *turn) commit(ctx context.Context, req *sandbox.Request, res *sandbox.Re
 	row.LatestSHA256 = res.Record.SHA256
 	row.LastUsed = time.Now()
 	row.Box = ""
-	change := store.Change{Session: &row, Answer: encodeAnswer(res), Record: encodeRecord(res.Record)}
+	change := store.Change{Session: &row, Answer: encodeAnswer(res), Record: encodeRecord(res.Record), Running: res.Duration}
 	change.Grown = int64(requestBytes + len(change.Answer) + len(change.Record))
 	row.StoredBytes += change.Grown
 	if changes != nil {
@@ -177,7 +177,10 @@ func (t *turn) recordLostCall(ctx context.Context) error {
 		return err
 	}
 	res.CallsTotal = int64(len(res.Calls))
-	_, stored, _ := m.loadParts(ctx, t.row) // If the parts are damaged, the next call will report it.
+	stored, err := m.loadManifest(ctx, t.row)
+	if err != nil && !errors.Is(err, store.ErrDamaged) { // The next call will report damage.
+		return err
+	}
 	hadInterpreter := t.row.Provider == res.Provider && (t.row.Box != "" || stored.hasInterpreter())
 	result.SetFresh(&res, !hadInterpreter)
 	m.discardBox(ctx, t.row) // The box may still be running the code.

@@ -2,7 +2,9 @@ package sessions
 
 import (
 	"context"
+	"errors"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -29,42 +31,53 @@ func (s *Session) ReadFile(ctx context.Context, path string) (content []byte, er
 	if err != nil {
 		return nil, err
 	}
-	// This error stands if the session has nothing stored, in which case the function below is not called.
-	missing := check.FileNotFound(path)
-	err = s.withFiles(ctx, func(reader fileReader) error {
-		content, missing = reader.ReadFile(ctx, path)
-		return missing
+	found := false
+	err = s.withFiles(ctx, func(reader fileReader) (err error) {
+		content, err = reader.ReadFile(ctx, path)
+		found = err == nil
+		return err
 	})
+	if err == nil && !found {
+		err = check.FileNotFound(path) // The session has nothing stored.
+	}
 	if err != nil {
 		return nil, err
 	}
-	return content, missing
+	return content, nil
 }
 
 // withFiles calls use with the session's work directory, during a turn. For a session that has nothing
-// stored it starts no sandbox, and does not call use.
+// stored it starts no sandbox, and may not call use.
 func (s *Session) withFiles(ctx context.Context, use func(fileReader) error) error {
+	m := s.manager
 	return s.inTurn(ctx, func(t *turn) error {
-		_ = s.manager.touch(ctx, t.row) // The error is ignored, so that reading works on a full disk.
+		_ = m.touch(ctx, t.row) // The error is ignored, so that reading works on a full disk.
 		// A read takes no claim, so it must leave alone a box that another daemon may be using.
-		fromStore := s.manager.shared() && s.manager.traits.sharesBoxes
-		if t.instance == nil || fromStore {
-			if len(t.row.PartsSum) == 0 {
-				return nil
-			}
-			release, err := t.admit(ctx)
-			if err != nil {
+		mayBeInUse := m.shared() && m.traits.sharesBoxes
+		if t.instance != nil && !mayBeInUse {
+			if err := use(t.instance); !errors.Is(err, sandbox.ErrSandboxGone) {
 				return err
 			}
-			defer release()
+			t.dropInstance(false)
 		}
-		if fromStore {
-			parts, _, err := s.manager.loadParts(ctx, t.row)
-			if err != nil {
-				return err
-			}
-			return use(storedFiles{parts, &s.manager.dispatcher.Description.Limits})
+		if len(t.row.PartsSum) == 0 {
+			return nil
 		}
-		return t.withInstance(ctx, func() error { return use(t.instance) })
+		release, err := t.admit(ctx)
+		if err != nil {
+			return err
+		}
+		defer release()
+		if !m.traits.sharesBoxes {
+			return t.withInstance(ctx, func() error { return use(t.instance) })
+		}
+		// A new box could cost another session its own, and with that its variables.
+		memory := admit.NewLease(ctx)
+		defer memory.Release()
+		parts, _, err := m.loadParts(ctx, t.row, memory, admit.BeforeCode)
+		if err != nil {
+			return err
+		}
+		return use(storedFiles{parts, &m.dispatcher.Description.Limits})
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 	"github.com/plimsoll-sandbox/plimsoll/record"
@@ -85,11 +86,14 @@ func (active *activeSession) storedCall(ctx context.Context, requestID string) (
 // storedAt returns the verified call at a place in the chain, or errNoCall. No other error is a refusal,
 // because the call may have run.
 func (active *activeSession) storedAt(ctx context.Context, sequence uint64) (req sandbox.Request, res sandbox.Result, err error) {
-	call, err := active.manager.store.Call(ctx, active.id, sequence)
+	// The code may have run, so this waits for memory as running code does.
+	reserve := func(bytes int64) error { return admit.Reserve(ctx, admit.AnswerCopies*bytes, admit.DuringCode) }
+	loading := store.WithReserve(ctx, reserve)
+	call, err := active.manager.store.Call(loading, active.id, sequence)
 	if err == nil && call.Record == nil {
 		// This is only a claim. By the time that the turn comes, it has been finished or given up.
 		err = active.inTurn(ctx, func(*turn) (err error) {
-			call, err = active.manager.store.Call(ctx, active.id, sequence)
+			call, err = active.manager.store.Call(loading, active.id, sequence)
 			return err
 		})
 	}

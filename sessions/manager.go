@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"sync"
 	"time"
 
@@ -30,9 +31,11 @@ type Config struct {
 	// memory, and end with the manager.
 	Store Store
 
-	// MaxPerOwner caps one owner's sessions. The default is 10,000.
+	// MaxPerOwner caps one owner's sessions. The default is one for each 512 of BytesPerOwner, so
+	// that in practice only the bytes are a limit.
 	MaxPerOwner int
-	// MaxPerUser caps the sessions of each end user that an owner names. The default is 1,000.
+	// MaxPerUser caps the sessions of each end user that an owner names. Its default follows
+	// BytesPerUser in the same way.
 	MaxPerUser int
 	// BytesPerOwner caps what an owner's calls and saved state take, before compression. The
 	// default is 64 GiB, or without a Store, a quarter of the machine's memory.
@@ -86,10 +89,10 @@ func NewManager(provider *sandbox.Provider, config Config) (*Manager, error) {
 		m.store = memstore.New()
 		config.BytesPerOwner = cmp.Or(config.BytesPerOwner, machine.MemoryBytes()/4)
 	}
-	config.MaxPerOwner = cmp.Or(config.MaxPerOwner, 10_000)
-	config.MaxPerUser = cmp.Or(config.MaxPerUser, 1000)
 	config.BytesPerOwner = cmp.Or(config.BytesPerOwner, 64<<30)
 	config.BytesPerUser = cmp.Or(config.BytesPerUser, 4<<30)
+	config.MaxPerOwner = cmp.Or(config.MaxPerOwner, sessionsIn(config.BytesPerOwner))
+	config.MaxPerUser = cmp.Or(config.MaxPerUser, sessionsIn(config.BytesPerUser))
 	config.SleepAfter = cmp.Or(config.SleepAfter, 5*time.Minute)
 	config.ReleaseAfter = cmp.Or(config.ReleaseAfter, time.Hour)
 	config.Expiry = cmp.Or(config.Expiry, 7*24*time.Hour)
@@ -103,6 +106,13 @@ func NewManager(provider *sandbox.Provider, config Config) (*Manager, error) {
 	m.closing, m.close = context.WithCancel(context.Background())
 	m.sweeper.Go(m.sweep)
 	return m, nil
+}
+
+// sessionsIn is the default cap on sessions under a quota of bytes. It can be reached only by sessions
+// that have made no call, whose rows the quota does not count.
+func sessionsIn(bytes int64) int {
+	const rowBytes, least = 512, 10_000
+	return int(min(max(bytes/rowBytes, least), math.MaxInt32))
 }
 
 // Config returns the settings, with the defaults filled in.
@@ -123,39 +133,8 @@ func (m *Manager) Close() error {
 	return nil
 }
 
-// sweep deletes expired sessions until the manager closes.
-func (m *Manager) sweep() {
-	const batch = 1000
-	for {
-		before := time.Now().Add(-m.config.Expiry)
-		rows, err := m.store.Unused(m.closing, before, batch)
-		deleted := 0
-		for _, row := range rows {
-			if m.closing.Err() != nil || m.busy(row.ID) {
-				continue
-			}
-			if m.delete(m.closing, row.ID, before) == nil {
-				deleted++
-			}
-		}
-		if deleted > batch/2 {
-			continue // More are probably due, so do not wait.
-		}
-		if err == nil && m.shared() {
-			// A SQLite store clears up after failed writes when it opens. A shared store is never opened by
-			// one daemon alone, so it is cleared up here.
-			err = m.store.Collect(m.closing, false)
-		}
-		if err != nil {
-			_ = m.refusal(m.closing, err) // This logs the failure.
-		}
-		select {
-		case <-time.After(min(m.config.Expiry/4, time.Minute)):
-		case <-m.closing.Done():
-			return
-		}
-	}
-}
+// CheckHealth returns why no call could be stored now, or nil.
+func (m *Manager) CheckHealth(ctx context.Context) error { return m.store.Check(ctx) }
 
 // delete ends a session and destroys its sandbox. If unusedSince is not zero, a session that has been used
 // since then is kept, and is reported as not found.
@@ -184,7 +163,7 @@ func (m *Manager) discardBox(ctx context.Context, row *store.Session) {
 
 var (
 	errNotFound = sandbox.Refuse(sandbox.ReasonRequest, "%w: it was closed, it expired, or it never existed", sandbox.ErrSessionNotFound)
-	errClosing  = sandbox.Refuse(sandbox.ReasonEnvironment, "shutting down")
+	errClosing  = sandbox.Refuse(sandbox.ReasonEnvironment, "%w", sandbox.ErrShuttingDown)
 )
 
 // refusal turns the store's error into a refusal, and logs it if it is unexpected. Use it only before any
@@ -197,6 +176,9 @@ func (m *Manager) refusal(ctx context.Context, err error) error {
 		return err
 	case quota || errors.Is(err, store.ErrStale):
 		return sandbox.Refuse(sandbox.ReasonCapacity, "%w", err)
+	case errors.Is(err, store.ErrFull):
+		// Every call would log this. The server logs it once, when it stops being ready.
+		return sandbox.Refuse(sandbox.ReasonEnvironment, "the session store: %w: close some sessions, or add room", err)
 	case errors.Is(err, store.ErrNotFound):
 		return errNotFound
 	case ctx.Err() != nil && errors.Is(err, ctx.Err()):

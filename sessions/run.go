@@ -5,6 +5,10 @@ import (
 	"errors"
 	"fmt"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
@@ -50,7 +54,7 @@ func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result,
 		if record.RequestSHA256(earlier.req) != record.RequestSHA256(&req) {
 			return sandbox.Result{}, errOtherCall
 		}
-		return earlier.await(ctx)
+		return earlier.share(ctx)
 	}
 	output := result.NewLiveOutput(req.OnOutput)
 	defer output.Drain() // This comes last, so that a slow reader holds neither the turn nor the answer.
@@ -86,6 +90,19 @@ func (c *call) await(ctx context.Context) (sandbox.Result, error) {
 	case <-ctx.Done():
 		return sandbox.Result{}, fmt.Errorf("waiting for the first call with this request ID: %w", ctx.Err())
 	}
+}
+
+// share is await for a repeat that will send the answer too, which takes memory of its own.
+func (c *call) share(ctx context.Context) (sandbox.Result, error) {
+	res, err := c.await(ctx)
+	if err != nil {
+		return res, err
+	}
+	bytes := int64(proto.Size(protoconv.EncodeResult(&res)))
+	if admit.Reserve(ctx, admit.AnswerCopies*bytes, admit.DuringCode) != nil {
+		return sandbox.Result{}, errors.New("that call was made, but there is no memory for its answer just now")
+	}
+	return res, nil
 }
 
 // run returns the stored answer of a repeated request, and dispatches any other. The look-up comes before

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -88,7 +89,9 @@ func (s *Session) Fork(ctx context.Context, key string) (fork *Session, err erro
 		if err := m.touch(ctx, t.row); err != nil {
 			return m.refusal(ctx, err)
 		}
-		parts, manifest, err := m.loadParts(ctx, t.row)
+		memory := admit.NewLease(ctx)
+		defer memory.Release()
+		parts, manifest, err := m.loadParts(ctx, t.row, memory, admit.BeforeCode)
 		if err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -64,9 +65,11 @@ func (m manifest) bytes() (total int64) {
 	return total
 }
 
-// loadParts reads a session's parts, and checks them against the row's PartsSum. Any error is a refusal.
-func (m *Manager) loadParts(ctx context.Context, row *store.Session) (map[string][]byte, manifest, error) {
-	parts, err := m.store.Parts(ctx, row.ID)
+// loadParts reads a session's parts, and checks them against the row's PartsSum. It adds their size to
+// memory. Any error is a refusal.
+func (m *Manager) loadParts(ctx context.Context, row *store.Session, memory *admit.Lease, stage admit.Stage) (map[string][]byte, manifest, error) {
+	reserve := func(bytes int64) error { return memory.Grow(ctx, bytes, stage) }
+	parts, err := m.store.Parts(store.WithReserve(ctx, reserve), row.ID)
 	found := manifest{}
 	described := store.Session{}
 	found.apply(&described, parts)
@@ -79,6 +82,15 @@ func (m *Manager) loadParts(ctx context.Context, row *store.Session) (map[string
 		err = fmt.Errorf("%w, so this session's state is not run: its records can still be read, and closing it frees its key", store.ErrDamaged)
 	}
 	return parts, found, m.refusal(ctx, err)
+}
+
+// loadManifest is [Manager.loadParts] for a caller that needs only the parts' names and sizes.
+func (m *Manager) loadManifest(ctx context.Context, row *store.Session) (manifest, error) {
+	memory := admit.NewLease(ctx)
+	defer memory.Release()
+	// This comes before any admission, so only by waiting as running code does can a large session get room.
+	_, found, err := m.loadParts(ctx, row, memory, admit.DuringCode)
+	return found, err
 }
 
 func isFile(part string) bool { return strings.HasPrefix(part, sandbox.PartFile) }
@@ -117,7 +129,9 @@ func (t *turn) wake(ctx context.Context) error {
 		return nil
 	}
 	m := t.manager
-	parts, found, err := m.loadParts(ctx, t.row)
+	memory := admit.NewLease(ctx)
+	defer memory.Release()
+	parts, found, err := m.loadParts(ctx, t.row, memory, admit.BeforeCode)
 	if err != nil {
 		return err
 	}
@@ -134,6 +148,7 @@ func (t *turn) wake(ctx context.Context) error {
 	if m.config.Store != nil {
 		options.Linger = m.config.ReleaseAfter
 		options.MakeRoom = m.makeRoom
+		options.Sleep = t.sleepIfIdle
 	}
 	instance, err := m.dispatcher.Start(ctx, options)
 	if err != nil {
@@ -166,7 +181,7 @@ func (t *turn) withInstance(ctx context.Context, use func() error) (err error) {
 // keepOnlyFiles ends the interpreters for good, and stores the row.
 func (t *turn) keepOnlyFiles(ctx context.Context) error {
 	m := t.manager
-	_, found, err := m.loadParts(ctx, t.row)
+	found, err := m.loadManifest(ctx, t.row)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -41,12 +42,15 @@ func (s storedFiles) ListFiles(context.Context) (files []sandbox.FileInfo, _ err
 	return files, nil
 }
 
-func (s storedFiles) ReadFile(_ context.Context, path string) ([]byte, error) {
+func (s storedFiles) ReadFile(ctx context.Context, path string) ([]byte, error) {
 	content, ok := s.regular(path)
 	if !ok {
 		return nil, check.FileNotFound(path)
 	}
 	if err := check.ReadSize(path, int64(len(content)), s.limits); err != nil {
+		return nil, err
+	}
+	if err := admit.Reserve(ctx, admit.AnswerCopies*int64(len(content)), admit.BeforeCode); err != nil {
 		return nil, err
 	}
 	return content, nil

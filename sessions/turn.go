@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
-	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
 // maxWaiting bounds the calls that queue for one session's turn.
@@ -67,7 +67,7 @@ func (active *activeSession) waitForTurn(ctx context.Context) error {
 	m.mu.Lock()
 	if active.waiting >= maxWaiting {
 		m.mu.Unlock()
-		return sandbox.Refuse(sandbox.ReasonCapacity, "this session already has %d calls waiting", maxWaiting)
+		return admit.Busy("this session already has %d calls waiting", maxWaiting)
 	}
 	active.waiting++
 	m.mu.Unlock()

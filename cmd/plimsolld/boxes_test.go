@@ -1,11 +1,17 @@
 package main
 
 import (
+	"context"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/client"
 	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -22,16 +28,24 @@ func (b *boxes) noteOwners() {
 	}
 }
 
-func (b *boxes) destroy() (count int) {
-	docker := func(args ...string) ([]byte, error) {
-		return exec.Command("docker", args...).Output() //nolint:noctx // It must also run after the test has ended.
-	}
+func docker(args ...string) ([]byte, error) {
+	return exec.Command("docker", args...).Output() //nolint:noctx // It must also run after the test has ended.
+}
+
+func (b *boxes) list() (ids []string) {
 	b.noteOwners()
 	for owner := range b.owners {
-		for id := range strings.FieldsSeq(string(Must(docker("ps", "--all", "--quiet", "--filter=label=plimsoll.owner="+owner)))) {
-			if _, err := docker("rm", "--force", id); err == nil { // The daemon may be removing it too.
-				count++
-			}
+		ids = append(ids, strings.Fields(string(Must(docker("ps", "--all", "--quiet", "--filter=label=plimsoll.owner="+owner))))...)
+	}
+	return ids
+}
+
+func (b *boxes) count() int { return len(b.list()) }
+
+func (b *boxes) destroy() (count int) {
+	for _, id := range b.list() {
+		if _, err := docker("rm", "--force", id); err == nil { // The daemon may be removing it too.
+			count++
 		}
 	}
 	return count
@@ -99,4 +113,99 @@ func TestABoxOutlivesTheDaemonAndFilesOutliveTheBox(t *testing.T) {
 			t.Errorf("the chain has %d records, want 5", len(records))
 		}
 	})
+}
+
+func TestConversationsTakeTurnsOnFewBoxes(t *testing.T) {
+	d, _ := boxedDaemon(t, "runc")
+	d.Env = append(d.Env, "PLIMSOLL_MAX_BOXES=8")
+	d.Start()
+	c := Must(client.New(client.Config{URL: d.URL, Token: DaemonToken, BusyWait: -1}))
+	var all sync.WaitGroup
+	var evictions atomic.Int32
+	for i := range 40 {
+		session := Must(c.OpenSession(t.Context(), client.SessionOptions{User: fmt.Sprint(i)}))
+		all.Go(func() {
+			variable := 0
+			for file := 1; file <= 2; file++ {
+				res, err := session.Run(t.Context(), sandbox.Request{
+					Language: sandbox.LanguagePython,
+					Timeout:  5 * time.Minute,
+					Code:     "n = globals().get('n', 0) + 1\nwith open('f', 'a') as f: f.write('x')\nn, len(open('f').read())",
+				})
+				if res.State.FreshInterpreter && variable > 0 {
+					variable = 0
+					evictions.Add(1)
+				}
+				if variable++; err != nil || res.Value != fmt.Sprintf("(%d, %d)", variable, file) || !res.State.FilesPersist {
+					t.Errorf("cell %d gave %v, %q and %+v", file, err, res.Value, res.State)
+				}
+			}
+		})
+	}
+	if all.Wait(); evictions.Load() == 0 {
+		t.Error("no conversation lost its box")
+	}
+}
+
+func TestCellsThatWaitInBoxesHoldNoProcessor(t *testing.T) {
+	onEachRuntime(t, func(t *testing.T, d *Daemon, _ *boxes) {
+		d.Env = append(d.Env, "PLIMSOLL_CONCURRENT_RUNS=1", "PLIMSOLL_QUEUE_WAIT=3s")
+		d.Start()
+		c := Must(client.New(client.Config{URL: d.URL, Token: DaemonToken, BusyWait: -1}))
+		other := Must(c.OpenSession(t.Context(), client.SessionOptions{}))
+		Value(t, other, "1")
+		admitted := func() bool { _, err := other.Run(t.Context(), JS("1")); return err == nil }
+		ctx, interrupt := context.WithCancel(t.Context())
+		var cells sync.WaitGroup
+		defer cells.Wait()
+		defer interrupt()
+		begin := func(language sandbox.Language, code string) {
+			running := make(chan struct{})
+			said := sync.OnceFunc(func() { close(running) })
+			cells.Go(func() {
+				defer said()
+				req := sandbox.Request{Language: language, Code: code, Timeout: 5 * time.Minute, OnOutput: func(sandbox.Chunk) { said() }}
+				if res, err := open(t, d, code).Run(ctx, req); ctx.Err() == nil {
+					t.Error(code, "ended:", err, res.Outcome)
+				}
+			})
+			<-running
+		}
+		begin(sandbox.LanguagePython, "import time; print(flush=True); time.sleep(1000)")
+		begin(sandbox.LanguageJavaScript, "console.log(); await new Promise((wake) => setTimeout(wake, 1e6))")
+		Eventually(t, "a cell runs beside those that sleep", admitted)
+		begin(sandbox.LanguagePython, "import time; time.sleep(0.5); print(flush=True)\nwhile True: pass")
+		Eventually(t, "a cell that has woken holds the processor again", func() bool { return !admitted() })
+	})
+}
+
+func TestAShorterReleaseAfterAppliesToBoxesFromBeforeARestart(t *testing.T) {
+	d, b := boxedDaemon(t, "runc")
+	d.Start()
+	session := open(t, d, "k")
+	Value(t, session, "var n = 1; require('fs').writeFileSync('f', 'kept')")
+	b.noteOwners()
+	d.Stop()
+	if b.count() != 1 {
+		t.Fatal("the box did not outlive the daemon")
+	}
+	d.Env = append(d.Env, "PLIMSOLL_RELEASE_AFTER=2s")
+	d.Start()
+	Eventually(t, "the box is gone", func() bool { return b.count() == 0 })
+	res := Must(session.Run(t.Context(), JS("typeof n + require('fs').readFileSync('f')")))
+	if res.Value != "'undefinedkept'" || !res.State.FreshInterpreter {
+		t.Errorf("got %s with %+v", res.Value, res.State)
+	}
+}
+
+func TestReadingAnEvictedSessionsFilesEvictsNoOther(t *testing.T) {
+	d, _ := boxedDaemon(t, "runc")
+	d.Env = append(d.Env, "PLIMSOLL_MAX_BOXES=1")
+	d.Start()
+	evicted, other := open(t, d, "evicted"), open(t, d, "other")
+	Value(t, evicted, "require('fs').writeFileSync('f', 'kept')")
+	Value(t, other, "var n = 1")
+	if got := string(Must(evicted.ReadFile(t.Context(), "f"))) + Value(t, other, "typeof n"); got != "kept'number'" {
+		t.Error("got", got)
+	}
 }

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/plimsoll-sandbox/plimsoll/client"
 	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -50,22 +54,15 @@ func TestAReadOnlyFolder(t *testing.T) {
 	nothingLost(t, d)
 }
 
-func TestAFullDisk(t *testing.T) {
-	t.Run("file size limit", func(t *testing.T) {
-		d := withSession(t, NewDaemon(t))
-		fillDisk(t, d, func(bytes uint64) {
-			var limit unix.Rlimit
-			Must(0, unix.Prlimit(d.PID(), unix.RLIMIT_FSIZE, nil, &limit))
-			limit.Cur = min(bytes, limit.Max)
-			Must(0, unix.Prlimit(d.PID(), unix.RLIMIT_FSIZE, &limit, nil))
-		})
+// A limit on the size of files gives no warning beforehand, as a disk's quota gives none.
+func TestWritesThatFailWithNoWarning(t *testing.T) {
+	d := withSession(t, NewDaemon(t))
+	fillDisk(t, d, func(bytes uint64) {
+		var limit unix.Rlimit
+		Must(0, unix.Prlimit(d.PID(), unix.RLIMIT_FSIZE, nil, &limit))
+		limit.Cur = min(bytes, limit.Max)
+		Must(0, unix.Prlimit(d.PID(), unix.RLIMIT_FSIZE, &limit, nil))
 	})
-	// The limit gives another error number than a disk does, but needs no privilege.
-	if d := NewDaemon(t); mountState(t, d, "size=64m") {
-		fillDisk(t, withSession(t, d), func(bytes uint64) {
-			Must(0, unix.Mount("", d.StateDir, "", unix.MS_REMOUNT, fmt.Sprint("size=", bytes)))
-		})
-	}
 }
 
 // fillDisk runs out of room twice. It gets more while the daemon runs, and then after a kill.
@@ -94,15 +91,8 @@ func fillDisk(t *testing.T, d *Daemon, setRoom func(bytes uint64)) {
 			}
 		}
 		if crash {
-			// A file size limit ends with its process. A disk stays full, and may prevent a start.
 			d.Kill()
-			if err := d.TryStart(); err != nil {
-				if !strings.Contains(err.Error(), "the disk is full") {
-					t.Error(err)
-				}
-				setRoom(64 << 20)
-				d.Start()
-			}
+			d.Start()
 		}
 		setRoom(64 << 20)
 		if got := Value(t, session, "kept.length"); got != fmt.Sprint(acknowledged) || acknowledged == 0 {
@@ -111,4 +101,87 @@ func fillDisk(t *testing.T, d *Daemon, setRoom func(bytes uint64)) {
 		nothingLost(t, d)
 	}
 	Must(open(t, d, "filler").Records(t.Context()))
+}
+
+// ready reports what /readyz says, and checks that gRPC's health check agrees.
+func ready(t *testing.T, d *Daemon) bool {
+	t.Helper()
+	ask := func(method, path string) (int, string) {
+		req := Must(http.NewRequestWithContext(t.Context(), method, d.URL+path, strings.NewReader("{}")))
+		req.Header.Set("Content-Type", "application/json")
+		req.Close = true
+		res := Must(http.DefaultClient.Do(req)) //nolint:bodyclose // It is closed below.
+		defer res.Body.Close()
+		return res.StatusCode, string(Must(io.ReadAll(res.Body)))
+	}
+	var isReady bool
+	Eventually(t, "both checks agree", func() bool {
+		status, _ := ask(http.MethodGet, "/readyz")
+		_, health := ask(http.MethodPost, "/grpc.health.v1.Health/Check")
+		isReady = status == http.StatusOK
+		return isReady != strings.Contains(health, "NOT_SERVING")
+	})
+	return isReady
+}
+
+func TestSessionsFillADiskAndServiceResumesWhenTheyEnd(t *testing.T) {
+	for name, c := range map[string]struct{ otherProgram, restart, expire bool }{
+		"closed": {},
+		"closed, after another program took the rest": {otherProgram: true},
+		"closed, after a restart with no room at all": {otherProgram: true, restart: true},
+		"expired": {otherProgram: true, restart: true, expire: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := NewDaemon(t)
+			if !mountState(t, d, "size=200m") {
+				Skip(t, "this process may not mount a small disk")
+			}
+			d.Start()
+			ids := fillWithSessions(t, d)
+			Eventually(t, "the daemon is not ready", func() bool { return !ready(t, d) })
+			if c.restart {
+				d.Stop()
+			}
+			if c.otherProgram {
+				if err := os.WriteFile(d.StateDir+"/other", make([]byte, 100<<20), 0o600); !errors.Is(err, unix.ENOSPC) {
+					t.Fatal("the disk did not fill:", err)
+				}
+			}
+			if c.expire {
+				d.Env = append(d.Env, "PLIMSOLL_SESSION_EXPIRY=2s")
+			}
+			if c.restart {
+				d.Start()
+			}
+			for i := 0; i < len(ids) && !c.expire; i++ {
+				Must(0, d.Client().DeleteSession(t.Context(), ids[i]))
+			}
+			Eventually(t, "the daemon is ready", func() bool { return ready(t, d) })
+			if again := fillWithSessions(t, d); len(again) < len(ids)/2 && !c.expire {
+				t.Errorf("%d sessions fitted at first, and now %d", len(ids), len(again))
+			}
+		})
+	}
+}
+
+// fillWithSessions stores 10 MiB in each new session until one is refused for want of room, and returns their IDs.
+func fillWithSessions(t *testing.T, d *Daemon) (ids []string) {
+	t.Helper()
+	for len(ids) < 30 {
+		session, err := d.Client().OpenSession(t.Context(), client.SessionOptions{})
+		if err == nil {
+			ids = append(ids, session.ID())
+			var res sandbox.Result
+			res, err = session.Run(t.Context(), JS(`const block = new Uint8Array(65536);
+for (let i = 0; i < 160; i++) require("fs").appendFileSync("noise", crypto.getRandomValues(block))`))
+			if err == nil && res.Outcome != sandbox.OutcomeOK {
+				t.Fatal(res.Outcome, res.Error)
+			}
+		}
+		if err != nil {
+			Refused(t, err, sandbox.ReasonEnvironment, "the disk is full")
+			break
+		}
+	}
+	return ids
 }

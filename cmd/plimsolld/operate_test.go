@@ -119,12 +119,12 @@ func TestHardenedModeListsAllThatIsMissing(t *testing.T) {
 			}
 		}
 	}
-	lists("the tier is process", "no TLS", "PLIMSOLL_TOKEN is short", "PLIMSOLL_RUNS_PER_SECOND", "PLIMSOLL_MAX_SESSIONS", "PLIMSOLL_MAX_STORED_BYTES", "grants.yaml has mode 0644")
+	lists("the tier is process", "no TLS", "PLIMSOLL_TOKEN is short", "PLIMSOLL_RUNS_PER_SECOND", "PLIMSOLL_MAX_STORED_BYTES", "grants.yaml has mode 0644")
 
 	cert, key := Certificate(t)
 	Must(0, os.Chmod(grants, 0o640))
 	d.Env = append(d.Env, "PLIMSOLL_TOKEN="+DaemonToken, "PLIMSOLL_TLS_CERT="+cert, "PLIMSOLL_TLS_KEY="+key, "PLIMSOLL_RUNS_PER_SECOND=10",
-		"PLIMSOLL_MAX_SESSIONS=10", "PLIMSOLL_MAX_STORED_BYTES=1GiB", "SANDBOX_PROVIDER=docker", "DOCKER_HOST="+DockerHost(t), "PLIMSOLL_POOL_SIZE=0")
+		"PLIMSOLL_MAX_STORED_BYTES=1GiB", "SANDBOX_PROVIDER=docker", "DOCKER_HOST="+DockerHost(t), "PLIMSOLL_POOL_SIZE=0")
 	image := strings.TrimSpace(string(Must(exec.CommandContext(t.Context(), "docker", "image", "inspect", "--format={{.Id}}", "plimsoll/sandbox").Output())))
 	lists("the tier is container", "set SANDBOX_DOCKER_IMAGE to "+image)
 
@@ -177,4 +177,19 @@ func fragile(ctx context.Context) *http.Transport {
 	}}
 	transport.Protocols.SetUnencryptedHTTP2(true)
 	return transport
+}
+
+func TestAMistypedFloorDoesNotGoUnnoticed(t *testing.T) {
+	err := NewDaemon(t, "PLIMSOLL_MIN_ISOLATON=kernel").TryStart()
+	if err == nil || !strings.Contains(err.Error(), "PLIMSOLL_MIN_ISOLATON is not a setting: did you mean PLIMSOLL_MIN_ISOLATION?") {
+		t.Error("a near miss gave", err)
+	}
+
+	callers := filepath.Join(t.TempDir(), "callers.yaml")
+	Must(0, os.WriteFile(callers, []byte("callers:\n  app:\n    minimum_isolation:\n    tokens: [{sha256: "+strings.Repeat("a", 64)+"}]\n"), 0o600))
+	d := NewDaemon(t, "PLIMSOLL_CALLERS_FILE="+callers, "PLIMSOLL_SERVICE_HOST=127.0.0.1", "PLIMSOLL_PORT=tcp://127.0.0.1:8750")
+	d.Start()
+	if warnings := d.Log("level=WARN"); len(warnings) != 1 || !strings.Contains(warnings[0], "minimum_isolation is empty") {
+		t.Error("the warnings are", warnings)
+	}
 }

@@ -1,8 +1,11 @@
 package box
 
 import (
+	"context"
+	"errors"
 	"slices"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
 	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
@@ -36,6 +39,8 @@ func encodeCall(call sandbox.Call) *protocol.Message {
 // A collector gathers the frames that a supervisor sends for one call, and rejects any that the call
 // could not have produced.
 type collector struct {
+	// ctx has the call's ticket. It ends only when the supervisor is given up on, since frames follow an interrupt.
+	ctx    context.Context
 	call   sandbox.Call
 	limits *sandbox.Limits
 	api    *apiCalls
@@ -56,7 +61,16 @@ type collector struct {
 func (c *collector) add(m *protocol.Message) error {
 	c.began = true
 	project := c.call.Request.Project
+	if m.Kind == protocol.Display || m.Kind == protocol.Artifact || m.Kind == protocol.Episode {
+		if err := c.reserve(m); err != nil {
+			return err
+		}
+	}
 	switch {
+	case m.Kind == protocol.Waiting:
+		admit.TicketOf(c.ctx).Pause()
+	case m.Kind == protocol.Computing:
+		admit.TicketOf(c.ctx).Overdraw()
 	case m.Kind == protocol.Stdout:
 		_, _ = c.call.Stdout.Write(m.Blob(0))
 	case m.Kind == protocol.Stderr:
@@ -64,7 +78,7 @@ func (c *collector) add(m *protocol.Message) error {
 	case m.Kind == protocol.Request:
 		return c.api.request(m)
 	case m.Kind == protocol.Changes && c.files != nil:
-		return c.files.add(m.Blobs)
+		return c.files.add(c.ctx, m.Blobs)
 	case m.Kind == protocol.Episode && c.trial != nil:
 		return c.trial.add(m)
 	case m.Kind == protocol.Cancel:
@@ -79,6 +93,20 @@ func (c *collector) add(m *protocol.Message) error {
 		return c.addArtifact(project.Artifacts[len(c.artifacts)], m)
 	default:
 		return errProtocol
+	}
+	return nil
+}
+
+var errNoMemory = errors.New("the daemon had no memory for what the code produced")
+
+// reserve waits for the memory that a frame will take as part of the answer.
+func (c *collector) reserve(m *protocol.Message) error {
+	var bytes int64
+	for _, blob := range m.Blobs {
+		bytes += int64(len(blob))
+	}
+	if admit.Reserve(c.ctx, admit.AnswerCopies*bytes, admit.DuringCode) != nil {
+		return errNoMemory
 	}
 	return nil
 }

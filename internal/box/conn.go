@@ -43,8 +43,9 @@ func newConn(b Box, settings *protocol.Settings) *conn {
 }
 
 // dial creates a box, and waits until its interpreters are ready.
-func (p *Pool) dial(ctx context.Context) (*conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, helloTime)
+func (p *Pool) dial(caller context.Context) (_ *conn, err error) {
+	defer func() { p.health.note(caller, err) }()
+	ctx, cancel := context.WithTimeout(caller, helloTime)
 	defer cancel()
 	b, err := p.provider.Create(ctx)
 	if err != nil {
@@ -132,6 +133,9 @@ func (c *conn) roundTrip(ctx context.Context, request *protocol.Message, progres
 		default:
 			err = progress(m)
 		}
+	}
+	if errors.Is(err, errNoMemory) {
+		return nil, err
 	}
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("the supervisor did not answer: %w", ctx.Err())

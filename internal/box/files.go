@@ -1,6 +1,7 @@
 package box
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"path"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
 	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
@@ -20,8 +22,8 @@ type files struct {
 	diskBytes int64
 	// index has every entry of the directory, by path.
 	index map[string]entryInfo
-	// changed holds the parts that have not been saved yet. A nil value is a removal.
-	changed map[string][]byte
+	// changed holds the pieces of each part that has not been saved yet. A nil value is a removal.
+	changed map[string][][]byte
 	// unsavable is why a call's changes could not be reported.
 	unsavable error
 
@@ -100,7 +102,7 @@ func restore(entries map[string]savedfile.Entry, send func([][]byte) error) erro
 }
 
 func newFiles(entries map[string]savedfile.Entry, diskBytes int64) (*files, error) {
-	f := &files{diskBytes: diskBytes, index: map[string]entryInfo{}, changed: map[string][]byte{}}
+	f := &files{diskBytes: diskBytes, index: map[string]entryInfo{}, changed: map[string][][]byte{}}
 	for name, e := range entries {
 		f.index[name] = entryInfo{e.Kind, int64(len(e.Data))}
 	}
@@ -140,7 +142,15 @@ func (f *files) explain(m *protocol.Message) error {
 }
 
 // add applies one frame of a call's changes. [protocol.Batch] describes the blobs.
-func (f *files) add(blobs [][]byte) error {
+func (f *files) add(ctx context.Context, blobs [][]byte) error {
+	// The pieces are joined when they are saved, which takes as much again.
+	var bytes int64
+	for _, blob := range blobs {
+		bytes += 2 * int64(len(blob))
+	}
+	if admit.Reserve(ctx, bytes, admit.DuringCode) != nil {
+		return errNoMemory
+	}
 	for pair := range slices.Chunk(blobs, 2) {
 		if len(pair) != 2 {
 			return errProtocol
@@ -165,11 +175,11 @@ func (f *files) add(blobs [][]byte) error {
 			return errProtocol
 		case name != f.last:
 			f.index[name] = entryInfo{e.Kind, int64(len(e.Data))}
-			f.changed[part] = piece
+			f.changed[part] = [][]byte{piece}
 		case before.kind == savedfile.Regular && e.Kind == savedfile.Regular && len(e.Data) > 0:
 			// The same path again continues a large file.
 			f.index[name] = entryInfo{e.Kind, before.bytes + int64(len(e.Data))}
-			f.changed[part] = append(f.changed[part], e.Data...)
+			f.changed[part] = append(f.changed[part], e.Data)
 		default:
 			return errProtocol
 		}
@@ -199,8 +209,11 @@ func (f *files) finish(done *protocol.Message) (err error) {
 // take returns the parts that have changed since it was last called.
 func (f *files) take() (parts map[string][]byte, _ error) {
 	if len(f.changed) > 0 {
-		parts = f.changed
-		f.changed = map[string][]byte{}
+		parts = map[string][]byte{}
+		for name, pieces := range f.changed {
+			parts[name] = slices.Concat(pieces...) // With no pieces this is nil, as a removal must be.
+		}
+		f.changed = map[string][][]byte{}
 	}
 	return parts, f.unsavable
 }

@@ -2,6 +2,7 @@ package box
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -27,7 +28,7 @@ func report(changes [][]byte) (saved map[string][]byte, _ error) {
 	saved = map[string][]byte{"file:d": []byte(piece('d', "")), "file:d/f": []byte(piece('f', "x"))}
 	entries, _ := decodeParts(saved)
 	f, _ := newFiles(entries, 1<<20)
-	if err := f.add(changes); err != nil {
+	if err := f.add(context.Background(), changes); err != nil {
 		return nil, err
 	}
 	if err := f.finish(&protocol.Message{}); err != nil {

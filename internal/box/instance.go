@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -32,6 +33,13 @@ type instance struct {
 	// files and handle are set only for a session, or for a box that starts from saved parts.
 	files  *files
 	handle handle
+	// attached is set if the box is one that was kept earlier.
+	attached bool
+	// evicted is set once the pool has destroyed the box to make room.
+	evicted bool
+
+	// occupancy is guarded by the pool's lock.
+	occupancy
 }
 
 func (in *instance) limits() *sandbox.Limits { return &in.pool.config.Limits }
@@ -50,8 +58,11 @@ func (in *instance) connect(ctx context.Context) (err error) {
 
 // refusal turns a provider's error into a refusal.
 func refusal(step string, err error) error {
+	if _, refused := sandbox.NotDispatchedReason(err); refused {
+		return err
+	}
 	if errors.Is(err, ErrBusy) {
-		return sandbox.Refuse(sandbox.ReasonCapacity, "%s: %w", step, err)
+		return admit.Busy("%s: %w", step, err)
 	}
 	return sandbox.Refuse(sandbox.ReasonEnvironment, "%s: %w", step, err)
 }
@@ -86,6 +97,8 @@ func (in *instance) ensureRunning(ctx context.Context) error {
 	case in.Session:
 		return errGone
 	}
+	ctx, cancel := in.pool.untilClosed(ctx)
+	defer cancel()
 	return in.connect(ctx)
 }
 
@@ -124,6 +137,19 @@ func (in *instance) unlockAndIdle() {
 
 // Exec runs one call. The end of ctx interrupts the code, and Exec still waits for the result.
 func (in *instance) Exec(ctx context.Context, call sandbox.Call) (sandbox.Execution, error) {
+	if err := in.occupy(ctx); err != nil {
+		return sandbox.Execution{}, err
+	}
+	done, err := in.exec(ctx, call)
+	if err != nil {
+		in.vacate()
+	} else {
+		in.vacateSoon() // Save is expected next.
+	}
+	return done, err
+}
+
+func (in *instance) exec(ctx context.Context, call sandbox.Call) (sandbox.Execution, error) {
 	in.mu.Lock()
 	defer in.unlockAndIdle()
 	if err := in.ensureRunning(ctx); err != nil {
@@ -132,6 +158,7 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (sandbox.Execut
 	c := in.conn
 	request := encodeCall(call)
 	request.ID = c.nextID()
+	request.ReportWaiting = admit.TicketOf(ctx) != nil
 	trial := in.pool.newTrial(call.Request.Trial)
 	if trial != nil {
 		trial.encode(request)
@@ -150,6 +177,7 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (sandbox.Execut
 	defer cancelInterrupt()
 
 	frames := &collector{
+		ctx:    admit.WithTicket(waitCtx, admit.TicketOf(ctx)),
 		call:   call,
 		limits: in.limits(),
 		files:  in.files,
@@ -159,6 +187,7 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (sandbox.Execut
 	last, err := c.roundTrip(waitCtx, request, frames.add)
 	frames.api.Close()
 	if err == nil {
+		_ = frames.reserve(last) // Its texts are bounded, so they are kept even if no room comes.
 		var done sandbox.Execution
 		done, err = frames.finish(last)
 		if err == nil {
@@ -194,6 +223,7 @@ func (in *instance) end() (c *conn, wasOpen bool) {
 // Close destroys the box in the background. The box counts against MaxBoxes until it is gone.
 func (in *instance) Close() error {
 	if c, wasOpen := in.end(); wasOpen {
+		in.pool.markLeaving(in)
 		go func() {
 			defer in.pool.forget(in)
 			if c != nil {

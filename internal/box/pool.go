@@ -2,9 +2,11 @@ package box
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -38,14 +40,18 @@ type Pool struct {
 	work        sync.WaitGroup
 	description sandbox.Description
 
-	// mu guards the fields below.
+	// busy has a slot for each box that is in a call, and starting one for each that is being made for a call.
+	busy, starting *admit.Gate
+	health         health
+
+	// mu guards the fields below, and each instance's occupancy.
 	mu sync.Mutex
-	// inUse has every open instance, and says whether it still counts against MaxBoxes.
-	inUse map[*instance]bool
-	// counted is the number of instances that count, and sessions is the number of each owner's sessions
-	// among them.
-	counted  int
-	sessions map[string]int
+	// open has every instance that has not been forgotten.
+	open map[*instance]bool
+	// counted is the number of them that count against MaxBoxes, and leaving how many of those are being destroyed.
+	counted, leaving int
+	// changed is closed and replaced when a box becomes idle or stops counting.
+	changed chan struct{}
 }
 
 // NewPool returns a pool that is empty until [Pool.Offer].
@@ -55,8 +61,10 @@ func NewPool(provider Provider, config Config) *Pool {
 		config:   config,
 		settings: config.settings(),
 		ready:    make(chan *conn),
-		inUse:    map[*instance]bool{},
-		sessions: map[string]int{},
+		busy:     admit.NewGate("a box", config.MaxBoxes, admit.DefaultQueueLength, boxWait),
+		starting: admit.NewGate("a box to start", 4*runtime.GOMAXPROCS(0), admit.DefaultQueueLength, boxWait),
+		open:     map[*instance]bool{},
+		changed:  make(chan struct{}),
 	}
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	return p
@@ -116,91 +124,69 @@ func (p *Pool) sleep(d time.Duration) bool {
 	}
 }
 
-// take returns a ready box, or makes one if none is ready.
+// untilClosed returns a context that also ends when the pool is closed.
+func (p *Pool) untilClosed(ctx context.Context) (_ context.Context, cancel func()) {
+	ctx, cancelCtx := context.WithCancel(ctx)
+	unlink := context.AfterFunc(p.ctx, cancelCtx)
+	return ctx, func() {
+		unlink()
+		cancelCtx()
+	}
+}
+
+// take returns a ready box. If none is ready it makes one, once few enough others are starting.
 func (p *Pool) take(ctx context.Context) (*conn, error) {
 	select {
 	case c := <-p.ready:
 		return c, nil
 	default:
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	unlink := context.AfterFunc(p.ctx, cancel)
-	defer unlink()
-	return p.dial(ctx)
-}
-
-// Start implements the method of [sandbox.Backend].
-func (p *Pool) Start(ctx context.Context, options sandbox.StartOptions) (sandbox.Instance, error) {
-	in := &instance{pool: p, StartOptions: options}
-	if err := p.admit(in); err != nil {
-		return nil, err
-	}
-	in.mu.Lock()
-	err := in.open(ctx)
-	in.mu.Unlock()
+	slot, err := p.starting.Acquire(ctx, admit.ShareOf(ctx, ""))
 	if err != nil {
-		_ = in.Close()
 		return nil, err
 	}
-	return in, nil
+	defer slot.Release()
+	select {
+	case c := <-p.ready:
+		return c, nil
+	default:
+		return p.dial(ctx)
+	}
 }
 
-// admit counts an instance against MaxBoxes, or refuses it. An owner that already has a session's box
-// cannot use the last quarter of the limit, which is left for fresh runs and for other owners.
-func (p *Pool) admit(in *instance) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	room := p.config.MaxBoxes
-	if in.Session && p.sessions[in.Owner] > 0 {
-		room -= room / 4
-	}
-	if p.ctx.Err() != nil {
-		return sandbox.Refuse(sandbox.ReasonEnvironment, "the provider is closed")
-	}
-	if p.counted >= room {
-		return sandbox.Refuse(sandbox.ReasonCapacity, "too many boxes are in use, of a limit of %d: close a session", p.config.MaxBoxes)
-	}
-	p.inUse[in] = true
-	if in.Session {
-		p.sessions[in.Owner]++
-	}
-	p.counted++
-	p.work.Add(1)
-	return nil
-}
-
-// uncount stops counting an instance against MaxBoxes. It may be called more than once.
-func (p *Pool) uncount(in *instance) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !p.inUse[in] {
-		return
-	}
-	p.counted--
-	p.inUse[in] = false
-	if in.Session {
-		p.sessions[in.Owner]--
-		if p.sessions[in.Owner] == 0 {
-			delete(p.sessions, in.Owner)
+// Start implements the method of [sandbox.Backend]. It waits for a box if all are in calls. All its
+// steps wait for something else, so the call holds no processor meanwhile.
+func (p *Pool) Start(ctx context.Context, options sandbox.StartOptions) (sandbox.Instance, error) {
+	ctx, cancel := p.untilClosed(ctx)
+	defer cancel()
+	in := &instance{pool: p, StartOptions: options}
+	admitted := false
+	err := admit.TicketOf(ctx).Idle(ctx, func() error {
+		if err := p.admit(ctx, in); err != nil {
+			return err
 		}
+		admitted = true
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		return in.open(ctx)
+	})
+	if err == nil {
+		in.vacateSoon() // The first call is expected next.
+		return in, nil
 	}
-}
-
-// forget must be called once for each admitted instance, when its box is gone or detached.
-func (p *Pool) forget(in *instance) {
-	p.uncount(in)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	delete(p.inUse, in)
-	p.work.Done()
+	if admitted && in.attached {
+		_ = in.Detach() // A call that gave up must not cost the session its variables.
+	} else if admitted {
+		_ = in.Close()
+	}
+	return nil, err
 }
 
 // Close destroys every box, and waits until they are gone.
 func (p *Pool) Close() {
 	p.mu.Lock()
 	p.stop()
-	for in := range p.inUse {
+	for in := range p.open {
 		go in.Close()
 	}
 	p.mu.Unlock()

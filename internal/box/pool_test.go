@@ -67,40 +67,6 @@ func TestEachBoxIsUsedOnce(t *testing.T) {
 	})
 }
 
-func TestABoxCountsAgainstMaxBoxesUntilItIsGone(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		provider := &fakeProvider{destroyTime: time.Second}
-		pool := testPool(t, provider, sandbox.IsolationContainer, sandbox.Boxes{MaxBoxes: 2})
-		first := mustStart(t, pool, sandbox.StartOptions{})
-		mustStart(t, pool, sandbox.StartOptions{})
-		_, err := pool.Start(t.Context(), sandbox.StartOptions{})
-		wantRefusal(t, err, sandbox.ReasonCapacity, "limit of 2")
-
-		_ = first.Close()
-		synctest.Wait()
-		_, err = pool.Start(t.Context(), sandbox.StartOptions{})
-		wantRefusal(t, err, sandbox.ReasonCapacity, "limit of 2")
-		provider.wantBoxes(t, 2, 2)
-
-		advance(time.Minute)
-		mustStart(t, pool, sandbox.StartOptions{})
-	})
-}
-
-func TestOneOwnersSessionsLeaveAQuarterOfTheBoxes(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		pool := testPool(t, &fakeProvider{}, sandbox.IsolationContainer, sandbox.Boxes{MaxBoxes: 8})
-		busy := sandbox.StartOptions{Session: true, Owner: "busy"}
-		for range 6 {
-			mustStart(t, pool, busy)
-		}
-		_, err := pool.Start(t.Context(), busy)
-		wantRefusal(t, err, sandbox.ReasonCapacity, "too many boxes")
-		mustStart(t, pool, sandbox.StartOptions{Session: true, Owner: "other"})
-		mustStart(t, pool, sandbox.StartOptions{Owner: "busy"})
-	})
-}
-
 func TestThePoolBacksOffWhileTheProviderFails(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		provider := &fakeProvider{createErr: ErrUnavailable}

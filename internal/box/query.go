@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -36,6 +37,12 @@ func (in *instance) ListFiles(ctx context.Context) (files []sandbox.FileInfo, _ 
 }
 
 func (in *instance) ReadFile(ctx context.Context, path string) ([]byte, error) {
+	// The file's size is not known until it has come.
+	largest := admit.NewLease(ctx)
+	defer largest.Release()
+	if err := largest.Resize(ctx, in.limits().FileBytes, admit.BeforeCode); err != nil {
+		return nil, err
+	}
 	m, err := in.query(ctx, &protocol.Message{Kind: protocol.Read, Blobs: [][]byte{[]byte(path)}})
 	if err == nil {
 		err = check.ReadSize(path, max(m.Size, int64(len(m.Blob(0)))), in.limits())
@@ -46,11 +53,18 @@ func (in *instance) ReadFile(ctx context.Context, path string) ([]byte, error) {
 	if m.Kind == protocol.Refused {
 		return nil, check.FileNotFound(path)
 	}
+	if err := admit.Reserve(ctx, admit.AnswerCopies*int64(len(m.Blob(0))), admit.BeforeCode); err != nil {
+		return nil, err
+	}
 	return m.Blob(0), nil
 }
 
 // query sends a request that runs no guest code.
 func (in *instance) query(ctx context.Context, request *protocol.Message) (answer *protocol.Message, _ error) {
+	if err := in.occupy(ctx); err != nil {
+		return nil, err
+	}
+	defer in.vacate()
 	in.mu.Lock()
 	defer in.unlockAndIdle()
 	if err := in.ensureRunning(ctx); err != nil {

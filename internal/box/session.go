@@ -61,6 +61,7 @@ func (in *instance) open(ctx context.Context) error {
 		err := in.withSlack(func(ctx context.Context) error { return in.attach(ctx, h) })
 		switch {
 		case err == nil:
+			in.attached = true
 			return nil
 		case errors.Is(err, ErrBusy), errors.Is(err, ErrUnavailable):
 			return refusal("finding the session's box", err)
@@ -170,12 +171,13 @@ func (in *instance) prepare(caller context.Context, request *protocol.Message) e
 // no request: the changes came with each call's answer, so they are complete even if the box has ended
 // since.
 func (in *instance) Save(context.Context) (sandbox.Saved, error) {
+	defer in.vacate()
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	switch {
 	case in.files == nil:
 		return sandbox.Saved{}, errors.New("only a session's box can be saved")
-	case in.conn == nil:
+	case in.conn == nil && !in.evicted:
 		return sandbox.Saved{}, sandbox.ErrSandboxGone
 	}
 	parts, err := in.files.take()

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -76,7 +75,7 @@ func (f *replayFlags) run(cmd *cobra.Command, args []string) (err error) {
 
 // play replays the calls on the daemon, if there is one, and otherwise in this process.
 func (f *replayFlags) play(ctx context.Context) error {
-	s, err := settings.Load(os.Getenv)
+	s, err := settings.FromEnv()
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -48,7 +47,7 @@ func (l *consoleLink) print(ctx context.Context) error {
 	if l.lifetime <= 0 {
 		return errors.New("--lifetime must be more than zero")
 	}
-	s, err := settings.Load(os.Getenv)
+	s, err := settings.FromEnv()
 	if err != nil {
 		return err
 	}

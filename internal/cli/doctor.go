@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -22,7 +21,7 @@ func doctorCommand() *cobra.Command {
 real run. The exit code is 1 if none reaches --min-isolation.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := settings.Load(os.Getenv)
+			s, err := settings.FromEnv()
 			if err != nil {
 				return err
 			}

@@ -14,9 +14,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/machine"
 	"github.com/plimsoll-sandbox/plimsoll/internal/cli/mcptool"
 	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
-	"github.com/plimsoll-sandbox/plimsoll/internal/run/admit"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 )
@@ -74,7 +75,7 @@ func (f *mcpFlags) run(cmd *cobra.Command, _ []string) error {
 	if err := f.check(cmd); err != nil {
 		return err
 	}
-	s, err := settings.Load(os.Getenv)
+	s, err := settings.FromEnv()
 	if err != nil {
 		return err
 	}
@@ -111,14 +112,21 @@ func (f *mcpFlags) backend(ctx context.Context, s *settings.Settings) (_ mcptool
 	if err != nil {
 		return nil, nil, err
 	}
-	// With no daemon in front, this process must limit the calls that run at once.
-	runs := admit.NewGate("runs at once",
-		cmp.Or(s.ConcurrentRuns, 4*runtime.GOMAXPROCS(0)),
-		cmp.Or(s.QueueLength, admit.DefaultQueueLength),
-		cmp.Or(s.QueueWait, admit.DefaultQueueWait))
+	// With no daemon in front, this process must share its processors and its memory by itself.
+	queueLength := cmp.Or(s.QueueLength, admit.DefaultQueueLength)
+	queueWait := cmp.Or(s.QueueWait, admit.DefaultQueueWait)
+	runs := admit.NewGate("a processor", cmp.Or(s.ConcurrentRuns, 4*runtime.GOMAXPROCS(0)), queueLength, queueWait)
+	limits := provider.Describe().Limits
+	memory := admit.NewMemory(admit.MemoryConfig{
+		Limit:       cmp.Or(s.MemoryBudget, machine.MemoryBytes()/2),
+		LargestCall: limits.MemoryBytes + limits.DiskBytes,
+		QueueLength: queueLength,
+		QueueWait:   queueWait,
+		TuneRuntime: true,
+	})
 	config := s.SessionsConfig(nil)
 	config.Broker = grants
-	config.Admit = runs.Acquire
+	config.Admit = func(ctx context.Context, _ string) (func(), error) { return admit.TicketOf(ctx).Admit(ctx, runs) }
 	manager, err := sessions.NewManager(provider, config)
 	if err != nil {
 		return nil, nil, errors.Join(err, provider.Close())
@@ -127,5 +135,5 @@ func (f *mcpFlags) backend(ctx context.Context, s *settings.Settings) (_ mcptool
 		_ = manager.Close()
 		_ = provider.Close()
 	}
-	return mcptool.Embedded{Provider: provider, Sessions: manager, Broker: grants, Owner: localCaller}, closeBackend, nil
+	return mcptool.Embedded{Provider: provider, Sessions: manager, Broker: grants, Memory: memory, Owner: localCaller}, closeBackend, nil
 }

@@ -29,7 +29,7 @@ func sessionsCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.PersistentFlags().StringVar(&f.url, "url", "", "the daemon to call, with the token in PLIMSOLL_TOKEN (default: PLIMSOLL_URL, or else "+client.DefaultURL+")")
+	cmd.PersistentFlags().StringVar(&f.url, "url", "", daemonURLHelp)
 
 	list := &cobra.Command{Use: "list", Short: "List the sessions", Args: cobra.NoArgs, PreRunE: f.connect, RunE: f.list}
 	list.Flags().StringVar(&f.user, "user", "", "only those of the end user with this `name`")

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -60,7 +59,7 @@ const (
 
 // open returns a runner for the target, and the function that closes it.
 func (t *target) open(ctx context.Context, mode sessionMode) (_ sandbox.Runner, closeRunner func(), _ error) {
-	s, err := settings.Load(os.Getenv)
+	s, err := settings.FromEnv()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -150,10 +149,12 @@ func newClient(s *settings.Settings, url string) (*client.Client, error) {
 	return client.New(client.Config{URL: url, Token: s.Token, CAFile: s.CAFile, AllowInsecureHTTP: s.AllowInsecureHTTP})
 }
 
+const daemonURLHelp = "the daemon to call, with the token in PLIMSOLL_TOKEN (default: PLIMSOLL_URL, or else " + client.DefaultURL + ")"
+
 // daemonClient returns a client for a command that always needs a daemon. An empty url means PLIMSOLL_URL, or
 // else [client.DefaultURL].
 func daemonClient(url string) (*client.Client, error) {
-	s, err := settings.Load(os.Getenv)
+	s, err := settings.FromEnv()
 	if err != nil {
 		return nil, err
 	}

@@ -40,6 +40,8 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 		QueueLength:      s.QueueLength,
 		QueueWait:        s.QueueWait,
 		RunsPerSecond:    s.RunsPerSecond,
+		MemoryBytes:      s.MemoryBudget,
+		TuneRuntime:      true,
 	}
 	config.Callers, err = authenticator(s, logger)
 	if err != nil {

@@ -44,7 +44,6 @@ func openHardened(ctx context.Context, s *settings.Settings) (*sandbox.Provider,
 	missing.require(s.Token == "" || len(s.Token) >= minTokenLength, "PLIMSOLL_TOKEN is short enough to guess: use at least %d random characters", minTokenLength)
 	missing.requirePinnedImage(s, desc.Evidence.Digest)
 	missing.require(s.RunsPerSecond > 0, "there is no quota on runs: set PLIMSOLL_RUNS_PER_SECOND")
-	missing.require(s.DisableSessions || s.MaxSessions > 0, "the quota on sessions has not been chosen: set PLIMSOLL_MAX_SESSIONS")
 	missing.require(s.DisableSessions || s.MaxStoredBytes > 0, "the quota on storage has not been chosen: set PLIMSOLL_MAX_STORED_BYTES")
 	missing.requirePrivateFiles(s)
 	if len(missing) == 0 {

@@ -48,7 +48,7 @@ func answerArgument(arg string) int {
 
 // runFromEnv serves with the environment's settings, until a signal comes.
 func runFromEnv() error {
-	s, err := settings.Load(os.Getenv)
+	s, err := settings.FromEnv()
 	if err != nil {
 		return err
 	}

@@ -2,9 +2,13 @@ package protoconv
 
 import (
 	"errors"
+	"math"
+	"slices"
 	"strings"
+	"time"
 
 	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -29,31 +33,58 @@ var causes = map[string]error{
 	"session_not_found": sandbox.ErrSessionNotFound,
 	"call_not_found":    sandbox.ErrCallNotFound,
 	"file_not_found":    sandbox.ErrFileNotFound,
+	causeShuttingDown:   sandbox.ErrShuttingDown,
 }
+
+const causeShuttingDown = "shutting_down"
 
 // EncodeError gives a refusal its code and its NotDispatched detail. Any other error
 // says nothing about whether code ran.
 func EncodeError(err error, requestID string) error {
 	refusal, ok := errors.AsType[*sandbox.Refusal](err)
 	if !ok {
-		return connect.NewError(connect.CodeInternal, validText(err))
+		encoded := connect.NewError(connect.CodeInternal, validText(err))
+		if errors.Is(err, sandbox.ErrShuttingDown) {
+			addDetail(encoded, &pb.Unanswered{Cause: causeShuttingDown})
+		}
+		return encoded
 	}
 	code := codes[refusal.Reason]
 	if errors.Is(err, ErrUnauthenticated) {
 		code = connect.CodeUnauthenticated
 	}
-	msg := &pb.NotDispatched{RequestId: requestID, Reason: string(refusal.Reason)}
+	msg := &pb.NotDispatched{
+		RequestId:    requestID,
+		Reason:       string(refusal.Reason),
+		RetryAfterMs: uint32(min(refusal.RetryAfter.Milliseconds(), math.MaxUint32)),
+	}
 	for name, cause := range causes {
 		if errors.Is(err, cause) {
-			code = connect.CodeNotFound
 			msg.Cause = name
 		}
 	}
+	if strings.HasSuffix(msg.GetCause(), "_not_found") {
+		code = connect.CodeNotFound
+	}
 	encoded := connect.NewError(code, validText(refusal.Err))
+	addDetail(encoded, msg)
+	return encoded
+}
+
+func addDetail(encoded *connect.Error, msg proto.Message) {
 	if detail, err := connect.NewErrorDetail(msg); err == nil {
 		encoded.AddDetail(detail)
 	}
-	return encoded
+}
+
+// IsShutdown reports whether a daemon gave its shutdown as an error's cause. The call may have run.
+func IsShutdown(err error) bool {
+	encoded, ok := errors.AsType[*connect.Error](err)
+	return ok && slices.ContainsFunc(encoded.Details(), func(detail *connect.ErrorDetail) bool {
+		value, _ := detail.Value()
+		msg, ok := value.(interface{ GetCause() string })
+		return ok && msg.GetCause() == causeShuttingDown
+	})
 }
 
 func validText(err error) error { return errors.New(strings.ToValidUTF8(err.Error(), "\uFFFD")) }
@@ -73,7 +104,7 @@ func DecodeRefusal(err error, requestID string) *sandbox.Refusal {
 		}
 		if reason := sandbox.Reason(msg.GetReason()); codes[reason] != 0 {
 			remote := &remoteError{message: encoded.Message(), cause: causes[msg.GetCause()]}
-			return &sandbox.Refusal{Reason: reason, Err: remote}
+			return &sandbox.Refusal{Reason: reason, Err: remote, RetryAfter: time.Duration(msg.GetRetryAfterMs()) * time.Millisecond}
 		}
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -86,11 +87,13 @@ func (d *Dispatcher) exec(ctx context.Context, instance sandbox.Instance, req *s
 	}
 
 	builder := result.NewBuilder(&d.Description, req.ID, timeout, live)
+	output := &outputMemory{ctx: ctx, limit: 2 * d.Description.Limits.OutputBytes}
+	admit.TicketOf(ctx).BeginCode()
 	done, err := instance.Exec(ctx, sandbox.Call{
 		Request: withCleanPaths(req),
 		Timeout: timeout,
-		Stdout:  builder.Stdout(),
-		Stderr:  builder.Stderr(),
+		Stdout:  countedWriter{builder.Stdout(), output},
+		Stderr:  countedWriter{builder.Stderr(), output},
 		Host:    host,
 	})
 	calls, callsTotal := host.End()

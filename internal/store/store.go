@@ -25,6 +25,8 @@ var (
 	ErrKeyInUse = errors.New("the key is in use")
 	// ErrStale means that the session has changed, or ended, since it was read.
 	ErrStale = errors.New("the session has changed meanwhile")
+	// ErrFull means that there is no room for more. Reading and deleting still work.
+	ErrFull = errors.New("the disk is full")
 	// ErrDamaged means that stored data could not be decoded, or does not match its digest.
 	ErrDamaged = errors.New("the stored data is damaged")
 )
@@ -67,6 +69,8 @@ type Change struct {
 	Session *Session
 	// Grown is how much StoredBytes has risen.
 	Grown int64
+	// Running is how long the claimed call ran.
+	Running time.Duration
 	// Parts are added, replaced, or if nil, removed.
 	Parts map[string][]byte
 	// Answer and Record finish the claimed call, if there is one.
@@ -95,6 +99,11 @@ type Store interface {
 	List(ctx context.Context, owner string, filter Filter) ([]*Session, error)
 	// Unused returns up to limit sessions that were last used before a time.
 	Unused(ctx context.Context, before time.Time, limit int) ([]*Session, error)
+	// IdleBoxes is like Unused, for the sessions that name a box of this provider's and have no claim.
+	IdleBoxes(ctx context.Context, provider string, before time.Time, limit int) ([]*Session, error)
+	// Usage returns an owner's total, and one page of its end users' usage, sorted by name. In the filter,
+	// After is a user's name.
+	Usage(ctx context.Context, owner string, filter Filter) (total sandbox.Usage, users []sandbox.Usage, err error)
 	// Touch marks a session as used, and raises its floor to at least floor.
 	Touch(ctx context.Context, id string, floor sandbox.Isolation) error
 	// Delete removes a session, and returns its row as it last was. If unusedSince is not zero, a session
@@ -139,6 +148,8 @@ type Store interface {
 	// Secret returns the secret with this name. If there is none yet, it stores fresh as that secret.
 	Secret(ctx context.Context, name string, fresh []byte) ([]byte, error)
 
+	// Check returns why a new call could not be stored now, or nil.
+	Check(ctx context.Context) error
 	// Collect deletes what failed or interrupted writes left behind. Set alone only if no write is in
 	// progress in any process: Collect then deletes even the pieces that a write might still have needed.
 	Collect(ctx context.Context, alone bool) error

@@ -149,15 +149,13 @@ func TestAnIdleBoxIsPausedAndALostOneIsReported(t *testing.T) {
 		provider, o := start(t, docker.Config{Runtime: runtime, Boxes: sandbox.Boxes{PoolSize: -1, PauseAfter: 100 * time.Millisecond, MaxBoxes: 1}})
 		Eventually(t, "the start-up run's box is gone", func() bool { return len(o.list()) == 0 })
 		session := Session(t, provider)
-		Eventually(t, "there is room", func() bool { _, err := session.Run(t.Context(), JS("var n = 1")); return err == nil })
-		_, err := provider.Sandbox.Run(t.Context(), JS("1"))
-		Refused(t, err, sandbox.ReasonCapacity, "limit of 1")
+		Value(t, session, "var n = 1")
 
 		Eventually(t, "the box is paused", func() bool { return o.list()[0].State == "paused" })
 		Value(t, session, "require('fs').writeFileSync('a', String(n))")
 
 		o.remove(o.list()[0].ID)
-		Eventually(t, "there is a new box", func() bool { _, err := session.ListFiles(t.Context()); return err == nil && len(o.list()) == 1 })
+		Must(session.ListFiles(t.Context())) // This finds the box gone, where a cell might be lost in it.
 		if res := Must(session.Run(t.Context(), JS("typeof n + require('fs').readFileSync('a')"))); res.Value != "'undefined1'" || !res.State.FreshInterpreter {
 			t.Errorf("after the loss: %s, %+v", res.Value, res.State)
 		}
@@ -167,7 +165,7 @@ func TestAnIdleBoxIsPausedAndALostOneIsReported(t *testing.T) {
 		if res := Must(session.Run(t.Context(), req)); res.Outcome != sandbox.OutcomeLost || res.State.StateKept || !res.State.FilesPersist || res.Stdout.TotalBytes == 0 {
 			t.Errorf("a box removed in mid-call gave %s, %+v", res.Outcome, res.State)
 		}
-		Eventually(t, "the saved file is in a third box", func() bool { a, _ := session.ReadFile(t.Context(), "a"); return string(a) == "1" })
+		Eventually(t, "the saved file can be read", func() bool { a, _ := session.ReadFile(t.Context(), "a"); return string(a) == "1" })
 	})
 }
 

@@ -153,8 +153,10 @@ func TestOnlyKeptBoxesOutliveTheirProcess(t *testing.T) {
 		if got, _ := open(t, next, idle, time.Hour).run(recall); got != same {
 			t.Error("after the crash, the box gave", got)
 		}
-		_, err := next.Sandbox.Run(t.Context(), JS("1"))
-		Refused(t, err, sandbox.ReasonCapacity, "limit of 1")
+		// The kept box counts again, so it is the one that makes room.
+		if Value(t, next.Sandbox, "1"); o.state(idle.Box) != "" {
+			t.Error("there were two boxes, past the limit of one")
+		}
 		if Must(0, next.Close()); len(o.list()) > 0 {
 			t.Error("containers were left:", o.list())
 		}

@@ -211,7 +211,7 @@ func TestDroppedStreamsRestartsAndExpiry(t *testing.T) {
 	Eventually(t, "the lost box is gone", func() bool { return len(s.Sandboxes()) == 1 })
 
 	s.End(s.Sandboxes()[0].ID)
-	Eventually(t, "the file is in a new box", func() bool { _, _ = session.ListFiles(t.Context()); return len(s.Sandboxes()) == 1 })
+	Must(session.ListFiles(t.Context())) // This finds the box gone, where a cell might be lost in it.
 	cell("'1 12311'", true)
 }
 

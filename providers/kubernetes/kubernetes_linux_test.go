@@ -159,7 +159,7 @@ func TestAPodsWallsAndItsLoss(t *testing.T) {
 
 	Value(t, session, "var n = 1")
 	kubectl("-n", namespace, "delete", "pods", "--all")
-	Eventually(t, "there is a new pod", func() bool { _, _ = session.ListFiles(t.Context()); return len(pods(namespace)) == 1 })
+	Must(session.ListFiles(t.Context())) // This finds the box gone, where a cell might be lost in it.
 	if res := run(JS("typeof n + require('fs').readFileSync('a')")); res.Value != "'undefinedsaved'" || !res.State.FreshInterpreter {
 		t.Errorf("after a deletion between calls: %s, %+v", res.Value, res.State)
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/hostcall"
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
@@ -45,6 +46,11 @@ type cellRun struct {
 	limits     *sandbox.Limits
 	yieldQueue *yield.Queue
 	files      *memfs.FS
+	memory     *memoryUse
+	// ticket is nil unless a daemon shares the host between calls.
+	ticket *admit.Ticket
+	// keepsState is set for a session's cell, which must leave room for the next.
+	keepsState bool
 	displays   result.Displays
 	// calls is nil until the cell makes an API call.
 	calls *hostcall.Calls
@@ -58,6 +64,12 @@ type cellRun struct {
 	abandonAt time.Time
 	// resetting is set while the guest's reset operation runs, which must not be interrupted.
 	resetting bool
+	// credited is how much of the ticket's waiting has been added to the deadline.
+	credited time.Duration
+	// largestCopy is the size of the largest value that has been copied out of the VM.
+	largestCopy int
+	// starved is set if the cell ended because the host had no memory for it.
+	starved bool
 }
 
 // execute runs the script to its end. If intact is false, the VM was stopped in the middle of a step,
@@ -66,12 +78,20 @@ func (r *cellRun) execute(script, filename string) (_ sandbox.Execution, intact 
 	r.yieldQueue.Enter()
 	defer r.yieldQueue.Leave()
 	r.nextYield = time.Now().Add(timeSlice)
+	// A trial keeps its processor, since a controller is judged on how soon it answers.
+	if r.trial == nil {
+		r.ticket = admit.TicketOf(r.ctx)
+	}
+	r.credited = r.ticket.Waited()
 	err := r.vm.Do(r, func() error {
 		// Math.random's state is in the snapshot. Without a new seed at every call, all sandboxes
 		// and forks would share one sequence.
 		r.vm.Seed(r.seed())
 		r.evaluate(script, filename)
 		r.cleanUp()
+		if r.keepsState {
+			r.vm.RequireHeadroom()
+		}
 		return nil
 	})
 	if r.calls != nil {
@@ -79,8 +99,8 @@ func (r *cellRun) execute(script, filename string) (_ sandbox.Execution, intact 
 	}
 	switch {
 	case err == nil:
-		return r.done, true
-	case errors.Is(err, errAbandoned): // The outcome was decided before the VM was abandoned.
+		return r.done, !r.starved
+	case errors.Is(err, errAbandoned), r.starved: // The outcome was decided before the VM stopped.
 	case errors.Is(err, quickjs.ErrOutOfMemory):
 		r.done = sandbox.Execution{Outcome: sandbox.OutcomeOutOfMemory}
 	case errors.Is(err, quickjs.ErrStackOverflow):
@@ -172,13 +192,22 @@ func (r *cellRun) wait(milliseconds float64) {
 		r.Poll()
 		return
 	}
+	r.creditWaiting()
 	left := time.Until(r.deadline)
 	timer := time.NewTimer(time.Duration(min(milliseconds*float64(time.Millisecond), float64(left))))
 	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-r.ctx.Done():
-	case answer := <-r.answers():
+	var answer hostcall.Answer
+	answered := false
+	r.withoutProcessor(func() {
+		r.ticket.Pause()
+		select {
+		case <-timer.C:
+		case <-r.ctx.Done():
+		case answer = <-r.answers():
+			answered = true
+		}
+	})
+	if answered {
 		r.deliver(answer)
 	}
 	r.Poll()
@@ -224,6 +253,7 @@ func (r *cellRun) finish(done sandbox.Execution) {
 // could fire while the code runs.
 func (r *cellRun) Poll() bool {
 	now := time.Now()
+	r.creditWaiting()
 	switch {
 	case r.finished():
 		// A cell that ended by itself may use the time that it has left to clean up.
@@ -237,7 +267,7 @@ func (r *cellRun) Poll() bool {
 	}
 	// Never yield while the code unwinds: on a busy host, the whole grace period could pass in the queue.
 	if now.After(r.nextYield) && !now.Before(r.abandonAt) {
-		r.yieldQueue.Yield()
+		r.yield(now)
 		r.nextYield = time.Now().Add(timeSlice)
 	}
 	return r.finished() && !r.resetting

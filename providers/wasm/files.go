@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/memfs"
@@ -18,14 +19,17 @@ import (
 
 // writeInputs writes a request's files to the work directory. Any error is a refusal, after which the
 // caller must roll the files back.
-func (in *instance) writeInputs(req *sandbox.Request) error {
+func (in *instance) writeInputs(ctx context.Context, req *sandbox.Request) error {
 	for _, file := range req.Files {
 		name := memfs.Work + "/" + file.Path
 		sources := newSources(req.Deterministic, 0)
 		now := sources.Now()
 		err := in.files.MkdirAll(path.Dir(name), now)
 		if err == nil {
-			err = in.files.Write(name, file.Content, false, now)
+			err = in.use.write(ctx, &in.files, admit.BeforeCode, name, file.Content, false, now)
+		}
+		if _, refused := sandbox.NotDispatchedReason(err); refused {
+			return err
 		}
 		if err != nil {
 			return check.CannotWrite(file.Path, errors.Is(err, memfs.NoSpace), &in.backend.limits)
@@ -44,12 +48,15 @@ func (in *instance) ListFiles(context.Context) (files []sandbox.FileInfo, _ erro
 	return files, nil
 }
 
-func (in *instance) ReadFile(_ context.Context, name string) ([]byte, error) {
+func (in *instance) ReadFile(ctx context.Context, name string) ([]byte, error) {
 	e, err := in.files.Stat(memfs.Work + "/" + name)
 	if err != nil || e.Dir {
 		return nil, check.FileNotFound(name)
 	}
 	if err := check.ReadSize(name, int64(len(e.Data)), &in.backend.limits); err != nil {
+		return nil, err
+	}
+	if err := admit.Reserve(ctx, admit.AnswerCopies*int64(len(e.Data)), admit.BeforeCode); err != nil {
 		return nil, err
 	}
 	return slices.Clone(e.Data), nil
@@ -91,7 +98,12 @@ func fileFunctions() map[string]quickjs.HostFunc {
 			return e.Data, nil
 		}),
 		"fsWrite": onPath(func(r *cellRun, name string, a quickjs.Args) (_ any, err error) {
-			a.View(1, func(data []byte) { err = r.files.Write(name, data, a.Int(2) != 0, r.Now()) })
+			a.View(1, func(data []byte) {
+				err = r.memory.write(r.ctx, r.files, admit.DuringCode, name, data, a.Int(2) != 0, r.Now())
+			})
+			if _, refused := sandbox.NotDispatchedReason(err); refused && !r.gotRoom(err) {
+				a.VM.Stop(errAbandoned)
+			}
 			return nil, err
 		}),
 		"fsStat": onPath(func(r *cellRun, name string, _ quickjs.Args) (any, error) {
@@ -106,6 +118,7 @@ func fileFunctions() map[string]quickjs.HostFunc {
 			return append([]string{}, names...), err // A nil slice would reach the guest as null.
 		}),
 		"fsMkdir": onPath(func(r *cellRun, name string, _ quickjs.Args) (any, error) {
+			defer func() { r.memory.files.Set(r.files.Held()) }()
 			return nil, r.files.Mkdir(name, r.Now())
 		}),
 		"fsRemove": onPath(func(r *cellRun, name string, _ quickjs.Args) (any, error) {

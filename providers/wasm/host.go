@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/intl"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/web"
@@ -95,7 +96,12 @@ func (r *cellRun) write(a quickjs.Args) (any, error) {
 
 func (r *cellRun) display(a quickjs.Args) (_ any, err error) {
 	mimeType := a.Text(0)
-	a.View(1, func(data []byte) { err = r.displays.Add(mimeType, data, r.limits) })
+	a.View(1, func(data []byte) {
+		err = r.displays.Check(mimeType, len(data), r.limits)
+		if err == nil && r.gotRoom(admit.Reserve(r.ctx, admit.AnswerCopies*int64(len(data)), admit.DuringCode)) {
+			err = r.displays.Add(mimeType, data, r.limits)
+		}
+	})
 	if err != nil {
 		return nil, &quickjs.Throw{Type: "RangeError", Message: err.Error()}
 	}

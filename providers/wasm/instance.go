@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/cell"
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs/snapshot"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
@@ -21,8 +23,8 @@ const (
 	maxWarm     = 128
 )
 
-// An instance is one sandbox. Between calls its state is in the fields memory and files, and vm is
-// only a working copy. So a cell is rolled back by closing the VM, and kept by capturing it.
+// An instance is one sandbox. Between calls its state is in the fields files and either memory or
+// packed, and vm is only a working copy. So a cell is rolled back by closing the VM, and kept by capturing it.
 type instance struct {
 	backend *backend
 	// runtime is the backend's current one, unless the session began under an earlier release.
@@ -34,12 +36,15 @@ type instance struct {
 	// vm is nil until the first call, and again after a rollback or a release.
 	vm *quickjs.VM
 	// memory is the interpreter's state after the last cell that was kept.
-	memory    snapshot.Delta
+	memory snapshot.Delta
+	// packed, if not nil, has that state as patches instead. See [instance.capture].
+	packed    []snapshot.Patch
 	files     memfs.FS
+	use       memoryUse
 	saveState saveState
 	// cells counts the cells that were kept, including those before the session last slept.
 	cells int
-	// reserved is the session's part of the backend's budget, in bytes.
+	// reserved is the session's part of [Config.KeptBytes], in bytes.
 	reserved int64
 	// warm is true while the backend's count of warm VMs includes this one.
 	warm         bool
@@ -63,16 +68,17 @@ func (in *instance) lock() (unlock func()) {
 func (in *instance) Exec(ctx context.Context, call sandbox.Call) (done sandbox.Execution, err error) {
 	defer in.lock()()
 	if call.Request.Trial != nil {
-		return in.backend.runTrial(ctx, call)
+		return in.backend.runTrial(ctx, call, &in.use)
 	}
-	defer in.files.Rollback() // This undoes whatever is not committed below.
-	if err := in.writeInputs(call.Request); err != nil {
+	defer in.endCall()
+	if err := in.writeInputs(ctx, call.Request); err != nil {
 		return done, err
 	}
-	if err := in.ensureVM(); err != nil {
-		return done, sandbox.Refuse(sandbox.ReasonEnvironment, "starting an interpreter: %w", err)
+	if !call.Request.FilesOnly {
+		if err := in.ensureVM(ctx); err != nil {
+			return done, err
+		}
 	}
-	defer in.scheduleRelease()
 
 	fresh := in.cells == 0
 	done = sandbox.Execution{Outcome: sandbox.OutcomeOK}
@@ -82,19 +88,16 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (done sandbox.E
 			return done, err
 		}
 	}
-	if intact && in.Session && !in.reserveOrEvict(in.warmBytes()) {
+	if intact && in.Session && !in.reserveOrEvict(in.keptBytes()) {
 		intact = false
-		done = sandbox.Execution{
-			Outcome: sandbox.OutcomeOutOfMemory,
-			Error:   &sandbox.GuestError{Name: "OutOfMemory", Message: "the host has no room to keep this much for the next cell"},
-		}
+		done = outOfRoom("the host has no room to keep this much for the next cell")
 	}
 	remains := result.Everything
 	if !intact {
 		remains = result.EarlierState
 		in.dropVM()
 	} else if in.Session {
-		in.commit(!call.Request.FilesOnly)
+		in.commit(ctx, !call.Request.FilesOnly)
 	}
 	done.State = result.State(fresh, remains)
 	// A stored session may run on an older engine than the one that the provider describes.
@@ -104,8 +107,15 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (done sandbox.E
 	return done, nil
 }
 
+// endCall undoes whatever the call has not committed.
+func (in *instance) endCall() {
+	in.files.Rollback()
+	in.use.files.Set(in.files.Held())
+	in.scheduleRelease()
+}
+
 // commit makes what a call did the state that the next one starts from, and notes it for Save.
-func (in *instance) commit(ranCell bool) {
+func (in *instance) commit(ctx context.Context, ranCell bool) {
 	for name := range in.files.Changed() {
 		if in.saveState.changedFiles == nil {
 			in.saveState.changedFiles = map[string]bool{}
@@ -116,7 +126,7 @@ func (in *instance) commit(ranCell bool) {
 	if ranCell {
 		in.cells++
 		in.saveState.unsavedCells++
-		in.saveState.lastPatch = in.vm.Capture(&in.memory)
+		in.capture(ctx)
 	}
 }
 
@@ -124,8 +134,15 @@ func (in *instance) commit(ranCell bool) {
 // must be discarded. Any error is a refusal.
 func (in *instance) runCell(ctx context.Context, call sandbox.Call) (done sandbox.Execution, intact bool, _ error) {
 	filename := fmt.Sprintf("cell-%d", in.cells+1)
+	// This memory is a helper process's, unless the source is short.
+	parsing := admit.NewMappedLease(ctx)
+	if err := parsing.Resize(ctx, cell.ParsingBytes(len(call.Request.Code)), admit.BeforeCode); err != nil {
+		parsing.Release()
+		return done, true, err
+	}
 	deadline := time.Now().Add(call.Timeout)
 	script, failed, err := in.backend.preparer.Cell(ctx, deadline, call.Request, filename)
+	parsing.Release()
 	if err != nil || failed.Outcome != 0 {
 		return failed, true, err
 	}
@@ -138,33 +155,51 @@ func (in *instance) runCell(ctx context.Context, call sandbox.Call) (done sandbo
 		limits:     &in.backend.limits,
 		yieldQueue: in.backend.yieldQueue,
 		files:      &in.files,
+		memory:     &in.use,
+		keepsState: in.Session,
 	}
 	done, intact = r.execute(script, filename)
 	done.Displays = r.displays.Items
 	return done, intact, nil
 }
 
-// ensureVM makes a VM from the kept memory, unless the instance still has one.
-func (in *instance) ensureVM() (err error) {
+// ensureVM makes a VM from the kept memory, unless the instance still has one. Any error is a refusal.
+func (in *instance) ensureVM(ctx context.Context) (err error) {
 	if in.backend.closed {
-		return errClosed
+		return sandbox.Refuse(sandbox.ReasonEnvironment, "starting an interpreter: %w", errClosed)
 	}
-	if in.vm == nil {
-		in.vm, err = in.runtime.NewVM(&in.memory)
+	if err := in.unpack(ctx); err != nil {
+		return err
 	}
-	return err
+	// Even with no change of size, this marks the sandbox as just used.
+	if err := in.use.state.Resize(ctx, in.use.state.Bytes(), admit.BeforeCode); err != nil || in.vm != nil {
+		return err
+	}
+	if err := in.use.interpreter.Resize(ctx, int64(in.memory.Size(in.runtime.Base())), admit.BeforeCode); err != nil {
+		in.dropVM()
+		return err
+	}
+	in.vm, err = in.runtime.NewVM(&in.memory)
+	if err != nil {
+		in.dropVM()
+		return sandbox.Refuse(sandbox.ReasonEnvironment, "starting an interpreter: %w", err)
+	}
+	return nil
 }
 
-// warmBytes is what the session holds while it has a VM.
-func (in *instance) warmBytes() int {
-	return len(in.vm.Memory()) - snapshot.HeapStart + int(in.files.Size())
+// keptBytes is what the session holds between calls, as it is now.
+func (in *instance) keptBytes() int {
+	if in.vm != nil {
+		return len(in.vm.Memory()) - snapshot.HeapStart + int(in.files.Size())
+	}
+	return in.stateBytes() + int(in.files.Size())
 }
 
-// coldBytes is what the session holds while it has none.
-func (in *instance) coldBytes() int { return in.memory.Bytes() + int(in.files.Size()) }
-
-// reserve sets the session's part of the budget, and reports whether there was room.
+// reserve sets the session's part of [Config.KeptBytes], and reports whether there was room.
 func (in *instance) reserve(bytes int) bool {
+	if in.backend.keptIsDefault && in.use.state != nil && in.Sleep != nil {
+		return true // The daemon's budget counts this sandbox, and can put it to sleep.
+	}
 	if !in.backend.kept.resize(in.Owner, in.reserved, int64(bytes)) {
 		return false
 	}
@@ -208,7 +243,7 @@ func (in *instance) scheduleRelease() {
 func (in *instance) releaseVM() {
 	if in.vm != nil {
 		in.dropVM()
-		in.reserve(in.coldBytes())
+		in.reserve(in.keptBytes())
 	}
 }
 
@@ -218,6 +253,7 @@ func (in *instance) dropVM() {
 		in.vm.Close()
 		in.vm = nil
 	}
+	in.use.interpreter.Set(0)
 	if in.warm {
 		in.warm = false
 		in.backend.warm.Add(-1)
@@ -236,6 +272,8 @@ func (in *instance) Close() error {
 	in.reserve(0)
 	in.memory = snapshot.Delta{}
 	in.files = memfs.FS{}
+	in.packed = nil
 	in.saveState = saveState{}
+	in.use.release()
 	return nil
 }

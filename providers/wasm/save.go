@@ -24,14 +24,14 @@ import (
 const (
 	// partHeader is a [memoryHeader], as JSON.
 	partHeader = "memory:head"
-	// partPatch is followed by a number. Patch 0 applies to the base, and each later one holds the changes
-	// of one cell.
+	// partPatch is followed by a number. The first patches turn the base into the state at the last
+	// compaction, and each later one holds the changes of one cell.
 	partPatch = "memory:"
 	// partTemp is followed by a path beneath /tmp.
 	partTemp = "temp:"
 )
 
-// The patches are compacted into one when the later ones are together larger than the first. So
+// The patches are compacted when the later ones are together larger than the first ones. So
 // they take at most about twice the room that they need, and the cost of a compaction is spread
 // over the cells before it.
 const (
@@ -43,15 +43,17 @@ const (
 // A memoryHeader says what the stored patches apply to.
 type memoryHeader struct {
 	lineage
-	// Cells counts the cells that patch 0 covers.
+	// Cells counts the cells that the first patches cover.
 	Cells int `json:"cells"`
+	// First counts the first patches. Zero means one.
+	First int `json:"first,omitempty"`
 }
 
 // saveState is what the store holds of an instance, and what has changed since it was saved.
 type saveState struct {
 	// lineage is zero until the memory is first saved.
 	lineage lineage
-	// patches counts the stored patches. firstBytes is the size of patch 0, and laterBytes that of the others.
+	// patches counts the stored patches. firstBytes is the size of the first ones, and laterBytes that of the others.
 	patches, firstBytes, laterBytes int
 
 	// unsavedCells counts the cells since the last save. lastPatch has the changes of only the latest.
@@ -89,18 +91,14 @@ func (in *instance) Save(ctx context.Context) (sandbox.Saved, error) {
 // savedFile returns the stored form of a file or a folder, or nil if it no longer exists.
 func (in *instance) savedFile(name string) []byte {
 	e, err := in.files.Stat(name)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil
-	case e.Dir:
-		return savedfile.Entry{Kind: savedfile.Folder, Mode: 0o755, Modified: e.Modified}.Encode()
-	default:
-		return savedfile.Entry{Kind: savedfile.Regular, Mode: 0o644, Modified: e.Modified, Data: e.Data}.Encode()
 	}
+	return e.Saved()
 }
 
-// saveMemory adds the interpreter's changes to parts: one more patch if it can, and otherwise a
-// new patch 0 that replaces them all.
+// saveMemory adds the interpreter's changes to parts: one more patch if it can, and otherwise
+// new first patches that replace them all.
 func (in *instance) saveMemory(ctx context.Context, parts map[string][]byte) (err error) {
 	s := &in.saveState
 	if s.unsavedCells == 0 {
@@ -110,7 +108,7 @@ func (in *instance) saveMemory(ctx context.Context, parts map[string][]byte) (er
 	patch := s.lastPatch
 	s.unsavedCells = 0
 	s.lastPatch = nil
-	if oneCell && s.canAppend(patch) {
+	if oneCell && in.packed == nil && s.canAppend(patch) {
 		parts[patchName(s.patches)] = patch
 		s.patches++
 		s.laterBytes += len(patch)
@@ -123,18 +121,26 @@ func (in *instance) saveMemory(ctx context.Context, parts map[string][]byte) (er
 			return err
 		}
 	}
-	// The patch of a session's very first cell already applies to the base.
-	if !oneCell || s.patches > 0 {
-		patch = in.memory.Whole(in.runtime.Base())
+	var first []snapshot.Patch
+	switch {
+	case in.packed != nil:
+		first = in.packed
+	case oneCell && s.patches == 0:
+		first = []snapshot.Patch{patch} // The patch of a session's very first cell already applies to the base.
+	default:
+		first = []snapshot.Patch{in.memory.Whole(in.runtime.Base())}
 	}
-	for i := 1; i < s.patches; i++ {
+	for i := len(first); i < s.patches; i++ {
 		parts[patchName(i)] = nil
 	}
-	parts[patchName(0)] = patch
-	s.patches = 1
-	s.firstBytes = len(patch)
+	s.patches = len(first)
+	s.firstBytes = 0
 	s.laterBytes = 0
-	parts[partHeader], err = json.Marshal(memoryHeader{lineage: s.lineage, Cells: in.cells})
+	for i, patch := range first {
+		parts[patchName(i)] = patch
+		s.firstBytes += len(patch)
+	}
+	parts[partHeader], err = json.Marshal(memoryHeader{lineage: s.lineage, Cells: in.cells, First: len(first)})
 	return err
 }
 
@@ -155,6 +161,8 @@ func (in *instance) restore(ctx context.Context, parts map[string][]byte) error 
 		}
 	}
 	in.files.Commit()
+	// The files are the parts' own bytes, which the request pays for until this returns.
+	defer in.use.files.Set(in.files.Held())
 	if parts[partHeader] == nil {
 		return nil
 	}
@@ -175,36 +183,38 @@ func (in *instance) restoreFile(root, below string, value []byte) error {
 	case entry.Kind == savedfile.Folder:
 		return in.files.MkdirAll(name, entry.Modified)
 	}
-	return in.files.Write(name, entry.Data, false, entry.Modified)
+	return in.files.Adopt(name, value, entry.Modified)
 }
 
 func (in *instance) restoreMemory(ctx context.Context, parts map[string][]byte) (err error) {
 	var header memoryHeader
 	err = json.Unmarshal(parts[partHeader], &header)
-	first := parts[patchName(0)]
-	if err != nil || first == nil {
+	var patches []snapshot.Patch
+	for i := 0; parts[patchName(i)] != nil; i++ {
+		patches = append(patches, parts[patchName(i)])
+	}
+	first := max(header.First, 1)
+	if err != nil || len(patches) < first {
 		return errors.New("the saved memory is damaged")
 	}
 	in.runtime, err = in.backend.runtimes.find(ctx, in.Assets, header.lineage)
 	if err != nil {
 		return err
 	}
-	s := &in.saveState
-	totalBytes := 0
-	for {
-		patch := parts[patchName(s.patches)]
-		if patch == nil {
-			break
-		}
-		if err := in.memory.Replay(in.runtime.Base(), patch, maxMemory); err != nil {
-			return err
-		}
-		totalBytes += len(patch)
-		s.patches++
+	if err := in.replay(ctx, patches); err != nil {
+		return err
 	}
+	in.use.state.Set(int64(in.stateBytes()))
+	s := &in.saveState
 	s.lineage = header.lineage
-	s.firstBytes = len(first)
-	s.laterBytes = totalBytes - len(first)
-	in.cells = header.Cells + s.patches - 1 // Each patch after the first is one more cell.
+	s.patches = len(patches)
+	for i, patch := range patches {
+		if i < first {
+			s.firstBytes += len(patch)
+		} else {
+			s.laterBytes += len(patch)
+		}
+	}
+	in.cells = header.Cells + len(patches) - first // Each later patch is one more cell.
 	return nil
 }

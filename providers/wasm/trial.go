@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/cell"
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs/snapshot"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
@@ -27,6 +29,7 @@ const controllerFile = "cell-1"
 type trial struct {
 	backend   *backend
 	call      sandbox.Call
+	memory    *memoryUse
 	simulator *judge.Simulator
 	deadline  time.Time
 	script    string
@@ -38,9 +41,13 @@ type trial struct {
 
 // runTrial plays the request's scenarios in order. A controller's faults go into its episodes, and do
 // not make the call fail.
-func (b *backend) runTrial(ctx context.Context, call sandbox.Call) (done sandbox.Execution, err error) {
+func (b *backend) runTrial(ctx context.Context, call sandbox.Call, memory *memoryUse) (done sandbox.Execution, err error) {
 	asked := call.Request.Trial
-	t := &trial{backend: b, call: call}
+	t := &trial{backend: b, call: call, memory: memory}
+	// The simulator's memory and the trajectories can each be about as large as a call's files.
+	if err := admit.Reserve(ctx, 2*b.limits.FileBytes+cell.ParsingBytes(len(asked.Controller)), admit.BeforeCode); err != nil {
+		return done, err
+	}
 	if b.closed {
 		err = errClosed
 	} else {
@@ -139,6 +146,7 @@ func (t *trial) runController(ctx context.Context) (sandbox.Execution, error) {
 		limits:     limits,
 		yieldQueue: t.backend.yieldQueue,
 		files:      &memfs.FS{Limit: limits.DiskBytes},
+		memory:     t.memory,
 		trial:      t,
 	}
 	done, _ := r.execute(t.script, controllerFile)

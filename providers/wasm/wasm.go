@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 
 	"github.com/plimsoll-sandbox/plimsoll/guest"
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/machine"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/cell"
@@ -49,7 +50,8 @@ type Config struct {
 	CacheDir string
 	// KeptBytes bounds the memory and files that all sessions together hold between calls, until they
 	// sleep. At the limit, idle sessions that have a store are put to sleep early. If that is not enough,
-	// the cell is rolled back. Zero means a quarter of the machine's memory.
+	// the cell is rolled back. Zero means a quarter of the machine's memory, or under a server that has
+	// a store, no bound but the server's own budget.
 	KeptBytes int64
 	// ShippedSimulators offers trials on the simulators that come with plimsoll: those that were built
 	// into this program, or else those that [BuildSimulators] left in CacheDir.
@@ -94,6 +96,7 @@ func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 		return nil, errors.Join(fmt.Errorf("wasm: %w", err), runtime.Close())
 	}
 	b := newBackend(runtime, options, limits, cmp.Or(config.KeptBytes, machine.MemoryBytes()/4))
+	b.keptIsDefault = config.KeptBytes == 0
 	b.simulators = *set
 	provider := run.NewProvider(b)
 	if err := selfTest(ctx, provider); err != nil {
@@ -118,6 +121,8 @@ type backend struct {
 	preparer   cell.Preparer
 	yieldQueue *yield.Queue
 	simulators simulators.Set
+	// keptIsDefault is set if the limit of kept was not chosen.
+	keptIsDefault bool
 	// warm counts the interpreters that sessions hold between calls.
 	warm atomic.Int32
 
@@ -172,21 +177,30 @@ func (b *backend) Start(ctx context.Context, options sandbox.StartOptions) (sand
 		runtime:      b.runtimes.current,
 		StartOptions: options,
 		files:        memfs.FS{Limit: b.limits.DiskBytes},
+		use:          newMemoryUse(ctx),
 	}
-	if len(parts) == 0 {
-		return in, nil
+	if len(parts) > 0 {
+		if err := in.wake(ctx, parts); err != nil {
+			_ = in.Close()
+			return nil, err
+		}
 	}
+	in.use.state.Evictable(options.Sleep)
+	return in, nil
+}
+
+func (in *instance) wake(ctx context.Context, parts map[string][]byte) error {
 	defer in.lock()()
-	if b.closed {
-		return nil, errClosed
+	if in.backend.closed {
+		return errClosed
 	}
 	if err := in.restore(ctx, parts); err != nil {
-		return nil, err
+		return err
 	}
-	if !in.reserveOrEvict(in.coldBytes()) {
-		return nil, sandbox.Refuse(sandbox.ReasonCapacity, "the host has no room to wake this session until others have gone to sleep")
+	if !in.reserveOrEvict(in.keptBytes()) {
+		return admit.Busy("the host has no room to wake this session until others have gone to sleep")
 	}
-	return in, nil
+	return nil
 }
 
 // Discard has nothing to do, because a sandbox leaves nothing outside this process.

@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/sqlstore"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 )
@@ -49,7 +50,7 @@ func Open(ctx context.Context, config Config) (sessions.Store, error) {
 	if err := db.PingContext(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("postgres: %w", err), db.Close())
 	}
-	store, err := sqlstore.New(ctx, db, sqlstore.Dialect{
+	opened, err := sqlstore.New(ctx, db, sqlstore.Dialect{
 		Blob:          "BYTEA",
 		Text:          `TEXT COLLATE "C"`,
 		Begin:         "BEGIN",
@@ -63,7 +64,7 @@ func Open(ctx context.Context, config Config) (sessions.Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("postgres: %w", err)
 	}
-	return store, nil
+	return opened, nil
 }
 
 // settings are run-time parameters, by name. They are set once a connection is open, because
@@ -107,6 +108,10 @@ func explain(err error) error {
 	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
 		if _, connecting := errors.AsType[*pgconn.ConnectError](err); connecting {
 			return fmt.Errorf("the database takes no connections (SQLSTATE %s)", failure.Code)
+		}
+		const diskFull = "53100"
+		if failure.Code == diskFull {
+			return fmt.Errorf("%w at the database", store.ErrFull)
 		}
 		return fmt.Errorf("the database failed: %s (SQLSTATE %s)", failure.Message, failure.Code)
 	}

@@ -67,6 +67,9 @@ func checkStore(t *testing.T, dir string, goOn bool) {
 	if res := Must(Must(session, err).Run(t.Context(), lastCall)); created || res.Value != "1" || res.Record.Sequence != 2 {
 		t.Fatalf("the stored answer is %+v", res)
 	}
+	if total, users, err := m.Usage(t.Context(), "ann", sessions.UsageFilter{}); err != nil || total.Calls != 2 || len(users) != 1 || users[0].Calls != 2 {
+		t.Errorf("the usage is %+v and %+v, with %v", total, users, err)
+	}
 	if !goOn {
 		return
 	}

@@ -90,22 +90,31 @@ func (f *folderStore) open(path string) error {
 	}
 	f.log = &syncer{path: path + "-wal"}
 	ctx := context.Background()
+	disk := newDisk(path, f.freeBytes)
 	f.Store, err = sqlstore.New(ctx, db, sqlstore.Dialect{
 		Blob:        "BLOB",
 		Begin:       "BEGIN IMMEDIATE",
 		Connections: 1,
 		Sync:        f.log.sync,
 		Deleted:     f.scrubSoon,
+		Disk:        disk,
 		Explain:     explain,
 	})
 	if err != nil {
 		return err
 	}
-	if err := f.Collect(ctx, true); err != nil {
+	// On a full disk the store opens all the same, so that sessions can be read and closed.
+	if err := f.Collect(ctx, true); err != nil && !errors.Is(err, store.ErrFull) {
 		return err
 	}
-	f.emptyLog() // A crash may have come between a deletion and its scrub.
+	_ = disk.CheckRoom(ctx, sqlstore.ForPiece) // This sets the reserve aside.
+	f.emptyLog()                               // A crash may have come between a deletion and its scrub.
 	return nil
+}
+
+// freeBytes returns the room inside the database's file that deleted data has left.
+func (f *folderStore) freeBytes(ctx context.Context) (int64, error) {
+	return f.Number(ctx, "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size")
 }
 
 // emptyLog moves the write-ahead log into the database and truncates it, which removes deleted data from
@@ -147,7 +156,7 @@ func explain(err error) error {
 	}
 	switch failure.Code() & 0xff { // The low byte is the primary result code.
 	case codes.SQLITE_FULL:
-		return errors.New("the disk is full")
+		return store.ErrFull
 	case codes.SQLITE_READONLY, codes.SQLITE_CANTOPEN:
 		return errors.New("the state folder cannot be written to: it may be read-only")
 	case codes.SQLITE_IOERR:

@@ -16,6 +16,8 @@ interface Call {
   request: RunRequest;
   /** Closes the connection when it aborts. */
   hangUp: AbortSignal | undefined;
+  /** The caller's own signal, which ends a wait for a busy daemon. */
+  signal: AbortSignal | undefined;
   onOutput: RunOptions["onOutput"];
   /** Checks the record's place in its session's chain. */
   link?: (record: PbRecord) => Promise<void>;
@@ -44,12 +46,14 @@ export async function runCall(connection: Connection, call: Call): Promise<RunRe
 }
 
 /** Returns the unverified answer. `resent` is true if an earlier attempt broke off, and so may have run. */
-async function send(connection: Connection, { requestId, request, hangUp }: Call, live: LiveOutput | undefined) {
+async function send(connection: Connection, call: Call, live: LiveOutput | undefined) {
+  const { requestId, request, hangUp, signal } = call;
   const options = { headers: connection.headers(requestId), signal: hangUp };
   // The daemon then lets the cell go on if the connection breaks, so that a resend can fetch its answer.
   if (request.sessionId) options.headers["Plimsoll-Detach"] = "true";
 
   const backoff = connection.backoff();
+  const patience = connection.patience();
   let resent = false;
   for (;;) {
     try {
@@ -60,8 +64,11 @@ async function send(connection: Connection, { requestId, request, hangUp }: Call
     } catch (cause) {
       // A refusal is only about its own attempt. It proves nothing if an earlier one may have run, or output has come.
       const mayHaveRun: boolean = resent || Boolean(live?.started);
-      const refusal: NotDispatchedError | undefined = mayHaveRun ? undefined : connection.refusal(cause, requestId);
+      const refused: NotDispatchedError | undefined =
+        live?.started && !resent ? undefined : connection.refusal(cause, requestId);
+      const refusal: NotDispatchedError | undefined = mayHaveRun ? undefined : refused;
       resent = !refusal;
+      if (await patience.wait(refused?.retryAfterMs, signal)) continue;
       // A session remembers request IDs. Outside one, a resend could run the code twice.
       const canResend = request.sessionId !== "" && mayBeRestarting(cause);
       if (canResend && (await backoff.wait(hangUp))) continue;

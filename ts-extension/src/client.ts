@@ -19,6 +19,7 @@ import type {
   SessionInfo,
   TrialOptions,
 } from "./types.js";
+import { listUsage, type UsageFilter, type UsageReport } from "./usage.js";
 import { onlyOptions, optionalFunction, optionalSignal, refuseUnless } from "./validate.js";
 
 /** A client of one daemon. It returns a result only after checking its receipt, tier, request ID and chain. */
@@ -28,11 +29,21 @@ export class Plimsoll {
 
   /** Reads no setting and sends nothing until first used, so a module can make one where there are no secrets yet. */
   constructor(options: PlimsollOptions = {}) {
-    onlyOptions(options, ["url", "token", "allowInsecureHttp", "fetch", "reconnectMs", "onCall", "traceparent"]);
+    onlyOptions(options, [
+      "url",
+      "token",
+      "allowInsecureHttp",
+      "fetch",
+      "reconnectMs",
+      "busyWaitMs",
+      "onCall",
+      "traceparent",
+    ]);
     optionalFunction("traceparent", options.traceparent);
     optionalFunction("onCall", options.onCall);
-    const { reconnectMs = 0 } = options;
+    const { reconnectMs = 0, busyWaitMs = 0 } = options;
     refuseUnless(typeof reconnectMs === "number" && reconnectMs >= 0, "reconnectMs must be a number, from 0");
+    refuseUnless(typeof busyWaitMs === "number" && busyWaitMs >= 0, "busyWaitMs must be a number, from 0");
     this.#options = { ...options };
   }
 
@@ -48,24 +59,24 @@ export class Plimsoll {
     return toDescription(answer);
   }
 
-  /** Runs code in a fresh sandbox that is used once. The call is never sent twice. */
+  /** Runs code in a fresh sandbox that is used once. The call is sent again only if it was refused. */
   async run(options: RunOptions): Promise<RunResult> {
     return this.#runFresh(codeRequest(options), options);
   }
 
-  /** Runs a project in a fresh sandbox that is used once. The call is never sent twice. */
+  /** Runs a project in a fresh sandbox that is used once. The call is sent again only if it was refused. */
   async runProject(options: ProjectOptions): Promise<RunResult> {
     return this.#runFresh(projectRequest(options), options);
   }
 
-  /** Runs a trial, which always gets a fresh sandbox. The call is never sent twice. */
+  /** Runs a trial, which always gets a fresh sandbox. The call is sent again only if it was refused. */
   async runTrial(options: TrialOptions): Promise<RunResult> {
     return this.#runFresh(trialRequest(options), options);
   }
 
   #runFresh(request: RunRequest, { signal, onOutput }: Pick<RunOptions, "signal" | "onOutput">): Promise<RunResult> {
     if (signal?.aborted) throw abortedBeforeSending(signal);
-    return runCall(this.#connect(), { requestId: newRequestId(), request, hangUp: signal, onOutput });
+    return runCall(this.#connect(), { requestId: newRequestId(), request, hangUp: signal, signal, onOutput });
   }
 
   /** Opens the session with this key, or rejoins it. */
@@ -81,6 +92,11 @@ export class Plimsoll {
   /** The caller's sessions, sorted by ID. */
   async sessions(filter: SessionFilter = {}): Promise<SessionInfo[]> {
     return listSessions(this.#connect(), filter);
+  }
+
+  /** What the caller's sessions have used, in all and for each end user. No receipt covers it. */
+  async usage(filter: UsageFilter = {}): Promise<UsageReport> {
+    return listUsage(this.#connect(), filter);
   }
 
   #connect(): Connection {

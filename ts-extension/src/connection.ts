@@ -1,9 +1,10 @@
 import { type CallOptions, type Client, Code, ConnectError, createClient } from "@connectrpc/connect";
 import { createConnectTransport } from "@connectrpc/connect-web";
 import { abortedBeforeSending, NotDispatchedError, refusalReasons } from "./errors.js";
-import { NotDispatchedSchema, SandboxService } from "./gen/plimsoll/v1/service_pb.js";
+import { NotDispatchedSchema, SandboxService, UnansweredSchema } from "./gen/plimsoll/v1/service_pb.js";
+import { UsageService } from "./gen/plimsoll/v1/usage_pb.js";
 import { hex } from "./record/digest.js";
-import { Backoff, defaultReconnectMs, firstContactMs } from "./retry.js";
+import { Backoff, defaultBusyWaitMs, defaultReconnectMs, firstContactMs, Patience } from "./retry.js";
 import type { Settings } from "./settings.js";
 import { keepBomInProtobuf } from "./text.js";
 import type { PlimsollOptions } from "./types.js";
@@ -11,7 +12,7 @@ import type { PlimsollOptions } from "./types.js";
 /** The version of the wire protocol, which every request names. */
 export const protocol = 1;
 
-type Rpc = Client<typeof SandboxService>;
+type Rpc = Client<typeof SandboxService> & Client<typeof UsageService>;
 
 export function newRequestId(): string {
   return hex(crypto.getRandomValues(new Uint8Array(16)));
@@ -26,13 +27,13 @@ export function isDaemonError(error: unknown): error is ConnectError {
   return isConnectType && !isBareStatus;
 }
 
-/**
- * A shutdown has the same codes as a full disk and the like, which no wait will mend. Only its message tells it apart.
- */
 function isShuttingDown(error: ConnectError): boolean {
+  const details = [...error.findDetails(NotDispatchedSchema), ...error.findDetails(UnansweredSchema)];
+  if (details.some(({ cause }) => cause === "shutting_down")) return true;
+  // The first release's daemon gives no cause. An application that is upgraded before its daemon meets these messages.
   return (
     [Code.Unavailable, Code.ResourceExhausted, Code.Internal].includes(error.code) &&
-    error.rawMessage.includes("shutting down")
+    /(^|: |^the daemon is )shutting down$/.test(error.rawMessage)
   );
 }
 
@@ -59,19 +60,21 @@ export class Connection {
   readonly onCall: PlimsollOptions["onCall"];
   readonly #settings: Settings;
   readonly #reconnectMs: number | undefined;
+  readonly #busyWaitMs: number;
   readonly #traceparent: PlimsollOptions["traceparent"];
   #hasAnswered = false;
 
-  constructor(settings: Settings, { reconnectMs, onCall, traceparent }: PlimsollOptions) {
+  constructor(settings: Settings, { reconnectMs, busyWaitMs, onCall, traceparent }: PlimsollOptions) {
     this.onCall = onCall;
     this.#traceparent = traceparent;
     this.#reconnectMs = reconnectMs;
+    this.#busyWaitMs = reconnectMs === 0 ? 0 : (busyWaitMs ?? defaultBusyWaitMs);
     keepBomInProtobuf();
     this.#settings = settings;
     const { url, fetch } = settings;
     // connect-web asks fetch to fail on a redirect, so the token and the code go only to this URL.
     const transport = createConnectTransport({ baseUrl: url.origin + url.pathname, useBinaryFormat: true, fetch });
-    this.rpc = createClient(SandboxService, transport);
+    this.rpc = { ...createClient(SandboxService, transport), ...createClient(UsageService, transport) };
   }
 
   headers(requestId: string): Record<string, string> {
@@ -85,9 +88,13 @@ export class Connection {
     return new Backoff(this.#reconnectMs ?? (this.#hasAnswered ? defaultReconnectMs : firstContactMs));
   }
 
+  patience(): Patience {
+    return new Patience(this.#busyWaitMs);
+  }
+
   /**
    * Makes a call that carries no code, so that however it fails, nothing ran. It is sent again, with the same request
-   * ID, after each error that `shouldRetry` accepts.
+   * ID, while the daemon is busy, and after each error that `shouldRetry` accepts.
    */
   async sendWithoutCode<T>(
     send: (rpc: Rpc, options: CallOptions) => Promise<T>,
@@ -96,6 +103,7 @@ export class Connection {
   ) {
     const requestId = newRequestId();
     const backoff = this.backoff();
+    const patience = this.patience();
     for (;;) {
       const headers = this.headers(requestId);
       try {
@@ -103,9 +111,10 @@ export class Connection {
         this.#hasAnswered = true;
         return { requestId, answer };
       } catch (error) {
+        const refusal = this.refusal(error, requestId);
+        if (await patience.wait(refusal?.retryAfterMs, signal)) continue;
         if (shouldRetry(error) && (await backoff.wait(signal))) continue;
         if (signal?.aborted) throw abortedBeforeSending(signal);
-        const refusal = this.refusal(error, requestId);
         throw refusal ?? new NotDispatchedError("environment", this.explain(error), { cause: error });
       }
     }
@@ -116,7 +125,10 @@ export class Connection {
     if (!isDaemonError(error)) return undefined;
     const detail = error.findDetails(NotDispatchedSchema).find((each) => each.requestId === requestId);
     const reason = refusalReasons.find((known) => known === detail?.reason);
-    return reason && new NotDispatchedError(reason, this.explain(error), { code: detail?.cause || undefined });
+    if (!detail || !reason) return undefined;
+    const refusal = new NotDispatchedError(reason, this.explain(error), { code: detail.cause || undefined });
+    if (reason === "capacity" && detail.retryAfterMs > 0) refusal.retryAfterMs = detail.retryAfterMs;
+    return refusal;
   }
 
   /** Puts a failure in words that are safe to show to a model. A network error's own text holds the address. */

@@ -35,8 +35,10 @@ export abstract class PlimsollError extends Error {
 export class NotDispatchedError extends PlimsollError {
   override readonly name = "NotDispatchedError";
   readonly reason: RefusalReason;
-  /** Narrows the reason, such as `session_not_found`, `call_not_found` or `file_not_found`. */
+  /** Narrows the reason, such as `session_not_found`, `call_not_found`, `file_not_found` or `shutting_down`. */
   readonly code: string | undefined;
+  /** Set if the daemon was busy, and advised waiting this long. The client has already done so, for `busyWaitMs`. */
+  retryAfterMs?: number;
 
   constructor(reason: RefusalReason, problem: string, options?: ErrorOptions & { code?: string | undefined }) {
     super(true, problem, options);

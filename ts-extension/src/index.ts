@@ -34,3 +34,4 @@ export type {
   TrialOptions,
   TrialResult,
 } from "./types.js";
+export type { Usage, UsageFilter, UsageReport } from "./usage.js";

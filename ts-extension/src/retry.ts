@@ -33,3 +33,29 @@ export class Backoff {
     return !signal?.aborted;
   }
 }
+
+/** How long to keep sending a call again while the daemon is too busy for it. */
+export const defaultBusyWaitMs = 60_000;
+
+/** Spaces the attempts at a call that is refused as busy. It counts from the first refusal. */
+export class Patience {
+  readonly #totalMs: number;
+  #firstMs: number | undefined;
+
+  constructor(totalMs: number) {
+    this.#totalMs = totalMs;
+  }
+
+  /**
+   * Pauses for between once and twice the advised time, so that refused clients do not all come back together.
+   * Returns whether to try again, which is never so without advice.
+   */
+  async wait(advisedMs: number | undefined, signal: AbortSignal | undefined): Promise<boolean> {
+    if (!advisedMs) return false;
+    this.#firstMs ??= performance.now();
+    const leftMs = this.#totalMs - (performance.now() - this.#firstMs);
+    if (advisedMs > leftMs) return false;
+    await sleep(Math.min(advisedMs * (1 + Math.random()), leftMs), signal);
+    return !signal?.aborted;
+  }
+}

@@ -205,6 +205,7 @@ export class RemoteSession implements Session {
           requestId,
           request,
           hangUp,
+          signal,
           onOutput,
           link: (record) => this.#chain.link(record, hangUp),
         });

@@ -28,6 +28,8 @@ export interface PlimsollOptions {
    * 3,000 until the daemon has answered once. With 0 nothing is sent twice.
    */
   reconnectMs?: number | undefined;
+  /** How long a call keeps being sent again after `capacity` refusals, with the pauses that they advise. Default: 60,000. */
+  busyWaitMs?: number | undefined;
   /** Gets each call that has been checked, and is awaited. If it throws, the call rejects with `MayHaveRunError`. */
   onCall?: ((call: CheckedCall) => unknown) | undefined;
   /** Asked before each request for the W3C `traceparent` of the active span, which the daemon's spans then follow. */

@@ -38,18 +38,73 @@ describe("a restart", () => {
   });
 });
 
-/** The answer of a daemon that refuses for its environment. */
-function refuse(message: string): Meddler {
+/** The answer of a daemon that refuses, by default for its environment. */
+function refuse(message: string, more: { reason?: string; cause?: string; retryAfterMs?: number } = {}): Meddler {
   return async ({ headers }) => {
-    const detail = create(NotDispatchedSchema, { requestId: headers["plimsoll-request-id"], reason: "environment" });
+    const requestId = headers["plimsoll-request-id"];
+    const detail = create(NotDispatchedSchema, { requestId, reason: "environment", ...more });
     const value = Buffer.from(toBinary(NotDispatchedSchema, detail)).toString("base64");
     const body = { code: "unavailable", message, details: [{ type: NotDispatchedSchema.typeName, value }] };
     return Response.json(body, { status: 503 });
   };
 }
 
+describe("a daemon that is busy", () => {
+  const isBusy = (retryAfterMs: number) => refuse("busy", { reason: "capacity", retryAfterMs });
+
+  test("is asked again as it advises, with or without code", async () => {
+    rig.proxy.meddle = inTurn(isBusy(1));
+    const session = await rig.client.openSession();
+    rig.proxy.meddle = inTurn(isBusy(1), loseAnswer, isBusy(1));
+    expect((await session.run({ code: counter })).value).toBe("1");
+    rig.proxy.meddle = inTurn(isBusy(1));
+    expect((await rig.client.run({ code: "6 * 7" })).value).toBe("42");
+    expect(rig.methods()).toEqual(["OpenSession", "OpenSession", ...Array(6).fill("Run")]);
+  });
+
+  test.for([
+    { advised: 0, options: {} },
+    { advised: 3_600_000, options: {} },
+    { advised: 1, options: { busyWaitMs: 0 } },
+    { advised: 1, options: { reconnectMs: 0 } },
+  ])("is not asked again with %j", async ({ advised, options }) => {
+    const client = new Plimsoll({ url: rig.proxy.url, token: rig.daemon.token, ...options });
+    rig.proxy.meddle = isBusy(advised);
+    expect(await failure(client.run({ code: "1" }))).toMatchObject(refused("capacity"));
+    expect(rig.methods()).toEqual(["Run"]);
+  });
+
+  test("is given up on at the bound, or at an abort, and then nothing ran", async () => {
+    const client = new Plimsoll({ url: rig.proxy.url, token: rig.daemon.token, busyWaitMs: 200 });
+    const session = await rig.client.openSession();
+    rig.proxy.meddle = on("Run", isBusy(20));
+    expect(await failure(client.run({ code: "1" }))).toMatchObject({ ...refused("capacity"), retryAfterMs: 20 });
+    rig.proxy.meddle = on("Run", isBusy(30_000));
+    const aborted = session.run({ code: "1", signal: AbortSignal.timeout(500) });
+    expect(await failure(aborted)).toMatchObject(refused("capacity"));
+  });
+
+  test("is waited for by the tool", async () => {
+    rig.proxy.meddle = on("Run", inTurn(isBusy(1), isBusy(1)));
+    const tool = executeCode({ client: rig.client, key: "busy", minimumIsolation: "process" });
+    expect((await converse(tool, [{ code: "6 * 7" }])).outputs).toMatchObject([{ value: "42" }]);
+  });
+});
+
+test("usage is kept for each end user, after their sessions too", async () => {
+  const session = await rig.client.openSession({ user: "ann" });
+  await session.run({ code: counter });
+  const { total, users } = await rig.client.usage({ user: "ann" });
+  expect(users).toMatchObject([
+    { user: "ann", sessions: 1, calls: 1, storedBytes: (await session.info()).storedBytes },
+  ]);
+  expect(total.runningMs).toBeGreaterThan(0);
+  await session.close();
+  expect((await rig.client.usage()).users).toContainEqual({ ...users[0], sessions: 0, storedBytes: 0 });
+});
+
 describe("a daemon that is shutting down", () => {
-  const isShuttingDown = refuse("the daemon is shutting down");
+  const isShuttingDown = refuse("the daemon is stopping", { cause: "shutting_down" });
 
   test("is asked again, before and after an attempt that ran", async () => {
     const session = await rig.client.openSession();
@@ -66,9 +121,15 @@ describe("a daemon that is shutting down", () => {
     expect(await failure(session.run({ code: counter }))).toMatchObject(mayHaveRun);
   });
 
+  test("is known by its words if it is the first release's", async () => {
+    rig.proxy.meddle = inTurn(refuse("the daemon is shutting down"));
+    await rig.client.openSession();
+    expect(rig.methods()).toEqual(["OpenSession", "OpenSession"]);
+  });
+
   test("is told from one whose disk is full", async () => {
     const session = await rig.client.openSession();
-    rig.proxy.meddle = inTurn(refuse("the disk is full"));
+    rig.proxy.meddle = inTurn(refuse("the disk is full, so another program is shutting down"));
     expect(await failure(session.run({ code: counter }))).toMatchObject(refused("environment"));
   });
 

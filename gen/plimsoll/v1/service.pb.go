@@ -29,8 +29,11 @@ type NotDispatched struct {
 	// One of "request", "permission", "protocol", "unsupported", "isolation",
 	// "environment" and "capacity".
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	// Narrows the reason "request" to "session_not_found", "call_not_found" or "file_not_found".
-	Cause         string `protobuf:"bytes,3,opt,name=cause,proto3" json:"cause,omitempty"`
+	// Narrows the reason: "session_not_found", "call_not_found", "file_not_found" or "shutting_down".
+	Cause string `protobuf:"bytes,3,opt,name=cause,proto3" json:"cause,omitempty"`
+	// With the reason "capacity", how long to wait before sending the call again. Add some jitter.
+	// It is zero if waiting will not help, as with a full quota.
+	RetryAfterMs  uint32 `protobuf:"varint,4,opt,name=retry_after_ms,json=retryAfterMs,proto3" json:"retry_after_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -86,6 +89,60 @@ func (x *NotDispatched) GetCause() string {
 	return ""
 }
 
+func (x *NotDispatched) GetRetryAfterMs() uint32 {
+	if x != nil {
+		return x.RetryAfterMs
+	}
+	return 0
+}
+
+// Unanswered is the error detail of a call that may have run, and whose answer may yet be had
+// by sending the same request ID to the same session again.
+type Unanswered struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only "shutting_down" so far.
+	Cause         string `protobuf:"bytes,1,opt,name=cause,proto3" json:"cause,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Unanswered) Reset() {
+	*x = Unanswered{}
+	mi := &file_plimsoll_v1_service_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Unanswered) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Unanswered) ProtoMessage() {}
+
+func (x *Unanswered) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_service_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Unanswered.ProtoReflect.Descriptor instead.
+func (*Unanswered) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Unanswered) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
 type DescribeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Optional here, so that a client can ask which protocol to speak.
@@ -96,7 +153,7 @@ type DescribeRequest struct {
 
 func (x *DescribeRequest) Reset() {
 	*x = DescribeRequest{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[1]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -108,7 +165,7 @@ func (x *DescribeRequest) String() string {
 func (*DescribeRequest) ProtoMessage() {}
 
 func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[1]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -121,7 +178,7 @@ func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeRequest.ProtoReflect.Descriptor instead.
 func (*DescribeRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{1}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *DescribeRequest) GetProtocol() uint32 {
@@ -165,7 +222,7 @@ type DescribeResponse struct {
 
 func (x *DescribeResponse) Reset() {
 	*x = DescribeResponse{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[2]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -177,7 +234,7 @@ func (x *DescribeResponse) String() string {
 func (*DescribeResponse) ProtoMessage() {}
 
 func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[2]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -190,7 +247,7 @@ func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeResponse.ProtoReflect.Descriptor instead.
 func (*DescribeResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{2}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *DescribeResponse) GetProtocol() uint32 {
@@ -321,7 +378,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -333,7 +390,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -346,7 +403,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{3}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Grant) GetName() string {
@@ -396,7 +453,7 @@ type Package struct {
 
 func (x *Package) Reset() {
 	*x = Package{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -408,7 +465,7 @@ func (x *Package) String() string {
 func (*Package) ProtoMessage() {}
 
 func (x *Package) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -421,7 +478,7 @@ func (x *Package) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Package.ProtoReflect.Descriptor instead.
 func (*Package) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{4}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Package) GetLanguage() Language {
@@ -475,7 +532,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -487,7 +544,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -500,7 +557,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{5}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Limits) GetSourceBytes() uint64 {
@@ -628,7 +685,7 @@ type RunStreamResponse struct {
 
 func (x *RunStreamResponse) Reset() {
 	*x = RunStreamResponse{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -640,7 +697,7 @@ func (x *RunStreamResponse) String() string {
 func (*RunStreamResponse) ProtoMessage() {}
 
 func (x *RunStreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -653,7 +710,7 @@ func (x *RunStreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunStreamResponse.ProtoReflect.Descriptor instead.
 func (*RunStreamResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{6}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RunStreamResponse) GetEvent() isRunStreamResponse_Event {
@@ -710,7 +767,7 @@ type InterruptRequest struct {
 
 func (x *InterruptRequest) Reset() {
 	*x = InterruptRequest{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -722,7 +779,7 @@ func (x *InterruptRequest) String() string {
 func (*InterruptRequest) ProtoMessage() {}
 
 func (x *InterruptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -735,7 +792,7 @@ func (x *InterruptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InterruptRequest.ProtoReflect.Descriptor instead.
 func (*InterruptRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{7}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *InterruptRequest) GetProtocol() uint32 {
@@ -769,7 +826,7 @@ type InterruptResponse struct {
 
 func (x *InterruptResponse) Reset() {
 	*x = InterruptResponse{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -781,7 +838,7 @@ func (x *InterruptResponse) String() string {
 func (*InterruptResponse) ProtoMessage() {}
 
 func (x *InterruptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -794,7 +851,7 @@ func (x *InterruptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InterruptResponse.ProtoReflect.Descriptor instead.
 func (*InterruptResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{8}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *InterruptResponse) GetFound() bool {
@@ -814,7 +871,7 @@ type ListFilesRequest struct {
 
 func (x *ListFilesRequest) Reset() {
 	*x = ListFilesRequest{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -826,7 +883,7 @@ func (x *ListFilesRequest) String() string {
 func (*ListFilesRequest) ProtoMessage() {}
 
 func (x *ListFilesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -839,7 +896,7 @@ func (x *ListFilesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListFilesRequest.ProtoReflect.Descriptor instead.
 func (*ListFilesRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{9}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListFilesRequest) GetProtocol() uint32 {
@@ -866,7 +923,7 @@ type ListFilesResponse struct {
 
 func (x *ListFilesResponse) Reset() {
 	*x = ListFilesResponse{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -878,7 +935,7 @@ func (x *ListFilesResponse) String() string {
 func (*ListFilesResponse) ProtoMessage() {}
 
 func (x *ListFilesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -891,7 +948,7 @@ func (x *ListFilesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListFilesResponse.ProtoReflect.Descriptor instead.
 func (*ListFilesResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{10}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListFilesResponse) GetFiles() []*FileInfo {
@@ -911,7 +968,7 @@ type FileInfo struct {
 
 func (x *FileInfo) Reset() {
 	*x = FileInfo{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -923,7 +980,7 @@ func (x *FileInfo) String() string {
 func (*FileInfo) ProtoMessage() {}
 
 func (x *FileInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -936,7 +993,7 @@ func (x *FileInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileInfo.ProtoReflect.Descriptor instead.
 func (*FileInfo) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{11}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *FileInfo) GetPath() string {
@@ -964,7 +1021,7 @@ type ReadFileRequest struct {
 
 func (x *ReadFileRequest) Reset() {
 	*x = ReadFileRequest{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -976,7 +1033,7 @@ func (x *ReadFileRequest) String() string {
 func (*ReadFileRequest) ProtoMessage() {}
 
 func (x *ReadFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -989,7 +1046,7 @@ func (x *ReadFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadFileRequest.ProtoReflect.Descriptor instead.
 func (*ReadFileRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{12}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReadFileRequest) GetProtocol() uint32 {
@@ -1027,7 +1084,7 @@ type ReadFileResponse struct {
 
 func (x *ReadFileResponse) Reset() {
 	*x = ReadFileResponse{}
-	mi := &file_plimsoll_v1_service_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1039,7 +1096,7 @@ func (x *ReadFileResponse) String() string {
 func (*ReadFileResponse) ProtoMessage() {}
 
 func (x *ReadFileResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_service_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1052,7 +1109,7 @@ func (x *ReadFileResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadFileResponse.ProtoReflect.Descriptor instead.
 func (*ReadFileResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{13}
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ReadFileResponse) GetRequestId() string {
@@ -1087,12 +1144,16 @@ var File_plimsoll_v1_service_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x19plimsoll/v1/service.proto\x12\vplimsoll.v1\x1a\x15plimsoll/v1/run.proto\x1a\x19plimsoll/v1/session.proto\"\\\n" +
+	"\x19plimsoll/v1/service.proto\x12\vplimsoll.v1\x1a\x15plimsoll/v1/run.proto\x1a\x19plimsoll/v1/session.proto\"\x82\x01\n" +
 	"\rNotDispatched\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x14\n" +
-	"\x05cause\x18\x03 \x01(\tR\x05cause\"-\n" +
+	"\x05cause\x18\x03 \x01(\tR\x05cause\x12$\n" +
+	"\x0eretry_after_ms\x18\x04 \x01(\rR\fretryAfterMs\"\"\n" +
+	"\n" +
+	"Unanswered\x12\x14\n" +
+	"\x05cause\x18\x01 \x01(\tR\x05cause\"-\n" +
 	"\x0fDescribeRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\"\x9e\x05\n" +
 	"\x10DescribeResponse\x12\x1a\n" +
@@ -1206,87 +1267,88 @@ func file_plimsoll_v1_service_proto_rawDescGZIP() []byte {
 	return file_plimsoll_v1_service_proto_rawDescData
 }
 
-var file_plimsoll_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_plimsoll_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_plimsoll_v1_service_proto_goTypes = []any{
 	(*NotDispatched)(nil),            // 0: plimsoll.v1.NotDispatched
-	(*DescribeRequest)(nil),          // 1: plimsoll.v1.DescribeRequest
-	(*DescribeResponse)(nil),         // 2: plimsoll.v1.DescribeResponse
-	(*Grant)(nil),                    // 3: plimsoll.v1.Grant
-	(*Package)(nil),                  // 4: plimsoll.v1.Package
-	(*Limits)(nil),                   // 5: plimsoll.v1.Limits
-	(*RunStreamResponse)(nil),        // 6: plimsoll.v1.RunStreamResponse
-	(*InterruptRequest)(nil),         // 7: plimsoll.v1.InterruptRequest
-	(*InterruptResponse)(nil),        // 8: plimsoll.v1.InterruptResponse
-	(*ListFilesRequest)(nil),         // 9: plimsoll.v1.ListFilesRequest
-	(*ListFilesResponse)(nil),        // 10: plimsoll.v1.ListFilesResponse
-	(*FileInfo)(nil),                 // 11: plimsoll.v1.FileInfo
-	(*ReadFileRequest)(nil),          // 12: plimsoll.v1.ReadFileRequest
-	(*ReadFileResponse)(nil),         // 13: plimsoll.v1.ReadFileResponse
-	(Isolation)(0),                   // 14: plimsoll.v1.Isolation
-	(*Evidence)(nil),                 // 15: plimsoll.v1.Evidence
-	(Language)(0),                    // 16: plimsoll.v1.Language
-	(*Simulator)(nil),                // 17: plimsoll.v1.Simulator
-	(*Chunk)(nil),                    // 18: plimsoll.v1.Chunk
-	(*RunResponse)(nil),              // 19: plimsoll.v1.RunResponse
-	(*RunRequest)(nil),               // 20: plimsoll.v1.RunRequest
-	(*OpenSessionRequest)(nil),       // 21: plimsoll.v1.OpenSessionRequest
-	(*ForkSessionRequest)(nil),       // 22: plimsoll.v1.ForkSessionRequest
-	(*GetSessionRequest)(nil),        // 23: plimsoll.v1.GetSessionRequest
-	(*ListSessionsRequest)(nil),      // 24: plimsoll.v1.ListSessionsRequest
-	(*GetCallRequest)(nil),           // 25: plimsoll.v1.GetCallRequest
-	(*CloseSessionRequest)(nil),      // 26: plimsoll.v1.CloseSessionRequest
-	(*MintSessionTokenRequest)(nil),  // 27: plimsoll.v1.MintSessionTokenRequest
-	(*ListRecordsRequest)(nil),       // 28: plimsoll.v1.ListRecordsRequest
-	(*OpenSessionResponse)(nil),      // 29: plimsoll.v1.OpenSessionResponse
-	(*ForkSessionResponse)(nil),      // 30: plimsoll.v1.ForkSessionResponse
-	(*GetSessionResponse)(nil),       // 31: plimsoll.v1.GetSessionResponse
-	(*ListSessionsResponse)(nil),     // 32: plimsoll.v1.ListSessionsResponse
-	(*GetCallResponse)(nil),          // 33: plimsoll.v1.GetCallResponse
-	(*CloseSessionResponse)(nil),     // 34: plimsoll.v1.CloseSessionResponse
-	(*MintSessionTokenResponse)(nil), // 35: plimsoll.v1.MintSessionTokenResponse
-	(*ListRecordsResponse)(nil),      // 36: plimsoll.v1.ListRecordsResponse
+	(*Unanswered)(nil),               // 1: plimsoll.v1.Unanswered
+	(*DescribeRequest)(nil),          // 2: plimsoll.v1.DescribeRequest
+	(*DescribeResponse)(nil),         // 3: plimsoll.v1.DescribeResponse
+	(*Grant)(nil),                    // 4: plimsoll.v1.Grant
+	(*Package)(nil),                  // 5: plimsoll.v1.Package
+	(*Limits)(nil),                   // 6: plimsoll.v1.Limits
+	(*RunStreamResponse)(nil),        // 7: plimsoll.v1.RunStreamResponse
+	(*InterruptRequest)(nil),         // 8: plimsoll.v1.InterruptRequest
+	(*InterruptResponse)(nil),        // 9: plimsoll.v1.InterruptResponse
+	(*ListFilesRequest)(nil),         // 10: plimsoll.v1.ListFilesRequest
+	(*ListFilesResponse)(nil),        // 11: plimsoll.v1.ListFilesResponse
+	(*FileInfo)(nil),                 // 12: plimsoll.v1.FileInfo
+	(*ReadFileRequest)(nil),          // 13: plimsoll.v1.ReadFileRequest
+	(*ReadFileResponse)(nil),         // 14: plimsoll.v1.ReadFileResponse
+	(Isolation)(0),                   // 15: plimsoll.v1.Isolation
+	(*Evidence)(nil),                 // 16: plimsoll.v1.Evidence
+	(Language)(0),                    // 17: plimsoll.v1.Language
+	(*Simulator)(nil),                // 18: plimsoll.v1.Simulator
+	(*Chunk)(nil),                    // 19: plimsoll.v1.Chunk
+	(*RunResponse)(nil),              // 20: plimsoll.v1.RunResponse
+	(*RunRequest)(nil),               // 21: plimsoll.v1.RunRequest
+	(*OpenSessionRequest)(nil),       // 22: plimsoll.v1.OpenSessionRequest
+	(*ForkSessionRequest)(nil),       // 23: plimsoll.v1.ForkSessionRequest
+	(*GetSessionRequest)(nil),        // 24: plimsoll.v1.GetSessionRequest
+	(*ListSessionsRequest)(nil),      // 25: plimsoll.v1.ListSessionsRequest
+	(*GetCallRequest)(nil),           // 26: plimsoll.v1.GetCallRequest
+	(*CloseSessionRequest)(nil),      // 27: plimsoll.v1.CloseSessionRequest
+	(*MintSessionTokenRequest)(nil),  // 28: plimsoll.v1.MintSessionTokenRequest
+	(*ListRecordsRequest)(nil),       // 29: plimsoll.v1.ListRecordsRequest
+	(*OpenSessionResponse)(nil),      // 30: plimsoll.v1.OpenSessionResponse
+	(*ForkSessionResponse)(nil),      // 31: plimsoll.v1.ForkSessionResponse
+	(*GetSessionResponse)(nil),       // 32: plimsoll.v1.GetSessionResponse
+	(*ListSessionsResponse)(nil),     // 33: plimsoll.v1.ListSessionsResponse
+	(*GetCallResponse)(nil),          // 34: plimsoll.v1.GetCallResponse
+	(*CloseSessionResponse)(nil),     // 35: plimsoll.v1.CloseSessionResponse
+	(*MintSessionTokenResponse)(nil), // 36: plimsoll.v1.MintSessionTokenResponse
+	(*ListRecordsResponse)(nil),      // 37: plimsoll.v1.ListRecordsResponse
 }
 var file_plimsoll_v1_service_proto_depIdxs = []int32{
-	14, // 0: plimsoll.v1.DescribeResponse.isolation:type_name -> plimsoll.v1.Isolation
-	15, // 1: plimsoll.v1.DescribeResponse.evidence:type_name -> plimsoll.v1.Evidence
-	16, // 2: plimsoll.v1.DescribeResponse.languages:type_name -> plimsoll.v1.Language
-	5,  // 3: plimsoll.v1.DescribeResponse.limits:type_name -> plimsoll.v1.Limits
-	14, // 4: plimsoll.v1.DescribeResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	4,  // 5: plimsoll.v1.DescribeResponse.packages:type_name -> plimsoll.v1.Package
-	3,  // 6: plimsoll.v1.DescribeResponse.grants:type_name -> plimsoll.v1.Grant
-	17, // 7: plimsoll.v1.DescribeResponse.simulators:type_name -> plimsoll.v1.Simulator
-	16, // 8: plimsoll.v1.Package.language:type_name -> plimsoll.v1.Language
-	18, // 9: plimsoll.v1.RunStreamResponse.chunk:type_name -> plimsoll.v1.Chunk
-	19, // 10: plimsoll.v1.RunStreamResponse.response:type_name -> plimsoll.v1.RunResponse
-	11, // 11: plimsoll.v1.ListFilesResponse.files:type_name -> plimsoll.v1.FileInfo
-	1,  // 12: plimsoll.v1.SandboxService.Describe:input_type -> plimsoll.v1.DescribeRequest
-	20, // 13: plimsoll.v1.SandboxService.Run:input_type -> plimsoll.v1.RunRequest
-	20, // 14: plimsoll.v1.SandboxService.RunStream:input_type -> plimsoll.v1.RunRequest
-	7,  // 15: plimsoll.v1.SandboxService.Interrupt:input_type -> plimsoll.v1.InterruptRequest
-	21, // 16: plimsoll.v1.SandboxService.OpenSession:input_type -> plimsoll.v1.OpenSessionRequest
-	22, // 17: plimsoll.v1.SandboxService.ForkSession:input_type -> plimsoll.v1.ForkSessionRequest
-	23, // 18: plimsoll.v1.SandboxService.GetSession:input_type -> plimsoll.v1.GetSessionRequest
-	24, // 19: plimsoll.v1.SandboxService.ListSessions:input_type -> plimsoll.v1.ListSessionsRequest
-	25, // 20: plimsoll.v1.SandboxService.GetCall:input_type -> plimsoll.v1.GetCallRequest
-	26, // 21: plimsoll.v1.SandboxService.CloseSession:input_type -> plimsoll.v1.CloseSessionRequest
-	27, // 22: plimsoll.v1.SandboxService.MintSessionToken:input_type -> plimsoll.v1.MintSessionTokenRequest
-	28, // 23: plimsoll.v1.SandboxService.ListRecords:input_type -> plimsoll.v1.ListRecordsRequest
-	9,  // 24: plimsoll.v1.SandboxService.ListFiles:input_type -> plimsoll.v1.ListFilesRequest
-	12, // 25: plimsoll.v1.SandboxService.ReadFile:input_type -> plimsoll.v1.ReadFileRequest
-	2,  // 26: plimsoll.v1.SandboxService.Describe:output_type -> plimsoll.v1.DescribeResponse
-	19, // 27: plimsoll.v1.SandboxService.Run:output_type -> plimsoll.v1.RunResponse
-	6,  // 28: plimsoll.v1.SandboxService.RunStream:output_type -> plimsoll.v1.RunStreamResponse
-	8,  // 29: plimsoll.v1.SandboxService.Interrupt:output_type -> plimsoll.v1.InterruptResponse
-	29, // 30: plimsoll.v1.SandboxService.OpenSession:output_type -> plimsoll.v1.OpenSessionResponse
-	30, // 31: plimsoll.v1.SandboxService.ForkSession:output_type -> plimsoll.v1.ForkSessionResponse
-	31, // 32: plimsoll.v1.SandboxService.GetSession:output_type -> plimsoll.v1.GetSessionResponse
-	32, // 33: plimsoll.v1.SandboxService.ListSessions:output_type -> plimsoll.v1.ListSessionsResponse
-	33, // 34: plimsoll.v1.SandboxService.GetCall:output_type -> plimsoll.v1.GetCallResponse
-	34, // 35: plimsoll.v1.SandboxService.CloseSession:output_type -> plimsoll.v1.CloseSessionResponse
-	35, // 36: plimsoll.v1.SandboxService.MintSessionToken:output_type -> plimsoll.v1.MintSessionTokenResponse
-	36, // 37: plimsoll.v1.SandboxService.ListRecords:output_type -> plimsoll.v1.ListRecordsResponse
-	10, // 38: plimsoll.v1.SandboxService.ListFiles:output_type -> plimsoll.v1.ListFilesResponse
-	13, // 39: plimsoll.v1.SandboxService.ReadFile:output_type -> plimsoll.v1.ReadFileResponse
+	15, // 0: plimsoll.v1.DescribeResponse.isolation:type_name -> plimsoll.v1.Isolation
+	16, // 1: plimsoll.v1.DescribeResponse.evidence:type_name -> plimsoll.v1.Evidence
+	17, // 2: plimsoll.v1.DescribeResponse.languages:type_name -> plimsoll.v1.Language
+	6,  // 3: plimsoll.v1.DescribeResponse.limits:type_name -> plimsoll.v1.Limits
+	15, // 4: plimsoll.v1.DescribeResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	5,  // 5: plimsoll.v1.DescribeResponse.packages:type_name -> plimsoll.v1.Package
+	4,  // 6: plimsoll.v1.DescribeResponse.grants:type_name -> plimsoll.v1.Grant
+	18, // 7: plimsoll.v1.DescribeResponse.simulators:type_name -> plimsoll.v1.Simulator
+	17, // 8: plimsoll.v1.Package.language:type_name -> plimsoll.v1.Language
+	19, // 9: plimsoll.v1.RunStreamResponse.chunk:type_name -> plimsoll.v1.Chunk
+	20, // 10: plimsoll.v1.RunStreamResponse.response:type_name -> plimsoll.v1.RunResponse
+	12, // 11: plimsoll.v1.ListFilesResponse.files:type_name -> plimsoll.v1.FileInfo
+	2,  // 12: plimsoll.v1.SandboxService.Describe:input_type -> plimsoll.v1.DescribeRequest
+	21, // 13: plimsoll.v1.SandboxService.Run:input_type -> plimsoll.v1.RunRequest
+	21, // 14: plimsoll.v1.SandboxService.RunStream:input_type -> plimsoll.v1.RunRequest
+	8,  // 15: plimsoll.v1.SandboxService.Interrupt:input_type -> plimsoll.v1.InterruptRequest
+	22, // 16: plimsoll.v1.SandboxService.OpenSession:input_type -> plimsoll.v1.OpenSessionRequest
+	23, // 17: plimsoll.v1.SandboxService.ForkSession:input_type -> plimsoll.v1.ForkSessionRequest
+	24, // 18: plimsoll.v1.SandboxService.GetSession:input_type -> plimsoll.v1.GetSessionRequest
+	25, // 19: plimsoll.v1.SandboxService.ListSessions:input_type -> plimsoll.v1.ListSessionsRequest
+	26, // 20: plimsoll.v1.SandboxService.GetCall:input_type -> plimsoll.v1.GetCallRequest
+	27, // 21: plimsoll.v1.SandboxService.CloseSession:input_type -> plimsoll.v1.CloseSessionRequest
+	28, // 22: plimsoll.v1.SandboxService.MintSessionToken:input_type -> plimsoll.v1.MintSessionTokenRequest
+	29, // 23: plimsoll.v1.SandboxService.ListRecords:input_type -> plimsoll.v1.ListRecordsRequest
+	10, // 24: plimsoll.v1.SandboxService.ListFiles:input_type -> plimsoll.v1.ListFilesRequest
+	13, // 25: plimsoll.v1.SandboxService.ReadFile:input_type -> plimsoll.v1.ReadFileRequest
+	3,  // 26: plimsoll.v1.SandboxService.Describe:output_type -> plimsoll.v1.DescribeResponse
+	20, // 27: plimsoll.v1.SandboxService.Run:output_type -> plimsoll.v1.RunResponse
+	7,  // 28: plimsoll.v1.SandboxService.RunStream:output_type -> plimsoll.v1.RunStreamResponse
+	9,  // 29: plimsoll.v1.SandboxService.Interrupt:output_type -> plimsoll.v1.InterruptResponse
+	30, // 30: plimsoll.v1.SandboxService.OpenSession:output_type -> plimsoll.v1.OpenSessionResponse
+	31, // 31: plimsoll.v1.SandboxService.ForkSession:output_type -> plimsoll.v1.ForkSessionResponse
+	32, // 32: plimsoll.v1.SandboxService.GetSession:output_type -> plimsoll.v1.GetSessionResponse
+	33, // 33: plimsoll.v1.SandboxService.ListSessions:output_type -> plimsoll.v1.ListSessionsResponse
+	34, // 34: plimsoll.v1.SandboxService.GetCall:output_type -> plimsoll.v1.GetCallResponse
+	35, // 35: plimsoll.v1.SandboxService.CloseSession:output_type -> plimsoll.v1.CloseSessionResponse
+	36, // 36: plimsoll.v1.SandboxService.MintSessionToken:output_type -> plimsoll.v1.MintSessionTokenResponse
+	37, // 37: plimsoll.v1.SandboxService.ListRecords:output_type -> plimsoll.v1.ListRecordsResponse
+	11, // 38: plimsoll.v1.SandboxService.ListFiles:output_type -> plimsoll.v1.ListFilesResponse
+	14, // 39: plimsoll.v1.SandboxService.ReadFile:output_type -> plimsoll.v1.ReadFileResponse
 	26, // [26:40] is the sub-list for method output_type
 	12, // [12:26] is the sub-list for method input_type
 	12, // [12:12] is the sub-list for extension type_name
@@ -1301,7 +1363,7 @@ func file_plimsoll_v1_service_proto_init() {
 	}
 	file_plimsoll_v1_run_proto_init()
 	file_plimsoll_v1_session_proto_init()
-	file_plimsoll_v1_service_proto_msgTypes[6].OneofWrappers = []any{
+	file_plimsoll_v1_service_proto_msgTypes[7].OneofWrappers = []any{
 		(*RunStreamResponse_Chunk)(nil),
 		(*RunStreamResponse_Response)(nil),
 	}
@@ -1311,7 +1373,7 @@ func file_plimsoll_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_service_proto_rawDesc), len(file_plimsoll_v1_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -2,34 +2,23 @@
 package machine
 
 import (
-	"os"
-	"strconv"
-	"strings"
+	"cmp"
+	"sync"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
 const assumedMemory = 8 << 30
 
-// MemoryBytes is the memory that this process may use: the machine's, or its
-// container's if that is less. Where neither can be read it assumes 8 GiB.
-func MemoryBytes() int64 {
-	total := int64(assumedMemory)
-	if kibibytes, ok := numberIn("/proc/meminfo", "MemTotal:"); ok {
-		total = kibibytes << 10
-	}
-	for _, path := range []string{"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"} {
-		if limit, ok := numberIn(path, ""); ok {
-			total = min(total, limit)
-		}
-	}
-	return total
-}
+// MemoryBytes is the memory that this process may use: the machine's, or that of its cgroup or
+// any above it, if that is less. Where neither can be read it assumes 8 GiB.
+func MemoryBytes() int64 { return memoryBytes() }
 
-// numberIn reads the number that follows prefix at the start of a file.
-func numberIn(path, prefix string) (int64, bool) {
-	content, _ := os.ReadFile(path)
-	for word := range strings.FieldsSeq(strings.TrimPrefix(string(content), prefix)) {
-		n, err := strconv.ParseInt(word, 10, 64)
-		return n, err == nil
+var memoryBytes = sync.OnceValue(func() int64 {
+	total, _ := memlimit.FromSystem() // It is zero if it is not known.
+	total = cmp.Or(total, assumedMemory)
+	if limit, err := memlimit.FromCgroup(); err == nil {
+		total = min(total, limit)
 	}
-	return 0, false
-}
+	return int64(total)
+})

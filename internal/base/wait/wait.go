@@ -1,4 +1,4 @@
-// Package wait has a sleep that a context can cut short.
+// Package wait has sleeps that a context can cut short.
 package wait
 
 import (

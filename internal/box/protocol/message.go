@@ -52,6 +52,10 @@ const (
 	Request Kind = "request"
 	// Cancel says that the code has ended or is being stopped, and wants no more answers.
 	Cancel Kind = "cancel"
+	// Waiting says that the code has stopped computing, as when it sleeps or waits for an API, and
+	// Computing that it has begun again. They are sent only if the Exec has ReportWaiting.
+	Waiting   Kind = "waiting"
+	Computing Kind = "computing"
 	// Step reports the exit code of a project's next step.
 	Step Kind = "step"
 	// Artifact has the content of a project's next artifact, or else a Problem.
@@ -93,6 +97,8 @@ type Message struct {
 	Artifacts int `json:",omitempty"`
 	// Granted means that a project's interpreters should load the API client.
 	Granted bool `json:",omitempty"`
+	// ReportWaiting asks for [Waiting] and [Computing].
+	ReportWaiting bool `json:",omitempty"`
 
 	Trial   *Trial           `json:",omitempty"`
 	Episode *sandbox.Episode `json:",omitempty"`

@@ -5,6 +5,7 @@ package supervisor
 import (
 	"cmp"
 	"errors"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -164,7 +165,14 @@ func (c *call) watch() (stop <-chan sandbox.Execution, unwatch func()) {
 			return
 		}
 	}()
-	return stopped, func() { close(unwatched) }
+	var reporting sync.WaitGroup
+	if c.ReportWaiting {
+		reporting.Go(func() { c.reportWaiting(unwatched) })
+	}
+	return stopped, func() {
+		close(unwatched)
+		reporting.Wait() // No report may follow the call's last frame.
+	}
 }
 
 // exceededLimit checks the limits that the supervisor enforces in the kernel's place.

@@ -3,9 +3,12 @@ package mcptool
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/plimsoll-sandbox/plimsoll/broker"
 	"github.com/plimsoll-sandbox/plimsoll/client"
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/wait"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 )
@@ -43,6 +46,8 @@ type Embedded struct {
 	Provider *sandbox.Provider
 	Sessions *sessions.Manager
 	Broker   *broker.Broker
+	// Memory gives each call its ticket.
+	Memory *admit.Memory
 	// Owner is this process's name in the grants file. On stdio it also owns the session.
 	//
 	// Over HTTP each caller owns its own sessions, so that none can use up another's runs or quotas.
@@ -55,11 +60,48 @@ func (e Embedded) describe(context.Context) (sandbox.Description, []sandbox.Gran
 }
 
 func (e Embedded) open(ctx context.Context, user string, floor sandbox.Isolation, grants []string) (session, error) {
+	owner := cmp.Or(user, e.Owner)
 	opened, _, err := e.Sessions.Open(ctx, sessions.Options{
-		Owner:            cmp.Or(user, e.Owner),
+		Owner:            owner,
 		User:             user,
 		MinimumIsolation: floor,
 		Grants:           grants,
 	})
-	return opened, err
+	if err != nil {
+		return nil, err
+	}
+	return embeddedSession{Session: opened, memory: e.Memory, share: admit.SessionShare(owner, "", opened.ID())}, nil
+}
+
+// An embeddedSession does for a session of this process what the daemon and its client do for a remote one.
+type embeddedSession struct {
+	*sessions.Session
+	memory *admit.Memory
+	share  admit.Share
+}
+
+func (s embeddedSession) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, error) {
+	return whileBusy(ctx, s, func(ctx context.Context) (sandbox.Result, error) { return s.Session.Run(ctx, req) })
+}
+
+func (s embeddedSession) ListFiles(ctx context.Context) ([]sandbox.FileInfo, error) {
+	return whileBusy(ctx, s, s.Session.ListFiles)
+}
+
+func (s embeddedSession) ReadFile(ctx context.Context, path string) ([]byte, error) {
+	return whileBusy(ctx, s, func(ctx context.Context) ([]byte, error) { return s.Session.ReadFile(ctx, path) })
+}
+
+// whileBusy makes a call with a ticket, and makes it again for as long as its refusals advise that.
+func whileBusy[T any](ctx context.Context, s embeddedSession, call func(context.Context) (T, error)) (T, error) {
+	busy := wait.Patience{Total: wait.DefaultPatience}
+	for {
+		admitted, ticket := s.memory.NewTicket(ctx, s.share)
+		answer, err := call(admitted)
+		ticket.End()
+		refusal, refused := errors.AsType[*sandbox.Refusal](err)
+		if !refused || !busy.Pause(ctx, refusal.RetryAfter) {
+			return answer, err
+		}
+	}
 }

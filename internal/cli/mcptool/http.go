@@ -16,9 +16,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/loopback"
 	"github.com/plimsoll-sandbox/plimsoll/internal/config/reload"
-	"github.com/plimsoll-sandbox/plimsoll/internal/run/admit"
 )
 
 // This file is the streamable HTTP transport: the listener, and the checks that a request passes before the
@@ -147,8 +147,8 @@ func sameOrigin(next http.Handler) http.Handler {
 // limitLarge bounds how many large requests are handled at once. Small requests never wait, so that a
 // cancellation is not queued behind the call that it cancels.
 func limitLarge(next http.Handler) http.Handler {
-	perConversation := admit.NewCap("large requests in one conversation", largePerSession, maxWaiting, largeWait)
-	shared := admit.NewGate("large requests", largeAtOnce, maxWaiting, largeWait)
+	perConversation := admit.NewCap("a large request's turn in its conversation", largePerSession, maxWaiting, largeWait)
+	shared := admit.NewGate("a large request's turn", largeAtOnce, maxWaiting, largeWait)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		start, err := io.ReadAll(io.LimitReader(r.Body, smallBytes+1))
 		if err != nil {
@@ -159,16 +159,16 @@ func limitLarge(next http.Handler) http.Handler {
 			// The SDK has not yet checked who owns this session ID. The key includes the caller, so that no
 			// one can use up the slots of another caller's conversation.
 			caller := auth.TokenInfoFromContext(r.Context()).UserID
-			release, err := perConversation.Acquire(r.Context(), caller+"\n"+r.Header.Get("Mcp-Session-Id"))
+			slot, err := perConversation.Acquire(r.Context(), admit.CallerShare(caller+"\n"+r.Header.Get("Mcp-Session-Id")))
 			if err == nil {
-				defer release()
-				release, err = shared.Acquire(r.Context(), caller)
+				defer slot.Release()
+				slot, err = shared.Acquire(r.Context(), admit.CallerShare(caller))
 			}
 			if err != nil {
 				http.Error(w, err.Error(), http.StatusTooManyRequests)
 				return
 			}
-			defer release()
+			defer slot.Release()
 		}
 		r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(start), r.Body))
 		next.ServeHTTP(w, r)

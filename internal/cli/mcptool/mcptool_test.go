@@ -23,6 +23,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -52,7 +53,7 @@ func (w withToken) RoundTrip(r *http.Request) (*http.Response, error) {
 func TestTheNewestClientKeepsStateOverTLS(t *testing.T) {
 	provider := Wasm(t, wasm.Config{})
 	s := New(Config{
-		Backend:        Embedded{Provider: provider, Sessions: Manager(t, provider, sessions.Config{}), Owner: "default"},
+		Backend:        Embedded{Provider: provider, Sessions: Manager(t, provider, sessions.Config{}), Memory: admit.NewMemory(admit.MemoryConfig{Limit: 1 << 30}), Owner: "default"},
 		MaxOutputBytes: 100, MaxConversations: 1, Logger: slog.New(slog.DiscardHandler),
 	})
 	defer s.close()
@@ -145,5 +146,20 @@ func TestProgressIsBoundedAndSplitsNoCharacter(t *testing.T) {
 	live.add(sandbox.Chunk{Stream: sandbox.Stdout, Data: []byte("\xa9")})
 	if text := live.take(); text != "é!" {
 		t.Errorf("got %q", text)
+	}
+}
+
+func TestAnEmbeddedCallIsMadeAgainWhileTheProcessIsBusy(t *testing.T) {
+	provider := Wasm(t, wasm.Config{})
+	attempts := 0
+	manager := Manager(t, provider, sessions.Config{Admit: func(context.Context, string) (func(), error) {
+		if attempts++; attempts == 1 {
+			return nil, admit.Busy("not yet")
+		}
+		return func() {}, nil
+	}})
+	backend := Embedded{Provider: provider, Sessions: manager, Memory: admit.NewMemory(admit.MemoryConfig{Limit: 1 << 30})}
+	if got := Value(t, Must(backend.open(t.Context(), "", 0, nil)), "6 * 7"); got != "42" || attempts != 2 {
+		t.Errorf("got %s at attempt %d", got, attempts)
 	}
 }

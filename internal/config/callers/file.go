@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,6 +31,9 @@ const formatVersion = 1
 type File struct {
 	Version int               `yaml:"version"`
 	Callers map[string]*Entry `yaml:"callers"`
+	// EmptyFloors names the callers that have the key minimum_isolation with no value. They have no floor,
+	// which may not be what was meant.
+	EmptyFloors []string `yaml:"-"`
 }
 
 // An Entry is one caller.
@@ -108,7 +112,22 @@ func parse(content []byte) (*File, error) {
 			owners[hash] = name
 		}
 	}
+	file.EmptyFloors = emptyFloors(content)
 	return file, nil
+}
+
+// emptyFloors reads a file that is known to be valid. It reads it again, because a key with no value
+// leaves no trace in a struct.
+func emptyFloors(content []byte) (names []string) {
+	var file struct{ Callers map[string]map[string]any }
+	_ = yaml.Unmarshal(content, &file)
+	for name, entry := range file.Callers {
+		if floor, present := entry["minimum_isolation"]; present && (floor == nil || floor == "") {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // Edit lets change modify the file, and writes it back in one step, under a lock against other editors. A file

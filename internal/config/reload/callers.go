@@ -24,7 +24,8 @@ type Caller struct {
 // Callers looks tokens up in the callers file. It checks the file at each lookup, and not on a
 // timer, so that a revoked token stops at its very next request. It is safe for concurrent use.
 type Callers struct {
-	path string
+	path   string
+	logger *slog.Logger
 
 	mu      sync.Mutex
 	watcher *watcher
@@ -43,7 +44,7 @@ type knownToken struct {
 // WatchCallers reads the callers file at path. If that fails, it returns the error together with a
 // Callers that knows no token until the file changes.
 func WatchCallers(logger *slog.Logger, path string) (*Callers, error) {
-	c := &Callers{path: path}
+	c := &Callers{path: path, logger: logger}
 	c.watcher = newWatcher(logger, "callers", c.load, path)
 	c.contentChanged()
 	return c, c.load()
@@ -92,6 +93,9 @@ func (c *Callers) load() error {
 	file, err := callers.Read(c.path)
 	if err != nil {
 		return err
+	}
+	for _, name := range file.EmptyFloors {
+		c.logger.Warn("minimum_isolation is empty, so this caller has no floor of its own: give it a tier, or remove the line", "caller", name)
 	}
 	c.byHash = map[string]knownToken{}
 	for name, entry := range file.Callers {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +13,13 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
 )
+
+// FromEnv is [Load] for the process's environment. It also fails on a variable that is a near miss of a
+// setting, since a mistyped floor would otherwise be no floor.
+func FromEnv() (*Settings, error) {
+	s, err := Load(os.Getenv)
+	return s, errors.Join(NearMisses(os.Environ()), err)
+}
 
 // Load parses the variables, and reports every bad one at once. An empty variable
 // counts as unset.
@@ -32,20 +40,6 @@ func Load(getenv func(string) string) (*Settings, error) {
 		problems = append(problems, errors.New("PLIMSOLL_TLS_CERT and PLIMSOLL_TLS_KEY must be set together"))
 	}
 	return s, errors.Join(problems...)
-}
-
-// Unknown returns the variables in environ that have one of our prefixes but are not settings. They are
-// probably misspelt.
-func Unknown(environ []string) (names []string) {
-	table := new(Settings).table()
-	for _, entry := range environ {
-		name, _, _ := strings.Cut(entry, "=")
-		ours := strings.HasPrefix(name, "PLIMSOLL_") || strings.HasPrefix(name, "SANDBOX_")
-		if ours && !slices.ContainsFunc(table, func(s setting) bool { return s.name == name }) {
-			names = append(names, name)
-		}
-	}
-	return names
 }
 
 // into returns a setting's parser, which stores what parse returns in target. Each function below returns such

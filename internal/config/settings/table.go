@@ -55,6 +55,7 @@ type Settings struct {
 	QueueLength    int
 	QueueWait      time.Duration
 	RunsPerSecond  float64
+	MemoryBudget   int64
 
 	// Sessions and their store.
 	DisableSessions     bool
@@ -123,7 +124,7 @@ func (s *Settings) table() []setting {
 		{Provider, "PLIMSOLL_MIN_ISOLATION", "none", "The operator's floor: `process`, `container`, `kernel` or `vm`. No request can lower it.", text(&s.MinimumIsolation)},
 		{Provider, "PLIMSOLL_CACHE_DIR", "`plimsoll` in the user's cache folder", "Holds the engine and its native code. No other user may be able to write to it.", plain(&s.CacheDir)},
 		{Provider, "PLIMSOLL_WASM_ENGINE", "built in, or in the cache", "The path of `quickjs.wasm`.", plain(&s.WasmEngine)},
-		{Provider, "PLIMSOLL_WASM_KEPT_BYTES", "a quarter of the memory", "What all wasm sessions together may hold in memory between calls.", bytes(&s.WasmKeptBytes)},
+		{Provider, "PLIMSOLL_WASM_KEPT_BYTES", "the memory budget, or with no daemon or no store a quarter of the memory", "What all wasm sessions together may hold in memory between calls.", bytes(&s.WasmKeptBytes)},
 		{Provider, "PLIMSOLL_WASM_SIMULATORS", "none", "A folder of `NAME.wasm`: simulators for trials on wasm, beside the shipped ones.", plain(&s.WasmSimulators)},
 
 		{Docker, "SANDBOX_DOCKER_RUNTIME", "the engine's", "The runtime's name in the engine. `runsc` gives the `kernel` tier.", plain(&s.DockerRuntime)},
@@ -142,7 +143,7 @@ func (s *Settings) table() []setting {
 		{E2B, "E2B_SANDBOX_URL", "from the domain", "One address through which every box is reached.", plain(&s.E2B.SandboxURL)},
 
 		{Boxes, "PLIMSOLL_POOL_SIZE", "2", "Unused boxes to keep ready. 0 keeps none.", countOrZero(&s.PoolSize)},
-		{Boxes, "PLIMSOLL_MAX_BOXES", "on Docker one for each 256 MiB of memory, on Kubernetes 100, on E2B 16", "Boxes in use at once, idle sessions' included. One caller's sessions may take three quarters of them.", count(&s.MaxBoxes)},
+		{Boxes, "PLIMSOLL_MAX_BOXES", "on Docker one for each 256 MiB of memory, on Kubernetes 100, on E2B 16", "Boxes in use at once, idle sessions' included. When none is free, an idle session loses its box.", count(&s.MaxBoxes)},
 		{Boxes, "PLIMSOLL_PAUSE_AFTER", "30s", "How long a session is idle before its box is paused, on Docker.", duration(&s.PauseAfter)},
 		{Boxes, "PLIMSOLL_MAX_CPUS", "1", "One box's processors. It may be a fraction.", positive(&s.CPUs)},
 		{Boxes, "PLIMSOLL_MAX_PROCESSES", "256", "One box's processes and threads.", count(&s.Processes)},
@@ -169,10 +170,11 @@ func (s *Settings) table() []setting {
 		{Daemon, "PLIMSOLL_METRICS_ADDR", "none", "Where to serve `/metrics` for Prometheus, in plain HTTP and with no token.", plain(&s.MetricsAddr)},
 		{Daemon, "OTEL_EXPORTER_OTLP_ENDPOINT", "none", "A collector that takes OTLP over HTTP. It turns traces on, and OpenTelemetry's other variables then apply.", plain(&s.TraceEndpoint)},
 		{Daemon, "PLIMSOLL_HARDENED", "`off`", "`on` refuses to start while any safeguard is missing, and lists them all.", toggle(&s.Hardened, true)},
-		{Daemon, "PLIMSOLL_CONCURRENT_RUNS", "4 for each core, within half the memory", "Calls that run at once. One caller may take three quarters of them.", count(&s.ConcurrentRuns)},
-		{Daemon, "PLIMSOLL_QUEUE_LENGTH", "256", "Calls that one caller may have waiting to run.", count(&s.QueueLength)},
+		{Daemon, "PLIMSOLL_CONCURRENT_RUNS", "4 for each core", "Calls that compute at once. One that sleeps or waits for an API does not count.", count(&s.ConcurrentRuns)},
+		{Daemon, "PLIMSOLL_QUEUE_LENGTH", "256", "Calls that one end user may have waiting to run. A caller may have 16 times as many.", count(&s.QueueLength)},
 		{Daemon, "PLIMSOLL_QUEUE_WAIT", "5s", "How long one may wait.", duration(&s.QueueWait)},
 		{Daemon, "PLIMSOLL_RUNS_PER_SECOND", "no limit", "Each caller's rate limit.", positive(&s.RunsPerSecond)},
+		{Daemon, "PLIMSOLL_MEMORY_BUDGET", "three quarters of the machine's or the cgroup's memory, or half with no store", "What requests, answers, wasm sandboxes and saves may take together. Boxes have memory of their own.", bytes(&s.MemoryBudget)},
 
 		{Sessions, "PLIMSOLL_SESSIONS", "`on`", "`off` refuses every session.", toggle(&s.DisableSessions, false)},
 		{Sessions, "PLIMSOLL_STATE_DIR", "`plimsoll` in the user's state folder", "Where sessions are stored. It must be on a local disk, and is for one daemon at a time.", plain(&s.StateDir)},
@@ -180,8 +182,8 @@ func (s *Settings) table() []setting {
 		{Sessions, "PLIMSOLL_DATABASE_CONNECTIONS", "16", "The most that one daemon opens to it.", count(&s.DatabaseConnections)},
 		{Sessions, "PLIMSOLL_LEASE", "10s", "How long a daemon that shares it may be silent during a call before another records the call as lost.", duration(&s.Lease)},
 		{Sessions, "PLIMSOLL_STORE", "`on`", "`off` holds sessions in memory, so that they end with the daemon.", toggle(&s.DisableStore, false)},
-		{Sessions, "PLIMSOLL_MAX_SESSIONS", "10000", "Sessions that one caller may have.", count(&s.MaxSessions)},
-		{Sessions, "PLIMSOLL_MAX_USER_SESSIONS", "1000", "The same for each end user that a caller names.", count(&s.MaxUserSessions)},
+		{Sessions, "PLIMSOLL_MAX_SESSIONS", "one for each 512 bytes of the quota below, so that bytes are the limit", "Sessions that one caller may have.", count(&s.MaxSessions)},
+		{Sessions, "PLIMSOLL_MAX_USER_SESSIONS", "the same", "The same for each end user that a caller names.", count(&s.MaxUserSessions)},
 		{Sessions, "PLIMSOLL_MAX_STORED_BYTES", "64 GiB, or with no store a quarter of the memory", "One caller's stored calls and state, before compression.", bytes(&s.MaxStoredBytes)},
 		{Sessions, "PLIMSOLL_MAX_USER_STORED_BYTES", "4 GiB", "The same for each end user.", bytes(&s.MaxUserStoredBytes)},
 		{Sessions, "PLIMSOLL_SLEEP_AFTER", "5m", "How long a wasm session is idle before it leaves memory. It loses nothing.", duration(&s.SleepAfter)},

@@ -14,6 +14,7 @@ import (
 // beneath it and not listed itself. It may import from its own tree and from lower layers, and no others.
 var layers = [][]string{
 	{"sandbox", "gen", "guest", "internal/base"},
+	{"internal/admit"},
 	{"record", "internal/protoconv", "internal/store", "internal/js"},
 	{"internal/hostapi"},
 	{"internal/run"},
@@ -28,8 +29,8 @@ var layers = [][]string{
 
 // barred lists what a folder may not import even from below, so that small programs stay small.
 var barred = map[string][]string{
-	"client":                  {"internal/run", "internal/run/admit", "internal/store"},
-	"internal/box/supervisor": {"internal/run", "internal/run/admit", "internal/store", "internal/box"},
+	"client":                  {"internal/run", "internal/admit", "internal/store"},
+	"internal/box/supervisor": {"internal/run", "internal/store", "internal/box"},
 }
 
 // place returns the listed folder that a package is in, and its layer. That is -1 if there is none.

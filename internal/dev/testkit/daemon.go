@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
+	"github.com/plimsoll-sandbox/plimsoll/internal/dev/cgroup"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
 )
 
@@ -64,6 +65,8 @@ type Daemon struct {
 	Program string
 	// Env holds NAME=VALUE settings for the next start. If a name appears twice, the last value is used.
 	Env []string
+	// Cgroup, if set, is where the next start runs.
+	Cgroup *cgroup.Group
 
 	tb    testing.TB
 	cmd   *exec.Cmd
@@ -179,6 +182,9 @@ func (d *Daemon) launch() <-chan string {
 	}
 	cmd := exec.Command(program) //nolint:noctx // The test's clean-up kills it.
 	cmd.Env = append([]string{"PLIMSOLL_STATE_DIR=" + d.StateDir}, d.Env...)
+	if d.Cgroup != nil {
+		d.Cgroup.Enclose(cmd)
+	}
 	lines := bufio.NewScanner(Must(cmd.StderrPipe()))
 	Must(0, cmd.Start())
 	ready := make(chan string, 1)

@@ -48,10 +48,18 @@ type Trace struct {
 	entries []entry
 }
 
-// An entry is a finished call. Calls finish in any order, so sequence says in which they began.
+// An entry is a finished call. Calls finish in any order, so position says in which they began.
 type entry struct {
-	sequence int64
+	position int64
 	call     sandbox.BrokeredCall
+}
+
+type positionKey struct{}
+
+// WithPosition gives an API call its place in the trace. Calls that the code makes in order can reach
+// the trace in any, because each has a goroutine of its own.
+func WithPosition(ctx context.Context, position int64) context.Context {
+	return context.WithValue(ctx, positionKey{}, position)
 }
 
 // Call implements [sandbox.Host].
@@ -68,7 +76,11 @@ func (t *Trace) Call(ctx context.Context, message []byte) []byte {
 		Path:          clip(req.Path, maxPathText),
 		RequestSHA256: digest(req),
 	}
-	defer t.leave(sequence, &call)
+	position, given := ctx.Value(positionKey{}).(int64)
+	if !given {
+		position = sequence
+	}
+	defer t.leave(sequence, position, &call)
 
 	var answer Answer
 	if t.Handler != nil {
@@ -101,7 +113,7 @@ func (t *Trace) enter(cancel context.CancelFunc) (sequence int64, ok bool) {
 }
 
 // leave records a call that enter registered.
-func (t *Trace) leave(sequence int64, call *sandbox.BrokeredCall) {
+func (t *Trace) leave(sequence, position int64, call *sandbox.BrokeredCall) {
 	defer t.running.Done()
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -112,7 +124,7 @@ func (t *Trace) leave(sequence int64, call *sandbox.BrokeredCall) {
 			return
 		}
 	}
-	t.entries = append(t.entries, entry{sequence, *call})
+	t.entries = append(t.entries, entry{position, *call})
 }
 
 // End cancels the calls in flight, waits for them, and refuses any later ones. It returns the recorded
@@ -128,7 +140,7 @@ func (t *Trace) End() (calls []sandbox.BrokeredCall, total int64) {
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	slices.SortFunc(t.entries, func(a, b entry) int { return cmp.Compare(a.sequence, b.sequence) })
+	slices.SortFunc(t.entries, func(a, b entry) int { return cmp.Compare(a.position, b.position) })
 	for _, e := range t.entries {
 		calls = append(calls, e.call)
 	}

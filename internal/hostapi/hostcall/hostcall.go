@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/apicall"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -23,6 +25,8 @@ const (
 
 	// maxUnread bounds the bytes of the answers that the guest has not taken yet.
 	maxUnread = 64 << 20
+	// callBytes is the memory that a call takes apart from its messages: a goroutine and a connection.
+	callBytes = 32 << 10
 )
 
 // Unread counts the bytes of the answers that wait for a guest to take them. The zero value is ready
@@ -50,6 +54,8 @@ type Answer struct {
 	ID           uint64
 	message      []byte
 	requestBytes int64
+	// ticket holds the call's memory until its answer is taken.
+	ticket *admit.Ticket
 }
 
 // Calls are the outstanding API calls of one cell. Send and Close must be called from one goroutine.
@@ -61,6 +67,8 @@ type Calls struct {
 	running sync.WaitGroup
 	// started is closed once the latest call is about to enter the host. The next call waits for it.
 	started chan struct{}
+	// sent counts the calls so far.
+	sent int64
 	// count and bytes measure the requests whose answers have not been taken.
 	count, bytes atomic.Int64
 	unread       Unread
@@ -89,13 +97,23 @@ func (c *Calls) Check(bytes int) error {
 	return nil
 }
 
-// Send starts a call, if [Calls.Check] allows it, and does not block. The caller must not change
-// message afterwards. Once the calls are cancelled, Send drops the call and returns nil.
+// Send starts a call, if [Calls.Check] allows it, and blocks only if the daemon is short of memory.
+// The caller must not change message afterwards. Once the calls are cancelled, Send drops the call and returns nil.
 func (c *Calls) Send(id uint64, message []byte) error {
 	if err := c.Check(len(message)); err != nil || c.ctx.Err() != nil {
 		return err
 	}
-	answer := Answer{ID: id, requestBytes: int64(len(message))}
+	// The code's own ticket does the waiting, so that the code holds no processor meanwhile.
+	ticket := admit.TicketOf(c.ctx)
+	ctx, branch := ticket.Branch(c.ctx)
+	answer := Answer{ID: id, requestBytes: int64(len(message)), ticket: branch}
+	bytes := callBytes + 2*answer.requestBytes
+	var noRoom error
+	if !admit.TryReserve(ctx, bytes) {
+		noRoom = ticket.Idle(ctx, func() error { return admit.Reserve(ctx, bytes, admit.DuringCode) })
+	}
+	c.sent++
+	ctx = apicall.WithPosition(ctx, c.sent)
 	c.count.Add(1)
 	c.bytes.Add(answer.requestBytes)
 	previous := c.started
@@ -108,18 +126,26 @@ func (c *Calls) Send(id uint64, message []byte) error {
 			<-previous
 		}
 		close(started)
-		answer.message = c.unread.Hold(c.host.Call(c.ctx, message))
+		reply := errNoRoom
+		if noRoom == nil {
+			reply = c.host.Call(ctx, message)
+		}
+		answer.message = c.unread.Hold(reply)
 		// The answer to a cancelled call is dropped. Otherwise guest code could catch it as an error, and
 		// carry on before its interrupt arrived.
 		if c.ctx.Err() == nil {
 			select {
 			case c.answers <- answer:
+				return
 			case <-c.ctx.Done():
 			}
 		}
+		branch.End()
 	})
 	return nil
 }
+
+var errNoRoom = []byte(`{"error":{"code":"budget","message":"the call was not sent: the host has no memory for it"}}` + "\n")
 
 // Answers returns the channel on which answers arrive, in any order. Each must be passed to
 // [Calls.Take].
@@ -130,6 +156,7 @@ func (c *Calls) Take(answer Answer) []byte {
 	c.count.Add(-1)
 	c.bytes.Add(-answer.requestBytes)
 	c.unread.Release(answer.message)
+	answer.ticket.End()
 	return answer.message
 }
 

@@ -3,7 +3,13 @@ package hostcall
 import (
 	"bytes"
 	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
 	"testing"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/apicall"
 )
 
 type hostFunc func(context.Context, []byte) []byte
@@ -60,5 +66,31 @@ func TestCancelledCallsAreNeitherMadeNorAnswered(t *testing.T) {
 	}
 	if len(entered) != 1 {
 		t.Errorf("%d calls were made", len(entered))
+	}
+}
+
+func TestParallelCallsAreListedInTheOrderThatTheyWereMade(t *testing.T) {
+	const count = 16
+	trace := new(apicall.Trace)
+	// Each call reaches the trace only after all the later ones have.
+	calls := New(t.Context(), hostFunc(func(ctx context.Context, message []byte) []byte {
+		var request struct{ Path string }
+		_ = json.Unmarshal(message, &request)
+		time.Sleep(time.Duration(count-len(request.Path)) * time.Millisecond)
+		return trace.Call(ctx, message)
+	}))
+	for i := range count {
+		if err := calls.Send(0, fmt.Appendf(nil, "{\"method\":\"GET\",\"path\":%q}\n", strings.Repeat("/", i+1))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for range count {
+		calls.Take(<-calls.Answers())
+	}
+	listed, _ := trace.End()
+	for i := range count {
+		if len(listed[i].Path) != i+1 {
+			t.Fatalf("call %d is %q", i, listed[i].Path)
+		}
 	}
 }

@@ -47,6 +47,8 @@ func init() {
 // serve answers jobs until stdin closes. It never returns.
 func serve() {
 	signal.Ignore(os.Interrupt) // Ctrl-C at a terminal is for the parent.
+	// If memory runs out, Linux should end this process and spare its parent.
+	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
 	debug.SetMaxStack(helperStack)
 	debug.SetGCPercent(400)
 	debug.SetMemoryLimit(helperMemory * 3 / 4)

@@ -36,6 +36,12 @@ type Preparer struct {
 	closed bool
 }
 
+// ParsingBytes estimates the memory that it takes to prepare a source of this size.
+func ParsingBytes(sourceBytes int) int64 {
+	const bytesForEach = 200
+	return min(bytesForEach*int64(sourceBytes), helperMemory)
+}
+
 // Prepare returns a cell's script. typed says that the source is TypeScript. The error is a
 // [*SyntaxError], or the context's error, or else means that no helper process could do the job.
 func (p *Preparer) Prepare(ctx context.Context, source string, typed bool) (script string, err error) {

@@ -17,6 +17,7 @@ const (
 	malloc export = iota
 	free
 	setMemoryLimit
+	runGC
 	jsCall
 	jsEval
 	jsEvalFunction
@@ -42,6 +43,7 @@ var exportNames = [exportCount]string{
 	malloc:              "malloc",
 	free:                "free",
 	setMemoryLimit:      "qjs_set_memory_limit",
+	runGC:               "qjs_run_gc",
 	jsCall:              "JS_Call",
 	jsEval:              "JS_Eval2",
 	jsEvalFunction:      "JS_EvalFunction",

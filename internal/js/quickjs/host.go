@@ -16,6 +16,10 @@ type Monitor interface {
 	Poll() (interrupt bool)
 	// Now is the time that the code sees.
 	Now() time.Time
+	// AllowMemory is asked before the VM's memory grows to a size, and AllowCopy before a large value is
+	// copied out of it. They may wait. If they report false, the code is out of memory.
+	AllowMemory(bytes int) bool
+	AllowCopy(bytes int) bool
 }
 
 // A HostFunc is a Go function that the guest's scripts can call. Its result is converted by
@@ -58,7 +62,10 @@ func (a Args) Text(i int) string { return a.VM.Text(a.Value(i)) }
 
 // Bytes returns a copy of argument i, a string or a Uint8Array.
 func (a Args) Bytes(i int) (data []byte) {
-	a.View(i, func(b []byte) { data = append([]byte{}, b...) })
+	a.View(i, func(b []byte) {
+		a.VM.beforeCopy(len(b))
+		data = append([]byte{}, b...)
+	})
 	return data
 }
 

@@ -49,7 +49,8 @@ func (r *Runtime) ExportBase(options Options) ([]byte, error) {
 	defer blank.Close()
 	out, err := binary.Append(nil, binary.LittleEndian, r.image.roots)
 	memory := slices.Concat(make([]byte, snapshot.HeapStart), r.image.base.Heap())
-	patch := new(snapshot.Delta).Capture(blank, memory)
+	var delta snapshot.Delta
+	patch := delta.Capture(blank, memory, delta.Changed(blank, memory))
 	return append(out, patch...), err
 }
 

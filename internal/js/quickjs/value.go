@@ -141,7 +141,10 @@ func (vm *VM) View(v Value, use func([]byte)) {
 
 // Text returns a copy of what [VM.View] lends.
 func (vm *VM) Text(v Value) (text string) {
-	vm.View(v, func(b []byte) { text = string(b) })
+	vm.View(v, func(b []byte) {
+		vm.beforeCopy(len(b))
+		text = string(b)
+	})
 	return text
 }
 

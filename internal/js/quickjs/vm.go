@@ -23,8 +23,8 @@ var (
 	ErrStackOverflow = errors.New("stack overflow")
 )
 
-// A VM is one interpreter. It is not safe for concurrent use, and apart from Do,
-// Memory, Capture and Close, its methods may be called only inside Do.
+// A VM is one interpreter. It is not safe for concurrent use, and apart from Do, Close and those
+// that are about its memory, its methods may be called only inside Do.
 type VM struct {
 	runtime *Runtime
 	image   *image
@@ -93,7 +93,7 @@ func (r *Runtime) instantiate(img *image) (*VM, error) {
 		backing: memory,
 	}
 	vm.ctx = context.WithValue(context.Background(), vmKey{}, vm)
-	allocator := experimental.MemoryAllocatorFunc(func(_, _ uint64) experimental.LinearMemory { return memory })
+	allocator := experimental.MemoryAllocatorFunc(func(_, _ uint64) experimental.LinearMemory { return monitoredMemory{memory, vm} })
 	vm.module, err = r.wazero.InstantiateModule(experimental.WithMemoryAllocator(vm.ctx, allocator), r.module, anonymous)
 	if err != nil {
 		memory.Free()
@@ -110,12 +110,6 @@ func (vm *VM) growTo(size int) { vm.memory.Grow((uint32(size) - vm.memory.Size()
 func (vm *VM) Memory() []byte {
 	all, _ := vm.memory.Read(0, vm.memory.Size())
 	return all
-}
-
-// Capture records the VM's state in delta, and returns what changed. The delta must be the one that
-// the VM was made from, or was last captured in.
-func (vm *VM) Capture(delta *snapshot.Delta) snapshot.Patch {
-	return delta.Capture(vm.image.base, vm.Memory())
 }
 
 // Close ends the interpreter. It must be called once, and be the VM's last use.
@@ -172,12 +166,17 @@ var zeroMark [4 << 10]byte
 // stack, which can grow to megabytes that no limit counts. wazero does not report that size, so the
 // depth is judged from whether the engine wrote to a deep part of its own stack.
 func (vm *VM) dropGrownStacks() {
-	const deep = 32 << 10
-	mark := vm.Memory()[snapshot.HeapStart-deep:][:len(zeroMark)]
-	if vm.depth == 0 && !bytes.Equal(mark, zeroMark[:]) {
-		clear(mark)
+	if vm.depth == 0 && vm.hasRecursedDeeply() {
+		clear(vm.stackMark())
 		clear(vm.idle[:])
 	}
+}
+
+func (vm *VM) hasRecursedDeeply() bool { return !bytes.Equal(vm.stackMark(), zeroMark[:]) }
+
+func (vm *VM) stackMark() []byte {
+	const deep = 32 << 10
+	return vm.Memory()[snapshot.HeapStart-deep:][:len(zeroMark)]
 }
 
 // Stop abandons the VM at once, and makes [VM.Do] return cause. Stop itself does not return.

@@ -17,17 +17,27 @@ type Displays struct {
 
 const maxMIMEType = 255
 
-// Add keeps a copy of data. Its error is worded for the guest code, which is shown it.
-func (d *Displays) Add(mimeType string, data []byte, limits *sandbox.Limits) error {
-	kind, params, err := mime.ParseMediaType(mimeType[:min(len(mimeType), maxMIMEType)])
+// Check returns an error if a display of this type and size cannot be added. The error is worded for the
+// guest code, which is shown it.
+func (d *Displays) Check(mimeType string, bytes int, limits *sandbox.Limits) error {
+	kind, _, err := mime.ParseMediaType(mimeType[:min(len(mimeType), maxMIMEType)])
 	switch {
 	case err != nil || len(mimeType) > maxMIMEType || !strings.Contains(kind, "/"):
 		return fmt.Errorf(`%.60q is not a MIME type such as "image/png"`, mimeType)
 	case len(d.Items) >= limits.Files:
 		return fmt.Errorf("a call may have at most %d displays", limits.Files)
-	case d.bytes+int64(len(data)) > limits.FileBytes:
+	case d.bytes+int64(bytes) > limits.FileBytes:
 		return fmt.Errorf("a call's displays may have at most %s", size.Format(limits.FileBytes))
 	}
+	return nil
+}
+
+// Add keeps a copy of data, if [Displays.Check] allows it.
+func (d *Displays) Add(mimeType string, data []byte, limits *sandbox.Limits) error {
+	if err := d.Check(mimeType, len(data), limits); err != nil {
+		return err
+	}
+	kind, params, _ := mime.ParseMediaType(mimeType)
 	d.bytes += int64(len(data))
 	d.Items = append(d.Items, sandbox.Display{
 		MIMEType: mime.FormatMediaType(kind, params),

@@ -18,7 +18,7 @@ func New() store.Store {
 	return &memory{
 		byID:   map[string]*session{},
 		byKey:  map[pair]*session{},
-		usage:  map[pair]store.Usage{},
+		usage:  map[pair]sandbox.Usage{},
 		assets: map[string][]byte{},
 	}
 }
@@ -27,7 +27,7 @@ type memory struct {
 	mu     sync.Mutex
 	byID   map[string]*session
 	byKey  map[pair]*session
-	usage  map[pair]store.Usage
+	usage  map[pair]sandbox.Usage
 	assets map[string][]byte
 }
 
@@ -51,37 +51,14 @@ func (m *memory) lock() (unlock func()) {
 	return m.mu.Unlock
 }
 
-// charge adds sessions and bytes, which may be negative, to the usage of the owner and the end user of s.
-func (m *memory) charge(s *store.Session, sessions int, bytes int64) {
-	for _, user := range s.Accounts() {
-		account := pair{s.Owner, user}
-		used := m.usage[account]
-		used.Sessions += sessions
-		used.Bytes += bytes
-		m.usage[account] = used
-		if used.Sessions == 0 {
-			delete(m.usage, account)
-		}
-	}
-}
-
-func (m *memory) checkQuotas(s *store.Session, quotas store.Quotas, creating bool) error {
-	for _, user := range s.Accounts() {
-		if err := quotas.Check(user, m.usage[pair{s.Owner, user}], creating); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (m *memory) Create(_ context.Context, s *store.Session, parts map[string][]byte, quotas store.Quotas) error {
 	defer m.lock()()
 	if m.byKey[pair{s.Owner, s.Key}] != nil {
 		return store.ErrKeyInUse
 	}
-	m.charge(s, 1, s.StoredBytes)
+	m.charge(s, sandbox.Usage{Sessions: 1, StoredBytes: s.StoredBytes})
 	if err := m.checkQuotas(s, quotas, true); err != nil {
-		m.charge(s, -1, -s.StoredBytes)
+		m.charge(s, sandbox.Usage{Sessions: -1, StoredBytes: -s.StoredBytes})
 		return err
 	}
 	m.byID[s.ID] = &session{row: *s, parts: maps.Collect(maps.All(parts)), sequences: map[string]uint64{}}
@@ -131,6 +108,12 @@ func (m *memory) Unused(_ context.Context, before time.Time, limit int) ([]*stor
 	return m.where(limit, func(s *store.Session) bool { return s.LastUsed.Before(before) })
 }
 
+func (m *memory) IdleBoxes(_ context.Context, provider string, before time.Time, limit int) ([]*store.Session, error) {
+	return m.where(limit, func(s *store.Session) bool {
+		return s.Box != "" && s.Provider == provider && s.LastUsed.Before(before) && !s.Claimed
+	})
+}
+
 func (m *memory) Touch(_ context.Context, id string, floor sandbox.Isolation) error {
 	defer m.lock()()
 	s := m.byID[id]
@@ -153,7 +136,7 @@ func (m *memory) Delete(_ context.Context, id string, unusedSince time.Time) (*s
 	}
 	delete(m.byID, id)
 	delete(m.byKey, pair{s.row.Owner, s.row.Key})
-	m.charge(&s.row, -1, -s.row.StoredBytes)
+	m.charge(&s.row, sandbox.Usage{Sessions: -1, StoredBytes: -s.row.StoredBytes})
 	return s.copyRow()
 }
 
@@ -213,7 +196,9 @@ func (m *memory) Fence(_ context.Context, seen *store.Session) (journal [][]byte
 
 func (m *memory) Commit(_ context.Context, c store.Change) error {
 	return m.fenced(c.Session, c.Record != nil, func(s *session) error {
+		used := sandbox.Usage{StoredBytes: c.Grown, Running: c.Running}
 		if c.Record != nil {
+			used.Calls = 1
 			call := &s.calls[len(s.calls)-1]
 			call.Answer = c.Answer
 			call.Record = c.Record
@@ -226,7 +211,7 @@ func (m *memory) Commit(_ context.Context, c store.Change) error {
 				s.parts[name] = value
 			}
 		}
-		m.charge(c.Session, 0, c.Grown)
+		m.charge(c.Session, used)
 		c.Session.Version = s.row.Version + 1
 		c.Session.Claimed = false
 		c.Session.MinimumIsolation = s.row.MinimumIsolation
@@ -302,5 +287,6 @@ func (m *memory) Secret(_ context.Context, name string, fresh []byte) ([]byte, e
 func (*memory) Lease() time.Duration                                { return 0 }
 func (*memory) Renew(context.Context, *store.Session) (bool, error) { return false, nil }
 func (*memory) Interrupt(context.Context, string, string) error     { return nil }
+func (*memory) Check(context.Context) error                         { return nil }
 func (*memory) Collect(context.Context, bool) error                 { return nil }
 func (*memory) Close() error                                        { return nil }

@@ -35,10 +35,14 @@ type Entry struct {
 
 // Encode returns the kind, the mode in two bytes, Unix microseconds in eight, and the data.
 func (e Entry) Encode() []byte {
-	out := append(make([]byte, 0, HeaderBytes+len(e.Data)), byte(e.Kind))
+	return append(e.AppendHeader(make([]byte, 0, HeaderBytes+len(e.Data))), e.Data...)
+}
+
+// AppendHeader appends all that [Entry.Encode] puts before the data.
+func (e Entry) AppendHeader(out []byte) []byte {
+	out = append(out, byte(e.Kind))
 	out = binary.BigEndian.AppendUint16(out, uint16(e.Mode.Perm()))
-	out = binary.BigEndian.AppendUint64(out, uint64(e.Modified.UnixMicro()))
-	return append(out, e.Data...)
+	return binary.BigEndian.AppendUint64(out, uint64(e.Modified.UnixMicro()))
 }
 
 // Decode is the inverse of [Entry.Encode]. The entry's data shares value's memory.

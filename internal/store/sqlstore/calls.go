@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
 // This file stores calls: their claims, their journals and their commits.
@@ -23,6 +24,9 @@ func fenced(c *conn, seen *store.Session, claimed bool, set string, args ...any)
 
 // Claim implements [store.Store].
 func (s *Store) Claim(ctx context.Context, seen *store.Session, call store.Call, quotas store.Quotas) error {
+	if err := s.checkRoom(ctx, ForCall); err != nil {
+		return err
+	}
 	b := batch{store: s, ctx: ctx, session: seen.ID}
 	request := b.value(call.Request)
 	answer := pack(call.Answer)
@@ -87,13 +91,15 @@ func (s *Store) Commit(ctx context.Context, change store.Change) error {
 			stored_bytes = $7, grants = $8, provider = $9, box = $10, parts_sum = $11`,
 			row.LastUsed.UnixMicro(), int64(row.Sequence), row.LatestSHA256,
 			row.StoredBytes, strings.Join(row.Grants, " "), row.Provider, row.Box, blob(row.PartsSum))
+		used := sandbox.Usage{StoredBytes: change.Grown, Running: change.Running}
 		if change.Record != nil {
+			used.Calls = 1
 			c.exec("UPDATE calls SET record = $3, answer = $4 WHERE session = $1 AND sequence = $2",
 				row.ID, int64(row.Sequence), change.Record, answer)
 			c.exec("DELETE FROM journal WHERE session = $1", row.ID)
 		}
 		b.writeParts(c, values)
-		charge(c, row, 0, change.Grown)
+		charge(c, row, used)
 	})
 	if err == nil {
 		row.Version++

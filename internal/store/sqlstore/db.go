@@ -1,5 +1,5 @@
 // Package sqlstore implements [store.Store] on an SQL database. It uses only statements that SQLite and
-// PostgreSQL share, and a [Dialect] has the differences. format1.sql describes the tables.
+// PostgreSQL share, and a [Dialect] has the differences. The files format*.sql describe the tables.
 package sqlstore
 
 import (
@@ -34,6 +34,8 @@ type Dialect struct {
 	Sync func() error
 	// Deleted, if set, is called after a session's data has been deleted.
 	Deleted func()
+	// Disk, if set, is asked for room before the store grows.
+	Disk Disk
 	// Explain puts one of the driver's errors into words that a caller may see.
 	Explain func(error) error
 }
@@ -49,6 +51,8 @@ type Store struct {
 	idle chan *conn
 	// unflushed is set while a committed write is not known to be on the disk.
 	unflushed atomic.Bool
+	// writeFailed is set if the database failed the latest transaction.
+	writeFailed atomic.Bool
 }
 
 // New brings the database to the current format. Closing the store closes db.
@@ -133,6 +137,9 @@ func (s *Store) write(ctx context.Context, work func(*conn)) error {
 		c.exec(s.dialect.Begin)
 		work(c)
 		c.exec("COMMIT")
+		if !c.storeErr {
+			s.writeFailed.Store(c.err != nil)
+		}
 		if c.err != nil {
 			_, _ = c.link.ExecContext(c.ctx, "ROLLBACK") // After some errors the database has rolled back already.
 		}

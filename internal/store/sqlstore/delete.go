@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
 // Delete implements [store.Store]. One small transaction ends the session. Its calls and parts are then
@@ -15,7 +16,7 @@ func (s *Store) Delete(ctx context.Context, id string, unusedSince time.Time) (r
 	if !unusedSince.IsZero() {
 		before = unusedSince.UnixMicro()
 	}
-	err = s.writeDurably(ctx, func(c *conn) {
+	err = s.withReserve(s.writeDurably)(ctx, func(c *conn) {
 		deleted := scanSessions(c, "DELETE FROM sessions WHERE id = $1 AND last_used < $2 RETURNING "+s.columns, id, before)
 		if len(deleted) == 0 {
 			c.fail(store.ErrNotFound)
@@ -23,8 +24,8 @@ func (s *Store) Delete(ctx context.Context, id string, unusedSince time.Time) (r
 		}
 		row = deleted[0]
 		c.exec("INSERT INTO ended VALUES ($1)", id)
-		charge(c, row, -1, -row.StoredBytes)
-		c.exec("DELETE FROM usage WHERE owner = $1 AND end_user = $2 AND sessions = 0", blob(row.Owner), blob(row.User))
+		charge(c, row, sandbox.Usage{Sessions: -1, StoredBytes: -row.StoredBytes})
+		c.exec("DELETE FROM usage WHERE owner = $1 AND end_user = $2 AND sessions = 0 AND calls = 0", blob(row.Owner), blob(row.User))
 	})
 	if err == nil {
 		// If this fails, the session stays listed in the table "ended", and Collect finishes the job.
@@ -44,7 +45,9 @@ var purgeSteps = []string{
 func (s *Store) purge(ctx context.Context, id string) (err error) {
 	const rowBytes = 4096 // A small row still costs a page.
 	for steps := purgeSteps; len(steps) > 0 && err == nil; {
-		err = s.write(ctx, func(c *conn) {
+		before := steps
+		err = s.withReserve(s.write)(ctx, func(c *conn) {
+			steps = before // An attempt that failed has deleted nothing.
 			for total, size := 0, 0; len(steps) > 0 && total < pieceBytes; {
 				if c.one(steps[0], []any{id}, &size) {
 					total += size + rowBytes

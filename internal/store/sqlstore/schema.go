@@ -10,12 +10,15 @@ import (
 //go:embed format1.sql
 var format1 string
 
+//go:embed format2.sql
+var format2 string
+
 // migrations[i] turns format i into format i+1. A released one never changes.
-var migrations = []string{format1}
+var migrations = []string{format1, format2}
 
 // migrate applies the steps that the database has not had yet, all in one transaction.
 func (s *Store) migrate(ctx context.Context, steps []string) error {
-	return s.writeDurably(ctx, func(c *conn) {
+	return s.withReserve(s.writeDurably)(ctx, func(c *conn) {
 		// The scripts are written with SQLite's names for the types.
 		types := strings.NewReplacer(" BLOB", " "+s.dialect.Blob, " TEXT", " "+s.dialect.Text)
 		run := func(script string) {

@@ -9,7 +9,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// This file stores the sessions' rows, their usage and their parts.
+// This file stores the sessions' rows.
 
 const columns = `id, owner, name, end_user, floor, grants, created, last_used, sequence, head, stored_bytes,
 	origin_session, origin_sequence, origin_record, provider, box, parts_sum, version, claimed`
@@ -75,30 +75,19 @@ func (s *Store) List(ctx context.Context, owner string, f store.Filter) ([]*stor
 
 // Unused implements [store.Store].
 func (s *Store) Unused(ctx context.Context, before time.Time, limit int) ([]*store.Session, error) {
-	return s.sessions(ctx, "last_used < $1 LIMIT $2", before.UnixMicro(), limit)
+	return s.sessions(ctx, "created < $1 AND last_used < $1 LIMIT $2", before.UnixMicro(), limit)
 }
 
-// charge adds sessions and bytes, which may be negative, to the usage of the owner and the end user of s.
-// It locks the usage rows until the transaction ends, which is what makes quotas exact.
-func charge(c *conn, s *store.Session, sessions int, bytes int64) {
-	for _, user := range s.Accounts() {
-		c.exec(`INSERT INTO usage VALUES ($1, $2, $3, $4) ON CONFLICT (owner, end_user)
-			DO UPDATE SET sessions = usage.sessions + $3, bytes = usage.bytes + $4`, blob(s.Owner), blob(user), sessions, bytes)
-	}
-}
-
-// checkQuotas fails the transaction if the owner or the end user of s is past a quota.
-func checkQuotas(c *conn, s *store.Session, quotas store.Quotas, creating bool) {
-	for _, user := range s.Accounts() {
-		var used store.Usage
-		c.one("SELECT sessions, bytes FROM usage WHERE owner = $1 AND end_user = $2",
-			[]any{blob(s.Owner), blob(user)}, &used.Sessions, &used.Bytes)
-		c.fail(quotas.Check(user, used, creating))
-	}
+// IdleBoxes implements [store.Store].
+func (s *Store) IdleBoxes(ctx context.Context, provider string, before time.Time, limit int) ([]*store.Session, error) {
+	return s.sessions(ctx, "box <> '' AND provider = $1 AND last_used < $2 AND claimed = 0 LIMIT $3", provider, before.UnixMicro(), limit)
 }
 
 // Create implements [store.Store].
 func (s *Store) Create(ctx context.Context, row *store.Session, parts map[string][]byte, quotas store.Quotas) error {
+	if err := s.checkRoom(ctx, ForCall); err != nil {
+		return err
+	}
 	var key any // A session without a key has NULL, which conflicts with no other.
 	if row.Key != "" {
 		key = blob(row.Key)
@@ -114,7 +103,7 @@ func (s *Store) Create(ctx context.Context, row *store.Session, parts map[string
 		if !inserted {
 			c.fail(store.ErrKeyInUse)
 		}
-		charge(c, row, 1, row.StoredBytes)
+		charge(c, row, sandbox.Usage{Sessions: 1, StoredBytes: row.StoredBytes})
 		checkQuotas(c, row, quotas, true)
 		b.writeParts(c, values)
 	})
@@ -122,6 +111,9 @@ func (s *Store) Create(ctx context.Context, row *store.Session, parts map[string
 
 // Touch implements [store.Store]. It waits for the disk only if there is a floor to raise.
 func (s *Store) Touch(ctx context.Context, id string, floor sandbox.Isolation) error {
+	if err := s.checkRoom(ctx, ForPiece); err != nil {
+		return err
+	}
 	write := s.write
 	if floor != sandbox.IsolationNone {
 		write = s.writeDurably

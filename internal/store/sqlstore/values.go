@@ -31,6 +31,8 @@ const (
 	minCompressed = 2 << 10
 	// pieceBytes bounds what one transaction writes of values, and so how long it delays others.
 	pieceBytes = 1 << 20
+	// maxPieces is more than any blob has. It keeps a damaged count from taking all the memory.
+	maxPieces = 16 << 10
 	// stagingTime is how long a blob may take to be written and linked.
 	stagingTime = time.Hour
 )
@@ -86,7 +88,21 @@ func blobOf(value []byte) (id string, pieces int, ok bool) {
 func (s *Store) load(ctx context.Context, value []byte) (data []byte, err error) {
 	id, pieces, ok := blobOf(value)
 	if !ok {
-		return unpack(nil, value)
+		// Such a value has at most pieceBytes, so it can be counted afterwards.
+		data, err = unpack(nil, value)
+		if err == nil {
+			err = store.Reserve(ctx, int64(cap(data)))
+		}
+		return data, err
+	}
+	if pieces < 0 || pieces > maxPieces {
+		return nil, store.ErrDamaged
+	}
+	if pieces > 1 {
+		if err := store.Reserve(ctx, int64(pieces)*pieceBytes); err != nil {
+			return nil, err
+		}
+		data = make([]byte, 0, pieces*pieceBytes)
 	}
 	for place := 0; place < pieces && err == nil; place++ {
 		var piece []byte
@@ -96,6 +112,9 @@ func (s *Store) load(ctx context.Context, value []byte) (data []byte, err error)
 		if err == nil {
 			data, err = unpack(data, piece)
 		}
+	}
+	if err == nil && pieces == 1 {
+		err = store.Reserve(ctx, int64(cap(data)))
 	}
 	return data, err
 }
@@ -131,6 +150,9 @@ func (b *batch) value(data []byte) []byte {
 	place := 0
 	b.blobs = append(b.blobs, id)
 	for piece := range slices.Chunk(data, pieceBytes) {
+		if b.err == nil {
+			b.err = b.store.checkRoom(b.ctx, ForPiece)
+		}
 		if b.err != nil {
 			break
 		}
@@ -166,8 +188,8 @@ func (b *batch) discard(c *conn, value []byte) {
 }
 
 // commit runs work in a transaction that also links the batch's blobs, and then deletes any blobs that are
-// no longer needed. write is [Store.write] or [Store.writeDurably].
-func (b *batch) commit(write func(context.Context, func(*conn)) error, work func(*conn)) error {
+// no longer needed.
+func (b *batch) commit(write writer, work func(*conn)) error {
 	if b.err == nil {
 		b.err = write(b.ctx, func(c *conn) {
 			work(c)
@@ -194,7 +216,7 @@ func (b *batch) commit(write func(context.Context, func(*conn)) error, work func
 // deleteLoose deletes the loose blobs that are due by now, one piece in each transaction.
 func (s *Store) deleteLoose(ctx context.Context, now int64) (err error) {
 	for more := true; more && err == nil; {
-		err = s.write(ctx, func(c *conn) {
+		err = s.withReserve(s.write)(ctx, func(c *conn) {
 			var id string
 			more = c.one("SELECT blob_id FROM loose WHERE due <= $1 LIMIT 1", []any{now}, &id)
 			if !more {

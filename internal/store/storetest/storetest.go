@@ -21,11 +21,13 @@ import (
 func Run(t *testing.T, open func(*testing.T) store.Store) {
 	t.Helper()
 	for name, test := range map[string]func(suite){
-		"rows":      suite.rows,
-		"calls":     suite.calls,
-		"the fence": suite.fence,
-		"parts":     suite.parts,
-		"quotas":    suite.quotas,
+		"rows":       suite.rows,
+		"calls":      suite.calls,
+		"the fence":  suite.fence,
+		"parts":      suite.parts,
+		"quotas":     suite.quotas,
+		"usage":      suite.usage,
+		"idle boxes": suite.idleBoxes,
 	} {
 		t.Run(name, func(t *testing.T) { test(suite{t, open(t)}) })
 	}

@@ -59,11 +59,13 @@ spec:
           {{- with .Values.secrets.env }}
           envFrom: [{ secretRef: { name: {{ quote . }} } }]
           {{- end }}
-          # It listens only after its start-up run. No probe asks the database, since a restart would not mend that.
-          {{- $probe := dict "path" "/readyz" "port" "api" "scheme" (ternary "HTTPS" "HTTP" $tls) | toJson }}
-          startupProbe: { httpGet: {{ $probe }}, periodSeconds: 1, failureThreshold: 600 }
-          readinessProbe: { httpGet: {{ $probe }}, periodSeconds: 5, timeoutSeconds: 5 }
-          livenessProbe: { httpGet: {{ $probe }}, periodSeconds: 10, timeoutSeconds: 10, failureThreshold: 6 }
+          # It listens only after its start-up run. Only readiness asks the database, since a restart would not mend that.
+          {{- $scheme := ternary "HTTPS" "HTTP" $tls }}
+          {{- $alive := dict "path" "/healthz" "port" "api" "scheme" $scheme | toJson }}
+          {{- $ready := dict "path" "/readyz" "port" "api" "scheme" $scheme | toJson }}
+          startupProbe: { httpGet: {{ $alive }}, periodSeconds: 1, failureThreshold: 600 }
+          readinessProbe: { httpGet: {{ $ready }}, periodSeconds: 5, timeoutSeconds: 5 }
+          livenessProbe: { httpGet: {{ $alive }}, periodSeconds: 10, timeoutSeconds: 10, failureThreshold: 6 }
           # The load balancer needs a moment to stop sending calls.
           lifecycle: { preStop: { sleep: { seconds: 5 } } }
           resources: {{ toJson .Values.resources }}

@@ -53,6 +53,8 @@ type Memory interface {
 	Free()
 	// ClearStack zeroes everything below HeapStart.
 	ClearStack() error
+	// Discard gives a stretch back to the system, if it can. What the stretch then holds is not defined.
+	Discard(from, to int)
 }
 
 // NewMemory returns a private copy of the base that can grow to limit bytes. Where
@@ -100,3 +102,5 @@ func (m *copiedMemory) ClearStack() error {
 }
 
 func (m *copiedMemory) Free() { m.buffer = nil }
+
+func (*copiedMemory) Discard(_, _ int) {}

@@ -78,6 +78,8 @@ func (m *mappedMemory) ClearStack() error {
 	return zeroPages(m.region[:HeapStart-busyStack])
 }
 
+func (m *mappedMemory) Discard(from, to int) { _ = zeroPages(m.region[from:to]) }
+
 func (m *mappedMemory) Free() {
 	region := m.region
 	m.region = nil

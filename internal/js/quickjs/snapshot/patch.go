@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"slices"
 )
 
 // A Patch is the stored form of a change to a memory: the heap's count of pages, and then runs
@@ -43,30 +44,75 @@ func (p *patcher) addPage(index int, was, now []byte) {
 	}
 }
 
-// Capture makes d equal to memory, and returns what that changed. It finds changes by
+// Changed returns the indexes of the pages in which memory differs from d. It finds them by
 // comparing, which takes time in proportion to the memory but needs nothing from the system
 // or from the running code.
-func (d *Delta) Capture(base *Base, memory []byte) Patch {
+func (d *Delta) Changed(base *Base, memory []byte) (pages []int) {
+	heap := memory[HeapStart:]
+	for i := range len(heap) / PageSize {
+		if !bytes.Equal(d.page(base, i), heap[i*PageSize:][:PageSize]) {
+			pages = append(pages, i)
+		}
+	}
+	return pages
+}
+
+// page returns page i of the memory that d stands for.
+func (d *Delta) page(base *Base, i int) []byte {
+	if i < len(d.Pages) && d.Pages[i] != nil {
+		return d.Pages[i][:]
+	}
+	return base.page(i)
+}
+
+// Capture makes d equal to memory, and returns what that changed. changed is from [Delta.Changed].
+func (d *Delta) Capture(base *Base, memory []byte, changed []int) Patch {
 	heap := memory[HeapStart:]
 	d.grow(len(heap) / PageSize)
 	p := newPatcher(len(d.Pages))
-	for i, kept := range d.Pages {
-		was := base.page(i)
+	for _, i := range changed {
 		now := heap[i*PageSize:][:PageSize]
-		if kept != nil {
-			was = kept[:]
+		p.addPage(i, d.page(base, i), now)
+		if d.Pages[i] == nil {
+			d.Pages[i] = new(Page)
 		}
-		if bytes.Equal(was, now) {
-			continue
-		}
-		p.addPage(i, was, now)
-		if kept == nil {
-			d.Pages[i] = new(Page(now))
-		} else {
-			copy(was, now)
-		}
+		copy(d.Pages[i][:], now)
 	}
 	return p.out
+}
+
+// drainBytes is how much of a memory each of Drain's patches covers.
+const drainBytes = 4 << 20
+
+// Drain returns patches that together turn the base into memory, of which size bytes are in use. It
+// gives each stretch of memory back to the system as it goes, so it needs next to none of its own.
+// After that the memory can only be freed.
+func Drain(base *Base, memory Memory, size int) (patches []Patch) {
+	heap := memory.Reallocate(uint64(size))[HeapStart:]
+	var scratch Patch
+	for from := 0; from < len(heap); from += drainBytes {
+		to := min(from+drainBytes, len(heap))
+		p := &patcher{out: binary.AppendUvarint(scratch[:0], uint64(len(heap)/PageSize))}
+		for i := from / PageSize; i < to/PageSize; i++ {
+			now := heap[i*PageSize:][:PageSize]
+			if !bytes.Equal(base.page(i), now) {
+				p.addPage(i, base.page(i), now)
+			}
+		}
+		// The first patch is kept even if it is empty, since it has the heap's size.
+		if p.end > 0 || from == 0 {
+			patches = append(patches, slices.Clone(p.out))
+		}
+		scratch = p.out
+		memory.Discard(HeapStart+from, HeapStart+to)
+	}
+	return patches
+}
+
+// HeapBytes returns the size of the heap after the patch, or at most limit if the patch is damaged.
+func (p Patch) HeapBytes(limit int) int {
+	pages, _ := binary.Uvarint(p)
+	return int(min(pages, uint64(limit/PageSize))) * PageSize
 }
 
 func (d *Delta) grow(pages int) { d.Pages = append(d.Pages, make([]*Page, pages-len(d.Pages))...) }

@@ -16,7 +16,7 @@ func TestPatchesRebuildTheMemory(t *testing.T) {
 		for range random.IntN(4) {
 			copy(memory[HeapStart+random.IntN(len(memory)-HeapStart):], bytes.Repeat([]byte{byte(random.IntN(9))}, random.IntN(100)))
 		}
-		patch := captured.Capture(base, memory)
+		patch := captured.Capture(base, memory, captured.Changed(base, memory))
 		var whole Delta
 		if replayed.Replay(base, patch, 1<<20) != nil || whole.Replay(base, captured.Whole(base), 1<<20) != nil || len(patch) > 500 {
 			t.Fatalf("a patch of %d bytes was refused, or is too large", len(patch))

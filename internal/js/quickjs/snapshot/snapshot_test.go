@@ -24,7 +24,7 @@ func TestMemoriesArePrivateAndDeltasRestoreThem(t *testing.T) {
 			var delta Delta
 			for range 20 {
 				live[HeapStart+random.IntN(len(live)-HeapStart)]++
-				delta.Capture(base, live)
+				delta.Capture(base, live, delta.Changed(base, live))
 				restored := open(delta.Size(base))
 				if !bytes.Equal(restored[HeapStart:base.Size()], heap) {
 					t.Fatal("a write reached the base")

@@ -50,6 +50,11 @@ type Entry struct {
 	Dir      bool
 	Data     []byte
 	Modified time.Time
+
+	// saved is a file in its stored form, which ends with Data. So saving a file takes no copy of it.
+	saved []byte
+	// commit is how many commits there had been when saved was made.
+	commit int
 }
 
 // fixedDir is the entry of "/", Work and Temp, which always exist and cannot be changed.
@@ -67,7 +72,10 @@ type FS struct {
 	// removals counts the entries that were removed since the maps were last rebuilt.
 	removals int
 	// undo has the entry that each changed path had at the last commit, or nil if it had none.
-	undo map[string]*Entry
+	undo    map[string]*Entry
+	commits int
+	// held is the memory that the entries take, and undoHeld that of those in undo.
+	held, undoHeld int64
 }
 
 // Size is the bytes in use.
@@ -99,9 +107,12 @@ func (f *FS) put(name string, e *Entry) {
 	first, touched := f.undo[name]
 	if !touched {
 		f.undo[name] = old
+		f.undoHeld += heldBytes(name, old)
 	} else if first == e {
 		delete(f.undo, name) // The path is back as it was.
+		f.undoHeld -= heldBytes(name, first)
 	}
+	f.held += heldBytes(name, e) - heldBytes(name, old)
 	f.size += chargedBytes(name, e) - chargedBytes(name, old)
 	if old != nil {
 		f.entries--
@@ -144,6 +155,8 @@ func (f *FS) Commit() {
 	if len(f.undo) > 0 {
 		f.undo = map[string]*Entry{}
 	}
+	f.undoHeld = 0
+	f.commits++
 }
 
 // Rollback undoes the changes since the last commit.
@@ -207,28 +220,6 @@ func (f *FS) checkTarget(name string) (*Entry, error) {
 		return nil, NoSpace
 	}
 	return old, nil
-}
-
-// Write copies data into a file, or onto its end.
-func (f *FS) Write(name string, data []byte, appending bool, now time.Time) error {
-	old, err := f.checkTarget(name)
-	if err != nil {
-		return err
-	}
-	if old != nil && old.Dir {
-		return IsDir
-	}
-	var kept []byte
-	if old != nil && appending {
-		kept = old.Data
-	}
-	newBytes := chargedBytes(name, &Entry{Data: kept}) + int64(len(data))
-	if f.size-chargedBytes(name, old)+newBytes > f.Limit {
-		return NoSpace
-	}
-	// Appending in place is safe: the old entry cannot see beyond its own length.
-	f.put(name, &Entry{Data: append(kept, data...), Modified: now})
-	return nil
 }
 
 // Mkdir makes one folder.

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file plimsoll/v1/service.proto.
  */
 export const file_plimsoll_v1_service: GenFile = /*@__PURE__*/
-  fileDesc("ChlwbGltc29sbC92MS9zZXJ2aWNlLnByb3RvEgtwbGltc29sbC52MSJCCg1Ob3REaXNwYXRjaGVkEhIKCnJlcXVlc3RfaWQYASABKAkSDgoGcmVhc29uGAIgASgJEg0KBWNhdXNlGAMgASgJIiMKD0Rlc2NyaWJlUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDSLzAwoQRGVzY3JpYmVSZXNwb25zZRIQCghwcm90b2NvbBgBIAEoDRIQCghwcm92aWRlchgCIAEoCRIpCglpc29sYXRpb24YAyABKA4yFi5wbGltc29sbC52MS5Jc29sYXRpb24SJwoIZXZpZGVuY2UYBCABKAsyFS5wbGltc29sbC52MS5FdmlkZW5jZRIoCglsYW5ndWFnZXMYBSADKA4yFS5wbGltc29sbC52MS5MYW5ndWFnZRIjCgZsaW1pdHMYBiABKAsyEy5wbGltc29sbC52MS5MaW1pdHMSMQoRbWluaW11bV9pc29sYXRpb24YByABKA4yFi5wbGltc29sbC52MS5Jc29sYXRpb24SDgoGY2FsbGVyGAggASgJEhAKCHNlc3Npb25zGAkgASgIEiYKCHBhY2thZ2VzGAogAygLMhQucGxpbXNvbGwudjEuUGFja2FnZRIQCghwcm9qZWN0cxgLIAEoCBIiCgZncmFudHMYDCADKAsyEi5wbGltc29sbC52MS5HcmFudBIPCgdkdXJhYmxlGA0gASgIEhEKCXNuYXBzaG90cxgOIAEoCBIqCgpzaW11bGF0b3JzGA8gAygLMhYucGxpbXNvbGwudjEuU2ltdWxhdG9yEhUKDWRldGVybWluaXN0aWMYECABKAgiawoFR3JhbnQSDAoEbmFtZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCRIZChFhbGxvd19pbl9zZXNzaW9ucxgDIAEoCBIOCgZyb3V0ZXMYBCADKAkSFAoMZGVjbGFyYXRpb25zGAUgASgJIlEKB1BhY2thZ2USJwoIbGFuZ3VhZ2UYASABKA4yFS5wbGltc29sbC52MS5MYW5ndWFnZRIMCgRuYW1lGAIgASgJEg8KB3ZlcnNpb24YAyABKAkikwMKBkxpbWl0cxIUCgxzb3VyY2VfYnl0ZXMYASABKAQSDQoFZmlsZXMYAiABKA0SEgoKZmlsZV9ieXRlcxgDIAEoBBIUCgxvdXRwdXRfYnl0ZXMYBCABKAQSGgoSZGVmYXVsdF90aW1lb3V0X21zGAUgASgNEhYKDm1heF90aW1lb3V0X21zGAYgASgNEhQKDG1lbW9yeV9ieXRlcxgHIAEoBBISCgpkaXNrX2J5dGVzGAggASgEEhcKD2NvbmN1cnJlbnRfcnVucxgJIAEoDRIbChNzZXNzaW9uc19wZXJfY2FsbGVyGAogASgNEhkKEXNlc3Npb25fZXhwaXJ5X21zGAsgASgEEhkKEXNlc3Npb25zX3Blcl91c2VyGAwgASgNEh8KF3N0b3JlZF9ieXRlc19wZXJfY2FsbGVyGA0gASgEEh0KFXN0b3JlZF9ieXRlc19wZXJfdXNlchgOIAEoBBIWCg5zbGVlcF9hZnRlcl9tcxgPIAEoBBIYChByZWxlYXNlX2FmdGVyX21zGBAgASgEIm8KEVJ1blN0cmVhbVJlc3BvbnNlEiMKBWNodW5rGAEgASgLMhIucGxpbXNvbGwudjEuQ2h1bmtIABIsCghyZXNwb25zZRgCIAEoCzIYLnBsaW1zb2xsLnYxLlJ1blJlc3BvbnNlSABCBwoFZXZlbnQiTAoQSW50ZXJydXB0UmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDRISCgpzZXNzaW9uX2lkGAIgASgJEhIKCnJlcXVlc3RfaWQYAyABKAkiIgoRSW50ZXJydXB0UmVzcG9uc2USDQoFZm91bmQYASABKAgiOAoQTGlzdEZpbGVzUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDRISCgpzZXNzaW9uX2lkGAIgASgJIjkKEUxpc3RGaWxlc1Jlc3BvbnNlEiQKBWZpbGVzGAEgAygLMhUucGxpbXNvbGwudjEuRmlsZUluZm8iJgoIRmlsZUluZm8SDAoEcGF0aBgBIAEoCRIMCgRzaXplGAIgASgEIkUKD1JlYWRGaWxlUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDRISCgpzZXNzaW9uX2lkGAIgASgJEgwKBHBhdGgYAyABKAkiVQoQUmVhZEZpbGVSZXNwb25zZRISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2NvbnRlbnQYAiABKAwSDgoGc2hhMjU2GAMgASgJEgwKBHBhdGgYBCABKAky0ggKDlNhbmRib3hTZXJ2aWNlEkcKCERlc2NyaWJlEhwucGxpbXNvbGwudjEuRGVzY3JpYmVSZXF1ZXN0Gh0ucGxpbXNvbGwudjEuRGVzY3JpYmVSZXNwb25zZRI4CgNSdW4SFy5wbGltc29sbC52MS5SdW5SZXF1ZXN0GhgucGxpbXNvbGwudjEuUnVuUmVzcG9uc2USRgoJUnVuU3RyZWFtEhcucGxpbXNvbGwudjEuUnVuUmVxdWVzdBoeLnBsaW1zb2xsLnYxLlJ1blN0cmVhbVJlc3BvbnNlMAESSgoJSW50ZXJydXB0Eh0ucGxpbXNvbGwudjEuSW50ZXJydXB0UmVxdWVzdBoeLnBsaW1zb2xsLnYxLkludGVycnVwdFJlc3BvbnNlElAKC09wZW5TZXNzaW9uEh8ucGxpbXNvbGwudjEuT3BlblNlc3Npb25SZXF1ZXN0GiAucGxpbXNvbGwudjEuT3BlblNlc3Npb25SZXNwb25zZRJQCgtGb3JrU2Vzc2lvbhIfLnBsaW1zb2xsLnYxLkZvcmtTZXNzaW9uUmVxdWVzdBogLnBsaW1zb2xsLnYxLkZvcmtTZXNzaW9uUmVzcG9uc2USTQoKR2V0U2Vzc2lvbhIeLnBsaW1zb2xsLnYxLkdldFNlc3Npb25SZXF1ZXN0Gh8ucGxpbXNvbGwudjEuR2V0U2Vzc2lvblJlc3BvbnNlElMKDExpc3RTZXNzaW9ucxIgLnBsaW1zb2xsLnYxLkxpc3RTZXNzaW9uc1JlcXVlc3QaIS5wbGltc29sbC52MS5MaXN0U2Vzc2lvbnNSZXNwb25zZRJECgdHZXRDYWxsEhsucGxpbXNvbGwudjEuR2V0Q2FsbFJlcXVlc3QaHC5wbGltc29sbC52MS5HZXRDYWxsUmVzcG9uc2USUwoMQ2xvc2VTZXNzaW9uEiAucGxpbXNvbGwudjEuQ2xvc2VTZXNzaW9uUmVxdWVzdBohLnBsaW1zb2xsLnYxLkNsb3NlU2Vzc2lvblJlc3BvbnNlEl8KEE1pbnRTZXNzaW9uVG9rZW4SJC5wbGltc29sbC52MS5NaW50U2Vzc2lvblRva2VuUmVxdWVzdBolLnBsaW1zb2xsLnYxLk1pbnRTZXNzaW9uVG9rZW5SZXNwb25zZRJQCgtMaXN0UmVjb3JkcxIfLnBsaW1zb2xsLnYxLkxpc3RSZWNvcmRzUmVxdWVzdBogLnBsaW1zb2xsLnYxLkxpc3RSZWNvcmRzUmVzcG9uc2USSgoJTGlzdEZpbGVzEh0ucGxpbXNvbGwudjEuTGlzdEZpbGVzUmVxdWVzdBoeLnBsaW1zb2xsLnYxLkxpc3RGaWxlc1Jlc3BvbnNlEkcKCFJlYWRGaWxlEhwucGxpbXNvbGwudjEuUmVhZEZpbGVSZXF1ZXN0Gh0ucGxpbXNvbGwudjEuUmVhZEZpbGVSZXNwb25zZUJBWj9naXRodWIuY29tL3BsaW1zb2xsLXNhbmRib3gvcGxpbXNvbGwvZ2VuL3BsaW1zb2xsL3YxO3BsaW1zb2xsdjFiBnByb3RvMw", [file_plimsoll_v1_run, file_plimsoll_v1_session]);
+  fileDesc("ChlwbGltc29sbC92MS9zZXJ2aWNlLnByb3RvEgtwbGltc29sbC52MSJaCg1Ob3REaXNwYXRjaGVkEhIKCnJlcXVlc3RfaWQYASABKAkSDgoGcmVhc29uGAIgASgJEg0KBWNhdXNlGAMgASgJEhYKDnJldHJ5X2FmdGVyX21zGAQgASgNIhsKClVuYW5zd2VyZWQSDQoFY2F1c2UYASABKAkiIwoPRGVzY3JpYmVSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNIvMDChBEZXNjcmliZVJlc3BvbnNlEhAKCHByb3RvY29sGAEgASgNEhAKCHByb3ZpZGVyGAIgASgJEikKCWlzb2xhdGlvbhgDIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhInCghldmlkZW5jZRgEIAEoCzIVLnBsaW1zb2xsLnYxLkV2aWRlbmNlEigKCWxhbmd1YWdlcxgFIAMoDjIVLnBsaW1zb2xsLnYxLkxhbmd1YWdlEiMKBmxpbWl0cxgGIAEoCzITLnBsaW1zb2xsLnYxLkxpbWl0cxIxChFtaW5pbXVtX2lzb2xhdGlvbhgHIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIOCgZjYWxsZXIYCCABKAkSEAoIc2Vzc2lvbnMYCSABKAgSJgoIcGFja2FnZXMYCiADKAsyFC5wbGltc29sbC52MS5QYWNrYWdlEhAKCHByb2plY3RzGAsgASgIEiIKBmdyYW50cxgMIAMoCzISLnBsaW1zb2xsLnYxLkdyYW50Eg8KB2R1cmFibGUYDSABKAgSEQoJc25hcHNob3RzGA4gASgIEioKCnNpbXVsYXRvcnMYDyADKAsyFi5wbGltc29sbC52MS5TaW11bGF0b3ISFQoNZGV0ZXJtaW5pc3RpYxgQIAEoCCJrCgVHcmFudBIMCgRuYW1lGAEgASgJEhMKC2Rlc2NyaXB0aW9uGAIgASgJEhkKEWFsbG93X2luX3Nlc3Npb25zGAMgASgIEg4KBnJvdXRlcxgEIAMoCRIUCgxkZWNsYXJhdGlvbnMYBSABKAkiUQoHUGFja2FnZRInCghsYW5ndWFnZRgBIAEoDjIVLnBsaW1zb2xsLnYxLkxhbmd1YWdlEgwKBG5hbWUYAiABKAkSDwoHdmVyc2lvbhgDIAEoCSKTAwoGTGltaXRzEhQKDHNvdXJjZV9ieXRlcxgBIAEoBBINCgVmaWxlcxgCIAEoDRISCgpmaWxlX2J5dGVzGAMgASgEEhQKDG91dHB1dF9ieXRlcxgEIAEoBBIaChJkZWZhdWx0X3RpbWVvdXRfbXMYBSABKA0SFgoObWF4X3RpbWVvdXRfbXMYBiABKA0SFAoMbWVtb3J5X2J5dGVzGAcgASgEEhIKCmRpc2tfYnl0ZXMYCCABKAQSFwoPY29uY3VycmVudF9ydW5zGAkgASgNEhsKE3Nlc3Npb25zX3Blcl9jYWxsZXIYCiABKA0SGQoRc2Vzc2lvbl9leHBpcnlfbXMYCyABKAQSGQoRc2Vzc2lvbnNfcGVyX3VzZXIYDCABKA0SHwoXc3RvcmVkX2J5dGVzX3Blcl9jYWxsZXIYDSABKAQSHQoVc3RvcmVkX2J5dGVzX3Blcl91c2VyGA4gASgEEhYKDnNsZWVwX2FmdGVyX21zGA8gASgEEhgKEHJlbGVhc2VfYWZ0ZXJfbXMYECABKAQibwoRUnVuU3RyZWFtUmVzcG9uc2USIwoFY2h1bmsYASABKAsyEi5wbGltc29sbC52MS5DaHVua0gAEiwKCHJlc3BvbnNlGAIgASgLMhgucGxpbXNvbGwudjEuUnVuUmVzcG9uc2VIAEIHCgVldmVudCJMChBJbnRlcnJ1cHRSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoCSIiChFJbnRlcnJ1cHRSZXNwb25zZRINCgVmb3VuZBgBIAEoCCI4ChBMaXN0RmlsZXNSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkiOQoRTGlzdEZpbGVzUmVzcG9uc2USJAoFZmlsZXMYASADKAsyFS5wbGltc29sbC52MS5GaWxlSW5mbyImCghGaWxlSW5mbxIMCgRwYXRoGAEgASgJEgwKBHNpemUYAiABKAQiRQoPUmVhZEZpbGVSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkSDAoEcGF0aBgDIAEoCSJVChBSZWFkRmlsZVJlc3BvbnNlEhIKCnJlcXVlc3RfaWQYASABKAkSDwoHY29udGVudBgCIAEoDBIOCgZzaGEyNTYYAyABKAkSDAoEcGF0aBgEIAEoCTLSCAoOU2FuZGJveFNlcnZpY2USRwoIRGVzY3JpYmUSHC5wbGltc29sbC52MS5EZXNjcmliZVJlcXVlc3QaHS5wbGltc29sbC52MS5EZXNjcmliZVJlc3BvbnNlEjgKA1J1bhIXLnBsaW1zb2xsLnYxLlJ1blJlcXVlc3QaGC5wbGltc29sbC52MS5SdW5SZXNwb25zZRJGCglSdW5TdHJlYW0SFy5wbGltc29sbC52MS5SdW5SZXF1ZXN0Gh4ucGxpbXNvbGwudjEuUnVuU3RyZWFtUmVzcG9uc2UwARJKCglJbnRlcnJ1cHQSHS5wbGltc29sbC52MS5JbnRlcnJ1cHRSZXF1ZXN0Gh4ucGxpbXNvbGwudjEuSW50ZXJydXB0UmVzcG9uc2USUAoLT3BlblNlc3Npb24SHy5wbGltc29sbC52MS5PcGVuU2Vzc2lvblJlcXVlc3QaIC5wbGltc29sbC52MS5PcGVuU2Vzc2lvblJlc3BvbnNlElAKC0ZvcmtTZXNzaW9uEh8ucGxpbXNvbGwudjEuRm9ya1Nlc3Npb25SZXF1ZXN0GiAucGxpbXNvbGwudjEuRm9ya1Nlc3Npb25SZXNwb25zZRJNCgpHZXRTZXNzaW9uEh4ucGxpbXNvbGwudjEuR2V0U2Vzc2lvblJlcXVlc3QaHy5wbGltc29sbC52MS5HZXRTZXNzaW9uUmVzcG9uc2USUwoMTGlzdFNlc3Npb25zEiAucGxpbXNvbGwudjEuTGlzdFNlc3Npb25zUmVxdWVzdBohLnBsaW1zb2xsLnYxLkxpc3RTZXNzaW9uc1Jlc3BvbnNlEkQKB0dldENhbGwSGy5wbGltc29sbC52MS5HZXRDYWxsUmVxdWVzdBocLnBsaW1zb2xsLnYxLkdldENhbGxSZXNwb25zZRJTCgxDbG9zZVNlc3Npb24SIC5wbGltc29sbC52MS5DbG9zZVNlc3Npb25SZXF1ZXN0GiEucGxpbXNvbGwudjEuQ2xvc2VTZXNzaW9uUmVzcG9uc2USXwoQTWludFNlc3Npb25Ub2tlbhIkLnBsaW1zb2xsLnYxLk1pbnRTZXNzaW9uVG9rZW5SZXF1ZXN0GiUucGxpbXNvbGwudjEuTWludFNlc3Npb25Ub2tlblJlc3BvbnNlElAKC0xpc3RSZWNvcmRzEh8ucGxpbXNvbGwudjEuTGlzdFJlY29yZHNSZXF1ZXN0GiAucGxpbXNvbGwudjEuTGlzdFJlY29yZHNSZXNwb25zZRJKCglMaXN0RmlsZXMSHS5wbGltc29sbC52MS5MaXN0RmlsZXNSZXF1ZXN0Gh4ucGxpbXNvbGwudjEuTGlzdEZpbGVzUmVzcG9uc2USRwoIUmVhZEZpbGUSHC5wbGltc29sbC52MS5SZWFkRmlsZVJlcXVlc3QaHS5wbGltc29sbC52MS5SZWFkRmlsZVJlc3BvbnNlQkFaP2dpdGh1Yi5jb20vcGxpbXNvbGwtc2FuZGJveC9wbGltc29sbC9nZW4vcGxpbXNvbGwvdjE7cGxpbXNvbGx2MWIGcHJvdG8z", [file_plimsoll_v1_run, file_plimsoll_v1_session]);
 
 /**
  * NotDispatched is the error detail that says nothing ran. Believe it only if it
@@ -37,11 +37,19 @@ export type NotDispatched = Message<"plimsoll.v1.NotDispatched"> & {
   reason: string;
 
   /**
-   * Narrows the reason "request" to "session_not_found", "call_not_found" or "file_not_found".
+   * Narrows the reason: "session_not_found", "call_not_found", "file_not_found" or "shutting_down".
    *
    * @generated from field: string cause = 3;
    */
   cause: string;
+
+  /**
+   * With the reason "capacity", how long to wait before sending the call again. Add some jitter.
+   * It is zero if waiting will not help, as with a full quota.
+   *
+   * @generated from field: uint32 retry_after_ms = 4;
+   */
+  retryAfterMs: number;
 };
 
 /**
@@ -50,6 +58,28 @@ export type NotDispatched = Message<"plimsoll.v1.NotDispatched"> & {
  */
 export const NotDispatchedSchema: GenMessage<NotDispatched> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_service, 0);
+
+/**
+ * Unanswered is the error detail of a call that may have run, and whose answer may yet be had
+ * by sending the same request ID to the same session again.
+ *
+ * @generated from message plimsoll.v1.Unanswered
+ */
+export type Unanswered = Message<"plimsoll.v1.Unanswered"> & {
+  /**
+   * Only "shutting_down" so far.
+   *
+   * @generated from field: string cause = 1;
+   */
+  cause: string;
+};
+
+/**
+ * Describes the message plimsoll.v1.Unanswered.
+ * Use `create(UnansweredSchema)` to create a new message.
+ */
+export const UnansweredSchema: GenMessage<Unanswered> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_service, 1);
 
 /**
  * @generated from message plimsoll.v1.DescribeRequest
@@ -68,7 +98,7 @@ export type DescribeRequest = Message<"plimsoll.v1.DescribeRequest"> & {
  * Use `create(DescribeRequestSchema)` to create a new message.
  */
 export const DescribeRequestSchema: GenMessage<DescribeRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 1);
+  messageDesc(file_plimsoll_v1_service, 2);
 
 /**
  * @generated from message plimsoll.v1.DescribeResponse
@@ -180,7 +210,7 @@ export type DescribeResponse = Message<"plimsoll.v1.DescribeResponse"> & {
  * Use `create(DescribeResponseSchema)` to create a new message.
  */
 export const DescribeResponseSchema: GenMessage<DescribeResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 2);
+  messageDesc(file_plimsoll_v1_service, 3);
 
 /**
  * Grant describes an API that the caller's code may use.
@@ -223,7 +253,7 @@ export type Grant = Message<"plimsoll.v1.Grant"> & {
  * Use `create(GrantSchema)` to create a new message.
  */
 export const GrantSchema: GenMessage<Grant> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 3);
+  messageDesc(file_plimsoll_v1_service, 4);
 
 /**
  * @generated from message plimsoll.v1.Package
@@ -252,7 +282,7 @@ export type Package = Message<"plimsoll.v1.Package"> & {
  * Use `create(PackageSchema)` to create a new message.
  */
 export const PackageSchema: GenMessage<Package> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 4);
+  messageDesc(file_plimsoll_v1_service, 5);
 
 /**
  * @generated from message plimsoll.v1.Limits
@@ -356,7 +386,7 @@ export type Limits = Message<"plimsoll.v1.Limits"> & {
  * Use `create(LimitsSchema)` to create a new message.
  */
 export const LimitsSchema: GenMessage<Limits> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 5);
+  messageDesc(file_plimsoll_v1_service, 6);
 
 /**
  * @generated from message plimsoll.v1.RunStreamResponse
@@ -387,7 +417,7 @@ export type RunStreamResponse = Message<"plimsoll.v1.RunStreamResponse"> & {
  * Use `create(RunStreamResponseSchema)` to create a new message.
  */
 export const RunStreamResponseSchema: GenMessage<RunStreamResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 6);
+  messageDesc(file_plimsoll_v1_service, 7);
 
 /**
  * @generated from message plimsoll.v1.InterruptRequest
@@ -416,7 +446,7 @@ export type InterruptRequest = Message<"plimsoll.v1.InterruptRequest"> & {
  * Use `create(InterruptRequestSchema)` to create a new message.
  */
 export const InterruptRequestSchema: GenMessage<InterruptRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 7);
+  messageDesc(file_plimsoll_v1_service, 8);
 
 /**
  * @generated from message plimsoll.v1.InterruptResponse
@@ -435,7 +465,7 @@ export type InterruptResponse = Message<"plimsoll.v1.InterruptResponse"> & {
  * Use `create(InterruptResponseSchema)` to create a new message.
  */
 export const InterruptResponseSchema: GenMessage<InterruptResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 8);
+  messageDesc(file_plimsoll_v1_service, 9);
 
 /**
  * @generated from message plimsoll.v1.ListFilesRequest
@@ -457,7 +487,7 @@ export type ListFilesRequest = Message<"plimsoll.v1.ListFilesRequest"> & {
  * Use `create(ListFilesRequestSchema)` to create a new message.
  */
 export const ListFilesRequestSchema: GenMessage<ListFilesRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 9);
+  messageDesc(file_plimsoll_v1_service, 10);
 
 /**
  * @generated from message plimsoll.v1.ListFilesResponse
@@ -476,7 +506,7 @@ export type ListFilesResponse = Message<"plimsoll.v1.ListFilesResponse"> & {
  * Use `create(ListFilesResponseSchema)` to create a new message.
  */
 export const ListFilesResponseSchema: GenMessage<ListFilesResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 10);
+  messageDesc(file_plimsoll_v1_service, 11);
 
 /**
  * @generated from message plimsoll.v1.FileInfo
@@ -498,7 +528,7 @@ export type FileInfo = Message<"plimsoll.v1.FileInfo"> & {
  * Use `create(FileInfoSchema)` to create a new message.
  */
 export const FileInfoSchema: GenMessage<FileInfo> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 11);
+  messageDesc(file_plimsoll_v1_service, 12);
 
 /**
  * @generated from message plimsoll.v1.ReadFileRequest
@@ -525,7 +555,7 @@ export type ReadFileRequest = Message<"plimsoll.v1.ReadFileRequest"> & {
  * Use `create(ReadFileRequestSchema)` to create a new message.
  */
 export const ReadFileRequestSchema: GenMessage<ReadFileRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 12);
+  messageDesc(file_plimsoll_v1_service, 13);
 
 /**
  * @generated from message plimsoll.v1.ReadFileResponse
@@ -561,7 +591,7 @@ export type ReadFileResponse = Message<"plimsoll.v1.ReadFileResponse"> & {
  * Use `create(ReadFileResponseSchema)` to create a new message.
  */
 export const ReadFileResponseSchema: GenMessage<ReadFileResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_service, 13);
+  messageDesc(file_plimsoll_v1_service, 14);
 
 /**
  * SandboxService runs untrusted code and says how strongly it was isolated.

@@ -1,0 +1,170 @@
+package admit
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+func refused(err error) bool {
+	reason, _ := sandbox.NotDispatchedReason(err)
+	return reason == sandbox.ReasonCapacity
+}
+
+func user(name string) Share { return SessionShare("app", name, "") }
+
+// takeAll returns how many slots a share gets before it is refused.
+func takeAll(t *testing.T, gate *Gate, share Share) (held int) {
+	for ; ; held++ {
+		if _, err := gate.Acquire(t.Context(), share); refused(err) {
+			return held
+		}
+	}
+}
+
+func wantEmpty(t *testing.T, q *queue) {
+	t.Helper()
+	if q.used != 0 || len(q.callers) != 0 || len(q.users) != 0 || len(q.waiting) != 0 {
+		t.Errorf("%d are still held, by %v and %v, and %d wait", q.used, q.callers, q.users, len(q.waiting))
+	}
+}
+
+func TestNoOneCanTakeEverySlot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate := NewGate("a slot", 8, 1, time.Second)
+		var held []int
+		for _, share := range []Share{user("greedy"), PageShare("app", "greedy"), user("ann"), user("bob"), CallerShare("other")} {
+			held = append(held, takeAll(t, gate, share))
+		}
+		if want := []int{4, 1, 1, 0, 1}; !slices.Equal(held, want) {
+			t.Errorf("they held %v, want %v", held, want)
+		}
+		if got := takeAll(t, NewGate("a slot", 8, 1, time.Second), CallerShare("app")); got != 6 {
+			t.Errorf("a caller's fresh runs held %d", got)
+		}
+	})
+}
+
+func TestAFreeSlotGoesToWhoeverHoldsFewest(t *testing.T) {
+	for _, late := range []Share{user("late"), CallerShare("late")} {
+		synctest.Test(t, func(t *testing.T) {
+			greedy := user("greedy")
+			gate := NewGate("a slot", 2, 3, time.Minute)
+			first, _ := gate.Acquire(t.Context(), greedy)
+			last, _ := gate.Acquire(t.Context(), greedy)
+			var order []Share
+			for _, share := range []Share{greedy, greedy, greedy, late} {
+				go func() {
+					slot, _ := gate.Acquire(t.Context(), share)
+					order = append(order, share)
+					slot.Release()
+				}()
+				synctest.Wait()
+			}
+			_, err := gate.Acquire(t.Context(), greedy)
+			if refusal, ok := errors.AsType[*sandbox.Refusal](err); !ok || refusal.RetryAfter == 0 {
+				t.Error("a full queue gave", err)
+			}
+			first.Release()
+			synctest.Wait()
+			last.Release()
+			if !slices.Equal(order, []Share{late, greedy, greedy, greedy}) {
+				t.Errorf("served %v", order)
+			}
+			wantEmpty(t, &gate.queue)
+		})
+	}
+}
+
+func TestRequeueingLetsOtherUsersInButNotOnesOwnNewCalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate := NewGate("a slot", 1, 3, time.Minute)
+		spinner, _ := gate.Acquire(t.Context(), user("spinner"))
+		var order []string
+		for _, name := range []string{"spinner", "ann"} {
+			go func() {
+				slot, _ := gate.Acquire(t.Context(), user(name))
+				order = append(order, name)
+				slot.Release()
+			}()
+			synctest.Wait()
+		}
+		if err := spinner.Requeue(t.Context(), time.Minute); err != nil || !slices.Equal(order, []string{"ann"}) {
+			t.Errorf("got %v after %v", err, order)
+		}
+		spinner.Release()
+		synctest.Wait()
+		wantEmpty(t, &gate.queue)
+	})
+}
+
+func TestAnOverdraftHoldsBackOnlyItsOwnUser(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate := NewGate("a slot", 8, 1, time.Second)
+		var slots []*Slot
+		for range 20 {
+			slot, _ := gate.Acquire(t.Context(), user("greedy"))
+			slot.Release()
+			slots = append(slots, slot)
+		}
+		for _, slot := range slots {
+			slot.Overdraw()
+		}
+		if own, other := takeAll(t, gate, user("greedy")), takeAll(t, gate, user("ann")); own != 0 || other != 1 {
+			t.Errorf("the user got %d more, and another %d", own, other)
+		}
+		for _, slot := range slots {
+			slot.Release()
+		}
+		if gate.used != 1 || gate.overdrawn != 0 {
+			t.Errorf("%d are used and %d overdrawn", gate.used, gate.overdrawn)
+		}
+	})
+}
+
+func TestGivingUpLeaksNoSlot(t *testing.T) {
+	gate := NewGate("a slot", 1, 1, time.Minute)
+	for range 2000 {
+		first, _ := gate.Acquire(t.Context(), user("a"))
+		ctx, cancel := context.WithCancel(t.Context())
+		go cancel()
+		var releasing sync.WaitGroup
+		releasing.Go(first.Release)
+		if second, err := gate.Acquire(ctx, user("b")); err == nil {
+			second.Release()
+		}
+		releasing.Wait()
+	}
+	wantEmpty(t, &gate.queue)
+}
+
+func TestRatesAreForEachCaller(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rates := NewRates(1)
+		a := CallerShare("a")
+		first, second, other := rates.Take(a), rates.Take(a), rates.Take(CallerShare("b"))
+		time.Sleep(time.Second)
+		if later := rates.Take(a); first != nil || !refused(second) || other != nil || later != nil {
+			t.Error(first, second, other, later)
+		}
+	})
+}
+
+func TestAPageCannotUseUpItsCallersRate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rates := NewRates(8)
+		taken := 0
+		for rates.Take(PageShare("app", "s")) == nil {
+			taken++
+		}
+		if err := rates.Take(user("ann")); taken != 6 || err != nil {
+			t.Errorf("the page ran %d times, and then another user got %v", taken, err)
+		}
+	})
+}
