@@ -188,9 +188,9 @@ fuzz: $(EMBEDDED)
 bench: build bench/peers/node_modules/.package-lock.json
 	go run -tags embedengine $(if $(TEST_CLUSTER),-exec "deploy/test-cluster.sh run") ./bench $(BENCH)
 
-## soak: honest and hostile calls for SOAK_TIME on each of SOAK_ON. On runsc it restarts the engine of TEST_ENGINE_DIR.
+## soak: honest and hostile calls for SOAK_TIME on each of SOAK_ON. users needs root, for its memory cap. On runsc it restarts the engine of TEST_ENGINE_DIR.
 SOAK_TIME ?= 10m
-SOAK_ON ?= wasm runsc
+SOAK_ON ?= wasm users runsc
 SOAK_SEED ?= 1
 soak: build
 	go run -tags embedengine ./bench/soak -time $(SOAK_TIME) -on "$(SOAK_ON)" -seed $(SOAK_SEED)

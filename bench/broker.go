@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/bench/internal/rig"
@@ -31,8 +32,11 @@ const serveAPIArg = "be-api"
 // closed.
 func serveAPI() {
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		if req.URL.Path == "/customers/slow" {
+		switch req.URL.Path {
+		case "/customers/slow":
 			time.Sleep(50 * time.Millisecond)
+		case "/customers/slowest":
+			time.Sleep(time.Second)
 		}
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = io.WriteString(w, `{"id": 7, "name": "the chandlery", "tags": ["rope", "charts"], "balance": 1250.5}`)
@@ -41,25 +45,30 @@ func serveAPI() {
 	must(io.Copy(io.Discard, os.Stdin))
 }
 
-// brokered compares an API call from a cell, through the daemon, with the same call made directly from Go.
-// Both parse the answer. Each is timed as a series of calls, whose time is divided by its length.
-func brokered(ctx context.Context, r *report) {
-	const calls = 200
-	// The API is in a process of its own, so that the direct call too has to leave its process.
+// startAPI starts the API, and returns its URL and the settings that grant it as "api". It is in a process
+// of its own, so that a direct call too has to leave its process.
+func startAPI(ctx context.Context) (url string, env []string, stop func()) {
 	api := rig.Command(ctx, must(os.Executable()), serveAPIArg)
 	apiInput := must(api.StdinPipe())
 	apiOutput := must(api.StdoutPipe())
 	must(0, api.Start())
-	defer func() {
-		_ = apiInput.Close()
-		_ = api.Wait()
-	}()
-	var url string
 	must(fmt.Fscanln(apiOutput, &url))
 	file := must(os.CreateTemp("", "plimsoll-bench"))
-	defer os.Remove(file.Name())
 	must(fmt.Fprintf(file, grantsFile, url))
 	must(0, file.Close())
+	return url, []string{"PLIMSOLL_GRANTS_FILE=" + file.Name(), "API_TOKEN=a-token-for-the-benchmark"}, func() {
+		_ = os.Remove(file.Name())
+		_ = apiInput.Close()
+		_ = api.Wait()
+	}
+}
+
+// brokered compares an API call from a cell, through the daemon, with the same call made directly from Go.
+// Both parse the answer. Each is timed as a series of calls, whose time is divided by its length.
+func brokered(ctx context.Context, r *report) {
+	const calls = 200
+	url, granted, stop := startAPI(ctx)
+	defer stop()
 
 	direct := func() {
 		for range calls {
@@ -71,7 +80,7 @@ func brokered(ctx context.Context, r *report) {
 		}
 	}
 	for _, provider := range []string{"wasm", "runc", "runsc"} {
-		env := []string{"PLIMSOLL_GRANTS_FILE=" + file.Name(), "API_TOKEN=a-token-for-the-benchmark"}
+		env := slices.Clone(granted)
 		if provider != "wasm" {
 			if !r.hasDocker() {
 				return

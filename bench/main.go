@@ -26,6 +26,7 @@ var suites = []suite{
 	{"idle", idle},
 	{"stops", stops},
 	{"load", load},
+	{"users", users},
 	{"broker", brokered},
 	{"runc", func(ctx context.Context, r *report) { boxes(ctx, r, "runc") }},
 	{"runsc", func(ctx context.Context, r *report) { boxes(ctx, r, "runsc") }},

@@ -18,7 +18,7 @@ import (
 // cut it off.
 var errExcused = errors.New("excused")
 
-// A caller does one act at a time, under its own token.
+// A caller does one act at a time. It has a token of its own, or else plays one end user after another.
 type caller struct {
 	*soak
 	client *client.Client
@@ -29,6 +29,8 @@ type caller struct {
 	session *client.Session
 	// ledger tracks what the session should hold.
 	ledger ledger
+	// large is set once the session has been given a large value.
+	large bool
 	// lastUsed is when the session's last answered call was sent.
 	lastUsed time.Time
 }
@@ -64,8 +66,7 @@ func (c *caller) call(ctx context.Context, runner sandbox.Runner, req sandbox.Re
 	switch {
 	case reason == sandbox.ReasonCapacity:
 		if ctx.Err() == nil {
-			queued := strings.Contains(err.Error(), "no turn came")
-			c.tally.noteRefusal(time.Since(sent), queued)
+			c.tally.noteRefusal(c.describeRefusal(err), time.Since(sent))
 		}
 	case reason == sandbox.ReasonEnvironment && c.engine.wasDownSince(sent):
 		// No box can start while the engine is down.
@@ -73,6 +74,17 @@ func (c *caller) call(ctx context.Context, runner sandbox.Runner, req sandbox.Re
 		return res, err
 	}
 	return res, fmt.Errorf("%w: %w", errExcused, err)
+}
+
+// describeRefusal names the row of the tally that a refusal for capacity goes in.
+func (c *caller) describeRefusal(err error) string {
+	switch {
+	case c.large:
+		return "with a large value"
+	case strings.Contains(err.Error(), "the call waited"):
+		return "after the longest wait in the queue"
+	}
+	return "with no room to wait"
 }
 
 // expect checks the outcome of a call that was sent at the given time.
@@ -94,7 +106,7 @@ func (c *caller) inSession(ctx context.Context, req sandbox.Request) (res sandbo
 		// session that no one knows of, so the opening has a context of its own.
 		opening, cancel := context.WithTimeout(c.daemonCtx, maxWait)
 		defer cancel()
-		c.session, err = c.client.OpenSession(opening, client.SessionOptions{MinimumIsolation: c.tier})
+		c.session, err = c.client.OpenSession(opening, client.SessionOptions{MinimumIsolation: c.tier, User: c.nextUser()})
 		if err != nil {
 			return res, fmt.Errorf("opening a session: %w", err)
 		}
@@ -124,6 +136,7 @@ func (c *caller) closeSession() {
 		c.tally.noteIfFailed("closing a session", err)
 	}
 	c.session = nil
+	c.large = false
 }
 
 func (c *caller) renewSession(ctx context.Context) error {

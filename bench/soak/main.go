@@ -3,7 +3,7 @@
 //
 // Each caller performs random acts (acts.go), and checks every answer. After a warm-up, and again at the
 // end, the idle daemon's resources are measured (measure.go) and compared (leaks.go). On runsc, the Docker
-// engine is restarted half way through.
+// engine is restarted half way through. The mix "users" is one application's, under a memory cap (users.go).
 package main
 
 import (
@@ -20,7 +20,7 @@ import (
 
 func main() {
 	length := flag.Duration("time", 10*time.Minute, "how long each soak lasts, after its warm-up")
-	on := flag.String("on", "wasm runsc", "where to soak, with spaces between")
+	on := flag.String("on", "wasm users runsc", "where to soak, with spaces between")
 	seed := flag.Uint64("seed", 1, "decides what each caller does, in which order")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -45,7 +45,7 @@ func soakAll(ctx context.Context, names []string, length time.Duration, seed uin
 		}
 	}
 	for i, s := range soaks {
-		fmt.Printf("\nSoak on %s for %s, with %d callers and seed %d\n", names[i], length, callerCount, seed)
+		fmt.Printf("\nSoak on %s for %s, with %d at once and seed %d\n", names[i], length, s.callerCount(), seed)
 		if failure := s.run(ctx); failure != nil {
 			err = errors.Join(err, fmt.Errorf("%s: %w", names[i], failure))
 		} else {

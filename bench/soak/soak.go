@@ -12,6 +12,7 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/bench/internal/rig"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/wait"
+	"github.com/plimsoll-sandbox/plimsoll/internal/dev/cgroup"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -32,6 +33,8 @@ type soak struct {
 	tier   sandbox.Isolation
 	env    []string
 	acts   []act
+	// oneToken makes the callers end users of one application, whose daemon has memoryCap.
+	oneToken bool
 	// engine is nil on wasm.
 	engine *engine
 
@@ -71,10 +74,23 @@ func newSoak(name string, length time.Duration, seed uint64) (s *soak, err error
 			"PLIMSOLL_PAUSE_AFTER=5s",
 		)
 		s.engine, err = newEngine()
+	case "users":
+		s.tier = sandbox.IsolationProcess
+		s.acts = userActs
+		s.oneToken = true
+		s.env = []string{rig.WithMetrics}
 	default:
-		err = fmt.Errorf("%q is neither wasm nor runsc", name)
+		err = fmt.Errorf("%q is not wasm, users or runsc", name)
 	}
 	return s, err
+}
+
+// callerCount is how many act at once.
+func (s *soak) callerCount() int {
+	if s.oneToken {
+		return activeUsers
+	}
+	return callerCount
 }
 
 // run starts the daemon, soaks it, stops it, and checks that it ended cleanly and left no container.
@@ -84,15 +100,25 @@ func (s *soak) run(ctx context.Context) (err error) {
 	}
 	// A signal must not kill the daemon before it has removed its boxes.
 	uncancelled := context.WithoutCancel(ctx)
-	s.daemon, err = rig.Start(uncancelled, callerCount, s.env...)
+	var group *cgroup.Group
+	tokens := callerCount
+	if s.oneToken {
+		tokens = 1
+		group, err = cgroup.New(memoryCap)
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, group.Remove()) }()
+	}
+	s.daemon, err = rig.StartIn(uncancelled, group, tokens, s.env...)
 	if err != nil {
 		return err
 	}
-	for i, c := range s.daemon.Clients {
+	for i := range s.callerCount() {
 		s.callers = append(s.callers, &caller{
 			soak:   s,
-			client: c,
-			token:  s.daemon.Tokens[i],
+			client: s.daemon.Clients[i%tokens],
+			token:  s.daemon.Tokens[i%tokens],
 			random: rand.New(rand.NewPCG(s.seed, uint64(i))),
 		})
 	}
@@ -144,6 +170,9 @@ func (s *soak) runPhases(ctx context.Context) error {
 	s.runCallers(ctx, s.length, restarted)
 	background.Wait()
 	s.tally.print(s.acts)
+	if s.oneToken {
+		s.tally.noteIfFailed("reporting the usage", s.printUsers(ctx))
+	}
 
 	after, err := s.measureUntil(ctx, func(now usage) error { return leaks(before, now, s.slack()) })
 	if after != (usage{}) {

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -16,10 +17,9 @@ const shownFailures = 20
 type tally struct {
 	mu     sync.Mutex
 	counts map[string]counts
-	// atOnce and queued are how long each refusal for capacity took: those made because the queue was full, and
-	// those made after a wait in it.
-	atOnce, queued []time.Duration
-	failures       int
+	// refusals has how long each refusal for capacity took, by its kind.
+	refusals map[string][]time.Duration
+	failures int
 }
 
 type counts struct{ done, excused, failed int }
@@ -54,14 +54,13 @@ func (t *tally) noteIfFailed(step string, err error) {
 	}
 }
 
-func (t *tally) noteRefusal(after time.Duration, queued bool) {
+func (t *tally) noteRefusal(kind string, after time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if queued {
-		t.queued = append(t.queued, after)
-	} else {
-		t.atOnce = append(t.atOnce, after)
+	if t.refusals == nil {
+		t.refusals = map[string][]time.Duration{}
 	}
+	t.refusals[kind] = append(t.refusals[kind], after)
 }
 
 // resetCounts forgets the warm-up, apart from its number of failures.
@@ -69,8 +68,7 @@ func (t *tally) resetCounts() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.counts = nil
-	t.atOnce = nil
-	t.queued = nil
+	t.refusals = nil
 }
 
 func (t *tally) failure() error {
@@ -101,13 +99,9 @@ func (t *tally) print(acts []act) {
 		fmt.Printf("| %s | %d | %d | %d |\n", a.name, c.done, c.excused, c.failed)
 	}
 	fmt.Print("\n| Refused as capacity | Calls | p50 | p99 | Slowest |\n| --- | --- | --- | --- | --- |\n")
-	printRefusals("with no room to wait", t.atOnce)
-	printRefusals("after the longest wait in the queue", t.queued)
-}
-
-func printRefusals(how string, times []time.Duration) {
-	if len(times) > 0 {
+	for _, kind := range slices.Sorted(maps.Keys(t.refusals)) {
+		times := t.refusals[kind]
 		at := func(p int) time.Duration { return rig.Percentile(times, p).Round(100 * time.Microsecond) }
-		fmt.Printf("| %s | %d | %s | %s | %s |\n", how, len(times), at(50), at(99), at(100))
+		fmt.Printf("| %s | %d | %s | %s | %s |\n", kind, len(times), at(50), at(99), at(100))
 	}
 }

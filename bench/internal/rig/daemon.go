@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
+	"github.com/plimsoll-sandbox/plimsoll/internal/dev/cgroup"
 )
 
 // WithMetrics is the setting that gives a [Daemon] its MetricsURL.
@@ -47,7 +48,7 @@ type Daemon struct {
 	URL string
 	// MetricsURL is empty unless the daemon was started with [WithMetrics].
 	MetricsURL string
-	// Tokens and Clients have one item for each caller.
+	// Tokens and Clients have one item for each caller. The clients pass every refusal on.
 	Tokens  []string
 	Clients []*client.Client
 	// Exited is closed when the process has ended.
@@ -65,12 +66,20 @@ type Daemon struct {
 // Start returns a daemon that is listening and has that many callers. It uses wasm unless env says
 // otherwise. The working directory must be the root of the checkout. The state is kept under bin/, because
 // the temporary folder may be in memory, which would hide the cost of the disk.
-func Start(ctx context.Context, callers int, env ...string) (_ *Daemon, err error) {
+func Start(ctx context.Context, callers int, env ...string) (*Daemon, error) {
+	return StartIn(ctx, nil, callers, env...)
+}
+
+// StartIn is [Start] for a daemon in a cgroup, which may be nil.
+func StartIn(ctx context.Context, group *cgroup.Group, callers int, env ...string) (_ *Daemon, err error) {
 	bin, err := filepath.Abs("bin")
 	if err != nil {
 		return nil, err
 	}
 	d := &Daemon{Cmd: Command(ctx, "bin/plimsolld"), Exited: make(chan struct{})}
+	if group != nil {
+		group.Enclose(d.Cmd)
+	}
 	d.Dir, err = os.MkdirTemp(bin, "bench")
 	if err != nil {
 		return nil, err
@@ -79,7 +88,7 @@ func Start(ctx context.Context, callers int, env ...string) (_ *Daemon, err erro
 		return nil, errors.Join(err, os.RemoveAll(d.Dir))
 	}
 	for _, token := range d.Tokens {
-		c, err := client.New(client.Config{URL: d.URL, Token: token})
+		c, err := client.New(client.Config{URL: d.URL, Token: token, BusyWait: -1})
 		if err != nil {
 			return nil, errors.Join(err, d.Stop())
 		}
