@@ -33,6 +33,9 @@ func (g *Gate) hasSlotFor(w *waiter) bool {
 	if !w.admitted && w.user.resuming > 0 {
 		return false // A user finishes the calls that it has begun before it begins more.
 	}
+	if !w.admitted && w.user.aside >= g.length {
+		return false
+	}
 	free := g.slots - (g.used - g.overdrawn)
 	if w.user.caller.held > 0 {
 		free -= g.slots / 4
@@ -132,6 +135,20 @@ func (s *Slot) Requeue(ctx context.Context, patience time.Duration) error {
 		s.taken()
 	}
 	return err
+}
+
+// countAside changes the count of calls that have released their slots to wait for something else before
+// their code begins. They take up places in the queue, or any number could be admitted, one after another.
+func (s *Slot) countAside(change int) {
+	g := s.gate
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	user := g.account(s.share)
+	user.aside += change
+	user.waiting += change
+	user.caller.waiting += change
+	g.forgetIfIdle(user)
+	g.serve()
 }
 
 // Overdraw takes the slot back at once, for code that cannot be made to wait. If none is free, the

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -100,6 +101,38 @@ func TestRequeueingLetsOtherUsersInButNotOnesOwnNewCalls(t *testing.T) {
 		}
 		spinner.Release()
 		synctest.Wait()
+		wantEmpty(t, &gate.queue)
+	})
+}
+
+func TestCallsThatWaitForABoxFillTheirUsersQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate := NewGate("a processor", 8, 2, time.Minute)
+		m := newMemory(t)
+		boxes := make(chan struct{})
+		call := func(name string) error {
+			ctx, ticket := m.NewTicket(t.Context(), user(name))
+			release, err := ticket.Admit(ctx, gate)
+			if err != nil {
+				return err
+			}
+			defer release()
+			return ticket.Idle(ctx, func() error { <-boxes; return nil })
+		}
+		var all sync.WaitGroup
+		for _, name := range []string{"greedy", "greedy", "ann"} {
+			all.Go(func() {
+				if err := call(name); err != nil {
+					t.Error(name, err)
+				}
+			})
+		}
+		synctest.Wait()
+		if err := call("greedy"); !refused(err) || !strings.Contains(err.Error(), "is full") || gate.used != 0 {
+			t.Errorf("got %v, with %d processors held", err, gate.used)
+		}
+		close(boxes)
+		all.Wait()
 		wantEmpty(t, &gate.queue)
 	})
 }

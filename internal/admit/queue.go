@@ -61,6 +61,8 @@ type account struct {
 	waiting int
 	// resuming counts those of the waiters whose calls have been admitted already.
 	resuming int
+	// aside is the part of waiting that is not in this queue. See [Slot.countAside].
+	aside int
 	// share and caller are set only for an end user.
 	share  Share
 	caller *account

@@ -36,7 +36,8 @@ type Ticket struct {
 	slotMu   sync.Mutex
 	slot     *Slot
 	admitted atomic.Bool
-	// waited is the time spent waiting since the code began.
+	// begun is set once the code has, and waited is the time spent waiting since then.
+	begun  atomic.Bool
 	waited atomic.Int64
 }
 
@@ -206,10 +207,20 @@ func (t *Ticket) Idle(ctx context.Context, wait func() error) error {
 	if t == nil {
 		return wait()
 	}
+	var aside *Slot
+	t.withSlot(func(slot *Slot) {
+		if slot.held && !t.begun.Load() {
+			aside = slot
+			aside.countAside(1)
+		}
+	})
 	held := t.Pause()
 	began := time.Now()
 	err := wait()
 	t.addWait(began)
+	if aside != nil {
+		defer aside.countAside(-1)
+	}
 	if err != nil || !held {
 		return err
 	}
@@ -221,6 +232,7 @@ func (t *Ticket) addWait(began time.Time) { t.waited.Add(int64(time.Since(began)
 // BeginCode starts the count of [Ticket.Waited].
 func (t *Ticket) BeginCode() {
 	if t != nil {
+		t.begun.Store(true)
 		t.waited.Store(0)
 	}
 }
