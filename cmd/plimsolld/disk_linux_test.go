@@ -101,6 +101,13 @@ func fillDisk(t *testing.T, d *Daemon, setRoom func(bytes uint64)) {
 		nothingLost(t, d)
 	}
 	Must(open(t, d, "filler").Records(t.Context()))
+
+	setRoom(1)
+	_, err := session.Run(t.Context(), JS("1"))
+	Refused(t, err, sandbox.ReasonEnvironment, "the disk is full")
+	Eventually(t, "the daemon is not ready", func() bool { return !ready(t, d) })
+	setRoom(64 << 20)
+	Eventually(t, "the daemon is ready, with no call to show it", func() bool { return ready(t, d) })
 }
 
 // ready reports what /readyz says, and checks that gRPC's health check agrees.

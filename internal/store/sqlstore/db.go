@@ -51,7 +51,7 @@ type Store struct {
 	idle chan *conn
 	// unflushed is set while a committed write is not known to be on the disk.
 	unflushed atomic.Bool
-	// writeFailed is set if the database failed the latest transaction.
+	// writeFailed is set from when the database fails a transaction until [Store.Check] has made one.
 	writeFailed atomic.Bool
 }
 
@@ -137,8 +137,8 @@ func (s *Store) write(ctx context.Context, work func(*conn)) error {
 		c.exec(s.dialect.Begin)
 		work(c)
 		c.exec("COMMIT")
-		if !c.storeErr {
-			s.writeFailed.Store(c.err != nil)
+		if c.err != nil && !c.storeErr {
+			s.writeFailed.Store(true)
 		}
 		if c.err != nil {
 			_, _ = c.link.ExecContext(c.ctx, "ROLLBACK") // After some errors the database has rolled back already.

@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
@@ -52,16 +53,31 @@ func (s *Store) withReserve(write writer) writer {
 	}
 }
 
-// Check implements [store.Store]. It only reads, unless the last write failed.
+// Check implements [store.Store]. It only reads, unless a write has failed.
 func (s *Store) Check(ctx context.Context) error {
 	if err := s.checkRoom(ctx, ForCall); err != nil {
 		return err
 	}
-	if s.writeFailed.Load() || s.unflushed.Load() {
-		return s.writeDurably(ctx, func(c *conn) { c.exec("UPDATE format SET version = version") })
+	if s.writeFailed.Swap(false) || s.unflushed.Load() {
+		err := s.probe(ctx)
+		if err != nil {
+			s.writeFailed.Store(true)
+		}
+		return err
 	}
 	_, err := s.Number(ctx, "SELECT version FROM format")
 	return err
+}
+
+// probe writes about as much as a small call does, and keeps none of it.
+func (s *Store) probe(ctx context.Context) error {
+	name := "probe:" + rand.Text()
+	noise := make([]byte, 64<<10)
+	rand.Read(noise)
+	return s.writeDurably(ctx, func(c *conn) {
+		c.exec("INSERT INTO assets VALUES ($1, $2)", name, noise)
+		c.exec("DELETE FROM assets WHERE name = $1", name)
+	})
 }
 
 // Number runs a query for one number, such as a pragma.
