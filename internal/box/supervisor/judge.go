@@ -60,6 +60,7 @@ func (b *box) startJudge(command string, files map[string][]byte) (*judge, error
 	defer theirReports.Close()
 	sockets, theirSockets, err := socketPair(unix.SOCK_SEQPACKET)
 	if err != nil {
+		_ = reports.Close()
 		return nil, err
 	}
 	defer theirSockets.Close()
@@ -68,6 +69,8 @@ func (b *box) startJudge(command string, files map[string][]byte) (*judge, error
 	env := []string{"GOMAXPROCS=1", "GODEBUG=asyncpreemptoff=1"}
 	j.process, err = u.start([]*os.File{nil, nil, theirReports, theirSockets}, env, judgeProgram, command)
 	if err != nil {
+		_ = reports.Close()
+		_ = sockets.Close()
 		return nil, err
 	}
 	in := protocol.NewReader(reports)
