@@ -4,7 +4,7 @@ import { executeCode } from "../src/ai.js";
 import { NotDispatchedSchema } from "../src/gen/plimsoll/v1/service_pb.js";
 import { Plimsoll } from "../src/index.js";
 import { converse } from "./support/converse.js";
-import { inTurn, loseAnswer, on } from "./support/meddlers.js";
+import { inTurn, loseAnswer, on, once } from "./support/meddlers.js";
 import type { Meddler } from "./support/proxy.js";
 import { counter, deferred, endless, failure, mayHaveRun, refused, useRig } from "./support/rig.js";
 
@@ -53,7 +53,7 @@ describe("a daemon that is busy", () => {
   const isBusy = (retryAfterMs: number) => refuse("busy", { reason: "capacity", retryAfterMs });
 
   test("is asked again as it advises, with or without code", async () => {
-    rig.proxy.meddle = inTurn(isBusy(1));
+    rig.proxy.meddle = once(isBusy(1));
     const session = await rig.client.openSession();
     rig.proxy.meddle = inTurn(isBusy(1), loseAnswer, isBusy(1));
     expect((await session.run({ code: counter })).value).toBe("1");
@@ -85,7 +85,7 @@ describe("a daemon that is busy", () => {
   });
 
   test("is waited for by the tool", async () => {
-    rig.proxy.meddle = on("Run", inTurn(isBusy(1), isBusy(1)));
+    rig.proxy.meddle = inTurn(isBusy(1), isBusy(1));
     const tool = executeCode({ client: rig.client, key: "busy", minimumIsolation: "process" });
     expect((await converse(tool, [{ code: "6 * 7" }])).outputs).toMatchObject([{ value: "42" }]);
   });
@@ -122,7 +122,7 @@ describe("a daemon that is shutting down", () => {
   });
 
   test("is known by its words if it is the first release's", async () => {
-    rig.proxy.meddle = inTurn(refuse("the daemon is shutting down"));
+    rig.proxy.meddle = once(refuse("the daemon is shutting down"));
     await rig.client.openSession();
     expect(rig.methods()).toEqual(["OpenSession", "OpenSession"]);
   });

@@ -18,6 +18,16 @@ export function inTurn(...meddlers: Meddler[]): Meddler {
   };
 }
 
+/** Meddles with the next call, of whatever RPC, and then passes through. */
+export function once(meddle: Meddler): Meddler {
+  let done = false;
+  return (call, forward) => {
+    if (done) return forward(call);
+    done = true;
+    return meddle(call, forward);
+  };
+}
+
 export function editRequest<Desc extends DescMessage>(schema: Desc, edit: (message: MessageShape<Desc>) => void) {
   return ((call, forward) => {
     const message = fromBinary(schema, call.body);
