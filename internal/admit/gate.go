@@ -2,6 +2,7 @@ package admit
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -10,8 +11,8 @@ import (
 type Gate struct {
 	queue
 	slots int64
-	// overdrawn counts the slots that were taken although none was free. See [Slot.Overdraw].
-	overdrawn int64
+	// overdrafts are the slots that were taken although none was free, oldest first. See [Slot.Overdraw].
+	overdrafts []*Slot
 }
 
 // NewGate returns a gate where each end user may have length calls waiting, each for at most wait.
@@ -36,7 +37,7 @@ func (g *Gate) hasSlotFor(w *waiter) bool {
 	if !w.admitted && w.user.aside >= g.length {
 		return false
 	}
-	free := g.slots - (g.used - g.overdrawn)
+	free := g.slots - (g.used - int64(len(g.overdrafts)))
 	if w.user.caller.held > 0 {
 		free -= g.slots / 4
 	}
@@ -79,11 +80,10 @@ func (g *Gate) Acquire(ctx context.Context, share Share) (*Slot, error) {
 // A Slot is a call's place at a gate. It can be released and taken back any number of times. It is
 // not safe for concurrent use.
 type Slot struct {
-	gate      *Gate
-	share     Share
-	held      bool
-	overdrawn bool
-	since     time.Time
+	gate  *Gate
+	share Share
+	held  bool
+	since time.Time
 }
 
 func (s *Slot) taken() {
@@ -101,15 +101,14 @@ func (s *Slot) Release() {
 	defer g.mu.Unlock()
 	s.giveBack()
 	g.serve()
+	g.coverOverdrafts()
 }
 
 func (s *Slot) giveBack() {
-	if s.overdrawn {
-		s.gate.overdrawn--
-	}
+	g := s.gate
+	g.overdrafts = slices.DeleteFunc(g.overdrafts, func(other *Slot) bool { return other == s })
 	s.held = false
-	s.overdrawn = false
-	s.gate.add(s.share, -1)
+	g.add(s.share, -1)
 }
 
 // Requeue goes to the end of the queue, giving the slot up if it is held, and waits for at most
@@ -152,7 +151,7 @@ func (s *Slot) countAside(change int) {
 }
 
 // Overdraw takes the slot back at once, for code that cannot be made to wait. If none is free, the
-// slot counts against its own end user and caller, but leaves no fewer for the others.
+// slot counts against its own end user and caller, but leaves no fewer for the others until one is.
 func (s *Slot) Overdraw() {
 	if s.held {
 		return
@@ -160,10 +159,26 @@ func (s *Slot) Overdraw() {
 	g := s.gate
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	g.takeOrOverdraw(s)
+	s.taken()
+}
+
+func (g *Gate) takeOrOverdraw(s *Slot) {
 	if !g.tryTake(&waiter{share: s.share, amount: 1, admitted: true}) {
-		s.overdrawn = true
-		g.overdrawn++
+		g.overdrafts = append(g.overdrafts, s)
 		g.add(s.share, 1)
 	}
-	s.taken()
+}
+
+// coverOverdrafts gives the slots that no waiter took to code that runs without one. Otherwise code that
+// woke at a busy moment would go uncounted for as long as it computes.
+func (g *Gate) coverOverdrafts() {
+	overdrafts := g.overdrafts
+	g.overdrafts = nil
+	for _, s := range overdrafts {
+		g.add(s.share, -1)
+	}
+	for _, s := range overdrafts {
+		g.takeOrOverdraw(s)
+	}
 }

@@ -155,9 +155,25 @@ func TestAnOverdraftHoldsBackOnlyItsOwnUser(t *testing.T) {
 		for _, slot := range slots {
 			slot.Release()
 		}
-		if gate.used != 1 || gate.overdrawn != 0 {
-			t.Errorf("%d are used and %d overdrawn", gate.used, gate.overdrawn)
+		if gate.used != 1 || len(gate.overdrafts) != 0 {
+			t.Errorf("%d are used and %d overdrawn", gate.used, len(gate.overdrafts))
 		}
+	})
+}
+
+func TestAnOverdraftTakesTheNextSlotThatNoOneWaitsFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate := NewGate("a slot", 1, 1, time.Second)
+		woken, _ := gate.Acquire(t.Context(), user("sleeper"))
+		woken.Release()
+		brief, _ := gate.Acquire(t.Context(), user("ann"))
+		woken.Overdraw()
+		brief.Release()
+		if got := takeAll(t, gate, user("ann")); got != 0 {
+			t.Errorf("%d more were admitted beside the code that woke", got)
+		}
+		woken.Release()
+		wantEmpty(t, &gate.queue)
 	})
 }
 
