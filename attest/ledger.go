@@ -40,7 +40,7 @@ func (l *ledger) add(call *Call, payload []byte) error {
 	rec := call.Result.Record
 	chain := l.chains[rec.SessionSHA256]
 	chain.SessionSHA256 = rec.SessionSHA256
-	if err := chain.Verify(&call.Request, &call.Result); err != nil {
+	if err := chain.VerifyCopy(&call.Request, &call.Result); err != nil {
 		return err
 	}
 	if l.records[rec.SHA256] {

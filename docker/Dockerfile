@@ -20,9 +20,11 @@ RUN python3 -m compileall -q -j 0 -x '/tests?/' /opt/plimsoll/env/lib/python3.12
     chmod -R a+rX /opt/plimsoll/matplotlib
 
 # Node finds /node_modules from any directory. It is a link because npm cannot install into /.
+# Models expect their files in /mnt/data, where hosted code interpreters keep them.
 RUN groupadd --gid 1000 guest; \
     useradd --uid 1000 --gid 1000 --no-create-home --home-dir /tmp --shell /bin/sh guest; \
-    mkdir -p /work /opt/npm/node_modules; \
+    mkdir -p /work /mnt /opt/npm/node_modules; \
+    ln -s /work /mnt/data; \
     ln -s /opt/npm/node_modules /node_modules; \
     find /tmp -mindepth 1 -delete
 WORKDIR /work

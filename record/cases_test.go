@@ -51,6 +51,23 @@ func withDisplay(e *exchange) {
 	e.res.Displays = []sandbox.Display{{MIMEType: "image/png", Data: []byte("\x89PNG")}}
 }
 
+func withChangedFiles(e *exchange) {
+	inSession(e)
+	e.res.Files = []sandbox.FileChange{{Path: "old.csv", Removed: true}, {Path: "été/report.xlsx", Size: 1 << 33, SHA256: record.Hash([]byte("report"))}}
+	e.res.FilesTotal = 3
+}
+
+func asUpload(e *exchange) {
+	inSession(e)
+	e.req.Code, e.req.Language, e.req.FilesOnly = "", 0, true
+	e.req.Upload = &sandbox.Upload{Path: "/mnt/data/export.csv", Size: 60_000_000, SHA256: record.Hash([]byte("export"))}
+}
+
+func asRemoval(e *exchange) {
+	inSession(e)
+	e.req.Code, e.req.Language, e.req.FilesOnly, e.req.Remove = "", 0, true, []string{"a", "b/c"}
+}
+
 func asProject(e *exchange) {
 	e.req.Code, e.req.Language = "", 0
 	e.req.Project = &sandbox.Project{Steps: []string{"make", "make test"}, Artifacts: []string{"out", "log"}}
@@ -143,6 +160,9 @@ func answerCases() (all []answerVector) {
 		e.req.FilesOnly, e.req.Code, e.req.Language = true, "", 0
 	}, nil)
 	add("a project", "", asProject, nil)
+	add("changed files", "", withChangedFiles, nil)
+	add("an upload", "", asUpload, nil)
+	add("a removal", "", asRemoval, nil)
 	add("a trial", "", asTrial, nil)
 	add("a deterministic cell", "", deterministic, nil)
 	add("brokered calls", "", withCalls, nil)
@@ -179,6 +199,10 @@ func answerCases() (all []answerVector) {
 		{"files that were dropped on the way", nil, withFiles},
 		{"files that were added on the way", withFiles, func(e *exchange) { e.req.Files = nil }},
 		{"an unknown part of the request", nil, addSection("request.future")},
+		{"a changed hash in the list of files", withChangedFiles, func(e *exchange) { e.res.Files[1].SHA256 = record.Hash(nil) }},
+		{"a dropped list of files", withChangedFiles, func(e *exchange) { e.res.Files, e.res.FilesTotal = nil, 0 }},
+		{"another upload", asUpload, func(e *exchange) { e.req.Upload.SHA256 = record.Hash(nil) }},
+		{"another file removed", asRemoval, func(e *exchange) { e.req.Remove[0] = "c" }},
 		{"a changed step", asProject, func(e *exchange) { e.req.Project.Steps[1] = "true" }},
 		{"a changed step's exit code", asProject, func(e *exchange) { e.res.Steps[1].ExitCode = 0 }},
 		{"a changed artifact", asProject, func(e *exchange) { e.res.Artifacts[0].Content[0]++ }},

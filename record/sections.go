@@ -13,9 +13,13 @@ import (
 // change: a new feature adds a section.
 var knownSections = []string{
 	"chain", "evidence", "origin", "state", "streamed", "timing",
-	"request", "request.code", "request.deterministic", "request.files", "request.grants", "request.project", "request.trial",
-	"result", "result.artifacts", "result.calls", "result.displays", "result.steps", "result.trial",
+	"request", "request.code", "request.deterministic", "request.files", "request.grants", "request.project", "request.remove",
+	"request.trial", "request.upload",
+	"result", "result.artifacts", "result.calls", "result.displays", "result.files", "result.steps", "result.trial",
 }
+
+// laterSections are the sections about a result that the first release did not know.
+var laterSections = []string{"result.files"}
 
 // section hashes the fields that fill appends.
 func section(name string, fill func(fields) fields) sandbox.Section {
@@ -66,6 +70,12 @@ func appendRequest(all []sandbox.Section, req *sandbox.Request) []sandbox.Sectio
 			return f.text(strconv.FormatUint(fixed.Seed, 10)).number(fixed.ClockMillis)
 		}))
 	}
+	if upload := req.Upload; upload != nil {
+		all = append(all, section("request.upload", func(f fields) fields {
+			return f.text(upload.Path).number(upload.Size).text(upload.SHA256)
+		}))
+	}
+	all = appendList(all, "request.remove", req.Remove, fields.text)
 	all = appendList(all, "request.grants", req.Grants, fields.text)
 	return appendFiles(all, "request.files", req.Files)
 }
@@ -131,6 +141,11 @@ func appendResult(all []sandbox.Section, res *sandbox.Result) []sandbox.Section 
 			return list(f, res.Calls, brokeredCall)
 		}))
 	}
+	if len(res.Files) > 0 || res.FilesTotal != 0 {
+		all = append(all, section("result.files", func(f fields) fields {
+			return list(f.number(res.FilesTotal), res.Files, fileChange)
+		}))
+	}
 	all = appendList(all, "result.steps", res.Steps, func(f fields, s sandbox.Step) fields {
 		return f.number(int64(s.ExitCode))
 	})
@@ -145,6 +160,10 @@ func appendResult(all []sandbox.Section, res *sandbox.Result) []sandbox.Section 
 func brokeredCall(f fields, c sandbox.BrokeredCall) fields {
 	f = f.text(c.Grant).text(c.Method).text(c.Path).number(int64(c.Status)).text(c.Problem)
 	return f.flag(c.Sent).flag(c.Changes).text(c.RequestSHA256).text(c.ResponseSHA256)
+}
+
+func fileChange(f fields, c sandbox.FileChange) fields {
+	return f.text(c.Path).number(c.Size).text(c.SHA256).flag(c.Removed)
 }
 
 func output(f fields, o *sandbox.Output) fields {

@@ -55,6 +55,19 @@ func Verify(req *sandbox.Request, res *sandbox.Result, sessionID string) error {
 
 // Verify is like the function [Verify], for a verifier that has only the hash of the session's ID.
 func (c Chain) Verify(req *sandbox.Request, res *sandbox.Result) error {
+	return c.verify(req, res, knownSections)
+}
+
+// VerifyCopy is like [Chain.Verify], for a call that an earlier release may have copied down. Such a copy
+// lacks the result's fields that its release did not know, though its record has their sections. Fields that
+// are there must still match.
+func (c Chain) VerifyCopy(req *sandbox.Request, res *sandbox.Result) error {
+	isLater := func(name string) bool { return slices.Contains(laterSections, name) }
+	return c.verify(req, res, slices.DeleteFunc(slices.Clone(knownSections), isLater))
+}
+
+// verify requires the call to have the fields of each section in the record that is among known.
+func (c Chain) verify(req *sandbox.Request, res *sandbox.Result, known []string) error {
 	rec := &res.Record
 	if rec.SHA256 == "" {
 		return fail(CheckRecord, "it has no record")
@@ -65,7 +78,7 @@ func (c Chain) Verify(req *sandbox.Request, res *sandbox.Result) error {
 	if err := verifyDigest(rec); err != nil {
 		return err
 	}
-	if err := verifySections(rec.Sections, sections(req, res, rec)); err != nil {
+	if err := verifySections(rec.Sections, sections(req, res, rec), known); err != nil {
 		return err
 	}
 	if !consistent(&res.Stdout) || !consistent(&res.Stderr) {
@@ -140,7 +153,7 @@ func verifyDigest(rec *sandbox.Record) error {
 }
 
 // verifySections compares the sections that a record lists with those computed from the call.
-func verifySections(listed, computed []sandbox.Section) error {
+func verifySections(listed, computed []sandbox.Section, known []string) error {
 	for _, want := range computed {
 		if !slices.Contains(listed, want) {
 			return fail(CheckSection, "section %q does not match", want.Name)
@@ -149,7 +162,7 @@ func verifySections(listed, computed []sandbox.Section) error {
 	for _, got := range listed {
 		// A newer daemon may add sections about the result, which this version skips. An unknown section
 		// about the request would mean that something ran which the caller did not send.
-		mustMatch := slices.Contains(knownSections, got.Name) || strings.HasPrefix(got.Name, "request")
+		mustMatch := slices.Contains(known, got.Name) || strings.HasPrefix(got.Name, "request")
 		if mustMatch && !slices.Contains(computed, got) {
 			return fail(CheckSection, "section %q should not be there", got.Name)
 		}

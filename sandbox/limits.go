@@ -10,10 +10,11 @@ type Limits struct {
 	// SourceBytes bounds a cell's source, a trial's controller, or a project's steps together.
 	// The default is 1 MiB.
 	SourceBytes int64
-	// Files bounds the number of files in a request, and of displays in a result. The default is 1,000.
+	// Files bounds the number of files in a request, and of displays and listed files in a result. The
+	// default is 1,000.
 	Files int
-	// FileBytes bounds the total size of the files that go in, and separately of those that come out. The
-	// default is 32 MiB.
+	// FileBytes bounds the total size of the files that go in, and separately of those that come out, in one
+	// request. The default is 32 MiB. A file that goes in parts can be as large as DiskBytes.
 	FileBytes int64
 	// OutputBytes is how much of each stream a result keeps. The default is 1 MiB.
 	OutputBytes int64

@@ -41,6 +41,9 @@ var (
 	ErrShuttingDown = errors.New("the daemon is shutting down")
 	// ErrFileNotFound means that the work directory has no such regular file.
 	ErrFileNotFound = errors.New("no such file")
+	// ErrUploadNotFound means that the session does not have all of an [Upload]'s content: it was not sent,
+	// was written already, or was abandoned for too long.
+	ErrUploadNotFound = errors.New("no such upload")
 )
 
 // A Refusal is an error that is known to have come before any code ran, so the call had no effect and is

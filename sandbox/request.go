@@ -40,6 +40,11 @@ type Request struct {
 	Files []File
 	// FilesOnly makes a call that writes Files into a session and runs nothing.
 	FilesOnly bool
+	// Upload, with FilesOnly, also writes a file whose content the session was sent in parts. A session's
+	// Upload method does all of that.
+	Upload *Upload
+	// Remove, with FilesOnly and nothing to write, removes the regular files at these paths.
+	Remove []string
 
 	// OnOutput, if set, receives the output as it happens, one chunk at a time, and
 	// is not called after Run returns. Chunks are unverified until then. If it falls
@@ -81,7 +86,8 @@ type Project struct {
 
 // A File is a file of the work directory.
 type File struct {
-	// Path is relative, with "/" between folders.
+	// Path is relative, with "/" between folders. It may start with "/work/" or "/mnt/data/", which are
+	// both the work directory.
 	Path    string
 	Content []byte
 }

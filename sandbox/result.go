@@ -29,6 +29,11 @@ type Result struct {
 	// Artifacts has one item for each file that the project named, or for each episode of a trial. It is
 	// empty if the sandbox was lost.
 	Artifacts []Artifact
+	// Files are those that the code made, changed or removed in a session, sorted by path. A file whose
+	// content is as it was, or as the request wrote it, is not listed.
+	Files []FileChange
+	// FilesTotal counts them. It exceeds len(Files) if there are more than [Limits.Files].
+	FilesTotal int64
 	// Trial is set if the request was a trial, though it may be nil if the sandbox was lost.
 	Trial *TrialResult
 	// Calls are the code's API calls, allowed or refused, in the order that it made them.

@@ -6,7 +6,6 @@ import (
 	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
 	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
-	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 )
@@ -175,25 +174,5 @@ func (s service) ListRecords(ctx context.Context, msg *pb.ListRecordsRequest) (*
 	return inSession(ctx, s, msg, func(session *sessions.Session) (*pb.ListRecordsResponse, error) {
 		records, err := session.Records(ctx, msg.GetAfterSequence(), int(msg.GetLimit()))
 		return &pb.ListRecordsResponse{Records: protoconv.Map(records, protoconv.EncodeRecord)}, err
-	})
-}
-
-func (s service) ListFiles(ctx context.Context, msg *pb.ListFilesRequest) (*pb.ListFilesResponse, error) {
-	return inSession(ctx, s, msg, func(session *sessions.Session) (*pb.ListFilesResponse, error) {
-		files, err := session.ListFiles(ctx)
-		encode := func(f sandbox.FileInfo) *pb.FileInfo { return &pb.FileInfo{Path: f.Path, Size: uint64(f.Size)} }
-		return &pb.ListFilesResponse{Files: protoconv.Map(files, encode)}, err
-	})
-}
-
-func (s service) ReadFile(ctx context.Context, msg *pb.ReadFileRequest) (*pb.ReadFileResponse, error) {
-	return inSession(ctx, s, msg, func(session *sessions.Session) (*pb.ReadFileResponse, error) {
-		content, err := session.ReadFile(ctx, msg.GetPath())
-		return &pb.ReadFileResponse{
-			RequestId: callOf(ctx).id,
-			Path:      msg.GetPath(),
-			Content:   content,
-			Sha256:    record.Hash(content),
-		}, err
 	})
 }

@@ -51,6 +51,7 @@ var sessionTokenProcedures = []string{
 	rpc.SandboxServiceListRecordsProcedure,
 	rpc.SandboxServiceListFilesProcedure,
 	rpc.SandboxServiceReadFileProcedure,
+	rpc.SandboxServiceUploadPartProcedure,
 }
 
 var (

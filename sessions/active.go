@@ -14,7 +14,7 @@ type activeSession struct {
 	manager *Manager
 	id      string
 
-	// turn is a lock on the next three fields: send to take it, and receive to give it up. It is a channel
+	// turn is a lock on the next four fields: send to take it, and receive to give it up. It is a channel
 	// because a channel serves its waiters in order.
 	turn chan struct{}
 	// instance is nil while the session is asleep.
@@ -22,6 +22,7 @@ type activeSession struct {
 	// version is that of the stored state which instance matches, and manifest lists that state's parts.
 	version  int64
 	manifest manifest
+	chunks   turnChunks
 
 	// The manager's lock guards the fields below.
 

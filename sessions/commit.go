@@ -120,31 +120,68 @@ func (t *turn) commit(ctx context.Context, req *sandbox.Request, res *sandbox.Re
 		// Without a Store, the session ends with the manager.
 		result.SetRemains(res, result.Nothing)
 	}
-	res.Record = record.Seal(req, res, t.chain())
 	row := *t.row
+	row.Box = ""
+	change := store.Change{Session: &row, Running: res.Duration}
+	if changes != nil {
+		if err := t.addChanges(ctx, &change, req, res, changes); err != nil {
+			return err
+		}
+	}
+	res.Record = record.Seal(req, res, t.chain())
 	row.Sequence = res.Record.Sequence
 	row.LatestSHA256 = res.Record.SHA256
 	row.LastUsed = time.Now()
-	row.Box = ""
-	change := store.Change{Session: &row, Answer: encodeAnswer(res), Record: encodeRecord(res.Record), Running: res.Duration}
-	change.Grown = int64(requestBytes + len(change.Answer) + len(change.Record))
-	row.StoredBytes += change.Grown
-	if changes != nil {
-		row.Provider = m.dispatcher.Description.Provider
-		row.Box = changes.Box
-		change.Parts = changes.Parts
-		if t.savedByOtherProvider() {
-			// The other provider's interpreters are of no use once this call has changed the files.
-			change.Parts = t.manifest.removeInterpreters()
-			maps.Copy(change.Parts, changes.Parts)
-		}
-		change.Grown += t.manifest.apply(&row, change.Parts)
-	}
-	if err := m.store.Commit(ctx, change); err != nil {
+	change.Answer = encodeAnswer(res)
+	change.Record = encodeRecord(res.Record)
+	change.Grown += int64(requestBytes + len(change.Answer) + len(change.Record))
+	return t.write(ctx, change)
+}
+
+// addChanges adds what a sandbox has changed to a commit, and lists the code's files in res.
+func (t *turn) addChanges(ctx context.Context, change *store.Change, req *sandbox.Request, res *sandbox.Result, changes *sandbox.Saved) error {
+	desc := &t.manager.dispatcher.Description
+	parts, err := t.chunks.splitLarge(ctx, changes.Parts)
+	if err != nil {
 		return err
 	}
-	t.row = &row
-	t.version = row.Version
+	if t.savedByOtherProvider() {
+		// The other provider's interpreters are of no use once this call has changed the files.
+		own := parts
+		parts = t.manifest.removeInterpreters()
+		maps.Copy(parts, own)
+	}
+	row := change.Session
+	row.Provider = desc.Provider
+	row.Box = changes.Box
+	// A write of files runs no code, and a call that was rolled back has not even written its request's.
+	listsFiles := !req.FilesOnly && !res.State.RolledBack
+	var before contents
+	if listsFiles {
+		before = t.manifest.contentsBefore(req, parts)
+	}
+	change.Grown = t.manifest.apply(row, parts)
+	change.Parts = t.manifest.toStore(parts)
+	if listsFiles {
+		files := t.manifest.changedFiles(before, parts)
+		res.FilesTotal = int64(len(files))
+		res.Files = files[:min(len(files), desc.Limits.Files)]
+	}
+	if req.Upload != nil && !res.State.RolledBack {
+		change.Unstage = []string{uploadName(req.Upload)}
+	}
+	return nil
+}
+
+// write commits a change, with the chunks that the turn has written.
+func (t *turn) write(ctx context.Context, change store.Change) error {
+	change.Unstage = append(change.Unstage, t.chunks.stagings()...)
+	if err := t.manager.store.Commit(ctx, change); err != nil {
+		return err
+	}
+	t.chunks.committed()
+	t.row = change.Session
+	t.version = t.row.Version
 	return nil
 }
 
@@ -168,7 +205,7 @@ func (t *turn) recordLostCall(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	req, res, err := decodeCall(claim)
+	req, res, err := t.loadCall(ctx, claim)
 	if err != nil {
 		return err
 	}
@@ -184,5 +221,5 @@ func (t *turn) recordLostCall(ctx context.Context) error {
 	hadInterpreter := t.row.Provider == res.Provider && (t.row.Box != "" || stored.hasInterpreter())
 	result.SetFresh(&res, !hadInterpreter)
 	m.discardBox(ctx, t.row) // The box may still be running the code.
-	return t.commit(ctx, &req, &res, nil, len(claim.Request))
+	return t.commit(ctx, &req, &res, nil, len(claim.Request)+len(claim.Files))
 }

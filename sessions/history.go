@@ -101,7 +101,7 @@ func (active *activeSession) storedAt(ctx context.Context, sequence uint64) (req
 		return req, res, errNoCall
 	}
 	if err == nil {
-		req, res, err = decodeCall(call)
+		req, res, err = active.loadCall(ctx, call)
 	}
 	if err == nil && record.Verify(&req, &res, active.id) != nil {
 		err = store.ErrDamaged

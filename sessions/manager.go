@@ -51,6 +51,9 @@ type Config struct {
 	ReleaseAfter time.Duration
 	// Expiry is how long an unused session is kept. The default is 7 days.
 	Expiry time.Duration
+	// UploadExpiry is how long an unfinished upload is kept after its latest part. It counts against the
+	// quotas until then. The default is an hour.
+	UploadExpiry time.Duration
 
 	// Broker holds the grants. It knows a session's owner as the caller. Without one there are no grants.
 	Broker *broker.Broker
@@ -96,6 +99,7 @@ func NewManager(provider *sandbox.Provider, config Config) (*Manager, error) {
 	config.SleepAfter = cmp.Or(config.SleepAfter, 5*time.Minute)
 	config.ReleaseAfter = cmp.Or(config.ReleaseAfter, time.Hour)
 	config.Expiry = cmp.Or(config.Expiry, 7*24*time.Hour)
+	config.UploadExpiry = cmp.Or(config.UploadExpiry, time.Hour)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	m.config = config
 	m.assets = &assets{store: m.store}

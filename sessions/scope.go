@@ -21,35 +21,33 @@ func (t *turn) Enter(ctx context.Context) (run.Terms, error) {
 	journal := func(ctx context.Context, call sandbox.BrokeredCall) error {
 		return t.manager.store.Journal(ctx, row, encodeJournalled(call))
 	}
+	hasFile := func(path string) bool { return t.manifest.hasFile(path) }
 	return run.Terms{
 		Caller:  t.caller(),
 		Floor:   row.MinimumIsolation,
-		Session: &run.SessionTerms{Grants: row.Grants, Journal: journal},
+		Session: &run.SessionTerms{Grants: row.Grants, Journal: journal, HasFile: hasFile},
 	}, nil
 }
 
 // Leave gives the turn to the next in line.
-func (t *turn) Leave() { <-t.turn }
+func (t *turn) Leave() {
+	t.chunks.end()
+	<-t.turn
+}
 
 // Execute makes the call durable and at most once, by the order of its steps: claim, wake, run, save,
 // commit. The claim comes first because waking may take over a box from another daemon.
 func (t *turn) Execute(ctx context.Context, req *sandbox.Request, exec run.Exec) (sandbox.Result, error) {
 	m := t.manager
-	claim := store.Call{
-		Sequence:  t.row.Sequence + 1,
-		RequestID: req.ID,
-		Request:   encodeRequest(req),
-		Answer:    encodeAnswer(t.lostAnswer(req)),
-	}
-	claimed := time.Now()
-	if err := m.store.Claim(ctx, t.row, claim, m.quotas); err != nil {
+	claim, claimed, err := t.claim(ctx, req)
+	if err != nil {
 		return sandbox.Result{}, m.refusal(ctx, err)
 	}
 	ctx, release := t.keepLease(ctx)
 	defer release()
 
 	var res sandbox.Result
-	err := t.withInstance(ctx, func() error {
+	err = t.withInstance(ctx, func() error {
 		err := t.confirmLease(ctx, claimed)
 		if err == nil {
 			res, err = exec(ctx, t.instance)
@@ -63,10 +61,34 @@ func (t *turn) Execute(ctx context.Context, req *sandbox.Request, exec run.Exec)
 		_ = m.store.Unclaim(ctx, t.row) // If this fails, the next turn records the call as lost.
 		return sandbox.Result{}, err
 	}
-	if err := t.storeCall(ctx, req, &res, len(claim.Request)); err != nil {
+	if err := t.storeCall(ctx, req, &res, len(claim.Request)+len(claim.Files)); err != nil {
 		return sandbox.Result{}, err
 	}
 	return res, nil
+}
+
+// claim stores a call's claim, and returns it with a time from before its lease began.
+func (t *turn) claim(ctx context.Context, req *sandbox.Request) (_ store.Call, claimed time.Time, err error) {
+	m := t.manager
+	if req.Upload != nil {
+		t.chunks.upload, err = m.finishedUpload(ctx, t.id, req.Upload)
+		if err != nil {
+			return store.Call{}, claimed, err
+		}
+	}
+	claim, err := t.claimFor(ctx, req)
+	if err != nil {
+		return store.Call{}, claimed, err
+	}
+	claim.Answer = encodeAnswer(t.lostAnswer(req))
+	// Content that was let in within the quotas may be written though it has filled them, and removing
+	// files is a way to get back within them.
+	quotas := m.quotas
+	if claim.Files != nil || (req.Upload != nil && req.Upload.Size > 0) || len(req.Remove) > 0 {
+		quotas = store.Unlimited
+	}
+	claimed = time.Now()
+	return claim, claimed, m.store.Claim(ctx, t.row, claim, quotas)
 }
 
 func (t *turn) caller() run.Caller {

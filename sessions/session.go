@@ -1,6 +1,7 @@
 package sessions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -91,28 +92,34 @@ func (s *Session) Fork(ctx context.Context, key string) (fork *Session, err erro
 		}
 		memory := admit.NewLease(ctx)
 		defer memory.Release()
-		parts, manifest, err := m.loadParts(ctx, t.row, memory, admit.BeforeCode)
+		parts, _, err := m.loadParts(ctx, t.row, memory, admit.BeforeCode)
 		if err != nil {
 			return err
 		}
+		// The copy holds chunks that are there already. Only a file of format 1 has to be cut first.
+		parts, err = t.upgradeFiles(ctx, parts)
+		if err != nil {
+			return m.refusal(ctx, err)
+		}
 		row := newRow(s.owner, key)
+		row.Family = cmp.Or(t.row.Family, t.id)
 		row.User = t.row.User
 		row.MinimumIsolation = t.row.MinimumIsolation
 		row.Grants = t.row.Grants
 		row.Provider = t.row.Provider
-		row.PartsSum = t.row.PartsSum
-		row.StoredBytes = manifest.bytes()
+		copied := manifest{}
+		copied.apply(row, parts)
 		row.Origin = sandbox.Origin{
 			SessionSHA256: record.NewChain(s.ID()).SessionSHA256,
 			Sequence:      t.row.Sequence,
 			SHA256:        t.row.LatestSHA256,
 		}
-		err = m.store.Create(ctx, row, parts, m.quotas)
+		err = m.store.Create(ctx, row, copied.toStore(parts), m.quotas)
 		if errors.Is(err, store.ErrKeyInUse) {
 			return sandbox.Refuse(sandbox.ReasonRequest, "there is already a session with the fork's key")
 		}
 		if err != nil {
-			return m.refusal(ctx, err)
+			return m.refusal(ctx, t.unlessChanged(ctx, err))
 		}
 		fork = m.handle(row)
 		return nil

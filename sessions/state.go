@@ -4,12 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"maps"
-	"strings"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
@@ -17,53 +14,6 @@ import (
 )
 
 // This file loads a session's stored parts, checks them, and wakes a sandbox from them.
-
-// A manifest has the digest and the size of each of a session's stored parts, by name.
-type manifest map[string]partInfo
-
-type partInfo struct {
-	sum   [sha256.Size]byte
-	bytes int64
-}
-
-// apply records changed parts in the manifest and in row, and returns how many bytes the state has grown
-// by. A nil value removes its part.
-//
-// The row's PartsSum is the XOR of the parts' digests. So it can be updated without reading the unchanged
-// parts, and it shows when a part is missing or out of date.
-func (m manifest) apply(row *store.Session, changes map[string][]byte) (grown int64) {
-	sum := make([]byte, sha256.Size)
-	copy(sum, row.PartsSum)
-	for name, value := range changes {
-		old := m[name]
-		now := partInfo{}
-		delete(m, name)
-		if value != nil {
-			digest := sha256.New()
-			fmt.Fprintf(digest, "%d:%s", len(name), name)
-			digest.Write(value)
-			digest.Sum(now.sum[:0])
-			now.bytes = int64(len(name) + len(value))
-			m[name] = now
-		}
-		subtle.XORBytes(sum, sum, old.sum[:])
-		subtle.XORBytes(sum, sum, now.sum[:])
-		grown += now.bytes - old.bytes
-	}
-	row.PartsSum = sum
-	if len(m) == 0 {
-		row.PartsSum = nil
-	}
-	row.StoredBytes += grown
-	return grown
-}
-
-func (m manifest) bytes() (total int64) {
-	for _, part := range m {
-		total += part.bytes
-	}
-	return total
-}
 
 // loadParts reads a session's parts, and checks them against the row's PartsSum. It adds their size to
 // memory. Any error is a refusal.
@@ -93,33 +43,10 @@ func (m *Manager) loadManifest(ctx context.Context, row *store.Session) (manifes
 	return found, err
 }
 
-func isFile(part string) bool { return strings.HasPrefix(part, sandbox.PartFile) }
-
 // savedByOtherProvider reports whether another provider made the stored state. If so, only the files are
 // used. The other parts are kept until a call replaces them, in case the change of provider was a mistake.
 func (t *turn) savedByOtherProvider() bool {
 	return t.row.Provider != "" && t.row.Provider != t.manager.dispatcher.Description.Provider
-}
-
-// hasInterpreter reports whether the state has a snapshot, which is what every part but a file belongs to.
-func (m manifest) hasInterpreter() bool {
-	for name := range m {
-		if !isFile(name) {
-			return true
-		}
-	}
-	return false
-}
-
-// removeInterpreters returns the changes that would leave only the files.
-func (m manifest) removeInterpreters() map[string][]byte {
-	changes := map[string][]byte{}
-	for name := range m {
-		if !isFile(name) {
-			changes[name] = nil
-		}
-	}
-	return changes
 }
 
 // wake starts a sandbox from the stored state, unless the session is awake already. Any error is a
@@ -150,7 +77,7 @@ func (t *turn) wake(ctx context.Context) error {
 		options.MakeRoom = m.makeRoom
 		options.Sleep = t.sleepIfIdle
 	}
-	instance, err := m.dispatcher.Start(ctx, options)
+	instance, err := t.start(ctx, options, memory)
 	if err != nil {
 		return err
 	}
@@ -190,7 +117,7 @@ func (t *turn) keepOnlyFiles(ctx context.Context) error {
 	t.row.Provider = ""
 	t.row.Box = ""
 	grown := found.apply(t.row, parts)
-	if err := m.store.Commit(ctx, store.Change{Session: t.row, Parts: parts, Grown: grown}); err != nil {
+	if err := m.store.Commit(ctx, store.Change{Session: t.row, Parts: found.toStore(parts), Grown: grown}); err != nil {
 		return m.refusal(ctx, err)
 	}
 	if t.instance == nil {

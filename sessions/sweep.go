@@ -7,14 +7,14 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 )
 
-// This file ends what has been idle for too long: whole sessions, and their boxes.
+// This file ends what has been idle for too long: whole sessions, their boxes, and unfinished uploads.
 
 // sweepBatch is how many sessions are read at once.
 const sweepBatch = 1000
 
 // sweep runs until the manager closes.
 func (m *Manager) sweep() {
-	interval := min(m.config.Expiry/4, time.Minute)
+	interval := min(m.config.Expiry/4, m.config.UploadExpiry/4, time.Minute)
 	if m.traits.sharesBoxes {
 		interval = min(interval, max(m.config.ReleaseAfter/4, time.Second))
 	}

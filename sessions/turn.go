@@ -49,6 +49,7 @@ func (t *turn) begin(ctx context.Context) error {
 	if err := t.waitForTurn(ctx); err != nil {
 		return err
 	}
+	t.chunks.reset(t)
 	// The turn is given up even after a panic, which an HTTP server would recover from.
 	entered := false
 	defer func() {

@@ -116,7 +116,8 @@ func (c *counter) step(t *testing.T, posts int) error {
 	return nil
 }
 
-// A storm kills a daemon again and again while its sessions run cells back to back.
+// A storm kills a daemon again and again while its sessions run cells back to back, and two others
+// work on large files.
 type storm struct {
 	sessions, kills int
 	// snapshots is whether variables outlast a lost call.
@@ -160,6 +161,17 @@ func (s storm) run(t *testing.T, d *Daemon) {
 			}
 		})
 	}
+	filers := []*filer{newFiler(t, d.Client(), 1), newFiler(t, d.Client(), 2)}
+	for _, f := range filers {
+		workers.Go(func() {
+			for !calm.Load() || min(f.done["upload"], f.done["change"], f.done["removal"]) == 0 {
+				if err := f.step(t); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
 	random := rand.New(rand.NewPCG(2, 0))
 	for kill := 0; kill < s.kills && !t.Failed(); kill++ {
 		switch before := api.total.Load(); {
@@ -178,6 +190,7 @@ func (s storm) run(t *testing.T, d *Daemon) {
 	calm.Store(true)
 	if workers.Wait(); !t.Failed() {
 		s.audit(t, d, api, counters)
+		auditFilers(t, d, filers)
 	}
 }
 

@@ -1,10 +1,13 @@
 package main
 
 import (
+	"bytes"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
 	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
 func TestMain(m *testing.M) { MainWithDaemon(m) }
@@ -17,4 +20,15 @@ func open(t *testing.T, d *Daemon, key string, grants ...string) *client.Session
 		t.Fatal(err)
 	}
 	return session
+}
+
+// randomBytes returns the same bytes for the same seed. They do not compress.
+func randomBytes(seed byte, size int) []byte {
+	data := make([]byte, size)
+	Must(rand.NewChaCha8([32]byte{seed}).Read(data))
+	return data
+}
+
+func upload(t *testing.T, session *client.Session, path string, content []byte) (sandbox.Result, error) {
+	return session.Upload(t.Context(), path, bytes.NewReader(content), int64(len(content)), sandbox.TransferOptions{})
 }

@@ -1,9 +1,10 @@
 package box
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
+	"strings"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
@@ -26,9 +27,18 @@ func encodeCall(call sandbox.Call) *protocol.Message {
 		m.Steps = len(project.Steps)
 		m.Artifacts = len(project.Artifacts)
 		m.Granted = len(req.Grants) > 0
-		for _, text := range slices.Concat(project.Steps, project.Artifacts) {
-			m.Blobs = append(m.Blobs, []byte(text))
+		for _, step := range project.Steps {
+			m.Blobs = append(m.Blobs, []byte(step))
 		}
+		for _, artifact := range project.Artifacts {
+			clean, _ := check.CleanPath(artifact) // The request has been checked.
+			m.Blobs = append(m.Blobs, []byte(clean))
+		}
+	}
+	m.Uploading = req.Upload != nil
+	m.Removals = len(req.Remove)
+	for _, name := range req.Remove {
+		m.Blobs = append(m.Blobs, []byte(name))
 	}
 	for _, file := range req.Files {
 		m.Blobs = append(m.Blobs, []byte(file.Path), file.Content)
@@ -79,6 +89,8 @@ func (c *collector) add(m *protocol.Message) error {
 		return c.api.request(m)
 	case m.Kind == protocol.Changes && c.files != nil:
 		return c.files.add(c.ctx, m.Blobs)
+	case m.Kind == protocol.Chunk && c.files != nil:
+		return c.files.addChunk(c.ctx, m.Blob(0))
 	case m.Kind == protocol.Episode && c.trial != nil:
 		return c.trial.add(m)
 	case m.Kind == protocol.Cancel:
@@ -141,6 +153,10 @@ func (c *collector) refusal(m *protocol.Message) error {
 		return sandbox.Refuse(sandbox.ReasonEnvironment, "the box could not start the trial: %.200q", m.Detail)
 	case m.Problem == protocol.Failed:
 		return sandbox.Refuse(sandbox.ReasonEnvironment, "the box could not start an interpreter: %.200q", m.Detail)
+	case m.Problem == protocol.NotFound:
+		return check.FileNotFound(result.Clip(m.Detail, 1024))
+	case m.Problem == protocol.Locked:
+		return check.CannotRemove(result.Clip(m.Detail, 1024))
 	default:
 		return check.CannotWrite(result.Clip(m.Detail, 1024), m.Problem == protocol.DiskFull, c.limits)
 	}
@@ -164,7 +180,7 @@ func (c *collector) finish(m *protocol.Message) (sandbox.Execution, error) {
 	if m.Kept {
 		remains = result.Everything
 	}
-	return c.trial.finish(sandbox.Execution{
+	done := sandbox.Execution{
 		Outcome:  m.Outcome,
 		ExitCode: m.ExitCode & 0xff,
 		Value:    string(m.Blob(0)),
@@ -177,5 +193,20 @@ func (c *collector) finish(m *protocol.Message) (sandbox.Execution, error) {
 		Steps:     c.steps,
 		Artifacts: c.artifacts,
 		State:     result.State(m.Fresh, remains),
-	}), nil
+	}
+	if c.files != nil && m.Mended > 0 {
+		addFileLimitError(&done, c.files.mendedText(m))
+	}
+	return c.trial.finish(done), nil
+}
+
+// addFileLimitError makes a call fail for what it did to the work directory. An error of its own stays.
+func addFileLimitError(done *sandbox.Execution, message string) {
+	if done.Outcome != sandbox.OutcomeOK {
+		done.Error.Name = cmp.Or(done.Error.Name, "FileLimitError")
+		done.Error.Message = strings.TrimPrefix(done.Error.Message+"\nAlso, "+message, "\n")
+		return
+	}
+	done.Outcome = sandbox.OutcomeError
+	done.Error = &sandbox.GuestError{Name: "FileLimitError", Message: message}
 }

@@ -27,7 +27,7 @@ func blobs(texts ...string) (all [][]byte) {
 func report(changes [][]byte) (saved map[string][]byte, _ error) {
 	saved = map[string][]byte{"file:d": []byte(piece('d', "")), "file:d/f": []byte(piece('f', "x"))}
 	entries, _ := decodeParts(saved)
-	f, _ := newFiles(entries, 1<<20)
+	f, _ := newFiles(entries, 1<<20, nil)
 	if err := f.add(context.Background(), changes); err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func FuzzChanges(f *testing.F) {
 		if saved, err := report(bytes.Split(data, []byte("|"))); err == nil {
 			entries, err := decodeParts(saved)
 			if err == nil {
-				_, err = newFiles(entries, 1<<20)
+				_, err = newFiles(entries, 1<<20, nil)
 			}
 			if err != nil {
 				t.Errorf("%q: %v", saved, err)

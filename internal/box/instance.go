@@ -9,6 +9,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -21,6 +22,8 @@ const slack = 30 * time.Second
 type instance struct {
 	pool *Pool
 	sandbox.StartOptions
+	// chunks is nil unless the session's large files are kept as chunks.
+	chunks savedfile.Chunks
 
 	// mu guards the fields below. It is held for the whole of a call, so the idle timer cannot pause a box
 	// that is in use.
@@ -154,6 +157,11 @@ func (in *instance) exec(ctx context.Context, call sandbox.Call) (sandbox.Execut
 	defer in.unlockAndIdle()
 	if err := in.ensureRunning(ctx); err != nil {
 		return sandbox.Execution{}, err
+	}
+	if upload := call.Request.Upload; upload != nil {
+		if err := in.sendUpload(ctx, upload.Path); err != nil {
+			return sandbox.Execution{}, err
+		}
 	}
 	c := in.conn
 	request := encodeCall(call)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -157,9 +158,14 @@ func (p *Pool) take(ctx context.Context) (*conn, error) {
 // Start implements the method of [sandbox.Backend]. It waits for a box if all are in calls. All its
 // steps wait for something else, so the call holds no processor meanwhile.
 func (p *Pool) Start(ctx context.Context, options sandbox.StartOptions) (sandbox.Instance, error) {
+	return p.StartChunked(ctx, options, nil)
+}
+
+// StartChunked implements [savedfile.ChunkedBackend].
+func (p *Pool) StartChunked(ctx context.Context, options sandbox.StartOptions, chunks savedfile.Chunks) (sandbox.Instance, error) {
 	ctx, cancel := p.untilClosed(ctx)
 	defer cancel()
-	in := &instance{pool: p, StartOptions: options}
+	in := &instance{pool: p, StartOptions: options, chunks: chunks}
 	admitted := false
 	err := admit.TicketOf(ctx).Idle(ctx, func() error {
 		if err := p.admit(ctx, in); err != nil {

@@ -51,7 +51,7 @@ func (in *instance) open(ctx context.Context) error {
 	}
 	entries, err := decodeParts(saved.Parts)
 	if err == nil {
-		in.files, err = newFiles(entries, in.limits().DiskBytes)
+		in.files, err = newFiles(entries, in.limits().DiskBytes, in.chunks)
 	}
 	if err != nil {
 		return sandbox.Refuse(sandbox.ReasonEnvironment, "the session's files cannot be restored: %w", err)
@@ -72,7 +72,7 @@ func (in *instance) open(ctx context.Context) error {
 	if err := in.connect(ctx); err != nil {
 		return err
 	}
-	err = restore(entries, func(blobs [][]byte) error {
+	err = in.restore(ctx, entries, func(blobs [][]byte) error {
 		return in.prepare(ctx, &protocol.Message{Kind: protocol.Restore, Blobs: blobs})
 	})
 	if err == nil {
@@ -149,7 +149,7 @@ func (in *instance) keep(ctx context.Context) error {
 		}
 		go in.watchStream(in.conn)
 	}
-	return in.prepare(ctx, &protocol.Message{Kind: protocol.Keep, Token: in.handle.token, Linger: in.Linger})
+	return in.prepare(ctx, &protocol.Message{Kind: protocol.Keep, Token: in.handle.token, Linger: in.Linger, Chunked: in.chunks != nil})
 }
 
 // prepare sends one of the requests that set up a new box. The caller's context is checked only between

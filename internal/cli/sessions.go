@@ -67,17 +67,25 @@ func (f *sessionsFlags) onSession(use, short string, extraArgs int, run func(ctx
 		if f.id != "" {
 			return run(cmd.Context(), f.id, args)
 		}
-		// Look the key up in the list. Opening a session by its key would create it if it did not exist.
-		found, err := f.client.Sessions(cmd.Context(), client.SessionFilter{Key: args[0]})
+		id, err := sessionID(cmd.Context(), f.client, args[0])
 		if err != nil {
 			return err
 		}
-		if len(found) == 0 || found[0].Key != args[0] {
-			return sandbox.Refuse(sandbox.ReasonRequest, "%w with the key %q", sandbox.ErrSessionNotFound, args[0])
-		}
-		return run(cmd.Context(), found[0].ID, args[1:])
+		return run(cmd.Context(), id, args[1:])
 	}
 	return cmd
+}
+
+// sessionID looks a key up in the list. Opening a session by its key would create it if it did not exist.
+func sessionID(ctx context.Context, c *client.Client, key string) (string, error) {
+	found, err := c.Sessions(ctx, client.SessionFilter{Key: key})
+	if err != nil {
+		return "", err
+	}
+	if len(found) == 0 || found[0].Key != key {
+		return "", sandbox.Refuse(sandbox.ReasonRequest, "%w with the key %q", sandbox.ErrSessionNotFound, key)
+	}
+	return found[0].ID, nil
 }
 
 func (f *sessionsFlags) list(cmd *cobra.Command, _ []string) error {

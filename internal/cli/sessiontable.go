@@ -45,8 +45,13 @@ func callRow(req *sandbox.Request, res *sandbox.Result) string {
 	kind, text := req.Language.String(), req.Code
 	if req.Project != nil {
 		kind, text = "project", strings.Join(req.Project.Steps, "; ")
+	} else if len(req.Remove) > 0 {
+		kind, text = "remove", strings.Join(req.Remove, " ")
 	} else if req.FilesOnly {
 		kind = "files"
+		if req.Upload != nil {
+			text = req.Upload.Path + " "
+		}
 		for _, file := range req.Files {
 			text += file.Path + " "
 		}

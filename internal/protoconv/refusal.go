@@ -33,6 +33,7 @@ var causes = map[string]error{
 	"session_not_found": sandbox.ErrSessionNotFound,
 	"call_not_found":    sandbox.ErrCallNotFound,
 	"file_not_found":    sandbox.ErrFileNotFound,
+	"upload_not_found":  sandbox.ErrUploadNotFound,
 	causeShuttingDown:   sandbox.ErrShuttingDown,
 }
 

@@ -47,7 +47,7 @@ func EncodeRequest(req *sandbox.Request, sessionID string) *pb.RunRequest {
 	case req.Trial != nil:
 		msg.Payload = &pb.RunRequest_Trial{Trial: encodeTrial(req.Trial)}
 	case req.FilesOnly:
-		msg.Payload = &pb.RunRequest_WriteFiles{WriteFiles: &pb.WriteFiles{}}
+		msg.Payload = &pb.RunRequest_WriteFiles{WriteFiles: &pb.WriteFiles{Upload: EncodeUpload(req.Upload), Remove: req.Remove}}
 	case req.Project != nil:
 		msg.Payload = &pb.RunRequest_Project{Project: &pb.Project{Steps: req.Project.Steps, Artifacts: req.Project.Artifacts}}
 	default:
@@ -74,13 +74,9 @@ func DecodeRequest(msg *pb.RunRequest, id string) sandbox.Request {
 		Files:            Map(msg.GetFiles(), decodeFile),
 		Grants:           msg.GetGrants(),
 		FilesOnly:        msg.GetWriteFiles() != nil,
+		Upload:           DecodeUpload(msg.GetWriteFiles().GetUpload()),
+		Remove:           msg.GetWriteFiles().GetRemove(),
 	}
-}
-
-func encodeFile(f sandbox.File) *pb.File { return &pb.File{Path: f.Path, Content: f.Content} }
-
-func decodeFile(f *pb.File) sandbox.File {
-	return sandbox.File{Path: f.GetPath(), Content: f.GetContent()}
 }
 
 // EncodeResult converts a result and its record.
@@ -98,6 +94,8 @@ func EncodeResult(res *sandbox.Result) *pb.RunResponse {
 		Artifacts: Map(res.Artifacts, func(a sandbox.Artifact) *pb.Artifact {
 			return &pb.Artifact{Path: a.Path, Content: a.Content, Problem: a.Problem}
 		}),
+		Files:      Map(res.Files, encodeFileChange),
+		FilesTotal: uint64(res.FilesTotal),
 		Trial:      encodeTrialResult(res.Trial),
 		Calls:      Map(res.Calls, EncodeCall),
 		CallsTotal: uint64(res.CallsTotal),
@@ -147,6 +145,8 @@ func DecodeResult(msg *pb.RunResponse) sandbox.Result {
 		Artifacts: Map(result.GetArtifacts(), func(a *pb.Artifact) sandbox.Artifact {
 			return sandbox.Artifact{Path: a.GetPath(), Content: a.GetContent(), Problem: a.GetProblem()}
 		}),
+		Files:      Map(result.GetFiles(), decodeFileChange),
+		FilesTotal: int64(result.GetFilesTotal()),
 		Trial:      decodeTrialResult(result.GetTrial()),
 		Calls:      Map(result.GetCalls(), DecodeCall),
 		CallsTotal: int64(result.GetCallsTotal()),

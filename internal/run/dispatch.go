@@ -7,13 +7,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
-	"slices"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -66,7 +65,15 @@ func (d *Dispatcher) Dispatch(ctx context.Context, req *sandbox.Request, scope S
 
 // Start makes a sandbox. Any error is a refusal.
 func (d *Dispatcher) Start(ctx context.Context, options sandbox.StartOptions) (sandbox.Instance, error) {
-	instance, err := d.Backend.Start(ctx, options)
+	return started(d.Backend.Start(ctx, options))
+}
+
+// StartChunked is Start for a backend that is a [savedfile.ChunkedBackend].
+func (d *Dispatcher) StartChunked(ctx context.Context, options sandbox.StartOptions, chunks savedfile.Chunks) (sandbox.Instance, error) {
+	return started(d.Backend.(savedfile.ChunkedBackend).StartChunked(ctx, options, chunks))
+}
+
+func started(instance sandbox.Instance, err error) (sandbox.Instance, error) {
 	_, refused := sandbox.NotDispatchedReason(err)
 	if err != nil && !refused {
 		err = sandbox.Refuse(sandbox.ReasonEnvironment, "starting a sandbox: %w", err)
@@ -90,7 +97,7 @@ func (d *Dispatcher) exec(ctx context.Context, instance sandbox.Instance, req *s
 	output := &outputMemory{ctx: ctx, limit: 2 * d.Description.Limits.OutputBytes}
 	admit.TicketOf(ctx).BeginCode()
 	done, err := instance.Exec(ctx, sandbox.Call{
-		Request: withCleanPaths(req),
+		Request: check.ResolvePaths(req, terms.hasFile),
 		Timeout: timeout,
 		Stdout:  countedWriter{builder.Stdout(), output},
 		Stderr:  countedWriter{builder.Stderr(), output},
@@ -117,17 +124,4 @@ func (d *Dispatcher) exec(ctx context.Context, instance sandbox.Instance, req *s
 	res.Calls = calls
 	res.CallsTotal = callsTotal
 	return res, nil
-}
-
-// withCleanPaths returns a copy, because the record covers the request as it was sent.
-func withCleanPaths(req *sandbox.Request) *sandbox.Request {
-	if len(req.Files) == 0 {
-		return req
-	}
-	clean := *req
-	clean.Files = slices.Clone(req.Files)
-	for i := range clean.Files {
-		clean.Files[i].Path = path.Clean(clean.Files[i].Path)
-	}
-	return &clean
 }

@@ -36,7 +36,12 @@ type SessionTerms struct {
 	Grants []string
 	// Journal stores each API call that changes something, before it is sent.
 	Journal func(context.Context, sandbox.BrokeredCall) error
+	// HasFile reports whether the work directory has an entry at a clean path. It is asked once the
+	// sandbox is awake.
+	HasFile func(path string) bool
 }
+
+func (t *Terms) hasFile(path string) bool { return t.Session != nil && t.Session.HasFile(path) }
 
 // A Caller is whom a call is made for. The zero Caller has no grants, and never waits for a slot.
 type Caller struct {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
 )
@@ -14,6 +15,12 @@ type Usage struct {
 
 // Quotas are an owner's, and each of its end users'.
 type Quotas struct{ Owner, User Usage }
+
+// Unlimited are quotas that are never full.
+var Unlimited = Quotas{
+	Owner: Usage{Sessions: math.MaxInt, Bytes: math.MaxInt64},
+	User:  Usage{Sessions: math.MaxInt, Bytes: math.MaxInt64},
+}
 
 // A QuotaError says which quota is full.
 type QuotaError string

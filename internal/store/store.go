@@ -7,19 +7,28 @@
 // A call is stored in two steps. Claim marks it as in progress before its code runs, and Commit stores
 // its answer, its record and the changed state together. A claim that is never committed shows that the
 // call may have run.
+//
+// Large content is kept as chunks, which one end user's sessions share. A chunk lasts for as long as
+// something holds it: a part, a call's request or a [Staging]. Each session is charged once for each
+// chunk that it holds.
 package store
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
+	"fmt"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/chunk"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
 // The errors that a store returns when it is working. Any other, apart from a [QuotaError], is an outage.
 var (
-	// ErrNotFound means that there is no such session, call or asset.
+	// ErrNotFound means that there is no such session, call, part, staging or asset.
 	ErrNotFound = errors.New("it is not in the store")
 	// ErrKeyInUse means that the owner already has a session with this key.
 	ErrKeyInUse = errors.New("the key is in use")
@@ -42,6 +51,8 @@ type Session struct {
 	// Provider names the provider that made Box and the parts that are not files. Box is
 	// [sandbox.Saved.Box].
 	Provider, Box string
+	// Family is, for a fork, the ID of the session that it descends from, through any number of forks.
+	Family string
 	// PartsSum is a digest of all the parts. It is empty if there are none.
 	PartsSum []byte
 	// Claimed means that call Sequence+1 has been claimed, and has no record yet.
@@ -51,11 +62,50 @@ type Session struct {
 	Leased bool
 }
 
+// Scope names the sessions that this one shares chunks with: its end user's, or if it has none, its
+// family. Wider sharing would let one tenant learn, from the speed of a write, that another has a file.
+func (s *Session) Scope() string {
+	if s.User == "" {
+		return cmp.Or(s.Family, s.ID)
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d:%s%s", len(s.Owner), s.Owner, s.User))
+	return hex.EncodeToString(sum[:16])
+}
+
+// A Part is one named piece of a session's state.
+type Part struct {
+	Value []byte
+	// Summary is a few bytes about the value that can be read without it. It is nil for a part that
+	// format 1 stored.
+	Summary []byte
+	// Chunks are those that the part holds. They must be in the session's scope already. They are
+	// written, and not read back.
+	Chunks []chunk.Ref
+}
+
+// A Staging holds chunks that nothing else holds yet, such as those of an upload in progress.
+type Staging struct {
+	Name string
+	// Steps counts the calls of Stage that have added to it.
+	Steps int64
+	// Progress is its user's own note of how far it has come.
+	Progress []byte
+	// Due is when Collect may delete it.
+	Due time.Time
+}
+
+// ChunkCharge is what each chunk counts for against a quota, on top of its size.
+const ChunkCharge = 256
+
 // A Call is a claim, or a finished call.
 type Call struct {
 	Sequence  uint64
 	RequestID string
 	Request   []byte
+	// Files describes the content that was left out of Request, or is nil. Chunks has that content, and
+	// is written and not read back.
+	Files  []byte
+	Chunks []chunk.Ref
 	// Answer is the encoded result. In a claim it is the draft of the result to record if the call is
 	// lost.
 	Answer []byte
@@ -65,14 +115,17 @@ type Call struct {
 
 // A Change is what one Commit writes.
 type Change struct {
-	// Session is the row as it is to be, but with the Version that was read. Its floor is not written.
+	// Session is the row as it is to be, but with the Version that was read. Its floor and its StoredBytes
+	// are not written.
 	Session *Session
-	// Grown is how much StoredBytes has risen.
+	// Grown is how much to add to StoredBytes. The store adds the chunks itself.
 	Grown int64
 	// Running is how long the claimed call ran.
 	Running time.Duration
 	// Parts are added, replaced, or if nil, removed.
-	Parts map[string][]byte
+	Parts map[string]*Part
+	// Unstage names stagings to delete.
+	Unstage []string
 	// Answer and Record finish the claimed call, if there is one.
 	Answer, Record []byte
 }
@@ -89,8 +142,9 @@ type Filter struct {
 // A Store keeps sessions. It is safe for concurrent use. A write is all or nothing, and unless its method
 // says otherwise, it has reached the disk when it returns.
 type Store interface {
-	// Create adds a session with its first parts. It fails with [ErrKeyInUse] or a [QuotaError].
-	Create(ctx context.Context, s *Session, parts map[string][]byte, quotas Quotas) error
+	// Create adds a session with its first parts. It fails with [ErrKeyInUse] or a [QuotaError]. It adds
+	// the parts' chunks to s.StoredBytes.
+	Create(ctx context.Context, s *Session, parts map[string]*Part, quotas Quotas) error
 	// Get finds a session by its ID.
 	Get(ctx context.Context, id string) (*Session, error)
 	// Find finds a session by its owner and its key.
@@ -142,6 +196,23 @@ type Store interface {
 	// against PartsSum.
 	Parts(ctx context.Context, id string) (map[string][]byte, error)
 
+	// Part returns one part, without its chunks.
+	Part(ctx context.Context, id, name string) (Part, error)
+	// Summaries returns the summaries of the parts whose names start with a prefix, by name.
+	Summaries(ctx context.Context, id, prefix string) (map[string][]byte, error)
+
+	// Stage stores chunks, has a staging hold them, and counts the step in staging.Steps. It fails with
+	// [ErrStale] if the stored staging has made another number of steps. A chunk that is there already is
+	// replaced if it differs, which mends a damaged one. The step survives a loss of power only once a later
+	// write has returned.
+	Stage(ctx context.Context, s *Session, staging *Staging, chunks []chunk.Chunk, quotas Quotas) error
+	// Staging returns the session's staging with this name.
+	Staging(ctx context.Context, id, name string) (Staging, error)
+	// Unstage deletes a staging, if it is there.
+	Unstage(ctx context.Context, s *Session, name string) error
+	// Chunk returns the content of a chunk. One that is missing, or does not match its hash, gives [ErrDamaged].
+	Chunk(ctx context.Context, s *Session, ref chunk.Ref) ([]byte, error)
+
 	// PutAsset stores something that many sessions share, and Asset returns it.
 	PutAsset(ctx context.Context, name string, content []byte) error
 	Asset(ctx context.Context, name string) ([]byte, error)
@@ -150,8 +221,8 @@ type Store interface {
 
 	// Check returns why a new call could not be stored now, or nil.
 	Check(ctx context.Context) error
-	// Collect deletes what failed or interrupted writes left behind. Set alone only if no write is in
-	// progress in any process: Collect then deletes even the pieces that a write might still have needed.
+	// Collect deletes what failed or interrupted writes left behind, and the stagings that are due. Set alone
+	// only if no write is in progress in any process: Collect then deletes even the pieces that a write might still have needed.
 	Collect(ctx context.Context, alone bool) error
 	Close() error
 }

@@ -39,6 +39,8 @@ var sessionChecks = []check{
 	{"cancelling interrupts and leaves a record", cancelInterrupts},
 	{"a stalled reader does not hold the sandbox", stalledReader},
 	{"files are written, listed and read", sessionFiles},
+	{"a large file goes in and out in parts", largeFile},
+	{"a result lists the files that changed", changedFiles},
 	{"a full disk is an ordinary error", fullDisk},
 	{"projects run their steps and return artifacts", projects},
 	{"no file goes in or out through a link", noFileThroughLink},

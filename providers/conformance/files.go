@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"fmt"
 
@@ -38,6 +39,38 @@ func sessionFiles(s *subject) {
 	reason, _ := sandbox.NotDispatchedReason(err)
 	want(s, "writing below a file", reason, sandbox.ReasonRequest)
 	s.wantValue(c.run(js("fs.existsSync('first')")), "false")
+}
+
+func largeFile(s *subject) {
+	c := s.open()
+	content := make([]byte, min(s.desc.Limits.DiskBytes/4, 5<<20))
+	rand.Read(content)
+	res, err := c.session.Upload(s.Context(), "in/large", bytes.NewReader(content), int64(len(content)), sandbox.TransferOptions{})
+	want(s, "the upload", fmt.Sprint(res.Outcome, res.Record.Sequence, err), "ok 1 <nil>")
+	s.wantValue(c.run(js("require('fs').appendFileSync('in/large', 'more')")), "")
+	var got bytes.Buffer
+	_, err = c.session.Download(s.Context(), "in/large", &got, sandbox.TransferOptions{})
+	if err != nil || !bytes.Equal(got.Bytes(), append(content, "more"...)) {
+		s.Errorf("%d bytes came back, with %v", got.Len(), err)
+	}
+}
+
+func changedFiles(s *subject) {
+	c := s.open()
+	listed := func(code string, files ...sandbox.File) (all string) {
+		req := js("var fs = require('fs'); " + code + "; 0")
+		req.Files = files
+		for _, file := range c.run(req).Files {
+			all += fmt.Sprintf("%s %d %.4s %t; ", file.Path, file.Size, file.SHA256, file.Removed)
+		}
+		return all
+	}
+	want(s, "new files", listed("fs.mkdirSync('d'); fs.writeFileSync('d/b', 'b'); fs.writeFileSync('a', '')", sandbox.File{Path: "input"}),
+		"a 0 e3b0 false; d/b 1 3e23 false; ")
+	want(s, "the same content", listed("fs.writeFileSync('d/b', 'b'); fs.writeFileSync('/tmp/x', '')"), "")
+	want(s, "a rename and changed inputs", listed("fs.renameSync('d/b', 'c'); fs.appendFileSync('input', 'b'); fs.rmSync('brief')",
+		sandbox.File{Path: "input"}, sandbox.File{Path: "brief"}),
+		"brief 0  true; c 1 3e23 false; d/b 0  true; input 1 3e23 false; ")
 }
 
 func fullDisk(s *subject) {

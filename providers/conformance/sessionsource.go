@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"context"
+	"io"
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -16,6 +17,8 @@ type session interface {
 	WriteFiles(ctx context.Context, files ...sandbox.File) (sandbox.Result, error)
 	ListFiles(ctx context.Context) ([]sandbox.FileInfo, error)
 	ReadFile(ctx context.Context, path string) ([]byte, error)
+	Upload(ctx context.Context, path string, r io.ReaderAt, size int64, options sandbox.TransferOptions) (sandbox.Result, error)
+	Download(ctx context.Context, path string, w io.Writer, options sandbox.TransferOptions) (int64, error)
 }
 
 // A sessionSource lets the same checks use the sessions of an embedded manager or of a daemon.

@@ -134,23 +134,37 @@ func TestEveryChangeIsSavedAndRestored(t *testing.T) {
 	})
 }
 
-func TestWhatCannotBeSavedIsNamed(t *testing.T) {
+func TestWhatCannotBeSavedIsUndoneAndNamed(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, runtime string) {
 		provider, _ := start(t, docker.Config{Runtime: runtime, Boxes: sandbox.Boxes{PoolSize: 1, Limits: sandbox.Limits{DiskBytes: 8 << 20}}})
 		for code, want := range map[string]string{
-			"put('a', 'x' * (5 << 20)); os.link('a', 'b')":                 "limit of 8 MiB",
-			"put('a', ''); os.truncate('a', 1 << 40)":                      "limit of 8 MiB",
-			"os.makedirs('/'.join(['a' * 200] * 6))":                       "longer than 1024",
-			"put('a', '')\nfor i in range(20000): os.symlink('a', str(i))": "more than 20000",
+			"put('a', 'x' * (5 << 20)); os.link('a', 'b')":                                        "limit of 8 MiB",
+			"put('a', ''); os.truncate('a', 1 << 40)":                                             "limit of 8 MiB",
+			"os.makedirs('/'.join(['a' * 200] * 6))":                                              "longer than 1024",
+			"put('a', '')\nfor i in range(20000): os.symlink('a', str(i))":                        "more than 20000",
+			"os.chmod('/work', 0)":                                                                "its mode was put back",
+			"os.truncate('old', 1 << 40)":                                                         "cut back",
+			"os.mkdir('d'); put('d/a', 'x' * (5 << 20)); os.link('d/a', 'd/b'); os.chmod('d', 0)": "limit of 8 MiB",
 		} {
 			s := open(t, provider, sandbox.Saved{}, 0)
-			done := Must(s.try(fileTools + code))
+			s.run(fileTools + "n = 41; put('old', 'saved')")
+			done := Must(s.try("n += 1; put('/work/0 fits', 'kept')\n" + code))
 			if done.Error.Name == "OSError" && strings.Contains(code, "truncate") {
 				continue // gVisor charges a sparse file in full.
 			}
-			if _, err := s.Save(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
-				t.Errorf("%s gave %+v, %v", code, done.Error, err)
+			if done.Error.Name != "FileLimitError" || !strings.Contains(done.Error.Message, want) || !done.State.StateKept {
+				t.Errorf("%s gave %+v, with %+v", code, done.Error, done.State)
 			}
+			if got, _ := s.run("n, open('old').read(), open('0 fits').read()"); got != "(42, 'saved', 'kept')" {
+				t.Errorf("%s left %s", code, got)
+			}
+			// What is saved is what the box has.
+			restored := open(t, provider, s.saved, 0)
+			const digest = "hashlib.sha256(str(list(listing())).encode()).hexdigest()"
+			if restored.exec(fileTools+digest) != s.exec(digest) {
+				t.Errorf("after %s, the saved files differ", code)
+			}
+			Must(0, restored.Close())
 			Must(0, s.Close())
 		}
 		full := open(t, provider, sandbox.Saved{}, 0)

@@ -11,6 +11,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/hostcall"
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/memfs"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/yield"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -46,6 +47,7 @@ type cellRun struct {
 	limits     *sandbox.Limits
 	yieldQueue *yield.Queue
 	files      *memfs.FS
+	chunks     savedfile.Chunks
 	memory     *memoryUse
 	// ticket is nil unless a daemon shares the host between calls.
 	ticket *admit.Ticket
@@ -68,7 +70,7 @@ type cellRun struct {
 	credited time.Duration
 	// largestCopy is the size of the largest value that has been copied out of the VM.
 	largestCopy int
-	// starved is set if the cell ended because the host had no memory for it.
+	// starved is set if the cell ended because the host had no memory for it, or could not load a file.
 	starved bool
 }
 

@@ -5,19 +5,22 @@ package wasm
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/memfs"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// writeInputs writes a request's files to the work directory. Any error is a refusal, after which the
+// writeInputs makes a request's changes to the work directory. Any error is a refusal, after which the
 // caller must roll the files back.
 func (in *instance) writeInputs(ctx context.Context, req *sandbox.Request) error {
 	for _, file := range req.Files {
@@ -35,13 +38,37 @@ func (in *instance) writeInputs(ctx context.Context, req *sandbox.Request) error
 			return check.CannotWrite(file.Path, errors.Is(err, memfs.NoSpace), &in.backend.limits)
 		}
 	}
+	if req.Upload != nil {
+		return in.linkUpload(req.Upload.Path)
+	}
+	for _, removed := range req.Remove {
+		name := memfs.Work + "/" + removed
+		if e, err := in.files.Stat(name); err != nil || e.Dir || in.files.Remove(name) != nil {
+			return check.FileNotFound(removed)
+		}
+	}
+	return nil
+}
+
+// linkUpload makes the call's upload a file. Its content takes no memory until code uses it.
+func (in *instance) linkUpload(below string) error {
+	name := memfs.Work + "/" + below
+	now := time.Now()
+	defer in.files.Loosen()()
+	err := in.files.MkdirAll(path.Dir(name), now)
+	if err == nil {
+		err = in.files.Link(name, in.chunks.Upload(), now)
+	}
+	if err != nil {
+		return check.CannotWrite(below, errors.Is(err, memfs.NoSpace), &in.backend.limits)
+	}
 	return nil
 }
 
 func (in *instance) ListFiles(context.Context) (files []sandbox.FileInfo, _ error) {
 	in.files.Walk(memfs.Work, func(name string, e *memfs.Entry) {
 		if !e.Dir {
-			files = append(files, sandbox.FileInfo{Path: name[len(memfs.Work)+1:], Size: int64(len(e.Data))})
+			files = append(files, sandbox.FileInfo{Path: name[len(memfs.Work)+1:], Size: int64(e.Size)})
 		}
 	})
 	slices.SortFunc(files, func(a, b sandbox.FileInfo) int { return strings.Compare(a.Path, b.Path) })
@@ -53,13 +80,34 @@ func (in *instance) ReadFile(ctx context.Context, name string) ([]byte, error) {
 	if err != nil || e.Dir {
 		return nil, check.FileNotFound(name)
 	}
-	if err := check.ReadSize(name, int64(len(e.Data)), &in.backend.limits); err != nil {
+	if err := check.ReadSize(name, int64(e.Size), &in.backend.limits); err != nil {
 		return nil, err
 	}
-	if err := admit.Reserve(ctx, admit.AnswerCopies*int64(len(e.Data)), admit.BeforeCode); err != nil {
+	if err := admit.Reserve(ctx, admit.AnswerCopies*int64(e.Size), admit.BeforeCode); err != nil {
 		return nil, err
 	}
-	return slices.Clone(e.Data), nil
+	if !e.Loaded() {
+		return savedfile.Load(ctx, e.Stored, in.chunks)
+	}
+	return slices.Clone(e.Data()), nil
+}
+
+// load brings a file's content into memory, if it is only in the store, and returns its entry. If it
+// cannot, it ends the cell, which is then rolled back.
+func (r *cellRun) load(vm *quickjs.VM, name string) (*memfs.Entry, error) {
+	e, err := r.files.Stat(name)
+	if err != nil || e.Loaded() {
+		return e, err
+	}
+	if !r.gotRoom(r.memory.files.Resize(r.ctx, r.files.Held()+int64(e.Size), admit.DuringCode)) {
+		vm.Stop(errAbandoned)
+	}
+	data, err := savedfile.Load(r.ctx, e.Stored, r.chunks)
+	if err != nil {
+		r.starve(failure("StorageError", fmt.Sprintf("%q cannot be read: %v", name, err)))
+		vm.Stop(errAbandoned)
+	}
+	return r.files.Load(name, data), nil
 }
 
 // guestPath returns argument i as a clean absolute path. A huge argument is cut short, to a length
@@ -67,7 +115,7 @@ func (in *instance) ReadFile(ctx context.Context, name string) ([]byte, error) {
 func guestPath(a quickjs.Args, i int) (name string) {
 	const longest = 4096
 	a.View(i, func(b []byte) { name = strings.ToValidUTF8(string(b[:min(len(b), longest)]), "\uFFFD") })
-	return path.Clean("/" + name)
+	return memfs.Resolve(path.Clean("/" + name))
 }
 
 // onPath wraps an operation on a file as a host function whose first argument is the path. A failure
@@ -86,20 +134,28 @@ func onPath(operation func(r *cellRun, name string, a quickjs.Args) (any, error)
 func fileFunctions() map[string]quickjs.HostFunc {
 	return map[string]quickjs.HostFunc{
 		"fsRead": onPath(func(r *cellRun, name string, a quickjs.Args) (any, error) {
-			e, err := r.files.Stat(name)
+			e, err := r.load(a.VM, name)
 			switch {
 			case err != nil:
 				return nil, err
 			case e.Dir:
 				return nil, memfs.IsDir
-			case a.Int(1) != 0 && utf8.Valid(e.Data): // The script asked for text.
-				return a.VM.NewString(e.Data), nil
+			case !r.AllowCopy(e.DataCost()):
+				a.VM.Stop(errAbandoned)
 			}
-			return e.Data, nil
+			data := e.Data()
+			if a.Int(1) != 0 && utf8.Valid(data) { // The script asked for text.
+				return a.VM.NewString(data), nil
+			}
+			return data, nil
 		}),
 		"fsWrite": onPath(func(r *cellRun, name string, a quickjs.Args) (_ any, err error) {
+			appending := a.Int(2) != 0
+			if appending {
+				_, _ = r.load(a.VM, name) // The write makes a file that is missing, and reports any other problem.
+			}
 			a.View(1, func(data []byte) {
-				err = r.memory.write(r.ctx, r.files, admit.DuringCode, name, data, a.Int(2) != 0, r.Now())
+				err = r.memory.write(r.ctx, r.files, admit.DuringCode, name, data, appending, r.Now())
 			})
 			if _, refused := sandbox.NotDispatchedReason(err); refused && !r.gotRoom(err) {
 				a.VM.Stop(errAbandoned)
@@ -111,7 +167,7 @@ func fileFunctions() map[string]quickjs.HostFunc {
 			if err != nil {
 				return nil, err
 			}
-			return map[string]any{"directory": e.Dir, "size": len(e.Data), "modified": e.Modified.UnixMilli()}, nil
+			return map[string]any{"directory": e.Dir, "size": e.Size, "modified": e.Modified.UnixMilli()}, nil
 		}),
 		"fsList": onPath(func(r *cellRun, name string, _ quickjs.Args) (any, error) {
 			names, err := r.files.List(name)

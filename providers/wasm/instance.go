@@ -11,6 +11,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs/snapshot"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/memfs"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -30,6 +31,8 @@ type instance struct {
 	// runtime is the backend's current one, unless the session began under an earlier release.
 	runtime *quickjs.Runtime
 	sandbox.StartOptions
+	// chunks is nil unless the session's large files are kept as chunks.
+	chunks savedfile.Chunks
 
 	// mu guards the fields below, since releaseTimer may fire during a call.
 	mu sync.Mutex
@@ -155,6 +158,7 @@ func (in *instance) runCell(ctx context.Context, call sandbox.Call) (done sandbo
 		limits:     &in.backend.limits,
 		yieldQueue: in.backend.yieldQueue,
 		files:      &in.files,
+		chunks:     in.chunks,
 		memory:     &in.use,
 		keepsState: in.Session,
 	}

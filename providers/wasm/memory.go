@@ -83,14 +83,18 @@ func (r *cellRun) gotRoom(err error) bool {
 	if err == nil {
 		return true
 	}
+	r.starve(outOfRoom("the host had no memory for this cell, though it is within its limit: try again later, or use less"))
+	return false
+}
+
+// starve ends a cell because the host could not give it what it needs. It is then rolled back.
+func (r *cellRun) starve(done sandbox.Execution) {
 	r.starved = true
-	done := outOfRoom("the host had no memory for this cell, though it is within its limit: try again later, or use less")
 	if r.ctx.Err() != nil {
 		done = sandbox.Execution{Outcome: sandbox.OutcomeInterrupted}
 	}
 	r.finish(done)
 	r.done = done // Even a success cannot stand, since the state is lost.
-	return false
 }
 
 func outOfRoom(message string) sandbox.Execution {

@@ -8,13 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs/snapshot"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/chunk"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/memfs"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -27,8 +27,6 @@ const (
 	// partPatch is followed by a number. The first patches turn the base into the state at the last
 	// compaction, and each later one holds the changes of one cell.
 	partPatch = "memory:"
-	// partTemp is followed by a path beneath /tmp.
-	partTemp = "temp:"
 )
 
 // The patches are compacted when the later ones are together larger than the first ones. So
@@ -61,6 +59,8 @@ type saveState struct {
 	lastPatch    snapshot.Patch
 	// changedFiles has the absolute paths that were written or removed since the last save.
 	changedFiles map[string]bool
+	// memos has what was learnt of each large file when it was last saved, by path.
+	memos map[string]chunk.Memo
 }
 
 // canAppend reports whether patch may be stored after the others, with no compaction.
@@ -78,23 +78,18 @@ func (in *instance) Save(ctx context.Context) (sandbox.Saved, error) {
 	defer in.lock()()
 	parts := map[string][]byte{}
 	for name := range in.saveState.changedFiles {
+		part := savedfile.PartTemp + strings.TrimPrefix(name, memfs.Temp+"/")
 		if below, ok := strings.CutPrefix(name, memfs.Work+"/"); ok {
-			parts[sandbox.PartFile+below] = in.savedFile(name)
-		} else {
-			parts[partTemp+strings.TrimPrefix(name, memfs.Temp+"/")] = in.savedFile(name)
+			part = sandbox.PartFile + below
 		}
+		value, err := in.saveFile(ctx, name)
+		if err != nil {
+			return sandbox.Saved{}, err
+		}
+		parts[part] = value
 	}
 	in.saveState.changedFiles = nil
 	return sandbox.Saved{Parts: parts}, in.saveMemory(ctx, parts)
-}
-
-// savedFile returns the stored form of a file or a folder, or nil if it no longer exists.
-func (in *instance) savedFile(name string) []byte {
-	e, err := in.files.Stat(name)
-	if err != nil {
-		return nil
-	}
-	return e.Saved()
 }
 
 // saveMemory adds the interpreter's changes to parts: one more patch if it can, and otherwise
@@ -146,15 +141,16 @@ func (in *instance) saveMemory(ctx context.Context, parts map[string][]byte) (er
 
 // restore loads a new instance from stored parts. A session that has only files has no header.
 func (in *instance) restore(ctx context.Context, parts map[string][]byte) error {
+	defer in.files.Loosen()()
 	for _, name := range slices.Sorted(maps.Keys(parts)) {
 		var err error
 		if below, ok := strings.CutPrefix(name, sandbox.PartFile); ok {
 			err = in.restoreFile(memfs.Work, below, parts[name])
-		} else if below, ok := strings.CutPrefix(name, partTemp); ok {
+		} else if below, ok := strings.CutPrefix(name, savedfile.PartTemp); ok {
 			err = in.restoreFile(memfs.Temp, below, parts[name])
 		}
 		if errors.Is(err, memfs.NoSpace) {
-			return fmt.Errorf("the session's files are past the limit of %s", size.Format(in.files.Limit))
+			return fmt.Errorf("the session's files are past the limit of %s", size.Format(in.backend.limits.DiskBytes))
 		}
 		if err != nil {
 			return fmt.Errorf("restoring a file: %w", err)
@@ -167,23 +163,6 @@ func (in *instance) restore(ctx context.Context, parts map[string][]byte) error 
 		return nil
 	}
 	return in.restoreMemory(ctx, parts)
-}
-
-// restoreFile writes one stored file or folder. It skips a symbolic link, which a session may have
-// made in a box, because this file system has none. The link stays in the store.
-func (in *instance) restoreFile(root, below string, value []byte) error {
-	name := root + path.Clean("/"+below)
-	entry, err := savedfile.Decode(value)
-	if err == nil {
-		err = in.files.MkdirAll(path.Dir(name), entry.Modified)
-	}
-	switch {
-	case err != nil || entry.Kind == savedfile.Link:
-		return err
-	case entry.Kind == savedfile.Folder:
-		return in.files.MkdirAll(name, entry.Modified)
-	}
-	return in.files.Adopt(name, value, entry.Modified)
 }
 
 func (in *instance) restoreMemory(ctx context.Context, parts map[string][]byte) (err error) {

@@ -24,6 +24,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs/engine"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/memfs"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/simulators"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm/internal/yield"
@@ -170,12 +171,18 @@ func packages() (all []sandbox.Package) {
 
 // Start makes an instance, from saved parts if there are any. The VM is not made until the first call.
 func (b *backend) Start(ctx context.Context, options sandbox.StartOptions) (sandbox.Instance, error) {
+	return b.StartChunked(ctx, options, nil)
+}
+
+// StartChunked implements [savedfile.ChunkedBackend].
+func (b *backend) StartChunked(ctx context.Context, options sandbox.StartOptions, chunks savedfile.Chunks) (sandbox.Instance, error) {
 	parts := options.Saved.Parts
 	options.Saved = sandbox.Saved{} // The instance keeps its options, but must not keep the parts alive.
 	in := &instance{
 		backend:      b,
 		runtime:      b.runtimes.current,
 		StartOptions: options,
+		chunks:       chunks,
 		files:        memfs.FS{Limit: b.limits.DiskBytes},
 		use:          newMemoryUse(ctx),
 	}

@@ -59,6 +59,7 @@ func Open(ctx context.Context, config Config) (sessions.Store, error) {
 		Lease:         lease,
 		Now:           "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000)::BIGINT",
 		MigrationLock: "SELECT pg_advisory_xact_lock(hashtext('plimsoll'))",
+		Lock:          "SELECT pg_advisory_xact_lock(hashtext('plimsoll chunks'), hashtext($1))",
 		Explain:       explain,
 	})
 	if err != nil {

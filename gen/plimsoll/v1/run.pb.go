@@ -984,9 +984,13 @@ func (x *Episode) GetProblem() string {
 	return ""
 }
 
-// WriteFiles runs nothing: the call only puts its files into a session.
+// WriteFiles runs nothing: the call only changes a session's files.
 type WriteFiles struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Written with the request's files, from the content that UploadPart was sent.
+	Upload *Upload `protobuf:"bytes,1,opt,name=upload,proto3" json:"upload,omitempty"`
+	// The paths of regular files to remove, in a request that writes none.
+	Remove        []string `protobuf:"bytes,2,rep,name=remove,proto3" json:"remove,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1021,9 +1025,155 @@ func (*WriteFiles) Descriptor() ([]byte, []int) {
 	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{9}
 }
 
+func (x *WriteFiles) GetUpload() *Upload {
+	if x != nil {
+		return x.Upload
+	}
+	return nil
+}
+
+func (x *WriteFiles) GetRemove() []string {
+	if x != nil {
+		return x.Remove
+	}
+	return nil
+}
+
+// Upload is a file that is sent in parts. Its size and hash name it in its session.
+type Upload struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Size  uint64                 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	// The hash of the whole content.
+	Sha256        string `protobuf:"bytes,3,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Upload) Reset() {
+	*x = Upload{}
+	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Upload) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Upload) ProtoMessage() {}
+
+func (x *Upload) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Upload.ProtoReflect.Descriptor instead.
+func (*Upload) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Upload) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Upload) GetSize() uint64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Upload) GetSha256() string {
+	if x != nil {
+		return x.Sha256
+	}
+	return ""
+}
+
+// FileChange is a regular file that code made, changed or removed.
+type FileChange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// These two are zero if the file was removed.
+	Size          uint64 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	Sha256        string `protobuf:"bytes,3,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	Removed       bool   `protobuf:"varint,4,opt,name=removed,proto3" json:"removed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileChange) Reset() {
+	*x = FileChange{}
+	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileChange) ProtoMessage() {}
+
+func (x *FileChange) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileChange.ProtoReflect.Descriptor instead.
+func (*FileChange) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *FileChange) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *FileChange) GetSize() uint64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *FileChange) GetSha256() string {
+	if x != nil {
+		return x.Sha256
+	}
+	return ""
+}
+
+func (x *FileChange) GetRemoved() bool {
+	if x != nil {
+		return x.Removed
+	}
+	return false
+}
+
 type File struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Relative to the work directory, with "/" between folders.
+	// Relative to the work directory, with "/" between folders. It may start with "/work/" or "/mnt/data/".
 	Path          string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	Content       []byte `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1032,7 +1182,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1044,7 +1194,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1057,7 +1207,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{10}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *File) GetPath() string {
@@ -1090,7 +1240,7 @@ type RunResponse struct {
 
 func (x *RunResponse) Reset() {
 	*x = RunResponse{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1102,7 +1252,7 @@ func (x *RunResponse) String() string {
 func (*RunResponse) ProtoMessage() {}
 
 func (x *RunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1115,7 +1265,7 @@ func (x *RunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse.ProtoReflect.Descriptor instead.
 func (*RunResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{11}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RunResponse) GetRequestId() string {
@@ -1181,7 +1331,7 @@ type Evidence struct {
 
 func (x *Evidence) Reset() {
 	*x = Evidence{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1193,7 +1343,7 @@ func (x *Evidence) String() string {
 func (*Evidence) ProtoMessage() {}
 
 func (x *Evidence) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1206,7 +1356,7 @@ func (x *Evidence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Evidence.ProtoReflect.Descriptor instead.
 func (*Evidence) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{12}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Evidence) GetDigest() string {
@@ -1246,15 +1396,19 @@ type Result struct {
 	Calls []*BrokeredCall `protobuf:"bytes,13,rep,name=calls,proto3" json:"calls,omitempty"`
 	// How many API calls the code made. Those refused long after a budget was spent are counted here, but
 	// not listed.
-	CallsTotal    uint64       `protobuf:"varint,14,opt,name=calls_total,json=callsTotal,proto3" json:"calls_total,omitempty"`
-	Trial         *TrialResult `protobuf:"bytes,15,opt,name=trial,proto3" json:"trial,omitempty"`
+	CallsTotal uint64       `protobuf:"varint,14,opt,name=calls_total,json=callsTotal,proto3" json:"calls_total,omitempty"`
+	Trial      *TrialResult `protobuf:"bytes,15,opt,name=trial,proto3" json:"trial,omitempty"`
+	// In a session, what the code did to the work directory, sorted by path.
+	Files []*FileChange `protobuf:"bytes,16,rep,name=files,proto3" json:"files,omitempty"`
+	// How many such files there are. Those past the limit on files are counted here, but not listed.
+	FilesTotal    uint64 `protobuf:"varint,17,opt,name=files_total,json=filesTotal,proto3" json:"files_total,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1266,7 +1420,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1279,7 +1433,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{13}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Result) GetOutcome() Outcome {
@@ -1387,6 +1541,20 @@ func (x *Result) GetTrial() *TrialResult {
 	return nil
 }
 
+func (x *Result) GetFiles() []*FileChange {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *Result) GetFilesTotal() uint64 {
+	if x != nil {
+		return x.FilesTotal
+	}
+	return 0
+}
+
 // BrokeredCall is one API call, without its bodies.
 type BrokeredCall struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1412,7 +1580,7 @@ type BrokeredCall struct {
 
 func (x *BrokeredCall) Reset() {
 	*x = BrokeredCall{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1424,7 +1592,7 @@ func (x *BrokeredCall) String() string {
 func (*BrokeredCall) ProtoMessage() {}
 
 func (x *BrokeredCall) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1437,7 +1605,7 @@ func (x *BrokeredCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BrokeredCall.ProtoReflect.Descriptor instead.
 func (*BrokeredCall) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{14}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *BrokeredCall) GetGrant() string {
@@ -1512,7 +1680,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1524,7 +1692,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1537,7 +1705,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{15}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Step) GetExitCode() int32 {
@@ -1559,7 +1727,7 @@ type Artifact struct {
 
 func (x *Artifact) Reset() {
 	*x = Artifact{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[16]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1571,7 +1739,7 @@ func (x *Artifact) String() string {
 func (*Artifact) ProtoMessage() {}
 
 func (x *Artifact) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[16]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1584,7 +1752,7 @@ func (x *Artifact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Artifact.ProtoReflect.Descriptor instead.
 func (*Artifact) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{16}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Artifact) GetPath() string {
@@ -1620,7 +1788,7 @@ type GuestError struct {
 
 func (x *GuestError) Reset() {
 	*x = GuestError{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[17]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1632,7 +1800,7 @@ func (x *GuestError) String() string {
 func (*GuestError) ProtoMessage() {}
 
 func (x *GuestError) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[17]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1645,7 +1813,7 @@ func (x *GuestError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GuestError.ProtoReflect.Descriptor instead.
 func (*GuestError) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{17}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GuestError) GetName() string {
@@ -1684,7 +1852,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[18]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1696,7 +1864,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[18]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1709,7 +1877,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{18}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Output) GetHead() []byte {
@@ -1750,7 +1918,7 @@ type Display struct {
 
 func (x *Display) Reset() {
 	*x = Display{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[19]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1762,7 +1930,7 @@ func (x *Display) String() string {
 func (*Display) ProtoMessage() {}
 
 func (x *Display) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[19]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1775,7 +1943,7 @@ func (x *Display) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Display.ProtoReflect.Descriptor instead.
 func (*Display) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{19}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Display) GetMimeType() string {
@@ -1804,7 +1972,7 @@ type Streamed struct {
 
 func (x *Streamed) Reset() {
 	*x = Streamed{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[20]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1816,7 +1984,7 @@ func (x *Streamed) String() string {
 func (*Streamed) ProtoMessage() {}
 
 func (x *Streamed) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[20]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1829,7 +1997,7 @@ func (x *Streamed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Streamed.ProtoReflect.Descriptor instead.
 func (*Streamed) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{20}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Streamed) GetStdoutSha256() string {
@@ -1857,7 +2025,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[21]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1869,7 +2037,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[21]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1882,7 +2050,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{21}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Chunk) GetStream() Stream {
@@ -1916,7 +2084,7 @@ type State struct {
 
 func (x *State) Reset() {
 	*x = State{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[22]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1928,7 +2096,7 @@ func (x *State) String() string {
 func (*State) ProtoMessage() {}
 
 func (x *State) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[22]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1941,7 +2109,7 @@ func (x *State) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use State.ProtoReflect.Descriptor instead.
 func (*State) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{22}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *State) GetFreshInterpreter() bool {
@@ -2036,9 +2204,21 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\x05ticks\x18\x02 \x01(\rR\x05ticks\x12\x14\n" +
 	"\x05score\x18\x03 \x01(\x01R\x05score\x12 \n" +
 	"\vfingerprint\x18\x04 \x01(\tR\vfingerprint\x12\x18\n" +
-	"\aproblem\x18\x05 \x01(\tR\aproblem\"\f\n" +
+	"\aproblem\x18\x05 \x01(\tR\aproblem\"Q\n" +
 	"\n" +
-	"WriteFiles\"4\n" +
+	"WriteFiles\x12+\n" +
+	"\x06upload\x18\x01 \x01(\v2\x13.plimsoll.v1.UploadR\x06upload\x12\x16\n" +
+	"\x06remove\x18\x02 \x03(\tR\x06remove\"H\n" +
+	"\x06Upload\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x04R\x04size\x12\x16\n" +
+	"\x06sha256\x18\x03 \x01(\tR\x06sha256\"f\n" +
+	"\n" +
+	"FileChange\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x04R\x04size\x12\x16\n" +
+	"\x06sha256\x18\x03 \x01(\tR\x06sha256\x12\x18\n" +
+	"\aremoved\x18\x04 \x01(\bR\aremoved\"4\n" +
 	"\x04File\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\fR\acontent\"\xb5\x02\n" +
@@ -2053,7 +2233,7 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\bevidence\x18\a \x01(\v2\x15.plimsoll.v1.EvidenceR\bevidence\"8\n" +
 	"\bEvidence\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x14\n" +
-	"\x05facts\x18\x02 \x03(\tR\x05facts\"\xf9\x04\n" +
+	"\x05facts\x18\x02 \x03(\tR\x05facts\"\xc9\x05\n" +
 	"\x06Result\x12.\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x14.plimsoll.v1.OutcomeR\aoutcome\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x14\n" +
@@ -2073,7 +2253,10 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\x05calls\x18\r \x03(\v2\x19.plimsoll.v1.BrokeredCallR\x05calls\x12\x1f\n" +
 	"\vcalls_total\x18\x0e \x01(\x04R\n" +
 	"callsTotal\x12.\n" +
-	"\x05trial\x18\x0f \x01(\v2\x18.plimsoll.v1.TrialResultR\x05trial\"\x80\x02\n" +
+	"\x05trial\x18\x0f \x01(\v2\x18.plimsoll.v1.TrialResultR\x05trial\x12-\n" +
+	"\x05files\x18\x10 \x03(\v2\x17.plimsoll.v1.FileChangeR\x05files\x12\x1f\n" +
+	"\vfiles_total\x18\x11 \x01(\x04R\n" +
+	"filesTotal\"\x80\x02\n" +
 	"\fBrokeredCall\x12\x14\n" +
 	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x16\n" +
 	"\x06method\x18\x02 \x01(\tR\x06method\x12\x12\n" +
@@ -2160,7 +2343,7 @@ func file_plimsoll_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_plimsoll_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_plimsoll_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_plimsoll_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_plimsoll_v1_run_proto_goTypes = []any{
 	(Isolation)(0),        // 0: plimsoll.v1.Isolation
 	(Language)(0),         // 1: plimsoll.v1.Language
@@ -2177,25 +2360,27 @@ var file_plimsoll_v1_run_proto_goTypes = []any{
 	(*TrialResult)(nil),   // 12: plimsoll.v1.TrialResult
 	(*Episode)(nil),       // 13: plimsoll.v1.Episode
 	(*WriteFiles)(nil),    // 14: plimsoll.v1.WriteFiles
-	(*File)(nil),          // 15: plimsoll.v1.File
-	(*RunResponse)(nil),   // 16: plimsoll.v1.RunResponse
-	(*Evidence)(nil),      // 17: plimsoll.v1.Evidence
-	(*Result)(nil),        // 18: plimsoll.v1.Result
-	(*BrokeredCall)(nil),  // 19: plimsoll.v1.BrokeredCall
-	(*Step)(nil),          // 20: plimsoll.v1.Step
-	(*Artifact)(nil),      // 21: plimsoll.v1.Artifact
-	(*GuestError)(nil),    // 22: plimsoll.v1.GuestError
-	(*Output)(nil),        // 23: plimsoll.v1.Output
-	(*Display)(nil),       // 24: plimsoll.v1.Display
-	(*Streamed)(nil),      // 25: plimsoll.v1.Streamed
-	(*Chunk)(nil),         // 26: plimsoll.v1.Chunk
-	(*State)(nil),         // 27: plimsoll.v1.State
-	nil,                   // 28: plimsoll.v1.Scenario.ParametersEntry
-	(*Record)(nil),        // 29: plimsoll.v1.Record
+	(*Upload)(nil),        // 15: plimsoll.v1.Upload
+	(*FileChange)(nil),    // 16: plimsoll.v1.FileChange
+	(*File)(nil),          // 17: plimsoll.v1.File
+	(*RunResponse)(nil),   // 18: plimsoll.v1.RunResponse
+	(*Evidence)(nil),      // 19: plimsoll.v1.Evidence
+	(*Result)(nil),        // 20: plimsoll.v1.Result
+	(*BrokeredCall)(nil),  // 21: plimsoll.v1.BrokeredCall
+	(*Step)(nil),          // 22: plimsoll.v1.Step
+	(*Artifact)(nil),      // 23: plimsoll.v1.Artifact
+	(*GuestError)(nil),    // 24: plimsoll.v1.GuestError
+	(*Output)(nil),        // 25: plimsoll.v1.Output
+	(*Display)(nil),       // 26: plimsoll.v1.Display
+	(*Streamed)(nil),      // 27: plimsoll.v1.Streamed
+	(*Chunk)(nil),         // 28: plimsoll.v1.Chunk
+	(*State)(nil),         // 29: plimsoll.v1.State
+	nil,                   // 30: plimsoll.v1.Scenario.ParametersEntry
+	(*Record)(nil),        // 31: plimsoll.v1.Record
 }
 var file_plimsoll_v1_run_proto_depIdxs = []int32{
 	0,  // 0: plimsoll.v1.RunRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	15, // 1: plimsoll.v1.RunRequest.files:type_name -> plimsoll.v1.File
+	17, // 1: plimsoll.v1.RunRequest.files:type_name -> plimsoll.v1.File
 	8,  // 2: plimsoll.v1.RunRequest.deterministic:type_name -> plimsoll.v1.Deterministic
 	6,  // 3: plimsoll.v1.RunRequest.code:type_name -> plimsoll.v1.Code
 	14, // 4: plimsoll.v1.RunRequest.write_files:type_name -> plimsoll.v1.WriteFiles
@@ -2204,31 +2389,33 @@ var file_plimsoll_v1_run_proto_depIdxs = []int32{
 	1,  // 7: plimsoll.v1.Code.language:type_name -> plimsoll.v1.Language
 	6,  // 8: plimsoll.v1.Trial.controller:type_name -> plimsoll.v1.Code
 	10, // 9: plimsoll.v1.Trial.scenarios:type_name -> plimsoll.v1.Scenario
-	28, // 10: plimsoll.v1.Scenario.parameters:type_name -> plimsoll.v1.Scenario.ParametersEntry
+	30, // 10: plimsoll.v1.Scenario.parameters:type_name -> plimsoll.v1.Scenario.ParametersEntry
 	11, // 11: plimsoll.v1.TrialResult.simulator:type_name -> plimsoll.v1.Simulator
 	13, // 12: plimsoll.v1.TrialResult.episodes:type_name -> plimsoll.v1.Episode
 	4,  // 13: plimsoll.v1.Episode.ending:type_name -> plimsoll.v1.Ending
-	0,  // 14: plimsoll.v1.RunResponse.isolation:type_name -> plimsoll.v1.Isolation
-	18, // 15: plimsoll.v1.RunResponse.result:type_name -> plimsoll.v1.Result
-	27, // 16: plimsoll.v1.RunResponse.state:type_name -> plimsoll.v1.State
-	29, // 17: plimsoll.v1.RunResponse.record:type_name -> plimsoll.v1.Record
-	17, // 18: plimsoll.v1.RunResponse.evidence:type_name -> plimsoll.v1.Evidence
-	2,  // 19: plimsoll.v1.Result.outcome:type_name -> plimsoll.v1.Outcome
-	22, // 20: plimsoll.v1.Result.error:type_name -> plimsoll.v1.GuestError
-	23, // 21: plimsoll.v1.Result.stdout:type_name -> plimsoll.v1.Output
-	23, // 22: plimsoll.v1.Result.stderr:type_name -> plimsoll.v1.Output
-	24, // 23: plimsoll.v1.Result.displays:type_name -> plimsoll.v1.Display
-	25, // 24: plimsoll.v1.Result.streamed:type_name -> plimsoll.v1.Streamed
-	20, // 25: plimsoll.v1.Result.steps:type_name -> plimsoll.v1.Step
-	21, // 26: plimsoll.v1.Result.artifacts:type_name -> plimsoll.v1.Artifact
-	19, // 27: plimsoll.v1.Result.calls:type_name -> plimsoll.v1.BrokeredCall
-	12, // 28: plimsoll.v1.Result.trial:type_name -> plimsoll.v1.TrialResult
-	3,  // 29: plimsoll.v1.Chunk.stream:type_name -> plimsoll.v1.Stream
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	15, // 14: plimsoll.v1.WriteFiles.upload:type_name -> plimsoll.v1.Upload
+	0,  // 15: plimsoll.v1.RunResponse.isolation:type_name -> plimsoll.v1.Isolation
+	20, // 16: plimsoll.v1.RunResponse.result:type_name -> plimsoll.v1.Result
+	29, // 17: plimsoll.v1.RunResponse.state:type_name -> plimsoll.v1.State
+	31, // 18: plimsoll.v1.RunResponse.record:type_name -> plimsoll.v1.Record
+	19, // 19: plimsoll.v1.RunResponse.evidence:type_name -> plimsoll.v1.Evidence
+	2,  // 20: plimsoll.v1.Result.outcome:type_name -> plimsoll.v1.Outcome
+	24, // 21: plimsoll.v1.Result.error:type_name -> plimsoll.v1.GuestError
+	25, // 22: plimsoll.v1.Result.stdout:type_name -> plimsoll.v1.Output
+	25, // 23: plimsoll.v1.Result.stderr:type_name -> plimsoll.v1.Output
+	26, // 24: plimsoll.v1.Result.displays:type_name -> plimsoll.v1.Display
+	27, // 25: plimsoll.v1.Result.streamed:type_name -> plimsoll.v1.Streamed
+	22, // 26: plimsoll.v1.Result.steps:type_name -> plimsoll.v1.Step
+	23, // 27: plimsoll.v1.Result.artifacts:type_name -> plimsoll.v1.Artifact
+	21, // 28: plimsoll.v1.Result.calls:type_name -> plimsoll.v1.BrokeredCall
+	12, // 29: plimsoll.v1.Result.trial:type_name -> plimsoll.v1.TrialResult
+	16, // 30: plimsoll.v1.Result.files:type_name -> plimsoll.v1.FileChange
+	3,  // 31: plimsoll.v1.Chunk.stream:type_name -> plimsoll.v1.Stream
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_run_proto_init() }
@@ -2249,7 +2436,7 @@ func file_plimsoll_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_run_proto_rawDesc), len(file_plimsoll_v1_run_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   24,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

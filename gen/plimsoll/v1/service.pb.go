@@ -29,7 +29,8 @@ type NotDispatched struct {
 	// One of "request", "permission", "protocol", "unsupported", "isolation",
 	// "environment" and "capacity".
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	// Narrows the reason: "session_not_found", "call_not_found", "file_not_found" or "shutting_down".
+	// Narrows the reason: "session_not_found", "call_not_found", "file_not_found", "upload_not_found"
+	// or "shutting_down".
 	Cause string `protobuf:"bytes,3,opt,name=cause,proto3" json:"cause,omitempty"`
 	// With the reason "capacity", how long to wait before sending the call again. Add some jitter.
 	// It is zero if waiting will not help, as with a full quota.
@@ -1011,10 +1012,13 @@ func (x *FileInfo) GetSize() uint64 {
 }
 
 type ReadFileRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Protocol      uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
-	SessionId     string                 `protobuf:"bytes,2,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
-	Path          string                 `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Protocol  uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	SessionId string                 `protobuf:"bytes,2,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	Path      string                 `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
+	Offset    uint64                 `protobuf:"varint,4,opt,name=offset,proto3" json:"offset,omitempty"`
+	// At most Limits.file_bytes. Zero means the rest of the file. Less comes only if the file ends.
+	Length        uint64 `protobuf:"varint,5,opt,name=length,proto3" json:"length,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1070,6 +1074,20 @@ func (x *ReadFileRequest) GetPath() string {
 	return ""
 }
 
+func (x *ReadFileRequest) GetOffset() uint64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *ReadFileRequest) GetLength() uint64 {
+	if x != nil {
+		return x.Length
+	}
+	return 0
+}
+
 type ReadFileResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -1077,7 +1095,10 @@ type ReadFileResponse struct {
 	// The hash of content.
 	Sha256 string `protobuf:"bytes,3,opt,name=sha256,proto3" json:"sha256,omitempty"`
 	// The path as it was asked for.
-	Path          string `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
+	Path string `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
+	// The size and the hash of the whole file. If they differ between two reads, it has changed.
+	FileSize      uint64 `protobuf:"varint,5,opt,name=file_size,json=fileSize,proto3" json:"file_size,omitempty"`
+	FileSha256    string `protobuf:"bytes,6,opt,name=file_sha256,json=fileSha256,proto3" json:"file_sha256,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1138,6 +1159,159 @@ func (x *ReadFileResponse) GetPath() string {
 		return x.Path
 	}
 	return ""
+}
+
+func (x *ReadFileResponse) GetFileSize() uint64 {
+	if x != nil {
+		return x.FileSize
+	}
+	return 0
+}
+
+func (x *ReadFileResponse) GetFileSha256() string {
+	if x != nil {
+		return x.FileSha256
+	}
+	return ""
+}
+
+type UploadPartRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Protocol  uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	SessionId string                 `protobuf:"bytes,2,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	Upload    *Upload                `protobuf:"bytes,3,opt,name=upload,proto3" json:"upload,omitempty"`
+	// Where content goes. A part is ignored unless this is how much has been received.
+	Offset        uint64 `protobuf:"varint,4,opt,name=offset,proto3" json:"offset,omitempty"`
+	Content       []byte `protobuf:"bytes,5,opt,name=content,proto3" json:"content,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UploadPartRequest) Reset() {
+	*x = UploadPartRequest{}
+	mi := &file_plimsoll_v1_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UploadPartRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UploadPartRequest) ProtoMessage() {}
+
+func (x *UploadPartRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UploadPartRequest.ProtoReflect.Descriptor instead.
+func (*UploadPartRequest) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *UploadPartRequest) GetProtocol() uint32 {
+	if x != nil {
+		return x.Protocol
+	}
+	return 0
+}
+
+func (x *UploadPartRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *UploadPartRequest) GetUpload() *Upload {
+	if x != nil {
+		return x.Upload
+	}
+	return nil
+}
+
+func (x *UploadPartRequest) GetOffset() uint64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *UploadPartRequest) GetContent() []byte {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+type UploadPartResponse struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// How many bytes the daemon has, and so the offset of the next part.
+	Received uint64 `protobuf:"varint,2,opt,name=received,proto3" json:"received,omitempty"`
+	// The size of part that it advises.
+	PartBytes     uint64 `protobuf:"varint,3,opt,name=part_bytes,json=partBytes,proto3" json:"part_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UploadPartResponse) Reset() {
+	*x = UploadPartResponse{}
+	mi := &file_plimsoll_v1_service_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UploadPartResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UploadPartResponse) ProtoMessage() {}
+
+func (x *UploadPartResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_service_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UploadPartResponse.ProtoReflect.Descriptor instead.
+func (*UploadPartResponse) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_service_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *UploadPartResponse) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *UploadPartResponse) GetReceived() uint64 {
+	if x != nil {
+		return x.Received
+	}
+	return 0
+}
+
+func (x *UploadPartResponse) GetPartBytes() uint64 {
+	if x != nil {
+		return x.PartBytes
+	}
+	return 0
 }
 
 var File_plimsoll_v1_service_proto protoreflect.FileDescriptor
@@ -1226,18 +1400,36 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"\x05files\x18\x01 \x03(\v2\x15.plimsoll.v1.FileInfoR\x05files\"2\n" +
 	"\bFileInfo\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
-	"\x04size\x18\x02 \x01(\x04R\x04size\"`\n" +
+	"\x04size\x18\x02 \x01(\x04R\x04size\"\x90\x01\n" +
 	"\x0fReadFileRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x02 \x01(\tR\tsessionId\x12\x12\n" +
-	"\x04path\x18\x03 \x01(\tR\x04path\"w\n" +
+	"\x04path\x18\x03 \x01(\tR\x04path\x12\x16\n" +
+	"\x06offset\x18\x04 \x01(\x04R\x06offset\x12\x16\n" +
+	"\x06length\x18\x05 \x01(\x04R\x06length\"\xb5\x01\n" +
 	"\x10ReadFileResponse\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\fR\acontent\x12\x16\n" +
 	"\x06sha256\x18\x03 \x01(\tR\x06sha256\x12\x12\n" +
-	"\x04path\x18\x04 \x01(\tR\x04path2\xd2\b\n" +
+	"\x04path\x18\x04 \x01(\tR\x04path\x12\x1b\n" +
+	"\tfile_size\x18\x05 \x01(\x04R\bfileSize\x12\x1f\n" +
+	"\vfile_sha256\x18\x06 \x01(\tR\n" +
+	"fileSha256\"\xad\x01\n" +
+	"\x11UploadPartRequest\x12\x1a\n" +
+	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x02 \x01(\tR\tsessionId\x12+\n" +
+	"\x06upload\x18\x03 \x01(\v2\x13.plimsoll.v1.UploadR\x06upload\x12\x16\n" +
+	"\x06offset\x18\x04 \x01(\x04R\x06offset\x12\x18\n" +
+	"\acontent\x18\x05 \x01(\fR\acontent\"n\n" +
+	"\x12UploadPartResponse\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x1a\n" +
+	"\breceived\x18\x02 \x01(\x04R\breceived\x12\x1d\n" +
+	"\n" +
+	"part_bytes\x18\x03 \x01(\x04R\tpartBytes2\xa1\t\n" +
 	"\x0eSandboxService\x12G\n" +
 	"\bDescribe\x12\x1c.plimsoll.v1.DescribeRequest\x1a\x1d.plimsoll.v1.DescribeResponse\x128\n" +
 	"\x03Run\x12\x17.plimsoll.v1.RunRequest\x1a\x18.plimsoll.v1.RunResponse\x12F\n" +
@@ -1253,7 +1445,9 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"\x10MintSessionToken\x12$.plimsoll.v1.MintSessionTokenRequest\x1a%.plimsoll.v1.MintSessionTokenResponse\x12P\n" +
 	"\vListRecords\x12\x1f.plimsoll.v1.ListRecordsRequest\x1a .plimsoll.v1.ListRecordsResponse\x12J\n" +
 	"\tListFiles\x12\x1d.plimsoll.v1.ListFilesRequest\x1a\x1e.plimsoll.v1.ListFilesResponse\x12G\n" +
-	"\bReadFile\x12\x1c.plimsoll.v1.ReadFileRequest\x1a\x1d.plimsoll.v1.ReadFileResponseBAZ?github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1;plimsollv1b\x06proto3"
+	"\bReadFile\x12\x1c.plimsoll.v1.ReadFileRequest\x1a\x1d.plimsoll.v1.ReadFileResponse\x12M\n" +
+	"\n" +
+	"UploadPart\x12\x1e.plimsoll.v1.UploadPartRequest\x1a\x1f.plimsoll.v1.UploadPartResponseBAZ?github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1;plimsollv1b\x06proto3"
 
 var (
 	file_plimsoll_v1_service_proto_rawDescOnce sync.Once
@@ -1267,7 +1461,7 @@ func file_plimsoll_v1_service_proto_rawDescGZIP() []byte {
 	return file_plimsoll_v1_service_proto_rawDescData
 }
 
-var file_plimsoll_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_plimsoll_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_plimsoll_v1_service_proto_goTypes = []any{
 	(*NotDispatched)(nil),            // 0: plimsoll.v1.NotDispatched
 	(*Unanswered)(nil),               // 1: plimsoll.v1.Unanswered
@@ -1284,76 +1478,82 @@ var file_plimsoll_v1_service_proto_goTypes = []any{
 	(*FileInfo)(nil),                 // 12: plimsoll.v1.FileInfo
 	(*ReadFileRequest)(nil),          // 13: plimsoll.v1.ReadFileRequest
 	(*ReadFileResponse)(nil),         // 14: plimsoll.v1.ReadFileResponse
-	(Isolation)(0),                   // 15: plimsoll.v1.Isolation
-	(*Evidence)(nil),                 // 16: plimsoll.v1.Evidence
-	(Language)(0),                    // 17: plimsoll.v1.Language
-	(*Simulator)(nil),                // 18: plimsoll.v1.Simulator
-	(*Chunk)(nil),                    // 19: plimsoll.v1.Chunk
-	(*RunResponse)(nil),              // 20: plimsoll.v1.RunResponse
-	(*RunRequest)(nil),               // 21: plimsoll.v1.RunRequest
-	(*OpenSessionRequest)(nil),       // 22: plimsoll.v1.OpenSessionRequest
-	(*ForkSessionRequest)(nil),       // 23: plimsoll.v1.ForkSessionRequest
-	(*GetSessionRequest)(nil),        // 24: plimsoll.v1.GetSessionRequest
-	(*ListSessionsRequest)(nil),      // 25: plimsoll.v1.ListSessionsRequest
-	(*GetCallRequest)(nil),           // 26: plimsoll.v1.GetCallRequest
-	(*CloseSessionRequest)(nil),      // 27: plimsoll.v1.CloseSessionRequest
-	(*MintSessionTokenRequest)(nil),  // 28: plimsoll.v1.MintSessionTokenRequest
-	(*ListRecordsRequest)(nil),       // 29: plimsoll.v1.ListRecordsRequest
-	(*OpenSessionResponse)(nil),      // 30: plimsoll.v1.OpenSessionResponse
-	(*ForkSessionResponse)(nil),      // 31: plimsoll.v1.ForkSessionResponse
-	(*GetSessionResponse)(nil),       // 32: plimsoll.v1.GetSessionResponse
-	(*ListSessionsResponse)(nil),     // 33: plimsoll.v1.ListSessionsResponse
-	(*GetCallResponse)(nil),          // 34: plimsoll.v1.GetCallResponse
-	(*CloseSessionResponse)(nil),     // 35: plimsoll.v1.CloseSessionResponse
-	(*MintSessionTokenResponse)(nil), // 36: plimsoll.v1.MintSessionTokenResponse
-	(*ListRecordsResponse)(nil),      // 37: plimsoll.v1.ListRecordsResponse
+	(*UploadPartRequest)(nil),        // 15: plimsoll.v1.UploadPartRequest
+	(*UploadPartResponse)(nil),       // 16: plimsoll.v1.UploadPartResponse
+	(Isolation)(0),                   // 17: plimsoll.v1.Isolation
+	(*Evidence)(nil),                 // 18: plimsoll.v1.Evidence
+	(Language)(0),                    // 19: plimsoll.v1.Language
+	(*Simulator)(nil),                // 20: plimsoll.v1.Simulator
+	(*Chunk)(nil),                    // 21: plimsoll.v1.Chunk
+	(*RunResponse)(nil),              // 22: plimsoll.v1.RunResponse
+	(*Upload)(nil),                   // 23: plimsoll.v1.Upload
+	(*RunRequest)(nil),               // 24: plimsoll.v1.RunRequest
+	(*OpenSessionRequest)(nil),       // 25: plimsoll.v1.OpenSessionRequest
+	(*ForkSessionRequest)(nil),       // 26: plimsoll.v1.ForkSessionRequest
+	(*GetSessionRequest)(nil),        // 27: plimsoll.v1.GetSessionRequest
+	(*ListSessionsRequest)(nil),      // 28: plimsoll.v1.ListSessionsRequest
+	(*GetCallRequest)(nil),           // 29: plimsoll.v1.GetCallRequest
+	(*CloseSessionRequest)(nil),      // 30: plimsoll.v1.CloseSessionRequest
+	(*MintSessionTokenRequest)(nil),  // 31: plimsoll.v1.MintSessionTokenRequest
+	(*ListRecordsRequest)(nil),       // 32: plimsoll.v1.ListRecordsRequest
+	(*OpenSessionResponse)(nil),      // 33: plimsoll.v1.OpenSessionResponse
+	(*ForkSessionResponse)(nil),      // 34: plimsoll.v1.ForkSessionResponse
+	(*GetSessionResponse)(nil),       // 35: plimsoll.v1.GetSessionResponse
+	(*ListSessionsResponse)(nil),     // 36: plimsoll.v1.ListSessionsResponse
+	(*GetCallResponse)(nil),          // 37: plimsoll.v1.GetCallResponse
+	(*CloseSessionResponse)(nil),     // 38: plimsoll.v1.CloseSessionResponse
+	(*MintSessionTokenResponse)(nil), // 39: plimsoll.v1.MintSessionTokenResponse
+	(*ListRecordsResponse)(nil),      // 40: plimsoll.v1.ListRecordsResponse
 }
 var file_plimsoll_v1_service_proto_depIdxs = []int32{
-	15, // 0: plimsoll.v1.DescribeResponse.isolation:type_name -> plimsoll.v1.Isolation
-	16, // 1: plimsoll.v1.DescribeResponse.evidence:type_name -> plimsoll.v1.Evidence
-	17, // 2: plimsoll.v1.DescribeResponse.languages:type_name -> plimsoll.v1.Language
+	17, // 0: plimsoll.v1.DescribeResponse.isolation:type_name -> plimsoll.v1.Isolation
+	18, // 1: plimsoll.v1.DescribeResponse.evidence:type_name -> plimsoll.v1.Evidence
+	19, // 2: plimsoll.v1.DescribeResponse.languages:type_name -> plimsoll.v1.Language
 	6,  // 3: plimsoll.v1.DescribeResponse.limits:type_name -> plimsoll.v1.Limits
-	15, // 4: plimsoll.v1.DescribeResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	17, // 4: plimsoll.v1.DescribeResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
 	5,  // 5: plimsoll.v1.DescribeResponse.packages:type_name -> plimsoll.v1.Package
 	4,  // 6: plimsoll.v1.DescribeResponse.grants:type_name -> plimsoll.v1.Grant
-	18, // 7: plimsoll.v1.DescribeResponse.simulators:type_name -> plimsoll.v1.Simulator
-	17, // 8: plimsoll.v1.Package.language:type_name -> plimsoll.v1.Language
-	19, // 9: plimsoll.v1.RunStreamResponse.chunk:type_name -> plimsoll.v1.Chunk
-	20, // 10: plimsoll.v1.RunStreamResponse.response:type_name -> plimsoll.v1.RunResponse
+	20, // 7: plimsoll.v1.DescribeResponse.simulators:type_name -> plimsoll.v1.Simulator
+	19, // 8: plimsoll.v1.Package.language:type_name -> plimsoll.v1.Language
+	21, // 9: plimsoll.v1.RunStreamResponse.chunk:type_name -> plimsoll.v1.Chunk
+	22, // 10: plimsoll.v1.RunStreamResponse.response:type_name -> plimsoll.v1.RunResponse
 	12, // 11: plimsoll.v1.ListFilesResponse.files:type_name -> plimsoll.v1.FileInfo
-	2,  // 12: plimsoll.v1.SandboxService.Describe:input_type -> plimsoll.v1.DescribeRequest
-	21, // 13: plimsoll.v1.SandboxService.Run:input_type -> plimsoll.v1.RunRequest
-	21, // 14: plimsoll.v1.SandboxService.RunStream:input_type -> plimsoll.v1.RunRequest
-	8,  // 15: plimsoll.v1.SandboxService.Interrupt:input_type -> plimsoll.v1.InterruptRequest
-	22, // 16: plimsoll.v1.SandboxService.OpenSession:input_type -> plimsoll.v1.OpenSessionRequest
-	23, // 17: plimsoll.v1.SandboxService.ForkSession:input_type -> plimsoll.v1.ForkSessionRequest
-	24, // 18: plimsoll.v1.SandboxService.GetSession:input_type -> plimsoll.v1.GetSessionRequest
-	25, // 19: plimsoll.v1.SandboxService.ListSessions:input_type -> plimsoll.v1.ListSessionsRequest
-	26, // 20: plimsoll.v1.SandboxService.GetCall:input_type -> plimsoll.v1.GetCallRequest
-	27, // 21: plimsoll.v1.SandboxService.CloseSession:input_type -> plimsoll.v1.CloseSessionRequest
-	28, // 22: plimsoll.v1.SandboxService.MintSessionToken:input_type -> plimsoll.v1.MintSessionTokenRequest
-	29, // 23: plimsoll.v1.SandboxService.ListRecords:input_type -> plimsoll.v1.ListRecordsRequest
-	10, // 24: plimsoll.v1.SandboxService.ListFiles:input_type -> plimsoll.v1.ListFilesRequest
-	13, // 25: plimsoll.v1.SandboxService.ReadFile:input_type -> plimsoll.v1.ReadFileRequest
-	3,  // 26: plimsoll.v1.SandboxService.Describe:output_type -> plimsoll.v1.DescribeResponse
-	20, // 27: plimsoll.v1.SandboxService.Run:output_type -> plimsoll.v1.RunResponse
-	7,  // 28: plimsoll.v1.SandboxService.RunStream:output_type -> plimsoll.v1.RunStreamResponse
-	9,  // 29: plimsoll.v1.SandboxService.Interrupt:output_type -> plimsoll.v1.InterruptResponse
-	30, // 30: plimsoll.v1.SandboxService.OpenSession:output_type -> plimsoll.v1.OpenSessionResponse
-	31, // 31: plimsoll.v1.SandboxService.ForkSession:output_type -> plimsoll.v1.ForkSessionResponse
-	32, // 32: plimsoll.v1.SandboxService.GetSession:output_type -> plimsoll.v1.GetSessionResponse
-	33, // 33: plimsoll.v1.SandboxService.ListSessions:output_type -> plimsoll.v1.ListSessionsResponse
-	34, // 34: plimsoll.v1.SandboxService.GetCall:output_type -> plimsoll.v1.GetCallResponse
-	35, // 35: plimsoll.v1.SandboxService.CloseSession:output_type -> plimsoll.v1.CloseSessionResponse
-	36, // 36: plimsoll.v1.SandboxService.MintSessionToken:output_type -> plimsoll.v1.MintSessionTokenResponse
-	37, // 37: plimsoll.v1.SandboxService.ListRecords:output_type -> plimsoll.v1.ListRecordsResponse
-	11, // 38: plimsoll.v1.SandboxService.ListFiles:output_type -> plimsoll.v1.ListFilesResponse
-	14, // 39: plimsoll.v1.SandboxService.ReadFile:output_type -> plimsoll.v1.ReadFileResponse
-	26, // [26:40] is the sub-list for method output_type
-	12, // [12:26] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	23, // 12: plimsoll.v1.UploadPartRequest.upload:type_name -> plimsoll.v1.Upload
+	2,  // 13: plimsoll.v1.SandboxService.Describe:input_type -> plimsoll.v1.DescribeRequest
+	24, // 14: plimsoll.v1.SandboxService.Run:input_type -> plimsoll.v1.RunRequest
+	24, // 15: plimsoll.v1.SandboxService.RunStream:input_type -> plimsoll.v1.RunRequest
+	8,  // 16: plimsoll.v1.SandboxService.Interrupt:input_type -> plimsoll.v1.InterruptRequest
+	25, // 17: plimsoll.v1.SandboxService.OpenSession:input_type -> plimsoll.v1.OpenSessionRequest
+	26, // 18: plimsoll.v1.SandboxService.ForkSession:input_type -> plimsoll.v1.ForkSessionRequest
+	27, // 19: plimsoll.v1.SandboxService.GetSession:input_type -> plimsoll.v1.GetSessionRequest
+	28, // 20: plimsoll.v1.SandboxService.ListSessions:input_type -> plimsoll.v1.ListSessionsRequest
+	29, // 21: plimsoll.v1.SandboxService.GetCall:input_type -> plimsoll.v1.GetCallRequest
+	30, // 22: plimsoll.v1.SandboxService.CloseSession:input_type -> plimsoll.v1.CloseSessionRequest
+	31, // 23: plimsoll.v1.SandboxService.MintSessionToken:input_type -> plimsoll.v1.MintSessionTokenRequest
+	32, // 24: plimsoll.v1.SandboxService.ListRecords:input_type -> plimsoll.v1.ListRecordsRequest
+	10, // 25: plimsoll.v1.SandboxService.ListFiles:input_type -> plimsoll.v1.ListFilesRequest
+	13, // 26: plimsoll.v1.SandboxService.ReadFile:input_type -> plimsoll.v1.ReadFileRequest
+	15, // 27: plimsoll.v1.SandboxService.UploadPart:input_type -> plimsoll.v1.UploadPartRequest
+	3,  // 28: plimsoll.v1.SandboxService.Describe:output_type -> plimsoll.v1.DescribeResponse
+	22, // 29: plimsoll.v1.SandboxService.Run:output_type -> plimsoll.v1.RunResponse
+	7,  // 30: plimsoll.v1.SandboxService.RunStream:output_type -> plimsoll.v1.RunStreamResponse
+	9,  // 31: plimsoll.v1.SandboxService.Interrupt:output_type -> plimsoll.v1.InterruptResponse
+	33, // 32: plimsoll.v1.SandboxService.OpenSession:output_type -> plimsoll.v1.OpenSessionResponse
+	34, // 33: plimsoll.v1.SandboxService.ForkSession:output_type -> plimsoll.v1.ForkSessionResponse
+	35, // 34: plimsoll.v1.SandboxService.GetSession:output_type -> plimsoll.v1.GetSessionResponse
+	36, // 35: plimsoll.v1.SandboxService.ListSessions:output_type -> plimsoll.v1.ListSessionsResponse
+	37, // 36: plimsoll.v1.SandboxService.GetCall:output_type -> plimsoll.v1.GetCallResponse
+	38, // 37: plimsoll.v1.SandboxService.CloseSession:output_type -> plimsoll.v1.CloseSessionResponse
+	39, // 38: plimsoll.v1.SandboxService.MintSessionToken:output_type -> plimsoll.v1.MintSessionTokenResponse
+	40, // 39: plimsoll.v1.SandboxService.ListRecords:output_type -> plimsoll.v1.ListRecordsResponse
+	11, // 40: plimsoll.v1.SandboxService.ListFiles:output_type -> plimsoll.v1.ListFilesResponse
+	14, // 41: plimsoll.v1.SandboxService.ReadFile:output_type -> plimsoll.v1.ReadFileResponse
+	16, // 42: plimsoll.v1.SandboxService.UploadPart:output_type -> plimsoll.v1.UploadPartResponse
+	28, // [28:43] is the sub-list for method output_type
+	13, // [13:28] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_service_proto_init() }
@@ -1373,7 +1573,7 @@ func file_plimsoll_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_service_proto_rawDesc), len(file_plimsoll_v1_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

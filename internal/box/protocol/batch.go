@@ -20,6 +20,9 @@ const batchBlobs = 512
 // A Batch gathers entries of the work directory into frames. The blobs alternate between a path and a
 // piece, which is an encoded savedfile.Entry. If a path comes twice in a row, the second piece
 // continues the same file. An empty piece is a removal.
+//
+// A file that the host has as chunks ends with a piece that is their list. From the supervisor, that is
+// the file's only piece.
 type Batch struct {
 	Send func(blobs [][]byte) error
 

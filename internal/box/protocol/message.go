@@ -8,7 +8,7 @@ import (
 )
 
 // Version changes when a host and a supervisor can no longer work together.
-const Version = 4
+const Version = 5
 
 // Kind says what a message is, and so what its Blobs are.
 type Kind string
@@ -18,8 +18,8 @@ const (
 	// Hello comes first, and is answered by Done once the interpreters are ready. Its Detail
 	// describes the kernel, as [Probe.Kernel] does.
 	Hello Kind = "hello"
-	// Exec has, as blobs: the source, each step, each artifact's path, and then each
-	// file's path and content. With a Trial, it has the source and then each scenario, as JSON.
+	// Exec has, as blobs: the source, each step, each artifact's path, each path to remove, and then
+	// each file's path and content. With a Trial, it has the source and then each scenario, as JSON.
 	Exec Kind = "exec"
 	// Interrupt stops the running Exec that has the same ID. It has no answer of its own.
 	Interrupt Kind = "interrupt"
@@ -34,6 +34,9 @@ const (
 	Answer Kind = "answer"
 	// Restore has a [Batch] of entries for a new box's work directory, each folder before what it holds.
 	Restore Kind = "restore"
+	// Upload has a [Batch] with more of one file, which the next Exec puts in its place. With Replace, the file
+	// that is there now is removed first, to make room, and any failure from then on ends the box.
+	Upload Kind = "upload"
 	// Keep makes the box a session's, with a Token and a Linger. Each Exec then reports its Changes.
 	Keep Kind = "keep"
 	// Attach comes first on every later stream, and sets a new Linger. The box ends unless the Token,
@@ -62,12 +65,14 @@ const (
 	Artifact Kind = "artifact"
 	// Episode has a trial's next Episode, and its trajectory.
 	Episode Kind = "episode"
+	// Chunk has the content of a chunk that the host lacks. It comes before the Changes that name it.
+	Chunk Kind = "chunk"
 	// Changes has a [Batch] of what a call did to the work directory.
 	Changes Kind = "changes"
 	// Evicted tells a host that another host has attached. It answers no request.
 	Evicted Kind = "evicted"
 	// Done ends an answer. For an Exec, it has the value and the error's name, message and stack, and it
-	// has a Problem if the Changes are incomplete.
+	// has a Problem if the Changes are incomplete, or if the work directory was Mended.
 	Done Kind = "done"
 	// Refused ends an answer, and means that no code ran and nothing changed.
 	Refused Kind = "refused"
@@ -92,9 +97,16 @@ type Message struct {
 	// Language is zero for a project, and for a call that only writes files.
 	Language sandbox.Language `json:",omitempty"`
 	Timeout  time.Duration    `json:",omitempty"`
-	// Steps and Artifacts say how many of an Exec's blobs are of each kind.
+	// Steps, Artifacts and Removals say how many of an Exec's blobs are of each kind.
 	Steps     int `json:",omitempty"`
 	Artifacts int `json:",omitempty"`
+	Removals  int `json:",omitempty"`
+	// Uploading means that an [Upload] or an Exec goes on with the file of the request before it. Any other
+	// request drops that file.
+	Uploading bool `json:",omitempty"`
+	Replace   bool `json:",omitempty"`
+	// Chunked, in a Keep, asks for large files to be reported as lists of chunks.
+	Chunked bool `json:",omitempty"`
 	// Granted means that a project's interpreters should load the API client.
 	Granted bool `json:",omitempty"`
 	// ReportWaiting asks for [Waiting] and [Computing].
@@ -113,6 +125,9 @@ type Message struct {
 	Problem Problem `json:",omitempty"`
 	// Detail is the path that Problem is about, or the text of a failure.
 	Detail string `json:",omitempty"`
+	// Mended counts the entries that were removed, cut back or unlocked because of the Problem. The Changes
+	// are then complete.
+	Mended int `json:",omitempty"`
 	// Size is that of a file which was too large to read.
 	Size int64 `json:",omitempty"`
 
@@ -138,6 +153,7 @@ const (
 	InTheWay Problem = "in_the_way"
 	TooMany  Problem = "too_many"
 	TooLong  Problem = "too_long"
+	Locked   Problem = "locked"
 	Failed   Problem = "failed"
 	// BadScenario has the refusal's text as its Detail.
 	BadScenario Problem = "bad_scenario"

@@ -125,14 +125,22 @@ func (b *box) answer(r request) (err error) {
 		return errors.New("a request out of turn")
 	}
 	b.lastID = max(b.lastID, r.ID)
+	if !r.Uploading {
+		if err := b.dropUpload(); err != nil {
+			return err
+		}
+	}
 	switch r.Kind {
 	case protocol.Exec:
 		reply, err = b.exec(r)
 		if err == nil && reply.Kind == protocol.Done {
 			err = b.reportChanges(r.ID, reply)
+			b.upload = upload{}
 		}
 	case protocol.Restore:
 		reply, err = b.withFiles(func(dir string) *protocol.Message { return b.restorer.add(dir, r.Blobs) })
+	case protocol.Upload:
+		reply, err = b.withFiles(func(dir string) *protocol.Message { return b.upload.add(dir, r.Message, b.unsized) })
 	case protocol.Keep:
 		reply, err = b.withFiles(func(dir string) *protocol.Message { return b.keep(dir, r.Message) })
 	case protocol.Attach:
@@ -147,6 +155,9 @@ func (b *box) answer(r request) (err error) {
 		})
 	default:
 		err = errors.New("an unknown request")
+	}
+	if err == nil && reply.Kind == protocol.Refused {
+		err = b.dropUpload()
 	}
 	if err != nil {
 		return err

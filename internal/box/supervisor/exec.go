@@ -38,7 +38,7 @@ type call struct {
 // exec writes the request's files, runs its cell or its steps, cleans up after them, and returns the
 // reply. An error means that the box can no longer be used.
 func (b *box) exec(r request) (*protocol.Message, error) {
-	if r.Steps < 0 || r.Artifacts < 0 || 1+r.Steps+r.Artifacts > len(r.Blobs) {
+	if r.Steps < 0 || r.Artifacts < 0 || r.Removals < 0 || 1+r.Steps+r.Artifacts+r.Removals > len(r.Blobs) {
 		return nil, errors.New("a malformed request")
 	}
 	if r.Trial != nil {
@@ -47,7 +47,8 @@ func (b *box) exec(r request) (*protocol.Message, error) {
 	blobs := r.Blobs[1:] // The first is the source.
 	steps := blobs[:r.Steps]
 	artifacts := blobs[r.Steps:][:r.Artifacts]
-	files := blobs[r.Steps+r.Artifacts:]
+	removals := blobs[r.Steps+r.Artifacts:][:r.Removals]
+	files := blobs[r.Steps+r.Artifacts+r.Removals:]
 	c := &call{box: b, request: r, displays: &result.Displays{}}
 	b.dropDeadInterpreters()
 	fresh := true
@@ -62,8 +63,13 @@ func (b *box) exec(r request) (*protocol.Message, error) {
 		}
 		fresh = in.cells == 0
 	}
-	if len(files) > 0 {
-		refusal, err := b.withFiles(func(dir string) *protocol.Message { return writeFiles(dir, files, b.unsized) })
+	if len(files)+len(removals) > 0 || r.Uploading {
+		refusal, err := b.withFiles(func(dir string) *protocol.Message {
+			if len(removals) > 0 {
+				return removeFiles(dir, removals)
+			}
+			return writeFiles(dir, files, b.unsized, b.upload.staged...)
+		})
 		if err != nil {
 			return nil, err
 		}

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -123,38 +124,81 @@ func listFiles(root string) *protocol.Message {
 	return &protocol.Message{Kind: protocol.Done, Blobs: [][]byte{list}}
 }
 
-// writeFiles writes a call's files, given as alternating paths and contents, and returns nil or a
-// refusal.
+// writeFiles writes a call's files, given as alternating paths and contents, and puts them in place with
+// those that are ready. It returns nil or a refusal.
 //
 // Each file is first written under a temporary name, so a refusal leaves the directory as it was,
 // unless its problem is Failed. The files are then renamed into place, which replaces a link or a FIFO
 // and does not write through it.
-func writeFiles(root string, files [][]byte, unsized unsizedMounts) *protocol.Message {
-	stage := root + "/.plimsoll-" + rand.Text()
-	staged := func(i int) string { return fmt.Sprint(stage, "-", i) }
+func writeFiles(root string, files [][]byte, unsized unsizedMounts, ready ...stagedFile) *protocol.Message {
+	staged := slices.Clone(ready)
 	for i := 0; i+1 < len(files); i += 2 {
-		name := string(files[i])
-		if !canReplace(root, name) {
-			return refusal(protocol.InTheWay, name)
+		file := newStagedFile(root, string(files[i]))
+		if !canReplace(root, file.name) {
+			return refusal(protocol.InTheWay, file.name)
 		}
-		defer os.Remove(staged(i))
-		err := os.WriteFile(staged(i), files[i+1], 0o644)
-		if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EFBIG) || len(unsized.overfull()) > 0 {
-			return refusal(protocol.DiskFull, name)
+		defer os.Remove(file.temporary)
+		err := os.WriteFile(file.temporary, files[i+1], 0o644)
+		if refused := writeRefusal(file.name, err, unsized); refused != nil {
+			return refused
 		}
-		if err != nil {
-			return refusal(protocol.InTheWay, name)
-		}
+		staged = append(staged, file)
 	}
-	for i := 0; i+1 < len(files); i += 2 {
-		name := string(files[i])
-		dir, err := openParent(root, name, true)
+	for _, file := range staged {
+		dir, err := openParent(root, file.name, true)
 		if err == nil {
-			err = unix.Renameat(unix.AT_FDCWD, staged(i), dir, path.Base(name))
+			err = unix.Renameat(unix.AT_FDCWD, file.temporary, dir, path.Base(file.name))
 		}
 		_ = unix.Close(dir)
 		if err != nil {
 			return refusal(protocol.Failed, "moving a file into place: "+err.Error())
+		}
+	}
+	return nil
+}
+
+// A stagedFile is written under a temporary path, and is to be renamed.
+type stagedFile struct{ name, temporary string }
+
+func newStagedFile(root, name string) stagedFile {
+	return stagedFile{name: name, temporary: root + "/.plimsoll-" + rand.Text()}
+}
+
+// writeRefusal returns the refusal for a write that ended with err, or nil if all is well.
+func writeRefusal(name string, err error, unsized unsizedMounts) *protocol.Message {
+	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EFBIG) || len(unsized.overfull()) > 0 {
+		return refusal(protocol.DiskFull, name)
+	}
+	if err != nil {
+		return refusal(protocol.InTheWay, name)
+	}
+	return nil
+}
+
+// removeFiles removes regular files, and returns nil or a refusal. It checks them all before it removes any.
+func removeFiles(root string, names [][]byte) *protocol.Message {
+	at := cursor{root: root}
+	defer at.close()
+	for _, name := range names {
+		var stat unix.Stat_t
+		dir, err := at.parent(string(name))
+		if err == nil {
+			err = unix.Fstatat(dir, path.Base(string(name)), &stat, unix.AT_SYMLINK_NOFOLLOW)
+		}
+		if err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
+			return refusal(protocol.NotFound, string(name))
+		}
+		if !canReplace(root, string(name)) {
+			return refusal(protocol.Locked, string(name))
+		}
+	}
+	for _, name := range names {
+		dir, err := at.parent(string(name))
+		if err == nil {
+			err = unix.Unlinkat(dir, path.Base(string(name)), 0)
+		}
+		if err != nil {
+			return refusal(protocol.Failed, "removing a file: "+err.Error())
 		}
 	}
 	return nil

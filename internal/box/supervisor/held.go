@@ -13,21 +13,26 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// heldInodes returns the files beneath root that the processes can change without opening
-// anything: those that they have open for writing, or in a shared mapping.
-func heldInodes(root string, pids []int) ([]uint64, error) {
-	var held []uint64
+// holdings are the inodes of the files that processes can change without opening anything.
+type holdings struct {
+	// Open are those that they have open for writing, and Mapped those in a shared mapping.
+	Open, Mapped []uint64
+}
+
+// heldInodes returns what the processes hold beneath root.
+func heldInodes(root string, pids []int) (held holdings, _ error) {
 	for _, pid := range pids {
 		proc := fmt.Sprint("/proc/", pid)
 		open, err := openForWriting(root, proc)
 		if err != nil {
-			return nil, err
+			return holdings{}, err
 		}
 		mapped, err := sharedMappings(root, proc)
 		if err != nil {
-			return nil, err
+			return holdings{}, err
 		}
-		held = append(append(held, open...), mapped...)
+		held.Open = append(held.Open, open...)
+		held.Mapped = append(held.Mapped, mapped...)
 	}
 	return held, nil
 }
@@ -82,7 +87,7 @@ func sharedMappings(root, proc string) ([]uint64, error) {
 
 // findHeld calls [heldInodes] on the work directory, with the guest's rights. It starts an [inspector]
 // if the kernel does not let a thread of the supervisor look.
-func (b *box) findHeld(pids []int) (held []uint64, err error) {
+func (b *box) findHeld(pids []int) (held holdings, err error) {
 	if b.inspector == nil {
 		b.guest.do(func() { held, err = heldInodes(workDir, pids) })
 		if !errors.Is(err, fs.ErrPermission) {
@@ -90,17 +95,17 @@ func (b *box) findHeld(pids []int) (held []uint64, err error) {
 		}
 		b.inspector, err = startInspector(b.guest.identity)
 		if err != nil {
-			return nil, err
+			return holdings{}, err
 		}
 	}
 	answer, err := b.inspector.ask(pids, b.freeze)
 	if err != nil {
 		b.inspector.close()
 		b.inspector = nil
-		return nil, err
+		return holdings{}, err
 	}
 	if answer.Error != "" {
-		return nil, errors.New(answer.Error)
+		return holdings{}, errors.New(answer.Error)
 	}
 	return answer.Held, nil
 }

@@ -48,7 +48,7 @@ func TestHeldInodesAreThoseThatCanBeWrittenWithoutAnOpen(t *testing.T) {
 				want = []uint64{stat.Ino}
 			}
 			got, err := heldInodes(dir+"/work", []int{os.Getpid()})
-			if err != nil || !slices.Equal(got, want) {
+			if err != nil || !slices.Equal(append(got.Open, got.Mapped...), want) {
 				t.Errorf("got %v, %v, want %v", got, err, want)
 			}
 		})

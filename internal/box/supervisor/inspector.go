@@ -60,7 +60,7 @@ func startInspector(guest identity) (*inspector, error) {
 
 // An inspection is an inspector's answer.
 type inspection struct {
-	Held  []uint64
+	Held  holdings
 	Error string
 }
 

@@ -12,11 +12,16 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/chunk"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
 )
 
 // A restorer fills a new box's work directory, as the guest and following no link.
-type restorer struct{ made []restored }
+type restorer struct {
+	made []restored
+	// chunks has, by path, those that the host has of each file.
+	chunks map[string][]chunk.Ref
+}
 
 // restored is an entry that has been made, and still needs its mode and time. It holds no data.
 type restored struct {
@@ -46,6 +51,13 @@ func (r *restorer) write(at *cursor, name string, piece []byte) error {
 	e, err := savedfile.Decode(piece)
 	if err != nil {
 		return err
+	}
+	if e.List != nil {
+		if r.chunks == nil {
+			r.chunks = map[string][]chunk.Ref{}
+		}
+		r.chunks[name] = e.List.Refs
+		return nil
 	}
 	dir, err := at.parent(name)
 	if err != nil {

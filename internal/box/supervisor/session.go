@@ -21,6 +21,7 @@ type session struct {
 	// awaitingAttach is set from when a new stream arrives until its host has said which box it expects.
 	awaitingAttach bool
 	restorer       restorer
+	upload         upload
 	// tree is nil if the work directory's changes are not, or can no longer be, reported.
 	tree *tree
 	// inspector is nil until a kernel has shown that one is needed.
@@ -28,15 +29,17 @@ type session struct {
 }
 
 // keep answers a [protocol.Keep], with the guest's rights. The directory's present content counts as
-// saved, so the first scan's changes are dropped.
+// saved.
 func (b *box) keep(dir string, m *protocol.Message) *protocol.Message {
 	b.token = m.Token
 	b.linger = m.Linger
 	b.tree = newTree(dir, b.settings.Limits.DiskBytes)
+	b.tree.chunked = m.Chunked
 	err := b.restorer.finish(dir)
 	if err == nil {
-		err = b.tree.scan(&protocol.Batch{Send: func([][]byte) error { return nil }})
+		err = b.tree.learn(b.restorer.chunks)
 	}
+	b.restorer = restorer{}
 	return replyFor(err)
 }
 
@@ -75,19 +78,29 @@ func (b *box) reportChanges(call uint64, reply *protocol.Message) error {
 		return nil
 	}
 	held, err := b.findHeld(pids)
-	if !b.tree.watcher.needsScan(held, err == nil) {
+	if !b.tree.watcher.needsScan(b.tree.unobserved(held), err == nil) {
 		return nil
 	}
-	batch := &protocol.Batch{Send: func(blobs [][]byte) error {
-		return b.out.Write(&protocol.Message{Kind: protocol.Changes, ID: call, Blobs: blobs})
-	}}
-	scanned, err := b.withFiles(func(string) *protocol.Message { return replyFor(b.tree.scan(batch)) })
-	if err == nil && scanned.Kind == protocol.Refused {
-		reply.Problem = scanned.Problem
-		reply.Detail = scanned.Detail
+	to := &receiver{
+		has: b.upload.chunks,
+		batch: protocol.Batch{Send: func(blobs [][]byte) error {
+			return b.out.Write(&protocol.Message{Kind: protocol.Changes, ID: call, Blobs: blobs})
+		}},
+		sendChunk: func(data []byte) error {
+			return b.out.Write(&protocol.Message{Kind: protocol.Chunk, ID: call, Blobs: [][]byte{data}})
+		},
+	}
+	scanned, err := b.withFiles(func(string) *protocol.Message { return b.tree.mendAndScan(to) })
+	if err != nil {
+		return err
+	}
+	reply.Problem = scanned.Problem
+	reply.Detail = scanned.Detail
+	reply.Mended = scanned.Mended
+	if scanned.Kind == protocol.Refused {
 		b.tree = nil
 	}
-	return err
+	return nil
 }
 
 // A limitError is a limit that the work directory has passed.

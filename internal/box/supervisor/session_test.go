@@ -38,10 +38,10 @@ func TestAttachNeedsTheSameTokenCallsAndSettings(t *testing.T) {
 // changes scans a tree, and returns the paths and pieces that it reported.
 func changes(tree *tree) (all [][]byte, err error) {
 	tree.watcher.quiet()
-	err = tree.scan(&protocol.Batch{Send: func(blobs [][]byte) error {
+	err = tree.scan(&receiver{batch: protocol.Batch{Send: func(blobs [][]byte) error {
 		all = append(all, blobs...)
 		return nil
-	}})
+	}}})
 	return all, err
 }
 

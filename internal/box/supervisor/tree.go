@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
-	"io"
-	"io/fs"
 	"os"
 	"path"
 	"slices"
@@ -16,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/chunk"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
 )
 
@@ -28,6 +27,8 @@ type tree struct {
 	diskBytes int64
 	watcher   *watcher
 	seed      maphash.Seed
+	// chunked is set if the host takes large files as chunks.
+	chunked bool
 	// nodes is by path, with the directory itself as ".".
 	nodes map[string]*node
 }
@@ -40,6 +41,11 @@ type node struct {
 	watch int
 	// sum is a hash of a file's content or a link's target.
 	sum uint64
+	// stored are the chunks that the host has of a file, and memo speeds up cutting it again.
+	stored []chunk.Ref
+	memo   chunk.Memo
+	// database is set for a file that starts as a database's does.
+	database bool
 	// names is what a folder holds.
 	names []string
 }
@@ -87,34 +93,57 @@ type scan struct {
 	bytes int64
 	// unwatched is set if some entry could not get a watch.
 	unwatched bool
+	// atHost has the chunks that need not be sent. It is made when it is first needed.
+	atHost map[chunk.Ref]bool
+}
+
+// learn makes the first scan, which sends nothing. stored has the chunks that the host has of each file.
+func (t *tree) learn(stored map[string][]chunk.Ref) error {
+	s := t.newScan()
+	defer s.finish()
+	if err := s.visit(".", false); err != nil {
+		return err
+	}
+	for _, name := range s.toRead {
+		if err := s.fingerprint(name, s.found[name]); err != nil {
+			return fmt.Errorf("reading %s: %w", name, err)
+		}
+		s.found[name].stored = stored[name]
+	}
+	t.nodes = s.found
+	return nil
 }
 
 // scan sends the changes since the last one. It checks the bounds before it sends any.
-func (t *tree) scan(batch *protocol.Batch) error {
-	s := &scan{
-		tree:  t,
-		at:    cursor{root: t.root},
-		modes: map[uint64]uint32{},
-		found: make(map[string]*node, len(t.nodes)),
-	}
+func (t *tree) scan(to *receiver) error {
+	s := t.newScan()
 	defer s.finish()
 	if err := s.visit(".", false); err != nil {
 		return err
 	}
 	for name := range t.nodes {
 		if s.found[name] == nil {
-			if err := batch.Add(name, nil); err != nil {
+			if err := to.batch.Add(name, nil); err != nil {
 				return err
 			}
 		}
 	}
 	for _, name := range s.toRead {
-		if err := s.report(name, batch); err != nil {
+		if err := s.report(name, to); err != nil {
 			return fmt.Errorf("reading %s: %w", name, err)
 		}
 	}
 	t.nodes = s.found
-	return batch.Flush()
+	return to.batch.Flush()
+}
+
+func (t *tree) newScan() *scan {
+	return &scan{
+		tree:  t,
+		at:    cursor{root: t.root},
+		modes: map[uint64]uint32{},
+		found: make(map[string]*node, len(t.nodes)),
+	}
 }
 
 // finish restores the modes that the scan changed, and has the watcher forget the events that the scan
@@ -203,13 +232,18 @@ func (s *scan) stat(name string) (*node, error) {
 	}, nil
 }
 
-// count checks the directory's limits. It charges what a restored copy would take, in which no file is
-// sparse or hard-linked.
-func (s *scan) count(name string, n *node) error {
+// charge returns what a restored copy of an entry would take. In such a copy no file is sparse or hard-linked.
+func (t *tree) charge(kind savedfile.Kind, size int64) int64 {
 	const shortLink = 128 // A tmpfs keeps a shorter target in the inode.
-	if n.kind == savedfile.Regular || n.size >= shortLink {
-		s.bytes += wholePages(min(n.size, s.diskBytes+1))
+	if kind == savedfile.Folder || (kind == savedfile.Link && size < shortLink) {
+		return 0
 	}
+	return wholePages(min(size, t.diskBytes+1))
+}
+
+// count checks the directory's limits.
+func (s *scan) count(name string, n *node) error {
+	s.bytes += s.charge(n.kind, n.size)
 	switch {
 	case len(name) > protocol.MaxPath:
 		return limitError{protocol.TooLong, name}
@@ -247,64 +281,4 @@ func (s *scan) refresh(name string, n *node) error {
 		n.names, err = folder.Readdirnames(-1)
 	}
 	return err
-}
-
-// report sends an entry, unless its metadata and its content are both unchanged.
-func (s *scan) report(name string, batch *protocol.Batch) (err error) {
-	n := s.found[name]
-	old := s.nodes[name]
-	if old != nil && old.metadata == n.metadata {
-		if err = s.read(name, n, func([]byte) error { return nil }); err != nil || n.sum == old.sum {
-			return err
-		}
-	}
-	return s.read(name, n, func(data []byte) error {
-		return batch.Add(name, savedfile.Entry{
-			Kind:     n.kind,
-			Mode:     fs.FileMode(n.mode),
-			Modified: time.UnixMicro(n.modified),
-			Data:     data,
-		}.Encode())
-	})
-}
-
-// read passes an entry's data to piece, at least once even if it is empty, and sets n.sum.
-func (s *scan) read(name string, n *node, piece func([]byte) error) error {
-	if n.kind == savedfile.Folder {
-		return piece(nil)
-	}
-	dir, err := s.at.parent(name)
-	if err != nil {
-		return err
-	}
-	buffer := make([]byte, min(n.size, protocol.PieceBytes))
-	if n.kind == savedfile.Link {
-		if _, err := unix.Readlinkat(dir, path.Base(name), buffer); err != nil {
-			return err
-		}
-		n.sum = maphash.Bytes(s.seed, buffer)
-		return piece(buffer)
-	}
-	fd, err := unix.Openat(dir, path.Base(name), unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	file := os.NewFile(uintptr(fd), name)
-	defer file.Close()
-	n.sum = 0
-	left := n.size
-	for {
-		buffer = buffer[:min(left, protocol.PieceBytes)]
-		if _, err := io.ReadFull(file, buffer); err != nil {
-			return err
-		}
-		n.sum = maphash.Comparable(s.seed, [2]uint64{n.sum, maphash.Bytes(s.seed, buffer)})
-		if err := piece(buffer); err != nil {
-			return err
-		}
-		left -= int64(len(buffer))
-		if left == 0 {
-			return nil
-		}
-	}
 }

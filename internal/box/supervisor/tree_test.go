@@ -25,7 +25,7 @@ func TestChangesAreFoundWithoutInotify(t *testing.T) {
 		changed := false
 		err := errors.Join(os.WriteFile(dir+"/a", []byte(step.content), 0o600), os.Chtimes(dir+"/a", time.Time{}, time.Unix(1, 0)))
 		if i == 0 || !tree.watcher.quiet() && tree.watcher.needsScan(nil, true) {
-			err = errors.Join(err, tree.scan(&protocol.Batch{Send: func([][]byte) error { changed = true; return nil }}))
+			err = errors.Join(err, tree.scan(&receiver{batch: protocol.Batch{Send: func([][]byte) error { changed = true; return nil }}}))
 		}
 		if err != nil || changed != step.changed {
 			t.Errorf("step %d gave %v, %v", i, changed, err)

@@ -3,6 +3,7 @@ package replay
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -10,7 +11,13 @@ import (
 
 // difference describes the first way in which two results differ, or is empty if they have the same digest.
 func difference(was, now *sandbox.Result) string {
-	if record.ResultSHA256(was.Record) == record.ResultSHA256(now.Record) {
+	digested := now.Record
+	isFiles := func(s sandbox.Section) bool { return s.Name == "result.files" }
+	if !slices.ContainsFunc(was.Record.Sections, isFiles) {
+		// The first release listed no files, so a record without them does not say that none changed.
+		digested.Sections = slices.DeleteFunc(slices.Clone(digested.Sections), isFiles)
+	}
+	if record.ResultSHA256(was.Record) == record.ResultSHA256(digested) {
 		return ""
 	}
 	before, after := fieldsOf(was), fieldsOf(now)
@@ -56,6 +63,7 @@ func fieldsOf(res *sandbox.Result) (all []field) {
 		add(fmt.Sprintf("the problem with %q", artifact.Path), artifact.Problem)
 		all = append(all, field{fmt.Sprintf("the artifact %q", artifact.Path), artifact.Content})
 	}
+	add("the changed files", res.Files)
 	return all
 }
 

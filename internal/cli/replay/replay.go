@@ -145,6 +145,9 @@ func (p *Player[S]) play(ctx context.Context, runner sandbox.Runner, s *step) (s
 	case len(req.Grants) > 0 && !p.AllowGrants:
 		p.skip(s, "it carried a grant, and --allow-grants was not given")
 		return false, nil
+	case req.Upload != nil:
+		p.skip(s, "it wrote an upload, of which a bundle has only the hash")
+		return false, nil
 	case was.Outcome == sandbox.OutcomeLost || was.Outcome == sandbox.OutcomeInterrupted:
 		p.skip(s, "it was "+was.Outcome.String()+" from outside, at a point that cannot be found again")
 		return false, nil

@@ -13,5 +13,6 @@ func (s *Settings) SessionsConfig(store sessions.Store) sessions.Config {
 		SleepAfter:    s.SleepAfter,
 		ReleaseAfter:  s.ReleaseAfter,
 		Expiry:        s.SessionExpiry,
+		UploadExpiry:  s.UploadExpiry,
 	}
 }

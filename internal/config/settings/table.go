@@ -71,6 +71,7 @@ type Settings struct {
 	SleepAfter          time.Duration
 	ReleaseAfter        time.Duration
 	SessionExpiry       time.Duration
+	UploadExpiry        time.Duration
 
 	// The command-line client.
 	URL               string
@@ -189,6 +190,7 @@ func (s *Settings) table() []setting {
 		{Sessions, "PLIMSOLL_SLEEP_AFTER", "5m", "How long a wasm session is idle before it leaves memory. It loses nothing.", duration(&s.SleepAfter)},
 		{Sessions, "PLIMSOLL_RELEASE_AFTER", "1h", "How long a session is idle before its box ends. It keeps its files, and loses its variables.", duration(&s.ReleaseAfter)},
 		{Sessions, "PLIMSOLL_SESSION_EXPIRY", "7d", "How long an unused session is kept.", duration(&s.SessionExpiry)},
+		{Sessions, "PLIMSOLL_UPLOAD_EXPIRY", "1h", "How long an unfinished upload is kept after its latest part.", duration(&s.UploadExpiry)},
 
 		{Client, "PLIMSOLL_URL", "none", "The daemon for `plimsoll` to call. Without one, it runs code in its own process.", plain(&s.URL)},
 		{Client, "PLIMSOLL_CA_FILE", "the system's", "PEM certificates to trust for the daemon.", plain(&s.CAFile)},

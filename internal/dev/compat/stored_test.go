@@ -123,7 +123,7 @@ func TestBundles(t *testing.T) {
 		sign := released.program("plimsoll-attest")
 		u.run(sign, "keygen", "my.key")
 		u.run(sign, "run", "--key", "my.key", "--bundle", "runs.jsonl", "--seed", "7", "-e", "console.log(crypto.randomUUID()); [Math.random(), new Date()]")
-		u.run(released.program("plimsoll"), "run", "--session", "a", "--seed", "1", "-l", "typescript", "-e", "let n: number = Math.random(); n")
+		u.run(released.program("plimsoll"), "run", "--session", "a", "--seed", "1", "-l", "typescript", "-e", "let n: number = Math.random(); require('fs').writeFileSync('n', `${n}`); n")
 		u.run(released.program("plimsoll"), "sessions", "fork", "a", "b")
 		u.run(released.program("plimsoll"), "run", "--session", "b", "-e", "console.table([{ n }]); new Map([[n, 1n]])")
 		u.run(sign, "sign", "--key", "my.key", "--bundle", "runs.jsonl", "--session", "b")

@@ -16,7 +16,7 @@ var layers = [][]string{
 	{"sandbox", "gen", "guest", "internal/base"},
 	{"internal/admit"},
 	{"record", "internal/protoconv", "internal/store", "internal/js"},
-	{"internal/hostapi"},
+	{"internal/hostapi", "internal/transfer"},
 	{"internal/run"},
 	{"broker", "client", "trial", "internal/box"},
 	{"sessions", "attest", "internal/trial"},

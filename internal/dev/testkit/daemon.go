@@ -165,9 +165,12 @@ func (d *Daemon) TryStart() error {
 }
 
 // KillWhileStarting starts the daemon, and kills it after a time, however far it has come.
-func (d *Daemon) KillWhileStarting(after time.Duration) {
+func (d *Daemon) KillWhileStarting(after time.Duration) { d.KillWhen(func() { time.Sleep(after) }) }
+
+// KillWhen starts the daemon, and kills it once wait returns.
+func (d *Daemon) KillWhen(wait func()) {
 	d.launch()
-	time.Sleep(after)
+	wait()
 	d.Kill()
 }
 

@@ -2,9 +2,12 @@ package check
 
 import (
 	"path"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -14,10 +17,13 @@ const (
 	maxNameLength = 255
 )
 
-// CleanPath returns the shortest form of a file's path, and refuses one that is malformed or leads out of
+// workDirs are the absolute names of the work directory. Models learnt the second from hosted code interpreters.
+var workDirs = []string{"/work/", "/mnt/data/"}
+
+// CleanPath returns the shortest relative form of a file's path, and refuses one that is malformed or leads out of
 // the work directory. It looks only at the text, and knows nothing of links.
 func CleanPath(name string) (string, error) {
-	clean := path.Clean(name)
+	clean := relative(name)
 	switch {
 	case len(name) > maxPathLength:
 		return "", invalid("a path has %d bytes, past the limit of %d", len(name), maxPathLength)
@@ -26,7 +32,7 @@ func CleanPath(name string) (string, error) {
 	case clean == "." || strings.HasSuffix(name, "/"):
 		return "", invalid("the path %q does not name a file", name)
 	case path.IsAbs(clean) || clean == ".." || strings.HasPrefix(clean, "../"):
-		return "", invalid("the path %q is outside the work directory: use a relative path", name)
+		return "", invalid("the path %q is outside the work directory: use a relative path, or one under /work or /mnt/data", name)
 	}
 	for part := range strings.SplitSeq(clean, "/") {
 		if len(part) > maxNameLength {
@@ -36,14 +42,81 @@ func CleanPath(name string) (string, error) {
 	return clean, nil
 }
 
+// relative cleans a path, and takes the work directory off its front.
+func relative(name string) string {
+	clean := path.Clean(name)
+	for _, dir := range workDirs {
+		if below, ok := strings.CutPrefix(clean+"/", dir); ok {
+			return path.Clean(below)
+		}
+	}
+	return clean
+}
+
+// Composed returns a path with each accent joined to its letter, as a keyboard types it.
+func Composed(name string) string { return norm.NFC.String(name) }
+
+// ResolvePaths returns a normalized request with the paths that its sandbox is to use. It returns a copy,
+// because the record covers the request as it was sent.
+//
+// A Mac names files with decomposed accents, which nobody types, so those are composed. A name keeps its
+// spelling if the request's code has it, or if exists says that there is such a file.
+func ResolvePaths(req *sandbox.Request, exists func(path string) bool) *sandbox.Request {
+	if len(req.Files) == 0 && !req.FilesOnly {
+		return req
+	}
+	inUse := func(name string) bool {
+		spellsIt := func(source string) bool {
+			return strings.Contains(source, name) || strings.Contains(source, path.Base(name))
+		}
+		return exists(name) || spellsIt(req.Code) || (req.Project != nil && slices.ContainsFunc(req.Project.Steps, spellsIt))
+	}
+	resolved := withPaths(req, func(name string) string {
+		clean := relative(name)
+		if composed := Composed(clean); composed != clean && !inUse(clean) {
+			return composed
+		}
+		return clean
+	})
+	if checkPaths(resolved) != nil {
+		return withPaths(req, relative) // Composing has made two names one.
+	}
+	return resolved
+}
+
+// withPaths returns a copy of a request in which each path that it changes has gone through convert.
+func withPaths(req *sandbox.Request, convert func(string) string) *sandbox.Request {
+	copied := *req
+	copied.Files = slices.Clone(req.Files)
+	for i, file := range req.Files {
+		copied.Files[i].Path = convert(file.Path)
+	}
+	copied.Remove = slices.Clone(req.Remove)
+	for i, name := range req.Remove {
+		copied.Remove[i] = convert(name)
+	}
+	if req.Upload != nil {
+		copied.Upload = new(*req.Upload)
+		copied.Upload.Path = convert(req.Upload.Path)
+	}
+	return &copied
+}
+
 // checkPaths refuses a bad path, and files that could not all exist together.
-func checkPaths(files []sandbox.File) error {
-	if len(files) == 0 {
+func checkPaths(req *sandbox.Request) error {
+	names := slices.Clone(req.Remove)
+	for _, file := range req.Files {
+		names = append(names, file.Path)
+	}
+	if req.Upload != nil {
+		names = append(names, req.Upload.Path)
+	}
+	if len(names) == 0 {
 		return nil
 	}
-	seen := make(map[string]bool, len(files))
-	for _, file := range files {
-		clean, err := CleanPath(file.Path)
+	seen := make(map[string]bool, len(names))
+	for _, name := range names {
+		clean, err := CleanPath(name)
 		if err != nil {
 			return err
 		}

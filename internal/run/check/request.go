@@ -52,8 +52,6 @@ func Normalize(req *sandbox.Request) error {
 		return invalid("the timeout %s is out of range", req.Timeout)
 	case countKinds(req) > 1:
 		return invalid("a request is a cell, a project, a trial or a write of files, and not two of them")
-	case req.FilesOnly && len(req.Files) == 0:
-		return invalid("there are no files to write")
 	case IsCell(req) && req.Language == 0:
 		return invalid("the request has no code with a language")
 	case !utf8.ValidString(req.Code):
@@ -63,7 +61,8 @@ func Normalize(req *sandbox.Request) error {
 		checkProject(req.Project),
 		checkTrialShape(req),
 		checkDeterministic(req),
-		checkPaths(req.Files),
+		checkFileChanges(req),
+		checkPaths(req),
 		GrantNames(req.Grants),
 	)
 }
@@ -181,8 +180,10 @@ func Request(desc *sandbox.Description, req *sandbox.Request) error {
 		return invalid("the source has %d bytes, past the source limit of %s", sourceBytes, size.Format(limits.SourceBytes))
 	case len(req.Files) > limits.Files:
 		return invalid("the request has %d files, past the file limit of %d", len(req.Files), limits.Files)
+	case len(req.Remove) > limits.Files:
+		return invalid("the request removes %d files, past the file limit of %d", len(req.Remove), limits.Files)
 	case fileBytes > limits.FileBytes:
-		return invalid("the files have %d bytes, past the file size limit of %s", fileBytes, size.Format(limits.FileBytes))
+		return invalid("the files have %d bytes, past the file size limit of %s for one request: upload them in parts", fileBytes, size.Format(limits.FileBytes))
 	case req.Timeout > limits.MaxTimeout:
 		return invalid("the timeout %s is past the time limit of %s", req.Timeout.Round(time.Millisecond), limits.MaxTimeout)
 	}

@@ -79,4 +79,6 @@ func MarkLost(res *sandbox.Result, why string) {
 	res.Value = ""
 	res.Displays = nil
 	res.Artifacts = nil
+	res.Files = nil
+	res.FilesTotal = 0
 }

@@ -3,13 +3,13 @@ package memstore
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/chunk"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -20,6 +20,7 @@ func New() store.Store {
 		byKey:  map[pair]*session{},
 		usage:  map[pair]sandbox.Usage{},
 		assets: map[string][]byte{},
+		chunks: map[scoped]*shared{},
 	}
 }
 
@@ -29,6 +30,7 @@ type memory struct {
 	byKey  map[pair]*session
 	usage  map[pair]sandbox.Usage
 	assets map[string][]byte
+	chunks map[scoped]*shared
 }
 
 // A pair is an owner with a session's key or with an end user. It is a struct, not a joined string, so
@@ -37,12 +39,15 @@ type pair struct{ owner, name string }
 
 type session struct {
 	row   store.Session
-	parts map[string][]byte
+	parts map[string]*store.Part
 	// calls has the chain's calls in order, and then the claim if there is one.
 	calls []store.Call
 	// sequences has the place of each of those calls, by request ID.
 	sequences map[string]uint64
 	journal   [][]byte
+	stagings  map[string]*staging
+	// holds counts how often the session holds each chunk.
+	holds map[chunk.Ref]int
 }
 
 // lock is used as `defer m.lock()()`, which holds the lock until the function returns.
@@ -51,17 +56,29 @@ func (m *memory) lock() (unlock func()) {
 	return m.mu.Unlock
 }
 
-func (m *memory) Create(_ context.Context, s *store.Session, parts map[string][]byte, quotas store.Quotas) error {
+func (m *memory) Create(_ context.Context, s *store.Session, parts map[string]*store.Part, quotas store.Quotas) error {
 	defer m.lock()()
 	if m.byKey[pair{s.Owner, s.Key}] != nil {
 		return store.ErrKeyInUse
 	}
+	made := &session{
+		row:       *s,
+		parts:     map[string]*store.Part{},
+		sequences: map[string]uint64{},
+		stagings:  map[string]*staging{},
+		holds:     map[chunk.Ref]int{},
+	}
 	m.charge(s, sandbox.Usage{Sessions: 1, StoredBytes: s.StoredBytes})
-	if err := m.checkQuotas(s, quotas, true); err != nil {
-		m.charge(s, sandbox.Usage{Sessions: -1, StoredBytes: -s.StoredBytes})
+	err := m.writeParts(made, parts)
+	if err == nil {
+		err = m.checkQuotas(s, quotas, true)
+	}
+	if err != nil {
+		m.forget(made)
 		return err
 	}
-	m.byID[s.ID] = &session{row: *s, parts: maps.Collect(maps.All(parts)), sequences: map[string]uint64{}}
+	s.StoredBytes = made.row.StoredBytes
+	m.byID[s.ID] = made
 	if s.Key != "" {
 		m.byKey[pair{s.Owner, s.Key}] = m.byID[s.ID]
 	}
@@ -136,8 +153,16 @@ func (m *memory) Delete(_ context.Context, id string, unusedSince time.Time) (*s
 	}
 	delete(m.byID, id)
 	delete(m.byKey, pair{s.row.Owner, s.row.Key})
-	m.charge(&s.row, sandbox.Usage{Sessions: -1, StoredBytes: -s.row.StoredBytes})
+	m.forget(s)
 	return s.copyRow()
+}
+
+// forget undoes all that a session is charged for and holds.
+func (m *memory) forget(s *session) {
+	m.charge(&s.row, sandbox.Usage{Sessions: -1, StoredBytes: -s.row.StoredBytes})
+	for ref := range s.holds {
+		m.unshare(s, ref)
+	}
 }
 
 // fenced calls change under the lock, if the session still has the version that was seen and has a claim
@@ -159,6 +184,10 @@ func (m *memory) Claim(_ context.Context, seen *store.Session, call store.Call, 
 		if err := m.checkQuotas(seen, quotas, false); err != nil {
 			return err
 		}
+		if err := m.checkChunks(s, call.Chunks); err != nil {
+			return err
+		}
+		m.hold(s, call.Chunks)
 		s.row.Claimed = true
 		s.row.LastUsed = time.Now()
 		s.calls = append(s.calls, call)
@@ -171,6 +200,7 @@ func (m *memory) Unclaim(_ context.Context, seen *store.Session) error {
 	return m.fenced(seen, true, func(s *session) error {
 		last := len(s.calls) - 1
 		delete(s.sequences, s.calls[last].RequestID)
+		m.release(s, s.calls[last].Chunks)
 		s.row.Claimed = false
 		s.calls = slices.Delete(s.calls, last, last+1)
 		return nil
@@ -196,6 +226,12 @@ func (m *memory) Fence(_ context.Context, seen *store.Session) (journal [][]byte
 
 func (m *memory) Commit(_ context.Context, c store.Change) error {
 	return m.fenced(c.Session, c.Record != nil, func(s *session) error {
+		if err := m.writeParts(s, c.Parts); err != nil {
+			return err
+		}
+		for _, name := range c.Unstage {
+			m.unstage(s, name)
+		}
 		used := sandbox.Usage{StoredBytes: c.Grown, Running: c.Running}
 		if c.Record != nil {
 			used.Calls = 1
@@ -204,18 +240,13 @@ func (m *memory) Commit(_ context.Context, c store.Change) error {
 			call.Record = c.Record
 			s.journal = nil
 		}
-		for name, value := range c.Parts {
-			if value == nil {
-				delete(s.parts, name)
-			} else {
-				s.parts[name] = value
-			}
-		}
 		m.charge(c.Session, used)
 		c.Session.Version = s.row.Version + 1
 		c.Session.Claimed = false
 		c.Session.MinimumIsolation = s.row.MinimumIsolation
+		stored := s.row.StoredBytes + c.Grown
 		s.row = *c.Session
+		s.row.StoredBytes = stored
 		return nil
 	})
 }
@@ -254,11 +285,6 @@ func (m *memory) Records(_ context.Context, id string, after uint64, limit int) 
 	return records, nil
 }
 
-func (m *memory) Parts(_ context.Context, id string) (map[string][]byte, error) {
-	defer m.lock()()
-	return maps.Clone(m.read(id).parts), nil
-}
-
 func (m *memory) PutAsset(_ context.Context, name string, content []byte) error {
 	defer m.lock()()
 	m.assets[name] = content
@@ -282,11 +308,10 @@ func (m *memory) Secret(_ context.Context, name string, fresh []byte) ([]byte, e
 	return m.assets[name], nil
 }
 
-// One process has the store, so there is no lease, and a write leaves nothing behind.
+// One process has the store, so there is no lease.
 
 func (*memory) Lease() time.Duration                                { return 0 }
 func (*memory) Renew(context.Context, *store.Session) (bool, error) { return false, nil }
 func (*memory) Interrupt(context.Context, string, string) error     { return nil }
 func (*memory) Check(context.Context) error                         { return nil }
-func (*memory) Collect(context.Context, bool) error                 { return nil }
 func (*memory) Close() error                                        { return nil }

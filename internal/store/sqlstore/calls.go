@@ -27,29 +27,38 @@ func (s *Store) Claim(ctx context.Context, seen *store.Session, call store.Call,
 	if err := s.checkRoom(ctx, ForCall); err != nil {
 		return err
 	}
-	b := batch{store: s, ctx: ctx, session: seen.ID}
+	b := s.newBatch(ctx, seen)
 	request := b.value(call.Request)
 	answer := pack(call.Answer)
 	return b.commit(s.write, func(c *conn) {
 		fenced(c, seen, false, "interrupted = 0, last_used = $4, claimed = "+s.leaseEnd(), time.Now().UnixMicro())
-		inserted := c.exec("INSERT INTO calls VALUES ($1, $2, $3, NULL, $4, $5) ON CONFLICT DO NOTHING",
-			seen.ID, int64(call.Sequence), call.RequestID, answer, request)
+		inserted := c.exec("INSERT INTO calls VALUES ($1, $2, $3, NULL, $4, $5, $6) ON CONFLICT DO NOTHING",
+			seen.ID, int64(call.Sequence), call.RequestID, answer, request, call.Files)
 		if !inserted {
 			c.fail(store.ErrStale) // The request ID, or the place in the chain, is taken.
 		}
 		checkQuotas(c, seen, quotas, false)
+		if call.Files != nil {
+			b.holds.add(c, requestHolder(call.RequestID), call.Chunks)
+			b.holds.settle(c)
+		}
 	})
 }
 
 // Unclaim implements [store.Store].
 func (s *Store) Unclaim(ctx context.Context, seen *store.Session) error {
-	b := batch{store: s, ctx: ctx}
+	b := s.newBatch(ctx, seen)
 	return b.commit(s.write, func(c *conn) {
 		fenced(c, seen, true, "claimed = 0")
-		var request []byte
-		c.one("DELETE FROM calls WHERE session = $1 AND sequence = $2 RETURNING request",
-			[]any{seen.ID, int64(seen.Sequence + 1)}, &request)
+		var requestID string
+		var request, files []byte
+		c.one("DELETE FROM calls WHERE session = $1 AND sequence = $2 RETURNING request_id, request, files",
+			[]any{seen.ID, int64(seen.Sequence + 1)}, &requestID, &request, &files)
 		b.discard(c, request)
+		if files != nil {
+			b.holds.release(c, requestHolder(requestID), nil)
+			b.holds.settle(c)
+		}
 	})
 }
 
@@ -83,14 +92,14 @@ func (s *Store) Fence(ctx context.Context, seen *store.Session) (journal [][]byt
 // Commit implements [store.Store].
 func (s *Store) Commit(ctx context.Context, change store.Change) error {
 	row := change.Session
-	b := batch{store: s, ctx: ctx, session: row.ID}
+	b := s.newBatch(ctx, row)
 	answer := b.value(change.Answer)
-	values := b.parts(change.Parts)
+	parts := b.packParts(change.Parts)
 	err := b.commit(s.writeDurably, func(c *conn) {
 		fenced(c, row, change.Record != nil, `claimed = 0, version = version + 1, last_used = $4, sequence = $5, head = $6,
-			stored_bytes = $7, grants = $8, provider = $9, box = $10, parts_sum = $11`,
+			stored_bytes = stored_bytes + $7, grants = $8, provider = $9, box = $10, parts_sum = $11`,
 			row.LastUsed.UnixMicro(), int64(row.Sequence), row.LatestSHA256,
-			row.StoredBytes, strings.Join(row.Grants, " "), row.Provider, row.Box, blob(row.PartsSum))
+			change.Grown, strings.Join(row.Grants, " "), row.Provider, row.Box, blob(row.PartsSum))
 		used := sandbox.Usage{StoredBytes: change.Grown, Running: change.Running}
 		if change.Record != nil {
 			used.Calls = 1
@@ -98,7 +107,12 @@ func (s *Store) Commit(ctx context.Context, change store.Change) error {
 				row.ID, int64(row.Sequence), change.Record, answer)
 			c.exec("DELETE FROM journal WHERE session = $1", row.ID)
 		}
-		b.writeParts(c, values)
+		b.writeParts(c, parts)
+		for _, name := range change.Unstage {
+			b.holds.unstage(c, name)
+		}
+		b.holds.chargeSession(c)
+		used.StoredBytes += b.holds.grown
 		charge(c, row, used)
 	})
 	if err == nil {
@@ -119,8 +133,8 @@ func (s *Store) Call(ctx context.Context, id string, sequence uint64) (call stor
 	if err := s.retryFlush(); err != nil {
 		return call, err
 	}
-	err = s.find(ctx, "SELECT sequence, request_id, record, answer, request FROM calls WHERE session = $1 AND sequence = $2",
-		[]any{id, int64(sequence)}, &call.Sequence, &call.RequestID, &call.Record, &call.Answer, &call.Request)
+	err = s.find(ctx, "SELECT sequence, request_id, record, answer, request, files FROM calls WHERE session = $1 AND sequence = $2",
+		[]any{id, int64(sequence)}, &call.Sequence, &call.RequestID, &call.Record, &call.Answer, &call.Request, &call.Files)
 	if err == nil {
 		call.Answer, err = s.load(ctx, call.Answer)
 	}

@@ -17,13 +17,15 @@ import (
 type Dialect struct {
 	// Blob is the type of a column of bytes, and Text, if set, that of text which sorts by its bytes.
 	Blob, Text string
-	// Lease, Now and MigrationLock are set only for a database that processes share.
+	// Lease, Now, MigrationLock and Lock are set only for a database that processes share.
 	Lease time.Duration
 	// Now is an SQL expression for the database's clock, in Unix microseconds.
 	Now string
 	// MigrationLock is a statement that takes a lock until its transaction ends, so that only one
 	// process migrates at a time.
 	MigrationLock string
+	// Lock is a statement that locks the name in $1 until its transaction ends.
+	Lock string
 	// Begin starts a transaction that will write.
 	Begin string
 	// Connections is the size of the store's pool.

@@ -44,6 +44,7 @@ var purgeSteps = []string{
 // purge deletes what an ended session held, about pieceBytes in each transaction.
 func (s *Store) purge(ctx context.Context, id string) (err error) {
 	const rowBytes = 4096 // A small row still costs a page.
+	err = s.purgeHolds(ctx, id)
 	for steps := purgeSteps; len(steps) > 0 && err == nil; {
 		before := steps
 		err = s.withReserve(s.write)(ctx, func(c *conn) {
@@ -57,6 +58,7 @@ func (s *Store) purge(ctx context.Context, id string) (err error) {
 			}
 			if len(steps) == 0 {
 				c.exec("DELETE FROM journal WHERE session = $1", id)
+				c.exec("DELETE FROM stagings WHERE session = $1", id)
 				c.exec("DELETE FROM ended WHERE session = $1", id)
 			}
 		})
@@ -83,6 +85,9 @@ func (s *Store) Collect(ctx context.Context, alone bool) error {
 	}
 	if err == nil {
 		err = s.deleteLoose(ctx, due)
+	}
+	if err == nil {
+		err = s.collectChunks(ctx)
 	}
 	return err
 }

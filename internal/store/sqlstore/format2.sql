@@ -1,4 +1,6 @@
--- Format 2 keeps what each end user has run. Running time is in microseconds, and starts at zero.
+-- Format 2 keeps what each end user has run, and large content as chunks.
+
+-- Running time is in microseconds, and starts at zero.
 
 ALTER TABLE usage ADD COLUMN calls BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE usage ADD COLUMN running BIGINT NOT NULL DEFAULT 0;
@@ -15,3 +17,46 @@ WHERE usage.owner = made.owner AND LENGTH(usage.end_user) = 0;
 -- and those that may have expired, from reading them all. Neither column changes, so no call rewrites them.
 CREATE INDEX sessions_by_user ON sessions (owner, end_user, id);
 CREATE INDEX sessions_by_age ON sessions (created);
+
+-- No file is converted here, so that the step is quick and needs little room. A file of format 1 has
+-- no summary, and is cut into chunks when its session is first read or forked, or when it changes.
+ALTER TABLE sessions ADD COLUMN family TEXT NOT NULL DEFAULT '';
+ALTER TABLE parts ADD COLUMN summary BLOB;
+ALTER TABLE parts ADD COLUMN has_chunks BOOLEAN NOT NULL DEFAULT FALSE;
+ALTER TABLE calls ADD COLUMN files BLOB;
+
+-- The sessions that share chunks are a scope.
+CREATE TABLE chunks (
+  scope TEXT NOT NULL,
+  sha256 BLOB NOT NULL,
+  size BIGINT NOT NULL,
+  value BLOB NOT NULL,
+  PRIMARY KEY (scope, sha256)
+);
+
+-- A holder is a part, a call's request or a staging. See holds.go.
+CREATE TABLE holds (
+  session TEXT NOT NULL,
+  holder BLOB NOT NULL,
+  sha256 BLOB NOT NULL,
+  scope TEXT NOT NULL,
+  PRIMARY KEY (session, holder, sha256)
+);
+CREATE INDEX holds_by_chunk ON holds (scope, sha256, session);
+
+-- Chunks that lost their last holder, and are deleted unless they have gained another.
+CREATE TABLE orphans (
+  scope TEXT NOT NULL,
+  sha256 BLOB NOT NULL,
+  PRIMARY KEY (scope, sha256)
+);
+
+CREATE TABLE stagings (
+  session TEXT NOT NULL,
+  name TEXT NOT NULL,
+  steps BIGINT NOT NULL,
+  due BIGINT NOT NULL,
+  progress BLOB NOT NULL,
+  PRIMARY KEY (session, name)
+);
+CREATE INDEX stagings_by_due ON stagings (due);

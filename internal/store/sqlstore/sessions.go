@@ -12,7 +12,7 @@ import (
 // This file stores the sessions' rows.
 
 const columns = `id, owner, name, end_user, floor, grants, created, last_used, sequence, head, stored_bytes,
-	origin_session, origin_sequence, origin_record, provider, box, parts_sum, version, claimed`
+	origin_session, origin_sequence, origin_record, provider, box, parts_sum, version, claimed, family`
 
 // blob returns data as the value of a BLOB column. It is never nil, which would be NULL.
 func blob[T string | []byte](data T) []byte { return append([]byte{}, data...) }
@@ -27,7 +27,7 @@ func scanSessions(c *conn, query string, args ...any) (all []*store.Session) {
 	)
 	c.each(query, args, []any{
 		&s.ID, &s.Owner, &key, &s.User, &s.MinimumIsolation, &grants, &created, &used, &s.Sequence, &s.LatestSHA256, &s.StoredBytes,
-		&s.Origin.SessionSHA256, &s.Origin.Sequence, &s.Origin.SHA256, &s.Provider, &s.Box, &s.PartsSum, &s.Version, &claimed, &s.Leased,
+		&s.Origin.SessionSHA256, &s.Origin.Sequence, &s.Origin.SHA256, &s.Provider, &s.Box, &s.PartsSum, &s.Version, &claimed, &s.Family, &s.Leased,
 	}, func() {
 		s.Key = string(key)
 		s.Grants = strings.Fields(grants)
@@ -84,7 +84,7 @@ func (s *Store) IdleBoxes(ctx context.Context, provider string, before time.Time
 }
 
 // Create implements [store.Store].
-func (s *Store) Create(ctx context.Context, row *store.Session, parts map[string][]byte, quotas store.Quotas) error {
+func (s *Store) Create(ctx context.Context, row *store.Session, parts map[string]*store.Part, quotas store.Quotas) error {
 	if err := s.checkRoom(ctx, ForCall); err != nil {
 		return err
 	}
@@ -92,21 +92,26 @@ func (s *Store) Create(ctx context.Context, row *store.Session, parts map[string
 	if row.Key != "" {
 		key = blob(row.Key)
 	}
-	b := batch{store: s, ctx: ctx, session: row.ID}
-	values := b.parts(parts)
-	return b.commit(s.writeDurably, func(c *conn) {
-		inserted := c.exec("INSERT INTO sessions ("+columns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, '', $9, $10, $11, $12, $13, '', $14, 0, 0)
+	b := s.newBatch(ctx, row)
+	parts = b.packParts(parts)
+	err := b.commit(s.writeDurably, func(c *conn) {
+		inserted := c.exec("INSERT INTO sessions ("+columns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, '', $9, $10, $11, $12, $13, '', $14, 0, 0, $15)
 			ON CONFLICT DO NOTHING`,
 			row.ID, blob(row.Owner), key, blob(row.User), int64(row.MinimumIsolation), strings.Join(row.Grants, " "),
 			row.Created.UnixMicro(), row.LastUsed.UnixMicro(), row.StoredBytes,
-			row.Origin.SessionSHA256, int64(row.Origin.Sequence), row.Origin.SHA256, row.Provider, blob(row.PartsSum))
+			row.Origin.SessionSHA256, int64(row.Origin.Sequence), row.Origin.SHA256, row.Provider, blob(row.PartsSum), row.Family)
 		if !inserted {
 			c.fail(store.ErrKeyInUse)
 		}
-		charge(c, row, sandbox.Usage{Sessions: 1, StoredBytes: row.StoredBytes})
+		b.writeParts(c, parts)
+		b.holds.chargeSession(c)
+		charge(c, row, sandbox.Usage{Sessions: 1, StoredBytes: row.StoredBytes + b.holds.grown})
 		checkQuotas(c, row, quotas, true)
-		b.writeParts(c, values)
 	})
+	if err == nil {
+		row.StoredBytes += b.holds.grown
+	}
+	return err
 }
 
 // Touch implements [store.Store]. It waits for the disk only if there is a floor to raise.

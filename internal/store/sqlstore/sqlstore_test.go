@@ -10,6 +10,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/chunk"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -41,7 +42,7 @@ func TestMigrationsAreAllOrNothing(t *testing.T) {
 
 func TestNoPieceIsLeftBehind(t *testing.T) {
 	s, ctx := open(t), t.Context()
-	row, large := &store.Session{SessionInfo: sandbox.SessionInfo{ID: "s"}}, map[string][]byte{"a": make([]byte, 2*pieceBytes)}
+	row, large := &store.Session{SessionInfo: sandbox.SessionInfo{ID: "s"}}, map[string]*store.Part{"a": {Value: make([]byte, 2*pieceBytes)}}
 	pieces := func(want int, err error) {
 		t.Helper()
 		var got int
@@ -59,7 +60,7 @@ func TestNoPieceIsLeftBehind(t *testing.T) {
 
 func TestAnInterruptedDeleteIsFinishedLater(t *testing.T) {
 	s, ctx := open(t), t.Context()
-	parts := map[string][]byte{"large": make([]byte, 3*pieceBytes), "small": {1}}
+	parts := map[string]*store.Part{"large": {Value: make([]byte, 3*pieceBytes)}, "small": {Value: []byte{1}}}
 	err := errors.Join(
 		s.Create(ctx, &store.Session{SessionInfo: sandbox.SessionInfo{ID: "s"}}, parts, store.Quotas{Owner: store.Usage{Sessions: 1, Bytes: 1}}),
 		s.Exec(ctx, "DELETE FROM sessions; INSERT INTO ended VALUES ('s')"), s.Collect(ctx, false))
@@ -80,5 +81,18 @@ func TestNothingGoesOnAfterAFailedFlush(t *testing.T) {
 	}
 	if broken = nil; claim() != nil {
 		t.Error("the store did not recover")
+	}
+}
+
+func TestChunksThatACrashLeftAreCollected(t *testing.T) {
+	for _, crash := range []string{"DELETE FROM sessions; INSERT INTO ended VALUES ('s')", "INSERT INTO orphans SELECT scope, sha256 FROM holds; DELETE FROM holds; DELETE FROM stagings"} {
+		s, ctx, row := open(t), t.Context(), &store.Session{SessionInfo: sandbox.SessionInfo{ID: "s"}}
+		staging := &store.Staging{Name: "a", Due: time.Now().Add(time.Hour)}
+		err := errors.Join(s.Create(ctx, row, nil, store.Unlimited), s.Stage(ctx, row, staging, []chunk.Chunk{chunk.New([]byte("a"))}, store.Unlimited),
+			s.Exec(ctx, crash), s.Collect(ctx, false))
+		left, _ := s.Number(ctx, "SELECT (SELECT COUNT(*) FROM chunks) + (SELECT COUNT(*) FROM holds) + (SELECT COUNT(*) FROM orphans) + (SELECT COUNT(*) FROM stagings)")
+		if left != 0 || err != nil {
+			t.Errorf("%d rows are left after %q: %v", left, crash, err)
+		}
 	}
 }

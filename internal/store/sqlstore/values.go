@@ -126,6 +126,8 @@ type batch struct {
 	store   *Store
 	ctx     context.Context
 	session string
+	// holds is what the transaction does to the session's chunks.
+	holds holds
 
 	// inline counts the bytes that the transaction itself will write.
 	inline int
@@ -135,6 +137,10 @@ type batch struct {
 	loosened bool
 	// err is the first failure, which commit returns.
 	err error
+}
+
+func (s *Store) newBatch(ctx context.Context, row *store.Session) *batch {
+	return &batch{store: s, ctx: ctx, session: row.ID, holds: holds{store: s, row: row}}
 }
 
 // value returns what to put in a column for data, after writing it as a blob if need be.
@@ -166,19 +172,6 @@ func (b *batch) value(data []byte) []byte {
 	return fmt.Appendf(nil, "%c%s %d", tagBlob, id, place)
 }
 
-// parts calls value for each part. A nil part, which is a removal, stays nil.
-func (b *batch) parts(parts map[string][]byte) map[string][]byte {
-	values := make(map[string][]byte, len(parts))
-	for name, data := range parts {
-		if data == nil {
-			values[name] = nil
-		} else {
-			values[name] = b.value(data)
-		}
-	}
-	return values
-}
-
 // discard takes a value that the transaction has deleted. If it names a blob, the blob becomes loose.
 func (b *batch) discard(c *conn, value []byte) {
 	if id, _, ok := blobOf(value); ok {
@@ -187,8 +180,8 @@ func (b *batch) discard(c *conn, value []byte) {
 	}
 }
 
-// commit runs work in a transaction that also links the batch's blobs, and then deletes any blobs that are
-// no longer needed.
+// commit runs work in a transaction that also links the batch's blobs, and then deletes any blobs and chunks
+// that are no longer needed.
 func (b *batch) commit(write writer, work func(*conn)) error {
 	if b.err == nil {
 		b.err = write(b.ctx, func(c *conn) {
@@ -210,6 +203,7 @@ func (b *batch) commit(write writer, work func(*conn)) error {
 	if b.loosened || (b.err != nil && len(b.blobs) > 0) {
 		_ = b.store.deleteLoose(ctx, time.Now().UnixMicro())
 	}
+	b.holds.sweep(ctx)
 	return b.err
 }
 

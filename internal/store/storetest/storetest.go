@@ -21,13 +21,18 @@ import (
 func Run(t *testing.T, open func(*testing.T) store.Store) {
 	t.Helper()
 	for name, test := range map[string]func(suite){
-		"rows":       suite.rows,
-		"calls":      suite.calls,
-		"the fence":  suite.fence,
-		"parts":      suite.parts,
-		"quotas":     suite.quotas,
-		"usage":      suite.usage,
-		"idle boxes": suite.idleBoxes,
+		"rows":               suite.rows,
+		"calls":              suite.calls,
+		"the fence":          suite.fence,
+		"parts":              suite.parts,
+		"chunks":             suite.chunks,
+		"scopes":             suite.scopes,
+		"stagings":           suite.stagings,
+		"a request's chunks": suite.requestChunks,
+		"racing for chunks":  suite.racingForChunks,
+		"quotas":             suite.quotas,
+		"usage":              suite.usage,
+		"idle boxes":         suite.idleBoxes,
 	} {
 		t.Run(name, func(t *testing.T) { test(suite{t, open(t)}) })
 	}
@@ -180,7 +185,7 @@ func (s suite) fence() {
 	s.is(s.store.Commit(ctx, store.Change{
 		Session: old,
 		Record:  []byte("late"),
-		Parts:   map[string][]byte{"a": {1}},
+		Parts:   map[string]*store.Part{"a": {Value: []byte{1}}},
 	}), store.ErrStale)
 	s.is(s.store.Commit(ctx, store.Change{Session: next, Record: []byte("lost")}), nil)
 	s.is(s.store.Claim(ctx, old, store.Call{Sequence: 2, RequestID: "x"}, roomy), store.ErrStale)
@@ -202,15 +207,24 @@ func (s suite) parts() {
 	for i := range 200 {
 		parts[fmt.Sprint(i)] = noise(8 << 10)
 	}
-	s.is(s.store.Create(ctx, r, parts, roomy), nil)
+	first := map[string]*store.Part{}
+	for name, value := range parts {
+		first[name] = &store.Part{Value: value, Summary: []byte("of " + name)}
+	}
+	s.is(s.store.Create(ctx, r, first, roomy), nil)
 	parts["zeros"] = []byte("now small")
 	delete(parts, "7")
 	s.is(s.store.Commit(ctx, store.Change{
 		Session: r,
-		Parts:   map[string][]byte{"zeros": parts["zeros"], "7": nil, "never there": nil},
+		Parts:   map[string]*store.Part{"zeros": {Value: parts["zeros"]}, "7": nil, "never there": nil},
 	}), nil)
 	got := must(s.store.Parts(ctx, r.ID))
 	s.equal(cmp.Equal(got, parts, cmp.Comparer(bytes.Equal)) && got["empty"] != nil, true)
+	large := must(s.store.Part(ctx, r.ID, "large"))
+	s.equal(bytes.Equal(large.Value, parts["large"]) && string(large.Summary) == "of large", true)
+	s.is(failure(s.store.Part(ctx, r.ID, "7")), store.ErrNotFound)
+	s.equal(must(s.store.Summaries(ctx, r.ID, "la")), map[string][]byte{"large": []byte("of large")})
+	s.equal(must(s.store.Summaries(ctx, r.ID, "z")), map[string][]byte{"zeros": nil})
 
 	s.is(failure(s.store.Asset(ctx, "a")), store.ErrNotFound)
 	s.is(errors.Join(s.store.PutAsset(ctx, "a", []byte("old")), s.store.PutAsset(ctx, "a", []byte("new"))), nil)

@@ -71,6 +71,9 @@ const (
 	SandboxServiceListFilesProcedure = "/plimsoll.v1.SandboxService/ListFiles"
 	// SandboxServiceReadFileProcedure is the fully-qualified name of the SandboxService's ReadFile RPC.
 	SandboxServiceReadFileProcedure = "/plimsoll.v1.SandboxService/ReadFile"
+	// SandboxServiceUploadPartProcedure is the fully-qualified name of the SandboxService's UploadPart
+	// RPC.
+	SandboxServiceUploadPartProcedure = "/plimsoll.v1.SandboxService/UploadPart"
 )
 
 // SandboxServiceClient is a client for the plimsoll.v1.SandboxService service.
@@ -103,8 +106,11 @@ type SandboxServiceClient interface {
 	ListRecords(context.Context, *v1.ListRecordsRequest) (*v1.ListRecordsResponse, error)
 	// ListFiles lists the regular files of a session's work directory.
 	ListFiles(context.Context, *v1.ListFilesRequest) (*v1.ListFilesResponse, error)
-	// ReadFile returns one of those files. To write, use Run with write_files.
+	// ReadFile returns one of those files, or a range of it. To write or remove, use Run with write_files.
 	ReadFile(context.Context, *v1.ReadFileRequest) (*v1.ReadFileResponse, error)
+	// UploadPart adds to an upload, or with no content asks how far it has come. Once it is
+	// whole, Run with write_files.upload writes it. It is safe to repeat.
+	UploadPart(context.Context, *v1.UploadPartRequest) (*v1.UploadPartResponse, error)
 }
 
 // NewSandboxServiceClient constructs a client for the plimsoll.v1.SandboxService service. By
@@ -202,6 +208,12 @@ func NewSandboxServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithSchema(sandboxServiceMethods.ByName("ReadFile")),
 			connect.WithClientOptions(opts...),
 		),
+		uploadPart: connect.NewClient[v1.UploadPartRequest, v1.UploadPartResponse](
+			httpClient,
+			baseURL+SandboxServiceUploadPartProcedure,
+			connect.WithSchema(sandboxServiceMethods.ByName("UploadPart")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
@@ -221,6 +233,7 @@ type sandboxServiceClient struct {
 	listRecords      *connect.Client[v1.ListRecordsRequest, v1.ListRecordsResponse]
 	listFiles        *connect.Client[v1.ListFilesRequest, v1.ListFilesResponse]
 	readFile         *connect.Client[v1.ReadFileRequest, v1.ReadFileResponse]
+	uploadPart       *connect.Client[v1.UploadPartRequest, v1.UploadPartResponse]
 }
 
 // Describe calls plimsoll.v1.SandboxService.Describe.
@@ -345,6 +358,15 @@ func (c *sandboxServiceClient) ReadFile(ctx context.Context, req *v1.ReadFileReq
 	return nil, err
 }
 
+// UploadPart calls plimsoll.v1.SandboxService.UploadPart.
+func (c *sandboxServiceClient) UploadPart(ctx context.Context, req *v1.UploadPartRequest) (*v1.UploadPartResponse, error) {
+	response, err := c.uploadPart.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // SandboxServiceHandler is an implementation of the plimsoll.v1.SandboxService service.
 type SandboxServiceHandler interface {
 	// Describe reports the provider, its tier, its languages and the limits.
@@ -375,8 +397,11 @@ type SandboxServiceHandler interface {
 	ListRecords(context.Context, *v1.ListRecordsRequest) (*v1.ListRecordsResponse, error)
 	// ListFiles lists the regular files of a session's work directory.
 	ListFiles(context.Context, *v1.ListFilesRequest) (*v1.ListFilesResponse, error)
-	// ReadFile returns one of those files. To write, use Run with write_files.
+	// ReadFile returns one of those files, or a range of it. To write or remove, use Run with write_files.
 	ReadFile(context.Context, *v1.ReadFileRequest) (*v1.ReadFileResponse, error)
+	// UploadPart adds to an upload, or with no content asks how far it has come. Once it is
+	// whole, Run with write_files.upload writes it. It is safe to repeat.
+	UploadPart(context.Context, *v1.UploadPartRequest) (*v1.UploadPartResponse, error)
 }
 
 // NewSandboxServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -470,6 +495,12 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 		connect.WithSchema(sandboxServiceMethods.ByName("ReadFile")),
 		connect.WithHandlerOptions(opts...),
 	)
+	sandboxServiceUploadPartHandler := connect.NewUnaryHandlerSimple(
+		SandboxServiceUploadPartProcedure,
+		svc.UploadPart,
+		connect.WithSchema(sandboxServiceMethods.ByName("UploadPart")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/plimsoll.v1.SandboxService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case SandboxServiceDescribeProcedure:
@@ -500,6 +531,8 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 			sandboxServiceListFilesHandler.ServeHTTP(w, r)
 		case SandboxServiceReadFileProcedure:
 			sandboxServiceReadFileHandler.ServeHTTP(w, r)
+		case SandboxServiceUploadPartProcedure:
+			sandboxServiceUploadPartHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -563,4 +596,8 @@ func (UnimplementedSandboxServiceHandler) ListFiles(context.Context, *v1.ListFil
 
 func (UnimplementedSandboxServiceHandler) ReadFile(context.Context, *v1.ReadFileRequest) (*v1.ReadFileResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("plimsoll.v1.SandboxService.ReadFile is not implemented"))
+}
+
+func (UnimplementedSandboxServiceHandler) UploadPart(context.Context, *v1.UploadPartRequest) (*v1.UploadPartResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("plimsoll.v1.SandboxService.UploadPart is not implemented"))
 }

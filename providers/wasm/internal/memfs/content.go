@@ -1,34 +1,62 @@
 package memfs
 
 import (
+	"bytes"
+	"io"
+	"slices"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/chunk"
 )
 
-// This file writes a file's content, and keeps count of the memory that it takes.
+// This file reads and writes a file's content, and keeps count of the memory that it takes.
 
 func heldBytes(name string, e *Entry) int64 {
 	if e == nil {
 		return 0
 	}
-	return int64(entryBytes + len(name) + cap(e.saved))
+	held := entryBytes + len(name)
+	for _, piece := range e.pieces {
+		held += cap(piece)
+	}
+	return int64(held)
 }
 
 // Held is the memory that the file system takes, which includes what a rollback would bring back.
 func (f *FS) Held() int64 { return f.held + f.undoHeld }
 
-// Saved returns the entry in its stored form. Once the entry is committed, those bytes never change.
-func (e *Entry) Saved() []byte {
-	if e.Dir {
-		return savedfile.Entry{Kind: savedfile.Folder, Mode: 0o755, Modified: e.Modified}.Encode()
+// Loaded reports whether the file's content is in memory. If not, it can be neither read nor appended
+// to until [FS.Load].
+func (e *Entry) Loaded() bool { return e.Size == 0 || e.pieces != nil }
+
+// Data returns the content of a loaded file. It must not be changed.
+func (e *Entry) Data() []byte {
+	if len(e.pieces) == 1 {
+		return e.pieces[0]
 	}
-	return e.saved
+	return bytes.Join(e.pieces, nil)
+}
+
+// DataCost returns how much memory [Entry.Data] would take.
+func (e *Entry) DataCost() int {
+	if len(e.pieces) == 1 {
+		return 0
+	}
+	return e.Size
+}
+
+// Reader reads a loaded file, without copying it whole.
+func (e *Entry) Reader() io.Reader {
+	readers := make([]io.Reader, len(e.pieces))
+	for i, piece := range e.pieces {
+		readers[i] = bytes.NewReader(piece)
+	}
+	return io.MultiReader(readers...)
 }
 
 // checkWrite checks that a file may be written, and returns what is kept of it: the file if the write
 // appends, and otherwise an empty one.
-func (f *FS) checkWrite(name string, bytes int, appending bool) (kept *Entry, _ error) {
+func (f *FS) checkWrite(name string, size int, appending bool) (kept *Entry, _ error) {
 	old, err := f.checkTarget(name)
 	if err != nil {
 		return nil, err
@@ -40,58 +68,93 @@ func (f *FS) checkWrite(name string, bytes int, appending bool) (kept *Entry, _ 
 	if old != nil && appending {
 		kept = old
 	}
-	if f.size-chargedBytes(name, old)+chargedBytes(name, kept)+int64(bytes) > f.Limit {
+	if f.size-chargedBytes(name, old)+chargedBytes(name, kept)+int64(size) > f.Limit {
 		return nil, NoSpace
 	}
 	return kept, nil
 }
 
-// bufferFor returns the size of the new buffer that is needed to add bytes to a file, or zero if they fit
-// in its own. A committed file's buffer is never written to, since the store may have it.
-func (f *FS) bufferFor(kept *Entry, bytes int) int {
-	size := savedfile.HeaderBytes + len(kept.Data) + bytes
-	switch {
-	case kept.saved == nil:
-		return size
-	case kept.commit == f.commits && size <= cap(kept.saved):
+// spare is how many bytes can be added to the file's last piece.
+func (e *Entry) spare() int {
+	if len(e.pieces) == 0 {
+		return 0
+	}
+	last := e.pieces[len(e.pieces)-1]
+	return cap(last) - len(last)
+}
+
+// newPieceBytes returns the size of the piece that is needed to add so many bytes to a file, or zero if they
+// fit in its last.
+func (e *Entry) newPieceBytes(size int) int {
+	if size <= e.spare() {
 		return 0
 	}
 	// A file that is appended to once will probably be appended to again.
-	const mostSpare = 16 << 20
-	return size + min(size/4, mostSpare)
+	const mostSpare = 4 << 20
+	return size - e.spare() + min(e.Size/4, mostSpare)
 }
 
 // WriteCost returns how much more memory the same call of [FS.Write] would take.
-func (f *FS) WriteCost(name string, bytes int, appending bool) int64 {
-	kept, err := f.checkWrite(name, bytes, appending)
+func (f *FS) WriteCost(name string, size int, appending bool) int64 {
+	kept, err := f.checkWrite(name, size, appending)
 	if err != nil {
 		return 0
 	}
-	return int64(f.bufferFor(kept, bytes))
+	return int64(kept.newPieceBytes(size))
 }
 
-// Write copies data into a file, or onto its end.
+// Write copies data into a file, or onto the end of a loaded one.
+//
+// Appending never copies what is there. It fills the last piece beyond the end that earlier entries see,
+// and those are read again only after a rollback, which drops this one.
 func (f *FS) Write(name string, data []byte, appending bool, now time.Time) error {
 	kept, err := f.checkWrite(name, len(data), appending)
 	if err != nil {
 		return err
 	}
-	saved := kept.saved
-	if size := f.bufferFor(kept, len(data)); size > 0 {
-		saved = append(make([]byte, savedfile.HeaderBytes, size), kept.Data...)
+	pieces := slices.Clone(kept.pieces)
+	fits := min(len(data), kept.spare())
+	if fits > 0 {
+		last := len(pieces) - 1
+		pieces[last] = append(pieces[last], data[:fits]...)
 	}
-	savedfile.Entry{Kind: savedfile.Regular, Mode: 0o644, Modified: now}.AppendHeader(saved[:0])
-	saved = append(saved, data...)
-	f.put(name, &Entry{Data: saved[savedfile.HeaderBytes:], Modified: now, saved: saved, commit: f.commits})
+	if size := kept.newPieceBytes(len(data)); size > 0 {
+		pieces = append(pieces, append(make([]byte, 0, size), data[fits:]...))
+	}
+	f.put(name, &Entry{Size: kept.Size + len(data), Modified: now, pieces: pieces})
 	return nil
 }
 
-// Adopt makes a file from the stored form of a regular one, without copying it. Commit before the next write.
-func (f *FS) Adopt(name string, saved []byte, modified time.Time) error {
-	data := saved[savedfile.HeaderBytes:]
-	if _, err := f.checkWrite(name, len(data), false); err != nil {
+// Adopt makes a file of data, without copying it.
+func (f *FS) Adopt(name string, data []byte, modified time.Time) error {
+	return f.place(name, &Entry{Size: len(data), Modified: modified, pieces: [][]byte{slices.Clip(data)}})
+}
+
+// Link makes a file whose content stays in the store until it is needed.
+func (f *FS) Link(name string, stored *chunk.List, modified time.Time) error {
+	return f.place(name, &Entry{Size: int(stored.Size()), Modified: modified, Stored: stored})
+}
+
+// Loosen raises the limit by a little until restore is called. Names count against the limit, so without
+// that an upload could not be as large as the limit itself.
+func (f *FS) Loosen() (restore func()) {
+	const names = 16 << 10
+	f.Limit += names
+	return func() { f.Limit -= names }
+}
+
+func (f *FS) place(name string, e *Entry) error {
+	if _, err := f.checkWrite(name, e.Size, false); err != nil {
 		return err
 	}
-	f.put(name, &Entry{Data: data, Modified: modified, saved: saved, commit: f.commits})
+	f.put(name, e)
 	return nil
+}
+
+// Load gives a linked file its content, without copying it, and returns its new entry.
+func (f *FS) Load(name string, data []byte) *Entry {
+	loaded := *f.get(name)
+	loaded.pieces = [][]byte{slices.Clip(data)}
+	f.put(name, &loaded)
+	return &loaded
 }

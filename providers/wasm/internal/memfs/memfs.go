@@ -10,7 +10,23 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/chunk"
 )
+
+// WorkAlias is another name for Work, which [Resolve] replaces.
+const (
+	mount     = "/mnt"
+	WorkAlias = mount + "/data"
+)
+
+// Resolve returns a clean, absolute path with WorkAlias replaced.
+func Resolve(name string) string {
+	if strings.HasPrefix(name+"/", WorkAlias+"/") {
+		return Work + name[len(WorkAlias):]
+	}
+	return name
+}
 
 // The two folders that can be written to.
 const (
@@ -48,16 +64,16 @@ const (
 // An Entry is a file or a folder. It never changes, so it can be shared.
 type Entry struct {
 	Dir      bool
-	Data     []byte
+	Size     int
 	Modified time.Time
+	// Stored is set for a file whose content is in the store, as these chunks.
+	Stored *chunk.List
 
-	// saved is a file in its stored form, which ends with Data. So saving a file takes no copy of it.
-	saved []byte
-	// commit is how many commits there had been when saved was made.
-	commit int
+	// pieces are the content, if that is in memory.
+	pieces [][]byte
 }
 
-// fixedDir is the entry of "/", Work and Temp, which always exist and cannot be changed.
+// fixedDir is the entry of "/", Work, Temp and the parent of WorkAlias, which always exist and cannot be changed.
 var fixedDir = &Entry{Dir: true, Modified: time.Unix(0, 0)}
 
 // An FS is one file system. It is not safe for concurrent use. The zero FS is empty and has no room.
@@ -72,8 +88,7 @@ type FS struct {
 	// removals counts the entries that were removed since the maps were last rebuilt.
 	removals int
 	// undo has the entry that each changed path had at the last commit, or nil if it had none.
-	undo    map[string]*Entry
-	commits int
+	undo map[string]*Entry
 	// held is the memory that the entries take, and undoHeld that of those in undo.
 	held, undoHeld int64
 }
@@ -85,11 +100,11 @@ func chargedBytes(name string, e *Entry) int64 {
 	if e == nil {
 		return 0
 	}
-	return int64(entryBytes + len(name) + len(e.Data))
+	return int64(entryBytes + len(name) + e.Size)
 }
 
 func (f *FS) get(name string) *Entry {
-	if name == "/" || name == Work || name == Temp {
+	if name == "/" || name == Work || name == Temp || name == mount {
 		return fixedDir
 	}
 	return f.dirs[path.Dir(name)][path.Base(name)]
@@ -156,7 +171,6 @@ func (f *FS) Commit() {
 		f.undo = map[string]*Entry{}
 	}
 	f.undoHeld = 0
-	f.commits++
 }
 
 // Rollback undoes the changes since the last commit.
@@ -194,6 +208,8 @@ func (f *FS) List(name string) ([]string, error) {
 		return nil, NotDir
 	case name == "/":
 		return []string{Temp[1:], Work[1:]}, nil
+	case name == mount:
+		return []string{path.Base(WorkAlias)}, nil
 	}
 	return slices.Sorted(maps.Keys(f.dirs[name])), nil
 }
@@ -213,7 +229,7 @@ func (f *FS) checkTarget(name string) (*Entry, error) {
 	if err != nil && (err != NotFound || f.get(path.Dir(name)) == nil) { //nolint:errorlint // An Errno is never wrapped.
 		return nil, err
 	}
-	if old == nil && path.Dir(name) == "/" {
+	if old == nil && (path.Dir(name) == "/" || path.Dir(name) == mount) {
 		return nil, ReadOnly
 	}
 	if old == nil && f.entries >= maxEntries {

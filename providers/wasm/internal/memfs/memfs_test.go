@@ -15,7 +15,7 @@ func TestRollbackAndAccountingUnderRandomChanges(t *testing.T) {
 		state := func() map[string]string {
 			all, size := map[string]string{}, int64(0)
 			f.Walk(Work, func(name string, e *Entry) {
-				all[name], size = fmt.Sprint(e.Dir, string(e.Data)), size+chargedBytes(name, e)
+				all[name], size = fmt.Sprint(e.Dir, string(e.Data())), size+chargedBytes(name, e)
 			})
 			if size != f.Size() || size > f.Limit || len(all) != f.entries {
 				t.Fatalf("seed %d: %d entries of %d bytes are counted as %d of %d", seed, len(all), size, f.entries, f.Size())

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file plimsoll/v1/run.proto.
  */
 export const file_plimsoll_v1_run: GenFile = /*@__PURE__*/
-  fileDesc("ChVwbGltc29sbC92MS9ydW4ucHJvdG8SC3BsaW1zb2xsLnYxIooDCgpSdW5SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEjEKEW1pbmltdW1faXNvbGF0aW9uGAIgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEhIKCnRpbWVvdXRfbXMYAyABKA0SEgoKc2Vzc2lvbl9pZBgEIAEoCRIgCgVmaWxlcxgFIAMoCzIRLnBsaW1zb2xsLnYxLkZpbGUSDgoGZ3JhbnRzGAYgAygJEjEKDWRldGVybWluaXN0aWMYByABKAsyGi5wbGltc29sbC52MS5EZXRlcm1pbmlzdGljEiEKBGNvZGUYCiABKAsyES5wbGltc29sbC52MS5Db2RlSAASLgoLd3JpdGVfZmlsZXMYCyABKAsyFy5wbGltc29sbC52MS5Xcml0ZUZpbGVzSAASJwoHcHJvamVjdBgMIAEoCzIULnBsaW1zb2xsLnYxLlByb2plY3RIABIjCgV0cmlhbBgNIAEoCzISLnBsaW1zb2xsLnYxLlRyaWFsSABCCQoHcGF5bG9hZCI/CgRDb2RlEicKCGxhbmd1YWdlGAEgASgOMhUucGxpbXNvbGwudjEuTGFuZ3VhZ2USDgoGc291cmNlGAIgASgJIisKB1Byb2plY3QSDQoFc3RlcHMYASADKAkSEQoJYXJ0aWZhY3RzGAIgAygJIi8KDURldGVybWluaXN0aWMSDAoEc2VlZBgBIAEoBBIQCghjbG9ja19tcxgCIAEoAyKGAQoFVHJpYWwSEQoJc2ltdWxhdG9yGAEgASgJEiUKCmNvbnRyb2xsZXIYAiABKAsyES5wbGltc29sbC52MS5Db2RlEigKCXNjZW5hcmlvcxgDIAMoCzIVLnBsaW1zb2xsLnYxLlNjZW5hcmlvEhkKEWFuc3dlcl90aW1lb3V0X21zGAQgASgNIngKCFNjZW5hcmlvEjkKCnBhcmFtZXRlcnMYASADKAsyJS5wbGltc29sbC52MS5TY2VuYXJpby5QYXJhbWV0ZXJzRW50cnkaMQoPUGFyYW1ldGVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoAToCOAEiggEKCVNpbXVsYXRvchIMCgRuYW1lGAEgASgJEg4KBnNoYTI1NhgCIAEoCRISCgpwYXJhbWV0ZXJzGAMgAygJEg0KBXN0YXRlGAQgAygJEhMKC29ic2VydmF0aW9uGAUgAygJEg4KBmFjdGlvbhgGIAMoCRIPCgd0aWNrX3VzGAcgASgDImAKC1RyaWFsUmVzdWx0EikKCXNpbXVsYXRvchgBIAEoCzIWLnBsaW1zb2xsLnYxLlNpbXVsYXRvchImCghlcGlzb2RlcxgCIAMoCzIULnBsaW1zb2xsLnYxLkVwaXNvZGUicgoHRXBpc29kZRIjCgZlbmRpbmcYASABKA4yEy5wbGltc29sbC52MS5FbmRpbmcSDQoFdGlja3MYAiABKA0SDQoFc2NvcmUYAyABKAESEwoLZmluZ2VycHJpbnQYBCABKAkSDwoHcHJvYmxlbRgFIAEoCSIMCgpXcml0ZUZpbGVzIiUKBEZpbGUSDAoEcGF0aBgBIAEoCRIPCgdjb250ZW50GAIgASgMIvQBCgtSdW5SZXNwb25zZRISCgpyZXF1ZXN0X2lkGAEgASgJEhAKCHByb3ZpZGVyGAIgASgJEikKCWlzb2xhdGlvbhgDIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIjCgZyZXN1bHQYBCABKAsyEy5wbGltc29sbC52MS5SZXN1bHQSIQoFc3RhdGUYBSABKAsyEi5wbGltc29sbC52MS5TdGF0ZRIjCgZyZWNvcmQYBiABKAsyEy5wbGltc29sbC52MS5SZWNvcmQSJwoIZXZpZGVuY2UYByABKAsyFS5wbGltc29sbC52MS5FdmlkZW5jZSIpCghFdmlkZW5jZRIOCgZkaWdlc3QYASABKAkSDQoFZmFjdHMYAiADKAki8QMKBlJlc3VsdBIlCgdvdXRjb21lGAEgASgOMhQucGxpbXNvbGwudjEuT3V0Y29tZRIRCglleGl0X2NvZGUYAiABKAUSDQoFdmFsdWUYAyABKAkSJgoFZXJyb3IYBCABKAsyFy5wbGltc29sbC52MS5HdWVzdEVycm9yEiMKBnN0ZG91dBgFIAEoCzITLnBsaW1zb2xsLnYxLk91dHB1dBIjCgZzdGRlcnIYBiABKAsyEy5wbGltc29sbC52MS5PdXRwdXQSJgoIZGlzcGxheXMYByADKAsyFC5wbGltc29sbC52MS5EaXNwbGF5EhIKCnN0YXJ0ZWRfdXMYCCABKAMSEwoLZHVyYXRpb25fdXMYCSABKAMSJwoIc3RyZWFtZWQYCiABKAsyFS5wbGltc29sbC52MS5TdHJlYW1lZBIgCgVzdGVwcxgLIAMoCzIRLnBsaW1zb2xsLnYxLlN0ZXASKAoJYXJ0aWZhY3RzGAwgAygLMhUucGxpbXNvbGwudjEuQXJ0aWZhY3QSKAoFY2FsbHMYDSADKAsyGS5wbGltc29sbC52MS5Ccm9rZXJlZENhbGwSEwoLY2FsbHNfdG90YWwYDiABKAQSJwoFdHJpYWwYDyABKAsyGC5wbGltc29sbC52MS5UcmlhbFJlc3VsdCKsAQoMQnJva2VyZWRDYWxsEg0KBWdyYW50GAEgASgJEg4KBm1ldGhvZBgCIAEoCRIMCgRwYXRoGAMgASgJEg4KBnN0YXR1cxgEIAEoDRIPCgdwcm9ibGVtGAUgASgJEgwKBHNlbnQYBiABKAgSDwoHY2hhbmdlcxgHIAEoCBIWCg5yZXF1ZXN0X3NoYTI1NhgIIAEoCRIXCg9yZXNwb25zZV9zaGEyNTYYCSABKAkiGQoEU3RlcBIRCglleGl0X2NvZGUYASABKAUiOgoIQXJ0aWZhY3QSDAoEcGF0aBgBIAEoCRIPCgdjb250ZW50GAIgASgMEg8KB3Byb2JsZW0YAyABKAkiOgoKR3Vlc3RFcnJvchIMCgRuYW1lGAEgASgJEg8KB21lc3NhZ2UYAiABKAkSDQoFc3RhY2sYAyABKAkiSQoGT3V0cHV0EgwKBGhlYWQYASABKAwSDAoEdGFpbBgCIAEoDBITCgt0b3RhbF9ieXRlcxgDIAEoBBIOCgZzaGEyNTYYBCABKAkiKgoHRGlzcGxheRIRCgltaW1lX3R5cGUYASABKAkSDAoEZGF0YRgCIAEoDCI4CghTdHJlYW1lZBIVCg1zdGRvdXRfc2hhMjU2GAEgASgJEhUKDXN0ZGVycl9zaGEyNTYYAiABKAkiOgoFQ2h1bmsSIwoGc3RyZWFtGAEgASgOMhMucGxpbXNvbGwudjEuU3RyZWFtEgwKBGRhdGEYAiABKAwiYgoFU3RhdGUSGQoRZnJlc2hfaW50ZXJwcmV0ZXIYASABKAgSEgoKc3RhdGVfa2VwdBgCIAEoCBIVCg1maWxlc19wZXJzaXN0GAMgASgIEhMKC3JvbGxlZF9iYWNrGAQgASgIKn4KCUlzb2xhdGlvbhIZChVJU09MQVRJT05fVU5TUEVDSUZJRUQQABIVChFJU09MQVRJT05fUFJPQ0VTUxABEhcKE0lTT0xBVElPTl9DT05UQUlORVIQAhIUChBJU09MQVRJT05fS0VSTkVMEAMSEAoMSVNPTEFUSU9OX1ZNEAQqawoITGFuZ3VhZ2USGAoUTEFOR1VBR0VfVU5TUEVDSUZJRUQQABIXChNMQU5HVUFHRV9KQVZBU0NSSVBUEAESFwoTTEFOR1VBR0VfVFlQRVNDUklQVBACEhMKD0xBTkdVQUdFX1BZVEhPThADKqABCgdPdXRjb21lEhcKE09VVENPTUVfVU5TUEVDSUZJRUQQABIOCgpPVVRDT01FX09LEAESEQoNT1VUQ09NRV9FUlJPUhACEhMKD09VVENPTUVfVElNRU9VVBADEhkKFU9VVENPTUVfT1VUX09GX01FTU9SWRAEEhcKE09VVENPTUVfSU5URVJSVVBURUQQBRIQCgxPVVRDT01FX0xPU1QQBipGCgZTdHJlYW0SFgoSU1RSRUFNX1VOU1BFQ0lGSUVEEAASEQoNU1RSRUFNX1NURE9VVBABEhEKDVNUUkVBTV9TVERFUlIQAipdCgZFbmRpbmcSFgoSRU5ESU5HX1VOU1BFQ0lGSUVEEAASFAoQRU5ESU5HX0NPTVBMRVRFRBABEhEKDUVORElOR19GQUlMRUQQAhISCg5FTkRJTkdfRkFVTFRFRBADQkFaP2dpdGh1Yi5jb20vcGxpbXNvbGwtc2FuZGJveC9wbGltc29sbC9nZW4vcGxpbXNvbGwvdjE7cGxpbXNvbGx2MWIGcHJvdG8z", [file_plimsoll_v1_record]);
+  fileDesc("ChVwbGltc29sbC92MS9ydW4ucHJvdG8SC3BsaW1zb2xsLnYxIooDCgpSdW5SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEjEKEW1pbmltdW1faXNvbGF0aW9uGAIgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEhIKCnRpbWVvdXRfbXMYAyABKA0SEgoKc2Vzc2lvbl9pZBgEIAEoCRIgCgVmaWxlcxgFIAMoCzIRLnBsaW1zb2xsLnYxLkZpbGUSDgoGZ3JhbnRzGAYgAygJEjEKDWRldGVybWluaXN0aWMYByABKAsyGi5wbGltc29sbC52MS5EZXRlcm1pbmlzdGljEiEKBGNvZGUYCiABKAsyES5wbGltc29sbC52MS5Db2RlSAASLgoLd3JpdGVfZmlsZXMYCyABKAsyFy5wbGltc29sbC52MS5Xcml0ZUZpbGVzSAASJwoHcHJvamVjdBgMIAEoCzIULnBsaW1zb2xsLnYxLlByb2plY3RIABIjCgV0cmlhbBgNIAEoCzISLnBsaW1zb2xsLnYxLlRyaWFsSABCCQoHcGF5bG9hZCI/CgRDb2RlEicKCGxhbmd1YWdlGAEgASgOMhUucGxpbXNvbGwudjEuTGFuZ3VhZ2USDgoGc291cmNlGAIgASgJIisKB1Byb2plY3QSDQoFc3RlcHMYASADKAkSEQoJYXJ0aWZhY3RzGAIgAygJIi8KDURldGVybWluaXN0aWMSDAoEc2VlZBgBIAEoBBIQCghjbG9ja19tcxgCIAEoAyKGAQoFVHJpYWwSEQoJc2ltdWxhdG9yGAEgASgJEiUKCmNvbnRyb2xsZXIYAiABKAsyES5wbGltc29sbC52MS5Db2RlEigKCXNjZW5hcmlvcxgDIAMoCzIVLnBsaW1zb2xsLnYxLlNjZW5hcmlvEhkKEWFuc3dlcl90aW1lb3V0X21zGAQgASgNIngKCFNjZW5hcmlvEjkKCnBhcmFtZXRlcnMYASADKAsyJS5wbGltc29sbC52MS5TY2VuYXJpby5QYXJhbWV0ZXJzRW50cnkaMQoPUGFyYW1ldGVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoAToCOAEiggEKCVNpbXVsYXRvchIMCgRuYW1lGAEgASgJEg4KBnNoYTI1NhgCIAEoCRISCgpwYXJhbWV0ZXJzGAMgAygJEg0KBXN0YXRlGAQgAygJEhMKC29ic2VydmF0aW9uGAUgAygJEg4KBmFjdGlvbhgGIAMoCRIPCgd0aWNrX3VzGAcgASgDImAKC1RyaWFsUmVzdWx0EikKCXNpbXVsYXRvchgBIAEoCzIWLnBsaW1zb2xsLnYxLlNpbXVsYXRvchImCghlcGlzb2RlcxgCIAMoCzIULnBsaW1zb2xsLnYxLkVwaXNvZGUicgoHRXBpc29kZRIjCgZlbmRpbmcYASABKA4yEy5wbGltc29sbC52MS5FbmRpbmcSDQoFdGlja3MYAiABKA0SDQoFc2NvcmUYAyABKAESEwoLZmluZ2VycHJpbnQYBCABKAkSDwoHcHJvYmxlbRgFIAEoCSJBCgpXcml0ZUZpbGVzEiMKBnVwbG9hZBgBIAEoCzITLnBsaW1zb2xsLnYxLlVwbG9hZBIOCgZyZW1vdmUYAiADKAkiNAoGVXBsb2FkEgwKBHBhdGgYASABKAkSDAoEc2l6ZRgCIAEoBBIOCgZzaGEyNTYYAyABKAkiSQoKRmlsZUNoYW5nZRIMCgRwYXRoGAEgASgJEgwKBHNpemUYAiABKAQSDgoGc2hhMjU2GAMgASgJEg8KB3JlbW92ZWQYBCABKAgiJQoERmlsZRIMCgRwYXRoGAEgASgJEg8KB2NvbnRlbnQYAiABKAwi9AEKC1J1blJlc3BvbnNlEhIKCnJlcXVlc3RfaWQYASABKAkSEAoIcHJvdmlkZXIYAiABKAkSKQoJaXNvbGF0aW9uGAMgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEiMKBnJlc3VsdBgEIAEoCzITLnBsaW1zb2xsLnYxLlJlc3VsdBIhCgVzdGF0ZRgFIAEoCzISLnBsaW1zb2xsLnYxLlN0YXRlEiMKBnJlY29yZBgGIAEoCzITLnBsaW1zb2xsLnYxLlJlY29yZBInCghldmlkZW5jZRgHIAEoCzIVLnBsaW1zb2xsLnYxLkV2aWRlbmNlIikKCEV2aWRlbmNlEg4KBmRpZ2VzdBgBIAEoCRINCgVmYWN0cxgCIAMoCSKuBAoGUmVzdWx0EiUKB291dGNvbWUYASABKA4yFC5wbGltc29sbC52MS5PdXRjb21lEhEKCWV4aXRfY29kZRgCIAEoBRINCgV2YWx1ZRgDIAEoCRImCgVlcnJvchgEIAEoCzIXLnBsaW1zb2xsLnYxLkd1ZXN0RXJyb3ISIwoGc3Rkb3V0GAUgASgLMhMucGxpbXNvbGwudjEuT3V0cHV0EiMKBnN0ZGVychgGIAEoCzITLnBsaW1zb2xsLnYxLk91dHB1dBImCghkaXNwbGF5cxgHIAMoCzIULnBsaW1zb2xsLnYxLkRpc3BsYXkSEgoKc3RhcnRlZF91cxgIIAEoAxITCgtkdXJhdGlvbl91cxgJIAEoAxInCghzdHJlYW1lZBgKIAEoCzIVLnBsaW1zb2xsLnYxLlN0cmVhbWVkEiAKBXN0ZXBzGAsgAygLMhEucGxpbXNvbGwudjEuU3RlcBIoCglhcnRpZmFjdHMYDCADKAsyFS5wbGltc29sbC52MS5BcnRpZmFjdBIoCgVjYWxscxgNIAMoCzIZLnBsaW1zb2xsLnYxLkJyb2tlcmVkQ2FsbBITCgtjYWxsc190b3RhbBgOIAEoBBInCgV0cmlhbBgPIAEoCzIYLnBsaW1zb2xsLnYxLlRyaWFsUmVzdWx0EiYKBWZpbGVzGBAgAygLMhcucGxpbXNvbGwudjEuRmlsZUNoYW5nZRITCgtmaWxlc190b3RhbBgRIAEoBCKsAQoMQnJva2VyZWRDYWxsEg0KBWdyYW50GAEgASgJEg4KBm1ldGhvZBgCIAEoCRIMCgRwYXRoGAMgASgJEg4KBnN0YXR1cxgEIAEoDRIPCgdwcm9ibGVtGAUgASgJEgwKBHNlbnQYBiABKAgSDwoHY2hhbmdlcxgHIAEoCBIWCg5yZXF1ZXN0X3NoYTI1NhgIIAEoCRIXCg9yZXNwb25zZV9zaGEyNTYYCSABKAkiGQoEU3RlcBIRCglleGl0X2NvZGUYASABKAUiOgoIQXJ0aWZhY3QSDAoEcGF0aBgBIAEoCRIPCgdjb250ZW50GAIgASgMEg8KB3Byb2JsZW0YAyABKAkiOgoKR3Vlc3RFcnJvchIMCgRuYW1lGAEgASgJEg8KB21lc3NhZ2UYAiABKAkSDQoFc3RhY2sYAyABKAkiSQoGT3V0cHV0EgwKBGhlYWQYASABKAwSDAoEdGFpbBgCIAEoDBITCgt0b3RhbF9ieXRlcxgDIAEoBBIOCgZzaGEyNTYYBCABKAkiKgoHRGlzcGxheRIRCgltaW1lX3R5cGUYASABKAkSDAoEZGF0YRgCIAEoDCI4CghTdHJlYW1lZBIVCg1zdGRvdXRfc2hhMjU2GAEgASgJEhUKDXN0ZGVycl9zaGEyNTYYAiABKAkiOgoFQ2h1bmsSIwoGc3RyZWFtGAEgASgOMhMucGxpbXNvbGwudjEuU3RyZWFtEgwKBGRhdGEYAiABKAwiYgoFU3RhdGUSGQoRZnJlc2hfaW50ZXJwcmV0ZXIYASABKAgSEgoKc3RhdGVfa2VwdBgCIAEoCBIVCg1maWxlc19wZXJzaXN0GAMgASgIEhMKC3JvbGxlZF9iYWNrGAQgASgIKn4KCUlzb2xhdGlvbhIZChVJU09MQVRJT05fVU5TUEVDSUZJRUQQABIVChFJU09MQVRJT05fUFJPQ0VTUxABEhcKE0lTT0xBVElPTl9DT05UQUlORVIQAhIUChBJU09MQVRJT05fS0VSTkVMEAMSEAoMSVNPTEFUSU9OX1ZNEAQqawoITGFuZ3VhZ2USGAoUTEFOR1VBR0VfVU5TUEVDSUZJRUQQABIXChNMQU5HVUFHRV9KQVZBU0NSSVBUEAESFwoTTEFOR1VBR0VfVFlQRVNDUklQVBACEhMKD0xBTkdVQUdFX1BZVEhPThADKqABCgdPdXRjb21lEhcKE09VVENPTUVfVU5TUEVDSUZJRUQQABIOCgpPVVRDT01FX09LEAESEQoNT1VUQ09NRV9FUlJPUhACEhMKD09VVENPTUVfVElNRU9VVBADEhkKFU9VVENPTUVfT1VUX09GX01FTU9SWRAEEhcKE09VVENPTUVfSU5URVJSVVBURUQQBRIQCgxPVVRDT01FX0xPU1QQBipGCgZTdHJlYW0SFgoSU1RSRUFNX1VOU1BFQ0lGSUVEEAASEQoNU1RSRUFNX1NURE9VVBABEhEKDVNUUkVBTV9TVERFUlIQAipdCgZFbmRpbmcSFgoSRU5ESU5HX1VOU1BFQ0lGSUVEEAASFAoQRU5ESU5HX0NPTVBMRVRFRBABEhEKDUVORElOR19GQUlMRUQQAhISCg5FTkRJTkdfRkFVTFRFRBADQkFaP2dpdGh1Yi5jb20vcGxpbXNvbGwtc2FuZGJveC9wbGltc29sbC9nZW4vcGxpbXNvbGwvdjE7cGxpbXNvbGx2MWIGcHJvdG8z", [file_plimsoll_v1_record]);
 
 /**
  * RunRequest is one call.
@@ -372,11 +372,24 @@ export const EpisodeSchema: GenMessage<Episode> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_run, 8);
 
 /**
- * WriteFiles runs nothing: the call only puts its files into a session.
+ * WriteFiles runs nothing: the call only changes a session's files.
  *
  * @generated from message plimsoll.v1.WriteFiles
  */
 export type WriteFiles = Message<"plimsoll.v1.WriteFiles"> & {
+  /**
+   * Written with the request's files, from the content that UploadPart was sent.
+   *
+   * @generated from field: plimsoll.v1.Upload upload = 1;
+   */
+  upload?: Upload | undefined;
+
+  /**
+   * The paths of regular files to remove, in a request that writes none.
+   *
+   * @generated from field: repeated string remove = 2;
+   */
+  remove: string[];
 };
 
 /**
@@ -387,11 +400,78 @@ export const WriteFilesSchema: GenMessage<WriteFiles> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_run, 9);
 
 /**
+ * Upload is a file that is sent in parts. Its size and hash name it in its session.
+ *
+ * @generated from message plimsoll.v1.Upload
+ */
+export type Upload = Message<"plimsoll.v1.Upload"> & {
+  /**
+   * @generated from field: string path = 1;
+   */
+  path: string;
+
+  /**
+   * @generated from field: uint64 size = 2;
+   */
+  size: bigint;
+
+  /**
+   * The hash of the whole content.
+   *
+   * @generated from field: string sha256 = 3;
+   */
+  sha256: string;
+};
+
+/**
+ * Describes the message plimsoll.v1.Upload.
+ * Use `create(UploadSchema)` to create a new message.
+ */
+export const UploadSchema: GenMessage<Upload> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_run, 10);
+
+/**
+ * FileChange is a regular file that code made, changed or removed.
+ *
+ * @generated from message plimsoll.v1.FileChange
+ */
+export type FileChange = Message<"plimsoll.v1.FileChange"> & {
+  /**
+   * @generated from field: string path = 1;
+   */
+  path: string;
+
+  /**
+   * These two are zero if the file was removed.
+   *
+   * @generated from field: uint64 size = 2;
+   */
+  size: bigint;
+
+  /**
+   * @generated from field: string sha256 = 3;
+   */
+  sha256: string;
+
+  /**
+   * @generated from field: bool removed = 4;
+   */
+  removed: boolean;
+};
+
+/**
+ * Describes the message plimsoll.v1.FileChange.
+ * Use `create(FileChangeSchema)` to create a new message.
+ */
+export const FileChangeSchema: GenMessage<FileChange> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_run, 11);
+
+/**
  * @generated from message plimsoll.v1.File
  */
 export type File = Message<"plimsoll.v1.File"> & {
   /**
-   * Relative to the work directory, with "/" between folders.
+   * Relative to the work directory, with "/" between folders. It may start with "/work/" or "/mnt/data/".
    *
    * @generated from field: string path = 1;
    */
@@ -408,7 +488,7 @@ export type File = Message<"plimsoll.v1.File"> & {
  * Use `create(FileSchema)` to create a new message.
  */
 export const FileSchema: GenMessage<File> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 10);
+  messageDesc(file_plimsoll_v1_run, 12);
 
 /**
  * RunResponse answers a call that reached a sandbox, whether or not its code succeeded.
@@ -457,7 +537,7 @@ export type RunResponse = Message<"plimsoll.v1.RunResponse"> & {
  * Use `create(RunResponseSchema)` to create a new message.
  */
 export const RunResponseSchema: GenMessage<RunResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 11);
+  messageDesc(file_plimsoll_v1_run, 13);
 
 /**
  * Evidence is why a provider reports its tier. It is the provider's own observation, not remote
@@ -486,7 +566,7 @@ export type Evidence = Message<"plimsoll.v1.Evidence"> & {
  * Use `create(EvidenceSchema)` to create a new message.
  */
 export const EvidenceSchema: GenMessage<Evidence> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 12);
+  messageDesc(file_plimsoll_v1_run, 14);
 
 /**
  * @generated from message plimsoll.v1.Result
@@ -581,6 +661,20 @@ export type Result = Message<"plimsoll.v1.Result"> & {
    * @generated from field: plimsoll.v1.TrialResult trial = 15;
    */
   trial?: TrialResult | undefined;
+
+  /**
+   * In a session, what the code did to the work directory, sorted by path.
+   *
+   * @generated from field: repeated plimsoll.v1.FileChange files = 16;
+   */
+  files: FileChange[];
+
+  /**
+   * How many such files there are. Those past the limit on files are counted here, but not listed.
+   *
+   * @generated from field: uint64 files_total = 17;
+   */
+  filesTotal: bigint;
 };
 
 /**
@@ -588,7 +682,7 @@ export type Result = Message<"plimsoll.v1.Result"> & {
  * Use `create(ResultSchema)` to create a new message.
  */
 export const ResultSchema: GenMessage<Result> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 13);
+  messageDesc(file_plimsoll_v1_run, 15);
 
 /**
  * BrokeredCall is one API call, without its bodies.
@@ -661,7 +755,7 @@ export type BrokeredCall = Message<"plimsoll.v1.BrokeredCall"> & {
  * Use `create(BrokeredCallSchema)` to create a new message.
  */
 export const BrokeredCallSchema: GenMessage<BrokeredCall> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 14);
+  messageDesc(file_plimsoll_v1_run, 16);
 
 /**
  * @generated from message plimsoll.v1.Step
@@ -678,7 +772,7 @@ export type Step = Message<"plimsoll.v1.Step"> & {
  * Use `create(StepSchema)` to create a new message.
  */
 export const StepSchema: GenMessage<Step> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 15);
+  messageDesc(file_plimsoll_v1_run, 17);
 
 /**
  * @generated from message plimsoll.v1.Artifact
@@ -707,7 +801,7 @@ export type Artifact = Message<"plimsoll.v1.Artifact"> & {
  * Use `create(ArtifactSchema)` to create a new message.
  */
 export const ArtifactSchema: GenMessage<Artifact> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 16);
+  messageDesc(file_plimsoll_v1_run, 18);
 
 /**
  * GuestError says why the code failed. The code can choose this text, so trust the outcome instead.
@@ -736,7 +830,7 @@ export type GuestError = Message<"plimsoll.v1.GuestError"> & {
  * Use `create(GuestErrorSchema)` to create a new message.
  */
 export const GuestErrorSchema: GenMessage<GuestError> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 17);
+  messageDesc(file_plimsoll_v1_run, 19);
 
 /**
  * Output is one stream. A stream within the limit is all in head. Of a longer one, head has the first
@@ -773,7 +867,7 @@ export type Output = Message<"plimsoll.v1.Output"> & {
  * Use `create(OutputSchema)` to create a new message.
  */
 export const OutputSchema: GenMessage<Output> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 18);
+  messageDesc(file_plimsoll_v1_run, 20);
 
 /**
  * @generated from message plimsoll.v1.Display
@@ -795,7 +889,7 @@ export type Display = Message<"plimsoll.v1.Display"> & {
  * Use `create(DisplaySchema)` to create a new message.
  */
 export const DisplaySchema: GenMessage<Display> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 19);
+  messageDesc(file_plimsoll_v1_run, 21);
 
 /**
  * Streamed describes live output that stopped early. It has the hash of as much of each stream as was sent
@@ -820,7 +914,7 @@ export type Streamed = Message<"plimsoll.v1.Streamed"> & {
  * Use `create(StreamedSchema)` to create a new message.
  */
 export const StreamedSchema: GenMessage<Streamed> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 20);
+  messageDesc(file_plimsoll_v1_run, 22);
 
 /**
  * Chunk is a piece of live output. It may end in the middle of a character.
@@ -844,7 +938,7 @@ export type Chunk = Message<"plimsoll.v1.Chunk"> & {
  * Use `create(ChunkSchema)` to create a new message.
  */
 export const ChunkSchema: GenMessage<Chunk> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 21);
+  messageDesc(file_plimsoll_v1_run, 23);
 
 /**
  * State says what a call found, and what it left for the next.
@@ -886,7 +980,7 @@ export type State = Message<"plimsoll.v1.State"> & {
  * Use `create(StateSchema)` to create a new message.
  */
 export const StateSchema: GenMessage<State> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 22);
+  messageDesc(file_plimsoll_v1_run, 24);
 
 /**
  * Isolation is a tier: how strongly the code is kept apart from the host. Greater is stronger.

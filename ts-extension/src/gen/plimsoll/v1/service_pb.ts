@@ -4,7 +4,7 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Chunk, Evidence, Isolation, Language, RunRequestSchema, RunResponse, RunResponseSchema, Simulator } from "./run_pb.js";
+import type { Chunk, Evidence, Isolation, Language, RunRequestSchema, RunResponse, RunResponseSchema, Simulator, Upload } from "./run_pb.js";
 import { file_plimsoll_v1_run } from "./run_pb.js";
 import type { CloseSessionRequestSchema, CloseSessionResponseSchema, ForkSessionRequestSchema, ForkSessionResponseSchema, GetCallRequestSchema, GetCallResponseSchema, GetSessionRequestSchema, GetSessionResponseSchema, ListRecordsRequestSchema, ListRecordsResponseSchema, ListSessionsRequestSchema, ListSessionsResponseSchema, MintSessionTokenRequestSchema, MintSessionTokenResponseSchema, OpenSessionRequestSchema, OpenSessionResponseSchema } from "./session_pb.js";
 import { file_plimsoll_v1_session } from "./session_pb.js";
@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file plimsoll/v1/service.proto.
  */
 export const file_plimsoll_v1_service: GenFile = /*@__PURE__*/
-  fileDesc("ChlwbGltc29sbC92MS9zZXJ2aWNlLnByb3RvEgtwbGltc29sbC52MSJaCg1Ob3REaXNwYXRjaGVkEhIKCnJlcXVlc3RfaWQYASABKAkSDgoGcmVhc29uGAIgASgJEg0KBWNhdXNlGAMgASgJEhYKDnJldHJ5X2FmdGVyX21zGAQgASgNIhsKClVuYW5zd2VyZWQSDQoFY2F1c2UYASABKAkiIwoPRGVzY3JpYmVSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNIvMDChBEZXNjcmliZVJlc3BvbnNlEhAKCHByb3RvY29sGAEgASgNEhAKCHByb3ZpZGVyGAIgASgJEikKCWlzb2xhdGlvbhgDIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhInCghldmlkZW5jZRgEIAEoCzIVLnBsaW1zb2xsLnYxLkV2aWRlbmNlEigKCWxhbmd1YWdlcxgFIAMoDjIVLnBsaW1zb2xsLnYxLkxhbmd1YWdlEiMKBmxpbWl0cxgGIAEoCzITLnBsaW1zb2xsLnYxLkxpbWl0cxIxChFtaW5pbXVtX2lzb2xhdGlvbhgHIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIOCgZjYWxsZXIYCCABKAkSEAoIc2Vzc2lvbnMYCSABKAgSJgoIcGFja2FnZXMYCiADKAsyFC5wbGltc29sbC52MS5QYWNrYWdlEhAKCHByb2plY3RzGAsgASgIEiIKBmdyYW50cxgMIAMoCzISLnBsaW1zb2xsLnYxLkdyYW50Eg8KB2R1cmFibGUYDSABKAgSEQoJc25hcHNob3RzGA4gASgIEioKCnNpbXVsYXRvcnMYDyADKAsyFi5wbGltc29sbC52MS5TaW11bGF0b3ISFQoNZGV0ZXJtaW5pc3RpYxgQIAEoCCJrCgVHcmFudBIMCgRuYW1lGAEgASgJEhMKC2Rlc2NyaXB0aW9uGAIgASgJEhkKEWFsbG93X2luX3Nlc3Npb25zGAMgASgIEg4KBnJvdXRlcxgEIAMoCRIUCgxkZWNsYXJhdGlvbnMYBSABKAkiUQoHUGFja2FnZRInCghsYW5ndWFnZRgBIAEoDjIVLnBsaW1zb2xsLnYxLkxhbmd1YWdlEgwKBG5hbWUYAiABKAkSDwoHdmVyc2lvbhgDIAEoCSKTAwoGTGltaXRzEhQKDHNvdXJjZV9ieXRlcxgBIAEoBBINCgVmaWxlcxgCIAEoDRISCgpmaWxlX2J5dGVzGAMgASgEEhQKDG91dHB1dF9ieXRlcxgEIAEoBBIaChJkZWZhdWx0X3RpbWVvdXRfbXMYBSABKA0SFgoObWF4X3RpbWVvdXRfbXMYBiABKA0SFAoMbWVtb3J5X2J5dGVzGAcgASgEEhIKCmRpc2tfYnl0ZXMYCCABKAQSFwoPY29uY3VycmVudF9ydW5zGAkgASgNEhsKE3Nlc3Npb25zX3Blcl9jYWxsZXIYCiABKA0SGQoRc2Vzc2lvbl9leHBpcnlfbXMYCyABKAQSGQoRc2Vzc2lvbnNfcGVyX3VzZXIYDCABKA0SHwoXc3RvcmVkX2J5dGVzX3Blcl9jYWxsZXIYDSABKAQSHQoVc3RvcmVkX2J5dGVzX3Blcl91c2VyGA4gASgEEhYKDnNsZWVwX2FmdGVyX21zGA8gASgEEhgKEHJlbGVhc2VfYWZ0ZXJfbXMYECABKAQibwoRUnVuU3RyZWFtUmVzcG9uc2USIwoFY2h1bmsYASABKAsyEi5wbGltc29sbC52MS5DaHVua0gAEiwKCHJlc3BvbnNlGAIgASgLMhgucGxpbXNvbGwudjEuUnVuUmVzcG9uc2VIAEIHCgVldmVudCJMChBJbnRlcnJ1cHRSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoCSIiChFJbnRlcnJ1cHRSZXNwb25zZRINCgVmb3VuZBgBIAEoCCI4ChBMaXN0RmlsZXNSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkiOQoRTGlzdEZpbGVzUmVzcG9uc2USJAoFZmlsZXMYASADKAsyFS5wbGltc29sbC52MS5GaWxlSW5mbyImCghGaWxlSW5mbxIMCgRwYXRoGAEgASgJEgwKBHNpemUYAiABKAQiRQoPUmVhZEZpbGVSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkSDAoEcGF0aBgDIAEoCSJVChBSZWFkRmlsZVJlc3BvbnNlEhIKCnJlcXVlc3RfaWQYASABKAkSDwoHY29udGVudBgCIAEoDBIOCgZzaGEyNTYYAyABKAkSDAoEcGF0aBgEIAEoCTLSCAoOU2FuZGJveFNlcnZpY2USRwoIRGVzY3JpYmUSHC5wbGltc29sbC52MS5EZXNjcmliZVJlcXVlc3QaHS5wbGltc29sbC52MS5EZXNjcmliZVJlc3BvbnNlEjgKA1J1bhIXLnBsaW1zb2xsLnYxLlJ1blJlcXVlc3QaGC5wbGltc29sbC52MS5SdW5SZXNwb25zZRJGCglSdW5TdHJlYW0SFy5wbGltc29sbC52MS5SdW5SZXF1ZXN0Gh4ucGxpbXNvbGwudjEuUnVuU3RyZWFtUmVzcG9uc2UwARJKCglJbnRlcnJ1cHQSHS5wbGltc29sbC52MS5JbnRlcnJ1cHRSZXF1ZXN0Gh4ucGxpbXNvbGwudjEuSW50ZXJydXB0UmVzcG9uc2USUAoLT3BlblNlc3Npb24SHy5wbGltc29sbC52MS5PcGVuU2Vzc2lvblJlcXVlc3QaIC5wbGltc29sbC52MS5PcGVuU2Vzc2lvblJlc3BvbnNlElAKC0ZvcmtTZXNzaW9uEh8ucGxpbXNvbGwudjEuRm9ya1Nlc3Npb25SZXF1ZXN0GiAucGxpbXNvbGwudjEuRm9ya1Nlc3Npb25SZXNwb25zZRJNCgpHZXRTZXNzaW9uEh4ucGxpbXNvbGwudjEuR2V0U2Vzc2lvblJlcXVlc3QaHy5wbGltc29sbC52MS5HZXRTZXNzaW9uUmVzcG9uc2USUwoMTGlzdFNlc3Npb25zEiAucGxpbXNvbGwudjEuTGlzdFNlc3Npb25zUmVxdWVzdBohLnBsaW1zb2xsLnYxLkxpc3RTZXNzaW9uc1Jlc3BvbnNlEkQKB0dldENhbGwSGy5wbGltc29sbC52MS5HZXRDYWxsUmVxdWVzdBocLnBsaW1zb2xsLnYxLkdldENhbGxSZXNwb25zZRJTCgxDbG9zZVNlc3Npb24SIC5wbGltc29sbC52MS5DbG9zZVNlc3Npb25SZXF1ZXN0GiEucGxpbXNvbGwudjEuQ2xvc2VTZXNzaW9uUmVzcG9uc2USXwoQTWludFNlc3Npb25Ub2tlbhIkLnBsaW1zb2xsLnYxLk1pbnRTZXNzaW9uVG9rZW5SZXF1ZXN0GiUucGxpbXNvbGwudjEuTWludFNlc3Npb25Ub2tlblJlc3BvbnNlElAKC0xpc3RSZWNvcmRzEh8ucGxpbXNvbGwudjEuTGlzdFJlY29yZHNSZXF1ZXN0GiAucGxpbXNvbGwudjEuTGlzdFJlY29yZHNSZXNwb25zZRJKCglMaXN0RmlsZXMSHS5wbGltc29sbC52MS5MaXN0RmlsZXNSZXF1ZXN0Gh4ucGxpbXNvbGwudjEuTGlzdEZpbGVzUmVzcG9uc2USRwoIUmVhZEZpbGUSHC5wbGltc29sbC52MS5SZWFkRmlsZVJlcXVlc3QaHS5wbGltc29sbC52MS5SZWFkRmlsZVJlc3BvbnNlQkFaP2dpdGh1Yi5jb20vcGxpbXNvbGwtc2FuZGJveC9wbGltc29sbC9nZW4vcGxpbXNvbGwvdjE7cGxpbXNvbGx2MWIGcHJvdG8z", [file_plimsoll_v1_run, file_plimsoll_v1_session]);
+  fileDesc("ChlwbGltc29sbC92MS9zZXJ2aWNlLnByb3RvEgtwbGltc29sbC52MSJaCg1Ob3REaXNwYXRjaGVkEhIKCnJlcXVlc3RfaWQYASABKAkSDgoGcmVhc29uGAIgASgJEg0KBWNhdXNlGAMgASgJEhYKDnJldHJ5X2FmdGVyX21zGAQgASgNIhsKClVuYW5zd2VyZWQSDQoFY2F1c2UYASABKAkiIwoPRGVzY3JpYmVSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNIvMDChBEZXNjcmliZVJlc3BvbnNlEhAKCHByb3RvY29sGAEgASgNEhAKCHByb3ZpZGVyGAIgASgJEikKCWlzb2xhdGlvbhgDIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhInCghldmlkZW5jZRgEIAEoCzIVLnBsaW1zb2xsLnYxLkV2aWRlbmNlEigKCWxhbmd1YWdlcxgFIAMoDjIVLnBsaW1zb2xsLnYxLkxhbmd1YWdlEiMKBmxpbWl0cxgGIAEoCzITLnBsaW1zb2xsLnYxLkxpbWl0cxIxChFtaW5pbXVtX2lzb2xhdGlvbhgHIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIOCgZjYWxsZXIYCCABKAkSEAoIc2Vzc2lvbnMYCSABKAgSJgoIcGFja2FnZXMYCiADKAsyFC5wbGltc29sbC52MS5QYWNrYWdlEhAKCHByb2plY3RzGAsgASgIEiIKBmdyYW50cxgMIAMoCzISLnBsaW1zb2xsLnYxLkdyYW50Eg8KB2R1cmFibGUYDSABKAgSEQoJc25hcHNob3RzGA4gASgIEioKCnNpbXVsYXRvcnMYDyADKAsyFi5wbGltc29sbC52MS5TaW11bGF0b3ISFQoNZGV0ZXJtaW5pc3RpYxgQIAEoCCJrCgVHcmFudBIMCgRuYW1lGAEgASgJEhMKC2Rlc2NyaXB0aW9uGAIgASgJEhkKEWFsbG93X2luX3Nlc3Npb25zGAMgASgIEg4KBnJvdXRlcxgEIAMoCRIUCgxkZWNsYXJhdGlvbnMYBSABKAkiUQoHUGFja2FnZRInCghsYW5ndWFnZRgBIAEoDjIVLnBsaW1zb2xsLnYxLkxhbmd1YWdlEgwKBG5hbWUYAiABKAkSDwoHdmVyc2lvbhgDIAEoCSKTAwoGTGltaXRzEhQKDHNvdXJjZV9ieXRlcxgBIAEoBBINCgVmaWxlcxgCIAEoDRISCgpmaWxlX2J5dGVzGAMgASgEEhQKDG91dHB1dF9ieXRlcxgEIAEoBBIaChJkZWZhdWx0X3RpbWVvdXRfbXMYBSABKA0SFgoObWF4X3RpbWVvdXRfbXMYBiABKA0SFAoMbWVtb3J5X2J5dGVzGAcgASgEEhIKCmRpc2tfYnl0ZXMYCCABKAQSFwoPY29uY3VycmVudF9ydW5zGAkgASgNEhsKE3Nlc3Npb25zX3Blcl9jYWxsZXIYCiABKA0SGQoRc2Vzc2lvbl9leHBpcnlfbXMYCyABKAQSGQoRc2Vzc2lvbnNfcGVyX3VzZXIYDCABKA0SHwoXc3RvcmVkX2J5dGVzX3Blcl9jYWxsZXIYDSABKAQSHQoVc3RvcmVkX2J5dGVzX3Blcl91c2VyGA4gASgEEhYKDnNsZWVwX2FmdGVyX21zGA8gASgEEhgKEHJlbGVhc2VfYWZ0ZXJfbXMYECABKAQibwoRUnVuU3RyZWFtUmVzcG9uc2USIwoFY2h1bmsYASABKAsyEi5wbGltc29sbC52MS5DaHVua0gAEiwKCHJlc3BvbnNlGAIgASgLMhgucGxpbXNvbGwudjEuUnVuUmVzcG9uc2VIAEIHCgVldmVudCJMChBJbnRlcnJ1cHRSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkSEgoKcmVxdWVzdF9pZBgDIAEoCSIiChFJbnRlcnJ1cHRSZXNwb25zZRINCgVmb3VuZBgBIAEoCCI4ChBMaXN0RmlsZXNSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkiOQoRTGlzdEZpbGVzUmVzcG9uc2USJAoFZmlsZXMYASADKAsyFS5wbGltc29sbC52MS5GaWxlSW5mbyImCghGaWxlSW5mbxIMCgRwYXRoGAEgASgJEgwKBHNpemUYAiABKAQiZQoPUmVhZEZpbGVSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkSDAoEcGF0aBgDIAEoCRIOCgZvZmZzZXQYBCABKAQSDgoGbGVuZ3RoGAUgASgEIn0KEFJlYWRGaWxlUmVzcG9uc2USEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdjb250ZW50GAIgASgMEg4KBnNoYTI1NhgDIAEoCRIMCgRwYXRoGAQgASgJEhEKCWZpbGVfc2l6ZRgFIAEoBBITCgtmaWxlX3NoYTI1NhgGIAEoCSJ/ChFVcGxvYWRQYXJ0UmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDRISCgpzZXNzaW9uX2lkGAIgASgJEiMKBnVwbG9hZBgDIAEoCzITLnBsaW1zb2xsLnYxLlVwbG9hZBIOCgZvZmZzZXQYBCABKAQSDwoHY29udGVudBgFIAEoDCJOChJVcGxvYWRQYXJ0UmVzcG9uc2USEgoKcmVxdWVzdF9pZBgBIAEoCRIQCghyZWNlaXZlZBgCIAEoBBISCgpwYXJ0X2J5dGVzGAMgASgEMqEJCg5TYW5kYm94U2VydmljZRJHCghEZXNjcmliZRIcLnBsaW1zb2xsLnYxLkRlc2NyaWJlUmVxdWVzdBodLnBsaW1zb2xsLnYxLkRlc2NyaWJlUmVzcG9uc2USOAoDUnVuEhcucGxpbXNvbGwudjEuUnVuUmVxdWVzdBoYLnBsaW1zb2xsLnYxLlJ1blJlc3BvbnNlEkYKCVJ1blN0cmVhbRIXLnBsaW1zb2xsLnYxLlJ1blJlcXVlc3QaHi5wbGltc29sbC52MS5SdW5TdHJlYW1SZXNwb25zZTABEkoKCUludGVycnVwdBIdLnBsaW1zb2xsLnYxLkludGVycnVwdFJlcXVlc3QaHi5wbGltc29sbC52MS5JbnRlcnJ1cHRSZXNwb25zZRJQCgtPcGVuU2Vzc2lvbhIfLnBsaW1zb2xsLnYxLk9wZW5TZXNzaW9uUmVxdWVzdBogLnBsaW1zb2xsLnYxLk9wZW5TZXNzaW9uUmVzcG9uc2USUAoLRm9ya1Nlc3Npb24SHy5wbGltc29sbC52MS5Gb3JrU2Vzc2lvblJlcXVlc3QaIC5wbGltc29sbC52MS5Gb3JrU2Vzc2lvblJlc3BvbnNlEk0KCkdldFNlc3Npb24SHi5wbGltc29sbC52MS5HZXRTZXNzaW9uUmVxdWVzdBofLnBsaW1zb2xsLnYxLkdldFNlc3Npb25SZXNwb25zZRJTCgxMaXN0U2Vzc2lvbnMSIC5wbGltc29sbC52MS5MaXN0U2Vzc2lvbnNSZXF1ZXN0GiEucGxpbXNvbGwudjEuTGlzdFNlc3Npb25zUmVzcG9uc2USRAoHR2V0Q2FsbBIbLnBsaW1zb2xsLnYxLkdldENhbGxSZXF1ZXN0GhwucGxpbXNvbGwudjEuR2V0Q2FsbFJlc3BvbnNlElMKDENsb3NlU2Vzc2lvbhIgLnBsaW1zb2xsLnYxLkNsb3NlU2Vzc2lvblJlcXVlc3QaIS5wbGltc29sbC52MS5DbG9zZVNlc3Npb25SZXNwb25zZRJfChBNaW50U2Vzc2lvblRva2VuEiQucGxpbXNvbGwudjEuTWludFNlc3Npb25Ub2tlblJlcXVlc3QaJS5wbGltc29sbC52MS5NaW50U2Vzc2lvblRva2VuUmVzcG9uc2USUAoLTGlzdFJlY29yZHMSHy5wbGltc29sbC52MS5MaXN0UmVjb3Jkc1JlcXVlc3QaIC5wbGltc29sbC52MS5MaXN0UmVjb3Jkc1Jlc3BvbnNlEkoKCUxpc3RGaWxlcxIdLnBsaW1zb2xsLnYxLkxpc3RGaWxlc1JlcXVlc3QaHi5wbGltc29sbC52MS5MaXN0RmlsZXNSZXNwb25zZRJHCghSZWFkRmlsZRIcLnBsaW1zb2xsLnYxLlJlYWRGaWxlUmVxdWVzdBodLnBsaW1zb2xsLnYxLlJlYWRGaWxlUmVzcG9uc2USTQoKVXBsb2FkUGFydBIeLnBsaW1zb2xsLnYxLlVwbG9hZFBhcnRSZXF1ZXN0Gh8ucGxpbXNvbGwudjEuVXBsb2FkUGFydFJlc3BvbnNlQkFaP2dpdGh1Yi5jb20vcGxpbXNvbGwtc2FuZGJveC9wbGltc29sbC9nZW4vcGxpbXNvbGwvdjE7cGxpbXNvbGx2MWIGcHJvdG8z", [file_plimsoll_v1_run, file_plimsoll_v1_session]);
 
 /**
  * NotDispatched is the error detail that says nothing ran. Believe it only if it
@@ -37,7 +37,8 @@ export type NotDispatched = Message<"plimsoll.v1.NotDispatched"> & {
   reason: string;
 
   /**
-   * Narrows the reason: "session_not_found", "call_not_found", "file_not_found" or "shutting_down".
+   * Narrows the reason: "session_not_found", "call_not_found", "file_not_found", "upload_not_found"
+   * or "shutting_down".
    *
    * @generated from field: string cause = 3;
    */
@@ -548,6 +549,18 @@ export type ReadFileRequest = Message<"plimsoll.v1.ReadFileRequest"> & {
    * @generated from field: string path = 3;
    */
   path: string;
+
+  /**
+   * @generated from field: uint64 offset = 4;
+   */
+  offset: bigint;
+
+  /**
+   * At most Limits.file_bytes. Zero means the rest of the file. Less comes only if the file ends.
+   *
+   * @generated from field: uint64 length = 5;
+   */
+  length: bigint;
 };
 
 /**
@@ -584,6 +597,18 @@ export type ReadFileResponse = Message<"plimsoll.v1.ReadFileResponse"> & {
    * @generated from field: string path = 4;
    */
   path: string;
+
+  /**
+   * The size and the hash of the whole file. If they differ between two reads, it has changed.
+   *
+   * @generated from field: uint64 file_size = 5;
+   */
+  fileSize: bigint;
+
+  /**
+   * @generated from field: string file_sha256 = 6;
+   */
+  fileSha256: string;
 };
 
 /**
@@ -592,6 +617,76 @@ export type ReadFileResponse = Message<"plimsoll.v1.ReadFileResponse"> & {
  */
 export const ReadFileResponseSchema: GenMessage<ReadFileResponse> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_service, 14);
+
+/**
+ * @generated from message plimsoll.v1.UploadPartRequest
+ */
+export type UploadPartRequest = Message<"plimsoll.v1.UploadPartRequest"> & {
+  /**
+   * @generated from field: uint32 protocol = 1;
+   */
+  protocol: number;
+
+  /**
+   * @generated from field: string session_id = 2;
+   */
+  sessionId: string;
+
+  /**
+   * @generated from field: plimsoll.v1.Upload upload = 3;
+   */
+  upload?: Upload | undefined;
+
+  /**
+   * Where content goes. A part is ignored unless this is how much has been received.
+   *
+   * @generated from field: uint64 offset = 4;
+   */
+  offset: bigint;
+
+  /**
+   * @generated from field: bytes content = 5;
+   */
+  content: Uint8Array;
+};
+
+/**
+ * Describes the message plimsoll.v1.UploadPartRequest.
+ * Use `create(UploadPartRequestSchema)` to create a new message.
+ */
+export const UploadPartRequestSchema: GenMessage<UploadPartRequest> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_service, 15);
+
+/**
+ * @generated from message plimsoll.v1.UploadPartResponse
+ */
+export type UploadPartResponse = Message<"plimsoll.v1.UploadPartResponse"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * How many bytes the daemon has, and so the offset of the next part.
+   *
+   * @generated from field: uint64 received = 2;
+   */
+  received: bigint;
+
+  /**
+   * The size of part that it advises.
+   *
+   * @generated from field: uint64 part_bytes = 3;
+   */
+  partBytes: bigint;
+};
+
+/**
+ * Describes the message plimsoll.v1.UploadPartResponse.
+ * Use `create(UploadPartResponseSchema)` to create a new message.
+ */
+export const UploadPartResponseSchema: GenMessage<UploadPartResponse> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_service, 16);
 
 /**
  * SandboxService runs untrusted code and says how strongly it was isolated.
@@ -737,7 +832,7 @@ export const SandboxService: GenService<{
     output: typeof ListFilesResponseSchema;
   },
   /**
-   * ReadFile returns one of those files. To write, use Run with write_files.
+   * ReadFile returns one of those files, or a range of it. To write or remove, use Run with write_files.
    *
    * @generated from rpc plimsoll.v1.SandboxService.ReadFile
    */
@@ -745,6 +840,17 @@ export const SandboxService: GenService<{
     methodKind: "unary";
     input: typeof ReadFileRequestSchema;
     output: typeof ReadFileResponseSchema;
+  },
+  /**
+   * UploadPart adds to an upload, or with no content asks how far it has come. Once it is
+   * whole, Run with write_files.upload writes it. It is safe to repeat.
+   *
+   * @generated from rpc plimsoll.v1.SandboxService.UploadPart
+   */
+  uploadPart: {
+    methodKind: "unary";
+    input: typeof UploadPartRequestSchema;
+    output: typeof UploadPartResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_plimsoll_v1_service, 0);
