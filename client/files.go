@@ -55,11 +55,7 @@ func (r receiver) UploadPart(ctx context.Context, upload sandbox.Upload, offset 
 // the file changes meanwhile, and with a [*record.Error] if the whole does not match its hash. After an
 // error, discard what was written.
 func (s *Session) Download(ctx context.Context, path string, w io.Writer, options sandbox.TransferOptions) (int64, error) {
-	described, err := s.client.Describe(ctx)
-	if err != nil {
-		return 0, err
-	}
-	return transfer.Download(ctx, s, min(transfer.PartBytes, described.Limits.FileBytes), path, w, options)
+	return transfer.Download(ctx, s, path, w, options)
 }
 
 // ListFiles returns the work directory's regular files, sorted by path.
@@ -81,8 +77,8 @@ func (s *Session) ReadFile(ctx context.Context, path string) ([]byte, error) {
 	return read.Content, err
 }
 
-// ReadRange is like [Session.ReadFile], for length bytes from an offset. It returns fewer only if the file
-// ends. A length of zero means the rest of the file.
+// ReadRange is like [Session.ReadFile], for length bytes from an offset. It returns fewer if the file ends,
+// and at most [sandbox.Limits.FileBytes]. A length of zero means the rest of the file.
 func (s *Session) ReadRange(ctx context.Context, path string, offset, length int64) (sandbox.FileRange, error) {
 	if _, err := check.CleanPath(path); err != nil {
 		return sandbox.FileRange{}, err

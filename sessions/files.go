@@ -64,8 +64,8 @@ func (s *Session) ReadFile(ctx context.Context, path string) (content []byte, er
 	return read.Content, err
 }
 
-// ReadRange is like [Session.ReadFile], for length bytes from an offset. It returns fewer only if the file
-// ends. A length of zero means the rest of the file.
+// ReadRange is like [Session.ReadFile], for length bytes from an offset. It returns fewer if the file ends,
+// and at most [sandbox.Limits.FileBytes]. A length of zero means the rest of the file.
 func (s *Session) ReadRange(ctx context.Context, path string, offset, length int64) (read sandbox.FileRange, err error) {
 	path, err = check.CleanPath(path)
 	if err != nil {
@@ -86,5 +86,5 @@ func (s *Session) ReadRange(ctx context.Context, path string, offset, length int
 // Download writes a file of any size to w, and returns its size. It fails if the file changes meanwhile, or
 // does not match its hash. After an error, discard what was written.
 func (s *Session) Download(ctx context.Context, path string, w io.Writer, options sandbox.TransferOptions) (int64, error) {
-	return transfer.Download(ctx, s, s.manager.partBytes(), path, w, options)
+	return transfer.Download(ctx, s, path, w, options)
 }

@@ -65,10 +65,13 @@ func (t *turn) readStored(ctx context.Context, path string, offset, length int64
 	sum := entry.SHA256()
 	read := sandbox.FileRange{FileSize: entry.Size(), FileSHA256: hex.EncodeToString(sum[:])}
 	offset = min(offset, read.FileSize)
-	if length == 0 || length > read.FileSize-offset {
+	limits := &t.manager.dispatcher.Description.Limits
+	if length == 0 {
 		length = read.FileSize - offset
+	} else {
+		length = min(length, read.FileSize-offset, limits.FileBytes)
 	}
-	if err := check.ReadSize(path, length, &t.manager.dispatcher.Description.Limits); err != nil {
+	if err := check.ReadSize(path, length, limits); err != nil {
 		return sandbox.FileRange{}, err
 	}
 	if err := admit.Reserve(ctx, admit.AnswerCopies*length, admit.BeforeCode); err != nil {

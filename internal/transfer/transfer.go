@@ -85,11 +85,11 @@ type Source interface {
 
 // Download writes a whole file to w, and checks it against its hash. It withholds the last part until that
 // has passed, so w never gets all of a file that is wrong.
-func Download(ctx context.Context, from Source, partBytes int64, path string, w io.Writer, options sandbox.TransferOptions) (written int64, _ error) {
+func Download(ctx context.Context, from Source, path string, w io.Writer, options sandbox.TransferOptions) (written int64, _ error) {
 	whole := sha256.New()
 	var first sandbox.FileRange
 	for {
-		read, err := from.ReadRange(ctx, path, written, partBytes)
+		read, err := from.ReadRange(ctx, path, written, PartBytes)
 		if err != nil {
 			return written, err
 		}

@@ -47,6 +47,7 @@ func largeFile(s *subject) {
 	rand.Read(content)
 	res, err := c.session.Upload(s.Context(), "in/large", bytes.NewReader(content), int64(len(content)), sandbox.TransferOptions{})
 	want(s, "the upload", fmt.Sprint(res.Outcome, res.Record.Sequence, err), "ok 1 <nil>")
+	want(s, "its place in the chain", c.chain.Append(res.Record), nil)
 	s.wantValue(c.run(js("require('fs').appendFileSync('in/large', 'more')")), "")
 	var got bytes.Buffer
 	_, err = c.session.Download(s.Context(), "in/large", &got, sandbox.TransferOptions{})

@@ -5,11 +5,15 @@ import { expect, onTestFinished, test } from "vitest";
 import { signChat } from "../src/identity.js";
 import { production, startChat } from "./support/chat.js";
 import { Daemon } from "./support/daemon.js";
+import { followLink, startStorage } from "./support/server.js";
 
 // This needs an engine with gVisor and the sandbox image, which DOCKER_HOST must name.
 const { DOCKER_HOST } = process.env;
 
-test.skipIf(!DOCKER_HOST)("in production, a CSV goes in and a chart comes out", { timeout: 300_000 }, async () => {
+const underGvisor = (name: string, body: () => Promise<void>) =>
+  test(name, { skip: !DOCKER_HOST, timeout: 300_000 }, body);
+
+async function startInProduction() {
   const daemon = new Daemon({
     DOCKER_HOST,
     SANDBOX_PROVIDER: "docker",
@@ -26,7 +30,11 @@ test.skipIf(!DOCKER_HOST)("in production, a CSV goes in and a chart comes out", 
     for (const { id } of await client.sessions()) await (await client.session(id)).close();
     await daemon.stop();
   });
+  return { ask, model, chatId };
+}
 
+underGvisor("in production, a CSV goes in and a chart comes out", async () => {
+  const { ask, model } = await startInProduction();
   const { output } = await ask({
     text: "Plot my sales",
     files: { "sales.csv": "month,sales\nJan,40\nFeb,2\n" },
@@ -37,4 +45,33 @@ test.skipIf(!DOCKER_HOST)("in production, a CSV goes in and a chart comes out", 
   const recordSha256 = expect.stringMatching(/^[\da-f]{64}$/);
   expect(output).toMatchObject({ value: "42", isolation: "kernel", recordSha256, displays: [{ image: true }] });
   expect(JSON.stringify(model.doStreamCalls.at(-1)?.prompt)).toContain('"mediaType":"image/png"');
+});
+
+underGvisor("a 60 MB export is summed, corrected and summed again, and the result is downloaded", async () => {
+  const { ask, chatId } = await startInProduction();
+  const storage = await startStorage();
+  const rows = 2_000_000;
+  const code = `import pandas as pd
+totals = pd.read_csv("$ATTACHMENT").groupby("region").amount.sum()
+totals.to_csv("/mnt/data/totals.csv")
+int(totals.sum())`;
+
+  for (const amount of [10, 20]) {
+    const lines = Array.from(
+      { length: rows },
+      (_, row) => `${1e9 + row},2026-01-31,${row % 2 ? "east" : "west"},${amount}\n`,
+    );
+    const csv = `id,day,region,amount\n${lines.join("")}`;
+    expect(csv.length).toBeGreaterThan(60e6);
+    const { output, answer } = await ask({
+      text: "Sum it",
+      parts: [storage.put("rev.csv", csv)],
+      language: "python",
+      code,
+    });
+    expect(output).toMatchObject({ value: String(rows * amount), isolation: "kernel" });
+    const half = (rows / 2) * amount;
+    const response = await followLink(chatId, answer, "ann");
+    expect(await response.text()).toBe(`region,amount\neast,${half}\nwest,${half}\n`);
+  }
 });

@@ -9,6 +9,7 @@ import { signChat, verifiedUser } from "../src/identity.js";
 import { checkSandbox } from "../src/trigger/check-sandbox.js";
 import { production, startChat } from "./support/chat.js";
 import { Daemon } from "./support/daemon.js";
+import { followLink, startStorage } from "./support/server.js";
 
 const daemon = new Daemon();
 beforeAll(() => daemon.start());
@@ -20,7 +21,7 @@ describe("the analyst", () => {
     const chatId = crypto.randomUUID();
     const run = startChat({ chatId, clientData: signChat(chatId, "ann"), ...options });
     onTestFinished(run.close);
-    return run;
+    return { ...run, chatId };
   }
 
   test("reads an attachment, and keeps its variables across a crash of the daemon", async () => {
@@ -31,7 +32,7 @@ describe("the analyst", () => {
       code: 'import fs from "node:fs"; const rows = fs.readFileSync("n.csv", "utf8").split("\\n"); rows.length',
     });
     expect(first.answer).toBe("The answer is 2.");
-    expect(model.doStreamCalls[0]?.prompt.at(-1)?.content).toMatchObject([
+    expect(model.doStreamCalls[0]?.prompt.at(-2)?.content).toMatchObject([
       { type: "text", text: "How many?" },
       { type: "text", text: '[Attached: "n.csv"]' },
     ]);
@@ -39,6 +40,34 @@ describe("the analyst", () => {
     await daemon.crashAndRestart();
     const second = await ask({ text: "And the gap?", code: "rows[1] - rows[0]" });
     expect(second.output).toMatchObject({ value: "1001", freshInterpreter: false });
+  });
+
+  test("hands a file to its user, and to no one else", async () => {
+    const { ask, chatId, close } = open();
+    const { answer } = await ask({ text: "A table, please", code: 'require("fs").writeFileSync("Q3 (é).csv", "a,b")' });
+    await close();
+    const response = await followLink(chatId, answer, "ann");
+    expect([response.headers.get("content-type"), await response.text()]).toEqual(["text/csv", "a,b"]);
+    expect((await followLink(chatId, answer, "bob")).status).toBe(404);
+    expect((await followLink(chatId, answer, undefined)).status).toBe(403);
+  });
+
+  test("shows the model an attached picture", async () => {
+    const { ask, model } = open();
+    const png = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
+    const picture = { type: "file" as const, mediaType: "image/png", url: `data:image/png;base64,${png}` };
+    await ask({ text: "What is this?", parts: [picture], code: "1" });
+    expect(model.doStreamCalls[0]?.prompt.at(-2)?.content.at(-1)).toMatchObject({
+      type: "file",
+      mediaType: "image/png",
+    });
+  });
+
+  test.each(["uploads-private", "uploads/../private"])("fetches no attachment from %s, and goes on", async (folder) => {
+    const { put, requested } = await startStorage();
+    const turn = await open().ask({ text: "Read it", parts: [put("a.csv", "secret", folder)], code: "6 * 7" });
+    expect(turn).toMatchObject({ answer: "The answer is 42.", attachmentError: { data: { filename: "a.csv" } } });
+    expect(requested).toEqual([]);
   });
 
   test("gives an unverified user neither the model nor a session", async () => {

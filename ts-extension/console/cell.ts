@@ -11,7 +11,8 @@ import { duration, languageNames, messageOf, problemOf, size } from "./format.js
 import { resultViews } from "./result.js";
 
 /** What a call sent: code, the steps of a project, or only files. */
-export type Source = Pick<StoredRequest, "code" | "language" | "steps"> & Partial<Pick<StoredRequest, "files">>;
+export type Source = Pick<StoredRequest, "code" | "language" | "steps" | "remove"> &
+  Partial<Pick<StoredRequest, "files">> & { upload?: { path: string; size: number } };
 
 /** The label for each outcome. Success needs none. */
 const endings: Record<Outcome, string> = {
@@ -37,9 +38,10 @@ export class Cell {
   readonly #live = element("pre");
   #liveCharacters = 0;
 
-  constructor({ code, language, steps, files = {} }: Source, edit: () => void) {
-    const written = Object.entries(files).map(([path, { length }]) => `${path} (${size(length)})`);
-    const kind = kindOf({ language, steps, files });
+  constructor(sent: Source, edit: () => void) {
+    const { code, steps } = sent;
+    const written = fileLabels(sent);
+    const kind = kindOf(sent);
     const source = code ?? steps?.map((step) => `$ ${step}`).join("\n");
     const editButton = code !== undefined && button("Edit", edit);
     this.view = element(
@@ -69,6 +71,11 @@ export class Cell {
       this.#liveCharacters -= live.firstChild?.textContent?.length ?? 0;
       live.firstChild?.remove();
     }
+  }
+
+  /** Shows how far an upload has come. */
+  showProgress(done: number, total: number): void {
+    this.#summary.textContent = `${size(done)} of ${size(total)}`;
   }
 
   /** Replaces the live output with the verified result. */
@@ -105,8 +112,14 @@ export class Cell {
   }
 }
 
-function kindOf({ language, steps, files = {} }: Source): string {
-  if (language) return languageNames[language];
-  if (steps) return "Project";
-  return Object.keys(files).length > 0 ? "Files" : "Call";
+function fileLabels({ files = {}, upload, remove = [] }: Source): string[] {
+  const written = Object.entries(files).map(([path, { length }]) => ({ path, size: length }));
+  if (upload) written.unshift(upload);
+  return [...written.map((file) => `${file.path} (${size(file.size)})`), ...remove.map((path) => `${path} (removed)`)];
+}
+
+function kindOf(sent: Source): string {
+  if (sent.language) return languageNames[sent.language];
+  if (sent.steps) return "Project";
+  return fileLabels(sent).length > 0 ? "Files" : "Call";
 }

@@ -1,12 +1,12 @@
-import type { Description, Session } from "../src/index.js";
+import { downloadFile, type Session } from "../src/index.js";
 import { button, byId, element } from "./dom.js";
 import { problemOf, size } from "./format.js";
 import { save } from "./save.js";
 
 interface Options {
   session: Session;
-  limits: Description["limits"];
-  write(files: Record<string, Uint8Array>): Promise<unknown>;
+  /** It shows its own failure, in the notebook. */
+  upload(file: File): Promise<unknown>;
   onError(error: unknown): void;
 }
 
@@ -49,20 +49,15 @@ export class FilesPanel {
   }
 
   async #download(path: string): Promise<void> {
-    const content = await this.#options.session.readFile(path);
-    save(path.slice(path.lastIndexOf("/") + 1), content);
+    const { body } = await downloadFile(this.#options.session, path);
+    const parts: Blob[] = [];
+    // A Response would read the stream in one step, but Chromium then hides why it failed.
+    await body.pipeTo(new WritableStream({ write: (part) => void parts.push(new Blob([part.slice()])) }));
+    save(path.slice(path.lastIndexOf("/") + 1), new Blob(parts));
   }
 
   async #add(files: File[]): Promise<void> {
-    if (files.length === 0) return;
-    const { limits, write } = this.#options;
-    const totalBytes = files.reduce((sum, file) => sum + file.size, 0);
-    // The daemon would refuse these too, but only once the page had read them all into memory.
-    if (files.length > limits.files || totalBytes > limits.fileBytes) {
-      throw new Error(`Add at most ${limits.files} files and ${size(limits.fileBytes)} at a time`);
-    }
-    const entries = await Promise.all(files.map(read));
-    await write(Object.fromEntries(entries));
+    for (const file of files) await this.#options.upload(file);
   }
 
   /** Runs a task, and shows its error in the panel. */
@@ -74,13 +69,5 @@ export class FilesPanel {
       this.#problem.textContent = `${problemOf(error)}.`;
       this.#options.onError(error);
     }
-  }
-}
-
-async function read(file: File): Promise<[string, Uint8Array]> {
-  try {
-    return [file.name, new Uint8Array(await file.arrayBuffer())];
-  } catch (cause) {
-    throw new Error(`${file.name} cannot be read. If it is a folder, add the files in it`, { cause });
   }
 }

@@ -1,4 +1,11 @@
-import { type Description, NotDispatchedError, type RunResult, type Session, VerificationError } from "../src/index.js";
+import {
+  type Description,
+  NotDispatchedError,
+  type RunResult,
+  type Session,
+  uploadFile,
+  VerificationError,
+} from "../src/index.js";
 import { alertIfEnded } from "./banner.js";
 import { Cell, type Source } from "./cell.js";
 import { byId } from "./dom.js";
@@ -32,8 +39,10 @@ export class Notebook {
     this.#editor.follow(this.#cells);
     this.#files = new FilesPanel({
       session,
-      limits: description.limits,
-      write: (files) => this.#call({ files }, () => session.writeFiles(files)),
+      upload: (file) =>
+        this.#call({ upload: { path: file.name, size: file.size } }, (cell) =>
+          uploadFile(session, file.name, file, { onProgress: (done, total) => cell.showProgress(done, total) }),
+        ),
       onError: (error) => this.#report(error),
     });
     this.#earlier.addEventListener("click", () => this.#inTurn(() => this.#showEarlier()));

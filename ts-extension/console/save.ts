@@ -4,9 +4,10 @@ import { button, element } from "./dom.js";
 const downloadMs = 60_000;
 
 /** Offers a guest's bytes as a download, under a type that no browser renders. */
-export function save(name: string, data: Uint8Array): void {
+export function save(name: string, data: Uint8Array | Blob): void {
   const link = element("a");
-  link.href = URL.createObjectURL(new Blob([data.slice()], { type: "application/octet-stream" }));
+  const content = data instanceof Blob ? data : data.slice();
+  link.href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
   link.download = name;
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), downloadMs);

@@ -3,17 +3,25 @@
 import { create } from "@bufbuild/protobuf";
 import { languages, nameOf, outcomes, tierName } from "./enums.js";
 import type { Origin, Record as PbRecord } from "./gen/plimsoll/v1/record_pb.js";
-import type { Evidence, Output, BrokeredCall as PbCall, RunRequest, RunResponse } from "./gen/plimsoll/v1/run_pb.js";
+import type {
+  Evidence,
+  Output,
+  BrokeredCall as PbCall,
+  FileChange as PbFileChange,
+  RunRequest,
+  RunResponse,
+} from "./gen/plimsoll/v1/run_pb.js";
 import { type DescribeResponse, LimitsSchema } from "./gen/plimsoll/v1/service_pb.js";
 import type { Session } from "./gen/plimsoll/v1/session_pb.js";
 import { decodeKey } from "./key.js";
-import { originOf, withDefaults } from "./record/sections.js";
+import { fileOperations, hasFileChanges, originOf, withDefaults } from "./record/sections.js";
 import { isCut, outputText } from "./text.js";
 import { toSimulator, toTrialResult } from "./trial.js";
 import type {
   BrokeredCall,
   Checkpoint,
   Description,
+  FileChange,
   RawOutput,
   RunRecord,
   RunResult,
@@ -41,6 +49,7 @@ export function toResult(response: RunResponse, record: PbRecord): RunResult {
     steps: result.steps.map(({ exitCode }) => ({ exitCode })),
     artifacts: result.artifacts.map(({ path, content, problem }) => ({ path, content, ...(problem && { problem }) })),
     ...(result.trial && { trial: toTrialResult(result.trial) }),
+    ...(hasFileChanges(result) && { files: result.files.map(toFileChange), filesTotal: Number(result.filesTotal) }),
     calls: result.calls.map(toCall),
     callsTotal: Number(result.callsTotal),
     durationMs: Number(result.durationUs) / 1000,
@@ -89,11 +98,14 @@ export function toSessionInfo(session: Session): SessionInfo {
 
 export function toStoredRequest(request: RunRequest): StoredRequest {
   const { payload, files, grants, timeoutMs, minimumIsolation, deterministic } = request;
+  const { upload, remove } = fileOperations(request);
   return {
     ...(deterministic && { deterministic: { seed: deterministic.seed, clockMs: Number(deterministic.clockMs) } }),
     ...(payload.case === "code" && { code: payload.value.source, language: nameOf(languages, payload.value.language) }),
     ...(payload.case === "project" && { steps: payload.value.steps, artifacts: payload.value.artifacts }),
     files: Object.fromEntries(files.map(({ path, content }) => [path, content])),
+    ...(upload && { upload: { path: upload.path, size: Number(upload.size), sha256: upload.sha256 } }),
+    ...(remove.length > 0 && { remove }),
     grants,
     ...(timeoutMs > 0 && { timeoutMs }),
     ...(minimumIsolation > 0 && { minimumIsolation: tierName(minimumIsolation) }),
@@ -151,6 +163,10 @@ export function toDescription(answer: DescribeResponse): Description {
 function toCall(call: PbCall): BrokeredCall {
   const { grant, method, path, status, problem, sent, changes, requestSha256, responseSha256 } = call;
   return { grant, method, path, status, ...(problem && { problem }), sent, changes, requestSha256, responseSha256 };
+}
+
+function toFileChange({ path, size, sha256, removed }: PbFileChange): FileChange {
+  return { path, size: Number(size), sha256, removed };
 }
 
 function toRawOutput({ head, tail, totalBytes }: Output): RawOutput {

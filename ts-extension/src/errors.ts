@@ -35,7 +35,7 @@ export abstract class PlimsollError extends Error {
 export class NotDispatchedError extends PlimsollError {
   override readonly name = "NotDispatchedError";
   readonly reason: RefusalReason;
-  /** Narrows the reason, such as `session_not_found`, `call_not_found`, `file_not_found` or `shutting_down`. */
+  /** Narrows the reason, such as `session_not_found`, `call_not_found`, `file_not_found`, `file_changed` or `shutting_down`. */
   readonly code: string | undefined;
   /** Set if the daemon was busy, and advised waiting this long. The client has already done so, for `busyWaitMs`. */
   retryAfterMs?: number;

@@ -3,12 +3,20 @@
 export { Plimsoll } from "./client.js";
 export type { Check, RefusalReason } from "./errors.js";
 export { MayHaveRunError, NotDispatchedError, PlimsollError, VerificationError } from "./errors.js";
+export type { FileDownload, FileRange, RangeOptions } from "./files/download.js";
+export { downloadFile, readRange } from "./files/download.js";
+export type { SandboxLink } from "./files/links.js";
+export { sandboxLinks } from "./files/links.js";
+export { fileResponse } from "./files/response.js";
+export type { TransferOptions } from "./files/transfer.js";
+export { removeFiles, uploadFile } from "./files/upload.js";
 export { verifyAnswer, verifyChain } from "./record/json.js";
 export type {
   BrokeredCall,
   CheckedCall,
   Checkpoint,
   Description,
+  FileChange,
   Files,
   Grant,
   Isolation,

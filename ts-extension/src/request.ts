@@ -1,9 +1,9 @@
 // Checks a caller's options, and builds the wire's request from them.
 
-import { create } from "@bufbuild/protobuf";
+import { create, type MessageInitShape } from "@bufbuild/protobuf";
 import { protocol } from "./connection.js";
 import { languages } from "./enums.js";
-import { type RunRequest, RunRequestSchema } from "./gen/plimsoll/v1/run_pb.js";
+import { type RunRequest, RunRequestSchema, type WriteFilesSchema } from "./gen/plimsoll/v1/run_pb.js";
 import { fromTrial } from "./trial.js";
 import type { Files, ProjectOptions, RunOptions, TrialOptions } from "./types.js";
 import {
@@ -66,8 +66,9 @@ function commonFields<T extends Omit<RunOptions, "code">>(options: T, otherOptio
   };
 }
 
-export function writeFilesRequest(files: Files): RunRequest {
-  return create(RunRequestSchema, { protocol, files: fileList(files), payload: { case: "writeFiles", value: {} } });
+/** Builds a request that runs no code. `value` has its upload or its removals. */
+export function writeFilesRequest(files: Files, value: MessageInitShape<typeof WriteFilesSchema> = {}): RunRequest {
+  return create(RunRequestSchema, { protocol, files: fileList(files), payload: { case: "writeFiles", value } });
 }
 
 function fileList(files: Files) {

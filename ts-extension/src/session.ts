@@ -7,7 +7,8 @@ import { type Connection, newRequestId, protocol, wasNotDelivered } from "./conn
 import { toRecord, toResult, toSessionInfo, toStoredRequest } from "./convert.js";
 import { tierName } from "./enums.js";
 import { isSessionGone, verify, withoutCode } from "./errors.js";
-import { type RunRequest, RunRequestSchema, RunResponseSchema } from "./gen/plimsoll/v1/run_pb.js";
+import { type RunRequest, RunRequestSchema, RunResponseSchema, type Upload } from "./gen/plimsoll/v1/run_pb.js";
+import type { ReadFileResponse } from "./gen/plimsoll/v1/service_pb.js";
 import type { GetCallRequest } from "./gen/plimsoll/v1/session_pb.js";
 import { interruptOnAbort } from "./interrupt.js";
 import { encodeKey } from "./key.js";
@@ -91,15 +92,45 @@ export class RemoteSession implements Session {
     });
   }
 
-  readFile(path: string) {
+  async readFile(path: string) {
+    const { content } = await this.read(path, 0, 0);
+    return content;
+  }
+
+  // The next three methods are for the functions in files/. They are not part of `Session`, which applications also implement.
+
+  /** Reads a range of a file. A length of zero means the rest of it. */
+  read(path: string, offset: number, length: number, signal?: AbortSignal): Promise<ReadFileResponse> {
     return this.#withoutCode(async (session) => {
-      const request = { ...session, path: wellFormed("path", path) };
-      const { requestId, answer } = await this.#connection.sendWithoutCode((rpc, call) => rpc.readFile(request, call));
+      const request = { ...session, path: wellFormed("path", path), offset: BigInt(offset), length: BigInt(length) };
+      const { requestId, answer } = await this.#connection.sendWithoutCode(
+        (rpc, call) => rpc.readFile(request, call),
+        signal,
+      );
       checkRequestId(answer, requestId);
       verify(answer.path === path, "request_id", "it answers a request for another file");
       verify(answer.sha256 === (await hash(answer.content)), "output", "the file does not match its hash");
-      return answer.content;
+      return answer;
+    }, signal);
+  }
+
+  /** Sends one part of an upload. It does not join the queue, so cells can run meanwhile. */
+  uploadPart(upload: Upload, offset: number, content: Uint8Array, signal: AbortSignal | undefined) {
+    const request = { protocol, sessionId: this.id, upload, offset: BigInt(offset), content };
+    return withoutCode(async () => {
+      const { requestId, answer } = await this.#connection.sendWithoutCode(
+        (rpc, call) => rpc.uploadPart(request, call),
+        signal,
+      );
+      checkRequestId(answer, requestId);
+      verify(answer.received <= upload.size, "request_id", "it is about another upload");
+      return { received: Number(answer.received), partBytes: Number(answer.partBytes) };
     });
+  }
+
+  /** Sends a call that runs no code. */
+  changeFiles(request: RunRequest, signal?: AbortSignal): Promise<RunResult> {
+    return this.#call(request, { signal });
   }
 
   records() {
@@ -183,8 +214,11 @@ export class RemoteSession implements Session {
   }
 
   /** Queues a task that sends no code. The task gets the fields that every request about this session has. */
-  #withoutCode<T>(task: (session: { protocol: number; sessionId: string }) => Promise<T>): Promise<T> {
-    return this.#queue.add(() => withoutCode(() => task({ protocol, sessionId: this.id })));
+  #withoutCode<T>(
+    task: (session: { protocol: number; sessionId: string }) => Promise<T>,
+    signal?: AbortSignal,
+  ): Promise<T> {
+    return this.#queue.add(() => withoutCode(() => task({ protocol, sessionId: this.id })), signal);
   }
 
   #run(request: RunRequest, options: RunOptions | ProjectOptions): Promise<RunResult> {
@@ -214,4 +248,10 @@ export class RemoteSession implements Session {
       }
     }, signal);
   }
+}
+
+/** Refuses a session that did not come from a client of this package. */
+export function remote(session: Session): RemoteSession {
+  refuseUnless(session instanceof RemoteSession, "session must be one that a Plimsoll client opened");
+  return session;
 }

@@ -174,6 +174,16 @@ export interface BrokeredCall {
   responseSha256: string;
 }
 
+/** A regular file that code made, changed or removed. */
+export interface FileChange {
+  path: string;
+  /** Zero if the file was removed. */
+  size: number;
+  /** The hash of the whole content. Empty if the file was removed. */
+  sha256: string;
+  removed: boolean;
+}
+
 /** A verified answer. Code that throws or times out is a result too: see `outcome`. */
 export interface RunResult {
   outcome: Outcome;
@@ -193,6 +203,10 @@ export interface RunResult {
   /** One for each path that a project named. `problem` says why one has no content. */
   artifacts: { path: string; content: Uint8Array; problem?: string }[];
   trial?: TrialResult;
+  /** In a session, what the code did to the work directory, sorted by path. Absent if it did nothing. */
+  files?: FileChange[];
+  /** How many such files there are. Those past `limits.files` are only counted here. */
+  filesTotal?: number;
   /** The code's API calls, in the order that it made them. */
   calls: BrokeredCall[];
   /** How many API calls the code made. Refusals long after a budget was spent are only counted here. */
@@ -333,6 +347,10 @@ export interface StoredRequest {
   steps?: string[];
   artifacts?: string[];
   files: Record<string, Uint8Array>;
+  /** The file that `uploadFile` wrote. Its content is not kept with the call. */
+  upload?: { path: string; size: number; sha256: string };
+  /** The paths that `removeFiles` removed. */
+  remove?: string[];
   grants: string[];
   timeoutMs?: number;
   minimumIsolation?: Isolation;
@@ -369,6 +387,7 @@ export interface Session {
   /** Runs nothing, but joins the chain as a cell does. */
   writeFiles(files: Files): Promise<RunResult>;
   listFiles(): Promise<{ path: string; size: number }[]>;
+  /** Reads a file of at most `limits.fileBytes`. `downloadFile` reads one of any size. */
   readFile(path: string): Promise<Uint8Array>;
   /** The whole chain, oldest first, verified. */
   records(): Promise<RunRecord[]>;

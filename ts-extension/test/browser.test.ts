@@ -1,20 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import type { Page } from "playwright-core";
-import { build } from "rolldown";
 import { expect, test } from "vitest";
 import type * as sdk from "../src/index.js";
+import { bundle } from "./support/bundle.js";
 import { useChromium, useSite } from "./support/chromium.js";
 import { endless, useRig } from "./support/rig.js";
 
 declare const plimsoll: typeof sdk;
-
-const bundle = build({
-  input: fileURLToPath(new URL("../src/index.ts", import.meta.url)),
-  platform: "browser",
-  write: false,
-  output: { format: "iife", name: "plimsoll" },
-}).then(({ output }) => output[0]);
 
 const listed = useSite();
 const unlisted = useSite();

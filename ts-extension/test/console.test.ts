@@ -165,18 +165,24 @@ inChromium("its policy forbids other origins, markup and frames", async () => {
   expect(framed).not.toContain(`${rig.daemon.url}/console/`);
 });
 
+async function saved(page: Page, path: string): Promise<string> {
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    page.getByRole("button", { name: `Download ${path}` }).click(),
+  ]);
+  return readFile(await download.path(), "utf8");
+}
+
 inChromium("a dropped file reaches the code, and what the code writes can be saved", async () => {
   const page = await open(await link());
-  await drop(page, "big.bin", "x".repeat(65_537));
-  await shows(page, "at most 1000 files and 64 KiB");
+  // It is more than one request can carry, so it goes in parts.
+  const large = "0123456789".repeat(20_000);
+  await drop(page, "large.txt", large);
+  expect(await saved(page, "large.txt")).toBe(large);
   await drop(page, "é.csv", "a,b");
   await page.getByRole("button", { name: "Download é.csv" }).waitFor();
   await run(page, `import fs from "node:fs"; fs.writeFileSync("out.txt", fs.readFileSync("é.csv", "utf8") + ",c")`);
-  const [download] = await Promise.all([
-    page.waitForEvent("download"),
-    page.getByRole("button", { name: "Download out.txt" }).click(),
-  ]);
-  expect(await readFile(await download.path(), "utf8")).toBe("a,b,c");
+  expect(await saved(page, "out.txt")).toBe("a,b,c");
 });
 
 inChromium("the keyboard alone runs, stops, edits and adds a file", async () => {

@@ -5,7 +5,9 @@ import { parseInput } from "../src/tool/input.js";
 import { descriptionFor, floorRefusal, golden, seenIn } from "./support/golden.js";
 
 test.each(golden.guides)("the description of $name", async (guide) => {
-  expect(await descriptionFor(guide)).toEqual(guide.sees);
+  expect(await descriptionFor(guide)).toEqual(
+    guide.sees.map((line) => line.replace("{{handOver}}", golden.handOver.sdk)),
+  );
 });
 
 test.each(golden.inputs)("the input $code", ({ runs, as, ...input }) => {

@@ -1,18 +1,11 @@
 import { expect, test } from "vitest";
 import { toDisplays } from "../src/tool/displays.js";
 import { withoutFence } from "../src/tool/fence.js";
-import { attachmentsOf } from "../src/trigger/attachments.js";
+import { AttachedList } from "../src/trigger/attached-list.js";
+import { contentAt } from "../src/trigger/content.js";
 import { Deltas, type OutputDelta } from "../src/trigger/deltas.js";
-
-/** Yields the same 3,000 random joinings of these pieces on every run. */
-function* texts(pieces: string[]) {
-  let seed = 7;
-  const next = (below: number) => {
-    seed = (seed * 48271) % 2147483647;
-    return seed % below;
-  };
-  for (let i = 0; i < 3000; i++) yield Array.from({ length: next(9) }, () => pieces[next(pieces.length)]).join("");
-}
+import { freeName } from "../src/trigger/file-name.js";
+import { texts } from "./support/texts.js";
 
 test("fuzz: what is left of any source is a part of it", () => {
   for (const code of texts(["```", "~~~", "`", "\n", "\n```", "js", " ", "\r", "x"])) {
@@ -22,44 +15,37 @@ test("fuzz: what is left of any source is a part of it", () => {
   }
 });
 
-const message = (...files: [string, string][]) => ({
-  id: "m",
-  role: "user" as const,
-  parts: files.map(([filename, url]) => ({ type: "file" as const, mediaType: "a/b", filename, url })),
-});
-
 test("fuzz: any attachment gets a plain name of its own, and its bytes or a refusal", async () => {
-  for (const text of texts([
-    "/",
-    "\\",
-    ".",
-    "\0",
-    "\ud800",
-    "😀".repeat(40),
-    "__proto__",
-    "%",
-    "%ff",
-    ",",
-    ";base64",
-  ])) {
-    const url = `data:${text}`;
-    const files = await attachmentsOf(message([text, url], [text, url]), new Set()).catch((error) => {
-      expect(error.message).toContain("broken data: URL");
-    });
-    const names = files ? Object.keys(files) : ["a", "b"];
-    expect(names).toHaveLength(2);
-    for (const name of names) {
+  const pieces = ["/", "\\", ".", " ", "\0", "\ud800", "😀".repeat(40), "__proto__", "%", "%ff", ",", ";base64"];
+  for (const text of texts(pieces)) {
+    await contentAt(`data:${text}`, undefined).catch((error) => expect(error.message).toContain("data: URL is broken"));
+    const first = freeName(text, new Set());
+    const second = freeName(text, new Set([first]));
+    expect(second).not.toBe(first);
+    for (const name of [first, second]) {
       expect(name).toMatch(/^(?!\.*$)[^/\\\p{Cc}\p{Cs}]+$/u);
       expect(Buffer.byteLength(name)).toBeLessThan(256);
     }
   }
 });
 
+test("fuzz: whatever the code does to the list of attachments, it gives only names that are text", () => {
+  const entry = '{"messageId":"m","index":0,"urlSha256":"",';
+  let names = 0;
+  for (const text of texts([entry, '"name":"a"}', '"name":1}', '"problem":"p",', "\n", "null", '"m"', "["])) {
+    for (const name of new AttachedList(Buffer.from(text)).names()) {
+      expect(name).toBe("a");
+      names++;
+    }
+  }
+  expect(names).toBeGreaterThan(0);
+});
+
 test("an attachment's URL is fetched only by the application", async () => {
-  const linked = message(["a", "https://files.invalid/a"]);
-  await expect(attachmentsOf(linked, new Set())).rejects.toThrow("pass a function that downloads it");
-  expect(await attachmentsOf(message(["a", "data:,%ffa"]), new Set())).toEqual({ a: Uint8Array.of(255, 97) });
-  expect(await attachmentsOf(linked, new Set(), async () => Uint8Array.of(1))).toEqual({ a: Uint8Array.of(1) });
+  const url = "https://files.invalid/a";
+  await expect(contentAt(url, undefined)).rejects.toThrow("gave no function that downloads it");
+  expect(await contentAt("data:,%ffa", undefined)).toEqual(Uint8Array.of(255, 97));
+  expect(await contentAt(url, async () => Uint8Array.of(1))).toEqual(Uint8Array.of(1));
 });
 
 test("deltas join small chunks, and split no character", () => {

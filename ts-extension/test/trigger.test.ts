@@ -192,36 +192,6 @@ test("a large display goes by reference, which only its own chat and user can fo
     expect(await failure(fetching())).toMatchObject({ code: "session_not_found" });
   }
   await failure(server("ann").fetchResult(event, { ...output, recordSha256: "0".repeat(64) }));
-  expect((await failure(server("ann").session(event))).message).toContain("set the options project and environment");
-});
-
-test("attachments are in the work directory, and fenced source runs", async () => {
-  const file = (filename: string, url: string) => ({ type: "file" as const, mediaType: "text/csv", filename, url });
-  const { outputs } = await startChat({ client: rig.client }, newChat()).send(
-    userMessage(file("../a.csv", "data:text/csv;base64,MSwy"), file("a.csv", "data:;base64,w6k=")),
-    [
-      {
-        code: '```ts\nconst names: string[] = ["a.csv", "a-2.csv"]\nnames.map((n) => require("fs").readFileSync(n)).join()\n```',
-      },
-    ],
-  );
-  expect(outputs).toMatchObject([{ value: "'1,2,é'", notice: expect.stringContaining('"a.csv", "a-2.csv"') }]);
-});
-
-test("each attachment arrives once, replaces no file, and outlasts a failure and an expiry", async () => {
-  const event = newChat();
-  let verified = false;
-  const run = startChat({ client: rig.client, user: () => (verified ? "ann" : undefined) }, event);
-  const upload = (text: string) =>
-    userMessage({ type: "file", mediaType: "text/csv", filename: "a.csv", url: `data:;base64,${btoa(text)}` });
-  const read = `var fs = require("fs"); ["a.csv", "a-2.csv"].map((name) => fs.readFileSync(name)).join()`;
-  await run.send(upload("one"));
-  verified = true;
-  const { outputs } = await run.send(upload("two"), [{ code: read }, { code: `fs.writeFileSync("a.csv", "edited")` }]);
-  expect(outputs[0]).toMatchObject({ value: "'one,two'", notice: expect.not.stringMatching(/interpreter|attached/) });
-  expect((await run.call(read)).outputs).toMatchObject([{ value: "'edited,two'" }]);
-  await (await run.sandbox.session(event))?.close();
-  expect((await run.call(read)).outputs).toMatchObject([{ value: "'one,two'" }]);
 });
 
 test("approval is asked about the code that will run, and not about its fence", async () => {

@@ -1017,7 +1017,8 @@ type ReadFileRequest struct {
 	SessionId string                 `protobuf:"bytes,2,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
 	Path      string                 `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
 	Offset    uint64                 `protobuf:"varint,4,opt,name=offset,proto3" json:"offset,omitempty"`
-	// At most Limits.file_bytes. Zero means the rest of the file. Less comes only if the file ends.
+	// Less comes if the file ends, and never more than Limits.file_bytes. Zero means the rest of the file,
+	// which is refused if it is more than that.
 	Length        uint64 `protobuf:"varint,5,opt,name=length,proto3" json:"length,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

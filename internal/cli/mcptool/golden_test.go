@@ -31,8 +31,10 @@ type goldenCases struct {
 		// Sees has the lines of the tool's description.
 		Sees []string
 	}
-	Inputs  []struct{ Code, Language, Runs, As string }
-	Results []struct {
+	// HandOver is each tool's own line on giving a file to the user. A guide has it in place of {{handOver}}.
+	HandOver struct{ SDK, MCP string }
+	Inputs   []struct{ Code, Language, Runs, As string }
+	Results  []struct {
 		Name           string
 		MaxOutputBytes int
 		Result         goldenResult
@@ -69,6 +71,8 @@ type goldenResult struct {
 	Error                 *sandbox.GuestError
 	State                 sandbox.State
 	Calls                 []sandbox.BrokeredCall
+	Files                 []sandbox.FileChange
+	FilesTotal            int64
 	// Displays have either Text or Base64. Padding puts that many zeros between two copies of the data.
 	Displays []struct {
 		MIMEType, Text string
@@ -91,15 +95,17 @@ func (g goldenResult) result(sequence uint64) sandbox.Result {
 		return sandbox.Output{Head: []byte(text), TotalBytes: int64(len(text))}
 	}
 	res := sandbox.Result{
-		Isolation: sandbox.IsolationProcess,
-		ExitCode:  g.ExitCode,
-		Value:     g.Value,
-		Stdout:    stream(g.Stdout),
-		Stderr:    stream(g.Stderr),
-		Error:     g.Error,
-		State:     g.State,
-		Calls:     g.Calls,
-		Record:    sandbox.Record{Sequence: sequence, SHA256: "digest"},
+		Isolation:  sandbox.IsolationProcess,
+		ExitCode:   g.ExitCode,
+		Value:      g.Value,
+		Stdout:     stream(g.Stdout),
+		Stderr:     stream(g.Stderr),
+		Error:      g.Error,
+		State:      g.State,
+		Calls:      g.Calls,
+		Files:      g.Files,
+		FilesTotal: g.FilesTotal,
+		Record:     sandbox.Record{Sequence: sequence, SHA256: "digest"},
 	}
 	for outcome := sandbox.OutcomeOK; outcome <= sandbox.OutcomeLost; outcome++ {
 		if outcome.String() == cmp.Or(g.Outcome, "ok") {
@@ -117,7 +123,8 @@ func (g goldenResult) result(sequence uint64) sandbox.Result {
 }
 
 func TestGoldenGuides(t *testing.T) {
-	for _, c := range readGolden(t).Guides {
+	golden := readGolden(t)
+	for _, c := range golden.Guides {
 		var desc sandbox.Description
 		desc.Limits.DefaultTimeout = time.Duration(c.TimeoutMs) * time.Millisecond
 		desc.Limits.MemoryBytes = c.MemoryBytes
@@ -131,7 +138,8 @@ func TestGoldenGuides(t *testing.T) {
 			}
 		}
 		got := newGuide(&desc, c.Grants).text
-		if want := strings.Join(c.Sees, "\n"); got != want {
+		want := strings.Replace(strings.Join(c.Sees, "\n"), "{{handOver}}", golden.HandOver.MCP, 1)
+		if got != want {
 			t.Errorf("%s: got\n%s\nwant\n%s", c.Name, got, want)
 		}
 	}

@@ -49,6 +49,7 @@ func newGuide(desc *sandbox.Description, grants []sandbox.Grant) guide {
 		"seconds", desc.Limits.DefaultTimeout.Seconds(),
 		"memory", mebibytes(desc.Limits.MemoryBytes),
 		"disk", mebibytes(desc.Limits.DiskBytes)))
+	lines = append(lines, say("guideFiles"), say("mcpGuideHandOver"))
 
 	paragraphs := []string{say("description"), joinNonEmpty("\n", lines...)}
 	if len(grants) > 0 {

@@ -11,24 +11,26 @@ import (
 // output is what the model reads of a call. It is sent both as text and as the structured result,
 // because a client may give the model either. So it must not hold the data of displays.
 type output struct {
-	Outcome          string      `json:"outcome"`
-	ExitCode         int         `json:"exitCode"`
-	Value            string      `json:"value,omitempty"`
-	Stdout           string      `json:"stdout,omitempty"`
-	Stderr           string      `json:"stderr,omitempty"`
-	Error            string      `json:"error,omitempty"`
-	Displayed        string      `json:"displayed,omitempty"`
-	Truncated        bool        `json:"truncated"`
-	APIChanges       *apiChanges `json:"apiChanges,omitempty"`
-	Notice           string      `json:"notice,omitempty"`
-	FreshInterpreter bool        `json:"freshInterpreter"`
-	StateKept        bool        `json:"stateKept"`
-	FilesPersist     bool        `json:"filesPersist"`
-	RolledBack       bool        `json:"rolledBack"`
-	Isolation        string      `json:"isolation"`
-	RecordSHA256     string      `json:"recordSha256"`
-	DisplaysOmitted  int         `json:"displaysOmitted,omitempty"`
-	Displays         []string    `json:"displays,omitempty"`
+	Outcome          string        `json:"outcome"`
+	ExitCode         int           `json:"exitCode"`
+	Value            string        `json:"value,omitempty"`
+	Stdout           string        `json:"stdout,omitempty"`
+	Stderr           string        `json:"stderr,omitempty"`
+	Error            string        `json:"error,omitempty"`
+	Displayed        string        `json:"displayed,omitempty"`
+	Truncated        bool          `json:"truncated"`
+	Files            []changedFile `json:"files,omitempty"`
+	FilesOmitted     int64         `json:"filesOmitted,omitempty"`
+	APIChanges       *apiChanges   `json:"apiChanges,omitempty"`
+	Notice           string        `json:"notice,omitempty"`
+	FreshInterpreter bool          `json:"freshInterpreter"`
+	StateKept        bool          `json:"stateKept"`
+	FilesPersist     bool          `json:"filesPersist"`
+	RolledBack       bool          `json:"rolledBack"`
+	Isolation        string        `json:"isolation"`
+	RecordSHA256     string        `json:"recordSha256"`
+	DisplaysOmitted  int           `json:"displaysOmitted,omitempty"`
+	Displays         []string      `json:"displays,omitempty"`
 }
 
 func outputSchema() schema {
@@ -44,6 +46,16 @@ func outputSchema() schema {
 		"error":     field("string", "Why the code failed."),
 		"displayed": field("string", "The displays that are text."),
 		"truncated": field("boolean", "Whether any text was cut."),
+		"files": schema{
+			"type":        "array",
+			"description": "The first files that the code made, changed or removed.",
+			"items": object(schema{
+				"path":    field("string", "Its path in the work directory."),
+				"size":    field("integer", "Its size in bytes."),
+				"removed": field("boolean", "It is no longer there."),
+			}, "path"),
+		},
+		"filesOmitted": field("integer", "How many more such files there were."),
 		"apiChanges": object(schema{
 			"warning": field("string", "Says that code which did not end well had changed data through an API."),
 			"calls":   lines("Those calls, in order."),
@@ -65,7 +77,10 @@ func outputSchema() schema {
 // IsError, because code that failed has a result like any other.
 func toResult(res *sandbox.Result, budget int, notice string) *mcp.CallToolResult {
 	shown := groupDisplays(res.Displays)
+	files := changedFiles(res)
 	out := output{
+		Files:            files,
+		FilesOmitted:     res.FilesTotal - int64(len(files)),
 		Outcome:          res.Outcome.String(),
 		ExitCode:         res.ExitCode,
 		Notice:           notice,

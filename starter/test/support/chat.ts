@@ -3,24 +3,29 @@ import "@trigger.dev/sdk/ai/test";
 
 import type { ExecuteCodeOutput } from "@plimsoll-sandbox/sdk/trigger";
 import { type MockChatAgentOptions, mockChatAgent } from "@trigger.dev/sdk/ai/test";
-import type { UIMessage } from "ai";
+import type { FileUIPart, UIMessage } from "ai";
 import { modelKey } from "../../src/model.js";
 import { analyst } from "../../src/trigger/analyst.js";
 import { type Cell, scriptedModel } from "./model.js";
 
 export const production = { ctx: { environment: { type: "PRODUCTION" } } } as const;
 
-/** A user's message, and the cell that the scripted model runs in answer. */
+/**
+ * A user's message, and the cell that the scripted model runs in answer. In the code, `$ATTACHMENT` stands for the
+ * newest path that the model has been told.
+ */
 export interface Question extends Cell {
   text: string;
   /** CSV files, by name. */
   files?: Record<string, string>;
+  /** Files of any type, or in the application's storage. */
+  parts?: FileUIPart[];
 }
 
 /** Starts a run of the real agent on Trigger.dev's offline harness, which is global: close one before the next. */
 export function startChat(options: MockChatAgentOptions) {
   let cell: Cell = { code: "" };
-  const model = scriptedModel(() => cell);
+  const model = scriptedModel((path) => ({ ...cell, code: cell.code.replaceAll("$ATTACHMENT", path) }));
   const harness = mockChatAgent(analyst, { ...options, setupLocals: ({ set }) => set(modelKey, model) });
 
   async function ask(question: Question) {
@@ -29,18 +34,19 @@ export function startChat(options: MockChatAgentOptions) {
     return {
       output: chunks.find((chunk) => chunk.type === "tool-output-available")?.output as ExecuteCodeOutput | undefined,
       error: chunks.find((chunk) => "errorText" in chunk)?.errorText,
+      attachmentError: chunks.find((chunk) => chunk.type === "data-plimsoll-attachment-error"),
       answer: chunks.map((chunk) => (chunk.type === "text-delta" ? chunk.delta : "")).join(""),
     };
   }
   return { ask, model, close: () => harness.close() };
 }
 
-function toMessage({ text, files = {} }: Question): UIMessage {
+function toMessage({ text, files = {}, parts = [] }: Question): UIMessage {
   const attachments = Object.entries(files).map(([filename, content]) => ({
     type: "file" as const,
     filename,
     mediaType: "text/csv",
     url: `data:text/csv;base64,${Buffer.from(content).toString("base64")}`,
   }));
-  return { id: crypto.randomUUID(), role: "user", parts: [{ type: "text", text }, ...attachments] };
+  return { id: crypto.randomUUID(), role: "user", parts: [{ type: "text", text }, ...attachments, ...parts] };
 }

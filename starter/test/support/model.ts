@@ -11,12 +11,13 @@ export interface Cell {
 }
 
 /** Runs `nextCell()` in answer to a user, and then reports the tool's result as it reached the model. */
-export function scriptedModel(nextCell: () => Cell): MockLanguageModelV3 {
+export function scriptedModel(nextCell: (newestPath: string) => Cell): MockLanguageModelV3 {
   return new MockLanguageModelV3({
     async doStream({ prompt }) {
       const last = prompt.at(-1);
       const result = last?.role === "tool" ? last.content.find((part) => part.type === "tool-result") : undefined;
-      const chunks = result ? say(report(result.output)) : call(nextCell());
+      const paths = JSON.stringify(prompt.filter(({ role }) => role === "user")).match(/\/work\/[^\\]+/g);
+      const chunks = result ? say(report(result.output)) : call(nextCell(paths?.at(-1) ?? ""));
       return { stream: simulateReadableStream({ chunks }) };
     },
   });
@@ -24,8 +25,9 @@ export function scriptedModel(nextCell: () => Cell): MockLanguageModelV3 {
 
 function report(output: { type: string; value?: unknown }): string {
   if (output.type !== "json") return "I could not run the code.";
-  const { value, error } = output.value as { value?: string; error?: string };
-  return error ? `The code failed: ${error}` : `The answer is ${value}.`;
+  const { value, error, files = [] } = output.value as { value?: string; error?: string; files?: { path: string }[] };
+  const links = files.map(({ path }) => ` [${path}](sandbox:/mnt/data/${path})`).join("");
+  return error ? `The code failed: ${error}` : `The answer is ${value}.${links}`;
 }
 
 function call({ code, language }: Cell): Chunk[] {

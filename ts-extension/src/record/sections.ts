@@ -25,6 +25,15 @@ export function withDefaults(response: pb.RunResponse) {
   };
 }
 
+/** The upload and the removals of a request. Only one that runs no code can have any. */
+export function fileOperations({ payload }: pb.RunRequest): pb.WriteFiles {
+  return payload.case === "writeFiles" ? payload.value : create(pb.WriteFilesSchema);
+}
+
+export function hasFileChanges({ files, filesTotal }: pb.Result): boolean {
+  return files.length > 0 || filesTotal > 0n;
+}
+
 export function chainDigest(record: PbRecord): Promise<string> {
   return digest("chain", [record.sessionSha256, record.sequence, record.previousSha256]);
 }
@@ -63,6 +72,10 @@ function callFields(call: pb.BrokeredCall): Field[] {
   return [grant, method, path, status, problem, sent, changes, requestSha256, responseSha256];
 }
 
+function fileChangeFields({ path, size, sha256, removed }: pb.FileChange): Field[] {
+  return [path, size, sha256, removed];
+}
+
 function trialFields({ simulator, controller, scenarios, answerTimeoutMs }: pb.Trial): Pending[] {
   const { language, source } = create(pb.CodeSchema, controller);
   return [simulator, language, hash(source), answerTimeoutMs, ...list(scenarios.map(scenarioFields))];
@@ -89,6 +102,7 @@ const textList = (texts: string[]) => list(texts.map((text) => [text]));
 function sectionFields({ requestId, request, response }: Exchange): Record<string, Pending[] | false | undefined> {
   const { result, stdout, stderr, error, state, evidence } = withDefaults(response);
   const { payload, files, grants, deterministic } = request;
+  const { upload, remove } = fileOperations(request);
   const { displays, steps, artifacts, calls, callsTotal, streamed } = result;
   return {
     evidence: [response.provider, response.isolation, evidence.digest, ...textList(evidence.facts)],
@@ -98,7 +112,9 @@ function sectionFields({ requestId, request, response }: Exchange): Record<strin
     "request.files": files.length > 0 && list(files.map((file) => [file.path, hash(file.content)])),
     "request.grants": grants.length > 0 && textList(grants),
     "request.project": payload.case === "project" && [payload.value.steps, payload.value.artifacts].flatMap(textList),
+    "request.remove": remove.length > 0 && textList(remove),
     "request.trial": payload.case === "trial" && trialFields(payload.value),
+    "request.upload": upload && [upload.path, upload.size, upload.sha256],
     result: [
       ...[result.outcome, result.exitCode, result.value, error.name, error.message, error.stack],
       ...[stdout, stderr].flatMap((output) => [output.totalBytes, output.sha256, hash(output.head), hash(output.tail)]),
@@ -106,6 +122,7 @@ function sectionFields({ requestId, request, response }: Exchange): Record<strin
     "result.artifacts":
       artifacts.length > 0 && list(artifacts.map(({ path, content, problem }) => [path, hash(content), problem])),
     "result.calls": (calls.length > 0 || callsTotal > 0n) && [callsTotal, ...list(calls.map(callFields))],
+    "result.files": hasFileChanges(result) && [result.filesTotal, ...list(result.files.map(fileChangeFields))],
     "result.steps": steps.length > 0 && list(steps.map(({ exitCode }) => [exitCode])),
     "result.displays": displays.length > 0 && list(displays.map((display) => [display.mimeType, hash(display.data)])),
     "result.trial": result.trial && trialResultFields(result.trial),

@@ -9,6 +9,7 @@ import { noticeOf } from "./notice.js";
 import type { ToolSettings } from "./options.js";
 import { type ExecuteCodeOutput, toOutput } from "./output.js";
 import { UnseenCalls } from "./unseen.js";
+import { writeInCalls } from "./write.js";
 
 /**
  * What a model has seen: for the hash of each session, the sequence of the latest result in its history. A conversation
@@ -71,16 +72,20 @@ export class Conversation {
 
   /**
    * Runs a task in its turn, with the session and a function that writes files. The model's next result names those
-   * files.
+   * files. `fileBytes` is the most that one request can write.
    */
-  withFiles(task: (session: Session, write: (files: Files) => Promise<void>) => Promise<void>): Promise<void> {
+  withFiles<T>(
+    fileBytes: number,
+    task: (session: Session, write: (files: Files) => Promise<void>) => Promise<T>,
+  ): Promise<T> {
     return this.#inTurn(undefined, (session, unseen) =>
       task(session, async (files) => {
-        const result = await session.writeFiles(files);
-        const { outcome, error, record } = result;
-        unseen.add(record.sequence, outcome === "ok" ? Object.keys(files) : undefined);
-        await this.#report(result);
-        if (outcome !== "ok") throw new MayHaveRunError(`the files were not written: ${error?.message ?? outcome}`);
+        for await (const { paths, result } of writeInCalls(session, files, fileBytes)) {
+          const { outcome, error, record } = result;
+          unseen.add(record.sequence, outcome === "ok" ? paths : undefined);
+          await this.#report(result);
+          if (outcome !== "ok") throw new MayHaveRunError(`the files were not written: ${error?.message ?? outcome}`);
+        }
       }),
     );
   }

@@ -10,6 +10,8 @@ export interface Guide {
   languages: Language[];
   /** Its languages, packages and limits, and the tool's grants. */
   text: string;
+  /** The most that one request can write. */
+  fileBytes: number;
 }
 
 /** The limit for each language. An image can hold thousands, and the guide is sent to the model with every step. */
@@ -35,11 +37,13 @@ export function toGuide(
       memory: mebibytes(limits.memoryBytes),
       disk: mebibytes(limits.diskBytes),
     }),
+    wording.guideFiles,
+    wording.sdkGuideHandOver,
   );
 
   const paragraphs = [lines.filter(Boolean).join("\n")];
   if (grants.length > 0) paragraphs.push(hostUsage(languages, grants), ...grants.map(grantText));
-  return { languages, text: paragraphs.join("\n\n") };
+  return { languages, text: paragraphs.join("\n\n"), fileBytes: limits.fileBytes };
 }
 
 function usableGrant({ grants }: Description, name: string): Grant {

@@ -4,6 +4,7 @@ import { fill } from "../fill.js";
 import type { Checkpoint, Isolation, Outcome, RunResult } from "../types.js";
 import * as wording from "../wording.gen.js";
 import { shareBudget } from "./budget.js";
+import { changedFiles, type FileOutput } from "./changed-files.js";
 import { type ApiChanges, apiChanges } from "./changes.js";
 import { type DisplayOutput, displaysListed, displayText, toDisplays } from "./displays.js";
 
@@ -27,6 +28,10 @@ export interface ExecuteCodeOutput extends Checkpoint, Readonly<RunResult["state
   displays?: DisplayOutput[];
   /** How many more there were. */
   displaysOmitted?: number;
+  /** The first 50 files that the code made, changed or removed, sorted by path. */
+  files?: FileOutput[];
+  /** How many more there were. */
+  filesOmitted?: number;
   /** Present if the code sent API calls that change something, and then failed or was rolled back. */
   apiChanges?: ApiChanges;
   /** What the model should know of a lost call, or of what happened between calls. */
@@ -69,6 +74,7 @@ function withinBudget(result: RunResult, budget: number, notice: string): Execut
     ...(error && { error }),
     ...(displayed && { displayed }),
     truncated,
+    ...changedFiles(result),
     ...(changes && { apiChanges: changes }),
     ...(notice && { notice }),
     ...result.state,

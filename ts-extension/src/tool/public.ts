@@ -1,5 +1,6 @@
 // The types that every adapter exports.
 
+export type { FileOutput } from "./changed-files.js";
 export type { ApiChanges } from "./changes.js";
 export type { DisplayOutput } from "./displays.js";
 export type { ExecuteCodeInput } from "./input.js";

@@ -12,8 +12,8 @@ const sourceChars = 120;
 const changesBytes = 500;
 
 /**
- * This file lists the messages whose attachments the session has had, one ID to a line. It lies in the work directory,
- * so that it is written and lost together with them. The model is not told of it.
+ * This file lists the attachments that the session has had. It lies in the work directory, so that it is written and
+ * lost together with them. The model is not told of it.
  */
 export const attachedListPath = ".attached";
 
@@ -43,34 +43,47 @@ export class UnseenCalls {
    * the calls that were added.
    */
   async describe(current: number, lastSeen: number | undefined, signal: AbortSignal | undefined): Promise<string> {
-    const count = lastSeen === undefined ? this.#own.size : Math.max(0, current - lastSeen - 1);
-    const shown = Math.min(count, callsShown);
     const sequences =
       lastSeen === undefined
-        ? [...this.#own.keys()].slice(count - shown)
-        : Array.from({ length: shown }, (_, index) => current - shown + index);
+        ? [...this.#own.keys()]
+        : Array.from({ length: Math.max(0, current - lastSeen - 1) }, (_, index) => lastSeen + 1 + index);
+    const items = this.#withWritesJoined(sequences);
 
     const sentences: string[] = [];
-    if (count > shown) sentences.push(fill(wording.unseenOlder, { count: count - shown }));
+    if (items.length > callsShown) sentences.push(fill(wording.unseenOlder, { count: items.length - callsShown }));
     // The model will not read the result of an aborted call, so nothing is fetched for one.
     if (!signal?.aborted) {
-      for (const sequence of sequences) sentences.push(await this.#describeOne(sequence));
+      for (const item of items.slice(-callsShown)) sentences.push(await this.#describeOne(item));
     }
-    return sentences.join(" ");
+    return sentences.filter(Boolean).join(" ");
   }
 
-  async #describeOne(sequence: number): Promise<string> {
-    const paths = this.#own.get(sequence);
-    if (paths) return filesSentence(paths);
+  /** Replaces each run of this process's own writes with their paths, so that many attachments make one sentence. */
+  #withWritesJoined(sequences: number[]): (number | string[])[] {
+    const items: (number | string[])[] = [];
+    for (const sequence of sequences) {
+      const paths = this.#own.get(sequence);
+      const last = items.at(-1);
+      if (paths && Array.isArray(last)) last.push(...paths);
+      else items.push(paths ? [...paths] : sequence);
+    }
+    return items;
+  }
+
+  async #describeOne(item: number | string[]): Promise<string> {
+    if (Array.isArray(item)) return filesSentence(item);
     // A failure to fetch an old call must not cost the model the result of its new one.
-    return this.#session.callAt(sequence).then(callSentence, () => wording.sdkUnseenUnknown);
+    return this.#session.callAt(item).then(callSentence, () => wording.sdkUnseenUnknown);
   }
 }
 
 function callSentence({ request, result }: StoredCall): string {
   const source = request.code ?? request.steps?.join("\n");
   if (source === undefined) {
-    return result.outcome === "ok" ? filesSentence(Object.keys(request.files)) : wording.sdkUnseenUnknown;
+    if (result.outcome !== "ok") return wording.sdkUnseenUnknown;
+    if (request.remove) return filesSentence(request.remove, wording.sdkUnseenRemoved);
+    const uploaded = request.upload ? [request.upload.path] : [];
+    return filesSentence([...uploaded, ...Object.keys(request.files)]);
   }
   const sentence = fill(wording.unseenCall, {
     source: JSON.stringify(clip(source, sourceChars)),
@@ -87,9 +100,11 @@ function effectOf({ rolledBack, stateKept }: StoredCall["result"]["state"]): str
   return stateKept ? wording.unseenKept : wording.unseenVariablesLost;
 }
 
-function filesSentence(written: string[]): string {
-  const paths = written.filter((path) => path !== attachedListPath);
+/** Empty if the model need not know of any of the files. */
+function filesSentence(all: string[], sentence: string = wording.sdkUnseenFiles): string {
+  const paths = all.filter((path) => path !== attachedListPath);
+  if (paths.length === 0) return "";
   const names = paths.slice(0, pathsShown).map((path) => JSON.stringify(clip(path, pathChars)));
   if (paths.length > pathsShown) names.push(fill(wording.andMore, { count: paths.length - pathsShown }));
-  return fill(wording.sdkUnseenFiles, { paths: names.join(", ") });
+  return fill(sentence, { paths: names.join(", ") });
 }

@@ -1,109 +1,114 @@
 // Copies the files that a user attached to chat messages into the session's work directory.
 
-import { base64Decode } from "@bufbuild/protobuf/wire";
 import type { UIMessage } from "ai";
-import { NotDispatchedError } from "../errors.js";
-import { newDecoder } from "../text.js";
-import { clip } from "../tool/clip.js";
+import { isSessionGone, NotDispatchedError, PlimsollError } from "../errors.js";
+import { hash } from "../record/digest.js";
 import { attachedListPath } from "../tool/unseen.js";
 import type { Files, Session } from "../types.js";
-import { refuseUnless } from "../validate.js";
+import { AttachedList, type ListEntry } from "./attached-list.js";
+import { contentAt, type Download } from "./content.js";
+import { freeName } from "./file-name.js";
+
+/** A file in one of the user's messages. */
+export interface Attachment {
+  messageId: string;
+  /** Its place among the files of its message, from 0. */
+  index: number;
+  /** Its place among all of the chat's attachments, from 1. */
+  number: number;
+  filename: string;
+  url: string;
+  /** Whether it came with the message that this turn answers. */
+  isNew: boolean;
+}
+
+/** Where an attachment is, or why it is not in the sandbox. `justWritten` is true if this turn put it there. */
+export type Placement = { attachment: Attachment } & (
+  | { name: string; justWritten: boolean }
+  | { error: PlimsollError }
+);
+
+export function attachmentsIn(messages: readonly UIMessage[]): Attachment[] {
+  const all: Attachment[] = [];
+  for (const message of messages.filter(({ role }) => role === "user")) {
+    const isNew = message === messages.at(-1);
+    const files = message.parts.filter((part) => part.type === "file");
+    for (const [index, { filename, url }] of files.entries()) {
+      all.push({
+        messageId: message.id,
+        index,
+        number: all.length + 1,
+        filename: filename || "attachment",
+        url,
+        isNew,
+      });
+    }
+  }
+  return all;
+}
 
 /**
- * The longest name kept. At three bytes to a character, and with a number and an extension, it fits in a file system's
- * 255 bytes.
+ * Writes each attachment that the session has not had, and says what became of each. It leaves out those that the code
+ * has since removed. One that fails does not stop the others.
  */
-const nameChars = 70;
-
-/** Fetches an attachment. The browser chose the URL, so fetch only from hosts that you trust. */
-export type Download = (url: string) => Promise<Uint8Array>;
-
-/** Writes the files of each message that the session has not had. Only the newest message's failure is thrown. */
 export async function attachMissing(
   session: Session,
-  messages: readonly UIMessage[],
+  attachments: readonly Attachment[],
   download: Download | undefined,
   write: (files: Files) => Promise<void>,
-): Promise<void> {
-  const paths = (await session.listFiles()).map(({ path }) => path);
-  const attached = paths.includes(attachedListPath) ? await readAttachedList(session) : [];
-  const taken = new Set([attachedListPath, ...paths.map((path) => path.split("/")[0] ?? "")]);
-  for (const message of messages.filter(hasFiles)) {
-    const line = JSON.stringify(message.id);
-    if (attached.includes(line)) continue;
+): Promise<Placement[]> {
+  const paths = new Set((await session.listFiles()).map(({ path }) => path));
+  const list = new AttachedList(paths.has(attachedListPath) ? await session.readFile(attachedListPath) : undefined);
+  const topNames = [...paths].map((path) => path.split("/")[0] ?? "");
+  const taken = new Set([attachedListPath, ...topNames, ...list.names()]);
+
+  /** Writes the list together with the file, so that a crash cannot leave one without the other. */
+  const save = (entry: ListEntry, files: Files) =>
+    list.add(entry, (text) => write({ ...files, [attachedListPath]: text }));
+
+  async function attach({ messageId, index, filename, url }: Attachment): Promise<string> {
+    const content = await contentAt(url, download);
+    const entry = { messageId, index, urlSha256: await hash(url) };
+    const name = freeName(filename, taken);
+    // The name stays taken unless it is certain that nothing was written.
+    taken.add(name);
     try {
-      const files = await attachmentsOf(message, taken, download);
-      await write({ ...files, [attachedListPath]: [...attached, line].join("\n") });
-      attached.push(line);
+      await save({ ...entry, name }, { [name]: content });
     } catch (error) {
-      // An old message whose files can never be written must not fail every later turn.
-      if (message === messages.at(-1)) throw error;
+      if (error instanceof NotDispatchedError) taken.delete(name);
+      // A file that is too large would be downloaded and refused again in every later turn.
+      const isForGood = error instanceof NotDispatchedError && error.reason === "request" && !error.code;
+      if (isForGood) await save({ ...entry, problem: error.problem }, {}).catch(() => {});
+      throw error;
+    }
+    return name;
+  }
+
+  const placements: Placement[] = [];
+  for (const attachment of attachments) {
+    if (list.hasWholeMessage(attachment.messageId)) continue;
+    const entry = list.find(attachment.messageId, attachment.index);
+    if (entry && !(await needsAnotherTry(attachment, entry))) {
+      const { name = "", problem } = entry;
+      if (problem) placements.push({ attachment, error: new NotDispatchedError("request", problem) });
+      else if (paths.has(name)) placements.push({ attachment, name, justWritten: false });
+      continue;
+    }
+    try {
+      placements.push({ attachment, name: await attach(attachment), justWritten: true });
+    } catch (error) {
+      // If the session has gone, the caller starts again in a new one.
+      if (!(error instanceof PlimsollError) || isSessionGone(error)) throw error;
+      placements.push({ attachment, error });
     }
   }
+  return placements;
 }
-
-async function readAttachedList(session: Session): Promise<string[]> {
-  const content = await session.readFile(attachedListPath);
-  return newDecoder().decode(content).split("\n");
-}
-
-export const hasFiles = ({ role, parts }: UIMessage): boolean =>
-  role === "user" && parts.some(({ type }) => type === "file");
 
 /**
- * Returns a message's files by name, and adds those names to `taken`. It fetches no URL itself, because the browser
- * chose them.
+ * The newest message may have been sent again, or edited to hold another file under the same ID. An older one's URL is
+ * not compared, because an application may sign it anew for each turn.
  */
-export async function attachmentsOf(message: UIMessage, taken: Set<string>, download?: Download) {
-  const files = new Map<string, Uint8Array>();
-  for (const part of message.parts) {
-    if (part.type !== "file") continue;
-    const name = freeName(part.filename ?? "", taken);
-    taken.add(name);
-    if (/^data:/i.test(part.url)) {
-      files.set(name, decodeDataUrl(name, part.url));
-    } else {
-      refuseUnless(
-        download,
-        `the attachment ${JSON.stringify(name)} is not a data: URL; pass a function that downloads it`,
-      );
-      const content = await download(part.url).catch((cause) => failedDownload(name, cause));
-      files.set(name, content);
-    }
-  }
-  return Object.fromEntries(files);
-}
-
-function failedDownload(name: string, cause: unknown): never {
-  throw new NotDispatchedError("environment", `the attachment ${JSON.stringify(name)} could not be downloaded`, {
-    cause,
-  });
-}
-
-/** Makes a safe file name, with no folders or control characters. If `rev.csv` is taken, it returns `rev-2.csv`. */
-function freeName(wanted: string, taken: Set<string>): string {
-  const base = (wanted.split(/[/\\]/).at(-1) ?? "").replace(/[\p{Cc}\p{Cs}]/gu, "_");
-  const name = /^\.*$/.test(base) ? "attachment" : base;
-  const extension = /(?<=.)\.\w{1,10}$/.exec(name)?.[0] ?? "";
-  const stem = clip(name.slice(0, name.length - extension.length), nameChars, "");
-  for (let copy = 1; ; copy++) {
-    const candidate = `${stem}${copy > 1 ? `-${copy}` : ""}${extension}`;
-    if (!taken.has(candidate)) return candidate;
-  }
-}
-
-function decodeDataUrl(name: string, url: string): Uint8Array {
-  const comma = url.indexOf(",");
-  try {
-    if (comma < 0) throw new Error("it has no comma");
-    const body = url.slice(comma + 1);
-    if (/;base64$/i.test(url.slice(0, comma))) return base64Decode(decodeURIComponent(body));
-    // decodeURIComponent would refuse escapes that are not UTF-8. The split puts the escapes at the odd indexes.
-    const bytes = body
-      .split(/%([\da-f]{2})/i)
-      .flatMap((piece, index) => (index % 2 ? Number.parseInt(piece, 16) : [...new TextEncoder().encode(piece)]));
-    return Uint8Array.from(bytes);
-  } catch (cause) {
-    throw new NotDispatchedError("request", `the attachment ${JSON.stringify(name)} has a broken data: URL`, { cause });
-  }
+async function needsAnotherTry({ isNew, url }: Attachment, entry: ListEntry): Promise<boolean> {
+  return isNew && (entry.problem !== undefined || entry.urlSha256 !== (await hash(url)));
 }

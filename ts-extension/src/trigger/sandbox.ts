@@ -2,17 +2,19 @@
 
 import { taskContext } from "@trigger.dev/core/v3";
 import { chat } from "@trigger.dev/sdk/ai";
-import type { UIMessage } from "ai";
+import type { ModelMessage, UIMessage } from "ai";
 import { type ApprovalOptions, approvalOf, type ExecuteCodeTool, toTool } from "../ai-tool.js";
-import { NotDispatchedError, verify, withoutCode } from "../errors.js";
+import { NotDispatchedError, PlimsollError, verify, withoutCode } from "../errors.js";
 import { hash } from "../record/digest.js";
 import { CodeTool } from "../tool/code-tool.js";
 import type { Conversation, History } from "../tool/conversation.js";
 import { inputSchema } from "../tool/input.js";
 import type { ToolOptions } from "../tool/options.js";
-import type { Checkpoint, Files, RunResult, Session, SessionKey } from "../types.js";
+import type { Checkpoint, Files, RunResult, Session, SessionInfo, SessionKey } from "../types.js";
 import { optionalCheckpoint, refuseUnless, wellFormed } from "../validate.js";
-import { attachMissing, type Download, hasFiles } from "./attachments.js";
+import { announce } from "./announce.js";
+import { attachMissing, attachmentsIn, type Placement } from "./attachments.js";
+import type { Download } from "./content.js";
 import { Deltas, type OutputDelta } from "./deltas.js";
 import { historyOf } from "./history.js";
 
@@ -40,16 +42,19 @@ export interface ChatSandbox<ClientData = unknown> {
   tools(event: ChatEvent<ClientData>): Promise<{ executeCode: ExecuteCodeTool }>;
   /** For `onTurnStart`, and optional. It wakes the chat's sandbox in the background, and never fails. */
   warm(event: ChatEvent<ClientData>): void;
-  /** Puts files into the chat's work directory. The next result tells the model their names. */
+  /** Puts files of any size into the chat's work directory. The next result tells the model their names. */
   attach(event: ChatEvent<ClientData>, files: Files): Promise<void>;
   /**
    * Attaches the files of the user's messages that the session has not had. No file is replaced: if `rev.csv` exists,
    * the new one is saved as `rev-2.csv`. It reads `data:` URLs. Give `download` to fetch others that you trust.
+   *
+   * Call it in `onTurnStart`, with that hook's event. It tells the model the path of each file. One that cannot be taken
+   * is named to the model, and to the user in a `data-plimsoll-attachment-error` part, and the turn goes on.
    */
   attachFrom(event: ChatEvent<ClientData>, messages: readonly UIMessage[], download?: Download): Promise<void>;
   /** Fetches the whole, verified result that one of this chat's outputs names. It also works outside a task. */
   fetchResult(event: ChatEvent<ClientData>, output: Checkpoint): Promise<RunResult>;
-  /** The chat's session if it has one, to read its files and records or to close it. */
+  /** The chat's session if it has one, to read its files and records or to close it. It also works outside a task. */
   session(event: ChatEvent<ClientData>): Promise<Session | undefined>;
 }
 
@@ -72,7 +77,10 @@ export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<Cl
     } catch (error) {
       cause = error; // Its message could hold a secret, and would reach the model and the browser.
     }
-    throw new NotDispatchedError("permission", "the application could not verify this chat's user", { cause });
+    throw new NotDispatchedError("permission", "the application could not verify this chat's user", {
+      cause,
+      code: "user_not_verified",
+    });
   }
 
   function keyOf({ chatId }: ChatEvent<ClientData>, user: string): SessionKey {
@@ -84,6 +92,22 @@ export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<Cl
   async function conversationOf(event: ChatEvent<ClientData>): Promise<Conversation> {
     const user = await userOf(event);
     return codeTool.conversation(keyOf(event, user), user);
+  }
+
+  /** If the daemon has not said how much one request can write, the write is tried, and reports the cause. */
+  async function fileBytes(): Promise<number> {
+    const guide = await codeTool.guideIfAny();
+    return guide?.fileBytes ?? Number.POSITIVE_INFINITY;
+  }
+
+  /** Lists the user's sessions for a chat. Outside a task, that is in each project and environment that the options allow. */
+  async function sessionsOf({ chatId }: ChatEvent<ClientData>, user: string): Promise<SessionInfo[]> {
+    const { project = taskContext.ctx?.project.ref, environment = taskContext.ctx?.environment.id } = options;
+    const wanted = [project, environment, chatId, user]; // See keyOf.
+    if (project && environment) return client.sessions({ key: [project, environment, chatId, user], user });
+    const matches = ({ key }: SessionInfo) =>
+      Array.isArray(key) && key.length === wanted.length && wanted.every((part, index) => !part || part === key[index]);
+    return (await client.sessions({ user })).filter(matches);
   }
 
   return {
@@ -126,19 +150,27 @@ export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<Cl
     async attach(event, files) {
       if (Object.keys(files).length === 0) return;
       const conversation = await conversationOf(event);
-      await conversation.withFiles((_, write) => write(files));
+      await conversation.withFiles(await fileBytes(), (_, write) => write(files));
     },
 
     async attachFrom(event, messages, download) {
-      const newest = messages.filter(hasFiles).at(-1);
-      if (!newest) return;
+      const attachments = attachmentsIn(messages);
+      if (attachments.length === 0) return;
+      const newOnes = attachments.filter(({ isNew }) => isNew);
+      let placements: Placement[];
       try {
         const conversation = await conversationOf(event);
-        await conversation.withFiles((session, write) => attachMissing(session, messages, download, write));
+        placements = await conversation.withFiles(await fileBytes(), (session, write) =>
+          attachMissing(session, attachments, download, write),
+        );
       } catch (error) {
-        // A turn that brings no file can go on without the daemon.
-        if (newest === messages.at(-1)) throw error;
+        // The turn can go on without the daemon. Nothing is then known of the older attachments.
+        if (newOnes.length === 0) return;
+        const isStranger = error instanceof NotDispatchedError && error.code === "user_not_verified";
+        if (isStranger || !(error instanceof PlimsollError)) throw error;
+        placements = newOnes.map((attachment) => ({ attachment, error }));
       }
+      announce(placements, (event as { messages?: ModelMessage[] }).messages);
     },
 
     async fetchResult(event, output) {
@@ -163,7 +195,11 @@ export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<Cl
 
     async session(event) {
       const user = await userOf(event);
-      const [found] = await client.sessions({ key: keyOf(event, user), user });
+      const [found, another] = await sessionsOf(event, user);
+      refuseUnless(
+        !another,
+        "this chat has a session in several environments: set the options project and environment",
+      );
       return found && client.session(found.id);
     },
   };

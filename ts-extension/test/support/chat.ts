@@ -2,7 +2,13 @@ import { chat } from "@trigger.dev/sdk/ai";
 import { type MockChatAgentOptions, type MockChatAgentTurn, mockChatAgent } from "@trigger.dev/sdk/ai/test";
 import { stepCountIs, type UIMessage } from "ai";
 import { expect, onTestFinished } from "vitest";
-import { type ChatSandboxOptions, chatSandbox, type ExecuteCodeOutput, type OutputDelta } from "../../src/trigger.js";
+import {
+  type ChatSandboxOptions,
+  chatSandbox,
+  type ExecuteCodeOutput,
+  type OutputDelta,
+  withAttachmentsAsNames,
+} from "../../src/trigger.js";
 import { scriptedModel } from "./model.js";
 
 const chunkLimit = 1_047_552;
@@ -10,13 +16,17 @@ const chunkLimit = 1_047_552;
 type AgentOptions = Pick<
   Parameters<typeof chat.agent>[0],
   "idleTimeoutInSeconds" | "preloadIdleTimeoutInSeconds" | "onChatSuspend" | "onChatResume"
->;
+> & { download?: (url: string) => Promise<Uint8Array> };
 
 /**
  * Starts a run of a chat agent. It shares no object with any other, as a new process would not. The harness is global,
  * so close one before starting the next.
  */
-export function startChat(options: Partial<ChatSandboxOptions>, run: MockChatAgentOptions, more: AgentOptions = {}) {
+export function startChat(
+  options: Partial<ChatSandboxOptions>,
+  run: MockChatAgentOptions,
+  { download, ...more }: AgentOptions = {},
+) {
   const model = scriptedModel();
   const sandbox = chatSandbox({ user: () => "ann", minimumIsolation: "process", ...options });
   const agent = chat.agent({
@@ -24,10 +34,16 @@ export function startChat(options: Partial<ChatSandboxOptions>, run: MockChatAge
     tools: sandbox.tools,
     async onTurnStart(event) {
       sandbox.warm(event);
-      await sandbox.attachFrom(event, event.uiMessages);
+      await sandbox.attachFrom(event, event.uiMessages, download);
     },
     run: async ({ messages, tools, signal, streamText }) =>
-      streamText({ model, messages, tools, abortSignal: signal, stopWhen: stepCountIs(9) }),
+      streamText({
+        model,
+        messages: await withAttachmentsAsNames(messages, download),
+        tools,
+        abortSignal: signal,
+        stopWhen: stepCountIs(9),
+      }),
     ...more,
   });
   const harness = mockChatAgent(agent, run);
@@ -73,6 +89,7 @@ function read({ chunks }: MockChatAgentTurn) {
     chunks,
     outputs: chunks.flatMap((c) => (c.type === "tool-output-available" ? [c.output as ExecuteCodeOutput] : [])),
     errors: chunks.flatMap((c) => (c.type === "tool-output-error" ? [c.errorText] : [])),
+    attachmentErrors: chunks.flatMap((c) => (c.type === "data-plimsoll-attachment-error" ? [c.data] : [])),
     deltas: chunks.flatMap((c) => (c.type === "data-plimsoll-output" ? [c.data as OutputDelta] : [])),
   };
 }

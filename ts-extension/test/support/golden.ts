@@ -35,6 +35,7 @@ interface GoldenCall {
 
 export const golden: {
   guides: GoldenGuide[];
+  handOver: { sdk: string };
   inputs: { code: string; language?: Language; runs: string; as: Language }[];
   results: { name: string; maxOutputBytes: number; result: GoldenResult; sees: unknown; images: number }[];
   conversations: { name: string; calls: GoldenCall[] }[];

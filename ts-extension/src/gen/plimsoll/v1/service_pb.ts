@@ -556,7 +556,8 @@ export type ReadFileRequest = Message<"plimsoll.v1.ReadFileRequest"> & {
   offset: bigint;
 
   /**
-   * At most Limits.file_bytes. Zero means the rest of the file. Less comes only if the file ends.
+   * Less comes if the file ends, and never more than Limits.file_bytes. Zero means the rest of the file,
+   * which is refused if it is more than that.
    *
    * @generated from field: uint64 length = 5;
    */
