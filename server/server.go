@@ -150,7 +150,7 @@ func defaultMemory(config *Config) int64 {
 func (s *Server) route() {
 	s.mux = http.NewServeMux()
 	api := func(path string, handler http.Handler) { s.mux.Handle(path, s.middleware(handler)) }
-	options := connect.WithHandlerOptions(codecs, connect.WithCompressMinBytes(1024))
+	options := connect.WithHandlerOptions(codecs, fastGzip(), connect.WithCompressMinBytes(1024))
 	api(rpc.NewSandboxServiceHandler(service{s}, options))
 	api(rpc.NewUsageServiceHandler(service{s}, options))
 

@@ -1,7 +1,7 @@
 import "@trigger.dev/sdk/ai/test";
 
 import { Plimsoll } from "@plimsoll-sandbox/sdk";
-import { expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { signChat } from "../src/identity.js";
 import { production, startChat } from "./support/chat.js";
 import { Daemon } from "./support/daemon.js";
@@ -10,17 +10,18 @@ import { followLink, startStorage } from "./support/server.js";
 // This needs an engine with gVisor and the sandbox image, which DOCKER_HOST must name.
 const { DOCKER_HOST } = process.env;
 
-const underGvisor = (name: string, body: () => Promise<void>) =>
-  test(name, { skip: !DOCKER_HOST, timeout: 300_000 }, body);
+let daemon: Daemon | undefined;
 
-async function startInProduction() {
-  const daemon = new Daemon({
-    DOCKER_HOST,
-    SANDBOX_PROVIDER: "docker",
-    SANDBOX_DOCKER_RUNTIME: "runsc",
-    PLIMSOLL_POOL_SIZE: "0",
-  });
+beforeAll(async () => {
+  if (!DOCKER_HOST) return;
+  daemon = new Daemon({ DOCKER_HOST, SANDBOX_PROVIDER: "docker", SANDBOX_DOCKER_RUNTIME: "runsc", PLIMSOLL_POOL_SIZE: "0" });
   await daemon.start();
+});
+afterAll(() => daemon?.stop());
+
+const underGvisor = (name: string, body: () => Promise<void>) => test(name, { skip: !DOCKER_HOST, timeout: 300_000 }, body);
+
+function startInProduction() {
   const client = new Plimsoll();
   const chatId = crypto.randomUUID();
   const { ask, model, close } = startChat({ chatId, clientData: signChat(chatId, "ann"), taskContext: production });
@@ -28,13 +29,12 @@ async function startInProduction() {
     await close();
     // A session's box would otherwise outlive the daemon.
     for (const { id } of await client.sessions()) await (await client.session(id)).close();
-    await daemon.stop();
   });
   return { ask, model, chatId };
 }
 
 underGvisor("in production, a CSV goes in and a chart comes out", async () => {
-  const { ask, model } = await startInProduction();
+  const { ask, model } = startInProduction();
   const { output } = await ask({
     text: "Plot my sales",
     files: { "sales.csv": "month,sales\nJan,40\nFeb,2\n" },
@@ -48,7 +48,7 @@ underGvisor("in production, a CSV goes in and a chart comes out", async () => {
 });
 
 underGvisor("a 60 MB export is summed, corrected and summed again, and the result is downloaded", async () => {
-  const { ask, chatId } = await startInProduction();
+  const { ask, chatId } = startInProduction();
   const storage = await startStorage();
   const rows = 2_000_000;
   const code = `import pandas as pd
