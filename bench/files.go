@@ -5,10 +5,14 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"database/sql"
 	"fmt"
 	"io"
+	"path/filepath"
 	"runtime"
 	"time"
+
+	_ "modernc.org/sqlite" // This registers the driver.
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -94,13 +98,22 @@ func (b fileBench) smallChange(what string, cell func()) {
 	b.report.row("Written by that", fmt.Sprintf("%d KiB", written>>10), "", "≤ 4 MiB", written <= 4<<20)
 }
 
-// fork reports the mean of the bytes that a fork writes, which is more than it stores.
+// fork reports how much the store grows with each fork.
 func (b fileBench) fork(ctx context.Context, session *client.Session) {
 	const forks = 5
-	before := b.daemon.bytesWritten()
+	before := b.daemon.storeBytes(ctx)
 	for range forks {
 		must(session.Fork(ctx, ""))
 	}
-	written := (b.daemon.bytesWritten() - before) / forks
-	b.report.row("Written by a fork of its session", fmt.Sprintf("%d KiB", written>>10), "", "< 1 MiB", written < 1<<20)
+	stored := (b.daemon.storeBytes(ctx) - before) / forks
+	b.report.row("Stored by a fork of its session", fmt.Sprintf("%d KiB", stored>>10), "", "< 1 MiB", stored < 1<<20)
+}
+
+// storeBytes returns the size of the database's pages that are in use, so that no growth can hide in free ones.
+func (d *daemon) storeBytes(ctx context.Context) (size int) {
+	db := must(sql.Open("sqlite", "file:"+filepath.Join(d.Dir, "state", "sessions.db")+"?mode=ro"))
+	defer db.Close()
+	const query = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+	must(0, db.QueryRowContext(ctx, query).Scan(&size))
+	return size
 }

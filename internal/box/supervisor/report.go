@@ -91,7 +91,7 @@ func (s *scan) fingerprint(name string, n *node) error {
 		return s.read(name, n, func([]byte) error { return nil })
 	}
 	return s.open(name, n, func(content io.Reader) (err error) {
-		n.sum, err = chunk.Fingerprint(content)
+		n.sum, err = chunk.Fingerprint(content, n.memo)
 		return err
 	})
 }

@@ -25,7 +25,7 @@ func split(t *testing.T, data []byte, earlier Memo, stored map[Ref][]byte) (*Lis
 		stored[c.Ref] = slices.Clone(c.Data)
 		return nil
 	})
-	if fingerprint, _ := Fingerprint(bytes.NewReader(data)); err != nil || list.SHA256 != sha256.Sum256(data) || fingerprint != memo.Fingerprint {
+	if fingerprint, _ := Fingerprint(bytes.NewReader(data), Memo{}); err != nil || list.SHA256 != sha256.Sum256(data) || fingerprint != memo.Fingerprint {
 		t.Fatal("the hashes of the whole differ, or:", err)
 	}
 	return list, memo
@@ -52,6 +52,38 @@ func TestAChangeMakesFewNewChunks(t *testing.T) {
 		_, memo = split(t, data, memo, stored)
 		if made := len(stored) - before; made < 1 || made > 4 || memo.Fingerprint == fingerprint {
 			t.Errorf("a change at %d made %d chunks", at, made)
+		}
+	}
+}
+
+func TestAMemoNeverChangesTheResult(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 3))
+	data := slices.Concat(noise(1<<20), make([]byte, 1<<20), noise(1<<20))
+	var list *List
+	var memo Memo
+	for round := range 60 {
+		list, memo = split(t, data, memo, map[Ref][]byte{})
+		var want []Ref
+		_ = Cut(bytes.NewReader(data), func(data []byte) error {
+			want = append(want, New(data).Ref)
+			return nil
+		})
+		if !slices.Equal(list.Refs, want) {
+			t.Fatal("the chunks differ in round", round)
+		}
+		// Changes at a cut and at the end are the ones that a memo could miss.
+		cut := int((&List{Refs: want[:random.IntN(len(want))]}).Size())
+		switch round % 5 {
+		case 0:
+			data[cut]++
+		case 1:
+			data = append(data, noise(random.IntN(2*MaxBytes))...)
+		case 2:
+			data = data[:len(data)-want[len(want)-1].Size]
+		case 3:
+			data = slices.Insert(data, cut, noise(want[0].Size)...)
+		case 4:
+			data[random.IntN(len(data))]++
 		}
 	}
 }
