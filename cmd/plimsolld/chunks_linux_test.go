@@ -107,10 +107,8 @@ func TestADamagedChunkIsReportedAndNeverServed(t *testing.T) {
 			"UPDATE chunks SET value = (SELECT value FROM chunks ORDER BY size LIMIT 1)",
 			"DELETE FROM chunks WHERE size = (SELECT MAX(size) FROM chunks)",
 		} {
-			whileStopped(d, func() {
-				Must(database(t, d).ExecContext(ctx, damage))
-				loseBox()
-			})
+			loseBox()
+			whileStopped(d, func() { Must(database(t, d).ExecContext(ctx, damage)) })
 			_, err := session.Download(ctx, "a", io.Discard, sandbox.TransferOptions{})
 			Refused(t, err, sandbox.ReasonEnvironment, `"a" cannot be read: the stored data is damaged`)
 			wantFromCode(session.Run(ctx, JS("require('fs').readFileSync('a').length")))

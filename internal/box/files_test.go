@@ -3,9 +3,13 @@ package box
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/chunk"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
@@ -72,6 +76,47 @@ func TestTheHostSavesOnlyWhatADirectoryCouldHold(t *testing.T) {
 			t.Errorf("%s was accepted", name)
 		}
 	}
+}
+
+// acceptingChunks takes every chunk, and keeps none.
+type acceptingChunks struct{ savedfile.Chunks }
+
+func (acceptingChunks) Put(context.Context, chunk.Chunk) error { return nil }
+
+func TestABoxCanNameOnlyChunksThatItHasOrHasSent(t *testing.T) {
+	named := func(fill byte, size int) chunk.Chunk { return chunk.New(bytes.Repeat([]byte{fill}, size)) }
+	own, sent, tiny, another := named(1, chunk.MaxBytes), named(2, chunk.MinBytes), named(3, 1), named(4, chunk.MinBytes)
+	listOf := func(refs ...chunk.Ref) savedfile.Entry {
+		return savedfile.Entry{Kind: savedfile.Regular, List: &chunk.List{Refs: refs}}
+	}
+	for name, c := range map[string]struct {
+		refs     []chunk.Ref
+		accepted bool
+	}{
+		"its own and a new one":      {[]chunk.Ref{own.Ref, sent.Ref, tiny.Ref}, true},
+		"another session's":          {[]chunk.Ref{another.Ref}, false},
+		"its own, with a false size": {[]chunk.Ref{{SHA256: own.SHA256, Size: chunk.MinBytes}}, false},
+		"a list of crumbs":           {[]chunk.Ref{tiny.Ref, tiny.Ref}, false},
+		"more than the directory":    {slices.Repeat([]chunk.Ref{own.Ref}, 100), false},
+	} {
+		f, _ := newFiles(map[string]savedfile.Entry{"old": listOf(own.Ref)}, 1<<20, acceptingChunks{})
+		if err := errors.Join(f.addChunk(t.Context(), sent.Data), f.addChunk(t.Context(), tiny.Data)); err != nil {
+			t.Fatal(err)
+		}
+		if err := f.add(t.Context(), blobs("new", string(listOf(c.refs...).Encode()))); (err == nil) != c.accepted {
+			t.Errorf("%s gave %v", name, err)
+		}
+	}
+}
+
+func TestABoxCannotSendChunksWithoutEnd(t *testing.T) {
+	f, _ := newFiles(nil, 1<<20, acceptingChunks{})
+	for range 100 {
+		if f.addChunk(t.Context(), make([]byte, chunk.MaxBytes)) != nil {
+			return
+		}
+	}
+	t.Error("25 MiB were taken for a directory of 1 MiB")
 }
 
 func TestDamagedPartsStartNoBox(t *testing.T) {
