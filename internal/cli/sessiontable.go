@@ -42,24 +42,31 @@ func printSession(s sandbox.SessionInfo, calls []string) error {
 }
 
 func callRow(req *sandbox.Request, res *sandbox.Result) string {
-	kind, text := req.Language.String(), req.Code
-	if req.Project != nil {
-		kind, text = "project", strings.Join(req.Project.Steps, "; ")
-	} else if len(req.Remove) > 0 {
-		kind, text = "remove", strings.Join(req.Remove, " ")
-	} else if req.FilesOnly {
-		kind = "files"
-		if req.Upload != nil {
-			text = req.Upload.Path + " "
-		}
-		for _, file := range req.Files {
-			text += file.Path + " "
-		}
-	}
+	kind, text := describeRequest(req)
 	summary := fmt.Sprintf("%.*s", summaryChars, strings.TrimSpace(text))
 	if summary != strings.TrimSpace(text) {
 		summary += "..."
 	}
 	return fmt.Sprintf("%d\t%s\t%s\t%d\t%s\t%.12s\t%s %s",
 		res.Record.Sequence, tableTime(res.Started), res.Outcome, res.CallsTotal, tableField(req.ID), res.Record.SHA256, kind, tableField(summary))
+}
+
+// describeRequest returns what kind of call a request is, and its source or its paths.
+func describeRequest(req *sandbox.Request) (kind, text string) {
+	switch {
+	case req.Project != nil:
+		return "project", strings.Join(req.Project.Steps, "; ")
+	case len(req.Remove) > 0:
+		return "remove", strings.Join(req.Remove, " ")
+	case !req.FilesOnly:
+		return req.Language.String(), req.Code
+	}
+	var paths []string
+	if req.Upload != nil {
+		paths = append(paths, req.Upload.Path)
+	}
+	for _, file := range req.Files {
+		paths = append(paths, file.Path)
+	}
+	return "files", strings.Join(paths, " ")
 }
