@@ -29,6 +29,8 @@ type turnChunks struct {
 	upload *chunk.List
 	// known has the chunks that need not be written. It is made at the first Put.
 	known map[chunk.Ref]bool
+	// claimed are the chunks of the request's own files, which its claim holds.
+	claimed []chunk.Ref
 
 	// staging has no name until something is written.
 	staging      store.Staging
@@ -49,6 +51,9 @@ func (c *turnChunks) Get(ctx context.Context, ref chunk.Ref) ([]byte, error) {
 func (c *turnChunks) Put(ctx context.Context, each chunk.Chunk) error {
 	if c.known == nil {
 		c.known = map[chunk.Ref]bool{}
+		for _, ref := range c.claimed {
+			c.known[ref] = true
+		}
 		if c.turn.instance != nil { // Otherwise the manifest may be out of date.
 			c.addKnown(c.turn.manifest)
 		}
@@ -94,6 +99,16 @@ func (c *turnChunks) flush(ctx context.Context) error {
 	return err
 }
 
+// handOver deletes the staging, whose chunks a claim now holds. The call may outlast it, so what the call
+// changes gets a new one.
+func (c *turnChunks) handOver(ctx context.Context, claimed []chunk.Ref) {
+	if c.staging.Name != "" {
+		_ = c.turn.manager.store.Unstage(ctx, c.turn.row, c.staging.Name) // If this fails, it goes when it is due.
+	}
+	c.committed()
+	c.claimed = claimed
+}
+
 // stagings returns the staging's name, if there is one, for a commit that deletes it. Call committed
 // once that has succeeded.
 func (c *turnChunks) stagings() []string {
@@ -107,6 +122,7 @@ func (c *turnChunks) stagings() []string {
 func (c *turnChunks) committed() {
 	c.staging = store.Staging{}
 	c.known = nil
+	c.claimed = nil
 }
 
 // end deletes whatever the turn has written and not committed. If that fails, it goes when it is due.

@@ -81,14 +81,21 @@ func (t *turn) claim(ctx context.Context, req *sandbox.Request) (_ store.Call, c
 		return store.Call{}, claimed, err
 	}
 	claim.Answer = encodeAnswer(t.lostAnswer(req))
-	// Content that was let in within the quotas may be written though it has filled them, and removing
-	// files is a way to get back within them.
 	quotas := m.quotas
-	if claim.Files != nil || (req.Upload != nil && req.Upload.Size > 0) || len(req.Remove) > 0 {
-		quotas = store.Unlimited
+	switch {
+	case claim.Files != nil:
+		quotas = store.Unlimited // They were checked just now, before this call's own files counted.
+	case len(req.Remove) > 0:
+		quotas = store.Unlimited // This is a way to get back within them.
+	case req.Upload != nil:
+		quotas = m.quotasFor(t.chunks.upload)
 	}
 	claimed = time.Now()
-	return claim, claimed, m.store.Claim(ctx, t.row, claim, quotas)
+	err = m.store.Claim(ctx, t.row, claim, quotas)
+	if err == nil {
+		t.chunks.handOver(ctx, claim.Chunks)
+	}
+	return claim, claimed, err
 }
 
 func (t *turn) caller() run.Caller {

@@ -12,8 +12,8 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
@@ -74,14 +74,43 @@ func (m *Manager) checkUploadRoom(ctx context.Context, id string, upload *sandbo
 	}
 	exists := func(path string) bool { return summaries[sandbox.PartFile+path] != nil }
 	replaced := check.ResolvePaths(&sandbox.Request{FilesOnly: true, Upload: upload}, exists).Upload.Path
+	// On wasm, /tmp shares the limit.
+	temporary, err := m.store.Summaries(ctx, id, savedfile.PartTemp)
+	if err != nil {
+		return err
+	}
+	maps.Copy(summaries, temporary)
 	var others int64
 	for name, stored := range summaries {
 		info, _ := decodeSummary(stored)
-		if strings.TrimPrefix(name, sandbox.PartFile) != replaced {
+		if name != sandbox.PartFile+replaced {
 			others += max(info.fileSize, 0)
 		}
 	}
 	return check.UploadRoom(upload, others, &m.dispatcher.Description.Limits)
+}
+
+// checkUploadQuota refuses an upload that would fill a quota. If it were then abandoned, its user could make
+// no call until it expired.
+func (m *Manager) checkUploadQuota(ctx context.Context, row *store.Session, upload *sandbox.Upload) error {
+	total, users, err := m.store.Usage(ctx, row.Owner, store.Filter{User: row.User, Limit: 1})
+	if err != nil {
+		return err
+	}
+	err = m.quotas.Check("", store.Usage{Bytes: total.StoredBytes + upload.Size}, false)
+	if err == nil && row.User != "" && len(users) > 0 {
+		err = m.quotas.Check(row.User, store.Usage{Bytes: users[0].StoredBytes + upload.Size}, false)
+	}
+	if err != nil {
+		return store.QuotaError(fmt.Sprintf("there is no room for the %d bytes of %q: with them, %v, or remove files", upload.Size, upload.Path, err))
+	}
+	return nil
+}
+
+// quotasFor returns the quotas for a step of an upload, which leave out what the upload itself holds. So one
+// that has begun can finish, and gives no room to any other.
+func (m *Manager) quotasFor(received *chunk.List) store.Quotas {
+	return m.quotas.Plus(received.Size() + int64(len(received.Refs))*store.ChunkCharge + store.StagingCharge)
 }
 
 // uploadName names an upload's staging by its content, so that any client with the same file can go on with it.
@@ -135,15 +164,42 @@ func (m *Manager) addPart(ctx context.Context, row *store.Session, upload *sandb
 	if err != nil {
 		return 0, err
 	}
-	if received = u.list.Size(); offset != received || len(content) == 0 {
+	received = u.list.Size()
+	if offset != received || len(content) == 0 {
 		return received, nil
 	}
+	if received == 0 {
+		if err := m.checkUploadQuota(ctx, row, upload); err != nil {
+			return 0, err
+		}
+	}
+	err = m.extend(ctx, row, u, upload, content)
+	if _, isFull := errors.AsType[store.QuotaError](err); isFull || errors.Is(err, store.ErrDamaged) {
+		return 0, m.giveUp(ctx, row, u, err)
+	}
+	return u.list.Size(), err
+}
+
+// giveUp deletes an upload that cannot go on, so that it takes no room and can be sent afresh. It returns cause,
+// unless another request has changed the upload, which may have taken a chunk from under this one.
+func (m *Manager) giveUp(ctx context.Context, row *store.Session, u *partialUpload, cause error) error {
+	now, err := m.store.Staging(ctx, row.ID, u.staging.Name)
+	if (err == nil || errors.Is(err, store.ErrNotFound)) && now.Steps != u.staging.Steps {
+		return store.ErrStale
+	}
+	_ = m.store.Unstage(ctx, row, u.staging.Name) // If this fails, it goes when it is due.
+	return cause
+}
+
+// extend stores content as the next part of an upload.
+func (m *Manager) extend(ctx context.Context, row *store.Session, u *partialUpload, upload *sandbox.Upload, content []byte) (err error) {
+	quotas := m.quotasFor(u.list)
 	// The last chunk is cut again with what follows it, so that the cuts are those of the whole file.
 	var unfinished []byte
 	if last := len(u.list.Refs) - 1; last >= 0 {
 		unfinished, err = m.store.Chunk(ctx, row, u.list.Refs[last])
 		if err != nil {
-			return 0, err
+			return err
 		}
 		u.list.Refs = u.list.Refs[:last]
 	}
@@ -155,16 +211,17 @@ func (m *Manager) addPart(ctx context.Context, row *store.Session, upload *sandb
 		return nil
 	})
 	u.whole.Write(content)
-	if received = u.list.Size(); received == upload.Size && !u.matches(upload) {
+	if u.list.Size() == upload.Size && !u.matches(upload) {
 		_ = m.store.Unstage(ctx, row, u.staging.Name) // If this fails, it goes when it is due.
-		return 0, sandbox.Refuse(sandbox.ReasonRequest, "%q does not match its hash, so it may have changed while it was sent: send it again", upload.Path)
+		return sandbox.Refuse(sandbox.ReasonRequest, "%q does not match its hash, so it may have changed while it was sent: send it again", upload.Path)
 	}
 
 	progress := uploadProgress{Received: savedfile.Entry{Kind: savedfile.Regular, List: u.list}.Encode()}
 	progress.Hash, _ = u.whole.(encoding.BinaryMarshaler).MarshalBinary() // SHA-256's state can always be saved.
 	u.staging.Progress, _ = json.Marshal(progress)                        // It has only bytes.
 	u.staging.Due = time.Now().Add(m.config.UploadExpiry)
-	return received, m.store.Stage(ctx, row, &u.staging, chunks, m.quotas)
+	u.staging.Only = u.list.Refs
+	return m.store.Stage(ctx, row, &u.staging, chunks, quotas)
 }
 
 // finishedUpload returns the content of an upload, or refuses unless all of it has come.

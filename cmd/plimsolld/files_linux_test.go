@@ -94,6 +94,18 @@ func TestAnUploadCanFillTheWorkDirectory(t *testing.T) {
 	})
 }
 
+func TestOnWasmAnUploadMustFitBesideTmp(t *testing.T) {
+	d := NewDaemon(t, "PLIMSOLL_MAX_DISK_BYTES=8MiB")
+	d.Start()
+	session := open(t, d, "k")
+	Value(t, session, "require('fs').writeFileSync('/tmp/a', new Uint8Array(5 << 20))")
+	var unread countedReads
+	_, err := session.Upload(t.Context(), "a", &unread, 4<<20, sandbox.TransferOptions{})
+	if Refused(t, err, sandbox.ReasonRequest, "limit of 8 MiB"); unread.reads > 0 {
+		t.Error("a file with no room was read")
+	}
+}
+
 func TestTheNamesOfAFile(t *testing.T) {
 	const decomposed, composed = "re\u0301sume\u0301.csv", "résumé.csv"
 	onEachProvider(t, func(t *testing.T, d *Daemon) {
@@ -123,6 +135,15 @@ func TestTheNamesOfAFile(t *testing.T) {
 		}
 		Must(session.WriteFiles(ctx, sandbox.File{Path: "e\u0301", Content: []byte("new")}))
 		wantValue(t, session, req.Code, "'new'")
+
+		// So does a name that another of the request's files has, and one in a folder that is there.
+		req = JS("fs.readFileSync(fs.readFileSync('out/list', 'utf8'), 'utf8')")
+		req.Files = []sandbox.File{{Path: "out/list", Content: []byte("out/e\u0301/a")}, {Path: "out/e\u0301/a", Content: []byte("listed")}}
+		if res := Must(session.Run(ctx, req)); res.Value != "'listed'" {
+			t.Error("got", res.Error)
+		}
+		Must(session.WriteFiles(ctx, sandbox.File{Path: "out/e\u0301/b"}))
+		wantValue(t, session, "fs.readdirSync('out').length", "3")
 
 		if _, err := session.RemoveFiles(ctx, "a", "out"); !errors.Is(err, sandbox.ErrFileNotFound) {
 			t.Error("removing a folder gave", err)
@@ -224,7 +245,7 @@ func TestRemovingFilesFreesAFullQuota(t *testing.T) {
 	d := NewDaemon(t, "PLIMSOLL_MAX_STORED_BYTES=1MiB")
 	d.Start()
 	session := open(t, d, "k")
-	Must(upload(t, session, "a", randomBytes(1, 2<<20)))
+	Value(t, session, "require('fs').writeFileSync('a', new Float64Array(1 << 18).map(Math.random))")
 	_, err := upload(t, session, "b", []byte("b"))
 	Refused(t, err, sandbox.ReasonCapacity, "storage limit")
 	Must(session.RemoveFiles(t.Context(), "a"))

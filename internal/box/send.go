@@ -98,12 +98,17 @@ func (in *instance) sendUpload(ctx context.Context, name string) error {
 
 // roomFor reports whether a file of this size fits at a path, and whether the one that is there must go first.
 func (f *files) roomFor(name string, size int64) (replace, fits bool) {
-	var total int64
+	// A tmpfs takes whole pages.
+	pages := func(bytes int64) int64 { return (bytes + page - 1) / page }
+	var used int64
 	for _, info := range f.index {
-		total += info.bytes
+		if info.kind == savedfile.Regular {
+			used += pages(info.bytes)
+		}
 	}
-	// A tmpfs takes whole pages, so the two files may not fit together even if their bytes would.
-	old := f.index[name].bytes
-	replace = old > 0 && total+size+page*int64(len(f.index)+1) > f.diskBytes
-	return replace, total-old+size <= f.diskBytes
+	free := pages(f.diskBytes) - used
+	old := pages(f.index[name].bytes)
+	// A long link takes a page too, so the margin is one for each entry.
+	replace = old > 0 && pages(size)+int64(len(f.index)) > free
+	return replace, pages(size) <= free+old
 }

@@ -22,6 +22,13 @@ var Unlimited = Quotas{
 	User:  Usage{Sessions: math.MaxInt, Bytes: math.MaxInt64},
 }
 
+// Plus returns the quotas with room for more bytes.
+func (q Quotas) Plus(bytes int64) Quotas {
+	q.Owner.Bytes = min(q.Owner.Bytes, math.MaxInt64-bytes) + bytes
+	q.User.Bytes = min(q.User.Bytes, math.MaxInt64-bytes) + bytes
+	return q
+}
+
 // A QuotaError says which quota is full.
 type QuotaError string
 

@@ -92,10 +92,17 @@ type Staging struct {
 	Progress []byte
 	// Due is when Collect may delete it.
 	Due time.Time
+	// Only, if set, lists all that it is to hold after a Stage, which lets go of any other chunks. It is
+	// written, and not read back.
+	Only []chunk.Ref
 }
 
-// ChunkCharge is what each chunk counts for against a quota, on top of its size.
-const ChunkCharge = 256
+const (
+	// ChunkCharge is what each chunk counts for against a quota, on top of its size.
+	ChunkCharge = 256
+	// StagingCharge is what a staging counts for, on top of its chunks.
+	StagingCharge = 1024
+)
 
 // A Call is a claim, or a finished call.
 type Call struct {

@@ -167,6 +167,17 @@ func TestWhatCannotBeSavedIsUndoneAndNamed(t *testing.T) {
 			Must(0, restored.Close())
 			Must(0, s.Close())
 		}
+		// A saved file is still saved under another name.
+		moved := open(t, provider, sandbox.Saved{}, 0)
+		moved.run(fileTools + "os.mkdir('d'); put('d/old', 'saved')")
+		Must(moved.try("os.rename('d/old', 'd/new'); os.truncate('d/new', 1 << 40)"))
+		if got := moved.exec("open('d/new').read()"); got != "'saved'" {
+			t.Error("a file that was renamed and grown has", got)
+		}
+		if _, err := moved.try("deep = '/'.join(['a' * 203] * 5); os.makedirs(deep); os.rename('d', deep + '/d')"); err == nil {
+			t.Error("a saved file was removed for its long path, and that was saved")
+		}
+
 		full := open(t, provider, sandbox.Saved{}, 0)
 		full.run("import os; os.system('cat /dev/zero > zeros')")
 		if got, want := open(t, provider, full.saved, 0).exec("import os; os.path.getsize('zeros')"), full.exec("os.path.getsize('zeros')"); got != want {

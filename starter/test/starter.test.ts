@@ -70,6 +70,12 @@ describe("the analyst", () => {
     expect(requested).toEqual([]);
   });
 
+  test("names an attachment that is too large, however well it compresses", async () => {
+    const { put } = await startStorage();
+    const turn = await open().ask({ text: "Read it", parts: [put("a.csv", Buffer.alloc(257 * 2 ** 20))], code: "1" });
+    expect(turn.attachmentError).toMatchObject({ data: { filename: "a.csv", problem: "it is larger than 256 MiB" } });
+  });
+
   test("gives an unverified user neither the model nor a session", async () => {
     const { ask, model } = open({ clientData: { userId: "bob", signature: "made up" } });
     expect((await ask({ text: "Hello", code: "1" })).error).toContain("not verified");

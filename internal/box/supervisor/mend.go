@@ -41,7 +41,8 @@ func (t *tree) mendAndScan(to *receiver) *protocol.Message {
 
 const ownerRights = 0o700
 
-// A mending is one pass that undoes what does not fit. It spares what the host has saved already.
+// A mending is one pass that undoes what does not fit. It never removes the last name of a file that the host
+// has saved. If only that would help, it fails, and so the call is lost and the saved files stay.
 type mending struct {
 	*tree
 	dir *os.Root
@@ -51,6 +52,8 @@ type mending struct {
 	count   int
 	err     error
 
+	// saved has the regular files that the host has, by inode.
+	saved   map[uint64]*node
 	entries []listedEntry
 	// locked has the modes of the folders that had to be unlocked, in the order that they were found.
 	locked []listedEntry
@@ -79,6 +82,12 @@ func (m *mending) trim() (err error) {
 		return err
 	}
 	defer m.dir.Close()
+	m.saved = map[uint64]*node{}
+	for _, n := range m.nodes {
+		if n.kind == savedfile.Regular {
+			m.saved[n.inode] = n
+		}
+	}
 	m.list(".")
 	m.trimEntries()
 	m.trimBytes()
@@ -96,7 +105,7 @@ func (m *mending) list(folder string) {
 	for _, child := range children {
 		name := path.Join(folder, child.Name())
 		if len(name) > protocol.MaxPath {
-			m.note(protocol.TooLong, name, m.dir.RemoveAll(name))
+			m.note(protocol.TooLong, name, m.removeAll(name))
 			continue
 		}
 		info, err := child.Info()
@@ -116,59 +125,92 @@ func (m *mending) list(folder string) {
 	}
 }
 
-// trimEntries removes new entries, the last listed first, until there are few enough. So a folder is empty by
-// the time that it goes. An entry that was only renamed counts as new just if that is not enough.
-func (m *mending) trimEntries() {
-	saved := map[uint64]bool{}
-	for _, n := range m.nodes {
-		saved[n.inode] = true
+var errSaved = errors.New("the file has been saved")
+
+// remove removes one entry, unless it is the last name of a saved file.
+func (m *mending) remove(name string) error {
+	info, err := m.dir.Lstat(name)
+	if err != nil {
+		return err
 	}
-	for _, spareRenamed := range []bool{true, false} {
-		for i := len(m.entries) - 1; i >= 0 && len(m.entries) > protocol.MaxEntries; i-- {
-			entry := m.entries[i]
-			spared := m.nodes[entry.name] != nil || (spareRenamed && saved[entry.stat().Ino])
-			if !spared && m.dir.Remove(entry.name) == nil {
-				m.note(protocol.TooMany, entry.name, nil)
-				m.entries = slices.Delete(m.entries, i, i+1)
+	stat := listedEntry{name, info}.stat()
+	if info.Mode().IsRegular() && m.saved[stat.Ino] != nil && stat.Nlink == 1 {
+		return errSaved
+	}
+	return m.dir.Remove(name)
+}
+
+func (m *mending) removeAll(name string) error {
+	if info, err := m.dir.Lstat(name); err == nil && info.IsDir() {
+		_ = m.dir.Chmod(name, ownerRights) // If either of these fails, so does removing the folder.
+		children, _ := fs.ReadDir(m.dir.FS(), name)
+		for _, child := range children {
+			if err := m.removeAll(path.Join(name, child.Name())); err != nil {
+				return err
 			}
+		}
+	}
+	return m.remove(name)
+}
+
+// trimEntries removes entries with new names, the last listed first, until there are few enough. So a folder
+// is empty by the time that it goes.
+func (m *mending) trimEntries() {
+	for i := len(m.entries) - 1; i >= 0 && len(m.entries) > protocol.MaxEntries; i-- {
+		name := m.entries[i].name
+		if m.nodes[name] == nil && m.remove(name) == nil {
+			m.note(protocol.TooMany, name, nil)
+			m.entries = slices.Delete(m.entries, i, i+1)
 		}
 	}
 }
 
 // trimBytes undoes the growth of files until the directory fits. Only holes and hard links can take it past
-// what its mount holds, so the files with most of those go first.
+// what its mount holds, so the files with most of those go first. gVisor does not show holes, so after those
+// go the largest.
 func (m *mending) trimBytes() {
 	var total int64
 	for _, entry := range m.entries {
 		total += m.charge(kinds[entry.stat().Mode&syscall.S_IFMT], entry.info.Size())
 	}
-	slices.SortStableFunc(m.entries, func(a, b listedEntry) int { return cmp.Compare(b.unbacked(), a.unbacked()) })
+	slices.SortStableFunc(m.entries, func(a, b listedEntry) int {
+		return cmp.Or(cmp.Compare(b.unbacked(), a.unbacked()), cmp.Compare(b.info.Size(), a.info.Size()))
+	})
 	for _, entry := range m.entries {
 		if total <= m.diskBytes {
 			return
 		}
-		old := m.nodes[entry.name]
-		isOld := old != nil && old.kind == savedfile.Regular && old.inode == entry.stat().Ino
-		switch {
-		case !entry.info.Mode().IsRegular(), isOld && entry.info.Size() <= old.size:
-			continue
-		case isOld:
-			m.note(protocol.DiskFull, entry.name, m.truncate(entry, old.size))
-			total += m.charge(savedfile.Regular, old.size)
-		default:
-			m.note(protocol.DiskFull, entry.name, m.dir.Remove(entry.name))
+		if entry.info.Mode().IsRegular() {
+			total -= m.undoGrowth(entry)
 		}
-		total -= m.charge(savedfile.Regular, entry.info.Size())
 	}
 }
 
-// unbacked is how many of a file's bytes take no room of their own.
+// undoGrowth removes a file or a name that is new, or cuts a saved file back. It returns the bytes that it freed.
+func (m *mending) undoGrowth(entry listedEntry) int64 {
+	charged := m.charge(savedfile.Regular, entry.info.Size())
+	old := m.saved[entry.stat().Ino]
+	hasItsSavedName := old != nil && m.nodes[entry.name] != nil && m.nodes[entry.name].inode == old.inode
+	if !hasItsSavedName {
+		if err := m.remove(entry.name); !errors.Is(err, errSaved) {
+			m.note(protocol.DiskFull, entry.name, err)
+			return charged
+		}
+	}
+	if entry.info.Size() <= old.size {
+		return 0
+	}
+	m.note(protocol.DiskFull, entry.name, m.truncate(entry, old.size))
+	return charged - m.charge(savedfile.Regular, old.size)
+}
+
+// unbacked is how many of a file's bytes take no room of their own. Less than a page does not count.
 func (e listedEntry) unbacked() int64 {
 	const blockBytes = 512
 	if e.stat().Nlink > 1 {
 		return e.info.Size()
 	}
-	return max(e.info.Size()-e.stat().Blocks*blockBytes, 0)
+	return max(e.info.Size()-e.stat().Blocks*blockBytes-int64(os.Getpagesize()), 0)
 }
 
 func (m *mending) truncate(entry listedEntry, size int64) error {

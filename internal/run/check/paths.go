@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -60,16 +61,20 @@ func Composed(name string) string { return norm.NFC.String(name) }
 // because the record covers the request as it was sent.
 //
 // A Mac names files with decomposed accents, which nobody types, so those are composed. A name keeps its
-// spelling if the request's code has it, or if exists says that there is such a file.
+// spelling if the request's code or files have it, or if exists says that there is such a file or folder.
 func ResolvePaths(req *sandbox.Request, exists func(path string) bool) *sandbox.Request {
 	if len(req.Files) == 0 && !req.FilesOnly {
 		return req
 	}
+	sources := sync.OnceValue(func() string { return decomposedText(req) })
 	inUse := func(name string) bool {
-		spellsIt := func(source string) bool {
-			return strings.Contains(source, name) || strings.Contains(source, path.Base(name))
+		for prefix := name; Composed(prefix) != prefix; prefix = path.Dir(prefix) {
+			if exists(prefix) {
+				return true
+			}
 		}
-		return exists(name) || spellsIt(req.Code) || (req.Project != nil && slices.ContainsFunc(req.Project.Steps, spellsIt))
+		spelt := func(part string) bool { return Composed(part) != part && strings.Contains(sources(), part) }
+		return spelt(path.Base(name)) || spelt(path.Dir(name))
 	}
 	resolved := withPaths(req, func(name string) string {
 		clean := relative(name)
@@ -82,6 +87,23 @@ func ResolvePaths(req *sandbox.Request, exists func(path string) bool) *sandbox.
 		return withPaths(req, relative) // Composing has made two names one.
 	}
 	return resolved
+}
+
+// decomposedText joins those texts of a request that could spell a decomposed name: its code, its steps, and
+// files such as a module or a manifest. Each name is looked for in all of it, so the files' share is bounded.
+func decomposedText(req *sandbox.Request) string {
+	texts := []string{req.Code}
+	if req.Project != nil {
+		texts = append(texts, req.Project.Steps...)
+	}
+	room := 1 << 20
+	for _, file := range req.Files {
+		if len(file.Content) <= room && utf8.Valid(file.Content) && !norm.NFC.IsNormal(file.Content) {
+			texts = append(texts, string(file.Content))
+			room -= len(file.Content)
+		}
+	}
+	return strings.Join(texts, "\n")
 }
 
 // withPaths returns a copy of a request in which each path that it changes has gone through convert.

@@ -93,6 +93,9 @@ func (m *memory) Stage(_ context.Context, row *store.Session, seen *store.Stagin
 	if staged.Steps != seen.Steps {
 		return store.ErrStale
 	}
+	if staged.Steps == 0 {
+		m.grow(s, store.StagingCharge)
+	}
 	for _, c := range chunks {
 		name := scoped{row.Scope(), c.Ref}
 		if m.chunks[name] == nil {
@@ -101,8 +104,14 @@ func (m *memory) Stage(_ context.Context, row *store.Session, seen *store.Stagin
 		m.hold(s, []chunk.Ref{c.Ref})
 		staged.refs = append(staged.refs, c.Ref)
 	}
+	if seen.Only != nil {
+		m.hold(s, seen.Only)
+		m.release(s, staged.refs)
+		staged.refs = slices.Clone(seen.Only)
+	}
 	seen.Steps++
 	staged.Staging = *seen
+	staged.Only = nil
 	s.stagings[seen.Name] = staged
 	return nil
 }
@@ -124,6 +133,7 @@ func (m *memory) Unstage(_ context.Context, row *store.Session, name string) err
 func (m *memory) unstage(s *session, name string) {
 	if staged := s.stagings[name]; staged != nil {
 		delete(s.stagings, name)
+		m.grow(s, -store.StagingCharge)
 		m.release(s, staged.refs)
 	}
 }

@@ -26,24 +26,32 @@ func (s *Store) Stage(ctx context.Context, row *store.Session, staging *store.St
 			values[j] = pack(each.Data)
 			refs[j] = each.Ref
 		}
+		isLast := i == len(groups)-1
+		var h holds
 		err := s.write(ctx, func(c *conn) {
 			lockSession(c, row.ID)
 			if i == 0 {
 				checkQuotas(c, row, quotas, false)
 			}
-			writeStaging(c, row.ID, staging, i == len(groups)-1)
-			h := holds{store: s, row: row}
+			h = holds{store: s, row: row}
+			h.writeStaging(c, staging, isLast)
 			h.lock(c)
 			for j, ref := range refs {
 				c.exec("INSERT INTO chunks VALUES ($1, $2, $3, $4) ON CONFLICT (scope, sha256) DO UPDATE SET size = $3, value = $4 WHERE chunks.value <> $4",
 					row.Scope(), ref.SHA256[:], ref.Size, values[j])
 			}
-			h.add(c, stagingHolder(staging.Name), refs)
+			by := stagingHolder(staging.Name)
+			h.add(c, by, refs)
+			if isLast && staging.Only != nil {
+				h.add(c, by, staging.Only) // This fails if the staging was deleted between two transactions.
+				h.release(c, by, staging.Only)
+			}
 			h.settle(c)
 		})
 		if err != nil {
 			return err
 		}
+		h.sweep(ctx)
 	}
 	if len(groups) > 0 {
 		staging.Steps++
@@ -60,9 +68,12 @@ func lockSession(c *conn, id string) {
 
 // writeStaging makes a staging or puts off its end, if it has made the steps that were seen. With
 // stepDone it also counts one more.
-func writeStaging(c *conn, id string, seen *store.Staging, stepDone bool) {
+func (h *holds) writeStaging(c *conn, seen *store.Staging, stepDone bool) {
+	id := h.row.ID
 	due := seen.Due.UnixMicro()
-	c.exec("INSERT INTO stagings VALUES ($1, $2, 0, $3, $4) ON CONFLICT DO NOTHING", id, seen.Name, due, pack(nil))
+	if c.exec("INSERT INTO stagings VALUES ($1, $2, 0, $3, $4) ON CONFLICT DO NOTHING", id, seen.Name, due, pack(nil)) {
+		h.grown += store.StagingCharge
+	}
 	if !c.exec("UPDATE stagings SET due = $4 WHERE session = $1 AND name = $2 AND steps = $3", id, seen.Name, seen.Steps, due) {
 		c.fail(store.ErrStale)
 	}
@@ -100,6 +111,7 @@ func (s *Store) Unstage(ctx context.Context, row *store.Session, name string) er
 
 func (h *holds) unstage(c *conn, name string) {
 	if c.exec("DELETE FROM stagings WHERE session = $1 AND name = $2", h.row.ID, name) {
+		h.grown -= store.StagingCharge
 		h.release(c, stagingHolder(name), nil)
 	}
 }

@@ -10,12 +10,13 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/chunk"
 )
 
-const chunkCost = 100 + store.ChunkCharge
+// chunkCost is the same as a staging's, so that tests can count both in one unit.
+const chunkCost = store.StagingCharge
 
 // newChunks returns chunks that each count as chunkCost.
 func newChunks(count int) (chunks []chunk.Chunk) {
 	for range count {
-		chunks = append(chunks, chunk.New(noise(100)))
+		chunks = append(chunks, chunk.New(noise(chunkCost-store.ChunkCharge)))
 	}
 	return chunks
 }
@@ -60,7 +61,7 @@ func (s suite) wantStored(r *store.Session, chunks []chunk.Chunk, want string) {
 	s.equal(got, want)
 }
 
-// wantCharged checks what a session and its owner are charged, in chunks.
+// wantCharged checks what a session and its owner are charged, in chunks and stagings.
 func (s suite) wantCharged(r *store.Session, session, owner int64) {
 	s.Helper()
 	total, _, err := s.store.Usage(s.Context(), r.Owner, store.Filter{Limit: 1})
@@ -126,11 +127,16 @@ func (s suite) stagings() {
 	s.equal([]any{stored.Steps, string(stored.Progress)}, []any{int64(1), "first"})
 
 	s.is(s.store.Stage(ctx, r, &store.Staging{Name: "abandoned", Due: time.Now()}, c, roomy), nil)
-	s.wantCharged(r, 3, 3)
+	s.wantCharged(r, 3+2, 3+2)
 	s.is(s.store.Collect(ctx, false), nil)
 	s.is(failure(s.store.Staging(ctx, r.ID, "abandoned")), store.ErrNotFound)
 	s.wantStored(r, c, "100")
-	s.wantCharged(r, 1, 1)
+	s.wantCharged(r, 1+1, 1+1)
+
+	upload.Only = refsOf(c[1:]...)
+	s.is(s.store.Stage(ctx, r, upload, c[1:], roomy), nil)
+	s.wantStored(r, c, "011")
+	s.wantCharged(r, 2+1, 2+1)
 
 	must(s.store.Delete(ctx, r.ID, time.Time{}))
 	s.is(s.store.Stage(ctx, r, upload, c, roomy), store.ErrNotFound)

@@ -25,9 +25,12 @@ const textChars = 300;
  * event has them. The note has the user's role, because it quotes names that the user chose.
  */
 export function announce(placements: readonly Placement[], history: readonly ModelMessage[] = []): void {
-  const told = new Set(history.flatMap(linesOfNote));
-  const isNews = (placement: Placement) =>
-    placement.attachment.isNew || ("name" in placement && placement.justWritten) || !told.has(sentenceFor(placement));
+  const told = history.flatMap(linesOfNote);
+  const isNews = (placement: Placement) => {
+    const isFresh = placement.attachment.isNew || ("name" in placement && placement.justWritten);
+    const gist = gistOf(placement);
+    return isFresh || !told.some((line) => line.startsWith(gist));
+  };
   const news = placements.filter(isNews);
   if (news.length === 0) return;
   if (taskContext.isInsideTask) {
@@ -41,6 +44,14 @@ export function announce(placements: readonly Placement[], history: readonly Mod
 function linesOfNote({ role, content }: ModelMessage): string[] {
   const isNote = role === "user" && typeof content === "string" && content.startsWith(wording.sdkAttachmentNote);
   return isNote ? content.split("\n") : [];
+}
+
+/** The start of a placement's sentence. A failure is told once, even if its cause then changes. */
+function gistOf(placement: Placement): string {
+  if (!("error" in placement)) return sentenceFor(placement);
+  const { number, filename } = placement.attachment;
+  const [start = ""] = wording.sdkAttachmentFailed.split("{{problem}}");
+  return fill(start, { number, filename: quoted(filename) });
 }
 
 function sentenceFor(placement: Placement): string {

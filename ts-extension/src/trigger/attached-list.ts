@@ -2,14 +2,13 @@
 
 import { newDecoder } from "../text.js";
 
-/** What became of one attachment. It has a `name` if it was written, and a `problem` if it was refused for good. */
+/** What became of one attachment. It has no `name` if it was refused for good. */
 export interface ListEntry {
   messageId: string;
   /** Its place among the files of its message. */
   index: number;
   urlSha256: string;
   name?: string;
-  problem?: string;
 }
 
 export class AttachedList {
@@ -56,8 +55,6 @@ function parseOrUndefined(line: string): unknown {
 }
 
 function isEntry(value: unknown): value is ListEntry {
-  const { messageId, index, urlSha256, name, problem }: Partial<Record<keyof ListEntry, unknown>> = value ?? {};
-  const hasOneEnding = [name, problem].filter((text) => text !== undefined).length === 1;
-  const texts = [messageId, urlSha256, name ?? problem];
-  return hasOneEnding && Number.isSafeInteger(index) && texts.every((text) => typeof text === "string");
+  const { messageId, index, urlSha256, name = "" }: Partial<Record<keyof ListEntry, unknown>> = value ?? {};
+  return Number.isSafeInteger(index) && [messageId, urlSha256, name].every((text) => typeof text === "string");
 }

@@ -7,7 +7,9 @@ import { attachedListPath } from "../tool/unseen.js";
 import type { Files, Session } from "../types.js";
 import { AttachedList, type ListEntry } from "./attached-list.js";
 import { contentAt, type Download } from "./content.js";
-import { freeName } from "./file-name.js";
+import { freeName, isNameFor } from "./file-name.js";
+
+const refusedBefore = "it was refused when it was sent";
 
 /** A file in one of the user's messages. */
 export interface Attachment {
@@ -67,18 +69,17 @@ export async function attachMissing(
     list.add(entry, (text) => write({ ...files, [attachedListPath]: text }));
 
   async function attach({ messageId, index, filename, url }: Attachment): Promise<string> {
-    const content = await contentAt(url, download);
     const entry = { messageId, index, urlSha256: await hash(url) };
     const name = freeName(filename, taken);
     // The name stays taken unless it is certain that nothing was written.
     taken.add(name);
     try {
-      await save({ ...entry, name }, { [name]: content });
+      await save({ ...entry, name }, { [name]: await contentAt(url, download) });
     } catch (error) {
       if (error instanceof NotDispatchedError) taken.delete(name);
       // A file that is too large would be downloaded and refused again in every later turn.
       const isForGood = error instanceof NotDispatchedError && error.reason === "request" && !error.code;
-      if (isForGood) await save({ ...entry, problem: error.problem }, {}).catch(() => {});
+      if (isForGood) await save(entry, {}).catch(() => {});
       throw error;
     }
     return name;
@@ -89,9 +90,10 @@ export async function attachMissing(
     if (list.hasWholeMessage(attachment.messageId)) continue;
     const entry = list.find(attachment.messageId, attachment.index);
     if (entry && !(await needsAnotherTry(attachment, entry))) {
-      const { name = "", problem } = entry;
-      if (problem) placements.push({ attachment, error: new NotDispatchedError("request", problem) });
-      else if (paths.has(name)) placements.push({ attachment, name, justWritten: false });
+      // The code can edit the list, and the model's note has the user's role. So the list supplies no text of its own.
+      const { name } = entry;
+      if (name === undefined) placements.push({ attachment, error: new NotDispatchedError("request", refusedBefore) });
+      else if (paths.has(name) && isNameFor(attachment.filename, name)) placements.push({ attachment, name, justWritten: false });
       continue;
     }
     try {
@@ -110,5 +112,5 @@ export async function attachMissing(
  * not compared, because an application may sign it anew for each turn.
  */
 async function needsAnotherTry({ isNew, url }: Attachment, entry: ListEntry): Promise<boolean> {
-  return isNew && (entry.problem !== undefined || entry.urlSha256 !== (await hash(url)));
+  return isNew && (entry.name === undefined || entry.urlSha256 !== (await hash(url)));
 }

@@ -4,7 +4,10 @@ import { base64Decode } from "@bufbuild/protobuf/wire";
 import { NotDispatchedError } from "../errors.js";
 import { refuseUnless } from "../validate.js";
 
-/** Fetches an attachment. The browser chose the URL, so fetch only from hosts that you trust. */
+/**
+ * Fetches an attachment. The browser chose the URL, so fetch only from hosts that you trust. To refuse a file for good,
+ * and tell the user and the model why, throw `new NotDispatchedError("request", why)`.
+ */
 export type Download = (url: string) => Promise<Uint8Array>;
 
 /** Reads a `data:` URL, and leaves any other to `download`. It fetches nothing itself, because the browser chose the URL. */
@@ -14,6 +17,7 @@ export async function contentAt(url: string, download: Download | undefined): Pr
   try {
     return await download(url);
   } catch (cause) {
+    if (cause instanceof NotDispatchedError) throw cause;
     // The cause's message could hold a signed URL, and would reach the model and the browser.
     throw new NotDispatchedError("environment", "it could not be downloaded", { cause });
   }

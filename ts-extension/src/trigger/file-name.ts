@@ -6,12 +6,25 @@ import { clip } from "../tool/clip.js";
  */
 const nameChars = 70;
 
+/** Returns the first name for an attachment that is not taken: `rev.csv`, then `rev-2.csv`, and so on. */
+export function freeName(wanted: string, taken: ReadonlySet<string>): string {
+  for (let copy = 1; ; copy++) {
+    const candidate = safeName(wanted, copy);
+    if (!taken.has(candidate)) return candidate;
+  }
+}
+
+/** Whether `freeName` could have given this name. */
+export function isNameFor(wanted: string, name: string): boolean {
+  const copy = Number(/-(\d+)(\.\w+)?$/.exec(name)?.[1] ?? 1);
+  return name === safeName(wanted, 1) || name === safeName(wanted, copy);
+}
+
 /**
  * Makes an attachment's name safe, and the same as a model would type it. It has no folders or control characters.
- * macOS gives names in decomposed Unicode, and puts a narrow space in those of screenshots. If `rev.csv` is taken, it
- * returns `rev-2.csv`.
+ * macOS gives names in decomposed Unicode, and puts a narrow space in those of screenshots.
  */
-export function freeName(wanted: string, taken: ReadonlySet<string>): string {
+function safeName(wanted: string, copy: number): string {
   const base = (wanted.split(/[/\\]/).at(-1) ?? "")
     .normalize("NFC")
     .replace(/[\p{Cc}\p{Cs}\p{Bidi_Control}]/gu, "_")
@@ -20,8 +33,5 @@ export function freeName(wanted: string, taken: ReadonlySet<string>): string {
   const name = /^\.*$/.test(base) ? "attachment" : base;
   const extension = /(?<=.)\.\w{1,10}$/.exec(name)?.[0] ?? "";
   const stem = clip(name.slice(0, name.length - extension.length), nameChars, "");
-  for (let copy = 1; ; copy++) {
-    const candidate = `${stem}${copy > 1 ? `-${copy}` : ""}${extension}`;
-    if (!taken.has(candidate)) return candidate;
-  }
+  return `${stem}${copy > 1 ? `-${copy}` : ""}${extension}`;
 }
