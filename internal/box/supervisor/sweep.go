@@ -26,6 +26,8 @@ type sweeper struct {
 	// zombies counts the dead processes that the last scan could not reap, because their parents are
 	// alive.
 	zombies int
+	// reaped counts those that it did reap.
+	reaped int
 }
 
 // sweep kills all guest processes but those in keep, until a scan finds none. It reports whether it
@@ -33,6 +35,9 @@ type sweeper struct {
 func (s *sweeper) sweep(keep []int) (stopped bool, _ error) {
 	for start := time.Now(); time.Since(start) < sweepTime; time.Sleep(time.Millisecond) {
 		strays, err := s.scan(keep)
+		if err == nil && len(strays) == 0 && s.zombies > 0 && s.reaped > 0 {
+			continue // A parent may have died during the scan, and left us its zombies.
+		}
 		if err != nil || len(strays) == 0 {
 			if stopped {
 				for _, pid := range s.trusted {
@@ -59,6 +64,7 @@ func (s *sweeper) scan(keep []int) (strays []int, _ error) {
 	names, err := s.proc.Readdirnames(-1)
 	s.trusted = s.trusted[:0]
 	s.zombies = 0
+	s.reaped = 0
 	for _, name := range names {
 		pid, err := strconv.Atoi(name)
 		if err != nil || pid == 1 || slices.Contains(keep, pid) {
@@ -69,7 +75,9 @@ func (s *sweeper) scan(keep []int) (strays []int, _ error) {
 		case status["Uid"] == "0" || status["Uid"] == strconv.Itoa(s.judgeUID):
 			s.trusted = append(s.trusted, pid)
 		case status["State"] == "Z" && onlyThread(name): // A zombie's other threads can be alive.
-			if reaped, _ := unix.Wait4(pid, nil, unix.WNOHANG, nil); reaped != pid {
+			if reaped, _ := unix.Wait4(pid, nil, unix.WNOHANG, nil); reaped == pid {
+				s.reaped++
+			} else {
 				s.zombies++
 			}
 		default:
