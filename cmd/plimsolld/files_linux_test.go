@@ -245,7 +245,7 @@ func TestRemovingFilesFreesAFullQuota(t *testing.T) {
 	d := NewDaemon(t, "PLIMSOLL_MAX_STORED_BYTES=1MiB")
 	d.Start()
 	session := open(t, d, "k")
-	Value(t, session, "require('fs').writeFileSync('a', new Float64Array(1 << 18).map(Math.random))")
+	Value(t, session, "for (let i = 0; i < 64; i++) require('fs').appendFileSync('a', crypto.getRandomValues(new Uint8Array(1 << 15)))")
 	_, err := upload(t, session, "b", []byte("b"))
 	Refused(t, err, sandbox.ReasonCapacity, "storage limit")
 	Must(session.RemoveFiles(t.Context(), "a"))

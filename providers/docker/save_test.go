@@ -174,7 +174,8 @@ func TestWhatCannotBeSavedIsUndoneAndNamed(t *testing.T) {
 		if got := moved.exec("open('d/new').read()"); got != "'saved'" {
 			t.Error("a file that was renamed and grown has", got)
 		}
-		if _, err := moved.try("deep = '/'.join(['a' * 203] * 5); os.makedirs(deep); os.rename('d', deep + '/d')"); err == nil {
+		Must(moved.try("deep = '/'.join(['a' * 203] * 5); os.makedirs(deep); os.rename('d', deep + '/d')"))
+		if _, err := moved.Save(t.Context()); err == nil {
 			t.Error("a saved file was removed for its long path, and that was saved")
 		}
 

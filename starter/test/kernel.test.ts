@@ -14,12 +14,18 @@ let daemon: Daemon | undefined;
 
 beforeAll(async () => {
   if (!DOCKER_HOST) return;
-  daemon = new Daemon({ DOCKER_HOST, SANDBOX_PROVIDER: "docker", SANDBOX_DOCKER_RUNTIME: "runsc", PLIMSOLL_POOL_SIZE: "0" });
+  daemon = new Daemon({
+    DOCKER_HOST,
+    SANDBOX_PROVIDER: "docker",
+    SANDBOX_DOCKER_RUNTIME: "runsc",
+    PLIMSOLL_POOL_SIZE: "0",
+  });
   await daemon.start();
 });
 afterAll(() => daemon?.stop());
 
-const underGvisor = (name: string, body: () => Promise<void>) => test(name, { skip: !DOCKER_HOST, timeout: 300_000 }, body);
+const underGvisor = (name: string, body: () => Promise<void>) =>
+  test(name, { skip: !DOCKER_HOST, timeout: 300_000 }, body);
 
 function startInProduction() {
   const client = new Plimsoll();

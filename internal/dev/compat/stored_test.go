@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -100,11 +101,16 @@ func testStoredSession(u *user, released tree) {
 func TestAStoredSessionInABox(t *testing.T) {
 	eachRelease(t, func(u *user, released tree) {
 		u.daemon.Env = append(u.daemon.Env, "SANDBOX_PROVIDER=docker", "PLIMSOLL_POOL_SIZE=0", "DOCKER_HOST="+DockerHost(u))
+		// An image belongs to its release, as its supervisor speaks that release's protocol.
+		image := "plimsoll/sandbox:" + filepath.Base(string(released))
+		u.run(released.path("docker/build-image.sh"), "--tag", image, "--build-arg", "BASE=plimsoll/base", "--network", "none", "--quiet")
+		u.daemon.Env = append(u.daemon.Env, "SANDBOX_DOCKER_IMAGE="+image)
 		u.startDaemon(released)
 		session := Must(u.daemon.Client().OpenSession(u.Context(), client.SessionOptions{Key: "chat"}))
 		Value(u, session, "var n = 1; require('fs').writeFileSync('a', 'saved')")
 		u.daemon.Stop()
 
+		u.daemon.Env = append(u.daemon.Env, "SANDBOX_DOCKER_IMAGE=")
 		u.startDaemon(today)
 		res := Must(session.Run(u.Context(), JS("typeof n + ' ' + require('fs').readFileSync('a')")))
 		want := "'number saved'"

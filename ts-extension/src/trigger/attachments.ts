@@ -93,7 +93,8 @@ export async function attachMissing(
       // The code can edit the list, and the model's note has the user's role. So the list supplies no text of its own.
       const { name } = entry;
       if (name === undefined) placements.push({ attachment, error: new NotDispatchedError("request", refusedBefore) });
-      else if (paths.has(name) && isNameFor(attachment.filename, name)) placements.push({ attachment, name, justWritten: false });
+      else if (paths.has(name) && isNameFor(attachment.filename, name))
+        placements.push({ attachment, name, justWritten: false });
       continue;
     }
     try {
