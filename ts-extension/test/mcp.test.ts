@@ -8,6 +8,7 @@ import { CodeTool } from "../src/tool/code-tool.js";
 import { parseInput } from "../src/tool/input.js";
 import { forModel } from "../src/tool/output.js";
 import { useApiRig } from "./support/api.js";
+import { golden } from "./support/golden.js";
 import { binary, type Chat, overStdio, serveHttp, textOf } from "./support/mcp.js";
 import { changeFirstChunk, editRunAnswer, flipByte, inTurn } from "./support/meddlers.js";
 import { counter, deferred, endless, pixel } from "./support/rig.js";
@@ -105,7 +106,9 @@ test("a model sees what the TypeScript tool would show it", async () => {
   const grants = ["crm", "billing"];
   const tool = new CodeTool({ client: rig.direct, minimumIsolation: "process", grants, maxOutputBytes: 401 }, []);
   const chat = await overStdio([...floor, "--grant", grants.join(), "--max-output-bytes", "401"], daemon());
-  expect(chat.tools[0]?.description).toBe(tool.description(await tool.guide()));
+  // They differ only in how a file reaches the user.
+  const description = tool.description(await tool.guide()).replace(golden.handOver.sdk, golden.handOver.mcp);
+  expect(chat.tools[0]?.description).toBe(description);
   for (const code of [
     "let a = await host.get('/orders'); a",
     "````ts\n~~~\nconst b: string = '<b>'; b\n~~~\n````",

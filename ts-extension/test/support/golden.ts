@@ -35,7 +35,7 @@ interface GoldenCall {
 
 export const golden: {
   guides: GoldenGuide[];
-  handOver: { sdk: string };
+  handOver: { sdk: string; mcp: string };
   inputs: { code: string; language?: Language; runs: string; as: Language }[];
   results: { name: string; maxOutputBytes: number; result: GoldenResult; sees: unknown; images: number }[];
   conversations: { name: string; calls: GoldenCall[] }[];
