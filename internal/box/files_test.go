@@ -119,6 +119,19 @@ func TestABoxCannotSendChunksWithoutEnd(t *testing.T) {
 	t.Error("25 MiB were taken for a directory of 1 MiB")
 }
 
+func TestSmallFilesTakeOnlyTheirPagesFromAnUpload(t *testing.T) {
+	entries := map[string]savedfile.Entry{}
+	for i := range 5120 { // They take 20 MiB.
+		entries[fmt.Sprint(i)] = savedfile.Entry{Kind: savedfile.Regular, Data: []byte("a")}
+	}
+	f, _ := newFiles(entries, 256<<20, nil)
+	for size, want := range map[int64]bool{1: true, 236 << 20: true, 236<<20 + 1: false} {
+		if _, fits := f.roomFor("new", size); fits != want {
+			t.Errorf("%d bytes fit: %t", size, fits)
+		}
+	}
+}
+
 func TestDamagedPartsStartNoBox(t *testing.T) {
 	pool := NewPool(nil, Config{Boxes: sandbox.Boxes{MaxBoxes: 8, Limits: sandbox.Limits{}.WithDefaults()}})
 	defer pool.Close()

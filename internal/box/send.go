@@ -98,17 +98,18 @@ func (in *instance) sendUpload(ctx context.Context, name string) error {
 
 // roomFor reports whether a file of this size fits at a path, and whether the one that is there must go first.
 func (f *files) roomFor(name string, size int64) (replace, fits bool) {
-	// A tmpfs takes whole pages.
-	pages := func(bytes int64) int64 { return (bytes + page - 1) / page }
+	// A tmpfs takes whole pages, of a size that the host does not know. The smallest shows what cannot fit, and the
+	// largest whether the two files might not fit together.
+	const smallestPage = 4 << 10
+	rounded := func(bytes int64) int64 { return (bytes + smallestPage - 1) / smallestPage * smallestPage }
 	var used int64
 	for _, info := range f.index {
 		if info.kind == savedfile.Regular {
-			used += pages(info.bytes)
+			used += rounded(info.bytes)
 		}
 	}
-	free := pages(f.diskBytes) - used
-	old := pages(f.index[name].bytes)
-	// A long link takes a page too, so the margin is one for each entry.
-	replace = old > 0 && pages(size)+int64(len(f.index)) > free
-	return replace, pages(size) <= free+old
+	free := rounded(f.diskBytes) - used
+	old := rounded(f.index[name].bytes)
+	replace = old > 0 && size+page*int64(len(f.index)+1) > free
+	return replace, rounded(size) <= free+old
 }
