@@ -105,11 +105,11 @@ func (c *turnChunks) handOver(ctx context.Context, claimed []chunk.Ref) {
 	if c.staging.Name != "" {
 		_ = c.turn.manager.store.Unstage(ctx, c.turn.row, c.staging.Name) // If this fails, it goes when it is due.
 	}
-	c.committed()
+	c.forgetStaging()
 	c.claimed = claimed
 }
 
-// stagings returns the staging's name, if there is one, for a commit that deletes it. Call committed
+// stagings returns the staging's name, if there is one, for a commit that deletes it. Call forgetStaging
 // once that has succeeded.
 func (c *turnChunks) stagings() []string {
 	if c.staging.Name == "" {
@@ -118,8 +118,8 @@ func (c *turnChunks) stagings() []string {
 	return []string{c.staging.Name}
 }
 
-// committed forgets the staging, which a commit has deleted.
-func (c *turnChunks) committed() {
+// forgetStaging starts afresh, once a commit or a claim has taken over the staging's chunks.
+func (c *turnChunks) forgetStaging() {
 	c.staging = store.Staging{}
 	c.known = nil
 	c.claimed = nil

@@ -179,7 +179,7 @@ func (t *turn) write(ctx context.Context, change store.Change) error {
 	if err := t.manager.store.Commit(ctx, change); err != nil {
 		return err
 	}
-	t.chunks.committed()
+	t.chunks.forgetStaging()
 	t.row = change.Session
 	t.version = t.row.Version
 	return nil

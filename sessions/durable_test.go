@@ -2,7 +2,6 @@ package sessions_test
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"strings"
 	"sync/atomic"
@@ -125,8 +124,7 @@ func TestEndUsers(t *testing.T) {
 	Refused(t, err, sandbox.ReasonPermission, "end user")
 	_, err = session.Fork(t.Context(), "")
 	Refused(t, err, sandbox.ReasonCapacity, "end user is at its limit of 1 sessions")
-	content := make([]byte, 1<<20)
-	rand.Read(content) // Chunks that repeat are counted once.
+	content := RandomBytes(1, 1<<20) // Chunks that repeat are counted once.
 	Must(session.WriteFiles(t.Context(), sandbox.File{Path: "a", Content: content}))
 	_, err = session.Run(t.Context(), JS("1"))
 	Refused(t, err, sandbox.ReasonCapacity, "storage limit of 1 MiB")

@@ -174,7 +174,8 @@ func (m *Manager) addPart(ctx context.Context, row *store.Session, upload *sandb
 		}
 	}
 	err = m.extend(ctx, row, u, upload, content)
-	if _, isFull := errors.AsType[store.QuotaError](err); isFull || errors.Is(err, store.ErrDamaged) {
+	_, isFull := errors.AsType[store.QuotaError](err)
+	if isFull || errors.Is(err, store.ErrDamaged) {
 		return 0, m.giveUp(ctx, row, u, err)
 	}
 	return u.list.Size(), err

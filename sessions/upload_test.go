@@ -2,7 +2,6 @@ package sessions_test
 
 import (
 	"bytes"
-	"crypto/rand"
 	"fmt"
 	"testing"
 
@@ -12,12 +11,6 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 )
-
-func noise(size int) []byte {
-	content := make([]byte, size)
-	rand.Read(content)
-	return content
-}
 
 func uploadOf(content []byte) sandbox.Upload {
 	return sandbox.Upload{Path: "a", Size: int64(len(content)), SHA256: record.Hash(content)}
@@ -33,14 +26,14 @@ func withQuota(t *testing.T) *sessions.Session {
 
 func TestAnUploadPastTheQuotaIsRefusedAndHoldsNothing(t *testing.T) {
 	ctx, session := t.Context(), withQuota(t)
-	_, err := session.Upload(ctx, "a", bytes.NewReader(noise(2<<20)), 2<<20, sandbox.TransferOptions{})
+	_, err := session.Upload(ctx, "a", bytes.NewReader(RandomBytes(1, 2<<20)), 2<<20, sandbox.TransferOptions{})
 	Refused(t, err, sandbox.ReasonCapacity, `no room for the 2097152 bytes of "a"`)
 
 	// This one fits when it begins, and then something else fills the quota.
-	content := noise(512 << 10)
+	content := RandomBytes(2, 512<<10)
 	_, _, err = session.UploadPart(ctx, uploadOf(content), 0, content[:256<<10])
 	Must(0, err)
-	Must(session.WriteFiles(ctx, sandbox.File{Path: "other", Content: noise(1 << 20)}))
+	Must(session.WriteFiles(ctx, sandbox.File{Path: "other", Content: RandomBytes(3, 1<<20)}))
 	_, _, err = session.UploadPart(ctx, uploadOf(content), 256<<10, content[256<<10:])
 	Refused(t, err, sandbox.ReasonCapacity, "storage limit")
 	if received, _, _ := session.UploadPart(ctx, uploadOf(content), 0, nil); received != 0 {
@@ -63,14 +56,14 @@ func TestUploadsGiveNoWayPastTheQuota(t *testing.T) {
 		Must(0, err)
 	}
 	for i := byte(0); i < 50 && err == nil; i++ {
-		along := []sandbox.File{{Path: fmt.Sprint(i), Content: noise(60 << 10)}}
+		along := []sandbox.File{{Path: fmt.Sprint(i), Content: RandomBytes(i, 60<<10)}}
 		_, err = session.Run(ctx, sandbox.Request{FilesOnly: true, Upload: new(uploadOf([]byte{i})), Files: along})
 	}
 	Refused(t, err, sandbox.ReasonCapacity, "storage limit")
 }
 
 func TestAnUploadInSmallPartsIsChargedOnce(t *testing.T) {
-	ctx, session, content := t.Context(), withQuota(t), noise(800<<10)
+	ctx, session, content := t.Context(), withQuota(t), RandomBytes(1, 800<<10)
 	for offset := 0; offset < len(content); offset += 8 << 10 {
 		_, _, err := session.UploadPart(ctx, uploadOf(content), int64(offset), content[offset:][:8<<10])
 		Must(0, err)

@@ -65,7 +65,7 @@ func TestKillsDuringLargeFiles(t *testing.T) {
 func TestClosingFreesExactlyTheChunksThatNoOtherUses(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, d *Daemon) {
 		d.Start()
-		ctx, c, shared := t.Context(), d.Client(), randomBytes(1, 3<<20)
+		ctx, c, shared := t.Context(), d.Client(), RandomBytes(1, 3<<20)
 		wantMiB := func(want int64) {
 			t.Helper()
 			whileStopped(d, func() {
@@ -83,7 +83,7 @@ func TestClosingFreesExactlyTheChunksThatNoOtherUses(t *testing.T) {
 		}
 		first, second, stranger := with("ann"), with("ann"), with("bob")
 		fork := Must(second.Fork(ctx, ""))
-		Must(upload(t, first, "own", randomBytes(2, 5<<20)))
+		Must(upload(t, first, "own", RandomBytes(2, 5<<20)))
 		wantMiB(3 + 3 + 5)
 		Must(0, first.Close(ctx))
 		Must(0, second.Close(ctx))
@@ -100,7 +100,7 @@ func TestClosingFreesExactlyTheChunksThatNoOtherUses(t *testing.T) {
 func TestADamagedChunkIsReportedAndNeverServed(t *testing.T) {
 	test := func(t *testing.T, d *Daemon, wantFromCode func(sandbox.Result, error), loseBox func()) {
 		d.Start()
-		ctx, session, content := t.Context(), open(t, d, "k"), randomBytes(1, 1<<20)
+		ctx, session, content := t.Context(), open(t, d, "k"), RandomBytes(1, 1<<20)
 		Must(upload(t, session, "a", content))
 		Must(session.WriteFiles(ctx, sandbox.File{Path: "small", Content: []byte("fine")}))
 		for _, damage := range []string{

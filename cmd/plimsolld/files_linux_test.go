@@ -44,7 +44,7 @@ func (c *countedReads) ReadAt(p []byte, _ int64) (int, error) {
 
 func TestAFileOf200MiBGoesInAndOut(t *testing.T) {
 	const size = 200 << 20
-	first, second := randomBytes(1, size), randomBytes(2, size)
+	first, second := RandomBytes(1, size), RandomBytes(2, size)
 	onEachProvider(t, func(t *testing.T, d *Daemon) {
 		d.Start()
 		session := open(t, d, "k")
@@ -87,7 +87,7 @@ func TestAnUploadCanFillTheWorkDirectory(t *testing.T) {
 		d.Env = append(d.Env, "PLIMSOLL_MAX_DISK_BYTES=8MiB")
 		d.Start()
 		session := open(t, d, "k")
-		if res := Must(upload(t, session, "d/full", randomBytes(1, 8<<20))); res.Error != nil {
+		if res := Must(upload(t, session, "d/full", RandomBytes(1, 8<<20))); res.Error != nil {
 			t.Fatal(res.Error)
 		}
 		wantValue(t, Must(session.Fork(t.Context(), "")), "require('fs').readFileSync('d/full').length", fmt.Sprint(8<<20))
@@ -156,7 +156,7 @@ func TestTheNamesOfAFile(t *testing.T) {
 func TestFilesSentWithARequestAreChargedOnce(t *testing.T) {
 	d := NewDaemon(t)
 	d.Start()
-	session, content := open(t, d, "k"), randomBytes(1, 32<<20)
+	session, content := open(t, d, "k"), RandomBytes(1, 32<<20)
 	Must(session.WriteFiles(t.Context(), sandbox.File{Path: "a", Content: content}))
 	if stored := Must(session.Info(t.Context())).StoredBytes; stored>>20 != 32 {
 		t.Error("the session is charged", stored)
@@ -170,7 +170,7 @@ func TestFilesSentWithARequestAreChargedOnce(t *testing.T) {
 func TestABrokenUploadGoesOnAndAnAbandonedOneIsSwept(t *testing.T) {
 	d := NewDaemon(t)
 	d.Start()
-	content := randomBytes(1, 10<<20)
+	content := RandomBytes(1, 10<<20)
 	// begin sends one part, and gives up.
 	begin := func(content []byte) {
 		ctx, cancel := context.WithCancel(t.Context())
@@ -198,7 +198,7 @@ func TestABrokenUploadGoesOnAndAnAbandonedOneIsSwept(t *testing.T) {
 	}
 
 	before := Must(session.Info(t.Context())).StoredBytes
-	begin(randomBytes(2, 10<<20))
+	begin(RandomBytes(2, 10<<20))
 	Eventually(t, "the parts are swept", func() bool { return Must(session.Info(t.Context())).StoredBytes == before })
 }
 
@@ -219,7 +219,7 @@ func (c *changing) ReadAt(p []byte, offset int64) (int, error) {
 func TestAFileThatChangesOnItsWayIsNoticed(t *testing.T) {
 	d := NewDaemon(t)
 	d.Start()
-	ctx, session, content := t.Context(), open(t, d, "k"), randomBytes(1, 5<<20)
+	ctx, session, content := t.Context(), open(t, d, "k"), RandomBytes(1, 5<<20)
 	_, err := session.Upload(ctx, "a", &changing{ReaderAt: bytes.NewReader(content)}, 5<<20, sandbox.TransferOptions{})
 	if Refused(t, err, sandbox.ReasonRequest, "does not match its hash"); Must(session.Info(ctx)).StoredBytes != 0 {
 		t.Error("its parts were kept")

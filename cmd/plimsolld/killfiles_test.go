@@ -39,7 +39,7 @@ func (f *filer) step(t *testing.T) (err error) {
 	var want []byte
 	switch old := f.files[name]; {
 	case old == nil:
-		kind, want = "upload", randomBytes(byte(f.random.IntN(3)), 5<<20)
+		kind, want = "upload", RandomBytes(byte(f.random.IntN(3)), 5<<20)
 		res, err = upload(t, f.session, name, want)
 	case f.random.IntN(2) == 0:
 		kind, want = "change", slices.Concat(old, []byte("more"))

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"math/rand/v2"
 	"testing"
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
@@ -20,13 +19,6 @@ func open(t *testing.T, d *Daemon, key string, grants ...string) *client.Session
 		t.Fatal(err)
 	}
 	return session
-}
-
-// randomBytes returns the same bytes for the same seed. They do not compress.
-func randomBytes(seed byte, size int) []byte {
-	data := make([]byte, size)
-	Must(rand.NewChaCha8([32]byte{seed}).Read(data))
-	return data
 }
 
 func upload(t *testing.T, session *client.Session, path string, content []byte) (sandbox.Result, error) {

@@ -5,6 +5,11 @@ import { fill } from "./fill.js";
 import type { RawOutput } from "./types.js";
 import * as wording from "./wording.gen.js";
 
+/** The size of a text in UTF-8. */
+export function utf8Length(text: string): number {
+  return new TextEncoder().encode(text).length;
+}
+
 /** Despite its name, `ignoreBOM` is what keeps a leading U+FEFF in the text. */
 export function newDecoder(fatal = false) {
   return new TextDecoder("utf-8", { ignoreBOM: true, fatal });

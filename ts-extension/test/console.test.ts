@@ -2,19 +2,19 @@ import { execFile } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import type { BrowserContextOptions, Locator, Page } from "playwright-core";
 import { expect } from "vitest";
 import { secret, useApiRig } from "./support/api.js";
 import { useChromium, useSite } from "./support/chromium.js";
+import { binary } from "./support/daemon.js";
 import { endless, pixel } from "./support/rig.js";
 
 const { rig } = useApiRig({ PLIMSOLL_CONSOLE: "on", PLIMSOLL_MAX_FILE_BYTES: "65536" });
 const outside = useSite();
 const { newPage, inChromium } = useChromium();
 
-const bin = dirname(process.env.PLIMSOLLD_BIN || fileURLToPath(new URL("../../bin/plimsolld", import.meta.url)));
+const bin = dirname(binary);
 
 async function link(...flags: string[]) {
   const env = { PLIMSOLL_URL: rig.daemon.url, PLIMSOLL_TOKEN: rig.daemon.token };

@@ -8,7 +8,6 @@ import { mkdtemp, readFile, rm, truncate, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { Writable } from "node:stream";
-import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import type * as sdk from "../src/index.js";
@@ -16,12 +15,13 @@ import { downloadFile, type Session, uploadFile } from "../src/index.js";
 import { hash } from "../src/record/digest.js";
 import { bundle } from "./support/bundle.js";
 import { useChromium, useSite } from "./support/chromium.js";
+import { binary } from "./support/daemon.js";
 import { failure, refused, useRig } from "./support/rig.js";
 
 declare const plimsoll: typeof sdk;
 
 vi.setConfig({ testTimeout: 300_000 });
-const bin = dirname(process.env.PLIMSOLLD_BIN || fileURLToPath(new URL("../../bin/plimsolld", import.meta.url)));
+const bin = dirname(binary);
 const size = 200 * 2 ** 20;
 const site = useSite(() => `<input type="file">`);
 const { newPage, inChromium } = useChromium();

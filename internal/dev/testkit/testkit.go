@@ -6,6 +6,7 @@ package testkit
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -169,4 +170,11 @@ func Client(tb testing.TB, url, caller string) *client.Client {
 	c := Must(client.New(client.Config{URL: url, Token: "token-" + caller}))
 	tb.Cleanup(func() { _ = c.Close() })
 	return c
+}
+
+// RandomBytes returns the same bytes for the same seed. They do not compress, and no two chunks of them are alike.
+func RandomBytes(seed byte, size int) []byte {
+	data := make([]byte, size)
+	Must(rand.NewChaCha8([32]byte{seed}).Read(data))
+	return data
 }

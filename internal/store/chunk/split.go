@@ -104,11 +104,8 @@ func (m Memo) recut(from io.Reader, each func(data []byte, k key, known *memoChu
 		if ignoreEOF(err) != nil || len(window) == 0 {
 			return ignoreEOF(err)
 		}
-		var k key
-		if expected < len(m.chunks) && m.chunks[expected].size <= len(window) {
-			k = keyOf(window, m.chunks[expected].size)
-		}
-		if k.size == 0 || k != m.chunks[expected].key {
+		k, ok := m.startsWith(window, expected)
+		if !ok {
 			chunker.Reset(bytes.NewReader(window))
 			data, _ := chunker.Next() // Memory does not fail.
 			k = keyOf(window, len(data))
@@ -124,4 +121,13 @@ func (m Memo) recut(from io.Reader, each func(data []byte, k key, known *memoChu
 		}
 		_, _ = reader.Discard(k.size) // These bytes are in the buffer.
 	}
+}
+
+// startsWith returns the key of the memo's chunk at a place, and whether window starts with that chunk.
+func (m Memo) startsWith(window []byte, place int) (key, bool) {
+	if place >= len(m.chunks) || m.chunks[place].size > len(window) {
+		return key{}, false
+	}
+	want := m.chunks[place].key
+	return want, keyOf(window, want.size) == want
 }

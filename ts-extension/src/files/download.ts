@@ -40,7 +40,7 @@ export async function readRange(session: Session, path: string, options: RangeOp
   refuseUnless(Number.isSafeInteger(length) && length > 0, "length must be a whole number, from 1");
   optionalSignal(signal);
   const { content, fileSize, fileSha256 } = await remote(session).read(path, offset, length, signal);
-  // Such a daemon ignores the range, and sends the whole file.
+  // The first release's daemon gives no such hash. It ignores the range, and sends the whole file.
   if (!fileSha256) throw new NotDispatchedError("unsupported", "the daemon is too old to read a file in parts");
   return { content, fileSize: Number(fileSize), fileSha256 };
 }

@@ -11,7 +11,7 @@ import type { Files, RunResult, Session } from "../types.js";
 import { refuseUnless, textList, wellFormed } from "../validate.js";
 import { checkTransferOptions, partBytes, type TransferOptions } from "./transfer.js";
 
-/** How often an upload may lose ground, as when another client writes the same content first. */
+/** How often an upload may start again because its parts have gone, as when another client writes the same content first. */
 const maxRestarts = 3;
 const nothing = new Uint8Array();
 
@@ -51,8 +51,8 @@ export async function uploadWith(
       await sendParts(receiver, upload, source, options);
       return await receiver.changeFiles(writeFilesRequest(others, { upload }), options.signal);
     } catch (error) {
-      const lostGround = error instanceof NotDispatchedError && error.code === "upload_not_found";
-      if (!lostGround || restarts === maxRestarts) throw error;
+      const partsAreGone = error instanceof NotDispatchedError && error.code === "upload_not_found";
+      if (!partsAreGone || restarts === maxRestarts) throw error;
     }
   }
 }

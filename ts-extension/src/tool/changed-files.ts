@@ -1,3 +1,4 @@
+import { utf8Length } from "../text.js";
 import type { RunResult } from "../types.js";
 
 /** A file that the code made, changed or removed. The code chose its path, so show that only as text. */
@@ -20,7 +21,7 @@ export function changedFiles({ files = [], filesTotal = 0 }: RunResult): {
   const listed: FileOutput[] = [];
   let room = pathBytesListed;
   for (const { path, size, removed } of files.slice(0, filesListed)) {
-    room -= new TextEncoder().encode(path).length;
+    room -= utf8Length(path);
     if (room < 0) break;
     listed.push(removed ? { path, removed } : { path, size });
   }

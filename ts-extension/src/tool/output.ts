@@ -1,6 +1,7 @@
 // Turns a verified result into the tool's output, and that into what a model sees.
 
 import { fill } from "../fill.js";
+import { utf8Length } from "../text.js";
 import type { Checkpoint, Isolation, Outcome, RunResult } from "../types.js";
 import * as wording from "../wording.gen.js";
 import { shareBudget } from "./budget.js";
@@ -47,7 +48,7 @@ const maxJsonBytes = 900_000;
 /** `budget` is for the bytes of the texts. The displays' data gets the room that is then left in the JSON. */
 export function toOutput(result: RunResult, budget: number, notice: string): ExecuteCodeOutput {
   const output = withinBudget(result, budget, notice);
-  const room = maxJsonBytes - new TextEncoder().encode(JSON.stringify(output)).length;
+  const room = maxJsonBytes - utf8Length(JSON.stringify(output));
   // JSON escapes a control character as six bytes, so texts within the budget can still be too large.
   if (room < 0) return toOutput(result, Math.floor(Math.min(budget, 2 * maxJsonBytes) / 2), notice);
   const { displays } = result;

@@ -1,4 +1,5 @@
 import { uploadWith } from "../files/upload.js";
+import { utf8Length } from "../text.js";
 import type { Files, RunResult, Session } from "../types.js";
 
 /**
@@ -10,20 +11,22 @@ export async function* writeInCalls(
   files: Files,
   fileBytes: number,
 ): AsyncGenerator<{ paths: string[]; result: RunResult }> {
-  const rest = Object.entries(files).sort(([, a], [, b]) => byteLength(a) - byteLength(b));
-  const restFits = () => rest.reduce((sum, [, content]) => sum + byteLength(content), 0) <= fileBytes;
+  const rest = Object.entries(files).map(([path, content]) => ({ path, content, bytes: byteLength(content) }));
+  rest.sort((a, b) => a.bytes - b.bytes);
+  const restFits = () => rest.reduce((sum, { bytes }) => sum + bytes, 0) <= fileBytes;
   if (restFits()) {
     yield { paths: Object.keys(files), result: await session.writeFiles(files) };
     return;
   }
   for (let largest = rest.pop(); largest; largest = rest.pop()) {
-    const [path, content] = largest;
-    const others = Object.fromEntries(restFits() ? rest.splice(0) : []);
+    const { path, content } = largest;
+    const along = restFits() ? rest.splice(0) : [];
+    const others = Object.fromEntries(along.map((file) => [file.path, file.content]));
     yield { paths: [path, ...Object.keys(others)], result: await uploadWith(others, session, path, content) };
   }
 }
 
 /** Content of a wrong type counts as empty, and is refused when it is written. */
 function byteLength(content: string | Uint8Array): number {
-  return typeof content === "string" ? new TextEncoder().encode(content).length : (content?.length ?? 0);
+  return typeof content === "string" ? utf8Length(content) : (content?.length ?? 0);
 }

@@ -83,8 +83,14 @@ export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<Cl
     });
   }
 
-  function keyOf({ chatId }: ChatEvent<ClientData>, user: string): SessionKey {
+  /** Outside a task, these are known only if the options give them. */
+  function deployment(): { project: string | undefined; environment: string | undefined } {
     const { project = taskContext.ctx?.project.ref, environment = taskContext.ctx?.environment.id } = options;
+    return { project, environment };
+  }
+
+  function keyOf({ chatId }: ChatEvent<ClientData>, user: string): SessionKey {
+    const { project, environment } = deployment();
     refuseUnless(project && environment, "outside a Trigger.dev task, set the options project and environment");
     return [project, environment, chatId, user];
   }
@@ -102,9 +108,9 @@ export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<Cl
 
   /** Lists the user's sessions for a chat. Outside a task, that is in each project and environment that the options allow. */
   async function sessionsOf({ chatId }: ChatEvent<ClientData>, user: string): Promise<SessionInfo[]> {
-    const { project = taskContext.ctx?.project.ref, environment = taskContext.ctx?.environment.id } = options;
+    const { project, environment } = deployment();
+    if (project && environment) return client.sessions({ key: keyOf({ chatId }, user), user });
     const wanted = [project, environment, chatId, user]; // See keyOf.
-    if (project && environment) return client.sessions({ key: [project, environment, chatId, user], user });
     const matches = ({ key }: SessionInfo) =>
       Array.isArray(key) && key.length === wanted.length && wanted.every((part, index) => !part || part === key[index]);
     return (await client.sessions({ user })).filter(matches);

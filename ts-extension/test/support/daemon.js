@@ -7,7 +7,7 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
-const binary = process.env.PLIMSOLLD_BIN || fileURLToPath(new URL("../../../bin/plimsolld", import.meta.url));
+export const binary = process.env.PLIMSOLLD_BIN || fileURLToPath(new URL("../../../bin/plimsolld", import.meta.url));
 const startMs = 50_000;
 
 /** @typedef {{ url: string, token: string, stop(): Promise<void>, restart: Restart }} Daemon */
