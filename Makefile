@@ -1,5 +1,6 @@
 ENGINE := internal/js/quickjs/engine/embedded/quickjs.wasm
 SIMULATORS := providers/wasm/internal/simulators/embedded
+PACKAGES := internal/js/npm/embedded/packages.archive
 CONSOLE := internal/daemon/console/embedded
 # The console and the tarball are built here, beside only the packages that building needs. The
 # tools and frameworks in ts-extension/node_modules take far longer to install.
@@ -7,7 +8,7 @@ SDK_BUILD := .tools/sdk
 SDK_COPY := $(SDK_BUILD)/package
 # The demo runs in a copy of the starter, so that starter/node_modules is never a partial install.
 DEMO := .tools/demo
-EMBEDDED := $(ENGINE) $(SIMULATORS) $(CONSOLE)/main.js
+EMBEDDED := $(ENGINE) $(PACKAGES) $(SIMULATORS) $(CONSOLE)/main.js
 NODE_MODULES := ts-extension/node_modules/.package-lock.json
 NPM := npm --prefix ts-extension
 NPM_BIN := ts-extension/node_modules/.bin
@@ -29,7 +30,7 @@ RELEASE_TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 STATIC_BUILD := CGO_ENABLED=0 go build -trimpath -tags embedengine
 
 .PHONY: build demo demo-daemon test test-go test-ts lint generate check-generated fuzz bench soak clean
-.PHONY: docker-images daemon-image test-engine stop-test-engine test-cluster stop-test-cluster test-cgroup2
+.PHONY: docker-images lock-image daemon-image test-engine stop-test-engine test-cluster stop-test-cluster test-cgroup2
 .PHONY: test-package test-node24 copy-starter starter-lock framework-pages
 .PHONY: release test-outside test-compat api check-api
 
@@ -39,7 +40,7 @@ ifdef NODE20_DIR
 demo test-ts test-package: export PATH := $(NODE20_DIR):$(PATH)
 endif
 
-## build: the programs, with the engine, the simulators and the console embedded, in bin/
+## build: the programs, with the engine, the npm packages, the simulators and the console embedded, in bin/
 build: $(EMBEDDED)
 	$(STATIC_BUILD) -o bin/ ./cmd/plimsoll ./cmd/plimsolld ./cmd/plimsoll-attest
 
@@ -50,6 +51,10 @@ release: $(EMBEDDED)
 ## docker-images: the Docker provider's image, on the base image BASE and for the platform PLATFORM, if those are set
 docker-images:
 	docker/build-image.sh --tag $(IMAGE) $(if $(BASE),--build-arg BASE=$(BASE)) $(IMAGE_FLAGS)
+
+## lock-image: docker/conda-lock.txt, after a change to docker/conda-packages.txt
+lock-image:
+	docker/lock-packages.sh $(PLATFORM)
 
 ## daemon-image: plimsolld's own image, for Compose and Helm, on DAEMON_BASE and for PLATFORM, if those are set
 daemon-image: $(EMBEDDED)
@@ -78,7 +83,7 @@ stop-test-cluster:
 demo:
 	@echo "building plimsolld and the starter, which takes a few minutes the first time"
 	@# This fetches Go's modules without a line for each. If it fails, the build says why.
-	@go list -e -deps ./cmd/plimsolld $(addprefix ./internal/dev/tools/,engine simulators console) >/dev/null 2>&1 || true
+	@go list -e -deps ./cmd/plimsolld $(addprefix ./internal/dev/tools/,engine packages simulators console) >/dev/null 2>&1 || true
 	@$(MAKE) -s demo-daemon $(DEMO)/node_modules/.package-lock.json
 	@rm -rf $(addprefix $(DEMO)/,demo src test) && cp -R $(addprefix starter/,demo src test tsconfig.json) $(DEMO)
 	@echo
@@ -196,12 +201,17 @@ soak: build
 	go run -tags embedengine ./bench/soak -time $(SOAK_TIME) -on "$(SOAK_ON)" -seed $(SOAK_SEED)
 
 clean:
-	rm -rf bin dist ts-extension/dist ts-extension/compat/*/copy $(dir $(SDK_TARBALL)) $(dir $(ENGINE)) $(SIMULATORS) $(CONSOLE) $(SDK_BUILD) $(DEMO)
+	rm -rf bin dist ts-extension/dist ts-extension/compat/*/copy $(dir $(SDK_TARBALL)) $(dir $(ENGINE) $(PACKAGES)) $(SIMULATORS) $(CONSOLE) $(SDK_BUILD) $(DEMO)
 
 $(ENGINE): internal/js/quickjs/engine/engine.go
 	@echo "fetching the QuickJS engine with npm, unless it is in your cache"
 	@mkdir -p $(@D)
 	@engine=$$(go run ./internal/dev/tools/engine) && cp "$$engine" $@
+
+$(PACKAGES): guest/packages/package-lock.json internal/js/npm/pack.go
+	@echo "fetching the npm packages for cells, unless they are in your cache"
+	@mkdir -p $(@D)
+	@archive=$$(go run ./internal/dev/tools/packages) && cp "$$archive" $@
 
 $(SIMULATORS): $(wildcard trial/sim/*.go trial/simulators trial/simulators/*/*.go)
 	@echo "building the simulators, unless they are in your cache"

@@ -7,11 +7,16 @@ SHELL ["/bin/sh", "-euc"]
 ENTRYPOINT []
 ENV PATH=/opt/plimsoll/env/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin
 
-COPY conda-packages.txt /opt/plimsoll/
-RUN if [ ! -d /opt/plimsoll/env ]; then \
-      micromamba create -y -q -p /opt/plimsoll/env --override-channels -c conda-forge \
-        --file /opt/plimsoll/conda-packages.txt; \
+COPY packages /opt/plimsoll/packages
+RUN cd /opt/plimsoll/packages; \
+    if [ ! -d /opt/plimsoll/env ]; then \
+      ./install-packages.sh .; \
       micromamba clean -y -q --all --force-pkgs-dirs; \
+    fi; \
+    if command -v apt-get >/dev/null && ! xargs dpkg -s <debian-packages.txt >/dev/null 2>&1; then \
+      apt-get update -qq; \
+      xargs apt-get install -y -qq --no-install-recommends <debian-packages.txt; \
+      rm -rf /var/lib/apt/lists/*; \
     fi
 
 # The root is read-only when a guest runs, so whatever Python would cache is made now.
@@ -41,5 +46,7 @@ RUN groupadd --gid 1001 judge; \
 
 # What changes often comes last.
 COPY guest /opt/plimsoll/guest
-RUN python3 -m compileall -q /opt/plimsoll/guest/python
+# A .pth file makes every Python process set the libraries up, and not only the one that runs cells.
+RUN python3 -m compileall -q /opt/plimsoll/guest/python; \
+    printf '/opt/plimsoll/guest/python/site\nimport plimsoll_site\n' >/opt/plimsoll/env/lib/python3.12/site-packages/plimsoll.pth
 COPY plimsoll-guest /opt/plimsoll/

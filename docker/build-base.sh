@@ -1,24 +1,24 @@
 #!/usr/bin/env bash
-# Makes the image plimsoll/base from Debian and conda-forge packages, pulling no image. Needs root.
+# Makes the image plimsoll/base from Debian, conda-forge and npm packages, pulling no image. Needs root.
 # Usage: build-base.sh SCRATCH_DIR
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 scratch=${1:?usage: build-base.sh SCRATCH_DIR}
 image=plimsoll/base
-prefix=/opt/plimsoll/env
+packages=$here/../guest/packages
 
-inputs=$(cat "$here/build-base.sh" "$here/conda-packages.txt" | sha256sum | cut -d' ' -f1)
+inputs=$(cd "$here" && cat build-base.sh install-packages.sh conda-*.txt debian-packages.txt "$packages/package-lock.json" |
+  sha256sum | cut -d' ' -f1)
 built=$(docker image inspect --format '{{index .Config.Labels "plimsoll.base-inputs"}}' $image 2>/dev/null || true)
 [ "$built" != "$inputs" ] || exit 0
 
-echo "building $image, which takes a minute or two"
+echo "building $image, which takes a few minutes"
 umask 022
 work=$(mktemp -d "$scratch/base.XXXXXX")
 trap 'rm -rf --one-file-system "$work"' EXIT
 
-mmdebstrap --quiet --variant=essential --include=passwd bookworm "$work/root"
-micromamba create -y -q -p "$work/root$prefix" --relocate-prefix $prefix \
-  --override-channels -c conda-forge --file "$here/conda-packages.txt"
+mmdebstrap --quiet --variant=essential --include="passwd,$(paste -sd, "$here/debian-packages.txt")" bookworm "$work/root"
+"$here/install-packages.sh" "$packages" "$work/root"
 # mmdebstrap copies these from the host.
 truncate -s 0 "$work/root/etc/resolv.conf" "$work/root/etc/hostname"
 

@@ -30,7 +30,7 @@ func WithDefault(provider string) Option {
 	return func(o *options) { o.fallback = provider }
 }
 
-// WithEngineFetch lets the wasm provider fetch its engine with npm if it is missing, which needs the network.
+// WithEngineFetch lets the wasm provider fetch its engine and its packages with npm if they are missing, which needs the network.
 // Before it does, it calls notify with a line for the user. If notify is nil, nothing is fetched.
 func WithEngineFetch(notify func(notice string)) Option {
 	return func(o *options) { o.OnFetch = notify }

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -14,12 +15,13 @@ import (
 var knownSections = []string{
 	"chain", "evidence", "origin", "state", "streamed", "timing",
 	"request", "request.code", "request.deterministic", "request.files", "request.grants", "request.project", "request.remove",
-	"request.trial", "request.upload",
-	"result", "result.artifacts", "result.calls", "result.displays", "result.files", "result.steps", "result.trial",
+	"request.restart", "request.trial", "request.upload",
+	"result", "result.artifacts", "result.calls", "result.displays", "result.files", "result.steps", "result.texts",
+	"result.trial",
 }
 
 // laterSections are the sections about a result that the first release did not know.
-var laterSections = []string{"result.files"}
+var laterSections = []string{"result.files", "result.texts"}
 
 // section hashes the fields that fill appends.
 func section(name string, fill func(fields) fields) sandbox.Section {
@@ -69,6 +71,9 @@ func appendRequest(all []sandbox.Section, req *sandbox.Request) []sandbox.Sectio
 		all = append(all, section("request.deterministic", func(f fields) fields {
 			return f.text(strconv.FormatUint(fixed.Seed, 10)).number(fixed.ClockMillis)
 		}))
+	}
+	if req.Restart {
+		all = append(all, section("request.restart", func(f fields) fields { return f.flag(true) }))
 	}
 	if upload := req.Upload; upload != nil {
 		all = append(all, section("request.upload", func(f fields) fields {
@@ -152,6 +157,9 @@ func appendResult(all []sandbox.Section, res *sandbox.Result) []sandbox.Section 
 	all = appendList(all, "result.artifacts", res.Artifacts, func(f fields, a sandbox.Artifact) fields {
 		return f.text(a.Path).hash(a.Content).text(a.Problem)
 	})
+	if slices.ContainsFunc(res.Displays, func(d sandbox.Display) bool { return d.Text != "" }) {
+		all = appendList(all, "result.texts", res.Displays, func(f fields, d sandbox.Display) fields { return f.text(d.Text) })
+	}
 	return appendList(all, "result.displays", res.Displays, func(f fields, d sandbox.Display) fields {
 		return f.text(d.MIMEType).hash(d.Data)
 	})

@@ -43,6 +43,8 @@ type Description struct {
 	Simulators []Simulator
 	// Deterministic reports whether the provider supports [Request.Deterministic].
 	Deterministic bool
+	// Restart reports whether the provider supports [Request.Restart].
+	Restart bool
 }
 
 // A Package is something that code can import.
@@ -51,6 +53,8 @@ type Package struct {
 	Name     string
 	// Version is empty for a built-in module.
 	Version string
+	// Supporting marks one that only serves other packages or is taken for granted. A model need not be told of it.
+	Supporting bool
 }
 
 // A Backend makes sandboxes, and is what a new provider implements. It is safe for concurrent use.
@@ -126,6 +130,8 @@ type Call struct {
 	Stdout, Stderr io.Writer
 	// Host answers the code's API calls, until Exec returns. Nil means [NoHost].
 	Host Host
+	// Sequence is the number that the call will have in its session's chain, or zero if there is no session.
+	Sequence uint64
 }
 
 // An Execution is an Instance's account of a call. The fields mean what they do in

@@ -24,6 +24,8 @@ type Request struct {
 	Language Language
 	// Code is the source of one cell, in UTF-8.
 	Code string
+	// Restart runs Code in a new interpreter for its language. The old one's variables go, and the files stay.
+	Restart bool
 
 	// Project, if set, is run in place of a cell.
 	Project *Project

@@ -93,6 +93,8 @@ type GuestError struct {
 type Display struct {
 	MIMEType string
 	Data     []byte
+	// Text is the same as plain text, for a reader such as a model. A table has it, and most displays do not.
+	Text string
 }
 
 // A Step is how one step of a project ended.

@@ -22,10 +22,11 @@ func (t *turn) Enter(ctx context.Context) (run.Terms, error) {
 		return t.manager.store.Journal(ctx, row, encodeJournalled(call))
 	}
 	hasFile := func(path string) bool { return t.manifest.hasFile(path) }
+	sequence := func() uint64 { return t.row.Sequence + 1 }
 	return run.Terms{
 		Caller:  t.caller(),
 		Floor:   row.MinimumIsolation,
-		Session: &run.SessionTerms{Grants: row.Grants, Journal: journal, HasFile: hasFile},
+		Session: &run.SessionTerms{Sequence: sequence, Grants: row.Grants, Journal: journal, HasFile: hasFile},
 	}, nil
 }
 

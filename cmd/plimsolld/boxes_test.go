@@ -159,12 +159,17 @@ func TestCellsThatWaitInBoxesHoldNoProcessor(t *testing.T) {
 		var cells sync.WaitGroup
 		defer cells.Wait()
 		defer interrupt()
+		var chunks atomic.Int32
 		begin := func(language sandbox.Language, code string) {
 			running := make(chan struct{})
 			said := sync.OnceFunc(func() { close(running) })
 			cells.Go(func() {
 				defer said()
-				req := sandbox.Request{Language: language, Code: code, Timeout: 5 * time.Minute, OnOutput: func(sandbox.Chunk) { said() }}
+				req := sandbox.Request{Language: language, Code: code, Timeout: 5 * time.Minute}
+				req.OnOutput = func(sandbox.Chunk) {
+					chunks.Add(1)
+					said()
+				}
 				if res, err := open(t, d, code).Run(ctx, req); ctx.Err() == nil {
 					t.Error(code, "ended:", err, res.Outcome)
 				}
@@ -174,7 +179,8 @@ func TestCellsThatWaitInBoxesHoldNoProcessor(t *testing.T) {
 		begin(sandbox.LanguagePython, "import time; print(flush=True); time.sleep(1000)")
 		begin(sandbox.LanguageJavaScript, "console.log(); await new Promise((wake) => setTimeout(wake, 1e6))")
 		Eventually(t, "a cell runs beside those that sleep", admitted)
-		begin(sandbox.LanguagePython, "import time; time.sleep(0.5); print(flush=True)\nwhile True: pass")
+		begin(sandbox.LanguagePython, "import time; time.sleep(0.5)\nwhile True: print(flush=True); sum(range(10**7))")
+		defer func() { t.Log("chunks of output, which show whether that cell was running:", chunks.Load()) }()
 		Eventually(t, "a cell that has woken holds the processor again", func() bool { return !admitted() })
 	})
 }

@@ -12,7 +12,8 @@ const api = require("./api.js");
 const { send, receive, clip } = require("./channel.js");
 const { installStackTraces, describe, plainError } = require("./errors.js");
 const interrupts = require("./interrupts.js");
-const { installStreams, displayFor } = require("./output.js");
+const modules = require("./modules.js");
+const { installStreams, restoreStreams, displayFor } = require("./output.js");
 const scheduled = require("./scheduled.js");
 const { installGlobals, evaluate } = require("./scope.js");
 const trial = require("./trial.js");
@@ -110,7 +111,10 @@ function advance() {
   call.outcome ??= outcomeOf(call);
   if (!interrupts.forbid()) return;
 
+  // The supervisor then reports that the variables are gone, which is better than a package that never loads.
+  if (!modules.forgetUnfinished()) exit(1);
   scheduled.reset();
+  restoreStreams();
   api.reset();
   finish();
   for (const event of CELL_EVENTS) process.removeAllListeners(event);

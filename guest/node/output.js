@@ -1,8 +1,9 @@
-// A cell's output: its standard output and error, and `display`.
+// A cell's standard streams, and `display`.
 
 const { Buffer } = require("node:buffer");
+const fs = require("node:fs");
 const process = require("node:process");
-const { Writable } = require("node:stream");
+const { Readable, Writable } = require("node:stream");
 const { toDisplay } = require("../shared/cell.js");
 const { send, writeAll } = require("./channel.js");
 
@@ -10,6 +11,11 @@ const { RangeError, TypeError } = globalThis;
 const { nextTick } = process;
 
 const MIME_TYPE = /^(?=.{3,255}$)[\w!#$&^.+-]+\/[\w!#$&^.+-]+( *; *[\w.+-]+=([\w.+-]+|"[^"\\]*"))*$/;
+
+/** @type {[stream: Writable & {_undestroy(): void}, write: Function][]} */
+const outputs = [];
+/** @type {Readable | undefined} This cell's standard input, once it has asked for that. */
+let stdin;
 
 /**
  * Replaces stdout and stderr with synchronous streams. Node's own keep state across a write, so
@@ -35,6 +41,34 @@ function installStreams(muted) {
     const stream = new Writable({ write }).setMaxListeners(0);
     Object.assign(stream, { fd, write });
     Object.defineProperty(process, name, { value: stream, configurable: true, enumerable: true });
+    outputs.push([/** @type {any} */ (stream), write]);
+  }
+  Object.defineProperty(process, "stdin", { get: emptyInput, configurable: true, enumerable: true });
+  keepDescriptorsOpen();
+}
+
+function emptyInput() {
+  stdin ??= Object.assign(Readable.from([], { objectMode: false }), { fd: 0 });
+  return stdin;
+}
+
+/** Makes closing a standard descriptor do nothing, since Node has no way to open it again. */
+function keepDescriptorsOpen() {
+  const { close, closeSync } = fs;
+  const isStandard = (/** @type {number} */ fd) => fd === 0 || fd === 1 || fd === 2;
+  Object.assign(fs, {
+    closeSync: (/** @type {number} */ fd) => (isStandard(fd) ? undefined : closeSync(fd)),
+    close: (/** @type {number} */ fd, /** @type {import("node:fs").NoParamCallback} */ callback = () => {}) =>
+      isStandard(fd) ? nextTick(callback, null) : close(fd, callback),
+  });
+}
+
+/** Undoes what a cell did to its standard streams. */
+function restoreStreams() {
+  stdin = undefined;
+  for (const [stream, write] of outputs) {
+    Object.assign(stream, { write });
+    if (!stream.writable) stream._undestroy();
   }
 }
 
@@ -59,4 +93,4 @@ function displayFor({ id, maxDisplays, maxDisplayBytes }) {
   };
 }
 
-module.exports = { installStreams, displayFor };
+module.exports = { installStreams, restoreStreams, displayFor };

@@ -5,6 +5,7 @@ const { createRequire, Module } = require("node:module");
 const process = require("node:process");
 const vm = require("node:vm");
 const { cellRuntime } = require("../shared/cell.js");
+const modules = require("./modules.js");
 
 const { Script } = vm;
 const dirname = process.cwd();
@@ -12,13 +13,14 @@ const filename = `${dirname}/cell.js`;
 
 const importModuleDynamically = vm.constants.USE_MAIN_CONTEXT_DEFAULT_LOADER;
 // This function is compiled under the cell's file name, so that its imports resolve from the work directory.
-const importFromCell = new Script("(name) => import(name)", { filename, importModuleDynamically }).runInThisContext();
-const runtime = cellRuntime(importFromCell);
+const importScript = new Script("(name, options) => import(name, options)", { filename, importModuleDynamically });
+const runtime = cellRuntime(modules.importer(importScript.runInThisContext(), filename));
 
 /** @param {(data: unknown, mimeType?: unknown) => void} display */
 function installGlobals(display) {
   const main = Object.assign(new Module("."), { filename, path: dirname });
   process.mainModule = main;
+  modules.install();
   process.argv[1] = filename;
   main.require = createRequire(filename);
   const names = { display, module: main, exports: main.exports, require: main.require };
@@ -32,6 +34,7 @@ function installGlobals(display) {
  * @returns {Promise<unknown>} the cell's value
  */
 function evaluate({ source, filename }) {
+  modules.forgetChanged();
   let script;
   try {
     script = new Script(source, { filename, lineOffset: -1 });

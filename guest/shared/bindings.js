@@ -24,6 +24,10 @@ const readOnly = table();
 const assigned = table();
 /** @type {Record<string, PropertyDescriptor | undefined>} Names not yet initialised, with what they were before. */
 const pending = table();
+/** @type {Record<string, boolean>} The pending names that the cell assigns to, until it reaches their declarations. */
+const unreached = table();
+/** How many modules are loading. To them a pending name is as it was, since many look for a global of their own name. */
+let modulesLoading = 0;
 
 /**
  * Defines a global that a later cell can declare again.
@@ -56,12 +60,7 @@ function defineVariable(name, value) {
 function defineConstant(name, value) {
   readOnly[name] = !assigned[name];
   if (readOnly[name]) return define(name, { value, writable: false, enumerable: true });
-  define(name, {
-    get: () => value,
-    set() {
-      throw new TypeError("Assignment to constant variable.");
-    },
-  });
+  define(name, { get: () => value, set: refuseAssignment });
 }
 
 /**
@@ -75,15 +74,81 @@ function declareLexical(name, initialise) {
   if (before) setPrototypeOf(before, null);
   define(name, {
     get() {
-      if (!before) throw new ReferenceError(`Cannot access '${name}' before initialization`);
-      return before.get ? apply(before.get, global, []) : before.value;
+      if (before) return before.get ? apply(before.get, global, []) : before.value;
+      if (modulesLoading === 0) throw tooEarly(name);
+      return undefined;
     },
     set(value) {
+      if (modulesLoading > 0) return;
+      if (unreached[name]) {
+        assignEarlier(name, before, value);
+        return;
+      }
       delete pending[name];
       initialise(name, value);
     },
   });
   pending[name] = before;
+}
+
+const tooEarly = (/** @type {string} */ name) => new ReferenceError(`Cannot access '${name}' before initialization`);
+
+/**
+ * Assigns to a name before its declaration, which can only mean the variable of an earlier cell.
+ * @param {string} name
+ * @param {PropertyDescriptor | undefined} before
+ * @param {unknown} value
+ */
+function assignEarlier(name, before, value) {
+  if (before?.set) apply(before.set, global, [value]);
+  else if (before?.writable) before.value = value;
+  else throw tooEarly(name);
+}
+
+/**
+ * Notes that the cell has reached the declarations of some names, so that the next assignment initialises each.
+ * @param {string[]} names
+ */
+function reach(names) {
+  each(names, (name) => {
+    delete unreached[name];
+  });
+}
+
+/**
+ * Makes a pending name an imported binding, which follows the module's variable. The rewritten import assigns to the
+ * name, and that is when it takes effect.
+ * @param {string} name
+ * @param {() => unknown} read
+ */
+function bindImport(name, read) {
+  reach([name]);
+  define(name, {
+    get: read,
+    set() {
+      delete pending[name];
+      readOnly[name] = false;
+      define(name, { get: read, set: refuseAssignment });
+    },
+  });
+}
+
+function refuseAssignment() {
+  throw new TypeError("Assignment to constant variable.");
+}
+
+/**
+ * Runs a module's code.
+ * @template T
+ * @param {() => T} load
+ */
+function whileLoading(load) {
+  modulesLoading++;
+  try {
+    return load();
+  } finally {
+    modulesLoading--;
+  }
 }
 
 /**
@@ -111,6 +176,9 @@ function declare(constants, lets, vars, targets) {
   each(constants, (name) => declareLexical(name, defineConstant));
   each(lets, (name) => declareLexical(name, defineVariable));
   each(vars, (name) => defineVariable(name, scope[name]));
+  each(targets, (name) => {
+    if (name in pending) unreached[name] = true;
+  });
 }
 
 /**
@@ -125,9 +193,11 @@ function hoist(name, declared) {
 
 /** Ends a cell: each name whose declaration failed or was never reached goes back to what it was. */
 function finish() {
+  modulesLoading = 0; // An interrupt skips finally blocks.
   for (const name in pending) {
     const before = pending[name];
     delete pending[name];
+    delete unreached[name];
     if (before) defineProperty(global, name, before);
     else deleteProperty(global, name);
   }
@@ -144,4 +214,4 @@ function hideHoisting() {
   }.toString;
 }
 
-module.exports = { declare, hoist, finish, hideHoisting };
+module.exports = { declare, reach, bindImport, whileLoading, hoist, finish, hideHoisting };

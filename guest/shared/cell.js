@@ -9,27 +9,34 @@ const { Error, ReferenceError, SyntaxError, TypeError, String: text } = globalTh
 
 /**
  * Returns the object that a rewritten cell knows as `__cell`. internal/js/cell writes the calls to it.
- * @param {(specifier: string) => Promise<Record<string, unknown>>} load gives a module's namespace
+ * @param {(specifier: string, options?: unknown) => Promise<Record<string, unknown>>} load gives a module's namespace
  */
 function cellRuntime(load) {
   bindings.hideHoisting();
   return {
     declare: bindings.declare,
+    reach: bindings.reach,
     hoist: bindings.hoist,
-    meta: { url: "file:///work/cell.js", filename: "/work/cell.js", dirname: "/work" },
-    import: async (/** @type {unknown} */ specifier) => load(text(specifier)),
+    meta: { url: "file:///work/cell.js", filename: "/work/cell.js", dirname: "/work", main: true },
+    import: async (/** @type {unknown} */ specifier, /** @type {unknown} */ options) => load(text(specifier), options),
     /**
      * Loads the module of a static import.
      * @param {string} specifier
      * @param {string[]} names the exports that must exist
+     * @param {Record<string, string>} attributes
+     * @param {[local: string, exported?: string][]} imports one with no export stands for the whole module
      */
-    async link(specifier, names) {
-      const namespace = await load(specifier);
+    async link(specifier, names, attributes, imports) {
+      const namespace = await load(specifier, { with: attributes });
       for (let i = 0; i < names.length; i++) {
         if (!(`${names[i]}` in namespace)) {
           const known = Object.keys(namespace).join(", ");
           throw new SyntaxError(`The module '${specifier}' has no export named '${names[i]}'. It has: ${known}`);
         }
+      }
+      for (let i = 0; i < imports.length; i++) {
+        const { 0: local, 1: exported } = /** @type {[string, string?]} */ (imports[i]);
+        bindings.bindImport(local, () => (exported === undefined ? namespace : namespace[exported]));
       }
       return namespace;
     },

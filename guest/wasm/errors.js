@@ -34,8 +34,8 @@ function prepareStackTrace(error, sites) {
   for (let i = 0; i < sites.length; i++) {
     const site = /** @type {CallSite} */ (sites[i]);
     const file = site.getFileName();
-    // The first letter tells the files apart: these scripts are "plimsoll:...", a cell is "cell-N", and eval
-    // is "<input>". String methods are avoided, since a cell may have replaced them.
+    // The first letter tells the files apart: these scripts are "plimsoll:...", a cell is "cell-N", a module
+    // is its path, and eval is "<input>". String methods are avoided, since a cell may have replaced them.
     if (!file || file[0] === "p") continue;
     // The first line of a cell's script is the rewriter's wrapper.
     const line = site.getLineNumber() - (file[0] === "c" ? 1 : 0);

@@ -5,7 +5,7 @@ const host = require("./host.js");
 const { toDisplay } = require("../shared/cell.js");
 
 const global = globalThis;
-const { defineProperty, getOwnPropertyDescriptor } = Reflect;
+const { defineProperty, get: getProperty, getOwnPropertyDescriptor } = Reflect;
 
 /** @type {[names: string, load: () => Record<string, unknown>][]} */
 const lazy = [
@@ -61,6 +61,9 @@ const eager = {
 
 // This makes `require.main === module` true, so that a script runs the code that it guards with that.
 Object.assign(eager.require, { main: eager.module });
+for (const name of ["cache", "resolve"]) {
+  defineProperty(eager.require, name, { get: () => getProperty(require("./modules.js").requireModule, name) });
+}
 for (const [name, value] of Object.entries({ ...eager, exports: eager.module.exports })) define(name, value);
 for (const [names, load] of lazy) {
   for (const name of names.split(" ")) defineLazily(name, load);

@@ -22,6 +22,14 @@ export function fixedClock(): number;
 /** At most 1 MiB of random bytes. */
 export function random(length: number): Uint8Array<ArrayBuffer>;
 
+/** The size of the interpreter's memory. */
+export function memoryBytes(): number;
+
+export type Format = "gzip" | "zlib" | "raw";
+/** Each throws if its result would have more than `limit` bytes. */
+export function compress(format: Format, data: Uint8Array, limit: number, level: number): Uint8Array<ArrayBuffer>;
+export function decompress(format: Format, data: Uint8Array, limit: number): Uint8Array<ArrayBuffer>;
+
 /** Writes to stdout (1) or stderr (2). */
 export function write(stream: 1 | 2, data: string | Uint8Array): void;
 export function display(mimeType: string, data: string | Uint8Array): void;
@@ -48,9 +56,23 @@ export function fault(problem: string): void;
 
 /** Returns a string only if `asText` is set and the file is valid UTF-8. */
 export function fsRead(path: string, asText: boolean): string | Uint8Array<ArrayBuffer>;
+/** Reads at most 1 MiB. */
+export function fsReadAt(path: string, position: number, length: number): Uint8Array<ArrayBuffer>;
 export function fsWrite(path: string, data: string | Uint8Array, append: boolean): void;
 export function fsStat(path: string): { directory: boolean; size: number; modified: number };
 export function fsList(path: string): string[];
 export function fsMkdir(path: string): void;
 export function fsRemove(path: string): void;
 export function fsRename(from: string, to: string): void;
+
+// Modules.
+
+/** Takes a CommonJS module's variables, and then its `import.meta`. Returns the module's code. */
+export type Wrapper = (...variables: unknown[]) => () => void;
+/** The names of the npm packages, joined by commas. */
+export function packageNames(): string;
+/** The ID of the module that a specifier names, or "". `from` is the ID of the module that has it, or "" for a cell. */
+export function packageResolve(from: string, specifier: string): string;
+export function packageCompile(id: string): Wrapper;
+export function fileCompile(path: string): Wrapper;
+export function fileDigest(path: string): string;

@@ -14,19 +14,27 @@ Object.assign(Error, { prepareStackTrace });
 const runtime = cellRuntime(async (specifier) => require("./modules.js").importModule(specifier));
 /** @type {Record<string, ErrorConstructor | undefined>} */
 const errorClasses = { Error, RangeError, SyntaxError, TypeError, URIError };
-const { assign } = Object;
+const { assign, is } = Object;
 
 /**
- * The cell in progress, with its value once its promise has settled.
- * @type {{settled: boolean, value: unknown} | undefined}
+ * The cell in progress, with its value or what it threw once its promise has settled.
+ * @type {{settled: boolean, value: unknown, threw?: true} | undefined}
  */
 let current;
 
 /**
- * Ends the cell with what it threw.
+ * Ends the cell with what it threw, unless that came from a callback and a listener handles it.
  * @param {unknown} thrown
+ * @param {boolean} [isRejection]
  */
-function fail(thrown) {
+function fail(thrown, isRejection) {
+  const isCellsOwn = !current || (current.threw && is(current.value, thrown));
+  try {
+    const event = isRejection ? "unhandledRejection" : "uncaughtException";
+    if (!isCellsOwn && status.offerUncaught?.(event, thrown)) return;
+  } catch (fromListener) {
+    thrown = fromListener;
+  }
   const { name, message, stack } = describeFailure(thrown, inspect, hint);
   host.fail(name, message, stack);
 }
@@ -36,10 +44,16 @@ function fail(thrown) {
  * @param {(cell: typeof runtime) => Promise<unknown>} cell
  */
 async function start(cell) {
-  const state = { settled: false, value: /** @type {unknown} */ (undefined) };
+  /** @type {NonNullable<typeof current>} */
+  const state = { settled: false, value: undefined };
   current = state;
-  // If the cell throws, the rejection goes unhandled, and the host reports it like any other.
-  state.value = await cell(runtime);
+  try {
+    state.value = await cell(runtime);
+  } catch (thrown) {
+    state.threw = true;
+    state.value = thrown;
+    throw thrown; // The rejection goes unhandled, and the host reports it like any other.
+  }
   state.settled = true;
 }
 
@@ -92,6 +106,7 @@ module.exports = (forgetUnfinishedModules) => {
     status.exitCode = undefined;
     loop.reset();
     status.calls?.drop();
+    for (const name in status.cleanUps) status.cleanUps[name]?.();
     finish();
     forgetUnfinishedModules();
   }

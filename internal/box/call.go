@@ -21,6 +21,8 @@ func encodeCall(call sandbox.Call) *protocol.Message {
 		Kind:     protocol.Exec,
 		Language: req.Language,
 		Timeout:  call.Timeout,
+		Sequence: call.Sequence,
+		Restart:  req.Restart,
 		Blobs:    [][]byte{[]byte(req.Code)},
 	}
 	if project := req.Project; project != nil {
@@ -96,7 +98,8 @@ func (c *collector) add(m *protocol.Message) error {
 	case m.Kind == protocol.Cancel:
 		c.api.Cancel()
 	case m.Kind == protocol.Display:
-		if c.displays.Add(string(m.Blob(0)), m.Blob(1), c.limits) != nil {
+		display := sandbox.Display{MIMEType: string(m.Blob(0)), Data: m.Blob(1), Text: string(m.Blob(2))}
+		if c.displays.Add(display, c.limits) != nil {
 			return errProtocol
 		}
 	case m.Kind == protocol.Step && project != nil && len(c.steps) < len(project.Steps):

@@ -81,6 +81,7 @@ func (p *Pool) Offer(provider string, tier sandbox.Isolation, digest string, pro
 		Languages:  languages,
 		Packages:   proof.Packages,
 		Projects:   true,
+		Restart:    true,
 		Limits:     p.config.Limits,
 		Simulators: proof.Simulators,
 	}

@@ -42,7 +42,8 @@ func Main() int {
 // Command is plimsoll, with its subcommands.
 func Command() *cobra.Command {
 	return rootCommand("plimsoll", "Run untrusted code in a sandbox, and check its receipt",
-		runCommand(), replCommand(), trialCommand(), sessionsCommand(), filesCommand(), usageCommand(), consoleCommand(), doctorCommand(), callersCommand(), grantsCommand(), mcpCommand())
+		runCommand(), replCommand(), trialCommand(), sessionsCommand(), filesCommand(), usageCommand(), consoleCommand(), doctorCommand(), callersCommand(), grantsCommand(),
+		packagesCommand(), mcpCommand())
 }
 
 func rootCommand(name, short string, commands ...*cobra.Command) *cobra.Command {

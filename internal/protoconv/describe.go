@@ -16,12 +16,13 @@ func EncodeDescription(d *sandbox.Description) *pb.DescribeResponse {
 		Evidence:  encodeEvidence(d.Evidence),
 		Languages: Map(d.Languages, func(l sandbox.Language) pb.Language { return pb.Language(l) }),
 		Packages: Map(d.Packages, func(p sandbox.Package) *pb.Package {
-			return &pb.Package{Language: pb.Language(p.Language), Name: p.Name, Version: p.Version}
+			return &pb.Package{Language: pb.Language(p.Language), Name: p.Name, Version: p.Version, Supporting: p.Supporting}
 		}),
 		Projects:      d.Projects,
 		Snapshots:     d.Snapshots,
 		Simulators:    Map(d.Simulators, encodeSimulator),
 		Deterministic: d.Deterministic,
+		Restart:       d.Restart,
 		Limits: &pb.Limits{
 			SourceBytes:      uint64(d.Limits.SourceBytes),
 			Files:            uint32(d.Limits.Files),
@@ -44,12 +45,18 @@ func DecodeDescription(msg *pb.DescribeResponse) sandbox.Description {
 		Evidence:  decodeEvidence(msg.GetEvidence()),
 		Languages: Map(msg.GetLanguages(), func(l pb.Language) sandbox.Language { return sandbox.Language(l) }),
 		Packages: Map(msg.GetPackages(), func(p *pb.Package) sandbox.Package {
-			return sandbox.Package{Language: sandbox.Language(p.GetLanguage()), Name: p.GetName(), Version: p.GetVersion()}
+			return sandbox.Package{
+				Language:   sandbox.Language(p.GetLanguage()),
+				Name:       p.GetName(),
+				Version:    p.GetVersion(),
+				Supporting: p.GetSupporting(),
+			}
 		}),
 		Projects:      msg.GetProjects(),
 		Snapshots:     msg.GetSnapshots(),
 		Simulators:    Map(msg.GetSimulators(), decodeSimulator),
 		Deterministic: msg.GetDeterministic(),
+		Restart:       msg.GetRestart(),
 		Limits: sandbox.Limits{
 			SourceBytes:    int64(limits.GetSourceBytes()),
 			Files:          int(limits.GetFiles()),

@@ -42,6 +42,7 @@ func EncodeRequest(req *sandbox.Request, sessionID string) *pb.RunRequest {
 		Files:            Map(req.Files, encodeFile),
 		Grants:           req.Grants,
 		Deterministic:    encodeDeterministic(req.Deterministic),
+		Restart:          req.Restart,
 	}
 	switch {
 	case req.Trial != nil:
@@ -68,6 +69,7 @@ func DecodeRequest(msg *pb.RunRequest, id string) sandbox.Request {
 		Timeout:          time.Duration(msg.GetTimeoutMs()) * time.Millisecond,
 		Language:         sandbox.Language(msg.GetCode().GetLanguage()),
 		Code:             msg.GetCode().GetSource(),
+		Restart:          msg.GetRestart(),
 		Project:          project,
 		Trial:            decodeTrial(msg.GetTrial()),
 		Deterministic:    decodeDeterministic(msg.GetDeterministic()),
@@ -88,7 +90,7 @@ func EncodeResult(res *sandbox.Result) *pb.RunResponse {
 		Stdout:   encodeOutput(res.Stdout),
 		Stderr:   encodeOutput(res.Stderr),
 		Displays: Map(res.Displays, func(d sandbox.Display) *pb.Display {
-			return &pb.Display{MimeType: d.MIMEType, Data: d.Data}
+			return &pb.Display{MimeType: d.MIMEType, Data: d.Data, Text: d.Text}
 		}),
 		Steps: Map(res.Steps, func(s sandbox.Step) *pb.Step { return &pb.Step{ExitCode: int32(s.ExitCode)} }),
 		Artifacts: Map(res.Artifacts, func(a sandbox.Artifact) *pb.Artifact {
@@ -139,7 +141,7 @@ func DecodeResult(msg *pb.RunResponse) sandbox.Result {
 		Stdout:    decodeOutput(result.GetStdout()),
 		Stderr:    decodeOutput(result.GetStderr()),
 		Displays: Map(result.GetDisplays(), func(d *pb.Display) sandbox.Display {
-			return sandbox.Display{MIMEType: d.GetMimeType(), Data: d.GetData()}
+			return sandbox.Display{MIMEType: d.GetMimeType(), Data: d.GetData(), Text: d.GetText()}
 		}),
 		Steps: Map(result.GetSteps(), func(s *pb.Step) sandbox.Step { return sandbox.Step{ExitCode: int(s.GetExitCode())} }),
 		Artifacts: Map(result.GetArtifacts(), func(a *pb.Artifact) sandbox.Artifact {

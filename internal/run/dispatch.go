@@ -97,11 +97,12 @@ func (d *Dispatcher) exec(ctx context.Context, instance sandbox.Instance, req *s
 	output := &outputMemory{ctx: ctx, limit: 2 * d.Description.Limits.OutputBytes}
 	admit.TicketOf(ctx).BeginCode()
 	done, err := instance.Exec(ctx, sandbox.Call{
-		Request: check.ResolvePaths(req, terms.hasFile),
-		Timeout: timeout,
-		Stdout:  countedWriter{builder.Stdout(), output},
-		Stderr:  countedWriter{builder.Stderr(), output},
-		Host:    host,
+		Request:  check.ResolvePaths(req, terms.hasFile),
+		Timeout:  timeout,
+		Stdout:   countedWriter{builder.Stdout(), output},
+		Stderr:   countedWriter{builder.Stderr(), output},
+		Host:     host,
+		Sequence: terms.sequence(),
 	})
 	calls, callsTotal := host.End()
 

@@ -32,6 +32,8 @@ type Terms struct {
 
 // SessionTerms are the terms that only a session has.
 type SessionTerms struct {
+	// Sequence returns the number that the call will have in the chain. It is asked once the call is claimed.
+	Sequence func() uint64
 	// Grants are those that the session was opened with. A call may name no others.
 	Grants []string
 	// Journal stores each API call that changes something, before it is sent.
@@ -57,4 +59,12 @@ func (c Caller) Acquire(ctx context.Context) (release func(), err error) {
 		return func() {}, nil
 	}
 	return c.Admit(ctx, c.Name)
+}
+
+// sequence is the call's number in its session's chain, or zero if there is no session.
+func (t *Terms) sequence() uint64 {
+	if t.Session == nil {
+		return 0
+	}
+	return t.Session.Sequence()
 }

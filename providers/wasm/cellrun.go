@@ -9,6 +9,8 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/hostcall"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/cell"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/npm"
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
@@ -49,6 +51,8 @@ type cellRun struct {
 	files      *memfs.FS
 	chunks     savedfile.Chunks
 	memory     *memoryUse
+	packages   npm.Set
+	preparer   *cell.Preparer
 	// ticket is nil unless a daemon shares the host between calls.
 	ticket *admit.Ticket
 	// keepsState is set for a session's cell, which must leave room for the next.
@@ -119,9 +123,9 @@ func failure(name, message string) sandbox.Execution {
 
 // evaluate starts the cell, and runs the event loop until the cell has an outcome.
 func (r *cellRun) evaluate(script, filename string) {
-	cell := r.vm.Eval(script, filename, 1, 0)
-	if !r.failIfThrown(cell) {
-		r.failIfThrown(r.start(cell))
+	function := r.vm.Eval(script, filename, 1, 0)
+	if !r.failIfThrown(function) {
+		r.failIfThrown(r.start(function))
 	}
 	for !r.finished() {
 		r.step()
@@ -133,14 +137,16 @@ func (r *cellRun) evaluate(script, filename string) {
 func (r *cellRun) step() {
 	ran, threw := r.vm.RunJob()
 	if threw {
-		r.fail(r.vm.Exception())
+		r.fail(r.vm.Exception(), false)
 		return
 	}
 	if ran {
 		return
 	}
-	if reason, ok := r.vm.TakeRejection(); ok {
-		r.fail(reason)
+	if reasons := r.vm.TakeRejections(); len(reasons) > 0 {
+		for _, reason := range reasons {
+			r.fail(reason, true)
+		}
 		return
 	}
 	// The guest runs one task, or reports the cell's result, or says how long it has nothing to do.
@@ -151,28 +157,29 @@ func (r *cellRun) step() {
 }
 
 // start has the guest call the function that the script evaluated to.
-func (r *cellRun) start(cell quickjs.Value) quickjs.Value {
+func (r *cellRun) start(function quickjs.Value) quickjs.Value {
 	if t := r.trial; t != nil {
-		return r.vm.Enter(opPlay, cell, r.vm.NewValue(t.simulator.Observation), r.vm.NewValue(len(t.simulator.Action)))
+		return r.vm.Enter(opPlay, function, r.vm.NewValue(t.simulator.Observation), r.vm.NewValue(len(t.simulator.Action)))
 	}
-	return r.vm.Enter(opStart, cell)
+	return r.vm.Enter(opStart, function)
 }
 
 // failIfThrown fails the cell if the step that returned v threw, and reports whether it did.
 func (r *cellRun) failIfThrown(v quickjs.Value) bool {
 	if v.IsException() {
-		r.fail(r.vm.Exception())
+		r.fail(r.vm.Exception(), false)
 	}
 	return v.IsException()
 }
 
-// fail has the guest report a thrown value as the cell's error. It takes over the reference.
-func (r *cellRun) fail(thrown quickjs.Value) {
+// fail has the guest report a thrown value as the cell's error, unless a listener of the cell's handles it. It takes
+// over the reference.
+func (r *cellRun) fail(thrown quickjs.Value, isRejection bool) {
 	if r.finished() {
 		r.vm.Free(thrown)
 		return
 	}
-	if r.vm.Enter(opFail, thrown).IsException() {
+	if r.vm.Enter(opFail, thrown, r.vm.NewValue(isRejection)).IsException() {
 		r.vm.Free(r.vm.Exception())
 		r.finish(failure("Error", "the code threw a value that cannot be printed"))
 	}
@@ -228,8 +235,9 @@ func (r *cellRun) cleanUp() {
 			break
 		}
 	}
-	reason, _ := r.vm.TakeRejection()
-	r.vm.Free(reason)
+	for _, reason := range r.vm.TakeRejections() {
+		r.vm.Free(reason)
+	}
 	r.resetting = true
 	if r.vm.Enter(opReset).IsException() {
 		r.vm.Stop(errAbandoned)

@@ -110,6 +110,27 @@ func (r *cellRun) load(vm *quickjs.VM, name string) (*memfs.Entry, error) {
 	return r.files.Load(name, data), nil
 }
 
+// loadFile is load for a path that must not be a folder.
+func (r *cellRun) loadFile(vm *quickjs.VM, name string) (*memfs.Entry, error) {
+	e, err := r.load(vm, name)
+	if err == nil && e.Dir {
+		return nil, memfs.IsDir
+	}
+	return e, err
+}
+
+// readFile returns a file's whole content, which must not be changed.
+func (r *cellRun) readFile(vm *quickjs.VM, name string) ([]byte, error) {
+	e, err := r.loadFile(vm, name)
+	if err != nil {
+		return nil, err
+	}
+	if !r.AllowCopy(e.DataCost()) {
+		vm.Stop(errAbandoned)
+	}
+	return e.Data(), nil
+}
+
 // guestPath returns argument i as a clean absolute path. A huge argument is cut short, to a length
 // that the file system still refuses.
 func guestPath(a quickjs.Args, i int) (name string) {
@@ -134,20 +155,21 @@ func onPath(operation func(r *cellRun, name string, a quickjs.Args) (any, error)
 func fileFunctions() map[string]quickjs.HostFunc {
 	return map[string]quickjs.HostFunc{
 		"fsRead": onPath(func(r *cellRun, name string, a quickjs.Args) (any, error) {
-			e, err := r.load(a.VM, name)
-			switch {
-			case err != nil:
+			data, err := r.readFile(a.VM, name)
+			if err != nil {
 				return nil, err
-			case e.Dir:
-				return nil, memfs.IsDir
-			case !r.AllowCopy(e.DataCost()):
-				a.VM.Stop(errAbandoned)
 			}
-			data := e.Data()
 			if a.Int(1) != 0 && utf8.Valid(data) { // The script asked for text.
 				return a.VM.NewString(data), nil
 			}
 			return data, nil
+		}),
+		"fsReadAt": onPath(func(r *cellRun, name string, a quickjs.Args) (any, error) {
+			e, err := r.loadFile(a.VM, name)
+			if err != nil {
+				return nil, err
+			}
+			return e.Range(max(a.Int(1), 0), min(max(a.Int(2), 0), pieceBytes)), nil
 		}),
 		"fsWrite": onPath(func(r *cellRun, name string, a quickjs.Args) (_ any, err error) {
 			appending := a.Int(2) != 0

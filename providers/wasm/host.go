@@ -35,11 +35,15 @@ func hostFunctions() map[string]quickjs.HostFunc {
 		"succeed":       inCell((*cellRun).reportValue),
 		"fail":          inCell((*cellRun).reportError),
 		"exit":          inCell((*cellRun).exit),
+		"memoryBytes":   func(a quickjs.Args) (any, error) { return len(a.VM.Memory()), nil },
+		"compress":      inCell((*cellRun).compress),
+		"decompress":    inCell((*cellRun).decompress),
 		"observe":       inTrial((*cellRun).observe),
 		"act":           inTrial((*cellRun).act),
 		"fault":         inTrial((*cellRun).fault),
 	}
 	maps.Copy(functions, fileFunctions())
+	maps.Copy(functions, moduleFunctions())
 	maps.Copy(functions, web.Functions())
 	maps.Copy(functions, intl.Functions())
 	return functions
@@ -99,7 +103,7 @@ func (r *cellRun) display(a quickjs.Args) (_ any, err error) {
 	a.View(1, func(data []byte) {
 		err = r.displays.Check(mimeType, len(data), r.limits)
 		if err == nil && r.gotRoom(admit.Reserve(r.ctx, admit.AnswerCopies*int64(len(data)), admit.DuringCode)) {
-			err = r.displays.Add(mimeType, data, r.limits)
+			err = r.displays.Add(sandbox.Display{MIMEType: mimeType, Data: data}, r.limits)
 		}
 	})
 	if err != nil {

@@ -2,7 +2,6 @@ package wasm
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -77,13 +76,22 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (done sandbox.E
 	if err := in.writeInputs(ctx, call.Request); err != nil {
 		return done, err
 	}
+	kept := false
+	if call.Request.Restart {
+		undo := in.restart()
+		defer func() {
+			if !kept {
+				undo()
+			}
+		}()
+	}
 	if !call.Request.FilesOnly {
 		if err := in.ensureVM(ctx); err != nil {
 			return done, err
 		}
 	}
 
-	fresh := in.cells == 0
+	fresh := in.cells == 0 || call.Request.Restart
 	done = sandbox.Execution{Outcome: sandbox.OutcomeOK}
 	intact := true
 	if !call.Request.FilesOnly {
@@ -101,6 +109,7 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (done sandbox.E
 		in.dropVM()
 	} else if in.Session {
 		in.commit(ctx, !call.Request.FilesOnly)
+		kept = true
 	}
 	done.State = result.State(fresh, remains)
 	// A stored session may run on an older engine than the one that the provider describes.
@@ -108,6 +117,23 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (done sandbox.E
 		done.Digest = "sha256:" + in.saveState.lineage.Engine
 	}
 	return done, nil
+}
+
+// restart makes the next cell begin in a new interpreter, of this release. undo brings the old one back.
+func (in *instance) restart() (undo func()) {
+	in.dropVM()
+	runtime, memory, packed, saved := in.runtime, in.memory, in.packed, in.saveState
+	in.runtime = in.backend.runtimes.current
+	in.memory = snapshot.Delta{}
+	in.packed = nil
+	in.saveState.lineage = lineage{}
+	return func() {
+		in.dropVM()
+		in.runtime = runtime
+		in.memory = memory
+		in.packed = packed
+		in.saveState = saved
+	}
 }
 
 // endCall undoes whatever the call has not committed.
@@ -136,7 +162,7 @@ func (in *instance) commit(ctx context.Context, ranCell bool) {
 // runCell prepares the cell and runs it, both within the call's timeout. If intact is false, the VM
 // must be discarded. Any error is a refusal.
 func (in *instance) runCell(ctx context.Context, call sandbox.Call) (done sandbox.Execution, intact bool, _ error) {
-	filename := fmt.Sprintf("cell-%d", in.cells+1)
+	filename := result.CellName(call.Sequence)
 	// This memory is a helper process's, unless the source is short.
 	parsing := admit.NewMappedLease(ctx)
 	if err := parsing.Resize(ctx, cell.ParsingBytes(len(call.Request.Code)), admit.BeforeCode); err != nil {
@@ -160,6 +186,8 @@ func (in *instance) runCell(ctx context.Context, call sandbox.Call) (done sandbo
 		files:      &in.files,
 		chunks:     in.chunks,
 		memory:     &in.use,
+		packages:   in.backend.packages,
+		preparer:   &in.backend.preparer,
 		keepsState: in.Session,
 	}
 	done, intact = r.execute(script, filename)

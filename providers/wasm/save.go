@@ -49,7 +49,7 @@ type memoryHeader struct {
 
 // saveState is what the store holds of an instance, and what has changed since it was saved.
 type saveState struct {
-	// lineage is zero until the memory is first saved.
+	// lineage is zero until this interpreter's memory is first saved. Any stored patches are then an earlier one's.
 	lineage lineage
 	// patches counts the stored patches. firstBytes is the size of the first ones, and laterBytes that of the others.
 	patches, firstBytes, laterBytes int
@@ -65,7 +65,7 @@ type saveState struct {
 
 // canAppend reports whether patch may be stored after the others, with no compaction.
 func (s *saveState) canAppend(patch snapshot.Patch) bool {
-	if s.patches == 0 || s.patches >= maxPatches {
+	if s.lineage == (lineage{}) || s.patches >= maxPatches {
 		return false
 	}
 	return s.laterBytes+len(patch) <= max(s.firstBytes, minCompaction)

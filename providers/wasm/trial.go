@@ -147,6 +147,8 @@ func (t *trial) runController(ctx context.Context) (sandbox.Execution, error) {
 		yieldQueue: t.backend.yieldQueue,
 		files:      &memfs.FS{Limit: limits.DiskBytes},
 		memory:     t.memory,
+		packages:   t.backend.packages,
+		preparer:   &t.backend.preparer,
 		trial:      t,
 	}
 	done, _ := r.execute(t.script, controllerFile)

@@ -12,7 +12,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -21,6 +20,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/machine"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/cell"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/npm"
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs"
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs/engine"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run"
@@ -60,6 +60,9 @@ type Config struct {
 	// SimulatorDir, if set, offers trials on each NAME.wasm in this folder. Like the shipped
 	// ones, they are read at the start, and compiled at their first trial.
 	SimulatorDir string
+	// PackageDir, if set, is a folder that `plimsoll packages add` has put npm packages in. Cells get those, and
+	// the shipped ones if they were built into this program or [FetchPackages] left them in CacheDir.
+	PackageDir string
 }
 
 // New starts the provider, and checks it by running a cell. The caller must close the provider. New
@@ -76,6 +79,10 @@ func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 		return nil, fmt.Errorf("wasm: the cache is not private: %w", err)
 	}
 	set, err := findSimulators(ctx, &config, cacheDir)
+	if err != nil {
+		return nil, fmt.Errorf("wasm: %w", err)
+	}
+	packages, err := findPackages(config.PackageDir, cacheDir)
 	if err != nil {
 		return nil, fmt.Errorf("wasm: %w", err)
 	}
@@ -99,6 +106,7 @@ func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 	b := newBackend(runtime, options, limits, cmp.Or(config.KeptBytes, machine.MemoryBytes()/4))
 	b.keptIsDefault = config.KeptBytes == 0
 	b.simulators = *set
+	b.packages = packages
 	provider := run.NewProvider(b)
 	if err := selfTest(ctx, provider); err != nil {
 		return nil, errors.Join(fmt.Errorf("wasm: the start-up run failed: %w", err), provider.Close())
@@ -122,6 +130,7 @@ type backend struct {
 	preparer   cell.Preparer
 	yieldQueue *yield.Queue
 	simulators simulators.Set
+	packages   npm.Set
 	// keptIsDefault is set if the limit of kept was not chosen.
 	keptIsDefault bool
 	// warm counts the interpreters that sessions hold between calls.
@@ -144,29 +153,22 @@ func newBackend(runtime *quickjs.Runtime, options quickjs.Options, limits sandbo
 }
 
 func (b *backend) Describe() sandbox.Description {
+	confinement := engine.Name + " as WebAssembly in the host's process, with no import for files, sockets or processes"
 	return sandbox.Description{
 		Provider:  "wasm",
 		Isolation: sandbox.IsolationProcess,
 		Evidence: sandbox.Evidence{
 			Digest: "sha256:" + engine.SHA256,
-			Facts:  []string{engine.Name + " as WebAssembly in the host's process, with no import for files, sockets or processes"},
+			Facts:  append([]string{confinement}, packageFacts(b.packages)...),
 		},
 		Languages:     []sandbox.Language{sandbox.LanguageJavaScript, sandbox.LanguageTypeScript},
-		Packages:      packages(),
+		Packages:      describePackages(b.packages),
 		Limits:        b.limits,
 		Snapshots:     true,
 		Deterministic: true,
+		Restart:       true,
 		Simulators:    b.simulators.Described,
 	}
-}
-
-// packages returns the built-in modules. The list must match guest/wasm/module-names.js.
-func packages() (all []sandbox.Package) {
-	const names = "assert assert/strict buffer crypto events fs fs/promises path perf_hooks process timers timers/promises url util"
-	for name := range strings.FieldsSeq(names) {
-		all = append(all, sandbox.Package{Language: sandbox.LanguageJavaScript, Name: "node:" + name})
-	}
-	return all
 }
 
 // Start makes an instance, from saved parts if there are any. The VM is not made until the first call.

@@ -14,7 +14,7 @@ import type {
 import { type DescribeResponse, LimitsSchema } from "./gen/plimsoll/v1/service_pb.js";
 import type { Session } from "./gen/plimsoll/v1/session_pb.js";
 import { decodeKey } from "./key.js";
-import { fileOperations, hasFileChanges, originOf, withDefaults } from "./record/sections.js";
+import { fileOperations, hasDisplayTexts, hasFileChanges, originOf, withDefaults } from "./record/sections.js";
 import { isCut, outputText } from "./text.js";
 import { toSimulator, toTrialResult } from "./trial.js";
 import type {
@@ -46,6 +46,7 @@ export function toResult(response: RunResponse, record: PbRecord): RunResult {
     truncated: isCut(raw.stdout) || isCut(raw.stderr),
     raw,
     displays: result.displays.map(({ mimeType, data }) => ({ mimeType, data })),
+    ...(hasDisplayTexts(result) && { displayTexts: result.displays.map(({ text }) => text) }),
     steps: result.steps.map(({ exitCode }) => ({ exitCode })),
     artifacts: result.artifacts.map(({ path, content, problem }) => ({ path, content, ...(problem && { problem }) })),
     ...(result.trial && { trial: toTrialResult(result.trial) }),
@@ -102,6 +103,7 @@ export function toStoredRequest(request: RunRequest): StoredRequest {
   return {
     ...(deterministic && { deterministic: { seed: deterministic.seed, clockMs: Number(deterministic.clockMs) } }),
     ...(payload.case === "code" && { code: payload.value.source, language: nameOf(languages, payload.value.language) }),
+    ...(request.restart && { restart: true }),
     ...(payload.case === "project" && { steps: payload.value.steps, artifacts: payload.value.artifacts }),
     files: Object.fromEntries(files.map(({ path, content }) => [path, content])),
     ...(upload && { upload: { path: upload.path, size: Number(upload.size), sha256: upload.sha256 } }),
@@ -110,6 +112,13 @@ export function toStoredRequest(request: RunRequest): StoredRequest {
     ...(timeoutMs > 0 && { timeoutMs }),
     ...(minimumIsolation > 0 && { minimumIsolation: tierName(minimumIsolation) }),
   };
+}
+
+function toPackages(packages: DescribeResponse["packages"]): Description["packages"] {
+  return packages.flatMap(({ name, version, language: number }) => {
+    const language = nameOf(languages, number);
+    return language ? { language, name, version } : [];
+  });
 }
 
 /** Leaves out languages that are too new for this client to ask for. */
@@ -126,12 +135,11 @@ export function toDescription(answer: DescribeResponse): Description {
     snapshots: answer.snapshots,
     projects: answer.projects,
     deterministic: answer.deterministic,
+    restart: answer.restart,
     simulators: answer.simulators.map(toSimulator),
     languages: answer.languages.flatMap((language) => nameOf(languages, language) ?? []),
-    packages: answer.packages.flatMap(({ name, version, language: number }) => {
-      const language = nameOf(languages, number);
-      return language ? { language, name, version } : [];
-    }),
+    packages: toPackages(answer.packages),
+    mainPackages: toPackages(answer.packages.filter(({ supporting }) => !supporting)),
     grants: answer.grants.map(({ name, description, allowInSessions, routes, declarations }) => ({
       name,
       description,

@@ -12,6 +12,7 @@ import {
   oneOf,
   onlyOptions,
   optionalFunction,
+  optionalFlag,
   optionalSignal,
   positiveInteger,
   refuseUnless,
@@ -20,11 +21,12 @@ import {
 } from "./validate.js";
 
 export function codeRequest(options: RunOptions): RunRequest {
-  const request = commonFields(options, ["code", "language", "deterministic", "files", "grants"]);
+  const request = commonFields(options, ["code", "language", "restart", "deterministic", "files", "grants"]);
   const { code, language = "javascript" } = options;
   const value = { language: oneOf("language", languages, language), source: wellFormed("code", code) };
   return create(RunRequestSchema, {
     ...request,
+    restart: optionalFlag("restart", options.restart),
     deterministic: deterministicField(options),
     payload: { case: "code", value },
   });

@@ -48,6 +48,8 @@ export interface RunOptions {
   code: string;
   /** Default: `javascript`. */
   language?: Language | undefined;
+  /** Runs the cell in a new interpreter for its language. The old one's variables go, and the files stay. Cells only. */
+  restart?: boolean | undefined;
   /** Fixes the cell's randomness, and where its clock starts in Unix milliseconds. Only the wasm provider can. */
   deterministic?: { seed: number | bigint; clockMs: number } | undefined;
   /** Written to the work directory before the code runs. */
@@ -198,6 +200,8 @@ export interface RunResult {
   truncated: boolean;
   raw: { stdout: RawOutput; stderr: RawOutput };
   displays: { mimeType: string; data: Uint8Array }[];
+  /** Each display as plain text, or "" for one that has none. Present if any has it, as a table does. */
+  displayTexts?: string[];
   /** One for each step of a project that was started. */
   steps: { exitCode: number }[];
   /** One for each path that a project named. `problem` says why one has no content. */
@@ -261,11 +265,15 @@ export interface Description {
   projects: boolean;
   /** Whether a cell can be `deterministic`. */
   deterministic: boolean;
+  /** Whether a cell can `restart` its interpreter. */
+  restart?: boolean;
   /** What `runTrial` can be run on. */
   simulators: Simulator[];
   languages: Language[];
   /** What code can import. A built-in module has an empty version. */
   packages: { language: Language; name: string; version: string }[];
+  /** Those of them that are worth telling a model of. */
+  mainPackages?: Description["packages"];
   /** The grants that this caller may use. */
   grants: Grant[];
   limits: {
@@ -343,6 +351,7 @@ export interface StoredRequest {
   code?: string;
   /** Undefined for a cell too, if its language is too new to know. */
   language?: Language | undefined;
+  restart?: true;
   deterministic?: { seed: bigint; clockMs: number };
   steps?: string[];
   artifacts?: string[];

@@ -7,11 +7,12 @@
 package plimsollv1
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -312,6 +313,8 @@ type RunRequest struct {
 	Grants []string `protobuf:"bytes,6,rep,name=grants,proto3" json:"grants,omitempty"`
 	// Fixes a cell's clock and randomness. Only some providers can.
 	Deterministic *Deterministic `protobuf:"bytes,7,opt,name=deterministic,proto3" json:"deterministic,omitempty"`
+	// Runs a cell in a new interpreter for its language. The old one's variables go, and the files stay.
+	Restart bool `protobuf:"varint,8,opt,name=restart,proto3" json:"restart,omitempty"`
 	// Types that are valid to be assigned to Payload:
 	//
 	//	*RunRequest_Code
@@ -400,6 +403,13 @@ func (x *RunRequest) GetDeterministic() *Deterministic {
 		return x.Deterministic
 	}
 	return nil
+}
+
+func (x *RunRequest) GetRestart() bool {
+	if x != nil {
+		return x.Restart
+	}
+	return false
 }
 
 func (x *RunRequest) GetPayload() isRunRequest_Payload {
@@ -1909,9 +1919,11 @@ func (x *Output) GetSha256() string {
 }
 
 type Display struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	MimeType      string                 `protobuf:"bytes,1,opt,name=mime_type,json=mimeType,proto3" json:"mime_type,omitempty"`
-	Data          []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	MimeType string                 `protobuf:"bytes,1,opt,name=mime_type,json=mimeType,proto3" json:"mime_type,omitempty"`
+	Data     []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	// The same as plain text, for a reader such as a model. A table has it, and most displays do not.
+	Text          string `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1958,6 +1970,13 @@ func (x *Display) GetData() []byte {
 		return x.Data
 	}
 	return nil
+}
+
+func (x *Display) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
 }
 
 // Streamed describes live output that stopped early. It has the hash of as much of each stream as was sent
@@ -2144,7 +2163,7 @@ var File_plimsoll_v1_run_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x15plimsoll/v1/run.proto\x12\vplimsoll.v1\x1a\x18plimsoll/v1/record.proto\"\xfc\x03\n" +
+	"\x15plimsoll/v1/run.proto\x12\vplimsoll.v1\x1a\x18plimsoll/v1/record.proto\"\x96\x04\n" +
 	"\n" +
 	"RunRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12C\n" +
@@ -2155,7 +2174,8 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"session_id\x18\x04 \x01(\tR\tsessionId\x12'\n" +
 	"\x05files\x18\x05 \x03(\v2\x11.plimsoll.v1.FileR\x05files\x12\x16\n" +
 	"\x06grants\x18\x06 \x03(\tR\x06grants\x12@\n" +
-	"\rdeterministic\x18\a \x01(\v2\x1a.plimsoll.v1.DeterministicR\rdeterministic\x12'\n" +
+	"\rdeterministic\x18\a \x01(\v2\x1a.plimsoll.v1.DeterministicR\rdeterministic\x12\x18\n" +
+	"\arestart\x18\b \x01(\bR\arestart\x12'\n" +
 	"\x04code\x18\n" +
 	" \x01(\v2\x11.plimsoll.v1.CodeH\x00R\x04code\x12:\n" +
 	"\vwrite_files\x18\v \x01(\v2\x17.plimsoll.v1.WriteFilesH\x00R\n" +
@@ -2283,10 +2303,11 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\x04tail\x18\x02 \x01(\fR\x04tail\x12\x1f\n" +
 	"\vtotal_bytes\x18\x03 \x01(\x04R\n" +
 	"totalBytes\x12\x16\n" +
-	"\x06sha256\x18\x04 \x01(\tR\x06sha256\":\n" +
+	"\x06sha256\x18\x04 \x01(\tR\x06sha256\"N\n" +
 	"\aDisplay\x12\x1b\n" +
 	"\tmime_type\x18\x01 \x01(\tR\bmimeType\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"T\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\x12\x12\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text\"T\n" +
 	"\bStreamed\x12#\n" +
 	"\rstdout_sha256\x18\x01 \x01(\tR\fstdoutSha256\x12#\n" +
 	"\rstderr_sha256\x18\x02 \x01(\tR\fstderrSha256\"H\n" +

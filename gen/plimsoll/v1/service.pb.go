@@ -7,11 +7,12 @@
 package plimsollv1
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -217,6 +218,8 @@ type DescribeResponse struct {
 	Simulators []*Simulator `protobuf:"bytes,15,rep,name=simulators,proto3" json:"simulators,omitempty"`
 	// Whether the provider supports RunRequest.deterministic.
 	Deterministic bool `protobuf:"varint,16,opt,name=deterministic,proto3" json:"deterministic,omitempty"`
+	// Whether the provider supports RunRequest.restart.
+	Restart       bool `protobuf:"varint,17,opt,name=restart,proto3" json:"restart,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -363,6 +366,13 @@ func (x *DescribeResponse) GetDeterministic() bool {
 	return false
 }
 
+func (x *DescribeResponse) GetRestart() bool {
+	if x != nil {
+		return x.Restart
+	}
+	return false
+}
+
 // Grant describes an API that the caller's code may use.
 type Grant struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
@@ -447,7 +457,9 @@ type Package struct {
 	Language Language               `protobuf:"varint,1,opt,name=language,proto3,enum=plimsoll.v1.Language" json:"language,omitempty"`
 	Name     string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// Empty for a built-in module.
-	Version       string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
+	Version string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
+	// It only serves other packages or is taken for granted, so a model need not be told of it.
+	Supporting    bool `protobuf:"varint,4,opt,name=supporting,proto3" json:"supporting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -501,6 +513,13 @@ func (x *Package) GetVersion() string {
 		return x.Version
 	}
 	return ""
+}
+
+func (x *Package) GetSupporting() bool {
+	if x != nil {
+		return x.Supporting
+	}
+	return false
 }
 
 type Limits struct {
@@ -1330,7 +1349,7 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"Unanswered\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\"-\n" +
 	"\x0fDescribeRequest\x12\x1a\n" +
-	"\bprotocol\x18\x01 \x01(\rR\bprotocol\"\x9e\x05\n" +
+	"\bprotocol\x18\x01 \x01(\rR\bprotocol\"\xb8\x05\n" +
 	"\x10DescribeResponse\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1a\n" +
 	"\bprovider\x18\x02 \x01(\tR\bprovider\x124\n" +
@@ -1350,17 +1369,21 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"\n" +
 	"simulators\x18\x0f \x03(\v2\x16.plimsoll.v1.SimulatorR\n" +
 	"simulators\x12$\n" +
-	"\rdeterministic\x18\x10 \x01(\bR\rdeterministic\"\xa5\x01\n" +
+	"\rdeterministic\x18\x10 \x01(\bR\rdeterministic\x12\x18\n" +
+	"\arestart\x18\x11 \x01(\bR\arestart\"\xa5\x01\n" +
 	"\x05Grant\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12*\n" +
 	"\x11allow_in_sessions\x18\x03 \x01(\bR\x0fallowInSessions\x12\x16\n" +
 	"\x06routes\x18\x04 \x03(\tR\x06routes\x12\"\n" +
-	"\fdeclarations\x18\x05 \x01(\tR\fdeclarations\"j\n" +
+	"\fdeclarations\x18\x05 \x01(\tR\fdeclarations\"\x8a\x01\n" +
 	"\aPackage\x121\n" +
 	"\blanguage\x18\x01 \x01(\x0e2\x15.plimsoll.v1.LanguageR\blanguage\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
-	"\aversion\x18\x03 \x01(\tR\aversion\"\x84\x05\n" +
+	"\aversion\x18\x03 \x01(\tR\aversion\x12\x1e\n" +
+	"\n" +
+	"supporting\x18\x04 \x01(\bR\n" +
+	"supporting\"\x84\x05\n" +
 	"\x06Limits\x12!\n" +
 	"\fsource_bytes\x18\x01 \x01(\x04R\vsourceBytes\x12\x14\n" +
 	"\x05files\x18\x02 \x01(\rR\x05files\x12\x1d\n" +

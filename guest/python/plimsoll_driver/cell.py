@@ -2,35 +2,71 @@
 
 import ast
 import linecache
+import re
 from collections.abc import Iterator
 from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR
 from io import StringIO
 from types import CodeType
 
-from . import tasks
+from . import imports, tasks
+
+# What a cell that is not Python may have, for IPython to make sense of. A mere mistake does not load IPython.
+_NOTEBOOK_SYNTAX = re.compile(
+    r"""
+      \A\s*^[ \t]                               # an indented cell
+    | \A\s*(pip|ls|cd|cat|mkdir)[ ]             # a command without its %
+    | ^[ \t]*([%!?]|>>>|In[ ]\[)                # a magic, a shell line, help, or a pasted prompt
+    | =[ \t]*[%!]                               # one whose output is assigned
+    | \?[ \t]*$                                 # help
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
 
 
 def evaluate(source: str, filename: str, scope: dict[str, object]) -> object:
     """Returns the cell's value, or None if it has none."""
-    lines = StringIO(source.removeprefix("\ufeff"), newline=None).readlines()
-    source = "".join(lines)
-    if lines and not lines[-1].endswith("\n"):
-        lines[-1] += "\n"
-    # This lets tracebacks quote the cell. With no modification time, the entry is never checked against
-    # a file.
-    linecache.cache[filename] = (len(source), None, lines, filename)
+    source = StringIO(source.removeprefix("\ufeff"), newline=None).read()
+    if "get_ipython()" in source:  # The cell comes from an exported notebook.
+        imports.ipython_shell()
     try:
-        steps = _compile_steps(ast.parse(source, filename).body, lines, filename)
-    except SyntaxError as error:
-        if error.lineno:
-            error.text = error.text or linecache.getline(filename, error.lineno)
-        raise error.with_traceback(None) from None
+        steps = _prepare(source, filename)
+    except SyntaxError:
+        if not _NOTEBOOK_SYNTAX.search(source):
+            raise
+        steps = None
+    if steps is None:
+        steps = _prepare(_to_python(source), filename)
     if any(code.co_flags & CO_COROUTINE for code in steps):
         return tasks.run(_run_in_loop(steps, scope))
     value = None
     for code in steps:
         value = eval(code, scope)
     return value
+
+
+def _prepare(source: str, filename: str) -> list[CodeType]:
+    lines = StringIO(source).readlines()
+    if lines and not lines[-1].endswith("\n"):
+        lines[-1] += "\n"
+    # This lets tracebacks quote the cell. With no modification time, the entry is never checked against
+    # a file.
+    linecache.cache[filename] = (len(source), None, lines, filename)
+    try:
+        tree = ast.parse(source, filename)
+        imports.forget_changed_helpers(tree)
+        return _compile_steps(tree.body, lines, filename)
+    except SyntaxError as error:
+        if error.lineno:
+            error.text = error.text or linecache.getline(filename, error.lineno)
+        raise error.with_traceback(None) from None
+
+
+def _to_python(source: str) -> str:
+    """Has IPython turn a notebook's syntax into calls of its shell."""
+    # IPython drops these, which would change the numbers of the other lines.
+    blank_lines = source[: len(source) - len(source.lstrip())].count("\n")
+    transformed: str = imports.ipython_shell().transform_cell(source)
+    return "\n" * blank_lines + transformed
 
 
 async def _run_in_loop(steps: list[CodeType], scope: dict[str, object]) -> object:

@@ -5,11 +5,10 @@ import linecache
 import os
 import sys
 from contextlib import suppress
-from io import TextIOWrapper
 from os import WNOHANG, waitpid
 from types import ModuleType
 
-from . import api, broker, cell, channel, displays, errors, interrupts, libraries, tasks
+from . import api, broker, cell, channel, displays, errors, imports, interrupts, libraries, streams, tasks
 
 type Outcome = dict[str, object]
 
@@ -28,7 +27,8 @@ def serve() -> None:
     _prepare_interpreter()
     _call(_WARM_UP, {})
     del linecache.cache[_WARM_UP["filename"]]
-    _enter_work_directory()
+    sys.argv = [""]
+    imports.enter_work_directory()
     channel.send({"type": "ready"})
     while job := channel.receive():
         outcome = _call(job, vars(main))
@@ -37,32 +37,25 @@ def serve() -> None:
 
 
 def _prepare_interpreter() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, TextIOWrapper):
-            stream.reconfigure(line_buffering=True, errors="backslashreplace")
     # The usual exit and quit also close standard input.
     vars(builtins).update(display=displays.display, exit=sys.exit, quit=sys.exit)
     api.install()
     libraries.install()
-
-
-def _enter_work_directory() -> None:
-    sys.argv = [""]
-    sys.path[0] = os.getcwd()
-    sys.dont_write_bytecode = True
+    errors.install_warnings()
 
 
 def _call(job: channel.Job, scope: dict[str, object]) -> Outcome:
     """Runs a job, and cleans up after it. An interrupt can arrive anywhere in the inner `try`."""
     interrupts.reset()
     broker.reset()
+    streams.restore()
     displays.begin(job)
     outcome: Outcome = {}
     try:
         try:
             interrupts.allowed = True
             _reap_children()
-            _notice_new_modules()
+            imports.notice_new_files()
             outcome = _run(job, scope)
             if not channel.forked:
                 tasks.cancel_all()
@@ -75,7 +68,7 @@ def _call(job: channel.Job, scope: dict[str, object]) -> Outcome:
             outcome = {"error": errors.describe(error)}
     if "error" in outcome and not channel.forked:
         _clean_up_failure()
-    _flush()
+    streams.flush()
     if channel.forked:
         # The cell forked, and this is the child. It must not go on to read the next job.
         code = outcome.get("exitCode", "error" in outcome)
@@ -95,9 +88,9 @@ def _run(job: channel.Job, scope: dict[str, object]) -> Outcome:
         if value is None:
             return {}
         scope["_"] = value
-        if displays.is_figure(value):
-            displays.display(value)
-        return {"value": channel.clip(repr(value), _MAX_VALUE)}
+        printed = repr(value)
+        displays.display_result(value, printed)
+        return {"value": channel.clip(printed, _MAX_VALUE)}
     except SystemExit as ending:
         if ending.code is None or isinstance(ending.code, int):
             return {"exitCode": (ending.code or 0) & 0xFF, "exited": True}
@@ -118,22 +111,3 @@ def _reap_children() -> None:
     with suppress(ChildProcessError):
         while waitpid(-1, WNOHANG)[0]:
             pass
-
-
-def _notice_new_modules() -> None:
-    """Does what importlib.invalidate_caches does, but spares the installed packages, which cannot change."""
-    for path, finder in list(sys.path_importer_cache.items()):
-        if path.startswith(sys.prefix):
-            continue
-        if finder is None:
-            del sys.path_importer_cache[path]
-        elif hasattr(finder, "invalidate_caches"):
-            finder.invalidate_caches()
-
-
-def _flush() -> None:
-    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
-        # A cell may have closed or replaced the stream.
-        with suppress(Exception):
-            if stream is not None:
-                stream.flush()

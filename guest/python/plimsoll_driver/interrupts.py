@@ -1,9 +1,11 @@
 """Turns SIGINT into KeyboardInterrupt, but only while a cell runs."""
 
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import current_thread, main_thread
+from types import FrameType
 
 allowed = False
 """Whether a cell is running. The driver assigns it directly, since a function call could itself be interrupted."""
@@ -12,12 +14,24 @@ received = False
 _deferring = False
 
 
-def _handle(_number: int, _frame: object) -> None:
+def _handle(_number: int, frame: FrameType | None) -> None:
     global received
     if allowed:
         received = True
-        if not _deferring:
+        # The supervisor repeats an interrupt. If an import outlasts its patience, it replaces the interpreter.
+        if not _deferring and not _is_importing_library(frame):
             raise KeyboardInterrupt
+
+
+def _is_importing_library(frame: FrameType | None) -> bool:
+    """Tells whether an installed module is half loaded. Many of them could never be imported again."""
+    while frame:
+        if frame.f_code.co_name == "_load_unlocked" and frame.f_code.co_filename.startswith("<frozen importlib"):
+            origin = frame.f_locals["spec"].origin or ""
+            if origin.startswith(sys.prefix):
+                return True
+        frame = frame.f_back
+    return False
 
 
 def reset() -> None:

@@ -1,7 +1,10 @@
 """The event loop of top-level `await`. All cells share it, since a queue or a lock belongs to one loop."""
 
 from collections.abc import Awaitable
-from typing import TYPE_CHECKING
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from . import imports
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -10,10 +13,18 @@ _GRACE_SECONDS = 0.25
 _loop: "AbstractEventLoop | None" = None
 
 
-def run(cell: Awaitable[object]) -> object:
-    import asyncio  # Slow to import, and most sessions never await.
+@cache
+def _import_asyncio() -> Any:
+    """asyncio is slow to import, and most sessions never await."""
+    with imports.installed_only():
+        import asyncio
 
+    return asyncio
+
+
+def run(cell: Awaitable[object]) -> object:
     global _loop
+    asyncio = _import_asyncio()
     if _loop is None or _loop.is_closed():
         _loop = asyncio.new_event_loop()
     # This is set every time, because a cell that calls asyncio.run leaves the thread without a loop.
@@ -30,8 +41,7 @@ def cancel_all() -> None:
     """Cancels the tasks and timers that a cell left, and gives the tasks a moment to clean up."""
     if _loop is None or _loop.is_closed():
         return
-    import asyncio
-
+    asyncio = _import_asyncio()
     if left := asyncio.all_tasks(_loop):
         for task in left:
             task.cancel()

@@ -2,87 +2,25 @@
 
 const host = require("../host.js");
 const { coded } = require("../errors.js");
+const descriptors = require("./fs-descriptors.js");
+const { absolute, attempt, buffers, failure, find, pathOf } = require("./fs-paths.js");
 const { Dirent, Stats } = require("./fs-stats.js");
 
 /** @typedef {{encoding?: string | null, flag?: string, recursive?: boolean, force?: boolean, withFileTypes?: boolean, throwIfNoEntry?: boolean}} Options */
 /** @typedef {Options | string | null | undefined} OptionsOrEncoding */
 
-/** @type {Record<string, [errno: number, words: string] | undefined>} */
-const ERRNOS = {
-  ENOENT: [-2, "no such file or directory"],
-  EEXIST: [-17, "file already exists"],
-  ENOTDIR: [-20, "not a directory"],
-  EISDIR: [-21, "illegal operation on a directory"],
-  EINVAL: [-22, "invalid argument"],
-  ENOSPC: [-28, "no space left on device"],
-  EROFS: [-30, "read-only file system (write in the current directory or in /tmp)"],
-  ENAMETOOLONG: [-36, "name too long"],
-  ENOTEMPTY: [-39, "directory not empty"],
-};
-
-/** Returns Buffer, which is loaded only when an operation needs it. */
-const buffers = () => /** @type {any} */ (require("./buffer.js")).Buffer;
 /** @type {(options: OptionsOrEncoding) => Options} */
 const optionsOf = (options) => (typeof options === "string" ? { encoding: options } : (options ?? {}));
 const isUTF8 = (/** @type {string} */ encoding) => /^utf-?8$/i.test(encoding);
-const absolute = (/** @type {string} */ path) => (path[0] === "/" ? path : `/work/${path}`);
-/** Returns a bare error like the host's, which `attempt` then words. */
-const failure = (/** @type {string} */ code) => coded(Error, code, code);
-
-/**
- * Returns a path argument as a string. It may be given as a string, a Buffer or a file URL.
- * @param {any} path
- */
-function pathOf(path) {
-  if (path instanceof Uint8Array) path = buffers().from(path).toString();
-  if (path?.protocol === "file:") path = decodeURIComponent(path.pathname);
-  if (typeof path !== "string") {
-    throw coded(TypeError, "ERR_INVALID_ARG_TYPE", 'The "path" argument must be a string, Buffer or URL.');
-  }
-  if (path.includes("\0")) throw coded(TypeError, "ERR_INVALID_ARG_VALUE", "A path must not have null bytes.");
-  return path;
-}
-
-/**
- * Runs an operation on an absolute path, and words its failure as Node does.
- * @template T
- * @param {string} syscall
- * @param {unknown} given
- * @param {(path: string) => T} operation
- * @param {string} [dest]
- */
-function attempt(syscall, given, operation, dest) {
-  const path = pathOf(given);
-  try {
-    if (path === "") throw failure("ENOENT");
-    return operation(absolute(path));
-  } catch (/** @type {any} */ error) {
-    const known = ERRNOS[error?.code];
-    if (!known || error.syscall) throw error;
-    const destination = dest ? ` -> '${dest}'` : "";
-    const message = `${error.code}: ${known[1]}, ${syscall} '${path}'${destination}`;
-    const details = { errno: known[0], code: error.code, syscall, path };
-    throw Object.assign(new Error(message), details, dest && { dest });
-  }
-}
-
-/**
- * Returns a path's entry, or undefined if it cannot be reached.
- * @param {string} path
- */
-function find(path) {
-  try {
-    return host.fsStat(path);
-  } catch {
-    return undefined;
-  }
-}
 
 /** @type {(file: unknown, options?: OptionsOrEncoding) => unknown} */
 function readFile(file, options) {
   const { encoding } = optionsOf(options);
-  const isStdin = file === 0 || file === "/dev/stdin";
-  const data = isStdin ? new Uint8Array() : attempt("open", file, (p) => host.fsRead(p, isUTF8(encoding ?? "")));
+  if (file === "/dev/stdin") file = 0;
+  const data =
+    typeof file === "number"
+      ? descriptors.readRest(file)
+      : attempt("open", file, (path) => host.fsRead(path, isUTF8(encoding ?? "")));
   if (typeof data === "string") return data;
   const bytes = buffers().from(data.buffer);
   return encoding ? bytes.toString(encoding) : bytes;
@@ -104,8 +42,9 @@ const writer = (defaultFlag) => (file, data, options) => {
   }
   if (!/^[wa]x?\+?$/.test(flag)) throw coded(TypeError, "ERR_INVALID_ARG_VALUE", "The flag must be w, wx, a or ax.");
   const bytes = typeof data === "string" ? data : new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
-  if (file === 1 || file === "/dev/stdout") return host.write(1, bytes);
-  if (file === 2 || file === "/dev/stderr") return host.write(2, bytes);
+  if (file === "/dev/stdout") return host.write(1, bytes);
+  if (file === "/dev/stderr") return host.write(2, bytes);
+  if (typeof file === "number") return void descriptors.operations.write?.(file, bytes);
   attempt("open", file, (path) => {
     if (flag[1] === "x" && find(path)) throw failure("EEXIST");
     host.fsWrite(path, bytes, flag[0] === "a");
@@ -179,6 +118,7 @@ function needRecursive(path, options) {
 
 /** @type {Record<string, (...args: any[]) => unknown>} */
 module.exports = {
+  ...descriptors.operations,
   readFile,
   writeFile: writer("w"),
   appendFile: writer("a"),

@@ -17,6 +17,10 @@ const fs = {
   promises,
   Dirent,
   Stats,
+  /** @type {(path: unknown, options?: any) => unknown} */
+  createReadStream: (path, options) => require("./fs-streams.js").createReadStream(path, options),
+  /** @type {(path: unknown, options?: any) => unknown} */
+  createWriteStream: (path, options) => require("./fs-streams.js").createWriteStream(path, options),
   existsSync(/** @type {unknown} */ path) {
     try {
       return operations.stat?.(path) !== undefined;
@@ -33,7 +37,7 @@ for (const [name, operation] of Object.entries(operations)) {
     return operation(...args);
   };
   fs[name] = (/** @type {unknown[]} */ ...args) => {
-    const callback = args.pop();
+    const callback = name === "close" && args.length === 1 ? () => {} : args.pop();
     if (typeof callback !== "function") {
       throw coded(TypeError, "ERR_INVALID_ARG_TYPE", 'The "cb" argument must be of type function.');
     }
@@ -44,10 +48,17 @@ for (const [name, operation] of Object.entries(operations)) {
       } catch (error) {
         return callback(error);
       }
+      // These two also give back the buffer.
+      if (name === "read" || name === "write") return callback(null, result, args[1]);
       callback(null, result);
     });
   };
 }
+
+promises.open = async (/** @type {unknown} */ path, /** @type {unknown} */ flags) => {
+  const { FileHandle } = require("./fs-handle.js");
+  return new FileHandle(Number(operations.open?.(path, flags)));
+};
 
 /**
  * Makes a function that throws, and says which operations there are instead.
@@ -55,14 +66,10 @@ for (const [name, operation] of Object.entries(operations)) {
  */
 const missing = (name) => () => {
   const have = Object.keys(operations).join(", ");
-  throw coded(
-    Error,
-    "ERR_NOT_SUPPORTED",
-    `fs.${name} is not in this sandbox, which has whole-file operations: ${have}`,
-  );
+  throw coded(Error, "ERR_NOT_SUPPORTED", `fs.${name} is not in this sandbox, which has streams and: ${have}`);
 };
-for (const name of ["createReadStream", "createWriteStream", "watch"]) fs[name] = missing(name);
-for (const name of ["open", "opendir", "symlink", "link", "chmod", "truncate", "utimes"]) {
+fs.watch = missing("watch");
+for (const name of ["opendir", "symlink", "link", "chmod", "utimes"]) {
   const unsupported = missing(name);
   promises[name] = unsupported;
   fs[`${name}Sync`] = unsupported;

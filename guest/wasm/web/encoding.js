@@ -1,17 +1,24 @@
 // TextEncoder and TextDecoder.
 
+const host = require("./host.js");
 const { coded } = require("../errors.js");
 const { encodeWithin, isUTF8, latin1, unfinished, utf8, utf16le, view } = require("./codecs.js");
 const { brand, bytesOf, string, wrongType } = require("./common.js");
 
-const LABELS = {
-  "utf-8": /^(utf-?8|unicode-1-1-utf-8|unicode(11|20)utf8|x-unicode20utf8)$/,
-  "utf-16le": /^(utf-16(le)?|ucs-2|(cs)?unicode|unicodefeff|iso-10646-ucs-2)$/,
-  "windows-1252": /^(l(atin)?1|(us-)?ascii|iso[-_]?8859-1|iso88591|(windows-|(x-)?cp)1252|(cp|ibm)819|csisolatin1)$/,
-};
+/** How much the host decodes at a time, between which a cell can be interrupted. */
+const PIECE_BYTES = 256 << 10;
 
 /** Where windows-1252 differs from Latin-1: the bytes from 0x80 to 0x9f. */
 const WINDOWS = "€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’“”•–—˜™š›œ\x9džŸ";
+
+/** @type {(first: ArrayLike<number>, second: Uint8Array) => Uint8Array} */
+function joined(first, second) {
+  if (first.length === 0) return second;
+  const both = new Uint8Array(first.length + second.length);
+  both.set(first);
+  both.set(second, first.length);
+  return both;
+}
 
 class TextEncoder {
   get encoding() {
@@ -45,10 +52,9 @@ class TextDecoder {
 
   /** @param {{fatal?: boolean, ignoreBOM?: boolean} | null} [options] */
   constructor(label = "utf-8", options = null) {
-    const name = `${label}`.trim().toLowerCase();
-    this.#encoding = Object.entries(LABELS).find(([, labels]) => labels.test(name))?.[0] ?? "";
+    this.#encoding = host.encodingName(`${label}`.slice(0, 100));
     if (!this.#encoding) {
-      const message = `The "${label}" encoding is not supported. Use ${Object.keys(LABELS).join(", ")} or latin1`;
+      const message = `The "${label}" encoding is not supported`;
       throw coded(RangeError, "ERR_ENCODING_NOT_SUPPORTED", message);
     }
     this.#fatal = !!options?.fatal;
@@ -76,12 +82,8 @@ class TextDecoder {
     if (this.#encoding === "windows-1252") {
       return latin1.decode(bytes).replace(/[\x80-\x9f]/g, (c) => WINDOWS[c.charCodeAt(0) - 0x80]);
     }
-    if (this.#held.length) {
-      const joined = new Uint8Array(this.#held.length + bytes.length);
-      joined.set(this.#held);
-      joined.set(bytes, this.#held.length);
-      bytes = joined;
-    }
+    bytes = joined(this.#held, bytes);
+    if (this.#encoding !== "utf-8" && this.#encoding !== "utf-16le") return this.#decodeOnHost(bytes, !options?.stream);
     const isUTF16 = this.#encoding === "utf-16le";
     // `end` is where the last whole character ends.
     let end = bytes.length;
@@ -95,17 +97,40 @@ class TextDecoder {
     const whole = view(bytes, 0, end);
     const cutShort = !options?.stream && end < bytes.length;
     const text = (isUTF16 ? utf16le : utf8).decode(whole);
-    if (this.#fatal && (cutShort || !(isUTF16 ? text.isWellFormed() : isUTF8(whole)))) {
-      this.#held = new Uint8Array();
-      this.#started = false;
-      const message = `The encoded data was not valid for encoding ${this.#encoding}`;
-      throw coded(TypeError, "ERR_ENCODING_INVALID_ENCODED_DATA", message);
-    }
+    if (this.#fatal && (cutShort || !(isUTF16 ? text.isWellFormed() : isUTF8(whole)))) this.#refuse();
     const skipsBOM = !this.#started && !this.#ignoreBOM && text[0] === "\ufeff";
     this.#held = bytes.slice(options?.stream ? end : bytes.length);
     this.#started = !!options?.stream && (this.#started || text !== "");
     const wellFormed = isUTF16 ? text.toWellFormed() : text;
     return wellFormed.slice(skipsBOM ? 1 : 0) + (cutShort ? "\ufffd" : "");
+  }
+
+  /**
+   * @param {Uint8Array} bytes
+   * @param {boolean} ends whether the stream ends with them
+   */
+  #decodeOnHost(bytes, ends) {
+    let text = "";
+    let held = /** @type {number[]} */ ([]);
+    for (let start = 0; start < bytes.length; start += PIECE_BYTES) {
+      const end = Math.min(start + PIECE_BYTES, bytes.length);
+      const decode = ends && end === bytes.length ? host.decodeLast : host.decodePiece;
+      const piece = decode(this.#encoding, joined(held, view(bytes, start, end)));
+      text += piece.text;
+      held = piece.held;
+    }
+    if (this.#fatal && text.includes("\ufffd")) this.#refuse();
+    const skipsBOM = this.#encoding === "utf-16be" && !this.#started && !this.#ignoreBOM && text[0] === "\ufeff";
+    this.#held = new Uint8Array(held);
+    this.#started = !ends && (this.#started || text !== "");
+    return skipsBOM ? text.slice(1) : text;
+  }
+
+  #refuse() {
+    this.#held = new Uint8Array();
+    this.#started = false;
+    const message = `The encoded data was not valid for encoding ${this.#encoding}`;
+    throw coded(TypeError, "ERR_ENCODING_INVALID_ENCODED_DATA", message);
   }
 }
 brand(TextEncoder, ["encoding"]);

@@ -7,6 +7,11 @@ export function isUTF8(bytes: Uint8Array): boolean;
 export function decodeUTF8(bytes: Uint8Array): string;
 export function encodeLatin1(text: string): Uint8Array<ArrayBuffer>;
 export function decodeLatin1(bytes: Uint8Array): string;
+/** The name of the encoding that has this label, or "". */
+export function encodingName(label: string): string;
+/** `held` is the bytes that must go before the next piece. */
+export function decodePiece(encoding: string, bytes: Uint8Array): { text: string; held: number[] };
+export function decodeLast(encoding: string, bytes: Uint8Array): { text: string; held: number[] };
 export function compareBytes(a: Uint8Array, b: Uint8Array): number;
 /** Returns the state after data. No state starts a hash. */
 export function hashUpdate(name: string, state: Uint8Array | undefined, data: Uint8Array): Uint8Array<ArrayBuffer>;

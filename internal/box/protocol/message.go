@@ -8,7 +8,7 @@ import (
 )
 
 // Version changes when a host and a supervisor can no longer work together.
-const Version = 5
+const Version = 6
 
 // Kind says what a message is, and so what its Blobs are.
 type Kind string
@@ -97,6 +97,10 @@ type Message struct {
 	// Language is zero for a project, and for a call that only writes files.
 	Language sandbox.Language `json:",omitempty"`
 	Timeout  time.Duration    `json:",omitempty"`
+	// Sequence is the call's number in its session, which names its cell.
+	Sequence uint64 `json:",omitempty"`
+	// Restart asks for a new interpreter for the cell.
+	Restart bool `json:",omitempty"`
 	// Steps, Artifacts and Removals say how many of an Exec's blobs are of each kind.
 	Steps     int `json:",omitempty"`
 	Artifacts int `json:",omitempty"`

@@ -68,10 +68,10 @@ func (a activity) computingSince(earlier activity) bool {
 	return a.runnable || used > a.at.Sub(earlier.at)/10
 }
 
-// reportWaiting sends the host each change between computing and waiting, until stop is closed.
+// reportWaiting tells the host whether the code is computing or waiting, until stop is closed. It says so after every
+// sample, and not only after a change, because the host also gives the processor up and takes it for reasons of its own.
 func (c *call) reportWaiting(stop <-chan struct{}) {
 	var last activity
-	reported := protocol.Computing
 	for samples := 0; ; samples++ {
 		pause := samplePeriod
 		if samples < 2 {
@@ -84,12 +84,11 @@ func (c *call) reportWaiting(stop <-chan struct{}) {
 		}
 		now := sampleActivity()
 		kind := protocol.Waiting
-		if samples == 0 || now.computingSince(last) {
+		if now.computingSince(last) {
 			kind = protocol.Computing
 		}
-		if kind != reported {
+		if samples > 0 {
 			_ = c.out.Write(&protocol.Message{Kind: kind, ID: c.ID}) // If this fails, so does the answer.
-			reported = kind
 		}
 		last = now
 	}

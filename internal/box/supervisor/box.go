@@ -38,10 +38,8 @@ type box struct {
 	sweeper sweeper
 	// interpreters has Node under false and Python under true.
 	interpreters map[bool]*interpreter
-	// cells counts the cells in all languages, to give each a file name.
-	cells    int
-	oomKills *oomCounter
-	unsized  unsizedMounts
+	oomKills     *oomCounter
+	unsized      unsizedMounts
 	session
 	// running is set from when an Exec has arrived until just before it is answered.
 	running atomic.Bool
@@ -253,7 +251,13 @@ func (b *box) interpreter(language sandbox.Language) (in *interpreter, err error
 	if in = b.interpreters[python]; in != nil {
 		return in, nil
 	}
-	if in, err = b.startInterpreter(python); err == nil {
+	return b.newInterpreter(python)
+}
+
+// newInterpreter starts an interpreter, in the place of any that has ended, and waits until it is ready.
+func (b *box) newInterpreter(python bool) (*interpreter, error) {
+	in, err := b.startInterpreter(python)
+	if err == nil {
 		err = in.awaitReady()
 	}
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -17,10 +18,9 @@ import (
 // killed only if the cell does not stop in time, or if the box is out of memory. An error means that
 // the box can no longer be used.
 func (c *call) runCell(in *interpreter) error {
-	c.cells++
 	j := job{
 		ID:       c.ID,
-		Filename: fmt.Sprint("cell-", c.cells),
+		Filename: result.CellName(c.Sequence),
 		Source:   string(c.Blob(0)),
 	}.within(&c.settings.Limits)
 	if c.Language != sandbox.LanguagePython {
@@ -61,9 +61,9 @@ func (c *call) runCell(in *interpreter) error {
 			if c.handleReport(&r) {
 				return nil
 			}
-		case result := <-stop:
-			c.setResult(result)
-			if result.Outcome == sandbox.OutcomeOutOfMemory {
+		case stopped := <-stop:
+			c.setResult(stopped)
+			if stopped.Outcome == sandbox.OutcomeOutOfMemory {
 				c.endInterpreter(in)
 				return nil
 			}
@@ -112,14 +112,15 @@ func (c *call) handleReport(r *report) (done bool) {
 		c.setResult(r.execution())
 		return true
 	case "display":
-		if c.displays.Add(r.MIMEType, r.Data, &c.settings.Limits) != nil {
+		display := sandbox.Display{MIMEType: r.MIMEType, Data: r.Data, Text: r.Text}
+		if c.displays.Add(display, &c.settings.Limits) != nil {
 			return false
 		}
-		c.displays.Items[len(c.displays.Items)-1].Data = nil // Only the totals are needed here.
+		c.displays.Items[len(c.displays.Items)-1] = sandbox.Display{} // Only the totals are needed here.
 		_ = c.out.Write(&protocol.Message{
 			Kind:  protocol.Display,
 			ID:    c.ID,
-			Blobs: [][]byte{[]byte(r.MIMEType), r.Data},
+			Blobs: [][]byte{[]byte(r.MIMEType), r.Data, []byte(r.Text)},
 		})
 	}
 	return false

@@ -81,6 +81,15 @@ func (b *box) exec(r request) (*protocol.Message, error) {
 			return refusal, nil
 		}
 	}
+	// This comes after all that can refuse the call, since a refusal promises that the variables are still there.
+	if r.Restart && in != nil && !fresh {
+		in.close()
+		var err error
+		if in, err = b.newInterpreter(r.Language == sandbox.LanguagePython); err != nil {
+			return nil, err
+		}
+		fresh = true
+	}
 
 	b.stdout.assign(r.ID)
 	b.stderr.assign(r.ID)

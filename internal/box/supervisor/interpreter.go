@@ -44,6 +44,7 @@ type report struct {
 	ID       uint64
 	MIMEType string
 	Data     []byte
+	Text     string
 	Value    string
 	ExitCode int
 	Exited   bool

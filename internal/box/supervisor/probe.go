@@ -4,7 +4,6 @@ package supervisor
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"net"
 	"os"
@@ -17,7 +16,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
-	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
 // probe is `plimsoll-guest probe`, which the start-up proof runs as guest code. It sends no network
@@ -180,26 +178,4 @@ func forkUnder(processes uint64) error {
 	err = unix.Prlimit(shell.Process.Pid, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: processes, Max: processes}, nil)
 	_ = hold.Close()
 	return cmp.Or(err, shell.Wait())
-}
-
-// packages lists the Node and Python packages in the image.
-func packages() (all []sandbox.Package) {
-	glob := func(pattern string) []string {
-		matches, _ := filepath.Glob(pattern)
-		return matches
-	}
-	for _, path := range append(glob("/node_modules/*/package.json"), glob("/node_modules/@*/*/package.json")...) {
-		p := sandbox.Package{Language: sandbox.LanguageJavaScript}
-		var manifest struct{ Name, Version string }
-		if content, err := os.ReadFile(path); err == nil && json.Unmarshal(content, &manifest) == nil {
-			p.Name = manifest.Name
-			p.Version = manifest.Version
-			all = append(all, p)
-		}
-	}
-	for _, path := range glob(home + "/env/lib/python3.??/site-packages/*.dist-info") {
-		name, version, _ := strings.Cut(strings.TrimSuffix(filepath.Base(path), ".dist-info"), "-")
-		all = append(all, sandbox.Package{Language: sandbox.LanguagePython, Name: name, Version: version})
-	}
-	return all
 }

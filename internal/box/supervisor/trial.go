@@ -134,7 +134,6 @@ func (t *trial) playEpisode() error {
 // runController loads the source as a cell, has the driver answer the judge, and returns the judge's
 // report.
 func (t *trial) runController(in *interpreter) (*protocol.Message, error) {
-	t.cells = 0 // The source has the same file name in every episode.
 	loading := t.subcall()
 	if err := loading.runCell(in); err != nil {
 		return nil, err

@@ -51,6 +51,11 @@ func newUser(id identity, dir string, threads int) (*user, error) {
 			"USER=guest",
 			"LANG=C.UTF-8",
 			"TZ=UTC",
+			// With no network, an install that must download fails at once, and is not tried again.
+			"PIP_NO_INDEX=1",
+			"PIP_DISABLE_PIP_VERSION_CHECK=1",
+			"npm_config_offline=true",
+			"npm_config_update_notifier=false",
 			fmt.Sprint("OMP_NUM_THREADS=", threads),
 			fmt.Sprint("OPENBLAS_NUM_THREADS=", threads),
 		},

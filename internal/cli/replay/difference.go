@@ -3,6 +3,8 @@ package replay
 import (
 	"bytes"
 	"fmt"
+	"reflect"
+	"regexp"
 	"slices"
 
 	"github.com/plimsoll-sandbox/plimsoll/record"
@@ -11,11 +13,14 @@ import (
 
 // difference describes the first way in which two results differ, or is empty if they have the same digest.
 func difference(was, now *sandbox.Result) string {
+	now = withCellNumbersOf(was, now)
 	digested := now.Record
-	isFiles := func(s sandbox.Section) bool { return s.Name == "result.files" }
-	if !slices.ContainsFunc(was.Record.Sections, isFiles) {
-		// The first release listed no files, so a record without them does not say that none changed.
-		digested.Sections = slices.DeleteFunc(slices.Clone(digested.Sections), isFiles)
+	// The first release had neither of these, so a record without one does not say that there was nothing for it.
+	for _, name := range []string{"result.files", "result.texts"} {
+		isNamed := func(s sandbox.Section) bool { return s.Name == name }
+		if !slices.ContainsFunc(was.Record.Sections, isNamed) {
+			digested.Sections = slices.DeleteFunc(slices.Clone(digested.Sections), isNamed)
+		}
 	}
 	if record.ResultSHA256(was.Record) == record.ResultSHA256(digested) {
 		return ""
@@ -28,6 +33,35 @@ func difference(was, now *sandbox.Result) string {
 		}
 	}
 	return "a part that this release does not know differs"
+}
+
+// cellInStack matches the name of a cell in a stack trace.
+var cellInStack = regexp.MustCompile(`\bcell-\d+[:"]`)
+
+// withCellNumbersOf returns now with the texts of was, wherever they differ only in the numbers of cells. The first
+// release numbered a session's cells, and not all of its calls.
+func withCellNumbersOf(was, now *sandbox.Result) *sandbox.Result {
+	renumbered := func(a, b string) bool {
+		return a != b && cellInStack.ReplaceAllString(a, "cell") == cellInStack.ReplaceAllString(b, "cell")
+	}
+	changed := *now
+	if was.Error != nil && now.Error != nil && renumbered(was.Error.Stack, now.Error.Stack) {
+		changed.Error = &sandbox.GuestError{Name: now.Error.Name, Message: now.Error.Message, Stack: was.Error.Stack}
+	}
+	if renumbered(was.Value, now.Value) {
+		changed.Value = was.Value
+	}
+	if !was.Truncated() && renumbered(string(was.Stdout.Head), string(now.Stdout.Head)) {
+		changed.Stdout = was.Stdout
+	}
+	if !was.Truncated() && renumbered(string(was.Stderr.Head), string(now.Stderr.Head)) {
+		changed.Stderr = was.Stderr
+	}
+	if reflect.DeepEqual(&changed, now) {
+		return now
+	}
+	changed.Record = record.Seal(&sandbox.Request{}, &changed, record.Chain{})
+	return &changed
 }
 
 // A field is one thing in a result that can differ, under the name that a report gives it.
@@ -57,6 +91,7 @@ func fieldsOf(res *sandbox.Result) (all []field) {
 	for i, display := range res.Displays {
 		add(fmt.Sprint("the type of display ", i+1), display.MIMEType)
 		all = append(all, field{fmt.Sprint("display ", i+1), display.Data})
+		add(fmt.Sprint("the text of display ", i+1), display.Text)
 	}
 	add("the count of artifacts", len(res.Artifacts))
 	for _, artifact := range res.Artifacts {

@@ -7,9 +7,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/privatefs"
 	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/npm"
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs/engine"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/providers/disabled"
@@ -23,7 +27,7 @@ import (
 type Options struct {
 	// Trials makes the wasm provider load its simulators.
 	Trials bool
-	// OnFetch, if set, lets the wasm provider fetch a missing engine. It first gets a notice for the user.
+	// OnFetch, if set, lets the wasm provider fetch a missing engine, and its npm packages. It first gets a notice for the user.
 	OnFetch func(notice string)
 	// OnBuild, if set, lets the wasm provider build missing simulators. It first gets a notice too.
 	OnBuild func(notice string)
@@ -87,6 +91,14 @@ func openWasm(ctx context.Context, s *settings.Settings, options Options) (*sand
 		CacheDir:   s.CacheDir,
 		KeptBytes:  s.WasmKeptBytes,
 	}
+	// A folder that the operator named must have packages. The default one need not.
+	if dir, err := PackageDir(s); err == nil && (s.WasmPackages != "" || npm.HasAdded(dir)) {
+		config.PackageDir = dir
+	}
+	// An operator who brings the engine may have no network.
+	if options.OnFetch != nil && s.WasmEngine == "" {
+		fetchPackages(ctx, config.CacheDir, options.OnFetch)
+	}
 	if options.Trials {
 		config.ShippedSimulators = true
 		config.SimulatorDir = s.WasmSimulators
@@ -109,4 +121,28 @@ func openWasm(ctx context.Context, s *settings.Settings, options Options) (*sand
 		return nil, err
 	}
 	return wasm.New(ctx, config)
+}
+
+// PackageDir returns the folder for the npm packages that an operator adds to the wasm provider.
+func PackageDir(s *settings.Settings) (string, error) {
+	if s.WasmPackages != "" {
+		return s.WasmPackages, nil
+	}
+	dir, err := os.UserConfigDir()
+	if err != nil {
+		return "", fmt.Errorf("set PLIMSOLL_WASM_PACKAGES to a folder: %w", err)
+	}
+	return filepath.Join(dir, "plimsoll", "packages"), nil
+}
+
+// fetchPackages gets the shipped npm packages if they are missing. Cells work without them, so a failure is only a notice.
+func fetchPackages(ctx context.Context, cacheDir string, notify func(notice string)) {
+	cacheDir, err := privatefs.CacheDir(cacheDir)
+	if err != nil || npm.HasShipped(cacheDir) {
+		return
+	}
+	notify("fetching the npm packages for cells once, with npm ci")
+	if _, err := wasm.FetchPackages(ctx, cacheDir); err != nil {
+		notify("going on without the npm packages: " + strings.TrimSpace(err.Error()))
+	}
 }

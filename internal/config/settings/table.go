@@ -20,6 +20,7 @@ type Settings struct {
 	WasmEngine       string
 	WasmKeptBytes    int64
 	WasmSimulators   string
+	WasmPackages     string
 
 	// Each provider's own settings.
 	DockerRuntime string
@@ -126,6 +127,7 @@ func (s *Settings) table() []setting {
 		{Provider, "PLIMSOLL_CACHE_DIR", "`plimsoll` in the user's cache folder", "Holds the engine and its native code. No other user may be able to write to it.", plain(&s.CacheDir)},
 		{Provider, "PLIMSOLL_WASM_ENGINE", "built in, or in the cache", "The path of `quickjs.wasm`.", plain(&s.WasmEngine)},
 		{Provider, "PLIMSOLL_WASM_KEPT_BYTES", "the memory budget, or with no daemon or no store a quarter of the memory", "What all wasm sessions together may hold in memory between calls.", bytes(&s.WasmKeptBytes)},
+		{Provider, "PLIMSOLL_WASM_PACKAGES", "`plimsoll/packages` in the user's configuration folder", "The folder of the npm packages that `plimsoll packages add` has added for wasm.", plain(&s.WasmPackages)},
 		{Provider, "PLIMSOLL_WASM_SIMULATORS", "none", "A folder of `NAME.wasm`: simulators for trials on wasm, beside the shipped ones.", plain(&s.WasmSimulators)},
 
 		{Docker, "SANDBOX_DOCKER_RUNTIME", "the engine's", "The runtime's name in the engine. `runsc` gives the `kernel` tier.", plain(&s.DockerRuntime)},

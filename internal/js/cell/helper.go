@@ -24,10 +24,11 @@ const (
 	exitOutOfMemory = 3
 )
 
-// A job asks a helper to prepare one cell. Typed is true for TypeScript.
+// A job asks a helper to prepare one cell, or one module that a cell imports. Typed is true for TypeScript.
 type job struct {
 	Source string
 	Typed  bool
+	Module bool
 }
 
 // An answer is a helper's reply to a job: either a script or an error.
@@ -80,7 +81,11 @@ func serve() {
 }
 
 func work(j job) answer {
-	script, err := prepare(j.Source, j.Typed)
+	convert := prepare
+	if j.Module {
+		convert = toCommonJS
+	}
+	script, err := convert(j.Source, j.Typed)
 	failure, ok := errors.AsType[*SyntaxError](err)
 	if err != nil && !ok {
 		failure = &SyntaxError{Message: err.Error()}

@@ -104,12 +104,13 @@ func appendBound(binding js.IBinding, names []string) []string {
 
 // prelude is the code that runs before a cell's own: it declares the names, defines the
 // functions and links the imports.
-func prelude(ast *js.AST, f *facts, functions []string, typed bool) string {
+func (e *editor) prelude(ast *js.AST) string {
 	var constants, lets, vars []string
 	var setup strings.Builder
-	for _, name := range functions {
+	for _, name := range e.functions {
 		fmt.Fprintf(&setup, `%s.hoist("%s",%s%s);`, runtimeName, name, name, hoistedSuffix)
 	}
+	attributes := e.attributes
 	for _, statement := range ast.List {
 		var node js.INode = statement
 		if export, ok := statement.(*js.ExportStmt); ok {
@@ -117,7 +118,8 @@ func prelude(ast *js.AST, f *facts, functions []string, typed bool) string {
 		}
 		switch n := node.(type) {
 		case *js.ImportStmt:
-			constants = append(constants, link(&setup, n, typed)...)
+			constants = append(constants, link(&setup, n, attributes[0], e.typed)...)
+			attributes = attributes[1:]
 		case *js.ClassDecl:
 			lets = appendBound(n.Name, lets)
 		case *js.VarDecl:
@@ -136,21 +138,23 @@ func prelude(ast *js.AST, f *facts, functions []string, typed bool) string {
 			vars = append(vars, string(v.Data))
 		}
 	}
-	if len(constants)+len(lets)+len(vars)+len(f.targets) == 0 {
+	if len(constants)+len(lets)+len(vars)+len(e.targets) == 0 {
 		return setup.String()
 	}
-	targets := slices.Sorted(maps.Keys(f.targets))
+	targets := slices.Sorted(maps.Keys(e.targets))
 	return fmt.Sprintf("%s.declare(%s,%s,%s,%s);%s", runtimeName, quote(constants), quote(lets), quote(vars), quote(targets), &setup)
 }
 
 // link writes the code that replaces one import, and returns the names that it binds. `import * as ns
-// from "m"` becomes `({}=ns=await __cell.link("m",[]));`, and named imports go between the braces.
-func link(out *strings.Builder, n *js.ImportStmt, typed bool) (names []string) {
+// from "m"` becomes `({}=ns=await __cell.link("m",[],{},[["ns"]]));`, and named imports go between the
+// first braces. The arguments are the module, the exports that must exist, the attributes, and each
+// local name with its export.
+func link(out *strings.Builder, n *js.ImportStmt, attributes string, typed bool) (names []string) {
 	aliases := n.List
 	if n.Default != nil {
 		aliases = append([]js.Alias{{Name: []byte("default"), Binding: n.Default}}, aliases...)
 	}
-	var pattern, required []string
+	var pattern, required, bindings []string
 	namespace := ""
 	for _, alias := range aliases {
 		local, exported := string(alias.Binding), string(alias.Name)
@@ -160,6 +164,7 @@ func link(out *strings.Builder, n *js.ImportStmt, typed bool) (names []string) {
 		names = append(names, local)
 		if exported == "*" {
 			namespace = local + "="
+			bindings = append(bindings, `["`+local+`"]`)
 			continue
 		}
 		exported = cmp.Or(exported, local)
@@ -167,12 +172,14 @@ func link(out *strings.Builder, n *js.ImportStmt, typed bool) (names []string) {
 			exported = `"` + exported + `"`
 		}
 		pattern = append(pattern, exported+":"+local)
+		bindings = append(bindings, `["`+local+`",`+exported+"]")
 		// In TypeScript an import may name a type, which no module exports at run time.
 		if !typed {
 			required = append(required, exported)
 		}
 	}
-	fmt.Fprintf(out, "({%s}=%sawait %s.link(%s,[%s]));", strings.Join(pattern, ","), namespace, runtimeName, n.Module, strings.Join(required, ","))
+	fmt.Fprintf(out, "({%s}=%sawait %s.link(%s,[%s],%s,[%s]));", strings.Join(pattern, ","), namespace, runtimeName,
+		n.Module, strings.Join(required, ","), attributes, strings.Join(bindings, ","))
 	return names
 }
 

@@ -52,17 +52,24 @@ func (p *Preparer) Prepare(ctx context.Context, source string, typed bool) (scri
 			return script, nil
 		}
 	}
+	script, err = p.askHelper(ctx, job{Source: source, Typed: typed})
+	if errors.Is(err, errNoHelper) && plainErr != nil {
+		return "", plainErr
+	}
+	return script, err
+}
+
+var errNoHelper = errors.New("starting the parser's process")
+
+func (p *Preparer) askHelper(ctx context.Context, j job) (string, error) {
 	for {
 		h, reused, err := p.acquire()
-		if err != nil && plainErr != nil {
-			return "", plainErr
-		}
 		if err != nil {
-			return "", fmt.Errorf("starting the parser's process: %w", err)
+			return "", fmt.Errorf("%w: %w", errNoHelper, err)
 		}
-		answer, err := h.ask(ctx, job{source, typed})
+		answer, err := h.ask(ctx, j)
 		if err == nil {
-			p.release(h, len(source) > retireBytes)
+			p.release(h, len(j.Source) > retireBytes)
 			if answer.Error != nil {
 				return "", answer.Error
 			}

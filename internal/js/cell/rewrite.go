@@ -4,7 +4,8 @@
 // The script evaluates to an async function, which must be called with the object that
 // guest/shared/cell.js makes. The script's first line belongs to that wrapper, so line n of the cell
 // is line n+1 of the script. Top-level declarations become assignments to globals, imports become
-// calls, and the last expression is returned.
+// calls, and the last expression is returned. A stored session runs the guest/shared/cell.js of the
+// release that it began with, so a script must work without whatever was added to that later.
 package cell
 
 import (
@@ -69,10 +70,7 @@ var (
 // reads { a, b } as a block, but someone at a prompt means an object literal. So both readings are
 // tried, the likelier one first. An error is always that of the source as it was written.
 func eachReading(source string, convert func(string) (string, error)) (string, error) {
-	source = strings.TrimPrefix(source, "\uFEFF")
-	if strings.HasPrefix(source, "#!") {
-		source = "//" + source[2:]
-	}
+	source = withoutPreamble(source)
 	// The braces may open at the start of a line, after a semicolon, or at the start of the cell.
 	open := max(strings.LastIndex(source, "\n{"), strings.LastIndex(source, "; {")+1) + 1
 	if trimmed := strings.TrimLeft(source, " \t\r\n"); strings.HasPrefix(trimmed, "{") && open <= 1 {
@@ -112,62 +110,45 @@ func eachReading(source string, convert func(string) (string, error)) (string, e
 	return script, err
 }
 
-// returnWord matches each whole word that contains "return".
-var returnWord = regexp.MustCompile(`[\w$#[:^ascii:]]*return[\w$[:^ascii:]]*`)
-
-// withoutReturns returns a copy of source that the parser accepts even if it has a top-level return,
-// which the parser forbids in a module. Each return becomes a word of the same length that may stand
-// anywhere, so the offsets in the copy still hold for source.
-func withoutReturns(source []byte) []byte {
-	changed := append(make([]byte, 0, len(source)+1), source...)
-	for _, at := range returnWord.FindAllIndex(source, -1) {
-		if at[1]-at[0] != len("return") {
-			continue
-		}
-		if bareReturn.Match(source[at[0]:]) {
-			copy(changed[at[0]:], "RETURN") // A throw needs a value, but an identifier can stand alone.
-		} else {
-			copy(changed[at[0]:], "throw ")
-		}
-	}
-	return changed
-}
-
-// rewrite turns JavaScript into a cell's script. If esbuild generated the code, mappings says where
-// each part came from. Otherwise mappings is nil.
-func rewrite(code string, mappings []mapping, typed bool) (string, error) {
+// scan parses code, and returns an editor of its tokens. generated says that esbuild wrote the code.
+func scan(code string, generated bool) (*js.AST, *editor, error) {
 	source := append(make([]byte, 0, len(code)+1), code...) // Given a spare byte, the lexer makes no copy.
-	parsed := source
-	ast, err := js.Parse(parse.NewInputBytes(parsed), js.Options{})
-	if err != nil && strings.Contains(err.Error(), "unexpected return") {
-		parsed = withoutReturns(source)
-		ast, err = js.Parse(parse.NewInputBytes(parsed), js.Options{})
-	}
+	ast, parsed, err := parseLeniently(source)
 	if err != nil {
-		return "", toSyntaxError(err, mappings != nil)
+		return nil, nil, toSyntaxError(err, generated)
 	}
 	f := &facts{source: parsed, regexps: map[int]bool{}, targets: map[string]bool{}}
 	js.Walk(f, ast)
 	tokens, err := tokenize(source, f.regexps)
 	if err != nil {
-		return "", &SyntaxError{Message: err.Error()}
+		return nil, nil, &SyntaxError{Message: err.Error()}
 	}
-	e := &editor{
-		cursor: cursor{tokens: tokens},
-		source: source,
-		typed:  typed,
-		enums:  map[string]bool{},
+	return ast, &editor{
+		cursor:  cursor{tokens: tokens},
+		source:  source,
+		targets: f.targets,
+		enums:   map[string]bool{},
+	}, nil
+}
+
+// rewrite turns JavaScript into a cell's script. If esbuild generated the code, mappings says where
+// each part came from. Otherwise mappings is nil.
+func rewrite(code string, mappings []mapping, typed bool) (string, error) {
+	ast, e, err := scan(code, mappings != nil)
+	if err != nil {
+		return "", err
 	}
+	e.typed = typed
 	e.edit()
 
 	var out strings.Builder
 	out.Grow(len(code) + len(code)/8 + 256)
 	out.WriteString("(async(" + runtimeName + ")=>{")
 	// A directive counts only at the start of a function, so it is repeated ahead of the prelude.
-	if first := e.text(&tokens[0]); first == `"use strict"` || first == `'use strict'` {
+	if first := e.text(&e.tokens[0]); first == `"use strict"` || first == `'use strict'` {
 		out.WriteString(first + ";")
 	}
-	out.WriteString(prelude(ast, f, e.functions, typed) + "\n")
+	out.WriteString(e.prelude(ast) + e.opening + "\n")
 	if mappings == nil {
 		e.print(&out)
 	} else {

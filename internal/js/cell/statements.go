@@ -1,6 +1,7 @@
 package cell
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tdewolff/parse/v2/js"
@@ -19,6 +20,12 @@ type editor struct {
 	source []byte
 	// functions collects the names of the top-level function declarations.
 	functions []string
+	// attributes collects those of each import, as an object literal.
+	attributes []string
+	// opening is code that must come just before the cell's own.
+	opening string
+	// targets are the names that the cell assigns to, in any scope.
+	targets map[string]bool
 	// typed is true if the source was generated from TypeScript.
 	typed bool
 	// enums has the names of the enums that the cell has declared so far.
@@ -134,7 +141,7 @@ func (e *editor) statement(top bool) (values []*token) {
 	case t.kind == js.VarToken, t.kind == js.ConstToken, t.kind == js.LetToken && startsBinding(e.at(1).kind):
 		e.variables(top || t.kind == js.VarToken)
 	case t.kind == js.ImportToken && e.at(1).kind != js.OpenParenToken && e.at(1).kind != js.DotToken:
-		e.removeClause()
+		e.attributes = append(e.attributes, e.removeClause())
 	case t.kind == js.ExportToken:
 		return e.export()
 	default:
@@ -154,6 +161,9 @@ func startsBinding(kind js.TokenType) bool {
 func (e *editor) function(top bool) {
 	first := e.at(0)
 	name := e.functionName()
+	if top && name != nil && first.kind == js.ClassToken {
+		e.announce(e.i, []string{e.text(name)})
+	}
 	e.skipFunction()
 	switch {
 	case !top:
@@ -173,9 +183,15 @@ func (e *editor) function(top bool) {
 // c` into `0,  a = 1, {b} = c`. The "0," keeps a brace from starting a block.
 func (e *editor) variables(global bool) {
 	keyword := e.at(0)
+	start := e.i
+	var names []string
 	for more := true; more; more = e.is(js.CommaToken) {
 		e.next() // The keyword, or a comma.
 		name := e.at(0)
+		// A pattern's keys and defaults come along, and the runtime passes over them.
+		for i := e.i; i <= name.closer; i++ {
+			names = append(names, e.text(&e.tokens[i]))
+		}
 		e.next()
 		if e.accept(js.EqToken) {
 			e.skipExpression()
@@ -184,11 +200,30 @@ func (e *editor) variables(global bool) {
 			e.previous().after += "=void 0"
 		}
 	}
+	if global && keyword.kind != js.VarToken {
+		e.announce(start, names)
+	}
 	if global {
 		replace(keyword, "0,")
 	}
 	if !e.accept(js.SemicolonToken) && global {
 		e.previous().after += ";"
+	}
+}
+
+// announce tells the runtime when the cell reaches the declaration at token i. A declaration has become an
+// assignment, so the runtime could not otherwise tell it from one that comes too early. That matters only
+// for the names that the cell also assigns to.
+func (e *editor) announce(i int, names []string) {
+	names = slices.DeleteFunc(names, func(name string) bool { return !e.targets[name] })
+	if len(names) == 0 {
+		return
+	}
+	call := ";" + runtimeName + ".reach?.(" + quote(names) + ");"
+	if i == 0 {
+		e.opening = call
+	} else {
+		e.tokens[i-1].after += call // That is usually on the line above, so no column moves.
 	}
 }
 
@@ -208,8 +243,9 @@ func (e *editor) renewEnum(name *token) {
 	}
 }
 
-// removeClause removes an import, or an export that declares nothing.
-func (e *editor) removeClause() {
+// removeClause removes an import, or an export that declares nothing. It returns the clause's attributes.
+func (e *editor) removeClause() (attributes string) {
+	attributes = "{}"
 	start := e.i
 	e.next()
 	isExportList := e.tokens[start].kind == js.ExportToken && e.is(js.OpenBraceToken)
@@ -223,6 +259,7 @@ func (e *editor) removeClause() {
 		e.next()
 		if e.is(js.WithToken) && e.at(1).kind == js.OpenBraceToken {
 			e.next()
+			attributes = e.groupText()
 			e.next()
 		}
 	}
@@ -230,6 +267,16 @@ func (e *editor) removeClause() {
 		replace(&e.tokens[i], "")
 	}
 	e.tokens[start].before = ";"
+	return attributes
+}
+
+// groupText returns the bracketed group that starts here, on one line and without its comments.
+func (e *editor) groupText() string {
+	var text strings.Builder
+	for i := e.i; i <= e.at(0).closer; i++ {
+		text.WriteString(e.text(&e.tokens[i]))
+	}
+	return text.String()
 }
 
 // export removes the export keyword and keeps the declaration, since every top-level name lasts

@@ -25,9 +25,8 @@ const keepValue = "__cellValue="
 // bareReturn matches a return that has no value.
 var bareReturn = regexp.MustCompile(`^return[ \t]*(/\*[^*\n]*\*/[ \t]*)?([;}\r\n]|//|$)`)
 
-// transpile has esbuild remove types and lower the newest syntax. The code that it returns is
-// minified.
-func transpile(source string, typed bool) (code string, _ []mapping, _ error) {
+// transformOptions have esbuild remove types and lower the newest syntax. Its code is minified.
+func transformOptions(typed bool) api.TransformOptions {
 	options := api.TransformOptions{
 		Loader:           api.LoaderJS,
 		Supported:        map[string]bool{"using": false, "decorators": false},
@@ -43,18 +42,29 @@ func transpile(source string, typed bool) (code string, _ []mapping, _ error) {
 	if typed {
 		options.Loader = api.LoaderTS
 	}
+	return options
+}
+
+// firstError returns the first of esbuild's errors.
+func firstError(result api.TransformResult) *SyntaxError {
+	failure := &SyntaxError{Message: result.Errors[0].Text}
+	if at := result.Errors[0].Location; at != nil {
+		failure.Line = at.Line
+		failure.Column = at.Column + 1
+	}
+	return failure
+}
+
+// transpile passes a cell through esbuild.
+func transpile(source string, typed bool) (code string, _ []mapping, _ error) {
+	options := transformOptions(typed)
 	result := api.Transform(source, options)
 	if disguised, ok := disguiseReturns(source, result.Errors); ok {
 		source = disguised
 		result = api.Transform(source, options)
 	}
 	if len(result.Errors) > 0 {
-		failure := &SyntaxError{Message: result.Errors[0].Text}
-		if at := result.Errors[0].Location; at != nil {
-			failure.Line = at.Line
-			failure.Column = at.Column + 1
-		}
-		return "", nil, failure
+		return "", nil, firstError(result)
 	}
 	code, mappings := unpack(result)
 

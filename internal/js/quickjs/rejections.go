@@ -1,5 +1,10 @@
 package quickjs
 
+import (
+	"maps"
+	"slices"
+)
+
 // rejections are the rejected promises that nothing has handled yet. Each entry holds a reference to
 // its promise and to its reason.
 type rejections struct {
@@ -36,17 +41,17 @@ func (vm *VM) trackRejection(promiseHandle, reasonHandle uint32, handled bool) {
 	r.byPromise[promise] = rejection{reason, r.count}
 }
 
-// TakeRejection returns the reason of the oldest unhandled rejection, and forgets them all.
-func (vm *VM) TakeRejection() (reason Value, ok bool) {
-	oldest := rejection{reason: Undefined}
-	for promise, next := range vm.rejections.byPromise {
-		if !ok || next.order < oldest.order {
-			oldest, next = next, oldest // The displaced reason is freed below.
-			ok = true
-		}
-		vm.Free(next.reason)
-		vm.Free(promise)
+// TakeRejections returns the reasons of the unhandled rejections, oldest first, and forgets them.
+func (vm *VM) TakeRejections() (reasons []Value) {
+	taken := vm.rejections.byPromise
+	if len(taken) == 0 {
+		return nil
 	}
 	vm.rejections = rejections{}
-	return oldest.reason, ok
+	byOrder := func(a, b Value) int { return taken[a].order - taken[b].order }
+	for _, promise := range slices.SortedFunc(maps.Keys(taken), byOrder) {
+		reasons = append(reasons, taken[promise].reason)
+		vm.Free(promise)
+	}
+	return reasons
 }

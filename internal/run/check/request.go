@@ -54,6 +54,8 @@ func Normalize(req *sandbox.Request) error {
 		return invalid("a request is a cell, a project, a trial or a write of files, and not two of them")
 	case IsCell(req) && req.Language == 0:
 		return invalid("the request has no code with a language")
+	case req.Restart && !IsCell(req):
+		return invalid("only a cell can restart its interpreter")
 	case !utf8.ValidString(req.Code):
 		return invalid("the source is not UTF-8")
 	}
@@ -145,6 +147,9 @@ func Request(desc *sandbox.Description, req *sandbox.Request) error {
 	}
 	if req.Deterministic != nil && !desc.Deterministic {
 		return sandbox.Refuse(sandbox.ReasonUnsupported, "the %s provider cannot fix a cell's clock and randomness: wasm can", desc.Provider)
+	}
+	if req.Restart && !desc.Restart {
+		return sandbox.Refuse(sandbox.ReasonUnsupported, "the %s provider cannot restart an interpreter", desc.Provider)
 	}
 	if err := checkTrial(desc, req.Trial); err != nil {
 		return err

@@ -32,16 +32,19 @@ func (d *Displays) Check(mimeType string, bytes int, limits *sandbox.Limits) err
 	return nil
 }
 
-// Add keeps a copy of data, if [Displays.Check] allows it.
-func (d *Displays) Add(mimeType string, data []byte, limits *sandbox.Limits) error {
-	if err := d.Check(mimeType, len(data), limits); err != nil {
+// Add keeps a copy of a display, if [Displays.Check] allows it.
+func (d *Displays) Add(display sandbox.Display, limits *sandbox.Limits) error {
+	text := strings.ToValidUTF8(display.Text, "\uFFFD")
+	bytes := len(display.Data) + len(text)
+	if err := d.Check(display.MIMEType, bytes, limits); err != nil {
 		return err
 	}
-	kind, params, _ := mime.ParseMediaType(mimeType)
-	d.bytes += int64(len(data))
+	kind, params, _ := mime.ParseMediaType(display.MIMEType)
+	d.bytes += int64(bytes)
 	d.Items = append(d.Items, sandbox.Display{
 		MIMEType: mime.FormatMediaType(kind, params),
-		Data:     append([]byte{}, data...),
+		Data:     append([]byte{}, display.Data...),
+		Text:     text,
 	})
 	return nil
 }

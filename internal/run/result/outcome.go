@@ -80,3 +80,6 @@ func Clip(text string, limit int) string {
 	}
 	return strings.ToValidUTF8(text, "\uFFFD")
 }
+
+// CellName is the file name of a cell in errors. Its number is that of the cell's record, which a console shows.
+func CellName(sequence uint64) string { return fmt.Sprint("cell-", max(sequence, 1)) }

@@ -34,6 +34,10 @@ export function hasFileChanges({ files, filesTotal }: pb.Result): boolean {
   return files.length > 0 || filesTotal > 0n;
 }
 
+export function hasDisplayTexts({ displays }: pb.Result): boolean {
+  return displays.some(({ text }) => text !== "");
+}
+
 export function chainDigest(record: PbRecord): Promise<string> {
   return digest("chain", [record.sessionSha256, record.sequence, record.previousSha256]);
 }
@@ -113,6 +117,7 @@ function sectionFields({ requestId, request, response }: Exchange): Record<strin
     "request.grants": grants.length > 0 && textList(grants),
     "request.project": payload.case === "project" && [payload.value.steps, payload.value.artifacts].flatMap(textList),
     "request.remove": remove.length > 0 && textList(remove),
+    "request.restart": request.restart && [true],
     "request.trial": payload.case === "trial" && trialFields(payload.value),
     "request.upload": upload && [upload.path, upload.size, upload.sha256],
     result: [
@@ -125,6 +130,7 @@ function sectionFields({ requestId, request, response }: Exchange): Record<strin
     "result.files": hasFileChanges(result) && [result.filesTotal, ...list(result.files.map(fileChangeFields))],
     "result.steps": steps.length > 0 && list(steps.map(({ exitCode }) => [exitCode])),
     "result.displays": displays.length > 0 && list(displays.map((display) => [display.mimeType, hash(display.data)])),
+    "result.texts": hasDisplayTexts(result) && textList(displays.map(({ text }) => text)),
     "result.trial": result.trial && trialResultFields(result.trial),
     state: [state.freshInterpreter, state.stateKept, state.filesPersist, state.rolledBack],
     streamed: streamed && [streamed.stdoutSha256, streamed.stderrSha256],

@@ -37,6 +37,17 @@ func (e *Entry) Data() []byte {
 	return bytes.Join(e.pieces, nil)
 }
 
+// Range returns a copy of at most length bytes of a loaded file, from offset on.
+func (e *Entry) Range(offset, length int) []byte {
+	data := []byte{}
+	for _, piece := range e.pieces {
+		rest := piece[min(offset, len(piece)):]
+		data = append(data, rest[:min(len(rest), length-len(data))]...)
+		offset = max(offset-len(piece), 0)
+	}
+	return data
+}
+
 // DataCost returns how much memory [Entry.Data] would take.
 func (e *Entry) DataCost() int {
 	if len(e.pieces) == 1 {

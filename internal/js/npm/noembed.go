@@ -1,0 +1,5 @@
+//go:build !embedengine
+
+package npm
+
+var embedded []byte
