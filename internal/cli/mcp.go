@@ -24,8 +24,9 @@ import (
 
 type mcpFlags struct {
 	target
-	tool mcptool.Config
-	http mcptool.HTTPConfig
+	tool     mcptool.Config
+	http     mcptool.HTTPConfig
+	language string
 }
 
 func mcpCommand() *cobra.Command {
@@ -46,6 +47,7 @@ SANDBOX_PROVIDER names another. wasm needs --min-isolation process.`,
 	f.addURLAndFloorFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.grants, "grant", nil, "let the code use the grant with this `name`; may be repeated")
+	flags.StringVar(&f.language, "language", "javascript", "the `language` of code for which the model names none")
 	flags.DurationVar(&f.tool.Timeout, "timeout", 0, "the time limit of each call, such as 5s (default: the provider's)")
 	flags.IntVar(&f.tool.MaxOutputBytes, "max-output-bytes", 16<<10, "how many `bytes` of a result's texts the model gets")
 	flags.StringVar(&f.http.Addr, "http", "", "serve streamable HTTP at /mcp on this `address`, such as 127.0.0.1:8751")
@@ -75,6 +77,10 @@ func (f *mcpFlags) run(cmd *cobra.Command, _ []string) error {
 	if err := f.check(cmd); err != nil {
 		return err
 	}
+	language, err := sandbox.ParseLanguage(f.language)
+	if err != nil {
+		return fmt.Errorf("--language: %w", err)
+	}
 	s, err := settings.FromEnv()
 	if err != nil {
 		return err
@@ -93,6 +99,7 @@ func (f *mcpFlags) run(cmd *cobra.Command, _ []string) error {
 	f.tool.Backend = backend
 	f.tool.MinimumIsolation = f.floor.Isolation
 	f.tool.Grants = f.grants
+	f.tool.DefaultLanguage = language
 	f.tool.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: s.LogLevel}))
 	if f.http.Addr == "" {
 		return mcptool.New(f.tool).ServeStdio(ctx)

@@ -24,7 +24,7 @@ var cellFiles embed.FS
 // A cellCase is one line of a .jsonl file in this folder.
 type cellCase struct {
 	Name, Language string
-	// Only, if set, names the one provider that the case is for.
+	// Only, if set, is "wasm" for that provider alone, or "docker" for every provider with boxes.
 	Only string
 	// Shares means that the case needs neither a new interpreter nor an empty folder, and leaves nothing that
 	// would break another case. Where sandboxes are slow to start, such cases run one after another in one
@@ -80,7 +80,8 @@ func cellCases(t *testing.T, desc sandbox.Description) (cases []cellCase) {
 			if err != nil {
 				t.Fatal(name, err)
 			}
-			if slices.Contains(desc.Languages, language) && (c.Only == "" || c.Only == desc.Provider) {
+			forProvider := c.Only == "" || c.Only == desc.Provider || c.Only == "docker" && desc.Projects
+			if forProvider && slices.Contains(desc.Languages, language) {
 				cases = append(cases, c)
 			}
 		}

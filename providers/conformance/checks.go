@@ -18,6 +18,7 @@ var sessionlessChecks = []check{
 	{"a request past a limit is refused", pastLimits},
 	{"output is cut and hashed whole", truncatedOutput},
 	{"the clock is real and randomness is fresh", clockAndRandom},
+	{"a table comes with its text", tableText},
 }
 
 // hostChecks replace the broker with a [fakeHost]. They need the backend itself, so they cannot run on a
@@ -45,6 +46,8 @@ var sessionChecks = []check{
 	{"projects run their steps and return artifacts", projects},
 	{"no file goes in or out through a link", noFileThroughLink},
 	{"interpreters share files and nothing else", twoInterpreters},
+	{"a restart loses the variables and keeps the files", restarts},
+	{"a workbook is totalled, charted and written", workbook},
 	{"a fork is an independent copy", forks},
 }
 

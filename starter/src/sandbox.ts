@@ -11,6 +11,11 @@ const byFloor: Partial<Record<Isolation, ChatSandbox>> = {};
  */
 export function sandbox(): ChatSandbox {
   const minimumIsolation = floor();
-  byFloor[minimumIsolation] ??= chatSandbox({ user: verifiedUser, minimumIsolation });
+  byFloor[minimumIsolation] ??= chatSandbox({
+    user: verifiedUser,
+    minimumIsolation,
+    // Python has the packages for analysis. The wasm provider has only JavaScript.
+    defaultLanguage: ["python", "javascript"],
+  });
   return byFloor[minimumIsolation];
 }

@@ -1,7 +1,7 @@
 // The code tool for the AI SDK.
 
 import { type ApprovalOptions, approvalOf, type CallContext, type ExecuteCodeTool, toTool } from "./ai-tool.js";
-import { type ExecuteCodeInput, inputSchema } from "./tool/input.js";
+import type { ExecuteCodeInput } from "./tool/input.js";
 import { type KeyedOptions, keyedTool } from "./tool/keyed.js";
 
 export type * from "./tool/public.js";
@@ -17,7 +17,7 @@ export interface ExecuteCodeOptions extends KeyedOptions<CallContext>, ApprovalO
  */
 export function executeCode(options: ExecuteCodeOptions): ExecuteCodeTool {
   const { codeTool, ...shared } = prepare(options);
-  const schema = () => codeTool.guideIfAny().then((guide) => inputSchema(guide?.languages, guide?.text));
+  const schema = () => codeTool.guideIfAny().then((guide) => codeTool.schema(guide, guide?.text));
   return toTool({ ...shared, description: codeTool.description(), schema });
 }
 
@@ -28,7 +28,7 @@ export function executeCode(options: ExecuteCodeOptions): ExecuteCodeTool {
 export async function describedExecuteCode(options: ExecuteCodeOptions): Promise<ExecuteCodeTool> {
   const { codeTool, ...shared } = prepare(options);
   const guide = await codeTool.guide();
-  return toTool({ ...shared, description: codeTool.description(guide), schema: inputSchema(guide.languages) });
+  return toTool({ ...shared, description: codeTool.description(guide), schema: codeTool.schema(guide) });
 }
 
 function prepare(options: ExecuteCodeOptions) {

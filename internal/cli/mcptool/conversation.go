@@ -60,18 +60,18 @@ func (c *conversation) inTurn(ctx context.Context, task func(context.Context) er
 }
 
 // run makes a call. The notice tells the model of lost state, and of calls whose results it never got.
-func (c *conversation) run(ctx context.Context, req sandbox.Request) (res sandbox.Result, notice string, _ error) {
+func (c *conversation) run(ctx context.Context, req toolCall) (res sandbox.Result, notice string, _ error) {
 	err := c.inTurn(ctx, func(ctx context.Context) (err error) {
-		res, err = c.runInSession(ctx, req)
+		res, err = c.runInSession(ctx, req.Request)
 		if err != nil {
 			return err
 		}
 		// A client that has cancelled its request ignores the answer.
 		delivered := ctx.Err() == nil
-		notice = c.history.add(req.Code, &res, delivered)
+		notice = c.history.add(&req, &res, delivered)
 		return nil
 	})
-	return res, notice, err
+	return withLanguageHint(res, &req), notice, err
 }
 
 // runInSession opens a session if there is none, or if the last one has expired. It needs the turn.

@@ -60,10 +60,15 @@ func groupDisplays(all []sandbox.Display) (grouped displays) {
 	return grouped
 }
 
-// displayText joins the displays that are text, which a model can read.
+// displayText joins what a model can read of the displays: the plain text of each that has it, or else its
+// content if that is text.
 func displayText(all []sandbox.Display) string {
 	var texts []string
 	for _, d := range all {
+		if d.Text != "" {
+			texts = append(texts, d.Text)
+			continue
+		}
 		mediaType, _, _ := strings.Cut(d.MIMEType, ";")
 		switch strings.TrimSpace(mediaType) {
 		case "text/plain", "text/markdown", "text/csv", "text/html", "application/json":

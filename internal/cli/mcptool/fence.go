@@ -3,13 +3,11 @@ package mcptool
 import (
 	"cmp"
 	"strings"
-
-	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
 // withoutFences removes every Markdown fence that surrounds the whole source, as models often add one.
-// The language is that of the outermost tag that names one, or zero if none does.
-func withoutFences(code string) (_ string, language sandbox.Language) {
+// The language is that of the outermost tag that names one, or empty if none does.
+func withoutFences(code string) (_, language string) {
 	for {
 		inner, tag, fenced := cutFence(code)
 		if !fenced {
@@ -44,15 +42,17 @@ func cutFence(code string) (inner, tag string, fenced bool) {
 	return body[:max(lastBreak, 0)], tag, true
 }
 
-// languageOfTag returns zero for a tag that names no language that the tool has.
-func languageOfTag(tag string) sandbox.Language {
+// languageOfTag returns the name of the tool's language that a tag stands for, or "" if there is none.
+func languageOfTag(tag string) string {
 	switch strings.ToLower(strings.TrimSpace(tag)) {
 	case "py", "python", "python3":
-		return sandbox.LanguagePython
+		return "python"
 	case "ts", "typescript":
-		return sandbox.LanguageTypeScript
+		return "typescript"
 	case "js", "javascript":
-		return sandbox.LanguageJavaScript
+		return "javascript"
+	case "sh", "bash", shell:
+		return shell
 	}
-	return 0
+	return ""
 }

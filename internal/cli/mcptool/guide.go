@@ -16,6 +16,8 @@ const packagesShown = 100
 type guide struct {
 	// languages are the values that the input schema allows.
 	languages []string
+	// restart is whether it allows a new interpreter.
+	restart bool
 	// text is the tool's description.
 	text string
 }
@@ -23,7 +25,8 @@ type guide struct {
 // generalGuide returns the guide for a backend that has not described itself.
 func generalGuide() guide {
 	return guide{
-		languages: []string{"javascript", "typescript", "python"},
+		languages: []string{"javascript", "typescript", "python", shell},
+		restart:   true,
 		text:      say("description"),
 	}
 }
@@ -37,8 +40,13 @@ func newGuide(desc *sandbox.Description, grants []sandbox.Grant) guide {
 	for _, language := range desc.Languages {
 		languages = append(languages, language.String())
 	}
+	var shellUsage string
+	if desc.Projects {
+		languages = append(languages, shell)
+		shellUsage = say("guideShell")
+	}
 
-	lines := []string{say("guideLanguages", "languages", strings.Join(languages, ", "))}
+	lines := []string{say("guideLanguages", "languages", strings.Join(languages, ", ")), shellUsage}
 	for _, language := range desc.Languages {
 		lines = append(lines, packagesLine(desc, language))
 	}
@@ -58,7 +66,7 @@ func newGuide(desc *sandbox.Description, grants []sandbox.Grant) guide {
 	for _, grant := range grants {
 		paragraphs = append(paragraphs, grantText(grant))
 	}
-	return guide{languages: languages, text: strings.Join(paragraphs, "\n\n")}
+	return guide{languages: languages, restart: desc.Restart, text: strings.Join(paragraphs, "\n\n")}
 }
 
 func mebibytes(bytes int64) string { return fmt.Sprintf("%.6g", float64(bytes)/(1<<20)) }
@@ -67,8 +75,8 @@ func mebibytes(bytes int64) string { return fmt.Sprintf("%.6g", float64(bytes)/(
 func packagesLine(desc *sandbox.Description, language sandbox.Language) string {
 	var names []string
 	for _, p := range desc.Packages {
-		if p.Language == language {
-			names = append(names, joinNonEmpty(" ", p.Name, p.Version))
+		if p.Language == language && !p.Supporting {
+			names = append(names, joinNonEmpty(" ", p.Name, shortVersion(p.Version)))
 		}
 	}
 	if len(names) == 0 {
@@ -78,6 +86,12 @@ func packagesLine(desc *sandbox.Description, language sandbox.Language) string {
 		names = append(names[:packagesShown], say("andMore", "count", more))
 	}
 	return say("guidePackages", "language", language, "packages", strings.Join(names, ", "))
+}
+
+// shortVersion keeps two parts of a version, which are enough to know a package's interface.
+func shortVersion(version string) string {
+	parts := strings.Split(version, ".")
+	return strings.Join(parts[:min(len(parts), 2)], ".")
 }
 
 // hostUsage explains the global `host`, through which code calls the granted APIs.

@@ -19,6 +19,8 @@ type history struct {
 	hadResults bool
 	// expired is true while the model's latest result comes from a session that is gone.
 	expired bool
+	// usedPython and usedJavaScript are true once that interpreter may have had variables.
+	usedPython, usedJavaScript bool
 	// unseen describes the latest calls whose results were not delivered.
 	unseen []string
 	// olderUnseen counts the undelivered calls before those.
@@ -32,13 +34,18 @@ func (h *history) expire() {
 }
 
 // add notes a call that has ended, and returns the notice for its result, which may be empty.
-func (h *history) add(source string, res *sandbox.Result, delivered bool) string {
-	notice := h.notice(res)
+func (h *history) add(call *toolCall, res *sandbox.Result, delivered bool) string {
+	notice := h.notice(call, res)
+	// A new interpreter that could not parse the code is still empty.
+	unreadable := res.State.FreshInterpreter && res.Error != nil && res.Error.Name == "SyntaxError"
+	if call.Project == nil && !unreadable {
+		*h.used(call.Language) = true
+	}
 	if delivered {
-		*h = history{hadResults: true}
+		*h = history{hadResults: true, usedPython: h.usedPython, usedJavaScript: h.usedJavaScript}
 		return notice
 	}
-	h.unseen = append(h.unseen, unseenCall(source, res))
+	h.unseen = append(h.unseen, unseenCall(call.source, res))
 	if len(h.unseen) > unseenShown {
 		h.unseen = h.unseen[1:]
 		h.olderUnseen++
@@ -46,7 +53,15 @@ func (h *history) add(source string, res *sandbox.Result, delivered bool) string
 	return notice
 }
 
-func (h *history) notice(res *sandbox.Result) string {
+// used returns the flag of a language's interpreter. JavaScript and TypeScript share one.
+func (h *history) used(language sandbox.Language) *bool {
+	if language == sandbox.LanguagePython {
+		return &h.usedPython
+	}
+	return &h.usedJavaScript
+}
+
+func (h *history) notice(call *toolCall, res *sandbox.Result) string {
 	var sentences []string
 	if h.olderUnseen > 0 {
 		sentences = append(sentences, say("unseenOlder", "count", h.olderUnseen))
@@ -55,11 +70,14 @@ func (h *history) notice(res *sandbox.Result) string {
 	switch {
 	case h.expired:
 		sentences = append(sentences, say("noticeExpired"))
-	case res.State.FreshInterpreter && res.Record.Sequence > 1:
+	case res.State.FreshInterpreter && call.Project == nil && !call.Restart && *h.used(call.Language):
 		sentences = append(sentences, say("noticeNewInterpreter"))
 	}
 	if res.Outcome == sandbox.OutcomeLost {
 		sentences = append(sentences, say("noticeLost"), whatWasLost(res.State))
+	}
+	if onlyDefinesFunction(call.source, res) {
+		sentences = append(sentences, say("noticeNotCalled"))
 	}
 	return strings.Join(sentences, " ")
 }

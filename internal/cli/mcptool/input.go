@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -15,6 +14,7 @@ type input struct {
 	Code *string `json:"code"`
 	// Language may be null, which some models send for a property that they mean to leave out.
 	Language *string `json:"language"`
+	Restart  *bool   `json:"restart"`
 	Files    []struct {
 		Path   string  `json:"path"`
 		Text   *string `json:"text"`
@@ -22,10 +22,22 @@ type input struct {
 	} `json:"files"`
 }
 
-func inputSchema(languages []string) schema {
-	return closed(object(schema{
+// shell is the language of commands, which run as a project's step.
+const shell = "shell"
+
+// A toolCall is what a model asked for.
+type toolCall struct {
+	sandbox.Request
+	// source is the code as the model gave it, without its fences.
+	source string
+	// defaulted is true if the model named no language.
+	defaulted bool
+}
+
+func inputSchema(g guide, defaultLanguage sandbox.Language) schema {
+	properties := schema{
 		"code":     field("string", say("inputCode")),
-		"language": schema{"type": "string", "enum": languages, "description": say("inputLanguage")},
+		"language": schema{"type": "string", "enum": g.languages, "description": say("inputLanguage", "language", defaultLanguage)},
 		"files": schema{
 			"type":        "array",
 			"description": "Files to write into the work directory first. Each has either text or base64.",
@@ -35,12 +47,16 @@ func inputSchema(languages []string) schema {
 				"base64": field("string", "The content, if it is not."),
 			}, "path")),
 		},
-	}, "code"))
+	}
+	if g.restart {
+		properties["restart"] = field("boolean", say("inputRestart"))
+	}
+	return closed(object(properties, "code"))
 }
 
 // parseInput makes a request from a call's arguments. It refuses unknown properties, so that a model
 // which tries to set a floor or a grant learns that it cannot.
-func parseInput(arguments json.RawMessage) (req sandbox.Request, _ error) {
+func parseInput(arguments json.RawMessage, defaultLanguage sandbox.Language) (req toolCall, _ error) {
 	var in input
 	decoder := json.NewDecoder(bytes.NewReader(arguments))
 	decoder.DisallowUnknownFields()
@@ -51,14 +67,24 @@ func parseInput(arguments json.RawMessage) (req sandbox.Request, _ error) {
 	if in.Code == nil {
 		return req, sandbox.Refuse(sandbox.ReasonRequest, "code must be a string")
 	}
-	req.Code, req.Language = withoutFences(*in.Code)
-	req.Language = cmp.Or(req.Language, sandbox.LanguageJavaScript)
+	var language string
+	req.source, language = withoutFences(*in.Code)
 	if in.Language != nil {
-		known := generalGuide().languages
-		if !slices.Contains(known, *in.Language) {
-			return req, sandbox.Refuse(sandbox.ReasonRequest, "language must be one of %s", strings.Join(known, ", "))
+		language = languageOfTag(*in.Language)
+		if language == "" {
+			return req, sandbox.Refuse(sandbox.ReasonRequest, "language must be one of %s", strings.Join(generalGuide().languages, ", "))
 		}
-		req.Language = languageOfTag(*in.Language)
+	}
+	req.defaulted = language == ""
+	req.Restart = in.Restart != nil && *in.Restart
+	switch {
+	case language != shell:
+		req.Code = req.source
+		req.Language, _ = sandbox.ParseLanguage(cmp.Or(language, defaultLanguage.String())) // Both are names of ours.
+	case req.Restart:
+		return req, sandbox.Refuse(sandbox.ReasonRequest, "%s", say("restartNeedsInterpreter"))
+	default:
+		req.Project = &sandbox.Project{Steps: []string{bashStep(req.source)}}
 	}
 	for _, file := range in.Files {
 		switch {
@@ -71,4 +97,9 @@ func parseInput(arguments json.RawMessage) (req sandbox.Request, _ error) {
 		}
 	}
 	return req, nil
+}
+
+// bashStep returns a project's step that gives commands to bash. A step is run by sh, and models write for bash.
+func bashStep(commands string) string {
+	return "exec bash -c '" + strings.ReplaceAll(commands, "'", `'\''`) + "'"
 }

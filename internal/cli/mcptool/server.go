@@ -6,6 +6,7 @@
 package mcptool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,8 @@ type Config struct {
 	MinimumIsolation sandbox.Isolation
 	// Grants names the APIs that the code may call. Each must allow sessions.
 	Grants []string
+	// DefaultLanguage is that of code for which the model names none. Zero means JavaScript.
+	DefaultLanguage sandbox.Language
 	// Timeout is the time limit of each call. Zero means the backend's default.
 	Timeout time.Duration
 	// MaxOutputBytes is how much of a result's texts the model gets, in all. Zero gives it none.
@@ -59,6 +62,7 @@ type Server struct {
 
 // New returns a server. It does not use the backend yet.
 func New(config Config) *Server {
+	config.DefaultLanguage = cmp.Or(config.DefaultLanguage, sandbox.LanguageJavaScript)
 	s := &Server{
 		config:        config,
 		conversations: map[string]*conversation{},
@@ -70,7 +74,7 @@ func New(config Config) *Server {
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Resources: &mcp.ResourceCapabilities{}},
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 	})
-	s.mcp.AddTool(newTool(generalGuide()), s.executeCode)
+	s.mcp.AddTool(s.newTool(generalGuide()), s.executeCode)
 	s.mcp.AddResourceTemplate(fileTemplate(), s.readFile)
 	s.mcp.AddReceivingMiddleware(s.intercept)
 	return s
@@ -104,7 +108,7 @@ func (s *Server) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 		}
 		switch list := res.(type) {
 		case *mcp.ListToolsResult:
-			list.Tools = []*mcp.Tool{newTool(s.guide.get(ctx, &s.config))}
+			list.Tools = []*mcp.Tool{s.newTool(s.guide.get(ctx, &s.config))}
 		case *mcp.ListResourcesResult:
 			list.Resources, err = s.listFiles(ctx, req)
 		}

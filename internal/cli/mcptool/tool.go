@@ -12,12 +12,12 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-func newTool(g guide) *mcp.Tool {
+func (s *Server) newTool(g guide) *mcp.Tool {
 	return &mcp.Tool{
 		Name:         "executeCode",
 		Title:        "Run code",
 		Description:  g.text,
-		InputSchema:  inputSchema(g.languages),
+		InputSchema:  inputSchema(g, s.config.DefaultLanguage),
 		OutputSchema: outputSchema(),
 	}
 }
@@ -25,7 +25,7 @@ func newTool(g guide) *mcp.Tool {
 // executeCode handles a call of the tool. It returns a failure as a result with IsError set, because a
 // client need not show the model a protocol error.
 func (s *Server) executeCode(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-	req, err := parseInput(call.Params.Arguments)
+	req, err := parseInput(call.Params.Arguments, s.config.DefaultLanguage)
 	if err != nil {
 		return s.failure(err), nil
 	}

@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/privatefs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/npm"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/server"
@@ -98,6 +100,9 @@ func Value(tb testing.TB, runner sandbox.Runner, code string) string {
 func Wasm(tb testing.TB, config wasm.Config) *sandbox.Provider {
 	tb.Helper()
 	config.ShippedSimulators = config.ShippedSimulators || config.CacheDir == ""
+	if config.CacheDir == "" && !npm.HasShipped(Must(privatefs.CacheDir(""))) {
+		Must(wasm.FetchPackages(tb.Context(), ""))
+	}
 	provider, err := wasm.New(tb.Context(), config)
 	if errors.Is(err, wasm.ErrSimulatorsNotFound) {
 		Must(wasm.BuildSimulators(tb.Context(), config.CacheDir))

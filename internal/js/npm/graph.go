@@ -126,6 +126,11 @@ func (g *graph) buildOptions(numbers []string) api.BuildOptions {
 		})
 		build.OnLoad(api.OnLoadOptions{Filter: ".*", Namespace: namespace}, g.load)
 	}}
+	define := map[string]string{"import.meta": "__importMeta"}
+	if g.platform == api.PlatformNode {
+		// The sandbox's process does not claim to be Node, but a package must take the paths that it has for Node.
+		define["process.versions.node"] = `"22.0.0"`
+	}
 	return api.BuildOptions{
 		AbsWorkingDir:     g.dir,
 		EntryPoints:       numbers,
@@ -135,7 +140,7 @@ func (g *graph) buildOptions(numbers []string) api.BuildOptions {
 		Format:            api.FormatCommonJS,
 		Conditions:        []string{}, // Without this, esbuild adds "module", which Node does not know.
 		Supported:         map[string]bool{"dynamic-import": false, "using": false},
-		Define:            map[string]string{"import.meta": "__importMeta"},
+		Define:            define,
 		MinifyWhitespace:  true,
 		MinifySyntax:      true,
 		MinifyIdentifiers: true,

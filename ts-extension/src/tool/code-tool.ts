@@ -2,10 +2,11 @@
 
 import { NotDispatchedError } from "../errors.js";
 import { encodeKey } from "../key.js";
-import type { SessionKey } from "../types.js";
+import type { Language, SessionKey } from "../types.js";
 import { userName } from "../validate.js";
 import { Conversation } from "./conversation.js";
 import { type Guide, toGuide } from "./guide.js";
+import { allLanguages, inputSchema } from "./input.js";
 import { type ToolOptions, type ToolSettings, toolSettings } from "./options.js";
 
 /** This is short because a model's step waits for the guide, even if the daemon hangs. */
@@ -30,7 +31,7 @@ export class CodeTool {
   /** Returns the conversation for a key and user. It opens no session. */
   conversation(key: SessionKey, user?: string): Conversation {
     const name = JSON.stringify([encodeKey(key), userName(user)]);
-    const conversation = this.#conversations.get(name) ?? new Conversation(this.settings, key.slice(), user);
+    const conversation = this.#conversations.get(name) ?? new Conversation(this, key.slice(), user);
     // A Map keeps the order of insertion, so this moves the conversation to the end.
     this.#conversations.delete(name);
     this.#conversations.set(name, conversation);
@@ -64,6 +65,23 @@ export class CodeTool {
 
   description(guide?: Guide): string {
     return [this.settings.description, guide?.text].filter(Boolean).join("\n\n");
+  }
+
+  /** The input's JSON Schema. `text` is added to the description of its code. */
+  schema(guide?: Guide, text?: string) {
+    const { offered = allLanguages, restart = true } = guide ?? {};
+    return inputSchema({ offered, restart, defaultLanguage: this.#defaultOf(guide) }, text);
+  }
+
+  /** The language of code for which the model names none. It asks the daemon only if there is a choice. */
+  async defaultLanguage(): Promise<Language> {
+    const hasChoice = this.settings.defaultLanguages.length > 1;
+    return this.#defaultOf(hasChoice ? await this.guideIfAny() : undefined);
+  }
+
+  #defaultOf(guide: Guide | undefined): Language {
+    const wanted = this.settings.defaultLanguages;
+    return wanted.find((language) => guide?.offered.includes(language)) ?? wanted[0];
   }
 
   async #describe(): Promise<Guide> {

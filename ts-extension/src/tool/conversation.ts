@@ -1,11 +1,10 @@
 import { isSessionGone, MayHaveRunError, NotDispatchedError } from "../errors.js";
 import { fill } from "../fill.js";
 import { Queue } from "../queue.js";
-import type { Files, RunOptions, RunResult, Session, SessionKey } from "../types.js";
+import type { Files, Language, RunOptions, RunResult, Session, SessionKey } from "../types.js";
 import * as wording from "../wording.gen.js";
-import { withoutFence } from "./fence.js";
-import type { ExecuteCodeInput } from "./input.js";
-import { noticeOf } from "./notice.js";
+import { type ExecuteCodeInput, parseInput } from "./input.js";
+import { mayHaveHadVariables, noticeOf, withLanguageHint } from "./notice.js";
 import type { ToolSettings } from "./options.js";
 import { type ExecuteCodeOutput, toOutput } from "./output.js";
 import { UnseenCalls } from "./unseen.js";
@@ -25,9 +24,20 @@ interface CallOptions extends Pick<RunOptions, "signal" | "onOutput"> {
   history?: History | undefined;
 }
 
+/** What a conversation needs of its tool. */
+interface Tool {
+  settings: ToolSettings;
+  defaultLanguage(): Promise<Language>;
+}
+
+/** A project's step is run by sh, and models write for bash. */
+function bashStep(commands: string): string {
+  return `exec bash -c '${commands.replaceAll("'", "'\\''")}'`;
+}
+
 /** One key's session, as a model uses it. The session opens at the first call, and opens again if it has expired. */
 export class Conversation {
-  readonly #settings: ToolSettings;
+  readonly #tool: Tool;
   readonly #key: SessionKey;
   readonly #user: string | undefined;
   /** Makes parallel calls open one session, and keep their order when it has to be opened again. */
@@ -36,8 +46,8 @@ export class Conversation {
   /** Stands in for the history when the framework gives none. */
   readonly #ownHistory: History = new Map();
 
-  constructor(settings: ToolSettings, key: SessionKey, user: string | undefined) {
-    this.#settings = settings;
+  constructor(tool: Tool, key: SessionKey, user: string | undefined) {
+    this.#tool = tool;
     this.#key = key;
     this.#user = user;
   }
@@ -46,16 +56,25 @@ export class Conversation {
    * Runs the model's code. If there is no verified result, it rejects with a message that is safe to show the model.
    */
   execute(input: ExecuteCodeInput, { signal, onOutput, history }: CallOptions = {}): Promise<ExecuteCodeOutput> {
-    const { timeoutMs, maxOutputBytes } = this.#settings;
+    const { timeoutMs, maxOutputBytes } = this.#tool.settings;
     return this.#inTurn(signal, async (session, unseen) => {
-      const result = await session.run({ ...withoutFence(input), timeoutMs, signal, onOutput });
+      const { code, language: named, shell, restart } = parseInput(input);
+      const language = shell ? undefined : (named ?? (await this.#tool.defaultLanguage()));
+      const options = { timeoutMs, signal, onOutput };
+      const result = language
+        ? await session.run({ ...options, code, language, restart })
+        : await session.runProject({ ...options, steps: [bashStep(code)] });
       const { sequence, sessionSha256 } = result.record;
       const known = history ?? this.#ownHistory;
       const lastSeen = known.get(sessionSha256) ?? 0;
+      // A fork's first record has an origin, and the model expects the original's variables.
+      const hadCalls = lastSeen > 0 || (!history && sequence > 1) || result.record.origin !== undefined;
+      const unaskedFresh = language !== undefined && result.state.freshInterpreter && !restart;
       const stateNotice = noticeOf(result, {
+        code,
         // The model has results, and none is from this session.
         expired: known.size > 0 && lastSeen === 0,
-        hadCells: lastSeen > 0 || (!history && sequence > 1),
+        lostVariables: unaskedFresh && hadCalls && (await mayHaveHadVariables(session, result, language)),
       });
       const unseenNotice = await unseen.describe(sequence, history ? lastSeen : undefined, signal);
 
@@ -66,7 +85,8 @@ export class Conversation {
         known.set(sessionSha256, sequence);
         unseen.clear();
       }
-      return toOutput(result, maxOutputBytes, [unseenNotice, stateNotice].filter(Boolean).join(" "));
+      const shown = language && !named ? withLanguageHint(result, language) : result;
+      return toOutput(shown, maxOutputBytes, [unseenNotice, stateNotice].filter(Boolean).join(" "));
     });
   }
 
@@ -97,7 +117,7 @@ export class Conversation {
 
   async #report(result: RunResult): Promise<void> {
     try {
-      await this.#settings.onRecord?.(result.record, { key: this.#key, result });
+      await this.#tool.settings.onRecord?.(result.record, { key: this.#key, result });
     } catch (cause) {
       throw new MayHaveRunError("the call ended, and its result was withheld because onRecord failed", { cause });
     }
@@ -105,7 +125,7 @@ export class Conversation {
 
   /** Runs a task after those ahead of it. If the session turns out to be gone, the task runs again in a new one. */
   #inTurn<T>(signal: AbortSignal | undefined, task: (session: Session, unseen: UnseenCalls) => Promise<T>): Promise<T> {
-    const { client, minimumIsolation, grants, widenGrants } = this.#settings;
+    const { client, minimumIsolation, grants, widenGrants } = this.#tool.settings;
     const attempt = async () => {
       if (this.#open) {
         try {
@@ -134,7 +154,7 @@ export class Conversation {
   /** Adds what the developer can do about it to a refusal for want of isolation. Other errors are unchanged. */
   #withAdvice(error: unknown): unknown {
     if (!(error instanceof NotDispatchedError) || error.reason !== "isolation") return error;
-    const floor = this.#settings.minimumIsolation;
+    const floor = this.#tool.settings.minimumIsolation;
     const sentences = [`${error.problem.replace(/\.$/, "")}.`, wording.meetFloor];
     // If this tool's floor is already the lowest, the floor that was missed is the operator's or the session's.
     if (floor !== "process") sentences.push(fill(wording.sdkLowerFloor, { floor }));

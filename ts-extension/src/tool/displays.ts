@@ -32,10 +32,14 @@ export function toDisplays(displays: RunResult["displays"], room: number): Displ
   });
 }
 
-/** Joins the displays that are text, which a model can read. */
-export function displayText(displays: RunResult["displays"]): string {
+const readable = /^(text\/(plain|markdown|csv|html)|application\/json)\b/;
+
+/** Joins what a model can read of the displays: the plain text of each that has it, or else its content if that is text. */
+export function displayText({ displays, displayTexts }: RunResult): string {
   return displays
-    .filter(({ mimeType }) => /^(text\/(plain|markdown|csv|html)|application\/json)\b/.test(mimeType))
-    .map(({ data }) => newDecoder().decode(data))
+    .flatMap(
+      ({ mimeType, data }, index) =>
+        displayTexts?.[index] || (readable.test(mimeType) ? newDecoder().decode(data) : []),
+    )
     .join("\n");
 }

@@ -1,7 +1,11 @@
 import type { Language } from "../types.js";
 import type { ExecuteCodeInput } from "./input.js";
 
+export const shellNames = ["shell", "bash", "sh"];
+
 const tags = new Map<string, Language>([
+  ["js", "javascript"],
+  ["javascript", "javascript"],
   ["py", "python"],
   ["python", "python"],
   ["python3", "python"],
@@ -13,12 +17,15 @@ const tags = new Map<string, Language>([
  * Removes every Markdown fence that surrounds the whole source, so that a second pass changes nothing. If the model
  * gave no language, a fence's tag gives it.
  */
-export function withoutFence({ code, language }: ExecuteCodeInput): ExecuteCodeInput {
+export function withoutFence({ code, language, shell }: ExecuteCodeInput): ExecuteCodeInput {
   for (let fenced = cutFence(code); fenced; fenced = cutFence(code)) {
     code = fenced.inner;
-    language ??= tags.get(fenced.tag.trim().toLowerCase());
+    if (language || shell) continue;
+    const tag = fenced.tag.trim().toLowerCase();
+    language = tags.get(tag);
+    shell = shellNames.includes(tag);
   }
-  return { code, ...(language && { language }) };
+  return { code, ...(language && { language }), ...(shell && { shell }) };
 }
 
 /**

@@ -7,7 +7,10 @@ import * as wording from "../wording.gen.js";
 
 /** What one daemon offers, in words for a model. */
 export interface Guide {
-  languages: Language[];
+  /** Its languages, and `shell` if it has one. */
+  offered: string[];
+  /** Whether a cell can restart its interpreter. */
+  restart: boolean;
   /** Its languages, packages and limits, and the tool's grants. */
   text: string;
   /** The most that one request can write. */
@@ -28,7 +31,9 @@ export function toGuide(
   }
   const grants = tool.grants.map((name) => usableGrant(daemon, name));
 
-  const lines = [fill(wording.guideLanguages, { languages: languages.join(", ") })];
+  const offered = daemon.projects ? [...languages, "shell"] : languages;
+  const lines = [fill(wording.guideLanguages, { languages: offered.join(", ") })];
+  if (daemon.projects) lines.push(wording.guideShell);
   lines.push(...languages.map((language) => packagesLine(daemon, language)));
   if (daemon.packages.some(({ name }) => name === "matplotlib")) lines.push(wording.guideMatplotlib);
   lines.push(
@@ -43,7 +48,7 @@ export function toGuide(
 
   const paragraphs = [lines.filter(Boolean).join("\n")];
   if (grants.length > 0) paragraphs.push(hostUsage(languages, grants), ...grants.map(grantText));
-  return { languages, text: paragraphs.join("\n\n"), fileBytes: limits.fileBytes };
+  return { offered, restart: daemon.restart ?? false, text: paragraphs.join("\n\n"), fileBytes: limits.fileBytes };
 }
 
 function usableGrant({ grants }: Description, name: string): Grant {
@@ -53,11 +58,11 @@ function usableGrant({ grants }: Description, name: string): Grant {
   throw new NotDispatchedError("permission", `the grant ${JSON.stringify(name)} ${problem}`);
 }
 
-/** Empty for a language that has no packages. */
-function packagesLine({ packages }: Description, language: Language): string {
-  const names = packages
+/** Empty for a language that has no packages. Two parts of a version are enough to know a package's interface. */
+function packagesLine({ packages, mainPackages = packages }: Description, language: Language): string {
+  const names = mainPackages
     .filter((each) => each.language === language)
-    .map(({ name, version }) => `${name} ${version}`.trimEnd());
+    .map(({ name, version }) => `${name} ${version.split(".", 2).join(".")}`.trimEnd());
   if (names.length === 0) return "";
   const shown = names.slice(0, packagesShown);
   if (names.length > packagesShown) shown.push(fill(wording.andMore, { count: names.length - packagesShown }));

@@ -5,7 +5,7 @@ import type { SessionKey } from "../types.js";
 import { refuseUnless } from "../validate.js";
 import { CodeTool } from "./code-tool.js";
 import type { Conversation } from "./conversation.js";
-import { inputSchema, parseInput } from "./input.js";
+import { parseInput } from "./input.js";
 import type { ToolOptions } from "./options.js";
 
 /** `Context` is what the framework gives to each call of a tool. */
@@ -56,7 +56,7 @@ export async function describedTool<Context>(options: KeyedOptions<Context>) {
   const guide = await codeTool.guideIfAny();
   return {
     description: codeTool.description(guide),
-    schema: inputSchema(guide?.languages),
+    schema: codeTool.schema(guide),
     execute: async (input: unknown, context: Context, signal: AbortSignal | undefined) =>
       conversation(context).execute(parseInput(input), { signal }),
   };

@@ -1,6 +1,15 @@
 import { Plimsoll } from "../client.js";
-import type { Isolation, RunRecord, RunResult, SessionKey } from "../types.js";
-import { floorOf, grantNames, onlyOptions, optionalFlag, optionalFunction, positiveInteger } from "../validate.js";
+import { languages } from "../enums.js";
+import type { Isolation, Language, RunRecord, RunResult, SessionKey } from "../types.js";
+import {
+  floorOf,
+  grantNames,
+  oneOf,
+  onlyOptions,
+  optionalFlag,
+  optionalFunction,
+  positiveInteger,
+} from "../validate.js";
 import * as wording from "../wording.gen.js";
 
 /** The options of the code tool in every framework. */
@@ -13,6 +22,11 @@ export interface ToolOptions {
   grants?: readonly string[] | undefined;
   /** Lets a conversation that began with fewer grants go on. It loses its variables once, and keeps its files. */
   widenGrants?: boolean | undefined;
+  /**
+   * The language of code for which the model names none. Of a list, it is the first that the daemon has. Default:
+   * `javascript`.
+   */
+  defaultLanguage?: Language | readonly Language[] | undefined;
   /** The time limit of each call. Default: the daemon's. */
   timeoutMs?: number | undefined;
   /**
@@ -33,6 +47,7 @@ const optionNames = [
   "minimumIsolation",
   "grants",
   "widenGrants",
+  "defaultLanguage",
   "timeoutMs",
   "maxOutputBytes",
   "description",
@@ -52,9 +67,16 @@ export function toolSettings(options: ToolOptions, adapterOptions: readonly stri
     minimumIsolation: options.minimumIsolation ?? "kernel",
     grants: grantNames(options.grants),
     widenGrants: optionalFlag("widenGrants", options.widenGrants),
+    defaultLanguages: languageList(options.defaultLanguage ?? "javascript"),
     timeoutMs: positiveInteger("timeoutMs", options.timeoutMs),
     maxOutputBytes: positiveInteger("maxOutputBytes", options.maxOutputBytes) ?? 16_384,
     description: options.description ?? wording.description,
     onRecord: optionalFunction("onRecord", options.onRecord),
   };
+}
+
+function languageList(given: Language | readonly Language[]): [Language, ...Language[]] {
+  const [first, ...others] = [given].flat();
+  for (const language of [first, ...others]) oneOf("defaultLanguage", languages, language as Language);
+  return [first as Language, ...others];
 }

@@ -61,7 +61,7 @@ function withinBudget(result: RunResult, budget: number, notice: string): Execut
   const failed = result.outcome !== "ok" || result.state.rolledBack;
   const { changes, bytes } = failed ? apiChanges(result, budget / 4) : { changes: undefined, bytes: 0 };
   const { texts, truncated } = shareBudget(
-    { value: result.value, ...result.raw, error: errorText(result.error), displayed: displayText(result.displays) },
+    { value: result.value, ...result.raw, error: errorText(result.error), displayed: displayText(result) },
     budget - bytes,
   );
   const { value, stdout, stderr, error, displayed } = texts;

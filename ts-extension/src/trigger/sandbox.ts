@@ -8,7 +8,6 @@ import { NotDispatchedError, PlimsollError, verify, withoutCode } from "../error
 import { hash } from "../record/digest.js";
 import { CodeTool } from "../tool/code-tool.js";
 import type { Conversation, History } from "../tool/conversation.js";
-import { inputSchema } from "../tool/input.js";
 import type { ToolOptions } from "../tool/options.js";
 import type { Checkpoint, Files, RunResult, Session, SessionInfo, SessionKey } from "../types.js";
 import { optionalCheckpoint, refuseUnless, wellFormed } from "../validate.js";
@@ -124,7 +123,7 @@ export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<Cl
       let history: History | undefined;
       const executeCode = toTool({
         description: codeTool.description(guide),
-        schema: inputSchema(guide?.languages),
+        schema: codeTool.schema(guide),
         needsApproval,
         async execute(input, { toolCallId, abortSignal: signal }) {
           history ??= historyOf(chat.history.all());
