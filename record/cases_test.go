@@ -51,6 +51,13 @@ func withDisplay(e *exchange) {
 	e.res.Displays = []sandbox.Display{{MIMEType: "image/png", Data: []byte("\x89PNG")}}
 }
 
+func withTable(e *exchange) {
+	withDisplay(e)
+	e.res.Displays = append(e.res.Displays, sandbox.Display{MIMEType: "text/html", Data: []byte("<table>"), Text: "é\n1"})
+}
+
+func withRestart(e *exchange) { e.req.Restart = true }
+
 func withChangedFiles(e *exchange) {
 	inSession(e)
 	e.res.Files = []sandbox.FileChange{{Path: "old.csv", Removed: true}, {Path: "été/report.xlsx", Size: 1 << 33, SHA256: record.Hash([]byte("report"))}}
@@ -167,6 +174,8 @@ func answerCases() (all []answerVector) {
 	add("a deterministic cell", "", deterministic, nil)
 	add("brokered calls", "", withCalls, nil)
 	add("a display", "", withDisplay, nil)
+	add("a display with text", "", withTable, nil)
+	add("a restart", "", withRestart, nil)
 	add("an error with a negative exit code and odd text", "", func(e *exchange) {
 		e.req.Code = "\uFEFF'😀 e\u0301 \x00'"
 		e.res.Outcome, e.res.ExitCode, e.res.Value = sandbox.OutcomeError, -1, ""
@@ -221,6 +230,8 @@ func answerCases() (all []answerVector) {
 		{"changed output", nil, func(e *exchange) { e.res.Stdout = output("2\n") }},
 		{"swapped streams", nil, func(e *exchange) { e.res.Stdout, e.res.Stderr = e.res.Stderr, e.res.Stdout }},
 		{"a removed display", withDisplay, func(e *exchange) { e.res.Displays = nil }},
+		{"a display's text dropped", withTable, func(e *exchange) { e.res.Displays[1].Text = "" }},
+		{"a restart that was dropped on the way", nil, withRestart},
 		{"an added display", nil, withDisplay},
 		{"a raised tier", nil, func(e *exchange) { e.res.Isolation = sandbox.IsolationVM }},
 		{"a changed provider", nil, func(e *exchange) { e.res.Provider = "other" }},

@@ -1,6 +1,7 @@
 package wasm
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -162,7 +163,7 @@ func (in *instance) commit(ctx context.Context, ranCell bool) {
 // runCell prepares the cell and runs it, both within the call's timeout. If intact is false, the VM
 // must be discarded. Any error is a refusal.
 func (in *instance) runCell(ctx context.Context, call sandbox.Call) (done sandbox.Execution, intact bool, _ error) {
-	filename := result.CellName(call.Sequence)
+	filename := result.CellName(cmp.Or(call.Sequence, uint64(in.cells+1)))
 	// This memory is a helper process's, unless the source is short.
 	parsing := admit.NewMappedLease(ctx)
 	if err := parsing.Resize(ctx, cell.ParsingBytes(len(call.Request.Code)), admit.BeforeCode); err != nil {

@@ -48,7 +48,7 @@ func TestALargeStateSurvivesEveryWayOfKeepingIt(t *testing.T) {
 		if i%2 == 0 {
 			Must(0, session.Sleep(t.Context()))
 		}
-		cells, log = cells+2, fmt.Sprint(log, value, ".")
+		cells, log = cells+3, fmt.Sprint(log, value, ".")
 		middle := value
 		if end == 1 {
 			middle = 1

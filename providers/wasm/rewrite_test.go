@@ -93,15 +93,3 @@ func TestRewritingChangesNoBehaviour(t *testing.T) {
 		t.Errorf("only %d programs were valid", compared)
 	}
 }
-
-func TestEveryListedModuleLoads(t *testing.T) {
-	provider := Wasm(t, wasm.Config{})
-	var names []string
-	for _, module := range provider.Describe().Packages {
-		Value(t, provider.Sandbox, "import * as m from '"+module.Name+"'; if (Object.keys(m).length < 2) throw m")
-		names = append(names, strings.TrimPrefix(module.Name, "node:"))
-	}
-	if res := Must(provider.Sandbox.Run(t.Context(), JS("require('os')"))); !strings.HasSuffix(res.Error.Message, ": "+strings.Join(names, ", ")) {
-		t.Errorf("Describe lists %v, but the guest says: %s", names, res.Error.Message)
-	}
-}

@@ -18,7 +18,8 @@ var errTooLarge = errors.New("the result is larger than the sandbox's memory, or
 func (r *cellRun) compress(a quickjs.Args) (any, error) {
 	return r.transform(a, func(out io.Writer, in io.Reader) (err error) {
 		var writer io.WriteCloser
-		switch level := a.Int(3); a.Text(0) {
+		level := a.Int(3)
+		switch a.Text(0) {
 		case "gzip":
 			writer, err = gzip.NewWriterLevel(out, level)
 		case "zlib":

@@ -44,13 +44,27 @@ underGvisor("in production, a CSV goes in and a chart comes out", async () => {
   const { output } = await ask({
     text: "Plot my sales",
     files: { "sales.csv": "month,sales\nJan,40\nFeb,2\n" },
-    language: "python",
     code: "import pandas as pd\ndf = pd.read_csv('sales.csv')\ndf.plot.bar(x='month')\nint(df.sales.sum())",
   });
   // The client returns no result whose receipt it could not verify.
   const recordSha256 = expect.stringMatching(/^[\da-f]{64}$/);
   expect(output).toMatchObject({ value: "42", isolation: "kernel", recordSha256, displays: [{ image: true }] });
   expect(JSON.stringify(model.doStreamCalls.at(-1)?.prompt)).toContain('"mediaType":"image/png"');
+});
+
+underGvisor("the model runs a shell command, reads a table, and restarts Python", async () => {
+  const { ask } = startInProduction();
+  const run = async (input: object) => (await ask({ text: "Go on", code: "", ...input })).output;
+  expect(await run({ language: "shell", code: "printf 'v\\n%s\\n' {7..7} > t.csv" })).toMatchObject({
+    files: [{ path: "t.csv" }],
+  });
+  const table = await run({ code: "import pandas as pd\ndisplay(pd.read_csv('t.csv'))" });
+  expect(table).toMatchObject({ displayed: "   v\n0  7", displays: [{ mimeType: "text/html" }] });
+  expect(table).not.toHaveProperty("notice");
+  expect(await run({ code: "'pd' in globals()", restart: true })).toMatchObject({
+    value: "False",
+    freshInterpreter: true,
+  });
 });
 
 underGvisor("a 60 MB export is summed, corrected and summed again, and the result is downloaded", async () => {

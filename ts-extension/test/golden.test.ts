@@ -1,8 +1,7 @@
 // What a model sees. internal/cli/mcptool/golden_test.go runs the same cases on the MCP tool.
 
 import { expect, test } from "vitest";
-import { parseInput } from "../src/tool/input.js";
-import { descriptionFor, floorRefusal, golden, seenIn } from "./support/golden.js";
+import { descriptionFor, floorRefusal, golden, seenIn, sentFor } from "./support/golden.js";
 
 test.each(golden.guides)("the description of $name", async (guide) => {
   expect(await descriptionFor(guide)).toEqual(
@@ -10,9 +9,8 @@ test.each(golden.guides)("the description of $name", async (guide) => {
   );
 });
 
-test.each(golden.inputs)("the input $code", ({ runs, as, ...input }) => {
-  const { code, language = "javascript" } = parseInput(input);
-  expect({ code, language }).toEqual({ code: runs, language: as });
+test.each(golden.inputs)("the input $code", async ({ runs, as, defaultLanguage, ...input }) => {
+  expect(await sentFor(input, defaultLanguage)).toEqual({ runs, as });
 });
 
 test.each(golden.results)("the result of $name", async ({ result, maxOutputBytes, sees, images }) => {
@@ -23,7 +21,8 @@ test.each(golden.results)("the result of $name", async ({ result, maxOutputBytes
 
 test.each(golden.conversations)("the notices when $name", async ({ calls }) => {
   const seen = await seenIn(calls);
-  for (const [index, { stopped, notice }] of calls.entries()) {
+  for (const [index, { stopped, notice, error }] of calls.entries()) {
+    if (error) expect(seen[index]?.json.error).toBe(error);
     if (!stopped) expect(seen[index]?.json.notice, `call ${index + 1}`).toBe(notice);
   }
 });

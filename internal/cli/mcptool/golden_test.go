@@ -24,7 +24,8 @@ type goldenCases struct {
 	Guides []struct {
 		Name      string
 		Languages []string
-		// Packages are by language. Each is a name, or a name, a space and a version.
+		Projects  bool
+		// Packages are by language. Each is a name, or a name, a space and a version. A supporting one starts with "-".
 		Packages                          map[string][]string
 		TimeoutMs, MemoryBytes, DiskBytes int64
 		Grants                            []sandbox.Grant
@@ -33,7 +34,7 @@ type goldenCases struct {
 	}
 	// HandOver is each tool's own line on giving a file to the user. A guide has it in place of {{handOver}}.
 	HandOver struct{ SDK, MCP string }
-	Inputs   []struct{ Code, Language, Runs, As string }
+	Inputs   []struct{ Code, Language, DefaultLanguage, Runs, As string }
 	Results  []struct {
 		Name           string
 		MaxOutputBytes int
@@ -54,13 +55,16 @@ type goldenCases struct {
 
 // A goldenCall is one call of a conversation.
 type goldenCall struct {
-	Code string
+	Code, Language string
+	Restart        bool
 	// Expired means that the session is gone when the call is made.
 	Expired bool
 	// Stopped means that the call is cancelled as it runs, so that the model never gets its result.
 	Stopped bool
 	Result  goldenResult
 	Notice  string
+	// Error, if set, is the error that the model reads.
+	Error string
 }
 
 // A goldenResult is a result in short. The outcome is "ok" by default.
@@ -74,10 +78,11 @@ type goldenResult struct {
 	Files                 []sandbox.FileChange
 	FilesTotal            int64
 	// Displays have either Text or Base64. Padding puts that many zeros between two copies of the data.
+	// PlainText is the text that goes along with the data.
 	Displays []struct {
-		MIMEType, Text string
-		Base64         []byte
-		Padding        int
+		MIMEType, Text, PlainText string
+		Base64                    []byte
+		Padding                   int
 	}
 }
 
@@ -117,7 +122,7 @@ func (g goldenResult) result(sequence uint64) sandbox.Result {
 		if d.Padding > 0 {
 			data = bytes.Join([][]byte{data, data}, make([]byte, d.Padding))
 		}
-		res.Displays = append(res.Displays, sandbox.Display{MIMEType: d.MIMEType, Data: data})
+		res.Displays = append(res.Displays, sandbox.Display{MIMEType: d.MIMEType, Data: data, Text: d.PlainText})
 	}
 	return res
 }
@@ -129,12 +134,13 @@ func TestGoldenGuides(t *testing.T) {
 		desc.Limits.DefaultTimeout = time.Duration(c.TimeoutMs) * time.Millisecond
 		desc.Limits.MemoryBytes = c.MemoryBytes
 		desc.Limits.DiskBytes = c.DiskBytes
+		desc.Projects = c.Projects
 		for _, languageName := range c.Languages {
 			language := Must(sandbox.ParseLanguage(languageName))
 			desc.Languages = append(desc.Languages, language)
 			for _, entry := range c.Packages[languageName] {
 				name, version, _ := strings.Cut(entry, " ")
-				desc.Packages = append(desc.Packages, sandbox.Package{Language: language, Name: name, Version: version})
+				desc.Packages = append(desc.Packages, sandbox.Package{Language: language, Name: name, Version: version, Supporting: name[0] == '-'})
 			}
 		}
 		got := newGuide(&desc, c.Grants).text
@@ -151,9 +157,13 @@ func TestGoldenInputs(t *testing.T) {
 		if c.Language != "" {
 			arguments["language"] = c.Language
 		}
-		req := Must(parseInput(Must(json.Marshal(arguments))))
-		if req.Code != c.Runs || req.Language.String() != c.As {
-			t.Errorf("%q runs %q as %s, want %q as %s", c.Code, req.Code, req.Language, c.Runs, c.As)
+		req := Must(parseInput(Must(json.Marshal(arguments)), Must(sandbox.ParseLanguage(cmp.Or(c.DefaultLanguage, "javascript")))))
+		runs, as := req.Code, req.Language.String()
+		if req.Project != nil {
+			runs, as = req.Project.Steps[0], "a step"
+		}
+		if runs != c.Runs || as != c.As {
+			t.Errorf("%q runs %q as %s, want %q as %s", c.Code, runs, as, c.Runs, c.As)
 		}
 	}
 }
@@ -207,8 +217,15 @@ func TestGoldenConversations(t *testing.T) {
 			ctx, stop := context.WithCancel(t.Context())
 			backend.call = call
 			backend.stop = stop
-			_, notice, err := conversation.run(ctx, sandbox.Request{Code: call.Code})
+			arguments := map[string]any{"code": call.Code, "restart": call.Restart}
+			if call.Language != "" {
+				arguments["language"] = call.Language
+			}
+			res, notice, err := conversation.run(ctx, Must(parseInput(Must(json.Marshal(arguments)), sandbox.LanguageJavaScript)))
 			stop()
+			if got := errorText(res.Error); call.Error != "" && got != call.Error {
+				t.Errorf("%s, call %d: got the error %q, want %q", c.Name, i+1, got, call.Error)
+			}
 			if err != nil || (!call.Stopped && notice != call.Notice) {
 				t.Errorf("%s, call %d: got %q and %v, want %q", c.Name, i+1, notice, err, call.Notice)
 			}

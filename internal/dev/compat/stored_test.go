@@ -95,6 +95,9 @@ func testStoredSession(u *user, released tree) {
 		u.Error("the chain has this many records:", chain.Sequence)
 	}
 	u.want(Value(u, Must(c.OpenSession(ctx, client.SessionOptions{Key: "fork"})), "times(2)"), "12")
+	// Today's rewriter must work with the runtime that the session began with.
+	const imports = "import { sep } from 'node:path'; let k = 1; k++; sep + k"
+	u.want(Value(u, Must(c.OpenSession(ctx, client.SessionOptions{Key: "fork"})), imports), "'/2'")
 }
 
 // An upgrade may cost a box its variables, but never its files, and the flags must say which.

@@ -77,6 +77,7 @@ func FuzzRewrite(f *testing.F) {
 	for _, seed := range []string{
 		"const a = 1, {b} = c\nlet d\n[a] = /=/g", "import a, {b as c} from 'm'\nexport default class {}\n`${a}`",
 		"x: for (var i of y) if (i) return; else { i }", "try { a } catch { b } finally { c }\nasync function* f() {}", "{ a: 1, b }",
+		"import a from 'm' with {\ntype: 'json' }\nlet {b} = a\nclass C {} b = C = function (_, _) {}",
 	} {
 		f.Add(seed)
 	}

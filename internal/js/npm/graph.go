@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,6 +34,8 @@ type graph struct {
 	ids     map[string]string // By path.
 	links   links
 	sources map[string][]byte // By ID.
+	// licensed has the name and version of each package whose licence is among the sources.
+	licensed map[string]bool
 	// problems has each specifier that names nothing, and each file that cannot be converted.
 	problems    map[string]bool
 	unconverted error
@@ -48,6 +51,7 @@ func newGraph(dir string, platform api.Platform) *graph {
 		ids:      map[string]string{},
 		links:    links{"": {}},
 		sources:  map[string][]byte{},
+		licensed: map[string]bool{},
 		problems: map[string]bool{},
 	}
 }
@@ -225,9 +229,29 @@ func (g *graph) identify(path string) (string, error) {
 		return "", err
 	}
 	id := name + "@" + m.Version + "/" + inside
+	if err := g.addLicences(slashed[:start]+name, name+"@"+m.Version); err != nil {
+		return "", err
+	}
 	g.ids[path] = id
 	g.files = append(g.files, file{id: id, path: path})
 	return id, nil
+}
+
+var licenceFile = regexp.MustCompile(`(?i)^(licen[cs]e|notice|copying)`)
+
+// addLicences keeps the licence of the package in dir beside its code, as most licences require.
+func (g *graph) addLicences(dir, prefix string) error {
+	if g.licensed[prefix] {
+		return nil
+	}
+	g.licensed[prefix] = true
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if err == nil && entry.Type().IsRegular() && licenceFile.MatchString(entry.Name()) {
+			g.sources["licences/"+prefix+"/"+entry.Name()], err = os.ReadFile(filepath.Join(dir, entry.Name()))
+		}
+	}
+	return err
 }
 
 // merge adds the modules of another graph. Where both have one, this graph's stays.
@@ -236,7 +260,9 @@ func (g *graph) merge(other *graph) {
 	for id, source := range other.sources {
 		if _, known := g.sources[id]; !known {
 			g.sources[id] = source
-			g.links[id] = other.links[id]
+			if other.links[id] != nil {
+				g.links[id] = other.links[id]
+			}
 		}
 	}
 }

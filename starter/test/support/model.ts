@@ -7,7 +7,8 @@ type Chunk = Stream extends ReadableStream<infer Part> ? Part : never;
 /** The input of the executeCode tool. */
 export interface Cell {
   code: string;
-  language?: "javascript" | "typescript" | "python";
+  language?: "javascript" | "typescript" | "python" | "shell";
+  restart?: boolean;
 }
 
 /** Runs `nextCell()` in answer to a user, and then reports the tool's result as it reached the model. */
@@ -30,8 +31,8 @@ function report(output: { type: string; value?: unknown }): string {
   return error ? `The code failed: ${error}` : `The answer is ${value}.${links}`;
 }
 
-function call({ code, language }: Cell): Chunk[] {
-  const input = JSON.stringify({ code, language });
+function call({ code, language, restart }: Cell): Chunk[] {
+  const input = JSON.stringify({ code, language, restart });
   return [{ type: "tool-call", toolCallId: crypto.randomUUID(), toolName: "executeCode", input }, finish("tool-calls")];
 }
 

@@ -5,12 +5,14 @@ import { readFileSync } from "node:fs";
 import { NotDispatchedError } from "../../src/errors.js";
 import type { Description, Isolation, Language, Plimsoll, RunResult, StoredCall } from "../../src/index.js";
 import { CodeTool } from "../../src/tool/code-tool.js";
+import { type ExecuteCodeInput, parseInput } from "../../src/tool/input.js";
 import type { ToolOptions } from "../../src/tool/options.js";
 import { forModel } from "../../src/tool/output.js";
 
 interface GoldenGuide {
   name: string;
   languages: Language[];
+  projects?: boolean;
   packages?: Partial<Record<Language, string[]>>;
   timeoutMs: number;
   memoryBytes: number;
@@ -22,11 +24,14 @@ interface GoldenGuide {
 interface GoldenResult
   extends Partial<Pick<RunResult, "outcome" | "exitCode" | "value" | "stdout" | "stderr" | "error" | "calls">> {
   state?: Partial<RunResult["state"]>;
-  displays?: { mimeType: string; text?: string; base64?: string; padding?: number }[];
+  displays?: { mimeType: string; text?: string; plainText?: string; base64?: string; padding?: number }[];
 }
 
 interface GoldenCall {
   code: string;
+  language?: Language;
+  restart?: boolean;
+  error?: string;
   expired?: boolean;
   stopped?: boolean;
   result: GoldenResult;
@@ -36,7 +41,7 @@ interface GoldenCall {
 export const golden: {
   guides: GoldenGuide[];
   handOver: { sdk: string; mcp: string };
-  inputs: { code: string; language?: Language; runs: string; as: Language }[];
+  inputs: { code: string; language?: Language; defaultLanguage?: Language; runs: string; as: string }[];
   results: { name: string; maxOutputBytes: number; result: GoldenResult; sees: unknown; images: number }[];
   conversations: { name: string; calls: GoldenCall[] }[];
   floorRefusals: { floor: Isolation; problem: string; sdk: string }[];
@@ -61,6 +66,7 @@ function toResult(short: GoldenResult, sessionSha256: string, sequence: number):
     ...short,
     raw: { stdout: stream(short.stdout), stderr: stream(short.stderr) },
     displays,
+    displayTexts: short.displays?.map(({ plainText = "" }) => plainText),
     state: { freshInterpreter: false, stateKept: false, filesPersist: false, rolledBack: false, ...short.state },
     isolation: "process",
     record: { sessionSha256, sequence, recordSha256: "digest" },
@@ -69,7 +75,7 @@ function toResult(short: GoldenResult, sessionSha256: string, sequence: number):
 
 /** Returns the lines of the tool's description. */
 export async function descriptionFor(guide: GoldenGuide): Promise<string[]> {
-  const { languages, timeoutMs, memoryBytes, diskBytes, grants = [] } = guide;
+  const { languages, projects, timeoutMs, memoryBytes, diskBytes, grants = [] } = guide;
   const packages = languages.flatMap((language) =>
     (guide.packages?.[language] ?? []).map((entry) => {
       const [name, version = ""] = entry.split(" ");
@@ -77,7 +83,8 @@ export async function descriptionFor(guide: GoldenGuide): Promise<string[]> {
     }),
   );
   const limits = { defaultTimeoutMs: timeoutMs, memoryBytes, diskBytes };
-  const describe = async () => ({ sessions: true, languages, packages, limits, grants });
+  const mainPackages = packages.filter(({ name }) => !name?.startsWith("-"));
+  const describe = async () => ({ sessions: true, languages, projects, packages, mainPackages, limits, grants });
   const tool = toolOn({ describe }, { grants: grants.map(({ name }) => name) });
   return tool.description(await tool.guide()).split("\n");
 }
@@ -93,14 +100,17 @@ export async function seenIn(calls: GoldenCall[], maxOutputBytes?: number) {
     const firstCall = current.call;
     const stored: StoredCall[] = [];
     return {
-      async run() {
+      runProject() {
+        return this.run({});
+      },
+      async run({ language }: { language?: Language }) {
         const { call, stopper } = current;
         if (call.expired && call !== firstCall) {
           throw new NotDispatchedError("request", "the session is gone", { code: "session_not_found" });
         }
         if (call.stopped) stopper.abort();
         const result = toResult(call.result, sessionSha256, stored.length + 1);
-        stored.push({ request: { code: call.code, files: {}, grants: [] }, result });
+        stored.push({ request: { code: call.code, language, files: {}, grants: [] }, result });
         return result;
       },
       callAt: async (sequence: number) => stored[sequence - 1],
@@ -111,7 +121,10 @@ export async function seenIn(calls: GoldenCall[], maxOutputBytes?: number) {
   const seen: ReturnType<typeof forModel>[] = [];
   for (const call of calls) {
     current = { call, stopper: new AbortController() };
-    const output = await conversation.execute({ code: call.code }, { signal: current.stopper.signal });
+    const output = await conversation.execute(
+      { code: call.code, language: call.language, restart: call.restart },
+      { signal: current.stopper.signal },
+    );
     seen.push(forModel(output));
   }
   return seen;
@@ -122,4 +135,20 @@ export function floorRefusal(minimumIsolation: Isolation, problem: string): Prom
   const openSession = () => Promise.reject(new NotDispatchedError("isolation", problem));
   const conversation = toolOn({ openSession }, { minimumIsolation }).conversation("key");
   return conversation.execute({ code: "1" }).catch((error) => error.message);
+}
+
+/** Returns what the tool sends for an input. */
+export async function sentFor(input: ExecuteCodeInput, defaultLanguage?: Language) {
+  let sent: { runs: string; as: string } | undefined;
+  const answer = (runs: string, as: string) => {
+    sent = { runs, as };
+    return toResult({}, "session", 1);
+  };
+  const openSession = async () => ({
+    run: async ({ code, language }: { code: string; language: Language }) => answer(code, language),
+    runProject: async ({ steps }: { steps: string[] }) => answer(steps.join(), "a step"),
+  });
+  // A framework parses the input before the tool does.
+  await toolOn({ openSession }, { defaultLanguage }).conversation("key").execute(parseInput(input));
+  return sent;
 }
