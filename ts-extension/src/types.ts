@@ -48,7 +48,7 @@ export interface RunOptions {
   code: string;
   /** Default: `javascript`. */
   language?: Language | undefined;
-  /** Runs the cell in a new interpreter for its language. The old one's variables go, and the files stay. Cells only. */
+  /** Runs the cell in a new interpreter for its language. The old one's variables go, and the files stay. */
   restart?: boolean | undefined;
   /** Fixes the cell's randomness, and where its clock starts in Unix milliseconds. Only the wasm provider can. */
   deterministic?: { seed: number | bigint; clockMs: number } | undefined;
@@ -68,6 +68,7 @@ export interface RunOptions {
 
 /** Shell commands to run in the work directory. In a session they leave the interpreters as they are. */
 export interface ProjectOptions extends Omit<RunOptions, "code" | "language" | "deterministic"> {
+  restart?: never;
   /** Each is run by `sh -c`, in order, until one fails. */
   steps: string[];
   /** The paths of the files to return, even if a step fails. */
@@ -76,6 +77,7 @@ export interface ProjectOptions extends Omit<RunOptions, "code" | "language" | "
 
 /** A controller to run against a simulator, once for each scenario. */
 export interface TrialOptions extends Omit<RunOptions, "code" | "deterministic" | "files" | "grants"> {
+  restart?: never;
   /** The name of one that `describe` lists. */
   simulator: string;
   /** Source that defines `control(observation)`. */
