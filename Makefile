@@ -208,7 +208,7 @@ $(ENGINE): internal/js/quickjs/engine/engine.go
 	@mkdir -p $(@D)
 	@engine=$$(go run ./internal/dev/tools/engine) && cp "$$engine" $@
 
-$(PACKAGES): guest/packages/package-lock.json internal/js/npm/pack.go
+$(PACKAGES): guest/packages/package-lock.json internal/js/npm/archive.go internal/js/npm/pack.go
 	@echo "fetching the npm packages for cells, unless they are in your cache"
 	@mkdir -p $(@D)
 	@archive=$$(go run ./internal/dev/tools/packages) && cp "$$archive" $@

@@ -2,21 +2,27 @@
 // leaves no module half loaded.
 
 const { statSync } = require("node:fs");
-const { isBuiltin, Module } = require("node:module");
-const { fileURLToPath, pathToFileURL } = require("node:url");
+const { createRequire, isBuiltin, Module } = require("node:module");
+const { fileURLToPath } = require("node:url");
+const { isModuleNamespaceObject } = require("node:util").types;
 const { whileLoading } = require("../shared/bindings.js");
 
-const { Object, URL } = globalThis;
+const { console, Object } = globalThis;
 const { cache } = require;
 
 /** @typedef {Record<string, unknown>} Namespace */
 
-/** @type {Map<string, string>} The version of each file of the cells' own that `require` has loaded. */
+/** @type {Map<string, string>} The version of each file of the cells' own that has been loaded. */
 const versions = new Map();
 /** @type {string[]} The files that the outermost `require` in progress has begun to load. */
 let unfinished = [];
-/** How many imports of packages are in progress. */
+/** Node keeps an ES module for good, so this goes in the URL of each file of the cells' own, and rises when they change. */
+let generation = 0;
+/** How many imports are in progress. */
 let importsInProgress = 0;
+
+const namesFile = (/** @type {string} */ specifier) => /^(\.{0,2}\/|file:)/.test(specifier);
+const isOwn = (/** @type {string} */ file) => !file.includes("/node_modules/");
 
 /** @param {string} file */
 function versionOf(file) {
@@ -29,12 +35,18 @@ function versionOf(file) {
 }
 
 function install() {
-  const prototype = /** @type {{load(file: string): void}} */ (/** @type {unknown} */ (Module.prototype));
-  const { load } = prototype;
+  const prototype = /** @type {{load(file: string): void, require(specifier: string): unknown}} */ (
+    /** @type {unknown} */ (Module.prototype)
+  );
+  const { load, require: usualRequire } = prototype;
+  prototype.require = function (specifier) {
+    if (unfinished.length + importsInProgress === 0 && namesFile(specifier)) forgetChanged();
+    return usualRequire.call(this, specifier);
+  };
   prototype.load = function (file) {
     const outermost = unfinished.length === 0;
     unfinished.push(file);
-    if (!file.includes("/node_modules/")) versions.set(file, versionOf(file));
+    if (isOwn(file)) versions.set(file, versionOf(file));
     try {
       whileLoading(() => load.call(this, file));
     } finally {
@@ -43,11 +55,37 @@ function install() {
   };
 }
 
-/** Forgets all of the cells' own files if one has changed, since they may require each other. */
+/** Forgets all of the cells' own files if one has changed, since they may load each other. */
 function forgetChanged() {
-  if (versions.size === 0 || [...versions].every(([file, version]) => versionOf(file) === version)) return;
+  const changed = [...versions].filter(([file, version]) => versionOf(file) !== version);
+  if (changed.length === 0) return;
+  for (const [file] of changed) {
+    if (!isModuleNamespaceObject(cache[file]?.exports)) continue;
+    console.error(`${file} has changed, but require keeps an ES module as it was: use import`);
+  }
   for (const file of versions.keys()) delete cache[file];
   versions.clear();
+  generation++;
+}
+
+let markingImports = false;
+
+/** Puts the generation into URLs from now on. A hook slows all loading, so it waits until a cell imports a file. */
+function markImports() {
+  if (markingImports) return;
+  markingImports = true;
+  // The types are those of Node 20, which lacks this function.
+  /** @type {any} */ (Module).registerHooks({
+    /** @type {(specifier: string, context: {conditions: string[]}, resolve: Function) => {url: string}} */
+    resolve(specifier, context, resolve) {
+      const found = resolve(specifier, context);
+      const isImport = [...context.conditions].includes("import");
+      if (!isImport || !found.url.startsWith("file:") || !isOwn(found.url)) return found;
+      const file = fileURLToPath(found.url);
+      if (!versions.has(file)) versions.set(file, versionOf(file));
+      return { ...found, url: generation === 0 ? found.url : `${found.url}#${generation}` };
+    },
+  });
 }
 
 /**
@@ -62,10 +100,11 @@ function forgetUnfinished() {
 
 /**
  * Gives a CommonJS package's members as named exports. Node finds only those that it can read from the source, which
- * for lodash is none.
+ * for lodash is none. An ES package with no default export gets itself as that, as on wasm.
  * @param {Namespace} namespace
  */
 function withMembers(namespace) {
+  if (!("default" in namespace)) return Object.freeze({ __proto__: null, ...namespace, default: namespace });
   const whole = namespace.default;
   const isCommonJS = Object(whole) === whole && Object.values(cache).some((module) => module?.exports === whole);
   return isCommonJS ? Object.freeze({ __proto__: null, .../** @type {object} */ (whole), ...namespace }) : namespace;
@@ -78,26 +117,45 @@ const widened = new WeakMap();
  * Wraps a cell's `import()`.
  * @param {(specifier: string, options: unknown) => Promise<Namespace>} nodeImport
  * @param {string} filename the file that it imports from
- * @returns {(specifier: string, options?: any) => Promise<Namespace>}
  */
-const importer = (nodeImport, filename) => async (specifier, options) => {
-  if (isBuiltin(specifier) || specifier.startsWith("data:")) return nodeImport(specifier, options);
-  if (specifier.endsWith(".json")) options = { with: { type: "json", ...options?.with } };
-  if (/^(\.{0,2}\/|file:)/.test(specifier)) {
-    // Node keeps an ES module for good, so each version of the file gets a URL of its own.
-    const url = new URL(specifier, pathToFileURL(filename));
-    url.hash = versionOf(fileURLToPath(url));
-    return nodeImport(url.href, options);
-  }
-  importsInProgress++;
-  try {
-    const namespace = await nodeImport(specifier, options);
-    const whole = widened.get(namespace) ?? withMembers(namespace);
-    widened.set(namespace, whole);
-    return whole;
-  } finally {
-    importsInProgress--;
-  }
-};
+function importer(nodeImport, filename) {
+  const { resolve } = createRequire(filename);
 
-module.exports = { install, importer, forgetChanged, forgetUnfinished };
+  /** @type {typeof nodeImport} Also takes a name without its extension, as `require` does. */
+  async function importLeniently(specifier, options) {
+    try {
+      return await nodeImport(specifier, options);
+    } catch (/** @type {any} */ error) {
+      if (namesFile(specifier)) generation++; // Node would remember the failure, even once its cause is mended.
+      if (!["ERR_MODULE_NOT_FOUND", "ERR_UNSUPPORTED_DIR_IMPORT"].includes(error?.code)) throw error;
+      let file;
+      try {
+        file = resolve(specifier);
+      } catch {
+        throw error;
+      }
+      return nodeImport(file, options);
+    }
+  }
+
+  return async (/** @type {string} */ specifier, /** @type {any} */ options) => {
+    if (isBuiltin(specifier) || specifier.startsWith("data:")) return nodeImport(specifier, options);
+    if (specifier.endsWith(".json")) options = { with: { type: "json", ...options?.with } };
+    if (namesFile(specifier)) {
+      markImports();
+      forgetChanged();
+    }
+    importsInProgress++;
+    try {
+      const namespace = await importLeniently(specifier, options);
+      if (namesFile(specifier)) return namespace;
+      const whole = widened.get(namespace) ?? withMembers(namespace);
+      widened.set(namespace, whole);
+      return whole;
+    } finally {
+      importsInProgress--;
+    }
+  };
+}
+
+module.exports = { install, importer, forgetUnfinished };

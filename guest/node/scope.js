@@ -34,7 +34,6 @@ function installGlobals(display) {
  * @returns {Promise<unknown>} the cell's value
  */
 function evaluate({ source, filename }) {
-  modules.forgetChanged();
   let script;
   try {
     script = new Script(source, { filename, lineOffset: -1 });

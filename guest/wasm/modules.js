@@ -35,6 +35,7 @@ status.cleanUps.modules = () => {
 
 const paths = () => require("./node/path.js");
 const isFile = (/** @type {string} */ id) => id[0] === "/";
+const namesFile = (/** @type {string} */ specifier) => /^(\.\.?(\/|$)|\/)/.test(specifier);
 const pathOfURL = (/** @type {string} */ name) =>
   name.startsWith("file:") ? decodeURIComponent(name.replace(/^file:(\/\/)?/, "")) : name;
 
@@ -72,7 +73,7 @@ function forgetChangedFiles() {
  */
 function resolve(from, specifier) {
   const path = pathOfURL(specifier);
-  if (isFile(from) && /^(\.\.?(\/|$)|\/)/.test(path)) {
+  if (isFile(from) && namesFile(path)) {
     const stem = paths().resolve(paths().dirname(from), path);
     const found = ENDINGS.map((ending) => stem + ending).find(isRegularFile);
     if (found) return found;
@@ -177,12 +178,15 @@ function requireSource(name) {
  */
 const namespaces = new WeakMap();
 
-/** @param {any} exports */
-function namespaceOf(exports) {
+/**
+ * @param {any} exports
+ * @param {boolean} isPackage a package with no default export gets itself as that, since code often expects it
+ */
+function namespaceOf(exports, isPackage) {
   if (!exports.__esModule) return Object.freeze({ __proto__: null, ...exports, default: exports });
   // These exports are getters, which follow the module's variables.
   const members = Object.getOwnPropertyDescriptors(exports);
-  return Object.freeze(Object.create(null, { default: { value: exports }, ...members }));
+  return Object.freeze(Object.create(null, { ...(isPackage && { default: { value: exports } }), ...members }));
 }
 
 /** @param {string} specifier */
@@ -190,7 +194,7 @@ function importModule(specifier) {
   const exports = requireModule(specifier);
   const hasMembers = Object(exports) === exports && !specifier.endsWith(".json");
   if (!hasMembers) return Object.freeze({ __proto__: null, default: exports });
-  const namespace = namespaces.get(exports) ?? namespaceOf(exports);
+  const namespace = namespaces.get(exports) ?? namespaceOf(exports, !namesFile(pathOfURL(specifier)));
   namespaces.set(exports, namespace);
   return namespace;
 }

@@ -3,6 +3,7 @@ package wasm
 import (
 	"cmp"
 	"context"
+	"strings"
 	"sync"
 	"time"
 
@@ -193,6 +194,10 @@ func (in *instance) runCell(ctx context.Context, call sandbox.Call) (done sandbo
 	}
 	done, intact = r.execute(script, filename)
 	done.Displays = r.displays.Items
+	// The runtime of the first release knows nothing of packages, and cannot say how to get them.
+	if in.runtime != in.backend.runtimes.current && done.Error != nil && strings.Contains(done.Error.Message, "loads no code from files") {
+		done.Error.Message += ". This session began before there were packages: run the cell with restart to get them"
+	}
 	return done, intact, nil
 }
 

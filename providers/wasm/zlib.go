@@ -1,6 +1,7 @@
 package wasm
 
 import (
+	"bufio"
 	"bytes"
 	"compress/flate"
 	"compress/gzip"
@@ -13,7 +14,7 @@ import (
 
 // This file has the host functions behind node:zlib. Each takes the name of a format, and all of the data.
 
-var errTooLarge = errors.New("the result is larger than the sandbox's memory, or than maxOutputLength")
+var errTooLarge = errors.New("the result is too large for the sandbox's memory, or for maxOutputLength")
 
 func (r *cellRun) compress(a quickjs.Args) (any, error) {
 	return r.transform(a, func(out io.Writer, in io.Reader) (err error) {
@@ -40,7 +41,7 @@ func (r *cellRun) decompress(a quickjs.Args) (any, error) {
 		var reader io.Reader
 		switch a.Text(0) {
 		case "gzip":
-			reader, err = gzip.NewReader(in)
+			return gunzip(out, bufio.NewReader(in))
 		case "zlib":
 			reader, err = zlib.NewReader(in)
 		default:
@@ -53,16 +54,34 @@ func (r *cellRun) decompress(a quickjs.Args) (any, error) {
 	})
 }
 
+// gunzip reads each member of a gzip file. As on Node, it ignores whatever follows the last, such as padding.
+func gunzip(out io.Writer, in *bufio.Reader) error {
+	var member gzip.Reader
+	for {
+		if err := member.Reset(in); err != nil {
+			return err
+		}
+		member.Multistream(false)
+		if _, err := io.Copy(out, &member); err != nil {
+			return err
+		}
+		if next, _ := in.Peek(2); string(next) != "\x1f\x8b" {
+			return nil
+		}
+	}
+}
+
 // transform passes argument 1 through convert, which may give at most as many bytes as argument 2 says.
 func (r *cellRun) transform(a quickjs.Args, convert func(out io.Writer, in io.Reader) error) (any, error) {
-	out := &boundedOutput{run: r, limit: min(a.Int(2), int(r.limits.MemoryBytes))}
+	// The engine holds a result twice while it takes it in.
+	out := &boundedOutput{run: r, limit: min(a.Int(2), int(r.limits.MemoryBytes/2))}
 	err := convert(out, polledInput{r, bytes.NewReader(a.Bytes(1))})
 	thrown := &quickjs.Throw{Properties: map[string]any{"code": "Z_DATA_ERROR"}}
 	switch {
 	case r.starved:
 		a.VM.Stop(errAbandoned)
 	case err == nil:
-		return out.data, nil
+		return bytes.Join(out.pieces, nil), nil
 	case errors.Is(err, errTooLarge):
 		thrown.Type = "RangeError"
 		thrown.Properties["code"] = "ERR_BUFFER_TOO_LARGE"
@@ -92,17 +111,20 @@ func (p polledInput) Read(into []byte) (int, error) {
 type boundedOutput struct {
 	run   *cellRun
 	limit int
-	data  []byte
+	// pieces are kept apart, since a buffer that grows would leave several times its size as garbage.
+	pieces [][]byte
+	size   int
 }
 
 func (b *boundedOutput) Write(piece []byte) (int, error) {
-	size := len(b.data) + len(piece)
+	size := b.size + len(piece)
 	if size > b.limit {
 		return 0, errTooLarge
 	}
 	if b.run.Poll() || !b.run.AllowCopy(size) {
 		return 0, errAbandoned
 	}
-	b.data = append(b.data, piece...)
+	b.pieces = append(b.pieces, bytes.Clone(piece))
+	b.size = size
 	return len(piece), nil
 }

@@ -141,7 +141,7 @@ describe("a daemon that is shutting down", () => {
   });
 });
 
-test("the tool names its user, and says when only the files were kept", async () => {
+test("the tool names its user, and speaks of no lost variables where there were only files", async () => {
   const key = ["ada", "chat"];
   await (await rig.direct.openSession({ key, user: "ada" })).writeFiles({ "a.txt": "kept" });
   const toolOf = (user: string) => executeCode({ client: rig.client, key, user, minimumIsolation: "process" });
@@ -150,10 +150,8 @@ test("the tool names its user, and says when only the files were kept", async ()
     [{ code: "require('fs').readFileSync('a.txt', 'utf8')" }],
     [{ code: "1" }],
   );
-  expect(outputs[0]).toMatchObject({
-    value: expect.stringContaining("kept"),
-    notice: expect.stringContaining("files were kept"),
-  });
+  expect(outputs[0]).toMatchObject({ value: "'kept'", freshInterpreter: true });
+  expect(outputs[0]).not.toHaveProperty("notice");
   expect(outputs[1]).not.toHaveProperty("notice");
   expect((await converse(toolOf("bob"), [{ code: "1" }])).errors).toMatchObject([{ nothingRan: true }]);
 });

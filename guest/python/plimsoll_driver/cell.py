@@ -52,9 +52,7 @@ def _prepare(source: str, filename: str) -> list[CodeType]:
     # a file.
     linecache.cache[filename] = (len(source), None, lines, filename)
     try:
-        tree = ast.parse(source, filename)
-        imports.forget_changed_helpers(tree)
-        return _compile_steps(tree.body, lines, filename)
+        return _compile_steps(ast.parse(source, filename).body, lines, filename)
     except SyntaxError as error:
         if error.lineno:
             error.text = error.text or linecache.getline(filename, error.lineno)

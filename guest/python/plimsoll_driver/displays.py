@@ -12,8 +12,8 @@ from . import channel, imports
 PLOTLY = "application/vnd.plotly.v1+json"
 
 _MIME_TYPE = re.compile(r'(?=.{3,255}$)[\w!#$&^.+-]+/[\w!#$&^.+-]+( *; *[\w.+-]+=([\w.+-]+|"[^"\\]*"))*', re.ASCII)
-# This tells a type from a second thing to display, such as "N/A" or "km/h".
-_MEANT_AS_TYPE = re.compile(r"(x-[\w-]+|[A-Za-z]{4,})/[A-Za-z0-9]\S*( *;.*)?")
+_REGISTERED_TYPE = re.compile(r"(application|audio|font|image|message|model|multipart|text|video)/\S", re.IGNORECASE)
+_OWN_TYPE = re.compile(r"[a-z-]{4,}/[a-z0-9]\S*")
 _FIGURE_FORMATS = {"image/png": "png", "image/jpeg": "jpeg", "image/svg+xml": "svg", "application/pdf": "pdf"}
 _BINARY_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
 # Of the forms that a value has, the first of these is displayed.
@@ -47,12 +47,19 @@ def display(*values: object, mime_type: str | None = None, **options: Any) -> ob
     match values:
         case (data, None):
             values = (data,)
-        case (data, str(second)) if _is_bytes(data) or _MEANT_AS_TYPE.fullmatch(second):
+        case (data, str(second)) if _is_type_of(data, second):
             values = (data,)
             mime_type = second
     for value in values:
         _display_value(value, mime_type)
     return None
+
+
+def _is_type_of(data: object, second: str) -> bool:
+    """Tells a MIME type from a second thing to display, such as "N/A" or "Revenue/Cost"."""
+    if _is_bytes(data) or _REGISTERED_TYPE.match(second):
+        return True
+    return isinstance(data, str | dict | list) and _OWN_TYPE.fullmatch(second) is not None
 
 
 def display_result(value: object, printed: str) -> None:

@@ -11,6 +11,7 @@ _MAX_TEXT = 128 << 10
 _DRIVER_DIR = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _ASYNCIO = f"{_STANDARD_LIBRARY}asyncio/"
+_HIDDEN = (_DRIVER_DIR, "<frozen importlib", f"{_STANDARD_LIBRARY}site-packages/IPython/")
 _LIBRARY_FOLDER = re.compile(f"{re.escape(_STANDARD_LIBRARY)}(site-packages/)?")
 
 
@@ -29,7 +30,7 @@ def _hide_driver_frames(first: TracebackException) -> None:
     """Removes the driver's frames from an exception, and from all that are chained to it or grouped in it."""
     reports = [first]  # This list grows as it is walked.
     for report in reports:
-        frames = [frame for frame in report.stack if not frame.filename.startswith((_DRIVER_DIR, "<frozen importlib"))]
+        frames = [frame for frame in report.stack if not frame.filename.startswith(_HIDDEN)]
         report.stack = StackSummary.from_list(frames)
         linked = (report.__cause__, report.__context__, *(report.exceptions or ()))
         reports.extend(other for other in linked if other is not None)

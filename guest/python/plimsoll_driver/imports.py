@@ -1,6 +1,6 @@
 """Keeps the work directory's modules apart from the driver's, and imports them again when their files change."""
 
-import ast
+import builtins
 import os
 import sys
 from collections.abc import Iterator
@@ -27,6 +27,7 @@ def _version(path: str) -> _Version:
 class _HelperLoader(SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType | None:
         _helpers[fullname] = (self.path, _version(self.path))
+        builtins.__import__ = _import_newest  # type: ignore[assignment]
         return super().get_code(fullname)
 
 
@@ -62,10 +63,20 @@ def notice_new_files() -> None:
             finder.invalidate_caches()
 
 
-def forget_changed_helpers(cell: ast.Module) -> None:
-    """Makes a cell that imports a helper get its newest code. If one has changed all go, as they import each other."""
-    if not _helpers or _imported_names(cell).isdisjoint(name.partition(".")[0] for name in _helpers):
-        return
+_usual_import = builtins.__import__
+
+
+def _import_newest(name: str, globals: dict[str, Any] | None = None, *args: Any, **options: Any) -> object:
+    """Is the `import` statement once there are helpers. It makes a cell that imports one get its newest code."""
+    package = name.partition(".")[0]
+    from_cell = globals is not None and globals.get("__name__") == "__main__"
+    if from_cell and any(helper.partition(".")[0] == package for helper in _helpers):
+        _forget_changed_helpers()
+    return _usual_import(name, globals, *args, **options)
+
+
+def _forget_changed_helpers() -> None:
+    """Forgets all of them if one has changed, since they may import each other."""
     if all(_version(path) == version for path, version in _helpers.values()):
         return
     for name in _helpers:
@@ -74,16 +85,7 @@ def forget_changed_helpers(cell: ast.Module) -> None:
         package, _, attribute = name.rpartition(".")
         getattr(sys.modules.get(package), "__dict__", {}).pop(attribute, None)
     _helpers.clear()
-
-
-def _imported_names(cell: ast.Module) -> set[str]:
-    names: list[str] = []
-    for node in ast.walk(cell):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            names.append(node.module)
-    return {name.partition(".")[0] for name in names}
+    notice_new_files()
 
 
 @contextmanager

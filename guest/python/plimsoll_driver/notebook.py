@@ -26,10 +26,22 @@ class _Shell(InteractiveShell):
     def init_user_ns(self) -> None:
         # IPython would also overwrite a cell's own In, Out, exit and open.
         self.user_ns.setdefault("get_ipython", self.get_ipython)
+        self.user_ns.setdefault("_dh", [])  # %cd keeps its history here.
 
     def init_builtins(self) -> None:
         # IPython would also replace display.
         self.builtin_trap = BuiltinTrap(shell=self)
+
+    def showtraceback(self, exc_tuple: Any = None, *_args: object, **_options: object) -> None:
+        """Fails the cell with the error of a magic's code, which IPython would only print."""
+        if error := exc_tuple[1] if exc_tuple else sys.exception():
+            raise error
+
+    def run_cell(self, *args: object, **options: object) -> Any:
+        """Does the same for the body of a cell magic."""
+        result = super().run_cell(*args, **options)
+        result.raise_error()
+        return result
 
     def system(self, command: str) -> None:
         """Runs a `!` line. IPython's own ways need a terminal, or swallow an interrupt."""

@@ -26,9 +26,9 @@ const codecs = {
 
 /** @type {(codec: Codec, data: unknown, options?: Options) => unknown} */
 function convert(codec, data, options) {
-  const { level = constants.Z_DEFAULT_COMPRESSION, maxOutputLength = 2 ** 31 } = options ?? {};
+  const { level = constants.Z_DEFAULT_COMPRESSION, maxOutputLength = Infinity } = options ?? {};
   const bytes = typeof data === "string" ? Buffer.from(data) : bytesOf("buffer", data);
-  return Buffer.from(codec(bytes, maxOutputLength, level).buffer);
+  return Buffer.from(codec(bytes, Math.min(maxOutputLength, 2 ** 31), level).buffer);
 }
 
 /** @type {(codec: Codec, data: unknown, options: Options | undefined, callback: Function) => void} */

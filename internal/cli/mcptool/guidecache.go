@@ -46,6 +46,9 @@ func (c *guideCache) get(ctx context.Context, config *Config) guide {
 	if check.Floor(&desc, config.MinimumIsolation) != nil {
 		config.Logger.Warn("the provider is below the floor, so every call will be refused. "+config.floorAdvice(), "isolation", desc.Isolation)
 	}
+	if !slices.Contains(desc.Languages, config.DefaultLanguage) {
+		config.Logger.Warn("the provider lacks the default language, so a call that names none will be refused", "language", config.DefaultLanguage)
+	}
 	if config.Timeout > 0 {
 		desc.Limits.DefaultTimeout = config.Timeout
 	}

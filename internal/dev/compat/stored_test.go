@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -98,6 +99,13 @@ func testStoredSession(u *user, released tree) {
 	// Today's rewriter must work with the runtime that the session began with.
 	const imports = "import { sep } from 'node:path'; let k = 1; k++; sep + k"
 	u.want(Value(u, Must(c.OpenSession(ctx, client.SessionOptions{Key: "fork"})), imports), "'/2'")
+	old := Must(c.OpenSession(ctx, client.SessionOptions{Key: "fork"}))
+	sum := JS("require('lodash').sum([1, 2])")
+	if res := Must(old.Run(ctx, sum)); res.Error == nil || !strings.Contains(res.Error.Message, "restart") {
+		u.Errorf("a package in an old session gave %q and %+v", res.Value, res.Error)
+	}
+	sum.Restart = true
+	u.want(Must(old.Run(ctx, sum)).Value, "3")
 }
 
 // An upgrade may cost a box its variables, but never its files, and the flags must say which.

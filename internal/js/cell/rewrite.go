@@ -124,10 +124,11 @@ func scan(code string, generated bool) (*js.AST, *editor, error) {
 		return nil, nil, &SyntaxError{Message: err.Error()}
 	}
 	return ast, &editor{
-		cursor:  cursor{tokens: tokens},
-		source:  source,
-		targets: f.targets,
-		enums:   map[string]bool{},
+		cursor:     cursor{tokens: tokens},
+		source:     source,
+		targets:    f.targets,
+		hasEscapes: strings.Contains(code, `\u`),
+		enums:      map[string]bool{},
 	}, nil
 }
 

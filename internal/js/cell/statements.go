@@ -26,6 +26,8 @@ type editor struct {
 	opening string
 	// targets are the names that the cell assigns to, in any scope.
 	targets map[string]bool
+	// hasEscapes is true if a name may be spelt in two ways, so that targets cannot be trusted to have it.
+	hasEscapes bool
 	// typed is true if the source was generated from TypeScript.
 	typed bool
 	// enums has the names of the enums that the cell has declared so far.
@@ -190,7 +192,9 @@ func (e *editor) variables(global bool) {
 		name := e.at(0)
 		// A pattern's keys and defaults come along, and the runtime passes over them.
 		for i := e.i; i <= name.closer; i++ {
-			names = append(names, e.text(&e.tokens[i]))
+			if js.IsIdentifierName(e.tokens[i].kind) {
+				names = append(names, e.text(&e.tokens[i]))
+			}
 		}
 		e.next()
 		if e.accept(js.EqToken) {
@@ -215,7 +219,9 @@ func (e *editor) variables(global bool) {
 // assignment, so the runtime could not otherwise tell it from one that comes too early. That matters only
 // for the names that the cell also assigns to.
 func (e *editor) announce(i int, names []string) {
-	names = slices.DeleteFunc(names, func(name string) bool { return !e.targets[name] })
+	if !e.hasEscapes {
+		names = slices.DeleteFunc(names, func(name string) bool { return !e.targets[name] })
+	}
 	if len(names) == 0 {
 		return
 	}

@@ -23,7 +23,9 @@ import (
 
 const (
 	// format changes when an archive of an earlier release can no longer be read.
-	format    = 1
+	format = 1
+	// packing changes when the same packages would give another archive, so that no cache keeps an old one.
+	packing   = 1
 	linksFile = "links.json"
 )
 

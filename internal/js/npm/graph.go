@@ -21,7 +21,7 @@ import (
 // an ES module by its extension: it would then expect what the file imports to be unconverted.
 const namespace = "module"
 
-var loaders = map[string]api.Loader{".js": api.LoaderJS, ".cjs": api.LoaderJS, ".mjs": api.LoaderJS, ".json": api.LoaderJSON}
+var extensions = []string{".js", ".cjs", ".mjs", ".json"}
 
 // A graph is the modules that some specifiers lead to, on one platform.
 type graph struct {
@@ -169,7 +169,11 @@ func (g *graph) load(args api.OnLoadArgs) (api.OnLoadResult, error) {
 		}
 		f.source = string(content)
 	}
-	return api.OnLoadResult{Contents: &f.source, Loader: loaders[filepath.Ext(f.path)]}, nil
+	if filepath.Ext(f.path) == ".json" {
+		// esbuild would leave JSON that nothing in the same build imports empty.
+		f.source = fmt.Sprintf("module.exports = JSON.parse(%s)", quote(strings.TrimPrefix(f.source, "\uFEFF")))
+	}
+	return api.OnLoadResult{Contents: &f.source, Loader: api.LoaderJS}, nil
 }
 
 // link records the module that an import names, and notes its file to be converted.
@@ -190,7 +194,7 @@ func (g *graph) link(build api.PluginBuild, args api.OnResolveArgs) error {
 	if g.links[from.id] == nil {
 		g.links[from.id] = map[string]string{}
 	}
-	_, loadable := loaders[filepath.Ext(found.Path)]
+	loadable := slices.Contains(extensions, filepath.Ext(found.Path))
 	switch {
 	case len(found.Errors) > 0 || found.External:
 		g.problems[args.Path] = true

@@ -64,7 +64,7 @@ func openFile(path string) (*Archive, error) {
 // shippedPath names the cached archive by a digest of what it is made from.
 func shippedPath(cacheDir string) string {
 	lock, _ := fs.ReadFile(guest.PackageManifests(), lockFile) // It is embedded.
-	key := digest(fmt.Appendf(lock, "%d %v %v", format, Builtins, builtinSources))
+	key := digest(fmt.Appendf(lock, "%d %d %v %v", format, packing, Builtins, builtinSources))
 	return filepath.Join(cacheDir, "packages-"+key[:16]+".archive")
 }
 

@@ -62,6 +62,7 @@ function toResult(short: GoldenResult, sessionSha256: string, sequence: number):
     outcome: "ok",
     exitCode: 0,
     value: "",
+    stdout: "",
     calls: [],
     ...short,
     raw: { stdout: stream(short.stdout), stderr: stream(short.stderr) },

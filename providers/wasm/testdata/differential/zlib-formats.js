@@ -16,6 +16,7 @@ for (const [pack, unpack] of [
 console.log(`${zlib.inflateSync(Buffer.from("eJzLSM3JyQcABiwCFQ==", "base64"))}`);
 console.log(`${zlib.gunzipSync(Buffer.concat([zlib.gzipSync("two "), zlib.gzipSync("members")]))}`);
 console.log(zlib.gunzipSync(zlib.gzipSync("")).length);
+console.log(`${zlib.gunzipSync(Buffer.concat([zlib.gzipSync("padded"), Buffer.alloc(3)]))}`);
 console.log(`${await Readable.from(["a", "b"]).pipe(zlib.createGzip()).pipe(zlib.createGunzip()).toArray()}`);
 
 const gzipped = zlib.gzipSync(text);
