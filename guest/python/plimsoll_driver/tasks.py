@@ -19,6 +19,7 @@ def _import_asyncio() -> Any:
     with imports.installed_only():
         import asyncio
 
+        asyncio.get_event_loop_policy()  # The first call imports asyncio again.
     return asyncio
 
 

@@ -20,7 +20,7 @@ def add_fallback(font_manager: ModuleType) -> None:
         # An image on a base of the operator's may lack the font.
         with suppress(ValueError):
             found.append(manager.findfont(fallback, fontext, fallback_to_default=False))
-        return found
+        return list(dict.fromkeys(found))
 
     font_manager.FontManager._find_fonts_by_props = find_with_fallback
     # Code that asks for SimHei gets what it wanted. A glyph that no font has still gives a warning.
