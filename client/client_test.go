@@ -126,7 +126,7 @@ func TestFilesAndDisplays(t *testing.T) {
 	Must(session.WriteFiles(t.Context(), sandbox.File{Path: "été.bin", Content: []byte{0xff, 0}}))
 	res := Must(session.Run(t.Context(), JS("display(require('fs').readFileSync('été.bin'), 'image/png')")))
 	got := fmt.Sprintf("%d %v %v %v", res.Record.Sequence, res.Displays, Must(session.ListFiles(t.Context())), Must(session.ReadFile(t.Context(), "./été.bin")))
-	if got != "2 [{image/png [255 0]}] [{été.bin 2}] [255 0]" {
+	if got != "2 [{image/png [255 0] }] [{été.bin 2}] [255 0]" {
 		t.Error("got", got)
 	}
 	if _, err := session.ReadFile(t.Context(), "missing"); !errors.Is(err, sandbox.ErrFileNotFound) {
