@@ -30,7 +30,7 @@ RELEASE_TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 STATIC_BUILD := CGO_ENABLED=0 go build -trimpath -tags embedengine
 
 .PHONY: build demo demo-daemon test test-go test-ts lint generate check-generated fuzz bench soak clean
-.PHONY: docker-images lock-image daemon-image test-engine stop-test-engine test-cluster stop-test-cluster test-cgroup2
+.PHONY: gvisor docker-images lock-image daemon-image test-engine stop-test-engine test-cluster stop-test-cluster test-cgroup2
 .PHONY: test-package test-node24 copy-starter starter-lock framework-pages
 .PHONY: release test-outside test-compat api check-api
 
@@ -51,6 +51,10 @@ release: $(EMBEDDED)
 ## docker-images: the Docker provider's image, on the base image BASE and for the platform PLATFORM, if those are set
 docker-images:
 	docker/build-image.sh --tag $(IMAGE) $(if $(BASE),--build-arg BASE=$(BASE)) $(IMAGE_FLAGS)
+
+## gvisor: runsc and the root file system of the gvisor provider, in the cache folder. It needs no Docker.
+gvisor:
+	@docker/make-gvisor.sh
 
 ## lock-image: docker/conda-lock.txt, after a change to docker/conda-packages.txt
 lock-image:

@@ -7,19 +7,14 @@ scratch=${1:?usage: build-base.sh SCRATCH_DIR}
 image=plimsoll/base
 packages=$here/../guest/packages
 
-inputs=$(cd "$here" && cat build-base.sh install-packages.sh conda-*.txt debian-packages.txt "$packages/package-lock.json" |
+inputs=$(cd "$here" && cat build-base.sh bootstrap.sh install-packages.sh conda-*.txt debian-packages.txt "$packages/package-lock.json" |
   sha256sum | cut -d' ' -f1)
 built=$(docker image inspect --format '{{index .Config.Labels "plimsoll.base-inputs"}}' $image 2>/dev/null || true)
 [ "$built" != "$inputs" ] || exit 0
 
 echo "building $image, which takes a few minutes"
-umask 022
 work=$(mktemp -d "$scratch/base.XXXXXX")
 trap 'rm -rf --one-file-system "$work"' EXIT
 
-mmdebstrap --quiet --variant=essential --include="passwd,$(paste -sd, "$here/debian-packages.txt")" bookworm "$work/root"
-"$here/install-packages.sh" "$packages" "$work/root"
-# mmdebstrap copies these from the host.
-truncate -s 0 "$work/root/etc/resolv.conf" "$work/root/etc/hostname"
-
+"$here/bootstrap.sh" "$work/root"
 tar -c --numeric-owner -C "$work/root" . | docker import --change "LABEL plimsoll.base-inputs=$inputs" - $image

@@ -9,7 +9,7 @@ prefix=/opt/plimsoll/env
 env=$root$prefix
 site=$env/lib/python3.12/site-packages
 
-# The Dockerfile compiles the Python that is kept.
+# set-up-image.sh compiles the Python that is kept.
 MAMBA_PINNED_PACKAGES=$(paste -sd, "$here/conda-lock.txt") micromamba create -y --no-pyc -p "$env" \
   --relocate-prefix $prefix --override-channels -c conda-forge --file "$here/conda-packages.txt" >/dev/null
 

@@ -17,7 +17,7 @@ type Boxes struct {
 	// number keeps none.
 	PoolSize int
 	// MaxBoxes bounds the boxes in use, including those of idle sessions. When none is free, an idle
-	// session loses its box. Each provider has its own default.
+	// session loses its box, and unless the provider has checkpoints, its variables. Each provider has its own default.
 	MaxBoxes int
 	// PauseAfter is how long a session is idle before its box is paused, if the provider can pause one.
 	// The default is 30 seconds.

@@ -39,6 +39,9 @@ type Description struct {
 	// Snapshots reports whether a session's variables are stored, as well as its files. If so, they
 	// survive sleep and restarts, and a fork gets them too.
 	Snapshots bool
+	// Checkpoints reports whether a session's variables are stored soon after each call. They then survive
+	// sleep, and most restarts. A fork gets Python's, and so does the call after one that was rolled back.
+	Checkpoints bool
 	// Simulators are what a [Trial] can be run on.
 	Simulators []Simulator
 	// Deterministic reports whether the provider supports [Request.Deterministic].

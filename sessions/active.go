@@ -1,6 +1,7 @@
 package sessions
 
 import (
+	"context"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -14,7 +15,7 @@ type activeSession struct {
 	manager *Manager
 	id      string
 
-	// turn is a lock on the next four fields: send to take it, and receive to give it up. It is a channel
+	// turn is a lock on the fields down to chunks: send to take it, and receive to give it up. It is a channel
 	// because a channel serves its waiters in order.
 	turn chan struct{}
 	// instance is nil while the session is asleep.
@@ -22,7 +23,13 @@ type activeSession struct {
 	// version is that of the stored state which instance matches, and manifest lists that state's parts.
 	version  int64
 	manifest manifest
-	chunks   turnChunks
+	// box is that state's [sandbox.Saved.Box].
+	box string
+	// hasRun is set if the sandbox may hold variables: it is the box that the row names, or has made a call.
+	hasRun bool
+	// unrestored is set while the stored state has variables that the sandbox could not be given.
+	unrestored bool
+	chunks     turnChunks
 
 	// The manager's lock guards the fields below.
 
@@ -34,6 +41,10 @@ type activeSession struct {
 	// idle fires when the session has had no users for long enough to sleep.
 	idle      *time.Timer
 	idleSince time.Time
+	// checkpointTimer fires when the session has had no users for long enough to be checkpointed.
+	checkpointTimer *time.Timer
+	// lastCall is when the latest call ended. Reading a file does not put a checkpoint off.
+	lastCall time.Time
 	// running has the calls that are queued or running, by request ID.
 	running map[string]*call
 	// stopped, once set, is the refusal that every later turn gets.
@@ -68,9 +79,19 @@ func (active *activeSession) removeUser() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	active.users--
+	active.idleSince = time.Now()
 	if active.users > 0 {
 		return
 	}
+	active.startIdling()
+	if m.checkpoints != nil && active.awake {
+		active.scheduleCheckpoint(checkpointDelay - time.Since(active.lastCall))
+	}
+}
+
+// startIdling needs the manager's lock, and a session with no users.
+func (active *activeSession) startIdling() {
+	m := active.manager
 	if !active.awake {
 		delete(m.active, active.id)
 		if active.idle != nil {
@@ -78,11 +99,11 @@ func (active *activeSession) removeUser() {
 		}
 		return
 	}
-	active.idleSince = time.Now()
 	wait := m.config.ReleaseAfter
 	if m.traits.sleeps {
 		wait = m.config.SleepAfter
 	}
+	wait -= time.Since(active.idleSince)
 	if active.idle == nil {
 		active.idle = time.AfterFunc(wait, func() { active.sleepIfIdle() })
 	} else {
@@ -90,18 +111,27 @@ func (active *activeSession) removeUser() {
 	}
 }
 
-// sleepIfIdle drops the sandbox of a session that nobody is using, and reports whether it did. Its state
-// is stored already.
-func (active *activeSession) sleepIfIdle() bool {
+// takeIdleTurn takes the turn and counts as a user, if the session is awake and nobody is using it.
+func (active *activeSession) takeIdleTurn() bool {
 	m := active.manager
 	m.mu.Lock()
+	defer m.mu.Unlock()
 	if active.users > 0 || !active.awake || active.stopped != nil {
-		m.mu.Unlock()
 		return false
 	}
 	active.users++
 	active.turn <- struct{}{} // This cannot block: a session with no users has no turn in progress.
-	m.mu.Unlock()
+	return true
+}
+
+// sleepIfIdle drops the sandbox of a session that nobody is using, and reports whether it did.
+func (active *activeSession) sleepIfIdle() bool {
+	if !active.takeIdleTurn() {
+		return false
+	}
+	if _, ok := active.checkpointer(); ok {
+		active.betweenCalls(func(ctx context.Context, t *turn) { t.putToSleep(ctx) })
+	}
 	active.dropInstance(false)
 	<-active.turn
 	active.removeUser()
@@ -151,6 +181,9 @@ func (active *activeSession) stop(cause error, keepBox bool) (dropped bool) {
 	active.turn <- struct{}{}
 	defer func() { <-active.turn }()
 	dropped = active.instance != nil
+	if keepBox && active.needsCheckpoint() {
+		active.betweenCalls(func(ctx context.Context, t *turn) { t.checkpointOrLog(ctx) })
+	}
 	active.dropInstance(keepBox)
 	return dropped
 }

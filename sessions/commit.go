@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/checkpoint"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -37,13 +39,19 @@ func (t *turn) storeCall(ctx context.Context, req *sandbox.Request, res *sandbox
 	asRun := *res
 	chain := t.chain()
 	var changes sandbox.Saved
-	if res.State.FilesPersist {
+	// If the call has lost an interpreter, and the store has it from just before, the whole call is undone.
+	rollsBack := t.canRollBack()
+	undo := rollsBack && m.checkpoints != nil && !res.State.StateKept
+	if res.State.FilesPersist && !undo {
 		var err error
 		changes, err = t.instance.Save(ctx)
 		if err == nil {
-			err = t.commit(ctx, req, res, &changes, requestBytes)
+			err = t.commitWithCheckpoint(ctx, req, res, &changes, requestBytes)
 		}
 		if err == nil {
+			t.box = changes.Box
+			t.hasRun = true
+			t.unrestored = false
 			return nil
 		}
 		result.MarkLost(res, "the code ran, but what it changed could not be stored: "+result.Clip(err.Error(), maxCause))
@@ -54,11 +62,11 @@ func (t *turn) storeCall(ctx context.Context, req *sandbox.Request, res *sandbox
 	// then the stored state names that box.
 	t.dropInstance(changes.Box != "")
 	defer func() {
-		if !res.State.StateKept {
+		if !res.State.StateKept || res.State.RolledBack {
 			m.discardBox(ctx, &store.Session{Provider: m.dispatcher.Description.Provider, Box: changes.Box})
 		}
 	}()
-	t.markRevertedState(res)
+	markRevertedState(res, rollsBack)
 	err := t.commit(ctx, req, res, nil, requestBytes)
 	if err == nil {
 		return nil
@@ -99,17 +107,40 @@ func (t *turn) useStoredResult(ctx context.Context, req *sandbox.Request, res *s
 	return true
 }
 
-// markRevertedState sets the state flags of res for a sandbox that goes back to its stored state.
-func (t *turn) markRevertedState(res *sandbox.Result) {
-	if t.manager.traits.rollsBack {
-		result.SetRemains(res, result.EarlierState)
-		return
+// variablesGone ends the message of a call that was lost, and could not be rolled back.
+const variablesGone = ". The variables are gone, and the files are as they were before this call"
+
+// markRevertedState sets the state flags of res for a sandbox that goes back to its stored state. rollsBack says
+// whether that has the variables.
+func markRevertedState(res *sandbox.Result, rollsBack bool) {
+	remains := result.FilesOnly
+	ending := variablesGone
+	if rollsBack {
+		remains = result.EarlierState
+		ending = ""
 	}
-	result.SetRemains(res, result.FilesOnly)
+	result.SetRemains(res, remains)
 	if res.Error != nil {
 		res.Error = new(*res.Error) // A copy of the result may share the error.
-		res.Error.Message += ". The variables are gone, and the files are as they were before this call"
+		res.Error.Message = strings.TrimSuffix(res.Error.Message, variablesGone) + ending
 	}
+}
+
+// commitWithCheckpoint is commit for a call whose changes are kept. The stored checkpoint is then out of date, so
+// the same transaction either replaces it or takes its mark away.
+func (t *turn) commitWithCheckpoint(ctx context.Context, req *sandbox.Request, res *sandbox.Result, changes *sandbox.Saved, requestBytes int) error {
+	commitWith := func(parts map[string][]byte) error {
+		maps.Copy(parts, changes.Parts)
+		return t.commit(ctx, req, res, &sandbox.Saved{Parts: parts, Box: changes.Box}, requestBytes)
+	}
+	instance, ok := t.checkpointer()
+	switch {
+	case ok && t.manager.config.CheckpointEveryCall:
+		return instance.Checkpoint(ctx, position(t.id, t.row.Sequence+1), commitWith)
+	case t.manifest.mark() != nil:
+		return commitWith(map[string][]byte{checkpoint.PartMark: nil})
+	}
+	return t.commit(ctx, req, res, changes, requestBytes)
 }
 
 // commit seals the call's record, and stores it with the answer and the sandbox's changes in one
@@ -189,7 +220,8 @@ func (t *turn) write(ctx context.Context, change store.Change) error {
 // because the daemon that finds the claim abandoned may have another provider or other evidence.
 func (t *turn) lostAnswer(req *sandbox.Request) *sandbox.Result {
 	res := result.Lost(&t.manager.dispatcher.Description, req.ID, "the daemon stopped or lost its store during the call, and the code may have run")
-	t.markRevertedState(&res)
+	// Whether there is a checkpoint to go back to is settled when the call is recorded.
+	markRevertedState(&res, t.manager.traits.rollsBack)
 	return &res
 }
 
@@ -220,6 +252,9 @@ func (t *turn) recordLostCall(ctx context.Context) error {
 	}
 	hadInterpreter := t.row.Provider == res.Provider && (t.row.Box != "" || stored.hasInterpreter())
 	result.SetFresh(&res, !hadInterpreter)
+	if m.checkpoints != nil && !t.savedByOtherProvider() && stored.hasCopyableCheckpoint() {
+		markRevertedState(&res, true)
+	}
 	m.discardBox(ctx, t.row) // The box may still be running the code.
 	return t.commit(ctx, &req, &res, nil, len(claim.Request)+len(claim.Files))
 }

@@ -33,7 +33,8 @@ func (s *Session) ListFiles(ctx context.Context) (files []sandbox.FileInfo, err 
 		}
 		// Listing takes no claim, so it must leave alone a box that another daemon may be using.
 		mayBeInUse := m.shared() && m.traits.sharesBoxes
-		if t.instance != nil && !mayBeInUse {
+		// Nor may it drop a sandbox that was evicted, and has a checkpoint still to store.
+		if t.instance != nil && !mayBeInUse && m.checkpoints == nil {
 			if err := list(); !errors.Is(err, sandbox.ErrSandboxGone) {
 				return err
 			}

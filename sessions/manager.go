@@ -7,16 +7,20 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"math"
+	"runtime"
 	"sync"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/broker"
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/machine"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/checkpoint"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/memstore"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -46,9 +50,13 @@ type Config struct {
 	// SleepAfter is how long a session is idle before it leaves memory, if its provider has
 	// snapshots. The default is 5 minutes.
 	SleepAfter time.Duration
-	// ReleaseAfter is how long a session is idle before it loses its box, and with the box its variables.
-	// It applies to providers without snapshots. The default is an hour.
+	// ReleaseAfter is how long a session is idle before it loses its box, and unless the provider has
+	// checkpoints, its variables. It applies to providers without snapshots. The default is an hour.
 	ReleaseAfter time.Duration
+	// CheckpointEveryCall stores a box's checkpoint with each call, before the answer, so that no crash can
+	// lose the variables. By default it is stored about a second later. [NewManager] fails if the provider has
+	// neither checkpoints nor snapshots.
+	CheckpointEveryCall bool
 	// Expiry is how long an unused session is kept. The default is 7 days.
 	Expiry time.Duration
 	// UploadExpiry is how long an unfinished upload is kept after its latest part. It counts against the
@@ -73,6 +81,12 @@ type Manager struct {
 	assets     *assets
 	quotas     store.Quotas
 
+	// checkpoints is the provider's backend, if that can checkpoint its boxes. checkpointing has a slot for each
+	// checkpoint that is taken between calls.
+	checkpoints   checkpoint.Backend
+	checkpointing *admit.Gate
+	templates     *templates
+
 	// closing ends when Close is called.
 	closing context.Context
 	close   context.CancelFunc
@@ -88,6 +102,10 @@ type Manager struct {
 func NewManager(provider *sandbox.Provider, config Config) (*Manager, error) {
 	m := &Manager{dispatcher: run.New(provider.Backend), store: config.Store, active: map[string]*activeSession{}}
 	m.traits = traitsOf(&m.dispatcher.Description)
+	m.checkpoints, _ = provider.Backend.(checkpoint.Backend)
+	if config.CheckpointEveryCall && m.checkpoints == nil && !m.traits.savesVariables {
+		return nil, fmt.Errorf("the %s provider cannot store a session's variables with every call: use gvisor or wasm", m.dispatcher.Description.Provider)
+	}
 	if m.store == nil {
 		m.store = memstore.New()
 		config.BytesPerOwner = cmp.Or(config.BytesPerOwner, machine.MemoryBytes()/4)
@@ -109,6 +127,11 @@ func NewManager(provider *sandbox.Provider, config Config) (*Manager, error) {
 	}
 	m.closing, m.close = context.WithCancel(context.Background())
 	m.sweeper.Go(m.sweep)
+	if m.checkpoints != nil {
+		m.checkpointing = admit.NewGate("a checkpoint", max(runtime.GOMAXPROCS(0), 2), math.MaxInt32>>8, checkpointTime)
+		m.templates = &templates{store: m.store, touched: map[string]time.Time{}}
+		m.sweeper.Go(m.tendCheckpoints)
+	}
 	return m, nil
 }
 
@@ -123,7 +146,7 @@ func sessionsIn(bytes int64) int {
 func (m *Manager) Config() Config { return m.config }
 
 // Close interrupts every call, and waits for their records. With a Store, the sessions and
-// their boxes are left for the next manager.
+// their boxes are left for the next manager, after a checkpoint if the provider has those.
 func (m *Manager) Close() error {
 	m.close()
 	m.sweeper.Wait()

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/checkpoint"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/chunk"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -23,6 +24,9 @@ type partInfo struct {
 	// content is the hash of a regular file.
 	content [sha256.Size]byte
 	chunks  []chunk.Ref
+	// template is set for a checkpoint's delta, and mark for its mark.
+	template string
+	mark     *checkpoint.Mark
 }
 
 // A summary is stored beside each part, so that files can be listed without their content, and one part
@@ -60,6 +64,15 @@ func describePart(name string, value []byte) partInfo {
 		info.fileSize = entry.Size()
 		info.content = entry.SHA256()
 		info.chunks = entry.Refs()
+	}
+	switch name {
+	case checkpoint.PartMark:
+		info.mark = checkpoint.DecodeMark(value)
+	case checkpoint.PartDelta:
+		if delta, err := checkpoint.DecodeDelta(value); err == nil {
+			info.chunks = delta.Refs()
+			info.template = delta.Template
+		}
 	}
 	return info
 }
@@ -110,7 +123,7 @@ func (m manifest) toStore(changes map[string][]byte) map[string]*store.Part {
 	for name, value := range changes {
 		parts[name] = nil
 		if value != nil {
-			parts[name] = &store.Part{Value: value, Summary: m[name].encode(), Chunks: m[name].chunks}
+			parts[name] = &store.Part{Value: value, Summary: m[name].encode(), Chunks: m[name].chunks, Template: m[name].template}
 		}
 	}
 	return parts
@@ -122,10 +135,17 @@ func (m manifest) hasFile(path string) bool {
 	return found
 }
 
-// hasInterpreter reports whether the state has a snapshot, which is what every part but a file belongs to.
+// mark returns nil unless the state has a checkpoint that is current.
+func (m manifest) mark() *checkpoint.Mark { return m[checkpoint.PartMark].mark }
+
+// hasCopyableCheckpoint reports whether a fork, or the call after a rollback, would have all the variables.
+func (m manifest) hasCopyableCheckpoint() bool { return m.mark() != nil && m.mark().Copyable }
+
+// hasInterpreter reports whether the state has a snapshot or a current checkpoint. Every part but a file belongs to
+// one of those, or is a checkpoint that is out of date.
 func (m manifest) hasInterpreter() bool {
 	for name := range m {
-		if !isFile(name) {
+		if !isFile(name) && name != checkpoint.PartDelta {
 			return true
 		}
 	}

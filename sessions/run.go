@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -80,6 +81,7 @@ func (active *activeSession) finishCall(c *call) {
 	active.manager.mu.Lock()
 	defer active.manager.mu.Unlock()
 	delete(active.running, c.req.ID)
+	active.lastCall = time.Now()
 	close(c.done)
 }
 

@@ -17,9 +17,13 @@ func (t *turn) Enter(ctx context.Context) (run.Terms, error) {
 	if err := t.begin(ctx); err != nil {
 		return run.Terms{}, err
 	}
+	if err := t.awaitHandover(ctx); err != nil {
+		t.Leave()
+		return run.Terms{}, err
+	}
 	row := t.row
 	journal := func(ctx context.Context, call sandbox.BrokeredCall) error {
-		return t.manager.store.Journal(ctx, row, encodeJournalled(call))
+		return t.manager.store.Journal(ctx, t.row, encodeJournalled(call))
 	}
 	hasFile := func(path string) bool { return t.manifest.hasFile(path) }
 	sequence := func() uint64 { return t.row.Sequence + 1 }
@@ -40,6 +44,11 @@ func (t *turn) Leave() {
 // commit. The claim comes first because waking may take over a box from another daemon.
 func (t *turn) Execute(ctx context.Context, req *sandbox.Request, exec run.Exec) (sandbox.Result, error) {
 	m := t.manager
+	vacate, err := t.occupyBox(ctx)
+	if err != nil {
+		return sandbox.Result{}, err
+	}
+	defer vacate()
 	claim, claimed, err := t.claim(ctx, req)
 	if err != nil {
 		return sandbox.Result{}, m.refusal(ctx, err)

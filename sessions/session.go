@@ -9,6 +9,7 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/checkpoint"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -49,10 +50,18 @@ func (s *Session) Info() sandbox.SessionInfo {
 }
 
 // HasSnapshot reports whether the session's variables are stored, and not only its files. That
-// is so if its provider has snapshots, and no other provider made its last call.
+// is so if its provider has snapshots, and no other provider made its last call. With checkpoints, it is so if
+// the latest is current, and a fork would get all of it.
 func (s *Session) HasSnapshot() bool {
-	desc := &s.manager.dispatcher.Description
-	return s.manager.traits.savesVariables && (s.provider == "" || s.provider == desc.Provider)
+	m := s.manager
+	if s.provider != "" && s.provider != m.dispatcher.Description.Provider {
+		return false
+	}
+	if m.checkpoints == nil {
+		return m.traits.savesVariables
+	}
+	mark, _ := m.storedMark(m.closing, s.ID())
+	return mark != nil && mark.Copyable
 }
 
 // Close interrupts the session's calls, waits for them, and deletes its code, output and state for good.
@@ -65,16 +74,25 @@ func (s *Session) Close(ctx context.Context) error {
 }
 
 // Sleep takes the session out of memory now, and the next call wakes it. Nothing is lost, except that
-// without a Store a box is closed, and its variables go with it.
+// without a Store a box that has no checkpoints is closed, and its variables go with it. If a checkpoint
+// cannot be stored, Sleep fails and the box stays.
 func (s *Session) Sleep(ctx context.Context) error {
+	m := s.manager
 	return s.inTurn(ctx, func(t *turn) error {
-		t.dropInstance(s.manager.config.Store != nil)
+		if _, ok := t.checkpointer(); !ok {
+			t.dropInstance(m.config.Store != nil)
+			return nil
+		}
+		if err := t.checkpoint(ctx); err != nil && !errors.Is(err, sandbox.ErrSandboxGone) {
+			return m.refusal(ctx, err)
+		}
+		t.putToSleep(ctx)
 		return nil
 	})
 }
 
 // Fork makes an independent copy under a key, which may be empty, once the calls ahead of it
-// are done. The copy has the files, and the variables if the provider has snapshots. It has
+// are done. The copy has the files, and [Session.HasSnapshot] says whether it has the variables. It has
 // the same floor, grants and end user, and its first record names this session's latest.
 func (s *Session) Fork(ctx context.Context, key string) (fork *Session, err error) {
 	if err := checkName("key", key); err != nil {
@@ -82,6 +100,9 @@ func (s *Session) Fork(ctx context.Context, key string) (fork *Session, err erro
 	}
 	m := s.manager
 	err = s.inTurn(ctx, func(t *turn) error {
+		if err := t.awaitHandover(ctx); err != nil {
+			return err
+		}
 		release, err := t.admit(ctx)
 		if err != nil {
 			return err
@@ -90,11 +111,18 @@ func (s *Session) Fork(ctx context.Context, key string) (fork *Session, err erro
 		if err := m.touch(ctx, t.row); err != nil {
 			return m.refusal(ctx, err)
 		}
+		// A box that has ended has no variables to copy.
+		if err := t.storeVariables(ctx); err != nil && !errors.Is(err, sandbox.ErrSandboxGone) {
+			return m.refusal(ctx, err)
+		}
 		memory := admit.NewLease(ctx)
 		defer memory.Release()
 		parts, _, err := m.loadParts(ctx, t.row, memory, admit.BeforeCode)
 		if err != nil {
 			return err
+		}
+		if parts[checkpoint.PartMark] == nil {
+			delete(parts, checkpoint.PartDelta)
 		}
 		// The copy holds chunks that are there already. Only a file of format 1 has to be cut first.
 		parts, err = t.upgradeFiles(ctx, parts)

@@ -75,6 +75,8 @@ func (t *turn) wake(ctx context.Context) error {
 	if m.config.Store != nil {
 		options.Linger = m.config.ReleaseAfter
 		options.MakeRoom = m.makeRoom
+	}
+	if m.config.Store != nil || m.checkpoints != nil {
 		options.Sleep = t.sleepIfIdle
 	}
 	instance, err := t.start(ctx, options, memory)
@@ -84,6 +86,13 @@ func (t *turn) wake(ctx context.Context) error {
 	t.setInstance(instance)
 	t.version = t.row.Version
 	t.manifest = found
+	t.box = options.Saved.Box
+	t.hasRun = t.box != ""
+	t.unrestored = false
+	if instance, ok := t.checkpointer(); ok && instance.Unrestored() != nil {
+		t.unrestored = true
+		m.config.Logger.WarnContext(ctx, "a session's checkpoint cannot be restored here, so it has only its files", "error", instance.Unrestored())
+	}
 	return nil
 }
 

@@ -3,7 +3,8 @@ package sessions
 import "github.com/plimsoll-sandbox/plimsoll/sandbox"
 
 // traits are what a manager needs to know of its provider's sandboxes. They are separate
-// questions, although for today's providers [sandbox.Description.Snapshots] answers them all.
+// questions, although [sandbox.Description.Snapshots] answers them all. With checkpoints, the first three are
+// false, and depend on each session's stored state.
 type traits struct {
 	// savesVariables means that a session's stored state has its variables, so that a fork gets them too.
 	savesVariables bool

@@ -105,7 +105,8 @@ func (t *turn) refresh(ctx context.Context) (err error) {
 			return err
 		}
 		if t.row.Version != t.version || t.row.Claimed {
-			t.dropInstance(true)
+			// No other daemon can take over a box that has checkpoints, so one that the row has left is of no use.
+			t.dropInstance(t.manager.checkpoints == nil || t.row.Box == t.box)
 		}
 		if !t.row.Claimed {
 			return nil

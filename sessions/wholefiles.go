@@ -5,15 +5,20 @@ import (
 	"slices"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/checkpoint"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/savedfile"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// This file serves a backend from another module, which knows only whole files.
+// This file starts a sandbox on each kind of backend. One from another module knows only whole files.
 
 // start makes the session's sandbox. It adds what it loads for that to memory. Any error is a refusal.
 func (t *turn) start(ctx context.Context, options sandbox.StartOptions, memory *admit.Lease) (sandbox.Instance, error) {
 	m := t.manager
+	if m.checkpoints != nil {
+		session := checkpoint.Session{Position: position(t.id, t.row.Sequence), Chunks: &t.chunks, Templates: m.templates}
+		return m.checkpoints.StartCheckpointed(ctx, options, session)
+	}
 	if _, ok := m.dispatcher.Backend.(savedfile.ChunkedBackend); ok {
 		return m.dispatcher.StartChunked(ctx, options, &t.chunks)
 	}

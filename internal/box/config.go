@@ -20,12 +20,21 @@ const (
 	GVisorMemory = 384 << 20
 )
 
+// GVisorTasks returns the cgroup's limit on tasks for a gVisor box with this limit on processes. It has room for
+// gVisor's own, for the same reason.
+func GVisorTasks(processes int) int64 {
+	const forEachProcess, own = 12, 256
+	return int64(processes)*forEachProcess + own
+}
+
 // Config says how a [Pool] makes and keeps boxes.
 type Config struct {
 	sandbox.Boxes
 	// OwnKernel and OwnUsers are passed to the supervisor. [protocol.Settings] explains them.
 	OwnKernel bool
 	OwnUsers  bool
+	// NamedPipes is passed to it too.
+	NamedPipes bool
 	// HasDevice lets the start-up proof accept a network device, for a provider that cannot make a box
 	// without one. Guest code still cannot open a socket to use it.
 	HasDevice bool
@@ -52,12 +61,17 @@ func (c *Config) Summary() string {
 }
 
 func (c *Config) settings() protocol.Settings {
+	// Each call brings its own timeout. Leaving these out lets a box be used after they have changed.
+	limits := c.Limits
+	limits.DefaultTimeout = 0
+	limits.MaxTimeout = 0
 	return protocol.Settings{
-		Version:   protocol.Version,
-		Limits:    c.Limits,
-		Threads:   int(math.Ceil(c.CPUs)),
-		OwnKernel: c.OwnKernel,
-		OwnUsers:  c.OwnUsers,
-		Processes: c.Processes,
+		Version:    protocol.Version,
+		Limits:     limits,
+		NamedPipes: c.NamedPipes,
+		Threads:    int(math.Ceil(c.CPUs)),
+		OwnKernel:  c.OwnKernel,
+		OwnUsers:   c.OwnUsers,
+		Processes:  c.Processes,
 	}
 }

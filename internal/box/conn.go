@@ -43,7 +43,11 @@ func newConn(b Box, settings *protocol.Settings) *conn {
 }
 
 // dial creates a box, and waits until its interpreters are ready.
-func (p *Pool) dial(caller context.Context) (_ *conn, err error) {
+func (p *Pool) dial(ctx context.Context) (*conn, error) { return p.create(ctx, false) }
+
+// create is dial. If the box is for the pool, no call is waiting, so there is time to start Node in a box whose
+// template lacks it.
+func (p *Pool) create(caller context.Context, forPool bool) (_ *conn, err error) {
 	defer func() { p.health.note(caller, err) }()
 	ctx, cancel := context.WithTimeout(caller, helloTime)
 	defer cancel()
@@ -51,8 +55,16 @@ func (p *Pool) dial(caller context.Context) (_ *conn, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if p.restorer == nil {
+		return p.greet(ctx, b, &protocol.Message{Kind: protocol.Hello, Settings: &p.settings})
+	}
+	return p.greet(ctx, b, &protocol.Message{Kind: protocol.Restored, Copy: true, StartNode: forPool && p.ranNodeLately()})
+}
+
+// greet sends a new box its first request, and checks its kernel. If that fails, it destroys the box.
+func (p *Pool) greet(ctx context.Context, b Box, request *protocol.Message) (*conn, error) {
 	c := newConn(b, &p.settings)
-	m, err := c.roundTrip(ctx, &protocol.Message{Kind: protocol.Hello, Settings: &p.settings}, nil)
+	m, err := c.roundTrip(ctx, request, nil)
 	if err != nil {
 		defer c.destroy()
 		return nil, fmt.Errorf("the box did not start: %w: %q", err, b.ExitStatus(ctx).Stderr)
@@ -63,6 +75,7 @@ func (p *Pool) dial(caller context.Context) (_ *conn, err error) {
 		c.destroy()
 		return nil, errors.New("the new box does not run on gVisor, as the start-up run did")
 	}
+	c.lastID = max(c.lastID, m.Ticket)
 	return c, nil
 }
 

@@ -24,6 +24,8 @@ type instance struct {
 	sandbox.StartOptions
 	// chunks is nil unless the session's large files are kept as chunks.
 	chunks savedfile.Chunks
+	// checkpoints is nil unless the box is a session's, and can be checkpointed.
+	checkpoints *checkpoints
 
 	// mu guards the fields below. It is held for the whole of a call, so the idle timer cannot pause a box
 	// that is in use.
@@ -158,6 +160,11 @@ func (in *instance) exec(ctx context.Context, call sandbox.Call) (sandbox.Execut
 	if err := in.ensureRunning(ctx); err != nil {
 		return sandbox.Execution{}, err
 	}
+	in.checkpoints.noteChange()
+	in.checkpoints.tellOfLoss(call)
+	if language := call.Request.Language; language != 0 && language != sandbox.LanguagePython {
+		in.pool.lastNodeCell.Store(time.Now().Unix())
+	}
 	if upload := call.Request.Upload; upload != nil {
 		if err := in.sendUpload(ctx, upload.Path); err != nil {
 			return sandbox.Execution{}, err
@@ -201,6 +208,9 @@ func (in *instance) exec(ctx context.Context, call sandbox.Call) (sandbox.Execut
 		if err == nil {
 			in.handle.calls++
 		}
+		if b, ok := c.Box.(Checkpointer); ok {
+			_, done.Digest = b.Origin()
+		}
 		if !errors.Is(err, errProtocol) {
 			return done, err
 		}
@@ -221,6 +231,7 @@ func (in *instance) end() (c *conn, wasOpen bool) {
 	if in.idle != nil {
 		in.idle.Stop()
 	}
+	in.checkpoints.noteChange()
 	c = in.conn
 	wasOpen = !in.closed
 	in.conn = nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
@@ -22,6 +23,9 @@ const (
 	// maxReadyAge is when an unused box is replaced, so that none is handed out close to its provider's
 	// expiry.
 	maxReadyAge = 12 * time.Hour
+	// nodeDemand is for how long after a cell in Node the ready boxes get one. A box of a template has none at
+	// first, since starting it costs more than restoring the box.
+	nodeDemand = time.Hour
 )
 
 // A Pool keeps new boxes ready, and gives each to one sandbox. A box is never reused.
@@ -31,6 +35,8 @@ const (
 type Pool struct {
 	config   Config
 	provider Provider
+	// restorer is the provider, if it is one.
+	restorer Restorer
 	settings protocol.Settings
 	// ready has no buffer. Each ready box is held by a goroutine that waits to send it.
 	ready chan *conn
@@ -44,6 +50,8 @@ type Pool struct {
 	// busy has a slot for each box that is in a call, and starting one for each that is being made for a call.
 	busy, starting *admit.Gate
 	health         health
+	// lastNodeCell is the Unix time of the latest JavaScript or TypeScript cell.
+	lastNodeCell atomic.Int64
 
 	// mu guards the fields below, and each instance's occupancy.
 	mu sync.Mutex
@@ -75,16 +83,18 @@ func NewPool(provider Provider, config Config) *Pool {
 // pool is shared.
 func (p *Pool) Offer(provider string, tier sandbox.Isolation, digest string, proof *Proof) {
 	p.description = sandbox.Description{
-		Provider:   provider,
-		Isolation:  tier,
-		Evidence:   sandbox.Evidence{Digest: digest, Facts: proof.Facts},
-		Languages:  languages,
-		Packages:   proof.Packages,
-		Projects:   true,
-		Restart:    true,
-		Limits:     p.config.Limits,
-		Simulators: proof.Simulators,
+		Provider:    provider,
+		Isolation:   tier,
+		Evidence:    sandbox.Evidence{Digest: digest, Facts: proof.Facts},
+		Languages:   languages,
+		Packages:    proof.Packages,
+		Projects:    true,
+		Restart:     true,
+		Checkpoints: p.restorer != nil,
+		Limits:      p.config.Limits,
+		Simulators:  proof.Simulators,
 	}
+	p.lastNodeCell.Store(0) // The proof's cells do not count.
 	for range p.config.PoolSize {
 		p.work.Go(p.keepOneReady)
 	}
@@ -97,7 +107,7 @@ func (p *Pool) Describe() sandbox.Description { return p.description }
 func (p *Pool) keepOneReady() {
 	delay := refillDelay
 	for p.sleep(delay) {
-		c, err := p.dial(p.ctx)
+		c, err := p.create(p.ctx, true)
 		if err != nil {
 			// The error is dropped: a call that finds no box ready makes its own, and reports why it cannot.
 			delay = min(max(2*delay, minBackoff), maxBackoff)
@@ -114,6 +124,10 @@ func (p *Pool) keepOneReady() {
 		}
 		c.destroy()
 	}
+}
+
+func (p *Pool) ranNodeLately() bool {
+	return time.Since(time.Unix(p.lastNodeCell.Load(), 0)) < nodeDemand
 }
 
 // sleep returns false if the pool closes first.
@@ -164,9 +178,17 @@ func (p *Pool) Start(ctx context.Context, options sandbox.StartOptions) (sandbox
 
 // StartChunked implements [savedfile.ChunkedBackend].
 func (p *Pool) StartChunked(ctx context.Context, options sandbox.StartOptions, chunks savedfile.Chunks) (sandbox.Instance, error) {
+	in := &instance{pool: p, StartOptions: options, chunks: chunks}
+	if err := p.start(ctx, in); err != nil {
+		return nil, err
+	}
+	return in, nil
+}
+
+// start finds a place for a new instance, and gives it a box.
+func (p *Pool) start(ctx context.Context, in *instance) error {
 	ctx, cancel := p.untilClosed(ctx)
 	defer cancel()
-	in := &instance{pool: p, StartOptions: options, chunks: chunks}
 	admitted := false
 	err := admit.TicketOf(ctx).Idle(ctx, func() error {
 		if err := p.admit(ctx, in); err != nil {
@@ -179,14 +201,14 @@ func (p *Pool) StartChunked(ctx context.Context, options sandbox.StartOptions, c
 	})
 	if err == nil {
 		in.vacateSoon() // The first call is expected next.
-		return in, nil
+		return nil
 	}
 	if admitted && in.attached {
 		_ = in.Detach() // A call that gave up must not cost the session its variables.
 	} else if admitted {
 		_ = in.Close()
 	}
-	return nil, err
+	return err
 }
 
 // Close destroys every box, and waits until they are gone.

@@ -50,6 +50,7 @@ func (p *Pool) admit(ctx context.Context, in *instance) (err error) {
 		switch {
 		case displaced != nil:
 			displaced.evict()
+			displaced.storeImage()
 			return nil
 		case placed:
 			return nil
@@ -131,14 +132,25 @@ func (p *Pool) nextToGo(newcomer admit.Share) (chosen *instance) {
 }
 
 // evict destroys the box of an instance that has lost its place. The session's next call finds it gone,
-// and starts another from the stored files.
+// and starts another from what is stored.
 func (in *instance) evict() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.conn != nil {
+		in.leaveImage()
+	}
+	if in.conn != nil {
 		in.destroyBox()
 		in.evicted = true
 		in.handle = handle{}
+	}
+}
+
+// storeImage has an evicted instance's session store the image that its box left. A session that is busy does so
+// by itself. The newcomer waits for this, so that images cannot pile up on the disk.
+func (in *instance) storeImage() {
+	if in.checkpoints != nil && in.Sleep != nil {
+		in.Sleep()
 	}
 }
 

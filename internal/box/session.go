@@ -41,8 +41,8 @@ func parseHandle(text string) (_ handle, ok bool) {
 	return handle{name: words[0], token: words[1], calls: calls}, err == nil
 }
 
-// open gives the instance its first box. That is the saved box if it is still as it was saved, and
-// otherwise a new one with the saved files restored.
+// open gives the instance its first box. That is the saved box if it is still as it was saved, or else one
+// from a current checkpoint, or else a new one with the saved files restored.
 func (in *instance) open(ctx context.Context) error {
 	saved := in.Saved
 	in.Saved = sandbox.Saved{} // The parts can be large.
@@ -62,6 +62,7 @@ func (in *instance) open(ctx context.Context) error {
 		switch {
 		case err == nil:
 			in.attached = true
+			in.checkpoints.noteAttached(saved.Parts)
 			return nil
 		case errors.Is(err, ErrBusy), errors.Is(err, ErrUnavailable):
 			return refusal("finding the session's box", err)
@@ -69,8 +70,13 @@ func (in *instance) open(ctx context.Context) error {
 		// The saved box cannot be used. If it cannot be discarded either, it ends by itself.
 		_ = in.withSlack(func(ctx context.Context) error { return in.pool.provider.Discard(ctx, h.name) })
 	}
-	if err := in.connect(ctx); err != nil {
+	if woke, err := in.wake(ctx, saved.Parts); woke || err != nil {
 		return err
+	}
+	if in.conn == nil {
+		if err := in.connect(ctx); err != nil {
+			return err
+		}
 	}
 	err = in.restore(ctx, entries, func(blobs [][]byte) error {
 		return in.prepare(ctx, &protocol.Message{Kind: protocol.Restore, Blobs: blobs})
@@ -136,20 +142,28 @@ func (in *instance) detachBox() {
 	in.conn = nil
 }
 
-// keep makes a new box a session's. The box can outlive this process only if Linger is positive.
+// keep makes a new box a session's.
 func (in *instance) keep(ctx context.Context) error {
-	in.handle.token = check.NewID()
-	if in.Linger > 0 {
-		err := in.withSlack(func(ctx context.Context) (err error) {
-			in.handle.name, err = in.conn.Keep(ctx)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		go in.watchStream(in.conn)
+	if err := in.keepBox(check.NewID()); err != nil {
+		return err
 	}
 	return in.prepare(ctx, &protocol.Message{Kind: protocol.Keep, Token: in.handle.token, Linger: in.Linger, Chunked: in.chunks != nil})
+}
+
+// keepBox gives the box its handle. The box can outlive this process only if Linger is positive.
+func (in *instance) keepBox(token string) error {
+	in.handle.token = token
+	if in.Linger <= 0 {
+		return nil
+	}
+	err := in.withSlack(func(ctx context.Context) (err error) {
+		in.handle.name, err = in.conn.Keep(ctx)
+		return err
+	})
+	if err == nil {
+		go in.watchStream(in.conn)
+	}
+	return err
 }
 
 // prepare sends one of the requests that set up a new box. The caller's context is checked only between

@@ -40,6 +40,7 @@ func openHardened(ctx context.Context, s *settings.Settings) (*sandbox.Provider,
 		desc = provider.Describe()
 		missing.require(desc.Isolation >= sandbox.IsolationKernel, "the tier is %s, which is below kernel: use gVisor or a virtual machine (docs/isolation.md)", desc.Isolation)
 	}
+	missing.require(s.Provider != "gvisor" || !s.GVisor.Rootless, "no cgroup limits a box: run as root, without SANDBOX_GVISOR_ROOTLESS")
 	missing.require(s.TLSCert != "", "there is no TLS: set PLIMSOLL_TLS_CERT and PLIMSOLL_TLS_KEY")
 	missing.require(s.Token == "" || len(s.Token) >= minTokenLength, "PLIMSOLL_TOKEN is short enough to guess: use at least %d random characters", minTokenLength)
 	missing.requirePinnedImage(s, desc.Evidence.Digest)
@@ -60,6 +61,8 @@ func openHardened(ctx context.Context, s *settings.Settings) (*sandbox.Provider,
 func (missing *checklist) requirePinnedImage(s *settings.Settings, digest string) {
 	pinned := regexp.MustCompile(`(^|@)sha256:[0-9a-f]{64}$`).MatchString
 	switch s.Provider {
+	case "gvisor":
+		missing.require(pinned(s.GVisor.Image), "the image is not pinned: set SANDBOX_GVISOR_IMAGE to %s", cmp.Or(digest, "its root file system's digest"))
 	case "docker":
 		missing.require(pinned(s.DockerImage), "the image is not pinned: set SANDBOX_DOCKER_IMAGE to %s", cmp.Or(digest, "its ID or digest"))
 	case "kubernetes":

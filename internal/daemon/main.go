@@ -33,7 +33,7 @@ func answerArgument(arg string) int {
 	switch arg {
 	case "-h", "-help", "--help", "help":
 		fmt.Print(usage + settings.Help(
-			settings.Provider, settings.Docker, settings.Kubernetes, settings.E2B,
+			settings.Provider, settings.GVisor, settings.Docker, settings.Kubernetes, settings.E2B,
 			settings.Boxes, settings.Limits, settings.Daemon, settings.Sessions,
 		))
 		return 0

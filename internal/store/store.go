@@ -28,7 +28,7 @@ import (
 
 // The errors that a store returns when it is working. Any other, apart from a [QuotaError], is an outage.
 var (
-	// ErrNotFound means that there is no such session, call, part, staging or asset.
+	// ErrNotFound means that there is no such session, call, part, staging, asset or template.
 	ErrNotFound = errors.New("it is not in the store")
 	// ErrKeyInUse means that the owner already has a session with this key.
 	ErrKeyInUse = errors.New("the key is in use")
@@ -81,7 +81,12 @@ type Part struct {
 	// Chunks are those that the part holds. They must be in the session's scope already. They are
 	// written, and not read back.
 	Chunks []chunk.Ref
+	// Template, if set, names the template that the part needs. It too is written, and not read back.
+	Template string
 }
+
+// TemplateGrace is how long a template that no part needs is kept after it was stored or touched.
+const TemplateGrace = 24 * time.Hour
 
 // A Staging holds chunks that nothing else holds yet, such as those of an upload in progress.
 type Staging struct {
@@ -223,6 +228,15 @@ type Store interface {
 	// PutAsset stores something that many sessions share, and Asset returns it.
 	PutAsset(ctx context.Context, name string, content []byte) error
 	Asset(ctx context.Context, name string) ([]byte, error)
+	// PutTemplate stores the image that some checkpoints are deltas of, unless there is one of this name.
+	// Template returns it. A template lasts while a part needs it, and counts against no quota.
+	PutTemplate(ctx context.Context, name string, content []byte) error
+	Template(ctx context.Context, name string) ([]byte, error)
+	// TouchTemplate keeps a template for at least [TemplateGrace]. It fails with [ErrNotFound] if there is none.
+	TouchTemplate(ctx context.Context, name string) error
+	// CollectTemplates deletes the templates that no part needs, and that were last touched before a time. It
+	// returns the names of those that some part needs.
+	CollectTemplates(ctx context.Context, before time.Time) (needed []string, err error)
 	// Secret returns the secret with this name. If there is none yet, it stores fresh as that secret.
 	Secret(ctx context.Context, name string, fresh []byte) ([]byte, error)
 

@@ -11,13 +11,6 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
 )
 
-// The whole box dies when gVisor reaches a cgroup's limit. So the supervisor limits the processes
-// inside, and the cgroup's limit is set higher, with room for gVisor's own tasks.
-const (
-	gVisorTasksPerProcess = 12
-	gVisorTasks           = 256
-)
-
 // seccompProfile is the allow-list of system calls. Linux applies it under runc. A current
 // gVisor applies it to the calls that it answers itself, and an old one ignores it.
 //
@@ -36,7 +29,7 @@ func newSpec(imageID string, rt runtime, config *box.Config) spec {
 	tasks := int64(config.Processes)
 	if rt.configuredAsGVisor {
 		memory += box.GVisorMemory
-		tasks = tasks*gVisorTasksPerProcess + gVisorTasks
+		tasks = box.GVisorTasks(config.Processes)
 	}
 	// gVisor's shim connects a container's standard streams only if it is marked as the first of a pod.
 	var annotations map[string]string

@@ -24,6 +24,7 @@ class Job(TypedDict):
     maxDisplays: int
     maxDisplayBytes: int
     observation: NotRequired[list[str]]
+    chore: NotRequired[str]
 
 
 def keep_from_children() -> None:

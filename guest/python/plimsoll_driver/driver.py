@@ -31,6 +31,9 @@ def serve() -> None:
     imports.enter_work_directory()
     channel.send({"type": "ready"})
     while job := channel.receive():
+        if "chore" in job:
+            channel.send({"type": "chore", **_do_chore(job["chore"])})
+            continue
         outcome = _call(job, vars(main))
         channel.send({"type": "done", "id": job["id"], "exitCode": 0, **outcome})
     os._exit(0)  # A cell's threads must not keep the process alive.
@@ -42,6 +45,18 @@ def _prepare_interpreter() -> None:
     api.install()
     libraries.install()
     errors.install_warnings()
+
+
+def _do_chore(name: str) -> Outcome:
+    """Runs a job of the driver's own. Only boxes that are checkpointed have any."""
+    try:
+        with imports.installed_only():
+            from . import randomness, template
+
+            {"preload": template.preload, "reseed": randomness.reseed}[name]()
+    except BaseException as error:
+        return {"error": errors.describe(error)}
+    return {}
 
 
 def _call(job: channel.Job, scope: dict[str, object]) -> Outcome:

@@ -8,7 +8,10 @@ import (
 )
 
 // Version changes when a host and a supervisor can no longer work together.
-const Version = 6
+//
+// A stored checkpoint holds the supervisor that made it, and no version is checked when it is restored. So
+// from version 7 on, a message can gain a field, but must keep the meaning that it has.
+const Version = 7
 
 // Kind says what a message is, and so what its Blobs are.
 type Kind string
@@ -42,6 +45,14 @@ const (
 	// Attach comes first on every later stream, and sets a new Linger. The box ends unless the Token,
 	// Calls and Settings match its own. Done has, as its Ticket, the highest ID used so far.
 	Attach Kind = "attach"
+	// Preload makes a new box fit to be a template: Python imports the common libraries, and Node ends.
+	Preload Kind = "preload"
+	// Quiesce comes before a checkpoint. Done has the memory in use as its Size, and says whether the box is
+	// Copyable.
+	Quiesce Kind = "quiesce"
+	// Restored takes the place of Hello in a box that was restored from a checkpoint, and is answered in the
+	// same way. It gives the box a new Token and Linger.
+	Restored Kind = "restored"
 )
 
 // From the supervisor. Each answer ends with Done or Refused.
@@ -113,6 +124,13 @@ type Message struct {
 	Chunked bool `json:",omitempty"`
 	// Granted means that a project's interpreters should load the API client.
 	Granted bool `json:",omitempty"`
+	// Copy, in a Restored, means that another box has gone on from the same checkpoint, or may. Python's random
+	// generators are then seeded anew, and Node, whose generators cannot be, is replaced.
+	Copy bool `json:",omitempty"`
+	// Copyable means that the box has variables, and that a Copy would lose none.
+	Copyable bool `json:",omitempty"`
+	// StartNode, in a Restored, starts Node now and not at its first cell.
+	StartNode bool `json:",omitempty"`
 	// ReportWaiting asks for [Waiting] and [Computing].
 	ReportWaiting bool `json:",omitempty"`
 
@@ -175,8 +193,11 @@ type Settings struct {
 	OwnKernel bool
 	// OwnUsers is for a provider that can neither limit a box's processes nor set the owner
 	// of its mounts. The supervisor then does both, with uids that it draws at random.
-	OwnUsers  bool
-	Processes int
+	OwnUsers bool
+	// NamedPipes means that the supervisor's own stream is a pair of named pipes, which a later host opens
+	// again. Such a host sends its Attach on that same stream.
+	NamedPipes bool `json:",omitempty"`
+	Processes  int
 }
 
 // Bound sets the reader's limits to the largest frame that an honest peer can send, other than an

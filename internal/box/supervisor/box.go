@@ -118,8 +118,9 @@ func (b *box) answer(r request) (err error) {
 	defer b.freezer.Reset(freezeAfter)
 
 	var reply *protocol.Message
-	// A new stream must begin with Attach, and Attach is allowed nowhere else.
-	if b.awaitingAttach != (r.Kind == protocol.Attach) {
+	// A new stream must begin with Attach. Only on named pipes can a host take another's place unnoticed.
+	attaches := r.Kind == protocol.Attach
+	if (b.awaitingAttach && !attaches) || (attaches && !b.awaitingAttach && !b.settings.NamedPipes) {
 		return errors.New("a request out of turn")
 	}
 	b.lastID = max(b.lastID, r.ID)
@@ -143,6 +144,12 @@ func (b *box) answer(r request) (err error) {
 		reply, err = b.withFiles(func(dir string) *protocol.Message { return b.keep(dir, r.Message) })
 	case protocol.Attach:
 		reply, err = b.attach(r.Message)
+	case protocol.Preload:
+		reply, err = b.preload()
+	case protocol.Quiesce:
+		reply, err = b.quiesce()
+	case protocol.Restored:
+		reply, err = b.restored(r.Message)
 	case protocol.Simulators:
 		reply = b.listSimulators()
 	case protocol.List:

@@ -142,7 +142,7 @@ func (c *call) endInterpreter(in *interpreter) {
 		ExitCode: in.status,
 		Error: &sandbox.GuestError{
 			Name:    "InterpreterExit",
-			Message: fmt.Sprintf("the interpreter ended with status %d, and its variables are gone", in.status),
+			Message: fmt.Sprintf("the interpreter ended with status %d", in.status),
 		},
 	})
 }

@@ -27,6 +27,8 @@ type job struct {
 	MaxDisplayBytes int64  `json:"maxDisplayBytes"`
 	// Observation, if set, has the driver answer a trial's judge in place of running a source.
 	Observation []string `json:"observation,omitempty"`
+	// Chore, if set, names a job of the driver's own.
+	Chore string `json:"chore,omitempty"`
 }
 
 // within returns the job with its limits on displays set.
@@ -36,7 +38,7 @@ func (j job) within(limits *sandbox.Limits) job {
 	return j
 }
 
-// A report is a line of JSON from a driver. Its Type is "ready", "display" or "done". Guest code can
+// A report is a line of JSON from a driver. Its Type is "ready", "display", "done" or "chore". Guest code can
 // write to the same descriptor, so a report decides only what the code could have chosen anyway: its
 // value, its error and its displays.
 type report struct {

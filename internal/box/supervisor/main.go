@@ -97,17 +97,33 @@ func serve(await bool) error {
 		return err
 	}
 	for {
-		if s, err = b.serveStream(s, offers); err != nil {
+		next, err := b.serveStream(s, offers)
+		if err != nil {
 			return err
 		}
+		s = b.nextHost(s, next, offers)
 		if s == nil {
-			if s = nextStream(offers, b.linger); s == nil {
-				return nil
-			}
+			return nil
 		}
 		b.out.Reset(rawIO{s.out})
 		b.awaitingAttach = true
 	}
+}
+
+// nextHost returns the stream of the host that follows the one on last, or nil if none comes in time. next is
+// set if that host has come already.
+func (b *box) nextHost(last, next *stream, offers <-chan *stream) *stream {
+	if next == nil && b.settings.NamedPipes {
+		if last.reopen(b.linger) {
+			return last
+		}
+		return nil
+	}
+	last.close()
+	if next != nil {
+		return next
+	}
+	return nextStream(offers, b.linger)
 }
 
 // nextStream returns nil if no host attaches in time.

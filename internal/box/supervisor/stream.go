@@ -50,6 +50,21 @@ func (s *stream) close() {
 	}
 }
 
+// reopen waits for a later host to write to the same named pipes, and reports whether one did in time.
+func (s *stream) reopen(timeout time.Duration) bool {
+	conn, err := s.in.SyscallConn()
+	if err != nil || s.in.SetReadDeadline(time.Now().Add(timeout)) != nil {
+		return false
+	}
+	// A pipe with no writer is always readable. But the runtime's poller reports only changes, so this sleeps.
+	err = conn.Read(func(fd uintptr) bool {
+		unread, _ := unix.IoctlGetInt(int(fd), unix.TIOCINQ)
+		return unread > 0
+	})
+	s.frames = protocol.NewReader(rawIO{s.in})
+	return err == nil && s.in.SetReadDeadline(time.Time{}) == nil && s.out.SetWriteDeadline(time.Time{}) == nil
+}
+
 // offerStream is `plimsoll-guest attach`. It passes its standard input and output to the supervisor. It
 // then stays until the supervisor is done with them, because an engine closes them when this process
 // ends.
@@ -127,7 +142,7 @@ type request struct {
 }
 
 // serveStream answers one host until its stream ends, or until another host attaches, in which case it
-// returns the new stream. An error ends the box.
+// returns the new stream. It leaves s open. An error ends the box.
 func (b *box) serveStream(s *stream, offers <-chan *stream) (next *stream, _ error) {
 	s.frames.Bound(b.settings.Limits)
 	s.frames.MaxBytes += hostcall.MaxAnswer
@@ -158,7 +173,6 @@ func (b *box) serveStream(s *stream, offers <-chan *stream) (next *stream, _ err
 		// Nobody will learn what the call did, so no later host could use the box.
 		return nil, errors.New("the host went away during a call")
 	}
-	defer s.close()
 	_ = s.out.SetWriteDeadline(time.Now().Add(flushTime))
 	close(requests)
 	err := <-answered

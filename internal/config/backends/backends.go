@@ -19,6 +19,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/providers/disabled"
 	"github.com/plimsoll-sandbox/plimsoll/providers/docker"
 	"github.com/plimsoll-sandbox/plimsoll/providers/e2b"
+	"github.com/plimsoll-sandbox/plimsoll/providers/gvisor"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -41,6 +42,14 @@ func Open(ctx context.Context, s *settings.Settings, options Options) (*sandbox.
 	switch s.Provider {
 	case "wasm":
 		return openWasm(ctx, s, options)
+	case "gvisor":
+		return gvisor.New(ctx, gvisor.Config{
+			Runsc:    s.GVisor.Runsc,
+			Image:    s.GVisor.Image,
+			Rootless: s.GVisor.Rootless,
+			CacheDir: s.CacheDir,
+			Boxes:    s.Boxes(),
+		})
 	case "docker":
 		return docker.New(ctx, docker.Config{
 			Runtime:  s.DockerRuntime,

@@ -23,6 +23,10 @@ type Settings struct {
 	WasmPackages     string
 
 	// Each provider's own settings.
+	GVisor struct {
+		Runsc, Image string
+		Rootless     bool
+	}
 	DockerRuntime string
 	DockerImage   string
 	Kubernetes    struct{ Namespace, RuntimeClass, Image, PullSecret string }
@@ -71,6 +75,7 @@ type Settings struct {
 	MaxUserStoredBytes  int64
 	SleepAfter          time.Duration
 	ReleaseAfter        time.Duration
+	Checkpoint          string
 	SessionExpiry       time.Duration
 	UploadExpiry        time.Duration
 
@@ -99,6 +104,7 @@ type Group string
 const (
 	Provider   Group = "Provider"
 	Boxes      Group = "Boxes"
+	GVisor     Group = "gVisor"
 	Docker     Group = "Docker"
 	Kubernetes Group = "Kubernetes"
 	E2B        Group = "E2B"
@@ -122,13 +128,17 @@ type setting struct {
 // table returns every setting, with parsers that write into s. The rows of a group must stand together.
 func (s *Settings) table() []setting {
 	return []setting{
-		{Provider, "SANDBOX_PROVIDER", "`disabled`", "The provider: `wasm`, `docker`, `kubernetes`, `e2b`, or `disabled`, which refuses everything.", oneOf(&s.Provider, "disabled", "wasm", "docker", "kubernetes", "e2b")},
+		{Provider, "SANDBOX_PROVIDER", "`disabled`", "The provider: `wasm`, `gvisor`, `docker`, `kubernetes`, `e2b`, or `disabled`, which refuses everything.", oneOf(&s.Provider, "disabled", "wasm", "gvisor", "docker", "kubernetes", "e2b")},
 		{Provider, "PLIMSOLL_MIN_ISOLATION", "none", "The operator's floor: `process`, `container`, `kernel` or `vm`. No request can lower it.", text(&s.MinimumIsolation)},
-		{Provider, "PLIMSOLL_CACHE_DIR", "`plimsoll` in the user's cache folder", "Holds the engine and its native code. No other user may be able to write to it.", plain(&s.CacheDir)},
+		{Provider, "PLIMSOLL_CACHE_DIR", "`plimsoll` in the user's cache folder", "Holds the wasm engine and its native code, and all that the gvisor provider keeps on this machine. No other user may be able to write to it.", plain(&s.CacheDir)},
 		{Provider, "PLIMSOLL_WASM_ENGINE", "built in, or in the cache", "The path of `quickjs.wasm`.", plain(&s.WasmEngine)},
 		{Provider, "PLIMSOLL_WASM_KEPT_BYTES", "the memory budget, or with no daemon or no store a quarter of the memory", "What all wasm sessions together may hold in memory between calls.", bytes(&s.WasmKeptBytes)},
 		{Provider, "PLIMSOLL_WASM_PACKAGES", "`plimsoll/packages` in the user's configuration folder", "The folder of the npm packages that `plimsoll packages add` has added for wasm.", plain(&s.WasmPackages)},
 		{Provider, "PLIMSOLL_WASM_SIMULATORS", "none", "A folder of `NAME.wasm`: simulators for trials on wasm, beside the shipped ones.", plain(&s.WasmSimulators)},
+
+		{GVisor, "SANDBOX_GVISOR_RUNSC", "that of `make gvisor`", "The path of a runsc, such as an official release's.", plain(&s.GVisor.Runsc)},
+		{GVisor, "SANDBOX_GVISOR_IMAGE", "that of `make gvisor`", "The path of an image, as an archive or an OCI layout, or the digest of a root file system in the cache.", plain(&s.GVisor.Image)},
+		{GVisor, "SANDBOX_GVISOR_ROOTLESS", "`off`", "`on` runs boxes without root, and so without cgroups.", toggle(&s.GVisor.Rootless, true)},
 
 		{Docker, "SANDBOX_DOCKER_RUNTIME", "the engine's", "The runtime's name in the engine. `runsc` gives the `kernel` tier.", plain(&s.DockerRuntime)},
 		{Docker, "SANDBOX_DOCKER_IMAGE", "`plimsoll/sandbox`", "The image. It is never pulled.", plain(&s.DockerImage)},
@@ -146,7 +156,7 @@ func (s *Settings) table() []setting {
 		{E2B, "E2B_SANDBOX_URL", "from the domain", "One address through which every box is reached.", plain(&s.E2B.SandboxURL)},
 
 		{Boxes, "PLIMSOLL_POOL_SIZE", "2", "Unused boxes to keep ready. 0 keeps none.", countOrZero(&s.PoolSize)},
-		{Boxes, "PLIMSOLL_MAX_BOXES", "on Docker one for each 256 MiB of memory, on Kubernetes 100, on E2B 16", "Boxes in use at once, idle sessions' included. When none is free, an idle session loses its box.", count(&s.MaxBoxes)},
+		{Boxes, "PLIMSOLL_MAX_BOXES", "one for each 512 MiB of memory on gvisor and 256 MiB on Docker, on Kubernetes 100, on E2B 16", "Boxes in use at once, idle sessions' included. When none is free, an idle session loses its box, or on gvisor goes to sleep.", count(&s.MaxBoxes)},
 		{Boxes, "PLIMSOLL_PAUSE_AFTER", "30s", "How long a session is idle before its box is paused, on Docker.", duration(&s.PauseAfter)},
 		{Boxes, "PLIMSOLL_MAX_CPUS", "1", "One box's processors. It may be a fraction.", positive(&s.CPUs)},
 		{Boxes, "PLIMSOLL_MAX_PROCESSES", "256", "One box's processes and threads.", count(&s.Processes)},
@@ -190,7 +200,8 @@ func (s *Settings) table() []setting {
 		{Sessions, "PLIMSOLL_MAX_STORED_BYTES", "64 GiB, or with no store a quarter of the memory", "One caller's stored calls and state, before compression.", bytes(&s.MaxStoredBytes)},
 		{Sessions, "PLIMSOLL_MAX_USER_STORED_BYTES", "4 GiB", "The same for each end user.", bytes(&s.MaxUserStoredBytes)},
 		{Sessions, "PLIMSOLL_SLEEP_AFTER", "5m", "How long a wasm session is idle before it leaves memory. It loses nothing.", duration(&s.SleepAfter)},
-		{Sessions, "PLIMSOLL_RELEASE_AFTER", "1h", "How long a session is idle before its box ends. It keeps its files, and loses its variables.", duration(&s.ReleaseAfter)},
+		{Sessions, "PLIMSOLL_RELEASE_AFTER", "1h", "How long a session is idle before its box ends. It keeps its files, and on gvisor its variables.", duration(&s.ReleaseAfter)},
+		{Sessions, "PLIMSOLL_CHECKPOINT", "`background`", "When gvisor stores a session's variables: about a second after its last call, or with `every-call` before each answer.", oneOf(&s.Checkpoint, "background", "every-call")},
 		{Sessions, "PLIMSOLL_SESSION_EXPIRY", "7d", "How long an unused session is kept.", duration(&s.SessionExpiry)},
 		{Sessions, "PLIMSOLL_UPLOAD_EXPIRY", "1h", "How long an unfinished upload is kept after its latest part.", duration(&s.UploadExpiry)},
 

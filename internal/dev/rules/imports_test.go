@@ -20,7 +20,7 @@ var layers = [][]string{
 	{"internal/run"},
 	{"broker", "client", "trial", "internal/box"},
 	{"sessions", "attest", "internal/trial"},
-	{"server", "providers/wasm", "providers/docker", "providers/kubernetes", "providers/e2b", "providers/disabled"},
+	{"server", "providers/wasm", "providers/gvisor", "providers/docker", "providers/kubernetes", "providers/e2b", "providers/disabled"},
 	{"internal/config", "providers/conformance"},
 	{"providers", "internal/cli", "internal/daemon"},
 	{"internal/dev"},

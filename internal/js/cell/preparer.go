@@ -109,12 +109,19 @@ func rewriteGuarded(source string) (script string, err error) {
 // Close stops the idle helpers. A busy one is stopped when its job ends.
 func (p *Preparer) Close() {
 	p.mu.Lock()
+	p.closed = true
+	p.mu.Unlock()
+	p.StopIdle()
+}
+
+// StopIdle frees the memory of the idle helpers. A later job starts another.
+func (p *Preparer) StopIdle() {
+	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, h := range p.idle {
 		h.stop()
 	}
 	p.idle = nil
-	p.closed = true
 }
 
 // acquire returns an idle helper, or else starts one.

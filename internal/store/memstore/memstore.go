@@ -16,21 +16,23 @@ import (
 // New returns an empty store.
 func New() store.Store {
 	return &memory{
-		byID:   map[string]*session{},
-		byKey:  map[pair]*session{},
-		usage:  map[pair]sandbox.Usage{},
-		assets: map[string][]byte{},
-		chunks: map[scoped]*shared{},
+		byID:      map[string]*session{},
+		byKey:     map[pair]*session{},
+		usage:     map[pair]sandbox.Usage{},
+		assets:    map[string][]byte{},
+		chunks:    map[scoped]*shared{},
+		templates: map[string]*template{},
 	}
 }
 
 type memory struct {
-	mu     sync.Mutex
-	byID   map[string]*session
-	byKey  map[pair]*session
-	usage  map[pair]sandbox.Usage
-	assets map[string][]byte
-	chunks map[scoped]*shared
+	mu        sync.Mutex
+	byID      map[string]*session
+	byKey     map[pair]*session
+	usage     map[pair]sandbox.Usage
+	assets    map[string][]byte
+	chunks    map[scoped]*shared
+	templates map[string]*template
 }
 
 // A pair is an owner with a session's key or with an end user. It is a struct, not a joined string, so

@@ -60,3 +60,12 @@ CREATE TABLE stagings (
   PRIMARY KEY (session, name)
 );
 CREATE INDEX stagings_by_due ON stagings (due);
+
+-- The images that checkpoints are deltas of. One is deleted once no part names it.
+CREATE TABLE templates (
+  name TEXT PRIMARY KEY,
+  touched BIGINT NOT NULL,
+  value BLOB NOT NULL
+);
+ALTER TABLE parts ADD COLUMN template TEXT;
+CREATE INDEX parts_by_template ON parts (template) WHERE template IS NOT NULL;

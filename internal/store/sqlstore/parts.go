@@ -12,7 +12,7 @@ func (b *batch) packParts(parts map[string]*store.Part) map[string]*store.Part {
 	packed := make(map[string]*store.Part, len(parts))
 	for name, part := range parts {
 		if part != nil {
-			part = &store.Part{Value: b.value(part.Value), Summary: part.Summary, Chunks: part.Chunks}
+			part = &store.Part{Value: b.value(part.Value), Summary: part.Summary, Chunks: part.Chunks, Template: part.Template}
 		}
 		packed[name] = part
 	}
@@ -29,7 +29,8 @@ func (b *batch) writeParts(c *conn, parts map[string]*store.Part) {
 		var chunks []chunk.Ref
 		if part != nil {
 			chunks = part.Chunks
-			c.exec("INSERT INTO parts VALUES ($1, $2, $3, $4, $5)", b.session, blob(name), part.Value, part.Summary, len(chunks) > 0)
+			c.exec("INSERT INTO parts VALUES ($1, $2, $3, $4, $5, NULLIF($6, ''))",
+				b.session, blob(name), part.Value, part.Summary, len(chunks) > 0, part.Template)
 		}
 		if len(chunks) > 0 {
 			b.holds.add(c, partHolder(name), chunks)

@@ -1,0 +1,152 @@
+package box
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/checkpoint"
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+// This file checkpoints a session's box, in two steps. The first has the runtime write an image to this
+// machine's disk. It needs nothing of the session, so the pool can take it when it evicts a box. The second
+// stores the image, during the session's turn.
+
+// imageTime is how long the runtime has to write an image, or to restore one.
+const imageTime = 2 * time.Minute
+
+// checkpoints is what an instance knows of its checkpoints.
+type checkpoints struct {
+	checkpoint.Session
+
+	// delta is the stored checkpoint, if the box has any of its pages. Once its packs have been read, it is nil.
+	delta *checkpoint.Delta
+	packs checkpoint.Packs
+	// unrestored is why the box lacks the variables that the session has stored.
+	unrestored error
+
+	// The instance's lock guards the fields below.
+
+	// stored is set while the store has all that the box does.
+	stored bool
+	// pending is an image of the box's present state that has yet to be stored, or nil.
+	pending *pendingImage
+	// imageErr is why a box that was evicted left no image.
+	imageErr error
+}
+
+type pendingImage struct {
+	Image
+	template string
+	copyable bool
+}
+
+// noteChange is called when the box may be about to change, or has been closed.
+func (c *checkpoints) noteChange() {
+	if c != nil {
+		c.stored = false
+		c.dropImage()
+	}
+}
+
+func (c *checkpoints) dropImage() {
+	if c.pending != nil {
+		go c.pending.Remove() // Freeing a large file takes a while.
+		c.pending = nil
+	}
+}
+
+// takeImage returns an image of the box's present state. It needs the instance's lock.
+func (in *instance) takeImage() (*pendingImage, error) {
+	c := in.checkpoints
+	if c.pending != nil {
+		return c.pending, nil
+	}
+	if in.conn == nil {
+		return nil, sandbox.ErrSandboxGone
+	}
+	var quiet *protocol.Message
+	err := in.withSlack(func(ctx context.Context) (err error) {
+		quiet, err = in.conn.roundTrip(ctx, &protocol.Message{Kind: protocol.Quiesce}, nil)
+		return err
+	})
+	if err != nil {
+		in.destroyBox()
+		return nil, fmt.Errorf("%w: %w", sandbox.ErrSandboxGone, err)
+	}
+	ctx, cancel := context.WithTimeout(in.pool.ctx, imageTime)
+	defer cancel()
+	b := in.conn.Box.(Checkpointer)
+	image, err := b.Checkpoint(ctx, quiet.Size)
+	if err != nil {
+		return nil, err
+	}
+	template, _ := b.Origin()
+	c.pending = &pendingImage{Image: image, template: template, copyable: quiet.Copyable}
+	return c.pending, nil
+}
+
+// leaveImage is for a box that is about to be evicted. It needs the instance's lock.
+func (in *instance) leaveImage() {
+	if c := in.checkpoints; c != nil && !c.stored {
+		_, c.imageErr = in.takeImage()
+	}
+}
+
+// Checkpoint implements the method of [checkpoint.Instance].
+func (in *instance) Checkpoint(ctx context.Context, position string, commit func(parts map[string][]byte) error) error {
+	c := in.checkpoints
+	in.mu.Lock()
+	image, err := in.takeImage()
+	err = cmp.Or(c.imageErr, err)
+	in.mu.Unlock()
+	if err != nil {
+		return fmt.Errorf("taking a checkpoint: %w", err)
+	}
+	// The lock is not held meanwhile, so that the pool can evict the box without waiting for the store.
+	delta, packs, err := in.saveImage(ctx, image)
+	if err == nil {
+		mark := checkpoint.Mark{Position: position, Copyable: image.copyable}
+		err = commit(map[string][]byte{checkpoint.PartDelta: delta.Encode(), checkpoint.PartMark: mark.Encode()})
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if err == nil {
+		c.packs = packs
+		c.stored = true
+	}
+	// After a failure the image is kept only if its box has gone, since a living box can give another.
+	if err == nil || in.conn != nil {
+		c.dropImage()
+	}
+	return err
+}
+
+// saveImage stores an image's template and its new pages.
+func (in *instance) saveImage(ctx context.Context, image *pendingImage) (*checkpoint.Delta, checkpoint.Packs, error) {
+	c := in.checkpoints
+	template, err := in.findTemplate(ctx, image.template)
+	if err == nil {
+		err = c.Templates.Ensure(ctx, image.template, template.Archive)
+	}
+	if err == nil && c.delta != nil {
+		c.packs, err = checkpoint.LoadPacks(ctx, c.delta, c.Chunks)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	c.delta = nil
+	return checkpoint.Save(ctx, image.Dir(), template, c.packs, c.Chunks)
+}
+
+func (in *instance) findTemplate(ctx context.Context, name string) (*checkpoint.Template, error) {
+	return in.pool.restorer.Template(name, func() ([]byte, error) { return in.checkpoints.Templates.Get(ctx, name) })
+}
+
+// Occupy implements the method of [checkpoint.Instance].
+func (in *instance) Occupy(ctx context.Context) (release func(), err error) {
+	return in.vacate, in.occupy(ctx)
+}

@@ -1,0 +1,83 @@
+//go:build linux
+
+package cache
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+)
+
+var digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+
+// FindImage returns the ID of a root file system, which is its SHA-256. The source is as [gvisor.Config.Image]
+// describes it. An image is converted the first time that it is seen.
+func (c *Cache) FindImage(source string) (id string, err error) {
+	switch {
+	case source == "":
+		return c.Resolve(DefaultImage)
+	case !digestPattern.MatchString(source):
+		return c.importImage(source)
+	}
+	id = strings.TrimPrefix(source, "sha256:")
+	sum, err := hashFile(c.ImagePath(id))
+	if err == nil && sum != id {
+		return "", fmt.Errorf("%s does not match its digest", c.ImagePath(id))
+	}
+	return id, err
+}
+
+func (c *Cache) importImage(path string) (id string, err error) {
+	scratch, err := c.NewFolder()
+	if err != nil {
+		return "", err
+	}
+	defer scratch.Remove()
+	image, err := openImage(path, scratch.Dir())
+	if err != nil {
+		return "", err
+	}
+	config, err := image.ConfigName()
+	if err != nil {
+		return "", err
+	}
+	link := "oci-" + config.Hex
+	if id, err := c.Resolve(link); err == nil {
+		return id, nil
+	}
+	files := mutate.Extract(image)
+	defer files.Close()
+	id, err = c.ImportFiles(files)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return id, c.Link(link, c.ImagePath(id))
+}
+
+// ImportFiles makes a root file system of a tar archive, and returns its ID. The same archive always gives the same
+// bytes, so replicas that each convert one image can restore each other's checkpoints.
+func (c *Cache) ImportFiles(archive io.Reader) (id string, err error) {
+	folder, err := c.NewFolder()
+	if err != nil {
+		return "", err
+	}
+	defer folder.Remove()
+	out, err := os.Create(filepath.Join(folder.Dir(), "image"))
+	if err != nil {
+		return "", err
+	}
+	if err := errors.Join(writeEROFS(out, archive, folder.Dir()), out.Close()); err != nil {
+		return "", err
+	}
+	id, err = hashFile(out.Name())
+	if err != nil {
+		return "", err
+	}
+	return id, Publish(out.Name(), c.ImagePath(id))
+}

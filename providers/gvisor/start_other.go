@@ -1,0 +1,11 @@
+//go:build !linux
+
+package gvisor
+
+import (
+	"context"
+
+	"github.com/plimsoll-sandbox/plimsoll/sandbox"
+)
+
+func start(context.Context, Config) (*sandbox.Provider, error) { return nil, ErrNotLinux }
