@@ -3,13 +3,13 @@
 # step in a layer of its own, and build-rootfs.sh runs them all in a chroot.
 # Usage: set-up-image.sh STEP...
 set -eu
-PATH=/opt/plimsoll/env/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin
+export PATH=/opt/plimsoll/env/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin
 
 for step; do
   case $step in
   caches)
     # The root is read-only when a guest runs, so whatever Python would cache is made now.
-    python3 -m compileall -q -j 0 -x '/tests?/' /opt/plimsoll/env/lib/python3.12
+    python3 -W ignore::SyntaxWarning -m compileall -q -j 0 -x '/tests?/' /opt/plimsoll/env/lib/python3.12
     MPLCONFIGDIR=/opt/plimsoll/matplotlib python3 -c 'import matplotlib.font_manager'
     chmod -R a+rX /opt/plimsoll/matplotlib
     ;;

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/plimsoll-sandbox/plimsoll/providers/docker"
+	"github.com/plimsoll-sandbox/plimsoll/providers/gvisor"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -88,6 +89,25 @@ func (s system) fixes(err error, tier sandbox.Isolation, image string) []string 
 		return []string{buildImage, s.gVisorStep(err) + ", with SANDBOX_DOCKER_RUNTIME=runsc"}
 	default:
 		return []string{buildImage}
+	}
+}
+
+// gVisorProviderFixes returns the steps that get the gvisor provider, which is the recommended way to the kernel tier.
+func gVisorProviderFixes(err error) []string {
+	const (
+		// The build needs the go command, and sudo would drop its folder from PATH.
+		asRoot      = `sudo env "PATH=$PATH" `
+		recommended = ". This is the recommended way: it needs no Docker, and stores each session's variables"
+	)
+	switch {
+	case errors.Is(err, gvisor.ErrNotLinux):
+		return []string{"run plimsolld on a Linux machine    # see docs/gvisor.md"}
+	case errors.Is(err, gvisor.ErrNotRoot):
+		return []string{asRoot + "make gvisor" + inCheckout + recommended, asRoot + "plimsoll doctor    # the provider runs as root"}
+	case errors.Is(err, gvisor.ErrNotBuilt):
+		return []string{"make gvisor" + inCheckout + recommended}
+	default:
+		return []string{"make gvisor" + inCheckout + ", and unset SANDBOX_GVISOR_RUNSC and SANDBOX_GVISOR_IMAGE. See docs/gvisor.md"}
 	}
 }
 

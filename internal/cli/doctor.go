@@ -48,6 +48,7 @@ func reportTiers(ctx context.Context, s settings.Settings) (best sandbox.Isolati
 	}{
 		{sandbox.IsolationProcess, "wasm", ""},
 		{sandbox.IsolationContainer, "docker", "runc"},
+		{sandbox.IsolationKernel, "gvisor", ""},
 		{sandbox.IsolationKernel, "docker", gVisor},
 	}
 	for _, c := range candidates {
@@ -55,8 +56,13 @@ func reportTiers(ctx context.Context, s settings.Settings) (best sandbox.Isolati
 		s.DockerRuntime = c.runtime
 		if err := tryTier(ctx, &s, c.tier); err != nil {
 			fmt.Printf("%-9s  no   %s\n", c.tier, printable(strings.ReplaceAll(err.Error(), "\n", "; ")))
-			for _, fix := range thisSystem().fixes(err, c.tier, s.DockerImage) {
-				fmt.Printf("%16s%s\n", "fix: ", fix)
+			fixes := thisSystem().fixes(err, c.tier, s.DockerImage)
+			if c.provider == "gvisor" {
+				fixes = gVisorProviderFixes(err)
+			}
+			// A second way to a tier that works already is not worth setting up.
+			for i := 0; i < len(fixes) && best < c.tier; i++ {
+				fmt.Printf("%16s%s\n", "fix: ", fixes[i])
 			}
 			continue
 		}
@@ -64,6 +70,9 @@ func reportTiers(ctx context.Context, s settings.Settings) (best sandbox.Isolati
 		best = c.tier
 		if c.runtime != "" {
 			use += " SANDBOX_DOCKER_RUNTIME=" + c.runtime
+		}
+		if c.provider == "gvisor" {
+			use += "    # recommended: it needs no Docker, and stores each session's variables"
 		}
 		fmt.Printf("%-9s  yes  %s\n", c.tier, use)
 	}

@@ -23,6 +23,7 @@ func EncodeDescription(d *sandbox.Description) *pb.DescribeResponse {
 		Simulators:    Map(d.Simulators, encodeSimulator),
 		Deterministic: d.Deterministic,
 		Restart:       d.Restart,
+		Checkpoints:   d.Checkpoints,
 		Limits: &pb.Limits{
 			SourceBytes:      uint64(d.Limits.SourceBytes),
 			Files:            uint32(d.Limits.Files),
@@ -57,6 +58,7 @@ func DecodeDescription(msg *pb.DescribeResponse) sandbox.Description {
 		Simulators:    Map(msg.GetSimulators(), decodeSimulator),
 		Deterministic: msg.GetDeterministic(),
 		Restart:       msg.GetRestart(),
+		Checkpoints:   msg.GetCheckpoints(),
 		Limits: sandbox.Limits{
 			SourceBytes:    int64(limits.GetSourceBytes()),
 			Files:          int(limits.GetFiles()),

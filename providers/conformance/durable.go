@@ -17,13 +17,27 @@ func RunDurable(t *testing.T, start func() *sandbox.Provider) {
 	t.Helper()
 	t.Run("sleep", func(t *testing.T) {
 		d := newRestartable(t, start)
-		d.shareSessions(t)
-		d.betweenCalls = func(c *verifiedSession) { must(0, c.session.(*sessions.Session).Sleep(c.Context())) }
-		for _, c := range chooseSessionChecks(t, d.desc, 2) {
-			t.Run(c.name, func(t *testing.T) { c.run(&subject{T: t, environment: &d.environment}) })
-		}
+		d.runAsleep(t)
 	})
 	t.Run("restart", func(t *testing.T) { newRestartable(t, start).runInRounds(t) })
+}
+
+// RunAsleep is the first half of [RunDurable], on a provider that is running. It does not close the provider.
+func RunAsleep(t *testing.T, provider *sandbox.Provider) {
+	t.Helper()
+	store := must(sqlite.Open(t.TempDir()))
+	t.Cleanup(func() { _ = store.Close() })
+	manager := must(sessions.NewManager(provider, sessions.Config{Store: store}))
+	t.Cleanup(func() { _ = manager.Close() })
+	embedded(provider, manager).runAsleep(t)
+}
+
+func (s *environment) runAsleep(t *testing.T) {
+	s.shareSessions(t)
+	s.betweenCalls = func(c *verifiedSession) { must(0, c.session.(*sessions.Session).Sleep(c.Context())) }
+	for _, c := range chooseSessionChecks(t, s.desc, 2) {
+		t.Run(c.name, func(t *testing.T) { c.run(&subject{T: t, environment: s}) })
+	}
 }
 
 // A restartable is an environment whose provider, store and manager can be closed and opened again, as in a

@@ -76,6 +76,10 @@ func (b *sandboxBox) create(ctx context.Context) error {
 	if err := errors.Join(inErr, hostErr, outErr, errErr); err != nil {
 		return err
 	}
+	// The supervisor expects its standard streams to block at first, as a program's usually do.
+	if err := errors.Join(unix.SetNonblock(int(stdin.Fd()), false), unix.SetNonblock(int(stdout.Fd()), false)); err != nil {
+		return err
+	}
 	cmd := b.runsc(ctx, "create", "--bundle="+b.folder.Dir(), "--pid-file="+b.path(pidFile))
 	cmd.Stdin = stdin
 	cmd.Stdout = stdout

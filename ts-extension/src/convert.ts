@@ -136,6 +136,7 @@ export function toDescription(answer: DescribeResponse): Description {
     projects: answer.projects,
     deterministic: answer.deterministic,
     restart: answer.restart,
+    checkpoints: answer.checkpoints,
     simulators: answer.simulators.map(toSimulator),
     languages: answer.languages.flatMap((language) => nameOf(languages, language) ?? []),
     packages: toPackages(answer.packages),

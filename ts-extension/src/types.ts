@@ -269,6 +269,8 @@ export interface Description {
   deterministic: boolean;
   /** Whether a cell can `restart` its interpreter. */
   restart?: boolean;
+  /** Whether a session's variables are stored soon after each call, so that they survive sleep. A fork gets Python's. */
+  checkpoints?: boolean;
   /** What `runTrial` can be run on. */
   simulators: Simulator[];
   languages: Language[];

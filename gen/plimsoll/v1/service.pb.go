@@ -7,11 +7,12 @@
 package plimsollv1
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -218,7 +219,10 @@ type DescribeResponse struct {
 	// Whether the provider supports RunRequest.deterministic.
 	Deterministic bool `protobuf:"varint,16,opt,name=deterministic,proto3" json:"deterministic,omitempty"`
 	// Whether the provider supports RunRequest.restart.
-	Restart       bool `protobuf:"varint,17,opt,name=restart,proto3" json:"restart,omitempty"`
+	Restart bool `protobuf:"varint,17,opt,name=restart,proto3" json:"restart,omitempty"`
+	// Whether a session's variables are stored soon after each call. They then survive sleep, and most
+	// restarts. A fork gets Python's, and so does the call after one that was rolled back.
+	Checkpoints   bool `protobuf:"varint,18,opt,name=checkpoints,proto3" json:"checkpoints,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -368,6 +372,13 @@ func (x *DescribeResponse) GetDeterministic() bool {
 func (x *DescribeResponse) GetRestart() bool {
 	if x != nil {
 		return x.Restart
+	}
+	return false
+}
+
+func (x *DescribeResponse) GetCheckpoints() bool {
+	if x != nil {
+		return x.Checkpoints
 	}
 	return false
 }
@@ -1348,7 +1359,7 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"Unanswered\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\"-\n" +
 	"\x0fDescribeRequest\x12\x1a\n" +
-	"\bprotocol\x18\x01 \x01(\rR\bprotocol\"\xb8\x05\n" +
+	"\bprotocol\x18\x01 \x01(\rR\bprotocol\"\xda\x05\n" +
 	"\x10DescribeResponse\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1a\n" +
 	"\bprovider\x18\x02 \x01(\tR\bprovider\x124\n" +
@@ -1369,7 +1380,8 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"simulators\x18\x0f \x03(\v2\x16.plimsoll.v1.SimulatorR\n" +
 	"simulators\x12$\n" +
 	"\rdeterministic\x18\x10 \x01(\bR\rdeterministic\x12\x18\n" +
-	"\arestart\x18\x11 \x01(\bR\arestart\"\xa5\x01\n" +
+	"\arestart\x18\x11 \x01(\bR\arestart\x12 \n" +
+	"\vcheckpoints\x18\x12 \x01(\bR\vcheckpoints\"\xa5\x01\n" +
 	"\x05Grant\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12*\n" +

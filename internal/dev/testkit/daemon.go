@@ -54,6 +54,9 @@ func buildDaemon() (string, error) {
 
 var daemonPath = sync.OnceValues(buildDaemon)
 
+// DaemonProgram returns the path of the plimsolld that is built from this checkout.
+func DaemonProgram() string { return Must(daemonPath()) }
+
 // A Daemon is a plimsolld process that can be killed and started again. Call its methods
 // from the test's own goroutine.
 type Daemon struct {
@@ -181,7 +184,7 @@ func (d *Daemon) launch() <-chan string {
 	}
 	program := d.Program
 	if program == "" {
-		program = Must(daemonPath())
+		program = DaemonProgram()
 	}
 	cmd := exec.Command(program) //nolint:noctx // The test's clean-up kills it.
 	cmd.Env = append([]string{"PLIMSOLL_STATE_DIR=" + d.StateDir}, d.Env...)

@@ -85,6 +85,11 @@ func JS(code string) sandbox.Request {
 	return sandbox.Request{Language: sandbox.LanguageJavaScript, Code: code}
 }
 
+// Python returns a request to run Python.
+func Python(code string) sandbox.Request {
+	return sandbox.Request{Language: sandbox.LanguagePython, Code: code}
+}
+
 // Value runs JavaScript and returns its value. It ends the test unless the outcome is ok.
 func Value(tb testing.TB, runner sandbox.Runner, code string) string {
 	tb.Helper()

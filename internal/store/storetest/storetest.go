@@ -32,6 +32,7 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		"racing for chunks":  suite.racingForChunks,
 		"quotas":             suite.quotas,
 		"usage":              suite.usage,
+		"templates":          suite.templates,
 		"idle boxes":         suite.idleBoxes,
 	} {
 		t.Run(name, func(t *testing.T) { test(suite{t, open(t)}) })
@@ -261,4 +262,28 @@ func (s suite) quotas() {
 	must(s.store.Delete(ctx, mine[0].ID, time.Time{}))
 	s.is(s.store.Claim(ctx, mine[1], call, quotas), nil)
 	s.equal(made("u"), int32(1))
+}
+
+func (s suite) templates() {
+	ctx := s.Context()
+	content := noise(3<<20 + 1)
+	s.is(s.store.TouchTemplate(ctx, "needed"), store.ErrNotFound)
+	for _, name := range []string{"needed", "needed", "unused"} {
+		s.is(s.store.PutTemplate(ctx, name, content), nil)
+	}
+	r := row("a", "", "")
+	s.is(s.store.Create(ctx, r, map[string]*store.Part{"p": {Value: []byte{1}, Template: "needed"}}, roomy), nil)
+
+	before := time.Now()
+	time.Sleep(time.Millisecond)
+	s.is(s.store.TouchTemplate(ctx, "unused"), nil)
+	s.equal(must(s.store.CollectTemplates(ctx, before)), []string{"needed"})
+	s.is(s.store.Collect(ctx, true), nil)
+	s.equal(bytes.Equal(must(s.store.Template(ctx, "needed")), content), true)
+	s.is(failure(s.store.Template(ctx, "unused")), nil)
+
+	must(s.store.Delete(ctx, r.ID, time.Time{}))
+	s.equal(len(must(s.store.CollectTemplates(ctx, time.Now().Add(time.Second)))), 0)
+	s.is(failure(s.store.Template(ctx, "needed")), store.ErrNotFound)
+	s.is(failure(s.store.Template(ctx, "unused")), store.ErrNotFound)
 }
