@@ -83,7 +83,7 @@ test-cluster:
 stop-test-cluster:
 	@deploy/test-cluster.sh stop
 
-## demo: the starter's agent on a real daemon, with a scripted model
+## demo: the starter's agent on a real daemon, with a scripted model. SANDBOX_PROVIDER=gvisor shows checkpoints.
 demo:
 	@echo "building plimsolld and the starter, which takes a few minutes the first time"
 	@# This fetches Go's modules without a line for each. If it fails, the build says why.
@@ -109,17 +109,19 @@ starter-lock: $(SDK_TARBALL)
 test: test-go test-ts test-package test-node24
 ifeq ($(DOCKER_HOST),)
 	@echo
-	@echo 'SKIPPED: the Docker and gVisor suites, because DOCKER_HOST is not set.'
+	@echo 'SKIPPED: the Docker suites, because DOCKER_HOST is not set.'
 	@echo 'To run them, as root: export $$(make -s test-engine) && make test    (see docs/images.md)'
 endif
+	@test "$$(id -u)" = 0 -a -e "$${XDG_CACHE_HOME:-$$HOME/.cache}/plimsoll/gvisor/links/image" || \
+		echo 'SKIPPED: the gvisor suite, which needs root and make gvisor (see docs/gvisor.md).'
 ifeq ($(TEST_CLUSTER),)
 	@echo 'SKIPPED: the Kubernetes suite, because TEST_CLUSTER is not set (see docs/kubernetes.md).'
 endif
 
 test-go: build $(NODE_MODULES) $(addsuffix /testdata/node_modules/.package-lock.json,internal/cli/openapi providers/e2b)
-	go test -tags embedengine $(GO_TEST_FLAGS) $$(go list ./... | grep -vE '/providers/(docker|e2b|kubernetes)$$')
+	go test -tags embedengine $(GO_TEST_FLAGS) $$(go list ./... | grep -vE '/providers/(docker|e2b|gvisor|kubernetes)$$')
 	@# Each of these keeps two cores busy, and a box that is starved cannot stop a cell in time.
-	go test -tags embedengine -timeout 60m $(GO_TEST_FLAGS) -p 1 ./providers/e2b ./providers/kubernetes ./providers/docker
+	go test -tags embedengine -timeout 60m $(GO_TEST_FLAGS) -p 1 ./providers/e2b ./providers/kubernetes ./providers/docker ./providers/gvisor
 
 test-ts: build $(NODE_MODULES)
 	$(NPM) test

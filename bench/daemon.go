@@ -27,7 +27,9 @@ func startDaemon(ctx context.Context, env ...string) *daemon {
 // stop ends the daemon. A session's box would outlive the daemon, so such sessions are deleted first.
 func (d *daemon) stop() {
 	ctx := context.Background()
-	hasBoxes := slices.Contains(d.Cmd.Env, "SANDBOX_PROVIDER=docker") || slices.Contains(d.Cmd.Env, "SANDBOX_PROVIDER=kubernetes")
+	hasBoxes := slices.ContainsFunc([]string{"docker", "kubernetes", "gvisor"}, func(name string) bool {
+		return slices.Contains(d.Cmd.Env, "SANDBOX_PROVIDER="+name)
+	})
 	if hasBoxes {
 		for _, session := range must(d.a.Sessions(ctx, client.SessionFilter{})) {
 			must(0, d.a.DeleteSession(ctx, session.ID))

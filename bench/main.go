@@ -30,6 +30,7 @@ var suites = []suite{
 	{"broker", brokered},
 	{"runc", func(ctx context.Context, r *report) { boxes(ctx, r, "runc") }},
 	{"runsc", func(ctx context.Context, r *report) { boxes(ctx, r, "runsc") }},
+	{"gvisor", checkpoints},
 	{"durable", durable},
 	{"files", files},
 	{"trial", trials},

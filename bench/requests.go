@@ -21,6 +21,10 @@ func js(code string) sandbox.Request {
 	return sandbox.Request{Language: sandbox.LanguageJavaScript, Code: code}
 }
 
+func python(code string) sandbox.Request {
+	return sandbox.Request{Language: sandbox.LanguagePython, Code: code}
+}
+
 // runStep returns a function to time, which runs req and panics unless the outcome is ok.
 func runStep(ctx context.Context, runner sandbox.Runner, req sandbox.Request) func() {
 	return func() {

@@ -139,7 +139,9 @@ func (active *activeSession) leaveAfterCheckpoint(delay time.Duration) {
 
 // putToSleep stores the box's state, and destroys the box.
 func (t *turn) putToSleep(ctx context.Context) {
-	t.checkpointOrLog(ctx)
+	if t.checkpointOrLog(ctx) {
+		t.manager.config.Logger.DebugContext(ctx, "a session has gone to sleep")
+	}
 	t.dropInstance(false)
 	if t.row.Box != "" {
 		// This keeps later daemons from looking for the box. If it fails, they find none.

@@ -97,10 +97,16 @@ func (c cellCase) run(s *subject) {
 		session = s.open()
 	}
 	language, _ := sandbox.ParseLanguage(c.Language)
+	// A box from a template has imported matplotlib already. The interpreter that replaces a used one has not.
+	restart := s.desc.Checkpoints && strings.Contains(c.Name, "first import")
+	if restart {
+		session.run(sandbox.Request{Language: language, Code: "0"})
+	}
 	for i, cell := range c.Cells {
 		req := sandbox.Request{
 			Language: language,
 			Code:     string(cell.Source),
+			Restart:  restart && i == 0,
 			Timeout:  time.Duration(cell.TimeoutMs) * time.Millisecond,
 		}
 		for path, content := range cell.Files {

@@ -16,7 +16,7 @@ import (
 const makeGenerators = `
 import random, secrets, sqlite3, ssl, tempfile, uuid, duckdb, numpy as np, polars
 own, modern, legacy, seeded = random.Random(), np.random.default_rng(), np.random.RandomState(), np.random.default_rng(1)
-database = duckdb.connect()
+database, nested = duckdb.connect(), {"db": (duckdb.connect(),)}
 def draw():
     return dict(
         random=random.random(), gauss=random.gauss(), own=own.random(), secrets=secrets.token_hex(), uuid=uuid.uuid4().hex,
@@ -25,6 +25,7 @@ def draw():
         sqlite=sqlite3.connect(':memory:').execute('select random()').fetchone()[0],
         duckdb=duckdb.sql('select random()').fetchone()[0], connection=database.sql('select random()').fetchone()[0],
         duckdb_uuid=str(database.sql('select uuid()').fetchone()[0]),
+        nested=nested['db'][0].sql('select random()').fetchone()[0],
         polars=polars.Series(range(10**5)).sample(4).to_list(),
     )
 draw()`

@@ -9,7 +9,7 @@ import sys
 from typing import Any
 
 _in_template: list[Any] = []
-"""The generators that the template has. They are frozen, so the collector no longer lists them."""
+"""The generators that the template has, until the first copy has seeded them. That spares it the search."""
 
 
 def note_generators() -> None:
@@ -18,9 +18,13 @@ def note_generators() -> None:
 
 def reseed() -> None:
     """Makes no exception for a generator that code has seeded: as after os.fork, the copy is a new process."""
-    objects = gc.get_objects()
-    for generator in {id(each): each for each in _in_template + _find_generators(objects)}.values():
+    objects = []
+    if not _in_template:
+        gc.unfreeze()  # The collector does not list frozen objects.
+        objects = gc.get_objects()
+    for generator in _in_template + _find_generators(objects):
         _reseed_generator(generator)
+    _in_template.clear()
     ssl.RAND_add(os.urandom(48), 48)
     _reseed_sqlite()
     if polars := _installed("polars"):
@@ -70,8 +74,12 @@ def _reseed_sqlite() -> None:
 
 
 def _reseed_duckdb(duckdb: Any, objects: list[Any]) -> None:
-    """Each connection has a generator. The collector does not list connections, only what refers to them."""
-    connections = _instances(gc.get_referents(*objects), (duckdb.DuckDBPyConnection,))
+    """Each connection has a generator. The collector lists no connection, nor a dict or tuple of only such objects."""
+    connections = []
+    while objects:
+        unlisted = [each for each in gc.get_referents(*objects) if not gc.is_tracked(each)]
+        connections += _instances(unlisted, (duckdb.DuckDBPyConnection,))
+        objects = list({id(each): each for each in unlisted if type(each) in (dict, tuple)}.values())
     for connection in {id(each): each for each in [duckdb.default_connection(), *connections]}.values():
         try:
             connection.sql("SELECT setseed($1)", params=[random.SystemRandom().uniform(-1, 1)]).fetchall()

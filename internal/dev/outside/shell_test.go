@@ -28,7 +28,7 @@ const commandTime = 20 * time.Minute
 var (
 	root = Must(filepath.Abs("../../.."))
 	// madeElsewhere are the commands that CI runs itself, or that a test has run in the real checkout.
-	madeElsewhere = regexp.MustCompile(`^make (demo|test|build|release|build daemon-image)( +#.*)?$`)
+	madeElsewhere = regexp.MustCompile(`^(SANDBOX_PROVIDER=gvisor )?make (demo|test|build|release|build daemon-image)( +#.*)?$`)
 	// notInherited would point the programs, or git under a hook, at the developer's own things.
 	notInherited = regexp.MustCompile(`^((PLIMSOLL|SANDBOX|XDG|GIT|COMPOSE)_\w+|GOBIN|DOCKER_CONFIG)=`)
 )
@@ -107,6 +107,10 @@ func (s *shell) save(name, text string) {
 func (s *shell) run(script string) {
 	s.t.Helper()
 	for _, step := range steps(s.local.Replace(script)) {
+		if step.command == "make gvisor" {
+			// It takes minutes, so the new user is given what it built here.
+			step.command = fmt.Sprintf("mkdir -p -m 700 ~/.cache/plimsoll && ln -s %q ~/.cache/plimsoll", NewGVisorCache(s.t).Path())
+		}
 		if !madeElsewhere.MatchString(step.command) {
 			s.do(step)
 		}

@@ -14,8 +14,10 @@ export class Daemon {
   readonly #token = randomUUID();
   readonly #stateDir = mkdtempSync(join(tmpdir(), "analyst-"));
   readonly #signingSecret = randomUUID();
+  /** All that it has logged, in all its starts. */
+  log = "";
   #address = "127.0.0.1:0";
-  #kill = async () => {};
+  #kill: (signal?: NodeJS.Signals) => Promise<void> = async () => {};
 
   /** `settings` choose the provider. */
   constructor(settings: NodeJS.ProcessEnv = { SANDBOX_PROVIDER: "wasm" }) {
@@ -29,6 +31,7 @@ export class Daemon {
     let ended = false;
     child.stderr?.on("data", (text) => {
       log += text;
+      this.log += text;
     });
     child.on("error", ({ message }) => {
       log += `${message}. Build it with "make build" in plimsoll's checkout, and put it on PATH or set PLIMSOLLD_BIN.`;
@@ -36,8 +39,8 @@ export class Daemon {
     const closed = new Promise((resolve) => child.on("close", resolve)).then(() => {
       ended = true;
     });
-    this.#kill = () => {
-      child.kill("SIGKILL");
+    this.#kill = (signal = "SIGKILL") => {
+      child.kill(signal);
       return closed;
     };
 
@@ -65,8 +68,9 @@ export class Daemon {
     await this.start();
   }
 
-  async stop(): Promise<void> {
-    await this.#kill();
+  /** With "SIGTERM", the daemon first removes the sandboxes that it holds ready. */
+  async stop(signal?: NodeJS.Signals): Promise<void> {
+    await this.#kill(signal);
     rmSync(this.#stateDir, { recursive: true, force: true });
   }
 

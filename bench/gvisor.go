@@ -1,0 +1,125 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/plimsoll-sandbox/plimsoll/bench/internal/rig"
+	"github.com/plimsoll-sandbox/plimsoll/client"
+)
+
+// This file compares the gvisor provider with the docker provider on the same runsc. Both daemons store their sessions.
+
+var (
+	onGVisor = []string{"SANDBOX_PROVIDER=gvisor", "PLIMSOLL_POOL_SIZE=0", "PLIMSOLL_MAX_BOXES=8", "PLIMSOLL_QUEUE_WAIT=5m"}
+	onDocker = append([]string{"SANDBOX_PROVIDER=docker", "SANDBOX_DOCKER_RUNTIME=runsc"}, onGVisor[1:]...)
+)
+
+// firstCell is how an analyst's conversation begins.
+const firstCell = `import pandas as pd
+frame = pd.DataFrame({'region': ['north', 'south', 'north'], 'amount': [120, 340, 95]})
+frame.groupby('region').amount.sum()`
+
+// analysis leaves 100,000 rows in a variable, and draws a plot.
+const analysis = `import numpy as np, pandas as pd
+random = np.random.default_rng(1)
+rows = 100_000
+frame = pd.DataFrame({
+    'day': pd.Timestamp('2026-01-01') + pd.to_timedelta(random.integers(0, 365, rows), unit='D'),
+    'region': random.choice(['north', 'south', 'east', 'west'], rows),
+    'units': random.integers(1, 50, rows),
+    'amount': random.gamma(2, 80, rows).round(2),
+})
+frame.groupby('region').amount.sum().plot.bar()`
+
+func checkpoints(ctx context.Context, r *report) {
+	if _, err := os.Stat(gVisorPath("links", "image")); err != nil || os.Geteuid() != 0 {
+		r.info("Not measured: run `make gvisor`, and this as root", "", "")
+		return
+	}
+	if r.hasDocker() {
+		newConversations(ctx, r)
+	}
+	sleepAndWake(ctx, r)
+	manyConversations(ctx, r)
+}
+
+func (d *daemon) openAs(ctx context.Context, user int64) *client.Session {
+	return must(d.a.OpenSession(ctx, client.SessionOptions{User: fmt.Sprint(user)}))
+}
+
+func newConversations(ctx context.Context, r *report) {
+	daemons := []*daemon{startDaemon(ctx, onGVisor...), startDaemon(ctx, onDocker...)}
+	var first [2][]time.Duration
+	for range 9 {
+		for i, d := range daemons {
+			start := time.Now()
+			runStep(ctx, d.openAs(ctx, 0), python(firstCell))()
+			first[i] = append(first[i], time.Since(start))
+			time.Sleep(2 * time.Second) // The checkpoint is then not charged to the other provider.
+		}
+	}
+	r.ratio("A new conversation's first pandas cell, pool empty", rig.Percentile(first[0], 50), "docker", rig.Percentile(first[1], 50), 1.0/6)
+
+	// Each conversation stays open, so it costs an eviction too, and on gvisor a checkpoint.
+	var rates [2]float64
+	for i, d := range daemons {
+		var count atomic.Int64
+		var clients sync.WaitGroup
+		start := time.Now()
+		for range 4 {
+			clients.Go(func() {
+				for time.Since(start) < 40*time.Second {
+					runStep(ctx, d.openAs(ctx, count.Add(1)), python(firstCell))()
+				}
+			})
+		}
+		clients.Wait()
+		rates[i] = float64(count.Load()) / time.Since(start).Seconds()
+		d.stop()
+	}
+	r.row("New conversations a second, 4 clients for 40 s", fmt.Sprintf("%.3g (%.3g×)", rates[0], rates[0]/rates[1]),
+		fmt.Sprintf("docker: %.3g", rates[1]), "≥ 4×", rates[0] >= 4*rates[1])
+}
+
+// manyConversations visits each conversation in turn, so that every call after the first must wake its session.
+func manyConversations(ctx context.Context, r *report) {
+	const conversations, rounds, clients = 300, 2, 4
+	d := startDaemon(ctx, onGVisor...)
+	defer d.stop()
+	var (
+		mu    sync.Mutex
+		times []time.Duration
+		kept  int
+	)
+	var all sync.WaitGroup
+	for range clients {
+		all.Go(func() {
+			var sessions []*client.Session
+			for range conversations / clients {
+				session := must(d.a.OpenSession(ctx, client.SessionOptions{}))
+				runStep(ctx, session, python(fmt.Sprintf("me, calls = %q, 0\n%s", session.ID(), firstCell)))()
+				sessions = append(sessions, session)
+			}
+			for round := 1; round <= rounds; round++ {
+				for _, session := range sessions {
+					start := time.Now()
+					res := must(session.Run(ctx, python("calls += 1\nprint(me, calls, frame.amount.sum())")))
+					mu.Lock()
+					times = append(times, time.Since(start))
+					if round == rounds && res.Stdout.String() == fmt.Sprintln(session.ID(), round, 555) {
+						kept++
+					}
+					mu.Unlock()
+				}
+			}
+		})
+	}
+	all.Wait()
+	r.row("300 Python conversations on 8 boxes, 4 clients: a call that wakes one", formatPercentiles(times),
+		fmt.Sprintf("%d kept their variables", kept), "all", kept == conversations)
+}
