@@ -112,7 +112,7 @@ ifeq ($(DOCKER_HOST),)
 	@echo 'SKIPPED: the Docker suites, because DOCKER_HOST is not set.'
 	@echo 'To run them, as root: export $$(make -s test-engine) && make test    (see docs/images.md)'
 endif
-	@test "$$(id -u)" = 0 -a -e "$${XDG_CACHE_HOME:-$$HOME/.cache}/plimsoll/gvisor/links/image" || \
+	@test "$$(id -u)" = 0 -a -e "$${XDG_CACHE_HOME:-$$HOME/.cache}/plimsoll/gvisor/links/rootfs" || \
 		echo 'SKIPPED: the gvisor suite, which needs root and make gvisor (see docs/gvisor.md).'
 ifeq ($(TEST_CLUSTER),)
 	@echo 'SKIPPED: the Kubernetes suite, because TEST_CLUSTER is not set (see docs/kubernetes.md).'

@@ -37,7 +37,7 @@ frame = pd.DataFrame({
 frame.groupby('region').amount.sum().plot.bar()`
 
 func checkpoints(ctx context.Context, r *report) {
-	if _, err := os.Stat(gVisorPath("links", "image")); err != nil || os.Geteuid() != 0 {
+	if _, err := os.Stat(gVisorPath("links", "rootfs")); err != nil || os.Geteuid() != 0 {
 		r.info("Not measured: run `make gvisor`, and this as root", "", "")
 		return
 	}

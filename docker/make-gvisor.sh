@@ -16,6 +16,8 @@ command -v micromamba >/dev/null || die "micromamba is not on PATH. It installs 
 
 cache=${PLIMSOLL_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/plimsoll}
 runsc=$(docker/build-gvisor.sh)/runsc
+# A build that was killed outright leaves gigabytes.
+find "$cache/gvisor" -maxdepth 1 -name 'building.*' -mtime +0 -exec rm -rf --one-file-system {} + || true
 work=$(mktemp -d "$cache/gvisor/building.XXXXXX")
 trap 'rm -rf "$work"' EXIT
 

@@ -2,8 +2,10 @@ package sessions
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -43,6 +45,9 @@ type activeSession struct {
 	idleSince time.Time
 	// checkpointTimer fires when the session has had no users for long enough to be checkpointed.
 	checkpointTimer *time.Timer
+	// checkpointQueued is set while that checkpoint waits for a slot. share is whose slot that is.
+	checkpointQueued atomic.Bool
+	share            admit.Share
 	// lastCall is when the latest call ended. Reading a file does not put a checkpoint off.
 	lastCall time.Time
 	// running has the calls that are queued or running, by request ID.
@@ -126,11 +131,11 @@ func (active *activeSession) takeIdleTurn() bool {
 
 // sleepIfIdle drops the sandbox of a session that nobody is using, and reports whether it did.
 func (active *activeSession) sleepIfIdle() bool {
+	if active.manager.checkpoints != nil {
+		return active.checkpointAndSleep(sleepAttempts)
+	}
 	if !active.takeIdleTurn() {
 		return false
-	}
-	if _, ok := active.checkpointer(); ok {
-		active.betweenCalls(func(ctx context.Context, t *turn) { t.putToSleep(ctx) })
 	}
 	active.dropInstance(false)
 	<-active.turn
@@ -182,7 +187,7 @@ func (active *activeSession) stop(cause error, keepBox bool) (dropped bool) {
 	defer func() { <-active.turn }()
 	dropped = active.instance != nil
 	if keepBox && active.needsCheckpoint() {
-		active.betweenCalls(func(ctx context.Context, t *turn) { t.checkpointOrLog(ctx) })
+		_ = active.betweenCalls(func(ctx context.Context, t *turn) error { return t.checkpoint(ctx) }) // It logs a failure.
 	}
 	active.dropInstance(keepBox)
 	return dropped

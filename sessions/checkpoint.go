@@ -5,25 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/checkpoint"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// This file decides when a box is checkpointed, for a provider that can do that. Package checkpoint says how the
-// stored parts show that a checkpoint is current.
-
-const (
-	// checkpointDelay is how long a session is idle before its box is checkpointed. Calls that follow each other
-	// more closely pay for no checkpoint between them.
-	checkpointDelay = time.Second
-	// checkpointTime bounds a checkpoint that no call is waiting for, with its wait for others.
-	checkpointTime = 5 * time.Minute
-)
+// This file checkpoints a box during a turn, for a provider that can do that. idlecheckpoint.go does so between
+// calls. Package checkpoint says how the stored parts show that a checkpoint is current.
 
 // position names a place in a session's chain, for [checkpoint.Mark].
 func position(sessionID string, sequence uint64) string {
@@ -38,25 +28,31 @@ func (active *activeSession) checkpointer() (checkpoint.Instance, bool) {
 	return active.instance.(checkpoint.Instance), true
 }
 
-// needsCheckpoint reports whether the box has variables that the store lacks. A box that has made no call since
-// its session lost its last one has none. The caller must hold the turn.
+// needsCheckpoint reports whether the box may have variables that the store lacks. The caller must hold the turn.
 func (active *activeSession) needsCheckpoint() bool {
 	_, ok := active.checkpointer()
 	return ok && active.hasRun && active.manifest.mark() == nil
 }
 
-// checkpoint stores the box's present state, if the store lacks it.
+// checkpoint waits for a slot, and stores the box's present state if the store lacks it.
 func (t *turn) checkpoint(ctx context.Context) error {
 	if !t.needsCheckpoint() {
 		return nil
 	}
-	m := t.manager
-	slot, err := m.checkpointing.Acquire(ctx, admit.SessionShare(t.row.Owner, t.row.User, t.id))
+	slot, err := t.manager.checkpointing.Acquire(ctx, t.share)
 	if err != nil {
 		return err
 	}
 	defer slot.Release()
-	t.chunks.quotas = m.quotas
+	return t.storeCheckpoint(ctx)
+}
+
+// storeCheckpoint is checkpoint for a caller that has a slot.
+func (t *turn) storeCheckpoint(ctx context.Context) error {
+	if !t.needsCheckpoint() {
+		return nil
+	}
+	t.chunks.quotas = t.manager.quotas.Plus(t.manifest.checkpointBytes())
 	defer func() {
 		t.chunks.end()
 		t.chunks.reset(t)
@@ -77,77 +73,47 @@ func (t *turn) checkpoint(ctx context.Context) error {
 	})
 }
 
-// checkpointOrLog is checkpoint for a caller that goes on either way. It reports whether that succeeded.
-func (t *turn) checkpointOrLog(ctx context.Context) bool {
-	err := t.checkpoint(ctx)
-	// Another daemon that has changed or closed the session has no use for this state.
-	if err != nil && !errors.Is(err, store.ErrStale) && !errors.Is(err, store.ErrNotFound) {
-		t.manager.config.Logger.WarnContext(ctx, "a box could not be checkpointed, so its variables will go with it", "error", err)
-	}
-	return err == nil
+// mayPass reports whether a checkpoint that failed is worth trying again.
+func mayPass(err error) bool {
+	_, overQuota := errors.AsType[store.QuotaError](err)
+	return err != nil && !overQuota && !errors.Is(err, sandbox.ErrSandboxGone) && !isOvertaken(err)
 }
 
-// betweenCalls does work on an awake session for which no request has read the row. The caller must hold the turn.
-// Unlike a request, it does not wait for another daemon's call: that leaves the sandbox out of date, so the work is
-// skipped.
-func (active *activeSession) betweenCalls(work func(context.Context, *turn)) {
-	ctx, cancel := context.WithTimeout(context.Background(), checkpointTime)
-	defer cancel()
-	row, err := active.manager.store.Get(ctx, active.id)
-	if err != nil || row.Claimed || row.Version != active.version {
-		return
-	}
-	t := &turn{activeSession: active, row: row}
-	t.chunks.reset(t)
-	defer t.chunks.end()
-	work(ctx, t)
+// isOvertaken reports whether another daemon has changed or closed the session, and so has no use for this state.
+func isOvertaken(err error) bool {
+	return errors.Is(err, store.ErrStale) || errors.Is(err, store.ErrNotFound)
 }
 
-// scheduleCheckpoint has the box checkpointed after a delay, if it is still idle then. It needs the manager's lock.
-func (active *activeSession) scheduleCheckpoint(delay time.Duration) {
-	if active.checkpointTimer != nil {
-		active.checkpointTimer.Stop()
+// checkpointRefusal is for a request that cannot go on without a checkpoint.
+func (m *Manager) checkpointRefusal(ctx context.Context, err error) error {
+	_, refused := sandbox.NotDispatchedReason(err)
+	if !mayPass(err) || refused || ctx.Err() != nil {
+		return m.refusal(ctx, err)
 	}
-	active.checkpointTimer = time.AfterFunc(delay, func() {
-		if !active.takeIdleTurn() {
-			return // Whoever is using the session schedules another.
-		}
-		if active.needsCheckpoint() {
-			active.betweenCalls(func(ctx context.Context, t *turn) { t.checkpointOrLog(ctx) })
-		}
-		active.leaveAfterCheckpoint(delay)
-	})
+	m.logCheckpointFailure(err)
+	return sandbox.Refuse(sandbox.ReasonEnvironment, "storing the session's variables: %w", err)
 }
 
-// leaveAfterCheckpoint ends the turn of a checkpoint in the background. That was no use of the session, so it does
-// not put off its sleep.
-func (active *activeSession) leaveAfterCheckpoint(delay time.Duration) {
-	failed := active.needsCheckpoint()
-	m := active.manager
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	<-active.turn
-	active.users--
-	if active.users > 0 {
-		return
-	}
-	active.startIdling()
-	if failed && active.awake {
-		active.scheduleCheckpoint(4 * max(delay, checkpointDelay))
+func (m *Manager) logCheckpointFailure(err error) {
+	if err != nil && !isOvertaken(err) {
+		m.config.Logger.Warn("a box could not be checkpointed, so its variables may go with it", "error", err)
 	}
 }
 
-// putToSleep stores the box's state, and destroys the box.
-func (t *turn) putToSleep(ctx context.Context) {
-	if t.checkpointOrLog(ctx) {
+// releaseBox destroys the box, whose state is stored if it ever will be.
+func (t *turn) releaseBox(ctx context.Context) {
+	t.dropInstance(false)
+	row := *t.row
+	row.Box = "" // This keeps later daemons from looking for it.
+	parts := map[string][]byte{}
+	if t.manifest.mark() == nil {
+		parts[checkpoint.PartDelta] = nil // With no box, an old checkpoint would only take up quota.
+	} else {
 		t.manager.config.Logger.DebugContext(ctx, "a session has gone to sleep")
 	}
-	t.dropInstance(false)
-	if t.row.Box != "" {
-		// This keeps later daemons from looking for the box. If it fails, they find none.
-		row := *t.row
-		row.Box = ""
-		_ = t.write(ctx, store.Change{Session: &row})
+	if !t.savedByOtherProvider() {
+		grown := t.manifest.apply(&row, parts)
+		_ = t.write(ctx, store.Change{Session: &row, Parts: t.manifest.toStore(parts), Grown: grown}) // Neither is needed.
 	}
 }
 
@@ -162,17 +128,22 @@ func (t *turn) occupyBox(ctx context.Context) (release func(), err error) {
 	if !errors.Is(err, sandbox.ErrSandboxGone) {
 		return release, err
 	}
-	// A caller that gives up must not cost the session its variables.
-	saving, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkpointTime)
-	defer cancel()
-	t.putToSleep(saving)
+	err = t.checkpoint(ctx)
+	if mayPass(err) {
+		return nil, t.manager.checkpointRefusal(ctx, err)
+	}
+	t.manager.logCheckpointFailure(err)
+	t.releaseBox(ctx)
 	return release, nil
 }
 
 // canRollBack reports whether the store has all the variables from just before the running call.
 func (t *turn) canRollBack() bool {
-	if t.manager.traits.rollsBack {
-		return true
-	}
-	return t.manager.checkpoints != nil && !t.unrestored && t.manifest.hasCopyableCheckpoint()
+	return t.manager.traits.rollsBack || (!t.unrestored && t.manager.canCopy(t.manifest.mark()))
+}
+
+// canCopy reports whether a fork, or the call after a rollback, would get all the variables on this daemon. The mark
+// may be nil.
+func (m *Manager) canCopy(mark *checkpoint.Mark) bool {
+	return m.checkpoints != nil && mark != nil && mark.Copyable && m.checkpoints.CanRestore(mark.Template)
 }

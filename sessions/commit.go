@@ -252,7 +252,7 @@ func (t *turn) recordLostCall(ctx context.Context) error {
 	}
 	hadInterpreter := t.row.Provider == res.Provider && (t.row.Box != "" || stored.hasInterpreter())
 	result.SetFresh(&res, !hadInterpreter)
-	if m.checkpoints != nil && !t.savedByOtherProvider() && stored.hasCopyableCheckpoint() {
+	if !t.savedByOtherProvider() && m.canCopy(stored.mark()) {
 		markRevertedState(&res, true)
 	}
 	m.discardBox(ctx, t.row) // The box may still be running the code.

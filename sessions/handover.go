@@ -45,12 +45,12 @@ func (t *turn) awaitHandover(ctx context.Context) error {
 	m := t.manager
 	for began := time.Now(); m.shared(); {
 		pending, err := t.onlyInBox(ctx)
-		overdue := time.Since(t.row.LastUsed) > handoverTime || time.Since(began) > handoverTime
-		if err != nil || (pending && (overdue || m.checkpoints.CanAttach(t.row.Box))) {
+		if err != nil {
 			return m.refusal(ctx, err)
 		}
-		if !pending {
-			// A checkpoint that has come since the row was read makes the claim stale, and the call starts again.
+		// A checkpoint that has come since the row was read makes the claim stale, and the call starts again.
+		overdue := time.Since(t.row.LastUsed) > handoverTime || time.Since(began) > handoverTime
+		if !pending || overdue || m.checkpoints.CanAttach(t.row.Box) {
 			return nil
 		}
 		if !wait.For(ctx, slowestPoll/4) {

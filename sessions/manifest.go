@@ -138,8 +138,15 @@ func (m manifest) hasFile(path string) bool {
 // mark returns nil unless the state has a checkpoint that is current.
 func (m manifest) mark() *checkpoint.Mark { return m[checkpoint.PartMark].mark }
 
-// hasCopyableCheckpoint reports whether a fork, or the call after a rollback, would have all the variables.
-func (m manifest) hasCopyableCheckpoint() bool { return m.mark() != nil && m.mark().Copyable }
+// checkpointBytes is about what the state's checkpoint counts for against the quotas.
+func (m manifest) checkpointBytes() int64 {
+	delta := m[checkpoint.PartDelta]
+	bytes := delta.bytes
+	for _, ref := range delta.chunks {
+		bytes += int64(ref.Size) + store.ChunkCharge
+	}
+	return bytes
+}
 
 // hasInterpreter reports whether the state has a snapshot or a current checkpoint. Every part but a file belongs to
 // one of those, or is a checkpoint that is out of date.

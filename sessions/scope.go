@@ -2,6 +2,7 @@ package sessions
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/run"
@@ -102,6 +103,12 @@ func (t *turn) claim(ctx context.Context, req *sandbox.Request) (_ store.Call, c
 	}
 	claimed = time.Now()
 	err = m.store.Claim(ctx, t.row, claim, quotas)
+	// A session's own checkpoint never keeps it from a call, since only a call can make that smaller.
+	if _, full := errors.AsType[store.QuotaError](err); full && m.checkpoints != nil {
+		if stored, loadErr := m.loadManifest(ctx, t.row); loadErr == nil && stored.checkpointBytes() > 0 {
+			err = m.store.Claim(ctx, t.row, claim, quotas.Plus(stored.checkpointBytes()))
+		}
+	}
 	if err == nil {
 		t.chunks.handOver(ctx, claim.Chunks)
 	}

@@ -61,7 +61,7 @@ func (s *Session) HasSnapshot() bool {
 		return m.traits.savesVariables
 	}
 	mark, _ := m.storedMark(m.closing, s.ID())
-	return mark != nil && mark.Copyable
+	return m.canCopy(mark)
 }
 
 // Close interrupts the session's calls, waits for them, and deletes its code, output and state for good.
@@ -84,9 +84,9 @@ func (s *Session) Sleep(ctx context.Context) error {
 			return nil
 		}
 		if err := t.checkpoint(ctx); err != nil && !errors.Is(err, sandbox.ErrSandboxGone) {
-			return m.refusal(ctx, err)
+			return m.checkpointRefusal(ctx, err)
 		}
-		t.putToSleep(ctx)
+		t.releaseBox(ctx)
 		return nil
 	})
 }
@@ -113,7 +113,7 @@ func (s *Session) Fork(ctx context.Context, key string) (fork *Session, err erro
 		}
 		// A box that has ended has no variables to copy.
 		if err := t.storeVariables(ctx); err != nil && !errors.Is(err, sandbox.ErrSandboxGone) {
-			return m.refusal(ctx, err)
+			return m.checkpointRefusal(ctx, err)
 		}
 		memory := admit.NewLease(ctx)
 		defer memory.Release()

@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"crypto/subtle"
 	"errors"
 	"fmt"
 	"maps"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/checkpoint"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -24,6 +27,9 @@ func (m *Manager) loadParts(ctx context.Context, row *store.Session, memory *adm
 	described := store.Session{}
 	found.apply(&described, parts)
 	mismatch := err == nil && !bytes.Equal(described.PartsSum, row.PartsSum)
+	if mismatch && m.excuseCheckpoint(ctx, row, parts, found) {
+		return parts, found, nil
+	}
 	if mismatch || errors.Is(err, store.ErrDamaged) {
 		// This is not damage if another daemon changed the parts while they were being read.
 		if now, err := m.store.Get(ctx, row.ID); err != nil || now.Version != row.Version {
@@ -32,6 +38,37 @@ func (m *Manager) loadParts(ctx context.Context, row *store.Session, memory *adm
 		err = fmt.Errorf("%w, so this session's state is not run: its records can still be read, and closing it frees its key", store.ErrDamaged)
 	}
 	return parts, found, m.refusal(ctx, err)
+}
+
+// excuseCheckpoint reports whether only the parts of a checkpoint are damaged, which must not cost a session its
+// files. If so, it puts in their place a checkpoint that is plainly damaged, which no backend will run.
+func (m *Manager) excuseCheckpoint(ctx context.Context, row *store.Session, parts map[string][]byte, found manifest) bool {
+	summaries, err := m.store.Summaries(ctx, row.ID, checkpoint.PartPrefix)
+	if err != nil || len(summaries) == 0 {
+		return false
+	}
+	// If another daemon has been writing, the parts may only have been read at different times.
+	if now, err := m.store.Get(ctx, row.ID); err != nil || now.Version != row.Version {
+		return false
+	}
+	sum := make([]byte, sha256.Size)
+	for name, info := range found {
+		if stored, ok := decodeSummary(summaries[name]); ok {
+			info = partInfo{summary: stored, bytes: info.bytes}
+			found[name] = info
+		}
+		subtle.XORBytes(sum, sum, info.sum[:])
+	}
+	if !bytes.Equal(sum, row.PartsSum) {
+		return false
+	}
+	parts[checkpoint.PartDelta] = []byte{}
+	if info, marked := found[checkpoint.PartMark]; marked {
+		info.mark = &checkpoint.Mark{}
+		found[checkpoint.PartMark] = info
+		parts[checkpoint.PartMark] = info.mark.Encode()
+	}
+	return true
 }
 
 // loadManifest is [Manager.loadParts] for a caller that needs only the parts' names and sizes.
@@ -83,6 +120,9 @@ func (t *turn) wake(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	m.mu.Lock()
+	t.share = admit.SessionShare(t.row.Owner, t.row.User, t.id)
+	m.mu.Unlock()
 	t.setInstance(instance)
 	t.version = t.row.Version
 	t.manifest = found

@@ -55,12 +55,15 @@ func (t *templates) Get(ctx context.Context, name string) ([]byte, error) {
 
 // tendCheckpoints runs until the manager closes. It tells the provider which templates the stored sessions need.
 func (m *Manager) tendCheckpoints() {
-	_ = m.refusal(m.closing, m.adoptBoxes()) // This logs a failure.
+	if err := m.adoptBoxes(); m.closing.Err() == nil && err != nil {
+		m.logCheckpointFailure(err)
+	}
 	for {
 		needed, err := m.store.CollectTemplates(m.closing, time.Now().Add(-store.TemplateGrace))
-		// Without a Store, these sessions are not all that the provider's files are for.
-		if m.refusal(m.closing, err) == nil && m.config.Store != nil {
+		if err == nil {
 			m.checkpoints.KeepTemplates(needed)
+		} else {
+			_ = m.refusal(m.closing, err) // This logs the failure.
 		}
 		if !wait.For(m.closing, touchEvery) {
 			return

@@ -3,7 +3,10 @@ package box
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
@@ -18,6 +21,9 @@ import (
 // imageTime is how long the runtime has to write an image, or to restore one.
 const imageTime = 2 * time.Minute
 
+// leftImageLife is how long an evicted box's image waits to be stored. It outlasts a short outage of the store.
+const leftImageLife = 2 * time.Minute
+
 // checkpoints is what an instance knows of its checkpoints.
 type checkpoints struct {
 	checkpoint.Session
@@ -28,13 +34,16 @@ type checkpoints struct {
 	// unrestored is why the box lacks the variables that the session has stored.
 	unrestored error
 
+	// stored is set while the store has all that the box does.
+	stored atomic.Bool
+
 	// The instance's lock guards the fields below.
 
-	// stored is set while the store has all that the box does.
-	stored bool
 	// pending is an image of the box's present state that has yet to be stored, or nil.
 	pending *pendingImage
-	// imageErr is why a box that was evicted left no image.
+	// saving is set while pending is being read.
+	saving bool
+	// imageErr is why a box that was evicted has left no image.
 	imageErr error
 }
 
@@ -44,19 +53,22 @@ type pendingImage struct {
 	copyable bool
 }
 
-// noteChange is called when the box may be about to change, or has been closed.
-func (c *checkpoints) noteChange() {
-	if c != nil {
-		c.stored = false
-		c.dropImage()
+// noteChange is called when the box may be about to change, or has been closed. It needs the instance's lock.
+func (in *instance) noteChange() {
+	if c := in.checkpoints; c != nil {
+		c.stored.Store(false)
+		in.dropImage()
 	}
 }
 
-func (c *checkpoints) dropImage() {
+// dropImage needs the instance's lock.
+func (in *instance) dropImage() {
+	c := in.checkpoints
 	if c.pending != nil {
 		go c.pending.Remove() // Freeing a large file takes a while.
 		c.pending = nil
 	}
+	in.pool.imageGone(in)
 }
 
 // takeImage returns an image of the box's present state. It needs the instance's lock.
@@ -89,11 +101,33 @@ func (in *instance) takeImage() (*pendingImage, error) {
 	return c.pending, nil
 }
 
+// needsImage reports whether evicting the box would lose variables, unless it left an image.
+func (in *instance) needsImage() bool { return in.checkpoints != nil && !in.checkpoints.stored.Load() }
+
 // leaveImage is for a box that is about to be evicted. It needs the instance's lock.
 func (in *instance) leaveImage() {
-	if c := in.checkpoints; c != nil && !c.stored {
-		_, c.imageErr = in.takeImage()
+	if !in.needsImage() {
+		in.pool.imageGone(in)
+		return
 	}
+	c := in.checkpoints
+	if _, err := in.takeImage(); err != nil {
+		c.imageErr = fmt.Errorf("%w: %w", sandbox.ErrSandboxGone, err)
+		in.dropImage()
+		return
+	}
+	time.AfterFunc(leftImageLife, in.expireImage)
+}
+
+// expireImage gives up an evicted box's image, once any attempt to store it is over.
+func (in *instance) expireImage() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.checkpoints.saving {
+		time.AfterFunc(time.Second, in.expireImage)
+		return
+	}
+	in.dropImage()
 }
 
 // Checkpoint implements the method of [checkpoint.Instance].
@@ -102,25 +136,30 @@ func (in *instance) Checkpoint(ctx context.Context, position string, commit func
 	in.mu.Lock()
 	image, err := in.takeImage()
 	err = cmp.Or(c.imageErr, err)
+	c.saving = err == nil
 	in.mu.Unlock()
 	if err != nil {
 		return fmt.Errorf("taking a checkpoint: %w", err)
 	}
 	// The lock is not held meanwhile, so that the pool can evict the box without waiting for the store.
 	delta, packs, err := in.saveImage(ctx, image)
+	if ofFile, ok := errors.AsType[*os.PathError](err); ok {
+		err = fmt.Errorf("reading a checkpoint: %w", ofFile.Err) // The error may reach a caller, and the path is the host's.
+	}
 	if err == nil {
-		mark := checkpoint.Mark{Position: position, Copyable: image.copyable}
+		mark := checkpoint.Mark{Position: position, Template: image.template, Copyable: image.copyable}
 		err = commit(map[string][]byte{checkpoint.PartDelta: delta.Encode(), checkpoint.PartMark: mark.Encode()})
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	c.saving = false
 	if err == nil {
 		c.packs = packs
-		c.stored = true
+		c.stored.Store(true)
 	}
 	// After a failure the image is kept only if its box has gone, since a living box can give another.
 	if err == nil || in.conn != nil {
-		c.dropImage()
+		in.dropImage()
 	}
 	return err
 }

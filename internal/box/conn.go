@@ -24,6 +24,8 @@ type conn struct {
 	// closed is closed when this host detaches from the box or destroys it.
 	closed chan struct{}
 	lastID uint64
+	// keptPython is set if the box was restored with the Python that its image had.
+	keptPython bool
 	// ended is closed just after frames. Waiting on it does not consume a frame.
 	ended chan struct{}
 }
@@ -76,6 +78,7 @@ func (p *Pool) greet(ctx context.Context, b Box, request *protocol.Message) (*co
 		return nil, errors.New("the new box does not run on gVisor, as the start-up run did")
 	}
 	c.lastID = max(c.lastID, m.Ticket)
+	c.keptPython = m.Kept
 	return c, nil
 }
 

@@ -160,7 +160,7 @@ func (in *instance) exec(ctx context.Context, call sandbox.Call) (sandbox.Execut
 	if err := in.ensureRunning(ctx); err != nil {
 		return sandbox.Execution{}, err
 	}
-	in.checkpoints.noteChange()
+	in.noteChange()
 	in.checkpoints.tellOfLoss(call)
 	if language := call.Request.Language; language != 0 && language != sandbox.LanguagePython {
 		in.pool.lastNodeCell.Store(time.Now().Unix())
@@ -231,7 +231,7 @@ func (in *instance) end() (c *conn, wasOpen bool) {
 	if in.idle != nil {
 		in.idle.Stop()
 	}
-	in.checkpoints.noteChange()
+	in.noteChange()
 	c = in.conn
 	wasOpen = !in.closed
 	in.conn = nil

@@ -59,6 +59,8 @@ type Pool struct {
 	open map[*instance]bool
 	// counted is the number of them that count against MaxBoxes, and leaving how many of those are being destroyed.
 	counted, leaving int
+	// leftImages is the number that have been evicted, and have an image that is not stored yet.
+	leftImages int
 	// changed is closed and replaced when a box becomes idle or stops counting.
 	changed chan struct{}
 }

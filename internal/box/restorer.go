@@ -22,7 +22,8 @@ type Restorer interface {
 	// Restore makes a box from a later image of one of the template's boxes, which write puts in a folder. It
 	// returns write's error as it is, and wraps [ErrRestoreFailed] if the runtime does not take the image.
 	Restore(ctx context.Context, template *checkpoint.Template, write func(dir string) error) (Box, error)
-	// KeepTemplates implements the method of [checkpoint.Backend].
+	// CanRestore and KeepTemplates implement the methods of [checkpoint.Backend].
+	CanRestore(template string) bool
 	KeepTemplates(names []string)
 	// CanAttach reports whether a kept box is here, and has no host.
 	CanAttach(name string) bool
@@ -95,6 +96,9 @@ func (p CheckpointingPool) CanAttach(box string) bool {
 	h, ok := parseHandle(box)
 	return ok && p.restorer.CanAttach(h.name)
 }
+
+// CanRestore implements [checkpoint.Backend].
+func (p CheckpointingPool) CanRestore(template string) bool { return p.restorer.CanRestore(template) }
 
 // KeepTemplates implements [checkpoint.Backend].
 func (p CheckpointingPool) KeepTemplates(names []string) { p.restorer.KeepTemplates(names) }

@@ -27,6 +27,8 @@ type occupancy struct {
 	counted, leaving bool
 	// displaced is set once another instance has taken this one's place.
 	displaced bool
+	// leavesImage is set from then until the image that its box left, if any, is gone from the disk.
+	leavesImage bool
 	// share is whose call used the box last.
 	share admit.Share
 	// slot is held while the box is busy. Otherwise it is nil, and has been since idleSince.
@@ -45,20 +47,22 @@ func (p *Pool) admit(ctx context.Context, in *instance) (err error) {
 	if err != nil {
 		return err
 	}
+	patience := time.NewTimer(boxWait)
+	defer patience.Stop()
 	for {
 		placed, displaced, changed := p.findPlace(in)
 		switch {
 		case displaced != nil:
 			displaced.evict()
-			displaced.storeImage()
+			go displaced.storeImage()
 			return nil
 		case placed:
 			return nil
 		case p.ctx.Err() != nil:
 			err = errPoolClosed
 		default:
-			// With a slot in hand, the wait is only for a box that is on its way out.
-			err = awaitChange(ctx, changed)
+			// With a slot in hand, the wait is only for a box that is on its way out, or for a checkpoint.
+			err = awaitChange(ctx, changed, patience.C)
 		}
 		if err != nil {
 			in.slot.Release()
@@ -67,10 +71,12 @@ func (p *Pool) admit(ctx context.Context, in *instance) (err error) {
 	}
 }
 
-func awaitChange(ctx context.Context, changed <-chan struct{}) error {
+func awaitChange(ctx context.Context, changed <-chan struct{}, giveUp <-chan time.Time) error {
 	select {
 	case <-changed:
 		return nil
+	case <-giveUp:
+		return admit.Busy("no box could make room")
 	case <-ctx.Done():
 		return check.Canceled(ctx)
 	}
@@ -94,6 +100,10 @@ func (p *Pool) findPlace(in *instance) (placed bool, displaced *instance, change
 		}
 		displaced.counted = false
 		displaced.displaced = true
+		if displaced.needsImage() {
+			displaced.leavesImage = true
+			p.leftImages++
+		}
 		p.counted--
 	}
 	in.counted = true
@@ -124,7 +134,9 @@ func (p *Pool) nextToGo(newcomer admit.Share) (chosen *instance) {
 		) < 0
 	}
 	for in := range p.open {
-		if in.counted && in.slot == nil && (chosen == nil || goesBefore(in, chosen)) {
+		// The images that wait for the store are bounded, so that they cannot fill the disk.
+		mayGo := !in.needsImage() || p.leftImages < p.config.MaxBoxes
+		if in.counted && in.slot == nil && mayGo && (chosen == nil || goesBefore(in, chosen)) {
 			chosen = in
 		}
 	}
@@ -136,7 +148,7 @@ func (p *Pool) nextToGo(newcomer admit.Share) (chosen *instance) {
 func (in *instance) evict() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.conn != nil {
+	if !in.evicted {
 		in.leaveImage()
 	}
 	if in.conn != nil {
@@ -147,11 +159,29 @@ func (in *instance) evict() {
 }
 
 // storeImage has an evicted instance's session store the image that its box left. A session that is busy does so
-// by itself. The newcomer waits for this, so that images cannot pile up on the disk.
+// by itself.
 func (in *instance) storeImage() {
 	if in.checkpoints != nil && in.Sleep != nil {
 		in.Sleep()
 	}
+}
+
+// imageGone notes that an instance has no image on the disk. If that is because it has been stored, the box may now
+// be evicted.
+func (p *Pool) imageGone(in *instance) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if in.leavesImage {
+		in.leavesImage = false
+		p.leftImages--
+	}
+	p.announceChange()
+}
+
+// announceChange needs the pool's lock.
+func (p *Pool) announceChange() {
+	close(p.changed)
+	p.changed = make(chan struct{})
 }
 
 // occupy makes the box busy, and waits for a slot if it must. Until then the box may still be evicted.
@@ -227,8 +257,7 @@ func (in *instance) releaseSlot() {
 		in.slot = nil
 		in.idleSince = time.Now()
 	}
-	close(in.pool.changed)
-	in.pool.changed = make(chan struct{})
+	in.pool.announceChange()
 }
 
 // markLeaving notes that an instance's box is being destroyed.

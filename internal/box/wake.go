@@ -21,7 +21,7 @@ import (
 func (c *checkpoints) noteAttached(parts map[string][]byte) {
 	if c != nil {
 		c.delta, _ = checkpoint.DecodeDelta(parts[checkpoint.PartDelta])
-		c.stored = parts[checkpoint.PartMark] != nil
+		c.stored.Store(parts[checkpoint.PartMark] != nil)
 	}
 }
 
@@ -39,7 +39,7 @@ func (in *instance) wake(ctx context.Context, parts map[string][]byte) (woke boo
 	}
 	defer slot.Release()
 	// Until a call changes the box, the store has nothing to gain from it, even if it lacks the variables.
-	c.stored = true
+	c.stored.Store(true)
 	restore := func() error { return in.restoreBox(ctx, parts[checkpoint.PartDelta], mark.Position != c.Position) }
 	err = restore()
 	if errors.Is(err, ErrRestoreFailed) || errors.Is(err, checkpoint.ErrDamaged) {
@@ -83,16 +83,24 @@ func (in *instance) restoreBox(ctx context.Context, encodedDelta []byte, isCopy 
 	}
 	token := check.NewID()
 	in.conn, err = in.pool.greet(ctx, b, &protocol.Message{Kind: protocol.Restored, Token: token, Linger: in.Linger, Copy: isCopy})
-	if err != nil {
+	if err != nil && ctx.Err() == nil {
 		return fmt.Errorf("%w: %w", ErrRestoreFailed, err)
+	}
+	if err != nil {
+		return err
 	}
 	if err := in.keepBox(token); err != nil {
 		in.destroyBox()
 		return err
 	}
 	c.delta = delta
+	if !in.conn.keptPython {
+		c.unrestored = errNotReseeded
+	}
 	return nil
 }
+
+var errNotReseeded = errors.New("its random generators could not be seeded anew")
 
 // Unrestored implements the method of [checkpoint.Instance].
 func (in *instance) Unrestored() error { return in.checkpoints.unrestored }
@@ -104,7 +112,7 @@ func (c *checkpoints) tellOfLoss(call sandbox.Call) {
 	}
 	// The cause is left out, since it may name the daemon's files. The daemon's log has it.
 	why := ErrRestoreFailed
-	for _, known := range []error{ErrIncompatible, checkpoint.ErrDamaged} {
+	for _, known := range []error{ErrIncompatible, checkpoint.ErrDamaged, errNotReseeded} {
 		if errors.Is(c.unrestored, known) {
 			why = known
 		}

@@ -205,7 +205,7 @@ type Store interface {
 	// Records returns the records of up to limit finished calls after a place in the chain, in order.
 	Records(ctx context.Context, id string, after uint64, limit int) ([][]byte, error)
 	// Parts returns all of a session's parts, by name. It may not read them at one instant, so check them
-	// against PartsSum.
+	// against PartsSum. That also finds a part that could not be decoded, which is returned empty.
 	Parts(ctx context.Context, id string) (map[string][]byte, error)
 
 	// Part returns one part, without its chunks.

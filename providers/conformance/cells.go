@@ -89,6 +89,11 @@ func cellCases(t *testing.T, desc sandbox.Description) (cases []cellCase) {
 	return cases
 }
 
+// afterRollback has, for a case that loses its interpreter, what the next cell must give if a checkpoint undid that.
+var afterRollback = map[string]expectation{
+	"a dead interpreter is reported and replaced": {Value: new("(True, True)"), Fresh: new(false)},
+}
+
 func (c cellCase) run(s *subject) {
 	var session *verifiedSession
 	if c.Shares && s.shared != nil {
@@ -102,6 +107,7 @@ func (c cellCase) run(s *subject) {
 	if restart {
 		session.run(sandbox.Request{Language: language, Code: "0"})
 	}
+	rolledBack := false
 	for i, cell := range c.Cells {
 		req := sandbox.Request{
 			Language: language,
@@ -112,7 +118,12 @@ func (c cellCase) run(s *subject) {
 		for path, content := range cell.Files {
 			req.Files = append(req.Files, sandbox.File{Path: path, Content: content})
 		}
-		cell.Expect.check(s, fmt.Sprintf("cell %d", i+1), session.run(req))
+		if other, found := afterRollback[c.Name]; found && rolledBack {
+			cell.Expect = other
+		}
+		res := session.run(req)
+		cell.Expect.check(s, fmt.Sprintf("cell %d", i+1), res)
+		rolledBack = res.State.RolledBack && s.desc.Checkpoints
 	}
 }
 

@@ -73,7 +73,8 @@ func (b *sandboxBox) errorOutput() []byte {
 	return head
 }
 
-func (b *sandboxBox) Keep(context.Context) (string, error) {
+func (b *sandboxBox) Keep(context.Context) (_ string, err error) {
+	defer b.provider.hidePaths(&err)
 	return b.id(), os.WriteFile(b.path(keptFile), []byte(b.template.String()), 0o600)
 }
 
@@ -87,7 +88,8 @@ func (b *sandboxBox) Destroy() {
 	destroy(b.folder)
 }
 
-func (b *sandboxBox) Checkpoint(ctx context.Context, usedBytes int64) (box.Image, error) {
+func (b *sandboxBox) Checkpoint(ctx context.Context, usedBytes int64) (_ box.Image, err error) {
+	defer b.provider.hidePaths(&err)
 	image, err := b.provider.files.NewFolder()
 	if err != nil {
 		return nil, err

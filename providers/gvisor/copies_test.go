@@ -16,16 +16,19 @@ import (
 const makeGenerators = `
 import random, secrets, sqlite3, ssl, tempfile, uuid, duckdb, numpy as np, polars
 own, modern, legacy, seeded = random.Random(), np.random.default_rng(), np.random.RandomState(), np.random.default_rng(1)
-database, nested = duckdb.connect(), {"db": (duckdb.connect(),)}
+class Custom(np.random.PCG64):
+    def __init__(self, needed): super().__init__()
+custom, sequence = np.random.Generator(Custom(1)), np.random.SeedSequence()
+others = [np.random.Generator(kind()) for kind in (np.random.MT19937, np.random.Philox, np.random.SFC64, np.random.PCG64DXSM)]
+fetching = duckdb.connect()
+fetching.execute('select * from range(100000)').fetchmany(3)
 def draw():
     return dict(
         random=random.random(), gauss=random.gauss(), own=own.random(), secrets=secrets.token_hex(), uuid=uuid.uuid4().hex,
         numpy=np.random.random(), normal=np.random.normal(), legacy=legacy.normal(), modern=modern.random(),
         spawned=modern.spawn(1)[0].random(), seeded=seeded.random(), ssl=ssl.RAND_bytes(16).hex(), name=tempfile.mktemp(),
         sqlite=sqlite3.connect(':memory:').execute('select random()').fetchone()[0],
-        duckdb=duckdb.sql('select random()').fetchone()[0], connection=database.sql('select random()').fetchone()[0],
-        duckdb_uuid=str(database.sql('select uuid()').fetchone()[0]),
-        nested=nested['db'][0].sql('select random()').fetchone()[0],
+        custom=custom.random(), sequence=sequence.spawn(1)[0].generate_state(2), **{f'other{i}': each.random() for i, each in enumerate(others)},
         polars=polars.Series(range(10**5)).sample(4).to_list(),
     )
 draw()`
@@ -73,6 +76,9 @@ print(random.random(), numpy.random.random(), ssl.RAND_bytes(8), tempfile.mktemp
 		}
 		draws := Python(printDraws)
 		wantNoRepeats(t, printed(parent, draws), printed(first, draws), printed(second, draws))
+		if got := python(t, second, "len(fetching.fetchall())").Value; got != "99997" {
+			t.Error("a result that was being fetched has", got)
+		}
 		python(t, parent, "del frame")
 		Must(0, parent.Close(t.Context()))
 		Must(0, first.Sleep(t.Context()))
@@ -88,6 +94,12 @@ print(random.random(), numpy.random.random(), ssl.RAND_bytes(8), tempfile.mktemp
 			t.Fatalf("got %+v and %+v", undone.State, undone.Error)
 		}
 		wantNoRepeats(t, undone.Stdout.String(), printed(session, Python(printDraws)))
+	})
+
+	t.Run("a Python that cannot be seeded is replaced, and its cell says so", func(t *testing.T) {
+		parent := openSession(t, manager, "")
+		python(t, parent, makeFrame+"\nimport ssl; del ssl.RAND_add")
+		wantOnlyFiles(t, Must(parent.Fork(t.Context(), "")), "could not be seeded anew")
 	})
 
 	t.Run("sleep makes no copy, so a seed holds", func(t *testing.T) {

@@ -100,8 +100,8 @@ func TestWithoutRoot(t *testing.T) {
 	cache := &GVisorCache{Dir: filepath.Join(home, "cache")}
 	t.Cleanup(func() { cache.KillBoxes() })
 	d := newDaemon(t, cache, "PLIMSOLL_STATE_DIR="+filepath.Join(home, "state"), "PLIMSOLL_RELEASE_AFTER=2s")
-	script := `mkdir -p "$1"/gvisor/images && cp -a "$0"/gvisor/runsc "$0"/gvisor/links "$1"/gvisor && cp "$2" "$1"/plimsolld && chown -R 65534 "$1"/.. &&
-		image=$(realpath "$0"/gvisor/links/image) && { ln "$image" "$1"/gvisor/images || cp "$image" "$1"/gvisor/images; }`
+	script := `mkdir -p "$1"/gvisor/rootfs && cp -a "$0"/gvisor/runsc "$0"/gvisor/links "$1"/gvisor && cp "$2" "$1"/plimsolld && chown -R 65534 "$1"/.. &&
+		image=$(realpath "$0"/gvisor/links/rootfs) && { ln "$image" "$1"/gvisor/rootfs || cp "$image" "$1"/gvisor/rootfs; }`
 	Must(exec.CommandContext(t.Context(), "sh", "-euc", script, shared.Dir, cache.Dir, DaemonProgram()).Output())
 	d.Program = filepath.Join(home, "as-nobody")
 	Must(0, os.WriteFile(d.Program, fmt.Appendf(nil, "#!/bin/sh\ncd /\nexec /usr/bin/setpriv --reuid=%d --regid=%[1]d --clear-groups %s/plimsolld\n", nobody, cache.Dir), 0o700))

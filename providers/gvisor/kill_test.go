@@ -4,6 +4,7 @@ package gvisor_test
 
 import (
 	crand "crypto/rand"
+	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -110,9 +111,11 @@ func checkpointing(cache *GVisorCache) bool {
 	return count("pages.img") > 0 && count("kept") == count("input") && count("kept") > 0
 }
 
+var killsInEachMode = flag.Int("kills", 50, "how often TestKills kills in each of its two modes")
+
 func TestKills(t *testing.T) {
 	for _, mode := range []string{"background", "every-call"} {
-		t.Run(mode, func(t *testing.T) { storm(t, mode, 50) })
+		t.Run(mode, func(t *testing.T) { storm(t, mode, *killsInEachMode) })
 	}
 }
 
@@ -149,11 +152,15 @@ func storm(t *testing.T, mode string, kills int) {
 		before := len(posts())
 		Eventually(t, "a cell has run", func() bool { return len(posts()) > before || t.Failed() })
 		longest := 400 * time.Millisecond
-		if random.IntN(2) == 0 {
+		if moment := random.IntN(3); moment > 0 {
 			pause.Store(true)
 			Eventually(t, "a checkpoint has begun", func() bool { return checkpointing(cache) || t.Failed() })
-			pause.Store(random.IntN(2) == 0)
-			longest = 250 * time.Millisecond
+			if moment == 2 {
+				// The next cell then has a checkpoint to be rolled back to.
+				Eventually(t, "it has ended", func() bool { return !checkpointing(cache) })
+				pause.Store(false)
+			}
+			longest = 150 * time.Millisecond
 		}
 		time.Sleep(time.Duration(random.Int64N(int64(longest))))
 		if checkpointing(cache) {
@@ -181,7 +188,7 @@ func storm(t *testing.T, mode string, kills int) {
 	}
 	t.Logf("%d kills, %d in a checkpoint; %d cells ran, %d were lost, %d rolled back; the variables were reported gone %d times",
 		kills, inCheckpoints, c.onDisk, c.lost, c.rolledBack, c.gone)
-	if inCheckpoints < 3 || c.lost < 3 {
+	if inCheckpoints < 3 || c.lost < 3 || c.rolledBack == 0 {
 		t.Error("too few kills fell in a checkpoint or a cell for this to prove anything")
 	}
 	Must(0, c.session.Close(t.Context()))

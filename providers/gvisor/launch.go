@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 
 	"golang.org/x/sys/unix"
 
@@ -41,8 +42,11 @@ func (p *boxProvider) launch(ctx context.Context, template templateName, image f
 		return nil, err
 	}
 	output, err := b.runsc(ctx, command...).CombinedOutput()
+	// A runsc that was killed, as at a deadline, has found no fault with the image.
+	ended, ok := errors.AsType[*exec.ExitError](err)
+	refused := ok && ended.Exited()
 	err = runscError(command[0], err, output)
-	if err != nil && image != nil {
+	if refused && image != nil {
 		return nil, fmt.Errorf("%w: %w", box.ErrRestoreFailed, err)
 	}
 	if err != nil {
@@ -57,7 +61,7 @@ func (b *sandboxBox) create(ctx context.Context) error {
 	spec, _ := json.Marshal(newSpec(b.id(), p.config.Limits.DiskBytes, p.limits))
 	err := errors.Join(
 		os.WriteFile(b.path("config.json"), spec, 0o600),
-		os.Symlink(p.files.ImagePath(b.template.image), b.path(rootFSLink)),
+		os.Symlink(p.files.RootFSPath(b.template.rootFS), b.path(rootFSLink)),
 		unix.Mkfifo(b.path(inputPipe), 0o600),
 		unix.Mkfifo(b.path(outputPipe), 0o600),
 	)

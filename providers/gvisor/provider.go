@@ -5,8 +5,11 @@ package gvisor
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box"
@@ -64,7 +67,8 @@ func (p *boxProvider) close() {
 }
 
 // Create restores a box from the template. If that turns out to be damaged, it makes another.
-func (p *boxProvider) Create(ctx context.Context) (box.Box, error) {
+func (p *boxProvider) Create(ctx context.Context) (_ box.Box, err error) {
+	defer p.hidePaths(&err)
 	b, err := p.createOnce(ctx)
 	if errors.Is(err, checkpoint.ErrDamaged) {
 		return p.createOnce(ctx)
@@ -80,7 +84,8 @@ func (p *boxProvider) createOnce(ctx context.Context) (box.Box, error) {
 	return p.launchFrom(ctx, template, func() (string, error) { return template.Dir, template.Verify() })
 }
 
-func (p *boxProvider) Restore(ctx context.Context, template *checkpoint.Template, write func(dir string) error) (box.Box, error) {
+func (p *boxProvider) Restore(ctx context.Context, template *checkpoint.Template, write func(dir string) error) (_ box.Box, err error) {
+	defer p.hidePaths(&err)
 	image, err := p.files.NewFolder()
 	if err != nil {
 		return nil, err
@@ -103,10 +108,14 @@ func (p *boxProvider) launchFrom(ctx context.Context, template *checkpoint.Templ
 }
 
 // Attach fails while another daemon holds the box. That one stores the box's checkpoint, which serves as well.
-func (p *boxProvider) Attach(_ context.Context, name string) (box.Box, error) {
-	folder := p.files.TakeFolder(name)
-	if folder == nil {
+func (p *boxProvider) Attach(_ context.Context, name string) (_ box.Box, err error) {
+	defer p.hidePaths(&err)
+	folder, err := p.files.AwaitFolder(name)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, cache.ErrHeld) {
 		return nil, sandbox.ErrSandboxGone
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", box.ErrUnavailable, err)
 	}
 	b := &sandboxBox{provider: p, folder: folder}
 	template, err := os.ReadFile(b.path(keptFile))
@@ -147,3 +156,19 @@ func (p *boxProvider) Discard(_ context.Context, name string) error {
 	}
 	return nil
 }
+
+// hidePaths takes the cache folder's path out of an error, which may reach a caller or a model.
+func (p *boxProvider) hidePaths(err *error) {
+	if *err != nil {
+		text := strings.ReplaceAll((*err).Error(), p.files.Dir(), "$PLIMSOLL_CACHE_DIR/gvisor")
+		*err = rewordedError{text: text, cause: *err}
+	}
+}
+
+type rewordedError struct {
+	text  string
+	cause error
+}
+
+func (e rewordedError) Error() string { return e.text }
+func (e rewordedError) Unwrap() error { return e.cause }

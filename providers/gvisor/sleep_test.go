@@ -3,6 +3,7 @@
 package gvisor_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -57,6 +58,16 @@ func TestACellThatRunsOutOfMemoryIsRolledBack(t *testing.T) {
 type heldStore struct {
 	sessions.Store
 	refuse, damage, fail atomic.Bool
+	// garble, if set, names a part that is read back changed.
+	garble atomic.Value
+}
+
+func (s *heldStore) Parts(ctx context.Context, id string) (map[string][]byte, error) {
+	parts, err := s.Store.Parts(ctx, id)
+	if name, _ := s.garble.Load().(string); parts[name] != nil {
+		parts[name] = bytes.Replace(parts[name], []byte("1"), []byte("2"), 1)
+	}
+	return parts, err
 }
 
 func (s *heldStore) Commit(ctx context.Context, change store.Change) error {
@@ -136,6 +147,18 @@ func TestFaultsOfTheStore(t *testing.T) {
 		wantFrame(t, session)
 	})
 
+	for _, part := range []string{checkpoint.PartDelta, checkpoint.PartMark} {
+		t.Run("a damaged "+part+" costs only the variables", func(t *testing.T) {
+			session, held := setUp(t, sessions.Config{})
+			held.garble.Store(part)
+			wantOnlyFiles(t, session, "the checkpoint is damaged")
+			held.garble.Store("")
+			python(t, session, makeFrame)
+			Must(0, session.Sleep(t.Context()))
+			wantFrame(t, session)
+		})
+	}
+
 	t.Run("a damaged template is replaced from the store", func(t *testing.T) {
 		session, _ := setUp(t, sessions.Config{})
 		for _, path := range Must(filepath.Glob(cache.Path("templates", "*", "pages.img"))) {
@@ -169,6 +192,9 @@ func TestAFullCacheFolder(t *testing.T) {
 	}
 	_, err := session.Run(t.Context(), Python("1"))
 	Refused(t, err, sandbox.ReasonEnvironment, "no space left")
+	if strings.Contains(err.Error(), cache.Dir) {
+		t.Error("a caller was told the host's path:", err)
+	}
 	resize("600m")
 	wantFrame(t, session)
 }
@@ -187,8 +213,13 @@ func TestCheckpointsCountAndGoWithTheirSession(t *testing.T) {
 	if stored() < 20<<20 {
 		t.Error("the quota counts", stored())
 	}
-	_, err := session.Run(t.Context(), Python("1"))
+	_, _, err := manager.Open(t.Context(), sessions.Options{})
 	Refused(t, err, sandbox.ReasonCapacity, "storage limit")
+	python(t, session, "del noise")
+	Must(0, session.Sleep(t.Context()))
+	if stored() > 10<<20 {
+		t.Error("without the variable, the quota counts", stored())
+	}
 	if needed := Must(kept.CollectTemplates(t.Context(), time.Now())); len(needed) != 1 {
 		t.Error("the session needs", needed)
 	}
@@ -217,6 +248,31 @@ func TestConversationsKeepTheirVariablesOnFewBoxes(t *testing.T) {
 		})
 	}
 	all.Wait()
+	wantNoLeftovers(t, cache)
+}
+
+func TestAnEvictedBoxsVariablesOutlastAnOutageOfTheStore(t *testing.T) {
+	cache := NewGVisorCache(t)
+	provider := start(t, cache, gvisor.Config{Boxes: sandbox.Boxes{PoolSize: -1, MaxBoxes: 1}})
+	held := &heldStore{Store: openStore(t)}
+	held.refuse.Store(true)
+	manager := Manager(t, provider, sessions.Config{Store: held})
+	evicted, other := openSession(t, manager, ""), openSession(t, manager, "")
+	python(t, evicted, makeFrame)
+	python(t, other, makeFrame)
+	_, err := evicted.Run(t.Context(), Python("1"))
+	Refused(t, err, sandbox.ReasonEnvironment, "storing the session's variables")
+
+	// One image waits already, which is all that one box may leave.
+	impatient, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	if _, err := provider.Sandbox.Run(impatient, Python("1")); err == nil {
+		t.Error("a second box was evicted with nowhere to store it")
+	}
+	held.refuse.Store(false)
+	wantFrame(t, evicted)
+	wantFrame(t, other)
+	Must(0, errors.Join(evicted.Close(t.Context()), other.Close(t.Context())))
 	wantNoLeftovers(t, cache)
 }
 

@@ -69,14 +69,14 @@ func findPrograms(files *cache.Cache, config Config) (programs, error) {
 	if err != nil {
 		return programs{}, fmt.Errorf("runsc: %w", err)
 	}
-	image, err := files.FindImage(config.Image)
+	rootFS, err := files.FindRootFS(config.Image)
 	if config.Image == "" && errors.Is(err, fs.ErrNotExist) {
 		return programs{}, notBuilt("root file system", files)
 	}
 	if err != nil {
 		return programs{}, fmt.Errorf("the image: %w", err)
 	}
-	return programs{runsc: runsc, image: image}, nil
+	return programs{runsc: runsc, rootFS: rootFS}, nil
 }
 
 func notBuilt(what string, files *cache.Cache) error {

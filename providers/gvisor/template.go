@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/box"
+	"github.com/plimsoll-sandbox/plimsoll/internal/box/protocol"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/checkpoint"
 	"github.com/plimsoll-sandbox/plimsoll/providers/gvisor/internal/cache"
@@ -22,10 +23,10 @@ import (
 
 // programs are the IDs, in the cache, of a runsc and a root file system. A checkpoint runs only on its own.
 type programs struct {
-	runsc, image string
+	runsc, rootFS string
 }
 
-func (p programs) digest() string { return "sha256:" + p.image }
+func (p programs) digest() string { return "sha256:" + p.rootFS }
 
 // A templateName says all that its boxes need. Its nonce is there because two templates that were made in the same
 // way still have different pages.
@@ -37,7 +38,7 @@ type templateName struct {
 var templatePattern = regexp.MustCompile(`^([0-9a-f]+)-([0-9a-f]+)-([0-9a-f]+)-([0-9a-z]+)$`)
 
 func (n templateName) String() string {
-	return strings.Join([]string{n.runsc, n.image, n.settings, n.nonce}, "-")
+	return strings.Join([]string{n.runsc, n.rootFS, n.settings, n.nonce}, "-")
 }
 
 func splitTemplateName(text string) (_ templateName, ok bool) {
@@ -45,7 +46,7 @@ func splitTemplateName(text string) (_ templateName, ok bool) {
 	if found == nil {
 		return templateName{}, false
 	}
-	return templateName{programs: programs{runsc: found[1], image: found[2]}, settings: found[3], nonce: found[4]}, true
+	return templateName{programs: programs{runsc: found[1], rootFS: found[2]}, settings: found[3], nonce: found[4]}, true
 }
 
 // parseTemplateName fails unless this provider can run the template's boxes.
@@ -57,7 +58,7 @@ func (p *boxProvider) parseTemplateName(text string) (templateName, error) {
 	case name.settings != p.settings:
 		return name, fmt.Errorf("%w: a box's limits have changed", box.ErrIncompatible)
 	}
-	for _, path := range []string{p.files.RunscPath(name.runsc), p.files.ImagePath(name.image)} {
+	for _, path := range []string{p.files.RunscPath(name.runsc), p.files.RootFSPath(name.rootFS)} {
 		_, err := os.Stat(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			return name, fmt.Errorf("%w: it needs %s", box.ErrIncompatible, path)
@@ -89,20 +90,21 @@ func (p *boxProvider) currentTemplate(ctx context.Context) (*checkpoint.Template
 	if p.current != nil && !p.current.Damaged() {
 		return p.current, nil
 	}
-	name := templateName{programs: p.programs, settings: p.settings, nonce: cpuDigest()}
-	link := "template-" + name.String()
+	// A supervisor's version is checked only when it boots, so a newer protocol must lead to a new template.
+	link := fmt.Sprintf("template-%s-%s-%s-%s-%d", p.programs.runsc, p.programs.rootFS, p.settings, cpuDigest(), protocol.Version)
+	noStore := func() ([]byte, error) { return nil, fs.ErrNotExist }
 	made, err := p.files.Resolve(link)
 	if err == nil {
-		p.current, err = p.Template(made, func() ([]byte, error) { return nil, fs.ErrNotExist })
+		p.current, err = p.Template(made, noStore)
 	}
 	if err == nil {
 		return p.current, nil
 	}
-	name.nonce = strings.ToLower(check.NewID())
+	name := templateName{programs: p.programs, settings: p.settings, nonce: strings.ToLower(check.NewID())}
 	if err := p.makeTemplate(ctx, name); err != nil {
 		return nil, fmt.Errorf("making the template: %w", err)
 	}
-	p.current, err = p.Template(name.String(), func() ([]byte, error) { return nil, fs.ErrNotExist })
+	p.current, err = p.Template(name.String(), noStore)
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +127,13 @@ func (p *boxProvider) makeTemplate(ctx context.Context, name templateName) error
 	return cache.Publish(image.Dir(), p.files.TemplatePath(name.String()))
 }
 
-func (p *boxProvider) Template(text string, fetch func() ([]byte, error)) (*checkpoint.Template, error) {
+func (p *boxProvider) CanRestore(template string) bool {
+	_, err := p.parseTemplateName(template)
+	return err == nil
+}
+
+func (p *boxProvider) Template(text string, fetch func() ([]byte, error)) (_ *checkpoint.Template, err error) {
+	defer p.hidePaths(&err)
 	name, err := p.parseTemplateName(text)
 	if err != nil {
 		return nil, err
@@ -194,4 +202,4 @@ func (p *boxProvider) touchCurrent() {
 	}
 }
 
-func (p *boxProvider) touch(name templateName) { p.files.Touch(name.runsc, name.image, name.String()) }
+func (p *boxProvider) touch(name templateName) { p.files.Touch(name.runsc, name.rootFS, name.String()) }

@@ -41,7 +41,7 @@ func TestASleepingSessionOutlastsAnUpgrade(t *testing.T) {
 
 	// All that the old session needs looks unused, and is no longer the default.
 	Must(0, os.RemoveAll(cache.Path("links")))
-	unused := cache.Path("images", "unused.erofs")
+	unused := cache.Path("rootfs", "unused.erofs")
 	Must(0, os.WriteFile(unused, nil, 0o600))
 	longAgo := time.Now().AddDate(0, -1, 0)
 	for _, path := range Must(filepath.Glob(cache.Path("*", "*"))) {
@@ -63,7 +63,10 @@ func TestASleepingSessionOutlastsAnUpgrade(t *testing.T) {
 		Must(0, fresh.Close(t.Context()))
 
 		// An operator can retire a runsc or an image by deleting it.
-		Must(0, os.Remove(cache.Path("images", strings.TrimPrefix(old, "sha256:")+".erofs")))
+		Must(0, os.Remove(cache.Path("rootfs", strings.TrimPrefix(old, "sha256:")+".erofs")))
+		if session.HasSnapshot() {
+			t.Error("a checkpoint that cannot be restored counts as stored variables")
+		}
 		wantOnlyFiles(t, session, "it was made with other settings or programs")
 		Must(0, session.Close(t.Context()))
 	})

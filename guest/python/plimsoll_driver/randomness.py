@@ -13,24 +13,21 @@ _in_template: list[Any] = []
 
 
 def note_generators() -> None:
-    _in_template[:] = _find_generators(gc.get_objects())
+    _in_template[:] = _find_generators()
 
 
 def reseed() -> None:
     """Makes no exception for a generator that code has seeded: as after os.fork, the copy is a new process."""
-    objects = []
     if not _in_template:
         gc.unfreeze()  # The collector does not list frozen objects.
-        objects = gc.get_objects()
-    for generator in _in_template + _find_generators(objects):
+    for generator in _in_template or _find_generators():
         _reseed_generator(generator)
     _in_template.clear()
     ssl.RAND_add(os.urandom(48), 48)
     _reseed_sqlite()
     if polars := _installed("polars"):
         polars.set_random_seed(_entropy(8))
-    if duckdb := _installed("duckdb"):
-        _reseed_duckdb(duckdb, objects)
+    # DuckDB is left alone. Only a query can seed a connection, and that would cut short a result that is being fetched.
 
 
 def _installed(name: str) -> Any:
@@ -43,45 +40,33 @@ def _entropy(size: int) -> int:
     return int.from_bytes(os.urandom(size))
 
 
-def _instances(objects: list[Any], kinds: tuple[type, ...]) -> list[Any]:
-    # isinstance would ask each object for its __class__, which runs the code of a lazy proxy.
-    wanted = {kind for kind in set(map(type, objects)) if issubclass(kind, kinds)}
-    return [each for each in objects if type(each) in wanted]
-
-
-def _find_generators(objects: list[Any]) -> list[Any]:
+def _find_generators() -> list[Any]:
     kinds: list[type] = [random.Random]
     if numpy := _installed("numpy.random"):
-        kinds += [numpy.BitGenerator, numpy.RandomState]
-    return _instances(objects, tuple(kinds))
+        kinds += [numpy.BitGenerator, numpy.RandomState, numpy.SeedSequence]
+    objects = gc.get_objects()
+    # isinstance would ask each object for its __class__, which runs the code of a lazy proxy.
+    wanted = {kind for kind in set(map(type, objects)) if issubclass(kind, tuple(kinds))}
+    return [each for each in objects if type(each) in wanted]
 
 
 def _reseed_generator(generator: Any) -> None:
     if isinstance(generator, random.Random):
         random.Random.seed(generator)
-    elif hasattr(generator, "standard_normal"):
-        # A RandomState keeps half of its last pair of normal numbers, apart from its bit generator.
+        return
+    numpy = sys.modules["numpy.random"]
+    if isinstance(generator, numpy.RandomState):
+        # It keeps half of its last pair of normal numbers, apart from its bit generator.
         generator.set_state(generator.get_state(legacy=False) | {"has_gauss": 0})
+    elif isinstance(generator, numpy.SeedSequence):
+        numpy.SeedSequence.__init__(generator, spawn_key=generator.spawn_key, pool_size=generator.pool_size)
     else:
-        # This also replaces the seed sequence, from which `spawn` derives other generators.
-        generator.__setstate__(type(generator)().__getstate__())
+        # With no seed, a bit generator takes one from the system. A cell's subclass may want other arguments.
+        installed = next(kind for kind in type(generator).__mro__ if _installed(kind.__module__))
+        installed.__init__(generator)
 
 
 def _reseed_sqlite() -> None:
     """Asked for no bytes, SQLite takes a new seed from the system."""
     if extension := _installed("_sqlite3"):
         ctypes.CDLL(extension.__file__).sqlite3_randomness(0, None)
-
-
-def _reseed_duckdb(duckdb: Any, objects: list[Any]) -> None:
-    """Each connection has a generator. The collector lists no connection, nor a dict or tuple of only such objects."""
-    connections = []
-    while objects:
-        unlisted = [each for each in gc.get_referents(*objects) if not gc.is_tracked(each)]
-        connections += _instances(unlisted, (duckdb.DuckDBPyConnection,))
-        objects = list({id(each): each for each in unlisted if type(each) in (dict, tuple)}.values())
-    for connection in {id(each): each for each in [duckdb.default_connection(), *connections]}.values():
-        try:
-            connection.sql("SELECT setseed($1)", params=[random.SystemRandom().uniform(-1, 1)]).fetchall()
-        except duckdb.ConnectionException:
-            continue  # It has been closed.

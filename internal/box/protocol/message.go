@@ -51,7 +51,7 @@ const (
 	// Copyable.
 	Quiesce Kind = "quiesce"
 	// Restored takes the place of Hello in a box that was restored from a checkpoint, and is answered in the
-	// same way. It gives the box a new Token and Linger.
+	// same way. It gives the box a new Token and Linger. Done has Kept unless Python had to be replaced.
 	Restored Kind = "restored"
 )
 

@@ -54,11 +54,13 @@ func (b *box) restored(m *protocol.Message) (*protocol.Message, error) {
 	b.token = m.Token
 	b.linger = m.Linger
 	b.calls = 0
+	kept := true
 	if m.Copy {
 		b.dropInterpreter(nodeKey)
 		// No call is open, so anything that a thread of an earlier cell prints or asks meanwhile is dropped.
 		if python := b.interpreters[pythonKey]; python != nil && !python.doChore("reseed", reseedTime) {
 			b.dropInterpreter(pythonKey)
+			kept = false
 		}
 	}
 	if m.StartNode && b.interpreters[nodeKey] == nil {
@@ -69,13 +71,13 @@ func (b *box) restored(m *protocol.Message) (*protocol.Message, error) {
 			return nil, err
 		}
 	}
-	return &protocol.Message{Kind: protocol.Done, Detail: describeKernel(), Ticket: b.lastID}, nil
+	return &protocol.Message{Kind: protocol.Done, Detail: describeKernel(), Ticket: b.lastID, Kept: kept}, nil
 }
 
-func (b *box) dropInterpreter(python bool) {
-	if in := b.interpreters[python]; in != nil {
+func (b *box) dropInterpreter(key bool) {
+	if in := b.interpreters[key]; in != nil {
 		in.close()
-		delete(b.interpreters, python)
+		delete(b.interpreters, key)
 	}
 }
 

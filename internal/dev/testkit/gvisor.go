@@ -50,7 +50,7 @@ func NewGVisorCache(tb testing.TB) *GVisorCache {
 		Must(0, os.RemoveAll(c.Dir))
 	})
 	Must(0, os.Mkdir(c.Path(), 0o700))
-	for _, name := range []string{"runsc", "images", "templates", "links"} {
+	for _, name := range []string{"runsc", "rootfs", "templates", "links"} {
 		Must(0, exec.CommandContext(tb.Context(), "cp", "-al", filepath.Join(shared, "gvisor", name), c.Path()).Run())
 	}
 	return c

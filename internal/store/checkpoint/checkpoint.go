@@ -19,8 +19,9 @@ import (
 
 // The names of a session's parts.
 const (
-	PartDelta = "checkpoint:delta"
-	PartMark  = "checkpoint:current"
+	PartPrefix = "checkpoint:"
+	PartDelta  = PartPrefix + "delta"
+	PartMark   = PartPrefix + "current"
 )
 
 // ErrDamaged means that a checkpoint or its template is not as it was written.
@@ -31,6 +32,8 @@ type Mark struct {
 	// Position names the session, and the place in its chain, at which the checkpoint was taken. At any other
 	// position a restored box is a copy: of a fork's parent, or of a box whose last call was undone.
 	Position string `json:"position"`
+	// Template is the name of the checkpoint's template.
+	Template string `json:"template"`
 	// Copyable means that the box has variables, and that such a copy has them all. A copy lacks those of an
 	// interpreter whose random generators cannot be seeded anew.
 	Copyable bool `json:"copyable"`
@@ -58,6 +61,8 @@ type Backend interface {
 	StartCheckpointed(ctx context.Context, options sandbox.StartOptions, session Session) (Instance, error)
 	// CanAttach reports whether the box that [sandbox.Saved.Box] names is here, and waits for a host.
 	CanAttach(box string) bool
+	// CanRestore reports whether this daemon has the programs and the settings that a template's boxes need.
+	CanRestore(template string) bool
 	// KeepTemplates says which templates the stored sessions need. Whatever it takes to restore those must be kept.
 	KeepTemplates(names []string)
 }

@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"context"
+	"errors"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/chunk"
@@ -85,7 +86,9 @@ func (s *Store) Parts(ctx context.Context, id string) (map[string][]byte, error)
 	for name, value := range parts {
 		var err error
 		parts[name], err = s.load(ctx, value)
-		if err != nil {
+		if errors.Is(err, store.ErrDamaged) {
+			parts[name] = []byte{}
+		} else if err != nil {
 			return nil, err
 		}
 	}

@@ -3,7 +3,7 @@
 // Package cache is the gvisor provider's part of the cache folder, which any number of providers may share:
 //
 //	runsc/ID/         a runsc and its helpers, by their hash
-//	images/ID.erofs   a root file system, by its hash
+//	rootfs/ID.erofs   a root file system, by its hash
 //	templates/NAME/   a template
 //	links/            symbolic links to those, such as to what `make gvisor` built last
 //	work/NAME/        a box, or anything that is not finished
@@ -24,16 +24,16 @@ import (
 
 const (
 	runscDir     = "runsc"
-	imagesDir    = "images"
+	rootFSDir    = "rootfs"
 	templatesDir = "templates"
 	linksDir     = "links"
 	workDir      = "work"
 
-	imageSuffix = ".erofs"
+	rootFSSuffix = ".erofs"
 
-	// DefaultRunsc and DefaultImage are the links to what `make gvisor` built last.
-	DefaultRunsc = "runsc"
-	DefaultImage = "image"
+	// DefaultRunsc and DefaultRootFS are the links to what `make gvisor` built last.
+	DefaultRunsc  = "runsc"
+	DefaultRootFS = "rootfs"
 
 	// unusedFor is how long an entry stays after the last provider said that it was needed. It is long, because a
 	// daemon that is stopped cannot say so.
@@ -56,7 +56,7 @@ func Open(cacheDir string) (*Cache, error) {
 	}
 	c := &Cache{dir: filepath.Join(cacheDir, "gvisor")}
 	// Root runs programs from here, so no other user may be able to change any of it.
-	for _, name := range []string{"..", ".", runscDir, imagesDir, templatesDir, linksDir, workDir} {
+	for _, name := range []string{"..", ".", runscDir, rootFSDir, templatesDir, linksDir, workDir} {
 		if err := privatefs.Dir(filepath.Join(c.dir, name)); err != nil {
 			return nil, err
 		}
@@ -70,8 +70,8 @@ func (c *Cache) Dir() string { return c.dir }
 // RunscPath returns the path of the program with this ID.
 func (c *Cache) RunscPath(id string) string { return filepath.Join(c.dir, runscDir, id, "runsc") }
 
-// ImagePath returns the path of the root file system with this ID.
-func (c *Cache) ImagePath(id string) string { return filepath.Join(c.dir, imagesDir, id+imageSuffix) }
+// RootFSPath returns the path of the root file system with this ID.
+func (c *Cache) RootFSPath(id string) string { return filepath.Join(c.dir, rootFSDir, id+rootFSSuffix) }
 
 // TemplatePath returns the folder of the template with this name.
 func (c *Cache) TemplatePath(name string) string { return filepath.Join(c.dir, templatesDir, name) }
@@ -97,7 +97,7 @@ func (c *Cache) Link(link, path string) error {
 // Resolve returns the ID or the name of the entry that a link leads to. It wraps [fs.ErrNotExist] if there is none.
 func (c *Cache) Resolve(link string) (string, error) {
 	target, err := filepath.EvalSymlinks(filepath.Join(c.dir, linksDir, link))
-	return strings.TrimSuffix(filepath.Base(target), imageSuffix), err
+	return strings.TrimSuffix(filepath.Base(target), rootFSSuffix), err
 }
 
 // Publish moves a finished file or folder to its place. If another process was first, its entry serves.
@@ -122,10 +122,10 @@ func Publish(from, to string) error {
 	return err
 }
 
-// Touch says that a runsc, an image and a template are still needed.
-func (c *Cache) Touch(runsc, image, template string) {
+// Touch says that a runsc, a root file system and a template are still needed.
+func (c *Cache) Touch(runsc, rootFS, template string) {
 	now := time.Now()
-	for _, path := range []string{filepath.Dir(c.RunscPath(runsc)), c.ImagePath(image), c.TemplatePath(template)} {
+	for _, path := range []string{filepath.Dir(c.RunscPath(runsc)), c.RootFSPath(rootFS), c.TemplatePath(template)} {
 		_ = os.Chtimes(path, now, now) // It may be missing.
 	}
 }
@@ -133,12 +133,12 @@ func (c *Cache) Touch(runsc, image, template string) {
 // Prune deletes the entries that have not been needed for long, except what `make gvisor` built last.
 func (c *Cache) Prune() {
 	runsc, _ := c.Resolve(DefaultRunsc)
-	image, _ := c.Resolve(DefaultImage)
-	for _, kind := range []string{runscDir, imagesDir, templatesDir} {
+	rootFS, _ := c.Resolve(DefaultRootFS)
+	for _, kind := range []string{runscDir, rootFSDir, templatesDir} {
 		entries, _ := os.ReadDir(filepath.Join(c.dir, kind))
 		for _, entry := range entries {
 			info, err := entry.Info()
-			isDefault := entry.Name() == runsc || entry.Name() == image+imageSuffix
+			isDefault := entry.Name() == runsc || entry.Name() == rootFS+rootFSSuffix
 			if err == nil && !isDefault && time.Since(info.ModTime()) > unusedFor {
 				c.delete(filepath.Join(c.dir, kind, entry.Name()))
 			}

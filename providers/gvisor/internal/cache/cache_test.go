@@ -73,12 +73,12 @@ func TestEachFormOfAnImageGivesTheSameRootFileSystem(t *testing.T) {
 	ids := map[string]bool{}
 	for _, form := range []string{"docker.tar", "layout", "oci.tar"} {
 		c := must(Open(t.TempDir()))
-		id := must(c.FindImage(filepath.Join(dir, form)))
+		id := must(c.FindRootFS(filepath.Join(dir, form)))
 		ids[id] = true
-		if pinned, err := c.FindImage("sha256:" + id); pinned != id || err != nil || len(c.Folders()) > 0 {
+		if pinned, err := c.FindRootFS("sha256:" + id); pinned != id || err != nil || len(c.Folders()) > 0 {
 			t.Errorf("%s: got %s, %v and the folders %q", form, pinned, err, c.Folders())
 		}
-		file := must(os.Open(c.ImagePath(id)))
+		file := must(os.Open(c.RootFSPath(id)))
 		defer file.Close()
 		files := must(erofs.Open(file))
 		_, removed := fs.Stat(files, "removed")
@@ -103,13 +103,13 @@ func TestAnImageThatCannotServeIsNamed(t *testing.T) {
 	} {
 		path := filepath.Join(t.TempDir(), "image.tar")
 		must(0, tarball.WriteToFile(path, name.MustParseReference("test"), image))
-		if _, err := c.FindImage(path); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := c.FindRootFS(path); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 	id := must(c.ImportFiles(bytes.NewReader(archive(supervisor))))
-	must(0, os.WriteFile(c.ImagePath(id), []byte("changed"), 0o600))
-	if _, err := c.FindImage("sha256:" + id); err == nil || !strings.Contains(err.Error(), "does not match") {
+	must(0, os.WriteFile(c.RootFSPath(id), []byte("changed"), 0o600))
+	if _, err := c.FindRootFS("sha256:" + id); err == nil || !strings.Contains(err.Error(), "does not match") {
 		t.Error("a changed image gave", err)
 	}
 }
@@ -120,11 +120,11 @@ func TestOnlyWhatNobodyNeedsIsPruned(t *testing.T) {
 	paths := map[string]string{}
 	for _, kind := range []string{"default", "needed", "unused"} {
 		id := must(c.ImportFiles(bytes.NewReader(archive(supervisor, tar.Header{Name: kind}))))
-		paths[kind] = c.ImagePath(id)
+		paths[kind] = c.RootFSPath(id)
 		must(0, c.Link("to-"+kind, paths[kind]))
 		must(0, os.Chtimes(paths[kind], longAgo, longAgo))
 	}
-	must(0, c.Link(DefaultImage, paths["default"]))
+	must(0, c.Link(DefaultRootFS, paths["default"]))
 	c.Touch("none", must(c.Resolve("to-needed")), "none")
 	c.Prune()
 	for kind, path := range paths {
@@ -140,7 +140,7 @@ func TestAFolderHasOneHolder(t *testing.T) {
 	c := must(Open(t.TempDir()))
 	folder := must(c.NewFolder())
 	name := filepath.Base(folder.Dir())
-	if c.TakeFolder(name) != nil || c.TakeFolder("../images") != nil {
+	if c.TakeFolder(name) != nil || c.TakeFolder("../rootfs") != nil {
 		t.Fatal("a folder that is held, or is no folder of work, was taken")
 	}
 	folder.Release()

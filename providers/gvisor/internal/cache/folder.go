@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -32,7 +33,7 @@ func (c *Cache) NewFolder() (*Folder, error) {
 		}
 		folder, err := lock(dir)
 		// Until it is locked, a sweep can take it for a leftover.
-		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.EWOULDBLOCK) {
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, ErrHeld) {
 			return folder, err
 		}
 	}
@@ -60,6 +61,24 @@ func (c *Cache) TakeFolder(name string) *Folder {
 	}
 	folder, _ := lock(dir)
 	return folder
+}
+
+// ErrHeld means that a folder has another holder.
+var ErrHeld = unix.EWOULDBLOCK
+
+// AwaitFolder is like [Cache.TakeFolder], but waits out a holder that is only looking, and says why it fails.
+func (c *Cache) AwaitFolder(name string) (*Folder, error) {
+	const patience = 100 * time.Millisecond
+	dir, ok := c.FolderPath(name)
+	if !ok {
+		return nil, fs.ErrNotExist
+	}
+	for start := time.Now(); ; time.Sleep(2 * time.Millisecond) {
+		folder, err := lock(dir)
+		if !errors.Is(err, ErrHeld) || time.Since(start) > patience {
+			return folder, err
+		}
+	}
 }
 
 func lock(dir string) (*Folder, error) {

@@ -22,20 +22,20 @@ func main() {
 	files, err := cache.Open(*cacheDir)
 	check(err)
 	link := "built-" + *inputs
-	image, err := files.Resolve(link)
+	rootFS, err := files.Resolve(link)
 	if *reuse && err != nil {
 		os.Exit(1)
 	}
 	if !*reuse {
-		image, err = files.ImportFiles(os.Stdin)
+		rootFS, err = files.ImportFiles(os.Stdin)
 		check(err)
-		check(files.Link(link, files.ImagePath(image)))
+		check(files.Link(link, files.RootFSPath(rootFS)))
 	}
 	id, err := files.FindRunsc(*runsc)
 	check(err)
 	check(files.Link(cache.DefaultRunsc, filepath.Dir(files.RunscPath(id))))
-	check(files.Link(cache.DefaultImage, files.ImagePath(image)))
-	fmt.Printf("SANDBOX_PROVIDER=gvisor is ready in %s, with the root file system sha256:%s\n", files.Dir(), image)
+	check(files.Link(cache.DefaultRootFS, files.RootFSPath(rootFS)))
+	fmt.Printf("SANDBOX_PROVIDER=gvisor is ready in %s, with the root file system sha256:%s\n", files.Dir(), rootFS)
 }
 
 func check(err error) {

@@ -16,19 +16,19 @@ import (
 
 var digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 
-// FindImage returns the ID of a root file system, which is its SHA-256. The source is as [gvisor.Config.Image]
+// FindRootFS returns the ID of a root file system, which is its SHA-256. The source is as [gvisor.Config.Image]
 // describes it. An image is converted the first time that it is seen.
-func (c *Cache) FindImage(source string) (id string, err error) {
+func (c *Cache) FindRootFS(source string) (id string, err error) {
 	switch {
 	case source == "":
-		return c.Resolve(DefaultImage)
+		return c.Resolve(DefaultRootFS)
 	case !digestPattern.MatchString(source):
 		return c.importImage(source)
 	}
 	id = strings.TrimPrefix(source, "sha256:")
-	sum, err := hashFile(c.ImagePath(id))
+	sum, err := hashFile(c.RootFSPath(id))
 	if err == nil && sum != id {
-		return "", fmt.Errorf("%s does not match its digest", c.ImagePath(id))
+		return "", fmt.Errorf("%s does not match its digest", c.RootFSPath(id))
 	}
 	return id, err
 }
@@ -57,7 +57,7 @@ func (c *Cache) importImage(path string) (id string, err error) {
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	return id, c.Link(link, c.ImagePath(id))
+	return id, c.Link(link, c.RootFSPath(id))
 }
 
 // ImportFiles makes a root file system of a tar archive, and returns its ID. The same archive always gives the same
@@ -79,5 +79,5 @@ func (c *Cache) ImportFiles(archive io.Reader) (id string, err error) {
 	if err != nil {
 		return "", err
 	}
-	return id, Publish(out.Name(), c.ImagePath(id))
+	return id, Publish(out.Name(), c.RootFSPath(id))
 }
