@@ -194,6 +194,8 @@ func TestDroppedStreamsRestartsAndExpiry(t *testing.T) {
 	_ = provider.Close()
 	session, stop = stored(t, start(t, config), dir)
 	defer stop()
+	// The start-up run's box is removed in the background. If that met the outage, it would stay until it expired.
+	Eventually(t, "only the session's box is left", func() bool { return len(s.Sandboxes()) == 1 })
 	s.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		standin.Answer(w, http.StatusServiceUnavailable, "Down")
 	})
