@@ -71,12 +71,12 @@ func (b *sandboxBox) create(ctx context.Context) error {
 	// Opening a pipe to write fails while it has no reader, so the box's input is opened before the host's end, and
 	// its output after.
 	stdin, inErr := os.OpenFile(b.path(inputPipe), os.O_RDONLY|unix.O_NONBLOCK, 0)
-	defer stdin.Close()
 	hostErr := b.openPipes()
 	stdout, outErr := os.OpenFile(b.path(outputPipe), os.O_WRONLY|unix.O_NONBLOCK, 0)
-	defer stdout.Close()
 	stderr, errErr := os.Create(b.path(errorsFile))
-	defer stderr.Close()
+	for _, file := range []*os.File{stdin, stdout, stderr} {
+		defer file.Close() // Closing a nil file does nothing.
+	}
 	if err := errors.Join(inErr, hostErr, outErr, errErr); err != nil {
 		return err
 	}

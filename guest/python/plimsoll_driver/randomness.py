@@ -62,7 +62,7 @@ def _reseed_generator(generator: Any) -> None:
         numpy.SeedSequence.__init__(generator, spawn_key=generator.spawn_key, pool_size=generator.pool_size)
     else:
         # With no seed, a bit generator takes one from the system. A cell's subclass may want other arguments.
-        installed = next(kind for kind in type(generator).__mro__ if _installed(kind.__module__))
+        installed: Any = next(kind for kind in type(generator).__mro__ if _installed(kind.__module__))
         installed.__init__(generator)
 
 

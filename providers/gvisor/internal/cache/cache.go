@@ -31,13 +31,15 @@ const (
 
 	rootFSSuffix = ".erofs"
 
-	// DefaultRunsc and DefaultRootFS are the links to what `make gvisor` built last.
-	DefaultRunsc  = "runsc"
-	DefaultRootFS = "rootfs"
-
 	// unusedFor is how long an entry stays after the last provider said that it was needed. It is long, because a
 	// daemon that is stopped cannot say so.
 	unusedFor = 7 * 24 * time.Hour
+)
+
+// The links to what `make gvisor` built last.
+const (
+	DefaultRunsc  = "runsc"
+	DefaultRootFS = "rootfs"
 )
 
 // A Cache is safe for concurrent use.
