@@ -109,3 +109,18 @@ func TestTheHostBelievesOnlyEpisodesThatAddUp(t *testing.T) {
 		pool.Close()
 	}
 }
+
+func TestASlowJudgeCanStillRefuse(t *testing.T) {
+	const call = 2
+	frames := []protocol.Message{
+		{Kind: protocol.Waiting, ID: call},
+		{Kind: protocol.Computing, ID: call},
+		{Kind: protocol.Refused, ID: call, Problem: protocol.BadScenario, Detail: "out of range"},
+	}
+	pool := NewPool(script{{{Kind: protocol.Done, ID: 1}}, frames}, Config{Boxes: sandbox.Boxes{MaxBoxes: 1, Limits: sandbox.Limits{}.WithDefaults()}})
+	defer pool.Close()
+	pool.description.Simulators = []sandbox.Simulator{{Name: "s"}}
+	trial := &sandbox.Trial{Simulator: "s", Language: sandbox.LanguagePython, Scenarios: []sandbox.Scenario{nil}}
+	_, err := run.NewProvider(backend{pool}).Sandbox.Run(t.Context(), sandbox.Request{Trial: trial})
+	wantRefusal(t, err, sandbox.ReasonRequest, "out of range")
+}

@@ -61,7 +61,7 @@ type collector struct {
 	// trial is nil unless the call is a trial.
 	trial *trial
 
-	// began is set by the first frame. From then on the code may have run, so the call cannot be refused.
+	// began is set by the first frame that code could have caused. From then on the code may have run, so the call cannot be refused.
 	began         bool
 	displays      result.Displays
 	steps         []sandbox.Step
@@ -71,7 +71,8 @@ type collector struct {
 
 // add takes a frame that comes before the call's last one.
 func (c *collector) add(m *protocol.Message) error {
-	c.began = true
+	// A trial's judge waits and computes too, while it checks the scenarios that it may yet refuse.
+	c.began = c.began || (m.Kind != protocol.Waiting && m.Kind != protocol.Computing)
 	project := c.call.Request.Project
 	if m.Kind == protocol.Display || m.Kind == protocol.Artifact || m.Kind == protocol.Episode {
 		if err := c.reserve(m); err != nil {

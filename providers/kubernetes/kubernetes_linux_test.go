@@ -159,8 +159,13 @@ func TestAPodsWallsAndItsLoss(t *testing.T) {
 
 	Value(t, session, "var n = 1")
 	kubectl("-n", namespace, "delete", "pods", "--all")
-	Must(session.ListFiles(t.Context())) // This finds the box gone, where a cell might be lost in it.
-	if res := run(JS("typeof n + require('fs').readFileSync('a')")); res.Value != "'undefinedsaved'" || !res.State.FreshInterpreter {
+	// A pod's container outlasts the pod by a moment, in which a cell still runs, or is lost.
+	var res sandbox.Result
+	Eventually(t, "the session has a new box", func() bool {
+		res = run(JS("typeof n + require('fs').readFileSync('a')"))
+		return res.State.FreshInterpreter
+	})
+	if res.Value != "'undefinedsaved'" {
 		t.Errorf("after a deletion between calls: %s, %+v", res.Value, res.State)
 	}
 	req := python("open('a', 'w').write('not saved'); print('running', flush=True, end='')\nwhile True: pass")
