@@ -51,6 +51,8 @@ stop() {
   end "$state/docker.pid"
   end "$state/run/containerd/containerd.pid"
   rm -f "$state/docker.sock"
+  # An engine that stops while it is starting a container leaves that one's root mounted, and can then never remove it.
+  awk -v data="$state/data/" 'index($2, data) == 1 { print $2 }' /proc/mounts | sort -r | xargs -r umount --lazy
 }
 
 # runsc is the pinned gVisor with its default flags, and each of the others is there for one test.
