@@ -103,6 +103,7 @@ func (c cellCase) run(s *subject) {
 	}
 	language, _ := sandbox.ParseLanguage(c.Language)
 	// A box from a template has imported matplotlib already. The interpreter that replaces a used one has not.
+	// A rollback brings back the hook with which the case stalls that import, so it needs a restart too.
 	restart := s.desc.Checkpoints && strings.Contains(c.Name, "first import")
 	if restart {
 		session.run(sandbox.Request{Language: language, Code: "0"})
@@ -112,7 +113,7 @@ func (c cellCase) run(s *subject) {
 		req := sandbox.Request{
 			Language: language,
 			Code:     string(cell.Source),
-			Restart:  restart && i == 0,
+			Restart:  restart && (i == 0 || rolledBack),
 			Timeout:  time.Duration(cell.TimeoutMs) * time.Millisecond,
 		}
 		for path, content := range cell.Files {
