@@ -52,6 +52,9 @@ func (t *turn) storeCall(ctx context.Context, req *sandbox.Request, res *sandbox
 			t.box = changes.Box
 			t.hasRun = true
 			t.unrestored = false
+			if instance, ok := t.checkpointer(); ok {
+				instance.Committed()
+			}
 			return nil
 		}
 		result.MarkLost(res, "the code ran, but what it changed could not be stored: "+result.Clip(err.Error(), maxCause))

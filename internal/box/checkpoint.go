@@ -189,3 +189,12 @@ func (in *instance) findTemplate(ctx context.Context, name string) (*checkpoint.
 func (in *instance) Occupy(ctx context.Context) (release func(), err error) {
 	return in.vacate, in.occupy(ctx)
 }
+
+// Committed implements the method of [checkpoint.Instance].
+func (in *instance) Committed() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.conn != nil && in.handle.name != "" {
+		in.conn.Box.(Checkpointer).Confirm()
+	}
+}

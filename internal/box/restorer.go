@@ -40,6 +40,8 @@ type Checkpointer interface {
 	Box
 	// Checkpoint writes an image of the box, which goes on running. usedBytes is its own account of its memory.
 	Checkpoint(ctx context.Context, usedBytes int64) (Image, error)
+	// Confirm follows Keep, once the box's name has been stored. Only then need the box be spared after a crash.
+	Confirm()
 	// Origin returns the name of the box's template, and the digest of its root file system. After an upgrade, the
 	// boxes of older sessions have other ones than a new box.
 	Origin() (template, digest string)

@@ -28,6 +28,8 @@ const (
 	pidFile    = "pid"
 	// keptFile is there once the box may outlive its daemon. It has the name of the box's template.
 	keptFile = "kept"
+	// confirmedFile is there once a stored session names the box.
+	confirmedFile = "confirmed"
 )
 
 // A sandboxBox is a [box.Checkpointer] in a gVisor sandbox. Only one host has it at a time: the one that holds the
@@ -38,6 +40,7 @@ type sandboxBox struct {
 	template templateName
 	// input and output are the host's ends of the pipes.
 	input, output *os.File
+	confirmed     bool
 }
 
 // id is the name of the box's folder, its container and its cgroup.
@@ -78,12 +81,18 @@ func (b *sandboxBox) Keep(context.Context) (_ string, err error) {
 	return b.id(), os.WriteFile(b.path(keptFile), []byte(b.template.String()), 0o600)
 }
 
+// Confirm tries again at the next call if it fails.
+func (b *sandboxBox) Confirm() {
+	b.confirmed = b.confirmed || os.WriteFile(b.path(confirmedFile), nil, 0o600) == nil
+}
+
 func (b *sandboxBox) Detach() {
 	_ = b.Close()
 	b.folder.Release()
 }
 
 func (b *sandboxBox) Destroy() {
+	_ = os.Remove(b.path(confirmedFile)) // If the daemon dies half way, a sweep finishes the job.
 	_ = b.Close()
 	destroy(b.folder)
 }

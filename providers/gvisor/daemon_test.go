@@ -29,6 +29,15 @@ func TestABoxOutlivesItsDaemon(t *testing.T) {
 	d := newDaemon(t, cache)
 	d.Start()
 	session := join(t, d, "chat")
+	// A refused call leaves a box that the store does not name, as a crash before a commit does.
+	_, err := session.RemoveFiles(t.Context(), "absent")
+	if err == nil || !cache.Running() {
+		t.Fatal("want a refusal from a box, got", err)
+	}
+	d.Kill()
+	d.Start()
+	wantNoLeftovers(t, cache)
+
 	python(t, session, makeFrame)
 	d.Kill()
 	boxes := cache.Work()

@@ -45,7 +45,7 @@ func eventually(step func() bool) bool {
 	return false
 }
 
-// sweep destroys what no living provider holds, except the kept boxes that are still running.
+// sweep destroys what no living provider holds, except the running boxes that a stored session names.
 func (p *boxProvider) sweep() {
 	for _, name := range p.files.Folders() {
 		dir, _ := p.files.FolderPath(name)
@@ -65,7 +65,7 @@ func (p *boxProvider) sweep() {
 }
 
 func awaitsHost(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, keptFile))
+	_, err := os.Stat(filepath.Join(dir, confirmedFile))
 	return err == nil && kernelPID(dir) != 0
 }
 

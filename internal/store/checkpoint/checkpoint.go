@@ -92,6 +92,9 @@ type Instance interface {
 	Occupy(ctx context.Context) (release func(), err error)
 	// Checkpoint writes the box's new chunks, and passes commit the two parts that name them.
 	Checkpoint(ctx context.Context, position string, commit func(parts map[string][]byte) error) error
+	// Committed says that the stored session now names the box. Until then no later daemon could find it, so a
+	// crash leaves it to be swept.
+	Committed()
 	// Unrestored returns why the sandbox started without the variables of a marked checkpoint, or nil.
 	Unrestored() error
 }
