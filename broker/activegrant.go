@@ -12,6 +12,8 @@ import (
 type activeGrant struct {
 	*grant
 	run *Run
+	// bound has the run's values for the grant's Bind.
+	bound binding
 
 	// minting is the lock on credential. It is a channel so that a call can give up waiting for it.
 	minting chan struct{}
@@ -30,10 +32,11 @@ type activeGrant struct {
 	pauses int
 }
 
-func newActiveGrant(r *Run, g *grant) *activeGrant {
+func newActiveGrant(r *Run, g *grant, bound binding) *activeGrant {
 	return &activeGrant{
 		grant:   g,
 		run:     r,
+		bound:   bound,
 		minting: make(chan struct{}, 1),
 		budgets: map[*route]*budget{},
 	}
@@ -47,11 +50,19 @@ func (g *activeGrant) end(why *apicall.Error) *apicall.Error {
 	return why
 }
 
+// endForEcho ends the grant because an answer held a credential. Blanking the secret instead would tell the
+// code where it stood, and so let it test guesses.
+func (g *activeGrant) endForEcho(ctx context.Context) *apicall.Error {
+	g.run.broker.logger.WarnContext(ctx, "an API echoed a credential", "grant", g.name, "request", g.run.use.RequestID)
+	return g.end(apicall.Fail(apicall.CodeCredential,
+		"an answer held a credential, so it was withheld, and the grant %s has ended for this run", g.name))
+}
+
 // state reads the fields that run.mu guards. The secrets are those of all the run's grants.
 func (g *activeGrant) state() (ended *apicall.Error, pausedUntil time.Time, secrets secretForms) {
 	g.run.mu.Lock()
 	defer g.run.mu.Unlock()
-	return g.ended, g.pausedUntil, g.run.secrets
+	return g.ended, g.pausedUntil, g.run.knownSecrets()
 }
 
 // mint returns the value of the credential's header, which is empty if the grant has none. The minter is asked
@@ -67,7 +78,7 @@ func (g *activeGrant) mint(ctx context.Context) (string, *apicall.Error) {
 		return "", ended
 	}
 	if g.credential == nil {
-		credential, err := g.Credential.mint(withTokenClient(ctx, g.transport), g.name, g.run.use)
+		credential, err := g.Credential.mint(withTokenClient(ctx, g.transport), g.name, g.run.use, g.bound.claims)
 		if err != nil {
 			g.run.broker.logger.WarnContext(ctx, "a credential could not be minted", "grant", g.name, "request", g.run.use.RequestID, "error", err)
 			return "", g.end(apicall.Fail(apicall.CodeCredential, "the credential of the grant %s could not be made: the operator's log says why", g.name))
@@ -75,9 +86,16 @@ func (g *activeGrant) mint(ctx context.Context) (string, *apicall.Error) {
 		g.credential = &credential
 		g.run.mu.Lock()
 		defer g.run.mu.Unlock()
-		g.run.secrets = append(g.run.secrets, credential.forms...)
+		g.run.secrets = g.run.knownSecrets().with(credential.forms)
 	}
 	return g.credential.value, nil
+}
+
+// credentialRefused notes that the API answered 401 to a call that had the credential.
+func (g *activeGrant) credentialRefused() {
+	if cache, ok := g.Credential.Minter.(*tokenCache); ok {
+		cache.forget(g.credential.secret)
+	}
 }
 
 // pause holds back the grant's calls for as long as the API asked. If it named no time, each pause is twice as

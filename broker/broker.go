@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -30,6 +31,9 @@ type Config struct {
 	// Logger is told when a credential cannot be minted or is echoed. It never gets a
 	// credential or an address. The default discards.
 	Logger *slog.Logger
+	// SpoolBytes bounds the files that are on their way to or from an API, which wait in [os.TempDir]. One
+	// end user can have an eighth of it, or one sandbox's disk if that is more. The default is 4 GiB.
+	SpoolBytes int64
 }
 
 // A Broker holds grants and the connections to their APIs. It is safe for concurrent use.
@@ -38,6 +42,7 @@ type Broker struct {
 	grants atomic.Pointer[grants]
 	caller string
 	logger *slog.Logger
+	room   spoolRoom
 }
 
 // grants has the checked grants by name. The map is never changed, only replaced, so it is read without a
@@ -63,6 +68,8 @@ type grant struct {
 // makes no connection.
 func New(config Config) (*Broker, error) {
 	b := &Broker{caller: config.Caller, logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler))}
+	b.room.limit = cmp.Or(config.SpoolBytes, defaultSpoolBytes)
+	b.room.byUser = map[admit.Share]int64{}
 	if err := b.Replace(config.Grants); err != nil {
 		return nil, err
 	}
@@ -106,6 +113,7 @@ func newGrant(name string, config Grant) (*grant, error) {
 	}
 	g.base = base.Scheme + "://" + base.Host + g.origin.basePath
 	g.Limits = g.Limits.withDefaults()
+	g.Credential.Minter = withTokenCache(g.Credential.Minter)
 	for _, r := range config.Routes {
 		compiled, _ := r.compile()
 		g.routes = append(g.routes, compiled)
@@ -166,12 +174,17 @@ func (all grants) describe(caller string) (own []sandbox.Grant) {
 		if !g.admits(caller) {
 			continue
 		}
+		description := g.Description
+		if bound := g.Bind.describe(); bound != "" {
+			description = strings.TrimSpace(strings.TrimSpace(description) + "\n" + bound)
+		}
 		own = append(own, sandbox.Grant{
-			Name:            name,
-			AllowInSessions: g.AllowInSessions,
-			Routes:          g.routeNames(),
-			Description:     string(g.origin.hide([]byte(g.Description))),
-			Declarations:    string(g.origin.hide([]byte(g.Declarations))),
+			Name:                  name,
+			CredentialFromRequest: g.Credential.fromRequest(),
+			AllowInSessions:       g.AllowInSessions,
+			Routes:                g.routeNames(),
+			Description:           string(g.origin.hide([]byte(description))),
+			Declarations:          string(g.origin.hide([]byte(g.Declarations))),
 		})
 	}
 	return own
@@ -206,6 +219,39 @@ func (all grants) check(caller string, names []string, inSession bool) error {
 		}
 	}
 	return nil
+}
+
+// CheckUse is [Broker.Check], and also refuses a use that lacks a value which one of its grants binds or a
+// credential which one takes, or that has a credential which none takes.
+func (b *Broker) CheckUse(use Use) error {
+	use.Caller = b.effectiveCaller(use.Caller)
+	_, err := b.current().bind(&use)
+	return err
+}
+
+// bind checks a use, and returns the bound values for each of its Grants.
+func (all grants) bind(use *Use) ([]binding, error) {
+	if err := all.check(use.Caller, use.Grants, use.InSession); err != nil {
+		return nil, err
+	}
+	bindings := make([]binding, len(use.Grants))
+	for i, name := range use.Grants {
+		g := all[name]
+		_, given := use.Credentials[name]
+		if g.Credential.fromRequest() && !given {
+			return nil, sandbox.Refuse(sandbox.ReasonPermission, "the grant %q takes its credential from the request, and the request's credentials have none for it", name)
+		}
+		// To ignore it would be to act as the operator, for a caller who meant to act as the user.
+		if !g.Credential.fromRequest() && given {
+			return nil, sandbox.Refuse(sandbox.ReasonPermission, "the request has a credential for the grant %q, which takes none: it would need from_request", name)
+		}
+		var err error
+		bindings[i], err = g.Bind.resolve(name, use)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return bindings, nil
 }
 
 // Sandbox returns a sandbox for a program that embeds a provider. It runs each call in a fresh sandbox of that

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -18,9 +19,9 @@ type budget struct {
 	slots chan struct{}
 
 	// The amounts spent so far are guarded by the run's mutex.
-	calls int
-	bytes int64
-	time  time.Duration
+	calls            int
+	bytes, fileBytes int64
+	time             time.Duration
 }
 
 // budgets are those that one call spends from: its route's, if that has limits, and then its grant's.
@@ -81,14 +82,40 @@ func (b budgets) spendCall() *apicall.Error {
 	})
 }
 
-func (b budgets) spendBytes(n int) *apicall.Error {
+func (b budgets) spendBytes(n int64) *apicall.Error {
+	return b.spend(func(one *budget) *apicall.Error { return one.addBytes(n) })
+}
+
+func (b *budget) addBytes(n int64) *apicall.Error {
+	b.bytes += n
+	if b.Bytes > 0 && b.bytes > b.Bytes {
+		return b.exhausted(size.Format(b.Bytes), "")
+	}
+	return nil
+}
+
+func (b budgets) spendFileBytes(n int64) *apicall.Error {
 	return b.spend(func(one *budget) *apicall.Error {
-		one.bytes += int64(n)
-		if one.Bytes > 0 && one.bytes > one.Bytes {
-			return one.exhausted(size.Format(one.Bytes), "")
+		if one.FileBytes == 0 {
+			return one.addBytes(n)
+		}
+		one.fileBytes += n
+		if n > 0 && one.fileBytes > one.FileBytes {
+			return one.exhausted(size.Format(one.FileBytes), " of files")
 		}
 		return nil
 	})
+}
+
+// spendBody charges a body that is about to be sent. If it fails, it charges nothing, so that smaller
+// calls may still be made.
+func (b budgets) spendBody(body *requestBody) *apicall.Error {
+	failure := cmp.Or(b.spendBytes(body.inlineBytes), b.spendFileBytes(body.fileBytes))
+	if failure != nil {
+		_ = b.spendBytes(-body.inlineBytes)
+		_ = b.spendFileBytes(-body.fileBytes)
+	}
+	return failure
 }
 
 // responseLimit returns the most bytes that one answer may have: the grant's limit, or the route's if that is

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"strings"
 
@@ -15,7 +16,7 @@ import (
 // A Credential says where a grant's secret comes from and how it is sent. By default it
 // goes as a bearer token. The zero Credential sends nothing.
 type Credential struct {
-	// Minter gives the secret. [Secret], [JWT] and [OAuth2] are minters.
+	// Minter gives the secret. [Secret], [FromRequest], [JWT] and [OAuth2] are minters.
 	Minter Minter
 	// Header names the header to send the secret in, after Prefix. The default is Authorization. If both are
 	// empty, the prefix is "Bearer ".
@@ -38,6 +39,28 @@ type MinterFunc func(ctx context.Context, grant string, use Use) (string, error)
 // Mint implements [Minter].
 func (f MinterFunc) Mint(ctx context.Context, grant string, use Use) (string, error) {
 	return f(ctx, grant, use)
+}
+
+// FromRequest is a [Minter] of the secret that comes with each request, in [sandbox.Request.Credentials]. A
+// request that names the grant and has none is refused.
+type FromRequest struct{}
+
+// Mint implements [Minter].
+func (FromRequest) Mint(_ context.Context, grant string, use Use) (string, error) {
+	return use.Credentials[grant], nil
+}
+
+func (c *Credential) fromRequest() bool {
+	switch c.Minter.(type) {
+	case FromRequest, *FromRequest:
+		return true
+	}
+	return false
+}
+
+// A claimsMinter is a [Minter] whose tokens can have a [Bind]'s claims.
+type claimsMinter interface {
+	mintWithClaims(grant string, use Use, bound map[string]string) (string, error)
 }
 
 // A Secret is a [Minter] of a fixed secret. Set exactly one of its fields. White space around the secret is
@@ -94,7 +117,7 @@ func (c *Credential) basic() bool { return c.Basic || c.BasicUser != "" }
 func (c *Credential) check() error {
 	switch {
 	case c.Minter == nil && (c.basic() || c.Header+c.Prefix != ""):
-		return errors.New("it has no secret: give one of env, file, jwt and oauth2")
+		return errors.New("it has no secret: give one of env, file, from_request, jwt and oauth2")
 	case c.basic() && c.Header+c.Prefix != "":
 		return errors.New("basic authentication takes no header or prefix")
 	case strings.Contains(c.BasicUser, ":"):
@@ -121,17 +144,26 @@ func (c *Credential) prefix() string {
 
 // minted is a credential for one run.
 type minted struct {
-	// value is the whole value of the header.
-	value string
+	// secret is what the minter gave, and value is the whole value of the header.
+	secret, value string
 	// forms are what to look for in answers, in case the API echoes the secret.
 	forms secretForms
 }
 
-func (c *Credential) mint(ctx context.Context, grant string, use Use) (minted, error) {
+func (c *Credential) mint(ctx context.Context, grant string, use Use, claims map[string]string) (_ minted, err error) {
 	if c.Minter == nil {
 		return minted{}, nil
 	}
-	secret, err := c.Minter.Mint(ctx, grant, use)
+	if !c.fromRequest() {
+		use.Credentials = nil // They are for other APIs.
+	}
+	use.Attributes = maps.Clone(use.Attributes)
+	var secret string
+	if len(claims) > 0 {
+		secret, err = c.Minter.(claimsMinter).mintWithClaims(grant, use, claims) // The grant has been checked.
+	} else {
+		secret, err = c.Minter.Mint(ctx, grant, use)
+	}
 	if err != nil {
 		return minted{}, err
 	}
@@ -139,7 +171,7 @@ func (c *Credential) mint(ctx context.Context, grant string, use Use) (minted, e
 		return minted{}, errBadSecret
 	}
 	if !c.basic() {
-		return minted{value: c.prefix() + secret, forms: formsOf(secret)}, nil
+		return minted{secret: secret, value: c.prefix() + secret, forms: formsOf(secret)}, nil
 	}
 	user, password := c.BasicUser, secret
 	if user == "" {
@@ -154,5 +186,5 @@ func (c *Credential) mint(ctx context.Context, grant string, use Use) (minted, e
 			secrets = append(secrets, half)
 		}
 	}
-	return minted{value: "Basic " + encoded, forms: formsOf(secrets...)}, nil
+	return minted{secret: secret, value: "Basic " + encoded, forms: formsOf(secrets...)}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/hex"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -50,6 +51,16 @@ func formsOf(secrets ...string) (all secretForms) {
 	return all
 }
 
+// with returns these forms and those of more that are new. Each form costs a search of every answer.
+func (forms secretForms) with(more secretForms) secretForms {
+	for _, form := range more {
+		if !slices.ContainsFunc(forms, func(known []byte) bool { return bytes.Equal(known, form) }) {
+			forms = append(forms, form)
+		}
+	}
+	return forms
+}
+
 // foundIn reports whether data holds a secret. It also looks beneath JSON's escapes, percent-encoding, wrapped
 // lines and UTF-16, undoing each in turn.
 func (forms secretForms) foundIn(data []byte) bool {
@@ -70,6 +81,16 @@ func (forms secretForms) foundIn(data []byte) bool {
 		}
 	}
 	return false
+}
+
+// longestEcho returns how many bytes a secret can take up, under all the escapes that foundIn undoes.
+func (forms secretForms) longestEcho() (longest int) {
+	// A byte can become "%41", and each of those characters a "\u0025".
+	const growth = 3 * 6
+	for _, form := range forms {
+		longest = max(longest, growth*len(form))
+	}
+	return longest
 }
 
 func (forms secretForms) foundVerbatimIn(data []byte) bool {

@@ -89,19 +89,16 @@ type grantEntry struct {
 	RequestHeaders            []string `yaml:"request_headers"`
 	ResponseHeaders           []string `yaml:"response_headers"`
 	Limits                    limitsEntry
-	Routes                    []struct {
-		Method, Path string
-		Query        []string
-		Limits       limitsEntry
-		Changes      *bool
-	}
+	Bind                      struct{ Headers, Params, Claims map[string]string }
+	Routes                    []routeEntry
 }
 
 type secretEntry struct{ Env, File string }
 
 type credentialEntry struct {
-	Secret secretEntry `yaml:",inline"`
-	JWT    *struct {
+	Secret      secretEntry `yaml:",inline"`
+	FromRequest bool        `yaml:"from_request"`
+	JWT         *struct {
 		Key                   secretEntry
 		KeyID                 string `yaml:"key_id"`
 		Issuer, Audience, TTL string
@@ -112,6 +109,7 @@ type credentialEntry struct {
 		Secret   secretEntry
 		Scopes   []string
 		Params   map[string]string
+		Reuse    bool
 	}
 	Header, Prefix string
 	Basic          bool
@@ -124,6 +122,7 @@ type limitsEntry struct {
 	Calls, Bytes, Time, Timeout string
 	InFlight                    string `yaml:"in_flight"`
 	ResponseBytes               string `yaml:"response_bytes"`
+	FileBytes                   string `yaml:"file_bytes"`
 }
 
 // A reader turns entries into a Grant, and keeps the first error.
@@ -142,6 +141,7 @@ func (r *reader) grant(e grantEntry) Grant {
 		BaseURL:         strings.TrimSpace(e.BaseURL),
 		Callers:         e.Callers,
 		AllowInSessions: e.AllowInSessions,
+		Bind:            Bind(e.Bind),
 		Headers:         e.Headers,
 		RequestHeaders:  e.RequestHeaders,
 		ResponseHeaders: e.ResponseHeaders,
@@ -159,13 +159,7 @@ func (r *reader) grant(e grantEntry) Grant {
 		r.fail(err, "ca_file")
 	}
 	for i, entry := range e.Routes {
-		g.Routes = append(g.Routes, Route{
-			Method:  strings.ToUpper(strings.TrimSpace(entry.Method)),
-			Path:    entry.Path,
-			Query:   entry.Query,
-			Changes: entry.Changes,
-			Limits:  r.limits(entry.Limits, "routes", strconv.Itoa(i)),
-		})
+		g.Routes = append(g.Routes, r.route(entry, "routes", strconv.Itoa(i)))
 	}
 	return g
 }
@@ -174,6 +168,9 @@ func (r *reader) credential(e *credentialEntry) Credential {
 	var minters []Minter
 	if e.Secret != (secretEntry{}) {
 		minters = append(minters, r.secret(e.Secret, "credential"))
+	}
+	if e.FromRequest {
+		minters = append(minters, FromRequest{})
 	}
 	if j := e.JWT; j != nil {
 		minters = append(minters, JWT{
@@ -191,12 +188,13 @@ func (r *reader) credential(e *credentialEntry) Credential {
 			Secret:   r.secret(o.Secret, "credential", "oauth2", "secret"),
 			Scopes:   o.Scopes,
 			Params:   o.Params,
+			Reuse:    o.Reuse,
 		}
 		r.fail(minter.check(), "credential")
 		minters = append(minters, minter)
 	}
 	if len(minters) != 1 {
-		r.fail(errors.New("give exactly one of env, file, jwt and oauth2"), "credential")
+		r.fail(errors.New("give exactly one of env, file, from_request, jwt and oauth2"), "credential")
 		return Credential{}
 	}
 	return Credential{
@@ -232,6 +230,7 @@ func (r *reader) limits(e limitsEntry, path ...string) Limits {
 		InFlight:      parseField(r, parseCount, e.InFlight, path, "in_flight"),
 		Bytes:         parseField(r, size.Parse, e.Bytes, path, "bytes"),
 		ResponseBytes: parseField(r, size.Parse, e.ResponseBytes, path, "response_bytes"),
+		FileBytes:     parseField(r, size.Parse, e.FileBytes, path, "file_bytes"),
 		Time:          parseField(r, parseDuration, e.Time, path, "time"),
 		Timeout:       parseField(r, parseDuration, e.Timeout, path, "timeout"),
 	}

@@ -33,6 +33,8 @@ type Grant struct {
 	AllowInSessions bool
 	// Credential is added to every call. The zero Credential sends nothing.
 	Credential Credential
+	// Bind ties every call to the session's end user.
+	Bind Bind
 	// Headers are sent with every call. They are not treated as secrets.
 	Headers map[string]string
 	// RequestHeaders and ResponseHeaders add to those that the code may send and see.
@@ -55,6 +57,9 @@ type Limits struct {
 	Bytes int64
 	// ResponseBytes bounds one answer, decompressed. The default is 8 MiB, and the most is 32 MiB.
 	ResponseBytes int64
+	// FileBytes bounds all saved answers and large uploads together. If it is zero, they count against Bytes
+	// and ResponseBytes. In a grant that sets none of the three, the default is 4 GiB.
+	FileBytes int64
 	// Time bounds the durations of the calls, added up. The default is no limit.
 	Time time.Duration
 	// Timeout bounds one call, with its retries. The default is 30 seconds.
@@ -69,6 +74,10 @@ const (
 
 // withDefaults fills in a grant's limits. A route's have no defaults.
 func (l Limits) withDefaults() Limits {
+	// A limit that the operator has set on bodies must hold for a body that is saved, too.
+	if l.Bytes == 0 && l.ResponseBytes == 0 {
+		l.FileBytes = cmp.Or(l.FileBytes, 4<<30)
+	}
 	l.Calls = cmp.Or(l.Calls, 1000)
 	l.InFlight = cmp.Or(l.InFlight, 16)
 	l.Bytes = cmp.Or(l.Bytes, 64<<20)
@@ -79,7 +88,7 @@ func (l Limits) withDefaults() Limits {
 
 func (l Limits) check() error {
 	switch {
-	case min(int64(l.Calls), int64(l.InFlight), l.Bytes, l.ResponseBytes, int64(l.Time), int64(l.Timeout)) < 0:
+	case min(int64(l.Calls), int64(l.InFlight), l.Bytes, l.ResponseBytes, l.FileBytes, int64(l.Time), int64(l.Timeout)) < 0:
 		return errors.New("a limit cannot be negative")
 	case l.Calls > maxCalls:
 		return atField(fmt.Errorf("the most is %d, since a result lists every call", maxCalls), "calls")
@@ -115,6 +124,7 @@ func (g *Grant) check(name string) error {
 		return atField(err, "limits")
 	}
 	shapes := map[string]bool{}
+	var routes []*route
 	for i, r := range g.Routes {
 		compiled, err := r.compile()
 		if err == nil && shapes[compiled.shape()] {
@@ -124,8 +134,9 @@ func (g *Grant) check(name string) error {
 			return atField(err, "routes", strconv.Itoa(i))
 		}
 		shapes[compiled.shape()] = true
+		routes = append(routes, compiled)
 	}
-	return nil
+	return atField(g.checkBind(routes), "bind")
 }
 
 func (g *Grant) checkHeaders() error {

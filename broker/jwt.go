@@ -16,7 +16,7 @@ import (
 const clockSkew = 30 * time.Second
 
 // JWT is a [Minter] that signs a new token for each run, with the caller as its subject. The claims "grant"
-// and "request_id" name the grant and the run.
+// and "request_id" name the grant and the run, and [Bind.Claims] can add the end user.
 type JWT struct {
 	// Key is a PEM private key (Ed25519 for EdDSA, P-256 for ES256, RSA for RS256), or else
 	// a secret of at least 32 bytes for HS256.
@@ -30,6 +30,10 @@ type JWT struct {
 
 // Mint implements [Minter].
 func (j JWT) Mint(_ context.Context, grant string, use Use) (string, error) {
+	return j.mintWithClaims(grant, use, nil)
+}
+
+func (j JWT) mintWithClaims(grant string, use Use, bound map[string]string) (string, error) {
 	method, key, err := j.signer()
 	if err != nil {
 		return "", err
@@ -46,6 +50,9 @@ func (j JWT) Mint(_ context.Context, grant string, use Use) (string, error) {
 	}
 	if j.Audience != "" {
 		claims["aud"] = j.Audience
+	}
+	for name, value := range bound {
+		claims[name] = value
 	}
 	token := jwt.NewWithClaims(method, claims)
 	if j.KeyID != "" {

@@ -4,22 +4,13 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
-
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/apicall"
 )
 
 // This file matches the path that the code asked for against a route, and builds the path to send.
 
-const (
-	maxTargetBytes = 8 << 10
-	// parameterMarks is the only ASCII punctuation that a path parameter may hold. No common server reads any
-	// of it as part of a path's structure.
-	parameterMarks = "-_.~@+=,'| "
-)
+const maxTargetBytes = 8 << 10
 
 // A target is the path and query that the code asked for. What is sent is never this
 // text: it is built again from the route and from the values that were checked.
@@ -75,24 +66,43 @@ func (s segment) fits(text string) bool {
 }
 
 // build returns the path and query to send, for a target that fits the route. It fails if a path parameter is
-// unsafe, or a query parameter is not granted.
-func (r *route) build(t target) (string, *apicall.Error) {
+// unsafe, a query parameter is not granted, or either differs from its bound value.
+func (r *route) build(t target, bound boundParams) (string, *apicall.Error) {
+	path, failure := r.buildPath(t.segments, bound)
+	if failure != nil {
+		return "", failure
+	}
+	query, failure := r.buildQuery(t.query, bound)
+	if query == "" {
+		return path, failure
+	}
+	return path + "?" + query, failure
+}
+
+func (r *route) buildPath(segments []string, bound boundParams) (string, *apicall.Error) {
 	var out strings.Builder
-	for i, text := range t.segments {
+	for i, text := range segments {
 		s := r.segments[min(i, len(r.segments)-1)]
 		out.WriteString("/" + s.prefix)
 		if s.kind == literal {
 			continue
 		}
-		value := text[len(s.prefix) : len(text)-len(s.suffix)]
-		if !safeParameter(value) {
+		value, failure := bound.fill(s.name, text[len(s.prefix):len(text)-len(s.suffix)])
+		if failure != nil {
+			return "", failure
+		}
+		if !s.rule.allows(value) {
 			return "", apicall.Fail(apicall.CodeRoute, "%.100q cannot be a parameter of %s %s, since it could change the route: "+
-				"a parameter has letters, digits and %q, and ends in neither a dot nor a space", value, r.Method, r.Path, parameterMarks)
+				"{%s} %s", value, r.Method, r.Path, s.name, s.rule.hint)
 		}
 		out.WriteString(strings.ReplaceAll(escape(value), "%40", "@") + s.suffix)
 	}
-	separator := "?"
-	for pair := range strings.SplitSeq(t.query, "&") {
+	return out.String(), nil
+}
+
+func (r *route) buildQuery(query string, bound boundParams) (string, *apicall.Error) {
+	var pairs []string
+	for pair := range strings.SplitSeq(query, "&") {
 		if pair == "" {
 			continue
 		}
@@ -105,52 +115,29 @@ func (r *route) build(t target) (string, *apicall.Error) {
 		if !slices.Contains(r.Query, name) {
 			return "", apicall.Fail(apicall.CodeRoute, "the query parameter %.100q is not granted: the route is %s", name, r)
 		}
-		out.WriteString(separator + escape(name))
-		separator = "&"
+		if _, isBound := bound[name]; isBound {
+			if _, failure := bound.fill(name, value); failure != nil {
+				return "", failure
+			}
+			continue
+		}
+		pair = escape(name)
 		if hasValue {
-			out.WriteString("=" + escape(value))
+			pair += "=" + escape(value)
+		}
+		pairs = append(pairs, pair)
+	}
+	// A bound parameter is always sent, since without its filter a list would have every tenant's rows. It
+	// goes first, because servers drop the parameters past a limit.
+	var filters []string
+	for _, name := range r.Query {
+		if value, isBound := bound[name]; isBound {
+			filters = append(filters, escape(name)+"="+escape(value))
 		}
 	}
-	return out.String(), nil
+	return strings.Join(append(filters, pairs...), "&"), nil
 }
 
 // escape percent-encodes all but the unreserved characters, so that the result means the same in a path and in
 // a query.
 func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
-
-// safeParameter reports whether a value can stand in a path without any server taking it for another route.
-// The value must not be empty.
-func safeParameter(value string) bool {
-	// Some servers trim dots and spaces, which could leave a dot segment or nothing.
-	if !utf8.ValidString(value) || strings.TrimRight(value, ". ") != value || value[0] == ' ' {
-		return false
-	}
-	var previous rune
-	for _, r := range value {
-		// Persian words and emoji hold joiners, but only ever after a character outside ASCII.
-		isJoiner := unicode.Is(unicode.Join_Control, r) && previous >= utf8.RuneSelf
-		if !isJoiner && !safeRune(r) {
-			return false
-		}
-		previous = r
-	}
-	return true
-}
-
-func safeRune(r rune) bool {
-	if r < utf8.RuneSelf {
-		return alphanumeric(r) || strings.ContainsRune(parameterMarks, r)
-	}
-	if !wordLike(r) {
-		return false
-	}
-	// The normal form must be safe too: a server that normalises would read "℀" as "a/c".
-	normalized := norm.NFKC.String(string(r))
-	return !strings.ContainsFunc(normalized, func(r rune) bool { return !wordLike(r) })
-}
-
-// wordLike reports whether r is a letter, an accent, a digit or a symbol such as an emoji.
-func wordLike(r rune) bool {
-	skinTone := 0x1F3FB <= r && r <= 0x1F3FF
-	return r != utf8.RuneError && unicode.In(r, unicode.L, unicode.M, unicode.N, unicode.So) || skinTone
-}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"mime"
 	"net/http"
 	"slices"
@@ -17,7 +18,10 @@ import (
 
 // This file checks the headers and the body that the code wants to send.
 
-const maxHeaderValue = 1024
+const (
+	maxHeaderValue = 1024
+	userAgent      = "plimsoll"
+)
 
 // requestHeaders are those that any code may send.
 var requestHeaders = []string{"accept", "accept-language", "content-type", "idempotency-key", "if-match", "if-none-match"}
@@ -70,10 +74,9 @@ func checkHeader(name, value, credentialHeader string) error {
 	return nil
 }
 
-// header returns all the headers to send to the API except the credential, and checks the body against its
-// content type.
-func (g *grant) header(req *apicall.Request) (http.Header, *apicall.Error) {
-	header := http.Header{"User-Agent": {"plimsoll"}, "Accept": {"application/json, */*;q=0.8"}}
+// header returns the headers to send to the API, except the credential.
+func (g *activeGrant) header(req *apicall.Request) (http.Header, *apicall.Error) {
+	header := http.Header{"User-Agent": {userAgent}, "Accept": {"application/json, */*;q=0.8"}}
 	for name, value := range req.Headers {
 		if !httpguts.ValidHeaderFieldName(name) || !slices.Contains(g.requestHeaders, strings.ToLower(name)) {
 			return nil, apicall.Fail(apicall.CodeRequest, "the header %.64q cannot be set, only %s: the credential is added for you",
@@ -87,21 +90,35 @@ func (g *grant) header(req *apicall.Request) (http.Header, *apicall.Error) {
 	for name, value := range g.Headers {
 		header.Set(name, value)
 	}
-	if len(req.Body) == 0 {
-		header.Del("Content-Type")
-		return header, nil
+	for name, value := range g.bound.headers {
+		header.Set(name, value)
 	}
-	if isReadMethod(req.Method) {
-		return nil, apicall.Fail(apicall.CodeRequest, "a %s has no body", req.Method)
-	}
-	contentType, failure := checkBody(header.Get("Content-Type"), req.Body)
-	header.Set("Content-Type", contentType)
-	return header, failure
+	return header, nil
 }
 
-// checkBody refuses a body that could change the call's route, and returns the Content-Type to send. That type
-// has no parameter but the charset, so that the API parses the body in the way that it was checked.
-func checkBody(contentType string, body []byte) (string, *apicall.Error) {
+// setBody checks the body that the code gave, and sets the one to send, with its Content-Type.
+func (o *outgoing) setBody(req *apicall.Request) (failure *apicall.Error) {
+	contentType := o.header.Get("Content-Type")
+	o.header.Del("Content-Type")
+	switch {
+	case req.Parts != nil:
+		return o.setMultipart(req)
+	case o.route.GraphQL != nil:
+		return o.setGraphQL(req.Body)
+	case len(req.Body) == 0:
+		return nil
+	case isReadMethod(req.Method):
+		return apicall.Fail(apicall.CodeRequest, "a %s has no body", req.Method)
+	}
+	contentType, failure = checkBody(contentType, req.Body, o.grant.bound.params)
+	o.header.Set("Content-Type", contentType)
+	o.body.addBytes(req.Body)
+	return failure
+}
+
+// checkBody refuses a body that could change the call's route or its user, and returns the Content-Type to send.
+// That type has no parameter but the charset, so that the API parses the body in the way that it was checked.
+func checkBody(contentType string, body []byte, bound boundParams) (string, *apicall.Error) {
 	isJSON := json.Valid(body)
 	if contentType == "" {
 		contentType = "application/octet-stream"
@@ -115,16 +132,18 @@ func checkBody(contentType string, body []byte) (string, *apicall.Error) {
 	// Servers guess at types, so a body that does not say that it is JSON may be read as a form.
 	mayBeForm := !saysJSON || strings.Contains(kind, "form")
 	switch {
-	case err != nil || strings.Contains(kind, "multipart") || charset != "" && charset != "utf-8":
-		return "", apicall.Fail(apicall.CodeRequest, "the content type %.100q cannot be sent: it must be one type, in UTF-8, and not multipart", contentType)
+	case strings.Contains(kind, "multipart"):
+		return "", apicall.Fail(apicall.CodeRequest, "a multipart body cannot be sent as it is: give the option files, on a route that takes files")
+	case err != nil || charset != "" && charset != "utf-8":
+		return "", apicall.Fail(apicall.CodeRequest, "the content type %.100q cannot be sent: it must be one type, in UTF-8", contentType)
 	case saysJSON && !isJSON:
 		return "", apicall.Fail(apicall.CodeRequest, "the body is not the JSON that its content type says")
 	case isJSON && jsonOverrides(body) || mayBeForm && formOverrides(body):
 		return "", apicall.Fail(apicall.CodeRequest, "the body has a key such as _method, which could change the call's method or URL")
 	case charset != "":
-		return kind + "; charset=utf-8", nil
+		kind += "; charset=utf-8"
 	}
-	return kind, nil
+	return kind, bound.checkBody(body, mayBeForm)
 }
 
 // jsonOverrides reports whether a JSON body has an override among its top-level keys.
@@ -146,15 +165,25 @@ func (*ignored) UnmarshalJSON([]byte) error { return nil }
 
 // formOverrides reports whether a body, read as a form, has an override among its keys.
 func formOverrides(body []byte) bool {
-	for pair := range bytes.FieldsFuncSeq(body, func(r rune) bool { return r == '&' || r == ';' }) {
-		key, _, hasValue := bytes.Cut(pair, []byte("="))
-		if !hasValue {
-			continue
-		}
-		key = percentDecoded(bytes.ReplaceAll(key, []byte("+"), []byte(" ")))
-		if isOverride(string(key)) {
+	for key := range formFields(body, "&;") {
+		if isOverride(key) {
 			return true
 		}
 	}
 	return false
+}
+
+// formFields yields the decoded keys and values of a body that is read as a form. It is as lenient as any server.
+func formFields(body []byte, separators string) iter.Seq2[string, string] {
+	decode := func(text []byte) string {
+		return string(percentDecoded(bytes.ReplaceAll(text, []byte("+"), []byte(" "))))
+	}
+	return func(yield func(string, string) bool) {
+		for pair := range bytes.FieldsFuncSeq(body, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
+			key, value, hasValue := bytes.Cut(pair, []byte("="))
+			if hasValue && !yield(decode(key), decode(value)) {
+				return
+			}
+		}
+	}
 }

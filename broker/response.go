@@ -1,6 +1,9 @@
 package broker
 
 import (
+	"context"
+	"errors"
+	"io"
 	"net/http"
 	"slices"
 	"strconv"
@@ -8,6 +11,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
 	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/apicall"
 )
 
@@ -20,9 +25,76 @@ var responseHeaders = []string{
 	"x-next-cursor", "x-next-page", "x-page", "x-per-page", "x-prev-page", "x-total", "x-total-count", "x-total-pages",
 }
 
-// answer returns what the code may see of a response: the allowed headers and the body, without the API's
-// address. It reports false if any of that holds a secret.
-func (g *grant) answer(res *http.Response, body []byte, secrets secretForms) (_ apicall.Answer, ok bool) {
+// readAnswer returns what the code may see of a response: the allowed headers and the body, without the API's
+// address. It fails with errEchoed if any of that holds a secret.
+func (o *outgoing) readAnswer(ctx context.Context, res *http.Response) (answer apicall.Answer, failure *apicall.Error) {
+	_, _, secrets := o.grant.state()
+	headers, clean := o.grant.visibleHeaders(res, secrets)
+	if !clean {
+		return answer, errEchoed
+	}
+	encoding := res.Header.Get("Content-Encoding")
+	if encoding != "" && encoding != "identity" {
+		if n, _ := io.CopyN(io.Discard, res.Body, 1); n > 0 {
+			return answer, apicall.Fail(apicall.CodeUpstream, "the answer has an encoding that was not asked for, so it could not be checked")
+		}
+	}
+	if o.saving && res.StatusCode >= 200 && res.StatusCode <= 299 {
+		answer, failure = o.save(ctx, res)
+	} else {
+		answer.Body, failure = o.readChecked(ctx, res)
+	}
+	answer.Status = res.StatusCode
+	answer.Headers = headers
+	return answer, failure
+}
+
+// readChecked returns a response's whole body, as the code may see it.
+func (o *outgoing) readChecked(ctx context.Context, res *http.Response) ([]byte, *apicall.Error) {
+	body, failure := o.readBody(ctx, res)
+	if failure != nil {
+		return nil, failure
+	}
+	if _, _, secrets := o.grant.state(); secrets.foundIn(body) {
+		return nil, errEchoed
+	}
+	if isText(res.Header.Get("Content-Type"), body) {
+		body = o.grant.origin.hide(body)
+	}
+	return body, nil
+}
+
+// readBody charges the bytes as they arrive, so that calls in flight together cannot overrun the budget.
+func (o *outgoing) readBody(ctx context.Context, res *http.Response) ([]byte, *apicall.Error) {
+	limit := o.budgets.responseLimit()
+	body := make([]byte, 0, min(max(res.ContentLength+1, 512), 64<<10))
+	for {
+		if len(body) == cap(body) {
+			// The body, the copy with the API's address taken out, and the message for the code each need room.
+			more := min(int64(len(body)), limit+1-int64(len(body)))
+			if admit.Reserve(ctx, 3*more, admit.DuringCode) != nil {
+				return nil, errNoMemory
+			}
+			body = append(make([]byte, 0, int64(len(body))+more), body...)
+		}
+		n, err := res.Body.Read(body[len(body):cap(body)])
+		body = body[:len(body)+n]
+		failure := o.budgets.spendBytes(int64(n))
+		switch {
+		case failure != nil:
+			return nil, failure
+		case int64(len(body)) > limit:
+			return nil, apicall.Fail(apicall.CodeBudget, "the answer is past the limit of %s: save a large one to a file", size.Format(limit))
+		case errors.Is(err, io.EOF):
+			return body, nil
+		case err != nil:
+			return nil, networkFailure(ctx, err)
+		}
+	}
+}
+
+// visibleHeaders returns the headers that the code may see. It reports false if one of them holds a secret.
+func (g *grant) visibleHeaders(res *http.Response, secrets secretForms) (_ map[string]string, clean bool) {
 	headers := map[string]string{}
 	for name, values := range res.Header {
 		name = strings.ToLower(name)
@@ -32,7 +104,7 @@ func (g *grant) answer(res *http.Response, body []byte, secrets secretForms) (_ 
 		}
 		value := strings.Join(values, ", ")
 		if secrets.foundIn([]byte(value)) {
-			return apicall.Answer{}, false
+			return nil, false
 		}
 		switch name {
 		case "link":
@@ -47,13 +119,7 @@ func (g *grant) answer(res *http.Response, body []byte, secrets secretForms) (_ 
 			headers[name] = string(g.origin.hide([]byte(value)))
 		}
 	}
-	if secrets.foundIn(body) {
-		return apicall.Answer{}, false
-	}
-	if isText(headers["content-type"], body) {
-		body = g.origin.hide(body)
-	}
-	return apicall.Answer{Status: res.StatusCode, Headers: headers, Body: body}, true
+	return headers, true
 }
 
 // isText reports whether links in a body may be rewritten. Rewriting would corrupt a binary file.

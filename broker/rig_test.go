@@ -29,6 +29,8 @@ type rig struct {
 	api    *httptest.Server
 	broker *broker.Broker
 	log    bytes.Buffer
+	// use is what begin starts a run with.
+	use broker.Use
 
 	mu   sync.Mutex
 	seen []received
@@ -45,7 +47,10 @@ func routes(specs ...string) (all []broker.Route) {
 
 func newRig(tb testing.TB, grant broker.Grant, handler http.HandlerFunc) *rig {
 	tb.Helper()
-	r := &rig{TB: tb}
+	r := &rig{TB: tb, use: broker.Use{
+		Caller: "ann", RequestID: "r-1", Grants: []string{"api"}, Timeout: time.Minute,
+		User: "u-1", Attributes: map[string]string{"tenant": "acme"},
+	}}
 	r.api = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		body, _ := io.ReadAll(req.Body)
 		r.mu.Lock()
@@ -57,6 +62,7 @@ func newRig(tb testing.TB, grant broker.Grant, handler http.HandlerFunc) *rig {
 	}))
 	tb.Cleanup(r.api.Close)
 	grant.BaseURL, grant.Callers = r.api.URL+grant.BaseURL, []string{"ann"}
+	grant.AllowInSessions = len(grant.Bind.Headers)+len(grant.Bind.Params)+len(grant.Bind.Claims) > 0
 	if grant.Credential.Minter == nil {
 		grant.Credential.Minter = broker.Secret{Value: secret}
 	}
@@ -82,14 +88,18 @@ type run struct {
 }
 
 func (r *rig) begin() run {
-	return run{Must(r.broker.Begin(broker.Use{Caller: "ann", RequestID: "r-1", Grants: []string{"api"}, Timeout: time.Minute})), r.TB}
+	return run{Must(r.broker.Begin(r.use)), r.TB}
 }
 
 type answer struct {
 	Status  int
 	Headers map[string]string
 	Error   struct{ Code, Message string }
-	body    string
+	File    struct {
+		ID, Size int64
+		SHA256   string
+	}
+	body string
 }
 
 // call takes headers as names and values in turn.

@@ -1,8 +1,10 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -18,6 +20,15 @@ type Route struct {
 	Path string
 	// Query names the only query parameters that a call may have.
 	Query []string
+	// Params says, by name, which of the path's parameters take other values than the default.
+	Params map[string]Param
+	// Multipart lets the code upload fields and files, as a multipart/form-data body that the broker builds.
+	Multipart bool
+	// Redirects lists the origins, such as "https://files.example.com" or "https://*.example.com", to which
+	// the broker follows the API's redirects. Neither the credential nor any other header of the grant's goes along.
+	Redirects []string
+	// GraphQL, if set, makes this POST route a GraphQL endpoint that takes only these operations.
+	GraphQL *GraphQL
 	// Limits apply to this route's calls, on top of the grant's.
 	Limits Limits
 	// Changes says whether a call changes something. Nil means all but GET and HEAD do.
@@ -37,14 +48,21 @@ func (r Route) String() string {
 	if len(r.Query) > 0 {
 		text += "?" + strings.Join(r.Query, "&")
 	}
+	if r.Multipart {
+		text += " (takes files)"
+	}
+	if r.GraphQL != nil {
+		text += " (" + r.GraphQL.describe() + ")"
+	}
 	return text
 }
 
 // route is a checked Route.
 type route struct {
 	Route
-	segments []segment
-	changes  bool
+	segments  []segment
+	changes   bool
+	redirects []redirectOrigin
 }
 
 // A segment is the part of a path template between two slashes. Prefix and suffix are the literal text around
@@ -52,6 +70,9 @@ type route struct {
 type segment struct {
 	kind           segmentKind
 	prefix, suffix string
+	// name and rule are those of the parameter.
+	name string
+	rule valueRule
 }
 
 // A segmentKind says how much of a segment is a parameter. Where two routes fit a call, the lower kind wins.
@@ -93,7 +114,40 @@ func (r Route) compile() (*route, error) {
 			return nil, atField(fmt.Errorf("%q would let a call change its method or its URL", name), "query")
 		}
 	}
-	return compiled, atField(r.Limits.check(), "limits")
+	if r.Multipart && isReadMethod(r.Method) {
+		return nil, atField(fmt.Errorf("a %s has no body", r.Method), "multipart")
+	}
+	compiled.redirects, err = parseRedirects(r.Redirects)
+	return compiled, cmp.Or(
+		atField(err, "redirects"),
+		atField(compiled.compileParams(), "params"),
+		atField(r.checkGraphQL(), "graphql"),
+		atField(r.Limits.check(), "limits"),
+	)
+}
+
+// compileParams gives each of the path's parameters its rule.
+func (r *route) compileParams() error {
+	for _, name := range slices.Sorted(maps.Keys(r.Params)) {
+		if !r.hasPathParameter(name) {
+			return atField(fmt.Errorf("the path has no {%s}, and a query parameter takes any value", name), name)
+		}
+	}
+	for i, s := range r.segments {
+		if s.kind == literal {
+			continue
+		}
+		rule, err := r.Params[s.name].compile()
+		if err != nil {
+			return atField(err, s.name)
+		}
+		r.segments[i].rule = rule
+	}
+	return nil
+}
+
+func (r *route) hasPathParameter(name string) bool {
+	return slices.ContainsFunc(r.segments, func(s segment) bool { return s.kind != literal && s.name == name })
 }
 
 func isReadMethod(method string) bool { return method == http.MethodGet || method == http.MethodHead }
@@ -127,7 +181,7 @@ func parseSegment(part string) (segment, error) {
 	badParameter := opened && (!closed || !isName(strings.TrimSuffix(name, "...")))
 	// Other routers write a parameter as *, ** or :id. Taken as a literal, it would never match.
 	foreignSyntax := part == "*" || part == "**" || !opened && strings.HasPrefix(part, ":")
-	s := segment{prefix: prefix, suffix: suffix}
+	s := segment{prefix: prefix, suffix: suffix, name: strings.TrimSuffix(name, "...")}
 	switch {
 	case badParameter || strings.ContainsAny(prefix+suffix, "{}"):
 		return s, errors.New("a segment can hold one parameter, written like {id}")
@@ -154,7 +208,13 @@ func parseSegment(part string) (segment, error) {
 
 // shape returns a key that is equal for two routes with the same method and path, whatever their parameters
 // are named.
-func (r *route) shape() string { return fmt.Sprint(r.Method, r.segments) }
+func (r *route) shape() string {
+	shape := r.Method
+	for _, s := range r.segments {
+		shape += fmt.Sprintf("/%s{%d}%s", s.prefix, s.kind, s.suffix)
+	}
+	return shape
+}
 
 // byPrecedence orders routes so that the more literal comes first, comparing their segments from the left.
 func byPrecedence(a, b *route) int {

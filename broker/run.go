@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -28,6 +29,13 @@ type Use struct {
 	// Journal, if set, is told of each call that changes something, before it is sent. If
 	// it fails, the call is not sent. It must be safe for concurrent use.
 	Journal func(sandbox.BrokeredCall) error
+	// User and Attributes are the session's. They come from the caller, and never from the code.
+	User       string
+	Attributes map[string]string
+	// Credentials are the request's. No [Minter] but [FromRequest] gets them.
+	Credentials sandbox.Credentials
+	// DiskBytes bounds one file that is saved or uploaded. Zero means the default of [sandbox.Limits].
+	DiskBytes int64
 }
 
 // A Run is the [sandbox.Host] of one run: its grants, its budgets and its trace.
@@ -37,6 +45,7 @@ type Run struct {
 	use    Use
 	began  time.Time
 	grants []*activeGrant
+	spool  spool
 
 	// mu guards secrets, and what changes in the active grants and their budgets.
 	mu sync.Mutex
@@ -44,22 +53,34 @@ type Run struct {
 	secrets secretForms
 }
 
-// Begin starts a run, or refuses as [Broker.Check] does. No credential is minted and no connection is made
+// Begin starts a run, or refuses as [Broker.CheckUse] does. No credential is minted and no connection is made
 // until the run's first API call. [Run.End] ends it.
 func (b *Broker) Begin(use Use) (*Run, error) {
 	all := b.current()
 	use.Caller = b.effectiveCaller(use.Caller)
-	if err := all.check(use.Caller, use.Grants, use.InSession); err != nil {
+	bindings, err := all.bind(&use)
+	if err != nil {
 		return nil, err
 	}
 	r := &Run{broker: b, use: use, began: time.Now()}
+	r.spool.run = r
 	for i, name := range use.Grants {
 		if !slices.Contains(use.Grants[:i], name) {
-			r.grants = append(r.grants, newActiveGrant(r, all[name]))
+			r.grants = append(r.grants, newActiveGrant(r, all[name], bindings[i]))
 			r.trace.Handler = r.handle
+			r.trace.Transfer = r.transfer
 		}
 	}
 	return r, nil
+}
+
+// knownSecrets returns the credentials that an answer must not hold: those that have been minted, and the
+// request's own even if their grants have made no call. The run's mutex must be held.
+func (r *Run) knownSecrets() secretForms {
+	if r.secrets == nil && len(r.use.Credentials) > 0 {
+		r.secrets = formsOf(slices.Collect(maps.Values(r.use.Credentials))...)
+	}
+	return r.secrets
 }
 
 // Call implements [sandbox.Host].
@@ -67,7 +88,10 @@ func (r *Run) Call(ctx context.Context, message []byte) []byte { return r.trace.
 
 // End ends the grants and cancels the calls in flight. It returns the calls in order, and how many there were.
 // The total is more than len(calls) if there were too many refused calls to list.
-func (r *Run) End() (calls []sandbox.BrokeredCall, total int64) { return r.trace.End() }
+func (r *Run) End() (calls []sandbox.BrokeredCall, total int64) {
+	defer r.spool.end()
+	return r.trace.End()
+}
 
 // handle is the [apicall.Handler] through which every API call goes. It matches the call to a route, counts
 // it, and checks its path, headers and body. Only then is a credential minted and the call sent. A malformed
@@ -91,8 +115,9 @@ func (r *Run) handle(ctx context.Context, req *apicall.Request, failure *apicall
 
 	out := outgoing{
 		grant:   found.grant,
+		route:   found.route,
 		method:  req.Method,
-		body:    req.Body,
+		saving:  req.Save,
 		call:    call,
 		budgets: found.grant.budgetsFor(found.route),
 	}
@@ -100,7 +125,7 @@ func (r *Run) handle(ctx context.Context, req *apicall.Request, failure *apicall
 	if failure != nil {
 		return apicall.Answer{}, failure
 	}
-	out.path, failure = found.route.build(found.target)
+	out.path, failure = found.route.build(found.target, found.grant.bound.params)
 	if failure != nil {
 		return apicall.Answer{}, failure
 	}
@@ -108,7 +133,14 @@ func (r *Run) handle(ctx context.Context, req *apicall.Request, failure *apicall
 	if failure != nil {
 		return apicall.Answer{}, failure
 	}
-	return out.sendInSpan(ctx, found.route)
+	if !call.Changes && (len(req.Body) > 0 || slices.Contains(found.route.Query, "query")) {
+		call.Changes = hidesMutation(found.target.query, req.Body)
+	}
+	failure = out.setBody(req)
+	if failure != nil {
+		return apicall.Answer{}, failure
+	}
+	return out.sendInSpan(ctx)
 }
 
 // A match is the grant and the route that a call fits.

@@ -15,8 +15,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
-	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
 	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/apicall"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -44,13 +42,22 @@ func newTransport(roots *x509.CertPool) *http.Transport {
 // outgoing is a call that has passed every check.
 type outgoing struct {
 	grant        *activeGrant
+	route        *route
 	budgets      budgets
 	method, path string
 	header       http.Header
-	body         []byte
+	body         requestBody
+	// saving means that the code wants a successful answer as a file.
+	saving bool
 	// call is the entry in the run's trace, which is filled in as the call proceeds.
 	call *sandbox.BrokeredCall
 }
+
+var (
+	// errEchoed is replaced by [activeGrant.endForEcho]'s failure before the code sees it.
+	errEchoed   = apicall.Fail(apicall.CodeCredential, "an answer held a credential")
+	errNoMemory = apicall.Fail(apicall.CodeBudget, "the host has no memory for the answer")
+)
 
 // send makes the call. If the API asks for a pause, a call that changes nothing is retried after it.
 func (o *outgoing) send(ctx context.Context) (apicall.Answer, *apicall.Error) {
@@ -63,23 +70,18 @@ func (o *outgoing) send(ctx context.Context) (apicall.Answer, *apicall.Error) {
 		if failure := o.prepare(ctx); failure != nil {
 			return apicall.Answer{}, failure
 		}
-		res, body, failure := o.exchange(ctx)
+		answer, header, failure := o.exchange(ctx)
+		if failure == errEchoed {
+			return apicall.Answer{}, o.grant.endForEcho(ctx)
+		}
 		if failure != nil {
 			return apicall.Answer{}, failure
 		}
-		ended, _, secrets := o.grant.state()
-		if ended != nil {
+		if ended, _, _ := o.grant.state(); ended != nil {
 			return apicall.Answer{}, ended
 		}
-		answer, clean := o.grant.answer(res, body, secrets)
-		if !clean {
-			// Blanking the secret would tell the code where it stood, and so let it test guesses.
-			o.grant.run.broker.logger.WarnContext(ctx, "an API echoed a credential", "grant", o.grant.name, "request", o.grant.run.use.RequestID)
-			return apicall.Answer{}, o.grant.end(apicall.Fail(apicall.CodeCredential,
-				"an answer held a credential, so it was withheld, and the grant %s has ended for this run", o.grant.name))
-		}
 		// backOff comes first, since a pause holds for the grant's other calls even if this one is not retried.
-		retry := o.backOff(ctx, res) && !o.call.Changes && retries < maxRetries
+		retry := o.backOff(ctx, answer.Status, header) && !o.call.Changes && retries < maxRetries
 		if !retry || o.budgets.spendCall() != nil {
 			return answer, nil
 		}
@@ -88,13 +90,13 @@ func (o *outgoing) send(ctx context.Context) (apicall.Answer, *apicall.Error) {
 
 // backOff pauses the grant if the response asks for that. It reports whether there is a pause, and both the
 // call and the run have time to retry after it.
-func (o *outgoing) backOff(ctx context.Context, res *http.Response) bool {
-	if res.StatusCode != http.StatusTooManyRequests && res.StatusCode != http.StatusServiceUnavailable {
+func (o *outgoing) backOff(ctx context.Context, status int, header http.Header) bool {
+	if status != http.StatusTooManyRequests && status != http.StatusServiceUnavailable {
 		o.grant.resetBackoff()
 		return false
 	}
 	deadline, _ := ctx.Deadline()
-	until := o.grant.pause(retryAfter(res.Header))
+	until := o.grant.pause(retryAfter(header))
 	run := o.grant.run
 	return until.Before(deadline) && (run.use.Timeout == 0 || until.Sub(run.began) < run.use.Timeout)
 }
@@ -111,8 +113,7 @@ func (o *outgoing) prepare(ctx context.Context) *apicall.Error {
 	if ctx.Err() != nil {
 		return contextFailure(ctx)
 	}
-	if failure := o.budgets.spendBytes(len(o.body)); failure != nil {
-		o.budgets.spendBytes(-len(o.body)) // It is not sent, so smaller calls may still be.
+	if failure := o.budgets.spendBody(&o.body); failure != nil {
 		return failure
 	}
 	credential, failure := o.grant.mint(ctx)
@@ -132,37 +133,61 @@ func (o *outgoing) prepare(ctx context.Context) *apicall.Error {
 	return nil
 }
 
-// exchange makes one attempt, and returns the response with its whole body.
-func (o *outgoing) exchange(ctx context.Context) (*http.Response, []byte, *apicall.Error) {
+// exchange makes one attempt, and returns the answer for the code, with the response's own headers.
+func (o *outgoing) exchange(ctx context.Context) (apicall.Answer, http.Header, *apicall.Error) {
+	res, failure := o.roundTrip(ctx)
+	if failure != nil {
+		return apicall.Answer{}, nil, failure
+	}
+	o.call.Status = res.StatusCode
+	if res.StatusCode == http.StatusUnauthorized {
+		o.grant.credentialRefused()
+	}
+	final, failure := o.follow(ctx, res)
+	if failure != nil {
+		return apicall.Answer{}, nil, o.afterSending(failure)
+	}
+	defer final.Body.Close()
+	o.call.Status = final.StatusCode
+	if final != res {
+		// These name places at another origin, which the code cannot call.
+		final.Header.Del("Link")
+		final.Header.Del("Location")
+	}
+	answer, failure := o.readAnswer(ctx, final)
+	return answer, final.Header, o.afterSending(failure)
+}
+
+// afterSending makes a failure say that the call was made, or the code might think it safe to make again.
+func (o *outgoing) afterSending(failure *apicall.Error) *apicall.Error {
+	if failure == nil || failure == errEchoed {
+		return failure
+	}
+	return apicall.Fail(failure.Code, "the call was made and gave %d, but %s", o.call.Status, failure.Message)
+}
+
+// roundTrip sends the request to the API. The caller must close the response's body.
+func (o *outgoing) roundTrip(ctx context.Context) (*http.Response, *apicall.Error) {
 	// A call counts as sent once it has a connection, since from then on the API may have acted on it.
 	var connected atomic.Bool
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
 	})
-	req, err := http.NewRequestWithContext(traced, o.method, o.grant.base+o.path, bytes.NewReader(o.body))
+	req, err := http.NewRequestWithContext(traced, o.method, o.grant.base+o.path, http.NoBody)
 	if err != nil {
-		return nil, nil, apicall.Fail(apicall.CodeRequest, "the path cannot be part of a URL")
+		return nil, apicall.Fail(apicall.CodeRequest, "the path cannot be part of a URL")
 	}
 	req.Header = o.header.Clone()
+	o.body.attach(req)
 	if o.call.Changes {
 		forbidReplay(req)
 	}
 	res, err := o.grant.transport.RoundTrip(req)
 	o.call.Sent = o.call.Sent || connected.Load()
 	if err != nil {
-		return nil, nil, networkFailure(ctx, err)
+		return nil, networkFailure(ctx, err)
 	}
-	defer res.Body.Close()
-	o.call.Status = res.StatusCode
-	body, failure := o.readBody(ctx, res)
-	if encoding := res.Header.Get("Content-Encoding"); len(body) > 0 && encoding != "" && encoding != "identity" {
-		failure = apicall.Fail(apicall.CodeUpstream, "the answer has an encoding that was not asked for, so it could not be checked")
-	}
-	if failure != nil {
-		// Say that the call was made, or the code might think it safe to make again.
-		return nil, nil, apicall.Fail(failure.Code, "the call was made and gave %d, but %s", res.StatusCode, failure.Message)
-	}
-	return res, body, nil
+	return res, nil
 }
 
 // forbidReplay stops Go's transport from sending a request twice. When a reused connection breaks, the
@@ -177,35 +202,6 @@ func forbidReplay(req *http.Request) {
 		if values, ok := req.Header[name]; ok {
 			delete(req.Header, name)
 			req.Header[strings.ToLower(name)] = values
-		}
-	}
-}
-
-// readBody charges the bytes as they arrive, so that calls in flight together cannot overrun the budget.
-func (o *outgoing) readBody(ctx context.Context, res *http.Response) ([]byte, *apicall.Error) {
-	limit := o.budgets.responseLimit()
-	body := make([]byte, 0, min(max(res.ContentLength+1, 512), 64<<10))
-	for {
-		if len(body) == cap(body) {
-			// The body, the copy with the API's address taken out, and the message for the code each need room.
-			more := min(int64(len(body)), limit+1-int64(len(body)))
-			if admit.Reserve(ctx, 3*more, admit.DuringCode) != nil {
-				return nil, apicall.Fail(apicall.CodeBudget, "the host has no memory for the answer")
-			}
-			body = append(make([]byte, 0, int64(len(body))+more), body...)
-		}
-		n, err := res.Body.Read(body[len(body):cap(body)])
-		body = body[:len(body)+n]
-		failure := o.budgets.spendBytes(n)
-		switch {
-		case failure != nil:
-			return nil, failure
-		case int64(len(body)) > limit:
-			return nil, apicall.Fail(apicall.CodeBudget, "the answer is past the limit of %s", size.Format(limit))
-		case errors.Is(err, io.EOF):
-			return body, nil
-		case err != nil:
-			return nil, networkFailure(ctx, err)
 		}
 	}
 }

@@ -13,12 +13,12 @@ import (
 
 // sendInSpan sends the call inside a child of the run's OpenTelemetry span, if that is being recorded. The
 // span is named for the route, because the path holds text that the guest wrote.
-func (o *outgoing) sendInSpan(ctx context.Context, r *route) (apicall.Answer, *apicall.Error) {
+func (o *outgoing) sendInSpan(ctx context.Context) (apicall.Answer, *apicall.Error) {
 	run := trace.SpanFromContext(ctx)
 	if !run.IsRecording() {
 		return o.send(ctx)
 	}
-	ctx, span := run.TracerProvider().Tracer("plimsoll/broker").Start(ctx, r.String(), trace.WithSpanKind(trace.SpanKindClient))
+	ctx, span := run.TracerProvider().Tracer("plimsoll/broker").Start(ctx, o.route.String(), trace.WithSpanKind(trace.SpanKindClient))
 	defer span.End()
 	traceparent.Set(ctx, o.header)
 	answer, failure := o.send(ctx)

@@ -47,6 +47,7 @@ func (s *Session) Fork(ctx context.Context, key string) (*Session, error) {
 	info.MinimumIsolation = max(info.MinimumIsolation, s.floor)
 	fork := s.client.newSession(info)
 	fork.created = true
+	fork.endUser = s.endUser
 	fork.interpreterCopied = msg.GetInterpreterCopied()
 	return fork, nil
 }

@@ -8,7 +8,7 @@ import (
 
 // A Call is a call that the client has made and checked, as [Config.OnCall] gets it.
 type Call struct {
-	// Request is as it was sent, with its ID and its session's floor.
+	// Request is as it was sent, with its ID and its session's floor, but without its credentials.
 	Request sandbox.Request
 	Result  sandbox.Result
 	// Session is nil for a call in a fresh sandbox.
@@ -20,6 +20,7 @@ func (c *Client) notifyOnCall(ctx context.Context, call Call) (sandbox.Result, e
 	if c.onCall == nil {
 		return call.Result, nil
 	}
+	call.Request.Credentials = nil
 	// An interrupted call has a result too, so the hook must work after ctx has ended.
 	if err := c.onCall(context.WithoutCancel(ctx), call); err != nil {
 		return call.Result, &HandError{err}

@@ -59,6 +59,7 @@ func (c *Client) attempt(ctx context.Context, req *sandbox.Request, sessionID st
 	var answer *pb.RunResponse
 	var streamed *streamCheck
 	msg := protoconv.EncodeRequest(req, sessionID)
+	msg.Credentials = req.Credentials
 	if req.OnOutput == nil {
 		answer, err = c.rpc.Run(ctx, msg)
 	} else {

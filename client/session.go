@@ -31,6 +31,12 @@ type SessionOptions struct {
 	// User is the caller's name for the end user, whose quotas the session counts against.
 	// Rejoining with another is refused.
 	User string
+	// Attributes are facts about the end user, such as a tenant, that a grant can bind. They are fixed for
+	// the session: rejoining with others is refused, unless this is nil.
+	Attributes map[string]string
+	// Access, if set, is asked what User may do: now, in place of Grants and Attributes, and again for each
+	// call that runs code. Such a call then needs no Grants or Credentials of its own. Forks go on asking.
+	Access func(ctx context.Context, user string) (Access, error)
 	// Checkpoint is [record.After] of a record kept from earlier. Opening fails unless the
 	// chain still goes through it, and checks only the links since. Without one, rejoining
 	// checks the whole chain, but cannot tell that its end was cut off.
@@ -49,6 +55,7 @@ type Session struct {
 	created           bool
 	grants            []string
 	interpreterCopied bool
+	endUser           endUser
 	// start is the empty chain, which for a fork has its origin.
 	start record.Chain
 
@@ -65,6 +72,10 @@ type Session struct {
 
 // OpenSession rejoins the caller's session with this key, or creates it.
 func (c *Client) OpenSession(ctx context.Context, options SessionOptions) (*Session, error) {
+	user, err := newEndUser(ctx, &options)
+	if err != nil {
+		return nil, err
+	}
 	msg, requestID, err := ask(ctx, c, c.rpc.OpenSession, &pb.OpenSessionRequest{
 		Protocol:         protoconv.Protocol,
 		Key:              options.Key,
@@ -72,6 +83,7 @@ func (c *Client) OpenSession(ctx context.Context, options SessionOptions) (*Sess
 		Grants:           options.Grants,
 		WidenGrants:      options.WidenGrants,
 		User:             options.User,
+		Attributes:       options.Attributes,
 	})
 	if err != nil {
 		return nil, err
@@ -85,12 +97,19 @@ func (c *Client) OpenSession(ctx context.Context, options SessionOptions) (*Sess
 			Detail: fmt.Sprintf("the session is at tier %s, below the floor %s", tier, options.MinimumIsolation),
 		}
 	}
+	// On the wire, having no attributes looks the same as not asking.
+	if options.Attributes != nil {
+		if err := check.SameAttributes(msg.GetAttributes(), options.Attributes); err != nil {
+			return nil, err
+		}
+	}
 	s := c.newSession(sandbox.SessionInfo{
 		ID:               msg.GetSessionId(),
 		MinimumIsolation: max(options.MinimumIsolation, sandbox.Isolation(msg.GetMinimumIsolation())),
 		Grants:           msg.GetGrants(),
 	})
 	s.created = msg.GetCreated()
+	s.endUser = user
 	if err := s.rejoin(ctx, msg.GetHead(), options.Checkpoint); err != nil {
 		return nil, err
 	}
@@ -150,6 +169,13 @@ func (s *Session) Close(ctx context.Context) error { return s.client.DeleteSessi
 // the code, and Run then waits a few seconds more for its result.
 func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, error) {
 	chosen := req.ID != ""
+	if err := s.endUser.authorize(ctx, &req); err != nil {
+		if chosen {
+			// The daemon was not asked whether this ID has run before.
+			return sandbox.Result{}, mayHaveRun(errors.Unwrap(err))
+		}
+		return sandbox.Result{}, err
+	}
 	if err := check.Normalize(&req); err != nil {
 		return sandbox.Result{}, err
 	}

@@ -28,6 +28,7 @@ services:
         source: ${DOCKER_SOCKET:-/var/run/docker.sock}
         target: /var/run/docker.sock
       - state:/var/lib/plimsoll
+      - /tmp # Files on their way to or from an API wait here.
     healthcheck:
       # The image may have no HTTP client but ours. The daemon listens only once its start-up run has passed.
       test: [CMD, plimsoll, sessions, list, --user, healthcheck, --url, "http://127.0.0.1:${PORT:-8750}"]

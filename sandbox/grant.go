@@ -1,6 +1,10 @@
 package sandbox
 
-import "context"
+import (
+	"context"
+	"fmt"
+	"io"
+)
 
 // A Host answers the API calls of one call's code. Package broker has the real one, and
 // docs/grants.md defines the messages.
@@ -30,7 +34,22 @@ type Grant struct {
 	Routes []string
 	// Declarations is TypeScript that tells a model how to call the routes.
 	Declarations string
+	// CredentialFromRequest reports whether a call that names the grant must bring its secret, in
+	// [Request.Credentials].
+	CredentialFromRequest bool
 }
+
+// Credentials holds an end user's secrets, each under the name of the grant that it is for. Printing,
+// logging or marshalling it shows none of them.
+type Credentials map[string]string
+
+const redacted = "[redacted]"
+
+// Format implements [fmt.Formatter].
+func (Credentials) Format(out fmt.State, _ rune) { _, _ = io.WriteString(out, redacted) }
+
+// MarshalJSON gives null, so that a request which is saved as JSON can be read back, without its secrets.
+func (Credentials) MarshalJSON() ([]byte, error) { return []byte("null"), nil }
 
 // A BrokeredCall is one API call that the code made, without its bodies.
 type BrokeredCall struct {
@@ -47,7 +66,8 @@ type BrokeredCall struct {
 	Sent bool
 	// Changes means that the call is of a kind that changes something.
 	Changes bool
-	// RequestSHA256 is the hash of the method, a space, the whole path, a newline and the body.
+	// RequestSHA256 is the hash of the method, a space, the whole path, a newline and the body. For
+	// a multipart upload, docs/grants.md says what stands for the body.
 	RequestSHA256 string
 	// ResponseSHA256 is the hash of the body that the code was given. It is empty if there was no answer.
 	ResponseSHA256 string

@@ -37,6 +37,9 @@ type Request struct {
 	// Grants name the APIs that the code may call. In a session they must be among those that the session
 	// was opened with.
 	Grants []string
+	// Credentials has the secret for each of those grants that takes one from the request. They are never
+	// stored or logged, no record covers them, and a repeat of the request may bring newer ones.
+	Credentials Credentials
 
 	// Files are written to the work directory before the code runs.
 	Files []File

@@ -8,6 +8,8 @@ type SessionInfo struct {
 	ID, Key string
 	// User is the owner's name for the end user. It may be empty.
 	User string
+	// Attributes are facts about the end user, such as a tenant, that a grant can bind.
+	Attributes map[string]string
 	// MinimumIsolation is the floor for every call in the session.
 	MinimumIsolation Isolation
 	// Grants are the grants that the session's calls may name, sorted.

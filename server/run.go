@@ -48,6 +48,7 @@ func (s service) run(ctx context.Context, msg *pb.RunRequest, onOutput func(sand
 	err := c.decode(msg)
 	if err == nil {
 		req = protoconv.DecodeRequest(msg, c.id)
+		req.Credentials = msg.GetCredentials()
 		req.OnOutput = onOutput
 		res, err = s.dispatch(ctx, c, req, msg.GetSessionId())
 	}
@@ -64,6 +65,9 @@ func (s service) dispatch(ctx context.Context, c *call, req sandbox.Request, ses
 	allowedToPage := sessionID != "" && (check.IsCell(&req) || req.FilesOnly)
 	if c.sessionToken != nil && !allowedToPage {
 		return sandbox.Result{}, errSessionTokenScope
+	}
+	if c.sessionToken != nil && len(req.Credentials) > 0 {
+		return sandbox.Result{}, sandbox.Refuse(sandbox.ReasonPermission, "a session token cannot send credentials")
 	}
 	if sessionID != "" {
 		session, err := s.session(ctx, c, sessionID)

@@ -65,6 +65,7 @@ func (s service) OpenSession(ctx context.Context, msg *pb.OpenSessionRequest) (*
 			Owner:            c.caller.Name,
 			Key:              msg.GetKey(),
 			User:             msg.GetUser(),
+			Attributes:       msg.GetAttributes(),
 			MinimumIsolation: sandbox.Isolation(msg.GetMinimumIsolation()),
 			Grants:           msg.GetGrants(),
 			WidenGrants:      msg.GetWidenGrants(),
@@ -81,6 +82,7 @@ func (s service) OpenSession(ctx context.Context, msg *pb.OpenSessionRequest) (*
 			Isolation:        pb.Isolation(s.dispatcher.Description.Isolation),
 			MinimumIsolation: pb.Isolation(session.Info().MinimumIsolation),
 			Grants:           session.Info().Grants,
+			Attributes:       session.Info().Attributes,
 			Head:             latest,
 		}, err
 	})
@@ -122,6 +124,7 @@ func (s service) GetSession(ctx context.Context, msg *pb.GetSessionRequest) (*pb
 			// These are the caller's own names for the session and its user, which a page need not learn.
 			info.Key = ""
 			info.User = ""
+			info.Attributes = nil
 		}
 		return &pb.GetSessionResponse{RequestId: callOf(ctx).id, Session: protoconv.EncodeSession(info), Head: latest}, err
 	})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"time"
 	"unicode/utf8"
 
@@ -29,6 +30,9 @@ type Options struct {
 	// User, if set, is the end user whose quotas the session counts against. It does not keep
 	// keys apart: rejoining with another user is refused.
 	User string
+	// Attributes are facts about the end user, such as a tenant, that a grant can bind. They are fixed for
+	// the session: rejoining with others is refused, unless this is nil.
+	Attributes map[string]string
 	// MinimumIsolation is the floor for every call. Rejoining never lowers it.
 	MinimumIsolation sandbox.Isolation
 	// Grants are those that the session's calls may name. Rejoining with one that the
@@ -56,6 +60,7 @@ func (m *Manager) Open(ctx context.Context, options Options) (session *Session, 
 	err = cmp.Or(
 		checkName("key", options.Key),
 		checkName("user", options.User),
+		check.Attributes(options.Attributes),
 		check.GrantNames(options.Grants),
 		check.Floor(desc, options.MinimumIsolation),
 		m.config.Broker.Check(options.Owner, options.Grants, true),
@@ -70,6 +75,7 @@ func (m *Manager) Open(ctx context.Context, options Options) (session *Session, 
 		}
 		row := newRow(options.Owner, options.Key)
 		row.User = options.User
+		row.Attributes = maps.Clone(options.Attributes)
 		row.MinimumIsolation = options.MinimumIsolation
 		row.Grants = union(options.Grants, nil)
 		err = m.store.Create(ctx, row, nil, m.quotas)
@@ -107,6 +113,11 @@ func (m *Manager) rejoin(ctx context.Context, options Options) (*Session, error)
 	}
 	if options.User != "" && options.User != row.User {
 		return nil, sandbox.Refuse(sandbox.ReasonPermission, "the session with this key was not opened for this end user: give each user's sessions keys of their own")
+	}
+	if options.Attributes != nil {
+		if err := check.SameAttributes(row.Attributes, options.Attributes); err != nil {
+			return nil, err
+		}
 	}
 	row = m.recoverRow(ctx, row)
 	if err := check.SessionGrants(row.Grants, options.Grants); err != nil {
@@ -196,7 +207,7 @@ func (m *Manager) List(ctx context.Context, owner string, filter Filter) ([]sand
 	}
 	infos := make([]sandbox.SessionInfo, len(rows))
 	for i, row := range rows {
-		infos[i] = row.SessionInfo
+		infos[i] = m.handle(row).Info()
 	}
 	return infos, m.refusal(ctx, err)
 }

@@ -29,9 +29,16 @@ func (t *turn) Enter(ctx context.Context) (run.Terms, error) {
 	hasFile := func(path string) bool { return t.manifest.hasFile(path) }
 	sequence := func() uint64 { return t.row.Sequence + 1 }
 	return run.Terms{
-		Caller:  t.caller(),
-		Floor:   row.MinimumIsolation,
-		Session: &run.SessionTerms{Sequence: sequence, Grants: row.Grants, Journal: journal, HasFile: hasFile},
+		Caller: t.caller(),
+		Floor:  row.MinimumIsolation,
+		Session: &run.SessionTerms{
+			Sequence:   sequence,
+			Grants:     row.Grants,
+			User:       row.User,
+			Attributes: row.Attributes,
+			Journal:    journal,
+			HasFile:    hasFile,
+		},
 	}, nil
 }
 

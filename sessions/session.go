@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -46,6 +47,7 @@ func (s *Session) ID() string { return s.opened.ID }
 func (s *Session) Info() sandbox.SessionInfo {
 	info := s.opened
 	info.Grants = slices.Clone(info.Grants)
+	info.Attributes = maps.Clone(info.Attributes)
 	return info
 }
 
@@ -93,7 +95,7 @@ func (s *Session) Sleep(ctx context.Context) error {
 
 // Fork makes an independent copy under a key, which may be empty, once the calls ahead of it
 // are done. The copy has the files, and [Session.HasSnapshot] says whether it has the variables. It has
-// the same floor, grants and end user, and its first record names this session's latest.
+// the same floor, grants, end user and attributes, and its first record names this session's latest.
 func (s *Session) Fork(ctx context.Context, key string) (fork *Session, err error) {
 	if err := checkName("key", key); err != nil {
 		return nil, err
@@ -132,6 +134,7 @@ func (s *Session) Fork(ctx context.Context, key string) (fork *Session, err erro
 		row := newRow(s.owner, key)
 		row.Family = cmp.Or(t.row.Family, t.id)
 		row.User = t.row.User
+		row.Attributes = t.row.Attributes
 		row.MinimumIsolation = t.row.MinimumIsolation
 		row.Grants = t.row.Grants
 		row.Provider = t.row.Provider

@@ -1,10 +1,14 @@
 // Connects the shared API client (`host` and `fetch`) to the supervisor's broker socket.
 
 const { Buffer, isUtf8 } = require("node:buffer");
+const fs = require("node:fs");
 const { connect } = require("node:net");
+const { TextDecoder } = require("node:util");
+const { textOf } = require("../shared/api/answer.js");
 const { JSON, Object, Uint8Array } = require("../shared/api/builtins.js");
 const { Calls } = require("../shared/api/calls.js");
 const { createClient } = require("../shared/api/client.js");
+const { parseExact } = require("../shared/api/json.js");
 const { checkSize } = require("../shared/api/request.js");
 
 const SOCKET = "/tmp/.plimsoll-broker";
@@ -14,10 +18,16 @@ const NEWLINE = 10;
 /** The statuses for which a Response may not have a body. */
 const BODILESS = [204, 205, 304];
 const LOST = JSON.stringify({ error: { code: "ended", message: "the connection to the broker ended" } });
+const LONG_NUMBER = /\d{16}/;
 
 const encoder = new TextEncoder();
-/** @type {import("../shared/api/answer.js").UTF8} */
-const utf8 = { encode: (text) => encoder.encode(text), decode: (bytes) => Buffer.from(bytes).toString() };
+/** @type {import("../shared/api/answer.js").Platform} */
+const platform = {
+  encode: (text) => encoder.encode(text),
+  decoder: (charset) => new TextDecoder(charset),
+  hasLongNumber: (text) => LONG_NUMBER.test(text),
+  fs: () => fs,
+};
 
 /** @type {import("node:net").Socket | undefined} */
 let socket;
@@ -104,13 +114,34 @@ function toResponse({ path, status, headers, body }) {
   NodeResponse ??= loadResponse();
   // Given a string, Response would add a content type of its own.
   const content = BODILESS.includes(status) ? null : Buffer.from(body);
-  return Object.defineProperty(new NodeResponse(content, { status, headers }), "url", { value: path });
+  return withExactBody(new NodeResponse(content, { status, headers }), path);
+}
+
+/**
+ * Node's own methods would read any text as UTF-8, and round large integers.
+ * @param {Response} response
+ * @param {string} url
+ * @returns {Response}
+ */
+function withExactBody(response, url) {
+  const { clone } = response;
+  const type = response.headers.get("content-type") ?? undefined;
+  const text = async () => textOf(new Uint8Array(await response.arrayBuffer()), type, platform);
+  const replaced = {
+    url,
+    text,
+    json: async () => parseExact(await text(), platform),
+    clone: () => withExactBody(clone.call(response), url),
+  };
+  for (const [name, value] of Object.entries(replaced))
+    Object.defineProperty(response, name, { value, writable: true, configurable: true });
+  return response;
 }
 
 /** @param {() => boolean} [isHalted] whether the cell may no longer make calls or get answers */
 function install(isHalted = halted) {
   halted = isHalted;
-  for (const [name, value] of Object.entries(createClient(calls, utf8, toResponse)))
+  for (const [name, value] of Object.entries(createClient(calls, platform, toResponse)))
     Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
 }
 

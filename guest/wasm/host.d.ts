@@ -35,9 +35,12 @@ export function write(stream: 1 | 2, data: string | Uint8Array): void;
 export function display(mimeType: string, data: string | Uint8Array): void;
 /**
  * Starts an API call, whose answer comes by the operation `deliver`. The message is `header` followed by `body`.
- * It throws if the message is too large, or too much is outstanding.
+ * It throws if the message is too large, or too much is outstanding. `exact` says that the script keeps large
+ * integers whole, which the first release's did not.
  */
-export function send(id: number, header: string | Uint8Array, body?: string | Uint8Array): void;
+export function send(id: number, header: string | Uint8Array, body?: string | Uint8Array, exact?: 1): void;
+/** Whether the text has 16 digits in a row, and so perhaps an integer that a number cannot hold. */
+export function hasLongNumber(text: string): boolean;
 /** Ends the cell with its value, and a non-zero status if it set one. */
 export function succeed(value: string, status: number): void;
 /** Ends the cell with its error. */

@@ -59,12 +59,7 @@ func (l *consoleLink) print(ctx context.Context) error {
 	defer c.Close()
 	// Even a new session gets a key, so that there is a way back once the link has expired.
 	key := cmp.Or(l.session, "console-"+strings.ToLower(rand.Text()[:10]))
-	session, err := c.OpenSession(ctx, client.SessionOptions{
-		Key:              key,
-		MinimumIsolation: l.floor.Isolation,
-		Grants:           l.grants,
-		WidenGrants:      l.widen,
-	})
+	session, err := c.OpenSession(ctx, l.sessionOptions(key))
 	if err != nil {
 		return err
 	}

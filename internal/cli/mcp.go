@@ -47,6 +47,8 @@ SANDBOX_PROVIDER names another. wasm needs --min-isolation process.`,
 	f.addURLAndFloorFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.grants, "grant", nil, "let the code use the grant with this `name`; may be repeated")
+	flags.StringVar(&f.tool.User, "user", "", "without --http, the `name` of the end user")
+	flags.StringVar(&f.tool.AccessCommand, "access-command", "", "a `program` that prints the user's grants, attributes and credentials, asked at each call")
 	flags.StringVar(&f.language, "language", "javascript", "the `language` of code for which the model names none")
 	flags.DurationVar(&f.tool.Timeout, "timeout", 0, "the time limit of each call, such as 5s (default: the provider's)")
 	flags.IntVar(&f.tool.MaxOutputBytes, "max-output-bytes", 16<<10, "how many `bytes` of a result's texts the model gets")
@@ -67,6 +69,8 @@ func (f *mcpFlags) check(cmd *cobra.Command) error {
 	switch {
 	case f.http.Addr != "" && f.http.CallersFile == "":
 		return errors.New("--http needs --callers FILE. Make one, and a token, with: plimsoll callers create NAME --file FILE")
+	case f.http.Addr != "" && f.tool.User != "":
+		return errors.New("--user is for stdio: with --http, each caller is the user")
 	case f.tool.Timeout < 0 || f.tool.MaxOutputBytes <= 0 || f.tool.MaxConversations <= 0 || f.http.IdleTimeout <= 0:
 		return errors.New("--timeout, --max-output-bytes, --max-sessions and --idle-timeout must be positive")
 	}

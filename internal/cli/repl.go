@@ -26,9 +26,10 @@ type repl struct {
 	target
 	languageName, displays string
 
-	language sandbox.Language
-	input    *lineReader
-	out      *printer
+	language    sandbox.Language
+	credentials sandbox.Credentials
+	input       *lineReader
+	out         *printer
 }
 
 func replCommand() *cobra.Command {
@@ -41,6 +42,7 @@ func replCommand() *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return r.run(cmd.Context()) },
 	}
 	r.addFlags(cmd)
+	r.endUser.addCredentialFlag(cmd)
 	cmd.Flags().StringVarP(&r.languageName, "language", "l", "javascript", "javascript, typescript or python")
 	cmd.Flags().StringVar(&r.displays, "displays", "", "save figures and other rich output in this `folder`")
 	return cmd
@@ -48,6 +50,10 @@ func replCommand() *cobra.Command {
 
 func (r *repl) run(ctx context.Context) (err error) {
 	r.language, err = sandbox.ParseLanguage(r.languageName)
+	if err != nil {
+		return err
+	}
+	r.credentials, err = r.endUser.readCredentials()
 	if err != nil {
 		return err
 	}
@@ -126,6 +132,7 @@ func (r *repl) runCell(ctx context.Context, runner sandbox.Runner, code string) 
 		Code:             code,
 		MinimumIsolation: r.floor.Isolation,
 		Grants:           r.grants,
+		Credentials:      r.credentials,
 		OnOutput:         r.out.chunk,
 	})
 	if err == nil {

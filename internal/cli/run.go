@@ -48,6 +48,7 @@ lack of memory, 126 if the call was refused and nothing ran, and 125 for any oth
 		RunE:    f.run,
 	}
 	f.addFlags(cmd)
+	f.endUser.addCredentialFlag(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&f.eval, "eval", "e", "", "the `code` to run")
 	flags.StringVarP(&f.language, "language", "l", "", "javascript, typescript or python (default: by the file's extension, or else javascript)")
@@ -117,6 +118,10 @@ func (f *runFlags) request(cmd *cobra.Command, args []string) (req sandbox.Reque
 		MinimumIsolation: f.floor.Isolation,
 		Timeout:          f.timeout,
 		Grants:           f.grants,
+	}
+	req.Credentials, err = f.endUser.readCredentials()
+	if err != nil {
+		return req, err
 	}
 	if cmd.Flags().Changed("session") && f.session == "" {
 		return req, errors.New("--session needs a key")

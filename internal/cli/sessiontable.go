@@ -25,6 +25,7 @@ func printSession(s sandbox.SessionInfo, calls []string) error {
 		"id:\t" + tableField(s.ID),
 		"key:\t" + tableField(s.Key),
 		"user:\t" + tableField(s.User),
+		"attributes:\t" + tableField(joinAttributes(s.Attributes)),
 		"floor:\t" + s.MinimumIsolation.String(),
 		"grants:\t" + tableField(strings.Join(s.Grants, ",")),
 		"created:\t" + tableTime(s.Created),

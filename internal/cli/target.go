@@ -30,6 +30,7 @@ type target struct {
 	floor   isolationFlag
 	grants  []string
 	widen   bool
+	endUser endUserFlags
 	// trials is set by a command that needs the simulators. The other fields are flags.
 	trials bool
 }
@@ -45,6 +46,7 @@ func (t *target) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&t.session, "session", "", "open or rejoin the session with this `key`")
 	cmd.Flags().StringSliceVar(&t.grants, "grant", nil, "let the code use the grant with this `name`; may be repeated")
 	cmd.Flags().BoolVar(&t.widen, "widen-grants", false, "add the grants that the session lacks, which loses its variables")
+	t.endUser.addFlags(cmd)
 }
 
 // A sessionMode says where calls run when --session names no session.
@@ -62,6 +64,9 @@ func (t *target) open(ctx context.Context, mode sessionMode) (_ sandbox.Runner, 
 	s, err := settings.FromEnv()
 	if err != nil {
 		return nil, nil, err
+	}
+	if t.endUser.needsSession() {
+		mode = sharedSession
 	}
 	if url := cmp.Or(t.url, s.URL); url != "" {
 		return t.openRemote(ctx, s, url, mode)
@@ -86,6 +91,8 @@ func (t *target) open(ctx context.Context, mode sessionMode) (_ sandbox.Runner, 
 	}
 	session, _, err := manager.Open(ctx, sessions.Options{
 		Owner:            localCaller,
+		User:             t.endUser.name,
+		Attributes:       t.endUser.attributes,
 		MinimumIsolation: t.floor.Isolation,
 		Grants:           t.grants,
 	})
@@ -123,12 +130,7 @@ func (t *target) openRemote(ctx context.Context, s *settings.Settings, url strin
 	if t.session == "" && mode == freshSandboxes {
 		return c.Sandbox, func() {}, nil
 	}
-	session, err := c.OpenSession(ctx, client.SessionOptions{
-		Key:              t.session,
-		MinimumIsolation: t.floor.Isolation,
-		Grants:           t.grants,
-		WidenGrants:      t.widen,
-	})
+	session, err := c.OpenSession(ctx, t.sessionOptions(t.session))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -140,6 +142,17 @@ func (t *target) openRemote(ctx context.Context, s *settings.Settings, url strin
 			_ = session.Close(ctx) // If this fails, the session expires.
 		}
 	}, nil
+}
+
+func (t *target) sessionOptions(key string) client.SessionOptions {
+	return client.SessionOptions{
+		Key:              key,
+		User:             t.endUser.name,
+		Attributes:       t.endUser.attributes,
+		MinimumIsolation: t.floor.Isolation,
+		Grants:           t.grants,
+		WidenGrants:      t.widen,
+	}
 }
 
 func newClient(s *settings.Settings, url string) (*client.Client, error) {

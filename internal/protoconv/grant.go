@@ -8,22 +8,24 @@ import (
 // EncodeGrant converts what a caller is told of a grant.
 func EncodeGrant(g sandbox.Grant) *pb.Grant {
 	return &pb.Grant{
-		Name:            g.Name,
-		Description:     g.Description,
-		AllowInSessions: g.AllowInSessions,
-		Routes:          g.Routes,
-		Declarations:    g.Declarations,
+		Name:                  g.Name,
+		Description:           g.Description,
+		AllowInSessions:       g.AllowInSessions,
+		Routes:                g.Routes,
+		Declarations:          g.Declarations,
+		CredentialFromRequest: g.CredentialFromRequest,
 	}
 }
 
 // DecodeGrant is the inverse of [EncodeGrant].
 func DecodeGrant(g *pb.Grant) sandbox.Grant {
 	return sandbox.Grant{
-		Name:            g.GetName(),
-		Description:     g.GetDescription(),
-		AllowInSessions: g.GetAllowInSessions(),
-		Routes:          g.GetRoutes(),
-		Declarations:    g.GetDeclarations(),
+		Name:                  g.GetName(),
+		Description:           g.GetDescription(),
+		AllowInSessions:       g.GetAllowInSessions(),
+		Routes:                g.GetRoutes(),
+		Declarations:          g.GetDeclarations(),
+		CredentialFromRequest: g.GetCredentialFromRequest(),
 	}
 }
 

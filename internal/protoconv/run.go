@@ -32,7 +32,8 @@ func Map[From, To any](items []From, convert func(From) To) []To {
 	return out
 }
 
-// EncodeRequest converts a request. It leaves out the ID, which travels as a header.
+// EncodeRequest converts a request. It leaves out the ID, which travels as a header. It also leaves out the
+// credentials, because its result is stored, signed and shown: only the client that sends a request adds them.
 func EncodeRequest(req *sandbox.Request, sessionID string) *pb.RunRequest {
 	msg := &pb.RunRequest{
 		Protocol:         Protocol,
@@ -57,7 +58,7 @@ func EncodeRequest(req *sandbox.Request, sessionID string) *pb.RunRequest {
 	return msg
 }
 
-// DecodeRequest is the inverse of [EncodeRequest].
+// DecodeRequest is the inverse of [EncodeRequest], and so it too leaves out the credentials.
 func DecodeRequest(msg *pb.RunRequest, id string) sandbox.Request {
 	var project *sandbox.Project
 	if p := msg.GetProject(); p != nil {

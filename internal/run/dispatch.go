@@ -48,7 +48,7 @@ func (d *Dispatcher) Dispatch(ctx context.Context, req *sandbox.Request, scope S
 		return sandbox.Result{}, err
 	}
 	defer scope.Leave()
-	if err := cmp.Or(check.Floor(desc, terms.Floor), terms.checkGrants(req.Grants)); err != nil {
+	if err := cmp.Or(check.Floor(desc, terms.Floor), terms.checkGrants(req)); err != nil {
 		return sandbox.Result{}, err
 	}
 
@@ -88,7 +88,7 @@ func (d *Dispatcher) exec(ctx context.Context, instance sandbox.Instance, req *s
 	}
 	timeout := cmp.Or(time.Duration(req.TimeoutMillis())*time.Millisecond, d.Description.Limits.DefaultTimeout)
 	// The grants begin only now, so one that was withdrawn while the call waited is refused.
-	host, err := terms.beginGrants(ctx, req, timeout)
+	host, err := terms.beginGrants(ctx, req, timeout, d.Description.Limits.DiskBytes)
 	if err != nil {
 		return sandbox.Result{}, err
 	}
@@ -97,7 +97,7 @@ func (d *Dispatcher) exec(ctx context.Context, instance sandbox.Instance, req *s
 	output := &outputMemory{ctx: ctx, limit: 2 * d.Description.Limits.OutputBytes}
 	admit.TicketOf(ctx).BeginCode()
 	done, err := instance.Exec(ctx, sandbox.Call{
-		Request:  check.ResolvePaths(req, terms.hasFile),
+		Request:  withoutCredentials(check.ResolvePaths(req, terms.hasFile)),
 		Timeout:  timeout,
 		Stdout:   countedWriter{builder.Stdout(), output},
 		Stderr:   countedWriter{builder.Stderr(), output},
@@ -125,4 +125,14 @@ func (d *Dispatcher) exec(ctx context.Context, instance sandbox.Instance, req *s
 	res.Calls = calls
 	res.CallsTotal = callsTotal
 	return res, nil
+}
+
+// withoutCredentials returns a request as a backend may see it. Only the broker needs the credentials.
+func withoutCredentials(req *sandbox.Request) *sandbox.Request {
+	if req.Credentials == nil {
+		return req
+	}
+	bare := *req
+	bare.Credentials = nil
+	return &bare
 }

@@ -17,7 +17,7 @@ type Host interface {
 
 // A Broker gives calls their grants. The zero Broker has none.
 type Broker struct {
-	check func(caller string, grants []string, inSession bool) error
+	check func(GrantUse) error
 	begin func(GrantUse) (Host, error)
 }
 
@@ -28,46 +28,64 @@ type GrantUse = struct {
 	InSession         bool
 	Timeout           time.Duration
 	Journal           func(sandbox.BrokeredCall) error
+	User              string
+	Attributes        map[string]string
+	Credentials       sandbox.Credentials
+	DiskBytes         int64
 }
 
 // BrokerOf adapts a *broker.Broker, whose type this package cannot name.
 func BrokerOf[Use ~GrantUse, Run Host](broker interface {
-	Check(caller string, grants []string, inSession bool) error
+	CheckUse(Use) error
 	Begin(Use) (Run, error)
 }) Broker {
-	begin := func(use GrantUse) (Host, error) { return broker.Begin(Use(use)) }
-	return Broker{check: broker.Check, begin: begin}
+	return Broker{
+		check: func(use GrantUse) error { return broker.CheckUse(Use(use)) },
+		begin: func(use GrantUse) (Host, error) { return broker.Begin(Use(use)) },
+	}
 }
 
-// checkGrants refuses unless both the session and the caller have these grants.
-func (t *Terms) checkGrants(grants []string) error {
+// grantUse says who asks for a request's grants.
+func (t *Terms) grantUse(req *sandbox.Request) GrantUse {
+	use := GrantUse{
+		Caller:      t.Caller.Name,
+		RequestID:   req.ID,
+		Grants:      req.Grants,
+		Credentials: req.Credentials,
+	}
 	if t.Session != nil {
-		if err := check.SessionGrants(t.Session.Grants, grants); err != nil {
+		use.InSession = true
+		use.User = t.Session.User
+		use.Attributes = t.Session.Attributes
+	}
+	return use
+}
+
+// checkGrants refuses unless both the session and the caller have a request's grants, and all that they need.
+func (t *Terms) checkGrants(req *sandbox.Request) error {
+	if t.Session != nil {
+		if err := check.SessionGrants(t.Session.Grants, req.Grants); err != nil {
 			return err
 		}
 	}
 	switch {
 	case t.Caller.Broker.check != nil:
-		return t.Caller.Broker.check(t.Caller.Name, grants, t.Session != nil)
-	case len(grants) > 0:
-		return sandbox.Refuse(sandbox.ReasonPermission, "there is no broker here, and so no grant named %.64q", grants[0])
+		return t.Caller.Broker.check(t.grantUse(req))
+	case len(req.Grants) > 0:
+		return sandbox.Refuse(sandbox.ReasonPermission, "there is no broker here, and so no grant named %.64q", req.Grants[0])
 	}
 	return nil
 }
 
 // beginGrants returns the host for a request that has passed checkGrants.
-func (t *Terms) beginGrants(ctx context.Context, req *sandbox.Request, timeout time.Duration) (Host, error) {
+func (t *Terms) beginGrants(ctx context.Context, req *sandbox.Request, timeout time.Duration, diskBytes int64) (Host, error) {
 	if t.Caller.Broker.begin == nil {
 		return new(apicall.Trace), nil // It refuses every API call, and still lists them.
 	}
-	use := GrantUse{
-		Caller:    t.Caller.Name,
-		RequestID: req.ID,
-		Grants:    req.Grants,
-		Timeout:   timeout,
-	}
+	use := t.grantUse(req)
+	use.Timeout = timeout
+	use.DiskBytes = diskBytes
 	if t.Session != nil {
-		use.InSession = true
 		use.Journal = func(call sandbox.BrokeredCall) error { return t.Session.Journal(ctx, call) }
 	}
 	return t.Caller.Broker.begin(use)

@@ -36,6 +36,9 @@ type SessionTerms struct {
 	Sequence func() uint64
 	// Grants are those that the session was opened with. A call may name no others.
 	Grants []string
+	// User and Attributes are the values that a grant can bind.
+	User       string
+	Attributes map[string]string
 	// Journal stores each API call that changes something, before it is sent.
 	Journal func(context.Context, sandbox.BrokeredCall) error
 	// HasFile reports whether the work directory has an entry at a clean path. It is asked once the

@@ -52,6 +52,10 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	s.seen = append(s.seen, r.Method+" "+r.RequestURI)
 	s.mu.Unlock()
+	if strings.HasPrefix(r.URL.Path, "/v1/data/") {
+		serveData(w, r)
+		return
+	}
 	base := "http://" + r.Host + "/v1"
 	answer := map[string]any{
 		"self":   base + r.URL.Path[3:],
@@ -91,8 +95,10 @@ func newShop(t *testing.T, provider *sandbox.Provider) *shop {
 	}
 	notes := grant
 	notes.Routes = []broker.Route{{Method: "POST", Path: "/notes"}}
+	data := grant
+	data.Routes = []broker.Route{{Method: "GET", Path: "/data/{kind}/{value}"}, {Method: "POST", Path: "/data/{kind}", Query: []string{"q"}, Multipart: true}}
 	logger := slog.New(slog.NewTextHandler(s, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	grants := must(broker.New(broker.Config{Grants: map[string]broker.Grant{"shop": grant, "notes": notes}, Logger: logger}))
+	grants := must(broker.New(broker.Config{Grants: map[string]broker.Grant{"shop": grant, "notes": notes, "data": data}, Logger: logger}))
 	handler := must(server.New(server.Config{Provider: provider, Callers: server.SingleToken("token"), Broker: grants, Logger: logger}))
 	daemon := httptest.NewServer(handler)
 	s.client = must(client.New(client.Config{URL: daemon.URL, Token: "token"}))
@@ -129,6 +135,14 @@ func testGrants(t *testing.T, provider *sandbox.Provider) {
 	for _, language := range provider.Describe().Languages {
 		t.Run("pages, fans out and keeps the result in "+language.String(), func(t *testing.T) { newShop(t, provider).checkPaging(language) })
 	}
+	for _, language := range provider.Describe().Languages {
+		if language == sandbox.LanguageTypeScript {
+			continue // It has JavaScript's client.
+		}
+		t.Run("data goes round exactly in "+language.String(), func(t *testing.T) { newShop(t, provider).checkExactData(language) })
+		t.Run("files are saved and uploaded in "+language.String(), func(t *testing.T) { newShop(t, provider).checkFiles(language) })
+	}
+	t.Run("an export of 100 MB", func(t *testing.T) { newShop(t, provider).checkExport() })
 	t.Run("a grant works only in a call that names it", func(t *testing.T) { newShop(t, provider).checkGrantMustBeNamed() })
 	t.Run("a failed cell reports its changes", func(t *testing.T) { newShop(t, provider).checkChangesReported() })
 	t.Run("no secret is left anywhere", func(t *testing.T) { newShop(t, provider).checkNoSecrets() })

@@ -2,6 +2,9 @@ package wasm
 
 import (
 	"bytes"
+	"encoding/json"
+	"math"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/hostapi/hostcall"
@@ -13,6 +16,7 @@ import (
 func (r *cellRun) send(a quickjs.Args) (_ any, err error) {
 	if r.calls == nil {
 		r.calls = hostcall.New(r.ctx, r.call.Host)
+		r.roundsIntegers = a.Int(3) == 0
 	}
 	var message []byte
 	for i := 1; i <= 2 && err == nil; i++ {
@@ -49,6 +53,10 @@ func (r *cellRun) deliver(answer hostcall.Answer) {
 	if r.Poll() {
 		return
 	}
+	if r.roundsIntegers && bytes.Contains(header, []byte("json")) && hasUnsafeInteger(body) {
+		header = []byte(wouldRound)
+		body = nil
+	}
 	var content quickjs.Value
 	if utf8.Valid(body) {
 		content = r.vm.NewString(body)
@@ -57,5 +65,53 @@ func (r *cellRun) deliver(answer hostcall.Answer) {
 	}
 	if !r.failIfThrown(content) {
 		r.failIfThrown(r.vm.Enter(opDeliver, r.vm.NewValue(int(answer.ID)), r.vm.NewString(header), content))
+	}
+}
+
+// wouldRound replaces an answer that a session from the first release would misread in silence.
+const wouldRound = `{"error":{"code":"request","message":"the call was made, but its answer has an integer that this ` +
+	`session's interpreter, which is from an older release, would round: run the cell with restart"}}`
+
+// safeDigits is the length of the longest integers that a JavaScript number always holds.
+const safeDigits = 15
+
+// hasLongNumber is a host function. It reports whether a text has more than safeDigits digits in a row.
+func hasLongNumber(a quickjs.Args) (any, error) {
+	var found bool
+	a.View(0, func(text []byte) { found = hasLongDigits(text) })
+	return found, nil
+}
+
+func hasLongDigits(text []byte) bool {
+	run := 0
+	for _, c := range text {
+		run++
+		if c < '0' || c > '9' {
+			run = 0
+		}
+		if run > safeDigits {
+			return true
+		}
+	}
+	return false
+}
+
+// hasUnsafeInteger reports whether JSON has an integer that a JavaScript number cannot hold.
+func hasUnsafeInteger(body []byte) bool {
+	if !hasLongDigits(body) || !json.Valid(body) {
+		return false
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.UseNumber()
+	for {
+		token, err := decoder.Token()
+		if err != nil {
+			return false
+		}
+		number, _ := token.(json.Number)
+		value, _ := number.Float64()
+		if math.Abs(value) >= 1<<53 && !strings.ContainsAny(number.String(), ".eE") {
+			return true
+		}
 	}
 }

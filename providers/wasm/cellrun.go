@@ -60,6 +60,8 @@ type cellRun struct {
 	displays   result.Displays
 	// calls is nil until the cell makes an API call.
 	calls *hostcall.Calls
+	// roundsIntegers is set if those calls come from the first release's client.
+	roundsIntegers bool
 	// trial is set if the cell is a trial's controller.
 	trial *trial
 

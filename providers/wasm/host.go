@@ -32,6 +32,7 @@ func hostFunctions() map[string]quickjs.HostFunc {
 		"write":         inCell((*cellRun).write),
 		"display":       inCell((*cellRun).display),
 		"send":          inCell((*cellRun).send),
+		"hasLongNumber": hasLongNumber,
 		"succeed":       inCell((*cellRun).reportValue),
 		"fail":          inCell((*cellRun).reportError),
 		"exit":          inCell((*cellRun).exit),

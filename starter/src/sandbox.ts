@@ -1,5 +1,6 @@
 import type { Isolation } from "@plimsoll-sandbox/sdk";
 import { type ChatSandbox, chatSandbox } from "@plimsoll-sandbox/sdk/trigger";
+import { access } from "./account.js";
 import { floor } from "./floor.js";
 import { verifiedUser } from "./identity.js";
 
@@ -13,6 +14,7 @@ export function sandbox(): ChatSandbox {
   const minimumIsolation = floor();
   byFloor[minimumIsolation] ??= chatSandbox({
     user: verifiedUser,
+    ...access,
     minimumIsolation,
     // Python has the packages for analysis. The wasm provider has only JavaScript.
     defaultLanguage: ["python", "javascript"],

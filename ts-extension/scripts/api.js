@@ -56,6 +56,17 @@ function written(node) {
   return printer.printNode(ts.EmitHint.Unspecified, node, node.getSourceFile()).replace(/\s+/g, " ");
 }
 
+/**
+ * Returns a symbol's type, or each of its overloads, so that a new overload only adds a line.
+ * @param {ts.Symbol} symbol
+ */
+function typesOf(symbol) {
+  const whole = typeOf(symbol);
+  const overloads = checker.getTypeOfSymbol(symbol).getCallSignatures();
+  const asArrow = format | ts.TypeFormatFlags.WriteArrowStyleSignature;
+  return overloads.length > 1 ? overloads.map((one) => checker.signatureToString(one, undefined, asArrow)) : [whole];
+}
+
 /** @param {ts.Symbol} symbol */
 function typeOf(symbol) {
   const [node] = symbol.declarations ?? [];
@@ -72,7 +83,8 @@ function listMembers(name, type) {
   for (const member of members) {
     const readonly = member.declarations?.some((d) => ts.getCombinedModifierFlags(d) & ts.ModifierFlags.Readonly);
     const optional = required.includes(member) ? "" : "?";
-    console.log(`${name}.${member.name}${optional}: ${typeOf(member)}${readonly ? " (readonly)" : ""}`);
+    for (const text of typesOf(member))
+      console.log(`${name}.${member.name}${optional}: ${text}${readonly ? " (readonly)" : ""}`);
   }
   return required.map((member) => member.name).sort();
 }
@@ -122,7 +134,8 @@ for (const [path, target] of Object.entries(manifest.exports)) {
     const symbol = resolve(exported);
     const typeOnly =
       !(symbol.flags & ts.SymbolFlags.Value) || exported.declarations?.some(ts.isTypeOnlyExportDeclaration);
-    console.log(`${entry} exports ${exported.name}: ${typeOnly ? `type ${symbol.name}` : typeOf(symbol)}`);
+    const texts = typeOnly ? [`type ${symbol.name}`] : typesOf(symbol);
+    for (const text of texts) console.log(`${entry} exports ${exported.name}: ${text}`);
     reach(symbol);
   }
 }

@@ -36,7 +36,7 @@ export async function runCall(connection: Connection, call: Call): Promise<RunRe
   try {
     await connection.onCall?.({
       requestId: call.requestId,
-      request: toJson(RunRequestSchema, call.request),
+      request: toJson(RunRequestSchema, { ...call.request, credentials: {} }),
       response: toJson(RunResponseSchema, response),
     });
   } catch (cause) {

@@ -18,6 +18,7 @@ import type {
   SessionFilter,
   SessionInfo,
   TrialOptions,
+  UserSessionOptions,
 } from "./types.js";
 import { listUsage, type UsageFilter, type UsageReport } from "./usage.js";
 import { onlyOptions, optionalFunction, optionalSignal, refuseUnless } from "./validate.js";
@@ -80,7 +81,9 @@ export class Plimsoll {
   }
 
   /** Opens the session with this key, or rejoins it. */
-  async openSession(options: OpenSessionOptions = {}): Promise<Session> {
+  openSession(options?: UserSessionOptions): Promise<Session>;
+  openSession(options?: OpenSessionOptions): Promise<Session>;
+  async openSession(options: UserSessionOptions = {}): Promise<Session> {
     return openSession(this.#connect(), options);
   }
 

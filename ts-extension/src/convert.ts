@@ -82,11 +82,12 @@ function withOrigin(origin: Origin | undefined): { origin?: Checkpoint } {
 }
 
 export function toSessionInfo(session: Session): SessionInfo {
-  const { sessionId, key, user, minimumIsolation, grants } = session;
+  const { sessionId, key, user, attributes, minimumIsolation, grants } = session;
   return {
     id: sessionId,
     ...(key && { key: decodeKey(key) }),
     ...(user && { user }),
+    ...(Object.keys(attributes).length > 0 && { attributes }),
     ...(minimumIsolation > 0 && { minimumIsolation: tierName(minimumIsolation) }),
     grants,
     createdMs: Number(session.createdUs / 1000n),
@@ -141,13 +142,16 @@ export function toDescription(answer: DescribeResponse): Description {
     languages: answer.languages.flatMap((language) => nameOf(languages, language) ?? []),
     packages: toPackages(answer.packages),
     mainPackages: toPackages(answer.packages.filter(({ supporting }) => !supporting)),
-    grants: answer.grants.map(({ name, description, allowInSessions, routes, declarations }) => ({
-      name,
-      description,
-      allowInSessions,
-      routes,
-      declarations,
-    })),
+    grants: answer.grants.map(
+      ({ name, description, allowInSessions, routes, declarations, credentialFromRequest }) => ({
+        name,
+        description,
+        allowInSessions,
+        routes,
+        declarations,
+        ...(credentialFromRequest && { credentialFromRequest }),
+      }),
+    ),
     limits: {
       sourceBytes: Number(limits.sourceBytes),
       files: limits.files,

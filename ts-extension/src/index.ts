@@ -1,5 +1,6 @@
 // The package's main entry: the client, its errors and the verifier. It needs none of the optional peers.
 
+export type { AccessOptions, Attributes, Credentials, ForUser } from "./access.js";
 export { Plimsoll } from "./client.js";
 export type { Check, RefusalReason } from "./errors.js";
 export { MayHaveRunError, NotDispatchedError, PlimsollError, VerificationError } from "./errors.js";
@@ -41,5 +42,6 @@ export type {
   StoredRequest,
   TrialOptions,
   TrialResult,
+  UserSessionOptions,
 } from "./types.js";
 export type { Usage, UsageFilter, UsageReport } from "./usage.js";

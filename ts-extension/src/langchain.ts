@@ -4,7 +4,7 @@ import { ToolMessage } from "@langchain/core/messages";
 import { type StructuredToolInterface, type ToolRunnableConfig, tool } from "@langchain/core/tools";
 import { PlimsollError } from "./errors.js";
 import { toolName } from "./tool/input.js";
-import { describedTool, type KeyedOptions } from "./tool/keyed.js";
+import { describedTool, type KeyedOptions, type KeyedUserOptions } from "./tool/keyed.js";
 import { forModel } from "./tool/output.js";
 
 export type * from "./tool/public.js";
@@ -16,7 +16,9 @@ export type ExecuteCodeOptions = KeyedOptions<ToolRunnableConfig>;
  * A LangChain.js tool that runs the model's code in the session that `key` names. It opens none until it is called.
  * The tool message's `artifact` is the whole output.
  */
-export async function executeCode(options: ExecuteCodeOptions): Promise<StructuredToolInterface> {
+export function executeCode(options: KeyedUserOptions<ToolRunnableConfig>): Promise<StructuredToolInterface>;
+export function executeCode(options: ExecuteCodeOptions): Promise<StructuredToolInterface>;
+export async function executeCode(options: KeyedUserOptions<ToolRunnableConfig>): Promise<StructuredToolInterface> {
   const { description, schema, execute } = await describedTool(options);
   const langchainTool: StructuredToolInterface = tool(
     async (input: unknown, config: ToolRunnableConfig) => {

@@ -2,7 +2,7 @@
 
 import { createTool, type Tool, type ToolExecutionContext } from "@mastra/core/tools";
 import { type ExecuteCodeInput, toolName } from "./tool/input.js";
-import { describedTool, type KeyedOptions } from "./tool/keyed.js";
+import { describedTool, type KeyedOptions, type KeyedUserOptions } from "./tool/keyed.js";
 import { type ExecuteCodeOutput, forModel } from "./tool/output.js";
 
 export type * from "./tool/public.js";
@@ -11,7 +11,13 @@ export type * from "./tool/public.js";
 export type ExecuteCodeOptions = KeyedOptions<ToolExecutionContext>;
 
 /** A Mastra tool that runs the model's code in the session that `key` names. It opens none until it is called. */
-export async function executeCode(options: ExecuteCodeOptions): Promise<Tool<ExecuteCodeInput, ExecuteCodeOutput>> {
+export function executeCode(
+  options: KeyedUserOptions<ToolExecutionContext>,
+): Promise<Tool<ExecuteCodeInput, ExecuteCodeOutput>>;
+export function executeCode(options: ExecuteCodeOptions): Promise<Tool<ExecuteCodeInput, ExecuteCodeOutput>>;
+export async function executeCode(
+  options: KeyedUserOptions<ToolExecutionContext>,
+): Promise<Tool<ExecuteCodeInput, ExecuteCodeOutput>> {
   const { description, schema, execute } = await describedTool(options);
   return createTool({
     id: toolName,

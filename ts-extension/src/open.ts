@@ -1,5 +1,6 @@
 // Opens, rejoins and lists sessions, and checks the daemon's answers.
 
+import { Access, accessOptionNames, refuseOtherAttributes } from "./access.js";
 import { Chain } from "./chain.js";
 import { type Connection, protocol } from "./connection.js";
 import { toSessionInfo } from "./convert.js";
@@ -8,10 +9,9 @@ import type { OpenSessionResponse } from "./gen/plimsoll/v1/session_pb.js";
 import { encodeKey } from "./key.js";
 import { checkRequestId, checkTier } from "./record/verify.js";
 import { getSession, RemoteSession } from "./session.js";
-import type { OpenSessionOptions, RejoinOptions, Session, SessionFilter, SessionInfo } from "./types.js";
+import type { RejoinOptions, Session, SessionFilter, SessionInfo, UserSessionOptions } from "./types.js";
 import {
   floorOf,
-  grantNames,
   onlyOptions,
   optionalCheckpoint,
   optionalFlag,
@@ -20,21 +20,29 @@ import {
   wellFormed,
 } from "./validate.js";
 
-export async function openSession(connection: Connection, options: OpenSessionOptions): Promise<Session> {
-  onlyOptions(options, ["key", "user", "minimumIsolation", "grants", "widenGrants", "checkpoint", "signal"]);
+export async function openSession(connection: Connection, options: UserSessionOptions): Promise<Session> {
+  onlyOptions(options, [
+    "key",
+    "user",
+    "minimumIsolation",
+    ...accessOptionNames,
+    "widenGrants",
+    "checkpoint",
+    "signal",
+  ]);
   const { signal } = options;
   optionalSignal(signal);
   const key = options.key === undefined ? "" : encodeKey(options.key);
   const user = userName(options.user);
   const floor = floorOf(options.minimumIsolation);
-  const grants = options.grants === undefined ? undefined : grantNames(options.grants);
+  const access = new Access(options, user !== "");
   const widenGrants = optionalFlag("widenGrants", options.widenGrants);
   const checkpoint = optionalCheckpoint(options.checkpoint);
 
-  const { requestId, answer } = await connection.sendWithoutCode(
-    (rpc, call) => rpc.openSession({ protocol, key, user, minimumIsolation: floor, grants, widenGrants }, call),
-    signal,
-  );
+  const asker = { user, context: undefined, signal };
+  const [grants, attributes] = await Promise.all([access.grants(asker), access.attributes(asker)]);
+  const request = { protocol, key, user, attributes, minimumIsolation: floor, grants, widenGrants };
+  const { requestId, answer } = await connection.sendWithoutCode((rpc, call) => rpc.openSession(request, call), signal);
   return withoutCode(async () => {
     checkRequestId(answer, requestId);
     // With an empty ID, every call would run outside a session.
@@ -42,9 +50,11 @@ export async function openSession(connection: Connection, options: OpenSessionOp
     checkTier(answer.isolation, floor);
     verify(answer.minimumIsolation >= floor, "isolation", "the session's floor is below the one that was asked for");
     checkGrants(answer, grants ?? []);
+    // On the wire, having no attributes looks the same as not asking.
+    refuseOtherAttributes(answer.attributes, attributes);
     const chain = new Chain(connection, answer.sessionId);
     await chain.rejoin(answer.head, checkpoint, signal);
-    return new RemoteSession(connection, chain, { ...answer, defaultGrants: grants ?? answer.grants });
+    return new RemoteSession(connection, chain, { ...answer, defaultGrants: grants ?? answer.grants, user, access });
   });
 }
 
@@ -71,7 +81,8 @@ export function rejoinSession(connection: Connection, id: string, options: Rejoi
     const { session, latest } = await getSession(connection, wellFormed("id", id), signal);
     // GetSession does not give the tier.
     const described = await connection.sendWithoutCode((rpc, call) => rpc.describe({ protocol }, call), signal);
-    const { isolation } = described.answer;
+    const { isolation, grants } = described.answer;
+    const needCredentials = grants.filter((grant) => grant.credentialFromRequest).map(({ name }) => name);
     checkTier(isolation, 0);
     const chain = new Chain(connection, id, session.origin);
     await chain.rejoin(latest, checkpoint, signal);
@@ -80,6 +91,7 @@ export function rejoinSession(connection: Connection, id: string, options: Rejoi
       isolation,
       created: false,
       defaultGrants: session.grants,
+      needCredentials,
     });
   });
 }

@@ -3,7 +3,7 @@
 import { type FunctionTool, type RunContext, tool } from "@openai/agents";
 import { PlimsollError } from "./errors.js";
 import { toolName } from "./tool/input.js";
-import { describedTool, type KeyedOptions } from "./tool/keyed.js";
+import { describedTool, type KeyedOptions, type KeyedUserOptions } from "./tool/keyed.js";
 import { forModel } from "./tool/output.js";
 
 export type * from "./tool/public.js";
@@ -15,8 +15,12 @@ export type ExecuteCodeOptions<Context = unknown> = KeyedOptions<RunContext<Cont
  * An OpenAI Agents SDK tool that runs the model's code in the session that `key` names. It opens none until it is
  * called.
  */
-export async function executeCode<Context = unknown>(
-  options: ExecuteCodeOptions<Context>,
+export function executeCode<Context = unknown>(
+  options: KeyedUserOptions<RunContext<Context>>,
+): Promise<FunctionTool<Context>>;
+export function executeCode<Context = unknown>(options: ExecuteCodeOptions<Context>): Promise<FunctionTool<Context>>;
+export async function executeCode<Context>(
+  options: KeyedUserOptions<RunContext<Context>>,
 ): Promise<FunctionTool<Context>> {
   const { description, schema, execute } = await describedTool(options);
   const agentsTool = tool({

@@ -1,6 +1,7 @@
 // Checks a caller's options, and builds the wire's request from them.
 
 import { create, type MessageInitShape } from "@bufbuild/protobuf";
+import { credentialsOf } from "./access.js";
 import { protocol } from "./connection.js";
 import { languages } from "./enums.js";
 import { type RunRequest, RunRequestSchema, type WriteFilesSchema } from "./gen/plimsoll/v1/run_pb.js";
@@ -21,7 +22,15 @@ import {
 } from "./validate.js";
 
 export function codeRequest(options: RunOptions): RunRequest {
-  const request = commonFields(options, ["code", "language", "restart", "deterministic", "files", "grants"]);
+  const request = commonFields(options, [
+    "code",
+    "language",
+    "restart",
+    "deterministic",
+    "files",
+    "grants",
+    "credentials",
+  ]);
   const { code, language = "javascript" } = options;
   const value = { language: oneOf("language", languages, language), source: wellFormed("code", code) };
   return create(RunRequestSchema, {
@@ -48,7 +57,7 @@ export function trialRequest(options: TrialOptions): RunRequest {
 }
 
 export function projectRequest(options: ProjectOptions): RunRequest {
-  const request = commonFields(options, ["steps", "artifacts", "files", "grants"]);
+  const request = commonFields(options, ["steps", "artifacts", "files", "grants", "credentials"]);
   const value = { steps: textList("steps", options.steps), artifacts: textList("artifacts", options.artifacts ?? []) };
   return create(RunRequestSchema, { ...request, payload: { case: "project", value } });
 }
@@ -65,6 +74,7 @@ function commonFields<T extends Omit<RunOptions, "code">>(options: T, otherOptio
     timeoutMs: positiveInteger("timeoutMs", timeoutMs),
     files: fileList(files),
     grants: grantNames(options.grants),
+    credentials: credentialsOf(options.credentials ?? {}),
   };
 }
 

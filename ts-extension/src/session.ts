@@ -1,12 +1,13 @@
 // The client's side of a session. types.ts documents its methods, and open.ts makes one.
 
 import { create } from "@bufbuild/protobuf";
+import { type Access, type Attributes, refuseOtherAttributes } from "./access.js";
 import { runCall } from "./call.js";
 import { Chain } from "./chain.js";
 import { type Connection, newRequestId, protocol, wasNotDelivered } from "./connection.js";
 import { toRecord, toResult, toSessionInfo, toStoredRequest } from "./convert.js";
 import { tierName } from "./enums.js";
-import { isSessionGone, verify, withoutCode } from "./errors.js";
+import { abortedBeforeSending, isSessionGone, NotDispatchedError, verify, withoutCode } from "./errors.js";
 import { type RunRequest, RunRequestSchema, RunResponseSchema, type Upload } from "./gen/plimsoll/v1/run_pb.js";
 import type { ReadFileResponse } from "./gen/plimsoll/v1/service_pb.js";
 import type { GetCallRequest } from "./gen/plimsoll/v1/session_pb.js";
@@ -48,6 +49,12 @@ interface Opened {
   grants: readonly string[];
   /** The grants of a call that names none of its own. */
   defaultGrants: readonly string[];
+  /** Those of them that such a call names only if it has their credentials. A page never has. */
+  needCredentials?: readonly string[];
+  user: string;
+  attributes: Attributes;
+  /** What the session was opened with. A session that was rejoined by its ID has none. */
+  access?: Access<undefined>;
 }
 
 export class RemoteSession implements Session {
@@ -222,16 +229,37 @@ export class RemoteSession implements Session {
   }
 
   #run(request: RunRequest, options: RunOptions | ProjectOptions): Promise<RunResult> {
-    if (options.grants === undefined) request.grants = [...this.#opened.defaultGrants];
-    return this.#call(request, options);
+    const namesGrants = options.grants !== undefined;
+    return this.#call(request, options, () => this.#authorize(request, namesGrants, options.signal));
+  }
+
+  /** Gives a request its default grants, and the credentials for them. It is done last, so that a token is fresh. */
+  async #authorize(request: RunRequest, namesGrants: boolean, signal: AbortSignal | undefined): Promise<void> {
+    const { access, user, attributes, defaultGrants, needCredentials = [] } = this.#opened;
+    const asker = { user, context: undefined, signal };
+    refuseOtherAttributes(attributes, await access?.attributes(asker));
+    const usersGrants = access && !access.fixedGrants ? await access.grants(asker) : undefined;
+    const isUsable = (name: string) => !needCredentials.includes(name) || Object.hasOwn(request.credentials, name);
+    if (!namesGrants) request.grants = (usersGrants ?? defaultGrants).filter(isUsable);
+    const lacking = usersGrants && request.grants.find((name) => !usersGrants.includes(name));
+    if (lacking)
+      throw new NotDispatchedError("permission", `this user does not have the grant ${JSON.stringify(lacking)}`);
+    const credentials = await access?.credentials(asker, { call: request.grants, session: this.grants });
+    request.credentials = { ...credentials, ...request.credentials };
   }
 
   /** Queues a call that joins the chain. */
-  #call(request: RunRequest, { signal, onOutput }: Pick<RunOptions, "signal" | "onOutput">): Promise<RunResult> {
+  #call(
+    request: RunRequest,
+    { signal, onOutput }: Pick<RunOptions, "signal" | "onOutput">,
+    prepare?: () => Promise<void>,
+  ): Promise<RunResult> {
     request.sessionId = this.id;
     // The daemon knows the session's floor, but only a floor in the request is covered by the receipt.
     request.minimumIsolation = Math.max(request.minimumIsolation, this.#opened.minimumIsolation);
     return this.#queue.add(async () => {
+      await prepare?.();
+      if (signal?.aborted) throw abortedBeforeSending(signal);
       const requestId = newRequestId();
       const { hangUp, stop } = interruptOnAbort(this.#connection, { sessionId: this.id, requestId }, signal);
       try {

@@ -1,5 +1,7 @@
 // The client's public types.
 
+import type { AccessOptions, Attributes, Credentials } from "./access.js";
+
 /** A tier: how strongly the sandbox isolates the code. They are listed weakest first. */
 export type Isolation = "process" | "container" | "kernel" | "vm";
 
@@ -36,7 +38,7 @@ export interface PlimsollOptions {
   traceparent?: (() => string | undefined) | undefined;
 }
 
-/** A call in protobuf's JSON form, as `verifyAnswer` and a bundle take it. The request has the session's ID. */
+/** A call in protobuf's JSON form, as `verifyAnswer` and a bundle take it. The request has the session's ID, and no credentials. */
 export interface CheckedCall {
   requestId: string;
   request: unknown;
@@ -60,6 +62,8 @@ export interface RunOptions {
   minimumIsolation?: Isolation | undefined;
   /** The APIs that the code may call. Default: none, or in a session those that it was opened with. */
   grants?: readonly string[] | undefined;
+  /** The end user's secret for each of those grants that takes one from the request. No receipt covers them. */
+  credentials?: Credentials | undefined;
   /** In a session, interrupts the code and the call resolves as usual. Outside one, hangs up and the call rejects. */
   signal?: AbortSignal | undefined;
   /** Receives output as it happens, so before it can be verified. It is not awaited. */
@@ -77,6 +81,7 @@ export interface ProjectOptions extends Omit<RunOptions, "code" | "language" | "
 
 /** A controller to run against a simulator, once for each scenario. */
 export interface TrialOptions extends Omit<RunOptions, "code" | "deterministic" | "files" | "grants"> {
+  credentials?: never;
   restart?: never;
   /** The name of one that `describe` lists. */
   simulator: string;
@@ -245,6 +250,8 @@ export interface Grant {
   routes: string[];
   /** TypeScript that tells a model how to call it. It may be empty. */
   declarations: string;
+  /** Set if a call that names it must bring its credential. */
+  credentialFromRequest?: true;
 }
 
 /** What a daemon says of itself. No receipt covers it: use a floor to require a tier. */
@@ -324,6 +331,9 @@ export interface OpenSessionOptions extends RejoinOptions {
   user?: string | undefined;
 }
 
+/** {@link OpenSessionOptions} for a session whose grants depend on its end user, or act as that user. */
+export interface UserSessionOptions extends Omit<OpenSessionOptions, "grants">, AccessOptions {}
+
 /** Picks the sessions that match every field given. An empty filter picks all of the caller's. */
 export interface SessionFilter {
   key?: SessionKey | undefined;
@@ -337,6 +347,7 @@ export interface SessionInfo {
   id: string;
   key?: SessionKey;
   user?: string;
+  attributes?: Attributes;
   minimumIsolation?: Isolation;
   grants: string[];
   /** Unix milliseconds. */

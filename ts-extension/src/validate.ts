@@ -47,6 +47,20 @@ export function textList(option: string, list: unknown): string[] {
   return Array.from(list, (text) => wellFormed(`each of ${option}`, text));
 }
 
+/** Returns a copy of an object of strings. Its refusals quote no value, since that may be a secret. */
+export function textRecord(option: string, record: unknown, { optional = false } = {}): Record<string, string> {
+  // A Map or a promise would otherwise pass as an object with nothing in it.
+  const isPlain = Object.prototype.toString.call(record) === "[object Object]";
+  refuseUnless(isPlain, `${option} must be an object of strings`);
+  const entries = Object.entries(record as object).filter(([, value]) => !optional || value !== undefined);
+  refuseUnless(!Object.hasOwn(record as object, "__proto__"), `none of ${option} can be named __proto__`);
+  const checked = ([name, value]: [string, unknown]) => [
+    wellFormed(`a name in ${option}`, name),
+    wellFormed(`each of ${option}`, value),
+  ];
+  return Object.fromEntries(entries.map(checked));
+}
+
 /** Returns a copy without repeats, so that the caller cannot change the list while a call waits for its turn. */
 export function grantNames(grants: unknown): string[] {
   const names = grants === undefined ? [] : textList("grants", grants);

@@ -123,7 +123,7 @@ test("a model sees what the TypeScript tool would show it", async () => {
     "process.exit(3)",
     "typeof a",
   ]) {
-    const { json, images } = forModel(await tool.conversation(["same"]).execute(parseInput({ code })));
+    const { json, images } = forModel(await tool.conversation(["same"]).execute(parseInput({ code }), undefined));
     const result = await chat.call({ code });
     expect(result.structuredContent, code).toEqual({ ...json, recordSha256: expect.stringMatching(/^[0-9a-f]{64}$/) });
     expect(result.content.slice(1), code).toMatchObject(images);

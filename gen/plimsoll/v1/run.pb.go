@@ -7,11 +7,12 @@
 package plimsollv1
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -314,6 +315,9 @@ type RunRequest struct {
 	Deterministic *Deterministic `protobuf:"bytes,7,opt,name=deterministic,proto3" json:"deterministic,omitempty"`
 	// Runs a cell in a new interpreter for its language. The old one's variables go, and the files stay.
 	Restart bool `protobuf:"varint,8,opt,name=restart,proto3" json:"restart,omitempty"`
+	// The end user's secret for each of the grants that takes one from the request, by the grant's name. It is
+	// never stored or logged, and no record covers it. A session token cannot send one.
+	Credentials map[string]string `protobuf:"bytes,9,rep,name=credentials,proto3" json:"credentials,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Types that are valid to be assigned to Payload:
 	//
 	//	*RunRequest_Code
@@ -409,6 +413,13 @@ func (x *RunRequest) GetRestart() bool {
 		return x.Restart
 	}
 	return false
+}
+
+func (x *RunRequest) GetCredentials() map[string]string {
+	if x != nil {
+		return x.Credentials
+	}
+	return nil
 }
 
 func (x *RunRequest) GetPayload() isRunRequest_Payload {
@@ -2162,7 +2173,7 @@ var File_plimsoll_v1_run_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x15plimsoll/v1/run.proto\x12\vplimsoll.v1\x1a\x18plimsoll/v1/record.proto\"\x96\x04\n" +
+	"\x15plimsoll/v1/run.proto\x12\vplimsoll.v1\x1a\x18plimsoll/v1/record.proto\"\xa7\x05\n" +
 	"\n" +
 	"RunRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12C\n" +
@@ -2174,13 +2185,17 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\x05files\x18\x05 \x03(\v2\x11.plimsoll.v1.FileR\x05files\x12\x16\n" +
 	"\x06grants\x18\x06 \x03(\tR\x06grants\x12@\n" +
 	"\rdeterministic\x18\a \x01(\v2\x1a.plimsoll.v1.DeterministicR\rdeterministic\x12\x18\n" +
-	"\arestart\x18\b \x01(\bR\arestart\x12'\n" +
+	"\arestart\x18\b \x01(\bR\arestart\x12O\n" +
+	"\vcredentials\x18\t \x03(\v2(.plimsoll.v1.RunRequest.CredentialsEntryB\x03\x80\x01\x01R\vcredentials\x12'\n" +
 	"\x04code\x18\n" +
 	" \x01(\v2\x11.plimsoll.v1.CodeH\x00R\x04code\x12:\n" +
 	"\vwrite_files\x18\v \x01(\v2\x17.plimsoll.v1.WriteFilesH\x00R\n" +
 	"writeFiles\x120\n" +
 	"\aproject\x18\f \x01(\v2\x14.plimsoll.v1.ProjectH\x00R\aproject\x12*\n" +
-	"\x05trial\x18\r \x01(\v2\x12.plimsoll.v1.TrialH\x00R\x05trialB\t\n" +
+	"\x05trial\x18\r \x01(\v2\x12.plimsoll.v1.TrialH\x00R\x05trial\x1a>\n" +
+	"\x10CredentialsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\t\n" +
 	"\apayload\"Q\n" +
 	"\x04Code\x121\n" +
 	"\blanguage\x18\x01 \x01(\x0e2\x15.plimsoll.v1.LanguageR\blanguage\x12\x16\n" +
@@ -2363,7 +2378,7 @@ func file_plimsoll_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_plimsoll_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_plimsoll_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_plimsoll_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_plimsoll_v1_run_proto_goTypes = []any{
 	(Isolation)(0),        // 0: plimsoll.v1.Isolation
 	(Language)(0),         // 1: plimsoll.v1.Language
@@ -2395,47 +2410,49 @@ var file_plimsoll_v1_run_proto_goTypes = []any{
 	(*Streamed)(nil),      // 27: plimsoll.v1.Streamed
 	(*Chunk)(nil),         // 28: plimsoll.v1.Chunk
 	(*State)(nil),         // 29: plimsoll.v1.State
-	nil,                   // 30: plimsoll.v1.Scenario.ParametersEntry
-	(*Record)(nil),        // 31: plimsoll.v1.Record
+	nil,                   // 30: plimsoll.v1.RunRequest.CredentialsEntry
+	nil,                   // 31: plimsoll.v1.Scenario.ParametersEntry
+	(*Record)(nil),        // 32: plimsoll.v1.Record
 }
 var file_plimsoll_v1_run_proto_depIdxs = []int32{
 	0,  // 0: plimsoll.v1.RunRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
 	17, // 1: plimsoll.v1.RunRequest.files:type_name -> plimsoll.v1.File
 	8,  // 2: plimsoll.v1.RunRequest.deterministic:type_name -> plimsoll.v1.Deterministic
-	6,  // 3: plimsoll.v1.RunRequest.code:type_name -> plimsoll.v1.Code
-	14, // 4: plimsoll.v1.RunRequest.write_files:type_name -> plimsoll.v1.WriteFiles
-	7,  // 5: plimsoll.v1.RunRequest.project:type_name -> plimsoll.v1.Project
-	9,  // 6: plimsoll.v1.RunRequest.trial:type_name -> plimsoll.v1.Trial
-	1,  // 7: plimsoll.v1.Code.language:type_name -> plimsoll.v1.Language
-	6,  // 8: plimsoll.v1.Trial.controller:type_name -> plimsoll.v1.Code
-	10, // 9: plimsoll.v1.Trial.scenarios:type_name -> plimsoll.v1.Scenario
-	30, // 10: plimsoll.v1.Scenario.parameters:type_name -> plimsoll.v1.Scenario.ParametersEntry
-	11, // 11: plimsoll.v1.TrialResult.simulator:type_name -> plimsoll.v1.Simulator
-	13, // 12: plimsoll.v1.TrialResult.episodes:type_name -> plimsoll.v1.Episode
-	4,  // 13: plimsoll.v1.Episode.ending:type_name -> plimsoll.v1.Ending
-	15, // 14: plimsoll.v1.WriteFiles.upload:type_name -> plimsoll.v1.Upload
-	0,  // 15: plimsoll.v1.RunResponse.isolation:type_name -> plimsoll.v1.Isolation
-	20, // 16: plimsoll.v1.RunResponse.result:type_name -> plimsoll.v1.Result
-	29, // 17: plimsoll.v1.RunResponse.state:type_name -> plimsoll.v1.State
-	31, // 18: plimsoll.v1.RunResponse.record:type_name -> plimsoll.v1.Record
-	19, // 19: plimsoll.v1.RunResponse.evidence:type_name -> plimsoll.v1.Evidence
-	2,  // 20: plimsoll.v1.Result.outcome:type_name -> plimsoll.v1.Outcome
-	24, // 21: plimsoll.v1.Result.error:type_name -> plimsoll.v1.GuestError
-	25, // 22: plimsoll.v1.Result.stdout:type_name -> plimsoll.v1.Output
-	25, // 23: plimsoll.v1.Result.stderr:type_name -> plimsoll.v1.Output
-	26, // 24: plimsoll.v1.Result.displays:type_name -> plimsoll.v1.Display
-	27, // 25: plimsoll.v1.Result.streamed:type_name -> plimsoll.v1.Streamed
-	22, // 26: plimsoll.v1.Result.steps:type_name -> plimsoll.v1.Step
-	23, // 27: plimsoll.v1.Result.artifacts:type_name -> plimsoll.v1.Artifact
-	21, // 28: plimsoll.v1.Result.calls:type_name -> plimsoll.v1.BrokeredCall
-	12, // 29: plimsoll.v1.Result.trial:type_name -> plimsoll.v1.TrialResult
-	16, // 30: plimsoll.v1.Result.files:type_name -> plimsoll.v1.FileChange
-	3,  // 31: plimsoll.v1.Chunk.stream:type_name -> plimsoll.v1.Stream
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	30, // 3: plimsoll.v1.RunRequest.credentials:type_name -> plimsoll.v1.RunRequest.CredentialsEntry
+	6,  // 4: plimsoll.v1.RunRequest.code:type_name -> plimsoll.v1.Code
+	14, // 5: plimsoll.v1.RunRequest.write_files:type_name -> plimsoll.v1.WriteFiles
+	7,  // 6: plimsoll.v1.RunRequest.project:type_name -> plimsoll.v1.Project
+	9,  // 7: plimsoll.v1.RunRequest.trial:type_name -> plimsoll.v1.Trial
+	1,  // 8: plimsoll.v1.Code.language:type_name -> plimsoll.v1.Language
+	6,  // 9: plimsoll.v1.Trial.controller:type_name -> plimsoll.v1.Code
+	10, // 10: plimsoll.v1.Trial.scenarios:type_name -> plimsoll.v1.Scenario
+	31, // 11: plimsoll.v1.Scenario.parameters:type_name -> plimsoll.v1.Scenario.ParametersEntry
+	11, // 12: plimsoll.v1.TrialResult.simulator:type_name -> plimsoll.v1.Simulator
+	13, // 13: plimsoll.v1.TrialResult.episodes:type_name -> plimsoll.v1.Episode
+	4,  // 14: plimsoll.v1.Episode.ending:type_name -> plimsoll.v1.Ending
+	15, // 15: plimsoll.v1.WriteFiles.upload:type_name -> plimsoll.v1.Upload
+	0,  // 16: plimsoll.v1.RunResponse.isolation:type_name -> plimsoll.v1.Isolation
+	20, // 17: plimsoll.v1.RunResponse.result:type_name -> plimsoll.v1.Result
+	29, // 18: plimsoll.v1.RunResponse.state:type_name -> plimsoll.v1.State
+	32, // 19: plimsoll.v1.RunResponse.record:type_name -> plimsoll.v1.Record
+	19, // 20: plimsoll.v1.RunResponse.evidence:type_name -> plimsoll.v1.Evidence
+	2,  // 21: plimsoll.v1.Result.outcome:type_name -> plimsoll.v1.Outcome
+	24, // 22: plimsoll.v1.Result.error:type_name -> plimsoll.v1.GuestError
+	25, // 23: plimsoll.v1.Result.stdout:type_name -> plimsoll.v1.Output
+	25, // 24: plimsoll.v1.Result.stderr:type_name -> plimsoll.v1.Output
+	26, // 25: plimsoll.v1.Result.displays:type_name -> plimsoll.v1.Display
+	27, // 26: plimsoll.v1.Result.streamed:type_name -> plimsoll.v1.Streamed
+	22, // 27: plimsoll.v1.Result.steps:type_name -> plimsoll.v1.Step
+	23, // 28: plimsoll.v1.Result.artifacts:type_name -> plimsoll.v1.Artifact
+	21, // 29: plimsoll.v1.Result.calls:type_name -> plimsoll.v1.BrokeredCall
+	12, // 30: plimsoll.v1.Result.trial:type_name -> plimsoll.v1.TrialResult
+	16, // 31: plimsoll.v1.Result.files:type_name -> plimsoll.v1.FileChange
+	3,  // 32: plimsoll.v1.Chunk.stream:type_name -> plimsoll.v1.Stream
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_run_proto_init() }
@@ -2456,7 +2473,7 @@ func file_plimsoll_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_run_proto_rawDesc), len(file_plimsoll_v1_run_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -7,11 +7,12 @@
 package plimsollv1
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -391,9 +392,11 @@ type Grant struct {
 	// Each like "GET /orders?status&page".
 	Routes []string `protobuf:"bytes,4,rep,name=routes,proto3" json:"routes,omitempty"`
 	// TypeScript that tells a model how to call it.
-	Declarations  string `protobuf:"bytes,5,opt,name=declarations,proto3" json:"declarations,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Declarations string `protobuf:"bytes,5,opt,name=declarations,proto3" json:"declarations,omitempty"`
+	// A call that names the grant must bring its credential.
+	CredentialFromRequest bool `protobuf:"varint,6,opt,name=credential_from_request,json=credentialFromRequest,proto3" json:"credential_from_request,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
 }
 
 func (x *Grant) Reset() {
@@ -459,6 +462,13 @@ func (x *Grant) GetDeclarations() string {
 		return x.Declarations
 	}
 	return ""
+}
+
+func (x *Grant) GetCredentialFromRequest() bool {
+	if x != nil {
+		return x.CredentialFromRequest
+	}
+	return false
 }
 
 type Package struct {
@@ -1380,13 +1390,14 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"simulators\x12$\n" +
 	"\rdeterministic\x18\x10 \x01(\bR\rdeterministic\x12\x18\n" +
 	"\arestart\x18\x11 \x01(\bR\arestart\x12 \n" +
-	"\vcheckpoints\x18\x12 \x01(\bR\vcheckpoints\"\xa5\x01\n" +
+	"\vcheckpoints\x18\x12 \x01(\bR\vcheckpoints\"\xdd\x01\n" +
 	"\x05Grant\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12*\n" +
 	"\x11allow_in_sessions\x18\x03 \x01(\bR\x0fallowInSessions\x12\x16\n" +
 	"\x06routes\x18\x04 \x03(\tR\x06routes\x12\"\n" +
-	"\fdeclarations\x18\x05 \x01(\tR\fdeclarations\"\x8a\x01\n" +
+	"\fdeclarations\x18\x05 \x01(\tR\fdeclarations\x126\n" +
+	"\x17credential_from_request\x18\x06 \x01(\bR\x15credentialFromRequest\"\x8a\x01\n" +
 	"\aPackage\x121\n" +
 	"\blanguage\x18\x01 \x01(\x0e2\x15.plimsoll.v1.LanguageR\blanguage\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +

@@ -7,11 +7,12 @@
 package plimsollv1
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -39,7 +40,8 @@ type Session struct {
 	// What its calls and its state count against the quotas.
 	StoredBytes uint64 `protobuf:"varint,9,opt,name=stored_bytes,json=storedBytes,proto3" json:"stored_bytes,omitempty"`
 	// Set for a fork.
-	Origin        *Origin `protobuf:"bytes,10,opt,name=origin,proto3" json:"origin,omitempty"`
+	Origin        *Origin           `protobuf:"bytes,10,opt,name=origin,proto3" json:"origin,omitempty"`
+	Attributes    map[string]string `protobuf:"bytes,11,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -140,6 +142,13 @@ func (x *Session) GetStoredBytes() uint64 {
 func (x *Session) GetOrigin() *Origin {
 	if x != nil {
 		return x.Origin
+	}
+	return nil
+}
+
+func (x *Session) GetAttributes() map[string]string {
+	if x != nil {
+		return x.Attributes
 	}
 	return nil
 }
@@ -447,7 +456,7 @@ type ForkSessionResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	SessionId string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
 	RequestId string                 `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	// The copy has the floor, the grants and the end user of the original.
+	// The copy has the floor, the grants, the end user and the attributes of the original.
 	Session *Session `protobuf:"bytes,3,opt,name=session,proto3" json:"session,omitempty"`
 	// True if it has the variables too. It always has the files.
 	InterpreterCopied bool `protobuf:"varint,4,opt,name=interpreter_copied,json=interpreterCopied,proto3" json:"interpreter_copied,omitempty"`
@@ -679,7 +688,10 @@ type OpenSessionRequest struct {
 	WidenGrants bool `protobuf:"varint,5,opt,name=widen_grants,json=widenGrants,proto3" json:"widen_grants,omitempty"`
 	// The caller's name for the end user, whose quotas the session counts against. Rejoining
 	// with another is refused.
-	User          string `protobuf:"bytes,6,opt,name=user,proto3" json:"user,omitempty"`
+	User string `protobuf:"bytes,6,opt,name=user,proto3" json:"user,omitempty"`
+	// Facts about the end user, such as a tenant, that a grant can bind. They are fixed for the session:
+	// rejoining with others is refused.
+	Attributes    map[string]string `protobuf:"bytes,7,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -756,6 +768,13 @@ func (x *OpenSessionRequest) GetUser() string {
 	return ""
 }
 
+func (x *OpenSessionRequest) GetAttributes() map[string]string {
+	if x != nil {
+		return x.Attributes
+	}
+	return nil
+}
+
 type OpenSessionResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	SessionId string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
@@ -769,7 +788,8 @@ type OpenSessionResponse struct {
 	// The latest record. Absent while the chain is empty.
 	Head *Record `protobuf:"bytes,7,opt,name=head,proto3" json:"head,omitempty"`
 	// The session's grants, sorted.
-	Grants        []string `protobuf:"bytes,8,rep,name=grants,proto3" json:"grants,omitempty"`
+	Grants        []string          `protobuf:"bytes,8,rep,name=grants,proto3" json:"grants,omitempty"`
+	Attributes    map[string]string `protobuf:"bytes,9,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -856,6 +876,13 @@ func (x *OpenSessionResponse) GetHead() *Record {
 func (x *OpenSessionResponse) GetGrants() []string {
 	if x != nil {
 		return x.Grants
+	}
+	return nil
+}
+
+func (x *OpenSessionResponse) GetAttributes() map[string]string {
+	if x != nil {
+		return x.Attributes
 	}
 	return nil
 }
@@ -1190,7 +1217,7 @@ var File_plimsoll_v1_session_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_session_proto_rawDesc = "" +
 	"\n" +
-	"\x19plimsoll/v1/session.proto\x12\vplimsoll.v1\x1a\x18plimsoll/v1/record.proto\x1a\x15plimsoll/v1/run.proto\"\xd8\x02\n" +
+	"\x19plimsoll/v1/session.proto\x12\vplimsoll.v1\x1a\x18plimsoll/v1/record.proto\x1a\x15plimsoll/v1/run.proto\"\xdd\x03\n" +
 	"\aSession\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x10\n" +
@@ -1205,7 +1232,13 @@ const file_plimsoll_v1_session_proto_rawDesc = "" +
 	"\bsequence\x18\b \x01(\x04R\bsequence\x12!\n" +
 	"\fstored_bytes\x18\t \x01(\x04R\vstoredBytes\x12+\n" +
 	"\x06origin\x18\n" +
-	" \x01(\v2\x13.plimsoll.v1.OriginR\x06origin\"N\n" +
+	" \x01(\v2\x13.plimsoll.v1.OriginR\x06origin\x12D\n" +
+	"\n" +
+	"attributes\x18\v \x03(\v2$.plimsoll.v1.Session.AttributesEntryR\n" +
+	"attributes\x1a=\n" +
+	"\x0fAttributesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"N\n" +
 	"\x11GetSessionRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1d\n" +
 	"\n" +
@@ -1245,14 +1278,20 @@ const file_plimsoll_v1_session_proto_rawDesc = "" +
 	"\x04call\"z\n" +
 	"\x0fGetCallResponse\x121\n" +
 	"\arequest\x18\x01 \x01(\v2\x17.plimsoll.v1.RunRequestR\arequest\x124\n" +
-	"\bresponse\x18\x02 \x01(\v2\x18.plimsoll.v1.RunResponseR\bresponse\"\xd6\x01\n" +
+	"\bresponse\x18\x02 \x01(\v2\x18.plimsoll.v1.RunResponseR\bresponse\"\xe6\x02\n" +
 	"\x12OpenSessionRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12C\n" +
 	"\x11minimum_isolation\x18\x03 \x01(\x0e2\x16.plimsoll.v1.IsolationR\x10minimumIsolation\x12\x16\n" +
 	"\x06grants\x18\x04 \x03(\tR\x06grants\x12!\n" +
 	"\fwiden_grants\x18\x05 \x01(\bR\vwidenGrants\x12\x12\n" +
-	"\x04user\x18\x06 \x01(\tR\x04user\"\xc5\x02\n" +
+	"\x04user\x18\x06 \x01(\tR\x04user\x12O\n" +
+	"\n" +
+	"attributes\x18\a \x03(\v2/.plimsoll.v1.OpenSessionRequest.AttributesEntryR\n" +
+	"attributes\x1a=\n" +
+	"\x0fAttributesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd6\x03\n" +
 	"\x13OpenSessionResponse\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x1d\n" +
@@ -1263,7 +1302,13 @@ const file_plimsoll_v1_session_proto_rawDesc = "" +
 	"\tisolation\x18\x05 \x01(\x0e2\x16.plimsoll.v1.IsolationR\tisolation\x12C\n" +
 	"\x11minimum_isolation\x18\x06 \x01(\x0e2\x16.plimsoll.v1.IsolationR\x10minimumIsolation\x12'\n" +
 	"\x04head\x18\a \x01(\v2\x13.plimsoll.v1.RecordR\x04head\x12\x16\n" +
-	"\x06grants\x18\b \x03(\tR\x06grants\"P\n" +
+	"\x06grants\x18\b \x03(\tR\x06grants\x12P\n" +
+	"\n" +
+	"attributes\x18\t \x03(\v20.plimsoll.v1.OpenSessionResponse.AttributesEntryR\n" +
+	"attributes\x1a=\n" +
+	"\x0fAttributesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"P\n" +
 	"\x13CloseSessionRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1d\n" +
 	"\n" +
@@ -1302,7 +1347,7 @@ func file_plimsoll_v1_session_proto_rawDescGZIP() []byte {
 	return file_plimsoll_v1_session_proto_rawDescData
 }
 
-var file_plimsoll_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_plimsoll_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_plimsoll_v1_session_proto_goTypes = []any{
 	(*Session)(nil),                  // 0: plimsoll.v1.Session
 	(*GetSessionRequest)(nil),        // 1: plimsoll.v1.GetSessionRequest
@@ -1321,31 +1366,37 @@ var file_plimsoll_v1_session_proto_goTypes = []any{
 	(*ListRecordsResponse)(nil),      // 14: plimsoll.v1.ListRecordsResponse
 	(*MintSessionTokenRequest)(nil),  // 15: plimsoll.v1.MintSessionTokenRequest
 	(*MintSessionTokenResponse)(nil), // 16: plimsoll.v1.MintSessionTokenResponse
-	(Isolation)(0),                   // 17: plimsoll.v1.Isolation
-	(*Origin)(nil),                   // 18: plimsoll.v1.Origin
-	(*Record)(nil),                   // 19: plimsoll.v1.Record
-	(*RunRequest)(nil),               // 20: plimsoll.v1.RunRequest
-	(*RunResponse)(nil),              // 21: plimsoll.v1.RunResponse
+	nil,                              // 17: plimsoll.v1.Session.AttributesEntry
+	nil,                              // 18: plimsoll.v1.OpenSessionRequest.AttributesEntry
+	nil,                              // 19: plimsoll.v1.OpenSessionResponse.AttributesEntry
+	(Isolation)(0),                   // 20: plimsoll.v1.Isolation
+	(*Origin)(nil),                   // 21: plimsoll.v1.Origin
+	(*Record)(nil),                   // 22: plimsoll.v1.Record
+	(*RunRequest)(nil),               // 23: plimsoll.v1.RunRequest
+	(*RunResponse)(nil),              // 24: plimsoll.v1.RunResponse
 }
 var file_plimsoll_v1_session_proto_depIdxs = []int32{
-	17, // 0: plimsoll.v1.Session.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	18, // 1: plimsoll.v1.Session.origin:type_name -> plimsoll.v1.Origin
-	0,  // 2: plimsoll.v1.GetSessionResponse.session:type_name -> plimsoll.v1.Session
-	19, // 3: plimsoll.v1.GetSessionResponse.head:type_name -> plimsoll.v1.Record
-	0,  // 4: plimsoll.v1.ListSessionsResponse.sessions:type_name -> plimsoll.v1.Session
-	0,  // 5: plimsoll.v1.ForkSessionResponse.session:type_name -> plimsoll.v1.Session
-	20, // 6: plimsoll.v1.GetCallResponse.request:type_name -> plimsoll.v1.RunRequest
-	21, // 7: plimsoll.v1.GetCallResponse.response:type_name -> plimsoll.v1.RunResponse
-	17, // 8: plimsoll.v1.OpenSessionRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	17, // 9: plimsoll.v1.OpenSessionResponse.isolation:type_name -> plimsoll.v1.Isolation
-	17, // 10: plimsoll.v1.OpenSessionResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	19, // 11: plimsoll.v1.OpenSessionResponse.head:type_name -> plimsoll.v1.Record
-	19, // 12: plimsoll.v1.ListRecordsResponse.records:type_name -> plimsoll.v1.Record
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	20, // 0: plimsoll.v1.Session.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	21, // 1: plimsoll.v1.Session.origin:type_name -> plimsoll.v1.Origin
+	17, // 2: plimsoll.v1.Session.attributes:type_name -> plimsoll.v1.Session.AttributesEntry
+	0,  // 3: plimsoll.v1.GetSessionResponse.session:type_name -> plimsoll.v1.Session
+	22, // 4: plimsoll.v1.GetSessionResponse.head:type_name -> plimsoll.v1.Record
+	0,  // 5: plimsoll.v1.ListSessionsResponse.sessions:type_name -> plimsoll.v1.Session
+	0,  // 6: plimsoll.v1.ForkSessionResponse.session:type_name -> plimsoll.v1.Session
+	23, // 7: plimsoll.v1.GetCallResponse.request:type_name -> plimsoll.v1.RunRequest
+	24, // 8: plimsoll.v1.GetCallResponse.response:type_name -> plimsoll.v1.RunResponse
+	20, // 9: plimsoll.v1.OpenSessionRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	18, // 10: plimsoll.v1.OpenSessionRequest.attributes:type_name -> plimsoll.v1.OpenSessionRequest.AttributesEntry
+	20, // 11: plimsoll.v1.OpenSessionResponse.isolation:type_name -> plimsoll.v1.Isolation
+	20, // 12: plimsoll.v1.OpenSessionResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	22, // 13: plimsoll.v1.OpenSessionResponse.head:type_name -> plimsoll.v1.Record
+	19, // 14: plimsoll.v1.OpenSessionResponse.attributes:type_name -> plimsoll.v1.OpenSessionResponse.AttributesEntry
+	22, // 15: plimsoll.v1.ListRecordsResponse.records:type_name -> plimsoll.v1.Record
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_session_proto_init() }
@@ -1365,7 +1416,7 @@ func file_plimsoll_v1_session_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_session_proto_rawDesc), len(file_plimsoll_v1_session_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from datetime import date
-from json import JSONEncoder, loads
+from json import loads
 from urllib.parse import quote
+
+from .plain import plain, to_json
 
 type Query = str | Mapping[str, object] | Iterable[tuple[str, object]] | None
 type Headers = Mapping[str, object] | None
@@ -16,21 +17,22 @@ _JSON_TYPE = re.compile(r"(?i)^[^;]*[/+]json\s*(;|$)")
 _TEXT_TYPE = re.compile(
     r"(?i)^text/|^[^;]*[/+](xml|yaml|javascript|x-ndjson|jsonl|x-www-form-urlencoded)\s*(;|$)|charset="
 )
+_CHARSET = re.compile(r'(?i);\s*charset\s*=\s*"?([^\s";,]+)')
 _LINK = re.compile(r'<([^>]*)>((?:[^,"]|"[^"]*")*)')
 _RELATIONS = re.compile(r'(?i);\s*rel\s*=\s*(?:"([^"]*)"|([^\s;]+))')
 
 
-def _plain(value: object) -> object:
-    """Converts the values that the JSON encoder does not know."""
-    if isinstance(value, date):
-        return value.isoformat()
-    # The numbers and arrays of numpy and pandas.
-    if tolist := getattr(value, "tolist", None):
-        return tolist()
-    raise TypeError(f"a {type(value).__name__} has no JSON form")
-
-
-_to_json = JSONEncoder(separators=(",", ":"), allow_nan=False, default=_plain).encode
+def _text(value: object) -> str | None:
+    """Returns a value as it is written in a query, or None for one that is missing."""
+    if type(value).__name__ == "Decimal":
+        return str(value)
+    try:
+        converted = plain(value)
+    except (TypeError, ValueError):
+        return str(value)  # It has no JSON form, as a path has none.
+    if converted is None:
+        return None
+    return to_json(converted) if isinstance(converted, bool) else str(converted)
 
 
 def _escape(text: str) -> str:
@@ -40,7 +42,7 @@ def _escape(text: str) -> str:
 def encode_path(path: str, query: Query) -> str:
     if not isinstance(path, str):
         raise TypeError(f'a path is a string such as "/orders", not {type(path).__name__}')
-    search = query.removeprefix("?") if isinstance(query, str) else _encode_query(query or ())
+    search = query.removeprefix("?") if isinstance(query, str) else _encode_query(() if query is None else query)
     if search:
         path += ("&" if "?" in path else "?") + search
     return _UNSAFE.sub(lambda raw: _escape(raw[0]), path)
@@ -48,14 +50,14 @@ def encode_path(path: str, query: Query) -> str:
 
 def _encode_query(query: Mapping[str, object] | Iterable[tuple[str, object]]) -> str:
     fields = []
-    pairs = query.items() if isinstance(query, Mapping) else query
+    pairs = query.items() if hasattr(query, "items") else query
     for name, values in pairs:
         for value in _as_several(values):
             if isinstance(value, Mapping | bytes):
                 raise TypeError(f'the query parameter "{name}" must be a string, a number or a list of them')
-            if value is not None:
-                text = _to_json(value).strip('"') if isinstance(value, bool | date) else str(value)
-                fields.append(f"{_escape(str(name))}={_escape(text)}")
+            converted = _text(value)
+            if converted is not None:
+                fields.append(f"{_escape(str(name))}={_escape(converted)}")
     return "&".join(fields)
 
 
@@ -66,16 +68,16 @@ def _as_several(values: object) -> Iterable[object]:
     return [values]
 
 
-def encode(grant: str | None, method: str, path: str, headers: Headers, body: object) -> bytes:
-    """Returns a request message: a line of JSON, and then the body."""
+def encode(grant: str | None, method: str, path: str, headers: Headers, body: object, **more: object) -> bytes:
+    """Returns a request message: a line of JSON, which also has `more`, and then the body."""
     fields = {str(name).lower(): str(value) for name, value in (headers or {}).items() if value is not None}
     content = b""
     if body is not None:
         content, content_type = _encode_body(body)
         fields.setdefault("content-type", content_type)
-    header = {"grant": grant, "method": method, "path": path, "headers": fields or None}
+    header = {"grant": grant, "method": method, "path": path, "headers": fields or None, **more}
     present = {key: value for key, value in header.items() if value is not None}
-    return b"%b\n%b" % (_to_json(present).encode(), content)
+    return b"%b\n%b" % (to_json(present).encode(), content)
 
 
 def _encode_body(body: object) -> tuple[bytes, str]:
@@ -83,7 +85,17 @@ def _encode_body(body: object) -> tuple[bytes, str]:
         return body.encode(), "text/plain;charset=UTF-8"
     if isinstance(body, bytes | bytearray | memoryview):
         return bytes(body), "application/octet-stream"
-    return _to_json(body).encode(), "application/json"
+    return to_json(body).encode(), "application/json"
+
+
+def decode_text(content: bytes, content_type: str | None) -> str:
+    """Decodes by the declared character set. As in a browser, an unknown name counts as no declaration."""
+    declared = _CHARSET.search(content_type or "")
+    try:
+        text = content.decode(declared[1] if declared else "utf-8", "replace")
+    except LookupError:
+        text = content.decode("utf-8", "replace")
+    return text.removeprefix("\ufeff")
 
 
 def parse_body(content: bytes, content_type: str | None) -> object:
@@ -98,7 +110,7 @@ def parse_body(content: bytes, content_type: str | None) -> object:
     is_json = _JSON_TYPE.search(content_type)
     if not is_json and not _TEXT_TYPE.search(content_type):
         return content
-    text = content.decode(errors="replace").removeprefix("\ufeff")
+    text = decode_text(content, content_type)
     try:
         return loads(text) if is_json else text
     except ValueError:

@@ -3,10 +3,12 @@
 const builtins = {
   Array,
   ArrayBuffer,
+  BigInt,
   Date,
   Error,
   JSON,
   Map,
+  Number,
   Object,
   Promise,
   RangeError,

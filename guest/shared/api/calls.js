@@ -17,6 +17,8 @@ class Calls {
   /** @type {Map<number, (answer: Message) => void>} */
   #waiting = new Map();
   #lastId = 0;
+  /** @type {Promise<unknown> | undefined} The last task that `inTurn` was given. */
+  #lastTask;
   #send;
   #idle;
 
@@ -61,6 +63,17 @@ class Calls {
   }
 
   /**
+   * Runs a task after those that came before it. Moving one file at a time bounds the pieces in memory.
+   * @template T
+   * @param {() => Promise<T>} task
+   */
+  inTurn(task) {
+    const done = this.#lastTask ? this.#lastTask.then(task, task) : task();
+    this.#lastTask = done;
+    return done;
+  }
+
+  /**
    * Stops waiting for a call. Returns the function that resolves it, or undefined if it was not waiting.
    * @param {number} id
    */
@@ -92,6 +105,7 @@ class Calls {
   /** Forgets the waiting calls. Their promises stay pending for ever. */
   drop() {
     this.#waiting.clear();
+    this.#lastTask = undefined;
   }
 }
 

@@ -3,10 +3,17 @@
 
 const { Array, ArrayBuffer, Date, JSON, Object, String } = require("./builtins.js");
 const { RangeError, Symbol, TypeError, Uint8Array, encodeURIComponent } = require("./builtins.js");
+const { stringifyExact } = require("./json.js");
 
 /**
  * @typedef {import("./calls.js").Content} Content
- * @typedef {{body?: unknown, query?: unknown, headers?: unknown, signal?: import("./calls.js").Signal | null}} Options
+ * @typedef {object} Options
+ * @property {unknown} [body]
+ * @property {unknown} [query]
+ * @property {unknown} [headers]
+ * @property {unknown} [files]
+ * @property {unknown} [saveTo]
+ * @property {import("./calls.js").Signal | null} [signal]
  */
 
 /** The same as MaxRequest in internal/hostapi/hostcall. */
@@ -19,7 +26,7 @@ const NEEDS_ESCAPE = /(?:[^!$-;=?-\]_a-z|~]|%(?![\da-fA-F]{2}))+/g;
 /** Matches any character that a URL or a JSON string might have to escape. */
 const SPECIAL = /[^!$&-;=?-[\]_a-z|~]/;
 /** The string tags of bodies that JSON.stringify would silently turn into "{}". */
-const UNSENDABLE = ["Blob", "File", "FormData", "ReadableStream", "Promise"];
+const UNSENDABLE = ["Blob", "File", "ReadableStream", "Promise"];
 
 const escaped = (/** @type {string} */ text) => encodeURIComponent(text.toWellFormed());
 const tagOf = (/** @type {any} */ value) => value[Symbol.toStringTag];
@@ -59,7 +66,7 @@ function encodeBody(body) {
     return { content: new Uint8Array(body.buffer, body.byteOffset, body.byteLength), type: "application/octet-stream" };
   const tag = tagOf(body);
   if (tag === "URLSearchParams") return { content: String(body), type: "application/x-www-form-urlencoded" };
-  const content = tag && UNSENDABLE.includes(tag) ? undefined : JSON.stringify(body);
+  const content = tag && UNSENDABLE.includes(tag) ? undefined : stringifyExact(body);
   if (content !== undefined) return { content, type: "application/json" };
   throw new TypeError(`A body is a string, bytes, URLSearchParams or a value for JSON, not a ${tag ?? typeof body}`);
 }
@@ -69,8 +76,9 @@ function encodeBody(body) {
  * @param {string} method
  * @param {unknown} target
  * @param {Options} options
+ * @param {{save?: true | undefined, parts?: object[] | undefined}} [more] the rest of the message's header
  */
-function encodeRequest(grant, method, target, { body, query, headers: given }) {
+function encodeRequest(grant, method, target, { body, query, headers: given }, more) {
   if (typeof target !== "string") throw new TypeError(`A path is a string such as "/orders", not ${typeof target}`);
   const special = SPECIAL.test(target);
   let path = special ? target.replace(NEEDS_ESCAPE, escaped) : target;
@@ -78,7 +86,7 @@ function encodeRequest(grant, method, target, { body, query, headers: given }) {
   if (search) path += (path.includes("?") ? "&" : "?") + search;
   // A plain GET is the commonest call, and on wasm the general steps below would take a fifth of its time.
   const needsNoEscaping = !special && typeof query !== "string";
-  const hasOnlyPath = grant === undefined && !given && body === undefined;
+  const hasOnlyPath = grant === undefined && !given && body === undefined && !more;
   if (method === "GET" && needsNoEscaping && hasOnlyPath) {
     return { method, path, header: `{"method":"GET","path":"${path}"}\n`, body: "" };
   }
@@ -91,7 +99,7 @@ function encodeRequest(grant, method, target, { body, query, headers: given }) {
   }
   const encoded = body === undefined || body === null ? undefined : encodeBody(body);
   if (encoded) headers = { "content-type": encoded.type, ...headers };
-  const header = `${JSON.stringify({ grant, method, path, headers })}\n`;
+  const header = `${JSON.stringify({ grant, method, path, headers, ...more })}\n`;
   return { method, path, header, body: encoded?.content ?? "" };
 }
 
@@ -100,4 +108,4 @@ function checkSize(bytes) {
   if (bytes > MAX_MESSAGE) throw new RangeError(`a request may have at most ${MAX_MESSAGE} bytes, not ${bytes}`);
 }
 
-module.exports = { encodeRequest, checkSize };
+module.exports = { encodeRequest, checkSize, pairs };

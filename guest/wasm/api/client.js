@@ -7,16 +7,19 @@ const { createClient } = require("../../shared/api/client.js");
 const status = require("../status.js");
 
 /**
- * The codecs are required late, so that only a call with a binary body loads them.
- * @type {import("../../shared/api/answer.js").UTF8}
+ * The modules are required late, so that a call loads only those that it needs.
+ * @type {import("../../shared/api/answer.js").Platform}
  */
-const utf8 = {
+const platform = {
   encode: (text) => require("../web/codecs.js").utf8.encode(text),
-  decode: (bytes) => require("../web/codecs.js").utf8.decode(bytes),
+  decoder: (charset) => new (require("../web/encoding.js").TextDecoder)(charset),
+  // The engine's regular expressions would take as long as the parse.
+  hasLongNumber: (text) => text.length >= 16 && host.hasLongNumber(text),
+  fs: () => require("../node/fs.js"),
 };
 
-status.calls = new Calls(host.send);
-module.exports = createClient(status.calls, utf8, (answer) => {
+status.calls = new Calls((id, header, body) => host.send(id, header, body, 1));
+module.exports = createClient(status.calls, platform, (answer) => {
   const { Response } = require("./response.js");
-  return new Response(answer, utf8);
+  return new Response(answer, platform);
 });

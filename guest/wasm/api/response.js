@@ -2,6 +2,7 @@
 
 const { bytesOf, textOf } = require("../../shared/api/answer.js");
 const { succeeded } = require("../../shared/api/client.js");
+const { parseExact } = require("../../shared/api/json.js");
 const { brand } = require("../web/common.js");
 
 /**
@@ -18,18 +19,18 @@ function toHeaders(fields) {
 
 class Response {
   #answer;
-  #utf8;
+  #platform;
   bodyUsed = false;
   redirected = false;
   statusText = "";
 
   /**
    * @param {import("../../shared/api/client.js").Answer} answer
-   * @param {import("../../shared/api/answer.js").UTF8} utf8
+   * @param {import("../../shared/api/answer.js").Platform} platform
    */
-  constructor(answer, utf8) {
+  constructor(answer, platform) {
     this.#answer = answer;
-    this.#utf8 = utf8;
+    this.#platform = platform;
     this.status = answer.status;
     this.ok = succeeded(answer.status);
     this.url = answer.path;
@@ -50,19 +51,19 @@ class Response {
   }
 
   clone() {
-    return new Response(this.#unread(), this.#utf8);
+    return new Response(this.#unread(), this.#platform);
   }
 
   async text() {
-    return textOf(this.#take(), this.#utf8);
+    return textOf(this.#take(), this.#answer.headers["content-type"], this.#platform);
   }
 
   async json() {
-    return JSON.parse(textOf(this.#take(), this.#utf8));
+    return parseExact(await this.text(), this.#platform);
   }
 
   async bytes() {
-    return bytesOf(this.#take(), this.#utf8).slice();
+    return bytesOf(this.#take(), this.#platform).slice();
   }
 
   async arrayBuffer() {

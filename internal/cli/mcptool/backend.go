@@ -18,7 +18,7 @@ type Backend interface {
 	// describe returns what the provider offers, and the grants that this process may use.
 	describe(ctx context.Context) (sandbox.Description, []sandbox.Grant, error)
 	// open makes a session that has no key, so that no other conversation can rejoin it.
-	open(ctx context.Context, user string, floor sandbox.Isolation, grants []string) (session, error)
+	open(ctx context.Context, user string, floor sandbox.Isolation, access client.Access) (session, error)
 }
 
 // A session is what the tool needs of a sandbox session, whether remote or embedded.
@@ -37,8 +37,13 @@ func (r Remote) describe(ctx context.Context) (sandbox.Description, []sandbox.Gr
 	return desc.Description, desc.Grants, err
 }
 
-func (r Remote) open(ctx context.Context, user string, floor sandbox.Isolation, grants []string) (session, error) {
-	return r.Client.OpenSession(ctx, client.SessionOptions{User: user, MinimumIsolation: floor, Grants: grants})
+func (r Remote) open(ctx context.Context, user string, floor sandbox.Isolation, access client.Access) (session, error) {
+	return r.Client.OpenSession(ctx, client.SessionOptions{
+		User:             user,
+		Attributes:       access.Attributes,
+		MinimumIsolation: floor,
+		Grants:           access.Grants,
+	})
 }
 
 // Embedded runs code on a provider of this process.
@@ -59,13 +64,14 @@ func (e Embedded) describe(context.Context) (sandbox.Description, []sandbox.Gran
 	return e.Provider.Describe(), e.Broker.Describe(e.Owner), nil
 }
 
-func (e Embedded) open(ctx context.Context, user string, floor sandbox.Isolation, grants []string) (session, error) {
+func (e Embedded) open(ctx context.Context, user string, floor sandbox.Isolation, access client.Access) (session, error) {
 	owner := cmp.Or(user, e.Owner)
 	opened, _, err := e.Sessions.Open(ctx, sessions.Options{
 		Owner:            owner,
 		User:             user,
 		MinimumIsolation: floor,
-		Grants:           grants,
+		Grants:           access.Grants,
+		Attributes:       access.Attributes,
 	})
 	if err != nil {
 		return nil, err

@@ -1,11 +1,13 @@
 package mcptool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/client"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -31,6 +33,8 @@ type conversation struct {
 	// below, and so parallel first calls open only one session.
 	turn    chan struct{}
 	session session
+	// opened is what the user might do when the session opened, without the credentials.
+	opened  client.Access
 	history history
 }
 
@@ -76,7 +80,17 @@ func (c *conversation) run(ctx context.Context, req toolCall) (res sandbox.Resul
 
 // runInSession opens a session if there is none, or if the last one has expired. It needs the turn.
 func (c *conversation) runInSession(ctx context.Context, req sandbox.Request) (sandbox.Result, error) {
+	user := cmp.Or(c.caller, c.config.User)
+	access, err := c.config.access(ctx, user)
+	if err != nil {
+		return sandbox.Result{}, err
+	}
+	req.Grants = access.Grants
+	req.Credentials = access.Credentials
 	if c.session != nil {
+		if !sameAccess(c.opened, access) {
+			return sandbox.Result{}, errAccessChanged
+		}
 		res, err := c.session.Run(ctx, req)
 		_, nothingRan := sandbox.NotDispatchedReason(err)
 		expired := nothingRan && errors.Is(err, sandbox.ErrSessionNotFound)
@@ -86,7 +100,7 @@ func (c *conversation) runInSession(ctx context.Context, req sandbox.Request) (s
 		c.session = nil
 		c.history.expire()
 	}
-	opened, err := c.config.Backend.open(ctx, c.caller, req.MinimumIsolation, req.Grants)
+	opened, err := c.config.Backend.open(ctx, user, req.MinimumIsolation, access)
 	if err != nil {
 		if _, refused := sandbox.NotDispatchedReason(err); !refused {
 			err = &sandbox.Refusal{Reason: sandbox.ReasonEnvironment, Err: err} // No code has been sent.
@@ -94,6 +108,7 @@ func (c *conversation) runInSession(ctx context.Context, req sandbox.Request) (s
 		return sandbox.Result{}, err
 	}
 	c.session = opened
+	c.opened = client.Access{Grants: access.Grants, Attributes: access.Attributes}
 	return opened.Run(ctx, req)
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/plimsoll-sandbox/plimsoll/client"
 	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -192,7 +193,7 @@ type scriptedBackend struct {
 	sequence uint64
 }
 
-func (b *scriptedBackend) open(context.Context, string, sandbox.Isolation, []string) (session, error) {
+func (b *scriptedBackend) open(context.Context, string, sandbox.Isolation, client.Access) (session, error) {
 	b.call.Expired = false
 	b.sequence = 0
 	return b, nil

@@ -23,6 +23,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/plimsoll-sandbox/plimsoll/client"
 	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
@@ -159,7 +160,7 @@ func TestAnEmbeddedCallIsMadeAgainWhileTheProcessIsBusy(t *testing.T) {
 		return func() {}, nil
 	}})
 	backend := Embedded{Provider: provider, Sessions: manager, Memory: admit.NewMemory(admit.MemoryConfig{Limit: 1 << 30})}
-	if got := Value(t, Must(backend.open(t.Context(), "", 0, nil)), "6 * 7"); got != "42" || attempts != 2 {
+	if got := Value(t, Must(backend.open(t.Context(), "", 0, client.Access{})), "6 * 7"); got != "42" || attempts != 2 {
 		t.Errorf("got %s at attempt %d", got, attempts)
 	}
 }

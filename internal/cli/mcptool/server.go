@@ -31,6 +31,10 @@ type Config struct {
 	MinimumIsolation sandbox.Isolation
 	// Grants names the APIs that the code may call. Each must allow sessions.
 	Grants []string
+	// User is the end user on stdio. Over HTTP that is the caller.
+	User string
+	// AccessCommand, if set, is a program that says at each call what the user may do. See access.go.
+	AccessCommand string
 	// DefaultLanguage is that of code for which the model names none. Zero means JavaScript.
 	DefaultLanguage sandbox.Language
 	// Timeout is the time limit of each call. Zero means the backend's default.

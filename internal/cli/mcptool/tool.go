@@ -34,7 +34,6 @@ func (s *Server) executeCode(ctx context.Context, call *mcp.CallToolRequest) (*m
 		return s.failure(err), nil
 	}
 	req.MinimumIsolation = max(s.config.MinimumIsolation, callerOf(call).floor)
-	req.Grants = s.config.Grants
 	req.Timeout = s.config.Timeout
 	if token := call.Params.GetProgressToken(); token != nil {
 		var stop func()

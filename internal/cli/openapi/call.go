@@ -20,6 +20,10 @@ type call struct {
 	query, headers []field
 	body           *payload
 	answers        []payload
+	// plainParams names the path parameters that are text, of which the description says no more.
+	plainParams []string
+	// redirects means that a redirect is the only success that it describes.
+	redirects bool
 }
 
 // A field is a query parameter or a header.
@@ -50,6 +54,16 @@ func (p payload) isJSON() bool {
 
 func (p payload) isForm() bool { return p.essence() == "application/x-www-form-urlencoded" }
 
+// isFile reports whether it is an answer that code may well want to save.
+func (p payload) isFile() bool { return p.mediaType != "" && !p.isJSON() }
+
+func (p payload) isUpload() bool { return p.essence() == "multipart/form-data" }
+
+// isOtherMultipart reports whether it is a kind of multipart body that the broker does not build.
+func (p payload) isOtherMultipart() bool {
+	return strings.HasPrefix(p.essence(), "multipart/") && !p.isUpload()
+}
+
 // rank is lower for a media type that is easier to use from code.
 func (p payload) rank() int {
 	switch {
@@ -59,6 +73,8 @@ func (p payload) rank() int {
 		return 1
 	case p.isForm():
 		return 2
+	case p.isOtherMultipart():
+		return 4
 	default:
 		return 3
 	}
@@ -110,6 +126,9 @@ func (im *importer) fillCall(c *call, all []operation) error {
 		case "path":
 			if style == "matrix" || style == "label" {
 				return fmt.Errorf("path parameter %q has the %s style, which a route cannot express", name, style)
+			}
+			if err := im.addParam(c, parameter); err != nil {
+				return err
 			}
 		case "query":
 			err := im.addQuery(c, parameter)
@@ -223,12 +242,19 @@ func (im *importer) addBody(c *call) error {
 		return err
 	}
 	body := bestPayload(request.object("content"))
+	// JSON is easier, but an operation that takes both can take a file only as multipart.
+	if content := request.object("content").object("multipart/form-data"); len(im.fileFields(content["schema"])) > 0 {
+		body = payload{mediaType: "multipart/form-data", schema: content["schema"]}
+	}
 	body.required = request.flag("required")
 	switch {
 	case body.mediaType == "":
 		// The operation takes no body.
+	case body.isOtherMultipart():
+		return fmt.Errorf("its body is %s, and the broker builds only multipart/form-data", body.essence())
 	case !c.reads():
 		c.body = &body
+		c.route.Multipart = body.isUpload()
 	case body.required:
 		return errors.New("it needs a body, which a " + c.method + " cannot carry")
 	}
@@ -241,6 +267,9 @@ func (im *importer) addAnswers(c *call) {
 	statuses := slices.DeleteFunc(responses.keys(), func(status string) bool { return !strings.HasPrefix(status, "2") })
 	if len(statuses) == 0 && responses["default"] != nil {
 		statuses = []string{"default"}
+	}
+	for _, status := range []string{"301", "302", "303", "307", "308"} {
+		c.redirects = c.redirects || responses[status] != nil && len(statuses) == 0
 	}
 	for _, status := range statuses {
 		response, err := im.resolve(responses[status])

@@ -88,14 +88,20 @@ func (w *typeWriter) signature(c *call, d detail) string {
 	var options []argument
 	headers := c.headers
 	body := argument{name: "body", kind: "undefined"}
-	if c.body != nil {
+	var files []argument
+	if c.body != nil && c.body.isUpload() {
+		body, files = w.uploadTypes(*c.body, d.body)
+		if c.method == "DELETE" {
+			options = append(options, body)
+		}
+	} else if c.body != nil {
 		body.kind = w.bodyType(*c.body, d.body)
 		body.required = c.body.required
 		// The guest's client sets the content type of JSON and of a form by itself. The code must name any
 		// other.
 		if essence := c.body.essence(); essence != "application/json" && !c.body.isForm() {
 			contentType := field{name: "content-type", schema: map[string]any{"const": c.body.mediaType}, required: body.required}
-			if strings.HasPrefix(essence, "multipart/") || strings.Contains(essence, "*") {
+			if strings.Contains(essence, "*") {
 				contentType.schema = map[string]any{"type": "string"}
 				contentType.hint = essence
 			}
@@ -106,7 +112,10 @@ func (w *typeWriter) signature(c *call, d detail) string {
 			options = append(options, body)
 		}
 	}
-	options = slices.Concat(options, w.fieldsOption("query", c.query), w.fieldsOption("headers", headers))
+	options = slices.Concat(options, w.fieldsOption("query", c.query), w.fieldsOption("headers", headers), files)
+	if slices.ContainsFunc(c.answers, payload.isFile) {
+		options = append(options, argument{name: "saveTo", kind: "string"})
+	}
 
 	method := strings.ToLower(c.method)
 	arguments := []argument{{"path", path, true}}
@@ -164,6 +173,30 @@ func (w *typeWriter) fieldsOption(name string, fields []field) []argument {
 		members = append(members, argument{f.name, comment(oneLine(f.hint)) + w.signatureType(f.schema, 0).String(), f.required})
 	}
 	return []argument{objectArgument(name, members)}
+}
+
+// uploadTypes returns the type of an upload's plain fields, and the option "files", which makes a call an upload.
+func (w *typeWriter) uploadTypes(upload payload, depth int) (body argument, option []argument) {
+	schema, _ := w.resolve(upload.schema)
+	properties := schema.object("properties")
+	fileNames := w.fileFields(upload.schema)
+	var fields, files []argument
+	for _, name := range properties.keys() {
+		required := slices.Contains(schema.texts("required"), name)
+		if slices.Contains(fileNames, name) {
+			files = append(files, argument{name, comment("a work file's path") + "string | string[]", required})
+		} else {
+			fields = append(fields, argument{name, w.signatureType(properties[name], max(depth-1, 0)).String(), required})
+		}
+	}
+	body = objectArgument("body", fields)
+	filesOption := objectArgument("files", files)
+	filesOption.required = true
+	if len(properties) == 0 {
+		body.kind = "object"
+		filesOption.kind = "{[field: string]: string}"
+	}
+	return body, []argument{filesOption}
 }
 
 func (w *typeWriter) bodyType(body payload, depth int) string {

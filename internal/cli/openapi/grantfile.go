@@ -27,6 +27,26 @@ type route struct {
 	Method string   `yaml:"method"`
 	Path   string   `yaml:"path"`
 	Query  []string `yaml:"query,omitempty"`
+	// Each of Params is the name of a form, or a mapping with a pattern.
+	Params    map[string]any `yaml:"params,omitempty"`
+	Multipart bool           `yaml:"multipart,omitempty"`
+}
+
+func newRoute(r broker.Route) route {
+	entry := route{
+		Method:    r.Method,
+		Path:      r.Path,
+		Query:     r.Query,
+		Params:    map[string]any{},
+		Multipart: r.Multipart,
+	}
+	for name, param := range r.Params {
+		entry.Params[name] = param.Form
+		if param.Pattern != "" {
+			entry.Params[name] = map[string]string{"pattern": param.Pattern}
+		}
+	}
+	return entry
 }
 
 // MarshalYAML puts a route on one line.

@@ -101,7 +101,7 @@ func (im *importer) run() ([]byte, error) {
 			return fmt.Errorf("it has the same route as %s", first.operation)
 		}
 		routes[key] = c
-		g.Routes = append(g.Routes, route{Method: c.route.Method, Path: c.route.Path, Query: c.route.Query})
+		g.Routes = append(g.Routes, newRoute(c.route))
 		return nil
 	})
 	if len(calls) == 0 {
@@ -111,6 +111,7 @@ func (im *importer) run() ([]byte, error) {
 		im.note("the grant has no credential, because the description defines none for these operations: add --credential-env if the API wants a bearer token")
 	}
 	im.noteOverlaps(calls, all)
+	im.noteUnfinished(calls)
 	im.host = hostPattern(g.BaseURL)
 	g.Description = im.modelText(im.root.object("info").text("title"))
 	g.Declarations = im.declare(calls)

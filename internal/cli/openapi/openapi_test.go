@@ -285,3 +285,57 @@ func FuzzImport(f *testing.F) {
 		}
 	})
 }
+
+func TestPathParametersAreWidenedFromTheirSchemas(t *testing.T) {
+	importOf := func(parameter string) (broker.Grant, string) {
+		grant, notes := grantOf(t, parse(head+"paths:\n  /z: {get: {}}\n  '/a/{the.id}': {get: {parameters: [{in: path, name: the.id, "+parameter+"}]}}"), openapi.Options{All: true})
+		return grant, strings.Join(notes, "\n")
+	}
+	for parameter, want := range map[string]broker.Param{
+		"schema: {type: integer}":                               {},
+		"schema: {type: string, pattern: '^[a-z]+$'}":           {},
+		"schema: {type: string, pattern: '^(?!x).*$'}":          {},
+		"schema: {type: string, format: date-time}":             {Form: "timestamp"},
+		"schema: {type: string, example: 'org:42'}":             {Form: "urn"},
+		"examples: {a: {value: 'Report (final).pdf'}}":          {Form: "filename"},
+		"schema: {examples: [Acme Inc., 'a:b']}":                {Form: "text"},
+		"schema: {type: string, pattern: '^urn:li:[0-9]+$'}":    {Pattern: "^urn:li:[0-9]+$"},
+		"schema: {type: string, pattern: '^urn:'}":              {Pattern: ".*(?:^urn:).*"},
+		"schema: {type: string, enum: [R&D, 'a(b)', 'no/way']}": {Pattern: `R&D|a\(b\)`},
+	} {
+		if grant, _ := importOf(parameter); grant.Routes[0].Params["the_id"] != want {
+			t.Errorf("%s: got %+v", parameter, grant.Routes)
+		}
+	}
+	for parameter, want := range map[string]string{
+		"schema: {type: string}":                              "under a route's params: the_id",
+		"schema: {type: string, example: a/b}":                "some values that the description gives for {the.id} will be refused",
+		"schema: {type: string, format: uri}":                 `skipped GET /a/{the.id}: path parameter "the.id" is a URL`,
+		"schema: {type: string, pattern: '^projects/[^/]+$'}": "skipped GET /a/{the.id}: path parameter \"the.id\" must match ^projects/[^/]+$, which has a slash",
+		"schema: {enum: [a/b]}":                               `has only values such as "a/b"`,
+	} {
+		_, notes := importOf(parameter)
+		contains(t, notes, want)
+	}
+}
+
+func TestUploadsDownloadsAndLargeIntegers(t *testing.T) {
+	grant, notes := grantOf(t, parse(head+`paths:
+  /files:
+    post:
+      requestBody: {content: {application/json: {}, multipart/form-data: {schema: {required: [file], properties: {title: {type: string}, file: {type: string, format: binary}}}}}}
+      responses: {200: {content: {application/json: {schema: {required: [id, n], properties: {id: {type: integer, format: int64}, n: {type: integer, format: int64, maximum: 9}}}}}}}
+  /export: {get: {responses: {200: {content: {text/csv: {}}}}}}
+  /archive: {get: {responses: {302: {}}}}
+  /batch: {post: {requestBody: {content: {multipart/mixed: {}}}}}`), openapi.Options{All: true, AllowWrites: true})
+	if got := routesOf(grant); got != "GET /archive, GET /export, POST /files (takes files)" {
+		t.Error("got", got)
+	}
+	contains(t, strings.Join(notes, "\n"), "skipped POST /batch: its body is multipart/mixed", "GET /archive answers with a redirect")
+	mustCompile(t, grant.Declarations, `async function use() {
+		await host.get("/export", {saveTo: "a.csv"});
+		const made = await host.post("/files", {title: "t"}, {files: {file: "a.csv"}});
+		const n: number = made.n;
+		made.id = BigInt(1);
+	}`)
+}

@@ -31,18 +31,23 @@ func routePath(path string, parameters []object, all []operation) string {
 	literals, names := template(path)
 	var route strings.Builder
 	for i, name := range names {
-		safe := strings.Map(func(r rune) rune {
-			if r == '-' || isWord(r) {
-				return r
-			}
-			return '_'
-		}, name)
+		safe := routeName(name)
 		if strings.HasSuffix(path, "/{"+name+"}") && i == len(names)-1 && spansSegments(path, name, parameters, all) {
 			safe += "..."
 		}
 		route.WriteString(literals[i] + "{" + safe + "}")
 	}
 	return route.String() + literals[len(names)]
+}
+
+// routeName returns a parameter's name as a route can have it.
+func routeName(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '-' || isWord(r) {
+			return r
+		}
+		return '_'
+	}, name)
 }
 
 // spansSegments reports whether a path's last parameter may hold slashes. GitHub marks those with

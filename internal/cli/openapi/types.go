@@ -3,6 +3,7 @@ package openapi
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -223,6 +224,10 @@ func (w *typeWriter) ownType(schema object, at place) tsType {
 			// TypeScript has the same name.
 		case "integer":
 			kind = "number"
+			if mayPassSafeRange(schema) {
+				types = append(types, single(kind))
+				kind = "bigint"
+			}
 		case "object":
 			kind = w.object(schema, at)
 		case "array":
@@ -287,4 +292,14 @@ func (w *typeWriter) object(schema object, at place) string {
 		return "object"
 	}
 	return braces(members)
+}
+
+// mayPassSafeRange reports whether an integer's schema says that it can be too large for a JavaScript number.
+// Code then gets a BigInt.
+func mayPassSafeRange(schema object) bool {
+	maximum, _ := strconv.ParseFloat(fmt.Sprint(schema["maximum"]), 64)
+	if schema["maximum"] != nil {
+		return maximum >= 1<<53
+	}
+	return schema.text("format") == "int64" || schema.text("format") == "uint64"
 }

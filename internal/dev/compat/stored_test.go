@@ -20,6 +20,11 @@ import (
 // setUpFiles gives the daemon a callers file that the release made, and a grants file of its time.
 func (u *user) setUpFiles(released tree) *client.Client {
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/orders/large" {
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprint(w, `{"id":1234567890123456789}`)
+			return
+		}
 		fmt.Fprint(w, r.Header.Get("Authorization") == "Bearer a-credential")
 	}))
 	u.Cleanup(api.Close)
@@ -104,8 +109,15 @@ func testStoredSession(u *user, released tree) {
 	if res := Must(old.Run(ctx, sum)); res.Error == nil || !strings.Contains(res.Error.Message, "restart") {
 		u.Errorf("a package in an old session gave %q and %+v", res.Value, res.Error)
 	}
+	// Its client would round a large integer, so it is refused one.
+	large := JS("(await host.get('/orders/large')).id")
+	large.Grants = options.Grants
+	if res := Must(old.Run(ctx, large)); res.Error == nil || !strings.Contains(res.Error.Message, "restart") {
+		u.Errorf("a large integer in an old session gave %q and %+v", res.Value, res.Error)
+	}
 	sum.Restart = true
 	u.want(Must(old.Run(ctx, sum)).Value, "3")
+	u.want(Must(old.Run(ctx, large)).Value, "1234567890123456789n")
 }
 
 // An upgrade may cost a box its variables, but never its files, and the flags must say which.

@@ -18,13 +18,47 @@ type Request struct {
 	Method  string            `json:"method"`
 	Path    string            `json:"path"`
 	Headers map[string]string `json:"headers"`
-	Body    []byte            `json:"-"`
+	// Save asks for a successful answer as a [File], which may be larger than a message.
+	Save bool `json:"save"`
+	// Parts, if it is not nil, asks for a multipart body. Body then has the parts' inline content, in order.
+	Parts []Part `json:"parts"`
+	// Transfer, if set, makes the message a step in moving a file, and no API call.
+	Transfer *Transfer `json:"transfer"`
+	Body     []byte    `json:"-"`
+}
+
+// A Part is one field or file of a multipart body.
+type Part struct {
+	Name     string `json:"name"`
+	Filename string `json:"filename"`
+	Type     string `json:"type"`
+	// The content is that of the file with the ID File, or else the next Size bytes of the request's body.
+	File int64 `json:"file"`
+	Size int64 `json:"size"`
+}
+
+// A Transfer moves one piece of a file between guest code and the broker.
+type Transfer struct {
+	// Op is "write", which appends the message's body, "read", which gives a piece from Offset, or "close".
+	Op string `json:"op"`
+	// File is the file's ID. Writing to zero makes a new one.
+	File   int64 `json:"file"`
+	Offset int64 `json:"offset"`
+}
+
+// A File is content that the broker holds for guest code, until that closes it or the run ends.
+type File struct {
+	// ID is zero if the content is small, and is the answer's body.
+	ID     int64  `json:"id"`
+	Size   int64  `json:"size"`
+	SHA256 string `json:"sha256,omitempty"`
 }
 
 // An Answer is the part of the API's response that guest code is given.
 type Answer struct {
 	Status  int               `json:"status"`
 	Headers map[string]string `json:"headers"`
+	File    *File             `json:"file,omitempty"`
 	Body    []byte            `json:"-"`
 }
 
@@ -68,7 +102,7 @@ func decode(message []byte) (*Request, *Error) {
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(req)
 	if err != nil || len(bytes.TrimSpace(header[decoder.InputOffset():])) > 0 {
-		return req, Fail(CodeRequest, "a request is one line of JSON with method, path, and optionally grant and headers, all text")
+		return req, Fail(CodeRequest, "a request is one line of JSON with method, path, and optionally grant, headers, save and parts")
 	}
 	return req, nil
 }

@@ -34,6 +34,8 @@ type Handler func(ctx context.Context, req *Request, malformed *Error, call *san
 type Trace struct {
 	// Handler makes the calls. If it is nil, every call is refused.
 	Handler Handler
+	// Transfer moves a piece of a file. If it is nil, such a message is taken for an API call, and refused.
+	Transfer func(context.Context, *Request) (Answer, *Error)
 
 	// running counts the calls in flight, which End waits for.
 	running sync.WaitGroup
@@ -64,17 +66,20 @@ func WithPosition(ctx context.Context, position int64) context.Context {
 
 // Call implements [sandbox.Host].
 func (t *Trace) Call(ctx context.Context, message []byte) []byte {
+	req, failure := decode(message)
+	if failure == nil && req.Transfer != nil && t.Transfer != nil {
+		return t.transfer(ctx, req)
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	sequence, ok := t.enter(cancel)
 	if !ok {
 		return ErrEnded.encode()
 	}
-	req, failure := decode(message)
 	call := sandbox.BrokeredCall{
 		Method:        clip(req.Method, maxMethod),
 		Path:          clip(req.Path, maxPathText),
-		RequestSHA256: digest(req),
+		RequestSHA256: Digest(req.Method, req.Path, req.Body),
 	}
 	position, given := ctx.Value(positionKey{}).(int64)
 	if !given {
@@ -92,7 +97,20 @@ func (t *Trace) Call(ctx context.Context, message []byte) []byte {
 		call.Problem = clip(failure.Message, maxPathText)
 		return failure.encode()
 	}
-	call.ResponseSHA256 = record.Hash(answer.Body)
+	if answer.File != nil {
+		call.ResponseSHA256 = answer.File.SHA256
+	} else {
+		call.ResponseSHA256 = record.Hash(answer.Body)
+	}
+	return encode(answer, answer.Body)
+}
+
+// transfer answers a message that reaches no API, and so is not recorded.
+func (t *Trace) transfer(ctx context.Context, req *Request) []byte {
+	answer, failure := t.Transfer(ctx, req)
+	if failure != nil {
+		return failure.encode()
+	}
 	return encode(answer, answer.Body)
 }
 
@@ -147,10 +165,11 @@ func (t *Trace) End() (calls []sandbox.BrokeredCall, total int64) {
 	return calls, t.total
 }
 
-func digest(req *Request) string {
+// Digest returns a call's [sandbox.BrokeredCall.RequestSHA256].
+func Digest(method, path string, body []byte) string {
 	sum := sha256.New()
-	sum.Write([]byte(req.Method + " " + req.Path + "\n"))
-	sum.Write(req.Body)
+	sum.Write([]byte(method + " " + path + "\n"))
+	sum.Write(body)
 	return hex.EncodeToString(sum.Sum(nil))
 }
 

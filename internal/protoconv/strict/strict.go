@@ -23,7 +23,7 @@ func validate(msg protoreflect.Message) (err error) {
 	}
 	msg.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
 		if field.IsMap() {
-			return true // The API's maps hold only numbers, so there is nothing in them to check.
+			return true // The API's maps hold only numbers and text, so there is nothing in them to check.
 		}
 		if !field.IsList() {
 			err = validateValue(field, value)

@@ -66,6 +66,7 @@ func Normalize(req *sandbox.Request) error {
 		checkFileChanges(req),
 		checkPaths(req),
 		GrantNames(req.Grants),
+		checkCredentials(req),
 	)
 }
 

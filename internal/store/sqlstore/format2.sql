@@ -18,6 +18,9 @@ WHERE usage.owner = made.owner AND LENGTH(usage.end_user) = 0;
 CREATE INDEX sessions_by_user ON sessions (owner, end_user, id);
 CREATE INDEX sessions_by_age ON sessions (created);
 
+-- A JSON object, or NULL if the session has none.
+ALTER TABLE sessions ADD COLUMN attributes BLOB;
+
 -- No file is converted here, so that the step is quick and needs little room. A file of format 1 has
 -- no summary, and is cut into chunks when its session is first read or forked, or when it changes.
 ALTER TABLE sessions ADD COLUMN family TEXT NOT NULL DEFAULT '';

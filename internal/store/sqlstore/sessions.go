@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"context"
+	"encoding/json"
 	"strings"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 // This file stores the sessions' rows.
 
 const columns = `id, owner, name, end_user, floor, grants, created, last_used, sequence, head, stored_bytes,
-	origin_session, origin_sequence, origin_record, provider, box, parts_sum, version, claimed, family`
+	origin_session, origin_sequence, origin_record, provider, box, parts_sum, version, claimed, family, attributes`
 
 // blob returns data as the value of a BLOB column. It is never nil, which would be NULL.
 func blob[T string | []byte](data T) []byte { return append([]byte{}, data...) }
@@ -21,16 +22,20 @@ func blob[T string | []byte](data T) []byte { return append([]byte{}, data...) }
 func scanSessions(c *conn, query string, args ...any) (all []*store.Session) {
 	var (
 		s                      store.Session
-		key                    []byte
+		key, attributes        []byte
 		grants                 string
 		created, used, claimed int64
 	)
 	c.each(query, args, []any{
 		&s.ID, &s.Owner, &key, &s.User, &s.MinimumIsolation, &grants, &created, &used, &s.Sequence, &s.LatestSHA256, &s.StoredBytes,
-		&s.Origin.SessionSHA256, &s.Origin.Sequence, &s.Origin.SHA256, &s.Provider, &s.Box, &s.PartsSum, &s.Version, &claimed, &s.Family, &s.Leased,
+		&s.Origin.SessionSHA256, &s.Origin.Sequence, &s.Origin.SHA256, &s.Provider, &s.Box, &s.PartsSum, &s.Version, &claimed, &s.Family, &attributes, &s.Leased,
 	}, func() {
 		s.Key = string(key)
 		s.Grants = strings.Fields(grants)
+		s.Attributes = nil
+		if len(attributes) > 0 && json.Unmarshal(attributes, &s.Attributes) != nil {
+			c.fail(store.ErrDamaged)
+		}
 		s.Claimed = claimed != 0
 		s.Created = time.UnixMicro(created)
 		s.LastUsed = time.UnixMicro(used)
@@ -92,14 +97,18 @@ func (s *Store) Create(ctx context.Context, row *store.Session, parts map[string
 	if row.Key != "" {
 		key = blob(row.Key)
 	}
+	var attributes any
+	if len(row.Attributes) > 0 {
+		attributes, _ = json.Marshal(row.Attributes) // It has only text.
+	}
 	b := s.newBatch(ctx, row)
 	parts = b.packParts(parts)
 	err := b.commit(s.writeDurably, func(c *conn) {
-		inserted := c.exec("INSERT INTO sessions ("+columns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, '', $9, $10, $11, $12, $13, '', $14, 0, 0, $15)
+		inserted := c.exec("INSERT INTO sessions ("+columns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, '', $9, $10, $11, $12, $13, '', $14, 0, 0, $15, $16)
 			ON CONFLICT DO NOTHING`,
 			row.ID, blob(row.Owner), key, blob(row.User), int64(row.MinimumIsolation), strings.Join(row.Grants, " "),
 			row.Created.UnixMicro(), row.LastUsed.UnixMicro(), row.StoredBytes,
-			row.Origin.SessionSHA256, int64(row.Origin.Sequence), row.Origin.SHA256, row.Provider, blob(row.PartsSum), row.Family)
+			row.Origin.SessionSHA256, int64(row.Origin.Sequence), row.Origin.SHA256, row.Provider, blob(row.PartsSum), row.Family, attributes)
 		if !inserted {
 			c.fail(store.ErrKeyInUse)
 		}

@@ -82,6 +82,7 @@ func row(owner, key, user string) *store.Session {
 		ID:               rand.Text(),
 		Key:              key,
 		User:             user,
+		Attributes:       map[string]string{"tenant": "\"é\" " + user},
 		Created:          now,
 		LastUsed:         now,
 		Grants:           []string{"a", "b"},

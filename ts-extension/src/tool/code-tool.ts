@@ -2,12 +2,12 @@
 
 import { NotDispatchedError } from "../errors.js";
 import { encodeKey } from "../key.js";
-import type { Language, SessionKey } from "../types.js";
+import type { Description, Language, SessionKey } from "../types.js";
 import { userName } from "../validate.js";
 import { Conversation } from "./conversation.js";
 import { type Guide, toGuide } from "./guide.js";
 import { allLanguages, inputSchema } from "./input.js";
-import { type ToolOptions, type ToolSettings, toolSettings } from "./options.js";
+import { type AnyToolOptions, type ToolSettings, toolSettings } from "./options.js";
 
 /** This is short because a model's step waits for the guide, even if the daemon hangs. */
 const describeTimeoutMs = 5000;
@@ -17,19 +17,19 @@ const guideLifetimeMs = 60_000;
 const conversationsKept = 1000;
 
 /** Holds one tool's settings, its conversations, and what the daemon last said of itself. */
-export class CodeTool {
-  readonly settings: ToolSettings;
+export class CodeTool<Context> {
+  readonly settings: ToolSettings<Context>;
   /** Least recently used first. */
-  readonly #conversations = new Map<string, Conversation>();
-  #guide: { promise: Promise<Guide>; askedMs: number } | undefined;
+  readonly #conversations = new Map<string, Conversation<Context>>();
+  #daemon: { promise: Promise<Description>; askedMs: number } | undefined;
 
   /** Checks the options, and has no other effect: a framework may build its tools long before it runs one. */
-  constructor(options: ToolOptions, adapterOptions: readonly string[]) {
+  constructor(options: AnyToolOptions<Context>, adapterOptions: readonly string[]) {
     this.settings = toolSettings(options, adapterOptions);
   }
 
   /** Returns the conversation for a key and user. It opens no session. */
-  conversation(key: SessionKey, user?: string): Conversation {
+  conversation(key: SessionKey, user?: string): Conversation<Context> {
     const name = JSON.stringify([encodeKey(key), userName(user)]);
     const conversation = this.#conversations.get(name) ?? new Conversation(this, key.slice(), user);
     // A Map keeps the order of insertion, so this moves the conversation to the end.
@@ -41,26 +41,25 @@ export class CodeTool {
   }
 
   /**
-   * Asks the daemon what it offers, and opens no session. If the daemon does not answer, the last guide is used. It
+   * Asks the daemon what it offers, and opens no session. If the daemon does not answer, its last answer is used. It
    * rejects only if there has never been one.
+   *
+   * Where the tool's grants depend on the user, `usersGrants` says which to describe. Without it, the guide has all
+   * that a session could have.
    */
-  guide(): Promise<Guide> {
-    const last = this.#guide;
-    if (last && Date.now() - last.askedMs < guideLifetimeMs) return last.promise;
-    const promise = this.#describe().catch((error) => {
-      this.#guide = last;
-      if (!last) throw error;
-      return last.promise;
-    });
-    this.#guide = { promise, askedMs: Date.now() };
-    return promise;
+  async guide(usersGrants?: readonly string[]): Promise<Guide> {
+    const daemon = await this.#describeLately();
+    const { access, timeoutMs } = this.settings;
+    const usable = daemon.grants.filter(({ allowInSessions }) => allowInSessions).map(({ name }) => name);
+    const grants = access.fixedGrants ?? usable.filter((name) => usersGrants?.includes(name) ?? true);
+    return toGuide(daemon, { grants, timeoutMs });
   }
 
   /**
    * Like `guide`, but never rejects, so that a chat can go on without the daemon. A call of the tool reports the cause.
    */
-  guideIfAny(): Promise<Guide | undefined> {
-    return this.guide().catch(() => undefined);
+  guideIfAny(usersGrants?: readonly string[]): Promise<Guide | undefined> {
+    return this.guide(usersGrants).catch(() => undefined);
   }
 
   description(guide?: Guide): string {
@@ -84,7 +83,19 @@ export class CodeTool {
     return wanted.find((language) => guide?.offered.includes(language)) ?? wanted[0];
   }
 
-  async #describe(): Promise<Guide> {
+  #describeLately(): Promise<Description> {
+    const last = this.#daemon;
+    if (last && Date.now() - last.askedMs < guideLifetimeMs) return last.promise;
+    const promise = this.#describe().catch((error) => {
+      this.#daemon = last;
+      if (!last) throw error;
+      return last.promise;
+    });
+    this.#daemon = { promise, askedMs: Date.now() };
+    return promise;
+  }
+
+  async #describe(): Promise<Description> {
     const signal = AbortSignal.timeout(describeTimeoutMs);
     const daemon = await this.settings.client.describe({ signal }).catch((cause) => {
       if (!signal.aborted) throw cause;
@@ -92,6 +103,8 @@ export class CodeTool {
         cause,
       });
     });
-    return toGuide(daemon, this.settings);
+    // This throws if the tool cannot work there. Such an answer is not kept, so the next step asks again.
+    toGuide(daemon, { grants: this.settings.access.fixedGrants ?? [], timeoutMs: undefined });
+    return daemon;
   }
 }

@@ -1,3 +1,4 @@
+import { type Attributes, sameAttributes } from "../access.js";
 import { isSessionGone, MayHaveRunError, NotDispatchedError } from "../errors.js";
 import { fill } from "../fill.js";
 import { Queue } from "../queue.js";
@@ -25,28 +26,40 @@ interface CallOptions extends Pick<RunOptions, "signal" | "onOutput"> {
 }
 
 /** What a conversation needs of its tool. */
-interface Tool {
-  settings: ToolSettings;
+interface Tool<Context> {
+  settings: ToolSettings<Context>;
   defaultLanguage(): Promise<Language>;
 }
+
+interface OpenSession {
+  session: Session;
+  unseen: UnseenCalls;
+  attributes: Attributes;
+}
+
+/** What a task gets in its turn. `grants` are those that the user has now. */
+type Turn = OpenSession & { grants: string[] };
 
 /** A project's step is run by sh, and models write for bash. */
 function bashStep(commands: string): string {
   return `exec bash -c '${commands.replaceAll("'", "'\\''")}'`;
 }
 
-/** One key's session, as a model uses it. The session opens at the first call, and opens again if it has expired. */
-export class Conversation {
-  readonly #tool: Tool;
+/**
+ * One key's session, as a model uses it. The session opens at the first call, and opens again if it has expired. Each
+ * method takes the context that the application's functions of the user get.
+ */
+export class Conversation<Context> {
+  readonly #tool: Tool<Context>;
   readonly #key: SessionKey;
   readonly #user: string | undefined;
   /** Makes parallel calls open one session, and keep their order when it has to be opened again. */
   readonly #queue = new Queue();
-  #open: { session: Session; unseen: UnseenCalls } | undefined;
+  #open: OpenSession | undefined;
   /** Stands in for the history when the framework gives none. */
   readonly #ownHistory: History = new Map();
 
-  constructor(tool: Tool, key: SessionKey, user: string | undefined) {
+  constructor(tool: Tool<Context>, key: SessionKey, user: string | undefined) {
     this.#tool = tool;
     this.#key = key;
     this.#user = user;
@@ -55,12 +68,18 @@ export class Conversation {
   /**
    * Runs the model's code. If there is no verified result, it rejects with a message that is safe to show the model.
    */
-  execute(input: ExecuteCodeInput, { signal, onOutput, history }: CallOptions = {}): Promise<ExecuteCodeOutput> {
-    const { timeoutMs, maxOutputBytes } = this.#tool.settings;
-    return this.#inTurn(signal, async (session, unseen) => {
+  execute(
+    input: ExecuteCodeInput,
+    context: Context,
+    { signal, onOutput, history }: CallOptions = {},
+  ): Promise<ExecuteCodeOutput> {
+    const { access, timeoutMs, maxOutputBytes } = this.#tool.settings;
+    return this.#inTurn(context, signal, async ({ session, unseen, grants }) => {
       const { code, language: named, shell, restart } = parseInput(input);
       const language = shell ? undefined : (named ?? (await this.#tool.defaultLanguage()));
-      const options = { timeoutMs, signal, onOutput };
+      const asker = { user: this.#user, context, signal };
+      const credentials = await access.credentials(asker, { call: grants, session: session.grants });
+      const options = { timeoutMs, signal, onOutput, grants, credentials };
       const result = language
         ? await session.run({ ...options, code, language, restart })
         : await session.runProject({ ...options, steps: [bashStep(code)] });
@@ -95,10 +114,11 @@ export class Conversation {
    * files. `fileBytes` is the most that one request can write.
    */
   withFiles<T>(
+    context: Context,
     fileBytes: number,
     task: (session: Session, write: (files: Files) => Promise<void>) => Promise<T>,
   ): Promise<T> {
-    return this.#inTurn(undefined, (session, unseen) =>
+    return this.#inTurn(context, undefined, ({ session, unseen }) =>
       task(session, async (files) => {
         for await (const { paths, result } of writeInCalls(session, files, fileBytes)) {
           const { outcome, error, record } = result;
@@ -111,8 +131,8 @@ export class Conversation {
   }
 
   /** Opens the session and wakes its sandbox. It ignores a failure, which the next call will report. */
-  async warm(): Promise<void> {
-    await this.#inTurn(undefined, (session) => session.listFiles()).catch(() => {});
+  async warm(context: Context): Promise<void> {
+    await this.#inTurn(context, undefined, ({ session }) => session.listFiles()).catch(() => {});
   }
 
   async #report(result: RunResult): Promise<void> {
@@ -124,12 +144,17 @@ export class Conversation {
   }
 
   /** Runs a task after those ahead of it. If the session turns out to be gone, the task runs again in a new one. */
-  #inTurn<T>(signal: AbortSignal | undefined, task: (session: Session, unseen: UnseenCalls) => Promise<T>): Promise<T> {
-    const { client, minimumIsolation, grants, widenGrants } = this.#tool.settings;
+  #inTurn<T>(context: Context, signal: AbortSignal | undefined, task: (turn: Turn) => Promise<T>): Promise<T> {
+    const { client, minimumIsolation, access, widenGrants } = this.#tool.settings;
     const attempt = async () => {
-      if (this.#open) {
+      const asker = { user: this.#user, context, signal };
+      const [grants = [], attributes] = await Promise.all([access.grants(asker), access.attributes(asker)]);
+      const known = this.#open;
+      // If the user's access has changed, opening the session again widens it or gives the refusal.
+      const hasGrants = grants.every((name) => known?.session.grants.includes(name));
+      if (known && hasGrants && sameAttributes(known.attributes, attributes ?? {})) {
         try {
-          return await task(this.#open.session, this.#open.unseen);
+          return await task({ ...known, grants });
         } catch (error) {
           if (!isSessionGone(error)) throw error;
           this.#open = undefined;
@@ -138,13 +163,15 @@ export class Conversation {
       const session = await client.openSession({
         key: this.#key,
         user: this.#user,
+        attributes,
         minimumIsolation,
         grants,
         widenGrants,
         signal,
       });
-      this.#open = { session, unseen: new UnseenCalls(session) };
-      return task(session, this.#open.unseen);
+      const unseen = session.id === known?.session.id ? known.unseen : new UnseenCalls(session);
+      this.#open = { session, unseen, attributes: attributes ?? {} };
+      return task({ ...this.#open, grants });
     };
     return this.#queue.add(attempt, signal).catch((error) => {
       throw this.#withAdvice(error);

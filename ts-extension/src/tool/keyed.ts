@@ -1,5 +1,6 @@
 // The code tool for frameworks in which the application names each conversation with a key.
 
+import type { AccessOptions } from "../access.js";
 import { NotDispatchedError } from "../errors.js";
 import type { SessionKey } from "../types.js";
 import { refuseUnless } from "../validate.js";
@@ -19,17 +20,23 @@ export interface KeyedOptions<Context> extends ToolOptions {
   user?: string | ((context: Context) => string) | undefined;
 }
 
+/**
+ * {@link KeyedOptions} for a tool whose grants depend on the end user, or act as that user. The framework takes one
+ * description for all users, so if `grants` is a function the model is told of every API that the token has.
+ */
+export interface KeyedUserOptions<Context> extends Omit<KeyedOptions<Context>, "grants">, AccessOptions<Context> {}
+
 /** Returns the tool, and a function that finds the conversation for a call's context. */
-export function keyedTool<Context>(options: KeyedOptions<Context>, adapterOptions: readonly string[] = []) {
+export function keyedTool<Context>(options: KeyedUserOptions<Context>, adapterOptions: readonly string[] = []) {
   const codeTool = new CodeTool(options, ["key", "user", ...adapterOptions]);
   const { key, user } = options;
   if (typeof key !== "function" && typeof user !== "function") {
     const only = codeTool.conversation(key, user);
-    return { codeTool, conversation: (_: Context): Conversation => only };
+    return { codeTool, conversation: (_: Context): Conversation<Context> => only };
   }
   // This checks a fixed key now, so that a bad one fails before the first call.
   if (typeof key !== "function") codeTool.conversation(key);
-  const conversation = (context: Context): Conversation => {
+  const conversation = (context: Context): Conversation<Context> => {
     const name = resolve("user", user, context);
     refuseUnless(name !== undefined || user === undefined, "the user function gave no name");
     return codeTool.conversation(resolve("key", key, context), name);
@@ -51,13 +58,13 @@ function resolve<Context, T>(option: string, value: T | ((context: Context) => T
  * For a framework that takes a tool's description once. If the daemon does not answer now, the description lacks its
  * languages, packages, limits and APIs.
  */
-export async function describedTool<Context>(options: KeyedOptions<Context>) {
+export async function describedTool<Context>(options: KeyedUserOptions<Context>) {
   const { codeTool, conversation } = keyedTool(options);
   const guide = await codeTool.guideIfAny();
   return {
     description: codeTool.description(guide),
     schema: codeTool.schema(guide),
     execute: async (input: unknown, context: Context, signal: AbortSignal | undefined) =>
-      conversation(context).execute(parseInput(input), { signal }),
+      conversation(context).execute(parseInput(input), context, { signal }),
   };
 }

@@ -1,15 +1,8 @@
+import { Access, type AccessOptions, accessOptionNames } from "../access.js";
 import { Plimsoll } from "../client.js";
 import { languages } from "../enums.js";
 import type { Isolation, Language, RunRecord, RunResult, SessionKey } from "../types.js";
-import {
-  floorOf,
-  grantNames,
-  oneOf,
-  onlyOptions,
-  optionalFlag,
-  optionalFunction,
-  positiveInteger,
-} from "../validate.js";
+import { floorOf, oneOf, onlyOptions, optionalFlag, optionalFunction, positiveInteger } from "../validate.js";
 import * as wording from "../wording.gen.js";
 
 /** The options of the code tool in every framework. */
@@ -45,7 +38,7 @@ export interface ToolOptions {
 const optionNames = [
   "client",
   "minimumIsolation",
-  "grants",
+  ...accessOptionNames,
   "widenGrants",
   "defaultLanguage",
   "timeoutMs",
@@ -54,18 +47,21 @@ const optionNames = [
   "onRecord",
 ];
 
-export type ToolSettings = ReturnType<typeof toolSettings>;
+/** What every adapter takes. `Context` is the second argument of the functions of the user. */
+export type AnyToolOptions<Context> = Omit<ToolOptions, "grants"> & AccessOptions<Context> & { user?: unknown };
+
+export type ToolSettings<Context> = ReturnType<typeof toolSettings<Context>>;
 
 /**
  * Checks the options and fills in their defaults. `adapterOptions` names the others that the framework's adapter takes.
  */
-export function toolSettings(options: ToolOptions, adapterOptions: readonly string[]) {
+export function toolSettings<Context>(options: AnyToolOptions<Context>, adapterOptions: readonly string[]) {
   onlyOptions(options as Record<string, unknown>, [...adapterOptions, ...optionNames]);
   floorOf(options.minimumIsolation);
   return {
     client: options.client ?? new Plimsoll(),
     minimumIsolation: options.minimumIsolation ?? "kernel",
-    grants: grantNames(options.grants),
+    access: new Access(options, options.user !== undefined),
     widenGrants: optionalFlag("widenGrants", options.widenGrants),
     defaultLanguages: languageList(options.defaultLanguage ?? "javascript"),
     timeoutMs: positiveInteger("timeoutMs", options.timeoutMs),

@@ -3,6 +3,7 @@
 import { taskContext } from "@trigger.dev/core/v3";
 import { chat } from "@trigger.dev/sdk/ai";
 import type { ModelMessage, UIMessage } from "ai";
+import type { AccessOptions } from "../access.js";
 import { type ApprovalOptions, approvalOf, type ExecuteCodeTool, toTool } from "../ai-tool.js";
 import { NotDispatchedError, PlimsollError, verify, withoutCode } from "../errors.js";
 import { hash } from "../record/digest.js";
@@ -35,6 +36,11 @@ export interface ChatSandboxOptions<ClientData = unknown> extends ToolOptions, A
   environment?: string | undefined;
 }
 
+/** {@link ChatSandboxOptions} for chats whose grants depend on their user, or act as that user. */
+export interface ChatSandboxUserOptions<ClientData = unknown>
+  extends Omit<ChatSandboxOptions<ClientData>, "grants">,
+    AccessOptions<ChatEvent<ClientData>> {}
+
 /** A chat agent's sandbox. No member uses `this`, so each can be passed on by itself. */
 export interface ChatSandbox<ClientData = unknown> {
   /** For an agent's `tools`. It asks the daemon to describe itself, and opens no session. */
@@ -61,9 +67,11 @@ export interface ChatSandbox<ClientData = unknown> {
  * Gives a Trigger.dev chat agent `executeCode`, with one session for each conversation. Making it sends nothing and
  * reads no setting, so it can stand at the top of a task's module.
  */
-export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<ClientData>): ChatSandbox<ClientData> {
+export function chatSandbox<ClientData = unknown>(options: ChatSandboxUserOptions<ClientData>): ChatSandbox<ClientData>;
+export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<ClientData>): ChatSandbox<ClientData>;
+export function chatSandbox<ClientData>(options: ChatSandboxUserOptions<ClientData>): ChatSandbox<ClientData> {
   const codeTool = new CodeTool(options, ["user", "project", "environment", "needsApproval"]);
-  const { client } = codeTool.settings;
+  const { client, access } = codeTool.settings;
   const needsApproval = approvalOf(options);
   refuseUnless(typeof options.user === "function", "user must be a function that says whose chat it is");
 
@@ -94,9 +102,18 @@ export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<Cl
     return [project, environment, chatId, user];
   }
 
-  async function conversationOf(event: ChatEvent<ClientData>): Promise<Conversation> {
+  async function conversationOf(event: ChatEvent<ClientData>): Promise<Conversation<ChatEvent<ClientData>>> {
     const user = await userOf(event);
     return codeTool.conversation(keyOf(event, user), user);
+  }
+
+  /** The grants to tell the model of. If they cannot be had, there are none, and a call of the tool reports why. */
+  async function grantsOf(event: ChatEvent<ClientData>): Promise<string[] | undefined> {
+    try {
+      return access.fixedGrants ?? (await access.grants({ user: await userOf(event), context: event }));
+    } catch {
+      return [];
+    }
   }
 
   /** If the daemon has not said how much one request can write, the write is tried, and reports the cause. */
@@ -117,9 +134,9 @@ export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<Cl
 
   return {
     async tools(event) {
-      const guide = await codeTool.guideIfAny();
+      const guide = await codeTool.guideIfAny(await grantsOf(event));
       // The calls of a turn wait on one promise, and so keep their order.
-      let conversation: Promise<Conversation> | undefined;
+      let conversation: Promise<Conversation<ChatEvent<ClientData>>> | undefined;
       let history: History | undefined;
       const executeCode = toTool({
         description: codeTool.description(guide),
@@ -136,7 +153,7 @@ export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<Cl
           });
           try {
             const ready = await conversation;
-            return await ready.execute(input, { signal, history, onOutput: deltas.add });
+            return await ready.execute(input, event, { signal, history, onOutput: deltas.add });
           } finally {
             deltas.flush();
           }
@@ -147,7 +164,7 @@ export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<Cl
 
     warm(event) {
       conversationOf(event).then(
-        (conversation) => conversation.warm(),
+        (conversation) => conversation.warm(event),
         () => {},
       );
     },
@@ -155,7 +172,7 @@ export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<Cl
     async attach(event, files) {
       if (Object.keys(files).length === 0) return;
       const conversation = await conversationOf(event);
-      await conversation.withFiles(await fileBytes(), (_, write) => write(files));
+      await conversation.withFiles(event, await fileBytes(), (_, write) => write(files));
     },
 
     async attachFrom(event, messages, download) {
@@ -165,7 +182,7 @@ export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<Cl
       let placements: Placement[];
       try {
         const conversation = await conversationOf(event);
-        placements = await conversation.withFiles(await fileBytes(), (session, write) =>
+        placements = await conversation.withFiles(event, await fileBytes(), (session, write) =>
           attachMissing(session, attachments, download, write),
         );
       } catch (error) {

@@ -1,13 +1,15 @@
 // Each driver puts the tool into its real framework, with a scripted model.
 
-import type { ToolOptions } from "../../src/ai.js";
+import type { AccessOptions, ToolOptions } from "../../src/ai.js";
 import { scriptedModel } from "../support/model.js";
 
 /** Has the model run some code in a chat, and gives what the framework then sent to the model as the tool's result. */
 export type Turn = ((chat: string, code: string) => Promise<unknown>) & { close?(): Promise<void> };
 
 /** Makes one tool for all chats. */
-export type Driver = (options: ToolOptions) => Promise<Turn>;
+export type Driver = (
+  options: Omit<ToolOptions, "grants"> & AccessOptions<unknown> & { user?: string },
+) => Promise<Turn>;
 
 function lastResult(model: ReturnType<typeof scriptedModel>): unknown {
   const message = [...model.doGenerateCalls, ...model.doStreamCalls].at(-1)?.prompt.at(-1);

@@ -21,18 +21,28 @@ function grantsFile(url: string) {
   const grants = {
     crm: { ...common, description: "The shop's orders.", declarations, routes },
     billing: { ...common, routes: [{ method: "GET", path: "/invoices" }] },
+    own: {
+      ...common,
+      credential: { from_request: true },
+      bind: { headers: { "X-User": "user" }, params: { org: "tenant" } },
+      routes: [{ method: "GET", path: "/own/{org}" }],
+    },
     once: { ...common, allow_in_sessions: false, routes: [{ method: "GET", path: "/report" }] },
   };
   return JSON.stringify({ grants });
 }
 
-/** Gives a test file an API on loopback, and a daemon with the grants crm, billing and once for it. */
+/** Gives a test file an API on loopback, and a daemon with the grants crm, billing, own and once for it. */
 export function useApiRig(settings: Record<string, string> = {}) {
-  /** What the API has received in this test with the right credential. */
+  /** What the API has received in this test with the right credential. Under /own, any is right, and is noted. */
   const received: string[] = [];
   const server = createServer(async (request, response) => {
     const { method, url = "", headers } = request;
     const body = await text(request);
+    if (url.startsWith("/own/")) {
+      received.push(`${headers.authorization} ${headers["x-user"]} ${url}`);
+      return void response.writeHead(204).end();
+    }
     if (headers.authorization !== `Bearer ${secret}`) return void response.writeHead(401).end();
     received.push(`${method} ${url} ${body}`.trimEnd());
     if (url === "/hang") return;

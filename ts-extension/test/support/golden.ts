@@ -48,7 +48,7 @@ export const golden: {
 } = JSON.parse(readFileSync(new URL("../../../internal/cli/mcptool/testdata/golden.json", import.meta.url), "utf8"));
 
 /** The tool on a stand-in for the client, which needs only the methods that the case uses. */
-function toolOn(client: object, options: ToolOptions): CodeTool {
+function toolOn(client: object, options: ToolOptions): CodeTool<undefined> {
   return new CodeTool({ client: client as Plimsoll, ...options }, []);
 }
 
@@ -135,7 +135,7 @@ export async function seenIn(calls: GoldenCall[], maxOutputBytes?: number) {
 export function floorRefusal(minimumIsolation: Isolation, problem: string): Promise<unknown> {
   const openSession = () => Promise.reject(new NotDispatchedError("isolation", problem));
   const conversation = toolOn({ openSession }, { minimumIsolation }).conversation("key");
-  return conversation.execute({ code: "1" }).catch((error) => error.message);
+  return conversation.execute({ code: "1" }, undefined).catch((error) => error.message);
 }
 
 /** Returns what the tool sends for an input. */
