@@ -15,7 +15,7 @@ export const guideGrant = "API {{name}}";
 export const andMore = "and {{count}} more";
 export const hostIntroduction = "Code can call the API routes below through the global `host`. Give a path, never a URL or a credential.";
 export const hostMethods = "`await host.get(path, {query})`, `host.delete(path)` and `host.post|put|patch(path, body)` return the parsed body, and throw an error with `status` and `body` unless the status is 2xx.";
-export const hostRequest = "`await host.request(method, path, {body, query, headers})` returns `{status, ok, headers, body, links}` for any status; `links.next` is the path of the next page, if the API sends a Link header. The option `saveTo: 'export.csv'` saves an answer of any size as a file. On a route that takes files, `host.post(path, fields, {files: {file: 'report.pdf'}})` uploads one.";
+export const hostRequest = "`await host.request(method, path, {body, query, headers})` returns `{status, ok, headers, body, links}` for any status; `links.next` is the path of the next page, if the API sends a Link header. The option `saveTo: 'export.csv'` saves an answer of any size as a file. On a route that takes files, `host.post(path, fields, {files: {file: 'chart.png'}})` uploads one.";
 export const hostParallel = "Calls in `Promise.all` run in parallel. An integer too large for a number comes as a BigInt, and can be sent back as one.";
 export const hostPython = "In Python `host` is synchronous and takes keywords: `host.get(path, query={...}, save_to='export.csv')`.";
 export const hostSeveralGrants = "If two APIs have the same route, choose one with `host.use(name).get(path)`.";

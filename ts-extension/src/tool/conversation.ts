@@ -169,7 +169,7 @@ export class Conversation<Context> {
         widenGrants,
         signal,
       });
-      const unseen = session.id === known?.session.id ? known.unseen : new UnseenCalls(session);
+      const unseen = known && session.id === known.session.id ? known.unseen : new UnseenCalls(session);
       this.#open = { session, unseen, attributes: attributes ?? {} };
       return task({ ...this.#open, grants });
     };

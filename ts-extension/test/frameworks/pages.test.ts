@@ -7,6 +7,7 @@ import { type DescMessage, fromBinary, toJson } from "@bufbuild/protobuf";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { expect, onTestFinished, test } from "vitest";
+import type { ToolOptions } from "../../src/ai.js";
 import { SandboxService } from "../../src/gen/plimsoll/v1/service_pb.js";
 import { startChat } from "../support/chat.js";
 import type { Meddler } from "../support/proxy.js";
@@ -17,7 +18,7 @@ import { page, type Step } from "./page.js";
 const rig = useRig();
 
 const trigger: Driver = async (options) => {
-  const run = startChat(options, { chatId: crypto.randomUUID() });
+  const run = startChat(options as ToolOptions, { chatId: crypto.randomUUID() });
   const turn = (_: string, code: string) => run.call(code).then(() => run.results().at(-1));
   return Object.assign(turn, { close: run.close });
 };

@@ -124,6 +124,7 @@ export async function seenIn(calls: GoldenCall[], maxOutputBytes?: number) {
     current = { call, stopper: new AbortController() };
     const output = await conversation.execute(
       { code: call.code, language: call.language, restart: call.restart },
+      undefined,
       { signal: current.stopper.signal },
     );
     seen.push(forModel(output));
@@ -150,6 +151,6 @@ export async function sentFor(input: ExecuteCodeInput, defaultLanguage?: Languag
     runProject: async ({ steps }: { steps: string[] }) => answer(steps.join(), "a step"),
   });
   // A framework parses the input before the tool does.
-  await toolOn({ openSession }, { defaultLanguage }).conversation("key").execute(parseInput(input));
+  await toolOn({ openSession }, { defaultLanguage }).conversation("key").execute(parseInput(input), undefined);
   return sent;
 }
