@@ -64,7 +64,11 @@ function typesOf(symbol) {
   const whole = typeOf(symbol);
   const overloads = checker.getTypeOfSymbol(symbol).getCallSignatures();
   const asArrow = format | ts.TypeFormatFlags.WriteArrowStyleSignature;
-  return overloads.length > 1 ? overloads.map((one) => checker.signatureToString(one, undefined, asArrow)) : [whole];
+  if (overloads.length < 2) return [whole];
+  // A lone signature is printed without the "| undefined" of an optional parameter.
+  return overloads.map((one) =>
+    checker.signatureToString(one, undefined, asArrow).replace(/(\?: \w+) \| undefined/g, "$1"),
+  );
 }
 
 /** @param {ts.Symbol} symbol */
