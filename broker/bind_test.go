@@ -57,7 +57,7 @@ func TestABodyCannotNameAnotherTenant(t *testing.T) {
 	r := newRig(t, perTenant, nil)
 	for _, c := range [][2]string{
 		{`{"org_id":"$"}`, ""}, {`{"org_id":"acme","org_id":"$"}`, ""}, {`{"org_id":"$","org_id":"acme"}`, ""}, {`{"\u006frg_id":"$"}`, ""},
-		{`{"ORG_ID":"$"}`, ""}, {`{"orgId":"$"}`, ""}, {`[{"a":[],"note":{"b":{},"org_id":"$"}}]`, ""}, {`{"org_id":"$"}`, text},
+		{`{"ORG_ID":"$"}`, ""}, {`{"orgId":"$"}`, ""}, {`[{"a":[],"note":{"b":{},"org_id":"$"}}]`, ""}, {`{"org_id":"$"}`, text}, {`{"a\"\\":"\\", "org_id" : "$"}`, ""},
 		{"{}\n{\"org_id\":\"$\"}", "application/octet-stream"},
 		{"org_id=$", form}, {"a=1;org.id=$", form}, {"note%5Borg_id%5D=$", form}, {"org_id[]=$", text}, {"org_id%00x=$", form},
 	} {
@@ -69,14 +69,42 @@ func TestABodyCannotNameAnotherTenant(t *testing.T) {
 		}
 	}
 	for _, c := range [][2]string{
-		{`{"org_id":null}`, ""}, {`{"org_id":["acme","evil"]}`, ""}, {`{"org_id":{"ne":"acme"}}`, ""}, {"org_id[ne]=acme", form}, {"org_id=acme;x", form},
+		{`{"org_id":null}`, ""}, {`{"org_id":["acme","evil"]}`, ""}, {`{"org_id":{"ne":"acme"}}`, ""}, {"org_id[ne]=acme", form}, {"org_id=acme;x", form}, {"a=1&org_id&b=2", form},
 		{`{"org_id":"evil"} x`, text}, {`{org_id:"evil"}`, text}, {"\ufeff" + `{"org_id":"evil"}`, text}, {"\x00{\x00\"", text},
 	} {
 		if a := r.begin().call("POST", "/orgs/acme/notes", c[0], "content-type", c[1]); a.Error.Code != "request" || len(r.take()) > 0 {
 			t.Errorf("%q: %+v", c, a)
 		}
 	}
+	want(t, "text in brackets", r.begin().call("POST", "/orgs/acme/notes", "[draft] Q3", "content-type", text).Status, 200)
 	want(t, "the name as a value", r.begin().call("POST", "/orgs/acme/notes", `{"a":"org_id","b":["org_id","evil"]}`).Status, 200)
+}
+
+func TestRefusedBodiesSpendTheBudget(t *testing.T) {
+	grant := perTenant
+	grant.Limits.Bytes = 40
+	call := newRig(t, grant, nil).begin()
+	var codes []string
+	for range 3 {
+		codes = append(codes, call.call("POST", "/orgs/acme/notes", `{"org_id":"evil"}`).Error.Code)
+	}
+	want(t, "the refusals", fmt.Sprint(codes), "[request request budget]")
+}
+
+// BenchmarkTheWorstBoundBodies has bodies of the largest size, shaped to cost the checks most.
+func BenchmarkTheWorstBoundBodies(b *testing.B) {
+	r := newRig(b, perTenant, nil)
+	for name, body := range map[string]string{
+		"numbers": "[" + strings.Repeat("1,", 4<<20-20) + `{"org_id":"e"}]`,
+		"keys":    "{" + strings.Repeat(`"Abcde":1,`, 800_000) + `"org_id":"e"}`,
+		"form":    strings.Repeat("a=&", 2_700_000) + "x;org_id=e",
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				r.begin().call("POST", "/orgs/acme/notes", body)
+			}
+		})
+	}
 }
 
 // tenantsIn is a second opinion on which tenants a JSON value names.

@@ -2,9 +2,6 @@ package broker
 
 import (
 	"bytes"
-	"encoding/json"
-	"errors"
-	"io"
 	"strings"
 	"unicode"
 
@@ -46,6 +43,9 @@ func looseName(name string) string {
 // all mention "org".
 func mentions(key, bound string) bool {
 	want := looseName(bound)
+	if len(key) < len(want) {
+		return false
+	}
 	for step := range strings.FieldsFuncSeq(key, func(r rune) bool { return r == '[' || r == ']' || r == '.' }) {
 		if looseName(step) == want {
 			return true
@@ -54,7 +54,14 @@ func mentions(key, bound string) bool {
 	return looseName(key) == want
 }
 
-func (b boundParams) isMentionedBy(key string) bool { return b.checkField(key, "") != nil }
+func (b boundParams) isMentionedBy(key string) bool {
+	for name := range b {
+		if mentions(key, name) {
+			return true
+		}
+	}
+	return false
+}
 
 // checkField refuses a body's field that names a bound parameter, unless it has that parameter's value.
 func (b boundParams) checkField(key, value string) *apicall.Error {
@@ -68,14 +75,16 @@ func (b boundParams) checkField(key, value string) *apicall.Error {
 	return nil
 }
 
-// checkBody checks each way in which a server could read a body's fields, whatever its type says.
-func (b boundParams) checkBody(body []byte, mayBeForm bool) *apicall.Error {
+// checkBody checks each way in which a server could read a body's fields, whatever its type says. Only in what
+// says that it is a form does a name with no "=" count, since any text is one.
+func (b boundParams) checkBody(body []byte, mayBeForm, saysForm bool) *apicall.Error {
 	if len(b) == 0 {
 		return nil
 	}
 	// Some servers skip a byte order mark, or recognise UTF-16.
-	start := bytes.TrimLeft(body, " \t\r\n\x00\xef\xbb\xbf\xfe\xff\ufeff")
-	if len(start) > 0 && (start[0] == '{' || start[0] == '[') {
+	start := bytes.TrimLeft(body, " \t\r\n\x00\xfe\xff\ufeff")
+	mayHoldObject := len(start) > 0 && (start[0] == '{' || start[0] == '[' && bytes.ContainsRune(start, '{'))
+	if mayHoldObject {
 		if failure := b.checkJSON(body); failure != nil {
 			return failure
 		}
@@ -85,8 +94,12 @@ func (b boundParams) checkBody(body []byte, mayBeForm bool) *apicall.Error {
 	}
 	// Some servers split a form at semicolons too.
 	for _, separators := range []string{"&", "&;"} {
-		for key, value := range formFields(body, separators) {
-			if failure := b.checkField(key, value); failure != nil {
+		for field := range formFields(body, separators) {
+			key := formDecoded(field.key)
+			if !field.hasValue && !saysForm || !b.isMentionedBy(key) {
+				continue
+			}
+			if failure := b.checkField(key, formDecoded(field.value)); failure != nil {
 				return failure
 			}
 		}
@@ -94,52 +107,18 @@ func (b boundParams) checkBody(body []byte, mayBeForm bool) *apicall.Error {
 	return nil
 }
 
-// checkJSON checks every member at every depth. It reads tokens, because decoding would hide a repeated key.
+// checkJSON checks every member, at every depth, of one JSON value or of several in a row.
 func (b boundParams) checkJSON(body []byte) *apicall.Error {
-	// The decoder's own stack has no limit, unlike that of json.Valid.
-	const maxDepth = 1000
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.UseNumber()
-	// inObject has an entry for each open object or array.
-	var inObject []bool
-	var key string
-	haveKey := false
-	for {
-		token, err := decoder.Token()
-		if errors.Is(err, io.EOF) && len(inObject) == 0 {
-			return nil
-		}
-		if err != nil || len(inObject) > maxDepth {
-			return apicall.Fail(apicall.CodeRequest, "the body starts like JSON, and cannot be checked as JSON in UTF-8")
-		}
-		text, isText := token.(string)
-		if isText && !haveKey && len(inObject) > 0 && inObject[len(inObject)-1] {
-			key = text
-			haveKey = true
+	if !isJSONStream(body) {
+		return apicall.Fail(apicall.CodeRequest, "the body or a field starts like JSON, and cannot be checked as JSON in UTF-8")
+	}
+	for key, rest := range jsonMembers(body) {
+		if !b.isMentionedBy(key) {
 			continue
 		}
-		if haveKey {
-			haveKey = false
-			if failure := b.checkField(key, scalarText(token)); failure != nil {
-				return failure
-			}
-		}
-		switch token {
-		case json.Delim('{'), json.Delim('['):
-			inObject = append(inObject, token == json.Delim('{'))
-		case json.Delim('}'), json.Delim(']'):
-			inObject = inObject[:len(inObject)-1]
+		if failure := b.checkField(key, scalarText(rest)); failure != nil {
+			return failure
 		}
 	}
-}
-
-// scalarText returns a JSON string or number as text. Anything else gives "", which no bound value is.
-func scalarText(value any) string {
-	switch value := value.(type) {
-	case string:
-		return value
-	case json.Number:
-		return value.String()
-	}
-	return ""
+	return nil
 }

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"bytes"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -180,8 +179,6 @@ func argumentText(tokens []lexer.Token, variables map[string]json.RawMessage) st
 	if first.Kind != lexer.Dollar {
 		return ""
 	}
-	decoder := json.NewDecoder(bytes.NewReader(variables[tokens[1].Value]))
-	decoder.UseNumber()
-	value, _ := decoder.Token() // A variable that was not given has no value, whatever its default.
-	return scalarText(value)
+	// A variable that was not given has no value here, whatever its default.
+	return scalarText(variables[tokens[1].Value])
 }

@@ -112,6 +112,25 @@ func TestAnEchoAnywhereWithholdsTheWholeFile(t *testing.T) {
 	}
 }
 
+func TestADownloadIsOutOfTheCodesReachUntilItIsChecked(t *testing.T) {
+	var call run
+	var early []answer
+	// That is more than the connection can buffer, so by the end of the write the broker has spooled some.
+	start := RandomBytes(2, 32<<20)
+	r := newRig(t, uploads, func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = w.Write(start)
+		early = append(early, call.raw(`{"transfer":{"op":"read","file":1}}`), call.raw(`{"transfer":{"op":"write","file":1}}`+"\nforged"),
+			call.raw(`{"transfer":{"op":"close","file":1}}`))
+	})
+	call = r.begin()
+	saved := call.raw(`{"method":"POST","path":"/x","save":true}`)
+	r.api.Close() // This waits for the handler.
+	want(t, "the file", fmt.Sprint(saved.File.ID, saved.File.SHA256), fmt.Sprint(1, record.Hash(start)))
+	for _, a := range early {
+		want(t, "a transfer during the download", a.Error.Code+a.body, "request")
+	}
+}
+
 func TestSavedTextIsRewrittenLikeAnyOther(t *testing.T) {
 	r, content := serving(t, broker.Grant{BaseURL: "/v1"}, "text/csv")
 	link := r.api.URL + "/v1/x/7"
@@ -213,6 +232,7 @@ func TestAnUpload(t *testing.T) {
 	for _, c := range [][2]string{
 		{`{"name":"_method","size":3}`, "PUT"}, {`{"name":"_charset_","size":6}`, "utf-16"}, {`{"name":"a\"; name=\"org"}`}, {`{"name":"a\r\nX: y"}`},
 		{`{"name":"org","size":4}`, "evil"}, {`{"name":"note[org]","size":4}`, "evil"}, {`{"name":"org","filename":"a"}`}, {`{"name":"meta","size":14}`, `{"org":"evil"}`},
+		{`{"name":"meta","size":16}`, `{"org":"evil"} x`}, {`{"name":"meta","size":17}`, "\ufeff" + `{"org":"evil"}`},
 		{`{"name":"a","filename":"../a"}`}, {`{"name":"a","type":"multipart/mixed; boundary=x"}`}, {`{"name":"a","filename":"a","file":9}`},
 		{`{"name":"a","size":2}`, "a"}, {`{"name":"a","size":-1}`}, {`{"name":"a"}`, "more"}, {`{"name":""}`},
 	} {

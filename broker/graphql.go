@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,7 +25,9 @@ type GraphQL struct {
 const (
 	// maxDocumentBytes bounds the GraphQL of one call, all its batch together. It is parsed in this process.
 	maxDocumentBytes = 64 << 10
-	maxBatch         = 32
+	// maxGraphQLBody bounds the variables too, which are decoded and encoded again.
+	maxGraphQLBody = 1 << 20
+	maxBatch       = 32
 )
 
 var rootFieldName = regexp.MustCompile(`^(\*|[A-Za-z_]\w*)$`)
@@ -93,6 +94,9 @@ var errNotGraphQL = apicall.Fail(apicall.CodeRequest, "the body must be JSON wit
 // setGraphQL checks a request or a batch of them, and sets the body to send.
 func (o *outgoing) setGraphQL(body []byte) *apicall.Error {
 	o.call.Changes = false
+	if len(body) > maxGraphQLBody {
+		return apicall.Fail(apicall.CodeRequest, "a GraphQL call may have at most %d bytes", maxGraphQLBody)
+	}
 	requests, isBatch := decodeGraphQL(body)
 	if len(requests) == 0 || len(requests) > maxBatch {
 		return errNotGraphQL
@@ -123,10 +127,14 @@ func (o *outgoing) setGraphQL(body []byte) *apicall.Error {
 	if !isBatch {
 		sent = requests[0]
 	}
-	body, _ = json.Marshal(sent) // It was all decoded from JSON.
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false) // Escaping could make the variables six times as large.
+	_ = encoder.Encode(sent)     // It was all decoded from JSON.
+	body = bytes.TrimSpace(encoded.Bytes())
 	o.header.Set("Content-Type", "application/json")
 	o.body.addBytes(body)
-	return bound.checkBody(body, false)
+	return bound.checkBody(body, false, false)
 }
 
 // decodeGraphQL returns no request if the body has anything else, such as the ID of a stored operation.
@@ -151,14 +159,9 @@ func decodeGraphQL(body []byte) (requests []graphQLRequest, isBatch bool) {
 	return requests, isBatch
 }
 
-// hidesMutation reports whether a call on an ordinary route has a GraphQL mutation in one of the usual places.
-// Such a call is a change even if its route says that it is none.
-func hidesMutation(query string, body []byte) bool {
-	values, _ := url.ParseQuery(query)
-	texts := values["query"]
-	if bytes.Contains(body, []byte("mutation")) || bytes.Contains(body, []byte(`\u00`)) || bytes.Contains(body, []byte("%")) {
-		texts = append(texts, queriesIn(body)...)
-	}
+// anyMutation reports whether one of these texts is GraphQL with a mutation. A call that has one is a change,
+// even on an ordinary route that says that it is none.
+func anyMutation(texts []string) bool {
 	room := maxDocumentBytes
 	for _, text := range texts {
 		if !strings.Contains(text, "mutation") {
@@ -178,22 +181,16 @@ func hidesMutation(query string, body []byte) bool {
 // queriesIn returns the texts in a body that a server could take for a GraphQL document.
 func queriesIn(body []byte) (texts []string) {
 	if !json.Valid(body) {
-		for key, value := range formFields(body, "&") {
-			if key == "query" {
-				texts = append(texts, value)
+		for field := range formFields(body, "&") {
+			if len(field.key) <= len("%71%75%65%72%79") && formDecoded(field.key) == "query" {
+				texts = append(texts, formDecoded(field.value))
 			}
 		}
 		return append(texts, string(body))
 	}
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
-		_, _ = decoder.Token() // This is the bracket.
-	}
-	for decoder.More() {
-		var member struct{ Query string }
-		_ = decoder.Decode(&member) // A member of another shape is passed over.
-		if strings.Contains(member.Query, "mutation") {
-			texts = append(texts, member.Query)
+	for key, rest := range jsonMembers(body) {
+		if strings.EqualFold(key, "query") {
+			texts = append(texts, scalarText(rest))
 		}
 	}
 	return texts

@@ -93,6 +93,7 @@ func TestTheAPIGetsOnlyWhatWasChecked(t *testing.T) {
 	r := newRig(t, graphQLGrant, nil)
 	for body, wanted := range map[string]string{
 		`{"query":"mutation { wipe }","QUERY":"{ a }","variables":{"n":1234567890123456789}}`: `{"query":"{ a }","variables":{"n":1234567890123456789}}`,
+		`{"query":"{ a }","variables":{"t":"<&>"}}`:                                           `{"query":"{ a }","variables":{"t":"<&>"}}`,
 		request("{ a(t: \"é#\") } # \u2028 mutation { wipe }"):                                request(`{ a(t: "é#") } `),
 		request(`{ a(t: """é" \""" } mutation { wipe }""") }`):                                request(`{ a(t:  "é\" \"\"\" } mutation { wipe }" ) }`),
 	} {

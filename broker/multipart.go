@@ -3,7 +3,6 @@ package broker
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"mime"
 	"mime/multipart"
@@ -116,8 +115,6 @@ func (b boundParams) checkPart(part apicall.Part, content []byte) *apicall.Error
 		return nil
 	case part.Filename != "":
 		return b.checkField(part.Name, "")
-	case json.Valid(content) || strings.Contains(strings.ToLower(part.Type), "json"):
-		return cmp.Or(b.checkField(part.Name, string(content)), b.checkJSON(content))
 	}
-	return b.checkField(part.Name, string(content))
+	return cmp.Or(b.checkField(part.Name, string(content)), b.checkBody(content, false, false))
 }

@@ -97,7 +97,23 @@ func (g *activeGrant) header(req *apicall.Request) (http.Header, *apicall.Error)
 }
 
 // setBody checks the body that the code gave, and sets the one to send, with its Content-Type.
-func (o *outgoing) setBody(req *apicall.Request) (failure *apicall.Error) {
+func (o *outgoing) setBody(req *apicall.Request) *apicall.Error {
+	if len(req.Body) == 0 {
+		return o.buildBody(req)
+	}
+	// Checking a body takes time, so one that is then refused stays on the budget.
+	size := int64(len(req.Body))
+	failure := o.budgets.spendBytes(size)
+	if failure == nil {
+		if failure := o.buildBody(req); failure != nil {
+			return failure
+		}
+	}
+	_ = o.budgets.spendBytes(-size) // What is sent is charged at each attempt.
+	return failure
+}
+
+func (o *outgoing) buildBody(req *apicall.Request) (failure *apicall.Error) {
 	contentType := o.header.Get("Content-Type")
 	o.header.Del("Content-Type")
 	switch {
@@ -110,6 +126,7 @@ func (o *outgoing) setBody(req *apicall.Request) (failure *apicall.Error) {
 	case isReadMethod(req.Method):
 		return apicall.Fail(apicall.CodeRequest, "a %s has no body", req.Method)
 	}
+	o.call.Changes = o.call.Changes || anyMutation(queriesIn(req.Body))
 	contentType, failure = checkBody(contentType, req.Body, o.grant.bound.params)
 	o.header.Set("Content-Type", contentType)
 	o.body.addBytes(req.Body)
@@ -143,7 +160,7 @@ func checkBody(contentType string, body []byte, bound boundParams) (string, *api
 	case charset != "":
 		kind += "; charset=utf-8"
 	}
-	return kind, bound.checkBody(body, mayBeForm)
+	return kind, bound.checkBody(body, mayBeForm, strings.Contains(kind, "urlencoded"))
 }
 
 // jsonOverrides reports whether a JSON body has an override among its top-level keys.
@@ -165,25 +182,32 @@ func (*ignored) UnmarshalJSON([]byte) error { return nil }
 
 // formOverrides reports whether a body, read as a form, has an override among its keys.
 func formOverrides(body []byte) bool {
-	for key := range formFields(body, "&;") {
-		if isOverride(key) {
+	for field := range formFields(body, "&;") {
+		if field.hasValue && isOverride(formDecoded(field.key)) {
 			return true
 		}
 	}
 	return false
 }
 
-// formFields yields the decoded keys and values of a body that is read as a form. It is as lenient as any server.
-func formFields(body []byte, separators string) iter.Seq2[string, string] {
-	decode := func(text []byte) string {
-		return string(percentDecoded(bytes.ReplaceAll(text, []byte("+"), []byte(" "))))
-	}
-	return func(yield func(string, string) bool) {
+// A formField is one of a form's fields, not yet decoded.
+type formField struct {
+	key, value []byte
+	hasValue   bool
+}
+
+// formFields yields the fields of a body that is read as a form. It is as lenient as any server.
+func formFields(body []byte, separators string) iter.Seq[formField] {
+	return func(yield func(formField) bool) {
 		for pair := range bytes.FieldsFuncSeq(body, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
 			key, value, hasValue := bytes.Cut(pair, []byte("="))
-			if hasValue && !yield(decode(key), decode(value)) {
+			if len(key) > 0 && !yield(formField{key, value, hasValue}) {
 				return
 			}
 		}
 	}
+}
+
+func formDecoded(text []byte) string {
+	return string(percentDecoded(bytes.ReplaceAll(text, []byte("+"), []byte(" "))))
 }

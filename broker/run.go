@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -133,8 +134,9 @@ func (r *Run) handle(ctx context.Context, req *apicall.Request, failure *apicall
 	if failure != nil {
 		return apicall.Answer{}, failure
 	}
-	if !call.Changes && (len(req.Body) > 0 || slices.Contains(found.route.Query, "query")) {
-		call.Changes = hidesMutation(found.target.query, req.Body)
+	if !call.Changes && slices.Contains(found.route.Query, "query") {
+		values, _ := url.ParseQuery(strings.ReplaceAll(found.target.query, ";", "%3B"))
+		call.Changes = anyMutation(values["query"])
 	}
 	failure = out.setBody(req)
 	if failure != nil {

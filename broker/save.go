@@ -80,6 +80,7 @@ func (o *outgoing) save(ctx context.Context, res *http.Response) (_ apicall.Answ
 		}
 		if last {
 			content, sum := d.file.content()
+			d.file.released.Store(true)
 			return apicall.Answer{File: &apicall.File{ID: d.file.id, Size: content.Size(), SHA256: sum}}, nil
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
@@ -68,6 +69,8 @@ type spoolFile struct {
 	id   int64
 	run  *Run
 	user admit.Share
+	// released means that the code may use the file. A download is not until all of it has been checked.
+	released atomic.Bool
 
 	mu            sync.Mutex
 	file          *os.File
@@ -115,10 +118,11 @@ func (s *spool) create(ctx context.Context) (*spoolFile, *apicall.Error) {
 	return f, nil
 }
 
+// find returns a file that the code names.
 func (s *spool) find(id int64) (*spoolFile, *apicall.Error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.files[id] == nil {
+	if s.files[id] == nil || !s.files[id].released.Load() {
 		return nil, apicall.Fail(apicall.CodeRequest, "this run has no file %d in transit", id)
 	}
 	return s.files[id], nil

@@ -46,7 +46,11 @@ func (r *Run) fileFor(ctx context.Context, step *apicall.Transfer) (*spoolFile, 
 	if !slices.ContainsFunc(r.grants, takesFiles) {
 		return nil, apicall.Fail(apicall.CodeRoute, "no granted route takes files: one would need multipart: true")
 	}
-	return r.spool.create(ctx)
+	file, failure := r.spool.create(ctx)
+	if failure == nil {
+		file.released.Store(true)
+	}
+	return file, failure
 }
 
 func readPiece(ctx context.Context, file *spoolFile, offset int64) ([]byte, *apicall.Error) {

@@ -58,7 +58,7 @@ func (u *endUser) ask(ctx context.Context) (Access, error) {
 
 // authorize gives a request the user's grants, unless it names some of them itself, and their credentials.
 // Any error is a refusal.
-func (u *endUser) authorize(ctx context.Context, req *sandbox.Request) error {
+func (u *endUser) authorize(ctx context.Context, req *sandbox.Request, sessionGrants []string) error {
 	if u.access == nil || req.FilesOnly {
 		return nil
 	}
@@ -79,8 +79,8 @@ func (u *endUser) authorize(ctx context.Context, req *sandbox.Request) error {
 	}
 	credentials := sandbox.Credentials{}
 	for grant, secret := range access.Credentials {
-		// One under a name that the user has no grant for is kept, so that a misspelling is refused.
-		if slices.Contains(req.Grants, grant) || !slices.Contains(access.Grants, grant) {
+		// One under a name that the session has no grant for is kept, so that a misspelling is refused.
+		if slices.Contains(req.Grants, grant) || !slices.Contains(sessionGrants, grant) {
 			credentials[grant] = secret
 		}
 	}

@@ -123,7 +123,7 @@ func TestASessionActsAsItsUser(t *testing.T) {
 		}
 		access, down = good, nil
 	}
-	access.Grants, access.Credentials = []string{"shared"}, nil
+	access.Grants = []string{"shared"}
 	want(session, whoAmI+".catch((e) => e.code)", "'route'")
 
 	shared := JS("await host.get('/shared')")

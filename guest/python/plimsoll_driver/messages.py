@@ -22,8 +22,8 @@ _LINK = re.compile(r'<([^>]*)>((?:[^,"]|"[^"]*")*)')
 _RELATIONS = re.compile(r'(?i);\s*rel\s*=\s*(?:"([^"]*)"|([^\s;]+))')
 
 
-def _text(value: object) -> str | None:
-    """Returns a value as it is written in a query, or None for one that is missing."""
+def _query_text(name: object, value: object) -> str:
+    """Returns a value as it is written in a query."""
     if type(value).__name__ == "Decimal":
         return str(value)
     try:
@@ -31,7 +31,8 @@ def _text(value: object) -> str | None:
     except (TypeError, ValueError):
         return str(value)  # It has no JSON form, as a path has none.
     if converted is None:
-        return None
+        # To leave it out would turn a filtered DELETE into one of everything.
+        raise ValueError(f'the query parameter "{name}" is {value}: give a value, or None to leave it out')
     return to_json(converted) if isinstance(converted, bool) else str(converted)
 
 
@@ -55,9 +56,8 @@ def _encode_query(query: Mapping[str, object] | Iterable[tuple[str, object]]) ->
         for value in _as_several(values):
             if isinstance(value, Mapping | bytes):
                 raise TypeError(f'the query parameter "{name}" must be a string, a number or a list of them')
-            converted = _text(value)
-            if converted is not None:
-                fields.append(f"{_escape(str(name))}={_escape(converted)}")
+            if value is not None:
+                fields.append(f"{_escape(str(name))}={_escape(_query_text(name, value))}")
     return "&".join(fields)
 
 
@@ -93,7 +93,7 @@ def decode_text(content: bytes, content_type: str | None) -> str:
     declared = _CHARSET.search(content_type or "")
     try:
         text = content.decode(declared[1] if declared else "utf-8", "replace")
-    except LookupError:
+    except (LookupError, UnicodeError):
         text = content.decode("utf-8", "replace")
     return text.removeprefix("\ufeff")
 

@@ -295,6 +295,8 @@ func TestPathParametersAreWidenedFromTheirSchemas(t *testing.T) {
 		"schema: {type: integer}":                               {},
 		"schema: {type: string, pattern: '^[a-z]+$'}":           {},
 		"schema: {type: string, pattern: '^(?!x).*$'}":          {},
+		"schema: {type: string, pattern: '^[^/]+$'}":            {},
+		"schema: {type: string, pattern: '.*'}":                 {},
 		"schema: {type: string, format: date-time}":             {Form: "timestamp"},
 		"schema: {type: string, example: 'org:42'}":             {Form: "urn"},
 		"examples: {a: {value: 'Report (final).pdf'}}":          {Form: "filename"},

@@ -6,6 +6,7 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/plimsoll-sandbox/plimsoll/broker"
 )
@@ -37,7 +38,7 @@ func (im *importer) addParam(c *call, parameter object) error {
 		im.note("warning: %s: some values that the description gives for {%s} will be refused, since they could change the path", c.operation, name)
 	}
 	if param == (broker.Param{}) {
-		if len(examples) == 0 && schema.text("pattern")+schema.text("format") == "" && slices.Contains(kindsOf(schema), "string") {
+		if len(examples) == 0 && schema.text("format") == "" && slices.Contains(kindsOf(schema), "string") {
 			c.plainParams = append(c.plainParams, routeName(name))
 		}
 		return nil
@@ -103,7 +104,7 @@ func paramFor(schema object, examples []string) (_ broker.Param, problem string)
 	return widest, ""
 }
 
-// paramForPattern returns the zero Param if the default takes all that a pattern does, or if Go cannot read it.
+// paramForPattern returns the zero Param unless a pattern names a character that the default lacks.
 func paramForPattern(pattern string) (_ broker.Param, problem string) {
 	const maxPattern = 1000
 	tree, err := syntax.Parse(pattern, syntax.Perl)
@@ -138,14 +139,16 @@ func needsSlash(tree *syntax.Regexp) bool {
 	return false
 }
 
-// takesAny reports whether a pattern can match one of these characters.
+// takesAny reports whether a pattern names one of these characters.
 func takesAny(tree *syntax.Regexp, marks string) bool {
-	switch tree.Op { //nolint:exhaustive // The rest match no character of their own.
-	case syntax.OpAnyChar, syntax.OpAnyCharNotNL:
-		return true
+	switch tree.Op { //nolint:exhaustive // The rest name no character of their own.
 	case syntax.OpLiteral:
 		return strings.ContainsAny(string(tree.Rune), marks)
 	case syntax.OpCharClass:
+		// A class such as [^/] reaches the last character, and only says "anything".
+		if slices.Contains(tree.Rune, unicode.MaxRune) {
+			return false
+		}
 		for span := range slices.Chunk(tree.Rune, 2) {
 			if strings.ContainsFunc(marks, func(r rune) bool { return span[0] <= r && r <= span[1] }) {
 				return true
