@@ -1,4 +1,4 @@
-// Connects the shared API client (`host` and `fetch`) to the supervisor's broker socket.
+// Connects the shared API client (`host`, `fetch` and `tools`) to the supervisor's broker socket.
 
 const { Buffer, isUtf8 } = require("node:buffer");
 const fs = require("node:fs");
@@ -10,6 +10,7 @@ const { Calls } = require("../shared/api/calls.js");
 const { createClient } = require("../shared/api/client.js");
 const { parseExact } = require("../shared/api/json.js");
 const { checkSize } = require("../shared/api/request.js");
+const { createTools } = require("../shared/api/tools.js");
 
 const SOCKET = "/tmp/.plimsoll-broker";
 /** Each message starts with its ID and its length, as two big-endian uint32. */
@@ -141,7 +142,7 @@ function withExactBody(response, url) {
 /** @param {() => boolean} [isHalted] whether the cell may no longer make calls or get answers */
 function install(isHalted = halted) {
   halted = isHalted;
-  for (const [name, value] of Object.entries(createClient(calls, platform, toResponse)))
+  for (const [name, value] of Object.entries({ ...createClient(calls, platform, toResponse), ...createTools(calls, platform) }))
     Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
 }
 

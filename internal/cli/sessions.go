@@ -136,6 +136,7 @@ func (f *sessionsFlags) show(ctx context.Context, id string, _ []string) error {
 			})
 		} else {
 			rows = append(rows, callRow(&req, &res))
+			rows = append(rows, pendingRows(&res)...)
 		}
 	}
 	if f.json {

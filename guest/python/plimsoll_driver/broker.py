@@ -11,7 +11,7 @@ from threading import Semaphore
 
 _SOCKET = "/tmp/.plimsoll-broker"
 _MAX_MESSAGE = 8 << 20
-_MAX_CONNECTIONS = 32
+_MAX_CONNECTIONS = 128
 _FIRST_READ = 16 << 10
 _PREFIX = Struct(">II")  # A message's ID, which is not needed here, and its length.
 
