@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/bench/internal/rig"
 	"github.com/plimsoll-sandbox/plimsoll/client"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -75,15 +76,17 @@ func pausedSessions(ctx context.Context, r *report) {
 	}
 	opening.Wait()
 	time.Sleep(3 * time.Second)
-	r.info(fmt.Sprintf("The daemon's memory, with %d paused and asleep", count), fmt.Sprintf("%d MiB", d.residentBytes()>>20), "")
+	r.info(fmt.Sprintf("The daemon's memory, with %d paused and asleep", count), fmt.Sprintf("%d MiB", d.residentKiB(ctx)>>10), "")
 	resumed := 0
-	resume := medians(count-100, func() {
+	var times []time.Duration
+	for _, session := range all {
+		start := time.Now()
 		answer := sandbox.Resume{Answers: []sandbox.Answer{{ID: "1", Output: "0"}}}
-		if must(all[0].Run(ctx, sandbox.Request{Resume: &answer})).Value == "0" {
+		if must(session.Run(ctx, sandbox.Request{Resume: &answer})).Value == "0" {
 			resumed++
 		}
-		all = all[1:]
-	})[0]
-	r.row("Of those, with 4 slots, resumed and right", fmt.Sprint(resumed), "", "all that were tried", resumed == count-len(all))
-	r.info("Waking and resuming one", formatMillis(resume), "")
+		times = append(times, time.Since(start))
+	}
+	r.row("Of those, with 4 slots, resumed and right", fmt.Sprint(resumed), "", fmt.Sprint(count), resumed == count)
+	r.info("Waking and resuming one", formatMillis(rig.Percentile(times, 50)), "")
 }

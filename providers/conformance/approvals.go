@@ -122,7 +122,7 @@ func (s *shop) checkEndedPauses(provider *sandbox.Provider) {
 		session, _, err := manager.Open(s.Context(), sessions.Options{Owner: "default", Grants: []string{"refunds"}})
 		must(0, err)
 		res := must(session.Run(s.Context(), withRefunds(pausable(sandbox.LanguageJavaScript,
-			"var n = 1; require('fs').writeFileSync('kept', 'yes'); setInterval(() => {}, 5); await host.post('/data/refund', 'x'); n = 2"))))
+			"var n = 1; require('fs').writeFileSync('kept', 'yes'); var ticks = setInterval(() => {}, 5); await host.post('/data/refund', 'x'); clearInterval(ticks); n = 2"))))
 		s.wantPending(res, "1 refunds POST /data/refund [content-type: text/plain; charset=utf-8] x")
 		return session
 	}
