@@ -142,7 +142,10 @@ function withExactBody(response, url) {
 /** @param {() => boolean} [isHalted] whether the cell may no longer make calls or get answers */
 function install(isHalted = halted) {
   halted = isHalted;
-  for (const [name, value] of Object.entries({ ...createClient(calls, platform, toResponse), ...createTools(calls, platform) }))
+  for (const [name, value] of Object.entries({
+    ...createClient(calls, platform, toResponse),
+    ...createTools(calls, platform),
+  }))
     Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
 }
 

@@ -27,7 +27,8 @@ function createTools(calls, platform) {
   /** @type {(tool: string, input: unknown, others: unknown[]) => Promise<unknown>} */
   async function call(tool, input, others) {
     const text = stringifyExact(input);
-    if (text === undefined || others.length > 0) throw new TypeError(`tools.${tool} takes one value for JSON, such as { id: 7 }`);
+    if (text === undefined || others.length > 0)
+      throw new TypeError(`tools.${tool} takes one value for JSON, such as { id: 7 }`);
     const { header, body } = await calls.exchange({ header: `${JSON.stringify({ tool })}\n`, body: text });
     const { error } = JSON.parse(header);
     if (error) throw new ToolError(`tools.${tool}: ${error.message}`, error.code);
@@ -39,7 +40,8 @@ function createTools(calls, platform) {
     {},
     {
       get(target, name) {
-        if (typeof name !== "string" || NOT_TOOLS.includes(name) || name in target) return /** @type {any} */ (target)[name];
+        if (typeof name !== "string" || NOT_TOOLS.includes(name) || name in target)
+          return /** @type {any} */ (target)[name];
         return (input = {}, /** @type {unknown[]} */ ...others) => call(name, input, others);
       },
     },

@@ -1,3 +1,4 @@
+import { callList } from "../code-mode/approvals.js";
 import { fill } from "../fill.js";
 import type { Session, StoredCall } from "../types.js";
 import * as wording from "../wording.gen.js";
@@ -45,7 +46,7 @@ export class UnseenCalls {
   async describe(current: number, lastSeen: number | undefined, signal: AbortSignal | undefined): Promise<string> {
     const sequences =
       lastSeen === undefined
-        ? [...this.#own.keys()]
+        ? [...this.#own.keys()].filter((sequence) => sequence < current)
         : Array.from({ length: Math.max(0, current - lastSeen - 1) }, (_, index) => lastSeen + 1 + index);
     const items = this.#withWritesJoined(sequences);
 
@@ -79,23 +80,27 @@ export class UnseenCalls {
 
 function callSentence({ request, result }: StoredCall): string {
   const source = request.code ?? request.steps?.join("\n");
-  if (source === undefined) {
+  if (source === undefined && !request.resume) {
     if (result.outcome !== "ok") return wording.sdkUnseenUnknown;
     if (request.remove) return filesSentence(request.remove, wording.sdkUnseenRemoved);
     const uploaded = request.upload ? [request.upload.path] : [];
     return filesSentence([...uploaded, ...Object.keys(request.files)]);
   }
-  const sentence = fill(wording.unseenCall, {
-    source: JSON.stringify(clip(source, sourceChars)),
-    outcome: result.outcome,
-    effect: effectOf(result.state),
-  });
+  const sentence = endingSentence(source, result);
   const { changes } = apiChanges(result, changesBytes);
   if (!changes) return sentence;
   return `${sentence} ${fill(wording.unseenChanges, { warning: changes.warning, calls: changes.calls.join("; ") })}`;
 }
 
-function effectOf({ rolledBack, stateKept }: StoredCall["result"]["state"]): string {
+/** `source` is undefined for a call that resumed a cell. */
+function endingSentence(source: string | undefined, { outcome, state, pending }: StoredCall["result"]): string {
+  if (pending) return fill(wording.sdkUnseenPaused, { calls: callList(pending) });
+  const effect = effectOf(state);
+  if (source === undefined) return fill(wording.sdkUnseenResumed, { outcome, effect });
+  return fill(wording.unseenCall, { source: JSON.stringify(clip(source, sourceChars)), outcome, effect });
+}
+
+export function effectOf({ rolledBack, stateKept }: StoredCall["result"]["state"]): string {
   if (rolledBack) return wording.unseenRolledBack;
   return stateKept ? wording.unseenKept : wording.unseenVariablesLost;
 }
