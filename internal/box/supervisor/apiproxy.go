@@ -27,6 +27,8 @@ const (
 	// minWeight is the least that a request counts for, so that the limit on bytes also limits their
 	// number.
 	minWeight = hostcall.MaxBytes / 1024
+	// fromThread is the ID of a request that Python made from a thread other than its main one.
+	fromThread = 0xFFFFFFFF
 )
 
 // A brokerListener passes the socket's connections, and the host's answers, to the running call's
@@ -114,6 +116,8 @@ type apiProxy struct {
 	unread hostcall.Unread
 	// unwritten counts the answers that are on their way to guest code.
 	unwritten atomic.Int32
+	// threaded is set if a thread has made a request since the cell began or was resumed.
+	threaded atomic.Bool
 	// changed is signalled when all the requests that wait have been deferred.
 	changed chan struct{}
 
@@ -158,6 +162,9 @@ func (p *apiProxy) serve(conn *net.UnixConn) {
 		if err != nil {
 			p.room.Release(held)
 			break
+		}
+		if id == fromThread {
+			p.threaded.Store(true)
 		}
 		answer := p.forward(message)
 		answering.Go(func() {
@@ -260,6 +267,7 @@ func (p *apiProxy) resume(call uint64, replies []sandbox.Reply) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.call = call
+	p.threaded.Store(false)
 	clear(p.deferred)
 	for _, reply := range replies {
 		p.answer(reply.Ticket, reply.Message)

@@ -21,6 +21,10 @@ const (
 	// slowestStallCheck, for as long as the cell is computing.
 	firstStallCheck   = 50 * time.Microsecond
 	slowestStallCheck = 10 * time.Millisecond
+	// threadsQuiet is how long a cell whose calls come from threads must seem idle. Threads wake one another, and
+	// gVisor shows one that has been woken as asleep until the host has given it a processor.
+	threadsQuiet     = 25 * time.Millisecond
+	threadStallCheck = 2 * time.Millisecond
 	// answerTime is how long a resume waits for its answers to be written before it lets the cell go on.
 	answerTime = 5 * time.Millisecond
 )
@@ -39,7 +43,8 @@ type stallWatch struct {
 	next  <-chan time.Time
 	delay time.Duration
 	// idleAt is the latest request's ticket if the last look found the cell idle, and otherwise zero.
-	idleAt uint64
+	idleAt    uint64
+	idleSince time.Time
 }
 
 func (w *stallWatch) begin() {
@@ -57,14 +62,18 @@ func (w *stallWatch) confirmed(c *call) bool {
 		return false
 	}
 	idle := !c.guestWantsToRun()
-	if idle && w.idleAt == ticket && c.api.pause(ticket) {
-		return true
-	}
-	w.idleAt = 0
-	w.delay = min(2*w.delay, slowestStallCheck)
-	if idle {
+	switch {
+	case !idle:
+		w.idleAt = 0
+		w.delay = min(2*w.delay, slowestStallCheck)
+	case w.idleAt != ticket:
 		w.idleAt = ticket
+		w.idleSince = time.Now()
 		w.delay = firstStallCheck
+	case c.api.threaded.Load() && time.Since(w.idleSince) < threadsQuiet:
+		w.delay = threadStallCheck
+	case c.api.pause(ticket):
+		return true
 	}
 	w.next = time.After(w.delay)
 	return false
