@@ -1,22 +1,19 @@
-import { type Attributes, sameAttributes } from "../access.js";
 import { cancelAbandoned, findPause } from "../code-mode/abandoned.js";
 import type { PauseName } from "../code-mode/approvals.js";
 import { Approver, type Asking } from "../code-mode/approver.js";
-import { isSessionGone, MayHaveRunError, NotDispatchedError } from "../errors.js";
-import { fill } from "../fill.js";
+import { MayHaveRunError, NotDispatchedError } from "../errors.js";
 import { runPausable } from "../pause/raw.js";
 import type { Prepare } from "../pause/tool.js";
 import type { PausedResult } from "../pause/types.js";
-import { Queue } from "../queue.js";
 import { hash } from "../record/digest.js";
 import type { Files, Language, RunOptions, RunResult, Session, SessionKey } from "../types.js";
 import * as wording from "../wording.gen.js";
 import { type ExecuteCodeInput, parseInput } from "./input.js";
+import { KeyedSession, type Turn } from "./keyed-session.js";
 import { type CellReport, ModelCell } from "./model-cell.js";
 import { mayHaveHadVariables, noticeOf, withLanguageHint } from "./notice.js";
 import type { ToolSettings } from "./options.js";
 import { type ExecuteCodeOutput, toOutput } from "./output.js";
-import { UnseenCalls } from "./unseen.js";
 import { writeInCalls } from "./write.js";
 
 /**
@@ -44,31 +41,19 @@ interface Tool<Context> {
   needsApprovals(grants: readonly string[]): Promise<boolean>;
 }
 
-interface OpenSession {
-  session: Session;
-  unseen: UnseenCalls;
-  attributes: Attributes;
-}
-
-/** What a task gets in its turn. `grants` are those that the user has now. */
-type Turn = OpenSession & { grants: string[] };
-
 /** A project's step is run by sh, and models write for bash. */
 function bashStep(commands: string): string {
   return `exec bash -c '${commands.replaceAll("'", "'\\''")}'`;
 }
 
 /**
- * One key's session, as a model uses it. The session opens at the first call, and opens again if it has expired. Each
- * method takes the context that the application's functions of the user get.
+ * One key's session, as a model uses it. Each method takes the context that the application's functions of the user get.
  */
 export class Conversation<Context> {
   readonly #tool: Tool<Context>;
   readonly #key: SessionKey;
   readonly #user: string | undefined;
-  /** Makes parallel calls open one session, and keep their order when it has to be opened again. */
-  readonly #queue = new Queue();
-  #open: OpenSession | undefined;
+  readonly #session: KeyedSession<Context>;
   /** Stands in for the history when the framework gives none. */
   readonly #ownHistory: History = new Map();
   /** The model's step whose cell waits for the user. Its other calls were made before it could know that. */
@@ -78,13 +63,14 @@ export class Conversation<Context> {
     this.#tool = tool;
     this.#key = key;
     this.#user = user;
+    this.#session = new KeyedSession(tool.settings, key, user);
   }
 
   /**
    * Runs the model's code. If there is no verified result, it rejects with a message that is safe to show the model.
    */
   execute(input: ExecuteCodeInput, context: Context, options: CallOptions = {}): Promise<ExecuteCodeOutput> {
-    return this.#inTurn(context, options.signal, async (turn) => {
+    return this.#session.inTurn(context, options.signal, async (turn) => {
       const { code, language: named, shell, restart } = parseInput(input);
       const language = shell ? undefined : (named ?? (await this.#tool.defaultLanguage()));
       const send = () => this.#send(turn, { code, language, restart }, context, options);
@@ -113,7 +99,7 @@ export class Conversation<Context> {
 
   /** Goes on with a cell that waited for the user. `asked` has the IDs of the calls that the user has decided on. */
   resume(name: PauseName, asked: string[], context: Context, options: CallOptions): Promise<ExecuteCodeOutput> {
-    return this.#inTurn(context, options.signal, async (turn) => {
+    return this.#session.inTurn(context, options.signal, async (turn) => {
       const { pause } = await turn.session.info();
       const paused = pause?.sequence === name.sequence ? await findPause(turn.session, name) : undefined;
       if (!pause || !paused) throw await this.#pauseGone(turn, name, options);
@@ -130,7 +116,7 @@ export class Conversation<Context> {
 
   /** The verified result of a pause, whether or not its cell has gone on since. */
   pausedAt(name: PauseName, context: Context): Promise<PausedResult | undefined> {
-    return this.#inTurn(context, undefined, ({ session }) => findPause(session, name));
+    return this.#session.inTurn(context, undefined, ({ session }) => findPause(session, name));
   }
 
   /**
@@ -142,7 +128,7 @@ export class Conversation<Context> {
     fileBytes: number,
     task: (session: Session, write: (files: Files) => Promise<void>) => Promise<T>,
   ): Promise<T> {
-    return this.#inTurn(context, undefined, ({ session, unseen }) =>
+    return this.#session.inTurn(context, undefined, ({ session, unseen }) =>
       task(session, async (files) => {
         for await (const { paths, result } of writeInCalls(session, files, fileBytes)) {
           const { outcome, error, record } = result;
@@ -156,7 +142,7 @@ export class Conversation<Context> {
 
   /** Opens the session and wakes its sandbox. It ignores a failure, which the next call will report. */
   async warm(context: Context): Promise<void> {
-    await this.#inTurn(context, undefined, ({ session }) => session.listFiles()).catch(() => {});
+    await this.#session.inTurn(context, undefined, ({ session }) => session.listFiles()).catch(() => {});
   }
 
   /** Sends the model's code. Commands for the shell have no language. */
@@ -240,50 +226,5 @@ export class Conversation<Context> {
     } catch (cause) {
       throw new MayHaveRunError("the call ended, and its result was withheld because onRecord failed", { cause });
     }
-  }
-
-  /** Runs a task after those ahead of it. If the session turns out to be gone, the task runs again in a new one. */
-  #inTurn<T>(context: Context, signal: AbortSignal | undefined, task: (turn: Turn) => Promise<T>): Promise<T> {
-    const { client, minimumIsolation, access, widenGrants } = this.#tool.settings;
-    const attempt = async () => {
-      const asker = { user: this.#user, context, signal };
-      const [grants = [], attributes] = await Promise.all([access.grants(asker), access.attributes(asker)]);
-      const known = this.#open;
-      // If the user's access has changed, opening the session again widens it or gives the refusal.
-      const hasGrants = grants.every((name) => known?.session.grants.includes(name));
-      if (known && hasGrants && sameAttributes(known.attributes, attributes ?? {})) {
-        try {
-          return await task({ ...known, grants });
-        } catch (error) {
-          if (!isSessionGone(error)) throw error;
-          this.#open = undefined;
-        }
-      }
-      const session = await client.openSession({
-        key: this.#key,
-        user: this.#user,
-        attributes,
-        minimumIsolation,
-        grants,
-        widenGrants,
-        signal,
-      });
-      const unseen = known && session.id === known.session.id ? known.unseen : new UnseenCalls(session);
-      this.#open = { session, unseen, attributes: attributes ?? {} };
-      return task({ ...this.#open, grants });
-    };
-    return this.#queue.add(attempt, signal).catch((error) => {
-      throw this.#withAdvice(error);
-    });
-  }
-
-  /** Adds what the developer can do about it to a refusal for want of isolation. Other errors are unchanged. */
-  #withAdvice(error: unknown): unknown {
-    if (!(error instanceof NotDispatchedError) || error.reason !== "isolation") return error;
-    const floor = this.#tool.settings.minimumIsolation;
-    const sentences = [`${error.problem.replace(/\.$/, "")}.`, wording.meetFloor];
-    // If this tool's floor is already the lowest, the floor that was missed is the operator's or the session's.
-    if (floor !== "process") sentences.push(fill(wording.sdkLowerFloor, { floor }));
-    return new NotDispatchedError("isolation", sentences.join(" "));
   }
 }
