@@ -55,7 +55,8 @@ type Tools struct {
 // A Cell is the results of one cell, in order: one for each pause, and then the one that ended it.
 type Cell []sandbox.Result
 
-// Last returns the result that has the cell's outcome, value and state.
+// Last returns the result that has the cell's outcome, value and state. A rollback in it goes back only as far as
+// the cell's last pause.
 func (c Cell) Last() sandbox.Result {
 	if len(c) == 0 {
 		return sandbox.Result{}
@@ -85,7 +86,7 @@ func (s *Session) RunWithTools(ctx context.Context, req sandbox.Request, tools T
 	cell := Cell{res}
 	for res.Outcome == sandbox.OutcomePaused {
 		next := sandbox.Request{Resume: &sandbox.Resume{Sequence: res.Record.Sequence}, Credentials: req.Credentials, OnOutput: req.OnOutput}
-		next.Resume.Answers, err = tools.answer(ctx, &res)
+		next.Resume.Answers, err = s.answer(ctx, &tools, &res)
 		if err == nil {
 			res, err = s.Run(ctx, next)
 		}
@@ -113,7 +114,7 @@ func (s *Session) abandon(ctx context.Context, cell Cell, cause error) (Cell, er
 }
 
 // answer asks for the approvals one at a time, and then runs the tools together.
-func (t *Tools) answer(ctx context.Context, paused *sandbox.Result) ([]sandbox.Answer, error) {
+func (s *Session) answer(ctx context.Context, t *Tools, paused *sandbox.Result) ([]sandbox.Answer, error) {
 	answers := make([]sandbox.Answer, len(paused.Pending))
 	for i, call := range paused.Pending {
 		approved := call.Approval == nil && !t.Functions[call.Tool].NeedsApproval
@@ -129,9 +130,17 @@ func (t *Tools) answer(ctx context.Context, paused *sandbox.Result) ([]sandbox.A
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
+	isUndecided := func(a sandbox.Answer) bool { return !a.Approved && !a.Denied }
+	if slices.ContainsFunc(answers, isUndecided) {
+		// Another client that finds this pause must not take its tools for ones that have not run.
+		claimed, err := s.ClaimPause(ctx, paused.Record.Sequence)
+		if !claimed {
+			return nil, cmp.Or(err, errors.New("another client has claimed the pause"))
+		}
+	}
 	var running sync.WaitGroup
 	for i, call := range paused.Pending {
-		if call.Approval == nil && !answers[i].Denied {
+		if isUndecided(answers[i]) {
 			id := fmt.Sprintf("%.16s-%d-%s", paused.Record.SessionSHA256, paused.Record.Sequence, call.ID)
 			running.Go(func() { answers[i] = t.run(ctx, call, id) })
 		}
@@ -164,8 +173,8 @@ func (t *Tools) run(ctx context.Context, call sandbox.PendingCall, id string) sa
 }
 
 // ClaimPause stores that this process is about to run the tools that the cell, paused at this record, waits for.
-// It reports false if someone has claimed that before, and so may have run them. [Session.RunWithTools] needs no
-// claim. It is for work that can be retried, such as acting on an approval that came later.
+// It reports false if someone has claimed that before, and so may have run them. [Session.RunWithTools] does
+// this by itself.
 func (s *Session) ClaimPause(ctx context.Context, sequence uint64) (bool, error) {
 	msg, requestID, err := ask(ctx, s.client, s.client.rpc.ClaimPause, &pb.ClaimPauseRequest{
 		Protocol:  protoconv.Protocol,

@@ -3,6 +3,7 @@
 const { Buffer, isUtf8 } = require("node:buffer");
 const fs = require("node:fs");
 const { connect } = require("node:net");
+const { setImmediate } = require("node:timers");
 const { TextDecoder } = require("node:util");
 const { textOf } = require("../shared/api/answer.js");
 const { JSON, Object, Uint8Array } = require("../shared/api/builtins.js");
@@ -33,7 +34,7 @@ const platform = {
 /** @type {import("node:net").Socket | undefined} */
 let socket;
 let halted = () => false;
-const calls = new Calls(send, () => socket?.unref());
+const calls = new Calls(send, () => socket?.unref(), setImmediate);
 
 /**
  * Writes one request. The socket keeps the event loop alive until every request has its answer.

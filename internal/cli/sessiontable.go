@@ -38,7 +38,7 @@ func printSession(s sandbox.SessionInfo, calls []string) error {
 	if o := s.Origin; o != (sandbox.Origin{}) {
 		rows = append(rows, fmt.Sprintf("forked at:\trecord #%d %s", o.Sequence, tableField(o.SHA256)))
 	}
-	rows = append(rows, fmt.Sprintf("calls:\t%d, verified", len(calls)))
+	rows = append(rows, fmt.Sprintf("calls:\t%d, verified", s.Sequence))
 	if len(calls) > 0 {
 		rows = append(rows, "", "#\tSTARTED\tOUTCOME\tAPI CALLS\tREQUEST ID\tRECORD\tCALL")
 	}

@@ -23,6 +23,7 @@ func testApprovals(t *testing.T, provider *sandbox.Provider) {
 			t.Run("only what is approved is sent in "+language.String(), func(t *testing.T) { newShop(t, provider).checkApprovals(language) })
 		}
 	}
+	t.Run("an approved call is answered before the code goes on", func(t *testing.T) { newShop(t, provider).checkAnswersComeFirst() })
 	t.Run("the client does the whole exchange", func(t *testing.T) { newShop(t, provider).checkExchange() })
 	t.Run("a pause that has lost its box or expired", func(t *testing.T) { newShop(t, provider).checkEndedPauses(provider) })
 }
@@ -73,6 +74,23 @@ with ThreadPoolExecutor() as pool:
 	code = "await host.post('/data/refund', {}).catch((e) => e.code)"
 	s.wantValue(s.cell(session, sandbox.LanguageJavaScript, code, "refunds"), "'denied'")
 	want(s, "refunds", strings.Count(s.requestsSeen(), "POST"), 1)
+}
+
+func (s *shop) checkAnswersComeFirst() {
+	session := s.session("refunds")
+	approved := sandbox.Answer{ID: "1", Approved: true}
+	paused := must(session.Run(s.Context(), withRefunds(pausable(sandbox.LanguageJavaScript,
+		`await Promise.all(["a", "b"].map((body) => host.post("/data/refund", body)))`))))
+	res := must(session.Run(s.Context(), answering(approved, sandbox.Answer{ID: "2", Denied: true})))
+	want(s, "a denial beside it", fmt.Sprint(len(paused.Pending), " ", res.Outcome, " ", len(res.Calls)), "2 error 1")
+	want(s, "the approved call's status", res.Calls[0].Status, 200)
+
+	const limit = 2 * time.Second
+	code := fmt.Sprintf(`await host.post("/data/refund", "c", { signal: AbortSignal.timeout(%d) })`, limit.Milliseconds())
+	paused = must(session.Run(s.Context(), withRefunds(pausable(sandbox.LanguageJavaScript, code))))
+	want(s, "a call with a timer", paused.Outcome, sandbox.OutcomePaused)
+	time.Sleep(limit)
+	s.wantValue(must(session.Run(s.Context(), answering(approved))), "'c'")
 }
 
 func (s *shop) checkExchange() {
@@ -140,7 +158,7 @@ func (s *shop) checkEndedPauses(provider *sandbox.Provider) {
 		want(s, "after sleep", fmt.Sprint(res.Outcome, " ", s.requestsSeen()), "ok POST /v1/data/refund")
 		return
 	}
-	if res.Outcome != sandbox.OutcomeLost || res.State.StateKept || !strings.Contains(res.Error.Message, "no approved call was sent") {
+	if res.Outcome != sandbox.OutcomeLost || res.State.StateKept || !strings.Contains(res.Error.Message, "no approved API call was sent") {
 		s.Errorf("with its box gone, it gave %s, %+v and %+v", res.Outcome, res.Error, res.State)
 	}
 	want(s, "what reached the API", s.requestsSeen(), "")

@@ -2,6 +2,7 @@ package wasm
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -18,7 +19,8 @@ func (in *instance) resumeCell(ctx context.Context, call sandbox.Call) (done san
 	return done, intact
 }
 
-// resume gives the cell its answers. They come before any timer that fell due during the pause.
+// resume gives the cell all its answers before any of its code runs. Otherwise a denial, or a timer that fell due
+// during the pause, could end the wait for an approved call that is then sent unseen, or never.
 func (r *cellRun) resume() {
 	pausing := r.call.Pausing
 	if pausing.Cancel {
@@ -32,5 +34,8 @@ func (r *cellRun) resume() {
 		if !reply.Approved {
 			r.deliver(reply.Ticket, reply.Message)
 		}
+	}
+	for r.calls.Outstanding() > 0 && !r.finished() {
+		r.wait(math.Inf(1))
 	}
 }

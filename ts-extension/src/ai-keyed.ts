@@ -46,8 +46,7 @@ export class AiTools {
     const { conversation } = this.#keyed;
     return resumeTool({
       pausedAt: async (name, context) => conversation(context).pausedAt(name, context),
-      resume: async (name, asked, context) =>
-        conversation(context).resume(name, asked, context, await this.#callOptions(context)),
+      resume: async (name, context) => conversation(context).resume(name, context, await this.#callOptions(context)),
     });
   }
 

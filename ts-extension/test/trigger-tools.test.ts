@@ -85,7 +85,9 @@ for (const { provider, language, ...code } of providers) {
       const run = newChat(tools);
       const first = await run();
       const turn = await first.call(code.largest);
-      expect(turn.outputs).toMatchObject([{ outcome: "paused", stdout: "looking\n" }]);
+      expect(turn.outputs).toMatchObject([
+        { outcome: "paused", stdout: "looking\n", notice: expect.stringContaining("not undone: orders({})") },
+      ]);
       expect([turn.asked, refunded()]).toEqual([[{ id: "2", tool: "refund", input: { id: 2 } }], []]);
       expect(first.model.doStreamCalls).toHaveLength(1);
       const sleeps = () => rig.daemon.log().split("a session has gone to sleep").length;
@@ -158,9 +160,11 @@ for (const { provider, language, ...code } of providers) {
       await vi.waitFor(() => expect(refunds).toHaveBeenCalled(), patiently);
       await chat.harness.sendStop();
       await stopped;
+      const { errors } = await chat.call(code.largest);
+      expect(errors).toEqual([expect.stringMatching(/^Nothing ran: .*taken effect: orders\(\{\}\); refund\(/)]);
+      expect(refunds.mock.calls).toMatchObject([[{ id: 2 }, { abortSignal: { aborted: true } }]]);
       const { outputs } = await chat.call(code.variables);
-      expect([outputs, refunds.mock.calls[0]?.[1].abortSignal?.aborted]).toMatchObject([[{ value: "'1 2'" }], true]);
-      expect(outputs[0]?.notice).toMatch(/may have taken effect: refund\(.*interrupted/);
+      expect(outputs).toMatchObject([{ value: "'1 2'", notice: expect.stringContaining("interrupted") }]);
     });
 
     /** The worker that has this client dies in its refund: it never hears back, and never reaches the daemon again. */
@@ -219,6 +223,44 @@ for (const { provider, language, ...code } of providers) {
     });
 
     if (provider !== "wasm") return;
+
+    test("if a worker dies in a tool that follows an approved one, the approval cancels the cell", async () => {
+      const { tools, refunds, refunded } = shop();
+      const event = { chatId: crypto.randomUUID() };
+      const options = { client: rig.direct, tools: { ...tools, free: { ...tools.refund, needsApproval: false } } };
+      const first = startChat(options, event);
+      const turn = await first.call("await tools.refund({ id: 1 }); await tools.free({ id: 2 })");
+      await first.close();
+      const retried = { ...event, continuation: true, snapshot: first.harness.getSnapshot() };
+      refunds.mockResolvedValueOnce({ refunded: 1 });
+      const { died, client } = dieIn(refunds);
+      const dying = startChat({ ...options, client }, structuredClone(retried));
+      dying.decide(turn, true).catch(() => {});
+      await died;
+      await dying.harness.sendStop();
+      await dying.close();
+
+      const next = startChat(options, retried);
+      expect((await next.decide(turn, true)).errors).toEqual([expect.stringMatching(/was cancelled.*free\(/)]);
+      expect([(await (await next.sandbox.session(event))?.info())?.pause, refunded()]).toEqual([undefined, [1, 2]]);
+    });
+
+    test("a rollback after a pause is not told as one of the whole cell", async () => {
+      const chat = await newChat(shop().tools)();
+      const { outputs } = await chat.call(
+        "var n = 1; await tools.orders(); n = 2; for (const all = []; ; ) all.push(new Uint8Array(1e7))",
+      );
+      const notice = expect.stringContaining("What it did before that was kept");
+      expect(outputs).toMatchObject([{ outcome: "out_of_memory", rolledBack: false, notice }]);
+      expect((await chat.call("n")).outputs).toMatchObject([{ value: "1" }]);
+    });
+
+    test("the user is not shown a field that the tool would drop", async () => {
+      const { outputs, asked } = await (await newChat(shop().tools)()).call(
+        "await tools.refund({ id: 1, dryRun: true })",
+      );
+      expect([asked, outputs[0]?.error]).toEqual([[], expect.stringContaining("#/dryRun is not one of its fields")]);
+    });
 
     test("a call beside a paused one is refused, and the pause is kept", async () => {
       const { tools, refunded } = shop();
@@ -281,7 +323,7 @@ for (const { provider, language, ...code } of providers) {
 
     test("a call that is too large to show is denied", async () => {
       const chat = await newChat(shop().tools)();
-      const { outputs, asked } = await chat.call("await tools.refund({ id: 1, note: 'x'.repeat(70_000) })");
+      const { outputs, asked } = await chat.call("await host.post('/refunds', 'x'.repeat(70_000))");
       expect([asked, outputs]).toMatchObject([
         [],
         [{ outcome: "error", notice: expect.stringContaining("too large") }],

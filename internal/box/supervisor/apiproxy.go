@@ -103,6 +103,12 @@ func (p *apiProxy) answer(ticket uint64, message []byte) {
 		p.unwritten.Add(1)
 		answer <- p.unread.Hold(message)
 	}
+	if p.resumed[ticket] {
+		delete(p.resumed, ticket)
+		if len(p.resumed) == 0 {
+			close(p.allAnswered)
+		}
+	}
 }
 
 // An apiProxy carries one cell's API requests to the host, and the answers back.
@@ -128,7 +134,10 @@ type apiProxy struct {
 	held []*protocol.Message
 	// deferred has the tickets of the waiting requests that the host will answer only after a pause.
 	deferred map[uint64]bool
-	conns    map[net.Conn]bool
+	// resumed has those tickets of the last pause that have no answer yet. allAnswered is closed when it has none.
+	resumed     map[uint64]bool
+	allAnswered chan struct{}
+	conns       map[net.Conn]bool
 	// waiting has the requests that the host has not answered yet, by ticket.
 	waiting    map[uint64]chan<- []byte
 	lastTicket uint64
@@ -262,13 +271,16 @@ func (p *apiProxy) pause(ticket uint64) bool {
 	return true
 }
 
-// resume gives the proxy to another Exec, answers what can be, and tells the host to send the rest.
-func (p *apiProxy) resume(call uint64, replies []sandbox.Reply) {
+// resume gives the proxy to another Exec, answers what can be, and tells the host to send the rest. The channel is
+// closed once every request of the pause has its answer.
+func (p *apiProxy) resume(call uint64, replies []sandbox.Reply) <-chan struct{} {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.call = call
 	p.threaded.Store(false)
-	clear(p.deferred)
+	p.resumed = p.deferred
+	p.allAnswered = make(chan struct{})
+	p.deferred = map[uint64]bool{}
 	for _, reply := range replies {
 		p.answer(reply.Ticket, reply.Message)
 	}
@@ -278,4 +290,5 @@ func (p *apiProxy) resume(call uint64, replies []sandbox.Reply) {
 		_ = p.out.Write(request)
 	}
 	p.held = nil
+	return p.allAnswered
 }

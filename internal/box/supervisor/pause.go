@@ -156,10 +156,16 @@ func (b *box) resume(r request) (*protocol.Message, error) {
 	return c.reply(false, in), nil
 }
 
-// proceed lets a paused cell go on. Its answers are there first, so that they come before any timer that fell
-// due during the pause.
+// proceed lets a paused cell go on, once all its answers are there. Otherwise a denial, or a timer that fell due
+// during the pause, could end the wait for an approved call that is then sent unseen, or never.
 func (c *call) proceed(in *interpreter, replies []sandbox.Reply) error {
-	c.api.resume(c.ID, replies)
+	stop, unwatch := c.watch()
+	defer unwatch()
+	select {
+	case <-c.api.resume(c.ID, replies):
+	case stopped := <-stop:
+		return c.stopPaused(in, stopped)
+	}
 	for start := time.Now(); in.stopped && c.api.unwritten.Load() > 0 && time.Since(start) < answerTime; {
 		time.Sleep(firstStallCheck)
 	}
@@ -167,17 +173,18 @@ func (c *call) proceed(in *interpreter, replies []sandbox.Reply) error {
 		return err
 	}
 	in.thaw()
-	stop, unwatch := c.watch()
-	defer unwatch()
 	return c.follow(in, stop)
 }
 
 // cancel interrupts a paused cell.
 func (c *call) cancel(in *interpreter) error {
-	interrupted := sandbox.Execution{Outcome: sandbox.OutcomeInterrupted}
-	c.setResult(interrupted) // A timer may have ended the cell just after it paused, but it was cancelled first.
+	return c.stopPaused(in, sandbox.Execution{Outcome: sandbox.OutcomeInterrupted})
+}
+
+func (c *call) stopPaused(in *interpreter, outcome sandbox.Execution) error {
+	c.setResult(outcome) // A timer may have ended the cell just after it paused, but it was stopped first.
 	stop := make(chan sandbox.Execution, 1)
-	stop <- interrupted
+	stop <- outcome
 	return c.follow(in, stop)
 }
 

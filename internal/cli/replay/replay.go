@@ -119,11 +119,30 @@ func (p *Player[S]) playRoot(ctx context.Context, root *step) error {
 // closes it.
 func (p *Player[S]) playSession(ctx context.Context, session S, s *step) error {
 	defer session.Close(context.WithoutCancel(ctx)) // If this fails, it expires.
+	paused := false
+	// A pause that expired has no record of its end, and in a replay it is still there.
+	endPause := func() (err error) {
+		if paused {
+			_, err = session.Run(ctx, sandbox.Request{Resume: &sandbox.Resume{Cancel: true}})
+		}
+		paused = false
+		return err
+	}
 	for ; s != nil; s = s.next {
+		req := &s.call.Request
+		if req.Resume == nil && !req.FilesOnly {
+			if err := endPause(); err != nil {
+				return err
+			}
+		}
 		if played, err := p.play(ctx, session, s); !played {
 			return err
 		}
+		paused = s.call.Result.Outcome == sandbox.OutcomePaused || paused && req.FilesOnly
 		for _, first := range s.forks {
+			if err := endPause(); err != nil {
+				return err
+			}
 			fork, err := session.Fork(ctx, "")
 			if err == nil {
 				err = p.playSession(ctx, fork, first)

@@ -192,6 +192,9 @@ func (c *Calls) Take(answer Answer) []byte {
 	return answer.message
 }
 
+// Outstanding counts the calls whose answers have not been taken.
+func (c *Calls) Outstanding() int64 { return c.count.Load() }
+
 // Done is closed once the calls are cancelled.
 func (c *Calls) Done() <-chan struct{} { return c.ctx.Done() }
 

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// MaxTools bounds the tools of one cell, and MaxAnswers the answers of one resume.
-	MaxTools   = 4096
+	// MaxTools bounds the tools of one cell.
+	MaxTools = 4096
+	// MaxAnswers bounds the answers of one resume.
 	MaxAnswers = 4096
 	// maxAnswerBytes bounds all of a resume's outputs and errors, unless the file size limit is lower.
 	maxAnswerBytes = 32 << 20

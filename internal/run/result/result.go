@@ -77,7 +77,7 @@ func PauseLost() sandbox.Execution {
 		Outcome: sandbox.OutcomeLost,
 		Error: &sandbox.GuestError{
 			Name:    "Lost",
-			Message: "the sandbox was lost while the cell was paused, so no more of the cell ran, and no approved call was sent",
+			Message: "the sandbox was lost while the cell was paused, so no more of the cell ran, and no approved API call was sent. Tools that the application ran are not undone",
 		},
 		State: State(true, FilesOnly),
 	}

@@ -4,7 +4,7 @@ import { NotDispatchedError } from "../errors.js";
 import { fill } from "../fill.js";
 import { claimPause, isPaused, resume } from "../pause/raw.js";
 import type { Pause, PausedResult, PendingCall } from "../pause/types.js";
-import { effectOf } from "../tool/unseen.js";
+import { effectOfResume } from "../tool/unseen.js";
 import type { RunResult, Session, StoredCall } from "../types.js";
 import * as wording from "../wording.gen.js";
 import { callList, type PauseName } from "./approvals.js";
@@ -55,7 +55,7 @@ export async function cancelAbandoned(
   const cancelled = await resume(session, { sequence: pause.sequence, cancel: true });
   await onResult(cancelled);
 
-  const effect = effectOf(cancelled.state);
+  const effect = effectOfResume(cancelled.state);
   const unheardOf = lastSeen < pause.sequence ? answered(calls) : [];
   if (!isUntouched) unheardOf.push(...pending);
   if (unheardOf.length === 0) {

@@ -25,7 +25,7 @@ export type CodeTools = { executeCode: ExecuteCodeTool; resumeCode: ResumeCodeTo
 interface Cells {
   /** Fetches the verified result. It is undefined if the session has no such pause in its chain. */
   pausedAt(name: PauseName, context: CallContext): Promise<PausedResult | undefined>;
-  resume(name: PauseName, asked: string[], context: CallContext): Promise<ExecuteCodeOutput>;
+  resume(name: PauseName, context: CallContext): Promise<ExecuteCodeOutput>;
 }
 
 /** A decision counts only for the very call that the user was shown. */
@@ -66,8 +66,7 @@ export function resumeTool(cells: Cells): ResumeCodeTool {
         const together = decided.filter(({ approved, decidedAt }) => approved && decidedAt === own?.decidedAt);
         if (own && own !== together.at(-1)) return { approved: true, notice: wording.sdkApprovedWithOthers };
       }
-      const asked = decided.flatMap(({ input }) => input.call?.id ?? []);
-      return cells.resume(input, asked, context);
+      return cells.resume(input, context);
     },
 
     toModelOutput: ({ output }) => ("approved" in output ? { type: "json", value: output } : toModelOutput({ output })),

@@ -39,6 +39,33 @@ export function checkJsonSchema(schema: JsonSchema, input: unknown): void {
   if (!valid) throw invalidInput(errors.reverse().map(({ instanceLocation, error }) => `${instanceLocation} ${error}`));
 }
 
+/**
+ * Finds a field that the schema does not name, and gives its place. Most tools drop such a field, so a person who is
+ * shown it would approve something other than what is done.
+ */
+export function unknownField(
+  schema: JsonSchema | boolean | undefined,
+  value: unknown,
+  place = "#",
+): string | undefined {
+  if (typeof schema !== "object" || typeof value !== "object" || value === null) return undefined;
+  const choices = (schema.anyOf ?? schema.oneOf)?.filter((choice) => choice.type !== "null");
+  if (choices && !schema.properties) {
+    const found = choices.map((choice) => unknownField(choice, value, place));
+    return found.includes(undefined) ? undefined : found[0];
+  }
+  const { properties, items, additionalProperties, patternProperties, allOf } = schema;
+  const isClosed = properties && !(additionalProperties || patternProperties || allOf || choices);
+  for (const [key, inner] of Object.entries(value)) {
+    const isNamed = properties && Object.hasOwn(properties, key);
+    if (isClosed && !isNamed) return `${place}/${key}`;
+    const itemSchema = Array.isArray(items) ? undefined : items;
+    const found = unknownField(isNamed ? properties[key] : itemSchema, inner, `${place}/${key}`);
+    if (found) return found;
+  }
+  return undefined;
+}
+
 interface Issue {
   message: string;
   path?: readonly (PropertyKey | { key: PropertyKey })[] | undefined;

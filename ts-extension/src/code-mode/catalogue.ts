@@ -5,7 +5,7 @@ import { checkToolName, type Prepare, ToolError } from "../pause/tool.js";
 import { clip } from "../tool/clip.js";
 import { refuseUnless } from "../validate.js";
 import * as wording from "../wording.gen.js";
-import { type AppTool, checkJsonSchema, type JsonSchema } from "./app-tool.js";
+import { type AppTool, checkJsonSchema, invalidInput, type JsonSchema, unknownField } from "./app-tool.js";
 import { signature } from "./signature.js";
 
 /** The description goes to the model with every step. Past this, the code searches for the tools in its place. */
@@ -48,7 +48,12 @@ export class Catalogue<Context> {
   bind(context: Context): Map<string, Prepare> {
     const bound = [...this.#tools].map(([name, tool]): [string, Prepare] => [
       name,
-      (input, call) => tool.prepare(input, call, context),
+      async (input, call) => {
+        const prepared = await tool.prepare(input, call, context);
+        const unknown = prepared.needsApproval && unknownField(tool.inputSchema, input);
+        if (unknown) throw invalidInput([`${unknown} is not one of its fields`]);
+        return prepared;
+      },
     ]);
     return new Map(bound);
   }

@@ -22,7 +22,8 @@ export function joinResults(results: readonly RunResult[]): RunResult {
     calls: results.flatMap(({ calls }) => calls),
     callsTotal: sum(results.map(({ callsTotal }) => callsTotal)),
     durationMs: sum(results.map(({ durationMs }) => durationMs)),
-    state: { ...last.state, freshInterpreter: first.state.freshInterpreter },
+    // A rollback goes back only as far as the last pause, so it has not undone the cell.
+    state: { ...last.state, freshInterpreter: first.state.freshInterpreter, rolledBack: false },
   };
 }
 

@@ -1,10 +1,11 @@
 import { cancelAbandoned, findPause } from "../code-mode/abandoned.js";
-import type { PauseName } from "../code-mode/approvals.js";
+import { callList, type PauseName, toCallToApprove } from "../code-mode/approvals.js";
 import { Approver, type Asking } from "../code-mode/approver.js";
 import { MayHaveRunError, NotDispatchedError } from "../errors.js";
+import { fill } from "../fill.js";
 import { runPausable } from "../pause/raw.js";
 import type { Prepare } from "../pause/tool.js";
-import type { PausedResult } from "../pause/types.js";
+import type { PausedResult, PendingCall } from "../pause/types.js";
 import { hash } from "../record/digest.js";
 import type { Files, Language, RunOptions, RunResult, Session, SessionKey } from "../types.js";
 import * as wording from "../wording.gen.js";
@@ -73,6 +74,7 @@ export class Conversation<Context> {
     return this.#session.inTurn(context, options.signal, async (turn) => {
       const { code, language: named, shell, restart } = parseInput(input);
       const language = shell ? undefined : (named ?? (await this.#tool.defaultLanguage()));
+      await this.#refuseIfToolsRanUnseen(turn, options);
       const send = () => this.#send(turn, { code, language, restart }, context, options);
       const { first, abandoned } = await this.#withoutPause(turn, send, options);
       const report = await this.#newCell(turn, turn.grants, context, options).begin(first);
@@ -97,18 +99,26 @@ export class Conversation<Context> {
     });
   }
 
-  /** Goes on with a cell that waited for the user. `asked` has the IDs of the calls that the user has decided on. */
-  resume(name: PauseName, asked: string[], context: Context, options: CallOptions): Promise<ExecuteCodeOutput> {
+  /** Goes on with a cell that waited for the user. If a worker died after resuming it, it goes on from where it is now. */
+  resume(name: PauseName, context: Context, options: CallOptions): Promise<ExecuteCodeOutput> {
     return this.#session.inTurn(context, options.signal, async (turn) => {
       const { pause } = await turn.session.info();
-      const paused = pause?.sequence === name.sequence ? await findPause(turn.session, name) : undefined;
-      if (!pause || !paused) throw await this.#pauseGone(turn, name, options);
+      const named = pause && pause.firstSequence <= name.sequence ? await findPause(turn.session, name) : undefined;
+      if (!pause || !named) throw await this.#pauseGone(turn, name, options);
+      const isNamed = pause.sequence === name.sequence;
+      const paused = isNamed ? named : ((await turn.session.callAt(pause.sequence)).result as PausedResult);
       const lacking = pause.grants.find((grant) => !turn.grants.includes(grant));
       if (lacking)
         throw new NotDispatchedError("permission", `this user no longer has the grant ${JSON.stringify(lacking)}`);
 
       const cell = this.#newCell(turn, pause.grants, context, options);
-      const report = await cell.goOn(pause, paused, asked);
+      const isDecided = (call: PendingCall) =>
+        options.asking?.decisionOn(paused.record.recordSha256, toCallToApprove(call)) !== undefined;
+      const report = await cell.goOn(
+        pause,
+        paused,
+        paused.pending.filter(isDecided).map(({ id }) => id),
+      );
       const stateNotice = noticeOf(report.result, { code: "", expired: false, lostVariables: false });
       return this.#deliver(turn, { ...report, notices: [stateNotice, ...report.notices] }, options);
     });
@@ -162,6 +172,18 @@ export class Conversation<Context> {
     return canPause ? runPausable(session, { ...cell, tools: [...tools.keys()] }) : session.run(cell);
   }
 
+  /** After a stop or a retry, new code is often the same code. So the model hears of the tools that ran before any runs. */
+  async #refuseIfToolsRanUnseen({ session, unseen }: Turn, { tools, history }: CallOptions): Promise<void> {
+    if (!tools?.size) return;
+    const { sequence, pause } = await session.info();
+    if (pause) return; // Cancelling that cell tells the model.
+    const calls = await unseen.takePending(sequence, history && (history.get(await hash(session.id)) ?? 0));
+    if (calls.length === 0) return;
+    throw new NotDispatchedError("request", fill(wording.sdkUnheardOf, { calls: callList(calls) }), {
+      code: "cell_cut_off",
+    });
+  }
+
   /** Sends new code. If an earlier cell is still paused, the chat has moved on from it, so that one is cancelled first. */
   async #withoutPause(turn: Turn, send: () => Promise<RunResult>, { history, asking }: CallOptions) {
     try {
@@ -173,7 +195,10 @@ export class Conversation<Context> {
     const { pause } = await turn.session.info();
     if (!pause) return { first: await send() };
     const lastSeen = (history ?? this.#ownHistory).get(await hash(turn.session.id)) ?? 0;
-    const onResult = (result: RunResult) => this.#record(turn, result);
+    const onResult = (result: RunResult) => {
+      turn.unseen.toldOfPending(result.record.sequence);
+      return this.#record(turn, result);
+    };
     const abandoned = await cancelAbandoned(turn.session, pause, { lastSeen, onResult });
     return { first: await send(), abandoned };
   }

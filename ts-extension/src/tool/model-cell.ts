@@ -35,23 +35,28 @@ export class ModelCell {
   /** Takes a new cell's first result. */
   async begin(first: RunResult): Promise<CellReport> {
     await this.#namingTools(this.#exchange.begin(first));
-    return this.#report(this.#exchange.results, []);
+    return this.#report(this.#exchange.results);
   }
 
   async goOn(pause: Pause, paused: PausedResult, asked: readonly string[]): Promise<CellReport> {
     await this.#namingTools(this.#exchange.goOn(paused, asked));
     const { results } = this.#exchange;
-    if (results.length === 0) return this.#report([paused], []);
+    if (results.length === 0) return this.#report([paused]);
     // A model that is told of a failure may run it all again, so it needs to know what the earlier parts did.
     const earlier = hasFailed(joinResults(results)) ? await callsOf(this.#session, pause).catch(() => []) : [];
-    return this.#report(results, earlier);
+    return this.#report(results, { wasResumed: true, earlier });
   }
 
-  #report(results: RunResult[], earlier: StoredCall[]): CellReport {
+  #report(results: RunResult[], { wasResumed = false, earlier = [] as StoredCall[] } = {}): CellReport {
     const joined = joinResults(results);
     const result = { ...joined, calls: [...earlier.flatMap((call) => call.result.calls), ...joined.calls] };
     const report = { result, firstSequence: results[0]?.record.sequence ?? 0, notices: [this.#approver.notice()] };
-    if (hasFailed(result)) report.notices.push(this.#toolsCalled(earlier));
+    if (results.at(-1)?.state.rolledBack && (wasResumed || results.length > 1)) {
+      result.state = { ...result.state, rolledBack: false };
+      report.notices.push(wording.sdkRolledBackToPause);
+    }
+    // In either case the model may run the code again.
+    if (hasFailed(result) || result.pending) report.notices.push(this.#toolsCalled(earlier));
     if (!result.pending) return report;
 
     const { sequence, recordSha256 } = result.record;

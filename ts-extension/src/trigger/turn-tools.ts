@@ -59,7 +59,7 @@ export async function turnTools<Event>(turn: Turn<Event>): Promise<CodeTools | {
   if (!asks) return { executeCode };
   const resumeCode = resumeTool({
     pausedAt: async (name) => (await conversation()).pausedAt(name, event),
-    resume: (name, asked, context) => call(context, (ready, options) => ready.resume(name, asked, event, options)),
+    resume: (name, context) => call(context, (ready, options) => ready.resume(name, event, options)),
   });
   return { executeCode, resumeCode };
 }
