@@ -13,10 +13,12 @@ import (
 	"net/http/httptest"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/broker"
 	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
@@ -65,11 +67,17 @@ func TestASavedAnswerIsWholeAndInTheTrace(t *testing.T) {
 func TestAnExportTakesLittleMemoryAndLeavesNoFile(t *testing.T) {
 	temp := t.TempDir()
 	t.Setenv("TMPDIR", temp)
+	// What is allocated during a collection counts as live, so the reading waits until the broker has caught up.
 	held := func() int64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
+		var readings []uint64
+		for range 5 {
+			var stats runtime.MemStats
+			time.Sleep(20 * time.Millisecond)
+			runtime.GC()
+			runtime.ReadMemStats(&stats)
+			readings = append(readings, stats.HeapAlloc)
+		}
+		return int64(slices.Min(readings))
 	}
 	var nearTheEnd atomic.Int64
 	rows := bytes.Repeat([]byte("1,a row of it,23.50\n"), 50_000)
