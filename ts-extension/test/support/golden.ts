@@ -101,6 +101,7 @@ export async function seenIn(calls: GoldenCall[], maxOutputBytes?: number) {
     const firstCall = current.call;
     const stored: StoredCall[] = [];
     return {
+      id: sessionSha256,
       runProject() {
         return this.run({});
       },
