@@ -49,8 +49,14 @@ func toolCalls(ctx context.Context, r *report, provider string, language sandbox
 	looping := must(d.a.OpenSession(ctx, client.SessionOptions{}))
 	plain := must(d.a.OpenSession(ctx, client.SessionOptions{}))
 	paused := must(looping.Run(ctx, withEcho(language, loop)))
-	times := medians(1000, func() { paused = echo(ctx, looping, paused) }, runStep(ctx, plain, cell))
-	r.ratio("A tool's call, "+provider, times[0], "a durable warm cell", times[1], 1.5)
+	raw := func() { paused = echo(ctx, looping, paused) }
+	claimed := func() {
+		must(looping.ClaimPause(ctx, paused.Record.Sequence))
+		raw()
+	}
+	times := medians(500, raw, claimed, runStep(ctx, plain, cell))
+	r.ratio("A tool's call, "+provider, times[0], "a durable warm cell", times[2], 1.5)
+	r.ratio("The same with its claim, as the clients make it, "+provider, times[1], "a durable warm cell", times[2], 1.5)
 
 	count := 0
 	for res := must(plain.Run(ctx, withEcho(language, together))); res.Outcome == sandbox.OutcomePaused; count++ {
