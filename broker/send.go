@@ -113,6 +113,10 @@ func (o *outgoing) prepare(ctx context.Context) *apicall.Error {
 	if ctx.Err() != nil {
 		return contextFailure(ctx)
 	}
+	// A run's calls are cancelled one by one, so a call can get the slot of another before its own turn to end.
+	if o.grant.run.trace.HasEnded() {
+		return apicall.ErrEnded
+	}
 	if failure := o.budgets.spendBody(&o.body); failure != nil {
 		return failure
 	}

@@ -145,6 +145,13 @@ func (t *Trace) leave(sequence, position int64, call *sandbox.BrokeredCall) {
 	t.entries = append(t.entries, entry{position, *call})
 }
 
+// HasEnded reports whether [Trace.End] has been called.
+func (t *Trace) HasEnded() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.ended
+}
+
 // End cancels the calls in flight, waits for them, and refuses any later ones. It returns the recorded
 // calls in the order in which they began, and the count of all calls, recorded or not.
 func (t *Trace) End() (calls []sandbox.BrokeredCall, total int64) {
