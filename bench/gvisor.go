@@ -36,17 +36,9 @@ frame = pd.DataFrame({
 })
 frame.groupby('region').amount.sum().plot.bar()`
 
-// hasGVisor reports whether the gvisor provider can run here. If not, it says so in the report.
-func (r *report) hasGVisor() bool {
-	if _, err := os.Stat(gVisorPath("links", "rootfs")); err != nil || os.Geteuid() != 0 {
-		r.info("Not measured on gvisor: run `make gvisor`, and this as root", "", "")
-		return false
-	}
-	return true
-}
-
 func checkpoints(ctx context.Context, r *report) {
-	if !r.hasGVisor() {
+	if _, err := os.Stat(gVisorPath("links", "rootfs")); err != nil || os.Geteuid() != 0 {
+		r.info("Not measured: run `make gvisor`, and this as root", "", "")
 		return
 	}
 	if r.hasDocker() {

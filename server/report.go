@@ -33,8 +33,6 @@ func kindOf(req *sandbox.Request) string {
 	switch {
 	case req.Trial != nil:
 		return "trial"
-	case req.Resume != nil:
-		return "resume"
 	case req.Project != nil:
 		return "project"
 	case req.FilesOnly:

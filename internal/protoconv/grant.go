@@ -14,7 +14,6 @@ func EncodeGrant(g sandbox.Grant) *pb.Grant {
 		Routes:                g.Routes,
 		Declarations:          g.Declarations,
 		CredentialFromRequest: g.CredentialFromRequest,
-		Approvals:             g.Approvals,
 	}
 }
 
@@ -27,7 +26,6 @@ func DecodeGrant(g *pb.Grant) sandbox.Grant {
 		Routes:                g.GetRoutes(),
 		Declarations:          g.GetDeclarations(),
 		CredentialFromRequest: g.GetCredentialFromRequest(),
-		Approvals:             g.GetApprovals(),
 	}
 }
 

@@ -167,7 +167,6 @@ func (b *backend) Describe() sandbox.Description {
 		Snapshots:     true,
 		Deterministic: true,
 		Restart:       true,
-		Pauses:        true,
 		Simulators:    b.simulators.Described,
 	}
 }

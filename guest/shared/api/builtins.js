@@ -11,7 +11,6 @@ const builtins = {
   Number,
   Object,
   Promise,
-  Proxy,
   RangeError,
   String,
   Symbol,

@@ -74,8 +74,6 @@ const (
 	CodeTimeout    Code = "timeout"
 	CodeCredential Code = "credential"
 	CodeEnded      Code = "ended"
-	CodeDenied     Code = "denied"
-	CodeTool       Code = "tool"
 )
 
 // An Error tells guest code why it gets no answer. It is the only kind of error that reaches the
@@ -117,7 +115,6 @@ func encode(header any, body []byte) []byte {
 	return append(message, body...)
 }
 
-// Encode returns the message that gives the error to guest code.
-func (e *Error) Encode() []byte {
+func (e *Error) encode() []byte {
 	return encode(map[string]Error{"error": {Code: e.Code, Message: e.Message + e.Hint}}, nil)
 }
