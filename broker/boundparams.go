@@ -26,7 +26,7 @@ func (b boundParams) fill(name, given string) (string, *apicall.Error) {
 	return "", apicall.Fail(apicall.CodeRoute, "the parameter %s is fixed for this user, and cannot be %.100q: write {%[1]s} in its place", name, given)
 }
 
-// looseName returns what is left of a name once servers have had their way with it. Some ignore case, and some
+// looseName returns a name's letters and digits in lower case, up to any NUL. Some servers ignore case, and some
 // take "org_id", "org-id" and "orgId" for one another.
 func looseName(name string) string {
 	name, _, _ = strings.Cut(name, "\x00")

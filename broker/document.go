@@ -50,7 +50,7 @@ func parseDocument(source string) (*document, *apicall.Error) {
 	if len(parsed.Operations) == 0 {
 		return nil, notValid("it has no operation")
 	}
-	walk := rootWalk{fragments: map[string]ast.SelectionSet{}, visited: map[rootField]bool{}}
+	walk := rootWalk{fragments: map[string]ast.SelectionSet{}, visited: map[fragmentUse]bool{}}
 	for _, fragment := range parsed.Fragments {
 		if _, repeated := walk.fragments[fragment.Name]; repeated {
 			return nil, notValid("two fragments are named " + fragment.Name)
@@ -109,10 +109,13 @@ func withoutComments(source string) (string, error) {
 // A rootWalk collects root fields, through any depth of fragments.
 type rootWalk struct {
 	fragments map[string]ast.SelectionSet
-	// visited has each fragment's name with the kind of operation that spread it. That ends a cycle too.
-	visited map[rootField]bool
+	// visited keeps a fragment from being walked twice for one kind of operation. That ends a cycle too.
+	visited map[fragmentUse]bool
 	roots   []rootField
 }
+
+// A fragmentUse is a fragment's name, and the kind of operation that spreads it.
+type fragmentUse struct{ operation, fragment string }
 
 func (w *rootWalk) add(operation string, selections ast.SelectionSet) (failure *apicall.Error) {
 	for _, selection := range selections {
@@ -136,10 +139,11 @@ func (w *rootWalk) spread(operation, name string) *apicall.Error {
 	if !defined {
 		return notValid("there is no fragment named " + name)
 	}
-	if w.visited[rootField{operation, name}] {
+	use := fragmentUse{operation, name}
+	if w.visited[use] {
 		return nil
 	}
-	w.visited[rootField{operation, name}] = true
+	w.visited[use] = true
 	return w.add(operation, selections)
 }
 

@@ -67,8 +67,9 @@ func (g *GraphQL) describe() string {
 // check refuses a document with any operation that is not granted. Which one the request selects does not
 // matter, since servers disagree about that.
 func (g *GraphQL) check(doc *document) *apicall.Error {
+	byOperation := map[string][]string{"query": g.Query, "mutation": g.Mutation}
 	for _, field := range doc.roots {
-		allowed := map[string][]string{"query": g.Query, "mutation": g.Mutation}[field.operation]
+		allowed := byOperation[field.operation]
 		harmless := field.name == "__typename" && (field.operation == "query" || len(allowed) > 0)
 		if len(allowed) == 0 && !harmless {
 			return apicall.Fail(apicall.CodeRoute, "no %s is granted: the route has %s", field.operation, g.describe())

@@ -103,14 +103,15 @@ func (o *outgoing) setBody(req *apicall.Request) *apicall.Error {
 	}
 	// Checking a body takes time, so one that is then refused stays on the budget.
 	size := int64(len(req.Body))
-	failure := o.budgets.spendBytes(size)
-	if failure == nil {
-		if failure := o.buildBody(req); failure != nil {
-			return failure
-		}
+	if failure := o.budgets.spendBytes(size); failure != nil {
+		_ = o.budgets.spendBytes(-size) // It was not checked, so smaller calls may still be made.
+		return failure
+	}
+	if failure := o.buildBody(req); failure != nil {
+		return failure
 	}
 	_ = o.budgets.spendBytes(-size) // What is sent is charged at each attempt.
-	return failure
+	return nil
 }
 
 func (o *outgoing) buildBody(req *apicall.Request) (failure *apicall.Error) {
