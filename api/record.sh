@@ -6,12 +6,18 @@ export LC_ALL=C
 mode=${1:?give check or update}
 buf=ts-extension/node_modules/.bin/buf
 
+# TypeScript orders a union of literals by when it met each one, which any edit can change.
+sort_unions() {
+  node -e 'const text = require("fs").readFileSync(0, "utf8");
+    process.stdout.write(text.replace(/"\w*"( \| "\w*")+/g, (union) => union.split(" | ").sort().join(" | ")))' | sort -u
+}
+
 now=$(mktemp -d)
 trap 'rm -rf "$now"' EXIT
 for list in go commands settings; do
   CGO_ENABLED=0 go run -trimpath -tags embedengine ./internal/dev/tools/api "$list" | sort -u >"$now/$list.txt"
 done
-node ts-extension/scripts/api.js | sort -u >"$now/typescript.txt"
+node ts-extension/scripts/api.js | sort_unions >"$now/typescript.txt"
 $buf build --exclude-source-info -o "$now/proto.binpb"
 
 broken='' added=''
@@ -34,7 +40,8 @@ done
 while read -r commit; do
   released=$(api/build-release.sh "$commit")/api
   for file in "$now"/*.txt; do
-    comm -23 "$released/${file##*/}" "$file" | sed "s|^|released in ${commit:0:7}, and removed: |" | grep . && broken=1
+    sort_unions <"$released/${file##*/}" | comm -23 - <(sort_unions <"$file") |
+      sed "s|^|released in ${commit:0:7}, and removed: |" | grep . && broken=1
   done
   $buf breaking --against "$released/proto.binpb" || broken=1
 done <api/released.txt

@@ -36,9 +36,17 @@ frame = pd.DataFrame({
 })
 frame.groupby('region').amount.sum().plot.bar()`
 
-func checkpoints(ctx context.Context, r *report) {
+// hasGVisor reports whether the gvisor provider can run here. If not, it says so in the report.
+func (r *report) hasGVisor() bool {
 	if _, err := os.Stat(gVisorPath("links", "rootfs")); err != nil || os.Geteuid() != 0 {
-		r.info("Not measured: run `make gvisor`, and this as root", "", "")
+		r.info("Not measured on gvisor: run `make gvisor`, and this as root", "", "")
+		return false
+	}
+	return true
+}
+
+func checkpoints(ctx context.Context, r *report) {
+	if !r.hasGVisor() {
 		return
 	}
 	if r.hasDocker() {

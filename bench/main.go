@@ -31,6 +31,7 @@ var suites = []suite{
 	{"runc", func(ctx context.Context, r *report) { boxes(ctx, r, "runc") }},
 	{"runsc", func(ctx context.Context, r *report) { boxes(ctx, r, "runsc") }},
 	{"gvisor", checkpoints},
+	{"pauses", pauses},
 	{"durable", durable},
 	{"files", files},
 	{"trial", trials},

@@ -79,11 +79,7 @@ func cpu(ctx context.Context, r *report) {
 func idle(ctx context.Context, r *report) {
 	d := startDaemon(ctx)
 	defer d.stop()
-	residentKiB := func() int {
-		out := must(rig.Command(ctx, "ps", "-o", "rss=", "-p", strconv.Itoa(d.Cmd.Process.Pid)).Output())
-		return must(strconv.Atoi(strings.TrimSpace(string(out))))
-	}
-	before := residentKiB()
+	before := d.residentKiB(ctx)
 	open := 0
 	for _, count := range []int{1000, 10_000} {
 		for ; open < count; open++ {
@@ -91,7 +87,12 @@ func idle(ctx context.Context, r *report) {
 			runStep(ctx, session, js(smallState))()
 		}
 		time.Sleep(3 * time.Second)
-		each := (residentKiB() - before) / count
+		each := (d.residentKiB(ctx) - before) / count
 		r.row(fmt.Sprintf("Idle session, of %d", count), fmt.Sprintf("%d KiB", each), "", "≤ 512 KiB", each <= 512)
 	}
+}
+
+func (d *daemon) residentKiB(ctx context.Context) int {
+	out := must(rig.Command(ctx, "ps", "-o", "rss=", "-p", strconv.Itoa(d.Cmd.Process.Pid)).Output())
+	return must(strconv.Atoi(strings.TrimSpace(string(out))))
 }

@@ -180,6 +180,7 @@ func (all grants) describe(caller string) (own []sandbox.Grant) {
 		}
 		own = append(own, sandbox.Grant{
 			Name:                  name,
+			Approvals:             slices.ContainsFunc(g.Routes, func(r Route) bool { return r.Approval }),
 			CredentialFromRequest: g.Credential.fromRequest(),
 			AllowInSessions:       g.AllowInSessions,
 			Routes:                g.routeNames(),

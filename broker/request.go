@@ -20,6 +20,7 @@ import (
 
 const (
 	maxHeaderValue = 1024
+	defaultAccept  = "application/json, */*;q=0.8"
 	userAgent      = "plimsoll"
 )
 
@@ -76,7 +77,7 @@ func checkHeader(name, value, credentialHeader string) error {
 
 // header returns the headers to send to the API, except the credential.
 func (g *activeGrant) header(req *apicall.Request) (http.Header, *apicall.Error) {
-	header := http.Header{"User-Agent": {userAgent}, "Accept": {"application/json, */*;q=0.8"}}
+	header := http.Header{"User-Agent": {userAgent}, "Accept": {defaultAccept}}
 	for name, value := range req.Headers {
 		if !httpguts.ValidHeaderFieldName(name) || !slices.Contains(g.requestHeaders, strings.ToLower(name)) {
 			return nil, apicall.Fail(apicall.CodeRequest, "the header %.64q cannot be set, only %s: the credential is added for you",

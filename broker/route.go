@@ -29,6 +29,9 @@ type Route struct {
 	Redirects []string
 	// GraphQL, if set, makes this POST route a GraphQL endpoint that takes only these operations.
 	GraphQL *GraphQL
+	// Approval makes each call wait until the application has approved it. Only a cell that can pause can
+	// make such a call.
+	Approval bool
 	// Limits apply to this route's calls, on top of the grant's.
 	Limits Limits
 	// Changes says whether a call changes something. Nil means all but GET and HEAD do.
@@ -50,6 +53,9 @@ func (r Route) String() string {
 	}
 	if r.Multipart {
 		text += " (takes files)"
+	}
+	if r.Approval {
+		text += " (needs approval)"
 	}
 	if r.GraphQL != nil {
 		text += " (" + r.GraphQL.describe() + ")"

@@ -15,6 +15,7 @@ type routeEntry struct {
 	Method, Path string
 	Query        []string
 	Multipart    bool
+	Approval     bool
 	Redirects    []string
 	Limits       limitsEntry
 	Changes      *bool
@@ -30,6 +31,7 @@ func (r *reader) route(e routeEntry, path ...string) Route {
 		Path:      e.Path,
 		Query:     e.Query,
 		Multipart: e.Multipart,
+		Approval:  e.Approval,
 		Redirects: e.Redirects,
 		Changes:   e.Changes,
 		Limits:    r.limits(e.Limits, path...),

@@ -37,6 +37,8 @@ type Use struct {
 	Credentials sandbox.Credentials
 	// DiskBytes bounds one file that is saved or uploaded. Zero means the default of [sandbox.Limits].
 	DiskBytes int64
+	// Spent is [Run.Spent] of the run that this one resumes, or nil.
+	Spent []byte
 }
 
 // A Run is the [sandbox.Host] of one run: its grants, its budgets and its trace.
@@ -72,6 +74,7 @@ func (b *Broker) Begin(use Use) (*Run, error) {
 			r.trace.Transfer = r.transfer
 		}
 	}
+	r.restoreSpent()
 	return r, nil
 }
 
@@ -122,27 +125,37 @@ func (r *Run) handle(ctx context.Context, req *apicall.Request, failure *apicall
 		call:    call,
 		budgets: found.grant.budgetsFor(found.route),
 	}
+	if apicall.IsApproved(ctx) {
+		return out.sendApproved(ctx, req, found.target)
+	}
 	failure = out.budgets.spendCall()
+	if failure == nil {
+		failure = out.build(req, found.target)
+	}
 	if failure != nil {
 		return apicall.Answer{}, failure
 	}
-	out.path, failure = found.route.build(found.target, found.grant.bound.params)
-	if failure != nil {
-		return apicall.Answer{}, failure
-	}
-	out.header, failure = found.grant.header(req)
-	if failure != nil {
-		return apicall.Answer{}, failure
-	}
-	if !call.Changes && slices.Contains(found.route.Query, "query") {
-		values, _ := url.ParseQuery(strings.ReplaceAll(found.target.query, ";", "%3B"))
-		call.Changes = anyMutation(values["query"])
-	}
-	failure = out.setBody(req)
-	if failure != nil {
-		return apicall.Answer{}, failure
+	if found.grant.needsApproval(found.route, found.target) {
+		return apicall.Answer{}, out.awaitApproval(ctx)
 	}
 	return out.sendInSpan(ctx)
+}
+
+// build checks what the code asked for, and sets the path, the headers and the body to send.
+func (o *outgoing) build(req *apicall.Request, t target) (failure *apicall.Error) {
+	o.path, failure = o.route.build(t, o.grant.bound.params)
+	if failure != nil {
+		return failure
+	}
+	o.header, failure = o.grant.header(req)
+	if failure != nil {
+		return failure
+	}
+	if !o.call.Changes && slices.Contains(o.route.Query, "query") {
+		values, _ := url.ParseQuery(strings.ReplaceAll(t.query, ";", "%3B"))
+		o.call.Changes = anyMutation(values["query"])
+	}
+	return o.setBody(req)
 }
 
 // A match is the grant and the route that a call fits.

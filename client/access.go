@@ -58,8 +58,9 @@ func (u *endUser) ask(ctx context.Context) (Access, error) {
 
 // authorize gives a request the user's grants, unless it names some of them itself, and their credentials.
 // Any error is a refusal.
-func (u *endUser) authorize(ctx context.Context, req *sandbox.Request, sessionGrants []string) error {
-	if u.access == nil || req.FilesOnly {
+func (s *Session) authorize(ctx context.Context, req *sandbox.Request) error {
+	u := &s.endUser
+	if u.access == nil || req.FilesOnly || req.Resume != nil && req.Resume.Cancel {
 		return nil
 	}
 	access, err := u.ask(ctx)
@@ -69,10 +70,18 @@ func (u *endUser) authorize(ctx context.Context, req *sandbox.Request, sessionGr
 	if err := check.SameAttributes(u.attributes, access.Attributes); err != nil {
 		return err
 	}
-	if req.Grants == nil && req.Deterministic == nil {
+	if req.Grants == nil && req.Deterministic == nil && req.Resume == nil {
 		req.Grants = access.Grants
 	}
-	for _, grant := range req.Grants {
+	grants := req.Grants
+	if req.Resume != nil {
+		// The user may have lost one of the cell's grants while it waited.
+		grants, err = s.pausedGrants(ctx)
+		if err != nil {
+			return err
+		}
+	}
+	for _, grant := range grants {
 		if !slices.Contains(access.Grants, grant) {
 			return sandbox.Refuse(sandbox.ReasonPermission, "this user does not have the grant %.64q", grant)
 		}
@@ -80,11 +89,20 @@ func (u *endUser) authorize(ctx context.Context, req *sandbox.Request, sessionGr
 	credentials := sandbox.Credentials{}
 	for grant, secret := range access.Credentials {
 		// One under a name that the session has no grant for is kept, so that a misspelling is refused.
-		if slices.Contains(req.Grants, grant) || !slices.Contains(sessionGrants, grant) {
+		if slices.Contains(grants, grant) || !slices.Contains(s.grants, grant) {
 			credentials[grant] = secret
 		}
 	}
 	maps.Copy(credentials, req.Credentials)
 	req.Credentials = credentials
 	return nil
+}
+
+// pausedGrants returns the grants of the session's paused cell. Any error is a refusal.
+func (s *Session) pausedGrants(ctx context.Context) ([]string, error) {
+	msg, err := s.client.getSession(ctx, s.id)
+	if _, refused := sandbox.NotDispatchedReason(err); err != nil && !refused {
+		err = sandbox.Refuse(sandbox.ReasonEnvironment, "asking for the paused cell's grants: %w", err)
+	}
+	return msg.GetSession().GetPause().GetGrants(), err
 }

@@ -169,7 +169,7 @@ func (s *Session) Close(ctx context.Context) error { return s.client.DeleteSessi
 // the code, and Run then waits a few seconds more for its result.
 func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, error) {
 	chosen := req.ID != ""
-	if err := s.endUser.authorize(ctx, &req, s.grants); err != nil {
+	if err := s.authorize(ctx, &req); err != nil {
 		if chosen {
 			// The daemon was not asked whether this ID has run before.
 			return sandbox.Result{}, mayHaveRun(errors.Unwrap(err))

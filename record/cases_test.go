@@ -111,6 +111,25 @@ func withCalls(e *exchange) {
 	}
 }
 
+func paused(e *exchange) {
+	inSession(e)
+	e.req.Pausable = &sandbox.Pausable{Tools: []string{"lookup", "refund"}}
+	e.res.Outcome, e.res.Value = sandbox.OutcomePaused, ""
+	e.res.Pending = []sandbox.PendingCall{
+		{ID: "1", Tool: "lookup", Input: `{"name":"é"}`},
+		{ID: "2", Approval: &sandbox.Approval{Grant: "crm", Method: "POST", Path: "/refunds?a=1", Headers: []string{"if-match: 7"}, Body: []byte("12\xff")}},
+	}
+}
+
+func asResume(e *exchange) {
+	inSession(e)
+	e.req.Code, e.req.Language = "", 0
+	e.req.Resume = &sandbox.Resume{
+		Sequence: 1<<53 + 1,
+		Answers:  []sandbox.Answer{{ID: "1", Output: "[1]"}, {ID: "2", Error: "it failed"}, {ID: "3", Approved: true}, {ID: "4", Denied: true}},
+	}
+}
+
 // resum is the whole digest as docs/records.md gives it, written a second time.
 func resum(rec *sandbox.Record) {
 	texts := []string{"plimsoll/v1/record", strconv.Itoa(len(rec.Sections))}
@@ -173,6 +192,10 @@ func answerCases() (all []answerVector) {
 	add("a trial", "", asTrial, nil)
 	add("a deterministic cell", "", deterministic, nil)
 	add("brokered calls", "", withCalls, nil)
+	add("a pause", "", paused, nil)
+	add("a cell that could pause, with no tools", "", func(e *exchange) { e.req.Pausable = &sandbox.Pausable{} }, nil)
+	add("a resume", "", asResume, nil)
+	add("a cancelled pause", "", func(e *exchange) { asResume(e); e.req.Resume = &sandbox.Resume{Cancel: true} }, nil)
 	add("a display", "", withDisplay, nil)
 	add("a display with text", "", withTable, nil)
 	add("a restart", "", withRestart, nil)
@@ -223,6 +246,19 @@ func answerCases() (all []answerVector) {
 		{"a hidden brokered call", withCalls, func(e *exchange) { e.res.Calls = e.res.Calls[1:] }},
 		{"a brokered call passed off as unsent", withCalls, func(e *exchange) { e.res.Calls[0].Sent = false }},
 		{"an added count of brokered calls", nil, func(e *exchange) { e.res.CallsTotal = 1 }},
+		{"a tool added on the way", paused, func(e *exchange) { e.req.Pausable.Tools = e.req.Pausable.Tools[:1] }},
+		{"another pending tool", paused, func(e *exchange) { e.res.Pending[0].Tool = "refund" }},
+		{"a changed pending input", paused, func(e *exchange) { e.res.Pending[0].Input = "{}" }},
+		{"a changed pending ID", paused, func(e *exchange) { e.res.Pending[0].ID = "3" }},
+		{"a hidden pending call", paused, func(e *exchange) { e.res.Pending = e.res.Pending[:1] }},
+		{"no pending calls", paused, func(e *exchange) { e.res.Pending = nil }},
+		{"a changed path to approve", paused, func(e *exchange) { e.res.Pending[1].Approval.Path = "/refunds" }},
+		{"a changed body to approve", paused, func(e *exchange) { e.res.Pending[1].Approval.Body[0]++ }},
+		{"a hidden header to approve", paused, func(e *exchange) { e.res.Pending[1].Approval.Headers = nil }},
+		{"a changed answer", asResume, func(e *exchange) { e.req.Resume.Answers[0].Output = "[2]" }},
+		{"a changed tool's error", asResume, func(e *exchange) { e.req.Resume.Answers[1].Error = "no" }},
+		{"a denial turned into an approval", asResume, func(e *exchange) { e.req.Resume.Answers[2] = sandbox.Answer{ID: "3", Denied: true} }},
+		{"a resume of another pause", asResume, func(e *exchange) { e.req.Resume.Sequence-- }},
 		{"a changed value", nil, func(e *exchange) { e.res.Value = "43" }},
 		{"a changed outcome", nil, func(e *exchange) { e.res.Outcome = sandbox.OutcomeError }},
 		{"a changed exit code", nil, func(e *exchange) { e.res.ExitCode = 1 }},

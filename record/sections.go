@@ -15,8 +15,8 @@ import (
 var knownSections = []string{
 	"chain", "evidence", "origin", "state", "streamed", "timing",
 	"request", "request.code", "request.deterministic", "request.files", "request.grants", "request.project", "request.remove",
-	"request.restart", "request.trial", "request.upload",
-	"result", "result.artifacts", "result.calls", "result.displays", "result.files", "result.steps", "result.texts",
+	"request.pausable", "request.restart", "request.resume", "request.trial", "request.upload",
+	"result", "result.artifacts", "result.calls", "result.displays", "result.files", "result.pending", "result.steps", "result.texts",
 	"result.trial",
 }
 
@@ -49,6 +49,9 @@ func appendRequest(all []sandbox.Section, req *sandbox.Request) []sandbox.Sectio
 	switch {
 	case req.FilesOnly:
 		payload = "write_files"
+	case req.Resume != nil:
+		payload = "resume"
+		all = append(all, resumeSection(req.Resume))
 	case req.Trial != nil:
 		payload = "trial"
 		all = append(all, trialSection(req.Trial))
@@ -71,6 +74,9 @@ func appendRequest(all []sandbox.Section, req *sandbox.Request) []sandbox.Sectio
 		all = append(all, section("request.deterministic", func(f fields) fields {
 			return f.text(strconv.FormatUint(fixed.Seed, 10)).number(fixed.ClockMillis)
 		}))
+	}
+	if req.Pausable != nil {
+		all = append(all, section("request.pausable", func(f fields) fields { return list(f, req.Pausable.Tools, fields.text) }))
 	}
 	if req.Restart {
 		all = append(all, section("request.restart", func(f fields) fields { return f.flag(true) }))
@@ -151,6 +157,7 @@ func appendResult(all []sandbox.Section, res *sandbox.Result) []sandbox.Section 
 			return list(f.number(res.FilesTotal), res.Files, fileChange)
 		}))
 	}
+	all = appendList(all, "result.pending", res.Pending, pendingCall)
 	all = appendList(all, "result.steps", res.Steps, func(f fields, s sandbox.Step) fields {
 		return f.number(int64(s.ExitCode))
 	})

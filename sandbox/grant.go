@@ -37,6 +37,8 @@ type Grant struct {
 	// CredentialFromRequest reports whether a call that names the grant must bring its secret, in
 	// [Request.Credentials].
 	CredentialFromRequest bool
+	// Approvals reports whether some of its routes need approval, and so work only in a cell that can pause.
+	Approvals bool
 }
 
 // Credentials holds an end user's secrets, each under the name of the grant that it is for. Printing,

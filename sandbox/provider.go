@@ -48,6 +48,8 @@ type Description struct {
 	Deterministic bool
 	// Restart reports whether the provider supports [Request.Restart].
 	Restart bool
+	// Pauses reports whether the provider supports [Request.Pausable].
+	Pauses bool
 }
 
 // A Package is something that code can import.
@@ -135,6 +137,8 @@ type Call struct {
 	Host Host
 	// Sequence is the number that the call will have in its session's chain, or zero if there is no session.
 	Sequence uint64
+	// Pausing is nil unless the call may pause.
+	Pausing *Pausing
 }
 
 // An Execution is an Instance's account of a call. The fields mean what they do in
@@ -150,6 +154,8 @@ type Execution struct {
 	Artifacts []Artifact
 	Trial     *TrialResult
 	State     State
+	// Waiting is what the cell waits for, in the order that it asked, if Outcome is OutcomePaused.
+	Waiting []WaitingCall
 	// Digest, if set, replaces the Description's [Evidence.Digest] in the result. It is for code that ran
 	// on something else, as when a session goes on under the engine that it began with.
 	Digest string

@@ -35,6 +35,10 @@ var (
 	ErrSessionNotFound = errors.New("no such session")
 	// ErrCallNotFound means that the session has no such call.
 	ErrCallNotFound = errors.New("no such call")
+	// ErrPaused means that the session has a paused cell, which must be resumed or cancelled first.
+	ErrPaused = errors.New("a cell is paused")
+	// ErrPauseNotFound means that the session has no paused cell, or that it is paused at another record.
+	ErrPauseNotFound = errors.New("no such pause")
 	// ErrSandboxGone is an [Instance]'s refusal when its box has ended between two calls.
 	ErrSandboxGone = errors.New("the sandbox is gone")
 	// ErrShuttingDown means that the daemon is stopping, so that the next one may take the call.

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// A Request is one call. It is exactly one of: a cell (Language and Code), a Project, a Trial, or a write
-// of files (FilesOnly).
+// A Request is one call. It is exactly one of: a cell (Language and Code), a Project, a Trial, a Resume, or a
+// write of files (FilesOnly).
 type Request struct {
 	// ID names the call: up to 128 letters, digits and "._:-". Empty gets a random
 	// one, which is nearly always right. In a session an ID runs at most once, and
@@ -31,6 +31,10 @@ type Request struct {
 	Project *Project
 	// Trial, if set, is run in place of a cell.
 	Trial *Trial
+	// Pausable, if set, lets a session's cell call the application's tools, and routes that need approval.
+	Pausable *Pausable
+	// Resume, if set, goes on with the session's paused cell. Such a request has no Timeout, Grants or Files.
+	Resume *Resume
 	// Deterministic, if set, fixes a cell's clock and randomness.
 	Deterministic *Deterministic
 

@@ -19,7 +19,7 @@ type Result struct {
 	ExitCode int
 	// Value is the last expression, printed. It is empty if there is none.
 	Value string
-	// Error is nil when Outcome is OutcomeOK.
+	// Error is nil when Outcome is OutcomeOK or OutcomePaused.
 	Error          *GuestError
 	Stdout, Stderr Output
 	// Displays are the code's rich output, in order.
@@ -41,6 +41,9 @@ type Result struct {
 	// CallsTotal counts the API calls. It can exceed len(Calls), because calls that are refused long after
 	// a budget was spent are counted but not listed.
 	CallsTotal int64
+	// Pending is what the cell waits for, in the order that it asked, if Outcome is OutcomePaused.
+	Pending []PendingCall
+
 	// Streamed is nil unless [Request.OnOutput] fell behind and missed output.
 	Streamed *Streamed
 
@@ -76,9 +79,11 @@ const (
 	OutcomeInterrupted
 	// OutcomeLost means that the sandbox or the daemon failed during the call. The code may have run.
 	OutcomeLost
+	// OutcomePaused means that the cell waits for a [Resume]. Only a request with Pausable or Resume can end so.
+	OutcomePaused
 )
 
-var outcomeNames = []string{"none", "ok", "error", "timeout", "out_of_memory", "interrupted", "lost"}
+var outcomeNames = []string{"none", "ok", "error", "timeout", "out_of_memory", "interrupted", "lost", "paused"}
 
 // String returns the outcome's name.
 func (o Outcome) String() string { return enumName(outcomeNames, "outcome", o) }

@@ -20,6 +20,8 @@ type SessionInfo struct {
 	Sequence uint64
 	// StoredBytes is how much the session's calls and state count against the quotas.
 	StoredBytes int64
+	// Pause is nil unless a cell is paused.
+	Pause *PauseInfo
 	// Origin is set for a fork.
 	Origin Origin
 }

@@ -59,10 +59,10 @@ func newBodyReader(limits sandbox.Limits) *bodyReader {
 	// JSON may spell a byte of source as six, and three bytes of a file as four.
 	const perFile, slack = 2 << 10, 64 << 10
 	limit := 6*limits.SourceBytes + limits.FileBytes*4/3 + int64(limits.Files)*perFile + slack
-	// The request with the most fields has the most files, or the largest trial.
+	// The request with the most fields has the most files, and the largest trial or the most answers or tools.
 	const (
 		fieldsPerFile = 6
-		otherFields   = 4096 + check.MaxScenarios*(1+3*check.MaxParameters)
+		otherFields   = 4096 + max(check.MaxScenarios*(1+3*check.MaxParameters), 3*check.MaxAnswers, check.MaxTools)
 	)
 	return &bodyReader{limit: int(limit), maxFields: fieldsPerFile*limits.Files + otherFields, limits: limits}
 }

@@ -33,6 +33,8 @@ func kindOf(req *sandbox.Request) string {
 	switch {
 	case req.Trial != nil:
 		return "trial"
+	case req.Resume != nil:
+		return "resume"
 	case req.Project != nil:
 		return "project"
 	case req.FilesOnly:

@@ -66,6 +66,9 @@ func (s service) dispatch(ctx context.Context, c *call, req sandbox.Request, ses
 	if c.sessionToken != nil && !allowedToPage {
 		return sandbox.Result{}, errSessionTokenScope
 	}
+	if c.sessionToken != nil && req.Pausable != nil {
+		return sandbox.Result{}, sandbox.Refuse(sandbox.ReasonPermission, "a session token cannot resume a cell, and so cannot run one that may pause")
+	}
 	if c.sessionToken != nil && len(req.Credentials) > 0 {
 		return sandbox.Result{}, sandbox.Refuse(sandbox.ReasonPermission, "a session token cannot send credentials")
 	}

@@ -173,6 +173,13 @@ func (s service) Interrupt(ctx context.Context, msg *pb.InterruptRequest) (*pb.I
 	})
 }
 
+func (s service) ClaimPause(ctx context.Context, msg *pb.ClaimPauseRequest) (*pb.ClaimPauseResponse, error) {
+	return inSession(ctx, s, msg, func(session *sessions.Session) (*pb.ClaimPauseResponse, error) {
+		claimed, err := session.ClaimPause(ctx, msg.GetSequence(), msg.GetClaimant())
+		return &pb.ClaimPauseResponse{RequestId: callOf(ctx).id, Claimed: claimed}, err
+	})
+}
+
 func (s service) ListRecords(ctx context.Context, msg *pb.ListRecordsRequest) (*pb.ListRecordsResponse, error) {
 	return inSession(ctx, s, msg, func(session *sessions.Session) (*pb.ListRecordsResponse, error) {
 		records, err := session.Records(ctx, msg.GetAfterSequence(), int(msg.GetLimit()))

@@ -138,6 +138,9 @@ func (active *activeSession) sleepIfIdle() bool {
 		return false
 	}
 	active.dropInstance(false)
+	if active.manager.traits.sleeps {
+		active.manager.config.Logger.Debug("a session has gone to sleep")
+	}
 	<-active.turn
 	active.removeUser()
 	return true

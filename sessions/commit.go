@@ -39,6 +39,9 @@ func (t *turn) storeCall(ctx context.Context, req *sandbox.Request, res *sandbox
 	asRun := *res
 	chain := t.chain()
 	var changes sandbox.Saved
+	if res.Outcome == sandbox.OutcomePaused && !res.State.StateKept {
+		result.MarkLost(res, "the sandbox lost an interpreter as the cell paused")
+	}
 	// If the call has lost an interpreter, and the store has it from just before, the whole call is undone.
 	rollsBack := t.canRollBack()
 	undo := rollsBack && m.checkpoints != nil && !res.State.StateKept
@@ -80,6 +83,9 @@ func (t *turn) storeCall(ctx context.Context, req *sandbox.Request, res *sandbox
 	if _, getErr := m.store.Get(ctx, t.id); errors.Is(getErr, store.ErrNotFound) {
 		// The session was closed meanwhile. The call still has an answer, though nothing is kept.
 		*res = asRun
+		if res.Outcome == sandbox.OutcomePaused {
+			result.MarkLost(res, "the session was closed as the cell paused")
+		}
 		result.SetRemains(res, result.Nothing)
 		res.Record = record.Seal(req, res, chain)
 		return nil
@@ -156,6 +162,7 @@ func (t *turn) commit(ctx context.Context, req *sandbox.Request, res *sandbox.Re
 	}
 	row := *t.row
 	row.Box = ""
+	row.PauseState = t.pauseAfter(req, res)
 	change := store.Change{Session: &row, Running: res.Duration}
 	if changes != nil {
 		if err := t.addChanges(ctx, &change, req, res, changes); err != nil {

@@ -53,6 +53,8 @@ type Config struct {
 	// ReleaseAfter is how long a session is idle before it loses its box, and unless the provider has
 	// checkpoints, its variables. It applies to providers without snapshots. The default is an hour.
 	ReleaseAfter time.Duration
+	// PauseLimit is how long a cell can stay paused at one place. The default is 7 days.
+	PauseLimit time.Duration
 	// CheckpointEveryCall stores a box's checkpoint with each call, before the answer, so that no crash can
 	// lose the variables. By default it is stored about a second later. [NewManager] fails if the provider has
 	// neither checkpoints nor snapshots.
@@ -117,6 +119,7 @@ func NewManager(provider *sandbox.Provider, config Config) (*Manager, error) {
 	config.SleepAfter = cmp.Or(config.SleepAfter, 5*time.Minute)
 	config.ReleaseAfter = cmp.Or(config.ReleaseAfter, time.Hour)
 	config.Expiry = cmp.Or(config.Expiry, 7*24*time.Hour)
+	config.PauseLimit = cmp.Or(config.PauseLimit, 7*24*time.Hour)
 	config.UploadExpiry = cmp.Or(config.UploadExpiry, time.Hour)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	m.config = config

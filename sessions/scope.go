@@ -28,6 +28,7 @@ func (t *turn) Enter(ctx context.Context) (run.Terms, error) {
 	}
 	hasFile := func(path string) bool { return t.manifest.hasFile(path) }
 	sequence := func() uint64 { return t.row.Sequence + 1 }
+	pause := pauseOf(row)
 	return run.Terms{
 		Caller: t.caller(),
 		Floor:  row.MinimumIsolation,
@@ -38,6 +39,9 @@ func (t *turn) Enter(ctx context.Context) (run.Terms, error) {
 			Attributes: row.Attributes,
 			Journal:    journal,
 			HasFile:    hasFile,
+			Pause:      pause,
+			Pending:    func(ctx context.Context) ([]sandbox.PendingCall, error) { return t.pendingAt(ctx, pause) },
+			Paused:     func(pause *run.Pause) { t.paused = pause },
 		},
 	}, nil
 }
@@ -103,6 +107,8 @@ func (t *turn) claim(ctx context.Context, req *sandbox.Request) (_ store.Call, c
 	switch {
 	case claim.Files != nil:
 		quotas = store.Unlimited // They were checked just now, before this call's own files counted.
+	case req.Resume != nil && req.Resume.Cancel:
+		quotas = store.Unlimited // Otherwise a full session could never run code again.
 	case len(req.Remove) > 0:
 		quotas = store.Unlimited // This is a way to get back within them.
 	case req.Upload != nil:

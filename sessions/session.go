@@ -36,6 +36,9 @@ func (m *Manager) handle(row *store.Session) *Session {
 		opened:   row.SessionInfo,
 		provider: row.Provider,
 	}
+	if pause := pauseOf(row); pause != nil {
+		s.opened.Pause = &pause.PauseInfo
+	}
 	s.Runner = s
 	return s
 }
@@ -102,6 +105,10 @@ func (s *Session) Fork(ctx context.Context, key string) (fork *Session, err erro
 	}
 	m := s.manager
 	err = s.inTurn(ctx, func(t *turn) error {
+		// In a copy, what the cell waits for could be approved a second time.
+		if pauseOf(t.row) != nil {
+			return sandbox.Refuse(sandbox.ReasonRequest, "%w, so the session cannot be forked: resume or cancel it first", sandbox.ErrPaused)
+		}
 		if err := t.awaitHandover(ctx); err != nil {
 			return err
 		}

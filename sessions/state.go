@@ -165,6 +165,7 @@ func (t *turn) keepOnlyFiles(ctx context.Context) error {
 	parts := found.removeInterpreters()
 	t.row.Provider = ""
 	t.row.Box = ""
+	t.row.PauseState = nil
 	grown := found.apply(t.row, parts)
 	if err := m.store.Commit(ctx, store.Change{Session: t.row, Parts: found.toStore(parts), Grown: grown}); err != nil {
 		return m.refusal(ctx, err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/run"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 )
@@ -17,6 +18,8 @@ const maxWaiting = 64
 type turn struct {
 	*activeSession
 	row *store.Session
+	// paused is the pause that the turn's call has ended in, until that is stored.
+	paused *run.Pause
 }
 
 // inTurn does work during a turn. If another daemon changes the session meanwhile, it starts again in a

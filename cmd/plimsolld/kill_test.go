@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -8,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -56,7 +58,7 @@ func newUpstream(t *testing.T, d *Daemon) *upstream {
     callers: [default]
     allow_in_sessions: true
     credential: { env: API_TOKEN }
-    routes: [{ method: POST, path: "/events/{id}" }]
+    routes: [{ method: POST, path: "/events/{id}" }, { method: POST, path: "/approved/{id}", approval: true }]
 `, server.URL), 0o600))
 	d.Env = append(d.Env, "PLIMSOLL_GRANTS_FILE="+grants, "API_TOKEN=a-token-for-the-upstream")
 	return u
@@ -79,18 +81,64 @@ type counter struct {
 	answers          []sandbox.Result
 	// thaws is set if a daemon may wake to find that the database has ended its transaction.
 	thaws bool
+	// pauses counts the pauses that were answered, and lostResumes the resumes that a kill cut off.
+	pauses, lostResumes int
+}
+
+// pausingLines wait for a tool, and then for the approval of a POST.
+const pausingLines = `
+if (await tools.echo('%[1]s') !== '%[1]s') throw new Error("another call's answer")
+await host.post('/approved/%[1]s', {})`
+
+func (c *counter) run(t *testing.T, req sandbox.Request) (sandbox.Result, error) {
+	res, err := c.session.Run(t.Context(), req)
+	if reason, _ := sandbox.NotDispatchedReason(err); c.thaws && reason == sandbox.ReasonEnvironment {
+		return c.run(t, req) // Had it run, the counters would show that.
+	}
+	if err == nil {
+		c.answers = append(c.answers, res)
+	}
+	return res, err
+}
+
+// resume answers a cell's pauses until it ends. The counters have been raised by then, and must not be again.
+func (c *counter) resume(t *testing.T, res sandbox.Result) (err error) {
+	for res.Outcome == sandbox.OutcomePaused {
+		call := res.Pending[0]
+		answer := sandbox.Answer{ID: call.ID, Output: call.Input, Approved: call.Approval != nil}
+		c.pauses++
+		res, err = c.run(t, sandbox.Request{Resume: &sandbox.Resume{Answers: []sandbox.Answer{answer}, Sequence: res.Record.Sequence}})
+		if err != nil {
+			return err
+		}
+	}
+	switch {
+	case res.Outcome == sandbox.OutcomeLost && res.State.StateKept == c.snapshots:
+		c.lostResumes++
+		if !c.snapshots {
+			c.inMemory = 0
+		}
+	case c.thaws && res.Outcome == sandbox.OutcomeError && len(res.Calls) == 1 && !res.Calls[0].Sent:
+		// The POST could not be journalled.
+	case res.Value != fmt.Sprintf("'%d %d'", c.inMemory, c.onDisk) || len(res.Calls) != 1 || res.State.FreshInterpreter:
+		return fmt.Errorf("a resume gave %s, %s, %+v, %+v and %d POSTs", res.Outcome, res.Value, res.Error, res.State, len(res.Calls))
+	}
+	return nil
 }
 
 func (c *counter) step(t *testing.T, posts int) error {
-	req := JS(fmt.Sprintf(countingCell, posts, fmt.Sprint(c.key, "-", len(c.answers))))
+	name := fmt.Sprint(c.key, "-", len(c.answers))
+	req := JS(fmt.Sprintf(countingCell, posts, name))
+	// The hash makes a choice that is random, and the same in every run.
+	if sha256.Sum256([]byte(name))[0]%3 == 0 {
+		req.Code = strings.Replace(req.Code, "\ninMemory + ", fmt.Sprintf(pausingLines, name)+"\ninMemory + ", 1)
+		req.Pausable = &sandbox.Pausable{Tools: []string{"echo"}}
+	}
 	req.Grants = []string{"api"}
-	res, err := c.session.Run(t.Context(), req)
-	if reason, _ := sandbox.NotDispatchedReason(err); c.thaws && reason == sandbox.ReasonEnvironment {
-		return c.step(t, posts) // Had it run, the counters would show that.
-	} else if err != nil {
+	res, err := c.run(t, req)
+	if err != nil {
 		return err
 	}
-	c.answers = append(c.answers, res)
 	if res.Outcome == sandbox.OutcomeLost {
 		if res.State.StateKept != c.snapshots || res.State.RolledBack != c.snapshots || !res.State.FilesPersist {
 			return fmt.Errorf("a lost call has %+v", res.State)
@@ -107,6 +155,9 @@ func (c *counter) step(t *testing.T, posts int) error {
 	}
 	c.inMemory++
 	c.onDisk++
+	if res.Outcome == sandbox.OutcomePaused {
+		return c.resume(t, res)
+	}
 	if c.thaws && res.Outcome == sandbox.OutcomeError && len(res.Calls) > 0 && !res.Calls[len(res.Calls)-1].Sent {
 		return nil // A POST could not be journalled.
 	}
@@ -196,7 +247,7 @@ func (s storm) run(t *testing.T, d *Daemon) {
 
 // audit compares what is stored with what was acknowledged, and with what the upstream saw.
 func (s storm) audit(t *testing.T, d *Daemon, api *upstream, counters []*counter) {
-	var answers, lost, lostPosts int
+	var answers, lost, lostPosts, pauses, lostResumes int
 	recorded := map[string]sandbox.Outcome{}
 	api.mu.Lock()
 	defer api.mu.Unlock()
@@ -205,6 +256,8 @@ func (s storm) audit(t *testing.T, d *Daemon, api *upstream, counters []*counter
 		if len(records) != len(c.answers) {
 			t.Fatalf("%s has %d records for %d answers", c.key, len(records), len(c.answers))
 		}
+		pauses += c.pauses
+		lostResumes += c.lostResumes
 		for i, res := range c.answers {
 			if records[i].SHA256 != res.Record.SHA256 {
 				t.Errorf("%s: record %d is not the one that was acknowledged", c.key, i+1)
@@ -213,6 +266,9 @@ func (s storm) audit(t *testing.T, d *Daemon, api *upstream, counters []*counter
 				lost++
 			}
 			for _, call := range res.Calls {
+				if strings.Contains(call.Problem, "waits for approval") {
+					continue
+				}
 				recorded[call.Path] = res.Outcome
 				if seen := api.seen[call.Path] > 0; seen && !call.Sent || !seen && res.Outcome == sandbox.OutcomeOK {
 					t.Errorf("the upstream saw %+v %d times", call, api.seen[call.Path])
@@ -230,6 +286,10 @@ func (s storm) audit(t *testing.T, d *Daemon, api *upstream, counters []*counter
 		}
 	}
 	t.Logf("%d answers, %d of them lost; %d POSTs, %d of them by lost calls", answers, lost, len(api.seen), lostPosts)
+	t.Logf("%d pauses, and %d resumes that were lost", pauses, lostResumes)
+	if pauses == 0 || s.kills >= 50 && lostResumes == 0 {
+		t.Error("too few kills met a pause for this to prove anything")
+	}
 	if min(lost, lostPosts) <= s.kills/10 {
 		t.Error("too few kills cut off a call that had made a POST for this to prove anything")
 	}

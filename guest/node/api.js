@@ -1,8 +1,9 @@
-// Connects the shared API client (`host` and `fetch`) to the supervisor's broker socket.
+// Connects the shared API client (`host`, `fetch` and `tools`) to the supervisor's broker socket.
 
 const { Buffer, isUtf8 } = require("node:buffer");
 const fs = require("node:fs");
 const { connect } = require("node:net");
+const { setImmediate } = require("node:timers");
 const { TextDecoder } = require("node:util");
 const { textOf } = require("../shared/api/answer.js");
 const { JSON, Object, Uint8Array } = require("../shared/api/builtins.js");
@@ -10,6 +11,7 @@ const { Calls } = require("../shared/api/calls.js");
 const { createClient } = require("../shared/api/client.js");
 const { parseExact } = require("../shared/api/json.js");
 const { checkSize } = require("../shared/api/request.js");
+const { createTools } = require("../shared/api/tools.js");
 
 const SOCKET = "/tmp/.plimsoll-broker";
 /** Each message starts with its ID and its length, as two big-endian uint32. */
@@ -32,7 +34,7 @@ const platform = {
 /** @type {import("node:net").Socket | undefined} */
 let socket;
 let halted = () => false;
-const calls = new Calls(send, () => socket?.unref());
+const calls = new Calls(send, () => socket?.unref(), setImmediate);
 
 /**
  * Writes one request. The socket keeps the event loop alive until every request has its answer.
@@ -141,7 +143,10 @@ function withExactBody(response, url) {
 /** @param {() => boolean} [isHalted] whether the cell may no longer make calls or get answers */
 function install(isHalted = halted) {
   halted = isHalted;
-  for (const [name, value] of Object.entries(createClient(calls, platform, toResponse)))
+  for (const [name, value] of Object.entries({
+    ...createClient(calls, platform, toResponse),
+    ...createTools(calls, platform),
+  }))
     Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
 }
 

@@ -10,7 +10,7 @@ const MAX_TEXT = 128 << 10;
 const DRIVER_DIR = `${dirname(__dirname)}/`;
 const HINT =
   "This is Node, with no network. Beyond standard JavaScript, the globals include: console, display, require, " +
-  "host, fetch, process, Buffer, setTimeout, setInterval, URL, TextEncoder, TextDecoder, structuredClone, crypto, performance";
+  "host, fetch, tools, process, Buffer, setTimeout, setInterval, URL, TextEncoder, TextDecoder, structuredClone, crypto, performance";
 
 /** Leaves the driver's frames, Node's frames and the rewriter's marks out of every stack. */
 function installStackTraces() {

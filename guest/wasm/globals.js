@@ -9,7 +9,7 @@ const { defineProperty, get: getProperty, getOwnPropertyDescriptor } = Reflect;
 
 /** @type {[names: string, load: () => Record<string, unknown>][]} */
 const lazy = [
-  ["host HostError fetch", () => require("./api/client.js")],
+  ["host HostError fetch tools ToolError", () => require("./api/client.js")],
   ["setTimeout setInterval setImmediate clearTimeout clearInterval clearImmediate", () => require("./node/timers.js")],
   ["URL URLSearchParams", () => require("./web/url.js")],
   ["TextEncoder TextDecoder", () => require("./web/encoding.js")],

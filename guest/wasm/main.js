@@ -89,6 +89,9 @@ function step() {
 /** @type {(id: number, header: string, body: string | Uint8Array) => void} */
 const deliver = (id, header, body) => void status.calls?.deliver(id, header, body);
 
+/** The first release lacks this operation, and its client rounds large integers. */
+const keepsIntegers = () => 1;
+
 /**
  * Makes the error that a host function asked to throw.
  * @param {{type?: string, message: string, properties?: object}} thrown
@@ -114,7 +117,7 @@ module.exports = (forgetUnfinishedModules) => {
    * An operation's number is its index here.
    * @type {((a: any, b: any, c: any) => unknown)[]}
    */
-  const operations = [makeError, (cell) => void start(cell), step, fail, reset, deliver, play];
+  const operations = [makeError, (cell) => void start(cell), step, fail, reset, deliver, play, keepsIntegers];
   /** @type {(operation: number, a: unknown, b: unknown, c: unknown) => unknown} */
   const enter = (operation, a, b, c) => operations[operation]?.(a, b, c);
   return enter;

@@ -17,8 +17,8 @@ type apiCalls struct {
 	writing bool
 }
 
-func newAPICalls(ctx context.Context, host sandbox.Host, out *protocol.Writer, call uint64) *apiCalls {
-	return &apiCalls{Calls: hostcall.New(ctx, host), out: out, call: call}
+func newAPICalls(ctx context.Context, call sandbox.Call, out *protocol.Writer, id uint64) *apiCalls {
+	return &apiCalls{Calls: hostcall.New(ctx, call.Host, call.Pausing), out: out, call: id}
 }
 
 // request starts one API call. An honest supervisor keeps within the broker's bounds, so passing them
@@ -27,11 +27,21 @@ func (a *apiCalls) request(m *protocol.Message) error {
 	if a.Send(m.Ticket, m.Blob(0)) != nil {
 		return errProtocol
 	}
+	a.startWriting()
+	return nil
+}
+
+// resume sends the calls that have been approved.
+func (a *apiCalls) resume(replies []sandbox.Reply) {
+	a.SendApproved(replies)
+	a.startWriting()
+}
+
+func (a *apiCalls) startWriting() {
 	if !a.writing {
 		a.writing = true
 		go a.write()
 	}
-	return nil
 }
 
 // write sends answers until the call ends. It may be in the middle of one at that moment, which the
@@ -40,13 +50,12 @@ func (a *apiCalls) write() {
 	for {
 		select {
 		case answer := <-a.Answers():
-			// If this fails, so does the next read.
-			_ = a.out.Write(&protocol.Message{
-				Kind:   protocol.Answer,
-				ID:     a.call,
-				Ticket: answer.ID,
-				Blobs:  [][]byte{a.Take(answer)},
-			})
+			m := &protocol.Message{Kind: protocol.Deferred, ID: a.call, Ticket: answer.ID}
+			if message := a.Take(answer); message != nil {
+				m.Kind = protocol.Answer
+				m.Blobs = [][]byte{message}
+			}
+			_ = a.out.Write(m) // If this fails, so does the next read.
 		case <-a.Done():
 			return
 		}

@@ -25,6 +25,11 @@ func encodeCall(call sandbox.Call) *protocol.Message {
 		Restart:  req.Restart,
 		Blobs:    [][]byte{[]byte(req.Code)},
 	}
+	if req.Resume != nil {
+		m.Resumes = call.Pausing.Resumes
+		m.Cancels = call.Pausing.Cancel
+		m.Blobs = [][]byte{protocol.EncodeReplies(call.Pausing.Replies)}
+	}
 	if project := req.Project; project != nil {
 		m.Steps = len(project.Steps)
 		m.Artifacts = len(project.Artifacts)
@@ -62,7 +67,9 @@ type collector struct {
 	trial *trial
 
 	// began is set by the first frame that code could have caused. From then on the code may have run, so the call cannot be refused.
-	began         bool
+	began bool
+	// resumed is set once the approved calls have been sent, which must happen only once.
+	resumed       bool
 	displays      result.Displays
 	steps         []sandbox.Step
 	artifacts     []sandbox.Artifact
@@ -90,6 +97,9 @@ func (c *collector) add(m *protocol.Message) error {
 		_, _ = c.call.Stderr.Write(m.Blob(0))
 	case m.Kind == protocol.Request:
 		return c.api.request(m)
+	case m.Kind == protocol.Resumed && c.call.Request.Resume != nil && !c.resumed:
+		c.resumed = true
+		c.api.resume(c.call.Pausing.Replies)
 	case m.Kind == protocol.Changes && c.files != nil:
 		return c.files.add(c.ctx, m.Blobs)
 	case m.Kind == protocol.Chunk && c.files != nil:
@@ -172,13 +182,17 @@ func (c *collector) finish(m *protocol.Message) (sandbox.Execution, error) {
 		return sandbox.Execution{}, c.refusal(m)
 	}
 	// Only the host may say that a call was lost.
-	badOutcome := m.Outcome < sandbox.OutcomeOK || m.Outcome >= sandbox.OutcomeLost
+	paused := m.Outcome == sandbox.OutcomePaused && c.api.OnlyWaiting()
+	badOutcome := m.Outcome < sandbox.OutcomeOK || m.Outcome >= sandbox.OutcomeLost && !paused
 	missingEpisodes := c.trial != nil && m.Outcome == sandbox.OutcomeOK && c.trial.played < len(c.trial.Scenarios)
 	if badOutcome || missingEpisodes {
 		return sandbox.Execution{}, errProtocol
 	}
 	if c.files != nil && c.files.finish(m) != nil {
 		return sandbox.Execution{}, errProtocol
+	}
+	if m.NotPaused && c.call.Request.Resume != nil && !c.resumed {
+		return result.PauseLost(), nil
 	}
 	remains := result.FilesOnly
 	if m.Kept {
@@ -198,6 +212,9 @@ func (c *collector) finish(m *protocol.Message) (sandbox.Execution, error) {
 		Artifacts: c.artifacts,
 		State:     result.State(m.Fresh, remains),
 	}
+	if paused {
+		done.Waiting = c.api.Waiting()
+	}
 	if c.files != nil && m.Mended > 0 {
 		addFileLimitError(&done, c.files.mendedText(m))
 	}
@@ -206,7 +223,7 @@ func (c *collector) finish(m *protocol.Message) (sandbox.Execution, error) {
 
 // addFileLimitError makes a call fail for what it did to the work directory. An error of its own stays.
 func addFileLimitError(done *sandbox.Execution, message string) {
-	if done.Outcome != sandbox.OutcomeOK {
+	if done.Outcome != sandbox.OutcomeOK && done.Outcome != sandbox.OutcomePaused {
 		done.Error.Name = cmp.Or(done.Error.Name, "FileLimitError")
 		done.Error.Message = strings.TrimPrefix(done.Error.Message+"\nAlso, "+message, "\n")
 		return

@@ -197,7 +197,7 @@ func (in *instance) exec(ctx context.Context, call sandbox.Call) (sandbox.Execut
 		limits: in.limits(),
 		files:  in.files,
 		trial:  trial,
-		api:    newAPICalls(ctx, call.Host, c.out, request.ID),
+		api:    newAPICalls(ctx, call, c.out, request.ID),
 	}
 	last, err := c.roundTrip(waitCtx, request, frames.add)
 	frames.api.Close()

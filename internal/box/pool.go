@@ -92,6 +92,7 @@ func (p *Pool) Offer(provider string, tier sandbox.Isolation, digest string, pro
 		Packages:    proof.Packages,
 		Projects:    true,
 		Restart:     true,
+		Pauses:      true,
 		Checkpoints: p.restorer != nil,
 		Limits:      p.config.Limits,
 		Simulators:  proof.Simulators,

@@ -39,7 +39,8 @@ func sessionsCommand() *cobra.Command {
 		c.Flags().BoolVar(&f.json, "json", false, "print the API's JSON")
 	}
 	remove := f.onSession("close {KEY | --id ID}", "Delete a session, with its code, output and state", 0, f.close)
-	cmd.AddCommand(list, show, fork, remove)
+	cancel := f.onSession("cancel {KEY | --id ID}", "Interrupt a session's paused cell, so that other code can run", 0, f.cancel)
+	cmd.AddCommand(list, show, fork, cancel, remove)
 	return cmd
 }
 
@@ -136,12 +137,22 @@ func (f *sessionsFlags) show(ctx context.Context, id string, _ []string) error {
 			})
 		} else {
 			rows = append(rows, callRow(&req, &res))
+			rows = append(rows, pendingRows(&res)...)
 		}
 	}
 	if f.json {
 		return printJSON(map[string]any{"session": apiJSON{protoconv.EncodeSession(info)}, "calls": calls})
 	}
 	return printSession(info, rows)
+}
+
+func (f *sessionsFlags) cancel(ctx context.Context, id string, _ []string) error {
+	session, err := f.client.Session(ctx, id)
+	if err != nil {
+		return err
+	}
+	_, err = session.Run(ctx, sandbox.Request{Resume: &sandbox.Resume{Cancel: true}})
+	return err
 }
 
 func (f *sessionsFlags) close(ctx context.Context, id string, _ []string) error {

@@ -32,10 +32,13 @@ func printSession(s sandbox.SessionInfo, calls []string) error {
 		"last used:\t" + tableTime(s.LastUsed),
 		fmt.Sprintf("stored:\t%d bytes", s.StoredBytes),
 	}
+	if p := s.Pause; p != nil {
+		rows = append(rows, fmt.Sprintf("paused:\tat record #%d, until %s", p.Sequence, tableTime(p.Expires)))
+	}
 	if o := s.Origin; o != (sandbox.Origin{}) {
 		rows = append(rows, fmt.Sprintf("forked at:\trecord #%d %s", o.Sequence, tableField(o.SHA256)))
 	}
-	rows = append(rows, fmt.Sprintf("calls:\t%d, verified", len(calls)))
+	rows = append(rows, fmt.Sprintf("calls:\t%d, verified", s.Sequence))
 	if len(calls) > 0 {
 		rows = append(rows, "", "#\tSTARTED\tOUTCOME\tAPI CALLS\tREQUEST ID\tRECORD\tCALL")
 	}
@@ -55,6 +58,8 @@ func callRow(req *sandbox.Request, res *sandbox.Result) string {
 // describeRequest returns what kind of call a request is, and its source or its paths.
 func describeRequest(req *sandbox.Request) (kind, text string) {
 	switch {
+	case req.Resume != nil:
+		return "resume", describeResume(req.Resume)
 	case req.Project != nil:
 		return "project", strings.Join(req.Project.Steps, "; ")
 	case len(req.Remove) > 0:
@@ -70,4 +75,37 @@ func describeRequest(req *sandbox.Request) (kind, text string) {
 		paths = append(paths, file.Path)
 	}
 	return "files", strings.Join(paths, " ")
+}
+
+func describeResume(resume *sandbox.Resume) string {
+	if resume.Cancel {
+		return "cancel"
+	}
+	var answers []string
+	for _, answer := range resume.Answers {
+		kind := "output"
+		switch {
+		case answer.Approved:
+			kind = "approved"
+		case answer.Denied:
+			kind = "denied"
+		case answer.Error != "":
+			kind = "error"
+		}
+		answers = append(answers, answer.ID+":"+kind)
+	}
+	return strings.Join(answers, " ")
+}
+
+// pendingRows returns a row for each call that a result waits for.
+func pendingRows(res *sandbox.Result) (rows []string) {
+	const maxChars = 200
+	for _, call := range res.Pending {
+		text := fmt.Sprintf("tools.%s(%.*s)", call.Tool, maxChars, call.Input)
+		if a := call.Approval; a != nil {
+			text = fmt.Sprintf("approval of %s: %s %s %.*s", a.Grant, a.Method, a.Path, maxChars, a.Body)
+		}
+		rows = append(rows, "\t\t\t\t\t\t"+tableField("  waits for "+call.ID+": "+strings.TrimSpace(text)))
+	}
+	return rows
 }

@@ -23,6 +23,7 @@ func EncodeDescription(d *sandbox.Description) *pb.DescribeResponse {
 		Simulators:    Map(d.Simulators, encodeSimulator),
 		Deterministic: d.Deterministic,
 		Restart:       d.Restart,
+		Pauses:        d.Pauses,
 		Checkpoints:   d.Checkpoints,
 		Limits: &pb.Limits{
 			SourceBytes:      uint64(d.Limits.SourceBytes),
@@ -58,6 +59,7 @@ func DecodeDescription(msg *pb.DescribeResponse) sandbox.Description {
 		Simulators:    Map(msg.GetSimulators(), decodeSimulator),
 		Deterministic: msg.GetDeterministic(),
 		Restart:       msg.GetRestart(),
+		Pauses:        msg.GetPauses(),
 		Checkpoints:   msg.GetCheckpoints(),
 		Limits: sandbox.Limits{
 			SourceBytes:    int64(limits.GetSourceBytes()),

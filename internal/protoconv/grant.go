@@ -14,6 +14,7 @@ func EncodeGrant(g sandbox.Grant) *pb.Grant {
 		Routes:                g.Routes,
 		Declarations:          g.Declarations,
 		CredentialFromRequest: g.CredentialFromRequest,
+		Approvals:             g.Approvals,
 	}
 }
 
@@ -26,6 +27,7 @@ func DecodeGrant(g *pb.Grant) sandbox.Grant {
 		Routes:                g.GetRoutes(),
 		Declarations:          g.GetDeclarations(),
 		CredentialFromRequest: g.GetCredentialFromRequest(),
+		Approvals:             g.GetApprovals(),
 	}
 }
 

@@ -34,6 +34,8 @@ var causes = map[string]error{
 	"call_not_found":    sandbox.ErrCallNotFound,
 	"file_not_found":    sandbox.ErrFileNotFound,
 	"upload_not_found":  sandbox.ErrUploadNotFound,
+	"pause_not_found":   sandbox.ErrPauseNotFound,
+	"paused":            sandbox.ErrPaused,
 	causeShuttingDown:   sandbox.ErrShuttingDown,
 }
 

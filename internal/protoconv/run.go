@@ -44,8 +44,11 @@ func EncodeRequest(req *sandbox.Request, sessionID string) *pb.RunRequest {
 		Grants:           req.Grants,
 		Deterministic:    encodeDeterministic(req.Deterministic),
 		Restart:          req.Restart,
+		Pausable:         encodePausable(req.Pausable),
 	}
 	switch {
+	case req.Resume != nil:
+		msg.Payload = &pb.RunRequest_Resume{Resume: encodeResume(req.Resume)}
 	case req.Trial != nil:
 		msg.Payload = &pb.RunRequest_Trial{Trial: encodeTrial(req.Trial)}
 	case req.FilesOnly:
@@ -71,6 +74,8 @@ func DecodeRequest(msg *pb.RunRequest, id string) sandbox.Request {
 		Language:         sandbox.Language(msg.GetCode().GetLanguage()),
 		Code:             msg.GetCode().GetSource(),
 		Restart:          msg.GetRestart(),
+		Pausable:         decodePausable(msg.GetPausable()),
+		Resume:           decodeResume(msg.GetResume()),
 		Project:          project,
 		Trial:            decodeTrial(msg.GetTrial()),
 		Deterministic:    decodeDeterministic(msg.GetDeterministic()),
@@ -102,6 +107,7 @@ func EncodeResult(res *sandbox.Result) *pb.RunResponse {
 		Trial:      encodeTrialResult(res.Trial),
 		Calls:      Map(res.Calls, EncodeCall),
 		CallsTotal: uint64(res.CallsTotal),
+		Pending:    Map(res.Pending, encodePending),
 		StartedUs:  res.Started.UnixMicro(),
 		DurationUs: res.Duration.Microseconds(),
 	}
@@ -153,6 +159,7 @@ func DecodeResult(msg *pb.RunResponse) sandbox.Result {
 		Trial:      decodeTrialResult(result.GetTrial()),
 		Calls:      Map(result.GetCalls(), DecodeCall),
 		CallsTotal: int64(result.GetCallsTotal()),
+		Pending:    Map(result.GetPending(), decodePending),
 		Started:    time.UnixMicro(result.GetStartedUs()),
 		Duration:   time.Duration(result.GetDurationUs()) * time.Microsecond,
 		State: sandbox.State{

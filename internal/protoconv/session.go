@@ -21,6 +21,7 @@ func EncodeSession(s sandbox.SessionInfo) *pb.Session {
 		Sequence:         s.Sequence,
 		StoredBytes:      uint64(s.StoredBytes),
 		Origin:           encodeOrigin(s.Origin),
+		Pause:            encodePause(s.Pause),
 	}
 }
 
@@ -38,6 +39,7 @@ func DecodeSession(s *pb.Session) sandbox.SessionInfo {
 		Sequence:         s.GetSequence(),
 		StoredBytes:      int64(s.GetStoredBytes()),
 		Origin:           decodeOrigin(s.GetOrigin()),
+		Pause:            decodePause(s.GetPause()),
 	}
 }
 

@@ -3,11 +3,9 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
@@ -48,7 +46,14 @@ func (d *Dispatcher) Dispatch(ctx context.Context, req *sandbox.Request, scope S
 		return sandbox.Result{}, err
 	}
 	defer scope.Leave()
-	if err := cmp.Or(check.Floor(desc, terms.Floor), terms.checkGrants(req)); err != nil {
+	if err := check.Floor(desc, terms.Floor); err != nil {
+		return sandbox.Result{}, err
+	}
+	leg, err := terms.planLeg(ctx, req, &desc.Limits)
+	if err == nil {
+		err = terms.checkGrants(req, leg.grants)
+	}
+	if err != nil {
 		return sandbox.Result{}, err
 	}
 
@@ -59,7 +64,7 @@ func (d *Dispatcher) Dispatch(ctx context.Context, req *sandbox.Request, scope S
 	defer release()
 
 	return scope.Execute(ctx, req, func(ctx context.Context, instance sandbox.Instance) (sandbox.Result, error) {
-		return d.exec(ctx, instance, req, &terms, live)
+		return d.exec(ctx, instance, req, &terms, &leg, live)
 	})
 }
 
@@ -82,27 +87,29 @@ func started(instance sandbox.Instance, err error) (sandbox.Instance, error) {
 }
 
 // exec is the [Exec] of every call.
-func (d *Dispatcher) exec(ctx context.Context, instance sandbox.Instance, req *sandbox.Request, terms *Terms, live *result.LiveOutput) (sandbox.Result, error) {
+func (d *Dispatcher) exec(ctx context.Context, instance sandbox.Instance, req *sandbox.Request, terms *Terms, leg *leg, live *result.LiveOutput) (sandbox.Result, error) {
 	if ctx.Err() != nil {
 		return sandbox.Result{}, check.Canceled(ctx)
 	}
-	timeout := cmp.Or(time.Duration(req.TimeoutMillis())*time.Millisecond, d.Description.Limits.DefaultTimeout)
 	// The grants begin only now, so one that was withdrawn while the call waited is refused.
-	host, err := terms.beginGrants(ctx, req, timeout, d.Description.Limits.DiskBytes)
+	host, err := terms.beginGrants(ctx, req, leg, d.Description.Limits.DiskBytes)
 	if err != nil {
 		return sandbox.Result{}, err
 	}
 
-	builder := result.NewBuilder(&d.Description, req.ID, timeout, live)
+	builder := result.NewBuilder(&d.Description, req.ID, leg.wholeTimeout(), live)
 	output := &outputMemory{ctx: ctx, limit: 2 * d.Description.Limits.OutputBytes}
-	admit.TicketOf(ctx).BeginCode()
+	ticket := admit.TicketOf(ctx)
+	ticket.BeginCode()
+	waitedBefore := ticket.Waited()
 	done, err := instance.Exec(ctx, sandbox.Call{
 		Request:  withoutCredentials(check.ResolvePaths(req, terms.hasFile)),
-		Timeout:  timeout,
+		Timeout:  leg.timeout,
 		Stdout:   countedWriter{builder.Stdout(), output},
 		Stderr:   countedWriter{builder.Stderr(), output},
 		Host:     host,
 		Sequence: terms.sequence(),
+		Pausing:  leg.pausing,
 	})
 	calls, callsTotal := host.End()
 
@@ -124,6 +131,14 @@ func (d *Dispatcher) exec(ctx context.Context, instance sandbox.Instance, req *s
 	res := builder.Finish(done)
 	res.Calls = calls
 	res.CallsTotal = callsTotal
+	if res.Outcome == sandbox.OutcomePaused {
+		ran := max(res.Duration-(ticket.Waited()-waitedBefore), 0)
+		var pause *Pause
+		pause, res.Pending = leg.pause(terms.sequence(), done.Waiting, ran, host.Spent())
+		terms.Session.Paused(pause)
+		// If no room comes, the calls are kept all the same: they are bounded, and the code has already run.
+		_ = admit.Reserve(ctx, admit.AnswerCopies*pendingBytes(res.Pending), admit.DuringCode)
+	}
 	return res, nil
 }
 

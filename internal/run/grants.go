@@ -13,7 +13,14 @@ import (
 type Host interface {
 	sandbox.Host
 	End() (calls []sandbox.BrokeredCall, total int64)
+	// Spent returns what has been used of the grants' budgets, for the call that resumes a pause.
+	Spent() []byte
 }
+
+// noGrants is the Host where there is no broker. It refuses every API call, and still lists them.
+type noGrants struct{ apicall.Trace }
+
+func (*noGrants) Spent() []byte { return nil }
 
 // A Broker gives calls their grants. The zero Broker has none.
 type Broker struct {
@@ -32,6 +39,7 @@ type GrantUse = struct {
 	Attributes        map[string]string
 	Credentials       sandbox.Credentials
 	DiskBytes         int64
+	Spent             []byte
 }
 
 // BrokerOf adapts a *broker.Broker, whose type this package cannot name.
@@ -46,11 +54,11 @@ func BrokerOf[Use ~GrantUse, Run Host](broker interface {
 }
 
 // grantUse says who asks for a request's grants.
-func (t *Terms) grantUse(req *sandbox.Request) GrantUse {
+func (t *Terms) grantUse(req *sandbox.Request, grants []string) GrantUse {
 	use := GrantUse{
 		Caller:      t.Caller.Name,
 		RequestID:   req.ID,
-		Grants:      req.Grants,
+		Grants:      grants,
 		Credentials: req.Credentials,
 	}
 	if t.Session != nil {
@@ -62,28 +70,29 @@ func (t *Terms) grantUse(req *sandbox.Request) GrantUse {
 }
 
 // checkGrants refuses unless both the session and the caller have a request's grants, and all that they need.
-func (t *Terms) checkGrants(req *sandbox.Request) error {
+func (t *Terms) checkGrants(req *sandbox.Request, grants []string) error {
 	if t.Session != nil {
-		if err := check.SessionGrants(t.Session.Grants, req.Grants); err != nil {
+		if err := check.SessionGrants(t.Session.Grants, grants); err != nil {
 			return err
 		}
 	}
 	switch {
 	case t.Caller.Broker.check != nil:
-		return t.Caller.Broker.check(t.grantUse(req))
-	case len(req.Grants) > 0:
-		return sandbox.Refuse(sandbox.ReasonPermission, "there is no broker here, and so no grant named %.64q", req.Grants[0])
+		return t.Caller.Broker.check(t.grantUse(req, grants))
+	case len(grants) > 0:
+		return sandbox.Refuse(sandbox.ReasonPermission, "there is no broker here, and so no grant named %.64q", grants[0])
 	}
 	return nil
 }
 
 // beginGrants returns the host for a request that has passed checkGrants.
-func (t *Terms) beginGrants(ctx context.Context, req *sandbox.Request, timeout time.Duration, diskBytes int64) (Host, error) {
+func (t *Terms) beginGrants(ctx context.Context, req *sandbox.Request, leg *leg, diskBytes int64) (Host, error) {
 	if t.Caller.Broker.begin == nil {
-		return new(apicall.Trace), nil // It refuses every API call, and still lists them.
+		return new(noGrants), nil
 	}
-	use := t.grantUse(req)
-	use.Timeout = timeout
+	use := t.grantUse(req, leg.grants)
+	use.Timeout = leg.timeout
+	use.Spent = leg.spent()
 	use.DiskBytes = diskBytes
 	if t.Session != nil {
 		use.Journal = func(call sandbox.BrokeredCall) error { return t.Session.Journal(ctx, call) }

@@ -44,6 +44,11 @@ type SessionTerms struct {
 	// HasFile reports whether the work directory has an entry at a clean path. It is asked once the
 	// sandbox is awake.
 	HasFile func(path string) bool
+	// Pause is nil unless the session has a paused cell. Pending then reads what that waits for, or refuses.
+	Pause   *Pause
+	Pending func(context.Context) ([]sandbox.PendingCall, error)
+	// Paused is told of the pause that a call has ended in, which must be stored along with its result.
+	Paused func(*Pause)
 }
 
 func (t *Terms) hasFile(path string) bool { return t.Session != nil && t.Session.HasFile(path) }

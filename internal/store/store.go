@@ -55,6 +55,8 @@ type Session struct {
 	Family string
 	// PartsSum is a digest of all the parts. It is empty if there are none.
 	PartsSum []byte
+	// PauseState describes the paused cell, and is empty if there is none. The store leaves SessionInfo.Pause nil.
+	PauseState []byte
 	// Claimed means that call Sequence+1 has been claimed, and has no record yet.
 	Claimed bool
 	// Leased means that the claim's lease has not run out, so its daemon is taken to be alive. It is

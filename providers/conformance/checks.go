@@ -49,6 +49,9 @@ var sessionChecks = []check{
 	{"a restart loses the variables and keeps the files", restarts},
 	{"a workbook is totalled, charted and written", workbook},
 	{"a fork is an independent copy", forks},
+	{"a cell pauses for tools, in turn and together", toolsInTurnAndTogether},
+	{"a pause can be cancelled, and keeps other code out", pauseCancelled},
+	{"running time adds up across pauses", timeAcrossPauses},
 }
 
 func tierAndEvidence(s *subject) {

@@ -31,6 +31,7 @@ func Run(t *testing.T, provider *sandbox.Provider) {
 func RunGrants(t *testing.T, provider *sandbox.Provider) {
 	t.Helper()
 	t.Run("grants", func(t *testing.T) { testGrants(t, provider) })
+	t.Run("approvals", func(t *testing.T) { testApprovals(t, provider) })
 	for _, c := range hostChecks {
 		t.Run(c.name, func(t *testing.T) { c.run(&subject{T: t, environment: embedded(provider, nil)}) })
 	}

@@ -31,6 +31,7 @@ type shop struct {
 	*subject
 	api    *httptest.Server
 	client *client.Client
+	broker *broker.Broker
 
 	// mu guards log and seen.
 	mu  sync.Mutex
@@ -74,6 +75,8 @@ func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	case r.URL.Path == "/v1/customers/echo":
 		answer["headers"] = r.Header
+	case r.URL.Path == "/v1/customers/slow":
+		time.Sleep(200 * time.Millisecond)
 	case r.URL.Path == "/v1/customers/missing":
 		w.WriteHeader(http.StatusNotFound)
 	case r.URL.Path == "/v1/customers/broken":
@@ -97,14 +100,23 @@ func newShop(t *testing.T, provider *sandbox.Provider) *shop {
 	notes.Routes = []broker.Route{{Method: "POST", Path: "/notes"}}
 	data := grant
 	data.Routes = []broker.Route{{Method: "GET", Path: "/data/{kind}/{value}"}, {Method: "POST", Path: "/data/{kind}", Query: []string{"q"}, Multipart: true}}
+	refunds := grant
+	refunds.Limits.Calls = 5
+	refunds.Routes = []broker.Route{{Method: "GET", Path: "/customers/{id}"}, {Method: "POST", Path: "/data/{kind}", Query: []string{"q"}, Approval: true}}
 	logger := slog.New(slog.NewTextHandler(s, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	grants := must(broker.New(broker.Config{Grants: map[string]broker.Grant{"shop": grant, "notes": notes, "data": data}, Logger: logger}))
-	handler := must(server.New(server.Config{Provider: provider, Callers: server.SingleToken("token"), Broker: grants, Logger: logger}))
+	all := map[string]broker.Grant{
+		"shop":    grant,
+		"notes":   notes,
+		"data":    data,
+		"refunds": refunds,
+	}
+	s.broker = must(broker.New(broker.Config{Grants: all, Logger: logger}))
+	handler := must(server.New(server.Config{Provider: provider, Callers: server.SingleToken("token"), Broker: s.broker, Logger: logger}))
 	daemon := httptest.NewServer(handler)
 	s.client = must(client.New(client.Config{URL: daemon.URL, Token: "token"}))
 	t.Cleanup(func() {
 		_ = handler.Close()
-		_ = grants.Close()
+		_ = s.broker.Close()
 		_ = s.client.Close()
 		daemon.Close()
 	})

@@ -63,7 +63,7 @@ func TestTheSocketByHand(t *testing.T) {
 			{"garbage is the broker's to judge", `ask(frame(b'\xff{', 2**32 - 1)), ask(frame(b''))`, `((4294967295, b'\xff{'), (7, b''))`, 2},
 			{"a length past the limit", `[ask(struct.pack('>II', 1, n) + b'x') for n in (2**32 - 1, 2**23 + 1)]`, "[None, None]", 0},
 			{"a cut message", `[ask(frame(b'abc')[:n]) for n in (3, 7, 10)]`, "[None, None, None]", 0},
-			{"too many connections", "held = [connect() for _ in range(64)]; ask(frame(b'a')), ask(frame(b'b'), held[0])", "(None, (7, b'b'))", 1},
+			{"too many connections", "held = [connect() for _ in range(256)]; ask(frame(b'a')), ask(frame(b'b'), held[0])", "(None, (7, b'b'))", 1},
 			{"an earlier cell's connection", "[ask(frame(b'a'), held[1])]", "[None]", 0},
 			{"an earlier cell's answer", "held = connect(); held.sendall(frame(b'hang')); 1", "1", 1},
 			{"never comes", "[answer(held)]", "[None]", 0},

@@ -14,10 +14,8 @@ import (
 // send is the host function that starts an API call. Its arguments are the call's ID and the message,
 // which may come in two pieces so that the script need not join a string to bytes.
 func (r *cellRun) send(a quickjs.Args) (_ any, err error) {
-	if r.calls == nil {
-		r.calls = hostcall.New(r.ctx, r.call.Host)
-		r.roundsIntegers = a.Int(3) == 0
-	}
+	r.openCalls()
+	r.roundsIntegers = a.Int(3) == 0
 	var message []byte
 	for i := 1; i <= 2 && err == nil; i++ {
 		a.View(i, func(piece []byte) {
@@ -37,6 +35,12 @@ func (r *cellRun) send(a quickjs.Args) (_ any, err error) {
 	return nil, nil
 }
 
+func (r *cellRun) openCalls() {
+	if r.calls == nil {
+		r.calls = hostcall.New(r.ctx, r.call.Host, r.call.Pausing)
+	}
+}
+
 // answers returns the channel of API answers. It is nil, and so never ready, until the cell makes a
 // call.
 func (r *cellRun) answers() <-chan hostcall.Answer {
@@ -46,10 +50,17 @@ func (r *cellRun) answers() <-chan hostcall.Answer {
 	return r.calls.Answers()
 }
 
-// deliver gives an API call's answer to the guest. A body that is valid UTF-8 goes in as a string,
-// because decoding it inside the engine is slow.
-func (r *cellRun) deliver(answer hostcall.Answer) {
-	header, body, _ := bytes.Cut(r.calls.Take(answer), []byte("\n"))
+// take gives the guest an answer, unless its call waits for the application.
+func (r *cellRun) take(answer hostcall.Answer) {
+	if message := r.calls.Take(answer); message != nil {
+		r.deliver(answer.ID, message)
+	}
+}
+
+// deliver gives a message to the guest. A body that is valid UTF-8 goes in as a string, because decoding it
+// inside the engine is slow.
+func (r *cellRun) deliver(id uint64, message []byte) {
+	header, body, _ := bytes.Cut(message, []byte("\n"))
 	if r.Poll() {
 		return
 	}
@@ -64,7 +75,7 @@ func (r *cellRun) deliver(answer hostcall.Answer) {
 		content = r.vm.NewValue(body)
 	}
 	if !r.failIfThrown(content) {
-		r.failIfThrown(r.vm.Enter(opDeliver, r.vm.NewValue(int(answer.ID)), r.vm.NewString(header), content))
+		r.failIfThrown(r.vm.Enter(opDeliver, r.vm.NewValue(int(id)), r.vm.NewString(header), content))
 	}
 }
 

@@ -35,6 +35,7 @@ const (
 	opReset
 	opDeliver
 	opPlay
+	opKeepsIntegers
 )
 
 var errAbandoned = errors.New("the interpreter did not unwind")
@@ -62,6 +63,8 @@ type cellRun struct {
 	calls *hostcall.Calls
 	// roundsIntegers is set if those calls come from the first release's client.
 	roundsIntegers bool
+	// hasStaleCell is set if the VM has a paused cell that will never be resumed.
+	hasStaleCell bool
 	// trial is set if the cell is a trial's controller.
 	trial *trial
 
@@ -80,9 +83,14 @@ type cellRun struct {
 	starved bool
 }
 
-// execute runs the script to its end. If intact is false, the VM was stopped in the middle of a step,
-// and must be discarded.
+// execute runs the script until it ends or pauses. If intact is false, the VM was stopped in the middle of a
+// step, and must be discarded.
 func (r *cellRun) execute(script, filename string) (_ sandbox.Execution, intact bool) {
+	return r.runLoop(func() { r.evaluate(script, filename) })
+}
+
+// runLoop calls begin, and then runs the event loop until the call has an outcome.
+func (r *cellRun) runLoop(begin func()) (_ sandbox.Execution, intact bool) {
 	r.yieldQueue.Enter()
 	defer r.yieldQueue.Leave()
 	r.nextYield = time.Now().Add(timeSlice)
@@ -95,8 +103,13 @@ func (r *cellRun) execute(script, filename string) (_ sandbox.Execution, intact 
 		// Math.random's state is in the snapshot. Without a new seed at every call, all sandboxes
 		// and forks would share one sequence.
 		r.vm.Seed(r.seed())
-		r.evaluate(script, filename)
-		r.cleanUp()
+		begin()
+		for !r.finished() {
+			r.step()
+		}
+		if r.done.Outcome != sandbox.OutcomePaused {
+			r.cleanUp()
+		}
 		if r.keepsState {
 			r.vm.RequireHeadroom()
 		}
@@ -123,14 +136,14 @@ func failure(name, message string) sandbox.Execution {
 	return sandbox.Execution{Outcome: sandbox.OutcomeError, Error: &sandbox.GuestError{Name: name, Message: message}}
 }
 
-// evaluate starts the cell, and runs the event loop until the cell has an outcome.
+// evaluate starts the cell.
 func (r *cellRun) evaluate(script, filename string) {
+	if r.hasStaleCell {
+		r.failIfThrown(r.vm.Enter(opReset))
+	}
 	function := r.vm.Eval(script, filename, 1, 0)
 	if !r.failIfThrown(function) {
 		r.failIfThrown(r.start(function))
-	}
-	for !r.finished() {
-		r.step()
 	}
 }
 
@@ -193,9 +206,13 @@ func (r *cellRun) wait(milliseconds float64) {
 	if !(milliseconds > 0) { // This form is also true for NaN.
 		select {
 		case answer := <-r.answers():
-			r.deliver(answer)
+			r.take(answer)
 		default:
 		}
+		return
+	}
+	if r.calls.OnlyWaiting() {
+		r.finish(sandbox.Execution{Outcome: sandbox.OutcomePaused, Waiting: r.calls.Waiting()})
 		return
 	}
 	if r.deterministic() {
@@ -219,7 +236,7 @@ func (r *cellRun) wait(milliseconds float64) {
 		}
 	})
 	if answered {
-		r.deliver(answer)
+		r.take(answer)
 	}
 	r.Poll()
 }
@@ -287,7 +304,7 @@ func (r *cellRun) Poll() bool {
 
 // abandon stops a VM that has not unwound in time. Its state is lost, so a success becomes a timeout.
 func (r *cellRun) abandon() {
-	if r.done.Outcome == sandbox.OutcomeOK {
+	if r.done.Outcome == sandbox.OutcomeOK || r.done.Outcome == sandbox.OutcomePaused {
 		r.done = sandbox.Execution{Outcome: sandbox.OutcomeTimeout}
 	}
 	r.vm.Stop(errAbandoned)

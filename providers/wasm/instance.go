@@ -48,6 +48,10 @@ type instance struct {
 	saveState saveState
 	// cells counts the cells that were kept, including those before the session last slept.
 	cells int
+	// pausedAt is the sequence of the call at which the kept memory has a paused cell, or zero.
+	pausedAt uint64
+	// ranLoop is set once the call in progress has entered the VM.
+	ranLoop bool
 	// reserved is the session's part of [Config.KeptBytes], in bytes.
 	reserved int64
 	// warm is true while the backend's count of warm VMs includes this one.
@@ -74,6 +78,10 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (done sandbox.E
 	if call.Request.Trial != nil {
 		return in.backend.runTrial(ctx, call, &in.use)
 	}
+	resumes := call.Request.Resume != nil
+	if resumes && call.Pausing.Resumes != in.pausedAt {
+		return result.PauseLost(), nil
+	}
 	defer in.endCall()
 	if err := in.writeInputs(ctx, call.Request); err != nil {
 		return done, err
@@ -96,7 +104,9 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (done sandbox.E
 	fresh := in.cells == 0 || call.Request.Restart
 	done = sandbox.Execution{Outcome: sandbox.OutcomeOK}
 	intact := true
-	if !call.Request.FilesOnly {
+	if resumes {
+		done, intact = in.resumeCell(ctx, call)
+	} else if !call.Request.FilesOnly {
 		if done, intact, err = in.runCell(ctx, call); err != nil {
 			return done, err
 		}
@@ -111,6 +121,7 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (done sandbox.E
 		in.dropVM()
 	} else if in.Session {
 		in.commit(ctx, !call.Request.FilesOnly)
+		in.notePause(call, done.Outcome)
 		kept = true
 	}
 	done.State = result.State(fresh, remains)
@@ -119,6 +130,16 @@ func (in *instance) Exec(ctx context.Context, call sandbox.Call) (done sandbox.E
 		done.Digest = "sha256:" + in.saveState.lineage.Engine
 	}
 	return done, nil
+}
+
+// notePause records whether the memory that has just been kept has a paused cell. A call that did not enter the
+// VM, because it only wrote files or could not be parsed, leaves that as it was.
+func (in *instance) notePause(call sandbox.Call, outcome sandbox.Outcome) {
+	if outcome == sandbox.OutcomePaused {
+		in.pausedAt = call.Sequence
+	} else if in.ranLoop || call.Request.Restart {
+		in.pausedAt = 0
+	}
 }
 
 // restart makes the next cell begin in a new interpreter, of this release. undo brings the old one back.
@@ -140,6 +161,7 @@ func (in *instance) restart() (undo func()) {
 
 // endCall undoes whatever the call has not committed.
 func (in *instance) endCall() {
+	in.ranLoop = false
 	in.files.Rollback()
 	in.use.files.Set(in.files.Held())
 	in.scheduleRelease()
@@ -177,7 +199,23 @@ func (in *instance) runCell(ctx context.Context, call sandbox.Call) (done sandbo
 	if err != nil || failed.Outcome != 0 {
 		return failed, true, err
 	}
-	r := &cellRun{
+	r := in.newCellRun(ctx, call, deadline)
+	r.hasStaleCell = in.pausedAt != 0
+	done, intact = r.execute(script, filename)
+	done.Displays = r.displays.Items
+	// The runtime of the first release knows nothing of packages, and cannot say how to get them.
+	if in.runtime != in.backend.runtimes.current && done.Error != nil && strings.Contains(done.Error.Message, "loads no code from files") {
+		done.Error.Message += ". This session began before there were packages: run the cell with restart to get them"
+	}
+	if in.runtime != in.backend.runtimes.current && done.Error != nil && strings.Contains(done.Error.Message, "tools is not defined") {
+		done.Error.Message += ". This session began before there were tools: run the cell with restart to get them"
+	}
+	return done, intact, nil
+}
+
+func (in *instance) newCellRun(ctx context.Context, call sandbox.Call, deadline time.Time) *cellRun {
+	in.ranLoop = true
+	return &cellRun{
 		sources:    newSources(call.Request.Deterministic, in.cells),
 		ctx:        ctx,
 		vm:         in.vm,
@@ -192,13 +230,6 @@ func (in *instance) runCell(ctx context.Context, call sandbox.Call) (done sandbo
 		preparer:   &in.backend.preparer,
 		keepsState: in.Session,
 	}
-	done, intact = r.execute(script, filename)
-	done.Displays = r.displays.Items
-	// The runtime of the first release knows nothing of packages, and cannot say how to get them.
-	if in.runtime != in.backend.runtimes.current && done.Error != nil && strings.Contains(done.Error.Message, "loads no code from files") {
-		done.Error.Message += ". This session began before there were packages: run the cell with restart to get them"
-	}
-	return done, intact, nil
 }
 
 // ensureVM makes a VM from the kept memory, unless the instance still has one. Any error is a refusal.

@@ -27,6 +27,8 @@ const (
 	// partPatch is followed by a number. The first patches turn the base into the state at the last
 	// compaction, and each later one holds the changes of one cell.
 	partPatch = "memory:"
+	// partPaused is [instance.pausedAt] in decimal, unless that is zero.
+	partPaused = "memory:paused"
 )
 
 // The patches are compacted when the later ones are together larger than the first ones. So
@@ -57,6 +59,8 @@ type saveState struct {
 	// unsavedCells counts the cells since the last save. lastPatch has the changes of only the latest.
 	unsavedCells int
 	lastPatch    snapshot.Patch
+	// pausedAt is what partPaused holds.
+	pausedAt uint64
 	// changedFiles has the absolute paths that were written or removed since the last save.
 	changedFiles map[string]bool
 	// memos has what was learnt of each large file when it was last saved, by path.
@@ -89,6 +93,13 @@ func (in *instance) Save(ctx context.Context) (sandbox.Saved, error) {
 		parts[part] = value
 	}
 	in.saveState.changedFiles = nil
+	if in.pausedAt != in.saveState.pausedAt {
+		in.saveState.pausedAt = in.pausedAt
+		parts[partPaused] = nil
+		if in.pausedAt != 0 {
+			parts[partPaused] = strconv.AppendUint(nil, in.pausedAt, 10)
+		}
+	}
 	return sandbox.Saved{Parts: parts}, in.saveMemory(ctx, parts)
 }
 
@@ -185,6 +196,8 @@ func (in *instance) restoreMemory(ctx context.Context, parts map[string][]byte) 
 	}
 	in.use.state.Set(int64(in.stateBytes()))
 	s := &in.saveState
+	in.pausedAt, _ = strconv.ParseUint(string(parts[partPaused]), 10, 64)
+	s.pausedAt = in.pausedAt
 	s.lineage = header.lineage
 	s.patches = len(patches)
 	for i, patch := range patches {

@@ -167,6 +167,7 @@ func (b *backend) Describe() sandbox.Description {
 		Snapshots:     true,
 		Deterministic: true,
 		Restart:       true,
+		Pauses:        true,
 		Simulators:    b.simulators.Described,
 	}
 }

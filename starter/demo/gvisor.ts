@@ -5,6 +5,7 @@ import { Plimsoll } from "@plimsoll-sandbox/sdk";
 import { production, type Question } from "../test/support/chat.js";
 import { Daemon } from "../test/support/daemon.js";
 import { inChat } from "./chat.js";
+import { showRefund } from "./refund.js";
 import { check, heading, say } from "./transcript.js";
 
 const total: Question = {
@@ -31,11 +32,17 @@ const daemon = new Daemon({
   PLIMSOLL_LOG_LEVEL: "debug",
 });
 
+const timesAsleep = () => daemon.log.split("a session has gone to sleep").length - 1;
+
 /** Waits until the daemon has logged, for the given time in all, that it put a session to sleep. */
 async function awaitSleep(times: number): Promise<void> {
-  const slept = () => daemon.log.split("a session has gone to sleep").length > times;
+  const slept = () => timesAsleep() >= times;
   for (const deadline = Date.now() + 60_000; !slept() && Date.now() < deadline; ) await sleep(50);
   check(slept(), "the session is asleep: its checkpoint is stored, and its box is gone");
+}
+
+async function closeSessions(client: Plimsoll): Promise<void> {
+  for (const { id } of await client.sessions()) await (await client.session(id)).close();
 }
 
 await daemon.start();
@@ -61,7 +68,15 @@ try {
     const third = await ask(inRegion("south"));
     check(third.output?.value === "340" && !third.output.freshInterpreter, "the frame `sales` survived SIGKILL");
   });
-  for (const { id } of await client.sessions()) await (await client.session(id)).close();
+  await closeSessions(client);
+
+  heading("4. Code calls the application's tools, and the daemon is killed while a refund waits for approval");
+  const sleepsSoFar = timesAsleep();
+  await showRefund("python", { taskContext: production }, async () => {
+    await awaitSleep(sleepsSoFar + 1);
+    await daemon.crashAndRestart();
+  });
+  await closeSessions(client);
 } finally {
   await daemon.stop("SIGTERM");
 }

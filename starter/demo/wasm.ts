@@ -4,6 +4,7 @@ import { Plimsoll } from "@plimsoll-sandbox/sdk";
 import { production, type Question } from "../test/support/chat.js";
 import { Daemon } from "../test/support/daemon.js";
 import { inChat } from "./chat.js";
+import { showRefund } from "./refund.js";
 import { check, heading, say, short } from "./transcript.js";
 
 const total: Question = {
@@ -52,13 +53,16 @@ try {
     );
   });
 
+  heading("4. Code calls the application's tools, and the daemon is killed while a refund waits for approval");
+  await showRefund("javascript", {}, () => daemon.crashAndRestart());
+
   await inChat({ taskContext: production }, async (ask) => {
-    heading("4. In production the floor is `kernel`, and this daemon offers only `process`");
+    heading("5. In production the floor is `kernel`, and this daemon offers only `process`");
     const { output, error = "" } = await ask({ text: "What is 6 times 7?", code: "6 * 7" });
     const sessions = await client.sessions();
     const refused = !output && /^Nothing ran: .*kernel/.test(error);
-    // The one session is that of the first chat.
-    check(refused && sessions.length === 1, "nothing ran below the floor");
+    // The two sessions are those of the earlier chats.
+    check(refused && sessions.length === 2, "nothing ran below the floor");
   });
 } finally {
   await daemon.stop();

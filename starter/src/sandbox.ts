@@ -3,6 +3,7 @@ import { type ChatSandbox, chatSandbox } from "@plimsoll-sandbox/sdk/trigger";
 import { access } from "./account.js";
 import { floor } from "./floor.js";
 import { verifiedUser } from "./identity.js";
+import { toolsFor } from "./tools.js";
 
 const byFloor: Partial<Record<Isolation, ChatSandbox>> = {};
 
@@ -15,6 +16,7 @@ export function sandbox(): ChatSandbox {
   byFloor[minimumIsolation] ??= chatSandbox({
     user: verifiedUser,
     ...access,
+    tools: toolsFor,
     minimumIsolation,
     // Python has the packages for analysis. The wasm provider has only JavaScript.
     defaultLanguage: ["python", "javascript"],

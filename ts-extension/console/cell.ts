@@ -8,20 +8,22 @@ import {
 } from "../src/index.js";
 import { button, element } from "./dom.js";
 import { duration, languageNames, messageOf, problemOf, size } from "./format.js";
+import { answerLine } from "./pause.js";
 import { resultViews } from "./result.js";
 
-/** What a call sent: code, the steps of a project, or only files. */
-export type Source = Pick<StoredRequest, "code" | "language" | "steps" | "remove"> &
+/** What a call sent: code, the steps of a project, the answers to a pause, or only files. */
+export type Source = Pick<StoredRequest, "code" | "language" | "steps" | "remove" | "resume"> &
   Partial<Pick<StoredRequest, "files">> & { upload?: { path: string; size: number } };
 
 /** The label for each outcome. Success needs none. */
-const endings: Record<Outcome, string> = {
+const endings: Record<Outcome | "paused", string> = {
   ok: "",
   error: "Error",
   timeout: "Timed out",
   out_of_memory: "Out of memory",
   interrupted: "Stopped",
   lost: "Lost",
+  paused: "Paused",
 };
 
 // A loop can print without end, so only the newest live output stays in the page.
@@ -42,7 +44,8 @@ export class Cell {
     const { code, steps } = sent;
     const written = fileLabels(sent);
     const kind = kindOf(sent);
-    const source = code ?? steps?.map((step) => `$ ${step}`).join("\n");
+    const source =
+      code ?? steps?.map((step) => `$ ${step}`).join("\n") ?? sent.resume?.answers.map(answerLine).join("\n");
     const editButton = code !== undefined && button("Edit", edit);
     this.view = element(
       "article",
@@ -82,7 +85,7 @@ export class Cell {
   finish(result: RunResult): void {
     const ending = endings[result.outcome];
     this.#number.textContent = `${result.record.sequence}`;
-    this.#summary.replaceChildren(`${duration(result.durationMs)} `, element("b", "bad", ending));
+    this.#summary.replaceChildren(`${duration(result.durationMs)} `, element("b", result.pending ? "" : "bad", ending));
     this.#output.replaceChildren(...resultViews(result));
     this.#setState("verified", "Verified");
   }
@@ -121,5 +124,6 @@ function fileLabels({ files = {}, upload, remove = [] }: Source): string[] {
 function kindOf(sent: Source): string {
   if (sent.language) return languageNames[sent.language];
   if (sent.steps) return "Project";
+  if (sent.resume) return sent.resume.cancel ? "Cancel" : "Resume";
   return fileLabels(sent).length > 0 ? "Files" : "Call";
 }

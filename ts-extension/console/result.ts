@@ -2,6 +2,7 @@ import type { BrokeredCall, RunResult } from "../src/index.js";
 import { displayView } from "./displays.js";
 import { element } from "./dom.js";
 import { count } from "./format.js";
+import { pendingView } from "./pause.js";
 
 /** The elements that show a verified result, in order. */
 export function resultViews(result: RunResult): HTMLElement[] {
@@ -14,6 +15,7 @@ export function resultViews(result: RunResult): HTMLElement[] {
     value && element("pre", "value", value),
     error && element("pre", "thrown", errorText(error)),
     calls.length > 0 && callsView(result),
+    result.pending && pendingView(result.pending),
     note && element("p", "note", note),
     state.freshInterpreter && record.sequence > 1 && element("p", "hint", "It started with no earlier variables."),
   ].filter((view) => view instanceof HTMLElement);

@@ -32,16 +32,19 @@ export function toTool(definition: {
 }): ExecuteCodeTool {
   const { schema, ...passedOn } = definition;
   // The AI SDK's schema object caches its JSON Schema. Each step gets a new object, so that it sees a newer guide.
-  const inputSchema = () => ai.jsonSchema<ExecuteCodeInput>(schema, { validate });
+  const inputSchema = () => ai.jsonSchema<ExecuteCodeInput>(schema, { validate: validator(parseInput) });
   return { ...passedOn, inputSchema, toModelOutput };
 }
 
-function validate(value: unknown) {
-  try {
-    return { success: true as const, value: parseInput(value) };
-  } catch (error) {
-    return { success: false as const, error: error as Error };
-  }
+/** Makes the AI SDK's kind of check from a function that throws. */
+export function validator<Input>(parse: (value: unknown) => Input) {
+  return (value: unknown) => {
+    try {
+      return { success: true as const, value: parse(value) };
+    } catch (error) {
+      return { success: false as const, error: error as Error };
+    }
+  };
 }
 
 type ModelOutput = Awaited<ReturnType<NonNullable<ExecuteCodeTool["toModelOutput"]>>>;
@@ -49,7 +52,7 @@ type ModelOutput = Awaited<ReturnType<NonNullable<ExecuteCodeTool["toModelOutput
 /** Version 7 of the AI SDK renamed the image part. It exports no version number, but this export is new in it. */
 const isVersion7 = "isStepCount" in ai;
 
-function toModelOutput({ output }: { output: ExecuteCodeOutput }): ModelOutput {
+export function toModelOutput({ output }: { output: ExecuteCodeOutput }): ModelOutput {
   const { json, images } = forModel(output);
   if (images.length === 0) return { type: "json", value: json as unknown as ai.JSONValue };
   const parts = images.map(({ mimeType: mediaType, data }) =>

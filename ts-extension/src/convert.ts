@@ -14,6 +14,7 @@ import type {
 import { type DescribeResponse, LimitsSchema } from "./gen/plimsoll/v1/service_pb.js";
 import type { Session } from "./gen/plimsoll/v1/session_pb.js";
 import { decodeKey } from "./key.js";
+import { toAnswer, toPause, toPendingCall } from "./pause/wire.js";
 import { fileOperations, hasDisplayTexts, hasFileChanges, originOf, withDefaults } from "./record/sections.js";
 import { isCut, outputText } from "./text.js";
 import { toSimulator, toTrialResult } from "./trial.js";
@@ -22,6 +23,7 @@ import type {
   Checkpoint,
   Description,
   FileChange,
+  Outcome,
   RawOutput,
   RunRecord,
   RunResult,
@@ -36,7 +38,7 @@ export function toResult(response: RunResponse, record: PbRecord): RunResult {
   const { freshInterpreter, stateKept, filesPersist, rolledBack } = state;
   return {
     // An outcome that is too new to know is not a success.
-    outcome: nameOf(outcomes, result.outcome) ?? "error",
+    outcome: (nameOf(outcomes, result.outcome) ?? "error") as Outcome,
     exitCode: result.exitCode,
     value: result.value,
     // The receipt does not tell an empty error from none, so neither does the result.
@@ -51,6 +53,7 @@ export function toResult(response: RunResponse, record: PbRecord): RunResult {
     artifacts: result.artifacts.map(({ path, content, problem }) => ({ path, content, ...(problem && { problem }) })),
     ...(result.trial && { trial: toTrialResult(result.trial) }),
     ...(hasFileChanges(result) && { files: result.files.map(toFileChange), filesTotal: Number(result.filesTotal) }),
+    ...(result.pending.length > 0 && { pending: result.pending.map(toPendingCall) }),
     calls: result.calls.map(toCall),
     callsTotal: Number(result.callsTotal),
     durationMs: Number(result.durationUs) / 1000,
@@ -95,6 +98,7 @@ export function toSessionInfo(session: Session): SessionInfo {
     sequence: Number(session.sequence),
     storedBytes: Number(session.storedBytes),
     ...withOrigin(originOf(session)),
+    ...(session.pause && { pause: toPause(session.pause) }),
   };
 }
 
@@ -105,6 +109,10 @@ export function toStoredRequest(request: RunRequest): StoredRequest {
     ...(deterministic && { deterministic: { seed: deterministic.seed, clockMs: Number(deterministic.clockMs) } }),
     ...(payload.case === "code" && { code: payload.value.source, language: nameOf(languages, payload.value.language) }),
     ...(request.restart && { restart: true }),
+    ...(request.pausable && { tools: request.pausable.tools }),
+    ...(payload.case === "resume" && {
+      resume: { cancel: payload.value.cancel, answers: payload.value.answers.map(toAnswer) },
+    }),
     ...(payload.case === "project" && { steps: payload.value.steps, artifacts: payload.value.artifacts }),
     files: Object.fromEntries(files.map(({ path, content }) => [path, content])),
     ...(upload && { upload: { path: upload.path, size: Number(upload.size), sha256: upload.sha256 } }),
@@ -138,18 +146,20 @@ export function toDescription(answer: DescribeResponse): Description {
     deterministic: answer.deterministic,
     restart: answer.restart,
     checkpoints: answer.checkpoints,
+    pauses: answer.pauses,
     simulators: answer.simulators.map(toSimulator),
     languages: answer.languages.flatMap((language) => nameOf(languages, language) ?? []),
     packages: toPackages(answer.packages),
     mainPackages: toPackages(answer.packages.filter(({ supporting }) => !supporting)),
     grants: answer.grants.map(
-      ({ name, description, allowInSessions, routes, declarations, credentialFromRequest }) => ({
+      ({ name, description, allowInSessions, routes, declarations, credentialFromRequest, approvals }) => ({
         name,
         description,
         allowInSessions,
         routes,
         declarations,
         ...(credentialFromRequest && { credentialFromRequest }),
+        ...(approvals && { approvals }),
       }),
     ),
     limits: {

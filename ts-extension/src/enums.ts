@@ -16,13 +16,14 @@ export const languages: Record<Language, pb.Language> = {
   python: pb.Language.PYTHON,
 };
 
-export const outcomes: Record<Outcome, pb.Outcome> = {
+export const outcomes: Record<Outcome | "paused", pb.Outcome> = {
   ok: pb.Outcome.OK,
   error: pb.Outcome.ERROR,
   timeout: pb.Outcome.TIMEOUT,
   out_of_memory: pb.Outcome.OUT_OF_MEMORY,
   interrupted: pb.Outcome.INTERRUPTED,
   lost: pb.Outcome.LOST,
+  paused: pb.Outcome.PAUSED,
 };
 
 /** Undefined for a value that is too new for this client to know. */

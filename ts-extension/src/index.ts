@@ -11,6 +11,10 @@ export { sandboxLinks } from "./files/links.js";
 export { fileResponse } from "./files/response.js";
 export type { TransferOptions } from "./files/transfer.js";
 export { removeFiles, uploadFile } from "./files/upload.js";
+export { claimPause, isPaused, resume, runPausable } from "./pause/raw.js";
+export { ToolError } from "./pause/tool.js";
+export type * from "./pause/types.js";
+export { runWithTools } from "./pause/with-tools.js";
 export { verifyAnswer, verifyChain } from "./record/json.js";
 export type {
   BrokeredCall,

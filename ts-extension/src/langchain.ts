@@ -2,9 +2,10 @@
 
 import { ToolMessage } from "@langchain/core/messages";
 import { type StructuredToolInterface, type ToolRunnableConfig, tool } from "@langchain/core/tools";
+import { fromLangChainTools } from "./code-mode/langchain-tools.js";
 import { PlimsollError } from "./errors.js";
 import { toolName } from "./tool/input.js";
-import { describedTool, type KeyedOptions, type KeyedUserOptions } from "./tool/keyed.js";
+import { describedTool, type KeyedOptions, type KeyedToolsOptions, type KeyedUserOptions } from "./tool/keyed.js";
 import { forModel } from "./tool/output.js";
 
 export type * from "./tool/public.js";
@@ -12,14 +13,18 @@ export type * from "./tool/public.js";
 /** A `key` function can read `config.configurable`, as for LangGraph's `thread_id`. */
 export type ExecuteCodeOptions = KeyedOptions<ToolRunnableConfig>;
 
+/** An agent's middleware does not see the calls that code makes. Name the tools that it guards in `requireApproval`. */
+export type ExecuteCodeToolsOptions = KeyedToolsOptions<readonly StructuredToolInterface[], ToolRunnableConfig>;
+
 /**
  * A LangChain.js tool that runs the model's code in the session that `key` names. It opens none until it is called.
  * The tool message's `artifact` is the whole output.
  */
+export function executeCode(options: ExecuteCodeToolsOptions): Promise<StructuredToolInterface>;
 export function executeCode(options: KeyedUserOptions<ToolRunnableConfig>): Promise<StructuredToolInterface>;
 export function executeCode(options: ExecuteCodeOptions): Promise<StructuredToolInterface>;
-export async function executeCode(options: KeyedUserOptions<ToolRunnableConfig>): Promise<StructuredToolInterface> {
-  const { description, schema, execute } = await describedTool(options);
+export async function executeCode(options: ExecuteCodeToolsOptions): Promise<StructuredToolInterface> {
+  const { description, schema, execute } = await describedTool(options, fromLangChainTools(options?.tools));
   const langchainTool: StructuredToolInterface = tool(
     async (input: unknown, config: ToolRunnableConfig) => {
       const output = await execute(input, config, config.signal).catch((error: unknown) => {

@@ -1,28 +1,34 @@
 // The code tool for the OpenAI Agents SDK.
 
-import { type FunctionTool, type RunContext, tool } from "@openai/agents";
+import { type FunctionTool, type RunContext, type Tool, tool } from "@openai/agents";
+import { fromOpenAiTools } from "./code-mode/openai-tools.js";
 import { PlimsollError } from "./errors.js";
 import { toolName } from "./tool/input.js";
-import { describedTool, type KeyedOptions, type KeyedUserOptions } from "./tool/keyed.js";
+import { describedTool, type KeyedOptions, type KeyedToolsOptions, type KeyedUserOptions } from "./tool/keyed.js";
 import { forModel } from "./tool/output.js";
 
 export type * from "./tool/public.js";
 
 /** A `key` function can read `runContext.context`, which is what you gave to `run`. */
 export type ExecuteCodeOptions<Context = unknown> = KeyedOptions<RunContext<Context>>;
+export type ExecuteCodeToolsOptions<Context = unknown> = KeyedToolsOptions<
+  readonly Tool<Context>[],
+  RunContext<Context>
+>;
 
 /**
  * An OpenAI Agents SDK tool that runs the model's code in the session that `key` names. It opens none until it is
  * called.
  */
 export function executeCode<Context = unknown>(
+  options: ExecuteCodeToolsOptions<Context>,
+): Promise<FunctionTool<Context>>;
+export function executeCode<Context = unknown>(
   options: KeyedUserOptions<RunContext<Context>>,
 ): Promise<FunctionTool<Context>>;
 export function executeCode<Context = unknown>(options: ExecuteCodeOptions<Context>): Promise<FunctionTool<Context>>;
-export async function executeCode<Context>(
-  options: KeyedUserOptions<RunContext<Context>>,
-): Promise<FunctionTool<Context>> {
-  const { description, schema, execute } = await describedTool(options);
+export async function executeCode<Context>(options: ExecuteCodeToolsOptions<Context>): Promise<FunctionTool<Context>> {
+  const { description, schema, execute } = await describedTool(options, fromOpenAiTools(options?.tools));
   const agentsTool = tool({
     name: toolName,
     description,

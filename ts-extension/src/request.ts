@@ -4,7 +4,9 @@ import { create, type MessageInitShape } from "@bufbuild/protobuf";
 import { credentialsOf } from "./access.js";
 import { protocol } from "./connection.js";
 import { languages } from "./enums.js";
-import { type RunRequest, RunRequestSchema, type WriteFilesSchema } from "./gen/plimsoll/v1/run_pb.js";
+import { PausableSchema, type RunRequest, RunRequestSchema, type WriteFilesSchema } from "./gen/plimsoll/v1/run_pb.js";
+import type { PausableOptions, ResumeOptions } from "./pause/types.js";
+import { fromResume } from "./pause/wire.js";
 import { fromTrial } from "./trial.js";
 import type { Files, ProjectOptions, RunOptions, TrialOptions } from "./types.js";
 import {
@@ -39,6 +41,18 @@ export function codeRequest(options: RunOptions): RunRequest {
     deterministic: deterministicField(options),
     payload: { case: "code", value },
   });
+}
+
+export function pausableRequest(options: PausableOptions): RunRequest {
+  const { tools = [], ...cell } = { ...options };
+  return { ...codeRequest(cell), pausable: create(PausableSchema, { tools: textList("tools", tools) }) };
+}
+
+export function resumeRequest(options: ResumeOptions): RunRequest {
+  onlyOptions(options, ["sequence", "answers", "cancel", "credentials", "signal", "onOutput"]);
+  const { credentials, signal, onOutput } = options;
+  const request = commonFields({ credentials, signal, onOutput }, ["credentials"]);
+  return create(RunRequestSchema, { ...request, payload: { case: "resume", value: fromResume(options) } });
 }
 
 function deterministicField({ deterministic }: RunOptions) {

@@ -13,6 +13,8 @@ import type { ReadFileResponse } from "./gen/plimsoll/v1/service_pb.js";
 import type { GetCallRequest } from "./gen/plimsoll/v1/session_pb.js";
 import { interruptOnAbort } from "./interrupt.js";
 import { encodeKey } from "./key.js";
+import type { ResumeOptions } from "./pause/types.js";
+import { sequenceOf } from "./pause/wire.js";
 import { Queue } from "./queue.js";
 import { hash } from "./record/digest.js";
 import { checkAnswer, checkRequestId } from "./record/verify.js";
@@ -68,6 +70,8 @@ export class RemoteSession implements Session {
   readonly #chain: Chain;
   /** Sends one request at a time, so that the chain's records are checked in order. */
   readonly #queue = new Queue();
+  /** The latest record of a cell that this object sent, so that a resume need not ask for that cell's grants. */
+  #lastCell: { sequence: number; grants: string[] } | undefined;
 
   constructor(connection: Connection, chain: Chain, opened: Opened) {
     this.id = opened.sessionId;
@@ -81,11 +85,11 @@ export class RemoteSession implements Session {
   }
 
   async run(options: RunOptions) {
-    return this.#run(codeRequest(options), options);
+    return this.sendCode(codeRequest(options), options);
   }
 
   async runProject(options: ProjectOptions) {
-    return this.#run(projectRequest(options), options);
+    return this.sendCode(projectRequest(options), options);
   }
 
   async writeFiles(files: Files) {
@@ -104,7 +108,40 @@ export class RemoteSession implements Session {
     return content;
   }
 
-  // The next three methods are for the functions in files/. They are not part of `Session`, which applications also implement.
+  // The next six methods are for the functions in pause/ and files/. They are not part of `Session`, which applications
+  // also implement.
+
+  async sendCode(request: RunRequest, options: Pick<RunOptions, "grants" | "signal" | "onOutput">): Promise<RunResult> {
+    const named = options.grants === undefined ? undefined : request.grants;
+    const result = await this.#call(request, options, async () => {
+      request.grants = await this.#authorize(request, named, options.signal);
+    });
+    this.#lastCell = { sequence: result.record.sequence, grants: request.grants };
+    return result;
+  }
+
+  /** The user must still have the cell's grants, unless this only cancels it. */
+  async sendResume(request: RunRequest, options: ResumeOptions): Promise<RunResult> {
+    let grants = this.#lastCell?.sequence === options.sequence ? this.#lastCell.grants : undefined;
+    const result = await this.#call(request, options, async () => {
+      if (options.cancel) return;
+      grants ??= (await this.info()).pause?.grants ?? [];
+      await this.#authorize(request, grants, options.signal);
+    });
+    this.#lastCell = grants && { sequence: result.record.sequence, grants };
+    return result;
+  }
+
+  claimPause(sequence: number): Promise<boolean> {
+    const claim = { sequence: sequenceOf(sequence), claimant: newRequestId() };
+    return this.#withoutCode(async (session) => {
+      const { requestId, answer } = await this.#connection.sendWithoutCode((rpc, call) =>
+        rpc.claimPause({ ...session, ...claim }, call),
+      );
+      checkRequestId(answer, requestId);
+      return answer.claimed;
+    });
+  }
 
   /** Reads a range of a file. A length of zero means the rest of it. */
   read(path: string, offset: number, length: number, signal?: AbortSignal): Promise<ReadFileResponse> {
@@ -156,8 +193,7 @@ export class RemoteSession implements Session {
   }
 
   async callAt(sequence: number) {
-    refuseUnless(Number.isSafeInteger(sequence) && sequence > 0, "sequence must be a whole number, from 1");
-    return this.#storedCall({ case: "sequence", value: BigInt(sequence) });
+    return this.#storedCall({ case: "sequence", value: sequenceOf(sequence) });
   }
 
   async fork(key?: SessionKey): Promise<Session> {
@@ -228,24 +264,20 @@ export class RemoteSession implements Session {
     return this.#queue.add(() => withoutCode(() => task({ protocol, sessionId: this.id })), signal);
   }
 
-  #run(request: RunRequest, options: RunOptions | ProjectOptions): Promise<RunResult> {
-    const namesGrants = options.grants !== undefined;
-    return this.#call(request, options, () => this.#authorize(request, namesGrants, options.signal));
-  }
-
-  /** Gives a request its default grants, and the credentials for them. It is done last, so that a token is fresh. */
-  async #authorize(request: RunRequest, namesGrants: boolean, signal: AbortSignal | undefined): Promise<void> {
+  /** Gives a call's grants, and adds their credentials to its request. It is done last, so that a token is fresh. */
+  async #authorize(request: RunRequest, named: string[] | undefined, signal: AbortSignal | undefined) {
     const { access, user, attributes, defaultGrants, needCredentials = [] } = this.#opened;
     const asker = { user, context: undefined, signal };
     refuseOtherAttributes(attributes, await access?.attributes(asker));
     const usersGrants = access && !access.fixedGrants ? await access.grants(asker) : undefined;
     const isUsable = (name: string) => !needCredentials.includes(name) || Object.hasOwn(request.credentials, name);
-    if (!namesGrants) request.grants = (usersGrants ?? defaultGrants).filter(isUsable);
-    const lacking = usersGrants && request.grants.find((name) => !usersGrants.includes(name));
+    const grants = named ?? (usersGrants ?? defaultGrants).filter(isUsable);
+    const lacking = usersGrants && grants.find((name) => !usersGrants.includes(name));
     if (lacking)
       throw new NotDispatchedError("permission", `this user does not have the grant ${JSON.stringify(lacking)}`);
-    const credentials = await access?.credentials(asker, { call: request.grants, session: this.grants });
+    const credentials = await access?.credentials(asker, { call: grants, session: this.grants });
     request.credentials = { ...credentials, ...request.credentials };
+    return grants;
   }
 
   /** Queues a call that joins the chain. */

@@ -1,13 +1,17 @@
 // The client's public types.
 
 import type { AccessOptions, Attributes, Credentials } from "./access.js";
+import type { Answer, Pause, PendingCall } from "./pause/types.js";
 
 /** A tier: how strongly the sandbox isolates the code. They are listed weakest first. */
 export type Isolation = "process" | "container" | "kernel" | "vm";
 
 export type Language = "javascript" | "typescript" | "python";
 
-/** How a call ended. `lost` means that the sandbox or the daemon failed after it had received the code. */
+/**
+ * How a call ended. `lost` means that the sandbox or the daemon failed after it had received the code. A cell that was
+ * allowed to pause can also give `"paused"`, which `isPaused` tells.
+ */
 export type Outcome = "ok" | "error" | "timeout" | "out_of_memory" | "interrupted" | "lost";
 
 /** File contents by path, relative to the work directory. Text is written as UTF-8. */
@@ -218,6 +222,8 @@ export interface RunResult {
   files?: FileChange[];
   /** How many such files there are. Those past `limits.files` are only counted here. */
   filesTotal?: number;
+  /** What a paused cell waits for, in the order that it asked. */
+  pending?: PendingCall[];
   /** The code's API calls, in the order that it made them. */
   calls: BrokeredCall[];
   /** How many API calls the code made. Refusals long after a budget was spent are only counted here. */
@@ -252,6 +258,8 @@ export interface Grant {
   declarations: string;
   /** Set if a call that names it must bring its credential. */
   credentialFromRequest?: true;
+  /** Set if some of its routes need approval, and so work only in a cell that can pause. */
+  approvals?: true;
 }
 
 /** What a daemon says of itself. No receipt covers it: use a floor to require a tier. */
@@ -278,6 +286,8 @@ export interface Description {
   restart?: boolean;
   /** Whether a session's variables are stored soon after each call, so that they survive sleep. A fork gets Python's. */
   checkpoints?: boolean;
+  /** Whether a session's cell can pause, for a tool or an approval. */
+  pauses?: boolean;
   /** What `runTrial` can be run on. */
   simulators: Simulator[];
   languages: Language[];
@@ -359,14 +369,19 @@ export interface SessionInfo {
   storedBytes: number;
   /** For a fork, the record that it was copied at. */
   origin?: Checkpoint;
+  /** Set while a cell is paused. */
+  pause?: Pause;
 }
 
-/** What was sent. A cell has `code`, a project has `steps`, and `writeFiles` has neither. */
+/** What was sent. A cell has `code`, a project has `steps`, a resume has `resume`, and `writeFiles` has none. */
 export interface StoredRequest {
   code?: string;
   /** Undefined for a cell too, if its language is too new to know. */
   language?: Language | undefined;
   restart?: true;
+  /** Set for a cell that could pause. */
+  tools?: string[];
+  resume?: { cancel: boolean; answers: Answer[] };
   deterministic?: { seed: bigint; clockMs: number };
   steps?: string[];
   artifacts?: string[];

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import type { BrowserContextOptions, Locator, Page } from "playwright-core";
 import { expect } from "vitest";
+import { runPausable, runWithTools } from "../src/index.js";
 import { secret, useApiRig } from "./support/api.js";
 import { useChromium, useSite } from "./support/chromium.js";
 import { binary } from "./support/daemon.js";
@@ -269,4 +270,15 @@ inChromium("nothing scrolls sideways at phone width, and the colours follow the 
   expect(await red()).toBeGreaterThan(200);
   await page.emulateMedia({ colorScheme: "dark" });
   expect(await red()).toBeLessThan(50);
+});
+
+inChromium("shows what a cell paused for and how it was answered, as text", async () => {
+  const session = await rig.direct.openSession({ key: "pauses" });
+  await runWithTools(session, { code: "await tools.find('<b>x</b>')", tools: { find: () => [7] } });
+  await runPausable(session, { code: "await tools.refund({ id: 7 })", tools: ["refund"] });
+  const page = await open(await link("--session", "pauses"));
+  await shows(page, 'tools.find("<b>x</b>")');
+  await shows(page, "1: [7]");
+  await shows(page.getByRole("article").last(), 'tools.refund({"id":7})');
+  await shows(await run(page, "1"), /paused at record 3/);
 });

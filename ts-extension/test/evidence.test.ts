@@ -5,7 +5,8 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
 import { openBundle } from "../src/attest.js";
-import { type CheckedCall, Plimsoll } from "../src/index.js";
+import { type CheckedCall, Plimsoll, resume, runPausable, runWithTools } from "../src/index.js";
+import { startDaemon } from "./support/daemon.js";
 import { failure, mayHaveRun, refused, useRig } from "./support/rig.js";
 
 const rig = useRig();
@@ -37,6 +38,41 @@ test("every checked call reaches a bundle, which verifies and replays", async ()
   expect((await session.callAt(3)).request.deterministic).toEqual(deterministic);
   expect(attest("replay", "--key", `${options.keyFile}.pub`, options.file)).toContain("4 the same, 0 skipped");
   expect(await failure(client.run({ code: "1" }))).toMatchObject(mayHaveRun);
+});
+
+test("a replay gives a cell its recorded answers, and the command shows its pauses", async () => {
+  const { url, token } = rig.daemon;
+  const options = files();
+  const bundle = await openBundle({ ...options, url, token });
+  const session = await new Plimsoll({ url, token, onCall: bundle.add }).openSession({ key: "paused" });
+  let calls = 0;
+  const code = "const n = await tools.next({ a: 1 }) + await tools.next(); n";
+  await runWithTools(session, { code, tools: { next: () => ++calls * 14 } });
+  await runPausable(session, { code: "await tools.next()", tools: ["next"] });
+  await resume(session, { sequence: 4, cancel: true });
+  await runPausable(session, { code: "await tools.next({ n })", tools: ["next"] });
+  await bundle.close();
+  expect(attest("replay", "--key", `${options.keyFile}.pub`, options.file)).toContain("6 the same, 0 skipped");
+
+  const env = { PLIMSOLL_URL: url, PLIMSOLL_TOKEN: token };
+  const shown = execFileSync(join(program, "../plimsoll"), ["sessions", "show", "paused"], { env, encoding: "utf8" });
+  expect(shown).toMatch(/calls: +6,/);
+  execFileSync(join(program, "../plimsoll"), ["sessions", "cancel", "paused"], { env });
+  expect((await (await rig.direct.session(session.id)).run({ code: "n" })).value).toBe("42");
+  expect(shown).toMatch(/paused: +at record #6.*1:output.*cancel.*waits for 1: tools\.next\(\{\\?"n\\?":42\}\)/s);
+});
+
+test("a replay goes on past a pause that expired", async () => {
+  const { url, token, stop } = await startDaemon({ PLIMSOLL_PAUSE_LIMIT: "1s" });
+  onTestFinished(stop);
+  const options = files();
+  const bundle = await openBundle({ ...options, url, token });
+  const session = await new Plimsoll({ url, token, onCall: bundle.add }).openSession();
+  await runPausable(session, { code: "var n = 6; await tools.never(); n = 0", tools: ["never"] });
+  await expect.poll(async () => (await session.info()).pause, { timeout: 30_000 }).toBeUndefined();
+  expect((await session.run({ code: "n * 7" })).value).toBe("42");
+  await bundle.close();
+  expect(attest("replay", "--key", `${options.keyFile}.pub`, options.file)).toContain("2 the same, 0 skipped");
 });
 
 test("the signer checks a call for itself", async () => {

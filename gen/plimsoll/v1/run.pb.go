@@ -140,6 +140,8 @@ const (
 	Outcome_OUTCOME_INTERRUPTED   Outcome = 5
 	// The sandbox or the daemon failed during the call. The code may have run.
 	Outcome_OUTCOME_LOST Outcome = 6
+	// The cell waits for answers to Result.pending. Only a request with pausable or resume can end so.
+	Outcome_OUTCOME_PAUSED Outcome = 7
 )
 
 // Enum value maps for Outcome.
@@ -152,6 +154,7 @@ var (
 		4: "OUTCOME_OUT_OF_MEMORY",
 		5: "OUTCOME_INTERRUPTED",
 		6: "OUTCOME_LOST",
+		7: "OUTCOME_PAUSED",
 	}
 	Outcome_value = map[string]int32{
 		"OUTCOME_UNSPECIFIED":   0,
@@ -161,6 +164,7 @@ var (
 		"OUTCOME_OUT_OF_MEMORY": 4,
 		"OUTCOME_INTERRUPTED":   5,
 		"OUTCOME_LOST":          6,
+		"OUTCOME_PAUSED":        7,
 	}
 )
 
@@ -323,7 +327,10 @@ type RunRequest struct {
 	//	*RunRequest_WriteFiles
 	//	*RunRequest_Project
 	//	*RunRequest_Trial
-	Payload       isRunRequest_Payload `protobuf_oneof:"payload"`
+	//	*RunRequest_Resume
+	Payload isRunRequest_Payload `protobuf_oneof:"payload"`
+	// Lets a session's cell pause, for a tool's answer or for an approval.
+	Pausable      *Pausable `protobuf:"bytes,15,opt,name=pausable,proto3" json:"pausable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -464,6 +471,22 @@ func (x *RunRequest) GetTrial() *Trial {
 	return nil
 }
 
+func (x *RunRequest) GetResume() *Resume {
+	if x != nil {
+		if x, ok := x.Payload.(*RunRequest_Resume); ok {
+			return x.Resume
+		}
+	}
+	return nil
+}
+
+func (x *RunRequest) GetPausable() *Pausable {
+	if x != nil {
+		return x.Pausable
+	}
+	return nil
+}
+
 type isRunRequest_Payload interface {
 	isRunRequest_Payload()
 }
@@ -484,6 +507,10 @@ type RunRequest_Trial struct {
 	Trial *Trial `protobuf:"bytes,13,opt,name=trial,proto3,oneof"`
 }
 
+type RunRequest_Resume struct {
+	Resume *Resume `protobuf:"bytes,14,opt,name=resume,proto3,oneof"`
+}
+
 func (*RunRequest_Code) isRunRequest_Payload() {}
 
 func (*RunRequest_WriteFiles) isRunRequest_Payload() {}
@@ -491,6 +518,377 @@ func (*RunRequest_WriteFiles) isRunRequest_Payload() {}
 func (*RunRequest_Project) isRunRequest_Payload() {}
 
 func (*RunRequest_Trial) isRunRequest_Payload() {}
+
+func (*RunRequest_Resume) isRunRequest_Payload() {}
+
+type Pausable struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The application's tools that the code may call, as tools.NAME.
+	Tools         []string `protobuf:"bytes,1,rep,name=tools,proto3" json:"tools,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pausable) Reset() {
+	*x = Pausable{}
+	mi := &file_plimsoll_v1_run_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pausable) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pausable) ProtoMessage() {}
+
+func (x *Pausable) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_run_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pausable.ProtoReflect.Descriptor instead.
+func (*Pausable) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Pausable) GetTools() []string {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+// Resume goes on with the session's paused cell, under the grants, the tools and what is left of the time
+// limit of the request that began it. It has either an answer for each pending call, or cancel.
+type Resume struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Answers []*Answer              `protobuf:"bytes,1,rep,name=answers,proto3" json:"answers,omitempty"`
+	// Interrupts the cell.
+	Cancel bool `protobuf:"varint,2,opt,name=cancel,proto3" json:"cancel,omitempty"`
+	// If set, the request is refused unless the cell is paused at the record with this sequence.
+	Sequence      uint64 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Resume) Reset() {
+	*x = Resume{}
+	mi := &file_plimsoll_v1_run_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Resume) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Resume) ProtoMessage() {}
+
+func (x *Resume) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_run_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Resume.ProtoReflect.Descriptor instead.
+func (*Resume) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Resume) GetAnswers() []*Answer {
+	if x != nil {
+		return x.Answers
+	}
+	return nil
+}
+
+func (x *Resume) GetCancel() bool {
+	if x != nil {
+		return x.Cancel
+	}
+	return false
+}
+
+func (x *Resume) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+type Answer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Types that are valid to be assigned to Answer:
+	//
+	//	*Answer_Output
+	//	*Answer_Error
+	//	*Answer_Approved
+	Answer        isAnswer_Answer `protobuf_oneof:"answer"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Answer) Reset() {
+	*x = Answer{}
+	mi := &file_plimsoll_v1_run_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Answer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Answer) ProtoMessage() {}
+
+func (x *Answer) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_run_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Answer.ProtoReflect.Descriptor instead.
+func (*Answer) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Answer) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Answer) GetAnswer() isAnswer_Answer {
+	if x != nil {
+		return x.Answer
+	}
+	return nil
+}
+
+func (x *Answer) GetOutput() string {
+	if x != nil {
+		if x, ok := x.Answer.(*Answer_Output); ok {
+			return x.Output
+		}
+	}
+	return ""
+}
+
+func (x *Answer) GetError() string {
+	if x != nil {
+		if x, ok := x.Answer.(*Answer_Error); ok {
+			return x.Error
+		}
+	}
+	return ""
+}
+
+func (x *Answer) GetApproved() bool {
+	if x != nil {
+		if x, ok := x.Answer.(*Answer_Approved); ok {
+			return x.Approved
+		}
+	}
+	return false
+}
+
+type isAnswer_Answer interface {
+	isAnswer_Answer()
+}
+
+type Answer_Output struct {
+	// What a tool returned, as JSON.
+	Output string `protobuf:"bytes,2,opt,name=output,proto3,oneof"`
+}
+
+type Answer_Error struct {
+	// Why a tool failed. The code gets an error that it can catch.
+	Error string `protobuf:"bytes,3,opt,name=error,proto3,oneof"`
+}
+
+type Answer_Approved struct {
+	// True sends an API call that waits for approval. False denies it, or denies a tool's call.
+	Approved bool `protobuf:"varint,4,opt,name=approved,proto3,oneof"`
+}
+
+func (*Answer_Output) isAnswer_Answer() {}
+
+func (*Answer_Error) isAnswer_Answer() {}
+
+func (*Answer_Approved) isAnswer_Answer() {}
+
+// PendingCall is something that a paused cell waits for: either a tool, or an approval.
+type PendingCall struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// No other pending call of this cell has it.
+	Id   string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Tool string `protobuf:"bytes,2,opt,name=tool,proto3" json:"tool,omitempty"`
+	// The tool's input, as JSON. The code chose it.
+	Input         string    `protobuf:"bytes,3,opt,name=input,proto3" json:"input,omitempty"`
+	Approval      *Approval `protobuf:"bytes,4,opt,name=approval,proto3" json:"approval,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PendingCall) Reset() {
+	*x = PendingCall{}
+	mi := &file_plimsoll_v1_run_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PendingCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PendingCall) ProtoMessage() {}
+
+func (x *PendingCall) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_run_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PendingCall.ProtoReflect.Descriptor instead.
+func (*PendingCall) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *PendingCall) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *PendingCall) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *PendingCall) GetInput() string {
+	if x != nil {
+		return x.Input
+	}
+	return ""
+}
+
+func (x *PendingCall) GetApproval() *Approval {
+	if x != nil {
+		return x.Approval
+	}
+	return nil
+}
+
+// Approval is an API call that has not been sent. If it is approved, exactly this is sent, along with the
+// grant's own headers and credential.
+type Approval struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Grant  string                 `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
+	Method string                 `protobuf:"bytes,2,opt,name=method,proto3" json:"method,omitempty"`
+	// With its query, and with its bound parameters filled in.
+	Path string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
+	Body []byte `protobuf:"bytes,4,opt,name=body,proto3" json:"body,omitempty"`
+	// Each like "content-type: application/json", sorted.
+	Headers       []string `protobuf:"bytes,5,rep,name=headers,proto3" json:"headers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Approval) Reset() {
+	*x = Approval{}
+	mi := &file_plimsoll_v1_run_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Approval) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Approval) ProtoMessage() {}
+
+func (x *Approval) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_run_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Approval.ProtoReflect.Descriptor instead.
+func (*Approval) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Approval) GetGrant() string {
+	if x != nil {
+		return x.Grant
+	}
+	return ""
+}
+
+func (x *Approval) GetMethod() string {
+	if x != nil {
+		return x.Method
+	}
+	return ""
+}
+
+func (x *Approval) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Approval) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+func (x *Approval) GetHeaders() []string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
 
 // Code is one cell.
 type Code struct {
@@ -503,7 +901,7 @@ type Code struct {
 
 func (x *Code) Reset() {
 	*x = Code{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[1]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -515,7 +913,7 @@ func (x *Code) String() string {
 func (*Code) ProtoMessage() {}
 
 func (x *Code) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[1]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -528,7 +926,7 @@ func (x *Code) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Code.ProtoReflect.Descriptor instead.
 func (*Code) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{1}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Code) GetLanguage() Language {
@@ -559,7 +957,7 @@ type Project struct {
 
 func (x *Project) Reset() {
 	*x = Project{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[2]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -571,7 +969,7 @@ func (x *Project) String() string {
 func (*Project) ProtoMessage() {}
 
 func (x *Project) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[2]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -584,7 +982,7 @@ func (x *Project) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Project.ProtoReflect.Descriptor instead.
 func (*Project) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{2}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Project) GetSteps() []string {
@@ -613,7 +1011,7 @@ type Deterministic struct {
 
 func (x *Deterministic) Reset() {
 	*x = Deterministic{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -625,7 +1023,7 @@ func (x *Deterministic) String() string {
 func (*Deterministic) ProtoMessage() {}
 
 func (x *Deterministic) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -638,7 +1036,7 @@ func (x *Deterministic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deterministic.ProtoReflect.Descriptor instead.
 func (*Deterministic) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Deterministic) GetSeed() uint64 {
@@ -671,7 +1069,7 @@ type Trial struct {
 
 func (x *Trial) Reset() {
 	*x = Trial{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -683,7 +1081,7 @@ func (x *Trial) String() string {
 func (*Trial) ProtoMessage() {}
 
 func (x *Trial) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -696,7 +1094,7 @@ func (x *Trial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trial.ProtoReflect.Descriptor instead.
 func (*Trial) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{4}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Trial) GetSimulator() string {
@@ -737,7 +1135,7 @@ type Scenario struct {
 
 func (x *Scenario) Reset() {
 	*x = Scenario{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -749,7 +1147,7 @@ func (x *Scenario) String() string {
 func (*Scenario) ProtoMessage() {}
 
 func (x *Scenario) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -762,7 +1160,7 @@ func (x *Scenario) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scenario.ProtoReflect.Descriptor instead.
 func (*Scenario) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{5}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Scenario) GetParameters() map[string]float64 {
@@ -791,7 +1189,7 @@ type Simulator struct {
 
 func (x *Simulator) Reset() {
 	*x = Simulator{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -803,7 +1201,7 @@ func (x *Simulator) String() string {
 func (*Simulator) ProtoMessage() {}
 
 func (x *Simulator) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -816,7 +1214,7 @@ func (x *Simulator) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Simulator.ProtoReflect.Descriptor instead.
 func (*Simulator) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{6}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Simulator) GetName() string {
@@ -880,7 +1278,7 @@ type TrialResult struct {
 
 func (x *TrialResult) Reset() {
 	*x = TrialResult{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -892,7 +1290,7 @@ func (x *TrialResult) String() string {
 func (*TrialResult) ProtoMessage() {}
 
 func (x *TrialResult) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -905,7 +1303,7 @@ func (x *TrialResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrialResult.ProtoReflect.Descriptor instead.
 func (*TrialResult) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{7}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TrialResult) GetSimulator() *Simulator {
@@ -940,7 +1338,7 @@ type Episode struct {
 
 func (x *Episode) Reset() {
 	*x = Episode{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -952,7 +1350,7 @@ func (x *Episode) String() string {
 func (*Episode) ProtoMessage() {}
 
 func (x *Episode) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -965,7 +1363,7 @@ func (x *Episode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Episode.ProtoReflect.Descriptor instead.
 func (*Episode) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{8}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Episode) GetEnding() Ending {
@@ -1016,7 +1414,7 @@ type WriteFiles struct {
 
 func (x *WriteFiles) Reset() {
 	*x = WriteFiles{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1028,7 +1426,7 @@ func (x *WriteFiles) String() string {
 func (*WriteFiles) ProtoMessage() {}
 
 func (x *WriteFiles) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1041,7 +1439,7 @@ func (x *WriteFiles) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteFiles.ProtoReflect.Descriptor instead.
 func (*WriteFiles) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{9}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *WriteFiles) GetUpload() *Upload {
@@ -1071,7 +1469,7 @@ type Upload struct {
 
 func (x *Upload) Reset() {
 	*x = Upload{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1083,7 +1481,7 @@ func (x *Upload) String() string {
 func (*Upload) ProtoMessage() {}
 
 func (x *Upload) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1096,7 +1494,7 @@ func (x *Upload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Upload.ProtoReflect.Descriptor instead.
 func (*Upload) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{10}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Upload) GetPath() string {
@@ -1134,7 +1532,7 @@ type FileChange struct {
 
 func (x *FileChange) Reset() {
 	*x = FileChange{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1146,7 +1544,7 @@ func (x *FileChange) String() string {
 func (*FileChange) ProtoMessage() {}
 
 func (x *FileChange) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1159,7 +1557,7 @@ func (x *FileChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileChange.ProtoReflect.Descriptor instead.
 func (*FileChange) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{11}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *FileChange) GetPath() string {
@@ -1201,7 +1599,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1213,7 +1611,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1226,7 +1624,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{12}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *File) GetPath() string {
@@ -1259,7 +1657,7 @@ type RunResponse struct {
 
 func (x *RunResponse) Reset() {
 	*x = RunResponse{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1271,7 +1669,7 @@ func (x *RunResponse) String() string {
 func (*RunResponse) ProtoMessage() {}
 
 func (x *RunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1284,7 +1682,7 @@ func (x *RunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse.ProtoReflect.Descriptor instead.
 func (*RunResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{13}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RunResponse) GetRequestId() string {
@@ -1350,7 +1748,7 @@ type Evidence struct {
 
 func (x *Evidence) Reset() {
 	*x = Evidence{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1362,7 +1760,7 @@ func (x *Evidence) String() string {
 func (*Evidence) ProtoMessage() {}
 
 func (x *Evidence) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1375,7 +1773,7 @@ func (x *Evidence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Evidence.ProtoReflect.Descriptor instead.
 func (*Evidence) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{14}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Evidence) GetDigest() string {
@@ -1420,14 +1818,16 @@ type Result struct {
 	// In a session, what the code did to the work directory, sorted by path.
 	Files []*FileChange `protobuf:"bytes,16,rep,name=files,proto3" json:"files,omitempty"`
 	// How many such files there are. Those past the limit on files are counted here, but not listed.
-	FilesTotal    uint64 `protobuf:"varint,17,opt,name=files_total,json=filesTotal,proto3" json:"files_total,omitempty"`
+	FilesTotal uint64 `protobuf:"varint,17,opt,name=files_total,json=filesTotal,proto3" json:"files_total,omitempty"`
+	// What a paused cell waits for, in the order that it asked.
+	Pending       []*PendingCall `protobuf:"bytes,18,rep,name=pending,proto3" json:"pending,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1439,7 +1839,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1452,7 +1852,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{15}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Result) GetOutcome() Outcome {
@@ -1574,6 +1974,13 @@ func (x *Result) GetFilesTotal() uint64 {
 	return 0
 }
 
+func (x *Result) GetPending() []*PendingCall {
+	if x != nil {
+		return x.Pending
+	}
+	return nil
+}
+
 // BrokeredCall is one API call, without its bodies.
 type BrokeredCall struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1599,7 +2006,7 @@ type BrokeredCall struct {
 
 func (x *BrokeredCall) Reset() {
 	*x = BrokeredCall{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[16]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1611,7 +2018,7 @@ func (x *BrokeredCall) String() string {
 func (*BrokeredCall) ProtoMessage() {}
 
 func (x *BrokeredCall) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[16]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1624,7 +2031,7 @@ func (x *BrokeredCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BrokeredCall.ProtoReflect.Descriptor instead.
 func (*BrokeredCall) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{16}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *BrokeredCall) GetGrant() string {
@@ -1699,7 +2106,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[17]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1711,7 +2118,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[17]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1724,7 +2131,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{17}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Step) GetExitCode() int32 {
@@ -1746,7 +2153,7 @@ type Artifact struct {
 
 func (x *Artifact) Reset() {
 	*x = Artifact{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[18]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1758,7 +2165,7 @@ func (x *Artifact) String() string {
 func (*Artifact) ProtoMessage() {}
 
 func (x *Artifact) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[18]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1771,7 +2178,7 @@ func (x *Artifact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Artifact.ProtoReflect.Descriptor instead.
 func (*Artifact) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{18}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Artifact) GetPath() string {
@@ -1807,7 +2214,7 @@ type GuestError struct {
 
 func (x *GuestError) Reset() {
 	*x = GuestError{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[19]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1819,7 +2226,7 @@ func (x *GuestError) String() string {
 func (*GuestError) ProtoMessage() {}
 
 func (x *GuestError) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[19]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1832,7 +2239,7 @@ func (x *GuestError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GuestError.ProtoReflect.Descriptor instead.
 func (*GuestError) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{19}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GuestError) GetName() string {
@@ -1871,7 +2278,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[20]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1883,7 +2290,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[20]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1896,7 +2303,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{20}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Output) GetHead() []byte {
@@ -1939,7 +2346,7 @@ type Display struct {
 
 func (x *Display) Reset() {
 	*x = Display{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[21]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1951,7 +2358,7 @@ func (x *Display) String() string {
 func (*Display) ProtoMessage() {}
 
 func (x *Display) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[21]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1964,7 +2371,7 @@ func (x *Display) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Display.ProtoReflect.Descriptor instead.
 func (*Display) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{21}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Display) GetMimeType() string {
@@ -2000,7 +2407,7 @@ type Streamed struct {
 
 func (x *Streamed) Reset() {
 	*x = Streamed{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[22]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2012,7 +2419,7 @@ func (x *Streamed) String() string {
 func (*Streamed) ProtoMessage() {}
 
 func (x *Streamed) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[22]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2025,7 +2432,7 @@ func (x *Streamed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Streamed.ProtoReflect.Descriptor instead.
 func (*Streamed) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{22}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Streamed) GetStdoutSha256() string {
@@ -2053,7 +2460,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[23]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2065,7 +2472,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[23]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2078,7 +2485,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{23}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Chunk) GetStream() Stream {
@@ -2112,7 +2519,7 @@ type State struct {
 
 func (x *State) Reset() {
 	*x = State{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[24]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2124,7 +2531,7 @@ func (x *State) String() string {
 func (*State) ProtoMessage() {}
 
 func (x *State) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[24]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2137,7 +2544,7 @@ func (x *State) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use State.ProtoReflect.Descriptor instead.
 func (*State) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{24}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *State) GetFreshInterpreter() bool {
@@ -2172,7 +2579,7 @@ var File_plimsoll_v1_run_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x15plimsoll/v1/run.proto\x12\vplimsoll.v1\x1a\x18plimsoll/v1/record.proto\"\xa7\x05\n" +
+	"\x15plimsoll/v1/run.proto\x12\vplimsoll.v1\x1a\x18plimsoll/v1/record.proto\"\x89\x06\n" +
 	"\n" +
 	"RunRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12C\n" +
@@ -2191,11 +2598,36 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\vwrite_files\x18\v \x01(\v2\x17.plimsoll.v1.WriteFilesH\x00R\n" +
 	"writeFiles\x120\n" +
 	"\aproject\x18\f \x01(\v2\x14.plimsoll.v1.ProjectH\x00R\aproject\x12*\n" +
-	"\x05trial\x18\r \x01(\v2\x12.plimsoll.v1.TrialH\x00R\x05trial\x1a>\n" +
+	"\x05trial\x18\r \x01(\v2\x12.plimsoll.v1.TrialH\x00R\x05trial\x12-\n" +
+	"\x06resume\x18\x0e \x01(\v2\x13.plimsoll.v1.ResumeH\x00R\x06resume\x121\n" +
+	"\bpausable\x18\x0f \x01(\v2\x15.plimsoll.v1.PausableR\bpausable\x1a>\n" +
 	"\x10CredentialsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\t\n" +
-	"\apayload\"Q\n" +
+	"\apayload\" \n" +
+	"\bPausable\x12\x14\n" +
+	"\x05tools\x18\x01 \x03(\tR\x05tools\"k\n" +
+	"\x06Resume\x12-\n" +
+	"\aanswers\x18\x01 \x03(\v2\x13.plimsoll.v1.AnswerR\aanswers\x12\x16\n" +
+	"\x06cancel\x18\x02 \x01(\bR\x06cancel\x12\x1a\n" +
+	"\bsequence\x18\x03 \x01(\x04R\bsequence\"r\n" +
+	"\x06Answer\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
+	"\x06output\x18\x02 \x01(\tH\x00R\x06output\x12\x16\n" +
+	"\x05error\x18\x03 \x01(\tH\x00R\x05error\x12\x1c\n" +
+	"\bapproved\x18\x04 \x01(\bH\x00R\bapprovedB\b\n" +
+	"\x06answer\"z\n" +
+	"\vPendingCall\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x14\n" +
+	"\x05input\x18\x03 \x01(\tR\x05input\x121\n" +
+	"\bapproval\x18\x04 \x01(\v2\x15.plimsoll.v1.ApprovalR\bapproval\"z\n" +
+	"\bApproval\x12\x14\n" +
+	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x16\n" +
+	"\x06method\x18\x02 \x01(\tR\x06method\x12\x12\n" +
+	"\x04path\x18\x03 \x01(\tR\x04path\x12\x12\n" +
+	"\x04body\x18\x04 \x01(\fR\x04body\x12\x18\n" +
+	"\aheaders\x18\x05 \x03(\tR\aheaders\"Q\n" +
 	"\x04Code\x121\n" +
 	"\blanguage\x18\x01 \x01(\x0e2\x15.plimsoll.v1.LanguageR\blanguage\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\"=\n" +
@@ -2266,7 +2698,7 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\bevidence\x18\a \x01(\v2\x15.plimsoll.v1.EvidenceR\bevidence\"8\n" +
 	"\bEvidence\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x14\n" +
-	"\x05facts\x18\x02 \x03(\tR\x05facts\"\xc9\x05\n" +
+	"\x05facts\x18\x02 \x03(\tR\x05facts\"\xfd\x05\n" +
 	"\x06Result\x12.\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x14.plimsoll.v1.OutcomeR\aoutcome\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x14\n" +
@@ -2289,7 +2721,8 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\x05trial\x18\x0f \x01(\v2\x18.plimsoll.v1.TrialResultR\x05trial\x12-\n" +
 	"\x05files\x18\x10 \x03(\v2\x17.plimsoll.v1.FileChangeR\x05files\x12\x1f\n" +
 	"\vfiles_total\x18\x11 \x01(\x04R\n" +
-	"filesTotal\"\x80\x02\n" +
+	"filesTotal\x122\n" +
+	"\apending\x18\x12 \x03(\v2\x18.plimsoll.v1.PendingCallR\apending\"\x80\x02\n" +
 	"\fBrokeredCall\x12\x14\n" +
 	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x16\n" +
 	"\x06method\x18\x02 \x01(\tR\x06method\x12\x12\n" +
@@ -2344,7 +2777,7 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\x14LANGUAGE_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13LANGUAGE_JAVASCRIPT\x10\x01\x12\x17\n" +
 	"\x13LANGUAGE_TYPESCRIPT\x10\x02\x12\x13\n" +
-	"\x0fLANGUAGE_PYTHON\x10\x03*\xa0\x01\n" +
+	"\x0fLANGUAGE_PYTHON\x10\x03*\xb4\x01\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -2353,7 +2786,8 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\x0fOUTCOME_TIMEOUT\x10\x03\x12\x19\n" +
 	"\x15OUTCOME_OUT_OF_MEMORY\x10\x04\x12\x17\n" +
 	"\x13OUTCOME_INTERRUPTED\x10\x05\x12\x10\n" +
-	"\fOUTCOME_LOST\x10\x06*F\n" +
+	"\fOUTCOME_LOST\x10\x06\x12\x12\n" +
+	"\x0eOUTCOME_PAUSED\x10\a*F\n" +
 	"\x06Stream\x12\x16\n" +
 	"\x12STREAM_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTREAM_STDOUT\x10\x01\x12\x11\n" +
@@ -2377,7 +2811,7 @@ func file_plimsoll_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_plimsoll_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_plimsoll_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_plimsoll_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_plimsoll_v1_run_proto_goTypes = []any{
 	(Isolation)(0),        // 0: plimsoll.v1.Isolation
 	(Language)(0),         // 1: plimsoll.v1.Language
@@ -2385,73 +2819,83 @@ var file_plimsoll_v1_run_proto_goTypes = []any{
 	(Stream)(0),           // 3: plimsoll.v1.Stream
 	(Ending)(0),           // 4: plimsoll.v1.Ending
 	(*RunRequest)(nil),    // 5: plimsoll.v1.RunRequest
-	(*Code)(nil),          // 6: plimsoll.v1.Code
-	(*Project)(nil),       // 7: plimsoll.v1.Project
-	(*Deterministic)(nil), // 8: plimsoll.v1.Deterministic
-	(*Trial)(nil),         // 9: plimsoll.v1.Trial
-	(*Scenario)(nil),      // 10: plimsoll.v1.Scenario
-	(*Simulator)(nil),     // 11: plimsoll.v1.Simulator
-	(*TrialResult)(nil),   // 12: plimsoll.v1.TrialResult
-	(*Episode)(nil),       // 13: plimsoll.v1.Episode
-	(*WriteFiles)(nil),    // 14: plimsoll.v1.WriteFiles
-	(*Upload)(nil),        // 15: plimsoll.v1.Upload
-	(*FileChange)(nil),    // 16: plimsoll.v1.FileChange
-	(*File)(nil),          // 17: plimsoll.v1.File
-	(*RunResponse)(nil),   // 18: plimsoll.v1.RunResponse
-	(*Evidence)(nil),      // 19: plimsoll.v1.Evidence
-	(*Result)(nil),        // 20: plimsoll.v1.Result
-	(*BrokeredCall)(nil),  // 21: plimsoll.v1.BrokeredCall
-	(*Step)(nil),          // 22: plimsoll.v1.Step
-	(*Artifact)(nil),      // 23: plimsoll.v1.Artifact
-	(*GuestError)(nil),    // 24: plimsoll.v1.GuestError
-	(*Output)(nil),        // 25: plimsoll.v1.Output
-	(*Display)(nil),       // 26: plimsoll.v1.Display
-	(*Streamed)(nil),      // 27: plimsoll.v1.Streamed
-	(*Chunk)(nil),         // 28: plimsoll.v1.Chunk
-	(*State)(nil),         // 29: plimsoll.v1.State
-	nil,                   // 30: plimsoll.v1.RunRequest.CredentialsEntry
-	nil,                   // 31: plimsoll.v1.Scenario.ParametersEntry
-	(*Record)(nil),        // 32: plimsoll.v1.Record
+	(*Pausable)(nil),      // 6: plimsoll.v1.Pausable
+	(*Resume)(nil),        // 7: plimsoll.v1.Resume
+	(*Answer)(nil),        // 8: plimsoll.v1.Answer
+	(*PendingCall)(nil),   // 9: plimsoll.v1.PendingCall
+	(*Approval)(nil),      // 10: plimsoll.v1.Approval
+	(*Code)(nil),          // 11: plimsoll.v1.Code
+	(*Project)(nil),       // 12: plimsoll.v1.Project
+	(*Deterministic)(nil), // 13: plimsoll.v1.Deterministic
+	(*Trial)(nil),         // 14: plimsoll.v1.Trial
+	(*Scenario)(nil),      // 15: plimsoll.v1.Scenario
+	(*Simulator)(nil),     // 16: plimsoll.v1.Simulator
+	(*TrialResult)(nil),   // 17: plimsoll.v1.TrialResult
+	(*Episode)(nil),       // 18: plimsoll.v1.Episode
+	(*WriteFiles)(nil),    // 19: plimsoll.v1.WriteFiles
+	(*Upload)(nil),        // 20: plimsoll.v1.Upload
+	(*FileChange)(nil),    // 21: plimsoll.v1.FileChange
+	(*File)(nil),          // 22: plimsoll.v1.File
+	(*RunResponse)(nil),   // 23: plimsoll.v1.RunResponse
+	(*Evidence)(nil),      // 24: plimsoll.v1.Evidence
+	(*Result)(nil),        // 25: plimsoll.v1.Result
+	(*BrokeredCall)(nil),  // 26: plimsoll.v1.BrokeredCall
+	(*Step)(nil),          // 27: plimsoll.v1.Step
+	(*Artifact)(nil),      // 28: plimsoll.v1.Artifact
+	(*GuestError)(nil),    // 29: plimsoll.v1.GuestError
+	(*Output)(nil),        // 30: plimsoll.v1.Output
+	(*Display)(nil),       // 31: plimsoll.v1.Display
+	(*Streamed)(nil),      // 32: plimsoll.v1.Streamed
+	(*Chunk)(nil),         // 33: plimsoll.v1.Chunk
+	(*State)(nil),         // 34: plimsoll.v1.State
+	nil,                   // 35: plimsoll.v1.RunRequest.CredentialsEntry
+	nil,                   // 36: plimsoll.v1.Scenario.ParametersEntry
+	(*Record)(nil),        // 37: plimsoll.v1.Record
 }
 var file_plimsoll_v1_run_proto_depIdxs = []int32{
 	0,  // 0: plimsoll.v1.RunRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	17, // 1: plimsoll.v1.RunRequest.files:type_name -> plimsoll.v1.File
-	8,  // 2: plimsoll.v1.RunRequest.deterministic:type_name -> plimsoll.v1.Deterministic
-	30, // 3: plimsoll.v1.RunRequest.credentials:type_name -> plimsoll.v1.RunRequest.CredentialsEntry
-	6,  // 4: plimsoll.v1.RunRequest.code:type_name -> plimsoll.v1.Code
-	14, // 5: plimsoll.v1.RunRequest.write_files:type_name -> plimsoll.v1.WriteFiles
-	7,  // 6: plimsoll.v1.RunRequest.project:type_name -> plimsoll.v1.Project
-	9,  // 7: plimsoll.v1.RunRequest.trial:type_name -> plimsoll.v1.Trial
-	1,  // 8: plimsoll.v1.Code.language:type_name -> plimsoll.v1.Language
-	6,  // 9: plimsoll.v1.Trial.controller:type_name -> plimsoll.v1.Code
-	10, // 10: plimsoll.v1.Trial.scenarios:type_name -> plimsoll.v1.Scenario
-	31, // 11: plimsoll.v1.Scenario.parameters:type_name -> plimsoll.v1.Scenario.ParametersEntry
-	11, // 12: plimsoll.v1.TrialResult.simulator:type_name -> plimsoll.v1.Simulator
-	13, // 13: plimsoll.v1.TrialResult.episodes:type_name -> plimsoll.v1.Episode
-	4,  // 14: plimsoll.v1.Episode.ending:type_name -> plimsoll.v1.Ending
-	15, // 15: plimsoll.v1.WriteFiles.upload:type_name -> plimsoll.v1.Upload
-	0,  // 16: plimsoll.v1.RunResponse.isolation:type_name -> plimsoll.v1.Isolation
-	20, // 17: plimsoll.v1.RunResponse.result:type_name -> plimsoll.v1.Result
-	29, // 18: plimsoll.v1.RunResponse.state:type_name -> plimsoll.v1.State
-	32, // 19: plimsoll.v1.RunResponse.record:type_name -> plimsoll.v1.Record
-	19, // 20: plimsoll.v1.RunResponse.evidence:type_name -> plimsoll.v1.Evidence
-	2,  // 21: plimsoll.v1.Result.outcome:type_name -> plimsoll.v1.Outcome
-	24, // 22: plimsoll.v1.Result.error:type_name -> plimsoll.v1.GuestError
-	25, // 23: plimsoll.v1.Result.stdout:type_name -> plimsoll.v1.Output
-	25, // 24: plimsoll.v1.Result.stderr:type_name -> plimsoll.v1.Output
-	26, // 25: plimsoll.v1.Result.displays:type_name -> plimsoll.v1.Display
-	27, // 26: plimsoll.v1.Result.streamed:type_name -> plimsoll.v1.Streamed
-	22, // 27: plimsoll.v1.Result.steps:type_name -> plimsoll.v1.Step
-	23, // 28: plimsoll.v1.Result.artifacts:type_name -> plimsoll.v1.Artifact
-	21, // 29: plimsoll.v1.Result.calls:type_name -> plimsoll.v1.BrokeredCall
-	12, // 30: plimsoll.v1.Result.trial:type_name -> plimsoll.v1.TrialResult
-	16, // 31: plimsoll.v1.Result.files:type_name -> plimsoll.v1.FileChange
-	3,  // 32: plimsoll.v1.Chunk.stream:type_name -> plimsoll.v1.Stream
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	22, // 1: plimsoll.v1.RunRequest.files:type_name -> plimsoll.v1.File
+	13, // 2: plimsoll.v1.RunRequest.deterministic:type_name -> plimsoll.v1.Deterministic
+	35, // 3: plimsoll.v1.RunRequest.credentials:type_name -> plimsoll.v1.RunRequest.CredentialsEntry
+	11, // 4: plimsoll.v1.RunRequest.code:type_name -> plimsoll.v1.Code
+	19, // 5: plimsoll.v1.RunRequest.write_files:type_name -> plimsoll.v1.WriteFiles
+	12, // 6: plimsoll.v1.RunRequest.project:type_name -> plimsoll.v1.Project
+	14, // 7: plimsoll.v1.RunRequest.trial:type_name -> plimsoll.v1.Trial
+	7,  // 8: plimsoll.v1.RunRequest.resume:type_name -> plimsoll.v1.Resume
+	6,  // 9: plimsoll.v1.RunRequest.pausable:type_name -> plimsoll.v1.Pausable
+	8,  // 10: plimsoll.v1.Resume.answers:type_name -> plimsoll.v1.Answer
+	10, // 11: plimsoll.v1.PendingCall.approval:type_name -> plimsoll.v1.Approval
+	1,  // 12: plimsoll.v1.Code.language:type_name -> plimsoll.v1.Language
+	11, // 13: plimsoll.v1.Trial.controller:type_name -> plimsoll.v1.Code
+	15, // 14: plimsoll.v1.Trial.scenarios:type_name -> plimsoll.v1.Scenario
+	36, // 15: plimsoll.v1.Scenario.parameters:type_name -> plimsoll.v1.Scenario.ParametersEntry
+	16, // 16: plimsoll.v1.TrialResult.simulator:type_name -> plimsoll.v1.Simulator
+	18, // 17: plimsoll.v1.TrialResult.episodes:type_name -> plimsoll.v1.Episode
+	4,  // 18: plimsoll.v1.Episode.ending:type_name -> plimsoll.v1.Ending
+	20, // 19: plimsoll.v1.WriteFiles.upload:type_name -> plimsoll.v1.Upload
+	0,  // 20: plimsoll.v1.RunResponse.isolation:type_name -> plimsoll.v1.Isolation
+	25, // 21: plimsoll.v1.RunResponse.result:type_name -> plimsoll.v1.Result
+	34, // 22: plimsoll.v1.RunResponse.state:type_name -> plimsoll.v1.State
+	37, // 23: plimsoll.v1.RunResponse.record:type_name -> plimsoll.v1.Record
+	24, // 24: plimsoll.v1.RunResponse.evidence:type_name -> plimsoll.v1.Evidence
+	2,  // 25: plimsoll.v1.Result.outcome:type_name -> plimsoll.v1.Outcome
+	29, // 26: plimsoll.v1.Result.error:type_name -> plimsoll.v1.GuestError
+	30, // 27: plimsoll.v1.Result.stdout:type_name -> plimsoll.v1.Output
+	30, // 28: plimsoll.v1.Result.stderr:type_name -> plimsoll.v1.Output
+	31, // 29: plimsoll.v1.Result.displays:type_name -> plimsoll.v1.Display
+	32, // 30: plimsoll.v1.Result.streamed:type_name -> plimsoll.v1.Streamed
+	27, // 31: plimsoll.v1.Result.steps:type_name -> plimsoll.v1.Step
+	28, // 32: plimsoll.v1.Result.artifacts:type_name -> plimsoll.v1.Artifact
+	26, // 33: plimsoll.v1.Result.calls:type_name -> plimsoll.v1.BrokeredCall
+	17, // 34: plimsoll.v1.Result.trial:type_name -> plimsoll.v1.TrialResult
+	21, // 35: plimsoll.v1.Result.files:type_name -> plimsoll.v1.FileChange
+	9,  // 36: plimsoll.v1.Result.pending:type_name -> plimsoll.v1.PendingCall
+	3,  // 37: plimsoll.v1.Chunk.stream:type_name -> plimsoll.v1.Stream
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_run_proto_init() }
@@ -2465,6 +2909,12 @@ func file_plimsoll_v1_run_proto_init() {
 		(*RunRequest_WriteFiles)(nil),
 		(*RunRequest_Project)(nil),
 		(*RunRequest_Trial)(nil),
+		(*RunRequest_Resume)(nil),
+	}
+	file_plimsoll_v1_run_proto_msgTypes[3].OneofWrappers = []any{
+		(*Answer_Output)(nil),
+		(*Answer_Error)(nil),
+		(*Answer_Approved)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2472,7 +2922,7 @@ func file_plimsoll_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_run_proto_rawDesc), len(file_plimsoll_v1_run_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   27,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -29,8 +29,8 @@ type NotDispatched struct {
 	// One of "request", "permission", "protocol", "unsupported", "isolation",
 	// "environment" and "capacity".
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	// Narrows the reason: "session_not_found", "call_not_found", "file_not_found", "upload_not_found"
-	// or "shutting_down".
+	// Narrows the reason: "session_not_found", "call_not_found", "file_not_found", "upload_not_found",
+	// "pause_not_found", "paused" or "shutting_down".
 	Cause string `protobuf:"bytes,3,opt,name=cause,proto3" json:"cause,omitempty"`
 	// With the reason "capacity", how long to wait before sending the call again. Add some jitter.
 	// It is zero if waiting will not help, as with a full quota.
@@ -221,7 +221,9 @@ type DescribeResponse struct {
 	Restart bool `protobuf:"varint,17,opt,name=restart,proto3" json:"restart,omitempty"`
 	// Whether a session's variables are stored soon after each call. They then survive sleep, and most
 	// restarts. A fork gets Python's, and so does the call after one that was rolled back.
-	Checkpoints   bool `protobuf:"varint,18,opt,name=checkpoints,proto3" json:"checkpoints,omitempty"`
+	Checkpoints bool `protobuf:"varint,18,opt,name=checkpoints,proto3" json:"checkpoints,omitempty"`
+	// Whether the provider supports RunRequest.pausable.
+	Pauses        bool `protobuf:"varint,19,opt,name=pauses,proto3" json:"pauses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -382,6 +384,13 @@ func (x *DescribeResponse) GetCheckpoints() bool {
 	return false
 }
 
+func (x *DescribeResponse) GetPauses() bool {
+	if x != nil {
+		return x.Pauses
+	}
+	return false
+}
+
 // Grant describes an API that the caller's code may use.
 type Grant struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
@@ -394,8 +403,10 @@ type Grant struct {
 	Declarations string `protobuf:"bytes,5,opt,name=declarations,proto3" json:"declarations,omitempty"`
 	// A call that names the grant must bring its credential.
 	CredentialFromRequest bool `protobuf:"varint,6,opt,name=credential_from_request,json=credentialFromRequest,proto3" json:"credential_from_request,omitempty"`
-	unknownFields         protoimpl.UnknownFields
-	sizeCache             protoimpl.SizeCache
+	// Some of its routes need approval, and so work only in a cell that can pause.
+	Approvals     bool `protobuf:"varint,7,opt,name=approvals,proto3" json:"approvals,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Grant) Reset() {
@@ -466,6 +477,13 @@ func (x *Grant) GetDeclarations() string {
 func (x *Grant) GetCredentialFromRequest() bool {
 	if x != nil {
 		return x.CredentialFromRequest
+	}
+	return false
+}
+
+func (x *Grant) GetApprovals() bool {
+	if x != nil {
+		return x.Approvals
 	}
 	return false
 }
@@ -1367,7 +1385,7 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"Unanswered\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\"-\n" +
 	"\x0fDescribeRequest\x12\x1a\n" +
-	"\bprotocol\x18\x01 \x01(\rR\bprotocol\"\xda\x05\n" +
+	"\bprotocol\x18\x01 \x01(\rR\bprotocol\"\xf2\x05\n" +
 	"\x10DescribeResponse\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1a\n" +
 	"\bprovider\x18\x02 \x01(\tR\bprovider\x124\n" +
@@ -1389,14 +1407,16 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"simulators\x12$\n" +
 	"\rdeterministic\x18\x10 \x01(\bR\rdeterministic\x12\x18\n" +
 	"\arestart\x18\x11 \x01(\bR\arestart\x12 \n" +
-	"\vcheckpoints\x18\x12 \x01(\bR\vcheckpoints\"\xdd\x01\n" +
+	"\vcheckpoints\x18\x12 \x01(\bR\vcheckpoints\x12\x16\n" +
+	"\x06pauses\x18\x13 \x01(\bR\x06pauses\"\xfb\x01\n" +
 	"\x05Grant\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12*\n" +
 	"\x11allow_in_sessions\x18\x03 \x01(\bR\x0fallowInSessions\x12\x16\n" +
 	"\x06routes\x18\x04 \x03(\tR\x06routes\x12\"\n" +
 	"\fdeclarations\x18\x05 \x01(\tR\fdeclarations\x126\n" +
-	"\x17credential_from_request\x18\x06 \x01(\bR\x15credentialFromRequest\"\x8a\x01\n" +
+	"\x17credential_from_request\x18\x06 \x01(\bR\x15credentialFromRequest\x12\x1c\n" +
+	"\tapprovals\x18\a \x01(\bR\tapprovals\"\x8a\x01\n" +
 	"\aPackage\x121\n" +
 	"\blanguage\x18\x01 \x01(\x0e2\x15.plimsoll.v1.LanguageR\blanguage\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -1473,12 +1493,14 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x1a\n" +
 	"\breceived\x18\x02 \x01(\x04R\breceived\x12\x1d\n" +
 	"\n" +
-	"part_bytes\x18\x03 \x01(\x04R\tpartBytes2\xa1\t\n" +
+	"part_bytes\x18\x03 \x01(\x04R\tpartBytes2\xf0\t\n" +
 	"\x0eSandboxService\x12G\n" +
 	"\bDescribe\x12\x1c.plimsoll.v1.DescribeRequest\x1a\x1d.plimsoll.v1.DescribeResponse\x128\n" +
 	"\x03Run\x12\x17.plimsoll.v1.RunRequest\x1a\x18.plimsoll.v1.RunResponse\x12F\n" +
 	"\tRunStream\x12\x17.plimsoll.v1.RunRequest\x1a\x1e.plimsoll.v1.RunStreamResponse0\x01\x12J\n" +
-	"\tInterrupt\x12\x1d.plimsoll.v1.InterruptRequest\x1a\x1e.plimsoll.v1.InterruptResponse\x12P\n" +
+	"\tInterrupt\x12\x1d.plimsoll.v1.InterruptRequest\x1a\x1e.plimsoll.v1.InterruptResponse\x12M\n" +
+	"\n" +
+	"ClaimPause\x12\x1e.plimsoll.v1.ClaimPauseRequest\x1a\x1f.plimsoll.v1.ClaimPauseResponse\x12P\n" +
 	"\vOpenSession\x12\x1f.plimsoll.v1.OpenSessionRequest\x1a .plimsoll.v1.OpenSessionResponse\x12P\n" +
 	"\vForkSession\x12\x1f.plimsoll.v1.ForkSessionRequest\x1a .plimsoll.v1.ForkSessionResponse\x12M\n" +
 	"\n" +
@@ -1532,22 +1554,24 @@ var file_plimsoll_v1_service_proto_goTypes = []any{
 	(*RunResponse)(nil),              // 22: plimsoll.v1.RunResponse
 	(*Upload)(nil),                   // 23: plimsoll.v1.Upload
 	(*RunRequest)(nil),               // 24: plimsoll.v1.RunRequest
-	(*OpenSessionRequest)(nil),       // 25: plimsoll.v1.OpenSessionRequest
-	(*ForkSessionRequest)(nil),       // 26: plimsoll.v1.ForkSessionRequest
-	(*GetSessionRequest)(nil),        // 27: plimsoll.v1.GetSessionRequest
-	(*ListSessionsRequest)(nil),      // 28: plimsoll.v1.ListSessionsRequest
-	(*GetCallRequest)(nil),           // 29: plimsoll.v1.GetCallRequest
-	(*CloseSessionRequest)(nil),      // 30: plimsoll.v1.CloseSessionRequest
-	(*MintSessionTokenRequest)(nil),  // 31: plimsoll.v1.MintSessionTokenRequest
-	(*ListRecordsRequest)(nil),       // 32: plimsoll.v1.ListRecordsRequest
-	(*OpenSessionResponse)(nil),      // 33: plimsoll.v1.OpenSessionResponse
-	(*ForkSessionResponse)(nil),      // 34: plimsoll.v1.ForkSessionResponse
-	(*GetSessionResponse)(nil),       // 35: plimsoll.v1.GetSessionResponse
-	(*ListSessionsResponse)(nil),     // 36: plimsoll.v1.ListSessionsResponse
-	(*GetCallResponse)(nil),          // 37: plimsoll.v1.GetCallResponse
-	(*CloseSessionResponse)(nil),     // 38: plimsoll.v1.CloseSessionResponse
-	(*MintSessionTokenResponse)(nil), // 39: plimsoll.v1.MintSessionTokenResponse
-	(*ListRecordsResponse)(nil),      // 40: plimsoll.v1.ListRecordsResponse
+	(*ClaimPauseRequest)(nil),        // 25: plimsoll.v1.ClaimPauseRequest
+	(*OpenSessionRequest)(nil),       // 26: plimsoll.v1.OpenSessionRequest
+	(*ForkSessionRequest)(nil),       // 27: plimsoll.v1.ForkSessionRequest
+	(*GetSessionRequest)(nil),        // 28: plimsoll.v1.GetSessionRequest
+	(*ListSessionsRequest)(nil),      // 29: plimsoll.v1.ListSessionsRequest
+	(*GetCallRequest)(nil),           // 30: plimsoll.v1.GetCallRequest
+	(*CloseSessionRequest)(nil),      // 31: plimsoll.v1.CloseSessionRequest
+	(*MintSessionTokenRequest)(nil),  // 32: plimsoll.v1.MintSessionTokenRequest
+	(*ListRecordsRequest)(nil),       // 33: plimsoll.v1.ListRecordsRequest
+	(*ClaimPauseResponse)(nil),       // 34: plimsoll.v1.ClaimPauseResponse
+	(*OpenSessionResponse)(nil),      // 35: plimsoll.v1.OpenSessionResponse
+	(*ForkSessionResponse)(nil),      // 36: plimsoll.v1.ForkSessionResponse
+	(*GetSessionResponse)(nil),       // 37: plimsoll.v1.GetSessionResponse
+	(*ListSessionsResponse)(nil),     // 38: plimsoll.v1.ListSessionsResponse
+	(*GetCallResponse)(nil),          // 39: plimsoll.v1.GetCallResponse
+	(*CloseSessionResponse)(nil),     // 40: plimsoll.v1.CloseSessionResponse
+	(*MintSessionTokenResponse)(nil), // 41: plimsoll.v1.MintSessionTokenResponse
+	(*ListRecordsResponse)(nil),      // 42: plimsoll.v1.ListRecordsResponse
 }
 var file_plimsoll_v1_service_proto_depIdxs = []int32{
 	17, // 0: plimsoll.v1.DescribeResponse.isolation:type_name -> plimsoll.v1.Isolation
@@ -1567,34 +1591,36 @@ var file_plimsoll_v1_service_proto_depIdxs = []int32{
 	24, // 14: plimsoll.v1.SandboxService.Run:input_type -> plimsoll.v1.RunRequest
 	24, // 15: plimsoll.v1.SandboxService.RunStream:input_type -> plimsoll.v1.RunRequest
 	8,  // 16: plimsoll.v1.SandboxService.Interrupt:input_type -> plimsoll.v1.InterruptRequest
-	25, // 17: plimsoll.v1.SandboxService.OpenSession:input_type -> plimsoll.v1.OpenSessionRequest
-	26, // 18: plimsoll.v1.SandboxService.ForkSession:input_type -> plimsoll.v1.ForkSessionRequest
-	27, // 19: plimsoll.v1.SandboxService.GetSession:input_type -> plimsoll.v1.GetSessionRequest
-	28, // 20: plimsoll.v1.SandboxService.ListSessions:input_type -> plimsoll.v1.ListSessionsRequest
-	29, // 21: plimsoll.v1.SandboxService.GetCall:input_type -> plimsoll.v1.GetCallRequest
-	30, // 22: plimsoll.v1.SandboxService.CloseSession:input_type -> plimsoll.v1.CloseSessionRequest
-	31, // 23: plimsoll.v1.SandboxService.MintSessionToken:input_type -> plimsoll.v1.MintSessionTokenRequest
-	32, // 24: plimsoll.v1.SandboxService.ListRecords:input_type -> plimsoll.v1.ListRecordsRequest
-	10, // 25: plimsoll.v1.SandboxService.ListFiles:input_type -> plimsoll.v1.ListFilesRequest
-	13, // 26: plimsoll.v1.SandboxService.ReadFile:input_type -> plimsoll.v1.ReadFileRequest
-	15, // 27: plimsoll.v1.SandboxService.UploadPart:input_type -> plimsoll.v1.UploadPartRequest
-	3,  // 28: plimsoll.v1.SandboxService.Describe:output_type -> plimsoll.v1.DescribeResponse
-	22, // 29: plimsoll.v1.SandboxService.Run:output_type -> plimsoll.v1.RunResponse
-	7,  // 30: plimsoll.v1.SandboxService.RunStream:output_type -> plimsoll.v1.RunStreamResponse
-	9,  // 31: plimsoll.v1.SandboxService.Interrupt:output_type -> plimsoll.v1.InterruptResponse
-	33, // 32: plimsoll.v1.SandboxService.OpenSession:output_type -> plimsoll.v1.OpenSessionResponse
-	34, // 33: plimsoll.v1.SandboxService.ForkSession:output_type -> plimsoll.v1.ForkSessionResponse
-	35, // 34: plimsoll.v1.SandboxService.GetSession:output_type -> plimsoll.v1.GetSessionResponse
-	36, // 35: plimsoll.v1.SandboxService.ListSessions:output_type -> plimsoll.v1.ListSessionsResponse
-	37, // 36: plimsoll.v1.SandboxService.GetCall:output_type -> plimsoll.v1.GetCallResponse
-	38, // 37: plimsoll.v1.SandboxService.CloseSession:output_type -> plimsoll.v1.CloseSessionResponse
-	39, // 38: plimsoll.v1.SandboxService.MintSessionToken:output_type -> plimsoll.v1.MintSessionTokenResponse
-	40, // 39: plimsoll.v1.SandboxService.ListRecords:output_type -> plimsoll.v1.ListRecordsResponse
-	11, // 40: plimsoll.v1.SandboxService.ListFiles:output_type -> plimsoll.v1.ListFilesResponse
-	14, // 41: plimsoll.v1.SandboxService.ReadFile:output_type -> plimsoll.v1.ReadFileResponse
-	16, // 42: plimsoll.v1.SandboxService.UploadPart:output_type -> plimsoll.v1.UploadPartResponse
-	28, // [28:43] is the sub-list for method output_type
-	13, // [13:28] is the sub-list for method input_type
+	25, // 17: plimsoll.v1.SandboxService.ClaimPause:input_type -> plimsoll.v1.ClaimPauseRequest
+	26, // 18: plimsoll.v1.SandboxService.OpenSession:input_type -> plimsoll.v1.OpenSessionRequest
+	27, // 19: plimsoll.v1.SandboxService.ForkSession:input_type -> plimsoll.v1.ForkSessionRequest
+	28, // 20: plimsoll.v1.SandboxService.GetSession:input_type -> plimsoll.v1.GetSessionRequest
+	29, // 21: plimsoll.v1.SandboxService.ListSessions:input_type -> plimsoll.v1.ListSessionsRequest
+	30, // 22: plimsoll.v1.SandboxService.GetCall:input_type -> plimsoll.v1.GetCallRequest
+	31, // 23: plimsoll.v1.SandboxService.CloseSession:input_type -> plimsoll.v1.CloseSessionRequest
+	32, // 24: plimsoll.v1.SandboxService.MintSessionToken:input_type -> plimsoll.v1.MintSessionTokenRequest
+	33, // 25: plimsoll.v1.SandboxService.ListRecords:input_type -> plimsoll.v1.ListRecordsRequest
+	10, // 26: plimsoll.v1.SandboxService.ListFiles:input_type -> plimsoll.v1.ListFilesRequest
+	13, // 27: plimsoll.v1.SandboxService.ReadFile:input_type -> plimsoll.v1.ReadFileRequest
+	15, // 28: plimsoll.v1.SandboxService.UploadPart:input_type -> plimsoll.v1.UploadPartRequest
+	3,  // 29: plimsoll.v1.SandboxService.Describe:output_type -> plimsoll.v1.DescribeResponse
+	22, // 30: plimsoll.v1.SandboxService.Run:output_type -> plimsoll.v1.RunResponse
+	7,  // 31: plimsoll.v1.SandboxService.RunStream:output_type -> plimsoll.v1.RunStreamResponse
+	9,  // 32: plimsoll.v1.SandboxService.Interrupt:output_type -> plimsoll.v1.InterruptResponse
+	34, // 33: plimsoll.v1.SandboxService.ClaimPause:output_type -> plimsoll.v1.ClaimPauseResponse
+	35, // 34: plimsoll.v1.SandboxService.OpenSession:output_type -> plimsoll.v1.OpenSessionResponse
+	36, // 35: plimsoll.v1.SandboxService.ForkSession:output_type -> plimsoll.v1.ForkSessionResponse
+	37, // 36: plimsoll.v1.SandboxService.GetSession:output_type -> plimsoll.v1.GetSessionResponse
+	38, // 37: plimsoll.v1.SandboxService.ListSessions:output_type -> plimsoll.v1.ListSessionsResponse
+	39, // 38: plimsoll.v1.SandboxService.GetCall:output_type -> plimsoll.v1.GetCallResponse
+	40, // 39: plimsoll.v1.SandboxService.CloseSession:output_type -> plimsoll.v1.CloseSessionResponse
+	41, // 40: plimsoll.v1.SandboxService.MintSessionToken:output_type -> plimsoll.v1.MintSessionTokenResponse
+	42, // 41: plimsoll.v1.SandboxService.ListRecords:output_type -> plimsoll.v1.ListRecordsResponse
+	11, // 42: plimsoll.v1.SandboxService.ListFiles:output_type -> plimsoll.v1.ListFilesResponse
+	14, // 43: plimsoll.v1.SandboxService.ReadFile:output_type -> plimsoll.v1.ReadFileResponse
+	16, // 44: plimsoll.v1.SandboxService.UploadPart:output_type -> plimsoll.v1.UploadPartResponse
+	29, // [29:45] is the sub-list for method output_type
+	13, // [13:29] is the sub-list for method input_type
 	13, // [13:13] is the sub-list for extension type_name
 	13, // [13:13] is the sub-list for extension extendee
 	0,  // [0:13] is the sub-list for field type_name

@@ -39,8 +39,10 @@ type Session struct {
 	// What its calls and its state count against the quotas.
 	StoredBytes uint64 `protobuf:"varint,9,opt,name=stored_bytes,json=storedBytes,proto3" json:"stored_bytes,omitempty"`
 	// Set for a fork.
-	Origin        *Origin           `protobuf:"bytes,10,opt,name=origin,proto3" json:"origin,omitempty"`
-	Attributes    map[string]string `protobuf:"bytes,11,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Origin     *Origin           `protobuf:"bytes,10,opt,name=origin,proto3" json:"origin,omitempty"`
+	Attributes map[string]string `protobuf:"bytes,11,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Set while a cell is paused.
+	Pause         *Pause `protobuf:"bytes,12,opt,name=pause,proto3" json:"pause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -152,6 +154,218 @@ func (x *Session) GetAttributes() map[string]string {
 	return nil
 }
 
+func (x *Session) GetPause() *Pause {
+	if x != nil {
+		return x.Pause
+	}
+	return nil
+}
+
+// Pause describes a session's paused cell.
+type Pause struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The record whose result lists the pending calls.
+	Sequence uint64 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// The record of the request that began the cell.
+	FirstSequence uint64 `protobuf:"varint,2,opt,name=first_sequence,json=firstSequence,proto3" json:"first_sequence,omitempty"`
+	// The grants that the cell has.
+	Grants []string `protobuf:"bytes,3,rep,name=grants,proto3" json:"grants,omitempty"`
+	// When it ends by itself, in Unix microseconds.
+	ExpiresUs int64 `protobuf:"varint,4,opt,name=expires_us,json=expiresUs,proto3" json:"expires_us,omitempty"`
+	// Whether ClaimPause has been called for it.
+	Claimed       bool `protobuf:"varint,5,opt,name=claimed,proto3" json:"claimed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pause) Reset() {
+	*x = Pause{}
+	mi := &file_plimsoll_v1_session_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pause) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pause) ProtoMessage() {}
+
+func (x *Pause) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_session_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pause.ProtoReflect.Descriptor instead.
+func (*Pause) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Pause) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *Pause) GetFirstSequence() uint64 {
+	if x != nil {
+		return x.FirstSequence
+	}
+	return 0
+}
+
+func (x *Pause) GetGrants() []string {
+	if x != nil {
+		return x.Grants
+	}
+	return nil
+}
+
+func (x *Pause) GetExpiresUs() int64 {
+	if x != nil {
+		return x.ExpiresUs
+	}
+	return 0
+}
+
+func (x *Pause) GetClaimed() bool {
+	if x != nil {
+		return x.Claimed
+	}
+	return false
+}
+
+type ClaimPauseRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Protocol  uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	SessionId string                 `protobuf:"bytes,2,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	// The record that the cell is paused at.
+	Sequence uint64 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// A random name for this attempt. The request can be repeated with the same one.
+	Claimant      string `protobuf:"bytes,4,opt,name=claimant,proto3" json:"claimant,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClaimPauseRequest) Reset() {
+	*x = ClaimPauseRequest{}
+	mi := &file_plimsoll_v1_session_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClaimPauseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClaimPauseRequest) ProtoMessage() {}
+
+func (x *ClaimPauseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_session_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClaimPauseRequest.ProtoReflect.Descriptor instead.
+func (*ClaimPauseRequest) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ClaimPauseRequest) GetProtocol() uint32 {
+	if x != nil {
+		return x.Protocol
+	}
+	return 0
+}
+
+func (x *ClaimPauseRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *ClaimPauseRequest) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *ClaimPauseRequest) GetClaimant() string {
+	if x != nil {
+		return x.Claimant
+	}
+	return ""
+}
+
+type ClaimPauseResponse struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// False if another claimant came first, and so may have run the tools.
+	Claimed       bool `protobuf:"varint,2,opt,name=claimed,proto3" json:"claimed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClaimPauseResponse) Reset() {
+	*x = ClaimPauseResponse{}
+	mi := &file_plimsoll_v1_session_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClaimPauseResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClaimPauseResponse) ProtoMessage() {}
+
+func (x *ClaimPauseResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_session_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClaimPauseResponse.ProtoReflect.Descriptor instead.
+func (*ClaimPauseResponse) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ClaimPauseResponse) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *ClaimPauseResponse) GetClaimed() bool {
+	if x != nil {
+		return x.Claimed
+	}
+	return false
+}
+
 type GetSessionRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Protocol      uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
@@ -162,7 +376,7 @@ type GetSessionRequest struct {
 
 func (x *GetSessionRequest) Reset() {
 	*x = GetSessionRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[1]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -174,7 +388,7 @@ func (x *GetSessionRequest) String() string {
 func (*GetSessionRequest) ProtoMessage() {}
 
 func (x *GetSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[1]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -187,7 +401,7 @@ func (x *GetSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSessionRequest.ProtoReflect.Descriptor instead.
 func (*GetSessionRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{1}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetSessionRequest) GetProtocol() uint32 {
@@ -216,7 +430,7 @@ type GetSessionResponse struct {
 
 func (x *GetSessionResponse) Reset() {
 	*x = GetSessionResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[2]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -228,7 +442,7 @@ func (x *GetSessionResponse) String() string {
 func (*GetSessionResponse) ProtoMessage() {}
 
 func (x *GetSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[2]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -241,7 +455,7 @@ func (x *GetSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSessionResponse.ProtoReflect.Descriptor instead.
 func (*GetSessionResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{2}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetSessionResponse) GetRequestId() string {
@@ -282,7 +496,7 @@ type ListSessionsRequest struct {
 
 func (x *ListSessionsRequest) Reset() {
 	*x = ListSessionsRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -294,7 +508,7 @@ func (x *ListSessionsRequest) String() string {
 func (*ListSessionsRequest) ProtoMessage() {}
 
 func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -307,7 +521,7 @@ func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsRequest.ProtoReflect.Descriptor instead.
 func (*ListSessionsRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{3}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListSessionsRequest) GetProtocol() uint32 {
@@ -355,7 +569,7 @@ type ListSessionsResponse struct {
 
 func (x *ListSessionsResponse) Reset() {
 	*x = ListSessionsResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -367,7 +581,7 @@ func (x *ListSessionsResponse) String() string {
 func (*ListSessionsResponse) ProtoMessage() {}
 
 func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -380,7 +594,7 @@ func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsResponse.ProtoReflect.Descriptor instead.
 func (*ListSessionsResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{4}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListSessionsResponse) GetSessions() []*Session {
@@ -402,7 +616,7 @@ type ForkSessionRequest struct {
 
 func (x *ForkSessionRequest) Reset() {
 	*x = ForkSessionRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -414,7 +628,7 @@ func (x *ForkSessionRequest) String() string {
 func (*ForkSessionRequest) ProtoMessage() {}
 
 func (x *ForkSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -427,7 +641,7 @@ func (x *ForkSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForkSessionRequest.ProtoReflect.Descriptor instead.
 func (*ForkSessionRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{5}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ForkSessionRequest) GetProtocol() uint32 {
@@ -465,7 +679,7 @@ type ForkSessionResponse struct {
 
 func (x *ForkSessionResponse) Reset() {
 	*x = ForkSessionResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -477,7 +691,7 @@ func (x *ForkSessionResponse) String() string {
 func (*ForkSessionResponse) ProtoMessage() {}
 
 func (x *ForkSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -490,7 +704,7 @@ func (x *ForkSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForkSessionResponse.ProtoReflect.Descriptor instead.
 func (*ForkSessionResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{6}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ForkSessionResponse) GetSessionId() string {
@@ -536,7 +750,7 @@ type GetCallRequest struct {
 
 func (x *GetCallRequest) Reset() {
 	*x = GetCallRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -548,7 +762,7 @@ func (x *GetCallRequest) String() string {
 func (*GetCallRequest) ProtoMessage() {}
 
 func (x *GetCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -561,7 +775,7 @@ func (x *GetCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallRequest.ProtoReflect.Descriptor instead.
 func (*GetCallRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{7}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetCallRequest) GetProtocol() uint32 {
@@ -630,7 +844,7 @@ type GetCallResponse struct {
 
 func (x *GetCallResponse) Reset() {
 	*x = GetCallResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -642,7 +856,7 @@ func (x *GetCallResponse) String() string {
 func (*GetCallResponse) ProtoMessage() {}
 
 func (x *GetCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -655,7 +869,7 @@ func (x *GetCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallResponse.ProtoReflect.Descriptor instead.
 func (*GetCallResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{8}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetCallResponse) GetRequest() *RunRequest {
@@ -697,7 +911,7 @@ type OpenSessionRequest struct {
 
 func (x *OpenSessionRequest) Reset() {
 	*x = OpenSessionRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -709,7 +923,7 @@ func (x *OpenSessionRequest) String() string {
 func (*OpenSessionRequest) ProtoMessage() {}
 
 func (x *OpenSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -722,7 +936,7 @@ func (x *OpenSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenSessionRequest.ProtoReflect.Descriptor instead.
 func (*OpenSessionRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{9}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *OpenSessionRequest) GetProtocol() uint32 {
@@ -795,7 +1009,7 @@ type OpenSessionResponse struct {
 
 func (x *OpenSessionResponse) Reset() {
 	*x = OpenSessionResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -807,7 +1021,7 @@ func (x *OpenSessionResponse) String() string {
 func (*OpenSessionResponse) ProtoMessage() {}
 
 func (x *OpenSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -820,7 +1034,7 @@ func (x *OpenSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenSessionResponse.ProtoReflect.Descriptor instead.
 func (*OpenSessionResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{10}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *OpenSessionResponse) GetSessionId() string {
@@ -896,7 +1110,7 @@ type CloseSessionRequest struct {
 
 func (x *CloseSessionRequest) Reset() {
 	*x = CloseSessionRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -908,7 +1122,7 @@ func (x *CloseSessionRequest) String() string {
 func (*CloseSessionRequest) ProtoMessage() {}
 
 func (x *CloseSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -921,7 +1135,7 @@ func (x *CloseSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSessionRequest.ProtoReflect.Descriptor instead.
 func (*CloseSessionRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{11}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CloseSessionRequest) GetProtocol() uint32 {
@@ -946,7 +1160,7 @@ type CloseSessionResponse struct {
 
 func (x *CloseSessionResponse) Reset() {
 	*x = CloseSessionResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -958,7 +1172,7 @@ func (x *CloseSessionResponse) String() string {
 func (*CloseSessionResponse) ProtoMessage() {}
 
 func (x *CloseSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -971,7 +1185,7 @@ func (x *CloseSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSessionResponse.ProtoReflect.Descriptor instead.
 func (*CloseSessionResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{12}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{15}
 }
 
 type ListRecordsRequest struct {
@@ -988,7 +1202,7 @@ type ListRecordsRequest struct {
 
 func (x *ListRecordsRequest) Reset() {
 	*x = ListRecordsRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1000,7 +1214,7 @@ func (x *ListRecordsRequest) String() string {
 func (*ListRecordsRequest) ProtoMessage() {}
 
 func (x *ListRecordsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1013,7 +1227,7 @@ func (x *ListRecordsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecordsRequest.ProtoReflect.Descriptor instead.
 func (*ListRecordsRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{13}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListRecordsRequest) GetProtocol() uint32 {
@@ -1054,7 +1268,7 @@ type ListRecordsResponse struct {
 
 func (x *ListRecordsResponse) Reset() {
 	*x = ListRecordsResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[14]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1066,7 +1280,7 @@ func (x *ListRecordsResponse) String() string {
 func (*ListRecordsResponse) ProtoMessage() {}
 
 func (x *ListRecordsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[14]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1079,7 +1293,7 @@ func (x *ListRecordsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecordsResponse.ProtoReflect.Descriptor instead.
 func (*ListRecordsResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{14}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListRecordsResponse) GetRecords() []*Record {
@@ -1101,7 +1315,7 @@ type MintSessionTokenRequest struct {
 
 func (x *MintSessionTokenRequest) Reset() {
 	*x = MintSessionTokenRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[15]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1113,7 +1327,7 @@ func (x *MintSessionTokenRequest) String() string {
 func (*MintSessionTokenRequest) ProtoMessage() {}
 
 func (x *MintSessionTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[15]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1126,7 +1340,7 @@ func (x *MintSessionTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MintSessionTokenRequest.ProtoReflect.Descriptor instead.
 func (*MintSessionTokenRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{15}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *MintSessionTokenRequest) GetProtocol() uint32 {
@@ -1163,7 +1377,7 @@ type MintSessionTokenResponse struct {
 
 func (x *MintSessionTokenResponse) Reset() {
 	*x = MintSessionTokenResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[16]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1175,7 +1389,7 @@ func (x *MintSessionTokenResponse) String() string {
 func (*MintSessionTokenResponse) ProtoMessage() {}
 
 func (x *MintSessionTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[16]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1188,7 +1402,7 @@ func (x *MintSessionTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MintSessionTokenResponse.ProtoReflect.Descriptor instead.
 func (*MintSessionTokenResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{16}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *MintSessionTokenResponse) GetRequestId() string {
@@ -1216,7 +1430,7 @@ var File_plimsoll_v1_session_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_session_proto_rawDesc = "" +
 	"\n" +
-	"\x19plimsoll/v1/session.proto\x12\vplimsoll.v1\x1a\x18plimsoll/v1/record.proto\x1a\x15plimsoll/v1/run.proto\"\xdd\x03\n" +
+	"\x19plimsoll/v1/session.proto\x12\vplimsoll.v1\x1a\x18plimsoll/v1/record.proto\x1a\x15plimsoll/v1/run.proto\"\x87\x04\n" +
 	"\aSession\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x10\n" +
@@ -1234,10 +1448,28 @@ const file_plimsoll_v1_session_proto_rawDesc = "" +
 	" \x01(\v2\x13.plimsoll.v1.OriginR\x06origin\x12D\n" +
 	"\n" +
 	"attributes\x18\v \x03(\v2$.plimsoll.v1.Session.AttributesEntryR\n" +
-	"attributes\x1a=\n" +
+	"attributes\x12(\n" +
+	"\x05pause\x18\f \x01(\v2\x12.plimsoll.v1.PauseR\x05pause\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"N\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9b\x01\n" +
+	"\x05Pause\x12\x1a\n" +
+	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12%\n" +
+	"\x0efirst_sequence\x18\x02 \x01(\x04R\rfirstSequence\x12\x16\n" +
+	"\x06grants\x18\x03 \x03(\tR\x06grants\x12\x1d\n" +
+	"\n" +
+	"expires_us\x18\x04 \x01(\x03R\texpiresUs\x12\x18\n" +
+	"\aclaimed\x18\x05 \x01(\bR\aclaimed\"\x86\x01\n" +
+	"\x11ClaimPauseRequest\x12\x1a\n" +
+	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x02 \x01(\tR\tsessionId\x12\x1a\n" +
+	"\bsequence\x18\x03 \x01(\x04R\bsequence\x12\x1a\n" +
+	"\bclaimant\x18\x04 \x01(\tR\bclaimant\"M\n" +
+	"\x12ClaimPauseResponse\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x18\n" +
+	"\aclaimed\x18\x02 \x01(\bR\aclaimed\"N\n" +
 	"\x11GetSessionRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1d\n" +
 	"\n" +
@@ -1346,56 +1578,60 @@ func file_plimsoll_v1_session_proto_rawDescGZIP() []byte {
 	return file_plimsoll_v1_session_proto_rawDescData
 }
 
-var file_plimsoll_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_plimsoll_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_plimsoll_v1_session_proto_goTypes = []any{
 	(*Session)(nil),                  // 0: plimsoll.v1.Session
-	(*GetSessionRequest)(nil),        // 1: plimsoll.v1.GetSessionRequest
-	(*GetSessionResponse)(nil),       // 2: plimsoll.v1.GetSessionResponse
-	(*ListSessionsRequest)(nil),      // 3: plimsoll.v1.ListSessionsRequest
-	(*ListSessionsResponse)(nil),     // 4: plimsoll.v1.ListSessionsResponse
-	(*ForkSessionRequest)(nil),       // 5: plimsoll.v1.ForkSessionRequest
-	(*ForkSessionResponse)(nil),      // 6: plimsoll.v1.ForkSessionResponse
-	(*GetCallRequest)(nil),           // 7: plimsoll.v1.GetCallRequest
-	(*GetCallResponse)(nil),          // 8: plimsoll.v1.GetCallResponse
-	(*OpenSessionRequest)(nil),       // 9: plimsoll.v1.OpenSessionRequest
-	(*OpenSessionResponse)(nil),      // 10: plimsoll.v1.OpenSessionResponse
-	(*CloseSessionRequest)(nil),      // 11: plimsoll.v1.CloseSessionRequest
-	(*CloseSessionResponse)(nil),     // 12: plimsoll.v1.CloseSessionResponse
-	(*ListRecordsRequest)(nil),       // 13: plimsoll.v1.ListRecordsRequest
-	(*ListRecordsResponse)(nil),      // 14: plimsoll.v1.ListRecordsResponse
-	(*MintSessionTokenRequest)(nil),  // 15: plimsoll.v1.MintSessionTokenRequest
-	(*MintSessionTokenResponse)(nil), // 16: plimsoll.v1.MintSessionTokenResponse
-	nil,                              // 17: plimsoll.v1.Session.AttributesEntry
-	nil,                              // 18: plimsoll.v1.OpenSessionRequest.AttributesEntry
-	nil,                              // 19: plimsoll.v1.OpenSessionResponse.AttributesEntry
-	(Isolation)(0),                   // 20: plimsoll.v1.Isolation
-	(*Origin)(nil),                   // 21: plimsoll.v1.Origin
-	(*Record)(nil),                   // 22: plimsoll.v1.Record
-	(*RunRequest)(nil),               // 23: plimsoll.v1.RunRequest
-	(*RunResponse)(nil),              // 24: plimsoll.v1.RunResponse
+	(*Pause)(nil),                    // 1: plimsoll.v1.Pause
+	(*ClaimPauseRequest)(nil),        // 2: plimsoll.v1.ClaimPauseRequest
+	(*ClaimPauseResponse)(nil),       // 3: plimsoll.v1.ClaimPauseResponse
+	(*GetSessionRequest)(nil),        // 4: plimsoll.v1.GetSessionRequest
+	(*GetSessionResponse)(nil),       // 5: plimsoll.v1.GetSessionResponse
+	(*ListSessionsRequest)(nil),      // 6: plimsoll.v1.ListSessionsRequest
+	(*ListSessionsResponse)(nil),     // 7: plimsoll.v1.ListSessionsResponse
+	(*ForkSessionRequest)(nil),       // 8: plimsoll.v1.ForkSessionRequest
+	(*ForkSessionResponse)(nil),      // 9: plimsoll.v1.ForkSessionResponse
+	(*GetCallRequest)(nil),           // 10: plimsoll.v1.GetCallRequest
+	(*GetCallResponse)(nil),          // 11: plimsoll.v1.GetCallResponse
+	(*OpenSessionRequest)(nil),       // 12: plimsoll.v1.OpenSessionRequest
+	(*OpenSessionResponse)(nil),      // 13: plimsoll.v1.OpenSessionResponse
+	(*CloseSessionRequest)(nil),      // 14: plimsoll.v1.CloseSessionRequest
+	(*CloseSessionResponse)(nil),     // 15: plimsoll.v1.CloseSessionResponse
+	(*ListRecordsRequest)(nil),       // 16: plimsoll.v1.ListRecordsRequest
+	(*ListRecordsResponse)(nil),      // 17: plimsoll.v1.ListRecordsResponse
+	(*MintSessionTokenRequest)(nil),  // 18: plimsoll.v1.MintSessionTokenRequest
+	(*MintSessionTokenResponse)(nil), // 19: plimsoll.v1.MintSessionTokenResponse
+	nil,                              // 20: plimsoll.v1.Session.AttributesEntry
+	nil,                              // 21: plimsoll.v1.OpenSessionRequest.AttributesEntry
+	nil,                              // 22: plimsoll.v1.OpenSessionResponse.AttributesEntry
+	(Isolation)(0),                   // 23: plimsoll.v1.Isolation
+	(*Origin)(nil),                   // 24: plimsoll.v1.Origin
+	(*Record)(nil),                   // 25: plimsoll.v1.Record
+	(*RunRequest)(nil),               // 26: plimsoll.v1.RunRequest
+	(*RunResponse)(nil),              // 27: plimsoll.v1.RunResponse
 }
 var file_plimsoll_v1_session_proto_depIdxs = []int32{
-	20, // 0: plimsoll.v1.Session.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	21, // 1: plimsoll.v1.Session.origin:type_name -> plimsoll.v1.Origin
-	17, // 2: plimsoll.v1.Session.attributes:type_name -> plimsoll.v1.Session.AttributesEntry
-	0,  // 3: plimsoll.v1.GetSessionResponse.session:type_name -> plimsoll.v1.Session
-	22, // 4: plimsoll.v1.GetSessionResponse.head:type_name -> plimsoll.v1.Record
-	0,  // 5: plimsoll.v1.ListSessionsResponse.sessions:type_name -> plimsoll.v1.Session
-	0,  // 6: plimsoll.v1.ForkSessionResponse.session:type_name -> plimsoll.v1.Session
-	23, // 7: plimsoll.v1.GetCallResponse.request:type_name -> plimsoll.v1.RunRequest
-	24, // 8: plimsoll.v1.GetCallResponse.response:type_name -> plimsoll.v1.RunResponse
-	20, // 9: plimsoll.v1.OpenSessionRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	18, // 10: plimsoll.v1.OpenSessionRequest.attributes:type_name -> plimsoll.v1.OpenSessionRequest.AttributesEntry
-	20, // 11: plimsoll.v1.OpenSessionResponse.isolation:type_name -> plimsoll.v1.Isolation
-	20, // 12: plimsoll.v1.OpenSessionResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	22, // 13: plimsoll.v1.OpenSessionResponse.head:type_name -> plimsoll.v1.Record
-	19, // 14: plimsoll.v1.OpenSessionResponse.attributes:type_name -> plimsoll.v1.OpenSessionResponse.AttributesEntry
-	22, // 15: plimsoll.v1.ListRecordsResponse.records:type_name -> plimsoll.v1.Record
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	23, // 0: plimsoll.v1.Session.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	24, // 1: plimsoll.v1.Session.origin:type_name -> plimsoll.v1.Origin
+	20, // 2: plimsoll.v1.Session.attributes:type_name -> plimsoll.v1.Session.AttributesEntry
+	1,  // 3: plimsoll.v1.Session.pause:type_name -> plimsoll.v1.Pause
+	0,  // 4: plimsoll.v1.GetSessionResponse.session:type_name -> plimsoll.v1.Session
+	25, // 5: plimsoll.v1.GetSessionResponse.head:type_name -> plimsoll.v1.Record
+	0,  // 6: plimsoll.v1.ListSessionsResponse.sessions:type_name -> plimsoll.v1.Session
+	0,  // 7: plimsoll.v1.ForkSessionResponse.session:type_name -> plimsoll.v1.Session
+	26, // 8: plimsoll.v1.GetCallResponse.request:type_name -> plimsoll.v1.RunRequest
+	27, // 9: plimsoll.v1.GetCallResponse.response:type_name -> plimsoll.v1.RunResponse
+	23, // 10: plimsoll.v1.OpenSessionRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	21, // 11: plimsoll.v1.OpenSessionRequest.attributes:type_name -> plimsoll.v1.OpenSessionRequest.AttributesEntry
+	23, // 12: plimsoll.v1.OpenSessionResponse.isolation:type_name -> plimsoll.v1.Isolation
+	23, // 13: plimsoll.v1.OpenSessionResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	25, // 14: plimsoll.v1.OpenSessionResponse.head:type_name -> plimsoll.v1.Record
+	22, // 15: plimsoll.v1.OpenSessionResponse.attributes:type_name -> plimsoll.v1.OpenSessionResponse.AttributesEntry
+	25, // 16: plimsoll.v1.ListRecordsResponse.records:type_name -> plimsoll.v1.Record
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_session_proto_init() }
@@ -1405,7 +1641,7 @@ func file_plimsoll_v1_session_proto_init() {
 	}
 	file_plimsoll_v1_record_proto_init()
 	file_plimsoll_v1_run_proto_init()
-	file_plimsoll_v1_session_proto_msgTypes[7].OneofWrappers = []any{
+	file_plimsoll_v1_session_proto_msgTypes[10].OneofWrappers = []any{
 		(*GetCallRequest_RequestId)(nil),
 		(*GetCallRequest_Sequence)(nil),
 	}
@@ -1415,7 +1651,7 @@ func file_plimsoll_v1_session_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_session_proto_rawDesc), len(file_plimsoll_v1_session_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -7,13 +7,15 @@ import os
 from contextlib import suppress
 from socket import AF_UNIX, MSG_NOSIGNAL, socket
 from struct import Struct
-from threading import Semaphore
+from threading import Semaphore, current_thread, main_thread
 
 _SOCKET = "/tmp/.plimsoll-broker"
 _MAX_MESSAGE = 8 << 20
-_MAX_CONNECTIONS = 32
+_MAX_CONNECTIONS = 128
 _FIRST_READ = 16 << 10
-_PREFIX = Struct(">II")  # A message's ID, which is not needed here, and its length.
+_PREFIX = Struct(">II")  # A message's ID and its length.
+# An ID is not needed here, so it tells the supervisor when other threads may be about to make calls too.
+_FROM_THREAD = 0xFFFFFFFF
 
 _idle: list[socket] = []
 _slots = Semaphore(_MAX_CONNECTIONS)
@@ -35,8 +37,9 @@ def exchange(message: bytes) -> bytearray:
     """Returns the answer. Raises OSError if the call that the code belongs to ends first."""
     if len(message) > _MAX_MESSAGE:
         raise ValueError(f"a request may have at most {_MAX_MESSAGE} bytes, not {len(message)}")
+    message_id = 0 if current_thread() is main_thread() else _FROM_THREAD
     with _slots:
-        connection = _send(_PREFIX.pack(0, len(message)) + message)
+        connection = _send(_PREFIX.pack(message_id, len(message)) + message)
         try:
             # Nothing follows the answer, so one read can take all of a small one.
             start = _receive(connection, _PREFIX.size, connection.recv(_FIRST_READ))

@@ -8,7 +8,7 @@ from contextlib import suppress
 from os import WNOHANG, waitpid
 from types import ModuleType
 
-from . import api, broker, cell, channel, displays, errors, imports, interrupts, libraries, streams, tasks
+from . import api, broker, cell, channel, displays, errors, imports, interrupts, libraries, streams, tasks, tools
 
 type Outcome = dict[str, object]
 
@@ -43,6 +43,7 @@ def _prepare_interpreter() -> None:
     # The usual exit and quit also close standard input.
     vars(builtins).update(display=displays.display, exit=sys.exit, quit=sys.exit)
     api.install()
+    tools.install()
     libraries.install()
     errors.install_warnings()
 

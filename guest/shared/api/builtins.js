@@ -11,6 +11,7 @@ const builtins = {
   Number,
   Object,
   Promise,
+  Proxy,
   RangeError,
   String,
   Symbol,

@@ -21,14 +21,17 @@ class Calls {
   #lastTask;
   #send;
   #idle;
+  #afterReading;
 
   /**
    * @param {(id: number, header: string, body: Content) => void} send
    * @param {() => void} [idle] called when the last call stops waiting
+   * @param {(task: () => void) => void} [afterReading] runs a task once the answers that have come have been read
    */
-  constructor(send, idle) {
+  constructor(send, idle, afterReading = (task) => task()) {
     this.#send = send;
     this.#idle = idle;
+    this.#afterReading = afterReading;
   }
 
   get waiting() {
@@ -51,9 +54,11 @@ class Calls {
         this.#waiting.set(id, resolve);
         return;
       }
-      const abort = () => {
-        if (this.#take(id)) reject(signal.reason);
-      };
+      // A timer that fell due during a pause must not hide the answer to a call that was approved and sent.
+      const abort = () =>
+        this.#afterReading(() => {
+          if (this.#take(id)) reject(signal.reason);
+        });
       signal.addEventListener("abort", abort);
       this.#waiting.set(id, (answer) => {
         signal.removeEventListener("abort", abort);

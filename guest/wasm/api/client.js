@@ -1,9 +1,10 @@
-// Makes `host`, `HostError` and `fetch` for this engine, by connecting the shared client to the host function
+// Makes `host`, `fetch`, `tools` and their errors for this engine, by connecting the shared client to the host function
 // `send`.
 
 const host = require("../host.js");
 const { Calls } = require("../../shared/api/calls.js");
 const { createClient } = require("../../shared/api/client.js");
+const { createTools } = require("../../shared/api/tools.js");
 const status = require("../status.js");
 
 /**
@@ -19,7 +20,8 @@ const platform = {
 };
 
 status.calls = new Calls((id, header, body) => host.send(id, header, body, 1));
-module.exports = createClient(status.calls, platform, (answer) => {
+const client = createClient(status.calls, platform, (answer) => {
   const { Response } = require("./response.js");
   return new Response(answer, platform);
 });
+module.exports = { ...client, ...createTools(status.calls, platform) };

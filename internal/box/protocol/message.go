@@ -10,8 +10,8 @@ import (
 // Version changes when a host and a supervisor can no longer work together.
 //
 // A stored checkpoint holds the supervisor that made it, and no version is checked when it is restored. So
-// from version 7 on, a message can gain a field, but must keep the meaning that it has.
-const Version = 7
+// from version 8 on, a message can gain a field, but must keep the meaning that it has.
+const Version = 8
 
 // Kind says what a message is, and so what its Blobs are.
 type Kind string
@@ -22,7 +22,8 @@ const (
 	// describes the kernel, as [Probe.Kernel] does.
 	Hello Kind = "hello"
 	// Exec has, as blobs: the source, each step, each artifact's path, each path to remove, and then
-	// each file's path and content. With a Trial, it has the source and then each scenario, as JSON.
+	// each file's path and content. With a Trial, it has the source and then each scenario, as JSON. One that
+	// Resumes has only the answers that are ready, from [EncodeReplies].
 	Exec Kind = "exec"
 	// Interrupt stops the running Exec that has the same ID. It has no answer of its own.
 	Interrupt Kind = "interrupt"
@@ -35,6 +36,8 @@ const (
 	Read Kind = "read"
 	// Answer has the broker's message for the Request with the same Ticket.
 	Answer Kind = "answer"
+	// Deferred says that the Request with the same Ticket has no answer until the cell has paused.
+	Deferred Kind = "deferred"
 	// Restore has a [Batch] of entries for a new box's work directory, each folder before what it holds.
 	Restore Kind = "restore"
 	// Upload has a [Batch] with more of one file, which the next Exec puts in its place. With Replace, the file
@@ -64,6 +67,8 @@ const (
 	Display Kind = "display"
 	// Request has a message from guest code for the broker.
 	Request Kind = "request"
+	// Resumed says that the box has the paused cell that an Exec names, so approved calls can be sent.
+	Resumed Kind = "resumed"
 	// Cancel says that the code has ended or is being stopped, and wants no more answers.
 	Cancel Kind = "cancel"
 	// Waiting says that the code has stopped computing, as when it sleeps or waits for an API, and
@@ -110,6 +115,9 @@ type Message struct {
 	Timeout  time.Duration    `json:",omitempty"`
 	// Sequence is the call's number in its session, which names its cell.
 	Sequence uint64 `json:",omitempty"`
+	// Resumes is the Sequence of the Exec that paused, for one that goes on with that cell or Cancels it.
+	Resumes uint64 `json:",omitempty"`
+	Cancels bool   `json:",omitempty"`
 	// Restart asks for a new interpreter for the cell.
 	Restart bool `json:",omitempty"`
 	// Steps, Artifacts and Removals say how many of an Exec's blobs are of each kind.
@@ -143,6 +151,9 @@ type Message struct {
 	// lost its variables during it.
 	Fresh bool `json:",omitempty"`
 	Kept  bool `json:",omitempty"`
+
+	// NotPaused means that the box lacks the cell that was to be resumed.
+	NotPaused bool `json:",omitempty"`
 
 	Problem Problem `json:",omitempty"`
 	// Detail is the path that Problem is about, or the text of a failure.

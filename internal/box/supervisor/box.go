@@ -41,6 +41,8 @@ type box struct {
 	oomKills     *oomCounter
 	unsized      unsizedMounts
 	session
+	// paused is nil unless a cell is paused.
+	paused *pausedCell
 	// running is set from when an Exec has arrived until just before it is answered.
 	running atomic.Bool
 }
@@ -181,7 +183,7 @@ func (b *box) withFiles(work func(dir string) *protocol.Message) (reply *protoco
 	return reply, err
 }
 
-// freeze stops the interpreters and kills every other guest process.
+// freeze stops the interpreters and kills every other guest process. A paused cell's are only stopped.
 func (b *box) freeze() error {
 	for _, in := range b.interpreters {
 		in.stopped = false // Guest code may have sent it SIGCONT.
@@ -192,20 +194,28 @@ func (b *box) freeze() error {
 
 // sweep kills every guest process but the interpreters and the inspector. It may leave those stopped.
 func (b *box) sweep() error {
-	var keep []int
-	for _, in := range b.interpreters {
-		if in.alive() {
-			keep = append(keep, in.pid)
-		}
+	sweep := b.sweeper.sweep
+	if b.paused != nil {
+		sweep = b.sweeper.stop
 	}
-	if b.inspector != nil {
-		keep = append(keep, b.inspector.cmd.Process.Pid)
-	}
-	stopped, err := b.sweeper.sweep(keep)
+	stopped, err := sweep(b.ownProcesses())
 	for _, in := range b.interpreters {
 		in.stopped = in.stopped || stopped
 	}
 	return err
+}
+
+// ownProcesses returns the guest processes that outlast a cell.
+func (b *box) ownProcesses() (pids []int) {
+	for _, in := range b.interpreters {
+		if in.alive() {
+			pids = append(pids, in.pid)
+		}
+	}
+	if b.inspector != nil {
+		pids = append(pids, b.inspector.cmd.Process.Pid)
+	}
+	return pids
 }
 
 // reap makes the interpreters collect their killed children, by giving each an empty cell. Only a

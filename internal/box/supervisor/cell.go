@@ -12,10 +12,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// runCell runs the request's source in an interpreter, and leaves the result in c.done.
-//
-// A cell that must be stopped is interrupted first, which keeps its variables. The interpreter is
-// killed only if the cell does not stop in time, or if the box is out of memory. An error means that
+// runCell runs the request's source in an interpreter, and leaves the result in c.done. An error means that
 // the box can no longer be used.
 func (c *call) runCell(in *interpreter) error {
 	j := job{
@@ -45,6 +42,15 @@ func (c *call) runCell(in *interpreter) error {
 
 	stop, unwatch := c.watch()
 	defer unwatch()
+	return c.follow(in, stop)
+}
+
+// follow waits until a cell that is running ends or pauses, and stops it if stop gives a result.
+//
+// A cell that must be stopped is interrupted first, which keeps its variables. The interpreter is
+// killed only if the cell does not stop in time, or if the box is out of memory.
+func (c *call) follow(in *interpreter, stop <-chan sandbox.Execution) error {
+	var stall stallWatch
 	grace := interruptGrace
 	if c.ownKernel {
 		grace *= 3 // On a busy host, gVisor can take more than a second to deliver an interrupt.
@@ -59,6 +65,13 @@ func (c *call) runCell(in *interpreter) error {
 				return nil
 			}
 			if c.handleReport(&r) {
+				return nil
+			}
+		case <-c.api.changed:
+			stall.begin()
+		case <-stall.next:
+			if c.done.Outcome == 0 && stall.confirmed(c) {
+				c.done = sandbox.Execution{Outcome: sandbox.OutcomePaused}
 				return nil
 			}
 		case stopped := <-stop:
@@ -81,9 +94,9 @@ func (c *call) runCell(in *interpreter) error {
 		case <-interruptAgain:
 			// The interrupt is repeated, since the driver ignores one that comes before it has read its job. The
 			// sweep and the thaw are for a cell that waits for a child, or has stopped itself.
-			in.interrupt(c.ID)
-			if c.Language == sandbox.LanguagePython {
-				c.api.close() // The signal wakes only the main thread, which may wait for the others.
+			in.interrupt(c.job)
+			if in.interrupts == nil {
+				c.api.close() // Python's signal wakes only the main thread, which may wait for the others.
 			}
 			if err := c.sweep(); err != nil {
 				return err
@@ -103,7 +116,7 @@ func (c *call) runCell(in *interpreter) error {
 
 // handleReport acts on a driver's report, and returns true if the job is done.
 func (c *call) handleReport(r *report) (done bool) {
-	if r.ID != c.ID {
+	if r.ID != c.job {
 		return false
 	}
 	switch r.Type {
@@ -113,7 +126,7 @@ func (c *call) handleReport(r *report) (done bool) {
 		return true
 	case "display":
 		display := sandbox.Display{MIMEType: r.MIMEType, Data: r.Data, Text: r.Text}
-		if c.displays.Add(display, &c.settings.Limits) != nil {
+		if c.silent || c.displays.Add(display, &c.settings.Limits) != nil {
 			return false
 		}
 		c.displays.Items[len(c.displays.Items)-1] = sandbox.Display{} // Only the totals are needed here.

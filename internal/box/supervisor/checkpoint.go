@@ -45,7 +45,7 @@ func (b *box) quiesce() (*protocol.Message, error) {
 	}
 	_, used := memory()
 	python := b.interpreters[pythonKey]
-	copyable := python != nil && python.cells > 0 && b.interpreters[nodeKey] == nil
+	copyable := python != nil && python.cells > 0 && b.interpreters[nodeKey] == nil && b.paused == nil
 	return &protocol.Message{Kind: protocol.Done, Size: used, Copyable: copyable}, nil
 }
 
@@ -57,6 +57,14 @@ func (b *box) restored(m *protocol.Message) (*protocol.Message, error) {
 	kept := true
 	if m.Copy {
 		b.dropInterpreter(nodeKey)
+		if b.paused != nil {
+			// An interpreter in the middle of a cell cannot be seeded.
+			b.paused.in.close()
+			if err := b.endPausedCell(); err != nil {
+				return nil, err
+			}
+			b.dropDeadInterpreters()
+		}
 		// No call is open, so anything that a thread of an earlier cell prints or asks meanwhile is dropped.
 		if python := b.interpreters[pythonKey]; python != nil && !python.doChore("reseed", reseedTime) {
 			b.dropInterpreter(pythonKey)

@@ -26,6 +26,10 @@ const (
 type call struct {
 	*box
 	request
+	// job is the ID that the driver knows the cell by: that of the Exec which began it.
+	job uint64
+	// silent is set while a cell is being ended that no host waits for.
+	silent   bool
 	api      *apiProxy
 	deadline time.Time
 	displays *result.Displays
@@ -44,12 +48,21 @@ func (b *box) exec(r request) (*protocol.Message, error) {
 	if r.Trial != nil {
 		return b.runTrial(r)
 	}
+	if r.Resumes != 0 {
+		return b.resume(r)
+	}
 	blobs := r.Blobs[1:] // The first is the source.
 	steps := blobs[:r.Steps]
 	artifacts := blobs[r.Steps:][:r.Artifacts]
 	removals := blobs[r.Steps+r.Artifacts:][:r.Removals]
 	files := blobs[r.Steps+r.Artifacts+r.Removals:]
-	c := &call{box: b, request: r, displays: &result.Displays{}}
+	c := &call{box: b, request: r, job: r.ID, displays: &result.Displays{}}
+	runsCode := r.Language != 0 || len(steps) > 0
+	if runsCode {
+		if err := b.endPausedCell(); err != nil {
+			return nil, err
+		}
+	}
 	b.dropDeadInterpreters()
 	fresh := true
 	for _, in := range b.interpreters {
@@ -91,6 +104,10 @@ func (b *box) exec(r request) (*protocol.Message, error) {
 		fresh = true
 	}
 
+	if b.paused != nil {
+		return c.reply(fresh, nil), nil // The call has only written files.
+	}
+
 	b.stdout.assign(r.ID)
 	b.stderr.assign(r.ID)
 	c.api = b.broker.open(r.ID, b.out)
@@ -101,20 +118,32 @@ func (b *box) exec(r request) (*protocol.Message, error) {
 	} else {
 		err = c.runSteps(steps)
 	}
-	c.api.close()
-	if err = cmp.Or(err, b.sweep()); err != nil {
+	if err = cmp.Or(err, c.finish(in)); err != nil {
 		return nil, err
 	}
-	if err := c.shrinkMounts(); err != nil {
-		return nil, err
-	}
-	b.stdout.finish()
-	b.stderr.finish()
-	b.reap()
 	if err := c.sendArtifacts(artifacts); err != nil {
 		return nil, err
 	}
 	return c.reply(fresh, in), nil
+}
+
+// finish cleans up after code that has ended, or keeps a cell that has paused.
+func (c *call) finish(in *interpreter) error {
+	if c.done.Outcome == sandbox.OutcomePaused {
+		c.keepPaused(in)
+		return nil
+	}
+	c.api.close()
+	if err := c.sweep(); err != nil {
+		return err
+	}
+	if err := c.shrinkMounts(); err != nil {
+		return err
+	}
+	c.stdout.finish()
+	c.stderr.finish()
+	c.reap()
+	return nil
 }
 
 // reply returns the Done message for a call whose code has ended. in is nil unless the call ran a cell.
@@ -148,7 +177,9 @@ func (c *call) reply(fresh bool, in *interpreter) *protocol.Message {
 func (c *call) setResult(done sandbox.Execution) {
 	if c.done.Outcome == 0 {
 		c.done = done
-		c.api.stop()
+		if c.api != nil {
+			c.api.stop()
+		}
 	}
 }
 

@@ -40,7 +40,7 @@ func testCall() *call {
 		interpreters: map[bool]*interpreter{},
 		oomKills:     &oomCounter{},
 	}
-	return &call{box: b, request: request{Message: &protocol.Message{ID: 1}}, api: b.broker.open(1, b.out)}
+	return &call{box: b, job: 1, request: request{Message: &protocol.Message{ID: 1}}, api: b.broker.open(1, b.out)}
 }
 
 // exitedInterpreter has run a cell, and ended with that status.

@@ -20,8 +20,10 @@ type pipe struct {
 
 	mu sync.Mutex
 	// call is the request that the output belongs to. Between calls it is 0, and output is dropped.
-	call   uint64
-	buffer [60 << 10]byte
+	call uint64
+	// holding is set while a cell is paused. Its output then stays in the pipe.
+	holding bool
+	buffer  [60 << 10]byte
 }
 
 // newPipe makes a pipe, and starts to forward what is written to it.
@@ -50,6 +52,9 @@ func newPipe(kind protocol.Kind, out *protocol.Writer, owner *user) (_ *pipe, er
 func (p *pipe) forward() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.holding {
+		return false
+	}
 	n, err := unix.Read(p.read, p.buffer[:])
 	if n > 0 && p.call != 0 {
 		_ = p.out.Write(&protocol.Message{Kind: p.kind, ID: p.call, Blobs: [][]byte{p.buffer[:n]}}) // If the stream has ended, its reader sees that.
@@ -62,6 +67,7 @@ func (p *pipe) assign(call uint64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.call = call
+	p.holding = false
 	if call != 0 {
 		// All guest processes share this flag, and one that was killed may have left it set.
 		_ = unix.SetNonblock(int(p.write.Fd()), false)
@@ -71,11 +77,23 @@ func (p *pipe) assign(call uint64) {
 // finish sends what is left in the pipe, and ends the call's output. It reads no more than a pipe can
 // hold, since a guest thread may still be writing.
 func (p *pipe) finish() {
+	p.drain()
+	p.assign(0)
+}
+
+// hold is finish for a cell that has paused. What it writes from now on goes to the call that resumes it.
+func (p *pipe) hold() {
+	p.drain()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.holding = true
+}
+
+func (p *pipe) drain() {
 	const largestPipe = 1 << 20
 	for range largestPipe/len(p.buffer) + 1 {
 		if !p.forward() {
 			break
 		}
 	}
-	p.assign(0)
 }

@@ -192,7 +192,7 @@ func (b *box) receive(in *protocol.Reader, requests chan<- request) error {
 			return err
 		}
 		switch {
-		case m.Kind == protocol.Answer:
+		case m.Kind == protocol.Answer || m.Kind == protocol.Deferred:
 			b.broker.deliver(m)
 		case m.Kind != protocol.Interrupt:
 			b.running.Store(m.Kind == protocol.Exec)

@@ -28,6 +28,8 @@ type sweeper struct {
 	zombies int
 	// reaped counts those that it did reap.
 	reaped int
+	// stoppedStrays is set while a paused cell's other processes may be stopped.
+	stoppedStrays bool
 }
 
 // sweep kills all guest processes but those in keep, until a scan finds none. It reports whether it
@@ -54,6 +56,33 @@ func (s *sweeper) sweep(keep []int) (stopped bool, _ error) {
 		}
 	}
 	return stopped, errors.New("guest processes would not end")
+}
+
+// stop is sweep for a box with a paused cell. It stops the guest processes, and kills none.
+func (s *sweeper) stop(keep []int) (stopped bool, _ error) {
+	strays, err := s.scan(keep)
+	if err != nil || len(strays) == 0 {
+		return false, err
+	}
+	_ = unix.Kill(-1, unix.SIGSTOP)
+	for _, pid := range s.trusted {
+		_ = unix.Kill(pid, unix.SIGCONT)
+	}
+	s.stoppedStrays = true
+	return true, nil
+}
+
+// proceed undoes stop, for all but the processes in keep.
+func (s *sweeper) proceed(keep []int) error {
+	if !s.stoppedStrays {
+		return nil
+	}
+	s.stoppedStrays = false
+	strays, err := s.scan(keep)
+	for _, pid := range strays {
+		_ = unix.Kill(pid, unix.SIGCONT)
+	}
+	return err
 }
 
 // scan returns the guest processes that should be killed, and reaps the zombies that it can.

@@ -21,7 +21,7 @@ type trial struct {
 
 // runTrial starts the judge, waits until it has checked the scenarios, and plays an episode for each.
 func (b *box) runTrial(r request) (*protocol.Message, error) {
-	c := &call{box: b, request: r, deadline: time.Now().Add(r.Timeout), displays: &result.Displays{}}
+	c := &call{box: b, request: r, job: r.ID, deadline: time.Now().Add(r.Timeout), displays: &result.Displays{}}
 	t := &trial{call: c}
 	scenarios := r.Blobs[1:]
 	var err error

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -86,6 +87,8 @@ func fieldsOf(res *sandbox.Result) (all []field) {
 	add("the steps", res.Steps)
 	add("the API calls", res.Calls)
 	add("the count of API calls", res.CallsTotal)
+	pending, _ := json.Marshal(res.Pending) // It has only text and bytes.
+	all = append(all, field{"the pending calls", pending})
 	add("the trial", res.Trial)
 	add("the count of displays", len(res.Displays))
 	for i, display := range res.Displays {

@@ -119,11 +119,30 @@ func (p *Player[S]) playRoot(ctx context.Context, root *step) error {
 // closes it.
 func (p *Player[S]) playSession(ctx context.Context, session S, s *step) error {
 	defer session.Close(context.WithoutCancel(ctx)) // If this fails, it expires.
+	paused := false
+	// A pause that expired has no record of its end, and in a replay it is still there.
+	endPause := func() (err error) {
+		if paused {
+			_, err = session.Run(ctx, sandbox.Request{Resume: &sandbox.Resume{Cancel: true}})
+		}
+		paused = false
+		return err
+	}
 	for ; s != nil; s = s.next {
+		req := &s.call.Request
+		if req.Resume == nil && !req.FilesOnly {
+			if err := endPause(); err != nil {
+				return err
+			}
+		}
 		if played, err := p.play(ctx, session, s); !played {
 			return err
 		}
+		paused = s.call.Result.Outcome == sandbox.OutcomePaused || paused && req.FilesOnly
 		for _, first := range s.forks {
+			if err := endPause(); err != nil {
+				return err
+			}
 			fork, err := session.Fork(ctx, "")
 			if err == nil {
 				err = p.playSession(ctx, fork, first)
@@ -141,6 +160,7 @@ func (p *Player[S]) playSession(ctx context.Context, session S, s *step) error {
 func (p *Player[S]) play(ctx context.Context, runner sandbox.Runner, s *step) (same bool, _ error) {
 	req := s.call.Request
 	was := &s.call.Result
+	cancels := req.Resume != nil && req.Resume.Cancel
 	switch {
 	case len(req.Grants) > 0 && !p.AllowGrants:
 		p.skip(s, "it carried a grant, and --allow-grants was not given")
@@ -148,11 +168,15 @@ func (p *Player[S]) play(ctx context.Context, runner sandbox.Runner, s *step) (s
 	case req.Upload != nil:
 		p.skip(s, "it wrote an upload, of which a bundle has only the hash")
 		return false, nil
-	case was.Outcome == sandbox.OutcomeLost || was.Outcome == sandbox.OutcomeInterrupted:
+	case was.Outcome == sandbox.OutcomeLost || was.Outcome == sandbox.OutcomeInterrupted && !cancels:
 		p.skip(s, "it was "+was.Outcome.String()+" from outside, at a point that cannot be found again")
 		return false, nil
 	}
 	req.ID = ""
+	if req.Resume != nil {
+		// It has the recorded answers, so no tool runs. The replay's records may have other numbers.
+		req.Resume = &sandbox.Resume{Answers: req.Resume.Answers, Cancel: cancels}
+	}
 	req.MinimumIsolation = cmp.Or(p.Floor, was.Isolation)
 	now, err := runner.Run(ctx, req)
 	if err = cmp.Or(err, ctx.Err()); err != nil {

@@ -74,6 +74,8 @@ const (
 	CodeTimeout    Code = "timeout"
 	CodeCredential Code = "credential"
 	CodeEnded      Code = "ended"
+	CodeDenied     Code = "denied"
+	CodeTool       Code = "tool"
 )
 
 // An Error tells guest code why it gets no answer. It is the only kind of error that reaches the
@@ -115,6 +117,7 @@ func encode(header any, body []byte) []byte {
 	return append(message, body...)
 }
 
-func (e *Error) encode() []byte {
+// Encode returns the message that gives the error to guest code.
+func (e *Error) Encode() []byte {
 	return encode(map[string]Error{"error": {Code: e.Code, Message: e.Message + e.Hint}}, nil)
 }

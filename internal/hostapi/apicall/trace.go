@@ -74,7 +74,7 @@ func (t *Trace) Call(ctx context.Context, message []byte) []byte {
 	defer cancel()
 	sequence, ok := t.enter(cancel)
 	if !ok {
-		return ErrEnded.encode()
+		return ErrEnded.Encode()
 	}
 	call := sandbox.BrokeredCall{
 		Method:        clip(req.Method, maxMethod),
@@ -95,7 +95,7 @@ func (t *Trace) Call(ctx context.Context, message []byte) []byte {
 	}
 	if failure != nil {
 		call.Problem = clip(failure.Message, maxPathText)
-		return failure.encode()
+		return failure.Encode()
 	}
 	if answer.File != nil {
 		call.ResponseSHA256 = answer.File.SHA256
@@ -109,7 +109,7 @@ func (t *Trace) Call(ctx context.Context, message []byte) []byte {
 func (t *Trace) transfer(ctx context.Context, req *Request) []byte {
 	answer, failure := t.Transfer(ctx, req)
 	if failure != nil {
-		return failure.encode()
+		return failure.Encode()
 	}
 	return encode(answer, answer.Body)
 }

@@ -51,8 +51,10 @@ func (u *Unread) Release(answer []byte) { u.bytes.Add(-int64(len(answer))) }
 
 // An Answer is the host's reply to the call with that ID. [Calls.Take] gives its message.
 type Answer struct {
-	ID           uint64
-	message      []byte
+	ID      uint64
+	message []byte
+	// waiting is set, in place of message, if the call waits for the application.
+	waiting      *waitingCall
 	requestBytes int64
 	// ticket holds the call's memory until its answer is taken.
 	ticket *admit.Ticket
@@ -72,14 +74,18 @@ type Calls struct {
 	// count and bytes measure the requests whose answers have not been taken.
 	count, bytes atomic.Int64
 	unread       Unread
+
+	// pausing is nil unless the cell may pause.
+	pausing *pausing
 }
 
-// New returns an empty set of calls, which are cancelled when ctx ends. A nil host refuses every call.
-func New(ctx context.Context, host sandbox.Host) *Calls {
+// New returns an empty set of calls, which are cancelled when ctx ends. A nil host refuses every call, and
+// with a nil pausing no call can wait for the application.
+func New(ctx context.Context, host sandbox.Host, pausing *sandbox.Pausing) *Calls {
 	if host == nil {
 		host = sandbox.NoHost
 	}
-	c := &Calls{host: host, answers: make(chan Answer)}
+	c := &Calls{host: host, answers: make(chan Answer), pausing: newPausing(pausing)}
 	c.ctx, c.cancel = context.WithCancel(ctx)
 	return c
 }
@@ -103,6 +109,20 @@ func (c *Calls) Send(id uint64, message []byte) error {
 	if err := c.Check(len(message)); err != nil || c.ctx.Err() != nil {
 		return err
 	}
+	c.start(id, message, false)
+	return nil
+}
+
+// SendApproved starts the approved calls among the replies to a pause.
+func (c *Calls) SendApproved(replies []sandbox.Reply) {
+	for _, reply := range replies {
+		if reply.Approved && c.ctx.Err() == nil {
+			c.start(reply.Ticket, reply.Message, true)
+		}
+	}
+}
+
+func (c *Calls) start(id uint64, message []byte, approved bool) {
 	// The code's own ticket does the waiting, so that the code holds no processor meanwhile.
 	ticket := admit.TicketOf(c.ctx)
 	ctx, branch := ticket.Branch(c.ctx)
@@ -113,7 +133,11 @@ func (c *Calls) Send(id uint64, message []byte) error {
 		noRoom = ticket.Idle(ctx, func() error { return admit.Reserve(ctx, bytes, admit.DuringCode) })
 	}
 	c.sent++
-	ctx = apicall.WithPosition(ctx, c.sent)
+	position := c.sent
+	ctx = apicall.WithPosition(ctx, position)
+	if approved {
+		ctx = apicall.WithApproval(ctx)
+	}
 	c.count.Add(1)
 	c.bytes.Add(answer.requestBytes)
 	previous := c.started
@@ -128,7 +152,11 @@ func (c *Calls) Send(id uint64, message []byte) error {
 		close(started)
 		reply := errNoRoom
 		if noRoom == nil {
-			reply = c.host.Call(ctx, message)
+			reply, answer.waiting = c.call(ctx, message)
+		}
+		if answer.waiting != nil {
+			answer.waiting.Ticket = id
+			answer.waiting.position = position
 		}
 		answer.message = c.unread.Hold(reply)
 		// The answer to a cancelled call is dropped. Otherwise guest code could catch it as an error, and
@@ -142,7 +170,6 @@ func (c *Calls) Send(id uint64, message []byte) error {
 		}
 		branch.End()
 	})
-	return nil
 }
 
 var errNoRoom = []byte(`{"error":{"code":"budget","message":"the call was not sent: the host has no memory for it"}}` + "\n")
@@ -151,14 +178,22 @@ var errNoRoom = []byte(`{"error":{"code":"budget","message":"the call was not se
 // [Calls.Take].
 func (c *Calls) Answers() <-chan Answer { return c.answers }
 
-// Take returns an answer's message, and makes room for another call.
+// Take returns an answer's message, and makes room for another call. It returns nil for a call that waits for
+// the application, which keeps its room.
 func (c *Calls) Take(answer Answer) []byte {
+	if answer.waiting != nil {
+		c.pausing.add(answer)
+		return nil
+	}
 	c.count.Add(-1)
 	c.bytes.Add(-answer.requestBytes)
 	c.unread.Release(answer.message)
 	answer.ticket.End()
 	return answer.message
 }
+
+// Outstanding counts the calls whose answers have not been taken.
+func (c *Calls) Outstanding() int64 { return c.count.Load() }
 
 // Done is closed once the calls are cancelled.
 func (c *Calls) Done() <-chan struct{} { return c.ctx.Done() }
@@ -170,4 +205,5 @@ func (c *Calls) Cancel() { c.cancel() }
 func (c *Calls) Close() {
 	c.cancel()
 	c.running.Wait()
+	c.pausing.release()
 }

@@ -18,7 +18,7 @@ func (f hostFunc) Call(ctx context.Context, message []byte) []byte { return f(ct
 
 func TestOutstandingCallsAreBounded(t *testing.T) {
 	for size, fit := range map[int]int{1: MaxCalls, MaxRequest: MaxBytes / MaxRequest, MaxRequest + 1: 0} {
-		calls, message, sent := New(t.Context(), nil), make([]byte, size), 0
+		calls, message, sent := New(t.Context(), nil, nil), make([]byte, size), 0
 		for sent <= MaxCalls && calls.Send(0, message) == nil {
 			sent++
 		}
@@ -53,7 +53,7 @@ func TestCancelledCallsAreNeitherMadeNorAnswered(t *testing.T) {
 		entered <- struct{}{}
 		<-ctx.Done()
 		return nil
-	}))
+	}), nil)
 	_ = calls.Send(1, nil)
 	calls.Cancel()
 	_ = calls.Send(2, nil)
@@ -78,7 +78,7 @@ func TestParallelCallsAreListedInTheOrderThatTheyWereMade(t *testing.T) {
 		_ = json.Unmarshal(message, &request)
 		time.Sleep(time.Duration(count-len(request.Path)) * time.Millisecond)
 		return trace.Call(ctx, message)
-	}))
+	}), nil)
 	for i := range count {
 		if err := calls.Send(0, fmt.Appendf(nil, "{\"method\":\"GET\",\"path\":%q}\n", strings.Repeat("/", i+1))); err != nil {
 			t.Fatal(err)

@@ -61,10 +61,19 @@ func SameAttributes(has, asked map[string]string) error {
 }
 
 // checkCredentials quotes none of a request's credentials, nor their names, in case the two were swapped.
+// A resume's grants are its cell's, so [Credentials] is called for it once those are known.
 func checkCredentials(req *sandbox.Request) error {
-	for grant, secret := range req.Credentials {
-		if !slices.Contains(req.Grants, grant) {
-			return invalid("a credential is under a name that is not among the call's grants, which are %.200q", req.Grants)
+	if req.Resume != nil {
+		return Credentials(req.Credentials, slices.Collect(maps.Keys(req.Credentials)))
+	}
+	return Credentials(req.Credentials, req.Grants)
+}
+
+// Credentials refuses a credential that is malformed, or is for none of these grants.
+func Credentials(credentials sandbox.Credentials, grants []string) error {
+	for grant, secret := range credentials {
+		if !slices.Contains(grants, grant) {
+			return invalid("a credential is under a name that is not among the call's grants, which are %.200q", grants)
 		}
 		if !IsPlainLine(secret) || len(secret) > maxCredentialBytes {
 			return invalid("the credential for %.64q must be one line of 1 to %d bytes, with no space around it", grant, maxCredentialBytes)

@@ -51,7 +51,7 @@ func Normalize(req *sandbox.Request) error {
 	case req.Timeout < 0 || req.TimeoutMillis() > math.MaxUint32:
 		return invalid("the timeout %s is out of range", req.Timeout)
 	case countKinds(req) > 1:
-		return invalid("a request is a cell, a project, a trial or a write of files, and not two of them")
+		return invalid("a request is a cell, a project, a trial, a resume or a write of files, and not two of them")
 	case IsCell(req) && req.Language == 0:
 		return invalid("the request has no code with a language")
 	case req.Restart && !IsCell(req):
@@ -67,13 +67,15 @@ func Normalize(req *sandbox.Request) error {
 		checkPaths(req),
 		GrantNames(req.Grants),
 		checkCredentials(req),
+		checkPausable(req),
+		checkResume(req),
 	)
 }
 
-// countKinds counts how many of the four kinds of request req has fields of.
+// countKinds counts how many of the five kinds of request req has fields of.
 func countKinds(req *sandbox.Request) (count int) {
 	hasCell := req.Code != "" || req.Language != 0
-	for _, has := range [...]bool{hasCell, req.Project != nil, req.Trial != nil, req.FilesOnly} {
+	for _, has := range [...]bool{hasCell, req.Project != nil, req.Trial != nil, req.Resume != nil, req.FilesOnly} {
 		if has {
 			count++
 		}
@@ -101,9 +103,9 @@ func SessionGrants(has, wanted []string) error {
 	return nil
 }
 
-// IsCell reports whether a request is for an interpreter.
+// IsCell reports whether a request begins a cell.
 func IsCell(req *sandbox.Request) bool {
-	return !req.FilesOnly && req.Project == nil && req.Trial == nil
+	return !req.FilesOnly && req.Project == nil && req.Trial == nil && req.Resume == nil
 }
 
 func checkDeterministic(req *sandbox.Request) error {
@@ -152,7 +154,7 @@ func Request(desc *sandbox.Description, req *sandbox.Request) error {
 	if req.Restart && !desc.Restart {
 		return sandbox.Refuse(sandbox.ReasonUnsupported, "the %s provider cannot restart an interpreter", desc.Provider)
 	}
-	if err := checkTrial(desc, req.Trial); err != nil {
+	if err := cmp.Or(checkTrial(desc, req.Trial), checkPauseLimits(desc, req)); err != nil {
 		return err
 	}
 	sourceBytes := len(req.Code)

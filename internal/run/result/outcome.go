@@ -28,7 +28,7 @@ func fill(res *sandbox.Result, done sandbox.Execution, timeout time.Duration, li
 	res.Artifacts = done.Artifacts
 	res.Trial = done.Trial
 	res.Value = Clip(done.Value, int(limits.OutputBytes))
-	if done.Outcome == sandbox.OutcomeOK {
+	if done.Outcome == sandbox.OutcomeOK || done.Outcome == sandbox.OutcomePaused {
 		return
 	}
 	exitCode, failure := defaultFailure(done, timeout, limits)

@@ -71,6 +71,18 @@ func Lost(desc *sandbox.Description, requestID, why string) sandbox.Result {
 	return res
 }
 
+// PauseLost is an instance's account of a resume whose cell it does not have. Its sandbox has the files.
+func PauseLost() sandbox.Execution {
+	return sandbox.Execution{
+		Outcome: sandbox.OutcomeLost,
+		Error: &sandbox.GuestError{
+			Name:    "Lost",
+			Message: "the sandbox was lost while the cell was paused, so no more of the cell ran, and no approved API call was sent. Tools that the application ran are not undone",
+		},
+		State: State(true, FilesOnly),
+	}
+}
+
 // MarkLost turns a result into a lost one. It keeps the output and the API calls, which did happen.
 func MarkLost(res *sandbox.Result, why string) {
 	res.Outcome = sandbox.OutcomeLost
@@ -79,6 +91,7 @@ func MarkLost(res *sandbox.Result, why string) {
 	res.Value = ""
 	res.Displays = nil
 	res.Artifacts = nil
+	res.Pending = nil
 	res.Files = nil
 	res.FilesTotal = 0
 }

@@ -95,11 +95,15 @@ func (s *Store) Commit(ctx context.Context, change store.Change) error {
 	b := s.newBatch(ctx, row)
 	answer := b.value(change.Answer)
 	parts := b.packParts(change.Parts)
+	var pause any
+	if len(row.PauseState) > 0 {
+		pause = row.PauseState
+	}
 	err := b.commit(s.writeDurably, func(c *conn) {
 		fenced(c, row, change.Record != nil, `claimed = 0, version = version + 1, last_used = $4, sequence = $5, head = $6,
-			stored_bytes = stored_bytes + $7, grants = $8, provider = $9, box = $10, parts_sum = $11`,
+			stored_bytes = stored_bytes + $7, grants = $8, provider = $9, box = $10, parts_sum = $11, pause = $12`,
 			row.LastUsed.UnixMicro(), int64(row.Sequence), row.LatestSHA256,
-			change.Grown, strings.Join(row.Grants, " "), row.Provider, row.Box, blob(row.PartsSum))
+			change.Grown, strings.Join(row.Grants, " "), row.Provider, row.Box, blob(row.PartsSum), pause)
 		used := sandbox.Usage{StoredBytes: change.Grown, Running: change.Running}
 		if change.Record != nil {
 			used.Calls = 1

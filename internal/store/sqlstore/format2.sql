@@ -21,6 +21,9 @@ CREATE INDEX sessions_by_age ON sessions (created);
 -- A JSON object, or NULL if the session has none.
 ALTER TABLE sessions ADD COLUMN attributes BLOB;
 
+-- What a resume needs of the paused cell, as JSON, or NULL if there is none.
+ALTER TABLE sessions ADD COLUMN pause BLOB;
+
 -- No file is converted here, so that the step is quick and needs little room. A file of format 1 has
 -- no summary, and is cut into chunks when its session is first read or forked, or when it changes.
 ALTER TABLE sessions ADD COLUMN family TEXT NOT NULL DEFAULT '';

@@ -13,7 +13,7 @@ import (
 // This file stores the sessions' rows.
 
 const columns = `id, owner, name, end_user, floor, grants, created, last_used, sequence, head, stored_bytes,
-	origin_session, origin_sequence, origin_record, provider, box, parts_sum, version, claimed, family, attributes`
+	origin_session, origin_sequence, origin_record, provider, box, parts_sum, version, claimed, family, attributes, pause`
 
 // blob returns data as the value of a BLOB column. It is never nil, which would be NULL.
 func blob[T string | []byte](data T) []byte { return append([]byte{}, data...) }
@@ -28,7 +28,7 @@ func scanSessions(c *conn, query string, args ...any) (all []*store.Session) {
 	)
 	c.each(query, args, []any{
 		&s.ID, &s.Owner, &key, &s.User, &s.MinimumIsolation, &grants, &created, &used, &s.Sequence, &s.LatestSHA256, &s.StoredBytes,
-		&s.Origin.SessionSHA256, &s.Origin.Sequence, &s.Origin.SHA256, &s.Provider, &s.Box, &s.PartsSum, &s.Version, &claimed, &s.Family, &attributes, &s.Leased,
+		&s.Origin.SessionSHA256, &s.Origin.Sequence, &s.Origin.SHA256, &s.Provider, &s.Box, &s.PartsSum, &s.Version, &claimed, &s.Family, &attributes, &s.PauseState, &s.Leased,
 	}, func() {
 		s.Key = string(key)
 		s.Grants = strings.Fields(grants)
@@ -104,7 +104,7 @@ func (s *Store) Create(ctx context.Context, row *store.Session, parts map[string
 	b := s.newBatch(ctx, row)
 	parts = b.packParts(parts)
 	err := b.commit(s.writeDurably, func(c *conn) {
-		inserted := c.exec("INSERT INTO sessions ("+columns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, '', $9, $10, $11, $12, $13, '', $14, 0, 0, $15, $16)
+		inserted := c.exec("INSERT INTO sessions ("+columns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, '', $9, $10, $11, $12, $13, '', $14, 0, 0, $15, $16, NULL)
 			ON CONFLICT DO NOTHING`,
 			row.ID, blob(row.Owner), key, blob(row.User), int64(row.MinimumIsolation), strings.Join(row.Grants, " "),
 			row.Created.UnixMicro(), row.LastUsed.UnixMicro(), row.StoredBytes,

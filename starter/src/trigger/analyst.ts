@@ -1,4 +1,4 @@
-import { withAttachmentsAsNames } from "@plimsoll-sandbox/sdk/trigger";
+import { askForApprovals, withAttachmentsAsNames } from "@plimsoll-sandbox/sdk/trigger";
 import { chat } from "@trigger.dev/sdk/ai";
 import { stepCountIs } from "ai";
 import { verifiedUser } from "../identity.js";
@@ -27,6 +27,7 @@ export const analyst = chat.agent({
       system,
       messages: await withAttachmentsAsNames(messages, downloadAttachment),
       tools,
+      prepareStep: askForApprovals,
       abortSignal: signal,
       stopWhen: stepCountIs(15),
     }),

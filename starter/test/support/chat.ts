@@ -1,7 +1,7 @@
 // This import must run before any task is defined: it installs the catalog that tasks register in.
 import "@trigger.dev/sdk/ai/test";
 
-import type { ExecuteCodeOutput } from "@plimsoll-sandbox/sdk/trigger";
+import type { ExecuteCodeOutput, ResumeCodeInput } from "@plimsoll-sandbox/sdk/trigger";
 import { type MockChatAgentOptions, mockChatAgent } from "@trigger.dev/sdk/ai/test";
 import type { FileUIPart, UIMessage } from "ai";
 import { modelKey } from "../../src/model.js";
@@ -22,23 +22,47 @@ export interface Question extends Cell {
   parts?: FileUIPart[];
 }
 
+export interface ApprovalRequest {
+  messageId: string;
+  toolCallId: string;
+  approvalId: string;
+  input: ResumeCodeInput;
+}
+
 /** Starts a run of the real agent on Trigger.dev's offline harness, which is global: close one before the next. */
 export function startChat(options: MockChatAgentOptions) {
   let cell: Cell = { code: "" };
   const model = scriptedModel((path) => ({ ...cell, code: cell.code.replaceAll("$ATTACHMENT", path) }));
   const harness = mockChatAgent(analyst, { ...options, setupLocals: ({ set }) => set(modelKey, model) });
 
-  async function ask(question: Question) {
-    cell = question;
-    const { chunks } = await harness.sendMessage(toMessage(question));
+  async function send(message: UIMessage) {
+    const { chunks } = await harness.sendMessage(message);
+    const request = chunks.find((chunk) => chunk.type === "tool-approval-request");
+    const inputs = chunks.filter((chunk) => chunk.type === "tool-input-available");
+    const input = inputs.find(({ toolCallId }) => toolCallId === request?.toolCallId)?.input as ResumeCodeInput;
+    const messageId = chunks.find((chunk) => chunk.type === "start")?.messageId ?? "";
     return {
       output: chunks.find((chunk) => chunk.type === "tool-output-available")?.output as ExecuteCodeOutput | undefined,
       error: chunks.find((chunk) => "errorText" in chunk)?.errorText,
       attachmentError: chunks.find((chunk) => chunk.type === "data-plimsoll-attachment-error"),
       answer: chunks.map((chunk) => (chunk.type === "text-delta" ? chunk.delta : "")).join(""),
+      approval: request && { ...request, messageId, input },
     };
   }
-  return { ask, model, close: () => harness.close() };
+
+  function ask(question: Question) {
+    cell = question;
+    return send(toMessage(question));
+  }
+
+  /** Sends what a page does when its user has answered an approval request. */
+  function decide({ messageId, toolCallId, approvalId, input }: ApprovalRequest, approved: boolean) {
+    const approval = { id: approvalId, approved };
+    const part = { type: "tool-resumeCode", toolCallId, state: "approval-responded", input, approval } as const;
+    return send({ id: messageId, role: "assistant", parts: [part] });
+  }
+
+  return { ask, decide, model, snapshot: () => harness.getSnapshot(), close: () => harness.close() };
 }
 
 function toMessage({ text, files = {}, parts = [] }: Question): UIMessage {

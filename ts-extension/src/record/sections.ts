@@ -57,7 +57,7 @@ export function recordDigest(record: PbRecord): Promise<string> {
   return digest("record", list(record.sections.map(({ name, sha256 }) => [name, sha256])));
 }
 
-const payloadNames = { code: "code", writeFiles: "write_files", project: "project", trial: "trial" };
+const payloadNames = { code: "code", writeFiles: "write_files", project: "project", trial: "trial", resume: "resume" };
 
 /** The digest of every known section but `chain` and `origin`, or undefined for one that must be absent. */
 export async function sectionDigests(exchange: Exchange): Promise<Map<string, string | undefined>> {
@@ -74,6 +74,24 @@ type Pending = Field | Promise<string>;
 function callFields(call: pb.BrokeredCall): Field[] {
   const { grant, method, path, status, problem, sent, changes, requestSha256, responseSha256 } = call;
   return [grant, method, path, status, problem, sent, changes, requestSha256, responseSha256];
+}
+
+function pendingFields({ id, tool, input, approval }: pb.PendingCall): Pending[] {
+  const fields = [id, tool, hash(input), approval !== undefined];
+  if (!approval) return fields;
+  const { grant, method, path, headers, body } = approval;
+  return [...fields, grant, method, path, ...textList(headers), hash(body)];
+}
+
+function resumeFields({ sequence, cancel, answers }: pb.Resume): Pending[] {
+  const answerFields = ({ id, answer }: pb.Answer): Pending[] => [
+    id,
+    hash(answer.case === "output" ? answer.value : ""),
+    answer.case === "error" ? answer.value : "",
+    answer.value === true,
+    answer.value === false,
+  ];
+  return [sequence, cancel, ...list(answers.map(answerFields))];
 }
 
 function fileChangeFields({ path, size, sha256, removed }: pb.FileChange): Field[] {
@@ -115,9 +133,11 @@ function sectionFields({ requestId, request, response }: Exchange): Record<strin
     "request.deterministic": deterministic && [deterministic.seed, deterministic.clockMs],
     "request.files": files.length > 0 && list(files.map((file) => [file.path, hash(file.content)])),
     "request.grants": grants.length > 0 && textList(grants),
+    "request.pausable": request.pausable && textList(request.pausable.tools),
     "request.project": payload.case === "project" && [payload.value.steps, payload.value.artifacts].flatMap(textList),
     "request.remove": remove.length > 0 && textList(remove),
     "request.restart": request.restart && [true],
+    "request.resume": payload.case === "resume" && resumeFields(payload.value),
     "request.trial": payload.case === "trial" && trialFields(payload.value),
     "request.upload": upload && [upload.path, upload.size, upload.sha256],
     result: [
@@ -128,6 +148,7 @@ function sectionFields({ requestId, request, response }: Exchange): Record<strin
       artifacts.length > 0 && list(artifacts.map(({ path, content, problem }) => [path, hash(content), problem])),
     "result.calls": (calls.length > 0 || callsTotal > 0n) && [callsTotal, ...list(calls.map(callFields))],
     "result.files": hasFileChanges(result) && [result.filesTotal, ...list(result.files.map(fileChangeFields))],
+    "result.pending": result.pending.length > 0 && list(result.pending.map(pendingFields)),
     "result.steps": steps.length > 0 && list(steps.map(({ exitCode }) => [exitCode])),
     "result.displays": displays.length > 0 && list(displays.map((display) => [display.mimeType, hash(display.data)])),
     "result.texts": hasDisplayTexts(result) && textList(displays.map(({ text }) => text)),

@@ -62,8 +62,15 @@ export class CodeTool<Context> {
     return this.guide(usersGrants).catch(() => undefined);
   }
 
-  description(guide?: Guide): string {
-    return [this.settings.description, guide?.text].filter(Boolean).join("\n\n");
+  /** Whether any of these grants has a route that needs approval. False if the daemon has not said. */
+  async needsApprovals(grants: readonly string[]): Promise<boolean> {
+    const daemon = grants.length > 0 ? await this.#describeLately().catch(() => undefined) : undefined;
+    return daemon?.grants.some(({ name, approvals }) => approvals && grants.includes(name)) ?? false;
+  }
+
+  /** `more` has paragraphs for the end. */
+  description(guide?: Guide, ...more: string[]): string {
+    return [this.settings.description, guide?.text, ...more].filter(Boolean).join("\n\n");
   }
 
   /** The input's JSON Schema. `text` is added to the description of its code. */

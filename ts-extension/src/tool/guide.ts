@@ -15,6 +15,8 @@ export interface Guide {
   text: string;
   /** The most that one request can write. */
   fileBytes: number;
+  /** Whether one of the tool's grants has a route that needs approval. */
+  approvals: boolean;
 }
 
 /** The limit for each language. An image can hold thousands, and the guide is sent to the model with every step. */
@@ -48,7 +50,13 @@ export function toGuide(
 
   const paragraphs = [lines.filter(Boolean).join("\n")];
   if (grants.length > 0) paragraphs.push(hostUsage(languages, grants), ...grants.map(grantText));
-  return { offered, restart: daemon.restart ?? false, text: paragraphs.join("\n\n"), fileBytes: limits.fileBytes };
+  return {
+    offered,
+    restart: daemon.restart ?? false,
+    text: paragraphs.join("\n\n"),
+    fileBytes: limits.fileBytes,
+    approvals: grants.some(({ approvals }) => approvals),
+  };
 }
 
 function usableGrant({ grants }: Description, name: string): Grant {

@@ -1,6 +1,8 @@
 // The code tool for frameworks in which the application names each conversation with a key.
 
 import type { AccessOptions } from "../access.js";
+import type { AppTool } from "../code-mode/app-tool.js";
+import { type CodeModeOptions, fixedCatalogue } from "../code-mode/options.js";
 import { NotDispatchedError } from "../errors.js";
 import type { SessionKey } from "../types.js";
 import { refuseUnless } from "../validate.js";
@@ -25,6 +27,9 @@ export interface KeyedOptions<Context> extends ToolOptions {
  * description for all users, so if `grants` is a function the model is told of every API that the token has.
  */
 export interface KeyedUserOptions<Context> extends Omit<KeyedOptions<Context>, "grants">, AccessOptions<Context> {}
+
+/** {@link KeyedUserOptions} for code that calls the application's tools. */
+export interface KeyedToolsOptions<Tools, Context> extends KeyedUserOptions<Context>, CodeModeOptions<Tools, Context> {}
 
 /** Returns the tool, and a function that finds the conversation for a call's context. */
 export function keyedTool<Context>(options: KeyedUserOptions<Context>, adapterOptions: readonly string[] = []) {
@@ -58,13 +63,14 @@ function resolve<Context, T>(option: string, value: T | ((context: Context) => T
  * For a framework that takes a tool's description once. If the daemon does not answer now, the description lacks its
  * languages, packages, limits and APIs.
  */
-export async function describedTool<Context>(options: KeyedUserOptions<Context>) {
+export async function describedTool<Context>(options: KeyedUserOptions<Context>, tools: AppTool<Context>[]) {
   const { codeTool, conversation } = keyedTool(options);
+  const catalogue = fixedCatalogue(tools, codeTool.settings.requireApproval);
   const guide = await codeTool.guideIfAny();
   return {
-    description: codeTool.description(guide),
+    description: codeTool.description(guide, catalogue.text(guide?.offered)),
     schema: codeTool.schema(guide),
     execute: async (input: unknown, context: Context, signal: AbortSignal | undefined) =>
-      conversation(context).execute(parseInput(input), context, { signal }),
+      conversation(context).execute(parseInput(input), context, { signal, tools: catalogue.bind(context) }),
   };
 }

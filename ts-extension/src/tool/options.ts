@@ -1,5 +1,6 @@
 import { Access, type AccessOptions, accessOptionNames } from "../access.js";
 import { Plimsoll } from "../client.js";
+import { type CodeModeOptions, codeModeOptionNames, codeModeSettings } from "../code-mode/options.js";
 import { languages } from "../enums.js";
 import type { Isolation, Language, RunRecord, RunResult, SessionKey } from "../types.js";
 import { floorOf, oneOf, onlyOptions, optionalFlag, optionalFunction, positiveInteger } from "../validate.js";
@@ -45,10 +46,13 @@ const optionNames = [
   "maxOutputBytes",
   "description",
   "onRecord",
+  ...codeModeOptionNames,
 ];
 
 /** What every adapter takes. `Context` is the second argument of the functions of the user. */
-export type AnyToolOptions<Context> = Omit<ToolOptions, "grants"> & AccessOptions<Context> & { user?: unknown };
+export type AnyToolOptions<Context> = Omit<ToolOptions, "grants"> &
+  AccessOptions<Context> &
+  CodeModeOptions<unknown, Context> & { user?: unknown };
 
 export type ToolSettings<Context> = ReturnType<typeof toolSettings<Context>>;
 
@@ -68,6 +72,7 @@ export function toolSettings<Context>(options: AnyToolOptions<Context>, adapterO
     maxOutputBytes: positiveInteger("maxOutputBytes", options.maxOutputBytes) ?? 16_384,
     description: options.description ?? wording.description,
     onRecord: optionalFunction("onRecord", options.onRecord),
+    ...codeModeSettings(options),
   };
 }
 

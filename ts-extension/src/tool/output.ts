@@ -1,5 +1,6 @@
 // Turns a verified result into the tool's output, and that into what a model sees.
 
+import type { PausedOutput } from "../code-mode/approvals.js";
 import { fill } from "../fill.js";
 import { utf8Length } from "../text.js";
 import type { Checkpoint, Isolation, Outcome, RunResult } from "../types.js";
@@ -35,6 +36,8 @@ export interface ExecuteCodeOutput extends Checkpoint, Readonly<RunResult["state
   filesOmitted?: number;
   /** Present if the code sent API calls that change something, and then failed or was rolled back. */
   apiChanges?: ApiChanges;
+  /** Present if the cell waits for the user's approval. Its `outcome` is then `"paused"`. */
+  paused?: PausedOutput;
   /** What the model should know of a lost call, or of what happened between calls. */
   notice?: string;
   isolation: Isolation;
@@ -46,20 +49,23 @@ export interface ExecuteCodeOutput extends Checkpoint, Readonly<RunResult["state
 const maxJsonBytes = 900_000;
 
 /** `budget` is for the bytes of the texts. The displays' data gets the room that is then left in the JSON. */
-export function toOutput(result: RunResult, budget: number, notice: string): ExecuteCodeOutput {
-  const output = withinBudget(result, budget, notice);
+export function toOutput(result: RunResult, budget: number, notice: string, paused?: PausedOutput): ExecuteCodeOutput {
+  const output = { ...withinBudget(result, budget, notice), ...(paused && { paused }) };
   const room = maxJsonBytes - utf8Length(JSON.stringify(output));
   // JSON escapes a control character as six bytes, so texts within the budget can still be too large.
-  if (room < 0) return toOutput(result, Math.floor(Math.min(budget, 2 * maxJsonBytes) / 2), notice);
+  if (room < 0) return toOutput(result, Math.floor(Math.min(budget, 2 * maxJsonBytes) / 2), notice, paused);
   const { displays } = result;
   if (displays.length > 0) output.displays = toDisplays(displays, room);
   if (displays.length > displaysListed) output.displaysOmitted = displays.length - displaysListed;
   return output;
 }
 
+export function hasFailed({ outcome, pending, state }: RunResult): boolean {
+  return (outcome !== "ok" && !pending) || state.rolledBack;
+}
+
 function withinBudget(result: RunResult, budget: number, notice: string): ExecuteCodeOutput {
-  const failed = result.outcome !== "ok" || result.state.rolledBack;
-  const { changes, bytes } = failed ? apiChanges(result, budget / 4) : { changes: undefined, bytes: 0 };
+  const { changes, bytes } = hasFailed(result) ? apiChanges(result, budget / 4) : { changes: undefined, bytes: 0 };
   const { texts, truncated } = shareBudget(
     { value: result.value, ...result.raw, error: errorText(result.error), displayed: displayText(result) },
     budget - bytes,

@@ -1,4 +1,6 @@
+import { callList } from "../code-mode/approvals.js";
 import { fill } from "../fill.js";
+import type { PendingCall } from "../pause/types.js";
 import type { Session, StoredCall } from "../types.js";
 import * as wording from "../wording.gen.js";
 import { apiChanges } from "./changes.js";
@@ -6,6 +8,7 @@ import { clip } from "./clip.js";
 
 /** Each call that is described costs a request to the daemon, and room in the model's context. */
 const callsShown = 5;
+const callsSearched = 20;
 const pathsShown = 20;
 const pathChars = 200;
 const sourceChars = 120;
@@ -25,6 +28,7 @@ export class UnseenCalls {
    * fetched.
    */
   readonly #own = new Map<number, string[] | undefined>();
+  #toldUpTo = 0;
 
   constructor(session: Session) {
     this.#session = session;
@@ -43,10 +47,7 @@ export class UnseenCalls {
    * the calls that were added.
    */
   async describe(current: number, lastSeen: number | undefined, signal: AbortSignal | undefined): Promise<string> {
-    const sequences =
-      lastSeen === undefined
-        ? [...this.#own.keys()]
-        : Array.from({ length: Math.max(0, current - lastSeen - 1) }, (_, index) => lastSeen + 1 + index);
+    const sequences = this.#sequences(current, lastSeen);
     const items = this.#withWritesJoined(sequences);
 
     const sentences: string[] = [];
@@ -56,6 +57,36 @@ export class UnseenCalls {
       for (const item of items.slice(-callsShown)) sentences.push(await this.#describeOne(item));
     }
     return sentences.filter(Boolean).join(" ");
+  }
+
+  /**
+   * Finds the tool calls and approvals in the latest unseen calls up to `head`, other than those that were denied. It
+   * gives each only once.
+   */
+  async takePending(head: number, lastSeen: number | undefined): Promise<PendingCall[]> {
+    const isNew = (sequence: number) => sequence > this.#toldUpTo && !this.#own.get(sequence);
+    const calls: StoredCall[] = [];
+    for (const sequence of this.#sequences(head + 1, lastSeen)
+      .filter(isNew)
+      .slice(-callsSearched)) {
+      calls.push(await this.#session.callAt(sequence));
+    }
+    this.#toldUpTo = head;
+    return calls.flatMap(({ result }, index) => {
+      const answers = calls[index + 1]?.request.resume?.answers ?? [];
+      const denied = answers.filter((answer) => "approved" in answer && !answer.approved).map(({ id }) => id);
+      return (result.pending ?? []).filter(({ id }) => !denied.includes(id));
+    });
+  }
+
+  /** Notes that the model has been told of the tool calls up to this sequence in another way. */
+  toldOfPending(sequence: number): void {
+    this.#toldUpTo = sequence;
+  }
+
+  #sequences(current: number, lastSeen: number | undefined): number[] {
+    if (lastSeen === undefined) return [...this.#own.keys()].filter((sequence) => sequence < current);
+    return Array.from({ length: Math.max(0, current - lastSeen - 1) }, (_, index) => lastSeen + 1 + index);
   }
 
   /** Replaces each run of this process's own writes with their paths, so that many attachments make one sentence. */
@@ -79,20 +110,28 @@ export class UnseenCalls {
 
 function callSentence({ request, result }: StoredCall): string {
   const source = request.code ?? request.steps?.join("\n");
-  if (source === undefined) {
+  if (source === undefined && !request.resume) {
     if (result.outcome !== "ok") return wording.sdkUnseenUnknown;
     if (request.remove) return filesSentence(request.remove, wording.sdkUnseenRemoved);
     const uploaded = request.upload ? [request.upload.path] : [];
     return filesSentence([...uploaded, ...Object.keys(request.files)]);
   }
-  const sentence = fill(wording.unseenCall, {
-    source: JSON.stringify(clip(source, sourceChars)),
-    outcome: result.outcome,
-    effect: effectOf(result.state),
-  });
+  const sentence = endingSentence(source, result);
   const { changes } = apiChanges(result, changesBytes);
   if (!changes) return sentence;
   return `${sentence} ${fill(wording.unseenChanges, { warning: changes.warning, calls: changes.calls.join("; ") })}`;
+}
+
+/** `source` is undefined for a call that resumed a cell. */
+function endingSentence(source: string | undefined, { outcome, state, pending }: StoredCall["result"]): string {
+  if (pending) return fill(wording.sdkUnseenPaused, { calls: callList(pending) });
+  if (source === undefined) return fill(wording.sdkUnseenResumed, { outcome, effect: effectOfResume(state) });
+  const effect = effectOf(state);
+  return fill(wording.unseenCall, { source: JSON.stringify(clip(source, sourceChars)), outcome, effect });
+}
+
+export function effectOfResume(state: StoredCall["result"]["state"]): string {
+  return state.rolledBack ? wording.sdkRolledBackToPause : effectOf(state);
 }
 
 function effectOf({ rolledBack, stateKept }: StoredCall["result"]["state"]): string {

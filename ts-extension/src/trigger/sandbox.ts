@@ -1,22 +1,23 @@
-// Ties the code tool to a Trigger.dev chat: whose chat it is, which session it has, and its live output.
+// Ties the code tool to a Trigger.dev chat: whose chat it is, and which session it has.
 
 import { taskContext } from "@trigger.dev/core/v3";
-import { chat } from "@trigger.dev/sdk/ai";
-import type { ModelMessage, UIMessage } from "ai";
-import type { AccessOptions } from "../access.js";
-import { type ApprovalOptions, approvalOf, type ExecuteCodeTool, toTool } from "../ai-tool.js";
+import type { ModelMessage, ToolSet, UIMessage } from "ai";
+import type { AccessOptions, ForUser } from "../access.js";
+import { type ApprovalOptions, approvalOf, type ExecuteCodeTool } from "../ai-tool.js";
+import type { CodeTools } from "../code-mode/ai-resume.js";
+import { aiCatalogue, usersAiCatalogue } from "../code-mode/ai-tools.js";
+import type { CodeModeOptions } from "../code-mode/options.js";
 import { NotDispatchedError, PlimsollError, verify, withoutCode } from "../errors.js";
 import { hash } from "../record/digest.js";
 import { CodeTool } from "../tool/code-tool.js";
-import type { Conversation, History } from "../tool/conversation.js";
+import type { Conversation } from "../tool/conversation.js";
 import type { ToolOptions } from "../tool/options.js";
 import type { Checkpoint, Files, RunResult, Session, SessionInfo, SessionKey } from "../types.js";
 import { optionalCheckpoint, refuseUnless, wellFormed } from "../validate.js";
 import { announce } from "./announce.js";
 import { attachMissing, attachmentsIn, type Placement } from "./attachments.js";
 import type { Download } from "./content.js";
-import { Deltas, type OutputDelta } from "./deltas.js";
-import { historyOf } from "./history.js";
+import { turnTools } from "./turn-tools.js";
 
 /** The part of a hook's event that names the chat. */
 export interface ChatEvent<ClientData = unknown> {
@@ -41,9 +42,22 @@ export interface ChatSandboxUserOptions<ClientData = unknown>
   extends Omit<ChatSandboxOptions<ClientData>, "grants">,
     AccessOptions<ChatEvent<ClientData>> {}
 
+/** {@link ChatSandboxUserOptions} for code that calls the application's tools. They too can depend on the user. */
+export interface ChatSandboxToolsOptions<ClientData = unknown>
+  extends ChatSandboxUserOptions<ClientData>,
+    CodeModeOptions<ForUser<ToolSet, ChatEvent<ClientData>>, ChatEvent<ClientData>> {}
+
+/** A {@link ChatSandbox} that was given `tools`, and so always has `resumeCode`. */
+export interface ChatSandboxWithTools<ClientData = unknown> extends ChatSandbox<ClientData> {
+  tools(event: ChatEvent<ClientData>): Promise<CodeTools>;
+}
+
 /** A chat agent's sandbox. No member uses `this`, so each can be passed on by itself. */
 export interface ChatSandbox<ClientData = unknown> {
-  /** For an agent's `tools`. It asks the daemon to describe itself, and opens no session. */
+  /**
+   * For an agent's `tools`. It asks the daemon to describe itself, and opens no session. If a cell may need the user's
+   * approval, there is a second tool, `resumeCode`.
+   */
   tools(event: ChatEvent<ClientData>): Promise<{ executeCode: ExecuteCodeTool }>;
   /** For `onTurnStart`, and optional. It wakes the chat's sandbox in the background, and never fails. */
   warm(event: ChatEvent<ClientData>): void;
@@ -67,11 +81,19 @@ export interface ChatSandbox<ClientData = unknown> {
  * Gives a Trigger.dev chat agent `executeCode`, with one session for each conversation. Making it sends nothing and
  * reads no setting, so it can stand at the top of a task's module.
  */
+export function chatSandbox<ClientData = unknown>(
+  options: ChatSandboxToolsOptions<ClientData> & { tools: object },
+): ChatSandboxWithTools<ClientData>;
+export function chatSandbox<ClientData = unknown>(
+  options: ChatSandboxToolsOptions<ClientData>,
+): ChatSandbox<ClientData>;
 export function chatSandbox<ClientData = unknown>(options: ChatSandboxUserOptions<ClientData>): ChatSandbox<ClientData>;
 export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<ClientData>): ChatSandbox<ClientData>;
-export function chatSandbox<ClientData>(options: ChatSandboxUserOptions<ClientData>): ChatSandbox<ClientData> {
+export function chatSandbox<ClientData>(options: ChatSandboxToolsOptions<ClientData>): ChatSandbox<ClientData> {
   const codeTool = new CodeTool(options, ["user", "project", "environment", "needsApproval"]);
-  const { client, access } = codeTool.settings;
+  const { client, access, requireApproval } = codeTool.settings;
+  const { tools } = options;
+  const catalogueOf = typeof tools === "function" ? usersCatalogue(tools) : aiCatalogue(tools, requireApproval);
   const needsApproval = approvalOf(options);
   refuseUnless(typeof options.user === "function", "user must be a function that says whose chat it is");
 
@@ -107,6 +129,20 @@ export function chatSandbox<ClientData>(options: ChatSandboxUserOptions<ClientDa
     return codeTool.conversation(keyOf(event, user), user);
   }
 
+  function usersCatalogue(toolsOf: (user: string, event: ChatEvent<ClientData>) => ToolSet | Promise<ToolSet>) {
+    return async (event: ChatEvent<ClientData>) => {
+      const user = await userOf(event);
+      let given: ToolSet;
+      try {
+        given = await toolsOf(user, event);
+      } catch (cause) {
+        // The message of what was thrown would reach the model, and could hold a secret.
+        throw new NotDispatchedError("permission", "the application's tools function failed", { cause });
+      }
+      return usersAiCatalogue(given, requireApproval);
+    };
+  }
+
   /** The grants to tell the model of. If they cannot be had, there are none, and a call of the tool reports why. */
   async function grantsOf(event: ChatEvent<ClientData>): Promise<string[] | undefined> {
     try {
@@ -134,32 +170,19 @@ export function chatSandbox<ClientData>(options: ChatSandboxUserOptions<ClientDa
 
   return {
     async tools(event) {
-      const guide = await codeTool.guideIfAny(await grantsOf(event));
-      // The calls of a turn wait on one promise, and so keep their order.
-      let conversation: Promise<Conversation<ChatEvent<ClientData>>> | undefined;
-      let history: History | undefined;
-      const executeCode = toTool({
-        description: codeTool.description(guide),
-        schema: codeTool.schema(guide),
+      const grants = await grantsOf(event);
+      const guide = await codeTool.guideIfAny(grants);
+      // If the daemon has not said, an approval that is on its way must still find its tool.
+      const routesAsk = guide?.approvals ?? Boolean(grants?.length);
+      return turnTools({
+        event,
+        codeTool,
+        guide,
         needsApproval,
-        async execute(input, { toolCallId, abortSignal: signal }) {
-          history ??= historyOf(chat.history.all());
-          conversation ??= conversationOf(event).catch((error) => {
-            conversation = undefined; // The next call asks for the user again.
-            throw error;
-          });
-          const deltas = new Deltas(toolCallId, (delta) => {
-            if (!signal?.aborted) stream(delta);
-          });
-          try {
-            const ready = await conversation;
-            return await ready.execute(input, event, { signal, history, onOutput: deltas.add });
-          } finally {
-            deltas.flush();
-          }
-        },
+        asks: tools !== undefined || routesAsk,
+        catalogue: () => catalogueOf(event),
+        conversation: () => conversationOf(event),
       });
-      return { executeCode };
     },
 
     warm(event) {
@@ -225,12 +248,4 @@ export function chatSandbox<ClientData>(options: ChatSandboxUserOptions<ClientDa
       return found && client.session(found.id);
     },
   };
-}
-
-function stream(data: OutputDelta): void {
-  try {
-    chat.response.write({ type: "data-plimsoll-output", data, transient: true });
-  } catch {
-    // A call must not fail because its live output could not be shown. The result still has the output.
-  }
 }

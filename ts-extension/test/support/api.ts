@@ -9,14 +9,16 @@ import { afterAll, beforeAll, beforeEach } from "vitest";
 import { useRig } from "./rig.js";
 
 export const secret = "the-credential-of-the-test-api";
+export const refundRoute = { method: "POST", path: "/refunds", approval: true };
 export const declarations = "/** Like ```{id: 1}```. */\ninterface Order { id: number }";
 
-function grantsFile(url: string) {
+function grantsFile(url: string, moreRoutes: object[]) {
   const common = { base_url: url, callers: ["default"], credential: { env: "API_TOKEN" }, allow_in_sessions: true };
   const routes = [
     { method: "GET", path: "/orders", query: ["page"] },
     { method: "POST", path: "/orders/{id}" },
     { method: "POST", path: "/hang" },
+    ...moreRoutes,
   ];
   const grants = {
     crm: { ...common, description: "The shop's orders.", declarations, routes },
@@ -32,8 +34,8 @@ function grantsFile(url: string) {
   return JSON.stringify({ grants });
 }
 
-/** Gives a test file an API on loopback, and a daemon with the grants crm, billing, own and once for it. */
-export function useApiRig(settings: Record<string, string> = {}) {
+/** Gives a test file an API on loopback, and a daemon with the grants crm, billing, own and once for it. `moreRoutes` are crm's. */
+export function useApiRig(settings: Record<string, string> = {}, moreRoutes: object[] = []) {
   /** What the API has received in this test with the right credential. Under /own, any is right, and is noted. */
   const received: string[] = [];
   const server = createServer(async (request, response) => {
@@ -55,7 +57,10 @@ export function useApiRig(settings: Record<string, string> = {}) {
   beforeAll(async () => {
     await once(server.listen(0, "127.0.0.1"), "listening");
     dir = await mkdtemp(join(tmpdir(), "plimsoll-grants-"));
-    await writeFile(join(dir, "grants.json"), grantsFile(`http://127.0.0.1:${(server.address() as AddressInfo).port}`));
+    await writeFile(
+      join(dir, "grants.json"),
+      grantsFile(`http://127.0.0.1:${(server.address() as AddressInfo).port}`, moreRoutes),
+    );
   });
   beforeEach(() => {
     received.length = 0;

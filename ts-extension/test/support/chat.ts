@@ -3,7 +3,8 @@ import { type MockChatAgentOptions, type MockChatAgentTurn, mockChatAgent } from
 import { stepCountIs, type UIMessage } from "ai";
 import { expect, onTestFinished } from "vitest";
 import {
-  type ChatSandboxOptions,
+  askForApprovals,
+  type ChatSandboxToolsOptions,
   chatSandbox,
   type ExecuteCodeOutput,
   type OutputDelta,
@@ -23,7 +24,7 @@ type AgentOptions = Pick<
  * so close one before starting the next.
  */
 export function startChat(
-  options: Partial<ChatSandboxOptions>,
+  options: Partial<ChatSandboxToolsOptions>,
   run: MockChatAgentOptions,
   { download, ...more }: AgentOptions = {},
 ) {
@@ -42,6 +43,7 @@ export function startChat(
         messages: await withAttachmentsAsNames(messages, download),
         tools,
         abortSignal: signal,
+        prepareStep: askForApprovals,
         stopWhen: stepCountIs(9),
       }),
     ...more,
@@ -67,6 +69,19 @@ export function startChat(
         userMessage(),
         codes.map((code) => ({ code })),
       ),
+    /** Answers the approval requests of an earlier turn, in order, as a page does. */
+    decide({ chunks }: { chunks: MockChatAgentTurn["chunks"] }, ...decisions: boolean[]) {
+      const id = chunks.find((chunk) => chunk.type === "start")?.messageId ?? "";
+      const requests = chunks.filter((chunk) => chunk.type === "tool-approval-request");
+      const parts = requests.slice(0, decisions.length).map(({ toolCallId, approvalId }, index) => ({
+        type: "tool-resumeCode" as const,
+        toolCallId,
+        state: "approval-responded" as const,
+        input: {},
+        approval: { id: approvalId, approved: decisions[index] === true },
+      }));
+      return send({ id, role: "assistant", parts });
+    },
     /** The tool's results as the model last got them. */
     results: () =>
       (model.doStreamCalls.at(-1)?.prompt ?? []).flatMap(({ role, content }) =>
@@ -88,6 +103,13 @@ function read({ chunks }: MockChatAgentTurn) {
   return {
     chunks,
     outputs: chunks.flatMap((c) => (c.type === "tool-output-available" ? [c.output as ExecuteCodeOutput] : [])),
+    /** The calls that the user is asked to approve. */
+    asked: chunks.flatMap((c) => {
+      const call = chunks.find(
+        (each) => each.type === "tool-input-available" && "toolCallId" in c && each.toolCallId === c.toolCallId,
+      );
+      return c.type === "tool-approval-request" ? [Object(call).input.call] : [];
+    }),
     errors: chunks.flatMap((c) => (c.type === "tool-output-error" ? [c.errorText] : [])),
     attachmentErrors: chunks.flatMap((c) => (c.type === "data-plimsoll-attachment-error" ? [c.data] : [])),
     deltas: chunks.flatMap((c) => (c.type === "data-plimsoll-output" ? [c.data as OutputDelta] : [])),

@@ -10,7 +10,7 @@ import { fileURLToPath } from "node:url";
 export const binary = process.env.PLIMSOLLD_BIN || fileURLToPath(new URL("../../../bin/plimsolld", import.meta.url));
 const startMs = 50_000;
 
-/** @typedef {{ url: string, token: string, stop(): Promise<void>, restart: Restart }} Daemon */
+/** @typedef {{ url: string, token: string, log(): string, stop(): Promise<void>, restart: Restart }} Daemon */
 /** @typedef {(signal: NodeJS.Signals, meanwhile?: () => unknown) => Promise<void>} Restart */
 
 /**
@@ -32,6 +32,7 @@ export async function startDaemon(settings = {}, probe = fetch) {
   return {
     url,
     token,
+    log: () => running.log(),
     stop: () => running.end("SIGTERM").then(removeState),
     async restart(signal, meanwhile) {
       await running.end(signal);
@@ -79,7 +80,7 @@ async function launch(settings, probe) {
     const url = /msg=listening .*?url=(\S+)/.exec(log)?.[1];
     if (!url) continue;
     const answer = await probe(`${url}/readyz`).catch(() => undefined);
-    if (answer?.ok) return { url, end };
+    if (answer?.ok) return { url, end, log: () => log };
   }
   await end("SIGTERM");
   throw new Error(`plimsolld did not become ready:\n${log}`);

@@ -8,7 +8,7 @@ const usage = {
 
 /**
  * A model that follows a script, so that no account is needed. Each step lists the inputs that it gives to
- * `executeCode` in parallel, and after the last it says "Done." Like some real models, it numbers the calls of every step
+ * `executeCode` or `resumeCode` in parallel, and after the last it says "Done." Like some real models, it numbers the calls of every step
  * from `call_0`. More steps can be pushed onto `script`.
  * @param {...object[]} script
  */
@@ -17,7 +17,7 @@ export function scriptedModel(...script) {
     const calls = script.shift()?.map((input, index) => ({
       type: /** @type {const} */ ("tool-call"),
       toolCallId: `call_${index}`,
-      toolName: "executeCode",
+      toolName: "recordSha256" in input ? "resumeCode" : "executeCode",
       input: JSON.stringify(input),
     }));
     /** @type {{ unified: "tool-calls" | "stop", raw: undefined }} */

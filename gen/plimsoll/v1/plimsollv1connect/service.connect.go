@@ -43,6 +43,9 @@ const (
 	// SandboxServiceInterruptProcedure is the fully-qualified name of the SandboxService's Interrupt
 	// RPC.
 	SandboxServiceInterruptProcedure = "/plimsoll.v1.SandboxService/Interrupt"
+	// SandboxServiceClaimPauseProcedure is the fully-qualified name of the SandboxService's ClaimPause
+	// RPC.
+	SandboxServiceClaimPauseProcedure = "/plimsoll.v1.SandboxService/ClaimPause"
 	// SandboxServiceOpenSessionProcedure is the fully-qualified name of the SandboxService's
 	// OpenSession RPC.
 	SandboxServiceOpenSessionProcedure = "/plimsoll.v1.SandboxService/OpenSession"
@@ -87,6 +90,9 @@ type SandboxServiceClient interface {
 	RunStream(context.Context, *v1.RunRequest) (*connect.ServerStreamForClient[v1.RunStreamResponse], error)
 	// Interrupt stops a session's call, which then answers as usual.
 	Interrupt(context.Context, *v1.InterruptRequest) (*v1.InterruptResponse, error)
+	// ClaimPause stores that someone is about to run a pause's tools. Only the first claimant succeeds, so
+	// that a tool does not run twice when work is retried. It is optional, and adds no record.
+	ClaimPause(context.Context, *v1.ClaimPauseRequest) (*v1.ClaimPauseResponse, error)
 	// OpenSession opens the caller's session with this key, or rejoins it.
 	OpenSession(context.Context, *v1.OpenSessionRequest) (*v1.OpenSessionResponse, error)
 	// ForkSession makes an independent copy, once the calls ahead of it are done.
@@ -146,6 +152,12 @@ func NewSandboxServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			httpClient,
 			baseURL+SandboxServiceInterruptProcedure,
 			connect.WithSchema(sandboxServiceMethods.ByName("Interrupt")),
+			connect.WithClientOptions(opts...),
+		),
+		claimPause: connect.NewClient[v1.ClaimPauseRequest, v1.ClaimPauseResponse](
+			httpClient,
+			baseURL+SandboxServiceClaimPauseProcedure,
+			connect.WithSchema(sandboxServiceMethods.ByName("ClaimPause")),
 			connect.WithClientOptions(opts...),
 		),
 		openSession: connect.NewClient[v1.OpenSessionRequest, v1.OpenSessionResponse](
@@ -223,6 +235,7 @@ type sandboxServiceClient struct {
 	run              *connect.Client[v1.RunRequest, v1.RunResponse]
 	runStream        *connect.Client[v1.RunRequest, v1.RunStreamResponse]
 	interrupt        *connect.Client[v1.InterruptRequest, v1.InterruptResponse]
+	claimPause       *connect.Client[v1.ClaimPauseRequest, v1.ClaimPauseResponse]
 	openSession      *connect.Client[v1.OpenSessionRequest, v1.OpenSessionResponse]
 	forkSession      *connect.Client[v1.ForkSessionRequest, v1.ForkSessionResponse]
 	getSession       *connect.Client[v1.GetSessionRequest, v1.GetSessionResponse]
@@ -262,6 +275,15 @@ func (c *sandboxServiceClient) RunStream(ctx context.Context, req *v1.RunRequest
 // Interrupt calls plimsoll.v1.SandboxService.Interrupt.
 func (c *sandboxServiceClient) Interrupt(ctx context.Context, req *v1.InterruptRequest) (*v1.InterruptResponse, error) {
 	response, err := c.interrupt.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// ClaimPause calls plimsoll.v1.SandboxService.ClaimPause.
+func (c *sandboxServiceClient) ClaimPause(ctx context.Context, req *v1.ClaimPauseRequest) (*v1.ClaimPauseResponse, error) {
+	response, err := c.claimPause.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -378,6 +400,9 @@ type SandboxServiceHandler interface {
 	RunStream(context.Context, *v1.RunRequest, *connect.ServerStream[v1.RunStreamResponse]) error
 	// Interrupt stops a session's call, which then answers as usual.
 	Interrupt(context.Context, *v1.InterruptRequest) (*v1.InterruptResponse, error)
+	// ClaimPause stores that someone is about to run a pause's tools. Only the first claimant succeeds, so
+	// that a tool does not run twice when work is retried. It is optional, and adds no record.
+	ClaimPause(context.Context, *v1.ClaimPauseRequest) (*v1.ClaimPauseResponse, error)
 	// OpenSession opens the caller's session with this key, or rejoins it.
 	OpenSession(context.Context, *v1.OpenSessionRequest) (*v1.OpenSessionResponse, error)
 	// ForkSession makes an independent copy, once the calls ahead of it are done.
@@ -433,6 +458,12 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 		SandboxServiceInterruptProcedure,
 		svc.Interrupt,
 		connect.WithSchema(sandboxServiceMethods.ByName("Interrupt")),
+		connect.WithHandlerOptions(opts...),
+	)
+	sandboxServiceClaimPauseHandler := connect.NewUnaryHandlerSimple(
+		SandboxServiceClaimPauseProcedure,
+		svc.ClaimPause,
+		connect.WithSchema(sandboxServiceMethods.ByName("ClaimPause")),
 		connect.WithHandlerOptions(opts...),
 	)
 	sandboxServiceOpenSessionHandler := connect.NewUnaryHandlerSimple(
@@ -511,6 +542,8 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 			sandboxServiceRunStreamHandler.ServeHTTP(w, r)
 		case SandboxServiceInterruptProcedure:
 			sandboxServiceInterruptHandler.ServeHTTP(w, r)
+		case SandboxServiceClaimPauseProcedure:
+			sandboxServiceClaimPauseHandler.ServeHTTP(w, r)
 		case SandboxServiceOpenSessionProcedure:
 			sandboxServiceOpenSessionHandler.ServeHTTP(w, r)
 		case SandboxServiceForkSessionProcedure:
@@ -556,6 +589,10 @@ func (UnimplementedSandboxServiceHandler) RunStream(context.Context, *v1.RunRequ
 
 func (UnimplementedSandboxServiceHandler) Interrupt(context.Context, *v1.InterruptRequest) (*v1.InterruptResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("plimsoll.v1.SandboxService.Interrupt is not implemented"))
+}
+
+func (UnimplementedSandboxServiceHandler) ClaimPause(context.Context, *v1.ClaimPauseRequest) (*v1.ClaimPauseResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("plimsoll.v1.SandboxService.ClaimPause is not implemented"))
 }
 
 func (UnimplementedSandboxServiceHandler) OpenSession(context.Context, *v1.OpenSessionRequest) (*v1.OpenSessionResponse, error) {

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file plimsoll/v1/run.proto.
  */
 export const file_plimsoll_v1_run: GenFile = /*@__PURE__*/
-  fileDesc("ChVwbGltc29sbC92MS9ydW4ucHJvdG8SC3BsaW1zb2xsLnYxIpMECgpSdW5SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEjEKEW1pbmltdW1faXNvbGF0aW9uGAIgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEhIKCnRpbWVvdXRfbXMYAyABKA0SEgoKc2Vzc2lvbl9pZBgEIAEoCRIgCgVmaWxlcxgFIAMoCzIRLnBsaW1zb2xsLnYxLkZpbGUSDgoGZ3JhbnRzGAYgAygJEjEKDWRldGVybWluaXN0aWMYByABKAsyGi5wbGltc29sbC52MS5EZXRlcm1pbmlzdGljEg8KB3Jlc3RhcnQYCCABKAgSQgoLY3JlZGVudGlhbHMYCSADKAsyKC5wbGltc29sbC52MS5SdW5SZXF1ZXN0LkNyZWRlbnRpYWxzRW50cnlCA4ABARIhCgRjb2RlGAogASgLMhEucGxpbXNvbGwudjEuQ29kZUgAEi4KC3dyaXRlX2ZpbGVzGAsgASgLMhcucGxpbXNvbGwudjEuV3JpdGVGaWxlc0gAEicKB3Byb2plY3QYDCABKAsyFC5wbGltc29sbC52MS5Qcm9qZWN0SAASIwoFdHJpYWwYDSABKAsyEi5wbGltc29sbC52MS5UcmlhbEgAGjIKEENyZWRlbnRpYWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4AUIJCgdwYXlsb2FkIj8KBENvZGUSJwoIbGFuZ3VhZ2UYASABKA4yFS5wbGltc29sbC52MS5MYW5ndWFnZRIOCgZzb3VyY2UYAiABKAkiKwoHUHJvamVjdBINCgVzdGVwcxgBIAMoCRIRCglhcnRpZmFjdHMYAiADKAkiLwoNRGV0ZXJtaW5pc3RpYxIMCgRzZWVkGAEgASgEEhAKCGNsb2NrX21zGAIgASgDIoYBCgVUcmlhbBIRCglzaW11bGF0b3IYASABKAkSJQoKY29udHJvbGxlchgCIAEoCzIRLnBsaW1zb2xsLnYxLkNvZGUSKAoJc2NlbmFyaW9zGAMgAygLMhUucGxpbXNvbGwudjEuU2NlbmFyaW8SGQoRYW5zd2VyX3RpbWVvdXRfbXMYBCABKA0ieAoIU2NlbmFyaW8SOQoKcGFyYW1ldGVycxgBIAMoCzIlLnBsaW1zb2xsLnYxLlNjZW5hcmlvLlBhcmFtZXRlcnNFbnRyeRoxCg9QYXJhbWV0ZXJzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgBOgI4ASKCAQoJU2ltdWxhdG9yEgwKBG5hbWUYASABKAkSDgoGc2hhMjU2GAIgASgJEhIKCnBhcmFtZXRlcnMYAyADKAkSDQoFc3RhdGUYBCADKAkSEwoLb2JzZXJ2YXRpb24YBSADKAkSDgoGYWN0aW9uGAYgAygJEg8KB3RpY2tfdXMYByABKAMiYAoLVHJpYWxSZXN1bHQSKQoJc2ltdWxhdG9yGAEgASgLMhYucGxpbXNvbGwudjEuU2ltdWxhdG9yEiYKCGVwaXNvZGVzGAIgAygLMhQucGxpbXNvbGwudjEuRXBpc29kZSJyCgdFcGlzb2RlEiMKBmVuZGluZxgBIAEoDjITLnBsaW1zb2xsLnYxLkVuZGluZxINCgV0aWNrcxgCIAEoDRINCgVzY29yZRgDIAEoARITCgtmaW5nZXJwcmludBgEIAEoCRIPCgdwcm9ibGVtGAUgASgJIkEKCldyaXRlRmlsZXMSIwoGdXBsb2FkGAEgASgLMhMucGxpbXNvbGwudjEuVXBsb2FkEg4KBnJlbW92ZRgCIAMoCSI0CgZVcGxvYWQSDAoEcGF0aBgBIAEoCRIMCgRzaXplGAIgASgEEg4KBnNoYTI1NhgDIAEoCSJJCgpGaWxlQ2hhbmdlEgwKBHBhdGgYASABKAkSDAoEc2l6ZRgCIAEoBBIOCgZzaGEyNTYYAyABKAkSDwoHcmVtb3ZlZBgEIAEoCCIlCgRGaWxlEgwKBHBhdGgYASABKAkSDwoHY29udGVudBgCIAEoDCL0AQoLUnVuUmVzcG9uc2USEgoKcmVxdWVzdF9pZBgBIAEoCRIQCghwcm92aWRlchgCIAEoCRIpCglpc29sYXRpb24YAyABKA4yFi5wbGltc29sbC52MS5Jc29sYXRpb24SIwoGcmVzdWx0GAQgASgLMhMucGxpbXNvbGwudjEuUmVzdWx0EiEKBXN0YXRlGAUgASgLMhIucGxpbXNvbGwudjEuU3RhdGUSIwoGcmVjb3JkGAYgASgLMhMucGxpbXNvbGwudjEuUmVjb3JkEicKCGV2aWRlbmNlGAcgASgLMhUucGxpbXNvbGwudjEuRXZpZGVuY2UiKQoIRXZpZGVuY2USDgoGZGlnZXN0GAEgASgJEg0KBWZhY3RzGAIgAygJIq4ECgZSZXN1bHQSJQoHb3V0Y29tZRgBIAEoDjIULnBsaW1zb2xsLnYxLk91dGNvbWUSEQoJZXhpdF9jb2RlGAIgASgFEg0KBXZhbHVlGAMgASgJEiYKBWVycm9yGAQgASgLMhcucGxpbXNvbGwudjEuR3Vlc3RFcnJvchIjCgZzdGRvdXQYBSABKAsyEy5wbGltc29sbC52MS5PdXRwdXQSIwoGc3RkZXJyGAYgASgLMhMucGxpbXNvbGwudjEuT3V0cHV0EiYKCGRpc3BsYXlzGAcgAygLMhQucGxpbXNvbGwudjEuRGlzcGxheRISCgpzdGFydGVkX3VzGAggASgDEhMKC2R1cmF0aW9uX3VzGAkgASgDEicKCHN0cmVhbWVkGAogASgLMhUucGxpbXNvbGwudjEuU3RyZWFtZWQSIAoFc3RlcHMYCyADKAsyES5wbGltc29sbC52MS5TdGVwEigKCWFydGlmYWN0cxgMIAMoCzIVLnBsaW1zb2xsLnYxLkFydGlmYWN0EigKBWNhbGxzGA0gAygLMhkucGxpbXNvbGwudjEuQnJva2VyZWRDYWxsEhMKC2NhbGxzX3RvdGFsGA4gASgEEicKBXRyaWFsGA8gASgLMhgucGxpbXNvbGwudjEuVHJpYWxSZXN1bHQSJgoFZmlsZXMYECADKAsyFy5wbGltc29sbC52MS5GaWxlQ2hhbmdlEhMKC2ZpbGVzX3RvdGFsGBEgASgEIqwBCgxCcm9rZXJlZENhbGwSDQoFZ3JhbnQYASABKAkSDgoGbWV0aG9kGAIgASgJEgwKBHBhdGgYAyABKAkSDgoGc3RhdHVzGAQgASgNEg8KB3Byb2JsZW0YBSABKAkSDAoEc2VudBgGIAEoCBIPCgdjaGFuZ2VzGAcgASgIEhYKDnJlcXVlc3Rfc2hhMjU2GAggASgJEhcKD3Jlc3BvbnNlX3NoYTI1NhgJIAEoCSIZCgRTdGVwEhEKCWV4aXRfY29kZRgBIAEoBSI6CghBcnRpZmFjdBIMCgRwYXRoGAEgASgJEg8KB2NvbnRlbnQYAiABKAwSDwoHcHJvYmxlbRgDIAEoCSI6CgpHdWVzdEVycm9yEgwKBG5hbWUYASABKAkSDwoHbWVzc2FnZRgCIAEoCRINCgVzdGFjaxgDIAEoCSJJCgZPdXRwdXQSDAoEaGVhZBgBIAEoDBIMCgR0YWlsGAIgASgMEhMKC3RvdGFsX2J5dGVzGAMgASgEEg4KBnNoYTI1NhgEIAEoCSI4CgdEaXNwbGF5EhEKCW1pbWVfdHlwZRgBIAEoCRIMCgRkYXRhGAIgASgMEgwKBHRleHQYAyABKAkiOAoIU3RyZWFtZWQSFQoNc3Rkb3V0X3NoYTI1NhgBIAEoCRIVCg1zdGRlcnJfc2hhMjU2GAIgASgJIjoKBUNodW5rEiMKBnN0cmVhbRgBIAEoDjITLnBsaW1zb2xsLnYxLlN0cmVhbRIMCgRkYXRhGAIgASgMImIKBVN0YXRlEhkKEWZyZXNoX2ludGVycHJldGVyGAEgASgIEhIKCnN0YXRlX2tlcHQYAiABKAgSFQoNZmlsZXNfcGVyc2lzdBgDIAEoCBITCgtyb2xsZWRfYmFjaxgEIAEoCCp+CglJc29sYXRpb24SGQoVSVNPTEFUSU9OX1VOU1BFQ0lGSUVEEAASFQoRSVNPTEFUSU9OX1BST0NFU1MQARIXChNJU09MQVRJT05fQ09OVEFJTkVSEAISFAoQSVNPTEFUSU9OX0tFUk5FTBADEhAKDElTT0xBVElPTl9WTRAEKmsKCExhbmd1YWdlEhgKFExBTkdVQUdFX1VOU1BFQ0lGSUVEEAASFwoTTEFOR1VBR0VfSkFWQVNDUklQVBABEhcKE0xBTkdVQUdFX1RZUEVTQ1JJUFQQAhITCg9MQU5HVUFHRV9QWVRIT04QAyqgAQoHT3V0Y29tZRIXChNPVVRDT01FX1VOU1BFQ0lGSUVEEAASDgoKT1VUQ09NRV9PSxABEhEKDU9VVENPTUVfRVJST1IQAhITCg9PVVRDT01FX1RJTUVPVVQQAxIZChVPVVRDT01FX09VVF9PRl9NRU1PUlkQBBIXChNPVVRDT01FX0lOVEVSUlVQVEVEEAUSEAoMT1VUQ09NRV9MT1NUEAYqRgoGU3RyZWFtEhYKElNUUkVBTV9VTlNQRUNJRklFRBAAEhEKDVNUUkVBTV9TVERPVVQQARIRCg1TVFJFQU1fU1RERVJSEAIqXQoGRW5kaW5nEhYKEkVORElOR19VTlNQRUNJRklFRBAAEhQKEEVORElOR19DT01QTEVURUQQARIRCg1FTkRJTkdfRkFJTEVEEAISEgoORU5ESU5HX0ZBVUxURUQQA0JBWj9naXRodWIuY29tL3BsaW1zb2xsLXNhbmRib3gvcGxpbXNvbGwvZ2VuL3BsaW1zb2xsL3YxO3BsaW1zb2xsdjFiBnByb3RvMw", [file_plimsoll_v1_record]);
+  fileDesc("ChVwbGltc29sbC92MS9ydW4ucHJvdG8SC3BsaW1zb2xsLnYxIuMECgpSdW5SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEjEKEW1pbmltdW1faXNvbGF0aW9uGAIgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEhIKCnRpbWVvdXRfbXMYAyABKA0SEgoKc2Vzc2lvbl9pZBgEIAEoCRIgCgVmaWxlcxgFIAMoCzIRLnBsaW1zb2xsLnYxLkZpbGUSDgoGZ3JhbnRzGAYgAygJEjEKDWRldGVybWluaXN0aWMYByABKAsyGi5wbGltc29sbC52MS5EZXRlcm1pbmlzdGljEg8KB3Jlc3RhcnQYCCABKAgSQgoLY3JlZGVudGlhbHMYCSADKAsyKC5wbGltc29sbC52MS5SdW5SZXF1ZXN0LkNyZWRlbnRpYWxzRW50cnlCA4ABARIhCgRjb2RlGAogASgLMhEucGxpbXNvbGwudjEuQ29kZUgAEi4KC3dyaXRlX2ZpbGVzGAsgASgLMhcucGxpbXNvbGwudjEuV3JpdGVGaWxlc0gAEicKB3Byb2plY3QYDCABKAsyFC5wbGltc29sbC52MS5Qcm9qZWN0SAASIwoFdHJpYWwYDSABKAsyEi5wbGltc29sbC52MS5UcmlhbEgAEiUKBnJlc3VtZRgOIAEoCzITLnBsaW1zb2xsLnYxLlJlc3VtZUgAEicKCHBhdXNhYmxlGA8gASgLMhUucGxpbXNvbGwudjEuUGF1c2FibGUaMgoQQ3JlZGVudGlhbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBQgkKB3BheWxvYWQiGQoIUGF1c2FibGUSDQoFdG9vbHMYASADKAkiUAoGUmVzdW1lEiQKB2Fuc3dlcnMYASADKAsyEy5wbGltc29sbC52MS5BbnN3ZXISDgoGY2FuY2VsGAIgASgIEhAKCHNlcXVlbmNlGAMgASgEIlUKBkFuc3dlchIKCgJpZBgBIAEoCRIQCgZvdXRwdXQYAiABKAlIABIPCgVlcnJvchgDIAEoCUgAEhIKCGFwcHJvdmVkGAQgASgISABCCAoGYW5zd2VyIl8KC1BlbmRpbmdDYWxsEgoKAmlkGAEgASgJEgwKBHRvb2wYAiABKAkSDQoFaW5wdXQYAyABKAkSJwoIYXBwcm92YWwYBCABKAsyFS5wbGltc29sbC52MS5BcHByb3ZhbCJWCghBcHByb3ZhbBINCgVncmFudBgBIAEoCRIOCgZtZXRob2QYAiABKAkSDAoEcGF0aBgDIAEoCRIMCgRib2R5GAQgASgMEg8KB2hlYWRlcnMYBSADKAkiPwoEQ29kZRInCghsYW5ndWFnZRgBIAEoDjIVLnBsaW1zb2xsLnYxLkxhbmd1YWdlEg4KBnNvdXJjZRgCIAEoCSIrCgdQcm9qZWN0Eg0KBXN0ZXBzGAEgAygJEhEKCWFydGlmYWN0cxgCIAMoCSIvCg1EZXRlcm1pbmlzdGljEgwKBHNlZWQYASABKAQSEAoIY2xvY2tfbXMYAiABKAMihgEKBVRyaWFsEhEKCXNpbXVsYXRvchgBIAEoCRIlCgpjb250cm9sbGVyGAIgASgLMhEucGxpbXNvbGwudjEuQ29kZRIoCglzY2VuYXJpb3MYAyADKAsyFS5wbGltc29sbC52MS5TY2VuYXJpbxIZChFhbnN3ZXJfdGltZW91dF9tcxgEIAEoDSJ4CghTY2VuYXJpbxI5CgpwYXJhbWV0ZXJzGAEgAygLMiUucGxpbXNvbGwudjEuU2NlbmFyaW8uUGFyYW1ldGVyc0VudHJ5GjEKD1BhcmFtZXRlcnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAE6AjgBIoIBCglTaW11bGF0b3ISDAoEbmFtZRgBIAEoCRIOCgZzaGEyNTYYAiABKAkSEgoKcGFyYW1ldGVycxgDIAMoCRINCgVzdGF0ZRgEIAMoCRITCgtvYnNlcnZhdGlvbhgFIAMoCRIOCgZhY3Rpb24YBiADKAkSDwoHdGlja191cxgHIAEoAyJgCgtUcmlhbFJlc3VsdBIpCglzaW11bGF0b3IYASABKAsyFi5wbGltc29sbC52MS5TaW11bGF0b3ISJgoIZXBpc29kZXMYAiADKAsyFC5wbGltc29sbC52MS5FcGlzb2RlInIKB0VwaXNvZGUSIwoGZW5kaW5nGAEgASgOMhMucGxpbXNvbGwudjEuRW5kaW5nEg0KBXRpY2tzGAIgASgNEg0KBXNjb3JlGAMgASgBEhMKC2ZpbmdlcnByaW50GAQgASgJEg8KB3Byb2JsZW0YBSABKAkiQQoKV3JpdGVGaWxlcxIjCgZ1cGxvYWQYASABKAsyEy5wbGltc29sbC52MS5VcGxvYWQSDgoGcmVtb3ZlGAIgAygJIjQKBlVwbG9hZBIMCgRwYXRoGAEgASgJEgwKBHNpemUYAiABKAQSDgoGc2hhMjU2GAMgASgJIkkKCkZpbGVDaGFuZ2USDAoEcGF0aBgBIAEoCRIMCgRzaXplGAIgASgEEg4KBnNoYTI1NhgDIAEoCRIPCgdyZW1vdmVkGAQgASgIIiUKBEZpbGUSDAoEcGF0aBgBIAEoCRIPCgdjb250ZW50GAIgASgMIvQBCgtSdW5SZXNwb25zZRISCgpyZXF1ZXN0X2lkGAEgASgJEhAKCHByb3ZpZGVyGAIgASgJEikKCWlzb2xhdGlvbhgDIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIjCgZyZXN1bHQYBCABKAsyEy5wbGltc29sbC52MS5SZXN1bHQSIQoFc3RhdGUYBSABKAsyEi5wbGltc29sbC52MS5TdGF0ZRIjCgZyZWNvcmQYBiABKAsyEy5wbGltc29sbC52MS5SZWNvcmQSJwoIZXZpZGVuY2UYByABKAsyFS5wbGltc29sbC52MS5FdmlkZW5jZSIpCghFdmlkZW5jZRIOCgZkaWdlc3QYASABKAkSDQoFZmFjdHMYAiADKAki2QQKBlJlc3VsdBIlCgdvdXRjb21lGAEgASgOMhQucGxpbXNvbGwudjEuT3V0Y29tZRIRCglleGl0X2NvZGUYAiABKAUSDQoFdmFsdWUYAyABKAkSJgoFZXJyb3IYBCABKAsyFy5wbGltc29sbC52MS5HdWVzdEVycm9yEiMKBnN0ZG91dBgFIAEoCzITLnBsaW1zb2xsLnYxLk91dHB1dBIjCgZzdGRlcnIYBiABKAsyEy5wbGltc29sbC52MS5PdXRwdXQSJgoIZGlzcGxheXMYByADKAsyFC5wbGltc29sbC52MS5EaXNwbGF5EhIKCnN0YXJ0ZWRfdXMYCCABKAMSEwoLZHVyYXRpb25fdXMYCSABKAMSJwoIc3RyZWFtZWQYCiABKAsyFS5wbGltc29sbC52MS5TdHJlYW1lZBIgCgVzdGVwcxgLIAMoCzIRLnBsaW1zb2xsLnYxLlN0ZXASKAoJYXJ0aWZhY3RzGAwgAygLMhUucGxpbXNvbGwudjEuQXJ0aWZhY3QSKAoFY2FsbHMYDSADKAsyGS5wbGltc29sbC52MS5Ccm9rZXJlZENhbGwSEwoLY2FsbHNfdG90YWwYDiABKAQSJwoFdHJpYWwYDyABKAsyGC5wbGltc29sbC52MS5UcmlhbFJlc3VsdBImCgVmaWxlcxgQIAMoCzIXLnBsaW1zb2xsLnYxLkZpbGVDaGFuZ2USEwoLZmlsZXNfdG90YWwYESABKAQSKQoHcGVuZGluZxgSIAMoCzIYLnBsaW1zb2xsLnYxLlBlbmRpbmdDYWxsIqwBCgxCcm9rZXJlZENhbGwSDQoFZ3JhbnQYASABKAkSDgoGbWV0aG9kGAIgASgJEgwKBHBhdGgYAyABKAkSDgoGc3RhdHVzGAQgASgNEg8KB3Byb2JsZW0YBSABKAkSDAoEc2VudBgGIAEoCBIPCgdjaGFuZ2VzGAcgASgIEhYKDnJlcXVlc3Rfc2hhMjU2GAggASgJEhcKD3Jlc3BvbnNlX3NoYTI1NhgJIAEoCSIZCgRTdGVwEhEKCWV4aXRfY29kZRgBIAEoBSI6CghBcnRpZmFjdBIMCgRwYXRoGAEgASgJEg8KB2NvbnRlbnQYAiABKAwSDwoHcHJvYmxlbRgDIAEoCSI6CgpHdWVzdEVycm9yEgwKBG5hbWUYASABKAkSDwoHbWVzc2FnZRgCIAEoCRINCgVzdGFjaxgDIAEoCSJJCgZPdXRwdXQSDAoEaGVhZBgBIAEoDBIMCgR0YWlsGAIgASgMEhMKC3RvdGFsX2J5dGVzGAMgASgEEg4KBnNoYTI1NhgEIAEoCSI4CgdEaXNwbGF5EhEKCW1pbWVfdHlwZRgBIAEoCRIMCgRkYXRhGAIgASgMEgwKBHRleHQYAyABKAkiOAoIU3RyZWFtZWQSFQoNc3Rkb3V0X3NoYTI1NhgBIAEoCRIVCg1zdGRlcnJfc2hhMjU2GAIgASgJIjoKBUNodW5rEiMKBnN0cmVhbRgBIAEoDjITLnBsaW1zb2xsLnYxLlN0cmVhbRIMCgRkYXRhGAIgASgMImIKBVN0YXRlEhkKEWZyZXNoX2ludGVycHJldGVyGAEgASgIEhIKCnN0YXRlX2tlcHQYAiABKAgSFQoNZmlsZXNfcGVyc2lzdBgDIAEoCBITCgtyb2xsZWRfYmFjaxgEIAEoCCp+CglJc29sYXRpb24SGQoVSVNPTEFUSU9OX1VOU1BFQ0lGSUVEEAASFQoRSVNPTEFUSU9OX1BST0NFU1MQARIXChNJU09MQVRJT05fQ09OVEFJTkVSEAISFAoQSVNPTEFUSU9OX0tFUk5FTBADEhAKDElTT0xBVElPTl9WTRAEKmsKCExhbmd1YWdlEhgKFExBTkdVQUdFX1VOU1BFQ0lGSUVEEAASFwoTTEFOR1VBR0VfSkFWQVNDUklQVBABEhcKE0xBTkdVQUdFX1RZUEVTQ1JJUFQQAhITCg9MQU5HVUFHRV9QWVRIT04QAyq0AQoHT3V0Y29tZRIXChNPVVRDT01FX1VOU1BFQ0lGSUVEEAASDgoKT1VUQ09NRV9PSxABEhEKDU9VVENPTUVfRVJST1IQAhITCg9PVVRDT01FX1RJTUVPVVQQAxIZChVPVVRDT01FX09VVF9PRl9NRU1PUlkQBBIXChNPVVRDT01FX0lOVEVSUlVQVEVEEAUSEAoMT1VUQ09NRV9MT1NUEAYSEgoOT1VUQ09NRV9QQVVTRUQQBypGCgZTdHJlYW0SFgoSU1RSRUFNX1VOU1BFQ0lGSUVEEAASEQoNU1RSRUFNX1NURE9VVBABEhEKDVNUUkVBTV9TVERFUlIQAipdCgZFbmRpbmcSFgoSRU5ESU5HX1VOU1BFQ0lGSUVEEAASFAoQRU5ESU5HX0NPTVBMRVRFRBABEhEKDUVORElOR19GQUlMRUQQAhISCg5FTkRJTkdfRkFVTFRFRBADQkFaP2dpdGh1Yi5jb20vcGxpbXNvbGwtc2FuZGJveC9wbGltc29sbC9nZW4vcGxpbXNvbGwvdjE7cGxpbXNvbGx2MWIGcHJvdG8z", [file_plimsoll_v1_record]);
 
 /**
  * RunRequest is one call.
@@ -111,7 +111,20 @@ export type RunRequest = Message<"plimsoll.v1.RunRequest"> & {
      */
     value: Trial;
     case: "trial";
+  } | {
+    /**
+     * @generated from field: plimsoll.v1.Resume resume = 14;
+     */
+    value: Resume;
+    case: "resume";
   } | { case: undefined; value?: undefined };
+
+  /**
+   * Lets a session's cell pause, for a tool's answer or for an approval.
+   *
+   * @generated from field: plimsoll.v1.Pausable pausable = 15;
+   */
+  pausable?: Pausable | undefined;
 };
 
 /**
@@ -120,6 +133,187 @@ export type RunRequest = Message<"plimsoll.v1.RunRequest"> & {
  */
 export const RunRequestSchema: GenMessage<RunRequest> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_run, 0);
+
+/**
+ * @generated from message plimsoll.v1.Pausable
+ */
+export type Pausable = Message<"plimsoll.v1.Pausable"> & {
+  /**
+   * The application's tools that the code may call, as tools.NAME.
+   *
+   * @generated from field: repeated string tools = 1;
+   */
+  tools: string[];
+};
+
+/**
+ * Describes the message plimsoll.v1.Pausable.
+ * Use `create(PausableSchema)` to create a new message.
+ */
+export const PausableSchema: GenMessage<Pausable> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_run, 1);
+
+/**
+ * Resume goes on with the session's paused cell, under the grants, the tools and what is left of the time
+ * limit of the request that began it. It has either an answer for each pending call, or cancel.
+ *
+ * @generated from message plimsoll.v1.Resume
+ */
+export type Resume = Message<"plimsoll.v1.Resume"> & {
+  /**
+   * @generated from field: repeated plimsoll.v1.Answer answers = 1;
+   */
+  answers: Answer[];
+
+  /**
+   * Interrupts the cell.
+   *
+   * @generated from field: bool cancel = 2;
+   */
+  cancel: boolean;
+
+  /**
+   * If set, the request is refused unless the cell is paused at the record with this sequence.
+   *
+   * @generated from field: uint64 sequence = 3;
+   */
+  sequence: bigint;
+};
+
+/**
+ * Describes the message plimsoll.v1.Resume.
+ * Use `create(ResumeSchema)` to create a new message.
+ */
+export const ResumeSchema: GenMessage<Resume> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_run, 2);
+
+/**
+ * @generated from message plimsoll.v1.Answer
+ */
+export type Answer = Message<"plimsoll.v1.Answer"> & {
+  /**
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * @generated from oneof plimsoll.v1.Answer.answer
+   */
+  answer: {
+    /**
+     * What a tool returned, as JSON.
+     *
+     * @generated from field: string output = 2;
+     */
+    value: string;
+    case: "output";
+  } | {
+    /**
+     * Why a tool failed. The code gets an error that it can catch.
+     *
+     * @generated from field: string error = 3;
+     */
+    value: string;
+    case: "error";
+  } | {
+    /**
+     * True sends an API call that waits for approval. False denies it, or denies a tool's call.
+     *
+     * @generated from field: bool approved = 4;
+     */
+    value: boolean;
+    case: "approved";
+  } | { case: undefined; value?: undefined };
+};
+
+/**
+ * Describes the message plimsoll.v1.Answer.
+ * Use `create(AnswerSchema)` to create a new message.
+ */
+export const AnswerSchema: GenMessage<Answer> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_run, 3);
+
+/**
+ * PendingCall is something that a paused cell waits for: either a tool, or an approval.
+ *
+ * @generated from message plimsoll.v1.PendingCall
+ */
+export type PendingCall = Message<"plimsoll.v1.PendingCall"> & {
+  /**
+   * No other pending call of this cell has it.
+   *
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * @generated from field: string tool = 2;
+   */
+  tool: string;
+
+  /**
+   * The tool's input, as JSON. The code chose it.
+   *
+   * @generated from field: string input = 3;
+   */
+  input: string;
+
+  /**
+   * @generated from field: plimsoll.v1.Approval approval = 4;
+   */
+  approval?: Approval | undefined;
+};
+
+/**
+ * Describes the message plimsoll.v1.PendingCall.
+ * Use `create(PendingCallSchema)` to create a new message.
+ */
+export const PendingCallSchema: GenMessage<PendingCall> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_run, 4);
+
+/**
+ * Approval is an API call that has not been sent. If it is approved, exactly this is sent, along with the
+ * grant's own headers and credential.
+ *
+ * @generated from message plimsoll.v1.Approval
+ */
+export type Approval = Message<"plimsoll.v1.Approval"> & {
+  /**
+   * @generated from field: string grant = 1;
+   */
+  grant: string;
+
+  /**
+   * @generated from field: string method = 2;
+   */
+  method: string;
+
+  /**
+   * With its query, and with its bound parameters filled in.
+   *
+   * @generated from field: string path = 3;
+   */
+  path: string;
+
+  /**
+   * @generated from field: bytes body = 4;
+   */
+  body: Uint8Array;
+
+  /**
+   * Each like "content-type: application/json", sorted.
+   *
+   * @generated from field: repeated string headers = 5;
+   */
+  headers: string[];
+};
+
+/**
+ * Describes the message plimsoll.v1.Approval.
+ * Use `create(ApprovalSchema)` to create a new message.
+ */
+export const ApprovalSchema: GenMessage<Approval> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_run, 5);
 
 /**
  * Code is one cell.
@@ -143,7 +337,7 @@ export type Code = Message<"plimsoll.v1.Code"> & {
  * Use `create(CodeSchema)` to create a new message.
  */
 export const CodeSchema: GenMessage<Code> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 1);
+  messageDesc(file_plimsoll_v1_run, 6);
 
 /**
  * Project is shell commands to run in the work directory. It leaves a session's
@@ -172,7 +366,7 @@ export type Project = Message<"plimsoll.v1.Project"> & {
  * Use `create(ProjectSchema)` to create a new message.
  */
 export const ProjectSchema: GenMessage<Project> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 2);
+  messageDesc(file_plimsoll_v1_run, 7);
 
 /**
  * Deterministic makes a cell give the same result each time. Its random numbers are then predictable.
@@ -198,7 +392,7 @@ export type Deterministic = Message<"plimsoll.v1.Deterministic"> & {
  * Use `create(DeterministicSchema)` to create a new message.
  */
 export const DeterministicSchema: GenMessage<Deterministic> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 3);
+  messageDesc(file_plimsoll_v1_run, 8);
 
 /**
  * Trial runs a controller against a simulator, once for each scenario, in a fresh sandbox.
@@ -238,7 +432,7 @@ export type Trial = Message<"plimsoll.v1.Trial"> & {
  * Use `create(TrialSchema)` to create a new message.
  */
 export const TrialSchema: GenMessage<Trial> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 4);
+  messageDesc(file_plimsoll_v1_run, 9);
 
 /**
  * Scenario sets some of a simulator's parameters. The others keep their defaults.
@@ -257,7 +451,7 @@ export type Scenario = Message<"plimsoll.v1.Scenario"> & {
  * Use `create(ScenarioSchema)` to create a new message.
  */
 export const ScenarioSchema: GenMessage<Scenario> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 5);
+  messageDesc(file_plimsoll_v1_run, 10);
 
 /**
  * Simulator describes a simulated system that trials can be run on.
@@ -312,7 +506,7 @@ export type Simulator = Message<"plimsoll.v1.Simulator"> & {
  * Use `create(SimulatorSchema)` to create a new message.
  */
 export const SimulatorSchema: GenMessage<Simulator> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 6);
+  messageDesc(file_plimsoll_v1_run, 11);
 
 /**
  * TrialResult's episodes are in the order of the scenarios, and stop short if the call did.
@@ -337,7 +531,7 @@ export type TrialResult = Message<"plimsoll.v1.TrialResult"> & {
  * Use `create(TrialResultSchema)` to create a new message.
  */
 export const TrialResultSchema: GenMessage<TrialResult> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 7);
+  messageDesc(file_plimsoll_v1_run, 12);
 
 /**
  * Episode is the run of one scenario.
@@ -384,7 +578,7 @@ export type Episode = Message<"plimsoll.v1.Episode"> & {
  * Use `create(EpisodeSchema)` to create a new message.
  */
 export const EpisodeSchema: GenMessage<Episode> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 8);
+  messageDesc(file_plimsoll_v1_run, 13);
 
 /**
  * WriteFiles runs nothing: the call only changes a session's files.
@@ -412,7 +606,7 @@ export type WriteFiles = Message<"plimsoll.v1.WriteFiles"> & {
  * Use `create(WriteFilesSchema)` to create a new message.
  */
 export const WriteFilesSchema: GenMessage<WriteFiles> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 9);
+  messageDesc(file_plimsoll_v1_run, 14);
 
 /**
  * Upload is a file that is sent in parts. Its size and hash name it in its session.
@@ -443,7 +637,7 @@ export type Upload = Message<"plimsoll.v1.Upload"> & {
  * Use `create(UploadSchema)` to create a new message.
  */
 export const UploadSchema: GenMessage<Upload> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 10);
+  messageDesc(file_plimsoll_v1_run, 15);
 
 /**
  * FileChange is a regular file that code made, changed or removed.
@@ -479,7 +673,7 @@ export type FileChange = Message<"plimsoll.v1.FileChange"> & {
  * Use `create(FileChangeSchema)` to create a new message.
  */
 export const FileChangeSchema: GenMessage<FileChange> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 11);
+  messageDesc(file_plimsoll_v1_run, 16);
 
 /**
  * @generated from message plimsoll.v1.File
@@ -503,7 +697,7 @@ export type File = Message<"plimsoll.v1.File"> & {
  * Use `create(FileSchema)` to create a new message.
  */
 export const FileSchema: GenMessage<File> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 12);
+  messageDesc(file_plimsoll_v1_run, 17);
 
 /**
  * RunResponse answers a call that reached a sandbox, whether or not its code succeeded.
@@ -552,7 +746,7 @@ export type RunResponse = Message<"plimsoll.v1.RunResponse"> & {
  * Use `create(RunResponseSchema)` to create a new message.
  */
 export const RunResponseSchema: GenMessage<RunResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 13);
+  messageDesc(file_plimsoll_v1_run, 18);
 
 /**
  * Evidence is why a provider reports its tier. It is the provider's own observation, not remote
@@ -581,7 +775,7 @@ export type Evidence = Message<"plimsoll.v1.Evidence"> & {
  * Use `create(EvidenceSchema)` to create a new message.
  */
 export const EvidenceSchema: GenMessage<Evidence> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 14);
+  messageDesc(file_plimsoll_v1_run, 19);
 
 /**
  * @generated from message plimsoll.v1.Result
@@ -690,6 +884,13 @@ export type Result = Message<"plimsoll.v1.Result"> & {
    * @generated from field: uint64 files_total = 17;
    */
   filesTotal: bigint;
+
+  /**
+   * What a paused cell waits for, in the order that it asked.
+   *
+   * @generated from field: repeated plimsoll.v1.PendingCall pending = 18;
+   */
+  pending: PendingCall[];
 };
 
 /**
@@ -697,7 +898,7 @@ export type Result = Message<"plimsoll.v1.Result"> & {
  * Use `create(ResultSchema)` to create a new message.
  */
 export const ResultSchema: GenMessage<Result> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 15);
+  messageDesc(file_plimsoll_v1_run, 20);
 
 /**
  * BrokeredCall is one API call, without its bodies.
@@ -770,7 +971,7 @@ export type BrokeredCall = Message<"plimsoll.v1.BrokeredCall"> & {
  * Use `create(BrokeredCallSchema)` to create a new message.
  */
 export const BrokeredCallSchema: GenMessage<BrokeredCall> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 16);
+  messageDesc(file_plimsoll_v1_run, 21);
 
 /**
  * @generated from message plimsoll.v1.Step
@@ -787,7 +988,7 @@ export type Step = Message<"plimsoll.v1.Step"> & {
  * Use `create(StepSchema)` to create a new message.
  */
 export const StepSchema: GenMessage<Step> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 17);
+  messageDesc(file_plimsoll_v1_run, 22);
 
 /**
  * @generated from message plimsoll.v1.Artifact
@@ -816,7 +1017,7 @@ export type Artifact = Message<"plimsoll.v1.Artifact"> & {
  * Use `create(ArtifactSchema)` to create a new message.
  */
 export const ArtifactSchema: GenMessage<Artifact> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 18);
+  messageDesc(file_plimsoll_v1_run, 23);
 
 /**
  * GuestError says why the code failed. The code can choose this text, so trust the outcome instead.
@@ -845,7 +1046,7 @@ export type GuestError = Message<"plimsoll.v1.GuestError"> & {
  * Use `create(GuestErrorSchema)` to create a new message.
  */
 export const GuestErrorSchema: GenMessage<GuestError> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 19);
+  messageDesc(file_plimsoll_v1_run, 24);
 
 /**
  * Output is one stream. A stream within the limit is all in head. Of a longer one, head has the first
@@ -882,7 +1083,7 @@ export type Output = Message<"plimsoll.v1.Output"> & {
  * Use `create(OutputSchema)` to create a new message.
  */
 export const OutputSchema: GenMessage<Output> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 20);
+  messageDesc(file_plimsoll_v1_run, 25);
 
 /**
  * @generated from message plimsoll.v1.Display
@@ -911,7 +1112,7 @@ export type Display = Message<"plimsoll.v1.Display"> & {
  * Use `create(DisplaySchema)` to create a new message.
  */
 export const DisplaySchema: GenMessage<Display> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 21);
+  messageDesc(file_plimsoll_v1_run, 26);
 
 /**
  * Streamed describes live output that stopped early. It has the hash of as much of each stream as was sent
@@ -936,7 +1137,7 @@ export type Streamed = Message<"plimsoll.v1.Streamed"> & {
  * Use `create(StreamedSchema)` to create a new message.
  */
 export const StreamedSchema: GenMessage<Streamed> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 22);
+  messageDesc(file_plimsoll_v1_run, 27);
 
 /**
  * Chunk is a piece of live output. It may end in the middle of a character.
@@ -960,7 +1161,7 @@ export type Chunk = Message<"plimsoll.v1.Chunk"> & {
  * Use `create(ChunkSchema)` to create a new message.
  */
 export const ChunkSchema: GenMessage<Chunk> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 23);
+  messageDesc(file_plimsoll_v1_run, 28);
 
 /**
  * State says what a call found, and what it left for the next.
@@ -1002,7 +1203,7 @@ export type State = Message<"plimsoll.v1.State"> & {
  * Use `create(StateSchema)` to create a new message.
  */
 export const StateSchema: GenMessage<State> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 24);
+  messageDesc(file_plimsoll_v1_run, 29);
 
 /**
  * Isolation is a tier: how strongly the code is kept apart from the host. Greater is stronger.
@@ -1113,6 +1314,13 @@ export enum Outcome {
    * @generated from enum value: OUTCOME_LOST = 6;
    */
   LOST = 6,
+
+  /**
+   * The cell waits for answers to Result.pending. Only a request with pausable or resume can end so.
+   *
+   * @generated from enum value: OUTCOME_PAUSED = 7;
+   */
+  PAUSED = 7,
 }
 
 /**

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file plimsoll/v1/session.proto.
  */
 export const file_plimsoll_v1_session: GenFile = /*@__PURE__*/
-  fileDesc("ChlwbGltc29sbC92MS9zZXNzaW9uLnByb3RvEgtwbGltc29sbC52MSLfAgoHU2Vzc2lvbhISCgpzZXNzaW9uX2lkGAEgASgJEgsKA2tleRgCIAEoCRIMCgR1c2VyGAMgASgJEjEKEW1pbmltdW1faXNvbGF0aW9uGAQgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEg4KBmdyYW50cxgFIAMoCRISCgpjcmVhdGVkX3VzGAYgASgDEhQKDGxhc3RfdXNlZF91cxgHIAEoAxIQCghzZXF1ZW5jZRgIIAEoBBIUCgxzdG9yZWRfYnl0ZXMYCSABKAQSIwoGb3JpZ2luGAogASgLMhMucGxpbXNvbGwudjEuT3JpZ2luEjgKCmF0dHJpYnV0ZXMYCyADKAsyJC5wbGltc29sbC52MS5TZXNzaW9uLkF0dHJpYnV0ZXNFbnRyeRoxCg9BdHRyaWJ1dGVzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASI5ChFHZXRTZXNzaW9uUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDRISCgpzZXNzaW9uX2lkGAIgASgJInIKEkdldFNlc3Npb25SZXNwb25zZRISCgpyZXF1ZXN0X2lkGAEgASgJEiUKB3Nlc3Npb24YAiABKAsyFC5wbGltc29sbC52MS5TZXNzaW9uEiEKBGhlYWQYAyABKAsyEy5wbGltc29sbC52MS5SZWNvcmQiawoTTGlzdFNlc3Npb25zUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDRILCgNrZXkYAiABKAkSDAoEdXNlchgDIAEoCRIYChBhZnRlcl9zZXNzaW9uX2lkGAQgASgJEg0KBWxpbWl0GAUgASgNIj4KFExpc3RTZXNzaW9uc1Jlc3BvbnNlEiYKCHNlc3Npb25zGAEgAygLMhQucGxpbXNvbGwudjEuU2Vzc2lvbiJHChJGb3JrU2Vzc2lvblJlcXVlc3QSEAoIcHJvdG9jb2wYASABKA0SEgoKc2Vzc2lvbl9pZBgCIAEoCRILCgNrZXkYAyABKAkigAEKE0ZvcmtTZXNzaW9uUmVzcG9uc2USEgoKc2Vzc2lvbl9pZBgBIAEoCRISCgpyZXF1ZXN0X2lkGAIgASgJEiUKB3Nlc3Npb24YAyABKAsyFC5wbGltc29sbC52MS5TZXNzaW9uEhoKEmludGVycHJldGVyX2NvcGllZBgEIAEoCCJoCg5HZXRDYWxsUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDRISCgpzZXNzaW9uX2lkGAIgASgJEhQKCnJlcXVlc3RfaWQYAyABKAlIABISCghzZXF1ZW5jZRgEIAEoBEgAQgYKBGNhbGwiZwoPR2V0Q2FsbFJlc3BvbnNlEigKB3JlcXVlc3QYASABKAsyFy5wbGltc29sbC52MS5SdW5SZXF1ZXN0EioKCHJlc3BvbnNlGAIgASgLMhgucGxpbXNvbGwudjEuUnVuUmVzcG9uc2UikgIKEk9wZW5TZXNzaW9uUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDRILCgNrZXkYAiABKAkSMQoRbWluaW11bV9pc29sYXRpb24YAyABKA4yFi5wbGltc29sbC52MS5Jc29sYXRpb24SDgoGZ3JhbnRzGAQgAygJEhQKDHdpZGVuX2dyYW50cxgFIAEoCBIMCgR1c2VyGAYgASgJEkMKCmF0dHJpYnV0ZXMYByADKAsyLy5wbGltc29sbC52MS5PcGVuU2Vzc2lvblJlcXVlc3QuQXR0cmlidXRlc0VudHJ5GjEKD0F0dHJpYnV0ZXNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIuoCChNPcGVuU2Vzc2lvblJlc3BvbnNlEhIKCnNlc3Npb25faWQYASABKAkSEgoKcmVxdWVzdF9pZBgCIAEoCRIPCgdjcmVhdGVkGAMgASgIEhAKCHByb3ZpZGVyGAQgASgJEikKCWlzb2xhdGlvbhgFIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIxChFtaW5pbXVtX2lzb2xhdGlvbhgGIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIhCgRoZWFkGAcgASgLMhMucGxpbXNvbGwudjEuUmVjb3JkEg4KBmdyYW50cxgIIAMoCRJECgphdHRyaWJ1dGVzGAkgAygLMjAucGxpbXNvbGwudjEuT3BlblNlc3Npb25SZXNwb25zZS5BdHRyaWJ1dGVzRW50cnkaMQoPQXR0cmlidXRlc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiOwoTQ2xvc2VTZXNzaW9uUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDRISCgpzZXNzaW9uX2lkGAIgASgJIhYKFENsb3NlU2Vzc2lvblJlc3BvbnNlImEKEkxpc3RSZWNvcmRzUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDRISCgpzZXNzaW9uX2lkGAIgASgJEhYKDmFmdGVyX3NlcXVlbmNlGAMgASgEEg0KBWxpbWl0GAQgASgNIjsKE0xpc3RSZWNvcmRzUmVzcG9uc2USJAoHcmVjb3JkcxgBIAMoCzITLnBsaW1zb2xsLnYxLlJlY29yZCJUChdNaW50U2Vzc2lvblRva2VuUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDRISCgpzZXNzaW9uX2lkGAIgASgJEhMKC2xpZmV0aW1lX21zGAMgASgNIlEKGE1pbnRTZXNzaW9uVG9rZW5SZXNwb25zZRISCgpyZXF1ZXN0X2lkGAEgASgJEg0KBXRva2VuGAIgASgJEhIKCmV4cGlyZXNfdXMYAyABKANCQVo/Z2l0aHViLmNvbS9wbGltc29sbC1zYW5kYm94L3BsaW1zb2xsL2dlbi9wbGltc29sbC92MTtwbGltc29sbHYxYgZwcm90bzM", [file_plimsoll_v1_record, file_plimsoll_v1_run]);
+  fileDesc("ChlwbGltc29sbC92MS9zZXNzaW9uLnByb3RvEgtwbGltc29sbC52MSKCAwoHU2Vzc2lvbhISCgpzZXNzaW9uX2lkGAEgASgJEgsKA2tleRgCIAEoCRIMCgR1c2VyGAMgASgJEjEKEW1pbmltdW1faXNvbGF0aW9uGAQgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEg4KBmdyYW50cxgFIAMoCRISCgpjcmVhdGVkX3VzGAYgASgDEhQKDGxhc3RfdXNlZF91cxgHIAEoAxIQCghzZXF1ZW5jZRgIIAEoBBIUCgxzdG9yZWRfYnl0ZXMYCSABKAQSIwoGb3JpZ2luGAogASgLMhMucGxpbXNvbGwudjEuT3JpZ2luEjgKCmF0dHJpYnV0ZXMYCyADKAsyJC5wbGltc29sbC52MS5TZXNzaW9uLkF0dHJpYnV0ZXNFbnRyeRIhCgVwYXVzZRgMIAEoCzISLnBsaW1zb2xsLnYxLlBhdXNlGjEKD0F0dHJpYnV0ZXNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBImYKBVBhdXNlEhAKCHNlcXVlbmNlGAEgASgEEhYKDmZpcnN0X3NlcXVlbmNlGAIgASgEEg4KBmdyYW50cxgDIAMoCRISCgpleHBpcmVzX3VzGAQgASgDEg8KB2NsYWltZWQYBSABKAgiXQoRQ2xhaW1QYXVzZVJlcXVlc3QSEAoIcHJvdG9jb2wYASABKA0SEgoKc2Vzc2lvbl9pZBgCIAEoCRIQCghzZXF1ZW5jZRgDIAEoBBIQCghjbGFpbWFudBgEIAEoCSI5ChJDbGFpbVBhdXNlUmVzcG9uc2USEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdjbGFpbWVkGAIgASgIIjkKEUdldFNlc3Npb25SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkicgoSR2V0U2Vzc2lvblJlc3BvbnNlEhIKCnJlcXVlc3RfaWQYASABKAkSJQoHc2Vzc2lvbhgCIAEoCzIULnBsaW1zb2xsLnYxLlNlc3Npb24SIQoEaGVhZBgDIAEoCzITLnBsaW1zb2xsLnYxLlJlY29yZCJrChNMaXN0U2Vzc2lvbnNSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEgsKA2tleRgCIAEoCRIMCgR1c2VyGAMgASgJEhgKEGFmdGVyX3Nlc3Npb25faWQYBCABKAkSDQoFbGltaXQYBSABKA0iPgoUTGlzdFNlc3Npb25zUmVzcG9uc2USJgoIc2Vzc2lvbnMYASADKAsyFC5wbGltc29sbC52MS5TZXNzaW9uIkcKEkZvcmtTZXNzaW9uUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDRISCgpzZXNzaW9uX2lkGAIgASgJEgsKA2tleRgDIAEoCSKAAQoTRm9ya1Nlc3Npb25SZXNwb25zZRISCgpzZXNzaW9uX2lkGAEgASgJEhIKCnJlcXVlc3RfaWQYAiABKAkSJQoHc2Vzc2lvbhgDIAEoCzIULnBsaW1zb2xsLnYxLlNlc3Npb24SGgoSaW50ZXJwcmV0ZXJfY29waWVkGAQgASgIImgKDkdldENhbGxSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkSFAoKcmVxdWVzdF9pZBgDIAEoCUgAEhIKCHNlcXVlbmNlGAQgASgESABCBgoEY2FsbCJnCg9HZXRDYWxsUmVzcG9uc2USKAoHcmVxdWVzdBgBIAEoCzIXLnBsaW1zb2xsLnYxLlJ1blJlcXVlc3QSKgoIcmVzcG9uc2UYAiABKAsyGC5wbGltc29sbC52MS5SdW5SZXNwb25zZSKSAgoST3BlblNlc3Npb25SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEgsKA2tleRgCIAEoCRIxChFtaW5pbXVtX2lzb2xhdGlvbhgDIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIOCgZncmFudHMYBCADKAkSFAoMd2lkZW5fZ3JhbnRzGAUgASgIEgwKBHVzZXIYBiABKAkSQwoKYXR0cmlidXRlcxgHIAMoCzIvLnBsaW1zb2xsLnYxLk9wZW5TZXNzaW9uUmVxdWVzdC5BdHRyaWJ1dGVzRW50cnkaMQoPQXR0cmlidXRlc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEi6gIKE09wZW5TZXNzaW9uUmVzcG9uc2USEgoKc2Vzc2lvbl9pZBgBIAEoCRISCgpyZXF1ZXN0X2lkGAIgASgJEg8KB2NyZWF0ZWQYAyABKAgSEAoIcHJvdmlkZXIYBCABKAkSKQoJaXNvbGF0aW9uGAUgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEjEKEW1pbmltdW1faXNvbGF0aW9uGAYgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEiEKBGhlYWQYByABKAsyEy5wbGltc29sbC52MS5SZWNvcmQSDgoGZ3JhbnRzGAggAygJEkQKCmF0dHJpYnV0ZXMYCSADKAsyMC5wbGltc29sbC52MS5PcGVuU2Vzc2lvblJlc3BvbnNlLkF0dHJpYnV0ZXNFbnRyeRoxCg9BdHRyaWJ1dGVzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASI7ChNDbG9zZVNlc3Npb25SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkiFgoUQ2xvc2VTZXNzaW9uUmVzcG9uc2UiYQoSTGlzdFJlY29yZHNSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkSFgoOYWZ0ZXJfc2VxdWVuY2UYAyABKAQSDQoFbGltaXQYBCABKA0iOwoTTGlzdFJlY29yZHNSZXNwb25zZRIkCgdyZWNvcmRzGAEgAygLMhMucGxpbXNvbGwudjEuUmVjb3JkIlQKF01pbnRTZXNzaW9uVG9rZW5SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkSEwoLbGlmZXRpbWVfbXMYAyABKA0iUQoYTWludFNlc3Npb25Ub2tlblJlc3BvbnNlEhIKCnJlcXVlc3RfaWQYASABKAkSDQoFdG9rZW4YAiABKAkSEgoKZXhwaXJlc191cxgDIAEoA0JBWj9naXRodWIuY29tL3BsaW1zb2xsLXNhbmRib3gvcGxpbXNvbGwvZ2VuL3BsaW1zb2xsL3YxO3BsaW1zb2xsdjFiBnByb3RvMw", [file_plimsoll_v1_record, file_plimsoll_v1_run]);
 
 /**
  * Session is what is stored about a session.
@@ -88,6 +88,13 @@ export type Session = Message<"plimsoll.v1.Session"> & {
    * @generated from field: map<string, string> attributes = 11;
    */
   attributes: { [key: string]: string };
+
+  /**
+   * Set while a cell is paused.
+   *
+   * @generated from field: plimsoll.v1.Pause pause = 12;
+   */
+  pause?: Pause | undefined;
 };
 
 /**
@@ -96,6 +103,115 @@ export type Session = Message<"plimsoll.v1.Session"> & {
  */
 export const SessionSchema: GenMessage<Session> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_session, 0);
+
+/**
+ * Pause describes a session's paused cell.
+ *
+ * @generated from message plimsoll.v1.Pause
+ */
+export type Pause = Message<"plimsoll.v1.Pause"> & {
+  /**
+   * The record whose result lists the pending calls.
+   *
+   * @generated from field: uint64 sequence = 1;
+   */
+  sequence: bigint;
+
+  /**
+   * The record of the request that began the cell.
+   *
+   * @generated from field: uint64 first_sequence = 2;
+   */
+  firstSequence: bigint;
+
+  /**
+   * The grants that the cell has.
+   *
+   * @generated from field: repeated string grants = 3;
+   */
+  grants: string[];
+
+  /**
+   * When it ends by itself, in Unix microseconds.
+   *
+   * @generated from field: int64 expires_us = 4;
+   */
+  expiresUs: bigint;
+
+  /**
+   * Whether ClaimPause has been called for it.
+   *
+   * @generated from field: bool claimed = 5;
+   */
+  claimed: boolean;
+};
+
+/**
+ * Describes the message plimsoll.v1.Pause.
+ * Use `create(PauseSchema)` to create a new message.
+ */
+export const PauseSchema: GenMessage<Pause> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_session, 1);
+
+/**
+ * @generated from message plimsoll.v1.ClaimPauseRequest
+ */
+export type ClaimPauseRequest = Message<"plimsoll.v1.ClaimPauseRequest"> & {
+  /**
+   * @generated from field: uint32 protocol = 1;
+   */
+  protocol: number;
+
+  /**
+   * @generated from field: string session_id = 2;
+   */
+  sessionId: string;
+
+  /**
+   * The record that the cell is paused at.
+   *
+   * @generated from field: uint64 sequence = 3;
+   */
+  sequence: bigint;
+
+  /**
+   * A random name for this attempt. The request can be repeated with the same one.
+   *
+   * @generated from field: string claimant = 4;
+   */
+  claimant: string;
+};
+
+/**
+ * Describes the message plimsoll.v1.ClaimPauseRequest.
+ * Use `create(ClaimPauseRequestSchema)` to create a new message.
+ */
+export const ClaimPauseRequestSchema: GenMessage<ClaimPauseRequest> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_session, 2);
+
+/**
+ * @generated from message plimsoll.v1.ClaimPauseResponse
+ */
+export type ClaimPauseResponse = Message<"plimsoll.v1.ClaimPauseResponse"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * False if another claimant came first, and so may have run the tools.
+   *
+   * @generated from field: bool claimed = 2;
+   */
+  claimed: boolean;
+};
+
+/**
+ * Describes the message plimsoll.v1.ClaimPauseResponse.
+ * Use `create(ClaimPauseResponseSchema)` to create a new message.
+ */
+export const ClaimPauseResponseSchema: GenMessage<ClaimPauseResponse> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_session, 3);
 
 /**
  * @generated from message plimsoll.v1.GetSessionRequest
@@ -117,7 +233,7 @@ export type GetSessionRequest = Message<"plimsoll.v1.GetSessionRequest"> & {
  * Use `create(GetSessionRequestSchema)` to create a new message.
  */
 export const GetSessionRequestSchema: GenMessage<GetSessionRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 1);
+  messageDesc(file_plimsoll_v1_session, 4);
 
 /**
  * @generated from message plimsoll.v1.GetSessionResponse
@@ -146,7 +262,7 @@ export type GetSessionResponse = Message<"plimsoll.v1.GetSessionResponse"> & {
  * Use `create(GetSessionResponseSchema)` to create a new message.
  */
 export const GetSessionResponseSchema: GenMessage<GetSessionResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 2);
+  messageDesc(file_plimsoll_v1_session, 5);
 
 /**
  * @generated from message plimsoll.v1.ListSessionsRequest
@@ -191,7 +307,7 @@ export type ListSessionsRequest = Message<"plimsoll.v1.ListSessionsRequest"> & {
  * Use `create(ListSessionsRequestSchema)` to create a new message.
  */
 export const ListSessionsRequestSchema: GenMessage<ListSessionsRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 3);
+  messageDesc(file_plimsoll_v1_session, 6);
 
 /**
  * @generated from message plimsoll.v1.ListSessionsResponse
@@ -210,7 +326,7 @@ export type ListSessionsResponse = Message<"plimsoll.v1.ListSessionsResponse"> &
  * Use `create(ListSessionsResponseSchema)` to create a new message.
  */
 export const ListSessionsResponseSchema: GenMessage<ListSessionsResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 4);
+  messageDesc(file_plimsoll_v1_session, 7);
 
 /**
  * @generated from message plimsoll.v1.ForkSessionRequest
@@ -239,7 +355,7 @@ export type ForkSessionRequest = Message<"plimsoll.v1.ForkSessionRequest"> & {
  * Use `create(ForkSessionRequestSchema)` to create a new message.
  */
 export const ForkSessionRequestSchema: GenMessage<ForkSessionRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 5);
+  messageDesc(file_plimsoll_v1_session, 8);
 
 /**
  * @generated from message plimsoll.v1.ForkSessionResponse
@@ -275,7 +391,7 @@ export type ForkSessionResponse = Message<"plimsoll.v1.ForkSessionResponse"> & {
  * Use `create(ForkSessionResponseSchema)` to create a new message.
  */
 export const ForkSessionResponseSchema: GenMessage<ForkSessionResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 6);
+  messageDesc(file_plimsoll_v1_session, 9);
 
 /**
  * @generated from message plimsoll.v1.GetCallRequest
@@ -314,7 +430,7 @@ export type GetCallRequest = Message<"plimsoll.v1.GetCallRequest"> & {
  * Use `create(GetCallRequestSchema)` to create a new message.
  */
 export const GetCallRequestSchema: GenMessage<GetCallRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 7);
+  messageDesc(file_plimsoll_v1_session, 10);
 
 /**
  * @generated from message plimsoll.v1.GetCallResponse
@@ -338,7 +454,7 @@ export type GetCallResponse = Message<"plimsoll.v1.GetCallResponse"> & {
  * Use `create(GetCallResponseSchema)` to create a new message.
  */
 export const GetCallResponseSchema: GenMessage<GetCallResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 8);
+  messageDesc(file_plimsoll_v1_session, 11);
 
 /**
  * @generated from message plimsoll.v1.OpenSessionRequest
@@ -401,7 +517,7 @@ export type OpenSessionRequest = Message<"plimsoll.v1.OpenSessionRequest"> & {
  * Use `create(OpenSessionRequestSchema)` to create a new message.
  */
 export const OpenSessionRequestSchema: GenMessage<OpenSessionRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 9);
+  messageDesc(file_plimsoll_v1_session, 12);
 
 /**
  * @generated from message plimsoll.v1.OpenSessionResponse
@@ -466,7 +582,7 @@ export type OpenSessionResponse = Message<"plimsoll.v1.OpenSessionResponse"> & {
  * Use `create(OpenSessionResponseSchema)` to create a new message.
  */
 export const OpenSessionResponseSchema: GenMessage<OpenSessionResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 10);
+  messageDesc(file_plimsoll_v1_session, 13);
 
 /**
  * @generated from message plimsoll.v1.CloseSessionRequest
@@ -488,7 +604,7 @@ export type CloseSessionRequest = Message<"plimsoll.v1.CloseSessionRequest"> & {
  * Use `create(CloseSessionRequestSchema)` to create a new message.
  */
 export const CloseSessionRequestSchema: GenMessage<CloseSessionRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 11);
+  messageDesc(file_plimsoll_v1_session, 14);
 
 /**
  * @generated from message plimsoll.v1.CloseSessionResponse
@@ -501,7 +617,7 @@ export type CloseSessionResponse = Message<"plimsoll.v1.CloseSessionResponse"> &
  * Use `create(CloseSessionResponseSchema)` to create a new message.
  */
 export const CloseSessionResponseSchema: GenMessage<CloseSessionResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 12);
+  messageDesc(file_plimsoll_v1_session, 15);
 
 /**
  * @generated from message plimsoll.v1.ListRecordsRequest
@@ -537,7 +653,7 @@ export type ListRecordsRequest = Message<"plimsoll.v1.ListRecordsRequest"> & {
  * Use `create(ListRecordsRequestSchema)` to create a new message.
  */
 export const ListRecordsRequestSchema: GenMessage<ListRecordsRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 13);
+  messageDesc(file_plimsoll_v1_session, 16);
 
 /**
  * @generated from message plimsoll.v1.ListRecordsResponse
@@ -556,7 +672,7 @@ export type ListRecordsResponse = Message<"plimsoll.v1.ListRecordsResponse"> & {
  * Use `create(ListRecordsResponseSchema)` to create a new message.
  */
 export const ListRecordsResponseSchema: GenMessage<ListRecordsResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 14);
+  messageDesc(file_plimsoll_v1_session, 17);
 
 /**
  * @generated from message plimsoll.v1.MintSessionTokenRequest
@@ -585,7 +701,7 @@ export type MintSessionTokenRequest = Message<"plimsoll.v1.MintSessionTokenReque
  * Use `create(MintSessionTokenRequestSchema)` to create a new message.
  */
 export const MintSessionTokenRequestSchema: GenMessage<MintSessionTokenRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 15);
+  messageDesc(file_plimsoll_v1_session, 18);
 
 /**
  * @generated from message plimsoll.v1.MintSessionTokenResponse
@@ -615,5 +731,5 @@ export type MintSessionTokenResponse = Message<"plimsoll.v1.MintSessionTokenResp
  * Use `create(MintSessionTokenResponseSchema)` to create a new message.
  */
 export const MintSessionTokenResponseSchema: GenMessage<MintSessionTokenResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 16);
+  messageDesc(file_plimsoll_v1_session, 19);
 
