@@ -30,6 +30,8 @@ type activity struct {
 	ticks int64
 	// runnable is set if any of them is running or ready to.
 	runnable bool
+	// waitsForDisk is set if any of them is in an uninterruptible sleep, as while a page of its program is read.
+	waitsForDisk bool
 }
 
 func sampleActivity() activity {
@@ -55,6 +57,7 @@ func (a *activity) add(stat string) {
 		return
 	}
 	a.runnable = a.runnable || fields[state] == "R"
+	a.waitsForDisk = a.waitsForDisk || fields[state] == "D"
 	for _, field := range fields[firstTime:][:times] {
 		ticks, _ := strconv.ParseInt(field, 10, 64)
 		a.ticks += ticks

@@ -47,7 +47,7 @@ func (l *brokerListener) listen() error {
 				time.Sleep(10 * time.Millisecond) // Guest code may have used up the box's descriptors.
 				continue
 			}
-			if p := l.current.Load(); p == nil || !p.accept(conn) {
+			if p := l.current.Load(); p == nil || !p.accept(&guestConn{UnixConn: conn}) {
 				_ = conn.Close()
 			}
 		}
@@ -61,7 +61,7 @@ func (l *brokerListener) open(call uint64, out *protocol.Writer) *apiProxy {
 		call:     call,
 		out:      out,
 		room:     semaphore.NewWeighted(hostcall.MaxBytes),
-		conns:    map[net.Conn]bool{},
+		conns:    map[*guestConn]bool{},
 		waiting:  map[uint64]chan<- []byte{},
 		deferred: map[uint64]bool{},
 		changed:  make(chan struct{}, 1),
@@ -137,14 +137,14 @@ type apiProxy struct {
 	// resumed has those tickets of the last pause that have no answer yet. allAnswered is closed when it has none.
 	resumed     map[uint64]bool
 	allAnswered chan struct{}
-	conns       map[net.Conn]bool
+	conns       map[*guestConn]bool
 	// waiting has the requests that the host has not answered yet, by ticket.
 	waiting    map[uint64]chan<- []byte
 	lastTicket uint64
 }
 
 // accept starts to serve a connection. It returns false if the call is over or has too many.
-func (p *apiProxy) accept(conn *net.UnixConn) bool {
+func (p *apiProxy) accept(conn *guestConn) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.ctx.Err() != nil || len(p.conns) >= maxConnections {
@@ -156,14 +156,14 @@ func (p *apiProxy) accept(conn *net.UnixConn) bool {
 }
 
 // serve reads until the guest stops writing or breaks the format, and answers what it has read.
-func (p *apiProxy) serve(conn *net.UnixConn) {
+func (p *apiProxy) serve(conn *guestConn) {
 	var answering sync.WaitGroup
 	out := protocol.NewSocketWriter(rawIO{conn})
-	in := protocol.NewSocketReader(rawIO{conn}, hostcall.MaxRequest)
+	in := protocol.NewSocketReader(conn, hostcall.MaxRequest)
 	for {
 		var held int64
 		id, message, err := in.Read(func(bytes int64) (err error) {
-			if err = p.room.Acquire(p.ctx, max(bytes, minWeight)); err == nil {
+			if err = p.waitForRoom(conn, max(bytes, minWeight)); err == nil {
 				held = max(bytes, minWeight)
 			}
 			return err
@@ -187,6 +187,7 @@ func (p *apiProxy) serve(conn *net.UnixConn) {
 			}
 		})
 	}
+	conn.suspended.Store(true)
 	answering.Wait()
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -194,6 +195,17 @@ func (p *apiProxy) serve(conn *net.UnixConn) {
 		delete(p.conns, conn)
 		_ = conn.Close()
 	}
+}
+
+// waitForRoom takes a request's share of the room. The cell may pause meanwhile, since that can be the only way to
+// answer the requests that hold the rest.
+func (p *apiProxy) waitForRoom(conn *guestConn, bytes int64) error {
+	if p.room.TryAcquire(bytes) {
+		return nil
+	}
+	conn.suspended.Store(true)
+	defer conn.suspended.Store(false)
+	return p.room.Acquire(p.ctx, bytes)
 }
 
 // forward sends a request to the host, and returns the channel for its answer, or nil if the call is
@@ -260,12 +272,18 @@ func (p *apiProxy) stalledAt() uint64 {
 	return p.lastTicket
 }
 
-// pause holds back later requests, unless there has been one since that ticket. It reports whether it did.
+// pause holds back later requests, unless there has been one since that ticket, or one is on its way. It reports
+// whether it did.
 func (p *apiProxy) pause(ticket uint64) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.onlyDeferred() || p.lastTicket != ticket {
 		return false
+	}
+	for conn := range p.conns {
+		if conn.hasBacklog() {
+			return false
+		}
 	}
 	p.call = 0
 	return true

@@ -54,7 +54,7 @@ func (w *stallWatch) begin() {
 }
 
 // confirmed takes a look, and reports whether it has paused the call's proxy. It takes two looks in a row, since
-// at the first a request may have been written and not yet read.
+// one can fall between a thread's going to sleep and the waking of another.
 func (w *stallWatch) confirmed(c *call) bool {
 	ticket := c.api.stalledAt()
 	if ticket == 0 {
@@ -79,8 +79,8 @@ func (w *stallWatch) confirmed(c *call) bool {
 	return false
 }
 
-// guestWantsToRun reports whether any thread of a guest process is running or ready to. It
-// leaves out an interpreter that is frozen, or has had no cell.
+// guestWantsToRun reports whether any thread of a guest process is running, is ready to, or waits for a
+// disk. It leaves out an interpreter that is frozen, or has had no cell.
 func (b *box) guestWantsToRun() bool {
 	pids, err := b.sweeper.scan(b.ownProcesses())
 	for _, in := range b.interpreters {
@@ -95,7 +95,7 @@ func (b *box) guestWantsToRun() bool {
 			stat, _ := os.ReadFile(tasks + thread.Name() + "/stat")
 			var sample activity
 			sample.add(string(stat))
-			if sample.runnable {
+			if sample.runnable || sample.waitsForDisk {
 				return true
 			}
 		}

@@ -17,8 +17,13 @@ import (
 // which costs several more calls.
 type rawIO struct{ of syscall.Conn }
 
-func (r rawIO) Read(p []byte) (int, error) {
-	n, err := r.transfer(syscall.RawConn.Read, unix.SYS_READ, p)
+// A poller calls attempt each time that the descriptor may be ready, until attempt reports that it is done.
+type poller func(conn syscall.RawConn, attempt func(fd uintptr) (done bool)) error
+
+func (r rawIO) Read(p []byte) (int, error) { return r.read(syscall.RawConn.Read, p) }
+
+func (r rawIO) read(whenReady poller, p []byte) (int, error) {
+	n, err := r.transfer(whenReady, unix.SYS_READ, p)
 	if n == 0 && err == nil && len(p) > 0 {
 		err = io.EOF
 	}
@@ -36,7 +41,7 @@ func (r rawIO) Write(p []byte) (written int, err error) {
 
 // transfer makes one read or write. It waits in the runtime's poller, so deadlines and Close still
 // apply.
-func (r rawIO) transfer(whenReady func(syscall.RawConn, func(uintptr) bool) error, call uintptr, p []byte) (int, error) {
+func (r rawIO) transfer(whenReady poller, call uintptr, p []byte) (int, error) {
 	conn, err := r.of.SyscallConn()
 	if err != nil {
 		return 0, err

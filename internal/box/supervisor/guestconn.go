@@ -1,0 +1,52 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"net"
+	"sync/atomic"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// A guestConn is one of guest code's connections to the broker's socket. It knows whether the supervisor has
+// dealt with all that the code wrote, so that a cell is not paused between two calls that it made together.
+type guestConn struct {
+	*net.UnixConn
+	// handling is set from before a read takes bytes out of the socket until a later read finds it empty.
+	handling atomic.Bool
+	// suspended is set while nothing will be read: for want of room, or because the reading has ended.
+	suspended atomic.Bool
+}
+
+func (c *guestConn) Read(p []byte) (int, error) {
+	return rawIO{c.UnixConn}.read(c.whenReadable, p)
+}
+
+// whenReadable is [syscall.RawConn.Read], and keeps handling up to date.
+func (c *guestConn) whenReadable(conn syscall.RawConn, read func(fd uintptr) (done bool)) error {
+	return conn.Read(func(fd uintptr) bool {
+		c.handling.Store(true)
+		done := read(fd)
+		c.handling.Store(done)
+		return done
+	})
+}
+
+// hasBacklog reports whether guest code has written something that is about to be forwarded.
+func (c *guestConn) hasBacklog() bool {
+	if c.suspended.Load() {
+		return false
+	}
+	// The socket is asked first, since bytes move from there to the reader.
+	return c.unreadBytes() > 0 || c.handling.Load()
+}
+
+// unreadBytes returns how much waits in the socket, which is nothing once it has been closed.
+func (c *guestConn) unreadBytes() (n int) {
+	if conn, err := c.SyscallConn(); err == nil {
+		_ = conn.Control(func(fd uintptr) { n, _ = unix.IoctlGetInt(int(fd), unix.SIOCINQ) })
+	}
+	return n
+}
