@@ -80,13 +80,22 @@ function compiledFiles(dist) {
   return Object.fromEntries(names.map((name) => [name, readFileSync(join(dist, name), "utf8")]));
 }
 
+/**
+ * Compares file by file, so that a failure prints one file and not the whole package.
+ * @param {Record<string, string>} actual @param {Record<string, string>} expected
+ */
+function assertSameFiles(actual, expected) {
+  assert.deepEqual(Object.keys(actual).sort(), Object.keys(expected).sort());
+  for (const [name, text] of Object.entries(expected)) assert.deepEqual({ [name]: actual[name] }, { [name]: text });
+}
+
 test("npm pack, the Makefile's tarball and a git URL give the same code and types, and the root needs no peer", () => {
   const packed = compiledFiles(join(installAlone(packInCheckout()), "dist"));
   assert.ok("index.d.ts" in packed);
   // These two are compiled without the peers, so a type that is inferred from one of theirs would become `any`.
-  assert.deepEqual(compiledFiles(join(installAlone(tarball), "dist")), packed);
+  assertSameFiles(compiledFiles(join(installAlone(tarball), "dist")), packed);
   const fromGit = installAlone(`git+${pathToFileURL(commitWorkTree())}`);
-  assert.deepEqual(compiledFiles(join(fromGit, "ts-extension/dist")), packed);
+  assertSameFiles(compiledFiles(join(fromGit, "ts-extension/dist")), packed);
 });
 
 test("a copy of the starter installs, type-checks and passes its tests", () => {

@@ -19,7 +19,10 @@ import { checkRequireApproval, toolEntries } from "./options.js";
 type Tool = ToolSet[string];
 
 /** For tools that are the same for every user. It checks them now, and reads their schemas when they are first needed. */
-export function aiCatalogue(tools: ToolSet | undefined, requireApproval: readonly string[]) {
+export function aiCatalogue(
+  tools: ToolSet | undefined,
+  requireApproval: readonly string[],
+): () => Promise<Catalogue<CallContext>> {
   const entries = checkedEntries(tools);
   checkRequireApproval(
     requireApproval,
@@ -33,7 +36,10 @@ export function aiCatalogue(tools: ToolSet | undefined, requireApproval: readonl
 }
 
 /** For the tools of one user, who may lack some of those in `requireApproval`. */
-export async function usersAiCatalogue(tools: ToolSet, requireApproval: readonly string[]) {
+export async function usersAiCatalogue(
+  tools: ToolSet,
+  requireApproval: readonly string[],
+): Promise<Catalogue<CallContext>> {
   const converted = await Promise.all(checkedEntries(tools).map(([name, tool]) => fromAiTool(name, tool)));
   return new Catalogue(converted, requireApproval);
 }

@@ -8,7 +8,9 @@ import { refuseUnless } from "../validate.js";
 import { type AppTool, checkJsonSchema, checkStandardSchema, isStandardSchema, type JsonSchema } from "./app-tool.js";
 import { toolList } from "./options.js";
 
-export function fromLangChainTools(tools: readonly StructuredToolInterface[] | undefined) {
+export function fromLangChainTools(
+  tools: readonly StructuredToolInterface[] | undefined,
+): AppTool<ToolRunnableConfig>[] {
   return toolList(tools).map(fromLangChainTool);
 }
 

@@ -9,7 +9,7 @@ import { toolList } from "./options.js";
 /** The SDK catches what a tool throws, and returns this in its place. */
 const defaultFailure = "An error occurred while running the tool. Please try again.";
 
-export function fromOpenAiTools<Context>(tools: readonly Tool<Context>[] | undefined) {
+export function fromOpenAiTools<Context>(tools: readonly Tool<Context>[] | undefined): AppTool<RunContext<Context>>[] {
   return toolList(tools).map((tool) => {
     refuseUnless(tool?.type === "function", "code can call only function tools");
     return fromFunctionTool(tool);
