@@ -33,7 +33,7 @@ func TestReadme(t *testing.T) {
 			// In the checkout, the package's name would mean the root's package.json.
 			s.run(fmt.Sprintf("pushd ~ && ln -s %q node_modules", filepath.Join(root, "starter/node_modules")))
 			s.save("snippet.mts", complete("snippet.mts"))
-			s.run("node_modules/.bin/tsx snippet.mts\n#> analyst has executeCode\npopd")
+			s.run("node_modules/.bin/tsx snippet.mts\n#> analyst has executeCode whose code can call listOrders,refund\npopd")
 		default:
 			s.follow(b)
 		}
