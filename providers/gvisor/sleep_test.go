@@ -114,7 +114,14 @@ func TestFaultsOfTheStore(t *testing.T) {
 		}
 		cache.KillBoxes()
 		Eventually(t, "the box has ended", func() bool { return !cache.Running() })
-		wantOnlyFiles(t, session, "")
+		res = Must(session.Run(t.Context(), Python(sumFrame)))
+		// A process that is dying closes its sockets last, and a call that is sent before then is rightly lost.
+		if res.Outcome == sandbox.OutcomeLost && !res.State.RolledBack {
+			res = python(t, session, sumFrame)
+		}
+		if res.Value != "(None, 499500)" || !res.State.FreshInterpreter {
+			t.Errorf("got %s %q with %+v, want only the file", res.Outcome, res.Value, res.State)
+		}
 	})
 
 	t.Run("with every-call, a call that cannot be stored is undone", func(t *testing.T) {
