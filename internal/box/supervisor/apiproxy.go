@@ -162,11 +162,13 @@ func (p *apiProxy) serve(conn *guestConn) {
 	in := protocol.NewSocketReader(conn, hostcall.MaxRequest)
 	for {
 		var held int64
-		id, message, err := in.Read(func(bytes int64) (err error) {
-			if err = p.waitForRoom(conn, max(bytes, minWeight)); err == nil {
-				held = max(bytes, minWeight)
+		id, message, err := in.Read(func(bytes int64) error {
+			weight := max(bytes, minWeight)
+			if err := p.waitForRoom(conn, weight); err != nil {
+				return err
 			}
-			return err
+			held = weight
+			return nil
 		})
 		if err != nil {
 			p.room.Release(held)

@@ -6,8 +6,6 @@ import (
 	"net"
 	"sync/atomic"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // A guestConn is one of guest code's connections to the broker's socket. It knows whether the supervisor has
@@ -40,13 +38,16 @@ func (c *guestConn) hasBacklog() bool {
 		return false
 	}
 	// The socket is asked first, since bytes move from there to the reader.
-	return c.unreadBytes() > 0 || c.handling.Load()
+	return c.socketHasBytes() || c.handling.Load()
 }
 
-// unreadBytes returns how much waits in the socket, which is nothing once it has been closed.
-func (c *guestConn) unreadBytes() (n int) {
-	if conn, err := c.SyscallConn(); err == nil {
-		_ = conn.Control(func(fd uintptr) { n, _ = unix.IoctlGetInt(int(fd), unix.SIOCINQ) })
+// socketHasBytes reports whether anything waits in the socket. Nothing does once it has been closed.
+func (c *guestConn) socketHasBytes() bool {
+	conn, err := c.SyscallConn()
+	if err != nil {
+		return false
 	}
-	return n
+	var hasBytes bool
+	_ = conn.Control(func(fd uintptr) { hasBytes = hasUnreadBytes(fd) })
+	return hasBytes
 }

@@ -17,12 +17,12 @@ import (
 // which costs several more calls.
 type rawIO struct{ of syscall.Conn }
 
-// A poller calls attempt each time that the descriptor may be ready, until attempt reports that it is done.
-type poller func(conn syscall.RawConn, attempt func(fd uintptr) (done bool)) error
+// A waitFunc calls attempt each time that the descriptor may be ready, until attempt reports that it is done.
+type waitFunc func(conn syscall.RawConn, attempt func(fd uintptr) (done bool)) error
 
 func (r rawIO) Read(p []byte) (int, error) { return r.read(syscall.RawConn.Read, p) }
 
-func (r rawIO) read(whenReady poller, p []byte) (int, error) {
+func (r rawIO) read(whenReady waitFunc, p []byte) (int, error) {
 	n, err := r.transfer(whenReady, unix.SYS_READ, p)
 	if n == 0 && err == nil && len(p) > 0 {
 		err = io.EOF
@@ -41,7 +41,7 @@ func (r rawIO) Write(p []byte) (written int, err error) {
 
 // transfer makes one read or write. It waits in the runtime's poller, so deadlines and Close still
 // apply.
-func (r rawIO) transfer(whenReady poller, call uintptr, p []byte) (int, error) {
+func (r rawIO) transfer(whenReady waitFunc, call uintptr, p []byte) (int, error) {
 	conn, err := r.of.SyscallConn()
 	if err != nil {
 		return 0, err
@@ -58,6 +58,12 @@ func (r rawIO) transfer(whenReady poller, call uintptr, p []byte) (int, error) {
 		return 0, cmp.Or(err, error(errno))
 	}
 	return int(n), nil
+}
+
+// hasUnreadBytes reports whether anything waits to be read from a pipe or a socket.
+func hasUnreadBytes(fd uintptr) bool {
+	unread, _ := unix.IoctlGetInt(int(fd), unix.TIOCINQ)
+	return unread > 0
 }
 
 // pollable returns a file whose reads wait in the runtime's poller, and not in a thread of their own.

@@ -57,10 +57,7 @@ func (s *stream) reopen(timeout time.Duration) bool {
 		return false
 	}
 	// A pipe with no writer is always readable. But the runtime's poller reports only changes, so this sleeps.
-	err = conn.Read(func(fd uintptr) bool {
-		unread, _ := unix.IoctlGetInt(int(fd), unix.TIOCINQ)
-		return unread > 0
-	})
+	err = conn.Read(hasUnreadBytes)
 	s.frames = protocol.NewReader(rawIO{s.in})
 	return err == nil && s.in.SetReadDeadline(time.Time{}) == nil && s.out.SetWriteDeadline(time.Time{}) == nil
 }
