@@ -61,7 +61,12 @@ func wantFrame(t *testing.T, runner sandbox.Runner) sandbox.Result {
 // wantOnlyFiles also checks what the code's standard error says.
 func wantOnlyFiles(t *testing.T, runner sandbox.Runner, why string) {
 	t.Helper()
-	res := python(t, runner, sumFrame)
+	wantSumOfOnlyFiles(t, python(t, runner, sumFrame), why)
+}
+
+// wantSumOfOnlyFiles is wantOnlyFiles for a result of sumFrame that the test has already.
+func wantSumOfOnlyFiles(t *testing.T, res sandbox.Result, why string) {
+	t.Helper()
 	if res.Value != "(None, 499500)" || !res.State.FreshInterpreter || !strings.Contains(res.Stderr.String(), why) {
 		t.Fatalf("got %s with %+v and %q, want only the file and %q", res.Value, res.State, res.Stderr, why)
 	}

@@ -119,9 +119,7 @@ func TestFaultsOfTheStore(t *testing.T) {
 		if res.Outcome == sandbox.OutcomeLost && !res.State.RolledBack {
 			res = python(t, session, sumFrame)
 		}
-		if res.Value != "(None, 499500)" || !res.State.FreshInterpreter {
-			t.Errorf("got %s %q with %+v, want only the file", res.Outcome, res.Value, res.State)
-		}
+		wantSumOfOnlyFiles(t, res, "")
 	})
 
 	t.Run("with every-call, a call that cannot be stored is undone", func(t *testing.T) {
