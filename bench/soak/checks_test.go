@@ -99,8 +99,8 @@ func TestRefusalsProveNothing(t *testing.T) {
 	}
 	all.note("honest", errors.New("on purpose"))
 	all.resetCounts()
-	if all.failure() == nil {
-		t.Error("a failure in the warm-up was forgotten")
+	if err := all.failure(); err == nil || !strings.Contains(err.Error(), "honest: on purpose") {
+		t.Error("a failure in the warm-up was forgotten:", err)
 	}
 }
 

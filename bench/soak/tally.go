@@ -20,6 +20,8 @@ type tally struct {
 	// refusals has how long each refusal for capacity took, by its kind.
 	refusals map[string][]time.Duration
 	failures int
+	// firstFailure is said again at the end, since the end of a long log is often all that is read.
+	firstFailure error
 }
 
 type counts struct{ done, excused, failed int }
@@ -37,6 +39,9 @@ func (t *tally) note(name string, err error) {
 	default:
 		c.failed++
 		t.failures++
+		if t.firstFailure == nil {
+			t.firstFailure = fmt.Errorf("%s: %w", name, err)
+		}
 		if t.failures <= shownFailures {
 			fmt.Printf("%s FAILED %s: %v\n", time.Now().Format(time.TimeOnly), name, err)
 		}
@@ -75,7 +80,7 @@ func (t *tally) failure() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.failures > 0 {
-		return fmt.Errorf("%d acts failed", t.failures)
+		return fmt.Errorf("%d acts failed, first %w", t.failures, t.firstFailure)
 	}
 	return nil
 }
