@@ -13,8 +13,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// sweepTime is how long guest processes have to die before the box is given up.
-const sweepTime = 8 * time.Second
+// A box is given up if guest processes outlive both sweepTime and sweepRounds. The time alone proves
+// nothing, since on a busy host one round can take longer than that.
+const (
+	sweepTime   = 8 * time.Second
+	sweepRounds = 500
+)
 
 // A sweeper ends the processes that guest code leaves behind.
 type sweeper struct {
@@ -35,27 +39,51 @@ type sweeper struct {
 // sweep kills all guest processes but those in keep, until a scan finds none. It reports whether it
 // found any, in which case the kept ones are left stopped.
 func (s *sweeper) sweep(keep []int) (stopped bool, _ error) {
-	for start := time.Now(); time.Since(start) < sweepTime; time.Sleep(time.Millisecond) {
-		strays, err := s.scan(keep)
-		if err == nil && len(strays) == 0 && s.zombies > 0 && s.reaped > 0 {
-			continue // A parent may have died during the scan, and left us its zombies.
-		}
-		if err != nil || len(strays) == 0 {
-			if stopped {
-				for _, pid := range s.trusted {
-					_ = unix.Kill(pid, unix.SIGCONT)
-				}
-			}
-			return stopped, err
-		}
-		// Stop everything first: one signal to all processes is the only step that a fork bomb cannot outrun.
-		_ = unix.Kill(-1, unix.SIGSTOP)
-		stopped = true
-		for _, pid := range strays {
-			_ = unix.Kill(pid, unix.SIGKILL)
-		}
+	err := untilClear(func() (isClear bool, _ error) {
+		found, err := s.killStrays(keep)
+		stopped = stopped || found
+		// A parent may have died during the scan, and left us its zombies.
+		mayReapMore := s.zombies > 0 && s.reaped > 0
+		return !found && !mayReapMore, err
+	})
+	if stopped {
+		s.continueTrusted()
 	}
-	return stopped, errors.New("guest processes would not end")
+	return stopped, err
+}
+
+var errSurvivors = errors.New("guest processes would not end")
+
+// untilClear repeats a round of a sweep until one leaves the box clear.
+func untilClear(round func() (isClear bool, _ error)) error {
+	start := time.Now()
+	for rounds := 0; rounds < sweepRounds || time.Since(start) < sweepTime; rounds++ {
+		if isClear, err := round(); isClear || err != nil {
+			return err
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return errSurvivors
+}
+
+// killStrays is one round of a sweep.
+func (s *sweeper) killStrays(keep []int) (found bool, _ error) {
+	err := s.eachStray(keep, func(pid int) {
+		if !found {
+			// One signal to all processes is the only step that a fork bomb cannot outrun. It is sent at once, or the bomb
+			// would slow the rest of the scan, and fill the place of each zombie that is reaped.
+			_ = unix.Kill(-1, unix.SIGSTOP)
+			found = true
+		}
+		_ = unix.Kill(pid, unix.SIGKILL)
+	})
+	return found, err
+}
+
+func (s *sweeper) continueTrusted() {
+	for _, pid := range s.trusted {
+		_ = unix.Kill(pid, unix.SIGCONT)
+	}
 }
 
 // stop is sweep for a box with a paused cell. It stops the guest processes, and kills none.
@@ -65,9 +93,7 @@ func (s *sweeper) stop(keep []int) (stopped bool, _ error) {
 		return false, err
 	}
 	_ = unix.Kill(-1, unix.SIGSTOP)
-	for _, pid := range s.trusted {
-		_ = unix.Kill(pid, unix.SIGCONT)
-	}
+	s.continueTrusted()
 	s.stoppedStrays = true
 	return true, nil
 }
@@ -85,10 +111,16 @@ func (s *sweeper) proceed(keep []int) error {
 	return err
 }
 
-// scan returns the guest processes that should be killed, and reaps the zombies that it can.
+// scan returns the processes that eachStray finds.
 func (s *sweeper) scan(keep []int) (strays []int, _ error) {
+	err := s.eachStray(keep, func(pid int) { strays = append(strays, pid) })
+	return strays, err
+}
+
+// eachStray visits the guest processes that should be killed, and reaps the zombies that it can.
+func (s *sweeper) eachStray(keep []int, visit func(pid int)) error {
 	if _, err := s.proc.Seek(0, io.SeekStart); err != nil {
-		return nil, err
+		return err
 	}
 	names, err := s.proc.Readdirnames(-1)
 	s.trusted = s.trusted[:0]
@@ -111,10 +143,10 @@ func (s *sweeper) scan(keep []int) (strays []int, _ error) {
 			}
 		default:
 			// This includes a process that has just gone. It may have forked first, so another scan is needed.
-			strays = append(strays, pid)
+			visit(pid)
 		}
 	}
-	return strays, err
+	return err
 }
 
 func onlyThread(pid string) bool {
