@@ -102,7 +102,7 @@ func (m *Manager) checkUploadQuota(ctx context.Context, row *store.Session, uplo
 		err = m.quotas.Check(row.User, store.Usage{Bytes: users[0].StoredBytes + upload.Size}, false)
 	}
 	if err != nil {
-		return store.QuotaError(fmt.Sprintf("there is no room for the %d bytes of %q: with them, %v, or remove files", upload.Size, upload.Path, err))
+		return store.QuotaError{Message: fmt.Sprintf("there is no room for the %d bytes of %q: with them, %v, or remove files", upload.Size, upload.Path, err)}
 	}
 	return nil
 }

@@ -30,9 +30,15 @@ func (q Quotas) Plus(bytes int64) Quotas {
 }
 
 // A QuotaError says which quota is full.
-type QuotaError string
+type QuotaError struct {
+	Message string
+	// User is the end user whose quota it is. It is empty for the owner's.
+	User string
+	// Excess is how many bytes must go for there to be room. It is zero if there are too many sessions.
+	Excess int64
+}
 
-func (e QuotaError) Error() string { return string(e) }
+func (e QuotaError) Error() string { return e.Message }
 
 // Check returns a [QuotaError] if used is past a quota. used is the usage of an end user, or of the whole
 // owner if user is empty. When creating, it already counts the new session. A call may start while there
@@ -46,9 +52,13 @@ func (q Quotas) Check(user string, used Usage, creating bool) error {
 	}
 	switch {
 	case creating && used.Sessions > limit.Sessions:
-		return QuotaError(fmt.Sprintf("this %s is at its limit of %d sessions: close one", who, limit.Sessions))
+		return QuotaError{Message: fmt.Sprintf("this %s is at its limit of %d sessions: close one", who, limit.Sessions), User: user}
 	case used.Bytes >= limit.Bytes:
-		return QuotaError(fmt.Sprintf("this %s's sessions are at their storage limit of %s: close one", who, size.Format(limit.Bytes)))
+		return QuotaError{
+			Message: fmt.Sprintf("this %s's sessions are at their storage limit of %s: close one", who, size.Format(limit.Bytes)),
+			User:    user,
+			Excess:  used.Bytes - limit.Bytes + 1,
+		}
 	}
 	return nil
 }

@@ -11,6 +11,8 @@
 // Large content is kept as chunks, which one end user's sessions share. A chunk lasts for as long as
 // something holds it: a part, a call's request or a [Staging]. Each session is charged once for each
 // chunk that it holds.
+//
+// A session's earlier states are kept as the parts that have been replaced since: see [History].
 package store
 
 import (
@@ -57,6 +59,8 @@ type Session struct {
 	PartsSum []byte
 	// PauseState describes the paused cell, and is empty if there is none. The store leaves SessionInfo.Pause nil.
 	PauseState []byte
+	// History is what a rewind can go back to. The store leaves SessionInfo.EarlierStates nil.
+	History History
 	// Claimed means that call Sequence+1 has been claimed, and has no record yet.
 	Claimed bool
 	// Leased means that the claim's lease has not run out, so its daemon is taken to be alive. It is
@@ -86,6 +90,9 @@ type Part struct {
 	// Template, if set, names the template that the part needs. It too is written, and not read back.
 	Template string
 }
+
+// PartBytes is what a part counts for against a quota, apart from its chunks.
+func PartBytes(name string, value []byte) int64 { return int64(len(name) + len(value)) }
 
 // TemplateGrace is how long a template that no part needs is kept after it was stored or touched.
 const TemplateGrace = 24 * time.Hour
@@ -132,7 +139,8 @@ type Change struct {
 	// Session is the row as it is to be, but with the Version that was read. Its floor and its StoredBytes
 	// are not written.
 	Session *Session
-	// Grown is how much to add to StoredBytes. The store adds the chunks itself.
+	// Grown is how much to add to StoredBytes. The store itself adds the chunks, and the parts that it keeps
+	// for earlier states.
 	Grown int64
 	// Running is how long the claimed call ran.
 	Running time.Duration
@@ -209,6 +217,12 @@ type Store interface {
 	// Parts returns all of a session's parts, by name. It may not read them at one instant, so check them
 	// against PartsSum. That also finds a part that could not be decoded, which is returned empty.
 	Parts(ctx context.Context, id string) (map[string][]byte, error)
+	// PartsAt is like Parts, for the version of an earlier [State]. Some are missing if that has been dropped.
+	PartsAt(ctx context.Context, id string, version int64) (map[string][]byte, error)
+	// DropEarlier drops earlier states, oldest first, until it has freed this many bytes or there are no more. It
+	// takes them from the account's sessions, or if that is nil, from any. It changes no session's version, and
+	// reports whether it dropped any.
+	DropEarlier(ctx context.Context, account *Account, bytes int64) (dropped bool, err error)
 
 	// Part returns one part, without its chunks.
 	Part(ctx context.Context, id, name string) (Part, error)

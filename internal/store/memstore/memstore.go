@@ -33,6 +33,8 @@ type memory struct {
 	assets    map[string][]byte
 	chunks    map[scoped]*shared
 	templates map[string]*template
+	// replaced counts the parts that have been kept for earlier states.
+	replaced int64
 }
 
 // A pair is an owner with a session's key or with an end user. It is a struct, not a joined string, so
@@ -41,7 +43,10 @@ type pair struct{ owner, name string }
 
 type session struct {
 	row   store.Session
-	parts map[string]*store.Part
+	parts map[string]*part
+	// earlier is sorted oldest first. The states from before the version keptFrom have been dropped.
+	earlier  []earlierPart
+	keptFrom int64
 	// calls has the chain's calls in order, and then the claim if there is one.
 	calls []store.Call
 	// sequences has the place of each of those calls, by request ID.
@@ -65,13 +70,13 @@ func (m *memory) Create(_ context.Context, s *store.Session, parts map[string]*s
 	}
 	made := &session{
 		row:       *s,
-		parts:     map[string]*store.Part{},
+		parts:     map[string]*part{},
 		sequences: map[string]uint64{},
 		stagings:  map[string]*staging{},
 		holds:     map[chunk.Ref]int{},
 	}
 	m.charge(s, sandbox.Usage{Sessions: 1, StoredBytes: s.StoredBytes})
-	err := m.writeParts(made, parts)
+	err := m.writeParts(made, parts, 0, false)
 	if err == nil {
 		err = m.checkQuotas(s, quotas, true)
 	}
@@ -228,9 +233,11 @@ func (m *memory) Fence(_ context.Context, seen *store.Session) (journal [][]byte
 
 func (m *memory) Commit(_ context.Context, c store.Change) error {
 	return m.fenced(c.Session, c.Record != nil, func(s *session) error {
-		if err := m.writeParts(s, c.Parts); err != nil {
+		history := c.Session.History
+		if err := m.writeParts(s, c.Parts, s.row.Version+1, len(history.States) > 0); err != nil {
 			return err
 		}
+		m.dropEarlier(s, history.OldestVersion())
 		for _, name := range c.Unstage {
 			m.unstage(s, name)
 		}
@@ -249,6 +256,7 @@ func (m *memory) Commit(_ context.Context, c store.Change) error {
 		stored := s.row.StoredBytes + c.Grown
 		s.row = *c.Session
 		s.row.StoredBytes = stored
+		s.row.History = history.Since(s.keptFrom)
 		return nil
 	})
 }

@@ -7,8 +7,14 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 )
 
-// writeParts adds, replaces and removes parts. If it fails, it has changed nothing.
-func (m *memory) writeParts(s *session, parts map[string]*store.Part) error {
+type part struct {
+	*store.Part
+	// since is the first version that had it.
+	since int64
+}
+
+// writeParts adds, replaces and removes parts, as of a version. If it fails, it has changed nothing.
+func (m *memory) writeParts(s *session, parts map[string]*store.Part, version int64, keepsEarlier bool) error {
 	for _, part := range parts {
 		if part == nil {
 			continue
@@ -23,13 +29,15 @@ func (m *memory) writeParts(s *session, parts map[string]*store.Part) error {
 			m.hold(s, part.Chunks)
 		}
 	}
-	for name, part := range parts {
-		if old := s.parts[name]; old != nil {
+	for name, replacement := range parts {
+		if old := s.parts[name]; old != nil && keepsEarlier {
+			m.keepEarlier(s, name, old, version)
+		} else if old != nil {
 			m.release(s, old.Chunks)
 		}
 		delete(s.parts, name)
-		if part != nil {
-			s.parts[name] = part
+		if replacement != nil {
+			s.parts[name] = &part{Part: replacement, since: version}
 		}
 	}
 	return nil

@@ -44,11 +44,13 @@ func (m *memory) CollectTemplates(_ context.Context, before time.Time) ([]string
 	needed := map[string]bool{}
 	for _, s := range m.byID {
 		for _, part := range s.parts {
-			if m.templates[part.Template] != nil {
-				needed[part.Template] = true
-			}
+			needed[part.Template] = true
+		}
+		for _, old := range s.earlier {
+			needed[old.Template] = true
 		}
 	}
+	maps.DeleteFunc(needed, func(name string, _ bool) bool { return m.templates[name] == nil })
 	maps.DeleteFunc(m.templates, func(name string, t *template) bool { return !needed[name] && t.touched.Before(before) })
 	return slices.Sorted(maps.Keys(needed)), nil
 }

@@ -101,9 +101,9 @@ func (s *Store) Commit(ctx context.Context, change store.Change) error {
 	}
 	err := b.commit(s.writeDurably, func(c *conn) {
 		fenced(c, row, change.Record != nil, `claimed = 0, version = version + 1, last_used = $4, sequence = $5, head = $6,
-			stored_bytes = stored_bytes + $7, grants = $8, provider = $9, box = $10, parts_sum = $11, pause = $12`,
+			stored_bytes = stored_bytes + $7, grants = $8, provider = $9, box = $10, parts_sum = $11, pause = $12, history = $13`,
 			row.LastUsed.UnixMicro(), int64(row.Sequence), row.LatestSHA256,
-			change.Grown, strings.Join(row.Grants, " "), row.Provider, row.Box, blob(row.PartsSum), pause)
+			change.Grown, strings.Join(row.Grants, " "), row.Provider, row.Box, blob(row.PartsSum), pause, encodeHistory(row.History))
 		used := sandbox.Usage{StoredBytes: change.Grown, Running: change.Running}
 		if change.Record != nil {
 			used.Calls = 1
@@ -111,7 +111,8 @@ func (s *Store) Commit(ctx context.Context, change store.Change) error {
 				row.ID, int64(row.Sequence), change.Record, answer)
 			c.exec("DELETE FROM journal WHERE session = $1", row.ID)
 		}
-		b.writeParts(c, parts)
+		b.writeParts(c, parts, row.Version+1)
+		b.dropEarlier(c, row.History.OldestVersion())
 		for _, name := range change.Unstage {
 			b.holds.unstage(c, name)
 		}

@@ -38,6 +38,7 @@ func (s *Store) Delete(ctx context.Context, id string, unusedSince time.Time) (r
 var purgeSteps = []string{
 	"DELETE FROM calls WHERE session = $1 AND sequence = (SELECT MAX(sequence) FROM calls WHERE session = $1) RETURNING LENGTH(request) + LENGTH(answer)",
 	"DELETE FROM parts WHERE session = $1 AND name = (SELECT name FROM parts WHERE session = $1 LIMIT 1) RETURNING LENGTH(value)",
+	"DELETE FROM earlier WHERE session = $1 AND (until, name) = (SELECT until, name FROM earlier WHERE session = $1 LIMIT 1) RETURNING LENGTH(value)",
 	"DELETE FROM pieces WHERE (blob_id, place) = (SELECT blob_id, place FROM pieces WHERE session = $1 LIMIT 1) RETURNING LENGTH(value)",
 }
 

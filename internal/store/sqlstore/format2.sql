@@ -40,7 +40,7 @@ CREATE TABLE chunks (
   PRIMARY KEY (scope, sha256)
 );
 
--- A holder is a part, a call's request or a staging. See holds.go.
+-- A holder is a part, an earlier part, a call's request or a staging. See holds.go.
 CREATE TABLE holds (
   session TEXT NOT NULL,
   holder BLOB NOT NULL,
@@ -75,3 +75,28 @@ CREATE TABLE templates (
 );
 ALTER TABLE parts ADD COLUMN template TEXT;
 CREATE INDEX parts_by_template ON parts (template) WHERE template IS NOT NULL;
+
+-- What a rewind can go back to. history.go defines the column history. A state whose version is below
+-- kept_from has been dropped to make room, whether or not the history still lists it.
+ALTER TABLE sessions ADD COLUMN history BLOB;
+ALTER TABLE sessions ADD COLUMN kept_from BIGINT NOT NULL DEFAULT 0;
+
+-- The version of the session that first had the part, and what the part is charged. Format 1 knew neither.
+ALTER TABLE parts ADD COLUMN since BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE parts ADD COLUMN bytes BIGINT NOT NULL DEFAULT 0;
+
+-- The parts that have been replaced or removed, each with the first version that no longer had it.
+CREATE TABLE earlier (
+  session TEXT NOT NULL,
+  until BIGINT NOT NULL,
+  name BLOB NOT NULL,
+  since BIGINT NOT NULL,
+  replaced BIGINT NOT NULL,
+  bytes BIGINT NOT NULL,
+  has_chunks BOOLEAN NOT NULL,
+  template TEXT,
+  value BLOB NOT NULL,
+  PRIMARY KEY (session, until, name)
+);
+CREATE INDEX earlier_by_age ON earlier (replaced);
+CREATE INDEX earlier_by_template ON earlier (template) WHERE template IS NOT NULL;

@@ -65,7 +65,7 @@ func (s *Store) lockScope(c *conn, scope string) {
 type holds struct {
 	store *Store
 	row   *store.Session
-	// grown is the change in what the session is charged for chunks.
+	// grown is the change in what the session is charged for chunks, stagings and earlier parts.
 	grown  int64
 	locked bool
 	// orphaned is set if a chunk has lost its last holder.
@@ -113,6 +113,13 @@ func (h *holds) release(c *conn, by holder, kept []chunk.Ref) {
 	_, charge := h.weigh(c, released)
 	h.grown -= charge
 	h.orphaned = h.store.markOrphans(c, h.row.Scope(), released) || h.orphaned
+}
+
+// pass has a holder give all its chunks but those in kept to a new one.
+func (h *holds) pass(c *conn, from, to holder, kept []chunk.Ref) {
+	h.lock(c)
+	hashes, _ := hashesOf(kept)
+	c.exec("UPDATE holds SET holder = $4 WHERE session = $1 AND holder = $3 AND sha256 NOT IN "+h.store.listed(), h.row.ID, hashes, []byte(from), []byte(to))
 }
 
 // settle charges the session and its owner for the changes, in a transaction that charges for nothing else.

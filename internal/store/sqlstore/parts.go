@@ -3,40 +3,50 @@ package sqlstore
 import (
 	"context"
 	"errors"
+	"math"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/chunk"
 )
 
-// packParts returns a copy of parts in which each value is as [batch.value] gives it.
-func (b *batch) packParts(parts map[string]*store.Part) map[string]*store.Part {
-	packed := make(map[string]*store.Part, len(parts))
+// A packedPart has its value as [batch.value] gives it.
+type packedPart struct {
+	store.Part
+	bytes int64
+}
+
+func (b *batch) packParts(parts map[string]*store.Part) map[string]*packedPart {
+	packed := make(map[string]*packedPart, len(parts))
 	for name, part := range parts {
+		packed[name] = nil
 		if part != nil {
-			part = &store.Part{Value: b.value(part.Value), Summary: part.Summary, Chunks: part.Chunks, Template: part.Template}
+			packed[name] = &packedPart{Part: *part, bytes: store.PartBytes(name, part.Value)}
+			packed[name].Value = b.value(part.Value)
 		}
-		packed[name] = part
 	}
 	return packed
 }
 
-// writeParts replaces parts with those from [batch.packParts]. A nil one is only removed.
-func (b *batch) writeParts(c *conn, parts map[string]*store.Part) {
+// writeParts replaces parts, as of a version. A nil one is only removed.
+func (b *batch) writeParts(c *conn, parts map[string]*packedPart, version int64) {
+	keepsEarlier := len(b.holds.row.History.States) > 0
 	for name, part := range parts {
-		var old []byte
-		var hadChunks bool
-		c.one("DELETE FROM parts WHERE session = $1 AND name = $2 RETURNING value, has_chunks", []any{b.session, blob(name)}, &old, &hadChunks)
-		b.discard(c, old)
+		old := deletedPart{name: name}
+		existed := c.one("DELETE FROM parts WHERE session = $1 AND name = $2 RETURNING value, has_chunks, template, since, bytes",
+			[]any{b.session, blob(name)}, &old.value, &old.hasChunks, &old.template, &old.since, &old.bytes)
 		var chunks []chunk.Ref
 		if part != nil {
 			chunks = part.Chunks
-			c.exec("INSERT INTO parts VALUES ($1, $2, $3, $4, $5, NULLIF($6, ''))",
-				b.session, blob(name), part.Value, part.Summary, len(chunks) > 0, part.Template)
+			c.exec("INSERT INTO parts VALUES ($1, $2, $3, $4, $5, NULLIF($6, ''), $7, $8)",
+				b.session, blob(name), part.Value, part.Summary, len(chunks) > 0, part.Template, version, part.bytes)
 		}
-		if len(chunks) > 0 {
-			b.holds.add(c, partHolder(name), chunks)
+		b.holds.add(c, partHolder(name), chunks)
+		if existed && keepsEarlier {
+			b.keepEarlier(c, &old, version, chunks)
+			continue
 		}
-		if hadChunks {
+		b.discard(c, old.value)
+		if old.hasChunks {
 			b.holds.release(c, partHolder(name), chunks)
 		}
 	}
@@ -63,24 +73,33 @@ func (s *Store) Summaries(ctx context.Context, id, prefix string) (map[string][]
 	return summaries, err
 }
 
-// Parts implements [store.Store]. It reads a page at a time, so that a large session does not keep a
-// connection from others.
+// Parts implements [store.Store].
 func (s *Store) Parts(ctx context.Context, id string) (map[string][]byte, error) {
+	return s.readParts(ctx, id, math.MaxInt64, presentParts)
+}
+
+// presentParts selects $3 of the parts after the name $2, among those that the version $4 had already.
+const presentParts = "SELECT name, value FROM parts WHERE session = $1 AND name > $2 AND since <= $4 ORDER BY name LIMIT $3"
+
+// readParts runs queries like [presentParts]. It reads a page at a time, so that a large session does not keep a
+// connection from others.
+func (s *Store) readParts(ctx context.Context, id string, version int64, queries ...string) (map[string][]byte, error) {
 	const page = 64
 	parts := map[string][]byte{}
-	var name string
-	var value []byte
-	for count := page; count == page; {
-		count = 0
-		err := s.withConn(ctx, func(c *conn) {
-			const query = "SELECT name, value FROM parts WHERE session = $1 AND name > $2 ORDER BY name LIMIT $3"
-			c.each(query, []any{id, blob(name), page}, []any{&name, &value}, func() {
-				parts[name] = value
-				count++
+	for _, query := range queries {
+		var name string
+		var value []byte
+		for count := page; count == page; {
+			count = 0
+			err := s.withConn(ctx, func(c *conn) {
+				c.each(query, []any{id, blob(name), page, version}, []any{&name, &value}, func() {
+					parts[name] = value
+					count++
+				})
 			})
-		})
-		if err != nil {
-			return nil, err
+			if err != nil {
+				return nil, err
+			}
 		}
 	}
 	for name, value := range parts {

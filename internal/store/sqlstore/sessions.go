@@ -13,7 +13,7 @@ import (
 // This file stores the sessions' rows.
 
 const columns = `id, owner, name, end_user, floor, grants, created, last_used, sequence, head, stored_bytes,
-	origin_session, origin_sequence, origin_record, provider, box, parts_sum, version, claimed, family, attributes, pause`
+	origin_session, origin_sequence, origin_record, provider, box, parts_sum, version, claimed, family, attributes, pause, history, kept_from`
 
 // blob returns data as the value of a BLOB column. It is never nil, which would be NULL.
 func blob[T string | []byte](data T) []byte { return append([]byte{}, data...) }
@@ -21,14 +21,15 @@ func blob[T string | []byte](data T) []byte { return append([]byte{}, data...) }
 // scanSessions runs a query that returns [Store.columns].
 func scanSessions(c *conn, query string, args ...any) (all []*store.Session) {
 	var (
-		s                      store.Session
-		key, attributes        []byte
-		grants                 string
-		created, used, claimed int64
+		s                                store.Session
+		key, attributes, history         []byte
+		grants                           string
+		created, used, claimed, keptFrom int64
 	)
 	c.each(query, args, []any{
 		&s.ID, &s.Owner, &key, &s.User, &s.MinimumIsolation, &grants, &created, &used, &s.Sequence, &s.LatestSHA256, &s.StoredBytes,
-		&s.Origin.SessionSHA256, &s.Origin.Sequence, &s.Origin.SHA256, &s.Provider, &s.Box, &s.PartsSum, &s.Version, &claimed, &s.Family, &attributes, &s.PauseState, &s.Leased,
+		&s.Origin.SessionSHA256, &s.Origin.Sequence, &s.Origin.SHA256, &s.Provider, &s.Box, &s.PartsSum, &s.Version, &claimed, &s.Family, &attributes, &s.PauseState,
+		&history, &keptFrom, &s.Leased,
 	}, func() {
 		s.Key = string(key)
 		s.Grants = strings.Fields(grants)
@@ -36,6 +37,7 @@ func scanSessions(c *conn, query string, args ...any) (all []*store.Session) {
 		if len(attributes) > 0 && json.Unmarshal(attributes, &s.Attributes) != nil {
 			c.fail(store.ErrDamaged)
 		}
+		s.History = decodeHistory(history).Since(keptFrom)
 		s.Claimed = claimed != 0
 		s.Created = time.UnixMicro(created)
 		s.LastUsed = time.UnixMicro(used)
@@ -102,17 +104,18 @@ func (s *Store) Create(ctx context.Context, row *store.Session, parts map[string
 		attributes, _ = json.Marshal(row.Attributes) // It has only text.
 	}
 	b := s.newBatch(ctx, row)
-	parts = b.packParts(parts)
+	packed := b.packParts(parts)
 	err := b.commit(s.writeDurably, func(c *conn) {
-		inserted := c.exec("INSERT INTO sessions ("+columns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, '', $9, $10, $11, $12, $13, '', $14, 0, 0, $15, $16, NULL)
+		inserted := c.exec("INSERT INTO sessions ("+columns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, '', $9, $10, $11, $12, $13, '', $14, 0, 0, $15, $16, NULL, $17, 0)
 			ON CONFLICT DO NOTHING`,
 			row.ID, blob(row.Owner), key, blob(row.User), int64(row.MinimumIsolation), strings.Join(row.Grants, " "),
 			row.Created.UnixMicro(), row.LastUsed.UnixMicro(), row.StoredBytes,
-			row.Origin.SessionSHA256, int64(row.Origin.Sequence), row.Origin.SHA256, row.Provider, blob(row.PartsSum), row.Family, attributes)
+			row.Origin.SessionSHA256, int64(row.Origin.Sequence), row.Origin.SHA256, row.Provider, blob(row.PartsSum), row.Family, attributes,
+			encodeHistory(row.History))
 		if !inserted {
 			c.fail(store.ErrKeyInUse)
 		}
-		b.writeParts(c, parts)
+		b.writeParts(c, packed, 0)
 		b.holds.chargeSession(c)
 		charge(c, row, sandbox.Usage{Sessions: 1, StoredBytes: row.StoredBytes + b.holds.grown})
 		checkQuotas(c, row, quotas, true)

@@ -38,7 +38,8 @@ func (s *Store) TouchTemplate(ctx context.Context, name string) error {
 
 // CollectTemplates implements [store.Store].
 func (s *Store) CollectTemplates(ctx context.Context, before time.Time) (needed []string, err error) {
-	const isNeeded = "EXISTS (SELECT 1 FROM parts WHERE parts.template = templates.name)"
+	const isNeeded = `(EXISTS (SELECT 1 FROM parts WHERE parts.template = templates.name)
+		OR EXISTS (SELECT 1 FROM earlier WHERE earlier.template = templates.name))`
 	b := s.newBatch(ctx, &store.Session{})
 	err = b.commit(s.withReserve(s.write), func(c *conn) {
 		var value []byte

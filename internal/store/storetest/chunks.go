@@ -3,6 +3,7 @@ package storetest
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -122,7 +123,7 @@ func (s suite) stagings() {
 	s.is(s.store.Stage(ctx, r, upload, c[:1], roomy), nil)
 	s.is(s.store.Stage(ctx, r, &behind, c[1:], roomy), store.ErrStale)
 	full := store.Quotas{Owner: store.Usage{Bytes: 1}}
-	s.is(s.store.Stage(ctx, r, upload, c[1:], full), store.QuotaError("this caller's sessions are at their storage limit of 1 bytes: close one"))
+	s.equal(fmt.Sprint(s.store.Stage(ctx, r, upload, c[1:], full)), "this caller's sessions are at their storage limit of 1 bytes: close one")
 	stored := must(s.store.Staging(ctx, r.ID, "upload"))
 	s.equal([]any{stored.Steps, string(stored.Progress)}, []any{int64(1), "first"})
 

@@ -21,19 +21,22 @@ import (
 func Run(t *testing.T, open func(*testing.T) store.Store) {
 	t.Helper()
 	for name, test := range map[string]func(suite){
-		"rows":               suite.rows,
-		"calls":              suite.calls,
-		"the fence":          suite.fence,
-		"parts":              suite.parts,
-		"chunks":             suite.chunks,
-		"scopes":             suite.scopes,
-		"stagings":           suite.stagings,
-		"a request's chunks": suite.requestChunks,
-		"racing for chunks":  suite.racingForChunks,
-		"quotas":             suite.quotas,
-		"usage":              suite.usage,
-		"templates":          suite.templates,
-		"idle boxes":         suite.idleBoxes,
+		"rows":                    suite.rows,
+		"calls":                   suite.calls,
+		"the fence":               suite.fence,
+		"parts":                   suite.parts,
+		"chunks":                  suite.chunks,
+		"scopes":                  suite.scopes,
+		"stagings":                suite.stagings,
+		"a request's chunks":      suite.requestChunks,
+		"racing for chunks":       suite.racingForChunks,
+		"quotas":                  suite.quotas,
+		"usage":                   suite.usage,
+		"templates":               suite.templates,
+		"earlier states":          suite.earlierStates,
+		"dropping earlier states": suite.droppingEarlierStates,
+		"an earlier template":     suite.earlierTemplate,
+		"idle boxes":              suite.idleBoxes,
 	} {
 		t.Run(name, func(t *testing.T) { test(suite{t, open(t)}) })
 	}
@@ -258,7 +261,7 @@ func (s suite) quotas() {
 	mine[0].StoredBytes = 100
 	s.is(s.store.Commit(ctx, store.Change{Session: mine[0], Grown: 100}), nil)
 	call := store.Call{Sequence: 1, RequestID: "a"}
-	s.is(s.store.Claim(ctx, mine[1], call, quotas), store.QuotaError("this end user's sessions are at their storage limit of 100 bytes: close one"))
+	s.equal(fmt.Sprint(s.store.Claim(ctx, mine[1], call, quotas)), "this end user's sessions are at their storage limit of 100 bytes: close one")
 	s.is(s.store.Claim(ctx, must(s.store.List(ctx, "a", store.Filter{User: "v", Limit: 1}))[0], call, quotas), nil)
 	must(s.store.Delete(ctx, mine[0].ID, time.Time{}))
 	s.is(s.store.Claim(ctx, mine[1], call, quotas), nil)
