@@ -60,7 +60,7 @@ func (u *endUser) ask(ctx context.Context) (Access, error) {
 // Any error is a refusal.
 func (s *Session) authorize(ctx context.Context, req *sandbox.Request) error {
 	u := &s.endUser
-	if u.access == nil || req.FilesOnly || req.Resume != nil && req.Resume.Cancel {
+	if u.access == nil || req.FilesOnly || req.Rewind != nil || req.Resume != nil && req.Resume.Cancel {
 		return nil
 	}
 	access, err := u.ask(ctx)

@@ -30,6 +30,8 @@ type Description struct {
 	MaxUserSessions int
 	// MaxStoredBytes is for the caller's sessions together, and MaxUserStoredBytes for one end user's.
 	MaxStoredBytes, MaxUserStoredBytes int64
+	// EarlierStates is the most earlier states that a session keeps.
+	EarlierStates int
 	// An idle session leaves memory after SleepAfter, and gives up its box after ReleaseAfter.
 	SleepAfter, ReleaseAfter time.Duration
 }
@@ -54,6 +56,7 @@ func (c *Client) Describe(ctx context.Context) (Description, error) {
 		MaxUserSessions:    int(limits.GetSessionsPerUser()),
 		MaxStoredBytes:     int64(limits.GetStoredBytesPerCaller()),
 		MaxUserStoredBytes: int64(limits.GetStoredBytesPerUser()),
+		EarlierStates:      int(limits.GetEarlierStates()),
 		SleepAfter:         time.Duration(limits.GetSleepAfterMs()) * time.Millisecond,
 		ReleaseAfter:       time.Duration(limits.GetReleaseAfterMs()) * time.Millisecond,
 	}, nil

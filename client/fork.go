@@ -17,11 +17,22 @@ import (
 // Fork does not repeat a request that may have arrived. After an error that is not a [*sandbox.Refusal],
 // the copy may exist: look for it with [Client.Sessions].
 func (s *Session) Fork(ctx context.Context, key string) (*Session, error) {
+	return s.fork(ctx, key, nil)
+}
+
+// ForkAt is like [Session.Fork], for the state that an earlier record left, and checks that the copy comes from
+// that record. If the session does not keep that state, the error is [sandbox.ErrStateNotFound].
+func (s *Session) ForkAt(ctx context.Context, key string, sequence uint64) (*Session, error) {
+	return s.fork(ctx, key, &sequence)
+}
+
+// fork copies the present state if at is nil.
+func (s *Session) fork(ctx context.Context, key string, at *uint64) (*Session, error) {
 	if err := s.takeTurn(ctx); err != nil {
 		return nil, err
 	}
 	defer s.endTurn()
-	request := &pb.ForkSessionRequest{Protocol: protoconv.Protocol, SessionId: s.id, Key: key}
+	request := &pb.ForkSessionRequest{Protocol: protoconv.Protocol, SessionId: s.id, Key: key, AtSequence: at}
 	msg, requestID, err := askWhile(ctx, s.client, s.client.rpc.ForkSession, request, undelivered)
 	if connectionBroke(err) && !undelivered(err) {
 		err = fmt.Errorf("the fork may have been made: %w", err)
@@ -34,15 +45,8 @@ func (s *Session) Fork(ctx context.Context, key string) (*Session, error) {
 	if msg.GetRequestId() != requestID || !isNewSession || info.Key != key {
 		return nil, errOtherAnswer
 	}
-	if err := s.catchUp(ctx, &s.chain, info.Origin.Sequence, nil); err != nil {
+	if err := s.checkOrigin(ctx, info.Origin, at); err != nil {
 		return nil, err
-	}
-	latest := sandbox.Origin{SessionSHA256: s.chain.SessionSHA256, Sequence: s.chain.Sequence, SHA256: s.chain.SHA256}
-	if info.Origin != latest {
-		return nil, &record.Error{
-			Check:  record.CheckChain,
-			Detail: "the fork does not come from this session's newest record",
-		}
 	}
 	info.MinimumIsolation = max(info.MinimumIsolation, s.floor)
 	fork := s.client.newSession(info)
@@ -50,6 +54,23 @@ func (s *Session) Fork(ctx context.Context, key string) (*Session, error) {
 	fork.endUser = s.endUser
 	fork.interpreterCopied = msg.GetInterpreterCopied()
 	return fork, nil
+}
+
+// checkOrigin checks that a fork comes from the chain's record at a sequence, or if that is nil, from its latest.
+func (s *Session) checkOrigin(ctx context.Context, origin sandbox.Origin, at *uint64) error {
+	if err := s.catchUp(ctx, &s.chain, origin.Sequence, nil); err != nil {
+		return err
+	}
+	latest := sandbox.Origin{SessionSHA256: s.chain.SessionSHA256, Sequence: s.chain.Sequence, SHA256: s.chain.SHA256}
+	switch {
+	case at == nil && origin != latest:
+		return &record.Error{Check: record.CheckChain, Detail: "the fork does not come from this session's newest record"}
+	case at == nil:
+		return nil
+	case origin.Sequence != *at || origin.Sequence == 0 && origin.SHA256 != "":
+		return &record.Error{Check: record.CheckChain, Detail: fmt.Sprintf("the fork does not come from record %d", *at)}
+	}
+	return s.extends(ctx, record.Chain{SessionSHA256: origin.SessionSHA256, Sequence: origin.Sequence, SHA256: origin.SHA256})
 }
 
 // InterpreterCopied reports whether [Session.Fork] gave this session the variables as

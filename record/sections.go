@@ -15,9 +15,9 @@ import (
 var knownSections = []string{
 	"chain", "evidence", "origin", "state", "streamed", "timing",
 	"request", "request.code", "request.deterministic", "request.files", "request.grants", "request.project", "request.remove",
-	"request.pausable", "request.restart", "request.resume", "request.trial", "request.upload",
-	"result", "result.artifacts", "result.calls", "result.displays", "result.files", "result.pending", "result.steps", "result.texts",
-	"result.trial",
+	"request.pausable", "request.restart", "request.resume", "request.rewind", "request.trial", "request.upload",
+	"result", "result.artifacts", "result.calls", "result.displays", "result.files", "result.lasting", "result.pending", "result.steps",
+	"result.texts", "result.trial",
 }
 
 // laterSections are the sections about a result that the first release did not know.
@@ -52,6 +52,9 @@ func appendRequest(all []sandbox.Section, req *sandbox.Request) []sandbox.Sectio
 	case req.Resume != nil:
 		payload = "resume"
 		all = append(all, resumeSection(req.Resume))
+	case req.Rewind != nil:
+		payload = "rewind"
+		all = append(all, rewindSection(req.Rewind))
 	case req.Trial != nil:
 		payload = "trial"
 		all = append(all, trialSection(req.Trial))
@@ -155,6 +158,11 @@ func appendResult(all []sandbox.Section, res *sandbox.Result) []sandbox.Section 
 	if len(res.Files) > 0 || res.FilesTotal != 0 {
 		all = append(all, section("result.files", func(f fields) fields {
 			return list(f.number(res.FilesTotal), res.Files, fileChange)
+		}))
+	}
+	if len(res.Lasting) > 0 || res.LastingTotal != 0 {
+		all = append(all, section("result.lasting", func(f fields) fields {
+			return list(f.number(res.LastingTotal), res.Lasting, lastingCall)
 		}))
 	}
 	all = appendList(all, "result.pending", res.Pending, pendingCall)

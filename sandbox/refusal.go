@@ -39,6 +39,10 @@ var (
 	ErrPaused = errors.New("a cell is paused")
 	// ErrPauseNotFound means that the session has no paused cell, or that it is paused at another record.
 	ErrPauseNotFound = errors.New("no such pause")
+	// ErrStateNotFound means that the session does not keep the state that a rewind or a fork names.
+	ErrStateNotFound = errors.New("no such state")
+	// ErrNotExact means that a rewind could bring back only the files, and that its request did not allow that.
+	ErrNotExact = errors.New("the variables cannot be brought back")
 	// ErrSandboxGone is an [Instance]'s refusal when its box has ended between two calls.
 	ErrSandboxGone = errors.New("the sandbox is gone")
 	// ErrShuttingDown means that the daemon is stopping, so that the next one may take the call.

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// A Request is one call. It is exactly one of: a cell (Language and Code), a Project, a Trial, a Resume, or a
-// write of files (FilesOnly).
+// A Request is one call. It is exactly one of: a cell (Language and Code), a Project, a Trial, a Resume, a
+// Rewind, or a write of files (FilesOnly).
 type Request struct {
 	// ID names the call: up to 128 letters, digits and "._:-". Empty gets a random
 	// one, which is nearly always right. In a session an ID runs at most once, and
@@ -35,6 +35,8 @@ type Request struct {
 	Pausable *Pausable
 	// Resume, if set, goes on with the session's paused cell. Such a request has no Timeout, Grants or Files.
 	Resume *Resume
+	// Rewind, if set, takes the session back to an earlier state. Such a request has no Timeout, Grants or Files.
+	Rewind *Rewind
 	// Deterministic, if set, fixes a cell's clock and randomness.
 	Deterministic *Deterministic
 

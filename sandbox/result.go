@@ -30,7 +30,7 @@ type Result struct {
 	// empty if the sandbox was lost.
 	Artifacts []Artifact
 	// Files are those that the code made, changed or removed in a session, sorted by path. A file whose
-	// content is as it was, or as the request wrote it, is not listed.
+	// content is as it was, or as the request wrote it, is not listed. For a rewind, they are those that it changed.
 	Files []FileChange
 	// FilesTotal counts them. It exceeds len(Files) if there are more than [Limits.Files].
 	FilesTotal int64
@@ -43,6 +43,10 @@ type Result struct {
 	CallsTotal int64
 	// Pending is what the cell waits for, in the order that it asked, if Outcome is OutcomePaused.
 	Pending []PendingCall
+	// Lasting are the calls that a rewind could not undo, in the order that they were made. LastingTotal counts
+	// them, and exceeds len(Lasting) if there are more than [Limits.Files].
+	Lasting      []LastingCall
+	LastingTotal int64
 
 	// Streamed is nil unless [Request.OnOutput] fell behind and missed output.
 	Streamed *Streamed
@@ -118,7 +122,8 @@ type Artifact struct {
 
 // State says what a call found and what it left for the next.
 type State struct {
-	// FreshInterpreter means that the call started with no earlier variables.
+	// FreshInterpreter means that the call started with no earlier variables. For a rewind, it means that the next
+	// call will.
 	FreshInterpreter bool
 	// StateKept means that the interpreter's variables are there for the next call.
 	StateKept bool

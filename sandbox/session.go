@@ -22,6 +22,8 @@ type SessionInfo struct {
 	StoredBytes int64
 	// Pause is nil unless a cell is paused.
 	Pause *PauseInfo
+	// EarlierStates are what a rewind can go back to, oldest first.
+	EarlierStates []EarlierState
 	// Origin is set for a fork.
 	Origin Origin
 }

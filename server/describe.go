@@ -31,6 +31,7 @@ func (s service) Describe(ctx context.Context, msg *pb.DescribeRequest) (*pb.Des
 			limits.SessionsPerUser = uint32(config.MaxPerUser)
 			limits.StoredBytesPerCaller = uint64(config.BytesPerOwner)
 			limits.StoredBytesPerUser = uint64(config.BytesPerUser)
+			limits.EarlierStates = uint32(max(config.EarlierStates, 0))
 			limits.SleepAfterMs = uint64(config.SleepAfter.Milliseconds())
 			limits.ReleaseAfterMs = uint64(config.ReleaseAfter.Milliseconds())
 			limits.SessionExpiryMs = uint64(config.Expiry.Milliseconds())

@@ -16,7 +16,7 @@ type Report struct {
 	// User is the end user of the request's session, if it has one. A caller can name any number of
 	// users, so this must not become a metric's label.
 	User string
-	// Kind is a cell's language, "project", "trial", "files", or "unknown" for a request that is none of those.
+	// Kind is a cell's language, "project", "trial", "resume", "rewind", "files", or "unknown" for a request that is none of those.
 	Kind string
 	// Outcome is the name of the result's outcome. With no result it is "refused" if nothing ran, and
 	// otherwise "failed".
@@ -35,6 +35,8 @@ func kindOf(req *sandbox.Request) string {
 		return "trial"
 	case req.Resume != nil:
 		return "resume"
+	case req.Rewind != nil:
+		return "rewind"
 	case req.Project != nil:
 		return "project"
 	case req.FilesOnly:

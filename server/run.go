@@ -46,6 +46,10 @@ func (s service) run(ctx context.Context, msg *pb.RunRequest, onOutput func(sand
 	var res sandbox.Result
 	c := callOf(ctx)
 	err := c.decode(msg)
+	// Taking a missing number for zero would undo the whole session.
+	if err == nil && msg.GetRewind() != nil && msg.GetRewind().ToSequence == nil {
+		err = sandbox.Refuse(sandbox.ReasonRequest, "a rewind needs the sequence of the record to go back to")
+	}
 	if err == nil {
 		req = protoconv.DecodeRequest(msg, c.id)
 		req.Credentials = msg.GetCredentials()

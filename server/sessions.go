@@ -102,8 +102,13 @@ func latestRecord(ctx context.Context, session *sessions.Session) (rec *pb.Recor
 }
 
 func (s service) ForkSession(ctx context.Context, msg *pb.ForkSessionRequest) (*pb.ForkSessionResponse, error) {
-	return inSession(ctx, s, msg, func(session *sessions.Session) (*pb.ForkSessionResponse, error) {
-		fork, err := session.Fork(ctx, msg.GetKey())
+	return inSession(ctx, s, msg, func(session *sessions.Session) (_ *pb.ForkSessionResponse, err error) {
+		var fork *sessions.Session
+		if msg.AtSequence == nil {
+			fork, err = session.Fork(ctx, msg.GetKey())
+		} else {
+			fork, err = session.ForkAt(ctx, msg.GetKey(), msg.GetAtSequence())
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -113,6 +118,13 @@ func (s service) ForkSession(ctx context.Context, msg *pb.ForkSessionRequest) (*
 			Session:           protoconv.EncodeSession(fork.Info()),
 			InterpreterCopied: fork.HasSnapshot(),
 		}, nil
+	})
+}
+
+func (s service) StoreVariables(ctx context.Context, msg *pb.StoreVariablesRequest) (*pb.StoreVariablesResponse, error) {
+	return inSession(ctx, s, msg, func(session *sessions.Session) (*pb.StoreVariablesResponse, error) {
+		state, err := session.StoreVariables(ctx)
+		return &pb.StoreVariablesResponse{RequestId: callOf(ctx).id, State: protoconv.EncodeEarlierState(state)}, err
 	})
 }
 

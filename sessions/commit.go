@@ -44,6 +44,7 @@ func (t *turn) storeCall(ctx context.Context, req *sandbox.Request, res *sandbox
 	}
 	// If the call has lost an interpreter, and the store has it from just before, the whole call is undone.
 	rollsBack := t.canRollBack()
+	t.wasStoredWhole = rollsBack
 	undo := rollsBack && m.checkpoints != nil && !res.State.StateKept
 	if res.State.FilesPersist && !undo {
 		var err error
@@ -163,6 +164,7 @@ func (t *turn) commit(ctx context.Context, req *sandbox.Request, res *sandbox.Re
 	row := *t.row
 	row.Box = ""
 	row.PauseState = t.pauseAfter(req, res)
+	row.History = t.historyAfter(req, res, changes != nil)
 	change := store.Change{Session: &row, Running: res.Duration}
 	if changes != nil {
 		if err := t.addChanges(ctx, &change, req, res, changes); err != nil {
@@ -265,6 +267,7 @@ func (t *turn) recordLostCall(ctx context.Context) error {
 	if !t.savedByOtherProvider() && m.canCopy(stored.mark()) {
 		markRevertedState(&res, true)
 	}
+	t.wasStoredWhole = m.traits.rollsBack || m.canCopy(stored.mark())
 	m.discardBox(ctx, t.row) // The box may still be running the code.
 	return t.commit(ctx, &req, &res, nil, len(claim.Request)+len(claim.Files))
 }

@@ -47,6 +47,11 @@ type Config struct {
 	// BytesPerUser is the same for each end user. The default is 4 GiB.
 	BytesPerUser int64
 
+	// EarlierStates is how many earlier states a session keeps, to be rewound to or forked at. They count against
+	// the quotas, and are dropped before a call is refused for room. The default is 20, the most is 100, and a
+	// negative number keeps none.
+	EarlierStates int
+
 	// SleepAfter is how long a session is idle before it leaves memory, if its provider has
 	// snapshots. The default is 5 minutes.
 	SleepAfter time.Duration
@@ -108,10 +113,15 @@ func NewManager(provider *sandbox.Provider, config Config) (*Manager, error) {
 	if config.CheckpointEveryCall && m.checkpoints == nil && !m.traits.savesVariables {
 		return nil, fmt.Errorf("the %s provider cannot store a session's variables with every call: use gvisor or wasm", m.dispatcher.Description.Provider)
 	}
+	if config.EarlierStates > maxEarlierStates {
+		return nil, fmt.Errorf("a session can keep at most %d earlier states, not %d", maxEarlierStates, config.EarlierStates)
+	}
 	if m.store == nil {
 		m.store = memstore.New()
 		config.BytesPerOwner = cmp.Or(config.BytesPerOwner, machine.MemoryBytes()/4)
 	}
+	m.store = thriftyStore{m.store}
+	config.EarlierStates = cmp.Or(config.EarlierStates, 20)
 	config.BytesPerOwner = cmp.Or(config.BytesPerOwner, 64<<30)
 	config.BytesPerUser = cmp.Or(config.BytesPerUser, 4<<30)
 	config.MaxPerOwner = cmp.Or(config.MaxPerOwner, sessionsIn(config.BytesPerOwner))

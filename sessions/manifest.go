@@ -59,7 +59,7 @@ func partSum(name string, value []byte) (sum [sha256.Size]byte) {
 }
 
 func describePart(name string, value []byte) partInfo {
-	info := partInfo{summary: summary{sum: partSum(name, value), fileSize: -1}, bytes: int64(len(name) + len(value))}
+	info := partInfo{summary: summary{sum: partSum(name, value), fileSize: -1}, bytes: store.PartBytes(name, value)}
 	if entry, ok := regularFile(name, value); ok {
 		info.fileSize = entry.Size()
 		info.content = entry.SHA256()

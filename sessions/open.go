@@ -92,7 +92,8 @@ func (m *Manager) Open(ctx context.Context, options Options) (session *Session, 
 func newRow(owner, key string) *store.Session {
 	now := time.Now()
 	return &store.Session{
-		Owner: owner,
+		Owner:   owner,
+		History: store.History{Present: store.VariablesNone},
 		SessionInfo: sandbox.SessionInfo{
 			ID:       check.NewID(),
 			Key:      key,

@@ -55,6 +55,9 @@ func (t *turn) Leave() {
 // Execute makes the call durable and at most once, by the order of its steps: claim, wake, run, save,
 // commit. The claim comes first because waking may take over a box from another daemon.
 func (t *turn) Execute(ctx context.Context, req *sandbox.Request, exec run.Exec) (sandbox.Result, error) {
+	if req.Rewind != nil {
+		return t.rewind(ctx, req)
+	}
 	m := t.manager
 	vacate, err := t.occupyBox(ctx)
 	if err != nil {
@@ -111,6 +114,8 @@ func (t *turn) claim(ctx context.Context, req *sandbox.Request) (_ store.Call, c
 		quotas = store.Unlimited // Otherwise a full session could never run code again.
 	case len(req.Remove) > 0:
 		quotas = store.Unlimited // This is a way to get back within them.
+	case req.Rewind != nil:
+		quotas = m.rewindQuotas()
 	case req.Upload != nil:
 		quotas = m.quotasFor(t.chunks.upload)
 	}

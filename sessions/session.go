@@ -1,17 +1,13 @@
 package sessions
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
 	"time"
 
-	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
-	"github.com/plimsoll-sandbox/plimsoll/internal/store/checkpoint"
-	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -26,6 +22,8 @@ type Session struct {
 	// opened and provider are from the row as it was when this handle was made.
 	opened   sandbox.SessionInfo
 	provider string
+	// lacksVariables is set for a fork of a state whose variables could not be brought back.
+	lacksVariables bool
 }
 
 // handle returns a new [Session] for a row.
@@ -39,6 +37,7 @@ func (m *Manager) handle(row *store.Session) *Session {
 	if pause := pauseOf(row); pause != nil {
 		s.opened.Pause = &pause.PauseInfo
 	}
+	s.opened.EarlierStates = m.describeStates(row)
 	s.Runner = s
 	return s
 }
@@ -50,6 +49,7 @@ func (s *Session) ID() string { return s.opened.ID }
 func (s *Session) Info() sandbox.SessionInfo {
 	info := s.opened
 	info.Grants = slices.Clone(info.Grants)
+	info.EarlierStates = slices.Clone(info.EarlierStates)
 	info.Attributes = maps.Clone(info.Attributes)
 	return info
 }
@@ -59,7 +59,7 @@ func (s *Session) Info() sandbox.SessionInfo {
 // the latest is current, and a fork would get all of it.
 func (s *Session) HasSnapshot() bool {
 	m := s.manager
-	if s.provider != "" && s.provider != m.dispatcher.Description.Provider {
+	if s.lacksVariables || m.isOtherProvider(s.provider) {
 		return false
 	}
 	if m.checkpoints == nil {
@@ -94,73 +94,4 @@ func (s *Session) Sleep(ctx context.Context) error {
 		t.releaseBox(ctx)
 		return nil
 	})
-}
-
-// Fork makes an independent copy under a key, which may be empty, once the calls ahead of it
-// are done. The copy has the files, and [Session.HasSnapshot] says whether it has the variables. It has
-// the same floor, grants, end user and attributes, and its first record names this session's latest.
-func (s *Session) Fork(ctx context.Context, key string) (fork *Session, err error) {
-	if err := checkName("key", key); err != nil {
-		return nil, err
-	}
-	m := s.manager
-	err = s.inTurn(ctx, func(t *turn) error {
-		// In a copy, what the cell waits for could be approved a second time.
-		if pauseOf(t.row) != nil {
-			return sandbox.Refuse(sandbox.ReasonRequest, "%w, so the session cannot be forked: resume or cancel it first", sandbox.ErrPaused)
-		}
-		if err := t.awaitHandover(ctx); err != nil {
-			return err
-		}
-		release, err := t.admit(ctx)
-		if err != nil {
-			return err
-		}
-		defer release()
-		if err := m.touch(ctx, t.row); err != nil {
-			return m.refusal(ctx, err)
-		}
-		// A box that has ended has no variables to copy.
-		if err := t.storeVariables(ctx); err != nil && !errors.Is(err, sandbox.ErrSandboxGone) {
-			return m.checkpointRefusal(ctx, err)
-		}
-		memory := admit.NewLease(ctx)
-		defer memory.Release()
-		parts, _, err := m.loadParts(ctx, t.row, memory, admit.BeforeCode)
-		if err != nil {
-			return err
-		}
-		if parts[checkpoint.PartMark] == nil {
-			delete(parts, checkpoint.PartDelta)
-		}
-		// The copy holds chunks that are there already. Only a file of format 1 has to be cut first.
-		parts, err = t.upgradeFiles(ctx, parts)
-		if err != nil {
-			return m.refusal(ctx, err)
-		}
-		row := newRow(s.owner, key)
-		row.Family = cmp.Or(t.row.Family, t.id)
-		row.User = t.row.User
-		row.Attributes = t.row.Attributes
-		row.MinimumIsolation = t.row.MinimumIsolation
-		row.Grants = t.row.Grants
-		row.Provider = t.row.Provider
-		copied := manifest{}
-		copied.apply(row, parts)
-		row.Origin = sandbox.Origin{
-			SessionSHA256: record.NewChain(s.ID()).SessionSHA256,
-			Sequence:      t.row.Sequence,
-			SHA256:        t.row.LatestSHA256,
-		}
-		err = m.store.Create(ctx, row, copied.toStore(parts), m.quotas)
-		if errors.Is(err, store.ErrKeyInUse) {
-			return sandbox.Refuse(sandbox.ReasonRequest, "there is already a session with the fork's key")
-		}
-		if err != nil {
-			return m.refusal(ctx, t.unlessChanged(ctx, err))
-		}
-		fork = m.handle(row)
-		return nil
-	})
-	return fork, err
 }

@@ -83,7 +83,11 @@ func (m *Manager) loadManifest(ctx context.Context, row *store.Session) (manifes
 // savedByOtherProvider reports whether another provider made the stored state. If so, only the files are
 // used. The other parts are kept until a call replaces them, in case the change of provider was a mistake.
 func (t *turn) savedByOtherProvider() bool {
-	return t.row.Provider != "" && t.row.Provider != t.manager.dispatcher.Description.Provider
+	return t.manager.isOtherProvider(t.row.Provider)
+}
+
+func (m *Manager) isOtherProvider(name string) bool {
+	return name != "" && name != m.dispatcher.Description.Provider
 }
 
 // wake starts a sandbox from the stored state, unless the session is awake already. Any error is a
@@ -154,7 +158,7 @@ func (t *turn) withInstance(ctx context.Context, use func() error) (err error) {
 	return err
 }
 
-// keepOnlyFiles ends the interpreters for good, and stores the row.
+// keepOnlyFiles ends the interpreters for good, with those of the earlier states, and stores the row.
 func (t *turn) keepOnlyFiles(ctx context.Context) error {
 	m := t.manager
 	found, err := m.loadManifest(ctx, t.row)
@@ -166,13 +170,19 @@ func (t *turn) keepOnlyFiles(ctx context.Context) error {
 	t.row.Provider = ""
 	t.row.Box = ""
 	t.row.PauseState = nil
+	t.row.History = store.History{Present: withoutInterpreters(t.row.History.Present)}
 	grown := found.apply(t.row, parts)
 	if err := m.store.Commit(ctx, store.Change{Session: t.row, Parts: found.toStore(parts), Grown: grown}); err != nil {
 		return m.refusal(ctx, err)
 	}
+	t.endSandbox(ctx, &before)
+	return nil
+}
+
+// endSandbox destroys the sandbox that goes with a row, whether or not this daemon has it.
+func (t *turn) endSandbox(ctx context.Context, row *store.Session) {
 	if t.instance == nil {
-		m.discardBox(ctx, &before)
+		t.manager.discardBox(ctx, row)
 	}
 	t.dropInstance(false)
-	return nil
 }

@@ -20,6 +20,9 @@ type turn struct {
 	row *store.Session
 	// paused is the pause that the turn's call has ended in, until that is stored.
 	paused *run.Pause
+	// wasStoredWhole says whether the store has all the variables from just before the turn's call. It is set before
+	// that call is committed.
+	wasStoredWhole bool
 }
 
 // inTurn does work during a turn. If another daemon changes the session meanwhile, it starts again in a

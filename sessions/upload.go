@@ -101,8 +101,9 @@ func (m *Manager) checkUploadQuota(ctx context.Context, row *store.Session, uplo
 	if err == nil && row.User != "" && len(users) > 0 {
 		err = m.quotas.Check(row.User, store.Usage{Bytes: users[0].StoredBytes + upload.Size}, false)
 	}
-	if err != nil {
-		return store.QuotaError{Message: fmt.Sprintf("there is no room for the %d bytes of %q: with them, %v, or remove files", upload.Size, upload.Path, err)}
+	if full, ok := errors.AsType[store.QuotaError](err); ok {
+		full.Message = fmt.Sprintf("there is no room for the %d bytes of %q: with them, %v, or remove files", upload.Size, upload.Path, err)
+		return full
 	}
 	return nil
 }
@@ -169,7 +170,8 @@ func (m *Manager) addPart(ctx context.Context, row *store.Session, upload *sandb
 		return received, nil
 	}
 	if received == 0 {
-		if err := m.checkUploadQuota(ctx, row, upload); err != nil {
+		checkQuota := func() error { return m.checkUploadQuota(ctx, row, upload) }
+		if err := withRoom(ctx, m.store, row.Owner, checkQuota); err != nil {
 			return 0, err
 		}
 	}

@@ -15,8 +15,10 @@ import (
 )
 
 type sessionsFlags struct {
-	url, id, user string
-	json          bool
+	url, id, user        string
+	json, allowFilesOnly bool
+	// at is nil unless a fork is of an earlier state.
+	at *uint64
 
 	client *client.Client
 }
@@ -25,7 +27,7 @@ func sessionsCommand() *cobra.Command {
 	var f sessionsFlags
 	cmd := &cobra.Command{
 		Use:   "sessions",
-		Short: "List, show, fork and close your sessions on a daemon",
+		Short: "List, show, fork, rewind and close your sessions on a daemon",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
@@ -35,12 +37,18 @@ func sessionsCommand() *cobra.Command {
 	list.Flags().StringVar(&f.user, "user", "", "only those of the end user with this `name`")
 	show := f.onSession("show {KEY | --id ID}", "Verify a session's chain and list its calls", 0, f.show)
 	fork := f.onSession("fork {KEY | --id ID} [NEW_KEY]", "Copy a session and print the copy's ID", 1, f.fork)
-	for _, c := range []*cobra.Command{list, show, fork} {
+	fork.Flags().Func("at", "copy the state that this `record` left, in place of the present one", func(text string) error {
+		sequence, err := parseSequence(text)
+		f.at = &sequence
+		return err
+	})
+	rewind := f.rewindCommand()
+	for _, c := range []*cobra.Command{list, show, fork, rewind} {
 		c.Flags().BoolVar(&f.json, "json", false, "print the API's JSON")
 	}
 	remove := f.onSession("close {KEY | --id ID}", "Delete a session, with its code, output and state", 0, f.close)
 	cancel := f.onSession("cancel {KEY | --id ID}", "Interrupt a session's paused cell, so that other code can run", 0, f.cancel)
-	cmd.AddCommand(list, show, fork, cancel, remove)
+	cmd.AddCommand(list, show, fork, rewind, cancel, remove)
 	return cmd
 }
 
@@ -138,6 +146,9 @@ func (f *sessionsFlags) show(ctx context.Context, id string, _ []string) error {
 		} else {
 			rows = append(rows, callRow(&req, &res))
 			rows = append(rows, pendingRows(&res)...)
+			for _, line := range lastingLines(&res) {
+				rows = append(rows, underCall+line)
+			}
 		}
 	}
 	if f.json {
@@ -164,7 +175,12 @@ func (f *sessionsFlags) fork(ctx context.Context, id string, args []string) erro
 	if err != nil {
 		return err
 	}
-	fork, err := session.Fork(ctx, cmp.Or(args...))
+	var fork *client.Session
+	if f.at == nil {
+		fork, err = session.Fork(ctx, cmp.Or(args...))
+	} else {
+		fork, err = session.ForkAt(ctx, cmp.Or(args...), *f.at)
+	}
 	if err != nil {
 		return err
 	}

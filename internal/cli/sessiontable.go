@@ -10,6 +10,9 @@ import (
 // summaryChars is how much of a call's code its row shows.
 const summaryChars = 60
 
+// underCall starts a row that has only the last column.
+const underCall = "\t\t\t\t\t\t"
+
 func printSessions(all []sandbox.SessionInfo) error {
 	rows := []string{"ID\tKEY\tUSER\tCALLS\tBYTES\tLAST USED"}
 	for _, s := range all {
@@ -35,6 +38,9 @@ func printSession(s sandbox.SessionInfo, calls []string) error {
 	if p := s.Pause; p != nil {
 		rows = append(rows, fmt.Sprintf("paused:\tat record #%d, until %s", p.Sequence, tableTime(p.Expires)))
 	}
+	if len(s.EarlierStates) > 0 {
+		rows = append(rows, "can rewind to:\t"+describeStates(s.EarlierStates))
+	}
 	if o := s.Origin; o != (sandbox.Origin{}) {
 		rows = append(rows, fmt.Sprintf("forked at:\trecord #%d %s", o.Sequence, tableField(o.SHA256)))
 	}
@@ -47,6 +53,9 @@ func printSession(s sandbox.SessionInfo, calls []string) error {
 
 func callRow(req *sandbox.Request, res *sandbox.Result) string {
 	kind, text := describeRequest(req)
+	if req.Rewind != nil && res.Outcome == sandbox.OutcomeOK && !res.State.StateKept {
+		text += ", files only"
+	}
 	summary := fmt.Sprintf("%.*s", summaryChars, strings.TrimSpace(text))
 	if summary != strings.TrimSpace(text) {
 		summary += "..."
@@ -60,6 +69,8 @@ func describeRequest(req *sandbox.Request) (kind, text string) {
 	switch {
 	case req.Resume != nil:
 		return "resume", describeResume(req.Resume)
+	case req.Rewind != nil:
+		return "rewind", fmt.Sprint("to #", req.Rewind.ToSequence)
 	case req.Project != nil:
 		return "project", strings.Join(req.Project.Steps, "; ")
 	case len(req.Remove) > 0:
@@ -105,7 +116,7 @@ func pendingRows(res *sandbox.Result) (rows []string) {
 		if a := call.Approval; a != nil {
 			text = fmt.Sprintf("approval of %s: %s %s %.*s", a.Grant, a.Method, a.Path, maxChars, a.Body)
 		}
-		rows = append(rows, "\t\t\t\t\t\t"+tableField("  waits for "+call.ID+": "+strings.TrimSpace(text)))
+		rows = append(rows, underCall+tableField("  waits for "+call.ID+": "+strings.TrimSpace(text)))
 	}
 	return rows
 }

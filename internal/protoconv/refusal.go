@@ -35,6 +35,8 @@ var causes = map[string]error{
 	"file_not_found":    sandbox.ErrFileNotFound,
 	"upload_not_found":  sandbox.ErrUploadNotFound,
 	"pause_not_found":   sandbox.ErrPauseNotFound,
+	"state_not_found":   sandbox.ErrStateNotFound,
+	"not_exact":         sandbox.ErrNotExact,
 	"paused":            sandbox.ErrPaused,
 	causeShuttingDown:   sandbox.ErrShuttingDown,
 }

@@ -49,6 +49,8 @@ func EncodeRequest(req *sandbox.Request, sessionID string) *pb.RunRequest {
 	switch {
 	case req.Resume != nil:
 		msg.Payload = &pb.RunRequest_Resume{Resume: encodeResume(req.Resume)}
+	case req.Rewind != nil:
+		msg.Payload = &pb.RunRequest_Rewind{Rewind: encodeRewind(req.Rewind)}
 	case req.Trial != nil:
 		msg.Payload = &pb.RunRequest_Trial{Trial: encodeTrial(req.Trial)}
 	case req.FilesOnly:
@@ -76,6 +78,7 @@ func DecodeRequest(msg *pb.RunRequest, id string) sandbox.Request {
 		Restart:          msg.GetRestart(),
 		Pausable:         decodePausable(msg.GetPausable()),
 		Resume:           decodeResume(msg.GetResume()),
+		Rewind:           decodeRewind(msg.GetRewind()),
 		Project:          project,
 		Trial:            decodeTrial(msg.GetTrial()),
 		Deterministic:    decodeDeterministic(msg.GetDeterministic()),
@@ -102,14 +105,16 @@ func EncodeResult(res *sandbox.Result) *pb.RunResponse {
 		Artifacts: Map(res.Artifacts, func(a sandbox.Artifact) *pb.Artifact {
 			return &pb.Artifact{Path: a.Path, Content: a.Content, Problem: a.Problem}
 		}),
-		Files:      Map(res.Files, encodeFileChange),
-		FilesTotal: uint64(res.FilesTotal),
-		Trial:      encodeTrialResult(res.Trial),
-		Calls:      Map(res.Calls, EncodeCall),
-		CallsTotal: uint64(res.CallsTotal),
-		Pending:    Map(res.Pending, encodePending),
-		StartedUs:  res.Started.UnixMicro(),
-		DurationUs: res.Duration.Microseconds(),
+		Files:        Map(res.Files, encodeFileChange),
+		FilesTotal:   uint64(res.FilesTotal),
+		Trial:        encodeTrialResult(res.Trial),
+		Calls:        Map(res.Calls, EncodeCall),
+		CallsTotal:   uint64(res.CallsTotal),
+		Pending:      Map(res.Pending, encodePending),
+		Lasting:      Map(res.Lasting, encodeLasting),
+		LastingTotal: uint64(res.LastingTotal),
+		StartedUs:    res.Started.UnixMicro(),
+		DurationUs:   res.Duration.Microseconds(),
 	}
 	if e := res.Error; e != nil {
 		result.Error = &pb.GuestError{Name: e.Name, Message: e.Message, Stack: e.Stack}
@@ -154,14 +159,16 @@ func DecodeResult(msg *pb.RunResponse) sandbox.Result {
 		Artifacts: Map(result.GetArtifacts(), func(a *pb.Artifact) sandbox.Artifact {
 			return sandbox.Artifact{Path: a.GetPath(), Content: a.GetContent(), Problem: a.GetProblem()}
 		}),
-		Files:      Map(result.GetFiles(), decodeFileChange),
-		FilesTotal: int64(result.GetFilesTotal()),
-		Trial:      decodeTrialResult(result.GetTrial()),
-		Calls:      Map(result.GetCalls(), DecodeCall),
-		CallsTotal: int64(result.GetCallsTotal()),
-		Pending:    Map(result.GetPending(), decodePending),
-		Started:    time.UnixMicro(result.GetStartedUs()),
-		Duration:   time.Duration(result.GetDurationUs()) * time.Microsecond,
+		Files:        Map(result.GetFiles(), decodeFileChange),
+		FilesTotal:   int64(result.GetFilesTotal()),
+		Trial:        decodeTrialResult(result.GetTrial()),
+		Calls:        Map(result.GetCalls(), DecodeCall),
+		CallsTotal:   int64(result.GetCallsTotal()),
+		Pending:      Map(result.GetPending(), decodePending),
+		Lasting:      Map(result.GetLasting(), decodeLasting),
+		LastingTotal: int64(result.GetLastingTotal()),
+		Started:      time.UnixMicro(result.GetStartedUs()),
+		Duration:     time.Duration(result.GetDurationUs()) * time.Microsecond,
 		State: sandbox.State{
 			FreshInterpreter: state.GetFreshInterpreter(),
 			StateKept:        state.GetStateKept(),

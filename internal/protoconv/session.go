@@ -22,6 +22,7 @@ func EncodeSession(s sandbox.SessionInfo) *pb.Session {
 		StoredBytes:      uint64(s.StoredBytes),
 		Origin:           encodeOrigin(s.Origin),
 		Pause:            encodePause(s.Pause),
+		EarlierStates:    Map(s.EarlierStates, EncodeEarlierState),
 	}
 }
 
@@ -40,6 +41,7 @@ func DecodeSession(s *pb.Session) sandbox.SessionInfo {
 		StoredBytes:      int64(s.GetStoredBytes()),
 		Origin:           decodeOrigin(s.GetOrigin()),
 		Pause:            decodePause(s.GetPause()),
+		EarlierStates:    Map(s.GetEarlierStates(), DecodeEarlierState),
 	}
 }
 

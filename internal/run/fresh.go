@@ -27,6 +27,9 @@ func (f *fresh) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, e
 	if req.FilesOnly {
 		return sandbox.Result{}, sandbox.Refuse(sandbox.ReasonRequest, "writing files needs a session")
 	}
+	if req.Rewind != nil {
+		return sandbox.Result{}, sandbox.Refuse(sandbox.ReasonRequest, "a rewind needs a session")
+	}
 	live := result.NewLiveOutput(req.OnOutput)
 	defer live.Drain() // This comes last, so that a slow reader holds no sandbox.
 	return f.dispatcher.Dispatch(ctx, &req, f, live)

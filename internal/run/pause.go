@@ -62,7 +62,7 @@ func (t *Terms) planLeg(ctx context.Context, req *sandbox.Request, limits *sandb
 		return leg{}, sandbox.Refuse(sandbox.ReasonRequest, "only a session's cell can pause")
 	case req.Resume != nil:
 		return t.Session.planResume(ctx, req)
-	case t.Session != nil && t.Session.Pause != nil && !req.FilesOnly:
+	case t.Session != nil && t.Session.Pause != nil && !req.FilesOnly && req.Rewind == nil:
 		return leg{}, sandbox.Refuse(sandbox.ReasonRequest, "%w at record %d: resume or cancel it first", sandbox.ErrPaused, t.Session.Pause.Sequence)
 	case req.Pausable == nil:
 		return leg{grants: req.Grants, timeout: timeout}, nil

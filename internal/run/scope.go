@@ -11,7 +11,8 @@ type Scope interface {
 	// Enter waits for the call's turn. Any error is a refusal, and otherwise Leave follows.
 	Enter(ctx context.Context) (Terms, error)
 	// Execute finds a sandbox and passes it to exec. It then keeps what should be kept, and gives
-	// the result its record. It may call exec again after a refusal, and never after a result.
+	// the result its record. It may call exec again after a refusal, and never after a result. A
+	// rewind needs no sandbox, so exec is not called for one.
 	Execute(ctx context.Context, req *sandbox.Request, exec Exec) (sandbox.Result, error)
 	// Leave ends the turn.
 	Leave()

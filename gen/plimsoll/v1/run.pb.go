@@ -328,6 +328,7 @@ type RunRequest struct {
 	//	*RunRequest_Project
 	//	*RunRequest_Trial
 	//	*RunRequest_Resume
+	//	*RunRequest_Rewind
 	Payload isRunRequest_Payload `protobuf_oneof:"payload"`
 	// Lets a session's cell pause, for a tool's answer or for an approval.
 	Pausable      *Pausable `protobuf:"bytes,15,opt,name=pausable,proto3" json:"pausable,omitempty"`
@@ -480,6 +481,15 @@ func (x *RunRequest) GetResume() *Resume {
 	return nil
 }
 
+func (x *RunRequest) GetRewind() *Rewind {
+	if x != nil {
+		if x, ok := x.Payload.(*RunRequest_Rewind); ok {
+			return x.Rewind
+		}
+	}
+	return nil
+}
+
 func (x *RunRequest) GetPausable() *Pausable {
 	if x != nil {
 		return x.Pausable
@@ -511,6 +521,10 @@ type RunRequest_Resume struct {
 	Resume *Resume `protobuf:"bytes,14,opt,name=resume,proto3,oneof"`
 }
 
+type RunRequest_Rewind struct {
+	Rewind *Rewind `protobuf:"bytes,16,opt,name=rewind,proto3,oneof"`
+}
+
 func (*RunRequest_Code) isRunRequest_Payload() {}
 
 func (*RunRequest_WriteFiles) isRunRequest_Payload() {}
@@ -520,6 +534,8 @@ func (*RunRequest_Project) isRunRequest_Payload() {}
 func (*RunRequest_Trial) isRunRequest_Payload() {}
 
 func (*RunRequest_Resume) isRunRequest_Payload() {}
+
+func (*RunRequest_Rewind) isRunRequest_Payload() {}
 
 type Pausable struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -630,6 +646,143 @@ func (x *Resume) GetSequence() uint64 {
 	return 0
 }
 
+// Rewind puts a session's variables and files back to how an earlier record left them. It is itself the chain's
+// next record, and it ends any paused cell. A session token cannot send one.
+type Rewind struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. Zero is how the session began.
+	ToSequence *uint64 `protobuf:"varint,1,opt,name=to_sequence,json=toSequence,proto3,oneof" json:"to_sequence,omitempty"`
+	// Ends the interpreters if their variables cannot be brought back. State.state_kept is then false. Without this,
+	// such a rewind is refused.
+	AllowFilesOnly bool `protobuf:"varint,2,opt,name=allow_files_only,json=allowFilesOnly,proto3" json:"allow_files_only,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Rewind) Reset() {
+	*x = Rewind{}
+	mi := &file_plimsoll_v1_run_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rewind) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rewind) ProtoMessage() {}
+
+func (x *Rewind) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_run_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rewind.ProtoReflect.Descriptor instead.
+func (*Rewind) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Rewind) GetToSequence() uint64 {
+	if x != nil && x.ToSequence != nil {
+		return *x.ToSequence
+	}
+	return 0
+}
+
+func (x *Rewind) GetAllowFilesOnly() bool {
+	if x != nil {
+		return x.AllowFilesOnly
+	}
+	return false
+}
+
+// LastingCall is a call that a rewind cannot undo: either an API call that changes something, or a call of a tool.
+type LastingCall struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The record whose result lists the call.
+	Sequence uint64        `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Api      *BrokeredCall `protobuf:"bytes,2,opt,name=api,proto3" json:"api,omitempty"`
+	Tool     string        `protobuf:"bytes,3,opt,name=tool,proto3" json:"tool,omitempty"`
+	// The JSON that the code chose, cut to 1 KiB.
+	Input string `protobuf:"bytes,4,opt,name=input,proto3" json:"input,omitempty"`
+	// The tool gave an output or an error. Without this, it may or may not have run.
+	Answered      bool `protobuf:"varint,5,opt,name=answered,proto3" json:"answered,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LastingCall) Reset() {
+	*x = LastingCall{}
+	mi := &file_plimsoll_v1_run_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LastingCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LastingCall) ProtoMessage() {}
+
+func (x *LastingCall) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_run_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LastingCall.ProtoReflect.Descriptor instead.
+func (*LastingCall) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *LastingCall) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *LastingCall) GetApi() *BrokeredCall {
+	if x != nil {
+		return x.Api
+	}
+	return nil
+}
+
+func (x *LastingCall) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *LastingCall) GetInput() string {
+	if x != nil {
+		return x.Input
+	}
+	return ""
+}
+
+func (x *LastingCall) GetAnswered() bool {
+	if x != nil {
+		return x.Answered
+	}
+	return false
+}
+
 type Answer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -645,7 +798,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -657,7 +810,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -670,7 +823,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Answer) GetId() string {
@@ -754,7 +907,7 @@ type PendingCall struct {
 
 func (x *PendingCall) Reset() {
 	*x = PendingCall{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -766,7 +919,7 @@ func (x *PendingCall) String() string {
 func (*PendingCall) ProtoMessage() {}
 
 func (x *PendingCall) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -779,7 +932,7 @@ func (x *PendingCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingCall.ProtoReflect.Descriptor instead.
 func (*PendingCall) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{4}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *PendingCall) GetId() string {
@@ -827,7 +980,7 @@ type Approval struct {
 
 func (x *Approval) Reset() {
 	*x = Approval{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -839,7 +992,7 @@ func (x *Approval) String() string {
 func (*Approval) ProtoMessage() {}
 
 func (x *Approval) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -852,7 +1005,7 @@ func (x *Approval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approval.ProtoReflect.Descriptor instead.
 func (*Approval) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{5}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Approval) GetGrant() string {
@@ -901,7 +1054,7 @@ type Code struct {
 
 func (x *Code) Reset() {
 	*x = Code{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -913,7 +1066,7 @@ func (x *Code) String() string {
 func (*Code) ProtoMessage() {}
 
 func (x *Code) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -926,7 +1079,7 @@ func (x *Code) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Code.ProtoReflect.Descriptor instead.
 func (*Code) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{6}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Code) GetLanguage() Language {
@@ -957,7 +1110,7 @@ type Project struct {
 
 func (x *Project) Reset() {
 	*x = Project{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -969,7 +1122,7 @@ func (x *Project) String() string {
 func (*Project) ProtoMessage() {}
 
 func (x *Project) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -982,7 +1135,7 @@ func (x *Project) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Project.ProtoReflect.Descriptor instead.
 func (*Project) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{7}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Project) GetSteps() []string {
@@ -1011,7 +1164,7 @@ type Deterministic struct {
 
 func (x *Deterministic) Reset() {
 	*x = Deterministic{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1023,7 +1176,7 @@ func (x *Deterministic) String() string {
 func (*Deterministic) ProtoMessage() {}
 
 func (x *Deterministic) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1036,7 +1189,7 @@ func (x *Deterministic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deterministic.ProtoReflect.Descriptor instead.
 func (*Deterministic) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{8}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Deterministic) GetSeed() uint64 {
@@ -1069,7 +1222,7 @@ type Trial struct {
 
 func (x *Trial) Reset() {
 	*x = Trial{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1081,7 +1234,7 @@ func (x *Trial) String() string {
 func (*Trial) ProtoMessage() {}
 
 func (x *Trial) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1094,7 +1247,7 @@ func (x *Trial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trial.ProtoReflect.Descriptor instead.
 func (*Trial) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{9}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Trial) GetSimulator() string {
@@ -1135,7 +1288,7 @@ type Scenario struct {
 
 func (x *Scenario) Reset() {
 	*x = Scenario{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1147,7 +1300,7 @@ func (x *Scenario) String() string {
 func (*Scenario) ProtoMessage() {}
 
 func (x *Scenario) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1160,7 +1313,7 @@ func (x *Scenario) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scenario.ProtoReflect.Descriptor instead.
 func (*Scenario) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{10}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Scenario) GetParameters() map[string]float64 {
@@ -1189,7 +1342,7 @@ type Simulator struct {
 
 func (x *Simulator) Reset() {
 	*x = Simulator{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1201,7 +1354,7 @@ func (x *Simulator) String() string {
 func (*Simulator) ProtoMessage() {}
 
 func (x *Simulator) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1214,7 +1367,7 @@ func (x *Simulator) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Simulator.ProtoReflect.Descriptor instead.
 func (*Simulator) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{11}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Simulator) GetName() string {
@@ -1278,7 +1431,7 @@ type TrialResult struct {
 
 func (x *TrialResult) Reset() {
 	*x = TrialResult{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1290,7 +1443,7 @@ func (x *TrialResult) String() string {
 func (*TrialResult) ProtoMessage() {}
 
 func (x *TrialResult) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1303,7 +1456,7 @@ func (x *TrialResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrialResult.ProtoReflect.Descriptor instead.
 func (*TrialResult) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{12}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TrialResult) GetSimulator() *Simulator {
@@ -1338,7 +1491,7 @@ type Episode struct {
 
 func (x *Episode) Reset() {
 	*x = Episode{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1350,7 +1503,7 @@ func (x *Episode) String() string {
 func (*Episode) ProtoMessage() {}
 
 func (x *Episode) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1363,7 +1516,7 @@ func (x *Episode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Episode.ProtoReflect.Descriptor instead.
 func (*Episode) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{13}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Episode) GetEnding() Ending {
@@ -1414,7 +1567,7 @@ type WriteFiles struct {
 
 func (x *WriteFiles) Reset() {
 	*x = WriteFiles{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1426,7 +1579,7 @@ func (x *WriteFiles) String() string {
 func (*WriteFiles) ProtoMessage() {}
 
 func (x *WriteFiles) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[14]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1439,7 +1592,7 @@ func (x *WriteFiles) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteFiles.ProtoReflect.Descriptor instead.
 func (*WriteFiles) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{14}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *WriteFiles) GetUpload() *Upload {
@@ -1469,7 +1622,7 @@ type Upload struct {
 
 func (x *Upload) Reset() {
 	*x = Upload{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1481,7 +1634,7 @@ func (x *Upload) String() string {
 func (*Upload) ProtoMessage() {}
 
 func (x *Upload) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[15]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1494,7 +1647,7 @@ func (x *Upload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Upload.ProtoReflect.Descriptor instead.
 func (*Upload) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{15}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Upload) GetPath() string {
@@ -1532,7 +1685,7 @@ type FileChange struct {
 
 func (x *FileChange) Reset() {
 	*x = FileChange{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[16]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1544,7 +1697,7 @@ func (x *FileChange) String() string {
 func (*FileChange) ProtoMessage() {}
 
 func (x *FileChange) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[16]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1557,7 +1710,7 @@ func (x *FileChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileChange.ProtoReflect.Descriptor instead.
 func (*FileChange) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{16}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *FileChange) GetPath() string {
@@ -1599,7 +1752,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[17]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1611,7 +1764,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[17]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1624,7 +1777,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{17}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *File) GetPath() string {
@@ -1657,7 +1810,7 @@ type RunResponse struct {
 
 func (x *RunResponse) Reset() {
 	*x = RunResponse{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[18]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1669,7 +1822,7 @@ func (x *RunResponse) String() string {
 func (*RunResponse) ProtoMessage() {}
 
 func (x *RunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[18]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1682,7 +1835,7 @@ func (x *RunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse.ProtoReflect.Descriptor instead.
 func (*RunResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{18}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RunResponse) GetRequestId() string {
@@ -1748,7 +1901,7 @@ type Evidence struct {
 
 func (x *Evidence) Reset() {
 	*x = Evidence{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[19]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1760,7 +1913,7 @@ func (x *Evidence) String() string {
 func (*Evidence) ProtoMessage() {}
 
 func (x *Evidence) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[19]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1773,7 +1926,7 @@ func (x *Evidence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Evidence.ProtoReflect.Descriptor instead.
 func (*Evidence) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{19}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Evidence) GetDigest() string {
@@ -1815,19 +1968,23 @@ type Result struct {
 	// not listed.
 	CallsTotal uint64       `protobuf:"varint,14,opt,name=calls_total,json=callsTotal,proto3" json:"calls_total,omitempty"`
 	Trial      *TrialResult `protobuf:"bytes,15,opt,name=trial,proto3" json:"trial,omitempty"`
-	// In a session, what the code did to the work directory, sorted by path.
+	// In a session, what the code or a rewind did to the work directory, sorted by path.
 	Files []*FileChange `protobuf:"bytes,16,rep,name=files,proto3" json:"files,omitempty"`
 	// How many such files there are. Those past the limit on files are counted here, but not listed.
 	FilesTotal uint64 `protobuf:"varint,17,opt,name=files_total,json=filesTotal,proto3" json:"files_total,omitempty"`
 	// What a paused cell waits for, in the order that it asked.
-	Pending       []*PendingCall `protobuf:"bytes,18,rep,name=pending,proto3" json:"pending,omitempty"`
+	Pending []*PendingCall `protobuf:"bytes,18,rep,name=pending,proto3" json:"pending,omitempty"`
+	// The calls that a rewind could not undo, in the order that they were made.
+	Lasting []*LastingCall `protobuf:"bytes,19,rep,name=lasting,proto3" json:"lasting,omitempty"`
+	// How many such calls there are. Those past the limit on files are counted here, but not listed.
+	LastingTotal  uint64 `protobuf:"varint,20,opt,name=lasting_total,json=lastingTotal,proto3" json:"lasting_total,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[20]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1839,7 +1996,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[20]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1852,7 +2009,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{20}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Result) GetOutcome() Outcome {
@@ -1981,6 +2138,20 @@ func (x *Result) GetPending() []*PendingCall {
 	return nil
 }
 
+func (x *Result) GetLasting() []*LastingCall {
+	if x != nil {
+		return x.Lasting
+	}
+	return nil
+}
+
+func (x *Result) GetLastingTotal() uint64 {
+	if x != nil {
+		return x.LastingTotal
+	}
+	return 0
+}
+
 // BrokeredCall is one API call, without its bodies.
 type BrokeredCall struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -2006,7 +2177,7 @@ type BrokeredCall struct {
 
 func (x *BrokeredCall) Reset() {
 	*x = BrokeredCall{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[21]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2018,7 +2189,7 @@ func (x *BrokeredCall) String() string {
 func (*BrokeredCall) ProtoMessage() {}
 
 func (x *BrokeredCall) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[21]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2031,7 +2202,7 @@ func (x *BrokeredCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BrokeredCall.ProtoReflect.Descriptor instead.
 func (*BrokeredCall) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{21}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *BrokeredCall) GetGrant() string {
@@ -2106,7 +2277,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[22]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2118,7 +2289,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[22]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2131,7 +2302,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{22}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Step) GetExitCode() int32 {
@@ -2153,7 +2324,7 @@ type Artifact struct {
 
 func (x *Artifact) Reset() {
 	*x = Artifact{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[23]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2165,7 +2336,7 @@ func (x *Artifact) String() string {
 func (*Artifact) ProtoMessage() {}
 
 func (x *Artifact) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[23]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2178,7 +2349,7 @@ func (x *Artifact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Artifact.ProtoReflect.Descriptor instead.
 func (*Artifact) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{23}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Artifact) GetPath() string {
@@ -2214,7 +2385,7 @@ type GuestError struct {
 
 func (x *GuestError) Reset() {
 	*x = GuestError{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[24]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2226,7 +2397,7 @@ func (x *GuestError) String() string {
 func (*GuestError) ProtoMessage() {}
 
 func (x *GuestError) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[24]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2239,7 +2410,7 @@ func (x *GuestError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GuestError.ProtoReflect.Descriptor instead.
 func (*GuestError) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{24}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *GuestError) GetName() string {
@@ -2278,7 +2449,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[25]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2290,7 +2461,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[25]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2303,7 +2474,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{25}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Output) GetHead() []byte {
@@ -2346,7 +2517,7 @@ type Display struct {
 
 func (x *Display) Reset() {
 	*x = Display{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[26]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2358,7 +2529,7 @@ func (x *Display) String() string {
 func (*Display) ProtoMessage() {}
 
 func (x *Display) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[26]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2371,7 +2542,7 @@ func (x *Display) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Display.ProtoReflect.Descriptor instead.
 func (*Display) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{26}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Display) GetMimeType() string {
@@ -2407,7 +2578,7 @@ type Streamed struct {
 
 func (x *Streamed) Reset() {
 	*x = Streamed{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[27]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2419,7 +2590,7 @@ func (x *Streamed) String() string {
 func (*Streamed) ProtoMessage() {}
 
 func (x *Streamed) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[27]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2432,7 +2603,7 @@ func (x *Streamed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Streamed.ProtoReflect.Descriptor instead.
 func (*Streamed) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{27}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Streamed) GetStdoutSha256() string {
@@ -2460,7 +2631,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[28]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2472,7 +2643,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[28]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2485,7 +2656,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{28}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Chunk) GetStream() Stream {
@@ -2505,7 +2676,7 @@ func (x *Chunk) GetData() []byte {
 // State says what a call found, and what it left for the next.
 type State struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The call started in an interpreter with no earlier variables.
+	// The call started in an interpreter with no earlier variables. For a rewind, the next call will.
 	FreshInterpreter bool `protobuf:"varint,1,opt,name=fresh_interpreter,json=freshInterpreter,proto3" json:"fresh_interpreter,omitempty"`
 	// The interpreter's variables are there for the next call.
 	StateKept bool `protobuf:"varint,2,opt,name=state_kept,json=stateKept,proto3" json:"state_kept,omitempty"`
@@ -2519,7 +2690,7 @@ type State struct {
 
 func (x *State) Reset() {
 	*x = State{}
-	mi := &file_plimsoll_v1_run_proto_msgTypes[29]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2531,7 +2702,7 @@ func (x *State) String() string {
 func (*State) ProtoMessage() {}
 
 func (x *State) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_run_proto_msgTypes[29]
+	mi := &file_plimsoll_v1_run_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2544,7 +2715,7 @@ func (x *State) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use State.ProtoReflect.Descriptor instead.
 func (*State) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{29}
+	return file_plimsoll_v1_run_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *State) GetFreshInterpreter() bool {
@@ -2579,7 +2750,7 @@ var File_plimsoll_v1_run_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x15plimsoll/v1/run.proto\x12\vplimsoll.v1\x1a\x18plimsoll/v1/record.proto\"\x89\x06\n" +
+	"\x15plimsoll/v1/run.proto\x12\vplimsoll.v1\x1a\x18plimsoll/v1/record.proto\"\xb8\x06\n" +
 	"\n" +
 	"RunRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12C\n" +
@@ -2599,7 +2770,8 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"writeFiles\x120\n" +
 	"\aproject\x18\f \x01(\v2\x14.plimsoll.v1.ProjectH\x00R\aproject\x12*\n" +
 	"\x05trial\x18\r \x01(\v2\x12.plimsoll.v1.TrialH\x00R\x05trial\x12-\n" +
-	"\x06resume\x18\x0e \x01(\v2\x13.plimsoll.v1.ResumeH\x00R\x06resume\x121\n" +
+	"\x06resume\x18\x0e \x01(\v2\x13.plimsoll.v1.ResumeH\x00R\x06resume\x12-\n" +
+	"\x06rewind\x18\x10 \x01(\v2\x13.plimsoll.v1.RewindH\x00R\x06rewind\x121\n" +
 	"\bpausable\x18\x0f \x01(\v2\x15.plimsoll.v1.PausableR\bpausable\x1a>\n" +
 	"\x10CredentialsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -2610,7 +2782,18 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\x06Resume\x12-\n" +
 	"\aanswers\x18\x01 \x03(\v2\x13.plimsoll.v1.AnswerR\aanswers\x12\x16\n" +
 	"\x06cancel\x18\x02 \x01(\bR\x06cancel\x12\x1a\n" +
-	"\bsequence\x18\x03 \x01(\x04R\bsequence\"r\n" +
+	"\bsequence\x18\x03 \x01(\x04R\bsequence\"h\n" +
+	"\x06Rewind\x12$\n" +
+	"\vto_sequence\x18\x01 \x01(\x04H\x00R\n" +
+	"toSequence\x88\x01\x01\x12(\n" +
+	"\x10allow_files_only\x18\x02 \x01(\bR\x0eallowFilesOnlyB\x0e\n" +
+	"\f_to_sequence\"\x9c\x01\n" +
+	"\vLastingCall\x12\x1a\n" +
+	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12+\n" +
+	"\x03api\x18\x02 \x01(\v2\x19.plimsoll.v1.BrokeredCallR\x03api\x12\x12\n" +
+	"\x04tool\x18\x03 \x01(\tR\x04tool\x12\x14\n" +
+	"\x05input\x18\x04 \x01(\tR\x05input\x12\x1a\n" +
+	"\banswered\x18\x05 \x01(\bR\banswered\"r\n" +
 	"\x06Answer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\x06output\x18\x02 \x01(\tH\x00R\x06output\x12\x16\n" +
@@ -2698,7 +2881,7 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\bevidence\x18\a \x01(\v2\x15.plimsoll.v1.EvidenceR\bevidence\"8\n" +
 	"\bEvidence\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x14\n" +
-	"\x05facts\x18\x02 \x03(\tR\x05facts\"\xfd\x05\n" +
+	"\x05facts\x18\x02 \x03(\tR\x05facts\"\xd6\x06\n" +
 	"\x06Result\x12.\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x14.plimsoll.v1.OutcomeR\aoutcome\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x14\n" +
@@ -2722,7 +2905,9 @@ const file_plimsoll_v1_run_proto_rawDesc = "" +
 	"\x05files\x18\x10 \x03(\v2\x17.plimsoll.v1.FileChangeR\x05files\x12\x1f\n" +
 	"\vfiles_total\x18\x11 \x01(\x04R\n" +
 	"filesTotal\x122\n" +
-	"\apending\x18\x12 \x03(\v2\x18.plimsoll.v1.PendingCallR\apending\"\x80\x02\n" +
+	"\apending\x18\x12 \x03(\v2\x18.plimsoll.v1.PendingCallR\apending\x122\n" +
+	"\alasting\x18\x13 \x03(\v2\x18.plimsoll.v1.LastingCallR\alasting\x12#\n" +
+	"\rlasting_total\x18\x14 \x01(\x04R\flastingTotal\"\x80\x02\n" +
 	"\fBrokeredCall\x12\x14\n" +
 	"\x05grant\x18\x01 \x01(\tR\x05grant\x12\x16\n" +
 	"\x06method\x18\x02 \x01(\tR\x06method\x12\x12\n" +
@@ -2811,7 +2996,7 @@ func file_plimsoll_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_plimsoll_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_plimsoll_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_plimsoll_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_plimsoll_v1_run_proto_goTypes = []any{
 	(Isolation)(0),        // 0: plimsoll.v1.Isolation
 	(Language)(0),         // 1: plimsoll.v1.Language
@@ -2821,81 +3006,86 @@ var file_plimsoll_v1_run_proto_goTypes = []any{
 	(*RunRequest)(nil),    // 5: plimsoll.v1.RunRequest
 	(*Pausable)(nil),      // 6: plimsoll.v1.Pausable
 	(*Resume)(nil),        // 7: plimsoll.v1.Resume
-	(*Answer)(nil),        // 8: plimsoll.v1.Answer
-	(*PendingCall)(nil),   // 9: plimsoll.v1.PendingCall
-	(*Approval)(nil),      // 10: plimsoll.v1.Approval
-	(*Code)(nil),          // 11: plimsoll.v1.Code
-	(*Project)(nil),       // 12: plimsoll.v1.Project
-	(*Deterministic)(nil), // 13: plimsoll.v1.Deterministic
-	(*Trial)(nil),         // 14: plimsoll.v1.Trial
-	(*Scenario)(nil),      // 15: plimsoll.v1.Scenario
-	(*Simulator)(nil),     // 16: plimsoll.v1.Simulator
-	(*TrialResult)(nil),   // 17: plimsoll.v1.TrialResult
-	(*Episode)(nil),       // 18: plimsoll.v1.Episode
-	(*WriteFiles)(nil),    // 19: plimsoll.v1.WriteFiles
-	(*Upload)(nil),        // 20: plimsoll.v1.Upload
-	(*FileChange)(nil),    // 21: plimsoll.v1.FileChange
-	(*File)(nil),          // 22: plimsoll.v1.File
-	(*RunResponse)(nil),   // 23: plimsoll.v1.RunResponse
-	(*Evidence)(nil),      // 24: plimsoll.v1.Evidence
-	(*Result)(nil),        // 25: plimsoll.v1.Result
-	(*BrokeredCall)(nil),  // 26: plimsoll.v1.BrokeredCall
-	(*Step)(nil),          // 27: plimsoll.v1.Step
-	(*Artifact)(nil),      // 28: plimsoll.v1.Artifact
-	(*GuestError)(nil),    // 29: plimsoll.v1.GuestError
-	(*Output)(nil),        // 30: plimsoll.v1.Output
-	(*Display)(nil),       // 31: plimsoll.v1.Display
-	(*Streamed)(nil),      // 32: plimsoll.v1.Streamed
-	(*Chunk)(nil),         // 33: plimsoll.v1.Chunk
-	(*State)(nil),         // 34: plimsoll.v1.State
-	nil,                   // 35: plimsoll.v1.RunRequest.CredentialsEntry
-	nil,                   // 36: plimsoll.v1.Scenario.ParametersEntry
-	(*Record)(nil),        // 37: plimsoll.v1.Record
+	(*Rewind)(nil),        // 8: plimsoll.v1.Rewind
+	(*LastingCall)(nil),   // 9: plimsoll.v1.LastingCall
+	(*Answer)(nil),        // 10: plimsoll.v1.Answer
+	(*PendingCall)(nil),   // 11: plimsoll.v1.PendingCall
+	(*Approval)(nil),      // 12: plimsoll.v1.Approval
+	(*Code)(nil),          // 13: plimsoll.v1.Code
+	(*Project)(nil),       // 14: plimsoll.v1.Project
+	(*Deterministic)(nil), // 15: plimsoll.v1.Deterministic
+	(*Trial)(nil),         // 16: plimsoll.v1.Trial
+	(*Scenario)(nil),      // 17: plimsoll.v1.Scenario
+	(*Simulator)(nil),     // 18: plimsoll.v1.Simulator
+	(*TrialResult)(nil),   // 19: plimsoll.v1.TrialResult
+	(*Episode)(nil),       // 20: plimsoll.v1.Episode
+	(*WriteFiles)(nil),    // 21: plimsoll.v1.WriteFiles
+	(*Upload)(nil),        // 22: plimsoll.v1.Upload
+	(*FileChange)(nil),    // 23: plimsoll.v1.FileChange
+	(*File)(nil),          // 24: plimsoll.v1.File
+	(*RunResponse)(nil),   // 25: plimsoll.v1.RunResponse
+	(*Evidence)(nil),      // 26: plimsoll.v1.Evidence
+	(*Result)(nil),        // 27: plimsoll.v1.Result
+	(*BrokeredCall)(nil),  // 28: plimsoll.v1.BrokeredCall
+	(*Step)(nil),          // 29: plimsoll.v1.Step
+	(*Artifact)(nil),      // 30: plimsoll.v1.Artifact
+	(*GuestError)(nil),    // 31: plimsoll.v1.GuestError
+	(*Output)(nil),        // 32: plimsoll.v1.Output
+	(*Display)(nil),       // 33: plimsoll.v1.Display
+	(*Streamed)(nil),      // 34: plimsoll.v1.Streamed
+	(*Chunk)(nil),         // 35: plimsoll.v1.Chunk
+	(*State)(nil),         // 36: plimsoll.v1.State
+	nil,                   // 37: plimsoll.v1.RunRequest.CredentialsEntry
+	nil,                   // 38: plimsoll.v1.Scenario.ParametersEntry
+	(*Record)(nil),        // 39: plimsoll.v1.Record
 }
 var file_plimsoll_v1_run_proto_depIdxs = []int32{
 	0,  // 0: plimsoll.v1.RunRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	22, // 1: plimsoll.v1.RunRequest.files:type_name -> plimsoll.v1.File
-	13, // 2: plimsoll.v1.RunRequest.deterministic:type_name -> plimsoll.v1.Deterministic
-	35, // 3: plimsoll.v1.RunRequest.credentials:type_name -> plimsoll.v1.RunRequest.CredentialsEntry
-	11, // 4: plimsoll.v1.RunRequest.code:type_name -> plimsoll.v1.Code
-	19, // 5: plimsoll.v1.RunRequest.write_files:type_name -> plimsoll.v1.WriteFiles
-	12, // 6: plimsoll.v1.RunRequest.project:type_name -> plimsoll.v1.Project
-	14, // 7: plimsoll.v1.RunRequest.trial:type_name -> plimsoll.v1.Trial
+	24, // 1: plimsoll.v1.RunRequest.files:type_name -> plimsoll.v1.File
+	15, // 2: plimsoll.v1.RunRequest.deterministic:type_name -> plimsoll.v1.Deterministic
+	37, // 3: plimsoll.v1.RunRequest.credentials:type_name -> plimsoll.v1.RunRequest.CredentialsEntry
+	13, // 4: plimsoll.v1.RunRequest.code:type_name -> plimsoll.v1.Code
+	21, // 5: plimsoll.v1.RunRequest.write_files:type_name -> plimsoll.v1.WriteFiles
+	14, // 6: plimsoll.v1.RunRequest.project:type_name -> plimsoll.v1.Project
+	16, // 7: plimsoll.v1.RunRequest.trial:type_name -> plimsoll.v1.Trial
 	7,  // 8: plimsoll.v1.RunRequest.resume:type_name -> plimsoll.v1.Resume
-	6,  // 9: plimsoll.v1.RunRequest.pausable:type_name -> plimsoll.v1.Pausable
-	8,  // 10: plimsoll.v1.Resume.answers:type_name -> plimsoll.v1.Answer
-	10, // 11: plimsoll.v1.PendingCall.approval:type_name -> plimsoll.v1.Approval
-	1,  // 12: plimsoll.v1.Code.language:type_name -> plimsoll.v1.Language
-	11, // 13: plimsoll.v1.Trial.controller:type_name -> plimsoll.v1.Code
-	15, // 14: plimsoll.v1.Trial.scenarios:type_name -> plimsoll.v1.Scenario
-	36, // 15: plimsoll.v1.Scenario.parameters:type_name -> plimsoll.v1.Scenario.ParametersEntry
-	16, // 16: plimsoll.v1.TrialResult.simulator:type_name -> plimsoll.v1.Simulator
-	18, // 17: plimsoll.v1.TrialResult.episodes:type_name -> plimsoll.v1.Episode
-	4,  // 18: plimsoll.v1.Episode.ending:type_name -> plimsoll.v1.Ending
-	20, // 19: plimsoll.v1.WriteFiles.upload:type_name -> plimsoll.v1.Upload
-	0,  // 20: plimsoll.v1.RunResponse.isolation:type_name -> plimsoll.v1.Isolation
-	25, // 21: plimsoll.v1.RunResponse.result:type_name -> plimsoll.v1.Result
-	34, // 22: plimsoll.v1.RunResponse.state:type_name -> plimsoll.v1.State
-	37, // 23: plimsoll.v1.RunResponse.record:type_name -> plimsoll.v1.Record
-	24, // 24: plimsoll.v1.RunResponse.evidence:type_name -> plimsoll.v1.Evidence
-	2,  // 25: plimsoll.v1.Result.outcome:type_name -> plimsoll.v1.Outcome
-	29, // 26: plimsoll.v1.Result.error:type_name -> plimsoll.v1.GuestError
-	30, // 27: plimsoll.v1.Result.stdout:type_name -> plimsoll.v1.Output
-	30, // 28: plimsoll.v1.Result.stderr:type_name -> plimsoll.v1.Output
-	31, // 29: plimsoll.v1.Result.displays:type_name -> plimsoll.v1.Display
-	32, // 30: plimsoll.v1.Result.streamed:type_name -> plimsoll.v1.Streamed
-	27, // 31: plimsoll.v1.Result.steps:type_name -> plimsoll.v1.Step
-	28, // 32: plimsoll.v1.Result.artifacts:type_name -> plimsoll.v1.Artifact
-	26, // 33: plimsoll.v1.Result.calls:type_name -> plimsoll.v1.BrokeredCall
-	17, // 34: plimsoll.v1.Result.trial:type_name -> plimsoll.v1.TrialResult
-	21, // 35: plimsoll.v1.Result.files:type_name -> plimsoll.v1.FileChange
-	9,  // 36: plimsoll.v1.Result.pending:type_name -> plimsoll.v1.PendingCall
-	3,  // 37: plimsoll.v1.Chunk.stream:type_name -> plimsoll.v1.Stream
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	8,  // 9: plimsoll.v1.RunRequest.rewind:type_name -> plimsoll.v1.Rewind
+	6,  // 10: plimsoll.v1.RunRequest.pausable:type_name -> plimsoll.v1.Pausable
+	10, // 11: plimsoll.v1.Resume.answers:type_name -> plimsoll.v1.Answer
+	28, // 12: plimsoll.v1.LastingCall.api:type_name -> plimsoll.v1.BrokeredCall
+	12, // 13: plimsoll.v1.PendingCall.approval:type_name -> plimsoll.v1.Approval
+	1,  // 14: plimsoll.v1.Code.language:type_name -> plimsoll.v1.Language
+	13, // 15: plimsoll.v1.Trial.controller:type_name -> plimsoll.v1.Code
+	17, // 16: plimsoll.v1.Trial.scenarios:type_name -> plimsoll.v1.Scenario
+	38, // 17: plimsoll.v1.Scenario.parameters:type_name -> plimsoll.v1.Scenario.ParametersEntry
+	18, // 18: plimsoll.v1.TrialResult.simulator:type_name -> plimsoll.v1.Simulator
+	20, // 19: plimsoll.v1.TrialResult.episodes:type_name -> plimsoll.v1.Episode
+	4,  // 20: plimsoll.v1.Episode.ending:type_name -> plimsoll.v1.Ending
+	22, // 21: plimsoll.v1.WriteFiles.upload:type_name -> plimsoll.v1.Upload
+	0,  // 22: plimsoll.v1.RunResponse.isolation:type_name -> plimsoll.v1.Isolation
+	27, // 23: plimsoll.v1.RunResponse.result:type_name -> plimsoll.v1.Result
+	36, // 24: plimsoll.v1.RunResponse.state:type_name -> plimsoll.v1.State
+	39, // 25: plimsoll.v1.RunResponse.record:type_name -> plimsoll.v1.Record
+	26, // 26: plimsoll.v1.RunResponse.evidence:type_name -> plimsoll.v1.Evidence
+	2,  // 27: plimsoll.v1.Result.outcome:type_name -> plimsoll.v1.Outcome
+	31, // 28: plimsoll.v1.Result.error:type_name -> plimsoll.v1.GuestError
+	32, // 29: plimsoll.v1.Result.stdout:type_name -> plimsoll.v1.Output
+	32, // 30: plimsoll.v1.Result.stderr:type_name -> plimsoll.v1.Output
+	33, // 31: plimsoll.v1.Result.displays:type_name -> plimsoll.v1.Display
+	34, // 32: plimsoll.v1.Result.streamed:type_name -> plimsoll.v1.Streamed
+	29, // 33: plimsoll.v1.Result.steps:type_name -> plimsoll.v1.Step
+	30, // 34: plimsoll.v1.Result.artifacts:type_name -> plimsoll.v1.Artifact
+	28, // 35: plimsoll.v1.Result.calls:type_name -> plimsoll.v1.BrokeredCall
+	19, // 36: plimsoll.v1.Result.trial:type_name -> plimsoll.v1.TrialResult
+	23, // 37: plimsoll.v1.Result.files:type_name -> plimsoll.v1.FileChange
+	11, // 38: plimsoll.v1.Result.pending:type_name -> plimsoll.v1.PendingCall
+	9,  // 39: plimsoll.v1.Result.lasting:type_name -> plimsoll.v1.LastingCall
+	3,  // 40: plimsoll.v1.Chunk.stream:type_name -> plimsoll.v1.Stream
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_run_proto_init() }
@@ -2910,8 +3100,10 @@ func file_plimsoll_v1_run_proto_init() {
 		(*RunRequest_Project)(nil),
 		(*RunRequest_Trial)(nil),
 		(*RunRequest_Resume)(nil),
+		(*RunRequest_Rewind)(nil),
 	}
-	file_plimsoll_v1_run_proto_msgTypes[3].OneofWrappers = []any{
+	file_plimsoll_v1_run_proto_msgTypes[3].OneofWrappers = []any{}
+	file_plimsoll_v1_run_proto_msgTypes[5].OneofWrappers = []any{
 		(*Answer_Output)(nil),
 		(*Answer_Error)(nil),
 		(*Answer_Approved)(nil),
@@ -2922,7 +3114,7 @@ func file_plimsoll_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_run_proto_rawDesc), len(file_plimsoll_v1_run_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   32,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

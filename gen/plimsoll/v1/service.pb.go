@@ -30,7 +30,7 @@ type NotDispatched struct {
 	// "environment" and "capacity".
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	// Narrows the reason: "session_not_found", "call_not_found", "file_not_found", "upload_not_found",
-	// "pause_not_found", "paused" or "shutting_down".
+	// "pause_not_found", "paused", "state_not_found", "not_exact" or "shutting_down".
 	Cause string `protobuf:"bytes,3,opt,name=cause,proto3" json:"cause,omitempty"`
 	// With the reason "capacity", how long to wait before sending the call again. Add some jitter.
 	// It is zero if waiting will not help, as with a full quota.
@@ -582,8 +582,10 @@ type Limits struct {
 	// How long a session is idle before it leaves memory, and before its box is released.
 	SleepAfterMs   uint64 `protobuf:"varint,15,opt,name=sleep_after_ms,json=sleepAfterMs,proto3" json:"sleep_after_ms,omitempty"`
 	ReleaseAfterMs uint64 `protobuf:"varint,16,opt,name=release_after_ms,json=releaseAfterMs,proto3" json:"release_after_ms,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The most earlier states that a session keeps.
+	EarlierStates uint32 `protobuf:"varint,17,opt,name=earlier_states,json=earlierStates,proto3" json:"earlier_states,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Limits) Reset() {
@@ -724,6 +726,13 @@ func (x *Limits) GetSleepAfterMs() uint64 {
 func (x *Limits) GetReleaseAfterMs() uint64 {
 	if x != nil {
 		return x.ReleaseAfterMs
+	}
+	return 0
+}
+
+func (x *Limits) GetEarlierStates() uint32 {
+	if x != nil {
+		return x.EarlierStates
 	}
 	return 0
 }
@@ -1423,7 +1432,7 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"\aversion\x18\x03 \x01(\tR\aversion\x12\x1e\n" +
 	"\n" +
 	"supporting\x18\x04 \x01(\bR\n" +
-	"supporting\"\x84\x05\n" +
+	"supporting\"\xab\x05\n" +
 	"\x06Limits\x12!\n" +
 	"\fsource_bytes\x18\x01 \x01(\x04R\vsourceBytes\x12\x14\n" +
 	"\x05files\x18\x02 \x01(\rR\x05files\x12\x1d\n" +
@@ -1443,7 +1452,8 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"\x17stored_bytes_per_caller\x18\r \x01(\x04R\x14storedBytesPerCaller\x121\n" +
 	"\x15stored_bytes_per_user\x18\x0e \x01(\x04R\x12storedBytesPerUser\x12$\n" +
 	"\x0esleep_after_ms\x18\x0f \x01(\x04R\fsleepAfterMs\x12(\n" +
-	"\x10release_after_ms\x18\x10 \x01(\x04R\x0ereleaseAfterMs\"\x80\x01\n" +
+	"\x10release_after_ms\x18\x10 \x01(\x04R\x0ereleaseAfterMs\x12%\n" +
+	"\x0eearlier_states\x18\x11 \x01(\rR\rearlierStates\"\x80\x01\n" +
 	"\x11RunStreamResponse\x12*\n" +
 	"\x05chunk\x18\x01 \x01(\v2\x12.plimsoll.v1.ChunkH\x00R\x05chunk\x126\n" +
 	"\bresponse\x18\x02 \x01(\v2\x18.plimsoll.v1.RunResponseH\x00R\bresponseB\a\n" +
@@ -1493,7 +1503,8 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x1a\n" +
 	"\breceived\x18\x02 \x01(\x04R\breceived\x12\x1d\n" +
 	"\n" +
-	"part_bytes\x18\x03 \x01(\x04R\tpartBytes2\xf0\t\n" +
+	"part_bytes\x18\x03 \x01(\x04R\tpartBytes2\xcb\n" +
+	"\n" +
 	"\x0eSandboxService\x12G\n" +
 	"\bDescribe\x12\x1c.plimsoll.v1.DescribeRequest\x1a\x1d.plimsoll.v1.DescribeResponse\x128\n" +
 	"\x03Run\x12\x17.plimsoll.v1.RunRequest\x1a\x18.plimsoll.v1.RunResponse\x12F\n" +
@@ -1502,7 +1513,8 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"\n" +
 	"ClaimPause\x12\x1e.plimsoll.v1.ClaimPauseRequest\x1a\x1f.plimsoll.v1.ClaimPauseResponse\x12P\n" +
 	"\vOpenSession\x12\x1f.plimsoll.v1.OpenSessionRequest\x1a .plimsoll.v1.OpenSessionResponse\x12P\n" +
-	"\vForkSession\x12\x1f.plimsoll.v1.ForkSessionRequest\x1a .plimsoll.v1.ForkSessionResponse\x12M\n" +
+	"\vForkSession\x12\x1f.plimsoll.v1.ForkSessionRequest\x1a .plimsoll.v1.ForkSessionResponse\x12Y\n" +
+	"\x0eStoreVariables\x12\".plimsoll.v1.StoreVariablesRequest\x1a#.plimsoll.v1.StoreVariablesResponse\x12M\n" +
 	"\n" +
 	"GetSession\x12\x1e.plimsoll.v1.GetSessionRequest\x1a\x1f.plimsoll.v1.GetSessionResponse\x12S\n" +
 	"\fListSessions\x12 .plimsoll.v1.ListSessionsRequest\x1a!.plimsoll.v1.ListSessionsResponse\x12D\n" +
@@ -1557,21 +1569,23 @@ var file_plimsoll_v1_service_proto_goTypes = []any{
 	(*ClaimPauseRequest)(nil),        // 25: plimsoll.v1.ClaimPauseRequest
 	(*OpenSessionRequest)(nil),       // 26: plimsoll.v1.OpenSessionRequest
 	(*ForkSessionRequest)(nil),       // 27: plimsoll.v1.ForkSessionRequest
-	(*GetSessionRequest)(nil),        // 28: plimsoll.v1.GetSessionRequest
-	(*ListSessionsRequest)(nil),      // 29: plimsoll.v1.ListSessionsRequest
-	(*GetCallRequest)(nil),           // 30: plimsoll.v1.GetCallRequest
-	(*CloseSessionRequest)(nil),      // 31: plimsoll.v1.CloseSessionRequest
-	(*MintSessionTokenRequest)(nil),  // 32: plimsoll.v1.MintSessionTokenRequest
-	(*ListRecordsRequest)(nil),       // 33: plimsoll.v1.ListRecordsRequest
-	(*ClaimPauseResponse)(nil),       // 34: plimsoll.v1.ClaimPauseResponse
-	(*OpenSessionResponse)(nil),      // 35: plimsoll.v1.OpenSessionResponse
-	(*ForkSessionResponse)(nil),      // 36: plimsoll.v1.ForkSessionResponse
-	(*GetSessionResponse)(nil),       // 37: plimsoll.v1.GetSessionResponse
-	(*ListSessionsResponse)(nil),     // 38: plimsoll.v1.ListSessionsResponse
-	(*GetCallResponse)(nil),          // 39: plimsoll.v1.GetCallResponse
-	(*CloseSessionResponse)(nil),     // 40: plimsoll.v1.CloseSessionResponse
-	(*MintSessionTokenResponse)(nil), // 41: plimsoll.v1.MintSessionTokenResponse
-	(*ListRecordsResponse)(nil),      // 42: plimsoll.v1.ListRecordsResponse
+	(*StoreVariablesRequest)(nil),    // 28: plimsoll.v1.StoreVariablesRequest
+	(*GetSessionRequest)(nil),        // 29: plimsoll.v1.GetSessionRequest
+	(*ListSessionsRequest)(nil),      // 30: plimsoll.v1.ListSessionsRequest
+	(*GetCallRequest)(nil),           // 31: plimsoll.v1.GetCallRequest
+	(*CloseSessionRequest)(nil),      // 32: plimsoll.v1.CloseSessionRequest
+	(*MintSessionTokenRequest)(nil),  // 33: plimsoll.v1.MintSessionTokenRequest
+	(*ListRecordsRequest)(nil),       // 34: plimsoll.v1.ListRecordsRequest
+	(*ClaimPauseResponse)(nil),       // 35: plimsoll.v1.ClaimPauseResponse
+	(*OpenSessionResponse)(nil),      // 36: plimsoll.v1.OpenSessionResponse
+	(*ForkSessionResponse)(nil),      // 37: plimsoll.v1.ForkSessionResponse
+	(*StoreVariablesResponse)(nil),   // 38: plimsoll.v1.StoreVariablesResponse
+	(*GetSessionResponse)(nil),       // 39: plimsoll.v1.GetSessionResponse
+	(*ListSessionsResponse)(nil),     // 40: plimsoll.v1.ListSessionsResponse
+	(*GetCallResponse)(nil),          // 41: plimsoll.v1.GetCallResponse
+	(*CloseSessionResponse)(nil),     // 42: plimsoll.v1.CloseSessionResponse
+	(*MintSessionTokenResponse)(nil), // 43: plimsoll.v1.MintSessionTokenResponse
+	(*ListRecordsResponse)(nil),      // 44: plimsoll.v1.ListRecordsResponse
 }
 var file_plimsoll_v1_service_proto_depIdxs = []int32{
 	17, // 0: plimsoll.v1.DescribeResponse.isolation:type_name -> plimsoll.v1.Isolation
@@ -1594,33 +1608,35 @@ var file_plimsoll_v1_service_proto_depIdxs = []int32{
 	25, // 17: plimsoll.v1.SandboxService.ClaimPause:input_type -> plimsoll.v1.ClaimPauseRequest
 	26, // 18: plimsoll.v1.SandboxService.OpenSession:input_type -> plimsoll.v1.OpenSessionRequest
 	27, // 19: plimsoll.v1.SandboxService.ForkSession:input_type -> plimsoll.v1.ForkSessionRequest
-	28, // 20: plimsoll.v1.SandboxService.GetSession:input_type -> plimsoll.v1.GetSessionRequest
-	29, // 21: plimsoll.v1.SandboxService.ListSessions:input_type -> plimsoll.v1.ListSessionsRequest
-	30, // 22: plimsoll.v1.SandboxService.GetCall:input_type -> plimsoll.v1.GetCallRequest
-	31, // 23: plimsoll.v1.SandboxService.CloseSession:input_type -> plimsoll.v1.CloseSessionRequest
-	32, // 24: plimsoll.v1.SandboxService.MintSessionToken:input_type -> plimsoll.v1.MintSessionTokenRequest
-	33, // 25: plimsoll.v1.SandboxService.ListRecords:input_type -> plimsoll.v1.ListRecordsRequest
-	10, // 26: plimsoll.v1.SandboxService.ListFiles:input_type -> plimsoll.v1.ListFilesRequest
-	13, // 27: plimsoll.v1.SandboxService.ReadFile:input_type -> plimsoll.v1.ReadFileRequest
-	15, // 28: plimsoll.v1.SandboxService.UploadPart:input_type -> plimsoll.v1.UploadPartRequest
-	3,  // 29: plimsoll.v1.SandboxService.Describe:output_type -> plimsoll.v1.DescribeResponse
-	22, // 30: plimsoll.v1.SandboxService.Run:output_type -> plimsoll.v1.RunResponse
-	7,  // 31: plimsoll.v1.SandboxService.RunStream:output_type -> plimsoll.v1.RunStreamResponse
-	9,  // 32: plimsoll.v1.SandboxService.Interrupt:output_type -> plimsoll.v1.InterruptResponse
-	34, // 33: plimsoll.v1.SandboxService.ClaimPause:output_type -> plimsoll.v1.ClaimPauseResponse
-	35, // 34: plimsoll.v1.SandboxService.OpenSession:output_type -> plimsoll.v1.OpenSessionResponse
-	36, // 35: plimsoll.v1.SandboxService.ForkSession:output_type -> plimsoll.v1.ForkSessionResponse
-	37, // 36: plimsoll.v1.SandboxService.GetSession:output_type -> plimsoll.v1.GetSessionResponse
-	38, // 37: plimsoll.v1.SandboxService.ListSessions:output_type -> plimsoll.v1.ListSessionsResponse
-	39, // 38: plimsoll.v1.SandboxService.GetCall:output_type -> plimsoll.v1.GetCallResponse
-	40, // 39: plimsoll.v1.SandboxService.CloseSession:output_type -> plimsoll.v1.CloseSessionResponse
-	41, // 40: plimsoll.v1.SandboxService.MintSessionToken:output_type -> plimsoll.v1.MintSessionTokenResponse
-	42, // 41: plimsoll.v1.SandboxService.ListRecords:output_type -> plimsoll.v1.ListRecordsResponse
-	11, // 42: plimsoll.v1.SandboxService.ListFiles:output_type -> plimsoll.v1.ListFilesResponse
-	14, // 43: plimsoll.v1.SandboxService.ReadFile:output_type -> plimsoll.v1.ReadFileResponse
-	16, // 44: plimsoll.v1.SandboxService.UploadPart:output_type -> plimsoll.v1.UploadPartResponse
-	29, // [29:45] is the sub-list for method output_type
-	13, // [13:29] is the sub-list for method input_type
+	28, // 20: plimsoll.v1.SandboxService.StoreVariables:input_type -> plimsoll.v1.StoreVariablesRequest
+	29, // 21: plimsoll.v1.SandboxService.GetSession:input_type -> plimsoll.v1.GetSessionRequest
+	30, // 22: plimsoll.v1.SandboxService.ListSessions:input_type -> plimsoll.v1.ListSessionsRequest
+	31, // 23: plimsoll.v1.SandboxService.GetCall:input_type -> plimsoll.v1.GetCallRequest
+	32, // 24: plimsoll.v1.SandboxService.CloseSession:input_type -> plimsoll.v1.CloseSessionRequest
+	33, // 25: plimsoll.v1.SandboxService.MintSessionToken:input_type -> plimsoll.v1.MintSessionTokenRequest
+	34, // 26: plimsoll.v1.SandboxService.ListRecords:input_type -> plimsoll.v1.ListRecordsRequest
+	10, // 27: plimsoll.v1.SandboxService.ListFiles:input_type -> plimsoll.v1.ListFilesRequest
+	13, // 28: plimsoll.v1.SandboxService.ReadFile:input_type -> plimsoll.v1.ReadFileRequest
+	15, // 29: plimsoll.v1.SandboxService.UploadPart:input_type -> plimsoll.v1.UploadPartRequest
+	3,  // 30: plimsoll.v1.SandboxService.Describe:output_type -> plimsoll.v1.DescribeResponse
+	22, // 31: plimsoll.v1.SandboxService.Run:output_type -> plimsoll.v1.RunResponse
+	7,  // 32: plimsoll.v1.SandboxService.RunStream:output_type -> plimsoll.v1.RunStreamResponse
+	9,  // 33: plimsoll.v1.SandboxService.Interrupt:output_type -> plimsoll.v1.InterruptResponse
+	35, // 34: plimsoll.v1.SandboxService.ClaimPause:output_type -> plimsoll.v1.ClaimPauseResponse
+	36, // 35: plimsoll.v1.SandboxService.OpenSession:output_type -> plimsoll.v1.OpenSessionResponse
+	37, // 36: plimsoll.v1.SandboxService.ForkSession:output_type -> plimsoll.v1.ForkSessionResponse
+	38, // 37: plimsoll.v1.SandboxService.StoreVariables:output_type -> plimsoll.v1.StoreVariablesResponse
+	39, // 38: plimsoll.v1.SandboxService.GetSession:output_type -> plimsoll.v1.GetSessionResponse
+	40, // 39: plimsoll.v1.SandboxService.ListSessions:output_type -> plimsoll.v1.ListSessionsResponse
+	41, // 40: plimsoll.v1.SandboxService.GetCall:output_type -> plimsoll.v1.GetCallResponse
+	42, // 41: plimsoll.v1.SandboxService.CloseSession:output_type -> plimsoll.v1.CloseSessionResponse
+	43, // 42: plimsoll.v1.SandboxService.MintSessionToken:output_type -> plimsoll.v1.MintSessionTokenResponse
+	44, // 43: plimsoll.v1.SandboxService.ListRecords:output_type -> plimsoll.v1.ListRecordsResponse
+	11, // 44: plimsoll.v1.SandboxService.ListFiles:output_type -> plimsoll.v1.ListFilesResponse
+	14, // 45: plimsoll.v1.SandboxService.ReadFile:output_type -> plimsoll.v1.ReadFileResponse
+	16, // 46: plimsoll.v1.SandboxService.UploadPart:output_type -> plimsoll.v1.UploadPartResponse
+	30, // [30:47] is the sub-list for method output_type
+	13, // [13:30] is the sub-list for method input_type
 	13, // [13:13] is the sub-list for extension type_name
 	13, // [13:13] is the sub-list for extension extendee
 	0,  // [0:13] is the sub-list for field type_name

@@ -42,7 +42,9 @@ type Session struct {
 	Origin     *Origin           `protobuf:"bytes,10,opt,name=origin,proto3" json:"origin,omitempty"`
 	Attributes map[string]string `protobuf:"bytes,11,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Set while a cell is paused.
-	Pause         *Pause `protobuf:"bytes,12,opt,name=pause,proto3" json:"pause,omitempty"`
+	Pause *Pause `protobuf:"bytes,12,opt,name=pause,proto3" json:"pause,omitempty"`
+	// What a rewind can go back to, oldest first.
+	EarlierStates []*EarlierState `protobuf:"bytes,13,rep,name=earlier_states,json=earlierStates,proto3" json:"earlier_states,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -161,6 +163,173 @@ func (x *Session) GetPause() *Pause {
 	return nil
 }
 
+func (x *Session) GetEarlierStates() []*EarlierState {
+	if x != nil {
+		return x.EarlierStates
+	}
+	return nil
+}
+
+// EarlierState is one that a session can be rewound to, or forked at.
+type EarlierState struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The record that left it. Zero is how the session began.
+	Sequence uint64 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// It has the variables, or there were none. Otherwise it has only the files.
+	Exact         bool `protobuf:"varint,2,opt,name=exact,proto3" json:"exact,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EarlierState) Reset() {
+	*x = EarlierState{}
+	mi := &file_plimsoll_v1_session_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EarlierState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EarlierState) ProtoMessage() {}
+
+func (x *EarlierState) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_session_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EarlierState.ProtoReflect.Descriptor instead.
+func (*EarlierState) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *EarlierState) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *EarlierState) GetExact() bool {
+	if x != nil {
+		return x.Exact
+	}
+	return false
+}
+
+type StoreVariablesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Protocol      uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	SessionId     string                 `protobuf:"bytes,2,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoreVariablesRequest) Reset() {
+	*x = StoreVariablesRequest{}
+	mi := &file_plimsoll_v1_session_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoreVariablesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoreVariablesRequest) ProtoMessage() {}
+
+func (x *StoreVariablesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_session_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoreVariablesRequest.ProtoReflect.Descriptor instead.
+func (*StoreVariablesRequest) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *StoreVariablesRequest) GetProtocol() uint32 {
+	if x != nil {
+		return x.Protocol
+	}
+	return 0
+}
+
+func (x *StoreVariablesRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+type StoreVariablesResponse struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// The present state, as a rewind would find it.
+	State         *EarlierState `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoreVariablesResponse) Reset() {
+	*x = StoreVariablesResponse{}
+	mi := &file_plimsoll_v1_session_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoreVariablesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoreVariablesResponse) ProtoMessage() {}
+
+func (x *StoreVariablesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_session_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoreVariablesResponse.ProtoReflect.Descriptor instead.
+func (*StoreVariablesResponse) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *StoreVariablesResponse) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *StoreVariablesResponse) GetState() *EarlierState {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
 // Pause describes a session's paused cell.
 type Pause struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -180,7 +349,7 @@ type Pause struct {
 
 func (x *Pause) Reset() {
 	*x = Pause{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[1]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -192,7 +361,7 @@ func (x *Pause) String() string {
 func (*Pause) ProtoMessage() {}
 
 func (x *Pause) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[1]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -205,7 +374,7 @@ func (x *Pause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pause.ProtoReflect.Descriptor instead.
 func (*Pause) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{1}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Pause) GetSequence() uint64 {
@@ -257,7 +426,7 @@ type ClaimPauseRequest struct {
 
 func (x *ClaimPauseRequest) Reset() {
 	*x = ClaimPauseRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[2]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -269,7 +438,7 @@ func (x *ClaimPauseRequest) String() string {
 func (*ClaimPauseRequest) ProtoMessage() {}
 
 func (x *ClaimPauseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[2]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -282,7 +451,7 @@ func (x *ClaimPauseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimPauseRequest.ProtoReflect.Descriptor instead.
 func (*ClaimPauseRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{2}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ClaimPauseRequest) GetProtocol() uint32 {
@@ -324,7 +493,7 @@ type ClaimPauseResponse struct {
 
 func (x *ClaimPauseResponse) Reset() {
 	*x = ClaimPauseResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -336,7 +505,7 @@ func (x *ClaimPauseResponse) String() string {
 func (*ClaimPauseResponse) ProtoMessage() {}
 
 func (x *ClaimPauseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[3]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -349,7 +518,7 @@ func (x *ClaimPauseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimPauseResponse.ProtoReflect.Descriptor instead.
 func (*ClaimPauseResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{3}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ClaimPauseResponse) GetRequestId() string {
@@ -376,7 +545,7 @@ type GetSessionRequest struct {
 
 func (x *GetSessionRequest) Reset() {
 	*x = GetSessionRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -388,7 +557,7 @@ func (x *GetSessionRequest) String() string {
 func (*GetSessionRequest) ProtoMessage() {}
 
 func (x *GetSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[4]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -401,7 +570,7 @@ func (x *GetSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSessionRequest.ProtoReflect.Descriptor instead.
 func (*GetSessionRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{4}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetSessionRequest) GetProtocol() uint32 {
@@ -430,7 +599,7 @@ type GetSessionResponse struct {
 
 func (x *GetSessionResponse) Reset() {
 	*x = GetSessionResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -442,7 +611,7 @@ func (x *GetSessionResponse) String() string {
 func (*GetSessionResponse) ProtoMessage() {}
 
 func (x *GetSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[5]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -455,7 +624,7 @@ func (x *GetSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSessionResponse.ProtoReflect.Descriptor instead.
 func (*GetSessionResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{5}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetSessionResponse) GetRequestId() string {
@@ -496,7 +665,7 @@ type ListSessionsRequest struct {
 
 func (x *ListSessionsRequest) Reset() {
 	*x = ListSessionsRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -508,7 +677,7 @@ func (x *ListSessionsRequest) String() string {
 func (*ListSessionsRequest) ProtoMessage() {}
 
 func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[6]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -521,7 +690,7 @@ func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsRequest.ProtoReflect.Descriptor instead.
 func (*ListSessionsRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{6}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListSessionsRequest) GetProtocol() uint32 {
@@ -569,7 +738,7 @@ type ListSessionsResponse struct {
 
 func (x *ListSessionsResponse) Reset() {
 	*x = ListSessionsResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -581,7 +750,7 @@ func (x *ListSessionsResponse) String() string {
 func (*ListSessionsResponse) ProtoMessage() {}
 
 func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[7]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -594,7 +763,7 @@ func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsResponse.ProtoReflect.Descriptor instead.
 func (*ListSessionsResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{7}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListSessionsResponse) GetSessions() []*Session {
@@ -609,14 +778,16 @@ type ForkSessionRequest struct {
 	Protocol  uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
 	SessionId string                 `protobuf:"bytes,2,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
 	// Names the copy, as in OpenSession. One that is in use is refused.
-	Key           string `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	Key string `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	// Copies the state that this record left, in place of the present one.
+	AtSequence    *uint64 `protobuf:"varint,4,opt,name=at_sequence,json=atSequence,proto3,oneof" json:"at_sequence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ForkSessionRequest) Reset() {
 	*x = ForkSessionRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -628,7 +799,7 @@ func (x *ForkSessionRequest) String() string {
 func (*ForkSessionRequest) ProtoMessage() {}
 
 func (x *ForkSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[8]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -641,7 +812,7 @@ func (x *ForkSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForkSessionRequest.ProtoReflect.Descriptor instead.
 func (*ForkSessionRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{8}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ForkSessionRequest) GetProtocol() uint32 {
@@ -665,6 +836,13 @@ func (x *ForkSessionRequest) GetKey() string {
 	return ""
 }
 
+func (x *ForkSessionRequest) GetAtSequence() uint64 {
+	if x != nil && x.AtSequence != nil {
+		return *x.AtSequence
+	}
+	return 0
+}
+
 type ForkSessionResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	SessionId string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
@@ -679,7 +857,7 @@ type ForkSessionResponse struct {
 
 func (x *ForkSessionResponse) Reset() {
 	*x = ForkSessionResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -691,7 +869,7 @@ func (x *ForkSessionResponse) String() string {
 func (*ForkSessionResponse) ProtoMessage() {}
 
 func (x *ForkSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -704,7 +882,7 @@ func (x *ForkSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForkSessionResponse.ProtoReflect.Descriptor instead.
 func (*ForkSessionResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{9}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ForkSessionResponse) GetSessionId() string {
@@ -750,7 +928,7 @@ type GetCallRequest struct {
 
 func (x *GetCallRequest) Reset() {
 	*x = GetCallRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -762,7 +940,7 @@ func (x *GetCallRequest) String() string {
 func (*GetCallRequest) ProtoMessage() {}
 
 func (x *GetCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -775,7 +953,7 @@ func (x *GetCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallRequest.ProtoReflect.Descriptor instead.
 func (*GetCallRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{10}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetCallRequest) GetProtocol() uint32 {
@@ -844,7 +1022,7 @@ type GetCallResponse struct {
 
 func (x *GetCallResponse) Reset() {
 	*x = GetCallResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -856,7 +1034,7 @@ func (x *GetCallResponse) String() string {
 func (*GetCallResponse) ProtoMessage() {}
 
 func (x *GetCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -869,7 +1047,7 @@ func (x *GetCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallResponse.ProtoReflect.Descriptor instead.
 func (*GetCallResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{11}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetCallResponse) GetRequest() *RunRequest {
@@ -911,7 +1089,7 @@ type OpenSessionRequest struct {
 
 func (x *OpenSessionRequest) Reset() {
 	*x = OpenSessionRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -923,7 +1101,7 @@ func (x *OpenSessionRequest) String() string {
 func (*OpenSessionRequest) ProtoMessage() {}
 
 func (x *OpenSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -936,7 +1114,7 @@ func (x *OpenSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenSessionRequest.ProtoReflect.Descriptor instead.
 func (*OpenSessionRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{12}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *OpenSessionRequest) GetProtocol() uint32 {
@@ -1009,7 +1187,7 @@ type OpenSessionResponse struct {
 
 func (x *OpenSessionResponse) Reset() {
 	*x = OpenSessionResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1021,7 +1199,7 @@ func (x *OpenSessionResponse) String() string {
 func (*OpenSessionResponse) ProtoMessage() {}
 
 func (x *OpenSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1034,7 +1212,7 @@ func (x *OpenSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenSessionResponse.ProtoReflect.Descriptor instead.
 func (*OpenSessionResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{13}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *OpenSessionResponse) GetSessionId() string {
@@ -1110,7 +1288,7 @@ type CloseSessionRequest struct {
 
 func (x *CloseSessionRequest) Reset() {
 	*x = CloseSessionRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[14]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1122,7 +1300,7 @@ func (x *CloseSessionRequest) String() string {
 func (*CloseSessionRequest) ProtoMessage() {}
 
 func (x *CloseSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[14]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1135,7 +1313,7 @@ func (x *CloseSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSessionRequest.ProtoReflect.Descriptor instead.
 func (*CloseSessionRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{14}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CloseSessionRequest) GetProtocol() uint32 {
@@ -1160,7 +1338,7 @@ type CloseSessionResponse struct {
 
 func (x *CloseSessionResponse) Reset() {
 	*x = CloseSessionResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[15]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1172,7 +1350,7 @@ func (x *CloseSessionResponse) String() string {
 func (*CloseSessionResponse) ProtoMessage() {}
 
 func (x *CloseSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[15]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1185,7 +1363,7 @@ func (x *CloseSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSessionResponse.ProtoReflect.Descriptor instead.
 func (*CloseSessionResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{15}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{18}
 }
 
 type ListRecordsRequest struct {
@@ -1202,7 +1380,7 @@ type ListRecordsRequest struct {
 
 func (x *ListRecordsRequest) Reset() {
 	*x = ListRecordsRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[16]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1214,7 +1392,7 @@ func (x *ListRecordsRequest) String() string {
 func (*ListRecordsRequest) ProtoMessage() {}
 
 func (x *ListRecordsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[16]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1227,7 +1405,7 @@ func (x *ListRecordsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecordsRequest.ProtoReflect.Descriptor instead.
 func (*ListRecordsRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{16}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListRecordsRequest) GetProtocol() uint32 {
@@ -1268,7 +1446,7 @@ type ListRecordsResponse struct {
 
 func (x *ListRecordsResponse) Reset() {
 	*x = ListRecordsResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[17]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1280,7 +1458,7 @@ func (x *ListRecordsResponse) String() string {
 func (*ListRecordsResponse) ProtoMessage() {}
 
 func (x *ListRecordsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[17]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1293,7 +1471,7 @@ func (x *ListRecordsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecordsResponse.ProtoReflect.Descriptor instead.
 func (*ListRecordsResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{17}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListRecordsResponse) GetRecords() []*Record {
@@ -1315,7 +1493,7 @@ type MintSessionTokenRequest struct {
 
 func (x *MintSessionTokenRequest) Reset() {
 	*x = MintSessionTokenRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[18]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1327,7 +1505,7 @@ func (x *MintSessionTokenRequest) String() string {
 func (*MintSessionTokenRequest) ProtoMessage() {}
 
 func (x *MintSessionTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[18]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1340,7 +1518,7 @@ func (x *MintSessionTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MintSessionTokenRequest.ProtoReflect.Descriptor instead.
 func (*MintSessionTokenRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{18}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *MintSessionTokenRequest) GetProtocol() uint32 {
@@ -1377,7 +1555,7 @@ type MintSessionTokenResponse struct {
 
 func (x *MintSessionTokenResponse) Reset() {
 	*x = MintSessionTokenResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[19]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1389,7 +1567,7 @@ func (x *MintSessionTokenResponse) String() string {
 func (*MintSessionTokenResponse) ProtoMessage() {}
 
 func (x *MintSessionTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[19]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1402,7 +1580,7 @@ func (x *MintSessionTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MintSessionTokenResponse.ProtoReflect.Descriptor instead.
 func (*MintSessionTokenResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{19}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *MintSessionTokenResponse) GetRequestId() string {
@@ -1430,7 +1608,7 @@ var File_plimsoll_v1_session_proto protoreflect.FileDescriptor
 
 const file_plimsoll_v1_session_proto_rawDesc = "" +
 	"\n" +
-	"\x19plimsoll/v1/session.proto\x12\vplimsoll.v1\x1a\x18plimsoll/v1/record.proto\x1a\x15plimsoll/v1/run.proto\"\x87\x04\n" +
+	"\x19plimsoll/v1/session.proto\x12\vplimsoll.v1\x1a\x18plimsoll/v1/record.proto\x1a\x15plimsoll/v1/run.proto\"\xc9\x04\n" +
 	"\aSession\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x10\n" +
@@ -1449,10 +1627,22 @@ const file_plimsoll_v1_session_proto_rawDesc = "" +
 	"\n" +
 	"attributes\x18\v \x03(\v2$.plimsoll.v1.Session.AttributesEntryR\n" +
 	"attributes\x12(\n" +
-	"\x05pause\x18\f \x01(\v2\x12.plimsoll.v1.PauseR\x05pause\x1a=\n" +
+	"\x05pause\x18\f \x01(\v2\x12.plimsoll.v1.PauseR\x05pause\x12@\n" +
+	"\x0eearlier_states\x18\r \x03(\v2\x19.plimsoll.v1.EarlierStateR\rearlierStates\x1a=\n" +
 	"\x0fAttributesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9b\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"@\n" +
+	"\fEarlierState\x12\x1a\n" +
+	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12\x14\n" +
+	"\x05exact\x18\x02 \x01(\bR\x05exact\"R\n" +
+	"\x15StoreVariablesRequest\x12\x1a\n" +
+	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x02 \x01(\tR\tsessionId\"h\n" +
+	"\x16StoreVariablesResponse\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12/\n" +
+	"\x05state\x18\x02 \x01(\v2\x19.plimsoll.v1.EarlierStateR\x05state\"\x9b\x01\n" +
 	"\x05Pause\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12%\n" +
 	"\x0efirst_sequence\x18\x02 \x01(\x04R\rfirstSequence\x12\x16\n" +
@@ -1486,12 +1676,15 @@ const file_plimsoll_v1_session_proto_rawDesc = "" +
 	"\x10after_session_id\x18\x04 \x01(\tR\x0eafterSessionId\x12\x14\n" +
 	"\x05limit\x18\x05 \x01(\rR\x05limit\"H\n" +
 	"\x14ListSessionsResponse\x120\n" +
-	"\bsessions\x18\x01 \x03(\v2\x14.plimsoll.v1.SessionR\bsessions\"a\n" +
+	"\bsessions\x18\x01 \x03(\v2\x14.plimsoll.v1.SessionR\bsessions\"\x97\x01\n" +
 	"\x12ForkSessionRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x02 \x01(\tR\tsessionId\x12\x10\n" +
-	"\x03key\x18\x03 \x01(\tR\x03key\"\xb2\x01\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\x12$\n" +
+	"\vat_sequence\x18\x04 \x01(\x04H\x00R\n" +
+	"atSequence\x88\x01\x01B\x0e\n" +
+	"\f_at_sequence\"\xb2\x01\n" +
 	"\x13ForkSessionResponse\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x1d\n" +
@@ -1578,60 +1771,65 @@ func file_plimsoll_v1_session_proto_rawDescGZIP() []byte {
 	return file_plimsoll_v1_session_proto_rawDescData
 }
 
-var file_plimsoll_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_plimsoll_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_plimsoll_v1_session_proto_goTypes = []any{
 	(*Session)(nil),                  // 0: plimsoll.v1.Session
-	(*Pause)(nil),                    // 1: plimsoll.v1.Pause
-	(*ClaimPauseRequest)(nil),        // 2: plimsoll.v1.ClaimPauseRequest
-	(*ClaimPauseResponse)(nil),       // 3: plimsoll.v1.ClaimPauseResponse
-	(*GetSessionRequest)(nil),        // 4: plimsoll.v1.GetSessionRequest
-	(*GetSessionResponse)(nil),       // 5: plimsoll.v1.GetSessionResponse
-	(*ListSessionsRequest)(nil),      // 6: plimsoll.v1.ListSessionsRequest
-	(*ListSessionsResponse)(nil),     // 7: plimsoll.v1.ListSessionsResponse
-	(*ForkSessionRequest)(nil),       // 8: plimsoll.v1.ForkSessionRequest
-	(*ForkSessionResponse)(nil),      // 9: plimsoll.v1.ForkSessionResponse
-	(*GetCallRequest)(nil),           // 10: plimsoll.v1.GetCallRequest
-	(*GetCallResponse)(nil),          // 11: plimsoll.v1.GetCallResponse
-	(*OpenSessionRequest)(nil),       // 12: plimsoll.v1.OpenSessionRequest
-	(*OpenSessionResponse)(nil),      // 13: plimsoll.v1.OpenSessionResponse
-	(*CloseSessionRequest)(nil),      // 14: plimsoll.v1.CloseSessionRequest
-	(*CloseSessionResponse)(nil),     // 15: plimsoll.v1.CloseSessionResponse
-	(*ListRecordsRequest)(nil),       // 16: plimsoll.v1.ListRecordsRequest
-	(*ListRecordsResponse)(nil),      // 17: plimsoll.v1.ListRecordsResponse
-	(*MintSessionTokenRequest)(nil),  // 18: plimsoll.v1.MintSessionTokenRequest
-	(*MintSessionTokenResponse)(nil), // 19: plimsoll.v1.MintSessionTokenResponse
-	nil,                              // 20: plimsoll.v1.Session.AttributesEntry
-	nil,                              // 21: plimsoll.v1.OpenSessionRequest.AttributesEntry
-	nil,                              // 22: plimsoll.v1.OpenSessionResponse.AttributesEntry
-	(Isolation)(0),                   // 23: plimsoll.v1.Isolation
-	(*Origin)(nil),                   // 24: plimsoll.v1.Origin
-	(*Record)(nil),                   // 25: plimsoll.v1.Record
-	(*RunRequest)(nil),               // 26: plimsoll.v1.RunRequest
-	(*RunResponse)(nil),              // 27: plimsoll.v1.RunResponse
+	(*EarlierState)(nil),             // 1: plimsoll.v1.EarlierState
+	(*StoreVariablesRequest)(nil),    // 2: plimsoll.v1.StoreVariablesRequest
+	(*StoreVariablesResponse)(nil),   // 3: plimsoll.v1.StoreVariablesResponse
+	(*Pause)(nil),                    // 4: plimsoll.v1.Pause
+	(*ClaimPauseRequest)(nil),        // 5: plimsoll.v1.ClaimPauseRequest
+	(*ClaimPauseResponse)(nil),       // 6: plimsoll.v1.ClaimPauseResponse
+	(*GetSessionRequest)(nil),        // 7: plimsoll.v1.GetSessionRequest
+	(*GetSessionResponse)(nil),       // 8: plimsoll.v1.GetSessionResponse
+	(*ListSessionsRequest)(nil),      // 9: plimsoll.v1.ListSessionsRequest
+	(*ListSessionsResponse)(nil),     // 10: plimsoll.v1.ListSessionsResponse
+	(*ForkSessionRequest)(nil),       // 11: plimsoll.v1.ForkSessionRequest
+	(*ForkSessionResponse)(nil),      // 12: plimsoll.v1.ForkSessionResponse
+	(*GetCallRequest)(nil),           // 13: plimsoll.v1.GetCallRequest
+	(*GetCallResponse)(nil),          // 14: plimsoll.v1.GetCallResponse
+	(*OpenSessionRequest)(nil),       // 15: plimsoll.v1.OpenSessionRequest
+	(*OpenSessionResponse)(nil),      // 16: plimsoll.v1.OpenSessionResponse
+	(*CloseSessionRequest)(nil),      // 17: plimsoll.v1.CloseSessionRequest
+	(*CloseSessionResponse)(nil),     // 18: plimsoll.v1.CloseSessionResponse
+	(*ListRecordsRequest)(nil),       // 19: plimsoll.v1.ListRecordsRequest
+	(*ListRecordsResponse)(nil),      // 20: plimsoll.v1.ListRecordsResponse
+	(*MintSessionTokenRequest)(nil),  // 21: plimsoll.v1.MintSessionTokenRequest
+	(*MintSessionTokenResponse)(nil), // 22: plimsoll.v1.MintSessionTokenResponse
+	nil,                              // 23: plimsoll.v1.Session.AttributesEntry
+	nil,                              // 24: plimsoll.v1.OpenSessionRequest.AttributesEntry
+	nil,                              // 25: plimsoll.v1.OpenSessionResponse.AttributesEntry
+	(Isolation)(0),                   // 26: plimsoll.v1.Isolation
+	(*Origin)(nil),                   // 27: plimsoll.v1.Origin
+	(*Record)(nil),                   // 28: plimsoll.v1.Record
+	(*RunRequest)(nil),               // 29: plimsoll.v1.RunRequest
+	(*RunResponse)(nil),              // 30: plimsoll.v1.RunResponse
 }
 var file_plimsoll_v1_session_proto_depIdxs = []int32{
-	23, // 0: plimsoll.v1.Session.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	24, // 1: plimsoll.v1.Session.origin:type_name -> plimsoll.v1.Origin
-	20, // 2: plimsoll.v1.Session.attributes:type_name -> plimsoll.v1.Session.AttributesEntry
-	1,  // 3: plimsoll.v1.Session.pause:type_name -> plimsoll.v1.Pause
-	0,  // 4: plimsoll.v1.GetSessionResponse.session:type_name -> plimsoll.v1.Session
-	25, // 5: plimsoll.v1.GetSessionResponse.head:type_name -> plimsoll.v1.Record
-	0,  // 6: plimsoll.v1.ListSessionsResponse.sessions:type_name -> plimsoll.v1.Session
-	0,  // 7: plimsoll.v1.ForkSessionResponse.session:type_name -> plimsoll.v1.Session
-	26, // 8: plimsoll.v1.GetCallResponse.request:type_name -> plimsoll.v1.RunRequest
-	27, // 9: plimsoll.v1.GetCallResponse.response:type_name -> plimsoll.v1.RunResponse
-	23, // 10: plimsoll.v1.OpenSessionRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	21, // 11: plimsoll.v1.OpenSessionRequest.attributes:type_name -> plimsoll.v1.OpenSessionRequest.AttributesEntry
-	23, // 12: plimsoll.v1.OpenSessionResponse.isolation:type_name -> plimsoll.v1.Isolation
-	23, // 13: plimsoll.v1.OpenSessionResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	25, // 14: plimsoll.v1.OpenSessionResponse.head:type_name -> plimsoll.v1.Record
-	22, // 15: plimsoll.v1.OpenSessionResponse.attributes:type_name -> plimsoll.v1.OpenSessionResponse.AttributesEntry
-	25, // 16: plimsoll.v1.ListRecordsResponse.records:type_name -> plimsoll.v1.Record
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	26, // 0: plimsoll.v1.Session.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	27, // 1: plimsoll.v1.Session.origin:type_name -> plimsoll.v1.Origin
+	23, // 2: plimsoll.v1.Session.attributes:type_name -> plimsoll.v1.Session.AttributesEntry
+	4,  // 3: plimsoll.v1.Session.pause:type_name -> plimsoll.v1.Pause
+	1,  // 4: plimsoll.v1.Session.earlier_states:type_name -> plimsoll.v1.EarlierState
+	1,  // 5: plimsoll.v1.StoreVariablesResponse.state:type_name -> plimsoll.v1.EarlierState
+	0,  // 6: plimsoll.v1.GetSessionResponse.session:type_name -> plimsoll.v1.Session
+	28, // 7: plimsoll.v1.GetSessionResponse.head:type_name -> plimsoll.v1.Record
+	0,  // 8: plimsoll.v1.ListSessionsResponse.sessions:type_name -> plimsoll.v1.Session
+	0,  // 9: plimsoll.v1.ForkSessionResponse.session:type_name -> plimsoll.v1.Session
+	29, // 10: plimsoll.v1.GetCallResponse.request:type_name -> plimsoll.v1.RunRequest
+	30, // 11: plimsoll.v1.GetCallResponse.response:type_name -> plimsoll.v1.RunResponse
+	26, // 12: plimsoll.v1.OpenSessionRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	24, // 13: plimsoll.v1.OpenSessionRequest.attributes:type_name -> plimsoll.v1.OpenSessionRequest.AttributesEntry
+	26, // 14: plimsoll.v1.OpenSessionResponse.isolation:type_name -> plimsoll.v1.Isolation
+	26, // 15: plimsoll.v1.OpenSessionResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	28, // 16: plimsoll.v1.OpenSessionResponse.head:type_name -> plimsoll.v1.Record
+	25, // 17: plimsoll.v1.OpenSessionResponse.attributes:type_name -> plimsoll.v1.OpenSessionResponse.AttributesEntry
+	28, // 18: plimsoll.v1.ListRecordsResponse.records:type_name -> plimsoll.v1.Record
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_session_proto_init() }
@@ -1641,7 +1839,8 @@ func file_plimsoll_v1_session_proto_init() {
 	}
 	file_plimsoll_v1_record_proto_init()
 	file_plimsoll_v1_run_proto_init()
-	file_plimsoll_v1_session_proto_msgTypes[10].OneofWrappers = []any{
+	file_plimsoll_v1_session_proto_msgTypes[11].OneofWrappers = []any{}
+	file_plimsoll_v1_session_proto_msgTypes[13].OneofWrappers = []any{
 		(*GetCallRequest_RequestId)(nil),
 		(*GetCallRequest_Sequence)(nil),
 	}
@@ -1651,7 +1850,7 @@ func file_plimsoll_v1_session_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_session_proto_rawDesc), len(file_plimsoll_v1_session_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -89,6 +89,8 @@ func fieldsOf(res *sandbox.Result) (all []field) {
 	add("the count of API calls", res.CallsTotal)
 	pending, _ := json.Marshal(res.Pending) // It has only text and bytes.
 	all = append(all, field{"the pending calls", pending})
+	lasting, _ := json.Marshal(res.Lasting) // It has only text and numbers.
+	all = append(all, field{"the calls that could not be undone", lasting})
 	add("the trial", res.Trial)
 	add("the count of displays", len(res.Displays))
 	for i, display := range res.Displays {

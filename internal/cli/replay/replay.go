@@ -15,6 +15,7 @@ import (
 type Session[Self any] interface {
 	sandbox.Runner
 	Fork(ctx context.Context, key string) (Self, error)
+	StoreVariables(ctx context.Context) (sandbox.EarlierState, error)
 	Close(ctx context.Context) error
 }
 
@@ -100,7 +101,7 @@ func (p *Player[S]) playRoot(ctx context.Context, root *step) error {
 		return nil
 	}
 	if rec.Sequence == 0 {
-		_, err := p.play(ctx, p.Fresh, root)
+		_, err := p.play(ctx, p.Fresh, root, numbering{})
 		return err
 	}
 	// The session must be opened with every grant that a call in it or in its forks will name.
@@ -119,23 +120,33 @@ func (p *Player[S]) playRoot(ctx context.Context, root *step) error {
 // closes it.
 func (p *Player[S]) playSession(ctx context.Context, session S, s *step) error {
 	defer session.Close(context.WithoutCancel(ctx)) // If this fails, it expires.
+	numbers := numbering{}
+	targets := exactTargets(s)
 	paused := false
 	// A pause that expired has no record of its end, and in a replay it is still there.
-	endPause := func() (err error) {
-		if paused {
-			_, err = session.Run(ctx, sandbox.Request{Resume: &sandbox.Resume{Cancel: true}})
+	endPause := func() error {
+		if !paused {
+			return nil
 		}
 		paused = false
+		_, err := session.Run(ctx, sandbox.Request{Resume: &sandbox.Resume{Cancel: true}})
 		return err
 	}
 	for ; s != nil; s = s.next {
 		req := &s.call.Request
-		if req.Resume == nil && !req.FilesOnly {
+		if req.Resume == nil && req.Rewind == nil && !req.FilesOnly {
 			if err := endPause(); err != nil {
 				return err
 			}
 		}
-		if played, err := p.play(ctx, session, s); !played {
+		if targets[s.call.Result.Record.Sequence-1] {
+			state, err := session.StoreVariables(ctx)
+			if err != nil {
+				return err
+			}
+			numbers[s.call.Result.Record.Sequence-1] = state.Sequence
+		}
+		if played, err := p.play(ctx, session, s, numbers); !played {
 			return err
 		}
 		paused = s.call.Result.Outcome == sandbox.OutcomePaused || paused && req.FilesOnly
@@ -157,7 +168,7 @@ func (p *Player[S]) playSession(ctx context.Context, session S, s *step) error {
 
 // play runs one call and compares its result. If same is false and there is no error, the call was skipped,
 // and so were all that need its state.
-func (p *Player[S]) play(ctx context.Context, runner sandbox.Runner, s *step) (same bool, _ error) {
+func (p *Player[S]) play(ctx context.Context, runner sandbox.Runner, s *step, numbers numbering) (same bool, _ error) {
 	req := s.call.Request
 	was := &s.call.Result
 	cancels := req.Resume != nil && req.Resume.Cancel
@@ -177,13 +188,20 @@ func (p *Player[S]) play(ctx context.Context, runner sandbox.Runner, s *step) (s
 		// It has the recorded answers, so no tool runs. The replay's records may have other numbers.
 		req.Resume = &sandbox.Resume{Answers: req.Resume.Answers, Cancel: cancels}
 	}
+	if req.Rewind != nil {
+		req.Rewind = &sandbox.Rewind{ToSequence: numbers[req.Rewind.ToSequence], AllowFilesOnly: true}
+	}
 	req.MinimumIsolation = cmp.Or(p.Floor, was.Isolation)
 	now, err := runner.Run(ctx, req)
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return false, fmt.Errorf("replaying call %d (request %s): %w", s.index, was.RequestID, err)
 	}
-	what := difference(was, &now)
+	numbers[was.Record.Sequence] = now.Record.Sequence
+	what := difference(was, withLastingOf(was, &now))
 	switch {
+	case req.Rewind != nil && was.State.StateKept != now.State.StateKept:
+		p.skip(s, "only one of the two rewinds could bring the variables back")
+		return false, nil
 	case what == "":
 		p.Report(s.index, s.call, "")
 		return true, nil

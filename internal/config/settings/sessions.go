@@ -12,6 +12,7 @@ func (s *Settings) SessionsConfig(store sessions.Store) sessions.Config {
 		BytesPerUser:        s.MaxUserStoredBytes,
 		SleepAfter:          s.SleepAfter,
 		ReleaseAfter:        s.ReleaseAfter,
+		EarlierStates:       s.EarlierStates,
 		PauseLimit:          s.PauseLimit,
 		CheckpointEveryCall: s.Checkpoint == "every-call",
 		Expiry:              s.SessionExpiry,

@@ -76,6 +76,7 @@ type Settings struct {
 	SleepAfter          time.Duration
 	ReleaseAfter        time.Duration
 	PauseLimit          time.Duration
+	EarlierStates       int
 	Checkpoint          string
 	SessionExpiry       time.Duration
 	UploadExpiry        time.Duration
@@ -203,6 +204,7 @@ func (s *Settings) table() []setting {
 		{Sessions, "PLIMSOLL_SLEEP_AFTER", "5m", "How long a wasm session is idle before it leaves memory. It loses nothing.", duration(&s.SleepAfter)},
 		{Sessions, "PLIMSOLL_RELEASE_AFTER", "1h", "How long a session is idle before its box ends. It keeps its files, and on gvisor its variables.", duration(&s.ReleaseAfter)},
 		{Sessions, "PLIMSOLL_CHECKPOINT", "`background`", "When gvisor stores a session's variables: about a second after its last call, or with `every-call` before each answer.", oneOf(&s.Checkpoint, "background", "every-call")},
+		{Sessions, "PLIMSOLL_EARLIER_STATES", "20", "How many earlier states a session keeps to be rewound to, from 0 to 100.", countOrZero(&s.EarlierStates)},
 		{Sessions, "PLIMSOLL_PAUSE_LIMIT", "7d", "How long a cell can wait for a tool or an approval, if its session lasts that long.", duration(&s.PauseLimit)},
 		{Sessions, "PLIMSOLL_SESSION_EXPIRY", "7d", "How long an unused session is kept.", duration(&s.SessionExpiry)},
 		{Sessions, "PLIMSOLL_UPLOAD_EXPIRY", "1h", "How long an unfinished upload is kept after its latest part.", duration(&s.UploadExpiry)},

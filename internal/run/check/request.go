@@ -51,11 +51,13 @@ func Normalize(req *sandbox.Request) error {
 	case req.Timeout < 0 || req.TimeoutMillis() > math.MaxUint32:
 		return invalid("the timeout %s is out of range", req.Timeout)
 	case countKinds(req) > 1:
-		return invalid("a request is a cell, a project, a trial, a resume or a write of files, and not two of them")
+		return invalid("a request is a cell, a project, a trial, a resume, a rewind or a write of files, and not two of them")
 	case IsCell(req) && req.Language == 0:
 		return invalid("the request has no code with a language")
 	case req.Restart && !IsCell(req):
 		return invalid("only a cell can restart its interpreter")
+	case req.Rewind != nil && (req.Timeout != 0 || len(req.Grants) > 0 || len(req.Files) > 0):
+		return invalid("a rewind runs no code, so it has no time limit, grants or files")
 	case !utf8.ValidString(req.Code):
 		return invalid("the source is not UTF-8")
 	}
@@ -72,10 +74,10 @@ func Normalize(req *sandbox.Request) error {
 	)
 }
 
-// countKinds counts how many of the five kinds of request req has fields of.
+// countKinds counts how many of the kinds of request req has fields of.
 func countKinds(req *sandbox.Request) (count int) {
 	hasCell := req.Code != "" || req.Language != 0
-	for _, has := range [...]bool{hasCell, req.Project != nil, req.Trial != nil, req.Resume != nil, req.FilesOnly} {
+	for _, has := range [...]bool{hasCell, req.Project != nil, req.Trial != nil, req.Resume != nil, req.Rewind != nil, req.FilesOnly} {
 		if has {
 			count++
 		}
@@ -105,7 +107,7 @@ func SessionGrants(has, wanted []string) error {
 
 // IsCell reports whether a request begins a cell.
 func IsCell(req *sandbox.Request) bool {
-	return !req.FilesOnly && req.Project == nil && req.Trial == nil && req.Resume == nil
+	return !req.FilesOnly && req.Project == nil && req.Trial == nil && req.Resume == nil && req.Rewind == nil
 }
 
 func checkDeterministic(req *sandbox.Request) error {

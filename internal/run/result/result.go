@@ -64,10 +64,24 @@ func newResult(desc *sandbox.Description, requestID string, started time.Time) s
 
 // Lost returns the result of a call that may have run, and of which nothing else is known.
 func Lost(desc *sandbox.Description, requestID, why string) sandbox.Result {
-	res := newResult(desc, requestID, time.Now())
+	res := withoutOutput(desc, requestID, time.Now())
+	MarkLost(&res, why)
+	return res
+}
+
+// Rewound returns the result of a rewind that began at the given time, and that leaves this state.
+func Rewound(desc *sandbox.Description, requestID string, started time.Time, state sandbox.State) sandbox.Result {
+	res := withoutOutput(desc, requestID, started)
+	res.Outcome = sandbox.OutcomeOK
+	res.Duration = time.Since(started).Truncate(time.Microsecond)
+	res.State = state
+	return res
+}
+
+func withoutOutput(desc *sandbox.Description, requestID string, started time.Time) sandbox.Result {
+	res := newResult(desc, requestID, started)
 	res.Stdout.SHA256 = record.Hash(nil)
 	res.Stderr.SHA256 = record.Hash(nil)
-	MarkLost(&res, why)
 	return res
 }
 

@@ -52,6 +52,9 @@ const (
 	// SandboxServiceForkSessionProcedure is the fully-qualified name of the SandboxService's
 	// ForkSession RPC.
 	SandboxServiceForkSessionProcedure = "/plimsoll.v1.SandboxService/ForkSession"
+	// SandboxServiceStoreVariablesProcedure is the fully-qualified name of the SandboxService's
+	// StoreVariables RPC.
+	SandboxServiceStoreVariablesProcedure = "/plimsoll.v1.SandboxService/StoreVariables"
 	// SandboxServiceGetSessionProcedure is the fully-qualified name of the SandboxService's GetSession
 	// RPC.
 	SandboxServiceGetSessionProcedure = "/plimsoll.v1.SandboxService/GetSession"
@@ -97,6 +100,9 @@ type SandboxServiceClient interface {
 	OpenSession(context.Context, *v1.OpenSessionRequest) (*v1.OpenSessionResponse, error)
 	// ForkSession makes an independent copy, once the calls ahead of it are done.
 	ForkSession(context.Context, *v1.ForkSessionRequest) (*v1.ForkSessionResponse, error)
+	// StoreVariables takes a session's checkpoint now, if it is due one, so that a later rewind to its present
+	// state can be exact. It adds no record.
+	StoreVariables(context.Context, *v1.StoreVariablesRequest) (*v1.StoreVariablesResponse, error)
 	// GetSession describes one of the caller's sessions.
 	GetSession(context.Context, *v1.GetSessionRequest) (*v1.GetSessionResponse, error)
 	// ListSessions pages through the caller's sessions.
@@ -172,6 +178,12 @@ func NewSandboxServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithSchema(sandboxServiceMethods.ByName("ForkSession")),
 			connect.WithClientOptions(opts...),
 		),
+		storeVariables: connect.NewClient[v1.StoreVariablesRequest, v1.StoreVariablesResponse](
+			httpClient,
+			baseURL+SandboxServiceStoreVariablesProcedure,
+			connect.WithSchema(sandboxServiceMethods.ByName("StoreVariables")),
+			connect.WithClientOptions(opts...),
+		),
 		getSession: connect.NewClient[v1.GetSessionRequest, v1.GetSessionResponse](
 			httpClient,
 			baseURL+SandboxServiceGetSessionProcedure,
@@ -238,6 +250,7 @@ type sandboxServiceClient struct {
 	claimPause       *connect.Client[v1.ClaimPauseRequest, v1.ClaimPauseResponse]
 	openSession      *connect.Client[v1.OpenSessionRequest, v1.OpenSessionResponse]
 	forkSession      *connect.Client[v1.ForkSessionRequest, v1.ForkSessionResponse]
+	storeVariables   *connect.Client[v1.StoreVariablesRequest, v1.StoreVariablesResponse]
 	getSession       *connect.Client[v1.GetSessionRequest, v1.GetSessionResponse]
 	listSessions     *connect.Client[v1.ListSessionsRequest, v1.ListSessionsResponse]
 	getCall          *connect.Client[v1.GetCallRequest, v1.GetCallResponse]
@@ -302,6 +315,15 @@ func (c *sandboxServiceClient) OpenSession(ctx context.Context, req *v1.OpenSess
 // ForkSession calls plimsoll.v1.SandboxService.ForkSession.
 func (c *sandboxServiceClient) ForkSession(ctx context.Context, req *v1.ForkSessionRequest) (*v1.ForkSessionResponse, error) {
 	response, err := c.forkSession.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
+// StoreVariables calls plimsoll.v1.SandboxService.StoreVariables.
+func (c *sandboxServiceClient) StoreVariables(ctx context.Context, req *v1.StoreVariablesRequest) (*v1.StoreVariablesResponse, error) {
+	response, err := c.storeVariables.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -407,6 +429,9 @@ type SandboxServiceHandler interface {
 	OpenSession(context.Context, *v1.OpenSessionRequest) (*v1.OpenSessionResponse, error)
 	// ForkSession makes an independent copy, once the calls ahead of it are done.
 	ForkSession(context.Context, *v1.ForkSessionRequest) (*v1.ForkSessionResponse, error)
+	// StoreVariables takes a session's checkpoint now, if it is due one, so that a later rewind to its present
+	// state can be exact. It adds no record.
+	StoreVariables(context.Context, *v1.StoreVariablesRequest) (*v1.StoreVariablesResponse, error)
 	// GetSession describes one of the caller's sessions.
 	GetSession(context.Context, *v1.GetSessionRequest) (*v1.GetSessionResponse, error)
 	// ListSessions pages through the caller's sessions.
@@ -476,6 +501,12 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 		SandboxServiceForkSessionProcedure,
 		svc.ForkSession,
 		connect.WithSchema(sandboxServiceMethods.ByName("ForkSession")),
+		connect.WithHandlerOptions(opts...),
+	)
+	sandboxServiceStoreVariablesHandler := connect.NewUnaryHandlerSimple(
+		SandboxServiceStoreVariablesProcedure,
+		svc.StoreVariables,
+		connect.WithSchema(sandboxServiceMethods.ByName("StoreVariables")),
 		connect.WithHandlerOptions(opts...),
 	)
 	sandboxServiceGetSessionHandler := connect.NewUnaryHandlerSimple(
@@ -548,6 +579,8 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 			sandboxServiceOpenSessionHandler.ServeHTTP(w, r)
 		case SandboxServiceForkSessionProcedure:
 			sandboxServiceForkSessionHandler.ServeHTTP(w, r)
+		case SandboxServiceStoreVariablesProcedure:
+			sandboxServiceStoreVariablesHandler.ServeHTTP(w, r)
 		case SandboxServiceGetSessionProcedure:
 			sandboxServiceGetSessionHandler.ServeHTTP(w, r)
 		case SandboxServiceListSessionsProcedure:
@@ -601,6 +634,10 @@ func (UnimplementedSandboxServiceHandler) OpenSession(context.Context, *v1.OpenS
 
 func (UnimplementedSandboxServiceHandler) ForkSession(context.Context, *v1.ForkSessionRequest) (*v1.ForkSessionResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("plimsoll.v1.SandboxService.ForkSession is not implemented"))
+}
+
+func (UnimplementedSandboxServiceHandler) StoreVariables(context.Context, *v1.StoreVariablesRequest) (*v1.StoreVariablesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("plimsoll.v1.SandboxService.StoreVariables is not implemented"))
 }
 
 func (UnimplementedSandboxServiceHandler) GetSession(context.Context, *v1.GetSessionRequest) (*v1.GetSessionResponse, error) {

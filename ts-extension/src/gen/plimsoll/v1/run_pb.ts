@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file plimsoll/v1/run.proto.
  */
 export const file_plimsoll_v1_run: GenFile = /*@__PURE__*/
-  fileDesc("ChVwbGltc29sbC92MS9ydW4ucHJvdG8SC3BsaW1zb2xsLnYxIuMECgpSdW5SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEjEKEW1pbmltdW1faXNvbGF0aW9uGAIgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEhIKCnRpbWVvdXRfbXMYAyABKA0SEgoKc2Vzc2lvbl9pZBgEIAEoCRIgCgVmaWxlcxgFIAMoCzIRLnBsaW1zb2xsLnYxLkZpbGUSDgoGZ3JhbnRzGAYgAygJEjEKDWRldGVybWluaXN0aWMYByABKAsyGi5wbGltc29sbC52MS5EZXRlcm1pbmlzdGljEg8KB3Jlc3RhcnQYCCABKAgSQgoLY3JlZGVudGlhbHMYCSADKAsyKC5wbGltc29sbC52MS5SdW5SZXF1ZXN0LkNyZWRlbnRpYWxzRW50cnlCA4ABARIhCgRjb2RlGAogASgLMhEucGxpbXNvbGwudjEuQ29kZUgAEi4KC3dyaXRlX2ZpbGVzGAsgASgLMhcucGxpbXNvbGwudjEuV3JpdGVGaWxlc0gAEicKB3Byb2plY3QYDCABKAsyFC5wbGltc29sbC52MS5Qcm9qZWN0SAASIwoFdHJpYWwYDSABKAsyEi5wbGltc29sbC52MS5UcmlhbEgAEiUKBnJlc3VtZRgOIAEoCzITLnBsaW1zb2xsLnYxLlJlc3VtZUgAEicKCHBhdXNhYmxlGA8gASgLMhUucGxpbXNvbGwudjEuUGF1c2FibGUaMgoQQ3JlZGVudGlhbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBQgkKB3BheWxvYWQiGQoIUGF1c2FibGUSDQoFdG9vbHMYASADKAkiUAoGUmVzdW1lEiQKB2Fuc3dlcnMYASADKAsyEy5wbGltc29sbC52MS5BbnN3ZXISDgoGY2FuY2VsGAIgASgIEhAKCHNlcXVlbmNlGAMgASgEIlUKBkFuc3dlchIKCgJpZBgBIAEoCRIQCgZvdXRwdXQYAiABKAlIABIPCgVlcnJvchgDIAEoCUgAEhIKCGFwcHJvdmVkGAQgASgISABCCAoGYW5zd2VyIl8KC1BlbmRpbmdDYWxsEgoKAmlkGAEgASgJEgwKBHRvb2wYAiABKAkSDQoFaW5wdXQYAyABKAkSJwoIYXBwcm92YWwYBCABKAsyFS5wbGltc29sbC52MS5BcHByb3ZhbCJWCghBcHByb3ZhbBINCgVncmFudBgBIAEoCRIOCgZtZXRob2QYAiABKAkSDAoEcGF0aBgDIAEoCRIMCgRib2R5GAQgASgMEg8KB2hlYWRlcnMYBSADKAkiPwoEQ29kZRInCghsYW5ndWFnZRgBIAEoDjIVLnBsaW1zb2xsLnYxLkxhbmd1YWdlEg4KBnNvdXJjZRgCIAEoCSIrCgdQcm9qZWN0Eg0KBXN0ZXBzGAEgAygJEhEKCWFydGlmYWN0cxgCIAMoCSIvCg1EZXRlcm1pbmlzdGljEgwKBHNlZWQYASABKAQSEAoIY2xvY2tfbXMYAiABKAMihgEKBVRyaWFsEhEKCXNpbXVsYXRvchgBIAEoCRIlCgpjb250cm9sbGVyGAIgASgLMhEucGxpbXNvbGwudjEuQ29kZRIoCglzY2VuYXJpb3MYAyADKAsyFS5wbGltc29sbC52MS5TY2VuYXJpbxIZChFhbnN3ZXJfdGltZW91dF9tcxgEIAEoDSJ4CghTY2VuYXJpbxI5CgpwYXJhbWV0ZXJzGAEgAygLMiUucGxpbXNvbGwudjEuU2NlbmFyaW8uUGFyYW1ldGVyc0VudHJ5GjEKD1BhcmFtZXRlcnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAE6AjgBIoIBCglTaW11bGF0b3ISDAoEbmFtZRgBIAEoCRIOCgZzaGEyNTYYAiABKAkSEgoKcGFyYW1ldGVycxgDIAMoCRINCgVzdGF0ZRgEIAMoCRITCgtvYnNlcnZhdGlvbhgFIAMoCRIOCgZhY3Rpb24YBiADKAkSDwoHdGlja191cxgHIAEoAyJgCgtUcmlhbFJlc3VsdBIpCglzaW11bGF0b3IYASABKAsyFi5wbGltc29sbC52MS5TaW11bGF0b3ISJgoIZXBpc29kZXMYAiADKAsyFC5wbGltc29sbC52MS5FcGlzb2RlInIKB0VwaXNvZGUSIwoGZW5kaW5nGAEgASgOMhMucGxpbXNvbGwudjEuRW5kaW5nEg0KBXRpY2tzGAIgASgNEg0KBXNjb3JlGAMgASgBEhMKC2ZpbmdlcnByaW50GAQgASgJEg8KB3Byb2JsZW0YBSABKAkiQQoKV3JpdGVGaWxlcxIjCgZ1cGxvYWQYASABKAsyEy5wbGltc29sbC52MS5VcGxvYWQSDgoGcmVtb3ZlGAIgAygJIjQKBlVwbG9hZBIMCgRwYXRoGAEgASgJEgwKBHNpemUYAiABKAQSDgoGc2hhMjU2GAMgASgJIkkKCkZpbGVDaGFuZ2USDAoEcGF0aBgBIAEoCRIMCgRzaXplGAIgASgEEg4KBnNoYTI1NhgDIAEoCRIPCgdyZW1vdmVkGAQgASgIIiUKBEZpbGUSDAoEcGF0aBgBIAEoCRIPCgdjb250ZW50GAIgASgMIvQBCgtSdW5SZXNwb25zZRISCgpyZXF1ZXN0X2lkGAEgASgJEhAKCHByb3ZpZGVyGAIgASgJEikKCWlzb2xhdGlvbhgDIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIjCgZyZXN1bHQYBCABKAsyEy5wbGltc29sbC52MS5SZXN1bHQSIQoFc3RhdGUYBSABKAsyEi5wbGltc29sbC52MS5TdGF0ZRIjCgZyZWNvcmQYBiABKAsyEy5wbGltc29sbC52MS5SZWNvcmQSJwoIZXZpZGVuY2UYByABKAsyFS5wbGltc29sbC52MS5FdmlkZW5jZSIpCghFdmlkZW5jZRIOCgZkaWdlc3QYASABKAkSDQoFZmFjdHMYAiADKAki2QQKBlJlc3VsdBIlCgdvdXRjb21lGAEgASgOMhQucGxpbXNvbGwudjEuT3V0Y29tZRIRCglleGl0X2NvZGUYAiABKAUSDQoFdmFsdWUYAyABKAkSJgoFZXJyb3IYBCABKAsyFy5wbGltc29sbC52MS5HdWVzdEVycm9yEiMKBnN0ZG91dBgFIAEoCzITLnBsaW1zb2xsLnYxLk91dHB1dBIjCgZzdGRlcnIYBiABKAsyEy5wbGltc29sbC52MS5PdXRwdXQSJgoIZGlzcGxheXMYByADKAsyFC5wbGltc29sbC52MS5EaXNwbGF5EhIKCnN0YXJ0ZWRfdXMYCCABKAMSEwoLZHVyYXRpb25fdXMYCSABKAMSJwoIc3RyZWFtZWQYCiABKAsyFS5wbGltc29sbC52MS5TdHJlYW1lZBIgCgVzdGVwcxgLIAMoCzIRLnBsaW1zb2xsLnYxLlN0ZXASKAoJYXJ0aWZhY3RzGAwgAygLMhUucGxpbXNvbGwudjEuQXJ0aWZhY3QSKAoFY2FsbHMYDSADKAsyGS5wbGltc29sbC52MS5Ccm9rZXJlZENhbGwSEwoLY2FsbHNfdG90YWwYDiABKAQSJwoFdHJpYWwYDyABKAsyGC5wbGltc29sbC52MS5UcmlhbFJlc3VsdBImCgVmaWxlcxgQIAMoCzIXLnBsaW1zb2xsLnYxLkZpbGVDaGFuZ2USEwoLZmlsZXNfdG90YWwYESABKAQSKQoHcGVuZGluZxgSIAMoCzIYLnBsaW1zb2xsLnYxLlBlbmRpbmdDYWxsIqwBCgxCcm9rZXJlZENhbGwSDQoFZ3JhbnQYASABKAkSDgoGbWV0aG9kGAIgASgJEgwKBHBhdGgYAyABKAkSDgoGc3RhdHVzGAQgASgNEg8KB3Byb2JsZW0YBSABKAkSDAoEc2VudBgGIAEoCBIPCgdjaGFuZ2VzGAcgASgIEhYKDnJlcXVlc3Rfc2hhMjU2GAggASgJEhcKD3Jlc3BvbnNlX3NoYTI1NhgJIAEoCSIZCgRTdGVwEhEKCWV4aXRfY29kZRgBIAEoBSI6CghBcnRpZmFjdBIMCgRwYXRoGAEgASgJEg8KB2NvbnRlbnQYAiABKAwSDwoHcHJvYmxlbRgDIAEoCSI6CgpHdWVzdEVycm9yEgwKBG5hbWUYASABKAkSDwoHbWVzc2FnZRgCIAEoCRINCgVzdGFjaxgDIAEoCSJJCgZPdXRwdXQSDAoEaGVhZBgBIAEoDBIMCgR0YWlsGAIgASgMEhMKC3RvdGFsX2J5dGVzGAMgASgEEg4KBnNoYTI1NhgEIAEoCSI4CgdEaXNwbGF5EhEKCW1pbWVfdHlwZRgBIAEoCRIMCgRkYXRhGAIgASgMEgwKBHRleHQYAyABKAkiOAoIU3RyZWFtZWQSFQoNc3Rkb3V0X3NoYTI1NhgBIAEoCRIVCg1zdGRlcnJfc2hhMjU2GAIgASgJIjoKBUNodW5rEiMKBnN0cmVhbRgBIAEoDjITLnBsaW1zb2xsLnYxLlN0cmVhbRIMCgRkYXRhGAIgASgMImIKBVN0YXRlEhkKEWZyZXNoX2ludGVycHJldGVyGAEgASgIEhIKCnN0YXRlX2tlcHQYAiABKAgSFQoNZmlsZXNfcGVyc2lzdBgDIAEoCBITCgtyb2xsZWRfYmFjaxgEIAEoCCp+CglJc29sYXRpb24SGQoVSVNPTEFUSU9OX1VOU1BFQ0lGSUVEEAASFQoRSVNPTEFUSU9OX1BST0NFU1MQARIXChNJU09MQVRJT05fQ09OVEFJTkVSEAISFAoQSVNPTEFUSU9OX0tFUk5FTBADEhAKDElTT0xBVElPTl9WTRAEKmsKCExhbmd1YWdlEhgKFExBTkdVQUdFX1VOU1BFQ0lGSUVEEAASFwoTTEFOR1VBR0VfSkFWQVNDUklQVBABEhcKE0xBTkdVQUdFX1RZUEVTQ1JJUFQQAhITCg9MQU5HVUFHRV9QWVRIT04QAyq0AQoHT3V0Y29tZRIXChNPVVRDT01FX1VOU1BFQ0lGSUVEEAASDgoKT1VUQ09NRV9PSxABEhEKDU9VVENPTUVfRVJST1IQAhITCg9PVVRDT01FX1RJTUVPVVQQAxIZChVPVVRDT01FX09VVF9PRl9NRU1PUlkQBBIXChNPVVRDT01FX0lOVEVSUlVQVEVEEAUSEAoMT1VUQ09NRV9MT1NUEAYSEgoOT1VUQ09NRV9QQVVTRUQQBypGCgZTdHJlYW0SFgoSU1RSRUFNX1VOU1BFQ0lGSUVEEAASEQoNU1RSRUFNX1NURE9VVBABEhEKDVNUUkVBTV9TVERFUlIQAipdCgZFbmRpbmcSFgoSRU5ESU5HX1VOU1BFQ0lGSUVEEAASFAoQRU5ESU5HX0NPTVBMRVRFRBABEhEKDUVORElOR19GQUlMRUQQAhISCg5FTkRJTkdfRkFVTFRFRBADQkFaP2dpdGh1Yi5jb20vcGxpbXNvbGwtc2FuZGJveC9wbGltc29sbC9nZW4vcGxpbXNvbGwvdjE7cGxpbXNvbGx2MWIGcHJvdG8z", [file_plimsoll_v1_record]);
+  fileDesc("ChVwbGltc29sbC92MS9ydW4ucHJvdG8SC3BsaW1zb2xsLnYxIooFCgpSdW5SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEjEKEW1pbmltdW1faXNvbGF0aW9uGAIgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEhIKCnRpbWVvdXRfbXMYAyABKA0SEgoKc2Vzc2lvbl9pZBgEIAEoCRIgCgVmaWxlcxgFIAMoCzIRLnBsaW1zb2xsLnYxLkZpbGUSDgoGZ3JhbnRzGAYgAygJEjEKDWRldGVybWluaXN0aWMYByABKAsyGi5wbGltc29sbC52MS5EZXRlcm1pbmlzdGljEg8KB3Jlc3RhcnQYCCABKAgSQgoLY3JlZGVudGlhbHMYCSADKAsyKC5wbGltc29sbC52MS5SdW5SZXF1ZXN0LkNyZWRlbnRpYWxzRW50cnlCA4ABARIhCgRjb2RlGAogASgLMhEucGxpbXNvbGwudjEuQ29kZUgAEi4KC3dyaXRlX2ZpbGVzGAsgASgLMhcucGxpbXNvbGwudjEuV3JpdGVGaWxlc0gAEicKB3Byb2plY3QYDCABKAsyFC5wbGltc29sbC52MS5Qcm9qZWN0SAASIwoFdHJpYWwYDSABKAsyEi5wbGltc29sbC52MS5UcmlhbEgAEiUKBnJlc3VtZRgOIAEoCzITLnBsaW1zb2xsLnYxLlJlc3VtZUgAEiUKBnJld2luZBgQIAEoCzITLnBsaW1zb2xsLnYxLlJld2luZEgAEicKCHBhdXNhYmxlGA8gASgLMhUucGxpbXNvbGwudjEuUGF1c2FibGUaMgoQQ3JlZGVudGlhbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBQgkKB3BheWxvYWQiGQoIUGF1c2FibGUSDQoFdG9vbHMYASADKAkiUAoGUmVzdW1lEiQKB2Fuc3dlcnMYASADKAsyEy5wbGltc29sbC52MS5BbnN3ZXISDgoGY2FuY2VsGAIgASgIEhAKCHNlcXVlbmNlGAMgASgEIkwKBlJld2luZBIYCgt0b19zZXF1ZW5jZRgBIAEoBEgAiAEBEhgKEGFsbG93X2ZpbGVzX29ubHkYAiABKAhCDgoMX3RvX3NlcXVlbmNlInYKC0xhc3RpbmdDYWxsEhAKCHNlcXVlbmNlGAEgASgEEiYKA2FwaRgCIAEoCzIZLnBsaW1zb2xsLnYxLkJyb2tlcmVkQ2FsbBIMCgR0b29sGAMgASgJEg0KBWlucHV0GAQgASgJEhAKCGFuc3dlcmVkGAUgASgIIlUKBkFuc3dlchIKCgJpZBgBIAEoCRIQCgZvdXRwdXQYAiABKAlIABIPCgVlcnJvchgDIAEoCUgAEhIKCGFwcHJvdmVkGAQgASgISABCCAoGYW5zd2VyIl8KC1BlbmRpbmdDYWxsEgoKAmlkGAEgASgJEgwKBHRvb2wYAiABKAkSDQoFaW5wdXQYAyABKAkSJwoIYXBwcm92YWwYBCABKAsyFS5wbGltc29sbC52MS5BcHByb3ZhbCJWCghBcHByb3ZhbBINCgVncmFudBgBIAEoCRIOCgZtZXRob2QYAiABKAkSDAoEcGF0aBgDIAEoCRIMCgRib2R5GAQgASgMEg8KB2hlYWRlcnMYBSADKAkiPwoEQ29kZRInCghsYW5ndWFnZRgBIAEoDjIVLnBsaW1zb2xsLnYxLkxhbmd1YWdlEg4KBnNvdXJjZRgCIAEoCSIrCgdQcm9qZWN0Eg0KBXN0ZXBzGAEgAygJEhEKCWFydGlmYWN0cxgCIAMoCSIvCg1EZXRlcm1pbmlzdGljEgwKBHNlZWQYASABKAQSEAoIY2xvY2tfbXMYAiABKAMihgEKBVRyaWFsEhEKCXNpbXVsYXRvchgBIAEoCRIlCgpjb250cm9sbGVyGAIgASgLMhEucGxpbXNvbGwudjEuQ29kZRIoCglzY2VuYXJpb3MYAyADKAsyFS5wbGltc29sbC52MS5TY2VuYXJpbxIZChFhbnN3ZXJfdGltZW91dF9tcxgEIAEoDSJ4CghTY2VuYXJpbxI5CgpwYXJhbWV0ZXJzGAEgAygLMiUucGxpbXNvbGwudjEuU2NlbmFyaW8uUGFyYW1ldGVyc0VudHJ5GjEKD1BhcmFtZXRlcnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAE6AjgBIoIBCglTaW11bGF0b3ISDAoEbmFtZRgBIAEoCRIOCgZzaGEyNTYYAiABKAkSEgoKcGFyYW1ldGVycxgDIAMoCRINCgVzdGF0ZRgEIAMoCRITCgtvYnNlcnZhdGlvbhgFIAMoCRIOCgZhY3Rpb24YBiADKAkSDwoHdGlja191cxgHIAEoAyJgCgtUcmlhbFJlc3VsdBIpCglzaW11bGF0b3IYASABKAsyFi5wbGltc29sbC52MS5TaW11bGF0b3ISJgoIZXBpc29kZXMYAiADKAsyFC5wbGltc29sbC52MS5FcGlzb2RlInIKB0VwaXNvZGUSIwoGZW5kaW5nGAEgASgOMhMucGxpbXNvbGwudjEuRW5kaW5nEg0KBXRpY2tzGAIgASgNEg0KBXNjb3JlGAMgASgBEhMKC2ZpbmdlcnByaW50GAQgASgJEg8KB3Byb2JsZW0YBSABKAkiQQoKV3JpdGVGaWxlcxIjCgZ1cGxvYWQYASABKAsyEy5wbGltc29sbC52MS5VcGxvYWQSDgoGcmVtb3ZlGAIgAygJIjQKBlVwbG9hZBIMCgRwYXRoGAEgASgJEgwKBHNpemUYAiABKAQSDgoGc2hhMjU2GAMgASgJIkkKCkZpbGVDaGFuZ2USDAoEcGF0aBgBIAEoCRIMCgRzaXplGAIgASgEEg4KBnNoYTI1NhgDIAEoCRIPCgdyZW1vdmVkGAQgASgIIiUKBEZpbGUSDAoEcGF0aBgBIAEoCRIPCgdjb250ZW50GAIgASgMIvQBCgtSdW5SZXNwb25zZRISCgpyZXF1ZXN0X2lkGAEgASgJEhAKCHByb3ZpZGVyGAIgASgJEikKCWlzb2xhdGlvbhgDIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIjCgZyZXN1bHQYBCABKAsyEy5wbGltc29sbC52MS5SZXN1bHQSIQoFc3RhdGUYBSABKAsyEi5wbGltc29sbC52MS5TdGF0ZRIjCgZyZWNvcmQYBiABKAsyEy5wbGltc29sbC52MS5SZWNvcmQSJwoIZXZpZGVuY2UYByABKAsyFS5wbGltc29sbC52MS5FdmlkZW5jZSIpCghFdmlkZW5jZRIOCgZkaWdlc3QYASABKAkSDQoFZmFjdHMYAiADKAkimwUKBlJlc3VsdBIlCgdvdXRjb21lGAEgASgOMhQucGxpbXNvbGwudjEuT3V0Y29tZRIRCglleGl0X2NvZGUYAiABKAUSDQoFdmFsdWUYAyABKAkSJgoFZXJyb3IYBCABKAsyFy5wbGltc29sbC52MS5HdWVzdEVycm9yEiMKBnN0ZG91dBgFIAEoCzITLnBsaW1zb2xsLnYxLk91dHB1dBIjCgZzdGRlcnIYBiABKAsyEy5wbGltc29sbC52MS5PdXRwdXQSJgoIZGlzcGxheXMYByADKAsyFC5wbGltc29sbC52MS5EaXNwbGF5EhIKCnN0YXJ0ZWRfdXMYCCABKAMSEwoLZHVyYXRpb25fdXMYCSABKAMSJwoIc3RyZWFtZWQYCiABKAsyFS5wbGltc29sbC52MS5TdHJlYW1lZBIgCgVzdGVwcxgLIAMoCzIRLnBsaW1zb2xsLnYxLlN0ZXASKAoJYXJ0aWZhY3RzGAwgAygLMhUucGxpbXNvbGwudjEuQXJ0aWZhY3QSKAoFY2FsbHMYDSADKAsyGS5wbGltc29sbC52MS5Ccm9rZXJlZENhbGwSEwoLY2FsbHNfdG90YWwYDiABKAQSJwoFdHJpYWwYDyABKAsyGC5wbGltc29sbC52MS5UcmlhbFJlc3VsdBImCgVmaWxlcxgQIAMoCzIXLnBsaW1zb2xsLnYxLkZpbGVDaGFuZ2USEwoLZmlsZXNfdG90YWwYESABKAQSKQoHcGVuZGluZxgSIAMoCzIYLnBsaW1zb2xsLnYxLlBlbmRpbmdDYWxsEikKB2xhc3RpbmcYEyADKAsyGC5wbGltc29sbC52MS5MYXN0aW5nQ2FsbBIVCg1sYXN0aW5nX3RvdGFsGBQgASgEIqwBCgxCcm9rZXJlZENhbGwSDQoFZ3JhbnQYASABKAkSDgoGbWV0aG9kGAIgASgJEgwKBHBhdGgYAyABKAkSDgoGc3RhdHVzGAQgASgNEg8KB3Byb2JsZW0YBSABKAkSDAoEc2VudBgGIAEoCBIPCgdjaGFuZ2VzGAcgASgIEhYKDnJlcXVlc3Rfc2hhMjU2GAggASgJEhcKD3Jlc3BvbnNlX3NoYTI1NhgJIAEoCSIZCgRTdGVwEhEKCWV4aXRfY29kZRgBIAEoBSI6CghBcnRpZmFjdBIMCgRwYXRoGAEgASgJEg8KB2NvbnRlbnQYAiABKAwSDwoHcHJvYmxlbRgDIAEoCSI6CgpHdWVzdEVycm9yEgwKBG5hbWUYASABKAkSDwoHbWVzc2FnZRgCIAEoCRINCgVzdGFjaxgDIAEoCSJJCgZPdXRwdXQSDAoEaGVhZBgBIAEoDBIMCgR0YWlsGAIgASgMEhMKC3RvdGFsX2J5dGVzGAMgASgEEg4KBnNoYTI1NhgEIAEoCSI4CgdEaXNwbGF5EhEKCW1pbWVfdHlwZRgBIAEoCRIMCgRkYXRhGAIgASgMEgwKBHRleHQYAyABKAkiOAoIU3RyZWFtZWQSFQoNc3Rkb3V0X3NoYTI1NhgBIAEoCRIVCg1zdGRlcnJfc2hhMjU2GAIgASgJIjoKBUNodW5rEiMKBnN0cmVhbRgBIAEoDjITLnBsaW1zb2xsLnYxLlN0cmVhbRIMCgRkYXRhGAIgASgMImIKBVN0YXRlEhkKEWZyZXNoX2ludGVycHJldGVyGAEgASgIEhIKCnN0YXRlX2tlcHQYAiABKAgSFQoNZmlsZXNfcGVyc2lzdBgDIAEoCBITCgtyb2xsZWRfYmFjaxgEIAEoCCp+CglJc29sYXRpb24SGQoVSVNPTEFUSU9OX1VOU1BFQ0lGSUVEEAASFQoRSVNPTEFUSU9OX1BST0NFU1MQARIXChNJU09MQVRJT05fQ09OVEFJTkVSEAISFAoQSVNPTEFUSU9OX0tFUk5FTBADEhAKDElTT0xBVElPTl9WTRAEKmsKCExhbmd1YWdlEhgKFExBTkdVQUdFX1VOU1BFQ0lGSUVEEAASFwoTTEFOR1VBR0VfSkFWQVNDUklQVBABEhcKE0xBTkdVQUdFX1RZUEVTQ1JJUFQQAhITCg9MQU5HVUFHRV9QWVRIT04QAyq0AQoHT3V0Y29tZRIXChNPVVRDT01FX1VOU1BFQ0lGSUVEEAASDgoKT1VUQ09NRV9PSxABEhEKDU9VVENPTUVfRVJST1IQAhITCg9PVVRDT01FX1RJTUVPVVQQAxIZChVPVVRDT01FX09VVF9PRl9NRU1PUlkQBBIXChNPVVRDT01FX0lOVEVSUlVQVEVEEAUSEAoMT1VUQ09NRV9MT1NUEAYSEgoOT1VUQ09NRV9QQVVTRUQQBypGCgZTdHJlYW0SFgoSU1RSRUFNX1VOU1BFQ0lGSUVEEAASEQoNU1RSRUFNX1NURE9VVBABEhEKDVNUUkVBTV9TVERFUlIQAipdCgZFbmRpbmcSFgoSRU5ESU5HX1VOU1BFQ0lGSUVEEAASFAoQRU5ESU5HX0NPTVBMRVRFRBABEhEKDUVORElOR19GQUlMRUQQAhISCg5FTkRJTkdfRkFVTFRFRBADQkFaP2dpdGh1Yi5jb20vcGxpbXNvbGwtc2FuZGJveC9wbGltc29sbC9nZW4vcGxpbXNvbGwvdjE7cGxpbXNvbGx2MWIGcHJvdG8z", [file_plimsoll_v1_record]);
 
 /**
  * RunRequest is one call.
@@ -117,6 +117,12 @@ export type RunRequest = Message<"plimsoll.v1.RunRequest"> & {
      */
     value: Resume;
     case: "resume";
+  } | {
+    /**
+     * @generated from field: plimsoll.v1.Rewind rewind = 16;
+     */
+    value: Rewind;
+    case: "rewind";
   } | { case: undefined; value?: undefined };
 
   /**
@@ -188,6 +194,81 @@ export const ResumeSchema: GenMessage<Resume> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_run, 2);
 
 /**
+ * Rewind puts a session's variables and files back to how an earlier record left them. It is itself the chain's
+ * next record, and it ends any paused cell. A session token cannot send one.
+ *
+ * @generated from message plimsoll.v1.Rewind
+ */
+export type Rewind = Message<"plimsoll.v1.Rewind"> & {
+  /**
+   * Required. Zero is how the session began.
+   *
+   * @generated from field: optional uint64 to_sequence = 1;
+   */
+  toSequence?: bigint | undefined;
+
+  /**
+   * Ends the interpreters if their variables cannot be brought back. State.state_kept is then false. Without this,
+   * such a rewind is refused.
+   *
+   * @generated from field: bool allow_files_only = 2;
+   */
+  allowFilesOnly: boolean;
+};
+
+/**
+ * Describes the message plimsoll.v1.Rewind.
+ * Use `create(RewindSchema)` to create a new message.
+ */
+export const RewindSchema: GenMessage<Rewind> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_run, 3);
+
+/**
+ * LastingCall is a call that a rewind cannot undo: either an API call that changes something, or a call of a tool.
+ *
+ * @generated from message plimsoll.v1.LastingCall
+ */
+export type LastingCall = Message<"plimsoll.v1.LastingCall"> & {
+  /**
+   * The record whose result lists the call.
+   *
+   * @generated from field: uint64 sequence = 1;
+   */
+  sequence: bigint;
+
+  /**
+   * @generated from field: plimsoll.v1.BrokeredCall api = 2;
+   */
+  api?: BrokeredCall | undefined;
+
+  /**
+   * @generated from field: string tool = 3;
+   */
+  tool: string;
+
+  /**
+   * The JSON that the code chose, cut to 1 KiB.
+   *
+   * @generated from field: string input = 4;
+   */
+  input: string;
+
+  /**
+   * The tool gave an output or an error. Without this, it may or may not have run.
+   *
+   * @generated from field: bool answered = 5;
+   */
+  answered: boolean;
+};
+
+/**
+ * Describes the message plimsoll.v1.LastingCall.
+ * Use `create(LastingCallSchema)` to create a new message.
+ */
+export const LastingCallSchema: GenMessage<LastingCall> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_run, 4);
+
+/**
  * @generated from message plimsoll.v1.Answer
  */
 export type Answer = Message<"plimsoll.v1.Answer"> & {
@@ -231,7 +312,7 @@ export type Answer = Message<"plimsoll.v1.Answer"> & {
  * Use `create(AnswerSchema)` to create a new message.
  */
 export const AnswerSchema: GenMessage<Answer> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 3);
+  messageDesc(file_plimsoll_v1_run, 5);
 
 /**
  * PendingCall is something that a paused cell waits for: either a tool, or an approval.
@@ -269,7 +350,7 @@ export type PendingCall = Message<"plimsoll.v1.PendingCall"> & {
  * Use `create(PendingCallSchema)` to create a new message.
  */
 export const PendingCallSchema: GenMessage<PendingCall> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 4);
+  messageDesc(file_plimsoll_v1_run, 6);
 
 /**
  * Approval is an API call that has not been sent. If it is approved, exactly this is sent, along with the
@@ -313,7 +394,7 @@ export type Approval = Message<"plimsoll.v1.Approval"> & {
  * Use `create(ApprovalSchema)` to create a new message.
  */
 export const ApprovalSchema: GenMessage<Approval> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 5);
+  messageDesc(file_plimsoll_v1_run, 7);
 
 /**
  * Code is one cell.
@@ -337,7 +418,7 @@ export type Code = Message<"plimsoll.v1.Code"> & {
  * Use `create(CodeSchema)` to create a new message.
  */
 export const CodeSchema: GenMessage<Code> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 6);
+  messageDesc(file_plimsoll_v1_run, 8);
 
 /**
  * Project is shell commands to run in the work directory. It leaves a session's
@@ -366,7 +447,7 @@ export type Project = Message<"plimsoll.v1.Project"> & {
  * Use `create(ProjectSchema)` to create a new message.
  */
 export const ProjectSchema: GenMessage<Project> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 7);
+  messageDesc(file_plimsoll_v1_run, 9);
 
 /**
  * Deterministic makes a cell give the same result each time. Its random numbers are then predictable.
@@ -392,7 +473,7 @@ export type Deterministic = Message<"plimsoll.v1.Deterministic"> & {
  * Use `create(DeterministicSchema)` to create a new message.
  */
 export const DeterministicSchema: GenMessage<Deterministic> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 8);
+  messageDesc(file_plimsoll_v1_run, 10);
 
 /**
  * Trial runs a controller against a simulator, once for each scenario, in a fresh sandbox.
@@ -432,7 +513,7 @@ export type Trial = Message<"plimsoll.v1.Trial"> & {
  * Use `create(TrialSchema)` to create a new message.
  */
 export const TrialSchema: GenMessage<Trial> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 9);
+  messageDesc(file_plimsoll_v1_run, 11);
 
 /**
  * Scenario sets some of a simulator's parameters. The others keep their defaults.
@@ -451,7 +532,7 @@ export type Scenario = Message<"plimsoll.v1.Scenario"> & {
  * Use `create(ScenarioSchema)` to create a new message.
  */
 export const ScenarioSchema: GenMessage<Scenario> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 10);
+  messageDesc(file_plimsoll_v1_run, 12);
 
 /**
  * Simulator describes a simulated system that trials can be run on.
@@ -506,7 +587,7 @@ export type Simulator = Message<"plimsoll.v1.Simulator"> & {
  * Use `create(SimulatorSchema)` to create a new message.
  */
 export const SimulatorSchema: GenMessage<Simulator> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 11);
+  messageDesc(file_plimsoll_v1_run, 13);
 
 /**
  * TrialResult's episodes are in the order of the scenarios, and stop short if the call did.
@@ -531,7 +612,7 @@ export type TrialResult = Message<"plimsoll.v1.TrialResult"> & {
  * Use `create(TrialResultSchema)` to create a new message.
  */
 export const TrialResultSchema: GenMessage<TrialResult> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 12);
+  messageDesc(file_plimsoll_v1_run, 14);
 
 /**
  * Episode is the run of one scenario.
@@ -578,7 +659,7 @@ export type Episode = Message<"plimsoll.v1.Episode"> & {
  * Use `create(EpisodeSchema)` to create a new message.
  */
 export const EpisodeSchema: GenMessage<Episode> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 13);
+  messageDesc(file_plimsoll_v1_run, 15);
 
 /**
  * WriteFiles runs nothing: the call only changes a session's files.
@@ -606,7 +687,7 @@ export type WriteFiles = Message<"plimsoll.v1.WriteFiles"> & {
  * Use `create(WriteFilesSchema)` to create a new message.
  */
 export const WriteFilesSchema: GenMessage<WriteFiles> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 14);
+  messageDesc(file_plimsoll_v1_run, 16);
 
 /**
  * Upload is a file that is sent in parts. Its size and hash name it in its session.
@@ -637,7 +718,7 @@ export type Upload = Message<"plimsoll.v1.Upload"> & {
  * Use `create(UploadSchema)` to create a new message.
  */
 export const UploadSchema: GenMessage<Upload> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 15);
+  messageDesc(file_plimsoll_v1_run, 17);
 
 /**
  * FileChange is a regular file that code made, changed or removed.
@@ -673,7 +754,7 @@ export type FileChange = Message<"plimsoll.v1.FileChange"> & {
  * Use `create(FileChangeSchema)` to create a new message.
  */
 export const FileChangeSchema: GenMessage<FileChange> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 16);
+  messageDesc(file_plimsoll_v1_run, 18);
 
 /**
  * @generated from message plimsoll.v1.File
@@ -697,7 +778,7 @@ export type File = Message<"plimsoll.v1.File"> & {
  * Use `create(FileSchema)` to create a new message.
  */
 export const FileSchema: GenMessage<File> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 17);
+  messageDesc(file_plimsoll_v1_run, 19);
 
 /**
  * RunResponse answers a call that reached a sandbox, whether or not its code succeeded.
@@ -746,7 +827,7 @@ export type RunResponse = Message<"plimsoll.v1.RunResponse"> & {
  * Use `create(RunResponseSchema)` to create a new message.
  */
 export const RunResponseSchema: GenMessage<RunResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 18);
+  messageDesc(file_plimsoll_v1_run, 20);
 
 /**
  * Evidence is why a provider reports its tier. It is the provider's own observation, not remote
@@ -775,7 +856,7 @@ export type Evidence = Message<"plimsoll.v1.Evidence"> & {
  * Use `create(EvidenceSchema)` to create a new message.
  */
 export const EvidenceSchema: GenMessage<Evidence> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 19);
+  messageDesc(file_plimsoll_v1_run, 21);
 
 /**
  * @generated from message plimsoll.v1.Result
@@ -872,7 +953,7 @@ export type Result = Message<"plimsoll.v1.Result"> & {
   trial?: TrialResult | undefined;
 
   /**
-   * In a session, what the code did to the work directory, sorted by path.
+   * In a session, what the code or a rewind did to the work directory, sorted by path.
    *
    * @generated from field: repeated plimsoll.v1.FileChange files = 16;
    */
@@ -891,6 +972,20 @@ export type Result = Message<"plimsoll.v1.Result"> & {
    * @generated from field: repeated plimsoll.v1.PendingCall pending = 18;
    */
   pending: PendingCall[];
+
+  /**
+   * The calls that a rewind could not undo, in the order that they were made.
+   *
+   * @generated from field: repeated plimsoll.v1.LastingCall lasting = 19;
+   */
+  lasting: LastingCall[];
+
+  /**
+   * How many such calls there are. Those past the limit on files are counted here, but not listed.
+   *
+   * @generated from field: uint64 lasting_total = 20;
+   */
+  lastingTotal: bigint;
 };
 
 /**
@@ -898,7 +993,7 @@ export type Result = Message<"plimsoll.v1.Result"> & {
  * Use `create(ResultSchema)` to create a new message.
  */
 export const ResultSchema: GenMessage<Result> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 20);
+  messageDesc(file_plimsoll_v1_run, 22);
 
 /**
  * BrokeredCall is one API call, without its bodies.
@@ -971,7 +1066,7 @@ export type BrokeredCall = Message<"plimsoll.v1.BrokeredCall"> & {
  * Use `create(BrokeredCallSchema)` to create a new message.
  */
 export const BrokeredCallSchema: GenMessage<BrokeredCall> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 21);
+  messageDesc(file_plimsoll_v1_run, 23);
 
 /**
  * @generated from message plimsoll.v1.Step
@@ -988,7 +1083,7 @@ export type Step = Message<"plimsoll.v1.Step"> & {
  * Use `create(StepSchema)` to create a new message.
  */
 export const StepSchema: GenMessage<Step> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 22);
+  messageDesc(file_plimsoll_v1_run, 24);
 
 /**
  * @generated from message plimsoll.v1.Artifact
@@ -1017,7 +1112,7 @@ export type Artifact = Message<"plimsoll.v1.Artifact"> & {
  * Use `create(ArtifactSchema)` to create a new message.
  */
 export const ArtifactSchema: GenMessage<Artifact> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 23);
+  messageDesc(file_plimsoll_v1_run, 25);
 
 /**
  * GuestError says why the code failed. The code can choose this text, so trust the outcome instead.
@@ -1046,7 +1141,7 @@ export type GuestError = Message<"plimsoll.v1.GuestError"> & {
  * Use `create(GuestErrorSchema)` to create a new message.
  */
 export const GuestErrorSchema: GenMessage<GuestError> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 24);
+  messageDesc(file_plimsoll_v1_run, 26);
 
 /**
  * Output is one stream. A stream within the limit is all in head. Of a longer one, head has the first
@@ -1083,7 +1178,7 @@ export type Output = Message<"plimsoll.v1.Output"> & {
  * Use `create(OutputSchema)` to create a new message.
  */
 export const OutputSchema: GenMessage<Output> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 25);
+  messageDesc(file_plimsoll_v1_run, 27);
 
 /**
  * @generated from message plimsoll.v1.Display
@@ -1112,7 +1207,7 @@ export type Display = Message<"plimsoll.v1.Display"> & {
  * Use `create(DisplaySchema)` to create a new message.
  */
 export const DisplaySchema: GenMessage<Display> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 26);
+  messageDesc(file_plimsoll_v1_run, 28);
 
 /**
  * Streamed describes live output that stopped early. It has the hash of as much of each stream as was sent
@@ -1137,7 +1232,7 @@ export type Streamed = Message<"plimsoll.v1.Streamed"> & {
  * Use `create(StreamedSchema)` to create a new message.
  */
 export const StreamedSchema: GenMessage<Streamed> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 27);
+  messageDesc(file_plimsoll_v1_run, 29);
 
 /**
  * Chunk is a piece of live output. It may end in the middle of a character.
@@ -1161,7 +1256,7 @@ export type Chunk = Message<"plimsoll.v1.Chunk"> & {
  * Use `create(ChunkSchema)` to create a new message.
  */
 export const ChunkSchema: GenMessage<Chunk> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 28);
+  messageDesc(file_plimsoll_v1_run, 30);
 
 /**
  * State says what a call found, and what it left for the next.
@@ -1170,7 +1265,7 @@ export const ChunkSchema: GenMessage<Chunk> = /*@__PURE__*/
  */
 export type State = Message<"plimsoll.v1.State"> & {
   /**
-   * The call started in an interpreter with no earlier variables.
+   * The call started in an interpreter with no earlier variables. For a rewind, the next call will.
    *
    * @generated from field: bool fresh_interpreter = 1;
    */
@@ -1203,7 +1298,7 @@ export type State = Message<"plimsoll.v1.State"> & {
  * Use `create(StateSchema)` to create a new message.
  */
 export const StateSchema: GenMessage<State> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_run, 29);
+  messageDesc(file_plimsoll_v1_run, 31);
 
 /**
  * Isolation is a tier: how strongly the code is kept apart from the host. Greater is stronger.
