@@ -56,6 +56,38 @@ func TestFork(t *testing.T) {
 	caught(t, err, record.CheckChain)
 }
 
+func TestRewindAndForkAt(t *testing.T) {
+	p, through, mine, theirs := twoWorkers(t)
+	var records []sandbox.Record
+	for range 3 {
+		records = append(records, Must(theirs.Run(t.Context(), JS(increment))).Record)
+	}
+	fork := Must(mine.ForkAt(t.Context(), "copy", 1))
+	if res := Must(fork.Run(t.Context(), JS(increment))); res.Value != "2" || res.Record.Origin.SHA256 != records[0].SHA256 || !fork.InterpreterCopied() {
+		t.Errorf("the fork gave %s, from %+v", res.Value, res.Record.Origin)
+	}
+	if got := Value(t, Must(mine.ForkAt(t.Context(), "", 0)), "typeof n"); got != "'undefined'" {
+		t.Error("a fork of the start gave", got)
+	}
+	if res := Must(mine.Rewind(t.Context(), sandbox.Rewind{ToSequence: 2})); res.Record.Sequence != 4 || Value(t, theirs, "n") != "2" {
+		t.Errorf("got %+v", res)
+	}
+	state, info := Must(theirs.StoreVariables(t.Context())), Must(mine.Info(t.Context()))
+	if state != (sandbox.EarlierState{Sequence: 5, Exact: true}) || len(info.EarlierStates) != 5 || Must(through.Describe(t.Context())).EarlierStates != 20 {
+		t.Errorf("got %+v and %+v", state, info)
+	}
+
+	for name, change := range map[string]func(*pb.Origin){
+		"another session": func(o *pb.Origin) { o.SessionSha256 = records[0].SHA256 },
+		"another digest":  func(o *pb.Origin) { o.RecordSha256 = records[1].SHA256 },
+		"another record":  func(o *pb.Origin) { o.Sequence, o.RecordSha256 = 2, records[1].SHA256 },
+	} {
+		p.onFork = func(m *pb.ForkSessionResponse) { change(m.GetSession().GetOrigin()) }
+		_, err := mine.ForkAt(t.Context(), name, 1)
+		caught(t, err, record.CheckChain)
+	}
+}
+
 func TestPastCalls(t *testing.T) {
 	p, _, mine, theirs := twoWorkers(t)
 	first := Must(theirs.Run(t.Context(), JS("6 * 7")))

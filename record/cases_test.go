@@ -130,6 +130,17 @@ func asResume(e *exchange) {
 	}
 }
 
+func asRewind(e *exchange) {
+	inSession(e)
+	e.req.Code, e.req.Language = "", 0
+	e.req.Rewind = &sandbox.Rewind{ToSequence: 1<<53 + 1, AllowFilesOnly: true}
+	e.res.LastingTotal = 3
+	e.res.Lasting = []sandbox.LastingCall{
+		{Sequence: 1, API: &sandbox.BrokeredCall{Grant: "crm", Method: "POST", Path: "/refunds", Status: 201, Sent: true, Changes: true}},
+		{Sequence: 2, Tool: "refund", Input: `{"id":"é"}`, Answered: true},
+	}
+}
+
 // resum is the whole digest as docs/records.md gives it, written a second time.
 func resum(rec *sandbox.Record) {
 	texts := []string{"plimsoll/v1/record", strconv.Itoa(len(rec.Sections))}
@@ -196,6 +207,8 @@ func answerCases() (all []answerVector) {
 	add("a cell that could pause, with no tools", "", func(e *exchange) { e.req.Pausable = &sandbox.Pausable{} }, nil)
 	add("a resume", "", asResume, nil)
 	add("a cancelled pause", "", func(e *exchange) { asResume(e); e.req.Resume = &sandbox.Resume{Cancel: true} }, nil)
+	add("a rewind", "", asRewind, nil)
+	add("a rewind to the start", "", func(e *exchange) { inSession(e); e.req.Code, e.req.Language, e.req.Rewind = "", 0, &sandbox.Rewind{} }, nil)
 	add("a display", "", withDisplay, nil)
 	add("a display with text", "", withTable, nil)
 	add("a restart", "", withRestart, nil)
@@ -255,6 +268,11 @@ func answerCases() (all []answerVector) {
 		{"a changed path to approve", paused, func(e *exchange) { e.res.Pending[1].Approval.Path = "/refunds" }},
 		{"a changed body to approve", paused, func(e *exchange) { e.res.Pending[1].Approval.Body[0]++ }},
 		{"a hidden header to approve", paused, func(e *exchange) { e.res.Pending[1].Approval.Headers = nil }},
+		{"a rewind to another record", asRewind, func(e *exchange) { e.req.Rewind.ToSequence-- }},
+		{"a rewind that was allowed to lose the variables", asRewind, func(e *exchange) { e.req.Rewind.AllowFilesOnly = false }},
+		{"a hidden lasting call", asRewind, func(e *exchange) { e.res.Lasting = e.res.Lasting[1:] }},
+		{"all lasting calls hidden", asRewind, func(e *exchange) { e.res.Lasting, e.res.LastingTotal = nil, 0 }},
+		{"a changed lasting API call", asRewind, func(e *exchange) { e.res.Lasting[0].API.Path = "/" }},
 		{"a changed answer", asResume, func(e *exchange) { e.req.Resume.Answers[0].Output = "[2]" }},
 		{"a changed tool's error", asResume, func(e *exchange) { e.req.Resume.Answers[1].Error = "no" }},
 		{"a denial turned into an approval", asResume, func(e *exchange) { e.req.Resume.Answers[2] = sandbox.Answer{ID: "3", Denied: true} }},

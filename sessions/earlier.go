@@ -116,9 +116,8 @@ func (t *turn) loadState(ctx context.Context, sequence uint64, memory *admit.Lea
 // findState returns the state that a record left, which may be the present one. Any error is a refusal.
 func (t *turn) findState(ctx context.Context, sequence uint64) (store.State, error) {
 	if sequence == t.row.Sequence && pauseOf(t.row) == nil {
-		// A box that has ended has no variables to store.
-		if err := t.storeVariables(ctx); err != nil && !errors.Is(err, sandbox.ErrSandboxGone) {
-			return store.State{}, t.manager.checkpointRefusal(ctx, err)
+		if err := t.storeAnyVariables(ctx); err != nil {
+			return store.State{}, err
 		}
 		return t.presentState(true), nil // Loading the parts shows whether they have the variables.
 	}
@@ -128,6 +127,18 @@ func (t *turn) findState(ctx context.Context, sequence uint64) (store.State, err
 		}
 	}
 	return store.State{}, stateNotFound(t.row, sequence)
+}
+
+// storeAnyVariables is storeVariables for a request, which gets a refusal if it fails. A box that has ended, or has
+// only been given files, has none to store.
+func (t *turn) storeAnyVariables(ctx context.Context) error {
+	if t.row.History.Present == store.VariablesNone {
+		return nil
+	}
+	if err := t.storeVariables(ctx); err != nil && !errors.Is(err, sandbox.ErrSandboxGone) {
+		return t.manager.checkpointRefusal(ctx, err)
+	}
+	return nil
 }
 
 func stateNotFound(row *store.Session, sequence uint64) error {
@@ -157,7 +168,8 @@ func (t *turn) explainMissing(ctx context.Context, sequence uint64, err error) e
 	if getErr == nil && !slices.ContainsFunc(now.History.States, func(s store.State) bool { return s.Sequence == sequence }) {
 		return stateNotFound(now, sequence)
 	}
-	return m.refusal(ctx, fmt.Errorf("the state at record %d cannot be used: %w", sequence, err))
+	m.config.Logger.ErrorContext(ctx, "an earlier state cannot be used", "error", err)
+	return sandbox.Refuse(sandbox.ReasonEnvironment, "%w at record %d: %w", sandbox.ErrStateNotFound, sequence, err)
 }
 
 // StoreVariables takes the session's checkpoint now, if it is due one, so that a later rewind to the present state
@@ -168,8 +180,8 @@ func (s *Session) StoreVariables(ctx context.Context) (state sandbox.EarlierStat
 		if err := t.awaitHandover(ctx); err != nil {
 			return err
 		}
-		if err := t.storeVariables(ctx); err != nil && !errors.Is(err, sandbox.ErrSandboxGone) {
-			return m.checkpointRefusal(ctx, err)
+		if err := t.storeAnyVariables(ctx); err != nil {
+			return err
 		}
 		storedWhole := m.traits.savesVariables
 		if m.checkpoints != nil {

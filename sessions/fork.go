@@ -64,9 +64,8 @@ func (t *turn) forkPresent(ctx context.Context, key string, memory *admit.Lease)
 	if pauseOf(t.row) != nil {
 		return nil, sandbox.Refuse(sandbox.ReasonRequest, "%w, so the session cannot be forked: resume or cancel it first", sandbox.ErrPaused)
 	}
-	// A box that has ended has no variables to copy.
-	if err := t.storeVariables(ctx); err != nil && !errors.Is(err, sandbox.ErrSandboxGone) {
-		return nil, m.checkpointRefusal(ctx, err)
+	if err := t.storeAnyVariables(ctx); err != nil {
+		return nil, err
 	}
 	parts, _, err := m.loadParts(ctx, t.row, memory, admit.BeforeCode)
 	if err != nil {

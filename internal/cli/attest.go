@@ -154,7 +154,11 @@ func callLine(index int, call *attest.Call) string {
 	if rec := res.Record; rec.Sequence > 0 {
 		where = fmt.Sprintf("session %.12s #%d", rec.SessionSHA256, rec.Sequence)
 	}
-	return printable(fmt.Sprintf("%d  %s  %s  %s  %s  record %.12s", index, res.RequestID, where, res.Isolation, res.Outcome, res.Record.SHA256))
+	line := fmt.Sprintf("%d  %s  %s  %s  %s  record %.12s", index, res.RequestID, where, res.Isolation, res.Outcome, res.Record.SHA256)
+	if rewind := call.Request.Rewind; rewind != nil {
+		line += fmt.Sprint("  rewind to #", rewind.ToSequence)
+	}
+	return printable(line)
 }
 
 // originNote returns what to add to a call's line if its session is a fork.

@@ -70,6 +70,8 @@ with ThreadPoolExecutor() as pool:
 	res := must(session.Run(s.Context(), answering(answers...)))
 	s.wantValue(res, `'q=a{"n":1} denied ok ok budget'`)
 	want(s, "the approved call is in the trace", res.Calls[0].Sent && res.Calls[0].Changes, true)
+	lasting := must(session.Run(s.Context(), rewindTo(0))).Lasting
+	want(s, "a rewind lists only that call", len(lasting) == 1 && *lasting[0].API == res.Calls[0], true)
 
 	code = "await host.post('/data/refund', {}).catch((e) => e.code)"
 	s.wantValue(s.cell(session, sandbox.LanguageJavaScript, code, "refunds"), "'denied'")

@@ -49,6 +49,8 @@ var sessionChecks = []check{
 	{"a restart loses the variables and keeps the files", restarts},
 	{"a workbook is totalled, charted and written", workbook},
 	{"a fork is an independent copy", forks},
+	{"a rewind is exact, or says that it is not", rewinds},
+	{"a rewind ends a pause, and lists the tools that ran", rewindsPastTools},
 	{"a cell pauses for tools, in turn and together", toolsInTurnAndTogether},
 	{"a pause can be cancelled, and keeps other code out", pauseCancelled},
 	{"running time adds up across pauses", timeAcrossPauses},

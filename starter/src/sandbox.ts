@@ -18,6 +18,8 @@ export function sandbox(): ChatSandbox {
     ...access,
     tools: toolsFor,
     minimumIsolation,
+    // A regenerated or edited answer starts from the variables and files that the first one did.
+    rewind: true,
     // Python has the packages for analysis. The wasm provider has only JavaScript.
     defaultLanguage: ["python", "javascript"],
   });

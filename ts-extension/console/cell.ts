@@ -10,9 +10,10 @@ import { button, element } from "./dom.js";
 import { duration, languageNames, messageOf, problemOf, size } from "./format.js";
 import { answerLine } from "./pause.js";
 import { resultViews } from "./result.js";
+import { rewindViews } from "./rewind.js";
 
-/** What a call sent: code, the steps of a project, the answers to a pause, or only files. */
-export type Source = Pick<StoredRequest, "code" | "language" | "steps" | "remove" | "resume"> &
+/** What a call sent: code, the steps of a project, the answers to a pause, a rewind, or only files. */
+export type Source = Pick<StoredRequest, "code" | "language" | "steps" | "remove" | "resume" | "rewind"> &
   Partial<Pick<StoredRequest, "files">> & { upload?: { path: string; size: number } };
 
 /** The label for each outcome. Success needs none. */
@@ -38,10 +39,13 @@ export class Cell {
   readonly #status = element("span", "status");
   readonly #output = element("div", "output");
   readonly #live = element("pre");
+  readonly #undone = element("span", "hint");
+  readonly #isRewind: boolean;
   #liveCharacters = 0;
 
   constructor(sent: Source, edit: () => void) {
     const { code, steps } = sent;
+    this.#isRewind = sent.rewind !== undefined;
     const written = fileLabels(sent);
     const kind = kindOf(sent);
     const source =
@@ -86,8 +90,16 @@ export class Cell {
     const ending = endings[result.outcome];
     this.#number.textContent = `${result.record.sequence}`;
     this.#summary.replaceChildren(`${duration(result.durationMs)} `, element("b", result.pending ? "" : "bad", ending));
-    this.#output.replaceChildren(...resultViews(result));
+    this.#output.replaceChildren(...(this.#isRewind && !result.error ? rewindViews(result) : resultViews(result)));
     this.#setState("verified", "Verified");
+  }
+
+  /** Says which rewind has taken this call's changes back, if one has. */
+  showUndone(by: number | undefined): void {
+    this.#undone.textContent = `Undone by ${by}`;
+    if (by === undefined) this.#undone.remove();
+    else this.#summary.after(this.#undone);
+    this.view.classList.toggle("undone", by !== undefined);
   }
 
   /** Shows why there is no result. It removes the live output, because no receipt covers that. */
@@ -124,6 +136,7 @@ function fileLabels({ files = {}, upload, remove = [] }: Source): string[] {
 function kindOf(sent: Source): string {
   if (sent.language) return languageNames[sent.language];
   if (sent.steps) return "Project";
+  if (sent.rewind) return sent.rewind.toSequence > 0 ? `Rewind to ${sent.rewind.toSequence}` : "Rewind to the start";
   if (sent.resume) return sent.resume.cancel ? "Cancel" : "Resume";
   return fileLabels(sent).length > 0 ? "Files" : "Call";
 }

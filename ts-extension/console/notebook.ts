@@ -13,6 +13,7 @@ import { Editor } from "./editor.js";
 import { FilesPanel } from "./files.js";
 import { showTier } from "./load-line.js";
 import { Receipts } from "./receipts.js";
+import { undoneBy } from "./rewind.js";
 
 /** How many past calls are fetched at a time. */
 const pageSize = 25;
@@ -25,6 +26,9 @@ export class Notebook {
   readonly #session: Session;
   readonly #editor: Editor;
   readonly #files: FilesPanel;
+  /** The cells that are shown, and the target of each rewind among them, by sequence. */
+  readonly #shown = new Map<number, Cell>();
+  readonly #rewinds = new Map<number, number>();
   /** How many calls at the start of the chain are not shown yet. */
   #notShown = 0;
   /** The sequence of the latest call that is shown. */
@@ -79,6 +83,7 @@ export class Notebook {
       try {
         const result = await send(cell);
         cell.finish(result);
+        this.#shown.set(result.record.sequence, cell);
         await this.#catchUp(result.record.sequence, cell).catch((error) => this.#report(error));
         this.#showReceipt(result);
         await this.#files.refresh();
@@ -101,6 +106,7 @@ export class Notebook {
     const records = await this.#session.records();
     this.#receipts.linked(records.slice(0, sequence));
     for (let missed = first; missed < sequence; missed++) cell.view.before(await this.#pastCallView(missed));
+    this.#markUndone();
   }
 
   async #showEarlier(): Promise<void> {
@@ -110,6 +116,12 @@ export class Notebook {
       this.#notShown--;
     }
     this.#earlier.hidden = end === 0;
+    this.#markUndone();
+  }
+
+  #markUndone(): void {
+    const undone = undoneBy(this.#rewinds, this.#newest);
+    for (const [sequence, cell] of this.#shown) cell.showUndone(undone.get(sequence));
   }
 
   async #pastCallView(sequence: number): Promise<HTMLElement> {
@@ -117,6 +129,8 @@ export class Notebook {
       const { request, result } = await this.#session.callAt(sequence);
       const cell = this.#newCell(request);
       cell.finish(result);
+      this.#shown.set(sequence, cell);
+      if (request.rewind && result.outcome === "ok") this.#rewinds.set(sequence, request.rewind.toSequence);
       this.#showReceipt(result);
       return cell.view;
     } catch (error) {

@@ -41,7 +41,7 @@ function callsView({ calls, callsTotal }: RunResult): HTMLElement {
   return view;
 }
 
-function callView({ grant, method, path, status, problem, sent, changes }: BrokeredCall): HTMLElement {
+export function callView({ grant, method, path, status, problem, sent, changes }: BrokeredCall): HTMLElement {
   const failure = sent ? "no answer" : "refused";
   const ending = problem === undefined ? `${status}` : failure;
   const notes = [grant, changes && sent && "may have changed something", problem].filter(Boolean).join(" · ");

@@ -63,10 +63,17 @@ export class Chain {
     this.#remember(later);
   }
 
-  /** Checks that a fork comes from the latest record, or from one that other clients have added since. */
-  async forkedAt(origin: Origin | undefined): Promise<void> {
+  /**
+   * Checks that a fork comes from the record at a sequence. With none, it must come from the latest record, or from one
+   * that other clients have added since.
+   */
+  async forkedAt(origin: Origin | undefined, sequence?: bigint): Promise<void> {
     verify(origin?.sessionSha256 === (await hash(this.#sessionId)), "chain", "the fork is not of this session");
-    await this.#reach(origin, "the fork does not come from this session's newest record");
+    if (sequence === undefined) return this.#reach(origin, "the fork does not come from this session's newest record");
+    const otherwise = `the fork does not come from record ${sequence}`;
+    verify(origin.sequence === sequence, "chain", otherwise);
+    if (sequence >= this.#latest.sequence) return this.#reach(origin, otherwise);
+    verify(same(await this.#walk(origin, this.#latest.sequence), this.#latest), "chain", otherwise);
   }
 
   /** Fetches and checks the whole chain, which must still hold the latest record that this client checked. */

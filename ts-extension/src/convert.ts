@@ -8,21 +8,31 @@ import type {
   Output,
   BrokeredCall as PbCall,
   FileChange as PbFileChange,
+  LastingCall as PbLastingCall,
   RunRequest,
   RunResponse,
 } from "./gen/plimsoll/v1/run_pb.js";
 import { type DescribeResponse, LimitsSchema } from "./gen/plimsoll/v1/service_pb.js";
-import type { Session } from "./gen/plimsoll/v1/session_pb.js";
+import type { EarlierState as PbEarlierState, Session } from "./gen/plimsoll/v1/session_pb.js";
 import { decodeKey } from "./key.js";
 import { toAnswer, toPause, toPendingCall } from "./pause/wire.js";
-import { fileOperations, hasDisplayTexts, hasFileChanges, originOf, withDefaults } from "./record/sections.js";
+import {
+  fileOperations,
+  hasDisplayTexts,
+  hasFileChanges,
+  hasLastingCalls,
+  originOf,
+  withDefaults,
+} from "./record/sections.js";
 import { isCut, outputText } from "./text.js";
 import { toSimulator, toTrialResult } from "./trial.js";
 import type {
   BrokeredCall,
   Checkpoint,
   Description,
+  EarlierState,
   FileChange,
+  LastingCall,
   Outcome,
   RawOutput,
   RunRecord,
@@ -54,6 +64,10 @@ export function toResult(response: RunResponse, record: PbRecord): RunResult {
     ...(result.trial && { trial: toTrialResult(result.trial) }),
     ...(hasFileChanges(result) && { files: result.files.map(toFileChange), filesTotal: Number(result.filesTotal) }),
     ...(result.pending.length > 0 && { pending: result.pending.map(toPendingCall) }),
+    ...(hasLastingCalls(result) && {
+      lasting: result.lasting.map(toLasting),
+      lastingTotal: Number(result.lastingTotal),
+    }),
     calls: result.calls.map(toCall),
     callsTotal: Number(result.callsTotal),
     durationMs: Number(result.durationUs) / 1000,
@@ -99,7 +113,12 @@ export function toSessionInfo(session: Session): SessionInfo {
     storedBytes: Number(session.storedBytes),
     ...withOrigin(originOf(session)),
     ...(session.pause && { pause: toPause(session.pause) }),
+    ...(session.earlierStates.length > 0 && { earlierStates: session.earlierStates.map(toEarlierState) }),
   };
+}
+
+export function toEarlierState({ sequence, exact }: PbEarlierState): EarlierState {
+  return { sequence: Number(sequence), exact };
 }
 
 export function toStoredRequest(request: RunRequest): StoredRequest {
@@ -112,6 +131,9 @@ export function toStoredRequest(request: RunRequest): StoredRequest {
     ...(request.pausable && { tools: request.pausable.tools }),
     ...(payload.case === "resume" && {
       resume: { cancel: payload.value.cancel, answers: payload.value.answers.map(toAnswer) },
+    }),
+    ...(payload.case === "rewind" && {
+      rewind: { toSequence: Number(payload.value.toSequence ?? 0n), allowFilesOnly: payload.value.allowFilesOnly },
     }),
     ...(payload.case === "project" && { steps: payload.value.steps, artifacts: payload.value.artifacts }),
     files: Object.fromEntries(files.map(({ path, content }) => [path, content])),
@@ -147,6 +169,7 @@ export function toDescription(answer: DescribeResponse): Description {
     restart: answer.restart,
     checkpoints: answer.checkpoints,
     pauses: answer.pauses,
+    earlierStates: limits.earlierStates,
     simulators: answer.simulators.map(toSimulator),
     languages: answer.languages.flatMap((language) => nameOf(languages, language) ?? []),
     packages: toPackages(answer.packages),
@@ -186,6 +209,10 @@ export function toDescription(answer: DescribeResponse): Description {
 function toCall(call: PbCall): BrokeredCall {
   const { grant, method, path, status, problem, sent, changes, requestSha256, responseSha256 } = call;
   return { grant, method, path, status, ...(problem && { problem }), sent, changes, requestSha256, responseSha256 };
+}
+
+function toLasting({ sequence, api, tool, input, answered }: PbLastingCall): LastingCall {
+  return { sequence: Number(sequence), ...(api ? { api: toCall(api) } : { tool, input, answered }) };
 }
 
 function toFileChange({ path, size, sha256, removed }: PbFileChange): FileChange {

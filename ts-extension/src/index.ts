@@ -16,16 +16,19 @@ export { ToolError } from "./pause/tool.js";
 export type * from "./pause/types.js";
 export { runWithTools } from "./pause/with-tools.js";
 export { verifyAnswer, verifyChain } from "./record/json.js";
+export { forkAt, rewind, storeVariables } from "./rewind.js";
 export type {
   BrokeredCall,
   CheckedCall,
   Checkpoint,
   Description,
+  EarlierState,
   FileChange,
   Files,
   Grant,
   Isolation,
   Language,
+  LastingCall,
   OpenSessionOptions,
   Outcome,
   OutputChunk,
@@ -33,6 +36,7 @@ export type {
   ProjectOptions,
   RawOutput,
   RejoinOptions,
+  RewindOptions,
   RunOptions,
   RunRecord,
   RunResult,

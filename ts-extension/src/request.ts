@@ -8,7 +8,7 @@ import { PausableSchema, type RunRequest, RunRequestSchema, type WriteFilesSchem
 import type { PausableOptions, ResumeOptions } from "./pause/types.js";
 import { fromResume } from "./pause/wire.js";
 import { fromTrial } from "./trial.js";
-import type { Files, ProjectOptions, RunOptions, TrialOptions } from "./types.js";
+import type { Files, ProjectOptions, RewindOptions, RunOptions, TrialOptions } from "./types.js";
 import {
   floorOf,
   grantNames,
@@ -53,6 +53,22 @@ export function resumeRequest(options: ResumeOptions): RunRequest {
   const { credentials, signal, onOutput } = options;
   const request = commonFields({ credentials, signal, onOutput }, ["credentials"]);
   return create(RunRequestSchema, { ...request, payload: { case: "resume", value: fromResume(options) } });
+}
+
+export function rewindRequest(options: RewindOptions): RunRequest {
+  onlyOptions(options, ["toSequence", "allowFilesOnly", "signal"]);
+  optionalSignal(options.signal);
+  const value = {
+    toSequence: stateSequence("toSequence", options.toSequence),
+    allowFilesOnly: optionalFlag("allowFilesOnly", options.allowFilesOnly),
+  };
+  return create(RunRequestSchema, { protocol, payload: { case: "rewind", value } });
+}
+
+/** Checks the sequence that names a state. Unlike a record's, it can be zero. */
+export function stateSequence(name: string, sequence: number): bigint {
+  refuseUnless(Number.isSafeInteger(sequence) && sequence >= 0, `${name} must be a whole number, from 0`);
+  return BigInt(sequence);
 }
 
 function deterministicField({ deterministic }: RunOptions) {

@@ -5,7 +5,7 @@ import { type Access, type Attributes, refuseOtherAttributes } from "./access.js
 import { runCall } from "./call.js";
 import { Chain } from "./chain.js";
 import { type Connection, newRequestId, protocol, wasNotDelivered } from "./connection.js";
-import { toRecord, toResult, toSessionInfo, toStoredRequest } from "./convert.js";
+import { toEarlierState, toRecord, toResult, toSessionInfo, toStoredRequest } from "./convert.js";
 import { tierName } from "./enums.js";
 import { abortedBeforeSending, isSessionGone, NotDispatchedError, verify, withoutCode } from "./errors.js";
 import { type RunRequest, RunRequestSchema, RunResponseSchema, type Upload } from "./gen/plimsoll/v1/run_pb.js";
@@ -18,8 +18,9 @@ import { sequenceOf } from "./pause/wire.js";
 import { Queue } from "./queue.js";
 import { hash } from "./record/digest.js";
 import { checkAnswer, checkRequestId } from "./record/verify.js";
-import { codeRequest, projectRequest, writeFilesRequest } from "./request.js";
+import { codeRequest, projectRequest, stateSequence, writeFilesRequest } from "./request.js";
 import type {
+  EarlierState,
   Files,
   Isolation,
   ProjectOptions,
@@ -72,6 +73,7 @@ export class RemoteSession implements Session {
   readonly #queue = new Queue();
   /** The latest record of a cell that this object sent, so that a resume need not ask for that cell's grants. */
   #lastCell: { sequence: number; grants: string[] } | undefined;
+  #idSuffix = "";
 
   constructor(connection: Connection, chain: Chain, opened: Opened) {
     this.id = opened.sessionId;
@@ -108,8 +110,8 @@ export class RemoteSession implements Session {
     return content;
   }
 
-  // The next six methods are for the functions in pause/ and files/. They are not part of `Session`, which applications
-  // also implement.
+  // The methods down to `records` are for the functions in pause/, files/ and rewind.ts. They are not part of `Session`,
+  // which applications also implement.
 
   async sendCode(request: RunRequest, options: Pick<RunOptions, "grants" | "signal" | "onOutput">): Promise<RunResult> {
     const named = options.grants === undefined ? undefined : request.grants;
@@ -173,8 +175,33 @@ export class RemoteSession implements Session {
   }
 
   /** Sends a call that runs no code. */
-  changeFiles(request: RunRequest, signal?: AbortSignal): Promise<RunResult> {
+  sendChange(request: RunRequest, signal?: AbortSignal): Promise<RunResult> {
     return this.#call(request, { signal });
+  }
+
+  forkAt(sequence: number, key: SessionKey | undefined): Promise<Session> {
+    return this.#fork(key, stateSequence("sequence", sequence));
+  }
+
+  storeVariables(): Promise<EarlierState> {
+    return this.#withoutCode(async (session) => {
+      const { requestId, answer } = await this.#connection.sendWithoutCode((rpc, call) =>
+        rpc.storeVariables(session, call),
+      );
+      checkRequestId(answer, requestId);
+      verify(answer.state, "request_id", "it describes no state");
+      return toEarlierState(answer.state);
+    });
+  }
+
+  /** Runs a task whose calls have a label at the end of their request IDs, where their receipts cover it. */
+  async withLabel<T>(label: string, task: () => Promise<T>): Promise<T> {
+    this.#idSuffix = `.${label}`;
+    try {
+      return await task();
+    } finally {
+      this.#idSuffix = "";
+    }
   }
 
   records() {
@@ -197,10 +224,15 @@ export class RemoteSession implements Session {
   }
 
   async fork(key?: SessionKey): Promise<Session> {
+    return this.#fork(key);
+  }
+
+  /** Copies the present state, unless it is given the sequence of an earlier one. */
+  async #fork(key: SessionKey | undefined, atSequence?: bigint): Promise<Session> {
     const name = key === undefined ? "" : encodeKey(key);
     return this.#withoutCode(async (original) => {
       const { requestId, answer } = await this.#connection.sendWithoutCode(
-        (rpc, call) => rpc.forkSession({ ...original, key: name }, call),
+        (rpc, call) => rpc.forkSession({ ...original, key: name, atSequence }, call),
         undefined,
         wasNotDelivered,
       );
@@ -208,7 +240,7 @@ export class RemoteSession implements Session {
       const { sessionId, session, interpreterCopied } = answer;
       verify(sessionId && sessionId !== this.id, "chain", "it names no new session");
       verify(session?.sessionId === sessionId && session.key === name, "request_id", "it describes another session");
-      await this.#chain.forkedAt(session.origin);
+      await this.#chain.forkedAt(session.origin, atSequence);
       const chain = new Chain(this.#connection, sessionId, session.origin);
       return new RemoteSession(this.#connection, chain, {
         ...this.#opened,
@@ -292,7 +324,7 @@ export class RemoteSession implements Session {
     return this.#queue.add(async () => {
       await prepare?.();
       if (signal?.aborted) throw abortedBeforeSending(signal);
-      const requestId = newRequestId();
+      const requestId = newRequestId() + this.#idSuffix;
       const { hangUp, stop } = interruptOnAbort(this.#connection, { sessionId: this.id, requestId }, signal);
       try {
         return await runCall(this.#connection, {

@@ -7,6 +7,7 @@ export type * from "./tool/public.js";
 export type { AttachmentError } from "./trigger/announce.js";
 export type { OutputDelta } from "./trigger/deltas.js";
 export { downloadResponse } from "./trigger/download.js";
+export type { RewindOption } from "./trigger/follower.js";
 export { withAttachmentsAsNames } from "./trigger/prompt.js";
 export type {
   ChatEvent,

@@ -224,6 +224,10 @@ export interface RunResult {
   filesTotal?: number;
   /** What a paused cell waits for, in the order that it asked. */
   pending?: PendingCall[];
+  /** The calls that a rewind could not undo, in the order that they were made. */
+  lasting?: LastingCall[];
+  /** Counts them. Those past the limit on files are not listed. */
+  lastingTotal?: number;
   /** The code's API calls, in the order that it made them. */
   calls: BrokeredCall[];
   /** How many API calls the code made. Refusals long after a budget was spent are only counted here. */
@@ -297,6 +301,8 @@ export interface Description {
   mainPackages?: Description["packages"];
   /** The grants that this caller may use. */
   grants: Grant[];
+  /** The most earlier states that a session keeps. */
+  earlierStates?: number;
   limits: {
     sourceBytes: number;
     files: number;
@@ -371,9 +377,39 @@ export interface SessionInfo {
   origin?: Checkpoint;
   /** Set while a cell is paused. */
   pause?: Pause;
+  /** What a rewind can go back to, oldest first. */
+  earlierStates?: EarlierState[];
 }
 
-/** What was sent. A cell has `code`, a project has `steps`, a resume has `resume`, and `writeFiles` has none. */
+/** A state that a session can be rewound to, or forked at. */
+export interface EarlierState {
+  /** That of the record which left it. Zero is how the session began. */
+  sequence: number;
+  /** Whether it has the variables, or there were none. Otherwise it has only the files. */
+  exact: boolean;
+}
+
+export interface RewindOptions {
+  /** That of the record to go back to. Zero is how the session began. */
+  toSequence: number;
+  /**
+   * Ends the interpreters if their variables cannot be brought back. `state.stateKept` is then false. Without it, such
+   * a rewind is refused with the code `not_exact`.
+   */
+  allowFilesOnly?: boolean | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+/**
+ * An API call that changes something, or a call of a tool. `sequence` is that of the record whose result lists it. A
+ * tool's `input` is cut to 1 KiB, and one that was not `answered` may or may not have run.
+ */
+export type LastingCall = { sequence: number } & (
+  | { api: BrokeredCall }
+  | { api?: undefined; tool: string; input: string; answered: boolean }
+);
+
+/** What was sent: a cell has `code`, a project `steps`, a resume `resume`, a rewind `rewind`, and `writeFiles` none. */
 export interface StoredRequest {
   code?: string;
   /** Undefined for a cell too, if its language is too new to know. */
@@ -382,6 +418,7 @@ export interface StoredRequest {
   /** Set for a cell that could pause. */
   tools?: string[];
   resume?: { cancel: boolean; answers: Answer[] };
+  rewind?: { toSequence: number; allowFilesOnly: boolean };
   deterministic?: { seed: bigint; clockMs: number };
   steps?: string[];
   artifacts?: string[];

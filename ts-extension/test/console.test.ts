@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import type { BrowserContextOptions, Locator, Page } from "playwright-core";
 import { expect } from "vitest";
-import { runPausable, runWithTools } from "../src/index.js";
+import { rewind, runPausable, runWithTools } from "../src/index.js";
 import { secret, useApiRig } from "./support/api.js";
 import { useChromium, useSite } from "./support/chromium.js";
 import { binary } from "./support/daemon.js";
@@ -281,4 +281,21 @@ inChromium("shows what a cell paused for and how it was answered, as text", asyn
   await shows(page, "1: [7]");
   await shows(page.getByRole("article").last(), 'tools.refund({"id":7})');
   await shows(await run(page, "1"), /paused at record 3/);
+});
+
+inChromium("shows a rewind, the cells that it undid, and the calls that it could not", async () => {
+  const session = await rig.direct.openSession({ key: "rewound" });
+  await session.run({ code: "var n = 1" });
+  await runWithTools(session, { code: "n = await tools.find('<b>x</b>')", tools: { find: () => 7 } });
+  await rewind(session, { toSequence: 1 });
+  const page = await open(await link("--session", "rewound"));
+  await shows(page, "Rewind to 1");
+  await shows(page.getByRole("article").last(), 'tools.find("<b>x</b>")');
+  await shows(page.getByRole("article").nth(1), "Undone by 4");
+  expect(await page.getByText("Undone by").count()).toBe(2);
+
+  // Going back to an undone call brings it back.
+  await rewind(session, { toSequence: 3 });
+  await shows(await run(page, "n * 6"), "42");
+  expect(await page.getByText("Undone by").allTextContents()).toEqual(["Undone by 5"]);
 });

@@ -1,6 +1,8 @@
 import { describe, expect, test } from "vitest";
 import type { Origin } from "../src/gen/plimsoll/v1/record_pb.js";
+import { RunRequestSchema } from "../src/gen/plimsoll/v1/run_pb.js";
 import * as pb from "../src/gen/plimsoll/v1/session_pb.js";
+import { forkAt, rewind, storeVariables } from "../src/index.js";
 import { editAnswer, editRequest, loseAnswer, on } from "./support/meddlers.js";
 import { counter, failure, refused, unverified, useRig } from "./support/rig.js";
 
@@ -16,6 +18,60 @@ async function behind() {
   const run = () => theirs.run({ code: counter });
   return { key, mine, results: [await run(), await run(), await run()] as const };
 }
+
+describe("an earlier state", () => {
+  test("is rewound to, in a call that joins the chain", async () => {
+    const { mine } = await behind();
+    const result = await rewind(mine, { toSequence: 1 });
+    expect(result).toMatchObject({ outcome: "ok", state: { stateKept: true }, record: { sequence: 4 } });
+    expect((await mine.run({ code: counter })).value).toBe("2");
+    expect((await mine.callAt(4)).request.rewind).toEqual({ toSequence: 1, allowFilesOnly: false });
+    expect(await storeVariables(mine)).toEqual({ sequence: 5, exact: true });
+    expect((await mine.info()).earlierStates).toEqual([0, 1, 2, 3, 4].map((sequence) => ({ sequence, exact: true })));
+    expect((await rig.client.describe()).earlierStates).toBe(20);
+    expect(await failure(rewind(mine, { toSequence: 9 }))).toMatchObject({
+      ...refused("request"),
+      code: "state_not_found",
+    });
+  });
+
+  test.each([{}, { toSequence: -1 }, { toSequence: "1" }, { toSequence: 1, filesOnly: true }])(
+    "is not named by %o",
+    async (options) => {
+      const { mine } = await behind();
+      expect(await failure(rewind(mine, options as never))).toMatchObject(refused("request"));
+      expect(rig.methods()).not.toContain("Run");
+    },
+  );
+
+  test("must be named on the wire too", async () => {
+    const { mine } = await behind();
+    const forget = editRequest(RunRequestSchema, ({ payload }) =>
+      Object.assign(payload.value ?? {}, { toSequence: undefined }),
+    );
+    rig.proxy.meddle = on("Run", forget);
+    expect((await failure(rewind(mine, { toSequence: 1 }))).message).toMatch(/Nothing ran.*needs the sequence/);
+  });
+
+  test.each([0, 1, 3])("is forked at record %d, and at no other", async (sequence) => {
+    const { mine } = await behind();
+    const fork = await forkAt(mine, sequence);
+    expect(await fork.run({ code: counter })).toMatchObject({
+      value: `${sequence + 1}`,
+      record: { origin: { sequence } },
+    });
+    await mine.run({ code: "1" });
+    for (const meddle of [
+      editRequest(pb.ForkSessionRequestSchema, (request) => Object.assign(request, { atSequence: 2n })),
+      editAnswer(pb.ForkSessionResponseSchema, ({ session }) =>
+        Object.assign(session?.origin ?? {}, { recordSha256: "0" }),
+      ),
+    ]) {
+      rig.proxy.meddle = on("ForkSession", meddle);
+      expect(await failure(forkAt(mine, sequence))).toMatchObject(caught("chain"));
+    }
+  });
+});
 
 describe("a fork", () => {
   test("has the variables, is independent and names its origin", async () => {

@@ -49,7 +49,7 @@ export async function uploadWith(
   for (let restarts = 0; ; restarts++) {
     try {
       await sendParts(receiver, upload, source, options);
-      return await receiver.changeFiles(writeFilesRequest(others, { upload }), options.signal);
+      return await receiver.sendChange(writeFilesRequest(others, { upload }), options.signal);
     } catch (error) {
       const partsAreGone = error instanceof NotDispatchedError && error.code === "upload_not_found";
       if (!partsAreGone || restarts === maxRestarts) throw error;
@@ -62,7 +62,7 @@ export async function uploadWith(
  * is `file_not_found`. It works even when a quota is full.
  */
 export async function removeFiles(session: Session, paths: readonly string[]): Promise<RunResult> {
-  return remote(session).changeFiles(writeFilesRequest({}, { remove: textList("paths", paths) }));
+  return remote(session).sendChange(writeFilesRequest({}, { remove: textList("paths", paths) }));
 }
 
 /** Sends whatever the session lacks. It starts with an empty part, whose answer says how much that is. */

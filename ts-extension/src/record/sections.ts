@@ -34,6 +34,10 @@ export function hasFileChanges({ files, filesTotal }: pb.Result): boolean {
   return files.length > 0 || filesTotal > 0n;
 }
 
+export function hasLastingCalls({ lasting, lastingTotal }: pb.Result): boolean {
+  return lasting.length > 0 || lastingTotal > 0n;
+}
+
 export function hasDisplayTexts({ displays }: pb.Result): boolean {
   return displays.some(({ text }) => text !== "");
 }
@@ -57,7 +61,14 @@ export function recordDigest(record: PbRecord): Promise<string> {
   return digest("record", list(record.sections.map(({ name, sha256 }) => [name, sha256])));
 }
 
-const payloadNames = { code: "code", writeFiles: "write_files", project: "project", trial: "trial", resume: "resume" };
+const payloadNames = {
+  code: "code",
+  writeFiles: "write_files",
+  project: "project",
+  trial: "trial",
+  resume: "resume",
+  rewind: "rewind",
+};
 
 /** The digest of every known section but `chain` and `origin`, or undefined for one that must be absent. */
 export async function sectionDigests(exchange: Exchange): Promise<Map<string, string | undefined>> {
@@ -92,6 +103,10 @@ function resumeFields({ sequence, cancel, answers }: pb.Resume): Pending[] {
     answer.value === false,
   ];
   return [sequence, cancel, ...list(answers.map(answerFields))];
+}
+
+function lastingFields({ sequence, tool, input, answered, api }: pb.LastingCall): Field[] {
+  return [sequence, tool, input, answered, api !== undefined, ...(api ? callFields(api) : [])];
 }
 
 function fileChangeFields({ path, size, sha256, removed }: pb.FileChange): Field[] {
@@ -138,6 +153,7 @@ function sectionFields({ requestId, request, response }: Exchange): Record<strin
     "request.remove": remove.length > 0 && textList(remove),
     "request.restart": request.restart && [true],
     "request.resume": payload.case === "resume" && resumeFields(payload.value),
+    "request.rewind": payload.case === "rewind" && [payload.value.toSequence ?? 0n, payload.value.allowFilesOnly],
     "request.trial": payload.case === "trial" && trialFields(payload.value),
     "request.upload": upload && [upload.path, upload.size, upload.sha256],
     result: [
@@ -148,6 +164,7 @@ function sectionFields({ requestId, request, response }: Exchange): Record<strin
       artifacts.length > 0 && list(artifacts.map(({ path, content, problem }) => [path, hash(content), problem])),
     "result.calls": (calls.length > 0 || callsTotal > 0n) && [callsTotal, ...list(calls.map(callFields))],
     "result.files": hasFileChanges(result) && [result.filesTotal, ...list(result.files.map(fileChangeFields))],
+    "result.lasting": hasLastingCalls(result) && [result.lastingTotal, ...list(result.lasting.map(lastingFields))],
     "result.pending": result.pending.length > 0 && list(result.pending.map(pendingFields)),
     "result.steps": steps.length > 0 && list(steps.map(({ exitCode }) => [exitCode])),
     "result.displays": displays.length > 0 && list(displays.map((display) => [display.mimeType, hash(display.data)])),

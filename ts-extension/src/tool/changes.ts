@@ -51,7 +51,7 @@ export function apiChanges(result: RunResult, budget: number): { changes?: ApiCh
   return { changes, bytes };
 }
 
-function callLine({ grant, method, path, status }: BrokeredCall): string {
+export function callLine({ grant, method, path, status }: BrokeredCall): string {
   return fill(wording.changesCall, {
     grant,
     method,

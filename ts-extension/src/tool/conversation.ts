@@ -7,6 +7,8 @@ import { runPausable } from "../pause/raw.js";
 import type { Prepare } from "../pause/tool.js";
 import type { PausedResult, PendingCall } from "../pause/types.js";
 import { hash } from "../record/digest.js";
+import { storeVariables } from "../rewind.js";
+import { remote } from "../session.js";
 import type { Files, Language, RunOptions, RunResult, Session, SessionKey } from "../types.js";
 import * as wording from "../wording.gen.js";
 import { type ExecuteCodeInput, parseInput } from "./input.js";
@@ -15,6 +17,7 @@ import { type CellReport, ModelCell } from "./model-cell.js";
 import { mayHaveHadVariables, noticeOf, withLanguageHint } from "./notice.js";
 import type { ToolSettings } from "./options.js";
 import { type ExecuteCodeOutput, toOutput } from "./output.js";
+import type { UnseenCalls } from "./unseen.js";
 import { writeInCalls } from "./write.js";
 
 /**
@@ -33,6 +36,16 @@ export interface CallOptions extends Pick<RunOptions, "signal" | "onOutput"> {
   tools?: ReadonlyMap<string, Prepare> | undefined;
   /** Given by an adapter that can ask the user for approval. */
   asking?: Asking | undefined;
+  /** Given by an adapter that may later rewind the session. It names the chat's turn, and goes into each request ID. */
+  label?: string | undefined;
+}
+
+/** What a task that runs no code of the model's is given. */
+export interface SessionUse {
+  session: Session;
+  unseen: UnseenCalls;
+  /** Gives the application a record that the task has added to the chain. */
+  report(result: RunResult): Promise<void>;
 }
 
 /** What a conversation needs of its tool. */
@@ -59,6 +72,8 @@ export class Conversation<Context> {
   readonly #ownHistory: History = new Map();
   /** The model's step whose cell waits for the user. Its other calls were made before it could know that. */
   #pausedInStep: unknown;
+  /** The label and the kind of the latest call that had one. */
+  #lastLabelled = "";
 
   constructor(tool: Tool<Context>, key: SessionKey, user: string | undefined) {
     this.#tool = tool;
@@ -71,11 +86,14 @@ export class Conversation<Context> {
    * Runs the model's code. If there is no verified result, it rejects with a message that is safe to show the model.
    */
   execute(input: ExecuteCodeInput, context: Context, options: CallOptions = {}): Promise<ExecuteCodeOutput> {
-    return this.#session.inTurn(context, options.signal, async (turn) => {
+    return this.#inTurn(context, options, async (turn) => {
       const { code, language: named, shell, restart } = parseInput(input);
       const language = shell ? undefined : (named ?? (await this.#tool.defaultLanguage()));
       await this.#refuseIfToolsRanUnseen(turn, options);
-      const send = () => this.#send(turn, { code, language, restart }, context, options);
+      const send = () =>
+        this.#afterStoring(turn, options.label, "code", () =>
+          this.#send(turn, { code, language, restart }, context, options),
+        );
       const { first, abandoned } = await this.#withoutPause(turn, send, options);
       const report = await this.#newCell(turn, turn.grants, context, options).begin(first);
 
@@ -135,24 +153,53 @@ export class Conversation<Context> {
    */
   withFiles<T>(
     context: Context,
-    fileBytes: number,
+    { fileBytes, label }: { fileBytes: number; label?: string | undefined },
     task: (session: Session, write: (files: Files) => Promise<void>) => Promise<T>,
   ): Promise<T> {
-    return this.#session.inTurn(context, undefined, ({ session, unseen }) =>
-      task(session, async (files) => {
-        for await (const { paths, result } of writeInCalls(session, files, fileBytes)) {
-          const { outcome, error, record } = result;
-          unseen.add(record.sequence, outcome === "ok" ? paths : undefined);
-          await this.#report(result);
-          if (outcome !== "ok") throw new MayHaveRunError(`the files were not written: ${error?.message ?? outcome}`);
-        }
-      }),
+    return this.#inTurn(context, { label }, (turn) =>
+      task(turn.session, (files) =>
+        this.#afterStoring(turn, label, "files", () => this.#write(turn, files, fileBytes)),
+      ),
+    );
+  }
+
+  /** Runs a task in its turn. Its calls have the label. */
+  withSession<T>(context: Context, label: string, task: (use: SessionUse) => Promise<T>): Promise<T> {
+    return this.#inTurn(context, { label }, ({ session, unseen }) =>
+      task({ session, unseen, report: (result) => this.#report(result) }),
     );
   }
 
   /** Opens the session and wakes its sandbox. It ignores a failure, which the next call will report. */
   async warm(context: Context): Promise<void> {
     await this.#session.inTurn(context, undefined, ({ session }) => session.listFiles()).catch(() => {});
+  }
+
+  #inTurn<T>(context: Context, { signal, label }: CallOptions, task: (turn: Turn) => Promise<T>): Promise<T> {
+    return this.#session.inTurn(context, signal, (turn) =>
+      label ? remote(turn.session).withLabel(label, () => task(turn)) : task(turn),
+    );
+  }
+
+  /**
+   * A rewind goes back to just before a turn's first write or its first code, so the variables are stored before each.
+   * If that fails the call goes on, and only such a rewind may not be exact.
+   */
+  async #afterStoring<T>(turn: Turn, label: string | undefined, kind: string, send: () => Promise<T>): Promise<T> {
+    const labelled = label ? `${label} ${kind}` : "";
+    if (labelled && labelled !== this.#lastLabelled) await storeVariables(turn.session).catch(() => {});
+    const sent = await send();
+    this.#lastLabelled = labelled;
+    return sent;
+  }
+
+  async #write({ session, unseen }: Turn, files: Files, fileBytes: number): Promise<void> {
+    for await (const { paths, result } of writeInCalls(session, files, fileBytes)) {
+      const { outcome, error, record } = result;
+      unseen.add(record.sequence, outcome === "ok" ? paths : undefined);
+      await this.#report(result);
+      if (outcome !== "ok") throw new MayHaveRunError(`the files were not written: ${error?.message ?? outcome}`);
+    }
   }
 
   /** Sends the model's code. Commands for the shell have no language. */

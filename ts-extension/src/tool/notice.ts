@@ -1,6 +1,7 @@
 import { fill } from "../fill.js";
 import type { Language, RunResult, Session } from "../types.js";
 import * as wording from "../wording.gen.js";
+import { sequenceBefore } from "./undone.js";
 
 interface Call {
   code: string;
@@ -41,10 +42,11 @@ export async function mayHaveHadVariables(
   language: Language,
 ): Promise<boolean> {
   if (record.origin || record.sequence - 1 > callsLookedAt) return true;
-  for (let sequence = record.sequence - 1; sequence > 0; sequence--) {
+  for (let sequence = record.sequence - 1; sequence > 0; ) {
     const earlier = await session.callAt(sequence).catch(() => undefined);
     if (!earlier || earlier.result.record.origin) return true;
     if (sharesInterpreter(earlier.request.language, language) && !wasUnreadable(earlier.result)) return true;
+    sequence = sequenceBefore(earlier);
   }
   return false;
 }

@@ -5,13 +5,14 @@ import type { Session, StoredCall } from "../types.js";
 import * as wording from "../wording.gen.js";
 import { apiChanges } from "./changes.js";
 import { clip } from "./clip.js";
+import { hasSection, sequenceBefore } from "./undone.js";
 
 /** Each call that is described costs a request to the daemon, and room in the model's context. */
 const callsShown = 5;
 const callsSearched = 20;
 const pathsShown = 20;
 const pathChars = 200;
-const sourceChars = 120;
+export const sourceChars = 120;
 const changesBytes = 500;
 
 /**
@@ -47,10 +48,10 @@ export class UnseenCalls {
    * the calls that were added.
    */
   async describe(current: number, lastSeen: number | undefined, signal: AbortSignal | undefined): Promise<string> {
-    const sequences = this.#sequences(current, lastSeen);
+    const { sequences, undoesSeen } = await this.#sequences(current, lastSeen);
     const items = this.#withWritesJoined(sequences);
 
-    const sentences: string[] = [];
+    const sentences: string[] = undoesSeen ? [wording.sdkUnseenRewound] : [];
     if (items.length > callsShown) sentences.push(fill(wording.unseenOlder, { count: items.length - callsShown }));
     // The model will not read the result of an aborted call, so nothing is fetched for one.
     if (!signal?.aborted) {
@@ -66,9 +67,8 @@ export class UnseenCalls {
   async takePending(head: number, lastSeen: number | undefined): Promise<PendingCall[]> {
     const isNew = (sequence: number) => sequence > this.#toldUpTo && !this.#own.get(sequence);
     const calls: StoredCall[] = [];
-    for (const sequence of this.#sequences(head + 1, lastSeen)
-      .filter(isNew)
-      .slice(-callsSearched)) {
+    const { sequences } = await this.#sequences(head + 1, lastSeen);
+    for (const sequence of sequences.filter(isNew).slice(-callsSearched)) {
       calls.push(await this.#session.callAt(sequence));
     }
     this.#toldUpTo = head;
@@ -84,9 +84,30 @@ export class UnseenCalls {
     this.#toldUpTo = sequence;
   }
 
-  #sequences(current: number, lastSeen: number | undefined): number[] {
-    if (lastSeen === undefined) return [...this.#own.keys()].filter((sequence) => sequence < current);
-    return Array.from({ length: Math.max(0, current - lastSeen - 1) }, (_, index) => lastSeen + 1 + index);
+  /** The unseen calls that no rewind has undone. `undoesSeen` is true if one went back past what the model has seen. */
+  async #sequences(current: number, lastSeen: number | undefined) {
+    if (lastSeen === undefined) {
+      return { sequences: [...this.#own.keys()].filter((sequence) => sequence < current), undoesSeen: false };
+    }
+    const all = Array.from({ length: Math.max(0, current - lastSeen - 1) }, (_, index) => lastSeen + 1 + index);
+    const unchanged = { sequences: all, undoesSeen: false };
+    if (all.every((sequence) => this.#own.has(sequence))) return unchanged;
+    // A failure to fetch an old call must not cost the model the result of its new one.
+    return this.#withoutUndone(current, lastSeen).catch(() => unchanged);
+  }
+
+  async #withoutUndone(current: number, lastSeen: number) {
+    const records = await this.#session.records();
+    const sequences: number[] = [];
+    let sequence = current - 1;
+    while (sequence > lastSeen) {
+      const call = hasSection(records[sequence - 1], "request.rewind")
+        ? await this.#session.callAt(sequence)
+        : undefined;
+      if (!call) sequences.push(sequence);
+      sequence = call ? sequenceBefore(call) : sequence - 1;
+    }
+    return { sequences: sequences.reverse(), undoesSeen: sequence < lastSeen };
   }
 
   /** Replaces each run of this process's own writes with their paths, so that many attachments make one sentence. */
@@ -140,7 +161,7 @@ function effectOf({ rolledBack, stateKept }: StoredCall["result"]["state"]): str
 }
 
 /** Empty if the model need not know of any of the files. */
-function filesSentence(all: string[], sentence: string = wording.sdkUnseenFiles): string {
+export function filesSentence(all: string[], sentence: string = wording.sdkUnseenFiles): string {
   const paths = all.filter((path) => path !== attachedListPath);
   if (paths.length === 0) return "";
   const names = paths.slice(0, pathsShown).map((path) => JSON.stringify(clip(path, pathChars)));

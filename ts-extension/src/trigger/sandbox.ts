@@ -17,6 +17,8 @@ import { optionalCheckpoint, refuseUnless, wellFormed } from "../validate.js";
 import { announce } from "./announce.js";
 import { attachMissing, attachmentsIn, type Placement } from "./attachments.js";
 import type { Download } from "./content.js";
+import { followerFor, type RewindOption } from "./follower.js";
+import { turnLabel } from "./turn-label.js";
 import { turnTools } from "./turn-tools.js";
 
 /** The part of a hook's event that names the chat. */
@@ -35,6 +37,11 @@ export interface ChatSandboxOptions<ClientData = unknown> extends ToolOptions, A
   project?: string | undefined;
   /** Default: the running task's `ctx.environment.id`. */
   environment?: string | undefined;
+  /**
+   * Makes the sandbox follow the chat: when a regenerate, an edit or an undo removes calls, the variables and files go
+   * back to how they were before those. Call `attachFrom` in `onTurnStart` too, which is where it is done. Default: off.
+   */
+  rewind?: RewindOption | undefined;
 }
 
 /** {@link ChatSandboxOptions} for chats whose grants depend on their user, or act as that user. */
@@ -68,7 +75,8 @@ export interface ChatSandbox<ClientData = unknown> {
    * the new one is saved as `rev-2.csv`. It reads `data:` URLs. Give `download` to fetch others that you trust.
    *
    * Call it in `onTurnStart`, with that hook's event. It tells the model the path of each file. One that cannot be taken
-   * is named to the model, and to the user in a `data-plimsoll-attachment-error` part, and the turn goes on.
+   * is named to the model, and to the user in a `data-plimsoll-attachment-error` part, and the turn goes on. With the
+   * option `rewind`, it first makes the sandbox follow the messages, so give it all of them.
    */
   attachFrom(event: ChatEvent<ClientData>, messages: readonly UIMessage[], download?: Download): Promise<void>;
   /** Fetches the whole, verified result that one of this chat's outputs names. It also works outside a task. */
@@ -90,11 +98,12 @@ export function chatSandbox<ClientData = unknown>(
 export function chatSandbox<ClientData = unknown>(options: ChatSandboxUserOptions<ClientData>): ChatSandbox<ClientData>;
 export function chatSandbox<ClientData = unknown>(options: ChatSandboxOptions<ClientData>): ChatSandbox<ClientData>;
 export function chatSandbox<ClientData>(options: ChatSandboxToolsOptions<ClientData>): ChatSandbox<ClientData> {
-  const codeTool = new CodeTool(options, ["user", "project", "environment", "needsApproval"]);
+  const codeTool = new CodeTool(options, ["user", "project", "environment", "needsApproval", "rewind"]);
   const { client, access, requireApproval } = codeTool.settings;
   const { tools } = options;
   const catalogueOf = typeof tools === "function" ? usersCatalogue(tools) : aiCatalogue(tools, requireApproval);
   const needsApproval = approvalOf(options);
+  const follower = followerFor<ChatEvent<ClientData>>(options.rewind);
   refuseUnless(typeof options.user === "function", "user must be a function that says whose chat it is");
 
   async function userOf(event: ChatEvent<ClientData>): Promise<string> {
@@ -182,6 +191,7 @@ export function chatSandbox<ClientData>(options: ChatSandboxToolsOptions<ClientD
         asks: tools !== undefined || routesAsk,
         catalogue: () => catalogueOf(event),
         conversation: () => conversationOf(event),
+        follower,
       });
     },
 
@@ -195,17 +205,20 @@ export function chatSandbox<ClientData>(options: ChatSandboxToolsOptions<ClientD
     async attach(event, files) {
       if (Object.keys(files).length === 0) return;
       const conversation = await conversationOf(event);
-      await conversation.withFiles(event, await fileBytes(), (_, write) => write(files));
+      await conversation.withFiles(event, { fileBytes: await fileBytes() }, (_, write) => write(files));
     },
 
     async attachFrom(event, messages, download) {
+      // This comes first, since a rewind takes back the list of attachments along with their files.
+      await follower?.atStart(() => conversationOf(event), event, messages);
       const attachments = attachmentsIn(messages);
       if (attachments.length === 0) return;
       const newOnes = attachments.filter(({ isNew }) => isNew);
       let placements: Placement[];
       try {
         const conversation = await conversationOf(event);
-        placements = await conversation.withFiles(event, await fileBytes(), (session, write) =>
+        const writing = { fileBytes: await fileBytes(), label: follower && (await turnLabel(messages)) };
+        placements = await conversation.withFiles(event, writing, (session, write) =>
           attachMissing(session, attachments, download, write),
         );
       } catch (error) {

@@ -4,12 +4,15 @@ import { chat } from "@trigger.dev/sdk/ai";
 import { type approvalOf, type CallContext, type ExecuteCodeTool, toTool } from "../ai-tool.js";
 import { askingIn, type CodeTools, resumeTool } from "../code-mode/ai-resume.js";
 import type { Catalogue } from "../code-mode/catalogue.js";
+import { NotDispatchedError } from "../errors.js";
 import type { CodeTool } from "../tool/code-tool.js";
 import type { CallOptions, Conversation, History } from "../tool/conversation.js";
 import type { Guide } from "../tool/guide.js";
 import * as wording from "../wording.gen.js";
 import { Deltas, type OutputDelta } from "./deltas.js";
+import type { Follower } from "./follower.js";
 import { historyOf } from "./history.js";
+import { turnLabel } from "./turn-label.js";
 
 interface Turn<Event> {
   event: Event;
@@ -21,14 +24,23 @@ interface Turn<Event> {
   /** The user's tools. */
   catalogue(): Promise<Catalogue<CallContext>>;
   conversation(): Promise<Conversation<Event>>;
+  /** Undefined unless the session is to follow the chat. */
+  follower: Follower<Event> | undefined;
 }
 
 export async function turnTools<Event>(turn: Turn<Event>): Promise<CodeTools | { executeCode: ExecuteCodeTool }> {
-  const { event, codeTool, guide, needsApproval, asks } = turn;
+  const { event, codeTool, guide, needsApproval, asks, follower } = turn;
   // The calls of a turn wait on one promise, and so keep their order.
   const conversation = onceUnlessFailed(turn.conversation);
   const catalogue = onceUnlessFailed(turn.catalogue);
   let history: History | undefined;
+  const followed = onceUnlessFailed(async () => {
+    if (!follower) return {};
+    const messages = chat.history.all();
+    return { label: await turnLabel(messages), note: await follower.beforeCode(await conversation(), event, messages) };
+  });
+  /** The length of the prompt with which the model wrote code before it had the note. */
+  let uninformedStep: number | undefined;
 
   async function call<T>(context: CallContext, task: (ready: Conversation<Event>, options: CallOptions) => Promise<T>) {
     const { toolCallId, abortSignal: signal, messages } = context;
@@ -37,9 +49,13 @@ export async function turnTools<Event>(turn: Turn<Event>): Promise<CodeTools | {
       if (!signal?.aborted) stream(delta);
     });
     try {
-      const [ready, tools] = await Promise.all([conversation(), catalogue()]);
+      const [ready, tools, { label, note }] = await Promise.all([conversation(), catalogue(), followed()]);
+      uninformedStep ??= messages.length;
+      if (note && messages.length === uninformedStep) {
+        throw new NotDispatchedError("request", note.replace(/\.$/, ""), { code: "chat_changed" });
+      }
       const asking = asks ? askingIn(messages) : undefined;
-      return await task(ready, { signal, history, onOutput: deltas.add, tools: tools.bind(context), asking });
+      return await task(ready, { signal, history, onOutput: deltas.add, tools: tools.bind(context), asking, label });
     } finally {
       deltas.flush();
     }

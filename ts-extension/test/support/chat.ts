@@ -2,6 +2,7 @@ import { chat } from "@trigger.dev/sdk/ai";
 import { type MockChatAgentOptions, type MockChatAgentTurn, mockChatAgent } from "@trigger.dev/sdk/ai/test";
 import { stepCountIs, type UIMessage } from "ai";
 import { expect, onTestFinished } from "vitest";
+import { z } from "zod";
 import {
   askForApprovals,
   type ChatSandboxToolsOptions,
@@ -16,7 +17,7 @@ const chunkLimit = 1_047_552;
 
 type AgentOptions = Pick<
   Parameters<typeof chat.agent>[0],
-  "idleTimeoutInSeconds" | "preloadIdleTimeoutInSeconds" | "onChatSuspend" | "onChatResume"
+  "idleTimeoutInSeconds" | "preloadIdleTimeoutInSeconds" | "onChatSuspend" | "onChatResume" | "onTurnStart"
 > & { download?: (url: string) => Promise<Uint8Array> };
 
 /**
@@ -30,12 +31,16 @@ export function startChat(
 ) {
   const model = scriptedModel();
   const sandbox = chatSandbox({ user: () => "ann", minimumIsolation: "process", ...options });
+  let history = (run.snapshot?.messages ?? []) as UIMessage[];
   const agent = chat.agent({
     id: crypto.randomUUID(),
     tools: sandbox.tools,
     async onTurnStart(event) {
       sandbox.warm(event);
       await sandbox.attachFrom(event, event.uiMessages, download);
+    },
+    onTurnComplete({ uiMessages }) {
+      history = uiMessages;
     },
     run: async ({ messages, tools, signal, streamText }) =>
       streamText({
@@ -46,6 +51,8 @@ export function startChat(
         prepareStep: askForApprovals,
         stopWhen: stepCountIs(9),
       }),
+    actionSchema: z.custom<UIMessage[]>(),
+    onAction: ({ action }) => chat.history.set(action),
     ...more,
   });
   const harness = mockChatAgent(agent, run);
@@ -69,6 +76,15 @@ export function startChat(
         userMessage(),
         codes.map((code) => ({ code })),
       ),
+    /** Answers the latest message again, with these calls. */
+    regenerate(...codes: string[]) {
+      model.script.push(...codes.map((code) => [{ code }]));
+      return harness.sendRegenerate().then(read);
+    },
+    /** Replaces the history, as an application's action for an edit, an undo or a compaction does. */
+    async changeHistory(change: (messages: UIMessage[]) => UIMessage[]) {
+      await harness.sendAction(change(history));
+    },
     /** Answers the approval requests of an earlier turn, in order, as a page does. */
     decide({ chunks }: { chunks: MockChatAgentTurn["chunks"] }, ...decisions: boolean[]) {
       const id = chunks.find((chunk) => chunk.type === "start")?.messageId ?? "";
