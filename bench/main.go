@@ -33,6 +33,7 @@ var suites = []suite{
 	{"gvisor", checkpoints},
 	{"pauses", pauses},
 	{"durable", durable},
+	{"rewind", rewinds},
 	{"files", files},
 	{"trial", trials},
 	{"kubernetes", pods},

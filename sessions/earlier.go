@@ -45,7 +45,7 @@ func (t *turn) historyAfter(req *sandbox.Request, res *sandbox.Result, changed b
 	excess := len(states) - max(t.manager.config.EarlierStates, 0)
 	history := store.History{States: states[max(excess, 0):]}
 
-	sameVariables := !changed || req.FilesOnly || res.State.RolledBack
+	sameVariables := !changed || req.FilesOnly || req.Project != nil || res.State.RolledBack
 	switch {
 	case sameVariables && t.row.History.Present != store.VariablesKept:
 		history.Present = store.VariablesNone // Any that were lost are not this record's.

@@ -42,6 +42,13 @@ describe("the analyst", () => {
     expect(second.output).toMatchObject({ value: "1001", freshInterpreter: false });
   });
 
+  test("answers again from the variables that the first answer had", async () => {
+    const { ask, regenerate } = open();
+    await ask({ text: "Load the prices", code: "let prices = [100, 200]" });
+    const first = await ask({ text: "Double them", code: "prices = prices.map((p) => p * 2); prices.join()" });
+    expect([first.output?.value, (await regenerate()).output?.value]).toEqual(["'200,400'", "'200,400'"]);
+  });
+
   test("hands a file to its user, and to no one else", async () => {
     const { ask, chatId, close } = open();
     const { answer } = await ask({ text: "A table, please", code: 'require("fs").writeFileSync("Q3 (é).csv", "a,b")' });

@@ -27,14 +27,14 @@ function newChat(rig: Rig, options: Partial<ChatSandboxToolsOptions>, agent?: Pa
 
 /** The note about the sandbox that the model had in the first step of the latest turn, before it wrote any code. */
 function noteIn({ model }: Run): string | undefined {
-  const firstStep = model.doStreamCalls.findLast(({ prompt }) => prompt.at(-1)?.role === "user");
-  const lastAnswer = firstStep?.prompt.findLastIndex(({ role }) => role === "assistant") ?? -1;
+  const firstStep = model.doStreamCalls.filter(({ prompt }) => prompt.at(-1)?.role === "user").at(-1);
+  const lastAnswer = firstStep?.prompt.map(({ role }) => role).lastIndexOf("assistant") ?? -1;
   const texts = firstStep?.prompt.slice(lastAnswer + 1).map(({ content }) => JSON.stringify(content));
   return texts?.find((text) => text.includes("about the sandbox"));
 }
 
 /** The value of a turn's only result, which must have nothing to tell. */
-async function valueOf(turn: ReturnType<Run["call"]>): Promise<string | undefined> {
+async function quietValue(turn: ReturnType<Run["call"]>): Promise<string | undefined> {
   const { outputs, errors } = await turn;
   expect([errors, outputs.map(({ notice }) => notice)]).toEqual([[], [undefined]]);
   return outputs[0]?.value?.replace(/\[ | \]/g, (bracket) => bracket.trim());
@@ -86,9 +86,9 @@ for (const { provider, language, ...code } of [javascript, python]) {
     test("regenerating the doubling turn doubles once, however often", async () => {
       const run = await chatWith()();
       await run.call(code.load);
-      expect(await valueOf(run.call(code.double))).toBe("[200, 400]");
-      for (let times = 0; times < 3; times++) expect(await valueOf(run.regenerate(code.double))).toBe("[200, 400]");
-      expect([await valueOf(run.call(code.logged)), noteIn(run)]).toEqual(["1", undefined]);
+      expect(await quietValue(run.call(code.double))).toBe("[200, 400]");
+      for (let times = 0; times < 3; times++) expect(await quietValue(run.regenerate(code.double))).toBe("[200, 400]");
+      expect([await quietValue(run.call(code.logged)), noteIn(run)]).toEqual(["1", undefined]);
     });
 
     test("an edit three turns back, in a new run and after a restart of the daemon", async () => {
@@ -99,8 +99,8 @@ for (const { provider, language, ...code } of [javascript, python]) {
       await first.changeHistory((messages) => messages.slice(0, -6));
       await rig.daemon.restart("SIGTERM");
       const second = await start();
-      expect(await valueOf(second.call("prices"))).toBe("[200, 400]");
-      expect(await valueOf(second.call(code.logged))).toBe("1");
+      expect(await quietValue(second.call("prices"))).toBe("[200, 400]");
+      expect(await quietValue(second.call(code.logged))).toBe("1");
     });
 
     test("an undo holds though the next turn runs no code, and the run after it is told nothing", async () => {
@@ -110,7 +110,7 @@ for (const { provider, language, ...code } of [javascript, python]) {
       await first.call(code.double);
       await first.changeHistory((messages) => messages.slice(0, -2));
       await first.send(userMessage());
-      expect(await valueOf((await start()).call("prices"))).toBe("[100, 200]");
+      expect(await quietValue((await start()).call("prices"))).toBe("[100, 200]");
     });
 
     test("a compacted history undoes nothing, and can still be regenerated", async () => {
@@ -131,7 +131,7 @@ for (const { provider, language, ...code } of [javascript, python]) {
       expect((await first.call(code.refund)).asked).toHaveLength(1);
 
       const second = await start();
-      expect(await valueOf(second.regenerate("prices"))).toBe("[100, 200]");
+      expect(await quietValue(second.regenerate("prices"))).toBe("[100, 200]");
       expect(noteIn(second)).toMatch(/as they were before.*`notify\(\{.*1\}\)`; `crm: POST \/orders\/7 -> 201`\. /);
       // A second answer must not repeat those calls either.
       await second.regenerate("prices");
@@ -179,9 +179,9 @@ describe("on any provider", () => {
   test("the first turn is regenerated and edited from nothing", async () => {
     const run = await newChat(rig, {})();
     await run.call("var n = (globalThis.n ?? 0) + 1; n");
-    expect(await valueOf(run.regenerate("var n = (globalThis.n ?? 0) + 1; n"))).toBe("1");
+    expect(await quietValue(run.regenerate("var n = (globalThis.n ?? 0) + 1; n"))).toBe("1");
     await run.changeHistory(() => []);
-    expect(await valueOf(run.call("typeof n"))).toBe("'undefined'");
+    expect(await quietValue(run.call("typeof n"))).toBe("'undefined'");
   });
 
   test("a stopped call stays, unless its turn is then regenerated", async () => {
@@ -199,7 +199,7 @@ describe("on any provider", () => {
     await stop("n = 1");
     expect((await run.call("n")).outputs).toMatchObject([{ value: "1", notice: expect.stringContaining("n = 1") }]);
     await stop("n = 2");
-    expect(await valueOf(run.regenerate("n"))).toBe("1");
+    expect(await quietValue(run.regenerate("n"))).toBe("1");
   });
 
   test("a rewind that goes too far back is not made, and the model is told first", async () => {
@@ -246,7 +246,7 @@ describe("on any provider", () => {
     const run = await newChat(rig, { grants: ["crm"] }, { onTurnStart() {} })();
     await run.call(code.load);
     await run.call(code.double);
-    expect(await valueOf(run.regenerate(`await host.post('/orders/7', {}); ${code.double}`))).toBe("[200, 400]");
+    expect(await quietValue(run.regenerate(`await host.post('/orders/7', {}); ${code.double}`))).toBe("[200, 400]");
     const { errors, outputs } = await run.regenerate(code.double, code.double);
     expect([errors, outputs]).toMatchObject([
       [expect.stringMatching(/^Nothing ran.*orders\/7/)],

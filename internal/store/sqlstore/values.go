@@ -27,8 +27,10 @@ const (
 )
 
 const (
-	// minCompressed is the size below which a value is not worth compressing.
-	minCompressed = 2 << 10
+	// minCompressed is the size below which a value is not worth compressing. A tiny cell's patch is just above it.
+	minCompressed = 768
+	// alwaysInline is the size below which a value is not worth a blob.
+	alwaysInline = 2 << 10
 	// pieceBytes bounds what one transaction writes of values, and so how long it delays others.
 	pieceBytes = 1 << 20
 	// maxPieces is more than any blob has. It keeps a damaged count from taking all the memory.
@@ -147,7 +149,7 @@ func (s *Store) newBatch(ctx context.Context, row *store.Session) *batch {
 func (b *batch) value(data []byte) []byte {
 	if len(data) <= pieceBytes {
 		packed := pack(data)
-		if len(packed) < minCompressed || b.inline+len(packed) <= pieceBytes {
+		if len(packed) < alwaysInline || b.inline+len(packed) <= pieceBytes {
 			b.inline += len(packed)
 			return packed
 		}

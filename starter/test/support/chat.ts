@@ -35,8 +35,9 @@ export function startChat(options: MockChatAgentOptions) {
   const model = scriptedModel((path) => ({ ...cell, code: cell.code.replaceAll("$ATTACHMENT", path) }));
   const harness = mockChatAgent(analyst, { ...options, setupLocals: ({ set }) => set(modelKey, model) });
 
-  async function send(message: UIMessage) {
-    const { chunks } = await harness.sendMessage(message);
+  /** With no message, it regenerates the latest answer. */
+  async function send(message?: UIMessage) {
+    const { chunks } = await (message ? harness.sendMessage(message) : harness.sendRegenerate());
     const request = chunks.find((chunk) => chunk.type === "tool-approval-request");
     const inputs = chunks.filter((chunk) => chunk.type === "tool-input-available");
     const input = inputs.find(({ toolCallId }) => toolCallId === request?.toolCallId)?.input as ResumeCodeInput;
@@ -62,7 +63,7 @@ export function startChat(options: MockChatAgentOptions) {
     return send({ id: messageId, role: "assistant", parts: [part] });
   }
 
-  return { ask, decide, model, snapshot: () => harness.getSnapshot(), close: () => harness.close() };
+  return { ask, decide, regenerate: () => send(), model, snapshot: () => harness.getSnapshot(), close: () => harness.close() };
 }
 
 function toMessage({ text, files = {}, parts = [] }: Question): UIMessage {
