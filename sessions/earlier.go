@@ -143,7 +143,8 @@ func (t *turn) storeAnyVariables(ctx context.Context) error {
 
 func stateNotFound(row *store.Session, sequence uint64) error {
 	var why string
-	switch states := row.History.States; {
+	states := row.History.States
+	switch {
 	case sequence > row.Sequence:
 		why = fmt.Sprintf("the chain ends at record %d", row.Sequence)
 	case sequence == row.Sequence || len(states) > 0 && sequence > states[0].Sequence:

@@ -115,6 +115,11 @@ func TestEarlierStatesGiveWayToCalls(t *testing.T) {
 		t.Errorf("with two versions of the file, it is charged %d bytes", bytes)
 	}
 
+	tooLarge := RandomBytes(1, 2<<20)
+	_, _, err := idle.UploadPart(t.Context(), uploadOf(tooLarge), 0, tooLarge[:100])
+	Refused(t, err, sandbox.ReasonCapacity, "no room")
+	wantStates(t, m, idle, "[{0 true} {1 true}]")
+
 	// The oldest go first, though they are another session's.
 	Value(t, busy, write)
 	Value(t, busy, "1")
@@ -253,6 +258,31 @@ func TestARewindThatCannotBeStored(t *testing.T) {
 	Value(t, session, "n += 10")
 	if again := Must(session.Run(t.Context(), req)); again.Record.SHA256 != res.Record.SHA256 || Value(t, session, "n") != "11" {
 		t.Errorf("the rewind was made twice, or not at all: %+v", again)
+	}
+}
+
+// dead is a store that takes a claim and then nothing more, as if its daemon had been killed.
+type dead struct{ store.Store }
+
+func (dead) Commit(context.Context, store.Change) error    { return errors.New("killed") }
+func (dead) Unclaim(context.Context, *store.Session) error { return errors.New("killed") }
+
+func TestARewindThatACrashCutOffChangesNothing(t *testing.T) {
+	provider, disk := Wasm(t, wasm.Config{}), memstore.New()
+	session := open(t, Manager(t, provider, sessions.Config{Store: disk}), "a", "k")
+	Value(t, session, "var n = 1")
+	Value(t, session, "n++")
+	req := sandbox.Request{ID: "cut-off", Rewind: &sandbox.Rewind{ToSequence: 1}}
+	_, err := open(t, Manager(t, provider, sessions.Config{Store: dead{disk}}), "a", "k").Run(t.Context(), req)
+	if _, nothingRan := sandbox.NotDispatchedReason(err); err == nil || nothingRan {
+		t.Error("got", err)
+	}
+	if res := Must(session.Run(t.Context(), req)); res.Outcome != sandbox.OutcomeLost || !res.State.RolledBack || Value(t, session, "n") != "2" {
+		t.Errorf("got %+v", res)
+	}
+	Must(rewind(t, session, 1))
+	if got := Value(t, session, "n"); got != "1" {
+		t.Error("a second try gave", got)
 	}
 }
 

@@ -103,6 +103,10 @@ func (m *Manager) checkUploadQuota(ctx context.Context, row *store.Session, uplo
 	}
 	if full, ok := errors.AsType[store.QuotaError](err); ok {
 		full.Message = fmt.Sprintf("there is no room for the %d bytes of %q: with them, %v, or remove files", upload.Size, upload.Path, err)
+		// No earlier state should be dropped for a file that would not fit even alone.
+		if m.quotas.Check(row.User, store.Usage{Bytes: upload.Size}, false) != nil || upload.Size >= m.quotas.Owner.Bytes {
+			full.Excess = 0
+		}
 		return full
 	}
 	return nil

@@ -68,7 +68,8 @@ func TestAFileOf200MiBGoesInAndOut(t *testing.T) {
 			t.Error("it held the whole file")
 		}
 		wantValue(t, session, "fs.statSync('large').size", fmt.Sprint(size))
-		if stored := Must(session.Info(t.Context())).StoredBytes; stored < size || stored > size+2<<20 {
+		// An earlier state has the first.
+		if stored := Must(session.Info(t.Context())).StoredBytes; stored < 2*size || stored > 2*size+2<<20 {
 			t.Error("the session is charged", stored)
 		}
 

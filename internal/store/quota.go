@@ -34,7 +34,7 @@ type QuotaError struct {
 	Message string
 	// User is the end user whose quota it is. It is empty for the owner's.
 	User string
-	// Excess is how many bytes must go for there to be room. It is zero if there are too many sessions.
+	// Excess is how many bytes must go for there to be room. It is zero if that would not help.
 	Excess int64
 }
 

@@ -1,11 +1,13 @@
 import { tool, type UIMessage } from "ai";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
+import { GetCallResponseSchema } from "../src/gen/plimsoll/v1/session_pb.js";
 import { rewind } from "../src/index.js";
 import { type ChatSandboxToolsOptions, chatSandbox } from "../src/trigger.js";
 import { useApiRig } from "./support/api.js";
 import { startChat, userMessage } from "./support/chat.js";
 import { hasGVisor } from "./support/gvisor.js";
+import { editAnswer, on } from "./support/meddlers.js";
 import type { Rig } from "./support/rig.js";
 
 type Run = ReturnType<typeof startChat>;
@@ -135,7 +137,9 @@ for (const { provider, language, ...code } of [javascript, python]) {
       expect(noteIn(second)).toMatch(/as they were before.*`notify\(\{.*1\}\)`; `crm: POST \/orders\/7 -> 201`\. /);
       // A second answer must not repeat those calls either.
       await second.regenerate("prices");
-      expect(noteIn(second)).toContain("POST /orders/7");
+      expect(noteIn(second)).toMatch(
+        /POST \/orders\/7 -> 201`; `refund.*`, which the code asked for and got no answer to/,
+      );
       expect([refunds.mock.calls, received]).toEqual([[], ["POST /orders/7 {}"]]);
     });
 
@@ -222,6 +226,61 @@ describe("on any provider", () => {
     const lenient = await start({ grants: ["crm"], rewind: { allowFilesOnly: true } });
     expect((await lenient.regenerate(code.logged)).outputs).toMatchObject([{ value: "0" }]);
     expect(noteIn(lenient)).toContain("The variables are gone");
+    // Each regenerate takes the last note away, whether or not its answer ran code.
+    for (let times = 0; times < 2; times++) {
+      await lenient.regenerate();
+      expect(noteIn(lenient)).toContain("The variables are gone");
+    }
+  });
+
+  test("a summary that keeps its ID is no edit", async () => {
+    const run = await newChat(rig, {})();
+    const summary = (text: string) => [{ ...textMessage("assistant", text), id: "summary" }];
+    await run.call(code.load);
+    await run.changeHistory(() => summary("Loaded."));
+    await run.call(code.double);
+    await run.changeHistory(() => summary("Loaded and doubled."));
+    expect([(await run.call("prices")).outputs, noteIn(run)]).toMatchObject([[{ value: "[ 200, 400 ]" }], undefined]);
+  });
+
+  test.for<[string, (messages: UIMessage[]) => UIMessage[]]>([
+    ["an undo that adds a message", (messages) => [...messages.slice(0, -2), textMessage("assistant", "Undone.")]],
+    ["an answer that is missing", (messages) => messages.slice(0, -1)],
+  ])("after %s, nothing is undone, and the model is told first", async ([, change]) => {
+    const run = await newChat(rig, { grants: ["crm"] })();
+    await run.call(code.load);
+    await run.call(`${code.double}; await host.post('/orders/7', {})`);
+    await run.changeHistory(change);
+    expect((await run.call("prices")).outputs).toMatchObject([{ value: "[ 200, 400 ]" }]);
+    expect(noteIn(run)).toMatch(/not in your history: .*prices\.map.*POST \/orders\/7/);
+  });
+
+  test("an edit that keeps its message's ID replaces its attachments", async () => {
+    const run = await newChat(rig, {})();
+    const message = userMessage(csv("secret.csv", "data:,1"), csv("b.csv", "data:,22"));
+    await run.send(message, [{ code: code.load }]);
+    await run.changeHistory(() => []);
+    const edited = { ...userMessage(csv("b.csv", "data:,333")), id: message.id };
+    expect((await run.send(edited, [{ code: code.files }])).outputs).toMatchObject([{ value: "'b.csv3'" }]);
+  });
+
+  test("a rewind that comes late keeps the turn's attachment", async () => {
+    const run = await newChat(rig, {})();
+    await run.call(code.load);
+    await run.call(code.double);
+    await run.changeHistory((messages) => messages.slice(0, -2));
+    let answers = 0;
+    rig.proxy.meddle = on(
+      "GetCall",
+      editAnswer(
+        GetCallResponseSchema,
+        ({ response }) => answers++ === 0 && Object.assign(response ?? {}, { provider: "other" }),
+      ),
+    );
+    const { outputs } = await run.send(userMessage(csv("new.csv", "data:,1")), [
+      { code: `prices + ' ' + ${code.files}` },
+    ]);
+    expect([outputs, answers > 1]).toMatchObject([[{ value: "'100,200 new.csv1'" }], true]);
   });
 
   test("a result that the chain does not have proves nothing", async () => {

@@ -4,6 +4,7 @@ package replay
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -193,6 +194,10 @@ func (p *Player[S]) play(ctx context.Context, runner sandbox.Runner, s *step, nu
 	}
 	req.MinimumIsolation = cmp.Or(p.Floor, was.Isolation)
 	now, err := runner.Run(ctx, req)
+	if errors.Is(err, sandbox.ErrStateNotFound) {
+		p.skip(s, "it went back to a state that the replay's session does not keep")
+		return false, nil
+	}
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return false, fmt.Errorf("replaying call %d (request %s): %w", s.index, was.RequestID, err)
 	}

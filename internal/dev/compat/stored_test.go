@@ -100,6 +100,10 @@ func testStoredSession(u *user, released tree) {
 	if chain.Sequence != 8 {
 		u.Error("the chain has this many records:", chain.Sequence)
 	}
+	// The state that the release left is the first that can be gone back to.
+	Value(u, session, "runs++; fs.writeFileSync('data/n.txt', '0')")
+	Must(session.Rewind(ctx, sandbox.Rewind{ToSequence: before.Record.Sequence}))
+	u.want(Value(u, session, "[times(7), runs].join()"), "'42,1'")
 	u.want(Value(u, Must(c.OpenSession(ctx, client.SessionOptions{Key: "fork"})), "times(2)"), "12")
 	// Today's rewriter must work with the runtime that the session began with.
 	const imports = "import { sep } from 'node:path'; let k = 1; k++; sep + k"

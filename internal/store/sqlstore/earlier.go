@@ -42,8 +42,9 @@ func (p *deletedPart) charged() int64 {
 // keepEarlier keeps a part that the version until no longer has. successor lists the chunks of the part that takes
 // its place.
 func (b *batch) keepEarlier(c *conn, old *deletedPart, until int64, successor []chunk.Ref) {
-	c.exec("INSERT INTO earlier VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
-		b.session, until, blob(old.name), old.since, time.Now().UnixMicro(), old.charged(), old.hasChunks, old.template, old.value)
+	c.exec("INSERT INTO earlier VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+		b.session, until, blob(old.name), old.since, blob(b.holds.row.Owner), time.Now().UnixMicro(),
+		old.charged(), old.hasChunks, old.template, old.value)
 	b.holds.grown += old.charged()
 	if old.hasChunks {
 		b.holds.pass(c, partHolder(old.name), earlierHolder(until, old.name), successor)
@@ -113,10 +114,10 @@ func (s *Store) oldestEarlier(ctx context.Context, account *store.Account) (id s
 	switch {
 	case account == nil:
 	case account.User == "":
-		from += " AND owner = $1"
+		from += " AND earlier.owner = $1"
 		args = []any{blob(account.Owner)}
 	default:
-		from = "sessions CROSS JOIN earlier WHERE id = session AND owner = $1 AND end_user = $2"
+		from = "sessions CROSS JOIN earlier WHERE id = session AND sessions.owner = $1 AND end_user = $2"
 		args = []any{blob(account.Owner), blob(account.User)}
 	}
 	err = s.find(ctx, "SELECT session, until FROM "+from+" ORDER BY replaced LIMIT 1", args, &id, &until)

@@ -91,6 +91,7 @@ CREATE TABLE earlier (
   until BIGINT NOT NULL,
   name BLOB NOT NULL,
   since BIGINT NOT NULL,
+  owner BLOB NOT NULL,
   replaced BIGINT NOT NULL,
   bytes BIGINT NOT NULL,
   has_chunks BOOLEAN NOT NULL,
@@ -99,4 +100,5 @@ CREATE TABLE earlier (
   PRIMARY KEY (session, until, name)
 );
 CREATE INDEX earlier_by_age ON earlier (replaced);
+CREATE INDEX earlier_by_owner ON earlier (owner, replaced);
 CREATE INDEX earlier_by_template ON earlier (template) WHERE template IS NOT NULL;

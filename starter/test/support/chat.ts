@@ -63,7 +63,14 @@ export function startChat(options: MockChatAgentOptions) {
     return send({ id: messageId, role: "assistant", parts: [part] });
   }
 
-  return { ask, decide, regenerate: () => send(), model, snapshot: () => harness.getSnapshot(), close: () => harness.close() };
+  return {
+    ask,
+    decide,
+    regenerate: () => send(),
+    model,
+    snapshot: () => harness.getSnapshot(),
+    close: () => harness.close(),
+  };
 }
 
 function toMessage({ text, files = {}, parts = [] }: Question): UIMessage {

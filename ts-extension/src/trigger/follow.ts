@@ -6,22 +6,20 @@ import { MayHaveRunError, NotDispatchedError } from "../errors.js";
 import { fill } from "../fill.js";
 import { claimPause } from "../pause/raw.js";
 import { rewind, storeVariables } from "../rewind.js";
-import { callLine } from "../tool/changes.js";
-import { clip } from "../tool/clip.js";
 import type { SessionUse } from "../tool/conversation.js";
-import { hasSection } from "../tool/undone.js";
-import { filesSentence, sourceChars } from "../tool/unseen.js";
-import type { EarlierState, LastingCall, RunRecord, RunResult, Session, StoredCall } from "../types.js";
+import { filesSentence } from "../tool/unseen.js";
+import type { EarlierState, LastingCall, RunRecord, RunResult, StoredCall } from "../types.js";
 import * as wording from "../wording.gen.js";
+import { lastingList, lastingSince, sourceList } from "./lasting.js";
 import { findRemoved, type Removed, runsCode } from "./removed.js";
-
-const cellsNamed = 5;
-const callsNamed = 20;
-const inputChars = 200;
 
 /** What came of an attempt to undo the removed calls. It covers the records after the sequence `after`. */
 interface Undoing {
   after: number;
+  /** The result of the rewind, if one was made. */
+  rewind?: RunResult;
+  /** Set if removed code could not be undone. */
+  hasFailed?: true;
   sentences: string[];
   lasting: LastingCall[];
   /** How many lasting calls are not listed. */
@@ -38,10 +36,30 @@ export async function followChat(
   await storeVariables(use.session).catch(() => {});
   const records = await use.session.records();
   const removed = await findRemoved(use.session, records, messages);
-  const { after, sentences, lasting, unlisted } = await undo(use, records, removed, allowFilesOnly);
-  const earlierRewinds = removed.rewinds.map(({ result }) => result).filter(({ record }) => record.sequence <= after);
-  const all = [...earlierRewinds.flatMap((result) => result.lasting ?? []), ...lasting];
-  if (all.length > 0) sentences.push(fill(wording.sdkLasting, { calls: lastingList(all, unlisted) }));
+  const undoing = await undo(use, records, removed, allowFilesOnly);
+  const stands = ({ result }: StoredCall) => result.record.sequence <= undoing.after;
+  const earlierRewinds = removed.rewinds.filter(stands).map(({ result }) => result);
+  const doubtful = removed.doubtful.filter(stands);
+  const [firstDoubtful] = doubtful;
+  const ofDoubtful = await lastingSince(
+    use.session,
+    firstDoubtful ? records.slice(firstDoubtful.result.record.sequence - 1, undoing.after) : [],
+  );
+  const ofRewinds = earlierRewinds.flatMap((result) => result.lasting ?? []);
+  const lasting = [...ofDoubtful.lasting, ...ofRewinds, ...undoing.lasting];
+
+  const sentences = [...undoing.sentences];
+  // The note of an earlier rewind has been taken out of the chat along with its turn, so its loss is told again.
+  const rewinds = undoing.rewind ? [...earlierRewinds, undoing.rewind] : earlierRewinds;
+  if (rewinds.some(({ outcome, state }) => outcome === "ok" && !state.stateKept) && !undoing.hasFailed) {
+    sentences.unshift(wording.sdkRewoundFiles);
+  } else if (undoing.rewind && doubtful.length === 0 && sentences.length + lasting.length > 0) {
+    sentences.unshift(wording.sdkRewound);
+  }
+  if (doubtful.length > 0) sentences.push(fill(wording.sdkNotInHistory, { code: sourceList(doubtful) }));
+  if (lasting.length > 0) {
+    sentences.push(fill(wording.sdkLasting, { calls: lastingList(lasting, undoing.unlisted + ofDoubtful.unlisted) }));
+  }
   return sentences.join(" ");
 }
 
@@ -61,15 +79,14 @@ async function undo(
     const { after, result, lasting } = rewound;
     const takenBack = otherWrites.filter((call) => call.result.record.sequence > after).flatMap(pathsOf);
     const sentences = [filesSentence(takenBack, wording.sdkRewindTookFiles)].filter(Boolean);
-    if (!result.state.stateKept) sentences.unshift(wording.sdkRewoundFiles);
-    else if (sentences.length > 0 || lasting.length > 0) sentences.unshift(wording.sdkRewound);
-    return { after, sentences, lasting, unlisted: (result.lastingTotal ?? 0) - (result.lasting?.length ?? 0) };
+    const unlisted = (result.lastingTotal ?? 0) - (result.lasting?.length ?? 0);
+    return { after, rewind: result, sentences, lasting, unlisted };
   }
   const after = targets[1];
   if (after === undefined) return nothing;
   const found = await lastingSince(use.session, records.slice(after));
   use.unseen.toldOfPending(records.length);
-  return { after, sentences: [fill(wording.sdkNotRewound, { code: sourceList(cells) })], ...found };
+  return { after, hasFailed: true, sentences: [fill(wording.sdkNotRewound, { code: sourceList(cells) })], ...found };
 }
 
 /** Rewinds to the first of the targets that is exact, or else may lose the variables. Undefined if none will do. */
@@ -95,42 +112,6 @@ async function rewindToOne({ session, report }: SessionUse, targets: number[], a
   return { after: state.sequence, result, lasting: (result.lasting ?? []).filter((call) => !neverRan(call)) };
 }
 
-/** Finds the latest lasting calls of some records, as a rewind's result would have listed them. */
-async function lastingSince(session: Session, records: readonly RunRecord[]) {
-  const withCalls = records.filter((record) => hasSection(record, "result.calls", "result.pending", "request.resume"));
-  const calls: StoredCall[] = [];
-  for (const { sequence } of withCalls.slice(-callsNamed)) calls.push(await session.callAt(sequence));
-  const lasting = calls.flatMap(({ result }, index): LastingCall[] => {
-    const { sequence } = result.record;
-    const answers = calls[index + 1]?.request.resume?.answers ?? [];
-    const changing = result.calls.filter(({ sent, changes }) => sent && changes).map((api) => ({ sequence, api }));
-    const tools = (result.pending ?? []).flatMap((call) => {
-      const answer = answers.find(({ id }) => id === call.id);
-      if (call.approval || (answer && "approved" in answer)) return [];
-      return { sequence, tool: call.tool, input: call.input, answered: answer !== undefined };
-    });
-    return [...changing, ...tools];
-  });
-  return { lasting, unlisted: withCalls.length - calls.length };
-}
-
 function pathsOf({ request: { upload, files } }: StoredCall): string[] {
   return [...(upload ? [upload.path] : []), ...Object.keys(files)];
-}
-
-function sourceList(cells: readonly StoredCall[]): string {
-  const sources = cells.map(({ request }) => JSON.stringify(clip(request.code ?? String(request.steps), sourceChars)));
-  return withCount(sources.slice(0, cellsNamed), sources.length);
-}
-
-/** The note has the user's role, and the code chose these texts. So each is quoted. */
-function lastingList(calls: readonly LastingCall[], unlisted: number): string {
-  const lines = calls.map((call) => (call.api ? callLine(call.api) : `${call.tool}(${clip(call.input, inputChars)})`));
-  const quoted = lines.slice(-callsNamed).map((line) => `\`${line.replace(/[`\s]+/g, " ")}\``);
-  return withCount(quoted, calls.length + unlisted);
-}
-
-function withCount(named: string[], total: number): string {
-  const more = total > named.length ? [fill(wording.andMore, { count: total - named.length })] : [];
-  return [...named, ...more].join("; ");
 }

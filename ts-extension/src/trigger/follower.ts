@@ -26,17 +26,30 @@ export class Follower<Event> {
   readonly #allowFilesOnly: boolean;
   /** The turn in which each conversation was last compared with its chat. */
   readonly #followed = new WeakMap<Conversation<Event>, string>();
+  /** A rewind that comes late takes back the turn's own attachments too. This writes them again. */
+  readonly #attachAgain = new WeakMap<Conversation<Event>, () => Promise<void>>();
 
   constructor(allowFilesOnly: boolean) {
     this.#allowFilesOnly = allowFilesOnly;
   }
 
-  /** For the start of a turn. If the daemon does not answer, the turn goes on, and `beforeCode` tries again. */
-  async atStart(conversation: () => Promise<Conversation<Event>>, event: Event, messages: readonly UIMessage[]) {
+  /**
+   * For the start of a turn, before `attach` is called. If the daemon does not answer, the turn goes on, and
+   * `beforeCode` tries again.
+   */
+  async atStart(
+    conversationOf: () => Promise<Conversation<Event>>,
+    event: Event,
+    messages: readonly UIMessage[],
+    attach: () => Promise<void>,
+  ): Promise<void> {
     // Elsewhere there is no model to tell, and the messages need not be the whole chat.
     if (!taskContext.isInsideTask) return;
     try {
-      const note = await this.#follow(await conversation(), event, messages);
+      const conversation = await conversationOf();
+      this.#attachAgain.set(conversation, attach);
+      const note = await this.#follow(conversation, event, messages);
+      this.#attachAgain.delete(conversation);
       if (note) chat.inject([{ role: "user", content: `${wording.sdkRewindNote}\n${note}` }]);
     } catch (error) {
       if (!(error instanceof PlimsollError)) throw error;
@@ -46,7 +59,11 @@ export class Follower<Event> {
   /** Returns a note that the model has not had, if the turn has not been compared yet. Any error is a refusal. */
   async beforeCode(conversation: Conversation<Event>, event: Event, messages: readonly UIMessage[]): Promise<string> {
     try {
-      return await this.#follow(conversation, event, messages);
+      const note = await this.#follow(conversation, event, messages);
+      const attach = this.#attachAgain.get(conversation);
+      this.#attachAgain.delete(conversation);
+      await attach?.();
+      return note;
     } catch (cause) {
       if (!(cause instanceof PlimsollError) || cause.nothingRan) throw cause;
       throw new NotDispatchedError("environment", `the sandbox could not follow the chat: ${cause.problem}`, { cause });

@@ -177,6 +177,27 @@ export function chatSandbox<ClientData>(options: ChatSandboxToolsOptions<ClientD
     return (await client.sessions({ user })).filter(matches);
   }
 
+  async function attachAll(event: ChatEvent<ClientData>, messages: readonly UIMessage[], download?: Download) {
+    const attachments = attachmentsIn(messages);
+    if (attachments.length === 0) return;
+    const newOnes = attachments.filter(({ isNew }) => isNew);
+    let placements: Placement[];
+    try {
+      const conversation = await conversationOf(event);
+      const writing = { fileBytes: await fileBytes(), label: follower && (await turnLabel(messages)) };
+      placements = await conversation.withFiles(event, writing, (session, write) =>
+        attachMissing(session, attachments, download, write),
+      );
+    } catch (error) {
+      // The turn can go on without the daemon. Nothing is then known of the older attachments.
+      if (newOnes.length === 0) return;
+      const isStranger = error instanceof NotDispatchedError && error.code === "user_not_verified";
+      if (isStranger || !(error instanceof PlimsollError)) throw error;
+      placements = newOnes.map((attachment) => ({ attachment, error }));
+    }
+    announce(placements, (event as { messages?: ModelMessage[] }).messages);
+  }
+
   return {
     async tools(event) {
       const grants = await grantsOf(event);
@@ -209,26 +230,10 @@ export function chatSandbox<ClientData>(options: ChatSandboxToolsOptions<ClientD
     },
 
     async attachFrom(event, messages, download) {
+      const attach = () => attachAll(event, messages, download);
       // This comes first, since a rewind takes back the list of attachments along with their files.
-      await follower?.atStart(() => conversationOf(event), event, messages);
-      const attachments = attachmentsIn(messages);
-      if (attachments.length === 0) return;
-      const newOnes = attachments.filter(({ isNew }) => isNew);
-      let placements: Placement[];
-      try {
-        const conversation = await conversationOf(event);
-        const writing = { fileBytes: await fileBytes(), label: follower && (await turnLabel(messages)) };
-        placements = await conversation.withFiles(event, writing, (session, write) =>
-          attachMissing(session, attachments, download, write),
-        );
-      } catch (error) {
-        // The turn can go on without the daemon. Nothing is then known of the older attachments.
-        if (newOnes.length === 0) return;
-        const isStranger = error instanceof NotDispatchedError && error.code === "user_not_verified";
-        if (isStranger || !(error instanceof PlimsollError)) throw error;
-        placements = newOnes.map((attachment) => ({ attachment, error }));
-      }
-      announce(placements, (event as { messages?: ModelMessage[] }).messages);
+      await follower?.atStart(() => conversationOf(event), event, messages, attach);
+      await attach();
     },
 
     async fetchResult(event, output) {
