@@ -57,7 +57,7 @@ func TestFork(t *testing.T) {
 }
 
 func TestRewindAndForkAt(t *testing.T) {
-	p, through, mine, theirs := twoWorkers(t)
+	p, _, mine, theirs := twoWorkers(t)
 	var records []sandbox.Record
 	for range 3 {
 		records = append(records, Must(theirs.Run(t.Context(), JS(increment))).Record)
@@ -73,8 +73,11 @@ func TestRewindAndForkAt(t *testing.T) {
 		t.Errorf("got %+v", res)
 	}
 	state, info := Must(theirs.StoreVariables(t.Context())), Must(mine.Info(t.Context()))
-	if state != (sandbox.EarlierState{Sequence: 5, Exact: true}) || len(info.EarlierStates) != 5 || Must(through.Describe(t.Context())).EarlierStates != 20 {
+	if state != (sandbox.EarlierState{Sequence: 5, Exact: true}) || len(info.EarlierStates) != 5 {
 		t.Errorf("got %+v and %+v", state, info)
+	}
+	if desc := Must(Client(t, Serve(t, server.Config{}).URL, "a").Describe(t.Context())); desc.EarlierStates != 20 {
+		t.Error("the daemon keeps", desc.EarlierStates)
 	}
 
 	for name, change := range map[string]func(*pb.Origin){
