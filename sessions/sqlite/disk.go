@@ -31,6 +31,8 @@ const (
 type disk struct {
 	database, reserve string
 	freeInDatabase    func(context.Context) (int64, error)
+	// space is diskSpace, except in tests.
+	space func(path string) (free, total int64)
 
 	mu sync.Mutex
 	// held is the size of the reserve's file.
@@ -38,7 +40,7 @@ type disk struct {
 }
 
 func newDisk(database string, freeInDatabase func(context.Context) (int64, error)) *disk {
-	d := &disk{database: database, reserve: filepath.Join(filepath.Dir(database), "reserve"), freeInDatabase: freeInDatabase}
+	d := &disk{database: database, reserve: filepath.Join(filepath.Dir(database), "reserve"), freeInDatabase: freeInDatabase, space: diskSpace}
 	d.held = fileSize(d.reserve)
 	return d
 }
@@ -54,7 +56,7 @@ func fileSize(path string) int64 {
 func (d *disk) CheckRoom(ctx context.Context, purpose sqlstore.Purpose) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	free, total := diskSpace(d.database)
+	free, total := d.space(d.database)
 	if total == 0 {
 		return nil // The system does not say.
 	}
@@ -79,7 +81,10 @@ func (d *disk) CheckRoom(ctx context.Context, purpose sqlstore.Purpose) error {
 		return store.ErrFull
 	}
 	// Writing into the database's free pages goes through the log, which needs some of the disk itself.
-	logRoom := free + fileSize(d.database+"-wal")
+	// A scrub moves room from the log to the disk, so the disk is measured again, and after the log.
+	logSize := fileSize(d.database + "-wal")
+	free, _ = d.space(d.database)
+	logRoom := free + logSize
 	if logRoom < forLog/2 {
 		logRoom -= d.resize(max(d.held-(forLog/2-logRoom), 0))
 	}
@@ -92,7 +97,7 @@ func (d *disk) CheckRoom(ctx context.Context, purpose sqlstore.Purpose) error {
 func (d *disk) ReleaseReserve() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	free, total := diskSpace(d.database)
+	free, total := d.space(d.database)
 	if total > 0 && free > logBytes {
 		return false // The write failed for another reason.
 	}
