@@ -222,6 +222,8 @@ func TestCheckpointsCountAndGoWithTheirSession(t *testing.T) {
 	Refused(t, err, sandbox.ReasonCapacity, "storage limit")
 	python(t, session, "del noise")
 	Must(0, session.Sleep(t.Context()))
+	// Only an earlier state has the variable now, and that gives way.
+	Must(0, openSession(t, manager, "").Close(t.Context()))
 	if stored() > 10<<20 {
 		t.Error("without the variable, the quota counts", stored())
 	}

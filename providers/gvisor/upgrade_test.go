@@ -21,7 +21,7 @@ func TestASleepingSessionOutlastsAnUpgrade(t *testing.T) {
 	DockerHost(t)
 	dir := t.TempDir()
 	upgraded := gvisor.Config{Boxes: noPool, Image: filepath.Join(dir, "image.tar"), Runsc: filepath.Join(dir, "bin", "runsc")}
-	script := `docker save -o "$0"/image.tar plimsoll/sandbox && cp -RL "$1" "$0"/bin && echo another build >>"$0"/bin/runsc`
+	script := `docker save -o "$0"/image.tar plimsoll/sandbox:latest && cp -RL "$1" "$0"/bin && echo another build >>"$0"/bin/runsc`
 	Must(exec.CommandContext(t.Context(), "sh", "-euc", script, dir, cache.Path("links", "runsc")).Output())
 	kept := openStore(t)
 	withProvider := func(config gvisor.Config, use func(*sessions.Manager)) {
