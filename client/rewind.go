@@ -10,7 +10,7 @@ import (
 
 // Rewind puts the variables and files back to how an earlier record left them, as a call that joins the chain.
 // [sandbox.SessionInfo.EarlierStates] lists what it can go back to, and [sandbox.Result.Lasting] what it could not undo.
-// As with any call, check the outcome: a rewind that a crash cut off is lost, and has changed nothing.
+// As with any call, check the outcome: a rewind that a crash cut off is lost, and its state flags say what is left.
 func (s *Session) Rewind(ctx context.Context, to sandbox.Rewind) (sandbox.Result, error) {
 	return s.Run(ctx, sandbox.Request{Rewind: &to})
 }

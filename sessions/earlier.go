@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
@@ -97,18 +96,16 @@ func (t *turn) loadState(ctx context.Context, sequence uint64, memory *admit.Lea
 	if err != nil {
 		return loadedState{}, m.refusal(ctx, err)
 	}
-	found := manifest{}
-	described := store.Session{}
-	found.apply(&described, parts)
-	if !bytes.Equal(described.PartsSum, state.PartsSum) {
+	found, sum := describeParts(parts)
+	if !bytes.Equal(sum, state.PartsSum) {
 		return loadedState{}, t.explainMissing(ctx, sequence, store.ErrDamaged)
 	}
 
 	canRestore := m.traits.savesVariables || m.canCopy(found.mark())
 	hasVariables := state.Variables == store.VariablesKept && canRestore && !t.savedByOtherProvider()
 	if !hasVariables {
-		maps.DeleteFunc(parts, func(name string, _ []byte) bool { return !isFile(name) })
-		maps.DeleteFunc(found, func(name string, _ partInfo) bool { return !isFile(name) })
+		deleteInterpreters(parts)
+		deleteInterpreters(found)
 	}
 	return loadedState{parts: parts, manifest: found, exact: hasVariables || state.Variables == store.VariablesNone}, nil
 }
@@ -184,13 +181,9 @@ func (s *Session) StoreVariables(ctx context.Context) (state sandbox.EarlierStat
 		if err := t.storeAnyVariables(ctx); err != nil {
 			return err
 		}
-		storedWhole := m.traits.savesVariables
-		if m.checkpoints != nil {
-			mark, err := m.storedMark(ctx, t.id)
-			if err != nil {
-				return m.refusal(ctx, err)
-			}
-			storedWhole = m.canCopy(mark)
+		storedWhole, err := m.hasStoredVariables(ctx, t.id)
+		if err != nil {
+			return m.refusal(ctx, err)
 		}
 		state.Sequence = t.row.Sequence
 		state.Exact = t.presentState(storedWhole).Variables != store.VariablesLost && pauseOf(t.row) == nil

@@ -56,8 +56,7 @@ func (t *turn) upgradeFiles(ctx context.Context, parts map[string][]byte) (map[s
 		return nil, err
 	}
 	row := *t.row
-	described := manifest{}
-	described.apply(&store.Session{}, parts)
+	described, _ := describeParts(parts)
 	grown := described.apply(&row, converted)
 	if err := t.write(ctx, store.Change{Session: &row, Parts: described.toStore(converted), Grown: grown}); err != nil {
 		return nil, err

@@ -101,10 +101,7 @@ func (active *activeSession) storedAt(ctx context.Context, sequence uint64) (req
 		return req, res, errNoCall
 	}
 	if err == nil {
-		req, res, err = active.loadCall(ctx, call)
-	}
-	if err == nil && record.Verify(&req, &res, active.id) != nil {
-		err = store.ErrDamaged
+		req, res, err = active.loadVerifiedCall(ctx, call)
 	}
 	if refusal, ok := errors.AsType[*sandbox.Refusal](err); ok {
 		err = refusal.Err
@@ -113,4 +110,13 @@ func (active *activeSession) storedAt(ctx context.Context, sequence uint64) (req
 		return sandbox.Request{}, sandbox.Result{}, fmt.Errorf("that call was made, but its answer cannot be read: %w", err)
 	}
 	return req, res, nil
+}
+
+// loadVerifiedCall is loadCall for a finished call. One that does not match its record is damaged.
+func (active *activeSession) loadVerifiedCall(ctx context.Context, call store.Call) (sandbox.Request, sandbox.Result, error) {
+	req, res, err := active.loadCall(ctx, call)
+	if err == nil && record.Verify(&req, &res, active.id) != nil {
+		err = store.ErrDamaged
+	}
+	return req, res, err
 }

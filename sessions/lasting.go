@@ -7,7 +7,6 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/result"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
-	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -101,12 +100,9 @@ func (t *turn) addLasting(ctx context.Context, list *lastingList, sequence uint6
 	if err != nil {
 		return err
 	}
-	req, res, err := t.loadCall(ctx, call)
+	req, res, err := t.loadVerifiedCall(ctx, call)
 	if err != nil {
 		return err
-	}
-	if record.Verify(&req, &res, t.id) != nil {
-		return store.ErrDamaged
 	}
 	list.addCall(&req, &res)
 	return nil

@@ -120,7 +120,7 @@ func NewManager(provider *sandbox.Provider, config Config) (*Manager, error) {
 		m.store = memstore.New()
 		config.BytesPerOwner = cmp.Or(config.BytesPerOwner, machine.MemoryBytes()/4)
 	}
-	m.store = thriftyStore{m.store}
+	m.store = roomMakingStore{m.store}
 	config.EarlierStates = cmp.Or(config.EarlierStates, 20)
 	config.BytesPerOwner = cmp.Or(config.BytesPerOwner, 64<<30)
 	config.BytesPerUser = cmp.Or(config.BytesPerUser, 4<<30)

@@ -5,6 +5,7 @@ import (
 	"crypto/subtle"
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
@@ -115,6 +116,19 @@ func (m manifest) apply(row *store.Session, changes map[string][]byte) (grown in
 	}
 	row.StoredBytes += grown
 	return grown
+}
+
+// describeParts returns the manifest of a whole state, and the PartsSum that its row should have.
+func describeParts(parts map[string][]byte) (_ manifest, partsSum []byte) {
+	found := manifest{}
+	var row store.Session
+	found.apply(&row, parts)
+	return found, row.PartsSum
+}
+
+// deleteInterpreters leaves only the files in a map of parts, or in a manifest.
+func deleteInterpreters[Part any](parts map[string]Part) {
+	maps.DeleteFunc(parts, func(name string, _ Part) bool { return !isFile(name) })
 }
 
 // toStore returns changes that have been applied, as the store takes them.

@@ -11,8 +11,8 @@ import (
 // diskStep is how much is dropped at a time when the disk is full, since the store does not say how much it lacks.
 const diskStep = 16 << 20
 
-// A thriftyStore drops earlier states, oldest first, before it lets a write fail for lack of room.
-type thriftyStore struct{ store.Store }
+// A roomMakingStore drops earlier states, oldest first, before it lets a write fail for lack of room.
+type roomMakingStore struct{ store.Store }
 
 // withRoom repeats a write of an owner's for as long as it lacks room and some can be made.
 func withRoom(ctx context.Context, sessions store.Store, owner string, write func() error) error {
@@ -30,29 +30,30 @@ func withRoom(ctx context.Context, sessions store.Store, owner string, write fun
 			return err
 		}
 		// If dropping fails, the lack of room is still the cause to report.
-		if dropped, _ := sessions.DropEarlier(ctx, account, bytes); !dropped {
+		dropped, _ := sessions.DropEarlier(ctx, account, bytes)
+		if !dropped {
 			return err
 		}
 	}
 }
 
-func (s thriftyStore) Create(ctx context.Context, row *store.Session, parts map[string]*store.Part, quotas store.Quotas) error {
+func (s roomMakingStore) Create(ctx context.Context, row *store.Session, parts map[string]*store.Part, quotas store.Quotas) error {
 	return withRoom(ctx, s, row.Owner, func() error { return s.Store.Create(ctx, row, parts, quotas) })
 }
 
-func (s thriftyStore) Claim(ctx context.Context, row *store.Session, call store.Call, quotas store.Quotas) error {
+func (s roomMakingStore) Claim(ctx context.Context, row *store.Session, call store.Call, quotas store.Quotas) error {
 	return withRoom(ctx, s, row.Owner, func() error { return s.Store.Claim(ctx, row, call, quotas) })
 }
 
-func (s thriftyStore) Commit(ctx context.Context, change store.Change) error {
+func (s roomMakingStore) Commit(ctx context.Context, change store.Change) error {
 	return withRoom(ctx, s, change.Session.Owner, func() error { return s.Store.Commit(ctx, change) })
 }
 
-func (s thriftyStore) Stage(ctx context.Context, row *store.Session, staging *store.Staging, chunks []chunk.Chunk, quotas store.Quotas) error {
+func (s roomMakingStore) Stage(ctx context.Context, row *store.Session, staging *store.Staging, chunks []chunk.Chunk, quotas store.Quotas) error {
 	return withRoom(ctx, s, row.Owner, func() error { return s.Store.Stage(ctx, row, staging, chunks, quotas) })
 }
 
 // Check makes room too, since a daemon that is not ready is sent no call that would.
-func (s thriftyStore) Check(ctx context.Context) error {
+func (s roomMakingStore) Check(ctx context.Context) error {
 	return withRoom(ctx, s, "", func() error { return s.Store.Check(ctx) })
 }

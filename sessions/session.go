@@ -62,11 +62,18 @@ func (s *Session) HasSnapshot() bool {
 	if s.lacksVariables || m.isOtherProvider(s.provider) {
 		return false
 	}
+	stored, _ := m.hasStoredVariables(m.closing, s.ID())
+	return stored
+}
+
+// hasStoredVariables reports whether a copy of a session's stored state would have all its variables, if this
+// provider stored it.
+func (m *Manager) hasStoredVariables(ctx context.Context, id string) (bool, error) {
 	if m.checkpoints == nil {
-		return m.traits.savesVariables
+		return m.traits.savesVariables, nil
 	}
-	mark, _ := m.storedMark(m.closing, s.ID())
-	return m.canCopy(mark)
+	mark, err := m.storedMark(ctx, id)
+	return m.canCopy(mark), err
 }
 
 // Close interrupts the session's calls, waits for them, and deletes its code, output and state for good.

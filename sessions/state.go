@@ -8,7 +8,6 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
-	"maps"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
@@ -23,10 +22,8 @@ import (
 func (m *Manager) loadParts(ctx context.Context, row *store.Session, memory *admit.Lease, stage admit.Stage) (map[string][]byte, manifest, error) {
 	reserve := func(bytes int64) error { return memory.Grow(ctx, bytes, stage) }
 	parts, err := m.store.Parts(store.WithReserve(ctx, reserve), row.ID)
-	found := manifest{}
-	described := store.Session{}
-	found.apply(&described, parts)
-	mismatch := err == nil && !bytes.Equal(described.PartsSum, row.PartsSum)
+	found, sum := describeParts(parts)
+	mismatch := err == nil && !bytes.Equal(sum, row.PartsSum)
 	if mismatch && m.excuseCheckpoint(ctx, row, parts, found) {
 		return parts, found, nil
 	}
@@ -110,7 +107,7 @@ func (t *turn) wake(ctx context.Context) error {
 		Assets:  m.assets,
 	}
 	if t.savedByOtherProvider() {
-		maps.DeleteFunc(parts, func(name string, _ []byte) bool { return !isFile(name) })
+		deleteInterpreters(parts)
 		options.Saved.Box = ""
 	}
 	if m.config.Store != nil {

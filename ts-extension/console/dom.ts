@@ -22,3 +22,10 @@ export function byId<Kind extends Element>(id: string, kind: new () => Kind): Ki
   if (!(found instanceof kind)) throw new Error(`the page has no ${kind.name} #${id}`);
   return found;
 }
+
+/** A list of calls under a summary. A long one starts closed. */
+export function callList(summary: string, calls: HTMLElement[]): HTMLElement {
+  const view = element("details", "calls", element("summary", "", summary), element("ul", "", ...calls));
+  view.open = calls.length <= 10;
+  return view;
+}

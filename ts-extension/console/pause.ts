@@ -2,16 +2,13 @@
 
 import type { Answer, PendingCall } from "../src/index.js";
 import { clip } from "../src/tool/clip.js";
-import { element } from "./dom.js";
+import { callList, element } from "./dom.js";
 import { count } from "./format.js";
 
 const charsShown = 2000;
 
 export function pendingView(pending: PendingCall[]): HTMLElement {
-  const summary = element("summary", "", `Paused for ${count(pending.length, "call")}`);
-  const view = element("details", "calls", summary, element("ul", "", ...pending.map(callView)));
-  view.open = pending.length <= 10;
-  return view;
+  return callList(`Paused for ${count(pending.length, "call")}`, pending.map(callView));
 }
 
 function callView(call: PendingCall): HTMLElement {

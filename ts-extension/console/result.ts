@@ -1,6 +1,6 @@
 import type { BrokeredCall, RunResult } from "../src/index.js";
 import { displayView } from "./displays.js";
-import { element } from "./dom.js";
+import { callList, element } from "./dom.js";
 import { count } from "./format.js";
 import { pendingView } from "./pause.js";
 
@@ -35,10 +35,7 @@ function lossNote(state: RunResult["state"]): string {
 
 function callsView({ calls, callsTotal }: RunResult): HTMLElement {
   const listed = calls.length < callsTotal ? `, of which ${calls.length} are listed` : "";
-  const summary = element("summary", "", count(callsTotal, "brokered call"), listed);
-  const view = element("details", "calls", summary, element("ul", "", ...calls.map(callView)));
-  view.open = calls.length <= 10;
-  return view;
+  return callList(count(callsTotal, "brokered call") + listed, calls.map(callView));
 }
 
 export function callView({ grant, method, path, status, problem, sent, changes }: BrokeredCall): HTMLElement {

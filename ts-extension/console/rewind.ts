@@ -1,7 +1,7 @@
 // Shows a rewind, and which calls it has undone. Only the application can make one.
 
 import type { LastingCall, RunResult } from "../src/index.js";
-import { element } from "./dom.js";
+import { callList, element } from "./dom.js";
 import { count } from "./format.js";
 import { callView } from "./result.js";
 
@@ -9,9 +9,7 @@ import { callView } from "./result.js";
 export function rewindViews({ state, lasting = [], lastingTotal = 0 }: RunResult): HTMLElement[] {
   const note = state.stateKept ? "Variables and files went back." : "The files went back, and the variables are gone.";
   if (lastingTotal === 0) return [element("p", "note", note)];
-  const summary = element("summary", "", `${count(lastingTotal, "call")} could not be undone`);
-  const calls = element("details", "calls", summary, element("ul", "", ...lasting.map(lastingView)));
-  calls.open = lasting.length <= 10;
+  const calls = callList(`${count(lastingTotal, "call")} could not be undone`, lasting.map(lastingView));
   return [element("p", "note", note), calls];
 }
 
@@ -27,14 +25,11 @@ function lastingView(call: LastingCall): HTMLElement {
  */
 export function undoneBy(rewinds: ReadonlyMap<number, number>, newest: number): Map<number, number> {
   const undone = new Map<number, number>();
-  for (let sequence = newest; sequence > 0; sequence--) {
-    const target = rewinds.get(sequence);
-    if (target === undefined) continue;
-    const rewind = sequence;
-    while (sequence > target + 1) {
-      sequence--;
-      undone.set(sequence, rewind);
-    }
+  let sequence = newest;
+  while (sequence > 0) {
+    const previous = Math.min(rewinds.get(sequence) ?? sequence, sequence - 1);
+    for (let skipped = previous + 1; skipped < sequence; skipped++) undone.set(skipped, sequence);
+    sequence = previous;
   }
   return undone;
 }

@@ -58,7 +58,8 @@ var errSurvivors = errors.New("guest processes would not end")
 func untilClear(round func() (isClear bool, _ error)) error {
 	start := time.Now()
 	for rounds := 0; rounds < sweepRounds || time.Since(start) < sweepTime; rounds++ {
-		if isClear, err := round(); isClear || err != nil {
+		isClear, err := round()
+		if isClear || err != nil {
 			return err
 		}
 		time.Sleep(time.Millisecond)

@@ -30,7 +30,8 @@ func (m *memory) writeParts(s *session, parts map[string]*store.Part, version in
 		}
 	}
 	for name, replacement := range parts {
-		if old := s.parts[name]; old != nil && keepsEarlier {
+		old := s.parts[name]
+		if old != nil && keepsEarlier {
 			m.keepEarlier(s, name, old, version)
 		} else if old != nil {
 			m.release(s, old.Chunks)

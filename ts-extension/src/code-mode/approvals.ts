@@ -1,11 +1,10 @@
 // How a pending call is shown, to the person who approves it and to the model.
 
-import { fill } from "../fill.js";
 import type { PendingCall } from "../pause/types.js";
 import { hex } from "../record/digest.js";
 import { newDecoder } from "../text.js";
+import { andMore } from "../tool/and-more.js";
 import { clip } from "../tool/clip.js";
-import * as wording from "../wording.gen.js";
 
 /** A verified pending call as plain JSON. The code chose its contents, so show them only as text. */
 export type CallToApprove =
@@ -53,6 +52,5 @@ export function callList(calls: readonly PendingCall[]): string {
     const { grant, method, path } = call.approval;
     return `${grant}: ${method} ${clip(path, inputChars)}`;
   });
-  if (calls.length > callsNamed) names.push(fill(wording.andMore, { count: calls.length - callsNamed }));
-  return names.join("; ");
+  return andMore(names, calls.length).join("; ");
 }

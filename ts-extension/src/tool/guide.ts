@@ -4,6 +4,7 @@ import { NotDispatchedError } from "../errors.js";
 import { fill } from "../fill.js";
 import type { Description, Grant, Language } from "../types.js";
 import * as wording from "../wording.gen.js";
+import { andMore } from "./and-more.js";
 
 /** What one daemon offers, in words for a model. */
 export interface Guide {
@@ -72,8 +73,7 @@ function packagesLine({ packages, mainPackages = packages }: Description, langua
     .filter((each) => each.language === language)
     .map(({ name, version }) => `${name} ${version.split(".", 2).join(".")}`.trimEnd());
   if (names.length === 0) return "";
-  const shown = names.slice(0, packagesShown);
-  if (names.length > packagesShown) shown.push(fill(wording.andMore, { count: names.length - packagesShown }));
+  const shown = andMore(names.slice(0, packagesShown), names.length);
   return fill(wording.guidePackages, { language, packages: shown.join(", ") });
 }
 

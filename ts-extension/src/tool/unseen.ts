@@ -3,6 +3,7 @@ import { fill } from "../fill.js";
 import type { PendingCall } from "../pause/types.js";
 import type { Session, StoredCall } from "../types.js";
 import * as wording from "../wording.gen.js";
+import { andMore } from "./and-more.js";
 import { apiChanges } from "./changes.js";
 import { clip } from "./clip.js";
 import { hasSection, sequenceBefore } from "./undone.js";
@@ -134,8 +135,7 @@ function callSentence({ request, result }: StoredCall): string {
   if (source === undefined && !request.resume) {
     if (result.outcome !== "ok") return wording.sdkUnseenUnknown;
     if (request.remove) return filesSentence(request.remove, wording.sdkUnseenRemoved);
-    const uploaded = request.upload ? [request.upload.path] : [];
-    return filesSentence([...uploaded, ...Object.keys(request.files)]);
+    return filesSentence(writtenPaths(request));
   }
   const sentence = endingSentence(source, result);
   const { changes } = apiChanges(result, changesBytes);
@@ -160,11 +160,14 @@ function effectOf({ rolledBack, stateKept }: StoredCall["result"]["state"]): str
   return stateKept ? wording.unseenKept : wording.unseenVariablesLost;
 }
 
+export function writtenPaths({ upload, files }: StoredCall["request"]): string[] {
+  return [...(upload ? [upload.path] : []), ...Object.keys(files)];
+}
+
 /** Empty if the model need not know of any of the files. */
 export function filesSentence(all: string[], sentence: string = wording.sdkUnseenFiles): string {
   const paths = all.filter((path) => path !== attachedListPath);
   if (paths.length === 0) return "";
   const names = paths.slice(0, pathsShown).map((path) => JSON.stringify(clip(path, pathChars)));
-  if (paths.length > pathsShown) names.push(fill(wording.andMore, { count: paths.length - pathsShown }));
-  return fill(sentence, { paths: names.join(", ") });
+  return fill(sentence, { paths: andMore(names, paths.length).join(", ") });
 }

@@ -7,7 +7,7 @@ import { fill } from "../fill.js";
 import { claimPause } from "../pause/raw.js";
 import { rewind, storeVariables } from "../rewind.js";
 import type { SessionUse } from "../tool/conversation.js";
-import { filesSentence } from "../tool/unseen.js";
+import { filesSentence, writtenPaths } from "../tool/unseen.js";
 import type { EarlierState, LastingCall, RunRecord, RunResult, StoredCall } from "../types.js";
 import * as wording from "../wording.gen.js";
 import { lastingList, lastingSince, sourceList } from "./lasting.js";
@@ -37,9 +37,9 @@ export async function followChat(
   const records = await use.session.records();
   const removed = await findRemoved(use.session, records, messages);
   const undoing = await undo(use, records, removed, allowFilesOnly);
-  const stands = ({ result }: StoredCall) => result.record.sequence <= undoing.after;
-  const earlierRewinds = removed.rewinds.filter(stands).map(({ result }) => result);
-  const doubtful = removed.doubtful.filter(stands);
+  const isNotUndone = ({ result }: StoredCall) => result.record.sequence <= undoing.after;
+  const earlierRewinds = removed.rewinds.filter(isNotUndone).map(({ result }) => result);
+  const doubtful = removed.doubtful.filter(isNotUndone);
   const [firstDoubtful] = doubtful;
   const ofDoubtful = await lastingSince(
     use.session,
@@ -77,7 +77,9 @@ async function undo(
   const rewound = await rewindToOne(use, targets, allowFilesOnly && cells.length > 0);
   if (rewound) {
     const { after, result, lasting } = rewound;
-    const takenBack = otherWrites.filter((call) => call.result.record.sequence > after).flatMap(pathsOf);
+    const takenBack = otherWrites
+      .filter((call) => call.result.record.sequence > after)
+      .flatMap(({ request }) => writtenPaths(request));
     const sentences = [filesSentence(takenBack, wording.sdkRewindTookFiles)].filter(Boolean);
     const unlisted = (result.lastingTotal ?? 0) - (result.lasting?.length ?? 0);
     return { after, rewind: result, sentences, lasting, unlisted };
@@ -110,8 +112,4 @@ async function rewindToOne({ session, report }: SessionUse, targets: number[], a
   if (result.outcome !== "ok") throw new MayHaveRunError(`the rewind was not made: ${result.error?.message}`);
   const neverRan = (call: LastingCall) => isUntouched && !call.api && call.sequence === pause?.sequence;
   return { after: state.sequence, result, lasting: (result.lasting ?? []).filter((call) => !neverRan(call)) };
-}
-
-function pathsOf({ request: { upload, files } }: StoredCall): string[] {
-  return [...(upload ? [upload.path] : []), ...Object.keys(files)];
 }

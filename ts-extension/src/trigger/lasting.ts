@@ -2,6 +2,7 @@
 // so each is quoted.
 
 import { fill } from "../fill.js";
+import { andMore } from "../tool/and-more.js";
 import { callLine } from "../tool/changes.js";
 import { clip } from "../tool/clip.js";
 import { hasSection } from "../tool/undone.js";
@@ -34,20 +35,15 @@ export async function lastingSince(session: Session, records: readonly RunRecord
 
 export function sourceList(cells: readonly StoredCall[]): string {
   const sources = cells.map(({ request }) => JSON.stringify(clip(request.code ?? String(request.steps), sourceChars)));
-  return withCount(sources.slice(0, cellsNamed), sources.length);
+  return andMore(sources.slice(0, cellsNamed), sources.length).join("; ");
 }
 
 export function lastingList(calls: readonly LastingCall[], unlisted: number): string {
-  return withCount(calls.slice(-callsNamed).map(lastingLine), calls.length + unlisted);
+  return andMore(calls.slice(-callsNamed).map(lastingLine), calls.length + unlisted).join("; ");
 }
 
 function lastingLine(call: LastingCall): string {
   const line = call.api ? callLine(call.api) : `${call.tool}(${clip(call.input, inputChars)})`;
   const quoted = `\`${line.replace(/[`\s]+/g, " ")}\``;
   return call.api || call.answered ? quoted : fill(wording.sdkLastingUnanswered, { call: quoted });
-}
-
-function withCount(named: string[], total: number): string {
-  const more = total > named.length ? [fill(wording.andMore, { count: total - named.length })] : [];
-  return [...named, ...more].join("; ");
 }
