@@ -82,14 +82,12 @@ func (missing *checklist) requirePinnedImage(s *settings.Settings, digest string
 // a Kubernetes secret is mounted that way.
 func (missing *checklist) requirePrivateFiles(s *settings.Settings) {
 	callersFile := s.CallersFile
-	stateDir := s.StateDir
+	stateDir, _ := s.StateFolder()
 	if callersFile == "" && s.Token == "" {
 		callersFile, _ = callers.DefaultPath()
 	}
 	if s.DatabaseURL != "" || s.DisableStore || s.DisableSessions {
 		stateDir = ""
-	} else if stateDir == "" {
-		stateDir, _ = defaultStateDir()
 	}
 	for _, path := range []string{callersFile, s.GrantsFile, s.TLSKey, stateDir} {
 		info, err := os.Stat(path)

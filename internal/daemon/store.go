@@ -3,9 +3,6 @@ package daemon
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
-	"runtime"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
@@ -30,10 +27,7 @@ func openStore(ctx context.Context, s *settings.Settings) (store sessions.Store,
 		}
 		return store, nil
 	}
-	dir := s.StateDir
-	if dir == "" {
-		dir, err = defaultStateDir()
-	}
+	dir, err := s.StateFolder()
 	if err == nil {
 		store, err = sqlite.Open(dir)
 	}
@@ -41,17 +35,4 @@ func openStore(ctx context.Context, s *settings.Settings) (store sessions.Store,
 		return nil, fmt.Errorf("PLIMSOLL_STATE_DIR: %w (PLIMSOLL_STORE=off needs no folder)", err)
 	}
 	return store, nil
-}
-
-// defaultStateDir follows the XDG convention, for which the os package has no function.
-func defaultStateDir() (string, error) {
-	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
-		return filepath.Join(dir, "plimsoll"), nil
-	}
-	if runtime.GOOS == "darwin" || runtime.GOOS == "windows" {
-		dir, err := os.UserConfigDir()
-		return filepath.Join(dir, "plimsoll", "state"), err
-	}
-	home, err := os.UserHomeDir()
-	return filepath.Join(home, ".local", "state", "plimsoll"), err
 }

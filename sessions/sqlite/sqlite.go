@@ -24,8 +24,13 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 )
 
-// scrubAfter is how long a deleted session may stay in the write-ahead log.
-const scrubAfter = time.Second
+const (
+	// scrubAfter is how long a deleted session may stay in the write-ahead log.
+	scrubAfter = time.Second
+	// lease is how long a process that shares a store may be silent during a call before another records the call
+	// as lost. It is longer than a write waits for another process's.
+	lease = 10 * time.Second
+)
 
 // A folderStore is the SQL store, with what SQLite needs around it: a lock on the folder, and care of the
 // write-ahead log.
@@ -41,7 +46,15 @@ type folderStore struct {
 
 // Open opens the store in dir, or makes it, private to this user. Only one process can have
 // it open. It must be on a local disk. Close it after the manager that uses it.
-func Open(dir string) (_ sessions.Store, err error) {
+func Open(dir string) (sessions.Store, error) { return openFolder(dir, 0) }
+
+// OpenShared is like [Open] for a folder that several processes of one machine use at once. They take turns in a
+// session as replicas do on PostgreSQL. So after a crash during a call, that session's next call waits for up to
+// ten seconds.
+func OpenShared(dir string) (sessions.Store, error) { return openFolder(dir, lease) }
+
+// openFolder opens a store, which is shared if its claims have a lease.
+func openFolder(dir string, lease time.Duration) (_ sessions.Store, err error) {
 	dir, err = filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -49,8 +62,18 @@ func Open(dir string) (_ sessions.Store, err error) {
 	if err := privatefs.Dir(dir); err != nil {
 		return nil, err
 	}
-	f := &folderStore{lock: flock.New(filepath.Join(dir, "lock"), flock.SetFlag(os.O_CREATE|os.O_RDWR))}
-	locked, err := f.lock.TryLock()
+	f := &folderStore{lock: newLock(dir, "lock")}
+	tryLock := f.lock.TryLock
+	if lease > 0 {
+		tryLock = f.lock.TryRLock
+		// SQLite fails at once, and does not wait, if two processes turn on a new database's log together.
+		opening := newLock(dir, "opening")
+		if err := opening.Lock(); err != nil {
+			return nil, fmt.Errorf("%s cannot be written to: %w", dir, err)
+		}
+		defer opening.Close()
+	}
+	locked, err := tryLock()
 	if err != nil {
 		return nil, fmt.Errorf("%s cannot be written to: %w", dir, err)
 	}
@@ -58,13 +81,17 @@ func Open(dir string) (_ sessions.Store, err error) {
 		return nil, fmt.Errorf("%s is in use by another process: give each daemon a folder of its own", dir)
 	}
 	path := filepath.Join(dir, "sessions.db")
-	if err := f.open(path); err != nil {
+	if err := f.open(path, lease); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), f.Close())
 	}
 	return f, nil
 }
 
-func (f *folderStore) open(path string) error {
+func newLock(dir, name string) *flock.Flock {
+	return flock.New(filepath.Join(dir, name), flock.SetFlag(os.O_CREATE|os.O_RDWR))
+}
+
+func (f *folderStore) open(path string, lease time.Duration) error {
 	// SQLite would make the file readable by all. Its other files take this one's mode.
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
@@ -91,7 +118,7 @@ func (f *folderStore) open(path string) error {
 	f.log = &syncer{path: path + "-wal"}
 	ctx := context.Background()
 	disk := newDisk(path, f.freeBytes)
-	f.Store, err = sqlstore.New(ctx, db, sqlstore.Dialect{
+	dialect := sqlstore.Dialect{
 		Blob:        "BLOB",
 		Begin:       "BEGIN IMMEDIATE",
 		Connections: 1,
@@ -99,12 +126,19 @@ func (f *folderStore) open(path string) error {
 		Deleted:     f.scrubSoon,
 		Disk:        disk,
 		Explain:     explain,
-	})
+		Lease:       lease,
+	}
+	alone := lease == 0
+	if !alone {
+		// The dialect needs no locks, since only one transaction writes at a time.
+		dialect.Now = "CAST(unixepoch('subsec') * 1000000 AS INTEGER)"
+	}
+	f.Store, err = sqlstore.New(ctx, db, dialect)
 	if err != nil {
 		return err
 	}
 	// On a full disk the store opens all the same, so that sessions can be read and closed.
-	if err := f.Collect(ctx, true); err != nil && !errors.Is(err, store.ErrFull) {
+	if err := f.Collect(ctx, alone); err != nil && !errors.Is(err, store.ErrFull) {
 		return err
 	}
 	_ = disk.CheckRoom(ctx, sqlstore.ForPiece) // This sets the reserve aside.
