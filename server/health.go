@@ -91,7 +91,7 @@ func (s *Server) serveReady(w http.ResponseWriter, r *http.Request) {
 type grpcChecker struct{ server *Server }
 
 func (c grpcChecker) Check(ctx context.Context, req *grpchealth.CheckRequest) (*grpchealth.CheckResponse, error) {
-	if !slices.Contains([]string{"", rpc.SandboxServiceName, rpc.UsageServiceName}, req.Service) {
+	if !slices.Contains([]string{"", rpc.SandboxServiceName, rpc.UsageServiceName, rpc.PictureServiceName}, req.Service) {
 		return nil, connect.NewError(connect.CodeNotFound, errors.New("there is no such service"))
 	}
 	if c.server.notReady(ctx) != "" {

@@ -79,6 +79,7 @@ type Server struct {
 	dispatcher    *run.Dispatcher
 	sessions      *sessions.Manager
 	runs          *admit.Gate
+	scaling       *admit.Gate
 	rates         *admit.Rates
 	bodies        *bodyReader
 	memory        *admit.Memory
@@ -117,6 +118,7 @@ func New(config Config) (*Server, error) {
 	config.Sessions.Logger = config.Logger
 	s.config = config
 	s.runs = admit.NewGate("a processor", config.ConcurrentRuns, config.QueueLength, config.QueueWait)
+	s.scaling = admit.NewGate("a turn to scale a picture", runtime.GOMAXPROCS(0), config.QueueLength, config.QueueWait)
 	s.rates = admit.NewRates(config.RunsPerSecond)
 	s.memory = admit.NewMemory(admit.MemoryConfig{
 		Limit:       config.MemoryBytes,
@@ -153,11 +155,12 @@ func (s *Server) route() {
 	options := connect.WithHandlerOptions(codecs, fastGzip(), connect.WithCompressMinBytes(1024))
 	api(rpc.NewSandboxServiceHandler(service{s}, options))
 	api(rpc.NewUsageServiceHandler(service{s}, options))
+	api(rpc.NewPictureServiceHandler(service{s}, options))
 
 	// Health checks and reflection need no token, so their requests must be small and quick.
 	small := connect.WithReadMaxBytes(4096)
 	public := func(path string, handler http.Handler) { s.mux.Handle(path, withWriteDeadline(handler)) }
-	reflector := grpcreflect.NewStaticReflector(rpc.SandboxServiceName, rpc.UsageServiceName, grpchealth.HealthV1ServiceName)
+	reflector := grpcreflect.NewStaticReflector(rpc.SandboxServiceName, rpc.UsageServiceName, rpc.PictureServiceName, grpchealth.HealthV1ServiceName)
 	public(grpchealth.NewHandler(grpcChecker{s}, small))
 	public(grpcreflect.NewHandlerV1(reflector, small))
 	public(grpcreflect.NewHandlerV1Alpha(reflector, small))

@@ -15,7 +15,7 @@ import (
 var layers = [][]string{
 	{"sandbox", "gen", "guest", "internal/base"},
 	{"internal/admit"},
-	{"record", "internal/protoconv", "internal/store", "internal/js"},
+	{"record", "internal/protoconv", "internal/store", "internal/js", "internal/picture"},
 	{"internal/hostapi", "internal/transfer"},
 	{"internal/run"},
 	{"broker", "client", "trial", "internal/box"},
