@@ -8,7 +8,9 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
@@ -20,6 +22,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
+	"github.com/plimsoll-sandbox/plimsoll/sessions/sqlite"
 )
 
 type mcpFlags struct {
@@ -27,6 +30,7 @@ type mcpFlags struct {
 	tool     mcptool.Config
 	http     mcptool.HTTPConfig
 	language string
+	state    string
 }
 
 func mcpCommand() *cobra.Command {
@@ -36,7 +40,8 @@ func mcpCommand() *cobra.Command {
 		Short: "Offer the executeCode tool to an MCP client",
 		Long: `Offer the executeCode tool to an MCP client, on standard input and output or over HTTP.
 
-Each conversation gets a sandbox session of its own, which is deleted when it ends.
+Each conversation gets a sandbox of its own. A result gives the model a handle, with which
+it gets back to that sandbox over any connection, and after a restart, until it expires.
 Without a daemon the code runs in this process, on the wasm provider unless
 SANDBOX_PROVIDER names another. wasm needs --min-isolation process.`,
 		Example: "  plimsoll mcp --min-isolation process\n  plimsoll mcp --url http://127.0.0.1:8750 --http 127.0.0.1:8751 --callers mcp-callers.yaml",
@@ -49,14 +54,16 @@ SANDBOX_PROVIDER names another. wasm needs --min-isolation process.`,
 	flags.StringSliceVar(&f.grants, "grant", nil, "let the code use the grant with this `name`; may be repeated")
 	flags.StringVar(&f.tool.User, "user", "", "without --http, the `name` of the end user")
 	flags.StringVar(&f.tool.AccessCommand, "access-command", "", "a `program` that prints the user's grants, attributes and credentials, asked at each call")
+	flags.StringVar(&f.state, "state", "auto", "what ties calls to a sandbox: `mode` handle, connection, or auto for a handle and otherwise the connection")
+	flags.StringVar(&f.tool.Conversation, "conversation", "", "without --http, run every call in the sandbox with this `name`, and give the model no handle")
 	flags.StringVar(&f.language, "language", "javascript", "the `language` of code for which the model names none")
 	flags.DurationVar(&f.tool.Timeout, "timeout", 0, "the time limit of each call, such as 5s (default: the provider's)")
 	flags.IntVar(&f.tool.MaxOutputBytes, "max-output-bytes", 16<<10, "how many `bytes` of a result's texts the model gets")
 	flags.StringVar(&f.http.Addr, "http", "", "serve streamable HTTP at /mcp on this `address`, such as 127.0.0.1:8751")
 	flags.StringVar(&f.http.CallersFile, "callers", "", "with --http, the `file` of those who may connect, as kept by plimsoll callers")
 	flags.BoolVar(&f.http.AllowPlain, "allow-plain-http", false, "with --http, listen beyond loopback without TLS")
-	flags.DurationVar(&f.http.IdleTimeout, "idle-timeout", time.Hour, "with --http, end a session that has had no request for this long")
-	flags.IntVar(&f.tool.MaxConversations, "max-sessions", 1000, "with --http, the `number` of sessions that one caller may have")
+	flags.DurationVar(&f.http.IdleTimeout, "idle-timeout", time.Hour, "with --http, end an MCP session that has had no request for this long")
+	flags.IntVar(&f.tool.MaxConnections, "max-sessions", 1000, "with --http, the `number` of MCP sessions that one caller may have")
 	return cmd
 }
 
@@ -71,7 +78,13 @@ func (f *mcpFlags) check(cmd *cobra.Command) error {
 		return errors.New("--http needs --callers FILE. Make one, and a token, with: plimsoll callers create NAME --file FILE")
 	case f.http.Addr != "" && f.tool.User != "":
 		return errors.New("--user is for stdio: with --http, each caller is the user")
-	case f.tool.Timeout < 0 || f.tool.MaxOutputBytes <= 0 || f.tool.MaxConversations <= 0 || f.http.IdleTimeout <= 0:
+	case f.http.Addr != "" && f.tool.Conversation != "":
+		return errors.New("--conversation is for stdio: with --http, send the header Plimsoll-Conversation")
+	case cmd.Flags().Changed("conversation") && f.tool.Conversation == "":
+		return errors.New("--conversation needs a name")
+	case !slices.Contains([]mcptool.StateMode{mcptool.StateAuto, mcptool.StateHandle, mcptool.StateConnection}, mcptool.StateMode(f.state)):
+		return fmt.Errorf("--state must be auto, handle or connection, not %q", f.state)
+	case f.tool.Timeout < 0 || f.tool.MaxOutputBytes <= 0 || f.tool.MaxConnections <= 0 || f.http.IdleTimeout <= 0:
 		return errors.New("--timeout, --max-output-bytes, --max-sessions and --idle-timeout must be positive")
 	}
 	return nil
@@ -95,6 +108,8 @@ func (f *mcpFlags) run(cmd *cobra.Command, _ []string) error {
 	// closed.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
+	f.tool.State = mcptool.StateMode(f.state)
+	f.tool.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: s.LogLevel}))
 	backend, closeBackend, err := f.backend(ctx, s)
 	if err != nil {
 		return err
@@ -104,7 +119,6 @@ func (f *mcpFlags) run(cmd *cobra.Command, _ []string) error {
 	f.tool.MinimumIsolation = f.floor.Isolation
 	f.tool.Grants = f.grants
 	f.tool.DefaultLanguage = language
-	f.tool.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: s.LogLevel}))
 	if f.http.Addr == "" {
 		return mcptool.New(f.tool).ServeStdio(ctx)
 	}
@@ -135,16 +149,38 @@ func (f *mcpFlags) backend(ctx context.Context, s *settings.Settings) (_ mcptool
 		QueueWait:   queueWait,
 		TuneRuntime: true,
 	})
-	config := s.SessionsConfig(nil)
+	store, closeStore := f.openStore(s)
+	f.tool.EndsWithClient = store == nil && f.http.Addr == "" && f.tool.State != mcptool.StateConnection
+	config := s.SessionsConfig(store)
 	config.Broker = grants
 	config.Admit = func(ctx context.Context, _ string) (func(), error) { return admit.TicketOf(ctx).Admit(ctx, runs) }
 	manager, err := sessions.NewManager(provider, config)
 	if err != nil {
+		closeStore()
 		return nil, nil, errors.Join(err, provider.Close())
 	}
 	closeBackend = func() {
 		_ = manager.Close()
 		_ = provider.Close()
+		closeStore()
 	}
 	return mcptool.Embedded{Provider: provider, Sessions: manager, Broker: grants, Memory: memory, Owner: localCaller}, closeBackend, nil
+}
+
+// openStore opens the store that every `plimsoll mcp` of this user and provider shares, since a client may start a
+// process for each call. It returns nil if sandboxes are to be held in memory.
+func (f *mcpFlags) openStore(s *settings.Settings) (store sessions.Store, closeStore func()) {
+	if s.DisableStore || (f.tool.State == mcptool.StateConnection && f.tool.Conversation == "") {
+		return nil, func() {}
+	}
+	dir, err := s.StateFolder()
+	if err == nil {
+		store, err = sqlite.OpenShared(filepath.Join(dir, "mcp", s.Provider))
+	}
+	if err != nil {
+		// This command has never needed a folder, so it still starts on a read-only disk.
+		f.tool.Logger.Warn("sandboxes will end with this process, because they cannot be stored: set PLIMSOLL_STATE_DIR", "error", err)
+		return nil, func() {}
+	}
+	return store, func() { _ = store.Close() }
 }

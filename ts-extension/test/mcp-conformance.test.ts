@@ -32,7 +32,7 @@ const excluded = {
     "resources-templates-read",
   ],
   "No result has audio or an embedded resource.": ["tools-call-audio", "tools-call-embedded-resource"],
-  "The tool asks nothing of the client.": [
+  "They call the reference server's tools that ask the client. mcp-approvals.test.ts asks with ours.": [
     "tools-call-sampling",
     "tools-call-elicitation",
     "elicitation-sep1034-defaults",

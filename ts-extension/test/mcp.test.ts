@@ -1,8 +1,9 @@
-// `plimsoll mcp`, driven by the official TypeScript client.
+// `plimsoll mcp`, driven by version 1 of the official TypeScript client, for which a connection is a conversation.
 
 import { spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { request } from "node:http";
+import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
 import { describe, expect, test } from "vitest";
 import { CodeTool } from "../src/tool/code-tool.js";
 import { parseInput } from "../src/tool/input.js";
@@ -11,9 +12,11 @@ import { useApiRig } from "./support/api.js";
 import { golden } from "./support/golden.js";
 import { binary, type Chat, overStdio, serveHttp, textOf } from "./support/mcp.js";
 import { changeFirstChunk, editRunAnswer, flipByte, inTurn } from "./support/meddlers.js";
+import { png, showing } from "./support/png.js";
 import { counter, deferred, endless, pixel } from "./support/rig.js";
 
-const { rig, received, grantSettings } = useApiRig();
+const manyRoutes = Array.from({ length: 40 }, (_, index) => ({ method: "GET", path: `/reports/${index}/lines` }));
+const { rig, received, grantSettings } = useApiRig({}, manyRoutes);
 
 const floor = ["--min-isolation", "process"];
 const longWait = { timeout: 30_000 };
@@ -93,22 +96,26 @@ describe.each([
 test.each([
   ["stdio", overStdio],
   ["HTTP", overHttp],
-])("the end of a conversation over %s stops its cell and deletes its session", async (_, open) => {
-  const sessions = await watchSessions();
-  const chat = await open([...floor, "--timeout", "5m"], daemon());
-  await startEndless(chat);
-  expect(await sessions()).toHaveLength(1);
-  await chat.end();
-  await expect.poll(sessions, longWait).toEqual([]);
-});
+])(
+  "the end of a connection over %s stops its cell, and deletes a session whose handle no result gave",
+  async (_, open) => {
+    const sessions = await watchSessions();
+    const chat = await open([...floor, "--timeout", "5m"], daemon());
+    await startEndless(chat);
+    expect(await sessions()).toHaveLength(1);
+    await chat.end();
+    await expect.poll(sessions, longWait).toEqual([]);
+  },
+);
 
 test("a model sees what the TypeScript tool would show it", async () => {
   const grants = ["crm", "billing"];
   const tool = new CodeTool({ client: rig.direct, minimumIsolation: "process", grants, maxOutputBytes: 401 }, []);
   const chat = await overStdio([...floor, "--grant", grants.join(), "--max-output-bytes", "401"], daemon());
+  const guide = (await chat.client.callTool({ name: "describeSandbox" })) as CallToolResult;
   // They differ only in how a file reaches the user.
   const description = tool.description(await tool.guide()).replace(golden.handOver.sdk, golden.handOver.mcp);
-  expect(chat.tools[0]?.description).toBe(description);
+  expect(textOf(guide)).toBe(description);
   for (const code of [
     "let a = await host.get('/orders'); a",
     "````ts\n~~~\nconst b: string = '<b>'; b\n~~~\n````",
@@ -119,14 +126,21 @@ test("a model sees what the TypeScript tool would show it", async () => {
     `${showPixel}; display("# hi", "text/markdown"); display("not a picture, though long enough", "image/png")`,
     "for (let i = 0; i < 23; i++) display(String(i), 'text/plain')",
     `const png = Buffer.from("${pixel}", "base64"); display(Buffer.concat([png, Buffer.alloc(7e5), png]), "image/png")`,
-    "png.writeUInt32BE(8001, 16); display(png, 'image/png')",
+    showing(png(6000, 40)),
     "process.exit(3)",
     "typeof a",
   ]) {
     const { json, images } = forModel(await tool.conversation(["same"]).execute(parseInput({ code }), undefined));
     const result = await chat.call({ code });
-    expect(result.structuredContent, code).toEqual({ ...json, recordSha256: expect.stringMatching(/^[0-9a-f]{64}$/) });
-    expect(result.content.slice(1), code).toMatchObject(images);
+    expect(result.structuredContent, code).toEqual({
+      ...json,
+      recordSha256: expect.stringMatching(/^[0-9a-f]{64}$/),
+      sandbox: expect.any(String),
+    });
+    expect(
+      result.content.filter(({ type }) => type === "image"),
+      code,
+    ).toMatchObject(images);
   }
 });
 
@@ -248,21 +262,23 @@ describe("over HTTP", () => {
     expect(received).toEqual(["GET /orders", "GET /orders"]);
   });
 
-  test("an idle session ends, but not in the middle of a call", async () => {
+  test("with --state connection an idle session ends, but not in the middle of a call", async () => {
     const sessions = await watchSessions();
-    const chat = await overHttp([...floor, "--idle-timeout", "2s"], daemon());
+    const chat = await overHttp([...floor, "--idle-timeout", "2s", "--state", "connection"], daemon());
     expect(await chat.run("await new Promise((done) => setTimeout(done, 3000))")).toMatchObject({ outcome: "ok" });
     expect(await chat.run("1")).toMatchObject({ freshInterpreter: false });
     await expect.poll(sessions, longWait).toEqual([]);
     await expect(chat.run("1")).rejects.toMatchObject({ code: 404 });
   });
 
-  test("a shutdown interrupts cells and deletes their sessions", async () => {
+  test("a shutdown interrupts a first cell, and its result does not claim the state that is deleted", async () => {
     const sessions = await watchSessions();
     const server = await serveHttp([...floor, "--timeout", "5m"], daemon());
     const { ended } = await startEndless(await server.open());
     expect(await server.stop()).toBe(0);
-    expect(await ended).toMatchObject({ structuredContent: { outcome: "interrupted" } });
+    expect(await ended).toMatchObject({
+      structuredContent: { outcome: "interrupted", stateKept: false, filesPersist: false },
+    });
     expect(await sessions()).toEqual([]);
   });
 
@@ -270,4 +286,25 @@ describe("over HTTP", () => {
     const { status, stderr } = spawnSync(binary, ["mcp", "--http", "127.0.0.1:0"], { encoding: "utf8", ...longWait });
     expect([status, stderr]).toEqual([125, expect.stringContaining("--http needs --callers")]);
   });
+});
+
+test("with 40 routes the description is within 2,048 characters, and the routes are given on request", async () => {
+  const { client, tools } = await overStdio([...floor, "--grant", "crm,billing"], daemon());
+  expect(tools.map(({ name }) => name)).toEqual(["executeCode", "describeSandbox"]);
+  expect(tools[0]?.description?.length).toBeLessThanOrEqual(2048);
+  expect(tools[0]?.description).toMatch(/`host`: crm, billing.*Always set sandbox.*describeSandbox/s);
+  const page = async (page: unknown) =>
+    textOf((await client.callTool({ name: "describeSandbox", arguments: { page } })) as CallToolResult);
+  for (const { path } of manyRoutes) expect(await page("1")).toContain(`GET ${path}\n`);
+  expect(await page(2)).toBe("Nothing ran: the last page is 1");
+});
+
+test("arguments are taken as clients send them, and an error offers only the languages that there are", async () => {
+  const chat = await overStdio(floor);
+  const files = JSON.stringify([{ path: "a", text: "é", base64: "" }]);
+  const read = await chat.call({ code: 'require("fs").readFileSync("a", "utf8")', files, language: "", restart: "" });
+  expect(read.structuredContent).toMatchObject({ value: expect.stringContaining("é") });
+  expect(textOf(await chat.call({ code: "1", language: "ruby" }))).toBe(
+    "Nothing ran: language must be one of javascript, typescript",
+  );
 });

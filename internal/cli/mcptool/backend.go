@@ -17,8 +17,10 @@ import (
 type Backend interface {
 	// describe returns what the provider offers, and the grants that this process may use.
 	describe(ctx context.Context) (sandbox.Description, []sandbox.Grant, error)
-	// open makes a session that has no key, so that no other conversation can rejoin it.
-	open(ctx context.Context, user string, floor sandbox.Isolation, access client.Access) (session, error)
+	// open makes the user's session with this key.
+	open(ctx context.Context, user, key string, floor sandbox.Isolation, access client.Access) (session, error)
+	// find returns the user's session with this key. If there is none, the error is [sandbox.ErrSessionNotFound].
+	find(ctx context.Context, user, key string) (session, sandbox.SessionInfo, error)
 }
 
 // A session is what the tool needs of a sandbox session, whether remote or embedded.
@@ -26,6 +28,7 @@ type session interface {
 	sandbox.Runner
 	ListFiles(ctx context.Context) ([]sandbox.FileInfo, error)
 	ReadFile(ctx context.Context, path string) ([]byte, error)
+	CallAt(ctx context.Context, sequence uint64) (sandbox.Request, sandbox.Result, error)
 	Close(ctx context.Context) error
 }
 
@@ -37,13 +40,31 @@ func (r Remote) describe(ctx context.Context) (sandbox.Description, []sandbox.Gr
 	return desc.Description, desc.Grants, err
 }
 
-func (r Remote) open(ctx context.Context, user string, floor sandbox.Isolation, access client.Access) (session, error) {
+func (r Remote) open(ctx context.Context, user, key string, floor sandbox.Isolation, access client.Access) (session, error) {
 	return r.Client.OpenSession(ctx, client.SessionOptions{
+		Key:              key,
 		User:             user,
 		Attributes:       access.Attributes,
 		MinimumIsolation: floor,
 		Grants:           access.Grants,
 	})
+}
+
+func (r Remote) find(ctx context.Context, user, key string) (session, sandbox.SessionInfo, error) {
+	info, err := only(r.Client.Sessions(ctx, client.SessionFilter{Key: key, User: user}))
+	if err != nil {
+		return nil, info, err
+	}
+	found, err := r.Client.Session(ctx, info.ID)
+	return found, info, err
+}
+
+// only returns the session of a list that was filtered by a key.
+func only(found []sandbox.SessionInfo, err error) (sandbox.SessionInfo, error) {
+	if err != nil || len(found) == 0 {
+		return sandbox.SessionInfo{}, cmp.Or(err, sandbox.ErrSessionNotFound)
+	}
+	return found[0], nil
 }
 
 // Embedded runs code on a provider of this process.
@@ -64,10 +85,11 @@ func (e Embedded) describe(context.Context) (sandbox.Description, []sandbox.Gran
 	return e.Provider.Describe(), e.Broker.Describe(e.Owner), nil
 }
 
-func (e Embedded) open(ctx context.Context, user string, floor sandbox.Isolation, access client.Access) (session, error) {
+func (e Embedded) open(ctx context.Context, user, key string, floor sandbox.Isolation, access client.Access) (session, error) {
 	owner := cmp.Or(user, e.Owner)
 	opened, _, err := e.Sessions.Open(ctx, sessions.Options{
 		Owner:            owner,
+		Key:              key,
 		User:             user,
 		MinimumIsolation: floor,
 		Grants:           access.Grants,
@@ -76,7 +98,24 @@ func (e Embedded) open(ctx context.Context, user string, floor sandbox.Isolation
 	if err != nil {
 		return nil, err
 	}
-	return embeddedSession{Session: opened, memory: e.Memory, share: admit.SessionShare(owner, "", opened.ID())}, nil
+	return e.admitted(owner, opened), nil
+}
+
+func (e Embedded) find(ctx context.Context, user, key string) (session, sandbox.SessionInfo, error) {
+	owner := cmp.Or(user, e.Owner)
+	info, err := only(e.Sessions.List(ctx, owner, sessions.Filter{Key: key, User: user}))
+	if err != nil {
+		return nil, info, err
+	}
+	found, err := e.Sessions.Get(ctx, owner, info.ID)
+	if err != nil {
+		return nil, info, err
+	}
+	return e.admitted(owner, found), found.Info(), nil
+}
+
+func (e Embedded) admitted(owner string, s *sessions.Session) embeddedSession {
+	return embeddedSession{Session: s, memory: e.Memory, share: admit.SessionShare(owner, "", s.ID())}
 }
 
 // An embeddedSession does for a session of this process what the daemon and its client do for a remote one.

@@ -1,11 +1,13 @@
 package mcptool
 
 import (
+	"context"
 	"encoding/base64"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/picture"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -14,6 +16,8 @@ const (
 	// displayRoom bounds the base64 of one result's displays, because clients cap a result at about a megabyte.
 	displayRoom   = 900_000
 	mimeTypeChars = 100
+	// resultPixels bounds the time that one result's pictures take to scale.
+	resultPixels = 4 * picture.MaxPixels
 )
 
 // displays are what a cell displayed, grouped by where each goes in the tool's result.
@@ -22,6 +26,8 @@ type displays struct {
 	lines []string
 	// images go in the content, where the model sees them.
 	images []mcp.Content
+	// originals has the index of each picture that images lacks, or has only a copy of.
+	originals []int
 	// others go in the metadata, for the application. If they were content, a client might pass them
 	// to a model's API that refuses their type.
 	others []otherDisplay
@@ -33,31 +39,58 @@ type otherDisplay struct {
 	Data string `json:"data"`
 }
 
-// groupDisplays lists the first displays, and includes the data of each that still fits in displayRoom.
-func groupDisplays(all []sandbox.Display) (grouped displays) {
+// groupDisplays lists the first displays, and includes the data of each that still fits in displayRoom. A picture
+// that does not fit, or that a model's API could refuse, is replaced by a smaller copy while there is room.
+func groupDisplays(ctx context.Context, all []sandbox.Display) (grouped displays) {
+	listed := all[:min(len(all), displaysListed)]
 	room := displayRoom
-	for _, d := range all[:min(len(all), displaysListed)] {
-		mimeType := clip(d.MIMEType, mimeTypeChars)
-		size := base64.StdEncoding.EncodedLen(len(d.Data))
-		fits := size <= room
-		if fits {
-			room -= size
+	fits := func(data []byte) bool {
+		size := base64.StdEncoding.EncodedLen(len(data))
+		if size > room {
+			return false
 		}
-
-		image := isImage(d)
+		room -= size
+		return true
+	}
+	pixelsLeft := int64(resultPixels)
+	for index, d := range listed {
+		mimeType := clip(d.MIMEType, mimeTypeChars)
 		line := say("display", "mimeType", mimeType, "bytes", len(d.Data))
+		p, isPicture := picture.Of(d)
 		switch {
-		case image && fits:
+		case isPicture && p.AnyModelTakes() && fits(d.Data):
 			line = say("displayAttached", "mimeType", mimeType, "bytes", len(d.Data))
 			grouped.images = append(grouped.images, &mcp.ImageContent{MIMEType: mimeType, Data: d.Data})
-		case image:
+		case isPicture:
+			grouped.originals = append(grouped.originals, index)
 			line = say("displayTooLarge", "mimeType", mimeType, "bytes", len(d.Data))
-		case fits:
+			if p.Pixels() > min(pixelsLeft, picture.MaxPixels) {
+				break
+			}
+			pixelsLeft -= p.Pixels()
+			if small, err := scaleInTurn(ctx, p); err == nil && fits(small.Data) {
+				line = say("displayScaled", "mimeType", mimeType, "bytes", len(d.Data))
+				grouped.images = append(grouped.images, &mcp.ImageContent{MIMEType: small.MIMEType, Data: small.Data})
+			}
+		case fits(d.Data):
 			grouped.others = append(grouped.others, otherDisplay{mimeType, base64.StdEncoding.EncodeToString(d.Data)})
 		}
 		grouped.lines = append(grouped.lines, line)
 	}
 	return grouped
+}
+
+// scaling lets one picture be scaled at a time, which bounds their memory.
+var scaling = make(chan struct{}, 1)
+
+func scaleInTurn(ctx context.Context, p picture.Picture) (picture.Picture, error) {
+	select {
+	case scaling <- struct{}{}:
+		defer func() { <-scaling }()
+		return p.Scale(ctx)
+	case <-ctx.Done():
+		return picture.Picture{}, ctx.Err()
+	}
 }
 
 // displayText joins what a model can read of the displays: the plain text of each that has it, or else its

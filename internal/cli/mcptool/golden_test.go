@@ -158,7 +158,7 @@ func TestGoldenInputs(t *testing.T) {
 		if c.Language != "" {
 			arguments["language"] = c.Language
 		}
-		req := Must(parseInput(Must(json.Marshal(arguments)), Must(sandbox.ParseLanguage(cmp.Or(c.DefaultLanguage, "javascript")))))
+		req := Must(parseInput(Must(json.Marshal(arguments)), Must(sandbox.ParseLanguage(cmp.Or(c.DefaultLanguage, "javascript"))), nil))
 		runs, as := req.Code, req.Language.String()
 		if req.Project != nil {
 			runs, as = req.Project.Steps[0], "a step"
@@ -172,7 +172,7 @@ func TestGoldenInputs(t *testing.T) {
 func TestGoldenResults(t *testing.T) {
 	for _, c := range readGolden(t).Results {
 		res := c.Result.result(1)
-		content := toResult(&res, c.MaxOutputBytes, "").Content
+		content := toResult(t.Context(), &res, presentation{budget: c.MaxOutputBytes}).Content
 		text := content[0].(*mcp.TextContent).Text
 		var got any
 		if err := json.Unmarshal([]byte(text), &got); err != nil {
@@ -193,10 +193,14 @@ type scriptedBackend struct {
 	sequence uint64
 }
 
-func (b *scriptedBackend) open(context.Context, string, sandbox.Isolation, client.Access) (session, error) {
+func (b *scriptedBackend) open(context.Context, string, string, sandbox.Isolation, client.Access) (session, error) {
 	b.call.Expired = false
 	b.sequence = 0
 	return b, nil
+}
+
+func (b *scriptedBackend) find(context.Context, string, string) (session, sandbox.SessionInfo, error) {
+	return nil, sandbox.SessionInfo{}, sandbox.ErrSessionNotFound
 }
 
 func (b *scriptedBackend) Run(context.Context, sandbox.Request) (sandbox.Result, error) {
@@ -213,7 +217,8 @@ func (b *scriptedBackend) Run(context.Context, sandbox.Request) (sandbox.Result,
 func TestGoldenConversations(t *testing.T) {
 	for _, c := range readGolden(t).Conversations {
 		backend := &scriptedBackend{}
-		conversation := newConversation(&Config{Backend: backend}, "")
+		own := mint("")
+		conversation := newConversation(&Config{Backend: backend}, own)
 		for i, call := range c.Calls {
 			ctx, stop := context.WithCancel(t.Context())
 			backend.call = call
@@ -222,7 +227,10 @@ func TestGoldenConversations(t *testing.T) {
 			if call.Language != "" {
 				arguments["language"] = call.Language
 			}
-			res, notice, err := conversation.run(ctx, Must(parseInput(Must(json.Marshal(arguments)), sandbox.LanguageJavaScript)))
+			parsed := Must(parseInput(Must(json.Marshal(arguments)), sandbox.LanguageJavaScript, nil))
+			parsed.target = own
+			cell, notice, err := conversation.run(ctx, parsed)
+			res := withLanguageHint(cell.Last(), parsed)
 			stop()
 			if got := errorText(res.Error); call.Error != "" && got != call.Error {
 				t.Errorf("%s, call %d: got the error %q, want %q", c.Name, i+1, got, call.Error)

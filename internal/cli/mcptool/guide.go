@@ -18,8 +18,13 @@ type guide struct {
 	languages []string
 	// restart is whether it allows a new interpreter.
 	restart bool
-	// text is the tool's description.
+	// approvals is whether a granted route needs approval.
+	approvals bool
+	// text is the whole guide.
 	text string
+	// essentials are the lines of text that a description always has, and optional are those that it has if there
+	// is room, the most useful first.
+	essentials, optional []string
 }
 
 // generalGuide returns the guide for a backend that has not described itself.
@@ -46,27 +51,36 @@ func newGuide(desc *sandbox.Description, grants []sandbox.Grant) guide {
 		shellUsage = say("guideShell")
 	}
 
-	lines := []string{say("guideLanguages", "languages", strings.Join(languages, ", ")), shellUsage}
+	running := []string{say("guideLanguages", "languages", strings.Join(languages, ", ")), shellUsage}
+	var packages []string
 	for _, language := range desc.Languages {
-		lines = append(lines, packagesLine(desc, language))
+		packages = append(packages, packagesLine(desc, language))
 	}
 	if slices.ContainsFunc(desc.Packages, func(p sandbox.Package) bool { return p.Name == "matplotlib" }) {
-		lines = append(lines, say("guideMatplotlib"))
+		packages = append(packages, say("guideMatplotlib"))
 	}
-	lines = append(lines, say("guideLimits",
+	limits := say("guideLimits",
 		"seconds", desc.Limits.DefaultTimeout.Seconds(),
 		"memory", mebibytes(desc.Limits.MemoryBytes),
-		"disk", mebibytes(desc.Limits.DiskBytes)))
-	lines = append(lines, say("guideFiles"), say("mcpGuideHandOver"))
+		"disk", mebibytes(desc.Limits.DiskBytes))
+	files := []string{limits, say("guideFiles"), say("mcpGuideHandOver")}
 
-	paragraphs := []string{say("description"), joinNonEmpty("\n", lines...)}
+	paragraphs := []string{say("description"), joinNonEmpty("\n", slices.Concat(running, packages, files)...)}
 	if len(grants) > 0 {
 		paragraphs = append(paragraphs, hostUsage(desc.Languages, grants))
 	}
 	for _, grant := range grants {
 		paragraphs = append(paragraphs, grantText(grant))
 	}
-	return guide{languages: languages, restart: desc.Restart, text: strings.Join(paragraphs, "\n\n")}
+	slices.Reverse(packages) // Python's come last, and matter most where there is Python.
+	return guide{
+		languages:  languages,
+		restart:    desc.Restart,
+		approvals:  slices.ContainsFunc(grants, func(g sandbox.Grant) bool { return g.Approvals }),
+		text:       strings.Join(paragraphs, "\n\n"),
+		essentials: slices.Concat(running, files, []string{grantsSummary(grants)}),
+		optional:   packages,
+	}
 }
 
 func mebibytes(bytes int64) string { return fmt.Sprintf("%.6g", float64(bytes)/(1<<20)) }

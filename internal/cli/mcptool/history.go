@@ -45,12 +45,17 @@ func (h *history) add(call *toolCall, res *sandbox.Result, delivered bool) strin
 		*h = history{hadResults: true, usedPython: h.usedPython, usedJavaScript: h.usedJavaScript}
 		return notice
 	}
-	h.unseen = append(h.unseen, unseenCall(call.source, res))
+	h.addUnseen(call.source, res)
+	return notice
+}
+
+// addUnseen notes a call whose result the model never got.
+func (h *history) addUnseen(source string, res *sandbox.Result) {
+	h.unseen = append(h.unseen, unseenCall(source, res))
 	if len(h.unseen) > unseenShown {
 		h.unseen = h.unseen[1:]
 		h.olderUnseen++
 	}
-	return notice
 }
 
 // used returns the flag of a language's interpreter. JavaScript and TypeScript share one.

@@ -2,7 +2,9 @@ package mcptool
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -51,7 +53,7 @@ type HTTPConfig struct {
 	IdleTimeout time.Duration
 }
 
-// ListenAndServe serves until ctx ends, and then ends every conversation.
+// ListenAndServe serves until ctx ends, and then interrupts every call.
 func (s *Server) ListenAndServe(ctx context.Context, config HTTPConfig) error {
 	ctx, stopReloading := context.WithCancel(ctx)
 	defer stopReloading()
@@ -118,14 +120,28 @@ func listen(ctx context.Context, logger *slog.Logger, config HTTPConfig) (_ net.
 // owns the MCP session and, against DNS rebinding, the Host of a request that came over loopback.
 func (s *Server) handler(verify auth.TokenVerifier, idle time.Duration) http.Handler {
 	options := &mcp.StreamableHTTPOptions{SessionTimeout: idle, MaxRequestBodyBytes: maxMessageBytes}
-	sdk := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, options)
+	server := func(*http.Request) *mcp.Server { return s.mcp }
+	connected := mcp.NewStreamableHTTPHandler(server, options)
+	// In the stateless revision, a client cancels a call by hanging up.
+	stateless := mcp.NewStreamableHTTPHandler(server, &mcp.StreamableHTTPOptions{
+		Stateless:                    true,
+		PropagateRequestCancellation: true,
+		MaxRequestBodyBytes:          maxMessageBytes,
+	})
+	byRevision := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Mcp-Protocol-Version") >= statelessVersion && s.config.State != StateConnection {
+			stateless.ServeHTTP(w, r)
+			return
+		}
+		connected.ServeHTTP(w, r)
+	})
 	// GET has no route, since this server sends nothing except in answer to a request.
 	mux := http.NewServeMux()
-	mux.Handle("POST "+endpoint, limitLarge(sdk))
+	mux.Handle("POST "+endpoint, limitLarge(byRevision))
 	mux.HandleFunc("DELETE "+endpoint, func(w http.ResponseWriter, r *http.Request) {
-		// End the conversation first. Left to itself, the SDK would wait for a running cell to finish.
-		s.end(r.Header.Get("Mcp-Session-Id"), auth.TokenInfoFromContext(r.Context()).UserID)
-		sdk.ServeHTTP(w, r)
+		// End the connection first. Left to itself, the SDK would wait for a running cell to finish.
+		s.disconnect(r.Header.Get("Mcp-Session-Id"), auth.TokenInfoFromContext(r.Context()).UserID)
+		connected.ServeHTTP(w, r)
 	})
 	requireToken := auth.RequireBearerToken(verify, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})
 	return sameOrigin(requireToken(mux))
@@ -157,9 +173,11 @@ func limitLarge(next http.Handler) http.Handler {
 		}
 		if len(start) > smallBytes {
 			// The SDK has not yet checked who owns this session ID. The key includes the caller, so that no
-			// one can use up the slots of another caller's conversation.
+			// one can use up the slots of another caller's conversation. A stateless request that does not name
+			// its conversation in a header counts as one of its own.
+			conversation := cmp.Or(r.Header.Get(conversationHeader), r.Header.Get("Mcp-Session-Id"), rand.Text())
 			caller := auth.TokenInfoFromContext(r.Context()).UserID
-			slot, err := perConversation.Acquire(r.Context(), admit.CallerShare(caller+"\n"+r.Header.Get("Mcp-Session-Id")))
+			slot, err := perConversation.Acquire(r.Context(), admit.CallerShare(caller+"\n"+conversation))
 			if err == nil {
 				defer slot.Release()
 				slot, err = shared.Acquire(r.Context(), admit.CallerShare(caller))

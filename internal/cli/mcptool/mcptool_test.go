@@ -5,11 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"image"
-	"image/gif"
-	"image/jpeg"
-	"image/png"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -50,12 +45,18 @@ func (w withToken) RoundTrip(r *http.Request) (*http.Response, error) {
 	return w.RoundTripper.RoundTrip(r)
 }
 
-// The Go client first tries the protocol that has no sessions, in which every call would lose its variables.
+// The Go client first tries the revision that has no connections.
 func TestTheNewestClientKeepsStateOverTLS(t *testing.T) {
+	for mode, wantVersion := range map[StateMode]string{StateAuto: statelessVersion, StateConnection: "2025-11-25"} {
+		t.Run(string(mode), func(t *testing.T) { testTheNewestClient(t, mode, wantVersion) })
+	}
+}
+
+func testTheNewestClient(t *testing.T, mode StateMode, wantVersion string) {
 	provider := Wasm(t, wasm.Config{})
 	s := New(Config{
 		Backend:        Embedded{Provider: provider, Sessions: Manager(t, provider, sessions.Config{}), Memory: admit.NewMemory(admit.MemoryConfig{Limit: 1 << 30}), Owner: "default"},
-		MaxOutputBytes: 100, MaxConversations: 1, Logger: slog.New(slog.DiscardHandler),
+		MaxOutputBytes: 100, MaxConnections: 1, State: mode, Logger: slog.New(slog.DiscardHandler),
 	})
 	defer s.close()
 	cert, key := Certificate(t)
@@ -76,9 +77,15 @@ func TestTheNewestClientKeepsStateOverTLS(t *testing.T) {
 		HTTPClient: &http.Client{Transport: withToken{&http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted}}}},
 	}, nil))
 	defer chat.Close()
+	if got := chat.InitializeResult().ProtocolVersion; got != wantVersion {
+		t.Errorf("the revision is %s", got)
+	}
 	var res *mcp.CallToolResult
+	arguments := map[string]any{}
 	for _, code := range []string{"let a = 6", "a * 7"} {
-		res = Must(chat.CallTool(t.Context(), &mcp.CallToolParams{Name: "executeCode", Arguments: map[string]any{"code": code}}))
+		arguments["code"] = code
+		res = Must(chat.CallTool(t.Context(), &mcp.CallToolParams{Name: "executeCode", Arguments: arguments}))
+		arguments["sandbox"] = res.StructuredContent.(map[string]any)["sandbox"]
 	}
 	if text := res.Content[0].(*mcp.TextContent).Text; !strings.Contains(text, `"value":"42"`) {
 		t.Errorf("got %s", text)
@@ -116,27 +123,6 @@ func TestOneConversationCannotHoldEveryLargeSlot(t *testing.T) {
 	})
 }
 
-func TestOnlyWholePicturesOfAUsableSizeAreAttached(t *testing.T) {
-	for mimeType, encode := range map[string]func(io.Writer, image.Image) error{
-		"image/png":  png.Encode,
-		"image/gif":  func(w io.Writer, m image.Image) error { return gif.Encode(w, m, nil) },
-		"image/jpeg": func(w io.Writer, m image.Image) error { return jpeg.Encode(w, m, nil) },
-	} {
-		for _, width := range []int{maxSide, maxSide + 1} {
-			var file bytes.Buffer
-			if err := encode(&file, image.NewGray(image.Rect(0, 0, width, 1))); err != nil {
-				t.Fatal(err)
-			}
-			for size := range file.Len() + 1 {
-				want := width == maxSide && size == file.Len()
-				if isImage(sandbox.Display{MIMEType: mimeType, Data: file.Bytes()[:size]}) != want {
-					t.Errorf("%s, %d wide, %d of %d bytes: want %v", mimeType, width, size, file.Len(), want)
-				}
-			}
-		}
-	}
-}
-
 func TestProgressIsBoundedAndSplitsNoCharacter(t *testing.T) {
 	var live liveOutput
 	live.add(sandbox.Chunk{Stream: sandbox.Stdout, Data: []byte(strings.Repeat("€", progressBytes) + "\xc3")})
@@ -160,7 +146,7 @@ func TestAnEmbeddedCallIsMadeAgainWhileTheProcessIsBusy(t *testing.T) {
 		return func() {}, nil
 	}})
 	backend := Embedded{Provider: provider, Sessions: manager, Memory: admit.NewMemory(admit.MemoryConfig{Limit: 1 << 30})}
-	if got := Value(t, Must(backend.open(t.Context(), "", 0, client.Access{})), "6 * 7"); got != "42" || attempts != 2 {
+	if got := Value(t, Must(backend.open(t.Context(), "", "", 0, client.Access{})), "6 * 7"); got != "42" || attempts != 2 {
 		t.Errorf("got %s at attempt %d", got, attempts)
 	}
 }

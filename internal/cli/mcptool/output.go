@@ -1,6 +1,8 @@
 package mcptool
 
 import (
+	"context"
+	"fmt"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -11,6 +13,7 @@ import (
 // output is what the model reads of a call. It is sent both as text and as the structured result,
 // because a client may give the model either. So it must not hold the data of displays.
 type output struct {
+	Sandbox          string        `json:"sandbox,omitempty"`
 	Outcome          string        `json:"outcome"`
 	ExitCode         int           `json:"exitCode"`
 	Value            string        `json:"value,omitempty"`
@@ -73,17 +76,32 @@ func outputSchema() schema {
 	}, "outcome", "exitCode", "truncated", "freshInterpreter", "stateKept", "filesPersist", "rolledBack", "isolation", "recordSha256"))
 }
 
-// toResult makes the tool's result, whose texts take at most budget bytes in all. It never sets
-// IsError, because code that failed has a result like any other.
-func toResult(res *sandbox.Result, budget int, notice string) *mcp.CallToolResult {
-	shown := groupDisplays(res.Displays)
+// A presentation is what a result needs besides the sandbox's answer.
+type presentation struct {
+	// budget is how many bytes its texts take at most, in all.
+	budget int
+	notice string
+	// handle is empty if the model is not to know one.
+	handle string
+	// links reports whether the client can take links to resources. displays has the path of each display.
+	links    bool
+	displays []string
+	// keepStructured reports whether a result that has pictures has structured content too.
+	keepStructured bool
+}
+
+// toResult makes the tool's result. It never sets IsError, because code that failed has a result like any other.
+func toResult(ctx context.Context, res *sandbox.Result, how presentation) *mcp.CallToolResult {
+	shown := groupDisplays(ctx, res.Displays)
 	files := changedFiles(res)
+	budget := how.budget
 	out := output{
+		Sandbox:          how.handle,
 		Files:            files,
 		FilesOmitted:     res.FilesTotal - int64(len(files)),
 		Outcome:          res.Outcome.String(),
 		ExitCode:         res.ExitCode,
-		Notice:           notice,
+		Notice:           how.notice,
 		FreshInterpreter: res.State.FreshInterpreter,
 		StateKept:        res.State.StateKept,
 		FilesPersist:     res.State.FilesPersist,
@@ -112,11 +130,38 @@ func toResult(res *sandbox.Result, budget int, notice string) *mcp.CallToolResul
 	if len(shown.others) > 0 {
 		meta["plimsoll/displays"] = shown.others
 	}
-	return &mcp.CallToolResult{
-		Meta:              meta,
-		StructuredContent: out,
-		Content:           append([]mcp.Content{&mcp.TextContent{Text: toJSON(out)}}, shown.images...),
+	result := &mcp.CallToolResult{
+		Meta:    meta,
+		Content: append([]mcp.Content{&mcp.TextContent{Text: toJSON(out)}}, shown.images...),
 	}
+	// Some clients give a model only the structured content if there is any, and so drop the pictures.
+	if len(shown.images) == 0 || how.keepStructured {
+		result.StructuredContent = out
+	}
+	if how.links {
+		result.Content = append(result.Content, resourceLinks(how, files, res.Displays, shown.originals)...)
+	}
+	return result
+}
+
+// resourceLinks links to the files that a call made or changed, and to the displays at the indexes in originals.
+func resourceLinks(how presentation, files []changedFile, all []sandbox.Display, originals []int) (links []mcp.Content) {
+	for _, file := range files {
+		if !file.Removed {
+			links = append(links, &mcp.ResourceLink{URI: fileURI(how.handle, file.Path), Name: file.Path, Size: file.Size})
+		}
+	}
+	for _, index := range originals {
+		original := all[index]
+		links = append(links, &mcp.ResourceLink{
+			URI:         resourceURI(how.handle, how.displays[index]),
+			Name:        fmt.Sprintf("display-%d.%s", index+1, strings.TrimPrefix(original.MIMEType, "image/")),
+			MIMEType:    original.MIMEType,
+			Size:        new(int64(len(original.Data))),
+			Annotations: &mcp.Annotations{Audience: []mcp.Role{"user"}},
+		})
+	}
+	return links
 }
 
 func errorText(e *sandbox.GuestError) string {

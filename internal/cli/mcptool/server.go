@@ -1,5 +1,6 @@
-// Package mcptool offers the code tool, executeCode, over the Model Context Protocol (MCP). Each MCP
-// session is one conversation, which has one sandbox session.
+// Package mcptool offers the code tool, executeCode, over the Model Context Protocol (MCP). Each
+// conversation has one sandbox session. A request finds it by a handle that the model passes back, by a name that
+// the application gives, or by its connection: see target.go.
 //
 // A model sees the same tool here as from ts-extension/src/tool. Both take their sentences from
 // wording.json, and the tests of both run the cases in testdata/golden.json.
@@ -9,8 +10,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -41,50 +42,68 @@ type Config struct {
 	Timeout time.Duration
 	// MaxOutputBytes is how much of a result's texts the model gets, in all. Zero gives it none.
 	MaxOutputBytes int
-	// MaxConversations is how many MCP sessions each caller may have at once. Zero allows none.
-	MaxConversations int
+	// State says what ties a call to earlier ones. Zero means [StateAuto].
+	State StateMode
+	// Conversation, if set, is the name of every call's conversation.
+	Conversation string
+	// EndsWithClient reports whether sandboxes end with this process, and that with its one client.
+	EndsWithClient bool
+	// MaxConnections is how many MCP sessions each caller may have at once. Zero allows none.
+	MaxConnections int
 	// Logger is required. On stdio it must not write to standard output, which carries the protocol.
 	Logger *slog.Logger
 }
 
-// A Server gives each MCP session a sandbox session of its own. It serves one transport, once.
+// A Server offers the tool. It serves one transport, once.
 type Server struct {
-	config Config
-	mcp    *mcp.Server
-	guide  guideCache
+	config        Config
+	mcp           *mcp.Server
+	guide         guideCache
+	conversations conversations
+	// ctx ends when the server closes, and that interrupts every call.
+	ctx    context.Context
+	cancel context.CancelFunc
 
-	// mu guards conversations, perCaller and closed.
+	// mu guards connections and perCaller.
 	mu sync.Mutex
-	// conversations are keyed by MCP session ID, which on stdio is empty.
-	conversations map[string]*conversation
-	// perCaller counts each caller's conversations.
+	// connections are keyed by MCP session ID, which on stdio is empty.
+	connections map[string]*connection
+	// perCaller counts each caller's connections.
 	perCaller map[string]int
-	closed    bool
-	// ending counts the conversations whose sandbox sessions are still being deleted.
-	ending sync.WaitGroup
 }
 
 // New returns a server. It does not use the backend yet.
 func New(config Config) *Server {
 	config.DefaultLanguage = cmp.Or(config.DefaultLanguage, sandbox.LanguageJavaScript)
+	config.State = cmp.Or(config.State, StateAuto)
 	s := &Server{
-		config:        config,
-		conversations: map[string]*conversation{},
-		perCaller:     map[string]int{},
+		config:      config,
+		connections: map[string]*connection{},
+		perCaller:   map[string]int{},
 	}
-	about := &mcp.Implementation{Name: "plimsoll", Version: version.String()}
+	s.conversations = conversations{config: &s.config, byKey: map[string]*conversation{}}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+
 	// The SDK gets no logger, because it logs session IDs.
-	s.mcp = mcp.NewServer(about, &mcp.ServerOptions{
+	options := &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Resources: &mcp.ResourceCapabilities{}},
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
-	})
-	s.mcp.AddTool(s.newTool(generalGuide()), s.executeCode)
-	s.mcp.AddResourceTemplate(fileTemplate(), s.readFile)
+	}
+	if config.State == StateConnection {
+		lacksConnections := func(version string) bool { return version >= statelessVersion }
+		options.SupportedProtocolVersions = slices.DeleteFunc(mcp.SupportedProtocolVersions(), lacksConnections)
+	}
+	s.mcp = mcp.NewServer(&mcp.Implementation{Name: "plimsoll", Version: version.String()}, options)
+	s.mcp.AddTool(s.codeTool(generalGuide(), true), s.executeCode)
+	s.mcp.AddTool(guideTool(), s.describeSandbox)
+	for _, template := range resourceTemplates() {
+		s.mcp.AddResourceTemplate(template, s.readResource)
+	}
 	s.mcp.AddReceivingMiddleware(s.intercept)
 	return s
 }
 
-// ServeStdio serves one conversation, until standard input or ctx ends.
+// ServeStdio serves one client, until standard input or ctx ends.
 func (s *Server) ServeStdio(ctx context.Context) error {
 	defer s.close()
 	// The SDK waits for running calls before it returns, so they have to be interrupted.
@@ -96,23 +115,32 @@ func (s *Server) ServeStdio(ctx context.Context) error {
 	return nil
 }
 
-// intercept sees every MCP request. It begins a conversation at "initialize", so that an unused session
-// counts against its caller's limit too. It also fills in the lists of tools and files, which the SDK
-// treats as fixed but which depend on the backend and the conversation.
+// intercept sees every MCP request. It begins a connection at "initialize", and ends a request with its connection
+// or the server. It also fills in the lists of tools and files, which the SDK treats as fixed but which depend on
+// the backend and the conversation.
 func (s *Server) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 		if method == "initialize" {
-			if _, err := s.conversation(req); err != nil {
+			if err := s.connect(req); err != nil {
 				return nil, err
 			}
 		}
+		lifetime := s.ctx
+		if connection := s.connectionOf(req); connection != nil {
+			lifetime = connection.ctx
+		}
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		stop := context.AfterFunc(lifetime, cancel)
+		defer stop()
+
 		res, err := next(ctx, method, req)
 		if err != nil {
 			return nil, err
 		}
 		switch list := res.(type) {
 		case *mcp.ListToolsResult:
-			list.Tools = []*mcp.Tool{s.newTool(s.guide.get(ctx, &s.config))}
+			list.Tools = s.tools(s.guide.get(ctx, &s.config), s.usesHandles(req))
 		case *mcp.ListResourcesResult:
 			list.Resources, err = s.listFiles(ctx, req)
 		}
@@ -120,51 +148,8 @@ func (s *Server) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 	}
 }
 
-// conversation returns the conversation of a request's MCP session, and begins one if there is none.
-func (s *Server) conversation(req mcp.Request) (*conversation, error) {
-	session := req.GetSession().(*mcp.ServerSession)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if c := s.conversations[session.ID()]; c != nil {
-		return c, nil
-	}
-	name := callerOf(req).name
-	switch {
-	case s.closed:
-		return nil, sandbox.Refuse(sandbox.ReasonEnvironment, "the server is shutting down")
-	case s.perCaller[name] >= s.config.MaxConversations:
-		return nil, fmt.Errorf("this caller already has %d sessions, which is the limit (--max-sessions): end one first", s.perCaller[name])
-	}
-	c := newConversation(&s.config, name)
-	s.conversations[session.ID()] = c
-	s.perCaller[name]++
-	go func() {
-		_ = session.Wait() // Whatever ended the session ends the conversation.
-		s.end(session.ID(), name)
-	}()
-	return c, nil
-}
-
-// end interrupts a conversation and deletes its sandbox session, in the background. It does nothing
-// if the conversation belongs to another caller.
-func (s *Server) end(id, caller string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if c := s.conversations[id]; c != nil && c.caller == caller {
-		delete(s.conversations, id)
-		s.perCaller[caller]--
-		s.ending.Go(c.close)
-	}
-}
-
-// close ends every conversation, and waits until their sandbox sessions are gone.
+// close interrupts every call, and waits until the sandboxes that no client can get back to are gone.
 func (s *Server) close() {
-	s.mu.Lock()
-	s.closed = true
-	for _, c := range s.conversations {
-		s.ending.Go(c.close)
-	}
-	clear(s.conversations)
-	s.mu.Unlock()
-	s.ending.Wait()
+	s.cancel()
+	s.conversations.close()
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"strings"
+	"time"
 
 	"connectrpc.com/connect"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -12,39 +13,118 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-func (s *Server) newTool(g guide) *mcp.Tool {
-	return &mcp.Tool{
-		Name:         "executeCode",
-		Title:        "Run code",
-		Description:  g.text,
-		InputSchema:  inputSchema(g, s.config.DefaultLanguage),
-		OutputSchema: outputSchema(),
+const codeToolName = "executeCode"
+
+// tools lists the code tool, and the tool that gives the guide if the description lacks a part of that.
+func (s *Server) tools(g guide, handles bool) []*mcp.Tool {
+	tools := []*mcp.Tool{s.codeTool(g, handles)}
+	if _, whole := g.description(handles); !whole {
+		tools = append(tools, guideTool())
 	}
+	return tools
+}
+
+func (s *Server) codeTool(g guide, handles bool) *mcp.Tool {
+	description, _ := g.description(handles)
+	tool := &mcp.Tool{
+		Name:        codeToolName,
+		Title:       "Run code",
+		Description: description,
+		InputSchema: inputSchema(g, s.config.DefaultLanguage, handles),
+	}
+	// A tool that has this schema must give structured content with every result. See toResult.
+	if s.config.State == StateConnection {
+		tool.OutputSchema = outputSchema()
+	}
+	return tool
 }
 
 // executeCode handles a call of the tool. It returns a failure as a result with IsError set, because a
 // client need not show the model a protocol error.
-func (s *Server) executeCode(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-	req, err := parseInput(call.Params.Arguments, s.config.DefaultLanguage)
+func (s *Server) executeCode(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	call, err := s.newCall(ctx, req)
 	if err != nil {
 		return s.failure(err), nil
 	}
-	c, err := s.conversation(call)
+	c, err := s.conversations.acquire(call.target)
 	if err != nil {
 		return s.failure(err), nil
 	}
-	req.MinimumIsolation = max(s.config.MinimumIsolation, callerOf(call).floor)
-	req.Timeout = s.config.Timeout
-	if token := call.Params.GetProgressToken(); token != nil {
+	defer s.conversations.release(c)
+	if token := req.Params.GetProgressToken(); token != nil {
 		var stop func()
-		req.OnOutput, stop = reportProgress(ctx, call.Session, token)
+		call.OnOutput, stop = reportProgress(ctx, req.Session, token)
 		defer stop()
 	}
-	res, notice, err := c.run(ctx, req)
+	cell, notice, err := c.run(ctx, call)
 	if err != nil {
 		return s.failure(err), nil
 	}
-	return toResult(&res, s.config.MaxOutputBytes, notice), nil
+	if last := cell.Last(); last.Outcome == sandbox.OutcomePaused {
+		return inputRequired(&last, call.target.handle), nil
+	}
+
+	connection := s.connectionOf(req)
+	if connection != nil && !call.target.named {
+		connection.noteUse(call.target)
+	}
+	onOwnSandbox := connection != nil && connection.own == c && call.target.minted
+	res := withLanguageHint(joinResults(cell), call)
+	how := presentation{
+		budget:         s.config.MaxOutputBytes,
+		notice:         notice,
+		handle:         call.target.handle,
+		links:          req.ProtocolVersion() >= linksVersion,
+		displays:       displayPlaces(cell),
+		keepStructured: onOwnSandbox || s.config.State == StateConnection,
+	}
+	if ctx.Err() != nil && !c.reachable.Load() {
+		// The call was cut off before its sandbox had a name, and that is deleted along with it or its connection.
+		how.handle = ""
+		how.links = false
+		res.State.StateKept = false
+		res.State.FilesPersist = false
+	} else if s.config.EndsWithClient && res.Record.Sequence == 1 {
+		how.notice = joinNonEmpty(" ", notice, say("mcpNotStored"))
+	}
+	return toResult(ctx, &res, how), nil
+}
+
+// newCall reads what a request asks for, and adds what the operator has decided.
+func (s *Server) newCall(ctx context.Context, req *mcp.CallToolRequest) (*toolCall, error) {
+	arrived := time.Now()
+	retry, err := parseRetry(req.Params)
+	if err != nil {
+		return nil, err
+	}
+	// Most calls do not need the guide, and so do not wait for the backend to describe itself.
+	offered := func() []string { return s.guide.get(ctx, &s.config).languages }
+	call, err := parseInput(req.Params.Arguments, s.config.DefaultLanguage, offered)
+	if err == nil {
+		if retry != nil {
+			call.handle = retry.Handle
+		}
+		call.target, err = s.callTarget(req, call.handle)
+	}
+	if err != nil && retry != nil {
+		return nil, afterPause(err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	call.arrived = arrived
+	call.retry = retry
+	call.MinimumIsolation = max(s.config.MinimumIsolation, callerOf(req).floor)
+	call.Timeout = s.config.Timeout
+	// A cell that cannot pause has its calls that need approval refused by the broker.
+	mayAsk := len(s.config.Grants) > 0 && call.Project == nil && canElicit(req.ClientCapabilities())
+	if mayAsk && s.guide.get(ctx, &s.config).approvals {
+		call.Pausable = &sandbox.Pausable{}
+		if !isStateless(req) {
+			call.elicit = req.Session.Elicit
+		}
+	}
+	return call, nil
 }
 
 // failure makes the result for an error. Its text begins by saying whether the code may have run, so

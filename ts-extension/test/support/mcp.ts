@@ -9,16 +9,27 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import type { RequestOptions } from "@modelcontextprotocol/sdk/shared/protocol.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
-import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
+import { type CallToolResult, ElicitRequestSchema, type ElicitResult } from "@modelcontextprotocol/sdk/types.js";
 import { onTestFinished } from "vitest";
 
 export const binary = fileURLToPath(new URL("../../../bin/plimsoll", import.meta.url));
 
-type Env = Record<string, string>;
+export type Env = Record<string, string>;
 
-/** Connects the official client. Having listed the tools, it checks each result against the output schema. */
-async function connect(transport: Transport, end: () => Promise<void>) {
-  const client = new Client({ name: "test", version: "1" });
+/** Returns a state folder for one test, so that `plimsoll mcp` stores nothing in the user's own. */
+export function stateFolder(): Env {
+  const dir = mkdtempSync(join(tmpdir(), "plimsoll-mcp-state-"));
+  onTestFinished(() => rmSync(dir, { recursive: true, force: true }));
+  return { PLIMSOLL_STATE_DIR: dir };
+}
+
+/** Stands for the user, whom a client that has elicitation asks. */
+export type Asker = (message: string) => ElicitResult | Promise<ElicitResult>;
+
+/** Connects version 1 of the official client, for which a connection is a conversation. */
+async function connect(transport: Transport, end: () => Promise<void>, ask?: Asker) {
+  const client = new Client({ name: "test", version: "1" }, { capabilities: ask ? { elicitation: {} } : {} });
+  if (ask) client.setRequestHandler(ElicitRequestSchema, ({ params }) => ask(params.message));
   onTestFinished(() => client.close());
   await client.connect(transport);
   const { tools } = await client.listTools();
@@ -36,9 +47,10 @@ export type Chat = Awaited<ReturnType<typeof connect>>;
 
 export const textOf = ({ content: [first] }: CallToolResult) => (first?.type === "text" ? first.text : "");
 
-export function overStdio(args: string[], env: Env = {}): Promise<Chat> {
+export function overStdio(args: string[], settings: Env = {}, ask?: Asker): Promise<Chat> {
+  const env = { ...stateFolder(), ...settings };
   const transport = new StdioClientTransport({ command: binary, args: ["mcp", ...args], env, stderr: "ignore" });
-  return connect(transport, () => transport.close());
+  return connect(transport, () => transport.close(), ask);
 }
 
 /** Starts `plimsoll mcp --http` on loopback for one test, with the callers alice and bob, and strict, whose floor is vm. */
@@ -52,16 +64,33 @@ export async function serveHttp(args: string[], env: Env = {}) {
     bob: callers("create", "bob"),
     strict: callers("create", "strict", "--min-isolation", "vm"),
   };
-  const child = spawn(binary, ["mcp", "--http", "127.0.0.1:0", "--callers", file, ...args], {
-    env: { HOME: process.env.HOME, ...env },
+  const settings = { HOME: process.env.HOME ?? "", ...stateFolder(), ...env };
+  onTestFinished(() => rmSync(dir, { recursive: true }));
+  let running = await listen(["--http", "127.0.0.1:0", "--callers", file, ...args], settings);
+  const { url } = running;
+  const open = (token = tokens.alice, ask?: Asker, headers: Env = {}) => {
+    const requestInit = { headers: { authorization: `Bearer ${token}`, ...headers } };
+    const transport = new StreamableHTTPClientTransport(url, { requestInit });
+    return connect(transport as Transport, () => transport.terminateSession(), ask);
+  };
+  const restart = async (signal: NodeJS.Signals) => {
+    await running.stop(signal);
+    running = await listen(["--http", url.host, "--callers", file, ...args], settings);
+  };
+  return { url, tokens, callers, open, restart, stop: () => running.stop() };
+}
+
+async function listen(args: string[], env: Env) {
+  const child = spawn(binary, ["mcp", ...args], {
+    env,
     stdio: ["ignore", "ignore", "pipe"],
   });
   const closed = once(child, "close");
-  const stop = async () => {
-    child.kill("SIGTERM");
+  const stop = async (signal: NodeJS.Signals = "SIGTERM") => {
+    child.kill(signal);
     return (await closed)[0] as number | null;
   };
-  onTestFinished(() => stop().then(() => rmSync(dir, { recursive: true })));
+  onTestFinished(() => stop().then(() => {}));
 
   const url = await new Promise<URL>((resolve, reject) => {
     let log = "";
@@ -72,10 +101,5 @@ export async function serveHttp(args: string[], env: Env = {}) {
     });
     void closed.then(() => reject(new Error(`plimsoll mcp ended:\n${log}`)));
   });
-  const open = (token = tokens.alice) => {
-    const requestInit = { headers: { authorization: `Bearer ${token}` } };
-    const transport = new StreamableHTTPClientTransport(url, { requestInit });
-    return connect(transport as Transport, () => transport.terminateSession());
-  };
-  return { url, tokens, callers, open, stop };
+  return { url, stop };
 }
