@@ -1,7 +1,7 @@
 // The code tool in the AI SDK's shape, which Trigger.dev uses too.
 
 import * as ai from "ai";
-import { type ExecuteCodeInput, parseInput } from "./tool/input.js";
+import { type ExecuteCodeInput, type InputSchema, parseInput } from "./tool/input.js";
 import { type ExecuteCodeOutput, forModel } from "./tool/output.js";
 import { refuseUnless } from "./validate.js";
 
@@ -25,14 +25,21 @@ export function approvalOf({ needsApproval = false }: ApprovalOptions) {
 
 export function toTool(definition: {
   description: string;
-  schema: Parameters<typeof ai.jsonSchema>[0];
+  schema: InputSchema | (() => Promise<InputSchema>);
   needsApproval: ReturnType<typeof approvalOf>;
   /** It must not use the tool call's ID as a request ID. Models reuse those, and would get an earlier call's answer. */
   execute(input: ExecuteCodeInput, context: CallContext): Promise<ExecuteCodeOutput>;
 }): ExecuteCodeTool {
   const { schema, ...passedOn } = definition;
+  async function validate(value: unknown) {
+    const checked = validator(parseInput)(value);
+    if (checked.success) return checked;
+    // Only an error needs the daemon's languages, and has to wait for them.
+    const { properties } = typeof schema === "function" ? await schema() : schema;
+    return validator((input) => parseInput(input, properties.language.enum))(value);
+  }
   // The AI SDK's schema object caches its JSON Schema. Each step gets a new object, so that it sees a newer guide.
-  const inputSchema = () => ai.jsonSchema<ExecuteCodeInput>(schema, { validate: validator(parseInput) });
+  const inputSchema = () => ai.jsonSchema<ExecuteCodeInput>(schema, { validate });
   return { ...passedOn, inputSchema, toModelOutput };
 }
 

@@ -9,6 +9,7 @@ import type { KeyedOptions, KeyedToolsOptions, KeyedUserOptions } from "./tool/k
 export { askForApprovals } from "./code-mode/ai-ask.js";
 export type { ResumeCodeInput } from "./code-mode/ai-messages.js";
 export type { CodeTools, ResumeCodeOutput } from "./code-mode/ai-resume.js";
+export { type PictureOptions, withPictures } from "./pictures/middleware.js";
 export type * from "./tool/public.js";
 
 export interface ExecuteCodeOptions extends KeyedOptions<CallContext>, ApprovalOptions {}

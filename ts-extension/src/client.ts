@@ -4,6 +4,8 @@ import { toDescription } from "./convert.js";
 import { abortedBeforeSending } from "./errors.js";
 import type { RunRequest } from "./gen/plimsoll/v1/run_pb.js";
 import { listSessions, openSession, rejoinSession } from "./open.js";
+import { type ScalePictureOptions, scalePicture } from "./pictures/scale.js";
+import type { Picture } from "./pictures/size.js";
 import { codeRequest, projectRequest, trialRequest } from "./request.js";
 import { resolveSettings } from "./settings.js";
 import type {
@@ -100,6 +102,14 @@ export class Plimsoll {
   /** What the caller's sessions have used, in all and for each end user. No receipt covers it. */
   async usage(filter: UsageFilter = {}): Promise<UsageReport> {
     return listUsage(this.#connect(), filter);
+  }
+
+  /**
+   * Makes a copy of a PNG, JPEG or GIF file that any model takes: a PNG or JPEG of at most 2,000 pixels a side and
+   * 220,000 bytes. No receipt covers it.
+   */
+  async scalePicture(data: Uint8Array, options: ScalePictureOptions = {}): Promise<Picture> {
+    return scalePicture(this.#connect(), data, options);
   }
 
   #connect(): Connection {

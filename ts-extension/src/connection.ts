@@ -1,6 +1,7 @@
 import { type CallOptions, type Client, Code, ConnectError, createClient } from "@connectrpc/connect";
 import { createConnectTransport } from "@connectrpc/connect-web";
 import { abortedBeforeSending, NotDispatchedError, refusalReasons } from "./errors.js";
+import { PictureService } from "./gen/plimsoll/v1/picture_pb.js";
 import { NotDispatchedSchema, SandboxService, UnansweredSchema } from "./gen/plimsoll/v1/service_pb.js";
 import { UsageService } from "./gen/plimsoll/v1/usage_pb.js";
 import { hex } from "./record/digest.js";
@@ -12,7 +13,7 @@ import type { PlimsollOptions } from "./types.js";
 /** The version of the wire protocol, which every request names. */
 export const protocol = 1;
 
-type Rpc = Client<typeof SandboxService> & Client<typeof UsageService>;
+type Rpc = Client<typeof SandboxService> & Client<typeof UsageService> & Client<typeof PictureService>;
 
 export function newRequestId(): string {
   return hex(crypto.getRandomValues(new Uint8Array(16)));
@@ -74,7 +75,11 @@ export class Connection {
     const { url, fetch } = settings;
     // connect-web asks fetch to fail on a redirect, so the token and the code go only to this URL.
     const transport = createConnectTransport({ baseUrl: url.origin + url.pathname, useBinaryFormat: true, fetch });
-    this.rpc = { ...createClient(SandboxService, transport), ...createClient(UsageService, transport) };
+    this.rpc = {
+      ...createClient(SandboxService, transport),
+      ...createClient(UsageService, transport),
+      ...createClient(PictureService, transport),
+    };
   }
 
   headers(requestId: string): Record<string, string> {

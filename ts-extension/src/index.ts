@@ -15,6 +15,8 @@ export { claimPause, isPaused, resume, runPausable } from "./pause/raw.js";
 export { ToolError } from "./pause/tool.js";
 export type * from "./pause/types.js";
 export { runWithTools } from "./pause/with-tools.js";
+export type { ScalePictureOptions } from "./pictures/scale.js";
+export type { Picture } from "./pictures/size.js";
 export { verifyAnswer, verifyChain } from "./record/json.js";
 export { forkAt, rewind, storeVariables } from "./rewind.js";
 export type {

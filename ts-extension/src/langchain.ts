@@ -39,10 +39,10 @@ export async function executeCode(options: ExecuteCodeToolsOptions): Promise<Str
     },
     { name: toolName, description, schema, responseFormat: "content_and_artifact" },
   );
-  // Some models send a null language, which LangChain's check of the schema would refuse. The schema cannot allow
+  // Some models send null or "" for an option, which LangChain's check of the schema would refuse. The schema cannot allow
   // null, because not every model's API takes a nullable type.
   const invoke = langchainTool.invoke.bind(langchainTool);
-  langchainTool.invoke = (input, config) => invoke(withoutNullLanguage(input), config);
+  langchainTool.invoke = (input, config) => invoke(withoutEmptyOptions(input), config);
   return langchainTool;
 }
 
@@ -56,8 +56,10 @@ function failure({ message }: PlimsollError, { toolCall }: ToolRunnableConfig) {
 }
 
 /** `input` is a tool call, or only its arguments. */
-function withoutNullLanguage<T>(input: T): T {
-  const { language, ...others } = Object(input);
-  if (others.type === "tool_call") return { ...others, args: withoutNullLanguage(others.args) };
-  return language === null ? others : input;
+function withoutEmptyOptions<T>(input: T): T {
+  if (typeof input !== "object" || input === null) return input;
+  const given = Object(input);
+  if (given.type === "tool_call") return { ...given, args: withoutEmptyOptions(given.args) };
+  const isMeant = ([name, value]: [string, unknown]) => name === "code" || (value !== null && value !== "");
+  return Object.fromEntries(Object.entries(given).filter(isMeant)) as T;
 }

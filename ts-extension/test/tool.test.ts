@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { toDisplays } from "../src/tool/displays.js";
+import { pictureSize } from "../src/pictures/size.js";
 import { withoutFence } from "../src/tool/fence.js";
 import { AttachedList } from "../src/trigger/attached-list.js";
 import { contentAt } from "../src/trigger/content.js";
@@ -56,15 +56,15 @@ test("deltas join small chunks, and split no character", () => {
   expect(written.map(({ text }) => text.length)).toEqual([65_535, 14_466]);
 });
 
-test("a JPEG is an image only if its header gives a size that models take", () => {
-  const isImage = (hex: string) =>
-    toDisplays([{ mimeType: "image/jpeg", data: Buffer.from(`ffd8${hex}${"00".repeat(20)}ffd9`, "hex") }], 0)[0]?.image;
+test("a JPEG is a picture only if its header gives a size", () => {
+  const sizeOf = (hex: string) =>
+    pictureSize({ mimeType: "image/jpeg", data: Buffer.from(`ffd8${hex}${"00".repeat(20)}ffd9`, "hex") });
   const header = (width: string) => `ffe000040000ffc00011080010${width}`;
-  expect([header("1f40"), header("1f41"), "ffe0ffff", ""].map(isImage)).toEqual([
-    true,
+  expect([header("1f40"), header("0000"), "ffe0ffff", ""].map(sizeOf)).toEqual([
+    { width: 8000, height: 16 },
     undefined,
     undefined,
     undefined,
   ]);
-  for (const hex of texts(["ff", "c0", "e0", "00", "0002", "ffff"])) isImage(hex);
+  for (const hex of texts(["ff", "c0", "e0", "00", "0002", "ffff"])) sizeOf(hex);
 });

@@ -6,6 +6,7 @@ import { fill } from "../fill.js";
 import { runPausable } from "../pause/raw.js";
 import type { Prepare } from "../pause/tool.js";
 import type { PausedResult, PendingCall } from "../pause/types.js";
+import { scalerFor } from "../pictures/scaler.js";
 import { hash } from "../record/digest.js";
 import { storeVariables } from "../rewind.js";
 import { remote } from "../session.js";
@@ -238,7 +239,7 @@ export class Conversation<Context> {
     } catch (error) {
       if (!(error instanceof NotDispatchedError) || error.code !== "paused") throw error;
     }
-    if (asking && asking.step === this.#pausedInStep) throw new NotDispatchedError("request", wording.sdkStillPaused);
+    if (asking && asking.step === this.#pausedInStep) throw new NotDispatchedError("request", wording.stillPaused);
     const { pause } = await turn.session.info();
     if (!pause) return { first: await send() };
     const lastSeen = (history ?? this.#ownHistory).get(await hash(turn.session.id)) ?? 0;
@@ -254,7 +255,7 @@ export class Conversation<Context> {
   async #pauseGone({ session, unseen }: Turn, { sequence }: PauseName, { signal }: CallOptions) {
     const head = (await session.info()).sequence;
     const since = await unseen.describe(head + 1, sequence, signal);
-    return new MayHaveRunError(`${wording.sdkPauseGone}. ${since}`.trimEnd());
+    return new MayHaveRunError(`${wording.pauseGone}. ${since}`.trimEnd());
   }
 
   #newCell(turn: Turn, grants: string[], context: Context, options: CallOptions): ModelCell {
@@ -283,13 +284,16 @@ export class Conversation<Context> {
     const { sessionSha256, sequence } = result.record;
     const lastSeen = history && (history.get(sessionSha256) ?? 0);
     const unseenNotice = await unseen.describe(firstSequence, lastSeen, signal);
+    const notice = [unseenNotice, ...notices].filter(Boolean).join(" ");
+    const { client, maxOutputBytes } = this.#tool.settings;
+    const scale = scalerFor(client, { user: this.#user, signal });
+    const output = await toOutput(result, { budget: maxOutputBytes, notice, paused, scale });
     if (!signal?.aborted) {
       (history ?? this.#ownHistory).set(sessionSha256, sequence);
       unseen.clear();
     }
     this.#pausedInStep = paused && asking?.step;
-    const notice = [unseenNotice, ...notices].filter(Boolean).join(" ");
-    return toOutput(result, this.#tool.settings.maxOutputBytes, notice, paused);
+    return output;
   }
 
   async #report(result: RunResult): Promise<void> {

@@ -3,7 +3,7 @@
 import { languages } from "../enums.js";
 import { fill } from "../fill.js";
 import type { Language } from "../types.js";
-import { oneOf, onlyOptions, optionalFlag, refuseUnless, wellFormed } from "../validate.js";
+import { onlyOptions, optionalFlag, refuseUnless, wellFormed } from "../validate.js";
 import * as wording from "../wording.gen.js";
 import { shellNames, withoutFence } from "./fence.js";
 
@@ -49,21 +49,30 @@ export function inputSchema({ offered, defaultLanguage, restart }: Choices, guid
   };
 }
 
+export type InputSchema = ReturnType<typeof inputSchema>;
+
 /**
  * Checks a model's input and removes its fences, so that a person who approves the call sees exactly what will run.
- * Given what it returned, it returns the same.
+ * Given what it returned, it returns the same. `offered` is what an error suggests.
  */
-export function parseInput(value: unknown): ExecuteCodeInput {
+export function parseInput(value: unknown, offered: readonly string[] = allLanguages): ExecuteCodeInput {
   const input = value as ExecuteCodeInput;
   onlyOptions(input, ["code", "language", "shell", "restart"]);
-  // Some models send null for a property that they mean to leave out.
-  const named: string | undefined = input.language ?? undefined;
-  const shell = optionalFlag("shell", input.shell ?? undefined) || shellNames.includes(named ?? "");
-  const restart = optionalFlag("restart", input.restart ?? undefined);
+  const named: string | undefined = ifGiven(input.language);
+  const shell = optionalFlag("shell", ifGiven(input.shell)) || shellNames.includes(named ?? "");
+  const restart = optionalFlag("restart", ifGiven(input.restart));
   const language = shellNames.includes(named ?? "") ? undefined : (named as Language | undefined);
-  if (language !== undefined) oneOf("language", { ...languages, shell: 0 }, language);
+  refuseUnless(
+    language === undefined || Object.hasOwn(languages, language),
+    `language must be one of ${offered.join(", ")}`,
+  );
   refuseUnless(!(shell && language), "give either a language or shell");
   const parsed = withoutFence({ code: wellFormed("code", input.code), language, shell });
   refuseUnless(!(parsed.shell && restart), wording.restartNeedsInterpreter);
   return { ...parsed, ...(restart && { restart }) };
+}
+
+/** Some models send null or an empty string for a property that they mean to leave out. */
+function ifGiven<T>(value: T | null | ""): T | undefined {
+  return value === null || value === "" ? undefined : value;
 }

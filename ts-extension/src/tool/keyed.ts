@@ -71,6 +71,9 @@ export async function describedTool<Context>(options: KeyedUserOptions<Context>,
     description: codeTool.description(guide, catalogue.text(guide?.offered)),
     schema: codeTool.schema(guide),
     execute: async (input: unknown, context: Context, signal: AbortSignal | undefined) =>
-      conversation(context).execute(parseInput(input), context, { signal, tools: catalogue.bind(context) }),
+      conversation(context).execute(parseInput(input, guide?.offered), context, {
+        signal,
+        tools: catalogue.bind(context),
+      }),
   };
 }

@@ -1,14 +1,13 @@
 // Turns a verified result into the tool's output, and that into what a model sees.
 
 import type { PausedOutput } from "../code-mode/approvals.js";
-import { fill } from "../fill.js";
+import type { Scaler } from "../pictures/scaler.js";
 import { utf8Length } from "../text.js";
 import type { Checkpoint, Isolation, Outcome, RunResult } from "../types.js";
-import * as wording from "../wording.gen.js";
 import { shareBudget } from "./budget.js";
 import { changedFiles, type FileOutput } from "./changed-files.js";
 import { type ApiChanges, apiChanges } from "./changes.js";
-import { type DisplayOutput, displaysListed, displayText, toDisplays } from "./displays.js";
+import { type DisplayOutput, displayForModel, displaysListed, displayText, toDisplays } from "./displays.js";
 
 /**
  * What a call of the tool gives. It is plain JSON of under 1 MB, and a text that would be empty is left out. As a
@@ -48,14 +47,22 @@ export interface ExecuteCodeOutput extends Checkpoint, Readonly<RunResult["state
  */
 const maxJsonBytes = 900_000;
 
-/** `budget` is for the bytes of the texts. The displays' data gets the room that is then left in the JSON. */
-export function toOutput(result: RunResult, budget: number, notice: string, paused?: PausedOutput): ExecuteCodeOutput {
+interface OutputOptions {
+  /** For the bytes of the texts. The displays' data gets the room that is then left in the JSON. */
+  budget: number;
+  notice: string;
+  paused: PausedOutput | undefined;
+  scale: Scaler;
+}
+
+export async function toOutput(result: RunResult, options: OutputOptions): Promise<ExecuteCodeOutput> {
+  const { budget, notice, paused, scale } = options;
   const output = { ...withinBudget(result, budget, notice), ...(paused && { paused }) };
   const room = maxJsonBytes - utf8Length(JSON.stringify(output));
   // JSON escapes a control character as six bytes, so texts within the budget can still be too large.
-  if (room < 0) return toOutput(result, Math.floor(Math.min(budget, 2 * maxJsonBytes) / 2), notice, paused);
+  if (room < 0) return toOutput(result, { ...options, budget: Math.floor(Math.min(budget, 2 * maxJsonBytes) / 2) });
   const { displays } = result;
-  if (displays.length > 0) output.displays = toDisplays(displays, room);
+  if (displays.length > 0) output.displays = await toDisplays(displays, room, scale);
   if (displays.length > displaysListed) output.displaysOmitted = displays.length - displaysListed;
   return output;
 }
@@ -105,12 +112,7 @@ function errorText(error: RunResult["error"]): string {
  */
 export function forModel(output: ExecuteCodeOutput) {
   const { displays, sessionSha256: _session, sequence: _sequence, ...shown } = output;
-  const images = (displays ?? []).flatMap(({ mimeType, data, image }) => (image && data ? [{ mimeType, data }] : []));
-  const lines = displays?.map(displayLine);
-  return { json: { ...shown, ...(lines && { displays: lines }) }, images };
-}
-
-function displayLine({ mimeType, bytes, data, image }: DisplayOutput): string {
-  if (!image) return fill(wording.display, { mimeType, bytes });
-  return fill(data ? wording.displayAttached : wording.displayTooLarge, { mimeType, bytes });
+  const seen = displays?.map(displayForModel);
+  const images = seen?.flatMap(({ picture }) => picture ?? []) ?? [];
+  return { json: { ...shown, ...(seen && { displays: seen.map(({ line }) => line) }) }, images };
 }

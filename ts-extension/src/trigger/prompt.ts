@@ -1,8 +1,11 @@
 // Decides what a model is shown of the user's attachments.
 
 import type { FilePart, ModelMessage, TextPart, UserModelMessage } from "ai";
+import { Plimsoll } from "../client.js";
 import { fill } from "../fill.js";
-import { isImage } from "../tool/image.js";
+import { type Scaler, scalerFor } from "../pictures/scaler.js";
+import { anyModelTakes, fitsAmongFew, type Picture, pictureSize } from "../pictures/size.js";
+import { onlyOptions } from "../validate.js";
 import * as wording from "../wording.gen.js";
 import { quoted } from "./announce.js";
 import { contentAt, type Download } from "./content.js";
@@ -17,31 +20,52 @@ const picturesTried = 10;
 /**
  * Replaces each file in the user's messages with its name. Its content is in the sandbox, would fill the model's
  * context, and is mostly of a type that providers refuse. The newest PNG, JPEG and GIF pictures are also kept, if they
- * are whole and not too large. Give `download` to fetch those that are not `data:` URLs.
+ * are whole. Give `download` to fetch those that are not `data:` URLs. The daemon scales those that are too large.
  */
-export async function withAttachmentsAsNames(
+export function withAttachmentsAsNames(
   messages: readonly ModelMessage[],
   download?: Download,
 ): Promise<ModelMessage[]> {
+  return withAttachments(messages, { download });
+}
+
+export interface AttachmentOptions {
+  /** Fetches the pictures that are not `data:` URLs. */
+  download?: Download | undefined;
+  /** The daemon that scales pictures. Default: a client set up by `PLIMSOLL_URL` and `PLIMSOLL_TOKEN`. */
+  client?: Plimsoll | undefined;
+  /** The end user whose share of the daemon that uses. */
+  user?: string | undefined;
+}
+
+/** {@link withAttachmentsAsNames} with more options. */
+export async function withAttachments(
+  messages: readonly ModelMessage[],
+  options: AttachmentOptions = {},
+): Promise<ModelMessage[]> {
+  onlyOptions(options, ["download", "client", "user"]);
+  const { download, client = new Plimsoll(), user } = options;
   const files = messages.flatMap(userParts).filter((part) => part.type === "file");
   const newestPictures = files
     .filter(({ mediaType }) => /^image\/(png|jpeg|gif)$/.test(mediaType))
     .slice(-picturesTried);
-  const shown = new Map<FilePart, Uint8Array>();
+  const shown = new Map<FilePart, Picture>();
+  const scale = scalerFor(client, { user });
   let room = allPictureBytes;
   for (const part of newestPictures.reverse()) {
     // The model is still given the name, and `attachFrom` tells it of a failure.
     const content = await contentAt(urlOf(part), download).catch(() => undefined);
-    if (!content || content.length > Math.min(pictureBytes, room) || !isImage(part.mediaType, content)) continue;
-    shown.set(part, content);
-    room -= content.length;
+    const picture = content && (await fitted({ mimeType: part.mediaType, data: content }, scale));
+    if (!picture || picture.data.length > room) continue;
+    shown.set(part, picture);
+    room -= picture.data.length;
   }
 
   function replace(part: FilePart): (TextPart | FilePart)[] {
     const filename = quoted(part.filename || "attachment");
     const name: TextPart = { type: "text", text: fill(wording.sdkAttachmentPart, { filename }) };
-    const data = shown.get(part);
-    return data ? [name, { ...part, data }] : [name];
+    const picture = shown.get(part);
+    return picture ? [name, { ...part, mediaType: picture.mimeType, data: picture.data }] : [name];
   }
   return messages.map((message) => {
     if (message.role !== "user" || typeof message.content === "string") return message;
@@ -50,6 +74,15 @@ export async function withAttachmentsAsNames(
       content: message.content.flatMap<UserPart>((part) => (part.type === "file" ? replace(part) : part)),
     };
   });
+}
+
+/** Returns the picture, or its copy, or undefined if a model cannot be given either. */
+async function fitted(picture: Picture, scale: Scaler): Promise<Picture | undefined> {
+  const size = pictureSize(picture);
+  if (!size) return undefined;
+  const isSmallFile = picture.data.length <= pictureBytes;
+  if (isSmallFile && anyModelTakes(picture.mimeType, size)) return picture;
+  return (await scale(picture.data)) ?? (isSmallFile && fitsAmongFew(size) ? picture : undefined);
 }
 
 type UserPart = Exclude<UserModelMessage["content"], string>[number];

@@ -8,6 +8,7 @@ import { CodeTool } from "../../src/tool/code-tool.js";
 import { type ExecuteCodeInput, parseInput } from "../../src/tool/input.js";
 import type { ToolOptions } from "../../src/tool/options.js";
 import { forModel } from "../../src/tool/output.js";
+import { pixel } from "./rig.js";
 
 interface GoldenGuide {
   name: string;
@@ -119,7 +120,14 @@ export async function seenIn(calls: GoldenCall[], maxOutputBytes?: number) {
     };
   }
 
-  const conversation = toolOn({ openSession }, { maxOutputBytes }).conversation("key");
+  // ai-pictures.test.ts has a real daemon do this. Here it takes only what begins with a whole PNG.
+  async function scalePicture(data: Uint8Array) {
+    const small = Buffer.from(pixel, "base64");
+    if (!small.equals(data.subarray(0, small.length))) throw new Error("the picture is damaged");
+    return { mimeType: "image/png", data: small };
+  }
+
+  const conversation = toolOn({ openSession, scalePicture }, { maxOutputBytes }).conversation("key");
   const seen: ReturnType<typeof forModel>[] = [];
   for (const call of calls) {
     current = { call, stopper: new AbortController() };
