@@ -20,6 +20,7 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/machine"
 	"github.com/plimsoll-sandbox/plimsoll/internal/cli/mcptool"
 	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/encryption"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 	"github.com/plimsoll-sandbox/plimsoll/sessions/sqlite"
@@ -149,7 +150,10 @@ func (f *mcpFlags) backend(ctx context.Context, s *settings.Settings) (_ mcptool
 		QueueWait:   queueWait,
 		TuneRuntime: true,
 	})
-	store, closeStore := f.openStore(s)
+	store, closeStore, err := f.openStore(s)
+	if err != nil {
+		return nil, nil, errors.Join(err, provider.Close())
+	}
 	f.tool.EndsWithClient = store == nil && f.http.Addr == "" && f.tool.State != mcptool.StateConnection
 	config := s.SessionsConfig(store)
 	config.Broker = grants
@@ -169,18 +173,26 @@ func (f *mcpFlags) backend(ctx context.Context, s *settings.Settings) (_ mcptool
 
 // openStore opens the store that every `plimsoll mcp` of this user and provider shares, since a client may start a
 // process for each call. It returns nil if sandboxes are to be held in memory.
-func (f *mcpFlags) openStore(s *settings.Settings) (store sessions.Store, closeStore func()) {
+func (f *mcpFlags) openStore(s *settings.Settings) (store sessions.Store, closeStore func(), _ error) {
 	if s.DisableStore || (f.tool.State == mcptool.StateConnection && f.tool.Conversation == "") {
-		return nil, func() {}
+		return nil, func() {}, nil
 	}
 	dir, err := s.StateFolder()
 	if err == nil {
-		store, err = sqlite.OpenShared(filepath.Join(dir, "mcp", s.Provider))
+		store, err = sqlite.OpenWith(sqlite.Config{
+			Dir:     filepath.Join(dir, "mcp", s.Provider),
+			Shared:  true,
+			KeyFile: s.EncryptionKeyFile,
+			Logger:  f.tool.Logger,
+		})
+	}
+	if errors.Is(err, encryption.ErrKey) {
+		return nil, nil, err
 	}
 	if err != nil {
 		// This command has never needed a folder, so it still starts on a read-only disk.
 		f.tool.Logger.Warn("sandboxes will end with this process, because they cannot be stored: set PLIMSOLL_STATE_DIR", "error", err)
-		return nil, func() {}
+		return nil, func() {}, nil
 	}
-	return store, func() { _ = store.Close() }
+	return store, func() { _ = store.Close() }, nil
 }

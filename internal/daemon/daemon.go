@@ -60,7 +60,7 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 		return err
 	}
 	defer config.Broker.Close()
-	store, err := openStore(ctx, s)
+	store, err := openStore(ctx, s, logger)
 	if err != nil {
 		return err
 	}

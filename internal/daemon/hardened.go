@@ -89,7 +89,7 @@ func (missing *checklist) requirePrivateFiles(s *settings.Settings) {
 	if s.DatabaseURL != "" || s.DisableStore || s.DisableSessions {
 		stateDir = ""
 	}
-	for _, path := range []string{callersFile, s.GrantsFile, s.TLSKey, stateDir} {
+	for _, path := range []string{callersFile, s.GrantsFile, s.TLSKey, s.EncryptionKeyFile, stateDir} {
 		info, err := os.Stat(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue // The path is not set, or will be made later, or its absence is reported elsewhere.

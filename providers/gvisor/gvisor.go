@@ -33,6 +33,9 @@ type Config struct {
 	// CacheDir holds the programs, the root file systems, the templates, and a folder for each box. Providers may
 	// share it. The default is "plimsoll" in the user's cache folder.
 	CacheDir string
+	// BackupDir, if set, is a folder that [BackUp] may have written to. Its programs are brought into CacheDir, and
+	// root will run them, so give only a folder that you trust.
+	BackupDir string
 }
 
 // [New] wraps one of these errors if the machine lacks something. Test for them with [errors.Is].
@@ -50,4 +53,14 @@ func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 		return nil, fmt.Errorf("gvisor: %w", err)
 	}
 	return provider, nil
+}
+
+// BackUp copies, from a cache folder into dir, each runsc and root file system that the checkpoints of these
+// templates need. It returns the paths of those that the cache folder lacks.
+func BackUp(cacheDir string, templates []string, dir string) (missing []string, err error) {
+	missing, err = backUp(cacheDir, templates, dir)
+	if err != nil {
+		return nil, fmt.Errorf("gvisor: %w", err)
+	}
+	return missing, nil
 }

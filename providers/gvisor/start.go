@@ -39,6 +39,9 @@ func start(ctx context.Context, config Config) (*sandbox.Provider, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := restorePrograms(config.BackupDir, files); err != nil {
+		return nil, err
+	}
 	programs, err := findPrograms(files, config)
 	if err != nil {
 		return nil, err

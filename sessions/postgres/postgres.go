@@ -5,9 +5,12 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -15,6 +18,7 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/encryption"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/sqlstore"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 )
@@ -29,6 +33,11 @@ type Config struct {
 	// Lease is how long a daemon may be silent during a call before another records the call as lost. The
 	// default is 10 seconds, and the least is one second.
 	Lease time.Duration
+	// KeyFile, if set, has the key that the store is encrypted with. A store that is not yet is encrypted as it
+	// opens, and cannot be opened without its key again. docs/encryption.md has the format.
+	KeyFile string
+	// Logger is told when encryption is turned on or its key is rotated. The default discards.
+	Logger *slog.Logger
 }
 
 // Open connects, and makes or migrates the tables. Close it after the manager that uses it.
@@ -36,6 +45,10 @@ func Open(ctx context.Context, config Config) (sessions.Store, error) {
 	lease := cmp.Or(config.Lease, 10*time.Second)
 	if lease < time.Second || config.Connections < 0 {
 		return nil, errors.New("postgres: the lease must be at least a second, and the connections at least one")
+	}
+	keys, err := encryption.ReadKeys(config.KeyFile)
+	if err != nil {
+		return nil, err
 	}
 	parsed, err := pgx.ParseConfig(config.URL)
 	if err != nil || config.URL == "" {
@@ -47,9 +60,11 @@ func Open(ctx context.Context, config Config) (sessions.Store, error) {
 
 	db := stdlib.OpenDB(*parsed, stdlib.OptionAfterConnect(settings.apply))
 	db.SetMaxIdleConns(0) // The store has its own pool, and returns a connection to this one only when it is broken.
-	if err := db.PingContext(ctx); err != nil {
+	opening, alone, err := awaitTurnToOpen(ctx, db)
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("postgres: %w", err), db.Close())
 	}
+	defer opening.Close()
 	opened, err := sqlstore.New(ctx, db, sqlstore.Dialect{
 		Blob:          "BYTEA",
 		Text:          `TEXT COLLATE "C"`,
@@ -60,12 +75,38 @@ func Open(ctx context.Context, config Config) (sessions.Store, error) {
 		Now:           "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000)::BIGINT",
 		MigrationLock: "SELECT pg_advisory_xact_lock(hashtext('plimsoll'))",
 		Lock:          "SELECT pg_advisory_xact_lock(hashtext('plimsoll chunks'), hashtext($1))",
+		Attach:        "SELECT pg_advisory_lock_shared" + inUseLock,
+		Rebuild:       func(tables []string) string { return "VACUUM (FULL, ANALYZE) " + strings.Join(tables, ", ") },
 		Explain:       explain,
-	})
+	}, sqlstore.Encryption{Keys: keys, Alone: alone, Logger: config.Logger})
 	if err != nil {
 		return nil, fmt.Errorf("postgres: %w", err)
 	}
 	return opened, nil
+}
+
+// These are the arguments of two advisory locks. Every connection of an open store shares the second.
+const (
+	openingLock = "(hashtext('plimsoll opening'), hashtext(current_schema()))"
+	inUseLock   = "(hashtext('plimsoll in use'), hashtext(current_schema()))"
+)
+
+// awaitTurnToOpen waits until no other daemon is opening the store, and reports whether none has it open. That stays
+// so until the connection is closed.
+func awaitTurnToOpen(ctx context.Context, db *sql.DB) (_ *sql.Conn, alone bool, _ error) {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	_, err = conn.ExecContext(ctx, "SELECT pg_advisory_lock"+openingLock)
+	if err == nil {
+		// This lock ends with its statement. It is NULL if there is no schema, which the migration then reports.
+		err = conn.QueryRowContext(ctx, "SELECT COALESCE(pg_try_advisory_xact_lock"+inUseLock+", FALSE)").Scan(&alone)
+	}
+	if err != nil {
+		return nil, false, errors.Join(err, conn.Close())
+	}
+	return conn, alone, nil
 }
 
 // settings are run-time parameters, by name. They are set once a connection is open, because

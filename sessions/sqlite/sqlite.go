@@ -7,10 +7,10 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -20,13 +20,16 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/privatefs"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/encryption"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/sqlitefile"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/sqlstore"
 	"github.com/plimsoll-sandbox/plimsoll/sessions"
 )
 
 const (
 	// scrubAfter is how long a deleted session may stay in the write-ahead log.
-	scrubAfter = time.Second
+	scrubAfter  = time.Second
+	busyTimeout = "busy_timeout(5000)"
 	// lease is how long a process that shares a store may be silent during a call before another records the call
 	// as lost. It is longer than a write waits for another process's.
 	lease = 10 * time.Second
@@ -44,54 +47,83 @@ type folderStore struct {
 	scrub *time.Timer
 }
 
+// Config says which store to open. Dir is required.
+type Config struct {
+	// Dir is the store's folder, which must be on a local disk. It is made if need be, private to this user.
+	Dir string
+	// Shared lets several processes of one machine have the store at once. They take turns in a session as replicas
+	// do on PostgreSQL. So after a crash during a call, that session's next call waits for up to ten seconds.
+	Shared bool
+	// KeyFile, if set, has the key that the store is encrypted with. A store that is not yet is encrypted as it
+	// opens, and cannot be opened without its key again. docs/encryption.md has the format.
+	KeyFile string
+	// Logger is told when encryption is turned on or its key is rotated. The default discards.
+	Logger *slog.Logger
+}
+
 // Open opens the store in dir, or makes it, private to this user. Only one process can have
 // it open. It must be on a local disk. Close it after the manager that uses it.
-func Open(dir string) (sessions.Store, error) { return openFolder(dir, 0) }
+func Open(dir string) (sessions.Store, error) { return OpenWith(Config{Dir: dir}) }
 
-// OpenShared is like [Open] for a folder that several processes of one machine use at once. They take turns in a
-// session as replicas do on PostgreSQL. So after a crash during a call, that session's next call waits for up to
-// ten seconds.
-func OpenShared(dir string) (sessions.Store, error) { return openFolder(dir, lease) }
-
-// openFolder opens a store, which is shared if its claims have a lease.
-func openFolder(dir string, lease time.Duration) (_ sessions.Store, err error) {
-	dir, err = filepath.Abs(dir)
+// OpenWith is [Open] with more settings.
+func OpenWith(config Config) (_ sessions.Store, err error) {
+	encrypted := sqlstore.Encryption{Logger: config.Logger}
+	encrypted.Keys, err = encryption.ReadKeys(config.KeyFile)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := filepath.Abs(config.Dir)
 	if err != nil {
 		return nil, err
 	}
 	if err := privatefs.Dir(dir); err != nil {
 		return nil, err
 	}
-	f := &folderStore{lock: newLock(dir, "lock")}
-	tryLock := f.lock.TryLock
-	if lease > 0 {
-		tryLock = f.lock.TryRLock
-		// SQLite fails at once, and does not wait, if two processes turn on a new database's log together.
+	if _, err := os.Stat(filepath.Join(dir, sqlitefile.Unfinished)); err == nil {
+		return nil, fmt.Errorf("%s is a backup that was never finished", dir)
+	}
+	if config.Shared {
+		// Processes open the store one at a time. So one that finds itself alone stays so until it has opened it.
 		opening := newLock(dir, "opening")
 		if err := opening.Lock(); err != nil {
 			return nil, fmt.Errorf("%s cannot be written to: %w", dir, err)
 		}
 		defer opening.Close()
 	}
-	locked, err := tryLock()
+	f := &folderStore{lock: newLock(dir, "lock")}
+	encrypted.Alone, err = f.takeLock(config.Shared)
 	if err != nil {
-		return nil, fmt.Errorf("%s cannot be written to: %w", dir, err)
+		return nil, fmt.Errorf("%s %w", dir, err)
 	}
-	if !locked {
-		return nil, fmt.Errorf("%s is in use by another process: give each daemon a folder of its own", dir)
-	}
-	path := filepath.Join(dir, "sessions.db")
-	if err := f.open(path, lease); err != nil {
+	path := filepath.Join(dir, sqlitefile.Name)
+	if err := f.open(path, config.Shared, encrypted); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), f.Close())
 	}
 	return f, nil
+}
+
+// takeLock locks the folder, and reports whether no other process has it.
+func (f *folderStore) takeLock(shared bool) (alone bool, err error) {
+	alone, err = f.lock.TryLock()
+	locked := alone
+	if err == nil && shared {
+		_ = f.lock.Unlock() // If this fails, so does the next.
+		locked, err = f.lock.TryRLock()
+	}
+	if err != nil {
+		return false, fmt.Errorf("cannot be written to: %w", err)
+	}
+	if !locked {
+		return false, errors.New("is in use by another process: give each daemon a folder of its own")
+	}
+	return alone, nil
 }
 
 func newLock(dir, name string) *flock.Flock {
 	return flock.New(filepath.Join(dir, name), flock.SetFlag(os.O_CREATE|os.O_RDWR))
 }
 
-func (f *folderStore) open(path string, lease time.Duration) error {
+func (f *folderStore) open(path string, shared bool, encrypted sqlstore.Encryption) error {
 	// SQLite would make the file readable by all. Its other files take this one's mode.
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
@@ -99,19 +131,14 @@ func (f *folderStore) open(path string, lease time.Duration) error {
 	}
 	_ = file.Close()
 	pragmas := []string{
-		"busy_timeout(5000)",
+		busyTimeout,
 		"journal_mode(WAL)",
 		"synchronous(NORMAL)", // A commit only writes to the log, and the syncer flushes it.
 		"secure_delete(ON)",
 		"journal_size_limit(16777216)",
 		"cache_size(-16384)",
 	}
-	source := url.URL{
-		Scheme:   "file",
-		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
-		RawQuery: url.Values{"_pragma": pragmas}.Encode(),
-	}
-	db, err := sql.Open("sqlite", source.String())
+	db, err := sqlitefile.Open(path, url.Values{"_pragma": pragmas})
 	if err != nil {
 		return err
 	}
@@ -126,19 +153,19 @@ func (f *folderStore) open(path string, lease time.Duration) error {
 		Deleted:     f.scrubSoon,
 		Disk:        disk,
 		Explain:     explain,
-		Lease:       lease,
+		Rebuild:     func([]string) string { return "VACUUM" },
 	}
-	alone := lease == 0
-	if !alone {
+	if shared {
+		dialect.Lease = lease
 		// The dialect needs no locks, since only one transaction writes at a time.
 		dialect.Now = "CAST(unixepoch('subsec') * 1000000 AS INTEGER)"
 	}
-	f.Store, err = sqlstore.New(ctx, db, dialect)
+	f.Store, err = sqlstore.New(ctx, db, dialect, encrypted)
 	if err != nil {
 		return err
 	}
 	// On a full disk the store opens all the same, so that sessions can be read and closed.
-	if err := f.Collect(ctx, alone); err != nil && !errors.Is(err, store.ErrFull) {
+	if err := f.Collect(ctx, !shared); err != nil && !errors.Is(err, store.ErrFull) {
 		return err
 	}
 	_ = disk.CheckRoom(ctx, sqlstore.ForPiece) // This sets the reserve aside.
@@ -154,7 +181,19 @@ func (f *folderStore) freeBytes(ctx context.Context) (int64, error) {
 // emptyLog moves the write-ahead log into the database and truncates it, which removes deleted data from
 // it. It ignores an error, since the log is overwritten in time anyway.
 func (f *folderStore) emptyLog() {
-	_ = f.Exec(context.Background(), "PRAGMA wal_checkpoint(TRUNCATE)")
+	var busy, pages, moved int
+	_ = f.OnConnection(context.Background(), func(ctx context.Context, c *sql.Conn) error {
+		// A backup reads for long, and waiting for it would hold up every call.
+		if _, err := c.ExecContext(ctx, "PRAGMA busy_timeout(0)"); err != nil {
+			return err
+		}
+		err := c.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &pages, &moved)
+		_, restoring := c.ExecContext(ctx, "PRAGMA "+busyTimeout)
+		return errors.Join(err, restoring)
+	})
+	if busy != 0 {
+		f.scrubSoon()
+	}
 }
 
 // scrubSoon empties the log after scrubAfter. Deletions that come close together share one emptying.

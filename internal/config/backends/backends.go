@@ -43,12 +43,14 @@ func Open(ctx context.Context, s *settings.Settings, options Options) (*sandbox.
 	case "wasm":
 		return openWasm(ctx, s, options)
 	case "gvisor":
+		stateDir, _ := s.StateFolder() // Without one there is no backup either.
 		return gvisor.New(ctx, gvisor.Config{
-			Runsc:    s.GVisor.Runsc,
-			Image:    s.GVisor.Image,
-			Rootless: s.GVisor.Rootless,
-			CacheDir: s.CacheDir,
-			Boxes:    s.Boxes(),
+			BackupDir: stateDir,
+			Runsc:     s.GVisor.Runsc,
+			Image:     s.GVisor.Image,
+			Rootless:  s.GVisor.Rootless,
+			CacheDir:  s.CacheDir,
+			Boxes:     s.Boxes(),
 		})
 	case "docker":
 		return docker.New(ctx, docker.Config{

@@ -67,6 +67,7 @@ type Settings struct {
 	DisableStore        bool
 	StateDir            string
 	DatabaseURL         string
+	EncryptionKeyFile   string
 	DatabaseConnections int
 	Lease               time.Duration
 	MaxSessions         int
@@ -196,6 +197,7 @@ func (s *Settings) table() []setting {
 		{Sessions, "PLIMSOLL_DATABASE_URL", "none", "A PostgreSQL connection string. It takes the place of the folder, and several daemons may share it.", plain(&s.DatabaseURL)},
 		{Sessions, "PLIMSOLL_DATABASE_CONNECTIONS", "16", "The most that one daemon opens to it.", count(&s.DatabaseConnections)},
 		{Sessions, "PLIMSOLL_LEASE", "10s", "How long a daemon that shares it may be silent during a call before another records the call as lost.", duration(&s.Lease)},
+		{Sessions, "PLIMSOLL_ENCRYPTION_KEY_FILE", "none", "A file with the key that stored code, output, files and variables are [encrypted](encryption.md) with. Once it is set, the store never opens without it.", plain(&s.EncryptionKeyFile)},
 		{Sessions, "PLIMSOLL_STORE", "`on`", "`off` holds sessions in memory, so that they end with the daemon.", toggle(&s.DisableStore, false)},
 		{Sessions, "PLIMSOLL_MAX_SESSIONS", "one for each 512 bytes of the quota below, so that bytes are the limit", "Sessions that one caller may have.", count(&s.MaxSessions)},
 		{Sessions, "PLIMSOLL_MAX_USER_SESSIONS", "the same", "The same for each end user that a caller names.", count(&s.MaxUserSessions)},

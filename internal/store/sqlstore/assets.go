@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"bytes"
 	"context"
 	"errors"
 
@@ -9,9 +10,13 @@ import (
 
 // PutAsset implements [store.Store]. It replaces what is there, which mends a damaged asset.
 func (s *Store) PutAsset(ctx context.Context, name string, content []byte) error {
-	value := pack(content)
+	// An encrypted value differs each time, so only reading shows that there is nothing to write.
+	if stored, err := s.Asset(ctx, name); err == nil && bytes.Equal(stored, content) {
+		return s.writeDurably(ctx, func(*conn) {}) // Whoever wrote it may not have flushed it yet.
+	}
+	value := s.pack(content)
 	return s.writeDurably(ctx, func(c *conn) {
-		c.exec("INSERT INTO assets VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2 WHERE assets.value <> $2", name, value)
+		c.exec("INSERT INTO assets VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2", name, value)
 	})
 }
 
@@ -21,7 +26,7 @@ func (s *Store) Asset(ctx context.Context, name string) ([]byte, error) {
 	if err := s.find(ctx, "SELECT value FROM assets WHERE name = $1", []any{name}, &value); err != nil {
 		return nil, err
 	}
-	return unpack(nil, value)
+	return s.unpack(nil, value)
 }
 
 // Secret implements [store.Store]. It tries a read first, since that works even on a full disk.
@@ -30,7 +35,9 @@ func (s *Store) Secret(ctx context.Context, name string, fresh []byte) ([]byte, 
 	if secret, err := s.Asset(ctx, name); !errors.Is(err, store.ErrNotFound) {
 		return secret, err
 	}
-	err := s.writeDurably(ctx, func(c *conn) { c.exec("INSERT INTO assets VALUES ($1, $2) ON CONFLICT DO NOTHING", name, pack(fresh)) })
+	err := s.writeDurably(ctx, func(c *conn) {
+		c.exec("INSERT INTO assets VALUES ($1, $2) ON CONFLICT DO NOTHING", name, s.pack(fresh))
+	})
 	if err != nil {
 		return nil, err
 	}

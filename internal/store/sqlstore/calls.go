@@ -29,11 +29,12 @@ func (s *Store) Claim(ctx context.Context, seen *store.Session, call store.Call,
 	}
 	b := s.newBatch(ctx, seen)
 	request := b.value(call.Request)
-	answer := pack(call.Answer)
+	answer := s.pack(call.Answer)
+	files := s.keys.Encrypt(call.Files)
 	return b.commit(s.write, func(c *conn) {
 		fenced(c, seen, false, "interrupted = 0, last_used = $4, claimed = "+s.leaseEnd(), time.Now().UnixMicro())
 		inserted := c.exec("INSERT INTO calls VALUES ($1, $2, $3, NULL, $4, $5, $6) ON CONFLICT DO NOTHING",
-			seen.ID, int64(call.Sequence), call.RequestID, answer, request, call.Files)
+			seen.ID, int64(call.Sequence), call.RequestID, answer, request, files)
 		if !inserted {
 			c.fail(store.ErrStale) // The request ID, or the place in the chain, is taken.
 		}
@@ -64,6 +65,7 @@ func (s *Store) Unclaim(ctx context.Context, seen *store.Session) error {
 
 // Journal implements [store.Store].
 func (s *Store) Journal(ctx context.Context, seen *store.Session, entry []byte) error {
+	entry = s.keys.Encrypt(entry)
 	return s.writeDurably(ctx, func(c *conn) {
 		fenced(c, seen, true, "last_used = $4", time.Now().UnixMicro())
 		c.exec("INSERT INTO journal VALUES ($1, (SELECT COALESCE(MAX(place), 0) + 1 FROM journal WHERE session = $1), $2)", seen.ID, entry)
@@ -80,7 +82,7 @@ func (s *Store) Fence(ctx context.Context, seen *store.Session) (journal [][]byt
 		}
 		var entry []byte
 		c.each("SELECT entry FROM journal WHERE session = $1 ORDER BY place", []any{seen.ID}, []any{&entry}, func() {
-			journal = append(journal, entry)
+			journal = append(journal, s.decrypt(entry))
 		})
 	})
 	if err == nil {
@@ -97,8 +99,9 @@ func (s *Store) Commit(ctx context.Context, change store.Change) error {
 	parts := b.packParts(change.Parts)
 	var pause any
 	if len(row.PauseState) > 0 {
-		pause = row.PauseState
+		pause = s.keys.Encrypt(row.PauseState)
 	}
+	record := s.keys.Encrypt(change.Record)
 	err := b.commit(s.writeDurably, func(c *conn) {
 		fenced(c, row, change.Record != nil, `claimed = 0, version = version + 1, last_used = $4, sequence = $5, head = $6,
 			stored_bytes = stored_bytes + $7, grants = $8, provider = $9, box = $10, parts_sum = $11, pause = $12, history = $13`,
@@ -108,7 +111,7 @@ func (s *Store) Commit(ctx context.Context, change store.Change) error {
 		if change.Record != nil {
 			used.Calls = 1
 			c.exec("UPDATE calls SET record = $3, answer = $4 WHERE session = $1 AND sequence = $2",
-				row.ID, int64(row.Sequence), change.Record, answer)
+				row.ID, int64(row.Sequence), record, answer)
 			c.exec("DELETE FROM journal WHERE session = $1", row.ID)
 		}
 		b.writeParts(c, parts, row.Version+1)
@@ -141,6 +144,8 @@ func (s *Store) Call(ctx context.Context, id string, sequence uint64) (call stor
 	err = s.find(ctx, "SELECT sequence, request_id, record, answer, request, files FROM calls WHERE session = $1 AND sequence = $2",
 		[]any{id, int64(sequence)}, &call.Sequence, &call.RequestID, &call.Record, &call.Answer, &call.Request, &call.Files)
 	if err == nil {
+		call.Record = s.decrypt(call.Record)
+		call.Files = s.decrypt(call.Files)
 		call.Answer, err = s.load(ctx, call.Answer)
 	}
 	if err == nil {
@@ -154,7 +159,7 @@ func (s *Store) Records(ctx context.Context, id string, after uint64, limit int)
 	err = s.withConn(ctx, func(c *conn) {
 		var rec []byte
 		c.each("SELECT record FROM calls WHERE session = $1 AND sequence > $2 AND record IS NOT NULL ORDER BY sequence LIMIT $3",
-			[]any{id, int64(min(after, math.MaxInt64)), limit}, []any{&rec}, func() { records = append(records, rec) })
+			[]any{id, int64(min(after, math.MaxInt64)), limit}, []any{&rec}, func() { records = append(records, s.decrypt(rec)) })
 	})
 	return records, err
 }

@@ -23,7 +23,7 @@ func (s *Store) Stage(ctx context.Context, row *store.Session, staging *store.St
 		values := make([][]byte, len(group))
 		refs := make([]chunk.Ref, len(group))
 		for j, each := range group {
-			values[j] = pack(each.Data)
+			values[j] = s.pack(each.Data)
 			refs[j] = each.Ref
 		}
 		isLast := i == len(groups)-1
@@ -71,14 +71,14 @@ func lockSession(c *conn, id string) {
 func (h *holds) writeStaging(c *conn, seen *store.Staging, stepDone bool) {
 	id := h.row.ID
 	due := seen.Due.UnixMicro()
-	if c.exec("INSERT INTO stagings VALUES ($1, $2, 0, $3, $4) ON CONFLICT DO NOTHING", id, seen.Name, due, pack(nil)) {
+	if c.exec("INSERT INTO stagings VALUES ($1, $2, 0, $3, $4) ON CONFLICT DO NOTHING", id, seen.Name, due, h.store.pack(nil)) {
 		h.grown += store.StagingCharge
 	}
 	if !c.exec("UPDATE stagings SET due = $4 WHERE session = $1 AND name = $2 AND steps = $3", id, seen.Name, seen.Steps, due) {
 		c.fail(store.ErrStale)
 	}
 	if stepDone {
-		c.exec("UPDATE stagings SET steps = steps + 1, progress = $3 WHERE session = $1 AND name = $2", id, seen.Name, pack(seen.Progress))
+		c.exec("UPDATE stagings SET steps = steps + 1, progress = $3 WHERE session = $1 AND name = $2", id, seen.Name, h.store.pack(seen.Progress))
 	}
 }
 
@@ -89,7 +89,7 @@ func (s *Store) Staging(ctx context.Context, id, name string) (store.Staging, er
 	err := s.find(ctx, "SELECT steps, due, progress FROM stagings WHERE session = $1 AND name = $2", []any{id, name}, &staging.Steps, &due, &staging.Progress)
 	if err == nil {
 		staging.Due = time.UnixMicro(due)
-		staging.Progress, err = unpack(nil, staging.Progress)
+		staging.Progress, err = s.unpack(nil, staging.Progress)
 	}
 	return staging, err
 }
@@ -126,7 +126,7 @@ func (s *Store) Chunk(ctx context.Context, row *store.Session, ref chunk.Ref) ([
 	if err != nil {
 		return nil, err
 	}
-	data, err = unpack(make([]byte, 0, ref.Size), value)
+	data, err = s.unpack(make([]byte, 0, ref.Size), value)
 	if err != nil || chunk.New(data).Ref != ref {
 		return nil, fmt.Errorf("%w: a chunk does not match its hash", store.ErrDamaged)
 	}

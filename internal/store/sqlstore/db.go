@@ -7,10 +7,12 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/encryption"
 )
 
 // A Dialect is what differs between databases.
@@ -26,6 +28,11 @@ type Dialect struct {
 	MigrationLock string
 	// Lock is a statement that locks the name in $1 until its transaction ends.
 	Lock string
+	// Attach, if set, is a statement that each new connection runs, by which other processes can tell that this one
+	// has the store.
+	Attach string
+	// Rebuild returns a statement that writes these tables' files anew.
+	Rebuild func(tables []string) string
 	// Begin starts a transaction that will write.
 	Begin string
 	// Connections is the size of the store's pool.
@@ -48,6 +55,11 @@ type Store struct {
 	dialect Dialect
 	// columns are what scanSessions reads.
 	columns string
+	// keys is nil unless the store is encrypted, and keyringRow is its stored form. Neither changes once unlocked
+	// is set, which is before [New] returns.
+	keys       *encryption.Keyring
+	keyringRow []byte
+	unlocked   bool
 	// idle is the pool of connections. A channel serves its waiters in order, so a large write, which
 	// comes in pieces, delays others by only one piece.
 	idle chan *conn
@@ -57,8 +69,22 @@ type Store struct {
 	writeFailed atomic.Bool
 }
 
-// New brings the database to the current format. Closing the store closes db.
-func New(ctx context.Context, db *sql.DB, dialect Dialect) (*Store, error) {
+// New brings the database to the current format, and its encryption to the current key. Closing the store closes db.
+func New(ctx context.Context, db *sql.DB, dialect Dialect, e Encryption) (*Store, error) {
+	s := newStore(db, dialect)
+	e.Logger = cmp.Or(e.Logger, slog.New(slog.DiscardHandler))
+	err := s.migrate(ctx, migrations)
+	if err == nil {
+		err = s.unlock(ctx, e)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	s.unlocked = true
+	return s, nil
+}
+
+func newStore(db *sql.DB, dialect Dialect) *Store {
 	dialect.Text = cmp.Or(dialect.Text, "TEXT")
 	dialect.Now = cmp.Or(dialect.Now, "1") // See lease.go.
 	s := &Store{
@@ -70,10 +96,7 @@ func New(ctx context.Context, db *sql.DB, dialect Dialect) (*Store, error) {
 	for range dialect.Connections {
 		s.idle <- &conn{}
 	}
-	if err := s.migrate(ctx, migrations); err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
-	return s, nil
+	return s
 }
 
 // Close waits for the statements in progress, and closes the database.
@@ -111,6 +134,11 @@ func (s *Store) withConn(ctx context.Context, work func(*conn)) error {
 		if !reused {
 			c.link, c.err = s.db.Conn(ctx)
 			c.statements = map[string]*sql.Stmt{}
+			s.attach(c)
+		}
+		if err := c.err; c.storeErr {
+			c.drop() // It must not pass for one that is attached.
+			return err
 		}
 		if c.err == nil {
 			work(c)
@@ -183,6 +211,11 @@ func (s *Store) find(ctx context.Context, query string, args []any, into ...any)
 // Exec runs a statement that only one database has, such as a pragma.
 func (s *Store) Exec(ctx context.Context, statement string) error {
 	return s.withConn(ctx, func(c *conn) { _, c.err = c.link.ExecContext(c.ctx, statement) })
+}
+
+// OnConnection gives use a connection of the pool, for statements that only one database has.
+func (s *Store) OnConnection(ctx context.Context, use func(context.Context, *sql.Conn) error) error {
+	return s.withConn(ctx, func(c *conn) { c.err = use(c.ctx, c.link) })
 }
 
 var _ store.Store = (*Store)(nil)

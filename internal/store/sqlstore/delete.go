@@ -17,7 +17,7 @@ func (s *Store) Delete(ctx context.Context, id string, unusedSince time.Time) (r
 		before = unusedSince.UnixMicro()
 	}
 	err = s.withReserve(s.writeDurably)(ctx, func(c *conn) {
-		deleted := scanSessions(c, "DELETE FROM sessions WHERE id = $1 AND last_used < $2 RETURNING "+s.columns, id, before)
+		deleted := s.scanSessions(c, "DELETE FROM sessions WHERE id = $1 AND last_used < $2 RETURNING "+s.columns, id, before)
 		if len(deleted) == 0 {
 			c.fail(store.ErrNotFound)
 			return

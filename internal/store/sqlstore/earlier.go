@@ -22,6 +22,7 @@ func earlierHolder(until int64, name string) holder {
 // A deletedPart is what was in a row of the table "parts".
 type deletedPart struct {
 	name         string
+	storedName   []byte
 	value        []byte
 	since, bytes int64
 	hasChunks    bool
@@ -43,7 +44,7 @@ func (p *deletedPart) charged() int64 {
 // its place.
 func (b *batch) keepEarlier(c *conn, old *deletedPart, until int64, successor []chunk.Ref) {
 	c.exec("INSERT INTO earlier VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
-		b.session, until, blob(old.name), old.since, blob(b.holds.row.Owner), time.Now().UnixMicro(),
+		b.session, until, old.storedName, old.since, blob(b.holds.row.Owner), time.Now().UnixMicro(),
 		old.charged(), old.hasChunks, old.template, old.value)
 	b.holds.grown += old.charged()
 	if old.hasChunks {
@@ -55,7 +56,7 @@ func (b *batch) keepEarlier(c *conn, old *deletedPart, until int64, successor []
 func (b *batch) dropEarlier(c *conn, version int64) {
 	var (
 		until, bytes int64
-		name         string
+		stored       string
 		hasChunks    bool
 		valueHead    []byte
 		holders      []holder
@@ -63,10 +64,11 @@ func (b *batch) dropEarlier(c *conn, version int64) {
 	)
 	// The head of a value is enough to name its blob.
 	const query = "DELETE FROM earlier WHERE session = $1 AND until <= $2 RETURNING until, name, bytes, has_chunks, SUBSTR(value, 1, 64)"
-	c.each(query, []any{b.session, version}, []any{&until, &name, &bytes, &hasChunks, &valueHead}, func() {
+	c.each(query, []any{b.session, version}, []any{&until, &stored, &bytes, &hasChunks, &valueHead}, func() {
 		b.holds.grown -= bytes
 		valueHeads = append(valueHeads, valueHead)
 		if hasChunks {
+			name, _ := b.store.partName(stored)
 			holders = append(holders, earlierHolder(until, name))
 		}
 	})

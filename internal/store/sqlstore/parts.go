@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"math"
+	"strings"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/store"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/chunk"
 )
 
-// A packedPart has its value as [batch.value] gives it.
+// A packedPart has its value and its summary as their columns do.
 type packedPart struct {
 	store.Part
 	bytes int64
@@ -22,6 +23,7 @@ func (b *batch) packParts(parts map[string]*store.Part) map[string]*packedPart {
 		if part != nil {
 			packed[name] = &packedPart{Part: *part, bytes: store.PartBytes(name, part.Value)}
 			packed[name].Value = b.value(part.Value)
+			packed[name].Summary = b.store.keys.Encrypt(part.Summary)
 		}
 	}
 	return packed
@@ -31,14 +33,15 @@ func (b *batch) packParts(parts map[string]*store.Part) map[string]*packedPart {
 func (b *batch) writeParts(c *conn, parts map[string]*packedPart, version int64) {
 	keepsEarlier := len(b.holds.row.History.States) > 0
 	for name, part := range parts {
-		old := deletedPart{name: name}
+		stored := b.store.storedName(name)
+		old := deletedPart{name: name, storedName: stored}
 		existed := c.one("DELETE FROM parts WHERE session = $1 AND name = $2 RETURNING value, has_chunks, template, since, bytes",
-			[]any{b.session, blob(name)}, &old.value, &old.hasChunks, &old.template, &old.since, &old.bytes)
+			[]any{b.session, stored}, &old.value, &old.hasChunks, &old.template, &old.since, &old.bytes)
 		var chunks []chunk.Ref
 		if part != nil {
 			chunks = part.Chunks
 			c.exec("INSERT INTO parts VALUES ($1, $2, $3, $4, $5, NULLIF($6, ''), $7, $8)",
-				b.session, blob(name), part.Value, part.Summary, len(chunks) > 0, part.Template, version, part.bytes)
+				b.session, stored, part.Value, part.Summary, len(chunks) > 0, part.Template, version, part.bytes)
 		}
 		b.holds.add(c, partHolder(name), chunks)
 		if existed && keepsEarlier {
@@ -54,8 +57,9 @@ func (b *batch) writeParts(c *conn, parts map[string]*packedPart, version int64)
 
 // Part implements [store.Store].
 func (s *Store) Part(ctx context.Context, id, name string) (part store.Part, err error) {
-	err = s.find(ctx, "SELECT value, summary FROM parts WHERE session = $1 AND name = $2", []any{id, blob(name)}, &part.Value, &part.Summary)
+	err = s.find(ctx, "SELECT value, summary FROM parts WHERE session = $1 AND name = $2", []any{id, s.storedName(name)}, &part.Value, &part.Summary)
 	if err == nil {
+		part.Summary = s.decrypt(part.Summary)
 		part.Value, err = s.load(ctx, part.Value)
 	}
 	return part, err
@@ -64,11 +68,16 @@ func (s *Store) Part(ctx context.Context, id, name string) (part store.Part, err
 // Summaries implements [store.Store].
 func (s *Store) Summaries(ctx context.Context, id, prefix string) (map[string][]byte, error) {
 	summaries := map[string][]byte{}
-	var name string
+	kind := kindOf(prefix)
+	var stored string
 	var summary []byte
 	err := s.withConn(ctx, func(c *conn) {
 		const query = "SELECT name, summary FROM parts WHERE session = $1 AND SUBSTR(name, 1, $2) = $3"
-		c.each(query, []any{id, len(prefix), blob(prefix)}, []any{&name, &summary}, func() { summaries[name] = summary })
+		c.each(query, []any{id, len(kind), blob(kind)}, []any{&stored, &summary}, func() {
+			if name, _ := s.partName(stored); strings.HasPrefix(name, prefix) {
+				summaries[name] = s.decrypt(summary)
+			}
+		})
 	})
 	return summaries, err
 }
@@ -87,12 +96,13 @@ func (s *Store) readParts(ctx context.Context, id string, version int64, queries
 	const page = 64
 	parts := map[string][]byte{}
 	for _, query := range queries {
-		var name string
+		var stored string
 		var value []byte
 		for count := page; count == page; {
 			count = 0
 			err := s.withConn(ctx, func(c *conn) {
-				c.each(query, []any{id, blob(name), page, version}, []any{&name, &value}, func() {
+				c.each(query, []any{id, blob(stored), page, version}, []any{&stored, &value}, func() {
+					name, _ := s.partName(stored)
 					parts[name] = value
 					count++
 				})

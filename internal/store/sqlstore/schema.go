@@ -16,6 +16,15 @@ var format2 string
 // migrations[i] turns format i into format i+1. A released one never changes.
 var migrations = []string{format1, format2}
 
+const formatTable = "CREATE TABLE IF NOT EXISTS format (version BIGINT NOT NULL)"
+
+func checkFormat(version, newest int) error {
+	if version > newest || version < 0 {
+		return fmt.Errorf("the store has format %d, and this release knows only up to %d: upgrade it", version, newest)
+	}
+	return nil
+}
+
 // migrate applies the steps that the database has not had yet, all in one transaction.
 func (s *Store) migrate(ctx context.Context, steps []string) error {
 	return s.withReserve(s.writeDurably)(ctx, func(c *conn) {
@@ -27,13 +36,13 @@ func (s *Store) migrate(ctx context.Context, steps []string) error {
 			}
 		}
 		run(s.dialect.MigrationLock)
-		run("CREATE TABLE IF NOT EXISTS format (version BIGINT NOT NULL)")
+		run(formatTable)
 		var version int
 		if !c.one("SELECT version FROM format", nil, &version) {
 			c.exec("INSERT INTO format VALUES (0)")
 		}
-		if version > len(steps) || version < 0 {
-			c.fail(fmt.Errorf("the store has format %d, and this release knows only up to %d: upgrade it", version, len(steps)))
+		if err := checkFormat(version, len(steps)); err != nil {
+			c.fail(err)
 			return
 		}
 		for _, step := range steps[version:] {

@@ -19,35 +19,36 @@ const columns = `id, owner, name, end_user, floor, grants, created, last_used, s
 func blob[T string | []byte](data T) []byte { return append([]byte{}, data...) }
 
 // scanSessions runs a query that returns [Store.columns].
-func scanSessions(c *conn, query string, args ...any) (all []*store.Session) {
+func (s *Store) scanSessions(c *conn, query string, args ...any) (all []*store.Session) {
 	var (
-		s                                store.Session
+		row                              store.Session
 		key, attributes, history         []byte
 		grants                           string
 		created, used, claimed, keptFrom int64
 	)
 	c.each(query, args, []any{
-		&s.ID, &s.Owner, &key, &s.User, &s.MinimumIsolation, &grants, &created, &used, &s.Sequence, &s.LatestSHA256, &s.StoredBytes,
-		&s.Origin.SessionSHA256, &s.Origin.Sequence, &s.Origin.SHA256, &s.Provider, &s.Box, &s.PartsSum, &s.Version, &claimed, &s.Family, &attributes, &s.PauseState,
-		&history, &keptFrom, &s.Leased,
+		&row.ID, &row.Owner, &key, &row.User, &row.MinimumIsolation, &grants, &created, &used, &row.Sequence, &row.LatestSHA256, &row.StoredBytes,
+		&row.Origin.SessionSHA256, &row.Origin.Sequence, &row.Origin.SHA256, &row.Provider, &row.Box, &row.PartsSum, &row.Version, &claimed, &row.Family, &attributes, &row.PauseState,
+		&history, &keptFrom, &row.Leased,
 	}, func() {
-		s.Key = string(key)
-		s.Grants = strings.Fields(grants)
-		s.Attributes = nil
-		if len(attributes) > 0 && json.Unmarshal(attributes, &s.Attributes) != nil {
+		row.Key = string(key)
+		row.Grants = strings.Fields(grants)
+		row.Attributes = nil
+		if len(attributes) > 0 && json.Unmarshal(s.decrypt(attributes), &row.Attributes) != nil {
 			c.fail(store.ErrDamaged)
 		}
-		s.History = decodeHistory(history).Since(keptFrom)
-		s.Claimed = claimed != 0
-		s.Created = time.UnixMicro(created)
-		s.LastUsed = time.UnixMicro(used)
-		all = append(all, new(s))
+		row.PauseState = s.decrypt(row.PauseState)
+		row.History = decodeHistory(history).Since(keptFrom)
+		row.Claimed = claimed != 0
+		row.Created = time.UnixMicro(created)
+		row.LastUsed = time.UnixMicro(used)
+		all = append(all, new(row))
 	})
 	return all
 }
 
 func (s *Store) sessions(ctx context.Context, where string, args ...any) (all []*store.Session, err error) {
-	err = s.withConn(ctx, func(c *conn) { all = scanSessions(c, "SELECT "+s.columns+" FROM sessions WHERE "+where, args...) })
+	err = s.withConn(ctx, func(c *conn) { all = s.scanSessions(c, "SELECT "+s.columns+" FROM sessions WHERE "+where, args...) })
 	return all, err
 }
 
@@ -101,7 +102,8 @@ func (s *Store) Create(ctx context.Context, row *store.Session, parts map[string
 	}
 	var attributes any
 	if len(row.Attributes) > 0 {
-		attributes, _ = json.Marshal(row.Attributes) // It has only text.
+		encoded, _ := json.Marshal(row.Attributes) // It has only text.
+		attributes = s.keys.Encrypt(encoded)
 	}
 	b := s.newBatch(ctx, row)
 	packed := b.packParts(parts)

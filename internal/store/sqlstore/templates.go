@@ -36,15 +36,17 @@ func (s *Store) TouchTemplate(ctx context.Context, name string) error {
 	})
 }
 
+// templateIsNeeded is a condition on a row of the table "templates".
+const templateIsNeeded = `(EXISTS (SELECT 1 FROM parts WHERE parts.template = templates.name)
+	OR EXISTS (SELECT 1 FROM earlier WHERE earlier.template = templates.name))`
+
 // CollectTemplates implements [store.Store].
 func (s *Store) CollectTemplates(ctx context.Context, before time.Time) (needed []string, err error) {
-	const isNeeded = `(EXISTS (SELECT 1 FROM parts WHERE parts.template = templates.name)
-		OR EXISTS (SELECT 1 FROM earlier WHERE earlier.template = templates.name))`
 	b := s.newBatch(ctx, &store.Session{})
 	err = b.commit(s.withReserve(s.write), func(c *conn) {
 		var value []byte
 		var deleted [][]byte
-		c.each("DELETE FROM templates WHERE touched < $1 AND NOT "+isNeeded+" RETURNING value", []any{before.UnixMicro()}, []any{&value}, func() {
+		c.each("DELETE FROM templates WHERE touched < $1 AND NOT "+templateIsNeeded+" RETURNING value", []any{before.UnixMicro()}, []any{&value}, func() {
 			deleted = append(deleted, value)
 		})
 		for _, value := range deleted {
@@ -52,7 +54,7 @@ func (s *Store) CollectTemplates(ctx context.Context, before time.Time) (needed 
 		}
 		needed = nil
 		var name string
-		c.each("SELECT name FROM templates WHERE "+isNeeded+" ORDER BY name", nil, []any{&name}, func() { needed = append(needed, name) })
+		c.each("SELECT name FROM templates WHERE "+templateIsNeeded+" ORDER BY name", nil, []any{&name}, func() { needed = append(needed, name) })
 	})
 	return needed, err
 }

@@ -18,7 +18,8 @@ import (
 // that helps. A large one is a blob: it is split into rows of the table "pieces", and its own row only
 // names it. A blob that no row names is listed in the table "loose", with the time when it may be deleted.
 
-// A column's value starts with one of these tags, which says how to read the bytes after it.
+// A column's value starts with one of these tags, which says how to read the bytes after it. In an encrypted store,
+// that is so once it has been decrypted, except for the name of a blob.
 const (
 	tagPlain = 'p'
 	tagZstd  = 'z'
@@ -50,8 +51,11 @@ var (
 	})
 )
 
-// pack returns data with a tag, compressed if that makes it smaller.
-func pack(data []byte) []byte {
+// pack returns data as a column has it.
+func (s *Store) pack(data []byte) []byte { return s.keys.Encrypt(compress(data)) }
+
+// compress returns data with a tag, compressed if that makes it smaller.
+func compress(data []byte) []byte {
 	if len(data) >= minCompressed {
 		if packed := encoder().EncodeAll(data, []byte{tagZstd}); len(packed) < len(data) {
 			return packed
@@ -62,7 +66,8 @@ func pack(data []byte) []byte {
 
 // unpack appends the data of a packed value to out. It never returns nil without an error, because a nil
 // part would mean a removal.
-func unpack(out, value []byte) ([]byte, error) {
+func (s *Store) unpack(out, value []byte) ([]byte, error) {
+	value = s.decrypt(value)
 	if out == nil {
 		out = []byte{}
 	}
@@ -91,7 +96,7 @@ func (s *Store) load(ctx context.Context, value []byte) (data []byte, err error)
 	id, pieces, ok := blobOf(value)
 	if !ok {
 		// Such a value has at most pieceBytes, so it can be counted afterwards.
-		data, err = unpack(nil, value)
+		data, err = s.unpack(nil, value)
 		if err == nil {
 			err = store.Reserve(ctx, int64(cap(data)))
 		}
@@ -112,7 +117,7 @@ func (s *Store) load(ctx context.Context, value []byte) (data []byte, err error)
 			c.one("SELECT value FROM pieces WHERE blob_id = $1 AND place = $2", []any{id, place}, &piece)
 		})
 		if err == nil {
-			data, err = unpack(data, piece)
+			data, err = s.unpack(data, piece)
 		}
 	}
 	if err == nil && pieces == 1 {
@@ -148,7 +153,7 @@ func (s *Store) newBatch(ctx context.Context, row *store.Session) *batch {
 // value returns what to put in a column for data, after writing it as a blob if need be.
 func (b *batch) value(data []byte) []byte {
 	if len(data) <= pieceBytes {
-		packed := pack(data)
+		packed := b.store.pack(data)
 		if len(packed) < alwaysInline || b.inline+len(packed) <= pieceBytes {
 			b.inline += len(packed)
 			return packed
@@ -164,7 +169,7 @@ func (b *batch) value(data []byte) []byte {
 		if b.err != nil {
 			break
 		}
-		packed := pack(piece)
+		packed := b.store.pack(piece)
 		b.err = b.store.write(b.ctx, func(c *conn) {
 			c.exec("INSERT INTO loose VALUES ($1, $2) ON CONFLICT DO NOTHING", id, time.Now().Add(stagingTime).UnixMicro())
 			c.exec("INSERT INTO pieces VALUES ($1, $2, $3, $4)", id, place, b.session, packed)
