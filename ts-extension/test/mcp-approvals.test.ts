@@ -80,6 +80,17 @@ test("on a connection, a cancel during the question sends nothing, and the sandb
   expect(received).toEqual([]);
 });
 
+test("a cell that is rolled back to its approval says so", async () => {
+  const chat = await overStdio(flags, { ...grantSettings(), PLIMSOLL_MAX_MEMORY_BYTES: "32MiB" }, () => yes);
+  const code = `globalThis.step = 1; ${refund("{}")}; step = 2; const hog = []; for (;;) hog.push(new Array(1e5).fill(1))`;
+  expect(await chat.run(code)).toMatchObject({
+    outcome: "out_of_memory",
+    rolledBack: false,
+    notice: expect.stringContaining("after its last tool call or approval was undone"),
+  });
+  expect(await chat.run("step")).toMatchObject({ value: "1" });
+});
+
 describe("the stateless revision, by hand", () => {
   async function post(url: URL, token: string, params: object) {
     const _meta = {

@@ -46,7 +46,7 @@ describe.each(backends)("%s", (_, backend) => {
         stateKept: true,
         sandbox: sandbox ?? expect.stringMatching(/^sbx_\w{26}$/),
       });
-      expect(output).not.toHaveProperty("notice");
+      expect(output.notice ?? "").toMatch(sandbox || open === overStdio ? /^$/ : /^No sandbox was given/);
       sandbox = output.sandbox;
       await chat.end();
     }
@@ -138,6 +138,37 @@ test("an expired handle is refused, and a stateless call that gave none leaves n
   stop.abort();
   await expect(call).rejects.toThrow();
   await expect.poll(sessions, { timeout: 30_000 }).toEqual([]);
+});
+
+test("at a full quota, the least recently used handle expires, but no named conversation", async () => {
+  const env = { ...stateFolder(), PLIMSOLL_MAX_SESSIONS: "3" };
+  async function count(sandbox?: string, flags: string[] = []) {
+    const chat = await overStdio([...floor, ...flags], env);
+    const result = await chat.call({ code: counter, sandbox });
+    await chat.end();
+    return result;
+  }
+  const named = () => count(undefined, ["--conversation", "kept"]);
+  expect(outputOf(await named()).notice).toMatch(/empty sandbox.*expired/);
+  const [first, second] = [outputOf(await count()).sandbox, outputOf(await count()).sandbox];
+  await count(first);
+  expect(outputOf(await count()).value).toBe("1");
+  expect(textOf(await count(second))).toMatch(/^Nothing ran: .*expired/);
+  expect(outputOf(await count(first)).value).toBe("3");
+  expect(outputOf(await named())).toEqual(expect.not.objectContaining({ notice: expect.anything() }));
+});
+
+test("the next process tells the model of a call that its client's end cut off", async () => {
+  const env = stateFolder();
+  const flags = [...floor, "--conversation", "chat", "--timeout", "5m"];
+  const first = await overStdio(flags, env);
+  const started = deferred();
+  first.call({ code: `let kept = 7; ${endless}` }, { onprogress: started.resolve }).catch(() => {});
+  await started.promise;
+  await first.end();
+  const second = await overStdio(flags, env);
+  expect((await second.run("1")).notice).toMatch(/no result in your history: "let kept = 7/);
+  expect(await second.run("1")).not.toHaveProperty("notice");
 });
 
 describe("an application names the conversation", () => {

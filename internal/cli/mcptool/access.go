@@ -21,7 +21,7 @@ import (
 
 const accessWait = 30 * time.Second
 
-var errAccessChanged = sandbox.Refuse(sandbox.ReasonPermission, "this user's attributes or grants are no longer those that the sandbox began with: start a new conversation")
+var errAccessChanged = sandbox.Refuse(sandbox.ReasonPermission, "this user's attributes or grants are no longer those that the sandbox began with: this conversation needs a new sandbox")
 
 // access returns what a user may do now. Any error is a refusal.
 func (c *Config) access(ctx context.Context, user string) (client.Access, error) {

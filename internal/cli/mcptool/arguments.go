@@ -1,6 +1,7 @@
 package mcptool
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -35,12 +36,16 @@ func readObject(what string, raw json.RawMessage, known ...string) *arguments {
 	return a
 }
 
+// pythonWords are what a client in Python gives for JSON's words, when it makes a string of every argument.
+var pythonWords = map[string]string{"True": "true", "False": "false", "None": "null"}
+
 // decodeLoosely decodes a value that is not a string, even from inside a string. It leaves into as it is if there
 // is no value.
 func decodeLoosely(raw json.RawMessage, into any) (ok bool) {
 	var inner string
 	if json.Unmarshal(raw, &inner) == nil {
-		raw = json.RawMessage(strings.TrimSpace(inner))
+		inner = strings.TrimSpace(inner)
+		raw = json.RawMessage(cmp.Or(pythonWords[inner], inner))
 	}
 	return len(raw) == 0 || json.Unmarshal(raw, into) == nil
 }
@@ -67,7 +72,7 @@ func (a *arguments) text(name string) (_ string, given bool) {
 func (a *arguments) word(name string) string {
 	text, _ := a.text(name)
 	word := strings.TrimSpace(text)
-	if word == "null" {
+	if word == "null" || word == "None" {
 		return ""
 	}
 	return word

@@ -19,6 +19,8 @@ type Backend interface {
 	describe(ctx context.Context) (sandbox.Description, []sandbox.Grant, error)
 	// open makes the user's session with this key.
 	open(ctx context.Context, user, key string, floor sandbox.Isolation, access client.Access) (session, error)
+	// list returns the user's sessions, or at least a page of them.
+	list(ctx context.Context, user string) ([]sandbox.SessionInfo, error)
 	// find returns the user's session with this key. If there is none, the error is [sandbox.ErrSessionNotFound].
 	find(ctx context.Context, user, key string) (session, sandbox.SessionInfo, error)
 }
@@ -48,6 +50,10 @@ func (r Remote) open(ctx context.Context, user, key string, floor sandbox.Isolat
 		MinimumIsolation: floor,
 		Grants:           access.Grants,
 	})
+}
+
+func (r Remote) list(ctx context.Context, user string) ([]sandbox.SessionInfo, error) {
+	return r.Client.Sessions(ctx, client.SessionFilter{User: user})
 }
 
 func (r Remote) find(ctx context.Context, user, key string) (session, sandbox.SessionInfo, error) {
@@ -99,6 +105,10 @@ func (e Embedded) open(ctx context.Context, user, key string, floor sandbox.Isol
 		return nil, err
 	}
 	return e.admitted(owner, opened), nil
+}
+
+func (e Embedded) list(ctx context.Context, user string) ([]sandbox.SessionInfo, error) {
+	return e.Sessions.List(ctx, cmp.Or(user, e.Owner), sessions.Filter{User: user})
 }
 
 func (e Embedded) find(ctx context.Context, user, key string) (session, sandbox.SessionInfo, error) {

@@ -21,6 +21,7 @@ const (
 // A conversation is one sandbox session, as a model uses it. The session opens at the first call.
 type conversation struct {
 	config    *Config
+	all       *conversations
 	user, key string
 	// reachable reports whether a client can name the sandbox: by a handle that it was given, or by its own name.
 	reachable atomic.Bool
@@ -37,14 +38,16 @@ type conversation struct {
 	// opened is what the user might do when the session opened, without the credentials.
 	opened client.Access
 	// isNew is true while the key is known to have no session.
-	isNew   bool
-	history history
+	isNew bool
+	// hasRejoined is true from when the session is found until history has caught up with it.
+	hasRejoined bool
+	history     history
 	// askedAt is when a call last ended with a question for the user.
 	askedAt time.Time
 }
 
-func newConversation(config *Config, t target) *conversation {
-	c := &conversation{config: config, user: t.user, key: t.key, isNew: t.minted, turn: make(chan struct{}, 1)}
+func newConversation(all *conversations, t target) *conversation {
+	c := &conversation{config: all.config, all: all, user: t.user, key: t.key, isNew: t.minted, turn: make(chan struct{}, 1)}
 	c.reachable.Store(!t.minted)
 	return c
 }
@@ -64,28 +67,64 @@ func (c *conversation) inTurn(ctx context.Context, task func() error) error {
 	}
 }
 
-// run makes a call. The notice tells the model of lost state, and of calls whose results it never got. If the cell
-// is still paused, the client has to ask the user and call again.
-func (c *conversation) run(ctx context.Context, call *toolCall) (cell client.Cell, notice string, _ error) {
+// An answer is what came of a call.
+type answer struct {
+	cell client.Cell
+	// result joins the cell's results, and shown has its displays. If the cell is still paused, neither is set: the
+	// client has to ask the user and call again.
+	result sandbox.Result
+	shown  displays
+	// notice tells the model of lost state, and of calls whose results it never got.
+	notice string
+}
+
+// run makes a call.
+func (c *conversation) run(ctx context.Context, call *toolCall) (a answer, _ error) {
 	err := c.inTurn(ctx, func() (err error) {
-		cell, err = c.runCell(ctx, call)
+		a.cell, err = c.runCell(ctx, call)
 		if err != nil {
 			return err
 		}
-		// A client that has cancelled its request ignores the answer.
+		c.recall(ctx, a.cell[0].Record.Sequence-1)
+		isPaused := a.cell.Last().Outcome == sandbox.OutcomePaused
+		if !isPaused {
+			a.result = withLanguageHint(joinResults(a.cell), call)
+			a.shown = groupDisplays(ctx, a.result.Displays, c.user)
+		}
+		// A client that has cancelled its request ignores the answer. Scaling takes time, so this comes after it.
 		delivered := ctx.Err() == nil
 		if delivered && call.target.handle != "" {
 			c.reachable.Store(true)
 		}
-		if cell.Last().Outcome == sandbox.OutcomePaused {
+		if isPaused {
 			c.askedAt = time.Now()
-			return nil
+		} else {
+			a.notice = c.history.add(call, a.cell, delivered)
 		}
-		res := joinResults(cell)
-		notice = joinNonEmpty(" ", c.history.add(call, &res, delivered), tooLargeNotice(cell))
 		return nil
 	})
-	return cell, notice, err
+	return a, err
+}
+
+// recall learns from the call at a place in the chain what an earlier process knew, if the conversation has just
+// rejoined its session. A call that was cut off is one whose client had gone.
+func (c *conversation) recall(ctx context.Context, sequence uint64) {
+	hasRejoined := c.hasRejoined
+	c.hasRejoined = false
+	if !hasRejoined || sequence == 0 {
+		return
+	}
+	req, cell, err := c.cellUpTo(ctx, sequence)
+	if err != nil {
+		return // The state flags are true all the same.
+	}
+	c.history.hadResults = true
+	if req.Code != "" {
+		*c.history.used(req.Language) = true
+	}
+	if outcome := cell.Last().Outcome; outcome == sandbox.OutcomeInterrupted || outcome == sandbox.OutcomeLost {
+		c.history.addUnseen(req.Code, cell)
+	}
 }
 
 // runCell begins a cell, or goes on with the one that the call has answers for. It needs the turn.
@@ -138,6 +177,8 @@ func (c *conversation) join(ctx context.Context, call *toolCall, access client.A
 			return sandbox.Refuse(sandbox.ReasonRequest, "%s", say("mcpUnknownHandle"))
 		}
 		err = c.create(ctx, call.MinimumIsolation, access)
+		// Nothing tells a conversation's first call from one whose sandbox has expired.
+		c.history.mayHaveExpired = call.target.named
 	}
 	if _, refused := sandbox.NotDispatchedReason(err); err != nil && !refused {
 		return &sandbox.Refusal{Reason: sandbox.ReasonEnvironment, Err: err} // No code has been sent.
@@ -162,6 +203,7 @@ func (c *conversation) rejoin(ctx context.Context) error {
 		return err
 	}
 	c.session = found
+	c.hasRejoined = true
 	c.opened = client.Access{Grants: info.Grants, Attributes: info.Attributes}
 	return nil
 }
@@ -169,6 +211,11 @@ func (c *conversation) rejoin(ctx context.Context) error {
 func (c *conversation) create(ctx context.Context, floor sandbox.Isolation, access client.Access) error {
 	c.isNew = false // Even a failed attempt may have made the session.
 	opened, err := c.config.Backend.open(ctx, c.user, c.key, floor, access)
+	refusal, refused := errors.AsType[*sandbox.Refusal](err)
+	isQuotaFull := refused && refusal.Reason == sandbox.ReasonCapacity && refusal.RetryAfter == 0
+	if isQuotaFull && c.all.expireOldest(ctx, c.user) {
+		opened, err = c.config.Backend.open(ctx, c.user, c.key, floor, access)
+	}
 	if err != nil {
 		return err
 	}

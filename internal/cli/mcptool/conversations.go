@@ -1,6 +1,9 @@
 package mcptool
 
 import (
+	"context"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -37,7 +40,7 @@ func (cs *conversations) acquire(t target) (*conversation, error) {
 		if len(cs.byKey) >= conversationsKept {
 			cs.dropOldest()
 		}
-		c = newConversation(cs.config, t)
+		c = newConversation(cs, t)
 		cs.byKey[t.key] = c
 	}
 	c.holders++
@@ -75,6 +78,29 @@ func (cs *conversations) dropOldest() {
 	if oldest != nil {
 		delete(cs.byKey, oldest.key)
 	}
+}
+
+// expireOldest ends a sandbox early to make room in a full quota, and reports whether there was one. No client says
+// when it is done with a handle, so nothing else would free the quota before the sandboxes expire. It takes the user's
+// least recently used one, but none that the application named or that this process is using.
+func (cs *conversations) expireOldest(ctx context.Context, user string) bool {
+	all, err := cs.config.Backend.list(ctx, user)
+	cs.mu.Lock()
+	all = slices.DeleteFunc(all, func(info sandbox.SessionInfo) bool {
+		c := cs.byKey[info.Key]
+		return info.User != user || !strings.HasPrefix(info.Key, handleKeyPrefix) || (c != nil && c.holders > 0)
+	})
+	cs.mu.Unlock()
+	if err != nil || len(all) == 0 {
+		return false
+	}
+	oldest := slices.MinFunc(all, func(a, b sandbox.SessionInfo) int { return a.LastUsed.Compare(b.LastUsed) })
+	found, _, err := cs.config.Backend.find(ctx, user, oldest.Key)
+	if err != nil || found.Close(ctx) != nil {
+		return false
+	}
+	cs.config.Logger.InfoContext(ctx, "a quota is full, so the user's least recently used sandbox has been deleted", "user", user)
+	return true
 }
 
 // close refuses new requests, and waits until every conversation has been released.

@@ -4,9 +4,12 @@ import (
 	"context"
 	"encoding/base64"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/admit"
 	"github.com/plimsoll-sandbox/plimsoll/internal/picture"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
@@ -16,8 +19,8 @@ const (
 	// displayRoom bounds the base64 of one result's displays, because clients cap a result at about a megabyte.
 	displayRoom   = 900_000
 	mimeTypeChars = 100
-	// resultPixels bounds the time that one result's pictures take to scale.
-	resultPixels = 4 * picture.MaxPixels
+	// scaleTime is how long a result waits for all its copies.
+	scaleTime = 20 * time.Second
 )
 
 // displays are what a cell displayed, grouped by where each goes in the tool's result.
@@ -41,7 +44,9 @@ type otherDisplay struct {
 
 // groupDisplays lists the first displays, and includes the data of each that still fits in displayRoom. A picture
 // that does not fit, or that a model's API could refuse, is replaced by a smaller copy while there is room.
-func groupDisplays(ctx context.Context, all []sandbox.Display) (grouped displays) {
+func groupDisplays(ctx context.Context, all []sandbox.Display, user string) (grouped displays) {
+	ctx, cancel := context.WithTimeout(ctx, scaleTime)
+	defer cancel()
 	listed := all[:min(len(all), displaysListed)]
 	room := displayRoom
 	fits := func(data []byte) bool {
@@ -52,7 +57,6 @@ func groupDisplays(ctx context.Context, all []sandbox.Display) (grouped displays
 		room -= size
 		return true
 	}
-	pixelsLeft := int64(resultPixels)
 	for index, d := range listed {
 		mimeType := clip(d.MIMEType, mimeTypeChars)
 		line := say("display", "mimeType", mimeType, "bytes", len(d.Data))
@@ -64,11 +68,7 @@ func groupDisplays(ctx context.Context, all []sandbox.Display) (grouped displays
 		case isPicture:
 			grouped.originals = append(grouped.originals, index)
 			line = say("displayTooLarge", "mimeType", mimeType, "bytes", len(d.Data))
-			if p.Pixels() > min(pixelsLeft, picture.MaxPixels) {
-				break
-			}
-			pixelsLeft -= p.Pixels()
-			if small, err := scaleInTurn(ctx, p); err == nil && fits(small.Data) {
+			if small, err := scaleInTurn(ctx, p, user); err == nil && fits(small.Data) {
 				line = say("displayScaled", "mimeType", mimeType, "bytes", len(d.Data))
 				grouped.images = append(grouped.images, &mcp.ImageContent{MIMEType: small.MIMEType, Data: small.Data})
 			}
@@ -80,17 +80,18 @@ func groupDisplays(ctx context.Context, all []sandbox.Display) (grouped displays
 	return grouped
 }
 
-// scaling lets one picture be scaled at a time, which bounds their memory.
-var scaling = make(chan struct{}, 1)
+// scaling lets one picture be scaled at a time, which bounds their memory. Users take turns at it.
+var scaling = sync.OnceValue(func() *admit.Gate {
+	return admit.NewGate("a turn to scale a picture", 1, admit.DefaultQueueLength, scaleTime)
+})
 
-func scaleInTurn(ctx context.Context, p picture.Picture) (picture.Picture, error) {
-	select {
-	case scaling <- struct{}{}:
-		defer func() { <-scaling }()
-		return p.Scale(ctx)
-	case <-ctx.Done():
-		return picture.Picture{}, ctx.Err()
+func scaleInTurn(ctx context.Context, p picture.Picture, user string) (picture.Picture, error) {
+	slot, err := scaling().Acquire(ctx, admit.CallerShare(user))
+	if err != nil {
+		return picture.Picture{}, err
 	}
+	defer slot.Release()
+	return p.Scale(ctx)
 }
 
 // displayText joins what a model can read of the displays: the plain text of each that has it, or else its

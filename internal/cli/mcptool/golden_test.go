@@ -172,7 +172,7 @@ func TestGoldenInputs(t *testing.T) {
 func TestGoldenResults(t *testing.T) {
 	for _, c := range readGolden(t).Results {
 		res := c.Result.result(1)
-		content := toResult(t.Context(), &res, presentation{budget: c.MaxOutputBytes}).Content
+		content := toResult(&answer{result: res, shown: groupDisplays(t.Context(), res.Displays, "")}, presentation{budget: c.MaxOutputBytes}).Content
 		text := content[0].(*mcp.TextContent).Text
 		var got any
 		if err := json.Unmarshal([]byte(text), &got); err != nil {
@@ -218,7 +218,7 @@ func TestGoldenConversations(t *testing.T) {
 	for _, c := range readGolden(t).Conversations {
 		backend := &scriptedBackend{}
 		own := mint("")
-		conversation := newConversation(&Config{Backend: backend}, own)
+		conversation := newConversation(&conversations{config: &Config{Backend: backend}}, own)
 		for i, call := range c.Calls {
 			ctx, stop := context.WithCancel(t.Context())
 			backend.call = call
@@ -229,8 +229,8 @@ func TestGoldenConversations(t *testing.T) {
 			}
 			parsed := Must(parseInput(Must(json.Marshal(arguments)), sandbox.LanguageJavaScript, nil))
 			parsed.target = own
-			cell, notice, err := conversation.run(ctx, parsed)
-			res := withLanguageHint(cell.Last(), parsed)
+			a, err := conversation.run(ctx, parsed)
+			res, notice := a.result, a.notice
 			stop()
 			if got := errorText(res.Error); call.Error != "" && got != call.Error {
 				t.Errorf("%s, call %d: got the error %q, want %q", c.Name, i+1, got, call.Error)

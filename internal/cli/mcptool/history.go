@@ -3,6 +3,7 @@ package mcptool
 import (
 	"strings"
 
+	"github.com/plimsoll-sandbox/plimsoll/client"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -19,6 +20,8 @@ type history struct {
 	hadResults bool
 	// expired is true while the model's latest result comes from a session that is gone.
 	expired bool
+	// mayHaveExpired is true if the session is new, and the model may have had results from another.
+	mayHaveExpired bool
 	// usedPython and usedJavaScript are true once that interpreter may have had variables.
 	usedPython, usedJavaScript bool
 	// unseen describes the latest calls whose results were not delivered.
@@ -34,8 +37,9 @@ func (h *history) expire() {
 }
 
 // add notes a call that has ended, and returns the notice for its result, which may be empty.
-func (h *history) add(call *toolCall, res *sandbox.Result, delivered bool) string {
-	notice := h.notice(call, res)
+func (h *history) add(call *toolCall, cell client.Cell, delivered bool) string {
+	res := joinResults(cell)
+	notice := joinNonEmpty(" ", h.notice(call, &res), rollbackNotice(cell), tooLargeNotice(cell))
 	// A new interpreter that could not parse the code is still empty.
 	unreadable := res.State.FreshInterpreter && res.Error != nil && res.Error.Name == "SyntaxError"
 	if call.Project == nil && !unreadable {
@@ -45,13 +49,13 @@ func (h *history) add(call *toolCall, res *sandbox.Result, delivered bool) strin
 		*h = history{hadResults: true, usedPython: h.usedPython, usedJavaScript: h.usedJavaScript}
 		return notice
 	}
-	h.addUnseen(call.source, res)
+	h.addUnseen(call.source, cell)
 	return notice
 }
 
 // addUnseen notes a call whose result the model never got.
-func (h *history) addUnseen(source string, res *sandbox.Result) {
-	h.unseen = append(h.unseen, unseenCall(source, res))
+func (h *history) addUnseen(source string, cell client.Cell) {
+	h.unseen = append(h.unseen, unseenCall(source, cell))
 	if len(h.unseen) > unseenShown {
 		h.unseen = h.unseen[1:]
 		h.olderUnseen++
@@ -75,6 +79,8 @@ func (h *history) notice(call *toolCall, res *sandbox.Result) string {
 	switch {
 	case h.expired:
 		sentences = append(sentences, say("noticeExpired"))
+	case h.mayHaveExpired:
+		sentences = append(sentences, say("mcpNewSandbox"))
 	case res.State.FreshInterpreter && call.Project == nil && !call.Restart && *h.used(call.Language):
 		sentences = append(sentences, say("noticeNewInterpreter"))
 	}
@@ -98,16 +104,19 @@ func whatWasLost(state sandbox.State) string {
 }
 
 // unseenCall says how a call's source began, how it ended, and what it changed.
-func unseenCall(source string, res *sandbox.Result) string {
+func unseenCall(source string, cell client.Cell) string {
+	res := joinResults(cell)
 	effect := say("unseenVariablesLost")
 	switch {
+	case rollbackNotice(cell) != "":
+		effect = rollbackNotice(cell)
 	case res.State.RolledBack:
 		effect = say("unseenRolledBack")
 	case res.State.StateKept:
 		effect = say("unseenKept")
 	}
 	text := say("unseenCall", "source", toJSON(clip(source, unseenSourceChars)), "outcome", res.Outcome, "effect", effect)
-	if changes, _ := changesOf(res, unseenChangesBytes); changes != nil {
+	if changes, _ := changesOf(&res, unseenChangesBytes); changes != nil {
 		text += " " + say("unseenChanges", "warning", changes.Warning, "calls", strings.Join(changes.Calls, "; "))
 	}
 	return text

@@ -19,7 +19,7 @@ func parse(arguments string) (*toolCall, error) {
 var sameAsClean = []string{
 	`{"code": "1", "restart": true, "files": [{"path": "a", "text": "hi"}]}`,
 	`{"code": "1", "restart": "true", "files": "[{\"path\": \"a\", \"text\": \"hi\"}]"}`,
-	`{"code": "1", "restart": true, "files": {"path": "a", "text": "hi"}, "language": "", "sandbox": ""}`,
+	`{"code": "1", "restart": "True", "files": {"path": "a", "text": "hi"}, "language": "", "sandbox": ""}`,
 	`{"code": "1", "restart": true, "files": "{\"path\": \"a\", \"text\": \"hi\"}", "language": " JavaScript "}`,
 	`{"code": "1", "restart": true, "files": ["{\"path\": \"a\", \"text\": \"hi\"}"], "language": null, "sandbox": "null"}`,
 	`{"code": "1", "restart": true, "files": [{"path": "a", "text": "hi", "base64": ""}]}`,
@@ -36,7 +36,7 @@ func TestArgumentsAreTakenAsClientsSendThem(t *testing.T) {
 			t.Errorf("%s: got %+v, %v", arguments, got, err)
 		}
 	}
-	for _, empty := range []string{`""`, `null`, `"null"`, `" "`} {
+	for _, empty := range []string{`""`, `null`, `"null"`, `"None"`, `" "`} {
 		got, err := parse(strings.ReplaceAll(`{"code": "1", "restart": _, "files": _, "language": _, "sandbox": _}`, "_", empty))
 		if err != nil || got.Restart || got.Files != nil || got.handle != "" || !got.defaulted {
 			t.Errorf("%s: got %+v, %v", empty, got, err)

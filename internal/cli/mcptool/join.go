@@ -42,6 +42,14 @@ func joinResults(cell client.Cell) sandbox.Result {
 	return joined
 }
 
+// rollbackNotice is for a cell that was rolled back to a pause, which the state flags cannot say.
+func rollbackNotice(cell client.Cell) string {
+	if len(cell) > 1 && cell.Last().State.RolledBack {
+		return say("rolledBackToPause")
+	}
+	return ""
+}
+
 // appendOutput keeps all before the first cut and all after the last, so that the whole has one cut at most.
 func appendOutput(first, next sandbox.Output) sandbox.Output {
 	joined := sandbox.Output{Head: first.Head, Tail: next.Tail, TotalBytes: first.TotalBytes + next.TotalBytes}

@@ -1,7 +1,6 @@
 package mcptool
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
@@ -80,19 +79,18 @@ func outputSchema() schema {
 type presentation struct {
 	// budget is how many bytes its texts take at most, in all.
 	budget int
-	notice string
 	// handle is empty if the model is not to know one.
 	handle string
-	// links reports whether the client can take links to resources. displays has the path of each display.
-	links    bool
-	displays []string
+	// links reports whether the client can take links to resources.
+	links bool
 	// keepStructured reports whether a result that has pictures has structured content too.
 	keepStructured bool
 }
 
 // toResult makes the tool's result. It never sets IsError, because code that failed has a result like any other.
-func toResult(ctx context.Context, res *sandbox.Result, how presentation) *mcp.CallToolResult {
-	shown := groupDisplays(ctx, res.Displays)
+func toResult(a *answer, how presentation) *mcp.CallToolResult {
+	res := &a.result
+	shown := a.shown
 	files := changedFiles(res)
 	budget := how.budget
 	out := output{
@@ -101,7 +99,7 @@ func toResult(ctx context.Context, res *sandbox.Result, how presentation) *mcp.C
 		FilesOmitted:     res.FilesTotal - int64(len(files)),
 		Outcome:          res.Outcome.String(),
 		ExitCode:         res.ExitCode,
-		Notice:           how.notice,
+		Notice:           a.notice,
 		FreshInterpreter: res.State.FreshInterpreter,
 		StateKept:        res.State.StateKept,
 		FilesPersist:     res.State.FilesPersist,
@@ -139,22 +137,23 @@ func toResult(ctx context.Context, res *sandbox.Result, how presentation) *mcp.C
 		result.StructuredContent = out
 	}
 	if how.links {
-		result.Content = append(result.Content, resourceLinks(how, files, res.Displays, shown.originals)...)
+		result.Content = append(result.Content, resourceLinks(a, files, how.handle)...)
 	}
 	return result
 }
 
-// resourceLinks links to the files that a call made or changed, and to the displays at the indexes in originals.
-func resourceLinks(how presentation, files []changedFile, all []sandbox.Display, originals []int) (links []mcp.Content) {
+// resourceLinks links to the files that a call made or changed, and to the pictures that the model did not get as they are.
+func resourceLinks(a *answer, files []changedFile, handle string) (links []mcp.Content) {
 	for _, file := range files {
 		if !file.Removed {
-			links = append(links, &mcp.ResourceLink{URI: fileURI(how.handle, file.Path), Name: file.Path, Size: file.Size})
+			links = append(links, &mcp.ResourceLink{URI: fileURI(handle, file.Path), Name: file.Path, Size: file.Size})
 		}
 	}
-	for _, index := range originals {
-		original := all[index]
+	places := displayPlaces(a.cell)
+	for _, index := range a.shown.originals {
+		original := a.result.Displays[index]
 		links = append(links, &mcp.ResourceLink{
-			URI:         resourceURI(how.handle, how.displays[index]),
+			URI:         resourceURI(handle, places[index]),
 			Name:        fmt.Sprintf("display-%d.%s", index+1, strings.TrimPrefix(original.MIMEType, "image/")),
 			MIMEType:    original.MIMEType,
 			Size:        new(int64(len(original.Data))),

@@ -112,18 +112,18 @@ func (c *conversation) resumeRetried(ctx context.Context, call *toolCall) (clien
 	return c.answerPauses(ctx, call, append(cell, res))
 }
 
-// cellUpTo fetches the source of the cell that made a record, and its results as far as that one.
-func (c *conversation) cellUpTo(ctx context.Context, sequence uint64) (source string, cell client.Cell, _ error) {
+// cellUpTo fetches the request that began the cell that made a record, and its results as far as that one.
+func (c *conversation) cellUpTo(ctx context.Context, sequence uint64) (_ sandbox.Request, cell client.Cell, _ error) {
 	for {
 		req, res, err := c.session.CallAt(ctx, sequence)
 		if err != nil {
-			return "", nil, err
+			return req, nil, err
 		}
 		cell = append(cell, res)
 		// Each resume that this server sends names the pause before it.
 		if req.Resume == nil || req.Resume.Sequence == 0 || req.Resume.Sequence >= sequence {
 			slices.Reverse(cell)
-			return req.Code, cell, nil
+			return req, cell, nil
 		}
 		sequence = req.Resume.Sequence
 	}
@@ -147,7 +147,7 @@ func (c *conversation) cancelAbandoned(ctx context.Context, call *toolCall) erro
 }
 
 func (c *conversation) cancelPause(ctx context.Context, sequence uint64) error {
-	source, cell, err := c.cellUpTo(ctx, sequence)
+	req, cell, err := c.cellUpTo(ctx, sequence)
 	if err != nil {
 		return err
 	}
@@ -155,8 +155,8 @@ func (c *conversation) cancelPause(ctx context.Context, sequence uint64) error {
 	if err != nil {
 		return err
 	}
-	joined := joinResults(append(cell, res))
-	c.history.addUnseen(source, &joined)
+	c.history.addUnseen(req.Code, append(cell, res))
+	c.hasRejoined = false // History now has the latest call.
 	return nil
 }
 

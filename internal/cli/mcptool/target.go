@@ -34,6 +34,8 @@ const (
 	conversationKey    = "plimsoll/conversation"
 	conversationHeader = "Plimsoll-Conversation"
 	maxNameBytes       = 128
+	// handleKeyPrefix starts the key of each session that has a handle. See sessionKey.
+	handleKeyPrefix = `["mcp","handle",`
 )
 
 // A target is the sandbox that a request is for.

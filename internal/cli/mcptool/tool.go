@@ -56,11 +56,11 @@ func (s *Server) executeCode(ctx context.Context, req *mcp.CallToolRequest) (*mc
 		call.OnOutput, stop = reportProgress(ctx, req.Session, token)
 		defer stop()
 	}
-	cell, notice, err := c.run(ctx, call)
+	a, err := c.run(ctx, call)
 	if err != nil {
 		return s.failure(err), nil
 	}
-	if last := cell.Last(); last.Outcome == sandbox.OutcomePaused {
+	if last := a.cell.Last(); last.Outcome == sandbox.OutcomePaused {
 		return inputRequired(&last, call.target.handle), nil
 	}
 
@@ -69,25 +69,27 @@ func (s *Server) executeCode(ctx context.Context, req *mcp.CallToolRequest) (*mc
 		connection.noteUse(call.target)
 	}
 	onOwnSandbox := connection != nil && connection.own == c && call.target.minted
-	res := withLanguageHint(joinResults(cell), call)
 	how := presentation{
 		budget:         s.config.MaxOutputBytes,
-		notice:         notice,
 		handle:         call.target.handle,
 		links:          req.ProtocolVersion() >= linksVersion,
-		displays:       displayPlaces(cell),
 		keepStructured: onOwnSandbox || s.config.State == StateConnection,
 	}
 	if ctx.Err() != nil && !c.reachable.Load() {
 		// The call was cut off before its sandbox had a name, and that is deleted along with it or its connection.
 		how.handle = ""
 		how.links = false
-		res.State.StateKept = false
-		res.State.FilesPersist = false
-	} else if s.config.EndsWithClient && res.Record.Sequence == 1 {
-		how.notice = joinNonEmpty(" ", notice, say("mcpNotStored"))
+		a.result.State.StateKept = false
+		a.result.State.FilesPersist = false
+		return toResult(&a, how), nil
 	}
-	return toResult(ctx, &res, how), nil
+	if call.target.minted && !onOwnSandbox && call.handle == "" {
+		a.notice = joinNonEmpty(" ", a.notice, say("mcpNoHandle"))
+	}
+	if s.config.EndsWithClient && a.cell[0].Record.Sequence == 1 {
+		a.notice = joinNonEmpty(" ", a.notice, say("mcpNotStored"))
+	}
+	return toResult(&a, how), nil
 }
 
 // newCall reads what a request asks for, and adds what the operator has decided.

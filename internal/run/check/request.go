@@ -177,8 +177,12 @@ func Request(desc *sandbox.Description, req *sandbox.Request) error {
 		}
 	}
 	if language != 0 && !slices.Contains(desc.Languages, language) {
+		var names []string
+		for _, offered := range desc.Languages {
+			names = append(names, offered.String())
+		}
 		return sandbox.Refuse(sandbox.ReasonUnsupported,
-			"the %s provider does not run %s: it runs %v", desc.Provider, language, desc.Languages)
+			"the %s provider does not run %s: it runs %s", desc.Provider, language, strings.Join(names, ", "))
 	}
 	var fileBytes int64
 	for _, file := range req.Files {

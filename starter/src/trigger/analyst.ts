@@ -1,4 +1,4 @@
-import { askForApprovals, withAttachmentsAsNames } from "@plimsoll-sandbox/sdk/trigger";
+import { askForApprovals, withAttachments } from "@plimsoll-sandbox/sdk/trigger";
 import { chat } from "@trigger.dev/sdk/ai";
 import { stepCountIs } from "ai";
 import { verifiedUser } from "../identity.js";
@@ -21,11 +21,14 @@ export const analyst = chat.agent({
     await sandbox().attachFrom(event, event.uiMessages, downloadAttachment);
   },
 
-  run: async ({ messages, tools, signal, streamText }) =>
+  run: async ({ chatId, clientData, messages, tools, signal, streamText }) =>
     streamText({
       model: model(),
       system,
-      messages: await withAttachmentsAsNames(messages, downloadAttachment),
+      messages: await withAttachments(messages, {
+        download: downloadAttachment,
+        user: verifiedUser({ chatId, clientData }),
+      }),
       tools,
       prepareStep: askForApprovals,
       abortSignal: signal,

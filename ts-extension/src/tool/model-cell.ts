@@ -53,7 +53,7 @@ export class ModelCell {
     const report = { result, firstSequence: results[0]?.record.sequence ?? 0, notices: [this.#approver.notice()] };
     if (results.at(-1)?.state.rolledBack && (wasResumed || results.length > 1)) {
       result.state = { ...result.state, rolledBack: false };
-      report.notices.push(wording.sdkRolledBackToPause);
+      report.notices.push(wording.rolledBackToPause);
     }
     // In either case the model may run the code again.
     if (hasFailed(result) || result.pending) report.notices.push(this.#toolsCalled(earlier));
