@@ -27,3 +27,16 @@ type SessionInfo struct {
 	// Origin is set for a fork.
 	Origin Origin
 }
+
+// An UnfinishedCall is a session's call that has no answer yet.
+type UnfinishedCall struct {
+	// RequestID is what to interrupt the call by, or to ask for its answer with.
+	RequestID string
+	// Running is false while the call waits for its turn, or for room on the daemon.
+	Running bool
+	// Language is zero unless the call is a cell.
+	Language Language
+	// Code is the first 8 KiB of a cell's source, and CodeTruncated says whether there is more.
+	Code          string
+	CodeTruncated bool
+}

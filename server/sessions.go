@@ -129,7 +129,19 @@ func (s service) StoreVariables(ctx context.Context, msg *pb.StoreVariablesReque
 }
 
 func (s service) GetSession(ctx context.Context, msg *pb.GetSessionRequest) (*pb.GetSessionResponse, error) {
-	return inSession(ctx, s, msg, func(session *sessions.Session) (*pb.GetSessionResponse, error) {
+	return inSession(ctx, s, msg, func(session *sessions.Session) (_ *pb.GetSessionResponse, err error) {
+		var unfinished []sandbox.UnfinishedCall
+		if msg.GetListUnfinished() {
+			unfinished, err = session.Unfinished(ctx)
+			if err != nil {
+				return nil, err
+			}
+			// The row is read again, so that a call which ended just before the list was made is in the chain.
+			session, err = s.sessions.Get(ctx, callOf(ctx).caller.Name, session.ID())
+			if err != nil {
+				return nil, err
+			}
+		}
 		latest, err := latestRecord(ctx, session)
 		info := session.Info()
 		if callOf(ctx).sessionToken != nil {
@@ -138,7 +150,12 @@ func (s service) GetSession(ctx context.Context, msg *pb.GetSessionRequest) (*pb
 			info.User = ""
 			info.Attributes = nil
 		}
-		return &pb.GetSessionResponse{RequestId: callOf(ctx).id, Session: protoconv.EncodeSession(info), Head: latest}, err
+		return &pb.GetSessionResponse{
+			RequestId:  callOf(ctx).id,
+			Session:    protoconv.EncodeSession(info),
+			Head:       latest,
+			Unfinished: protoconv.Map(unfinished, protoconv.EncodeUnfinished),
+		}, err
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -23,6 +24,9 @@ import (
 type call struct {
 	req    *sandbox.Request
 	cancel context.CancelCauseFunc
+	// arrived orders the calls that wait. claimed is set once this one has the next place in the chain.
+	arrived time.Time
+	claimed atomic.Bool
 	// res and err are set before done is closed.
 	done chan struct{}
 	res  sandbox.Result
@@ -50,7 +54,7 @@ func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result,
 	defer done()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	mine := &call{req: &req, cancel: cancel, done: make(chan struct{})}
+	mine := &call{req: &req, cancel: cancel, arrived: time.Now(), done: make(chan struct{})}
 	if earlier := active.addCall(mine); earlier != nil {
 		if record.RequestSHA256(earlier.req) != record.RequestSHA256(&req) {
 			return sandbox.Result{}, errOtherCall
@@ -60,7 +64,7 @@ func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result,
 	output := result.NewLiveOutput(req.OnOutput)
 	defer output.Drain() // This comes last, so that a slow reader holds neither the turn nor the answer.
 	defer active.finishCall(mine)
-	mine.res, mine.err = active.run(ctx, &req, output, maybeRepeated)
+	mine.res, mine.err = active.run(ctx, mine, output, maybeRepeated)
 	return mine.res, mine.err
 }
 
@@ -109,7 +113,8 @@ func (c *call) share(ctx context.Context) (sandbox.Result, error) {
 
 // run returns the stored answer of a repeated request, and dispatches any other. The look-up comes before
 // anything that could refuse the call, because a refusal promises that this request ID never ran.
-func (active *activeSession) run(ctx context.Context, req *sandbox.Request, output *result.LiveOutput, maybeRepeated bool) (res sandbox.Result, err error) {
+func (active *activeSession) run(ctx context.Context, c *call, output *result.LiveOutput, maybeRepeated bool) (res sandbox.Result, err error) {
+	req := c.req
 	for {
 		if maybeRepeated {
 			first, res, err := active.storedCall(ctx, req.ID)
@@ -120,12 +125,13 @@ func (active *activeSession) run(ctx context.Context, req *sandbox.Request, outp
 				return res, err
 			}
 		}
-		res, err = active.manager.dispatcher.Dispatch(ctx, req, &turn{activeSession: active}, output)
+		res, err = active.manager.dispatcher.Dispatch(ctx, req, &turn{activeSession: active, call: c}, output)
 		if _, nothingRan := sandbox.NotDispatchedReason(err); !nothingRan || !errors.Is(err, store.ErrStale) {
 			return res, err
 		}
 		// Another daemon changed the session first, perhaps with this very request.
 		maybeRepeated = true
+		c.claimed.Store(false)
 	}
 }
 

@@ -128,6 +128,7 @@ func (t *turn) claim(ctx context.Context, req *sandbox.Request) (_ store.Call, c
 		}
 	}
 	if err == nil {
+		t.call.claimed.Store(true)
 		t.chunks.handOver(ctx, claim.Chunks)
 	}
 	return claim, claimed, err

@@ -18,6 +18,8 @@ const maxWaiting = 64
 type turn struct {
 	*activeSession
 	row *store.Session
+	// call is nil in a turn that makes none.
+	call *call
 	// paused is the pause that the turn's call has ended in, until that is stored.
 	paused *run.Pause
 	// wasStoredWhole says whether the store has all the variables from just before the turn's call. It is set before

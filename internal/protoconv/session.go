@@ -45,6 +45,26 @@ func DecodeSession(s *pb.Session) sandbox.SessionInfo {
 	}
 }
 
+// EncodeUnfinished converts a call that has no answer yet.
+func EncodeUnfinished(c sandbox.UnfinishedCall) *pb.UnfinishedCall {
+	msg := &pb.UnfinishedCall{RequestId: c.RequestID, Running: c.Running, CodeTruncated: c.CodeTruncated}
+	if c.Language != 0 {
+		msg.Code = &pb.Code{Language: pb.Language(c.Language), Source: c.Code}
+	}
+	return msg
+}
+
+// DecodeUnfinished is the inverse of [EncodeUnfinished].
+func DecodeUnfinished(msg *pb.UnfinishedCall) sandbox.UnfinishedCall {
+	return sandbox.UnfinishedCall{
+		RequestID:     msg.GetRequestId(),
+		Running:       msg.GetRunning(),
+		Language:      sandbox.Language(msg.GetCode().GetLanguage()),
+		Code:          msg.GetCode().GetSource(),
+		CodeTruncated: msg.GetCodeTruncated(),
+	}
+}
+
 func encodeOrigin(o sandbox.Origin) *pb.Origin {
 	if o == (sandbox.Origin{}) {
 		return nil

@@ -108,6 +108,19 @@ func testReplicas(t *testing.T, server *Postgres, url string) {
 			t.Errorf("got %+v", res)
 		}
 	})
+	t.Run("list each other's running call", func(t *testing.T) {
+		pair := both("unfinished")
+		result := start(pair[0], "long")
+		listed := Must(pair[1].Unfinished(ctx))
+		if len(listed) != 1 || listed[0].RequestID != "long" || !listed[0].Running || !strings.HasPrefix(listed[0].Code, "var kept") {
+			t.Errorf("got %+v", listed)
+		}
+		pair[1].Interrupt(ctx, "long")
+		result()
+		if listed := Must(pair[1].Unfinished(ctx)); len(listed) != 0 {
+			t.Errorf("after its end, got %+v", listed)
+		}
+	})
 	t.Run("share quotas", func(t *testing.T) {
 		var all sync.WaitGroup
 		for i := range 12 {

@@ -536,11 +536,13 @@ func (x *ClaimPauseResponse) GetClaimed() bool {
 }
 
 type GetSessionRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Protocol      uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
-	SessionId     string                 `protobuf:"bytes,2,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Protocol  uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	SessionId string                 `protobuf:"bytes,2,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	// Asks for GetSessionResponse.unfinished.
+	ListUnfinished bool `protobuf:"varint,3,opt,name=list_unfinished,json=listUnfinished,proto3" json:"list_unfinished,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *GetSessionRequest) Reset() {
@@ -587,12 +589,22 @@ func (x *GetSessionRequest) GetSessionId() string {
 	return ""
 }
 
+func (x *GetSessionRequest) GetListUnfinished() bool {
+	if x != nil {
+		return x.ListUnfinished
+	}
+	return false
+}
+
 type GetSessionResponse struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	Session   *Session               `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
 	// The latest record. Absent while the chain is empty.
-	Head          *Record `protobuf:"bytes,3,opt,name=head,proto3" json:"head,omitempty"`
+	Head *Record `protobuf:"bytes,3,opt,name=head,proto3" json:"head,omitempty"`
+	// The call that is running, and then those that wait at this daemon, in the order that they arrived. A call
+	// that has left the list is in the chain as this answer has it, unless it was refused. No record covers the list.
+	Unfinished    []*UnfinishedCall `protobuf:"bytes,4,rep,name=unfinished,proto3" json:"unfinished,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -648,6 +660,86 @@ func (x *GetSessionResponse) GetHead() *Record {
 	return nil
 }
 
+func (x *GetSessionResponse) GetUnfinished() []*UnfinishedCall {
+	if x != nil {
+		return x.Unfinished
+	}
+	return nil
+}
+
+// UnfinishedCall is a session's call that has no answer yet.
+type UnfinishedCall struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What Interrupt and GetCall know it by.
+	RequestId string `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// False while it waits for its turn, or for room on the daemon.
+	Running bool `protobuf:"varint,2,opt,name=running,proto3" json:"running,omitempty"`
+	// For a cell, its language and the first 8 KiB of its source.
+	Code *Code `protobuf:"bytes,3,opt,name=code,proto3" json:"code,omitempty"`
+	// Whether the source is longer than that.
+	CodeTruncated bool `protobuf:"varint,4,opt,name=code_truncated,json=codeTruncated,proto3" json:"code_truncated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnfinishedCall) Reset() {
+	*x = UnfinishedCall{}
+	mi := &file_plimsoll_v1_session_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnfinishedCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnfinishedCall) ProtoMessage() {}
+
+func (x *UnfinishedCall) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_session_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnfinishedCall.ProtoReflect.Descriptor instead.
+func (*UnfinishedCall) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *UnfinishedCall) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *UnfinishedCall) GetRunning() bool {
+	if x != nil {
+		return x.Running
+	}
+	return false
+}
+
+func (x *UnfinishedCall) GetCode() *Code {
+	if x != nil {
+		return x.Code
+	}
+	return nil
+}
+
+func (x *UnfinishedCall) GetCodeTruncated() bool {
+	if x != nil {
+		return x.CodeTruncated
+	}
+	return false
+}
+
 type ListSessionsRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Protocol uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
@@ -665,7 +757,7 @@ type ListSessionsRequest struct {
 
 func (x *ListSessionsRequest) Reset() {
 	*x = ListSessionsRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -677,7 +769,7 @@ func (x *ListSessionsRequest) String() string {
 func (*ListSessionsRequest) ProtoMessage() {}
 
 func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[9]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -690,7 +782,7 @@ func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsRequest.ProtoReflect.Descriptor instead.
 func (*ListSessionsRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{9}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListSessionsRequest) GetProtocol() uint32 {
@@ -738,7 +830,7 @@ type ListSessionsResponse struct {
 
 func (x *ListSessionsResponse) Reset() {
 	*x = ListSessionsResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -750,7 +842,7 @@ func (x *ListSessionsResponse) String() string {
 func (*ListSessionsResponse) ProtoMessage() {}
 
 func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[10]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -763,7 +855,7 @@ func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsResponse.ProtoReflect.Descriptor instead.
 func (*ListSessionsResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{10}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListSessionsResponse) GetSessions() []*Session {
@@ -787,7 +879,7 @@ type ForkSessionRequest struct {
 
 func (x *ForkSessionRequest) Reset() {
 	*x = ForkSessionRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -799,7 +891,7 @@ func (x *ForkSessionRequest) String() string {
 func (*ForkSessionRequest) ProtoMessage() {}
 
 func (x *ForkSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[11]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -812,7 +904,7 @@ func (x *ForkSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForkSessionRequest.ProtoReflect.Descriptor instead.
 func (*ForkSessionRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{11}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ForkSessionRequest) GetProtocol() uint32 {
@@ -857,7 +949,7 @@ type ForkSessionResponse struct {
 
 func (x *ForkSessionResponse) Reset() {
 	*x = ForkSessionResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -869,7 +961,7 @@ func (x *ForkSessionResponse) String() string {
 func (*ForkSessionResponse) ProtoMessage() {}
 
 func (x *ForkSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[12]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -882,7 +974,7 @@ func (x *ForkSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForkSessionResponse.ProtoReflect.Descriptor instead.
 func (*ForkSessionResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{12}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ForkSessionResponse) GetSessionId() string {
@@ -928,7 +1020,7 @@ type GetCallRequest struct {
 
 func (x *GetCallRequest) Reset() {
 	*x = GetCallRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -940,7 +1032,7 @@ func (x *GetCallRequest) String() string {
 func (*GetCallRequest) ProtoMessage() {}
 
 func (x *GetCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[13]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -953,7 +1045,7 @@ func (x *GetCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallRequest.ProtoReflect.Descriptor instead.
 func (*GetCallRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{13}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetCallRequest) GetProtocol() uint32 {
@@ -1022,7 +1114,7 @@ type GetCallResponse struct {
 
 func (x *GetCallResponse) Reset() {
 	*x = GetCallResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[14]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1034,7 +1126,7 @@ func (x *GetCallResponse) String() string {
 func (*GetCallResponse) ProtoMessage() {}
 
 func (x *GetCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[14]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1047,7 +1139,7 @@ func (x *GetCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallResponse.ProtoReflect.Descriptor instead.
 func (*GetCallResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{14}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetCallResponse) GetRequest() *RunRequest {
@@ -1089,7 +1181,7 @@ type OpenSessionRequest struct {
 
 func (x *OpenSessionRequest) Reset() {
 	*x = OpenSessionRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[15]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1101,7 +1193,7 @@ func (x *OpenSessionRequest) String() string {
 func (*OpenSessionRequest) ProtoMessage() {}
 
 func (x *OpenSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[15]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1114,7 +1206,7 @@ func (x *OpenSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenSessionRequest.ProtoReflect.Descriptor instead.
 func (*OpenSessionRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{15}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *OpenSessionRequest) GetProtocol() uint32 {
@@ -1187,7 +1279,7 @@ type OpenSessionResponse struct {
 
 func (x *OpenSessionResponse) Reset() {
 	*x = OpenSessionResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[16]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1199,7 +1291,7 @@ func (x *OpenSessionResponse) String() string {
 func (*OpenSessionResponse) ProtoMessage() {}
 
 func (x *OpenSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[16]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1212,7 +1304,7 @@ func (x *OpenSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenSessionResponse.ProtoReflect.Descriptor instead.
 func (*OpenSessionResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{16}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *OpenSessionResponse) GetSessionId() string {
@@ -1288,7 +1380,7 @@ type CloseSessionRequest struct {
 
 func (x *CloseSessionRequest) Reset() {
 	*x = CloseSessionRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[17]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1300,7 +1392,7 @@ func (x *CloseSessionRequest) String() string {
 func (*CloseSessionRequest) ProtoMessage() {}
 
 func (x *CloseSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[17]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1313,7 +1405,7 @@ func (x *CloseSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSessionRequest.ProtoReflect.Descriptor instead.
 func (*CloseSessionRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{17}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CloseSessionRequest) GetProtocol() uint32 {
@@ -1338,7 +1430,7 @@ type CloseSessionResponse struct {
 
 func (x *CloseSessionResponse) Reset() {
 	*x = CloseSessionResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[18]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1350,7 +1442,7 @@ func (x *CloseSessionResponse) String() string {
 func (*CloseSessionResponse) ProtoMessage() {}
 
 func (x *CloseSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[18]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1363,7 +1455,7 @@ func (x *CloseSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseSessionResponse.ProtoReflect.Descriptor instead.
 func (*CloseSessionResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{18}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{19}
 }
 
 type ListRecordsRequest struct {
@@ -1380,7 +1472,7 @@ type ListRecordsRequest struct {
 
 func (x *ListRecordsRequest) Reset() {
 	*x = ListRecordsRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[19]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1392,7 +1484,7 @@ func (x *ListRecordsRequest) String() string {
 func (*ListRecordsRequest) ProtoMessage() {}
 
 func (x *ListRecordsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[19]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1405,7 +1497,7 @@ func (x *ListRecordsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecordsRequest.ProtoReflect.Descriptor instead.
 func (*ListRecordsRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{19}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListRecordsRequest) GetProtocol() uint32 {
@@ -1446,7 +1538,7 @@ type ListRecordsResponse struct {
 
 func (x *ListRecordsResponse) Reset() {
 	*x = ListRecordsResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[20]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1458,7 +1550,7 @@ func (x *ListRecordsResponse) String() string {
 func (*ListRecordsResponse) ProtoMessage() {}
 
 func (x *ListRecordsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[20]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1471,7 +1563,7 @@ func (x *ListRecordsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecordsResponse.ProtoReflect.Descriptor instead.
 func (*ListRecordsResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{20}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListRecordsResponse) GetRecords() []*Record {
@@ -1493,7 +1585,7 @@ type MintSessionTokenRequest struct {
 
 func (x *MintSessionTokenRequest) Reset() {
 	*x = MintSessionTokenRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[21]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1505,7 +1597,7 @@ func (x *MintSessionTokenRequest) String() string {
 func (*MintSessionTokenRequest) ProtoMessage() {}
 
 func (x *MintSessionTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[21]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1518,7 +1610,7 @@ func (x *MintSessionTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MintSessionTokenRequest.ProtoReflect.Descriptor instead.
 func (*MintSessionTokenRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{21}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *MintSessionTokenRequest) GetProtocol() uint32 {
@@ -1555,7 +1647,7 @@ type MintSessionTokenResponse struct {
 
 func (x *MintSessionTokenResponse) Reset() {
 	*x = MintSessionTokenResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[22]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1567,7 +1659,7 @@ func (x *MintSessionTokenResponse) String() string {
 func (*MintSessionTokenResponse) ProtoMessage() {}
 
 func (x *MintSessionTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[22]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1580,7 +1672,7 @@ func (x *MintSessionTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MintSessionTokenResponse.ProtoReflect.Descriptor instead.
 func (*MintSessionTokenResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{22}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *MintSessionTokenResponse) GetRequestId() string {
@@ -1659,16 +1751,26 @@ const file_plimsoll_v1_session_proto_rawDesc = "" +
 	"\x12ClaimPauseResponse\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x18\n" +
-	"\aclaimed\x18\x02 \x01(\bR\aclaimed\"N\n" +
+	"\aclaimed\x18\x02 \x01(\bR\aclaimed\"w\n" +
 	"\x11GetSessionRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1d\n" +
 	"\n" +
-	"session_id\x18\x02 \x01(\tR\tsessionId\"\x8c\x01\n" +
+	"session_id\x18\x02 \x01(\tR\tsessionId\x12'\n" +
+	"\x0flist_unfinished\x18\x03 \x01(\bR\x0elistUnfinished\"\xc9\x01\n" +
 	"\x12GetSessionResponse\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12.\n" +
 	"\asession\x18\x02 \x01(\v2\x14.plimsoll.v1.SessionR\asession\x12'\n" +
-	"\x04head\x18\x03 \x01(\v2\x13.plimsoll.v1.RecordR\x04head\"\x97\x01\n" +
+	"\x04head\x18\x03 \x01(\v2\x13.plimsoll.v1.RecordR\x04head\x12;\n" +
+	"\n" +
+	"unfinished\x18\x04 \x03(\v2\x1b.plimsoll.v1.UnfinishedCallR\n" +
+	"unfinished\"\x97\x01\n" +
+	"\x0eUnfinishedCall\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x18\n" +
+	"\arunning\x18\x02 \x01(\bR\arunning\x12%\n" +
+	"\x04code\x18\x03 \x01(\v2\x11.plimsoll.v1.CodeR\x04code\x12%\n" +
+	"\x0ecode_truncated\x18\x04 \x01(\bR\rcodeTruncated\"\x97\x01\n" +
 	"\x13ListSessionsRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x12\n" +
@@ -1771,7 +1873,7 @@ func file_plimsoll_v1_session_proto_rawDescGZIP() []byte {
 	return file_plimsoll_v1_session_proto_rawDescData
 }
 
-var file_plimsoll_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_plimsoll_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_plimsoll_v1_session_proto_goTypes = []any{
 	(*Session)(nil),                  // 0: plimsoll.v1.Session
 	(*EarlierState)(nil),             // 1: plimsoll.v1.EarlierState
@@ -1782,54 +1884,58 @@ var file_plimsoll_v1_session_proto_goTypes = []any{
 	(*ClaimPauseResponse)(nil),       // 6: plimsoll.v1.ClaimPauseResponse
 	(*GetSessionRequest)(nil),        // 7: plimsoll.v1.GetSessionRequest
 	(*GetSessionResponse)(nil),       // 8: plimsoll.v1.GetSessionResponse
-	(*ListSessionsRequest)(nil),      // 9: plimsoll.v1.ListSessionsRequest
-	(*ListSessionsResponse)(nil),     // 10: plimsoll.v1.ListSessionsResponse
-	(*ForkSessionRequest)(nil),       // 11: plimsoll.v1.ForkSessionRequest
-	(*ForkSessionResponse)(nil),      // 12: plimsoll.v1.ForkSessionResponse
-	(*GetCallRequest)(nil),           // 13: plimsoll.v1.GetCallRequest
-	(*GetCallResponse)(nil),          // 14: plimsoll.v1.GetCallResponse
-	(*OpenSessionRequest)(nil),       // 15: plimsoll.v1.OpenSessionRequest
-	(*OpenSessionResponse)(nil),      // 16: plimsoll.v1.OpenSessionResponse
-	(*CloseSessionRequest)(nil),      // 17: plimsoll.v1.CloseSessionRequest
-	(*CloseSessionResponse)(nil),     // 18: plimsoll.v1.CloseSessionResponse
-	(*ListRecordsRequest)(nil),       // 19: plimsoll.v1.ListRecordsRequest
-	(*ListRecordsResponse)(nil),      // 20: plimsoll.v1.ListRecordsResponse
-	(*MintSessionTokenRequest)(nil),  // 21: plimsoll.v1.MintSessionTokenRequest
-	(*MintSessionTokenResponse)(nil), // 22: plimsoll.v1.MintSessionTokenResponse
-	nil,                              // 23: plimsoll.v1.Session.AttributesEntry
-	nil,                              // 24: plimsoll.v1.OpenSessionRequest.AttributesEntry
-	nil,                              // 25: plimsoll.v1.OpenSessionResponse.AttributesEntry
-	(Isolation)(0),                   // 26: plimsoll.v1.Isolation
-	(*Origin)(nil),                   // 27: plimsoll.v1.Origin
-	(*Record)(nil),                   // 28: plimsoll.v1.Record
-	(*RunRequest)(nil),               // 29: plimsoll.v1.RunRequest
-	(*RunResponse)(nil),              // 30: plimsoll.v1.RunResponse
+	(*UnfinishedCall)(nil),           // 9: plimsoll.v1.UnfinishedCall
+	(*ListSessionsRequest)(nil),      // 10: plimsoll.v1.ListSessionsRequest
+	(*ListSessionsResponse)(nil),     // 11: plimsoll.v1.ListSessionsResponse
+	(*ForkSessionRequest)(nil),       // 12: plimsoll.v1.ForkSessionRequest
+	(*ForkSessionResponse)(nil),      // 13: plimsoll.v1.ForkSessionResponse
+	(*GetCallRequest)(nil),           // 14: plimsoll.v1.GetCallRequest
+	(*GetCallResponse)(nil),          // 15: plimsoll.v1.GetCallResponse
+	(*OpenSessionRequest)(nil),       // 16: plimsoll.v1.OpenSessionRequest
+	(*OpenSessionResponse)(nil),      // 17: plimsoll.v1.OpenSessionResponse
+	(*CloseSessionRequest)(nil),      // 18: plimsoll.v1.CloseSessionRequest
+	(*CloseSessionResponse)(nil),     // 19: plimsoll.v1.CloseSessionResponse
+	(*ListRecordsRequest)(nil),       // 20: plimsoll.v1.ListRecordsRequest
+	(*ListRecordsResponse)(nil),      // 21: plimsoll.v1.ListRecordsResponse
+	(*MintSessionTokenRequest)(nil),  // 22: plimsoll.v1.MintSessionTokenRequest
+	(*MintSessionTokenResponse)(nil), // 23: plimsoll.v1.MintSessionTokenResponse
+	nil,                              // 24: plimsoll.v1.Session.AttributesEntry
+	nil,                              // 25: plimsoll.v1.OpenSessionRequest.AttributesEntry
+	nil,                              // 26: plimsoll.v1.OpenSessionResponse.AttributesEntry
+	(Isolation)(0),                   // 27: plimsoll.v1.Isolation
+	(*Origin)(nil),                   // 28: plimsoll.v1.Origin
+	(*Record)(nil),                   // 29: plimsoll.v1.Record
+	(*Code)(nil),                     // 30: plimsoll.v1.Code
+	(*RunRequest)(nil),               // 31: plimsoll.v1.RunRequest
+	(*RunResponse)(nil),              // 32: plimsoll.v1.RunResponse
 }
 var file_plimsoll_v1_session_proto_depIdxs = []int32{
-	26, // 0: plimsoll.v1.Session.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	27, // 1: plimsoll.v1.Session.origin:type_name -> plimsoll.v1.Origin
-	23, // 2: plimsoll.v1.Session.attributes:type_name -> plimsoll.v1.Session.AttributesEntry
+	27, // 0: plimsoll.v1.Session.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	28, // 1: plimsoll.v1.Session.origin:type_name -> plimsoll.v1.Origin
+	24, // 2: plimsoll.v1.Session.attributes:type_name -> plimsoll.v1.Session.AttributesEntry
 	4,  // 3: plimsoll.v1.Session.pause:type_name -> plimsoll.v1.Pause
 	1,  // 4: plimsoll.v1.Session.earlier_states:type_name -> plimsoll.v1.EarlierState
 	1,  // 5: plimsoll.v1.StoreVariablesResponse.state:type_name -> plimsoll.v1.EarlierState
 	0,  // 6: plimsoll.v1.GetSessionResponse.session:type_name -> plimsoll.v1.Session
-	28, // 7: plimsoll.v1.GetSessionResponse.head:type_name -> plimsoll.v1.Record
-	0,  // 8: plimsoll.v1.ListSessionsResponse.sessions:type_name -> plimsoll.v1.Session
-	0,  // 9: plimsoll.v1.ForkSessionResponse.session:type_name -> plimsoll.v1.Session
-	29, // 10: plimsoll.v1.GetCallResponse.request:type_name -> plimsoll.v1.RunRequest
-	30, // 11: plimsoll.v1.GetCallResponse.response:type_name -> plimsoll.v1.RunResponse
-	26, // 12: plimsoll.v1.OpenSessionRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	24, // 13: plimsoll.v1.OpenSessionRequest.attributes:type_name -> plimsoll.v1.OpenSessionRequest.AttributesEntry
-	26, // 14: plimsoll.v1.OpenSessionResponse.isolation:type_name -> plimsoll.v1.Isolation
-	26, // 15: plimsoll.v1.OpenSessionResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	28, // 16: plimsoll.v1.OpenSessionResponse.head:type_name -> plimsoll.v1.Record
-	25, // 17: plimsoll.v1.OpenSessionResponse.attributes:type_name -> plimsoll.v1.OpenSessionResponse.AttributesEntry
-	28, // 18: plimsoll.v1.ListRecordsResponse.records:type_name -> plimsoll.v1.Record
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	29, // 7: plimsoll.v1.GetSessionResponse.head:type_name -> plimsoll.v1.Record
+	9,  // 8: plimsoll.v1.GetSessionResponse.unfinished:type_name -> plimsoll.v1.UnfinishedCall
+	30, // 9: plimsoll.v1.UnfinishedCall.code:type_name -> plimsoll.v1.Code
+	0,  // 10: plimsoll.v1.ListSessionsResponse.sessions:type_name -> plimsoll.v1.Session
+	0,  // 11: plimsoll.v1.ForkSessionResponse.session:type_name -> plimsoll.v1.Session
+	31, // 12: plimsoll.v1.GetCallResponse.request:type_name -> plimsoll.v1.RunRequest
+	32, // 13: plimsoll.v1.GetCallResponse.response:type_name -> plimsoll.v1.RunResponse
+	27, // 14: plimsoll.v1.OpenSessionRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	25, // 15: plimsoll.v1.OpenSessionRequest.attributes:type_name -> plimsoll.v1.OpenSessionRequest.AttributesEntry
+	27, // 16: plimsoll.v1.OpenSessionResponse.isolation:type_name -> plimsoll.v1.Isolation
+	27, // 17: plimsoll.v1.OpenSessionResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	29, // 18: plimsoll.v1.OpenSessionResponse.head:type_name -> plimsoll.v1.Record
+	26, // 19: plimsoll.v1.OpenSessionResponse.attributes:type_name -> plimsoll.v1.OpenSessionResponse.AttributesEntry
+	29, // 20: plimsoll.v1.ListRecordsResponse.records:type_name -> plimsoll.v1.Record
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_plimsoll_v1_session_proto_init() }
@@ -1839,8 +1945,8 @@ func file_plimsoll_v1_session_proto_init() {
 	}
 	file_plimsoll_v1_record_proto_init()
 	file_plimsoll_v1_run_proto_init()
-	file_plimsoll_v1_session_proto_msgTypes[11].OneofWrappers = []any{}
-	file_plimsoll_v1_session_proto_msgTypes[13].OneofWrappers = []any{
+	file_plimsoll_v1_session_proto_msgTypes[12].OneofWrappers = []any{}
+	file_plimsoll_v1_session_proto_msgTypes[14].OneofWrappers = []any{
 		(*GetCallRequest_RequestId)(nil),
 		(*GetCallRequest_Sequence)(nil),
 	}
@@ -1850,7 +1956,7 @@ func file_plimsoll_v1_session_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_session_proto_rawDesc), len(file_plimsoll_v1_session_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

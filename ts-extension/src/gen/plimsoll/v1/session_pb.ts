@@ -6,7 +6,7 @@ import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Origin, Record } from "./record_pb.js";
 import { file_plimsoll_v1_record } from "./record_pb.js";
-import type { Isolation, RunRequest, RunResponse } from "./run_pb.js";
+import type { Code, Isolation, RunRequest, RunResponse } from "./run_pb.js";
 import { file_plimsoll_v1_run } from "./run_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file plimsoll/v1/session.proto.
  */
 export const file_plimsoll_v1_session: GenFile = /*@__PURE__*/
-  fileDesc("ChlwbGltc29sbC92MS9zZXNzaW9uLnByb3RvEgtwbGltc29sbC52MSK1AwoHU2Vzc2lvbhISCgpzZXNzaW9uX2lkGAEgASgJEgsKA2tleRgCIAEoCRIMCgR1c2VyGAMgASgJEjEKEW1pbmltdW1faXNvbGF0aW9uGAQgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEg4KBmdyYW50cxgFIAMoCRISCgpjcmVhdGVkX3VzGAYgASgDEhQKDGxhc3RfdXNlZF91cxgHIAEoAxIQCghzZXF1ZW5jZRgIIAEoBBIUCgxzdG9yZWRfYnl0ZXMYCSABKAQSIwoGb3JpZ2luGAogASgLMhMucGxpbXNvbGwudjEuT3JpZ2luEjgKCmF0dHJpYnV0ZXMYCyADKAsyJC5wbGltc29sbC52MS5TZXNzaW9uLkF0dHJpYnV0ZXNFbnRyeRIhCgVwYXVzZRgMIAEoCzISLnBsaW1zb2xsLnYxLlBhdXNlEjEKDmVhcmxpZXJfc3RhdGVzGA0gAygLMhkucGxpbXNvbGwudjEuRWFybGllclN0YXRlGjEKD0F0dHJpYnV0ZXNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIi8KDEVhcmxpZXJTdGF0ZRIQCghzZXF1ZW5jZRgBIAEoBBINCgVleGFjdBgCIAEoCCI9ChVTdG9yZVZhcmlhYmxlc1JlcXVlc3QSEAoIcHJvdG9jb2wYASABKA0SEgoKc2Vzc2lvbl9pZBgCIAEoCSJWChZTdG9yZVZhcmlhYmxlc1Jlc3BvbnNlEhIKCnJlcXVlc3RfaWQYASABKAkSKAoFc3RhdGUYAiABKAsyGS5wbGltc29sbC52MS5FYXJsaWVyU3RhdGUiZgoFUGF1c2USEAoIc2VxdWVuY2UYASABKAQSFgoOZmlyc3Rfc2VxdWVuY2UYAiABKAQSDgoGZ3JhbnRzGAMgAygJEhIKCmV4cGlyZXNfdXMYBCABKAMSDwoHY2xhaW1lZBgFIAEoCCJdChFDbGFpbVBhdXNlUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDRISCgpzZXNzaW9uX2lkGAIgASgJEhAKCHNlcXVlbmNlGAMgASgEEhAKCGNsYWltYW50GAQgASgJIjkKEkNsYWltUGF1c2VSZXNwb25zZRISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2NsYWltZWQYAiABKAgiOQoRR2V0U2Vzc2lvblJlcXVlc3QSEAoIcHJvdG9jb2wYASABKA0SEgoKc2Vzc2lvbl9pZBgCIAEoCSJyChJHZXRTZXNzaW9uUmVzcG9uc2USEgoKcmVxdWVzdF9pZBgBIAEoCRIlCgdzZXNzaW9uGAIgASgLMhQucGxpbXNvbGwudjEuU2Vzc2lvbhIhCgRoZWFkGAMgASgLMhMucGxpbXNvbGwudjEuUmVjb3JkImsKE0xpc3RTZXNzaW9uc1JlcXVlc3QSEAoIcHJvdG9jb2wYASABKA0SCwoDa2V5GAIgASgJEgwKBHVzZXIYAyABKAkSGAoQYWZ0ZXJfc2Vzc2lvbl9pZBgEIAEoCRINCgVsaW1pdBgFIAEoDSI+ChRMaXN0U2Vzc2lvbnNSZXNwb25zZRImCghzZXNzaW9ucxgBIAMoCzIULnBsaW1zb2xsLnYxLlNlc3Npb24icQoSRm9ya1Nlc3Npb25SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkSCwoDa2V5GAMgASgJEhgKC2F0X3NlcXVlbmNlGAQgASgESACIAQFCDgoMX2F0X3NlcXVlbmNlIoABChNGb3JrU2Vzc2lvblJlc3BvbnNlEhIKCnNlc3Npb25faWQYASABKAkSEgoKcmVxdWVzdF9pZBgCIAEoCRIlCgdzZXNzaW9uGAMgASgLMhQucGxpbXNvbGwudjEuU2Vzc2lvbhIaChJpbnRlcnByZXRlcl9jb3BpZWQYBCABKAgiaAoOR2V0Q2FsbFJlcXVlc3QSEAoIcHJvdG9jb2wYASABKA0SEgoKc2Vzc2lvbl9pZBgCIAEoCRIUCgpyZXF1ZXN0X2lkGAMgASgJSAASEgoIc2VxdWVuY2UYBCABKARIAEIGCgRjYWxsImcKD0dldENhbGxSZXNwb25zZRIoCgdyZXF1ZXN0GAEgASgLMhcucGxpbXNvbGwudjEuUnVuUmVxdWVzdBIqCghyZXNwb25zZRgCIAEoCzIYLnBsaW1zb2xsLnYxLlJ1blJlc3BvbnNlIpICChJPcGVuU2Vzc2lvblJlcXVlc3QSEAoIcHJvdG9jb2wYASABKA0SCwoDa2V5GAIgASgJEjEKEW1pbmltdW1faXNvbGF0aW9uGAMgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEg4KBmdyYW50cxgEIAMoCRIUCgx3aWRlbl9ncmFudHMYBSABKAgSDAoEdXNlchgGIAEoCRJDCgphdHRyaWJ1dGVzGAcgAygLMi8ucGxpbXNvbGwudjEuT3BlblNlc3Npb25SZXF1ZXN0LkF0dHJpYnV0ZXNFbnRyeRoxCg9BdHRyaWJ1dGVzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASLqAgoTT3BlblNlc3Npb25SZXNwb25zZRISCgpzZXNzaW9uX2lkGAEgASgJEhIKCnJlcXVlc3RfaWQYAiABKAkSDwoHY3JlYXRlZBgDIAEoCBIQCghwcm92aWRlchgEIAEoCRIpCglpc29sYXRpb24YBSABKA4yFi5wbGltc29sbC52MS5Jc29sYXRpb24SMQoRbWluaW11bV9pc29sYXRpb24YBiABKA4yFi5wbGltc29sbC52MS5Jc29sYXRpb24SIQoEaGVhZBgHIAEoCzITLnBsaW1zb2xsLnYxLlJlY29yZBIOCgZncmFudHMYCCADKAkSRAoKYXR0cmlidXRlcxgJIAMoCzIwLnBsaW1zb2xsLnYxLk9wZW5TZXNzaW9uUmVzcG9uc2UuQXR0cmlidXRlc0VudHJ5GjEKD0F0dHJpYnV0ZXNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIjsKE0Nsb3NlU2Vzc2lvblJlcXVlc3QSEAoIcHJvdG9jb2wYASABKA0SEgoKc2Vzc2lvbl9pZBgCIAEoCSIWChRDbG9zZVNlc3Npb25SZXNwb25zZSJhChJMaXN0UmVjb3Jkc1JlcXVlc3QSEAoIcHJvdG9jb2wYASABKA0SEgoKc2Vzc2lvbl9pZBgCIAEoCRIWCg5hZnRlcl9zZXF1ZW5jZRgDIAEoBBINCgVsaW1pdBgEIAEoDSI7ChNMaXN0UmVjb3Jkc1Jlc3BvbnNlEiQKB3JlY29yZHMYASADKAsyEy5wbGltc29sbC52MS5SZWNvcmQiVAoXTWludFNlc3Npb25Ub2tlblJlcXVlc3QSEAoIcHJvdG9jb2wYASABKA0SEgoKc2Vzc2lvbl9pZBgCIAEoCRITCgtsaWZldGltZV9tcxgDIAEoDSJRChhNaW50U2Vzc2lvblRva2VuUmVzcG9uc2USEgoKcmVxdWVzdF9pZBgBIAEoCRINCgV0b2tlbhgCIAEoCRISCgpleHBpcmVzX3VzGAMgASgDQkFaP2dpdGh1Yi5jb20vcGxpbXNvbGwtc2FuZGJveC9wbGltc29sbC9nZW4vcGxpbXNvbGwvdjE7cGxpbXNvbGx2MWIGcHJvdG8z", [file_plimsoll_v1_record, file_plimsoll_v1_run]);
+  fileDesc("ChlwbGltc29sbC92MS9zZXNzaW9uLnByb3RvEgtwbGltc29sbC52MSK1AwoHU2Vzc2lvbhISCgpzZXNzaW9uX2lkGAEgASgJEgsKA2tleRgCIAEoCRIMCgR1c2VyGAMgASgJEjEKEW1pbmltdW1faXNvbGF0aW9uGAQgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEg4KBmdyYW50cxgFIAMoCRISCgpjcmVhdGVkX3VzGAYgASgDEhQKDGxhc3RfdXNlZF91cxgHIAEoAxIQCghzZXF1ZW5jZRgIIAEoBBIUCgxzdG9yZWRfYnl0ZXMYCSABKAQSIwoGb3JpZ2luGAogASgLMhMucGxpbXNvbGwudjEuT3JpZ2luEjgKCmF0dHJpYnV0ZXMYCyADKAsyJC5wbGltc29sbC52MS5TZXNzaW9uLkF0dHJpYnV0ZXNFbnRyeRIhCgVwYXVzZRgMIAEoCzISLnBsaW1zb2xsLnYxLlBhdXNlEjEKDmVhcmxpZXJfc3RhdGVzGA0gAygLMhkucGxpbXNvbGwudjEuRWFybGllclN0YXRlGjEKD0F0dHJpYnV0ZXNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIi8KDEVhcmxpZXJTdGF0ZRIQCghzZXF1ZW5jZRgBIAEoBBINCgVleGFjdBgCIAEoCCI9ChVTdG9yZVZhcmlhYmxlc1JlcXVlc3QSEAoIcHJvdG9jb2wYASABKA0SEgoKc2Vzc2lvbl9pZBgCIAEoCSJWChZTdG9yZVZhcmlhYmxlc1Jlc3BvbnNlEhIKCnJlcXVlc3RfaWQYASABKAkSKAoFc3RhdGUYAiABKAsyGS5wbGltc29sbC52MS5FYXJsaWVyU3RhdGUiZgoFUGF1c2USEAoIc2VxdWVuY2UYASABKAQSFgoOZmlyc3Rfc2VxdWVuY2UYAiABKAQSDgoGZ3JhbnRzGAMgAygJEhIKCmV4cGlyZXNfdXMYBCABKAMSDwoHY2xhaW1lZBgFIAEoCCJdChFDbGFpbVBhdXNlUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDRISCgpzZXNzaW9uX2lkGAIgASgJEhAKCHNlcXVlbmNlGAMgASgEEhAKCGNsYWltYW50GAQgASgJIjkKEkNsYWltUGF1c2VSZXNwb25zZRISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2NsYWltZWQYAiABKAgiUgoRR2V0U2Vzc2lvblJlcXVlc3QSEAoIcHJvdG9jb2wYASABKA0SEgoKc2Vzc2lvbl9pZBgCIAEoCRIXCg9saXN0X3VuZmluaXNoZWQYAyABKAgiowEKEkdldFNlc3Npb25SZXNwb25zZRISCgpyZXF1ZXN0X2lkGAEgASgJEiUKB3Nlc3Npb24YAiABKAsyFC5wbGltc29sbC52MS5TZXNzaW9uEiEKBGhlYWQYAyABKAsyEy5wbGltc29sbC52MS5SZWNvcmQSLwoKdW5maW5pc2hlZBgEIAMoCzIbLnBsaW1zb2xsLnYxLlVuZmluaXNoZWRDYWxsIm4KDlVuZmluaXNoZWRDYWxsEhIKCnJlcXVlc3RfaWQYASABKAkSDwoHcnVubmluZxgCIAEoCBIfCgRjb2RlGAMgASgLMhEucGxpbXNvbGwudjEuQ29kZRIWCg5jb2RlX3RydW5jYXRlZBgEIAEoCCJrChNMaXN0U2Vzc2lvbnNSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEgsKA2tleRgCIAEoCRIMCgR1c2VyGAMgASgJEhgKEGFmdGVyX3Nlc3Npb25faWQYBCABKAkSDQoFbGltaXQYBSABKA0iPgoUTGlzdFNlc3Npb25zUmVzcG9uc2USJgoIc2Vzc2lvbnMYASADKAsyFC5wbGltc29sbC52MS5TZXNzaW9uInEKEkZvcmtTZXNzaW9uUmVxdWVzdBIQCghwcm90b2NvbBgBIAEoDRISCgpzZXNzaW9uX2lkGAIgASgJEgsKA2tleRgDIAEoCRIYCgthdF9zZXF1ZW5jZRgEIAEoBEgAiAEBQg4KDF9hdF9zZXF1ZW5jZSKAAQoTRm9ya1Nlc3Npb25SZXNwb25zZRISCgpzZXNzaW9uX2lkGAEgASgJEhIKCnJlcXVlc3RfaWQYAiABKAkSJQoHc2Vzc2lvbhgDIAEoCzIULnBsaW1zb2xsLnYxLlNlc3Npb24SGgoSaW50ZXJwcmV0ZXJfY29waWVkGAQgASgIImgKDkdldENhbGxSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkSFAoKcmVxdWVzdF9pZBgDIAEoCUgAEhIKCHNlcXVlbmNlGAQgASgESABCBgoEY2FsbCJnCg9HZXRDYWxsUmVzcG9uc2USKAoHcmVxdWVzdBgBIAEoCzIXLnBsaW1zb2xsLnYxLlJ1blJlcXVlc3QSKgoIcmVzcG9uc2UYAiABKAsyGC5wbGltc29sbC52MS5SdW5SZXNwb25zZSKSAgoST3BlblNlc3Npb25SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEgsKA2tleRgCIAEoCRIxChFtaW5pbXVtX2lzb2xhdGlvbhgDIAEoDjIWLnBsaW1zb2xsLnYxLklzb2xhdGlvbhIOCgZncmFudHMYBCADKAkSFAoMd2lkZW5fZ3JhbnRzGAUgASgIEgwKBHVzZXIYBiABKAkSQwoKYXR0cmlidXRlcxgHIAMoCzIvLnBsaW1zb2xsLnYxLk9wZW5TZXNzaW9uUmVxdWVzdC5BdHRyaWJ1dGVzRW50cnkaMQoPQXR0cmlidXRlc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEi6gIKE09wZW5TZXNzaW9uUmVzcG9uc2USEgoKc2Vzc2lvbl9pZBgBIAEoCRISCgpyZXF1ZXN0X2lkGAIgASgJEg8KB2NyZWF0ZWQYAyABKAgSEAoIcHJvdmlkZXIYBCABKAkSKQoJaXNvbGF0aW9uGAUgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEjEKEW1pbmltdW1faXNvbGF0aW9uGAYgASgOMhYucGxpbXNvbGwudjEuSXNvbGF0aW9uEiEKBGhlYWQYByABKAsyEy5wbGltc29sbC52MS5SZWNvcmQSDgoGZ3JhbnRzGAggAygJEkQKCmF0dHJpYnV0ZXMYCSADKAsyMC5wbGltc29sbC52MS5PcGVuU2Vzc2lvblJlc3BvbnNlLkF0dHJpYnV0ZXNFbnRyeRoxCg9BdHRyaWJ1dGVzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASI7ChNDbG9zZVNlc3Npb25SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkiFgoUQ2xvc2VTZXNzaW9uUmVzcG9uc2UiYQoSTGlzdFJlY29yZHNSZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkSFgoOYWZ0ZXJfc2VxdWVuY2UYAyABKAQSDQoFbGltaXQYBCABKA0iOwoTTGlzdFJlY29yZHNSZXNwb25zZRIkCgdyZWNvcmRzGAEgAygLMhMucGxpbXNvbGwudjEuUmVjb3JkIlQKF01pbnRTZXNzaW9uVG9rZW5SZXF1ZXN0EhAKCHByb3RvY29sGAEgASgNEhIKCnNlc3Npb25faWQYAiABKAkSEwoLbGlmZXRpbWVfbXMYAyABKA0iUQoYTWludFNlc3Npb25Ub2tlblJlc3BvbnNlEhIKCnJlcXVlc3RfaWQYASABKAkSDQoFdG9rZW4YAiABKAkSEgoKZXhwaXJlc191cxgDIAEoA0JBWj9naXRodWIuY29tL3BsaW1zb2xsLXNhbmRib3gvcGxpbXNvbGwvZ2VuL3BsaW1zb2xsL3YxO3BsaW1zb2xsdjFiBnByb3RvMw", [file_plimsoll_v1_record, file_plimsoll_v1_run]);
 
 /**
  * Session is what is stored about a session.
@@ -307,6 +307,13 @@ export type GetSessionRequest = Message<"plimsoll.v1.GetSessionRequest"> & {
    * @generated from field: string session_id = 2;
    */
   sessionId: string;
+
+  /**
+   * Asks for GetSessionResponse.unfinished.
+   *
+   * @generated from field: bool list_unfinished = 3;
+   */
+  listUnfinished: boolean;
 };
 
 /**
@@ -336,6 +343,14 @@ export type GetSessionResponse = Message<"plimsoll.v1.GetSessionResponse"> & {
    * @generated from field: plimsoll.v1.Record head = 3;
    */
   head?: Record | undefined;
+
+  /**
+   * The call that is running, and then those that wait at this daemon, in the order that they arrived. A call
+   * that has left the list is in the chain as this answer has it, unless it was refused. No record covers the list.
+   *
+   * @generated from field: repeated plimsoll.v1.UnfinishedCall unfinished = 4;
+   */
+  unfinished: UnfinishedCall[];
 };
 
 /**
@@ -344,6 +359,48 @@ export type GetSessionResponse = Message<"plimsoll.v1.GetSessionResponse"> & {
  */
 export const GetSessionResponseSchema: GenMessage<GetSessionResponse> = /*@__PURE__*/
   messageDesc(file_plimsoll_v1_session, 8);
+
+/**
+ * UnfinishedCall is a session's call that has no answer yet.
+ *
+ * @generated from message plimsoll.v1.UnfinishedCall
+ */
+export type UnfinishedCall = Message<"plimsoll.v1.UnfinishedCall"> & {
+  /**
+   * What Interrupt and GetCall know it by.
+   *
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * False while it waits for its turn, or for room on the daemon.
+   *
+   * @generated from field: bool running = 2;
+   */
+  running: boolean;
+
+  /**
+   * For a cell, its language and the first 8 KiB of its source.
+   *
+   * @generated from field: plimsoll.v1.Code code = 3;
+   */
+  code?: Code | undefined;
+
+  /**
+   * Whether the source is longer than that.
+   *
+   * @generated from field: bool code_truncated = 4;
+   */
+  codeTruncated: boolean;
+};
+
+/**
+ * Describes the message plimsoll.v1.UnfinishedCall.
+ * Use `create(UnfinishedCallSchema)` to create a new message.
+ */
+export const UnfinishedCallSchema: GenMessage<UnfinishedCall> = /*@__PURE__*/
+  messageDesc(file_plimsoll_v1_session, 9);
 
 /**
  * @generated from message plimsoll.v1.ListSessionsRequest
@@ -388,7 +445,7 @@ export type ListSessionsRequest = Message<"plimsoll.v1.ListSessionsRequest"> & {
  * Use `create(ListSessionsRequestSchema)` to create a new message.
  */
 export const ListSessionsRequestSchema: GenMessage<ListSessionsRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 9);
+  messageDesc(file_plimsoll_v1_session, 10);
 
 /**
  * @generated from message plimsoll.v1.ListSessionsResponse
@@ -407,7 +464,7 @@ export type ListSessionsResponse = Message<"plimsoll.v1.ListSessionsResponse"> &
  * Use `create(ListSessionsResponseSchema)` to create a new message.
  */
 export const ListSessionsResponseSchema: GenMessage<ListSessionsResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 10);
+  messageDesc(file_plimsoll_v1_session, 11);
 
 /**
  * @generated from message plimsoll.v1.ForkSessionRequest
@@ -443,7 +500,7 @@ export type ForkSessionRequest = Message<"plimsoll.v1.ForkSessionRequest"> & {
  * Use `create(ForkSessionRequestSchema)` to create a new message.
  */
 export const ForkSessionRequestSchema: GenMessage<ForkSessionRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 11);
+  messageDesc(file_plimsoll_v1_session, 12);
 
 /**
  * @generated from message plimsoll.v1.ForkSessionResponse
@@ -479,7 +536,7 @@ export type ForkSessionResponse = Message<"plimsoll.v1.ForkSessionResponse"> & {
  * Use `create(ForkSessionResponseSchema)` to create a new message.
  */
 export const ForkSessionResponseSchema: GenMessage<ForkSessionResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 12);
+  messageDesc(file_plimsoll_v1_session, 13);
 
 /**
  * @generated from message plimsoll.v1.GetCallRequest
@@ -518,7 +575,7 @@ export type GetCallRequest = Message<"plimsoll.v1.GetCallRequest"> & {
  * Use `create(GetCallRequestSchema)` to create a new message.
  */
 export const GetCallRequestSchema: GenMessage<GetCallRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 13);
+  messageDesc(file_plimsoll_v1_session, 14);
 
 /**
  * @generated from message plimsoll.v1.GetCallResponse
@@ -542,7 +599,7 @@ export type GetCallResponse = Message<"plimsoll.v1.GetCallResponse"> & {
  * Use `create(GetCallResponseSchema)` to create a new message.
  */
 export const GetCallResponseSchema: GenMessage<GetCallResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 14);
+  messageDesc(file_plimsoll_v1_session, 15);
 
 /**
  * @generated from message plimsoll.v1.OpenSessionRequest
@@ -605,7 +662,7 @@ export type OpenSessionRequest = Message<"plimsoll.v1.OpenSessionRequest"> & {
  * Use `create(OpenSessionRequestSchema)` to create a new message.
  */
 export const OpenSessionRequestSchema: GenMessage<OpenSessionRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 15);
+  messageDesc(file_plimsoll_v1_session, 16);
 
 /**
  * @generated from message plimsoll.v1.OpenSessionResponse
@@ -670,7 +727,7 @@ export type OpenSessionResponse = Message<"plimsoll.v1.OpenSessionResponse"> & {
  * Use `create(OpenSessionResponseSchema)` to create a new message.
  */
 export const OpenSessionResponseSchema: GenMessage<OpenSessionResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 16);
+  messageDesc(file_plimsoll_v1_session, 17);
 
 /**
  * @generated from message plimsoll.v1.CloseSessionRequest
@@ -692,7 +749,7 @@ export type CloseSessionRequest = Message<"plimsoll.v1.CloseSessionRequest"> & {
  * Use `create(CloseSessionRequestSchema)` to create a new message.
  */
 export const CloseSessionRequestSchema: GenMessage<CloseSessionRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 17);
+  messageDesc(file_plimsoll_v1_session, 18);
 
 /**
  * @generated from message plimsoll.v1.CloseSessionResponse
@@ -705,7 +762,7 @@ export type CloseSessionResponse = Message<"plimsoll.v1.CloseSessionResponse"> &
  * Use `create(CloseSessionResponseSchema)` to create a new message.
  */
 export const CloseSessionResponseSchema: GenMessage<CloseSessionResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 18);
+  messageDesc(file_plimsoll_v1_session, 19);
 
 /**
  * @generated from message plimsoll.v1.ListRecordsRequest
@@ -741,7 +798,7 @@ export type ListRecordsRequest = Message<"plimsoll.v1.ListRecordsRequest"> & {
  * Use `create(ListRecordsRequestSchema)` to create a new message.
  */
 export const ListRecordsRequestSchema: GenMessage<ListRecordsRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 19);
+  messageDesc(file_plimsoll_v1_session, 20);
 
 /**
  * @generated from message plimsoll.v1.ListRecordsResponse
@@ -760,7 +817,7 @@ export type ListRecordsResponse = Message<"plimsoll.v1.ListRecordsResponse"> & {
  * Use `create(ListRecordsResponseSchema)` to create a new message.
  */
 export const ListRecordsResponseSchema: GenMessage<ListRecordsResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 20);
+  messageDesc(file_plimsoll_v1_session, 21);
 
 /**
  * @generated from message plimsoll.v1.MintSessionTokenRequest
@@ -789,7 +846,7 @@ export type MintSessionTokenRequest = Message<"plimsoll.v1.MintSessionTokenReque
  * Use `create(MintSessionTokenRequestSchema)` to create a new message.
  */
 export const MintSessionTokenRequestSchema: GenMessage<MintSessionTokenRequest> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 21);
+  messageDesc(file_plimsoll_v1_session, 22);
 
 /**
  * @generated from message plimsoll.v1.MintSessionTokenResponse
@@ -819,5 +876,5 @@ export type MintSessionTokenResponse = Message<"plimsoll.v1.MintSessionTokenResp
  * Use `create(MintSessionTokenResponseSchema)` to create a new message.
  */
 export const MintSessionTokenResponseSchema: GenMessage<MintSessionTokenResponse> = /*@__PURE__*/
-  messageDesc(file_plimsoll_v1_session, 22);
+  messageDesc(file_plimsoll_v1_session, 23);
 
