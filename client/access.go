@@ -100,7 +100,7 @@ func (s *Session) authorize(ctx context.Context, req *sandbox.Request) error {
 
 // pausedGrants returns the grants of the session's paused cell. Any error is a refusal.
 func (s *Session) pausedGrants(ctx context.Context) ([]string, error) {
-	msg, err := s.client.getSession(ctx, s.id)
+	msg, err := s.client.getSession(ctx, s.id, false)
 	if _, refused := sandbox.NotDispatchedReason(err); err != nil && !refused {
 		err = sandbox.Refuse(sandbox.ReasonEnvironment, "asking for the paused cell's grants: %w", err)
 	}

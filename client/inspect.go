@@ -44,7 +44,7 @@ func (c *Client) Sessions(ctx context.Context, filter SessionFilter) ([]sandbox.
 
 // Session rejoins one of the caller's sessions by its ID, and checks its whole chain.
 func (c *Client) Session(ctx context.Context, id string) (*Session, error) {
-	msg, err := c.getSession(ctx, id)
+	msg, err := c.getSession(ctx, id, false)
 	if err != nil {
 		return nil, err
 	}
@@ -71,10 +71,11 @@ func (c *Client) DeleteSession(ctx context.Context, id string) error {
 	return err
 }
 
-func (c *Client) getSession(ctx context.Context, id string) (*pb.GetSessionResponse, error) {
+func (c *Client) getSession(ctx context.Context, id string, listUnfinished bool) (*pb.GetSessionResponse, error) {
 	msg, requestID, err := ask(ctx, c, c.rpc.GetSession, &pb.GetSessionRequest{
-		Protocol:  protoconv.Protocol,
-		SessionId: id,
+		Protocol:       protoconv.Protocol,
+		SessionId:      id,
+		ListUnfinished: listUnfinished,
 	})
 	if err == nil && (msg.GetRequestId() != requestID || msg.GetSession().GetSessionId() != id || id == "") {
 		return nil, errOtherAnswer
@@ -84,11 +85,21 @@ func (c *Client) getSession(ctx context.Context, id string) (*pb.GetSessionRespo
 
 // Info returns what the daemon stores about the session. No receipt covers it.
 func (s *Session) Info(ctx context.Context) (sandbox.SessionInfo, error) {
-	msg, err := s.client.getSession(ctx, s.id)
+	msg, err := s.client.getSession(ctx, s.id, false)
 	if err != nil {
 		return sandbox.SessionInfo{}, err
 	}
 	return protoconv.DecodeSession(msg.GetSession()), nil
+}
+
+// Unfinished lists the session's call that is running, and then those that wait, whichever client sent them.
+// Of several daemons, only the one that answers has its waiting calls listed. No receipt covers the list.
+func (s *Session) Unfinished(ctx context.Context) ([]sandbox.UnfinishedCall, error) {
+	msg, err := s.client.getSession(ctx, s.id, true)
+	if err != nil {
+		return nil, err
+	}
+	return protoconv.Map(msg.GetUnfinished(), protoconv.DecodeUnfinished), nil
 }
 
 // Call returns the call with this request ID, and waits for one that is running. The

@@ -27,6 +27,8 @@ type proxy struct {
 	onFork    func(*pb.ForkSessionResponse)
 	onCall    func(*pb.GetCallResponse)
 	onOpen    func(*pb.OpenSessionResponse)
+	// onInterrupt answers in the daemon's place.
+	onInterrupt func(ctx context.Context) (*pb.InterruptResponse, error)
 }
 
 func (p *proxy) server(t *testing.T, daemonURL string) *httptest.Server {
@@ -109,6 +111,13 @@ func (p *proxy) ForkSession(ctx context.Context, msg *pb.ForkSessionRequest) (*p
 
 func (p *proxy) GetCall(ctx context.Context, msg *pb.GetCallRequest) (*pb.GetCallResponse, error) {
 	return relay(ctx, p.daemon.GetCall, msg, p.onCall)
+}
+
+func (p *proxy) Interrupt(ctx context.Context, msg *pb.InterruptRequest) (*pb.InterruptResponse, error) {
+	if p.onInterrupt != nil {
+		return p.onInterrupt(ctx)
+	}
+	return relay(ctx, p.daemon.Interrupt, msg, nil)
 }
 
 func (p *proxy) GetSession(ctx context.Context, msg *pb.GetSessionRequest) (*pb.GetSessionResponse, error) {

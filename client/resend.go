@@ -3,23 +3,14 @@ package client
 import (
 	"bytes"
 	"context"
-	"time"
 
-	pb "github.com/plimsoll-sandbox/plimsoll/gen/plimsoll/v1"
-	"github.com/plimsoll-sandbox/plimsoll/internal/base/wait"
 	"github.com/plimsoll-sandbox/plimsoll/internal/protoconv"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
-// This file gets a session's call its answer even if the connection breaks, the daemon restarts or the
-// caller cancels. Sending a call again is safe, because a session runs each request ID at most once.
-
-const (
-	// interruptWait is how long a cancelled call still waits for its result.
-	interruptWait = 5 * time.Second
-	interruptPoll = 50 * time.Millisecond
-)
+// This file gets a session's call its answer even if the connection breaks or the daemon restarts.
+// Sending a call again is safe, because a session runs each request ID at most once.
 
 // send gets a verified answer to a call, across broken connections and restarts. caller is the
 // caller's own context, which ctx outlives.
@@ -56,30 +47,6 @@ func (s *Session) send(ctx, caller context.Context, req sandbox.Request, maybeRe
 		return sandbox.Result{}, mayHaveRun(err)
 	}
 	return res, nil
-}
-
-// interruptOnCancel returns a context that outlives ctx for long enough to interrupt
-// the call and get its result.
-func (s *Session) interruptOnCancel(ctx context.Context, requestID string) (_ context.Context, stop func()) {
-	if ctx.Done() == nil {
-		return ctx, func() {}
-	}
-	outer, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	unwatch := context.AfterFunc(ctx, func() {
-		time.AfterFunc(interruptWait, cancel)
-		msg := &pb.InterruptRequest{Protocol: protoconv.Protocol, SessionId: s.id, RequestId: requestID}
-		for {
-			// The call may still be on its way to the daemon.
-			res, _, _ := askWhile(outer, s.client, s.client.rpc.Interrupt, msg, never)
-			if res.GetFound() || !wait.For(outer, interruptPoll) {
-				return
-			}
-		}
-	})
-	return outer, func() {
-		unwatch()
-		cancel()
-	}
 }
 
 // delivered remembers the chunks that the caller has been given. If the stream breaks, they are checked

@@ -166,7 +166,7 @@ func (s *Session) Close(ctx context.Context) error { return s.client.DeleteSessi
 // Run makes a call in the session. If the connection breaks or the daemon restarts, it
 // asks again under the same request ID, which never runs the code twice. A call that a
 // crash cut off gives a result with [sandbox.OutcomeLost]. Cancelling ctx interrupts
-// the code, and Run then waits a few seconds more for its result.
+// the code, and Run then waits a few seconds more for its result. If none comes, the error is a [*NotStoppedError].
 func (s *Session) Run(ctx context.Context, req sandbox.Request) (sandbox.Result, error) {
 	chosen := req.ID != ""
 	if err := s.authorize(ctx, &req); err != nil {
@@ -233,11 +233,11 @@ func (s *Session) run(ctx context.Context, req sandbox.Request, maybeRepeated bo
 	defer s.endTurn()
 
 	caller := ctx
-	ctx, stop := s.interruptOnCancel(caller, req.ID)
-	defer stop()
+	ctx, interrupt := s.interruptOnCancel(caller, req.ID)
+	defer interrupt.stop()
 	res, err := s.send(ctx, caller, req, maybeRepeated)
 	if err != nil {
-		return sandbox.Result{}, err
+		return sandbox.Result{}, interrupt.explain(caller, err)
 	}
 	if maybeRepeated {
 		err = s.checkInChain(ctx, res.Record)

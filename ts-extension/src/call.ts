@@ -18,6 +18,8 @@ interface Call {
   hangUp: AbortSignal | undefined;
   /** The caller's own signal, which ends a wait for a busy daemon. */
   signal: AbortSignal | undefined;
+  /** For a session's call that was aborted, says what came of the request to stop it. */
+  whyNotStopped?: () => string;
   onOutput: RunOptions["onOutput"];
   /** Checks the record's place in its session's chain. */
   link?: (record: PbRecord) => Promise<void>;
@@ -73,10 +75,20 @@ async function send(connection: Connection, call: Call, live: LiveOutput | undef
       const canResend = request.sessionId !== "" && mayBeRestarting(cause);
       if (canResend && (await backoff.wait(hangUp))) continue;
       if (refusal) throw refusal;
-      const problem = hangUp?.aborted ? "the call was aborted before its result came" : connection.explain(cause);
-      throw new MayHaveRunError(problem, { cause });
+      throw unanswered(connection, call, cause);
     }
   }
+}
+
+/** The error of a call that may have run, and whose result will not be waited for any longer. */
+function unanswered(connection: Connection, call: Call, cause: unknown): MayHaveRunError {
+  const { requestId, signal, whyNotStopped } = call;
+  if (!signal?.aborted) return new MayHaveRunError(connection.explain(cause), { cause });
+  // Outside a session, hanging up is what stops the code.
+  if (!whyNotStopped) return new MayHaveRunError("the call was aborted before its result came", { cause });
+  const error = new MayHaveRunError(`it may still be running, because ${whyNotStopped()}`, { cause });
+  error.notStopped = { requestId };
+  return error;
 }
 
 async function stream(connection: Connection, request: RunRequest, options: CallOptions, live: LiveOutput) {

@@ -13,7 +13,11 @@ import type {
   RunResponse,
 } from "./gen/plimsoll/v1/run_pb.js";
 import { type DescribeResponse, LimitsSchema } from "./gen/plimsoll/v1/service_pb.js";
-import type { EarlierState as PbEarlierState, Session } from "./gen/plimsoll/v1/session_pb.js";
+import type {
+  EarlierState as PbEarlierState,
+  UnfinishedCall as PbUnfinishedCall,
+  Session,
+} from "./gen/plimsoll/v1/session_pb.js";
 import { decodeKey } from "./key.js";
 import { toAnswer, toPause, toPendingCall } from "./pause/wire.js";
 import {
@@ -39,6 +43,7 @@ import type {
   RunResult,
   SessionInfo,
   StoredRequest,
+  UnfinishedCall,
 } from "./types.js";
 
 export function toResult(response: RunResponse, record: PbRecord): RunResult {
@@ -114,6 +119,14 @@ export function toSessionInfo(session: Session): SessionInfo {
     ...withOrigin(originOf(session)),
     ...(session.pause && { pause: toPause(session.pause) }),
     ...(session.earlierStates.length > 0 && { earlierStates: session.earlierStates.map(toEarlierState) }),
+  };
+}
+
+export function toUnfinishedCall({ requestId, running, code, codeTruncated }: PbUnfinishedCall): UnfinishedCall {
+  return {
+    requestId,
+    running,
+    ...(code && { code: code.source, language: nameOf(languages, code.language), codeTruncated }),
   };
 }
 

@@ -62,6 +62,11 @@ export class VerificationError extends PlimsollError {
 /** The code was sent, and no result came back. */
 export class MayHaveRunError extends PlimsollError {
   override readonly name = "MayHaveRunError";
+  /**
+   * Set if a session's call was aborted, and nothing shows that it has stopped. Pass the request ID to `interrupt` to
+   * try again, or to `session.call` to wait for the result.
+   */
+  notStopped?: { requestId: string };
 
   constructor(problem: string, options?: ErrorOptions) {
     super(false, problem, options);

@@ -1,6 +1,7 @@
 // The package's main entry: the client, its errors and the verifier. It needs none of the optional peers.
 
 export type { AccessOptions, Attributes, Credentials, ForUser } from "./access.js";
+export { interrupt, sessionActivity } from "./activity.js";
 export { Plimsoll } from "./client.js";
 export type { Check, RefusalReason } from "./errors.js";
 export { MayHaveRunError, NotDispatchedError, PlimsollError, VerificationError } from "./errors.js";
@@ -41,6 +42,7 @@ export type {
   RunRecord,
   RunResult,
   Session,
+  SessionActivity,
   SessionFilter,
   SessionInfo,
   SessionKey,
@@ -50,6 +52,7 @@ export type {
   StoredRequest,
   TrialOptions,
   TrialResult,
+  UnfinishedCall,
   UserSessionOptions,
 } from "./types.js";
 export type { Usage, UsageFilter, UsageReport } from "./usage.js";

@@ -5,13 +5,13 @@ import { type Access, type Attributes, refuseOtherAttributes } from "./access.js
 import { runCall } from "./call.js";
 import { Chain } from "./chain.js";
 import { type Connection, newRequestId, protocol, wasNotDelivered } from "./connection.js";
-import { toEarlierState, toRecord, toResult, toSessionInfo, toStoredRequest } from "./convert.js";
+import { toEarlierState, toRecord, toResult, toSessionInfo, toStoredRequest, toUnfinishedCall } from "./convert.js";
 import { tierName } from "./enums.js";
 import { abortedBeforeSending, isSessionGone, NotDispatchedError, verify, withoutCode } from "./errors.js";
 import { type RunRequest, RunRequestSchema, RunResponseSchema, type Upload } from "./gen/plimsoll/v1/run_pb.js";
 import type { ReadFileResponse } from "./gen/plimsoll/v1/service_pb.js";
 import type { GetCallRequest } from "./gen/plimsoll/v1/session_pb.js";
-import { interruptOnAbort } from "./interrupt.js";
+import { interruptOnAbort, sendInterrupt } from "./interrupt.js";
 import { encodeKey } from "./key.js";
 import type { ResumeOptions } from "./pause/types.js";
 import { sequenceOf } from "./pause/wire.js";
@@ -33,13 +33,18 @@ import type {
 import { onlyOptions, positiveInteger, refuseUnless, wellFormed } from "./validate.js";
 
 /** Fetches what the daemon stores about a session, and its latest record, which is not yet verified. */
-export async function getSession(connection: Connection, sessionId: string, signal?: AbortSignal) {
-  const request = { protocol, sessionId };
+export async function getSession(
+  connection: Connection,
+  sessionId: string,
+  signal?: AbortSignal,
+  listUnfinished = false,
+) {
+  const request = { protocol, sessionId, listUnfinished };
   const { requestId, answer } = await connection.sendWithoutCode((rpc, call) => rpc.getSession(request, call), signal);
   checkRequestId(answer, requestId);
   const { session } = answer;
   verify(sessionId && session?.sessionId === sessionId, "request_id", "it describes another session");
-  return { session, latest: answer.head };
+  return { session, latest: answer.head, unfinished: answer.unfinished };
 }
 
 /** What was learnt of a session when it was opened, rejoined or forked. */
@@ -66,6 +71,8 @@ export class RemoteSession implements Session {
   readonly interpreterCopied: boolean;
   readonly isolation: Isolation;
   readonly grants: readonly string[];
+  /** Gets each call's request ID just before it is sent. The console needs that to find its own among the session's. */
+  onSend: ((requestId: string) => void) | undefined;
   readonly #opened: Opened;
   readonly #connection: Connection;
   readonly #chain: Chain;
@@ -110,8 +117,8 @@ export class RemoteSession implements Session {
     return content;
   }
 
-  // The methods down to `records` are for the functions in pause/, files/ and rewind.ts. They are not part of `Session`,
-  // which applications also implement.
+  // The methods down to `records` are for the functions in pause/, files/, rewind.ts and activity.ts. They are
+  // not part of `Session`, which applications also implement.
 
   async sendCode(request: RunRequest, options: Pick<RunOptions, "grants" | "signal" | "onOutput">): Promise<RunResult> {
     const named = options.grants === undefined ? undefined : request.grants;
@@ -192,6 +199,18 @@ export class RemoteSession implements Session {
       verify(answer.state, "request_id", "it describes no state");
       return toEarlierState(answer.state);
     });
+  }
+
+  /** It does not join the queue, where it would wait for the very call that it is about. Nor does `interrupt`. */
+  activity(signal: AbortSignal | undefined) {
+    return withoutCode(async () => {
+      const { session, unfinished } = await getSession(this.#connection, this.id, signal, true);
+      return { sequence: Number(session.sequence), unfinished: unfinished.map(toUnfinishedCall) };
+    });
+  }
+
+  interrupt(requestId: string, signal: AbortSignal | undefined): Promise<boolean> {
+    return sendInterrupt(this.#connection, { sessionId: this.id, requestId }, signal);
   }
 
   /** Runs a task whose calls have a label at the end of their request IDs, where their receipts cover it. */
@@ -325,13 +344,16 @@ export class RemoteSession implements Session {
       await prepare?.();
       if (signal?.aborted) throw abortedBeforeSending(signal);
       const requestId = newRequestId() + this.#idSuffix;
-      const { hangUp, stop } = interruptOnAbort(this.#connection, { sessionId: this.id, requestId }, signal);
+      this.onSend?.(requestId);
+      const call = { sessionId: this.id, requestId };
+      const { hangUp, whyNotStopped, stop } = interruptOnAbort(this.#connection, call, signal);
       try {
         return await runCall(this.#connection, {
           requestId,
           request,
           hangUp,
           signal,
+          whyNotStopped,
           onOutput,
           link: (record) => this.#chain.link(record, hangUp),
         });

@@ -381,6 +381,26 @@ export interface SessionInfo {
   earlierStates?: EarlierState[];
 }
 
+/** What a session is doing. No receipt covers it. */
+export interface SessionActivity {
+  /** The length of its chain. A call that has left `unfinished` is within it, unless that call was refused. */
+  sequence: number;
+  /** The call that is running, and then those that wait. Of several daemons, only the one that answers lists those. */
+  unfinished: UnfinishedCall[];
+}
+
+/** A session's call that has no answer yet. */
+export interface UnfinishedCall {
+  requestId: string;
+  /** False while it waits for its turn, or for room on the daemon. */
+  running: boolean;
+  /** For a cell, the first 8 KiB of its source. */
+  code?: string;
+  /** Whether the source is longer than that. */
+  codeTruncated?: boolean;
+  language?: Language | undefined;
+}
+
 /** A state that a session can be rewound to, or forked at. */
 export interface EarlierState {
   /** That of the record which left it. Zero is how the session began. */

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { verifyChain } from "../src/index.js";
+import { interrupt, type MayHaveRunError, sessionActivity, verifyChain } from "../src/index.js";
 import { changeFirstChunk, cutAfterFirstFrame, inTurn, loseAnswer, on } from "./support/meddlers.js";
 import type { Meddler } from "./support/proxy.js";
 import {
@@ -185,6 +185,33 @@ describe("abort", () => {
     const session = await rig.client.openSession();
     const stop = new AbortController();
     rig.proxy.meddle = inTurn(() => new Promise(() => stop.abort()));
-    expect(await failure(session.run({ code: "1", signal: stop.signal }))).toMatchObject(mayHaveRun);
+    const error = await failure(session.run({ code: "1", signal: stop.signal }));
+    expect(error).toMatchObject(mayHaveRun);
+    expect(error.message).toContain("it may still be running, because the daemon did not find the call to stop");
+  });
+
+  const refuse: Meddler = (call, forward) => forward({ ...call, headers: { ...call.headers, authorization: "" } });
+  test.each<[string, Meddler]>([
+    ["failed: the token is missing or unknown", refuse],
+    ["failed: the connection to the daemon failed", () => Promise.reject(new Error("cut"))],
+    ["got no answer", () => new Promise(() => {})],
+  ])("says that the code may still be running if the request to stop it %s", async (problem, meddle) => {
+    const session = await rig.client.openSession();
+    const stop = new AbortController();
+    rig.proxy.meddle = on("Interrupt", meddle);
+    const code = "console.log('started'); await new Promise((done) => setTimeout(done, 50_000))";
+    const error = await failure(
+      session.run({ code, timeoutMs: 60_000, signal: stop.signal, onOutput: () => stop.abort() }),
+    );
+    expect(error.message).toContain(`it may still be running, because the request to stop it ${problem}`);
+    const requestId = (error as MayHaveRunError).notStopped?.requestId ?? "";
+    const running = { requestId, running: true, code, codeTruncated: false, language: "javascript" };
+    expect(await sessionActivity(session)).toEqual({ sequence: 0, unfinished: [running] });
+
+    rig.proxy.meddle = inTurn();
+    expect(await interrupt(session, "another")).toBe(false);
+    expect(await interrupt(session, requestId)).toBe(true);
+    expect((await session.call(requestId)).result.outcome).toBe("interrupted");
+    expect(await sessionActivity(session)).toEqual({ sequence: 1, unfinished: [] });
   });
 });
