@@ -14,7 +14,7 @@ import (
 )
 
 func (f *sessionsFlags) rewindCommand() *cobra.Command {
-	cmd := f.onSession("rewind {KEY | --id ID} RECORD", "Put a session's variables and files back to how a record left them", 1, f.rewind)
+	cmd := f.onSession("rewind {KEY | ID} RECORD", "Put a session's variables and files back to how a record left them", 1, f.rewind)
 	cmd.Flags().BoolVar(&f.allowFilesOnly, "allow-files-only", false, "end the interpreters if their variables cannot be brought back")
 	return cmd
 }

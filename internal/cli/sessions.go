@@ -35,8 +35,8 @@ func sessionsCommand() *cobra.Command {
 
 	list := &cobra.Command{Use: "list", Short: "List the sessions", Args: cobra.NoArgs, PreRunE: f.connect, RunE: f.list}
 	list.Flags().StringVar(&f.user, "user", "", "only those of the end user with this `name`")
-	show := f.onSession("show {KEY | --id ID}", "Verify a session's chain and list its calls", 0, f.show)
-	fork := f.onSession("fork {KEY | --id ID} [NEW_KEY]", "Copy a session and print the copy's ID", 1, f.fork)
+	show := f.onSession("show {KEY | ID}", "Verify a session's chain and list its calls", 0, f.show)
+	fork := f.onSession("fork {KEY | ID} [NEW_KEY]", "Copy a session and print the copy's ID", 1, f.fork)
 	fork.Flags().Func("at", "copy the state that this `record` left, in place of the present one", func(text string) error {
 		sequence, err := parseSequence(text)
 		f.at = &sequence
@@ -46,8 +46,8 @@ func sessionsCommand() *cobra.Command {
 	for _, c := range []*cobra.Command{list, show, fork, rewind} {
 		c.Flags().BoolVar(&f.json, "json", false, "print the API's JSON")
 	}
-	remove := f.onSession("close {KEY | --id ID}", "Delete a session, with its code, output and state", 0, f.close)
-	cancel := f.onSession("cancel {KEY | --id ID}", "Interrupt a session's paused cell, so that other code can run", 0, f.cancel)
+	remove := f.onSession("close {KEY | ID}", "Delete a session, with its code, output and state", 0, f.close)
+	cancel := f.onSession("cancel {KEY | ID}", "Interrupt a session's paused cell, so that other code can run", 0, f.cancel)
 	cmd.AddCommand(list, show, fork, rewind, cancel, remove)
 	return cmd
 }
@@ -57,18 +57,18 @@ func (f *sessionsFlags) connect(*cobra.Command, []string) (err error) {
 	return err
 }
 
-// onSession returns a subcommand that acts on one session, named by its key or by --id. Run gets the session's
+// onSession returns a subcommand that acts on one session, named by its key or its ID. Run gets the session's
 // ID, and up to extraArgs further arguments.
 func (f *sessionsFlags) onSession(use, short string, extraArgs int, run func(ctx context.Context, id string, args []string) error) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, PreRunE: f.connect}
-	cmd.Flags().StringVar(&f.id, "id", "", "name the session by its `ID`, in place of its key")
+	cmd.Flags().StringVar(&f.id, "id", "", "name the session by its `ID`, even if that is also another's key")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		byID := cmd.Flags().Changed("id")
 		switch {
 		case byID && len(args) > extraArgs:
 			return errors.New("give either the session's key or --id, not both")
 		case byID && f.id == "", !byID && (len(args) == 0 || args[0] == ""):
-			return errors.New("give the session's key, or --id")
+			return errors.New("give the session's key or ID")
 		}
 		return cobra.MaximumNArgs(extraArgs+1)(cmd, args)
 	}
@@ -77,10 +77,18 @@ func (f *sessionsFlags) onSession(use, short string, extraArgs int, run func(ctx
 			return run(cmd.Context(), f.id, args)
 		}
 		id, err := sessionID(cmd.Context(), f.client, args[0])
-		if err != nil {
+		if err == nil {
+			return run(cmd.Context(), id, args[1:])
+		}
+		if !errors.Is(err, sandbox.ErrSessionNotFound) {
 			return err
 		}
-		return run(cmd.Context(), id, args[1:])
+		// No session has that key, so it may be an ID, which is what the list prints first.
+		err = run(cmd.Context(), args[0], args[1:])
+		if errors.Is(err, sandbox.ErrSessionNotFound) {
+			return sandbox.Refuse(sandbox.ReasonRequest, "%w with the key or ID %q", sandbox.ErrSessionNotFound, args[0])
+		}
+		return err
 	}
 	return cmd
 }
@@ -92,7 +100,7 @@ func sessionID(ctx context.Context, c *client.Client, key string) (string, error
 		return "", err
 	}
 	if len(found) == 0 || found[0].Key != key {
-		return "", sandbox.Refuse(sandbox.ReasonRequest, "%w with the key %q", sandbox.ErrSessionNotFound, key)
+		return "", sandbox.Refuse(sandbox.ReasonRequest, "%w with the key %q: to name one by its ID, use --id", sandbox.ErrSessionNotFound, key)
 	}
 	return found[0].ID, nil
 }
