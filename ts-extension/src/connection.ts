@@ -1,5 +1,6 @@
 import { type CallOptions, type Client, Code, ConnectError, createClient } from "@connectrpc/connect";
 import { createConnectTransport } from "@connectrpc/connect-web";
+import { abortableFetch } from "./abortable-fetch.js";
 import { abortedBeforeSending, NotDispatchedError, refusalReasons } from "./errors.js";
 import { NotDispatchedSchema, SandboxService, UnansweredSchema } from "./gen/plimsoll/v1/service_pb.js";
 import { UsageService } from "./gen/plimsoll/v1/usage_pb.js";
@@ -71,7 +72,8 @@ export class Connection {
     this.#busyWaitMs = reconnectMs === 0 ? 0 : (busyWaitMs ?? defaultBusyWaitMs);
     keepBomInProtobuf();
     this.#settings = settings;
-    const { url, fetch } = settings;
+    const { url } = settings;
+    const fetch = abortableFetch(settings.fetch);
     // connect-web asks fetch to fail on a redirect, so the token and the code go only to this URL.
     const transport = createConnectTransport({ baseUrl: url.origin + url.pathname, useBinaryFormat: true, fetch });
     this.rpc = { ...createClient(SandboxService, transport), ...createClient(UsageService, transport) };
