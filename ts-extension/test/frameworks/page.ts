@@ -17,7 +17,7 @@ const style = `
 :root { color-scheme: light dark; --line: #1769aa; --bad: #c5362c; font: 16px/1.5 system-ui, sans-serif }
 @media (prefers-color-scheme: dark) { :root { --line: #6db8f2; --bad: #ff8a80 } }
 body { max-width: 54rem; margin: 0 auto; padding: 1rem }
-header { position: sticky; top: 0; background: Canvas; padding: .5rem 0; border-bottom: 1px solid GrayText }
+header { position: sticky; top: 0; z-index: 1; background: Canvas; padding: .5rem 0; border-bottom: 1px solid GrayText }
 header div { display: grid; grid-template-columns: repeat(3, 1fr); text-align: center; font-weight: 600; margin-top: .5rem }
 button { font: inherit; padding: .2rem .8rem }
 ol { list-style: none; padding: 0 }
