@@ -70,14 +70,16 @@ func (l *consoleLink) print(ctx context.Context) error {
 		}
 		return err
 	}
-	// The token goes in the URL's fragment, which a browser never sends to a server.
+	// The key is there so that the page can say how to get another link.
 	fragment := url.Values{
 		"session": {session.ID()},
-		"token":   {token},
+		"key":     {key},
 		"expires": {strconv.FormatInt(expires.UnixMilli(), 10)},
 	}
 	notify(printable(fmt.Sprintf("this link works until %s; for another, use --session %q", expires.Format(time.TimeOnly), key)))
 	// The path is spelled out, because importing package console would embed its files in this program.
-	_, err = fmt.Printf("%s/console/#%s\n", strings.TrimRight(daemon, "/"), fragment.Encode())
+	// The token goes in the URL's fragment, which a browser never sends to a server. It comes last, so that a
+	// link which was cut off is refused, and never works with a wrong key or expiry.
+	_, err = fmt.Printf("%s/console/#%s&token=%s\n", strings.TrimRight(daemon, "/"), fragment.Encode(), url.QueryEscape(token))
 	return err
 }

@@ -7,14 +7,23 @@ import {
   VerificationError,
 } from "../src/index.js";
 import { button, element } from "./dom.js";
+import type { Draft } from "./drafts.js";
 import { duration, languageNames, messageOf, problemOf, size } from "./format.js";
+import { LiveView } from "./live.js";
 import { answerLine } from "./pause.js";
 import { resultViews } from "./result.js";
 import { rewindViews } from "./rewind.js";
 
 /** What a call sent: code, the steps of a project, the answers to a pause, a rewind, or only files. */
 export type Source = Pick<StoredRequest, "code" | "language" | "steps" | "remove" | "resume" | "rewind"> &
-  Partial<Pick<StoredRequest, "files">> & { upload?: { path: string; size: number } };
+  Partial<Pick<StoredRequest, "files">> & { upload?: { path: string; size: number }; codeTruncated?: boolean };
+
+/** What is known of a call that has no result yet. */
+export interface Progress {
+  state: "running" | "waiting" | "unknown";
+  label: string;
+  note?: string;
+}
 
 /** The label for each outcome. Success needs none. */
 const endings: Record<Outcome | "paused", string> = {
@@ -27,10 +36,6 @@ const endings: Record<Outcome | "paused", string> = {
   paused: "Paused",
 };
 
-// A loop can print without end, so only the newest live output stays in the page.
-const maxLiveChunks = 500;
-const maxLiveCharacters = 100_000;
-
 /** One call in the notebook: what was sent, and then what came of it. */
 export class Cell {
   readonly view: HTMLElement;
@@ -38,28 +43,31 @@ export class Cell {
   readonly #summary = element("span", "summary");
   readonly #status = element("span", "status");
   readonly #output = element("div", "output");
-  readonly #live = element("pre");
+  readonly #note = element("p", "progress");
   readonly #undone = element("span", "hint");
   readonly #isRewind: boolean;
-  #liveCharacters = 0;
+  #live: LiveView | undefined;
+  #stopButton: HTMLElement | undefined;
 
-  constructor(sent: Source, edit: () => void) {
-    const { code, steps } = sent;
+  constructor(sent: Source, edit: (cell: Draft) => void) {
+    const { code, language, codeTruncated, steps } = sent;
     this.#isRewind = sent.rewind !== undefined;
     const written = fileLabels(sent);
     const kind = kindOf(sent);
     const source =
       code ?? steps?.map((step) => `$ ${step}`).join("\n") ?? sent.resume?.answers.map(answerLine).join("\n");
-    const editButton = code !== undefined && button("Edit", edit);
+    // The button outlives the call. It uses bind, because a closure made here could keep the files in memory.
+    const isWhole = code !== undefined && language !== undefined && !codeTruncated;
+    const editButton = isWhole && button("Edit", edit.bind(undefined, { code, language }));
     this.view = element(
       "article",
       "cell",
       element("header", "", this.#number, kind, this.#summary, editButton, this.#status),
       written.length > 0 && element("p", "written", written.join(", ")),
-      source && element("pre", "source", source),
+      source && element("pre", "source", source, codeTruncated && "\n[... the rest comes with its result ...]"),
       this.#output,
+      this.#note,
     );
-    this.#setState("running", "Running, not yet verified");
   }
 
   /** How it ended, in words for a screen reader. */
@@ -68,20 +76,31 @@ export class Cell {
   }
 
   /** Shows live output, which is not yet verified. */
-  stream({ stream, text }: OutputChunk): void {
-    const live = this.#live;
-    if (!live.parentNode) this.#output.append(element("div", "live", live));
-    const kept = text.slice(-maxLiveCharacters);
-    live.append(element("span", stream, kept));
-    this.#liveCharacters += kept.length;
-    while (this.#liveCharacters > maxLiveCharacters || live.childElementCount > maxLiveChunks) {
-      this.#liveCharacters -= live.firstChild?.textContent?.length ?? 0;
-      live.firstChild?.remove();
+  stream(chunk: OutputChunk): void {
+    if (!this.#live) {
+      this.#live = new LiveView();
+      this.#output.append(this.#live.view);
     }
+    this.#live.add(chunk);
+  }
+
+  /** Shows that the call has no result yet, and offers to stop it. */
+  showProgress({ state, label, note = "" }: Progress, stop: () => void): void {
+    if (!this.#stopButton) {
+      this.#stopButton = button("Stop", stop);
+      this.#stopButton.setAttribute("aria-label", "Stop this call");
+      this.#status.before(this.#stopButton);
+      // The call may have been given up as unanswered, and then have turned up after all.
+      this.#output.replaceChildren();
+      this.#live = undefined;
+    }
+    this.view.dataset.state = state;
+    this.#status.textContent = label;
+    this.#note.textContent = note;
   }
 
   /** Shows how far an upload has come. */
-  showProgress(done: number, total: number): void {
+  showUploaded(done: number, total: number): void {
     this.#summary.textContent = `${size(done)} of ${size(total)}`;
   }
 
@@ -113,6 +132,14 @@ export class Cell {
     }
   }
 
+  /** Shows that no answer came, and that the daemon does not list the call. */
+  showMissing(): void {
+    if (this.view.dataset.state === "unanswered") return;
+    const note = "No answer came, and the daemon is not running this call. If it ran, it has a cell of its own.";
+    this.#output.replaceChildren(element("p", "note", note));
+    this.#setState("unanswered", "No answer");
+  }
+
   /** Shows that a past call could not be fetched. That call did run, so the label is never "Nothing ran". */
   failToLoad(sequence: number, error: unknown): void {
     this.#number.textContent = `${sequence}`;
@@ -121,9 +148,13 @@ export class Cell {
     else this.#setState("unanswered", "Not loaded");
   }
 
+  /** Shows how the call has ended. */
   #setState(state: string, label: string): void {
     this.view.dataset.state = state;
     this.#status.textContent = label;
+    this.#note.textContent = "";
+    this.#stopButton?.remove();
+    this.#stopButton = undefined;
   }
 }
 

@@ -1,7 +1,7 @@
 /** A falsy child is left out, so that a caller can write `condition && child`. */
 type Child = Node | string | false | undefined;
 
-/** Makes an element. A string child is always text: nothing in the console parses markup. */
+/** Makes an element. A string child is always text, and never markup. */
 export function element<Tag extends keyof HTMLElementTagNameMap>(tag: Tag, className = "", ...children: Child[]) {
   const created = document.createElement(tag);
   if (className) created.className = className;

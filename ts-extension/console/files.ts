@@ -1,12 +1,14 @@
-import { downloadFile, type Session } from "../src/index.js";
+import { downloadFile, type Session, type SessionActivity } from "../src/index.js";
+import { Queue } from "../src/queue.js";
 import { button, byId, element } from "./dom.js";
 import { problemOf, size } from "./format.js";
+import { chooseName } from "./name-clash.js";
 import { save } from "./save.js";
 
 interface Options {
-  session: Session;
+  session(): Session;
   /** It shows its own failure, in the notebook. */
-  upload(file: File): Promise<unknown>;
+  upload(path: string, file: File): Promise<unknown>;
   onError(error: unknown): void;
 }
 
@@ -14,7 +16,12 @@ interface Options {
 export class FilesPanel {
   readonly #list = byId("files", HTMLElement);
   readonly #problem = byId("files-problem", HTMLElement);
+  readonly #note = byId("files-note", HTMLElement);
   readonly #options: Options;
+  /** Files are added one at a time, so that each sees the names of those before it. */
+  readonly #additions = new Queue();
+  /** The length of the chain when the list was last asked for. */
+  #listedAt: number | undefined;
 
   constructor(options: Options) {
     this.#options = options;
@@ -36,28 +43,49 @@ export class FilesPanel {
     }
   }
 
-  refresh(): Promise<void> {
-    return this.#attempt(async () => {
-      const rows = document.createDocumentFragment();
-      for (const file of await this.#options.session.listFiles()) {
-        const name = button(file.path, () => this.#attempt(() => this.#download(file.path)));
-        name.setAttribute("aria-label", `Download ${file.path}`);
-        rows.append(element("li", "", name, element("span", "hint", size(file.size))));
-      }
-      this.#list.replaceChildren(rows);
-    });
+  /** Renews the list if the chain has grown. It does not ask during a call, because the question would wait for that. */
+  follow({ sequence, unfinished }: SessionActivity): void {
+    const isBusy = unfinished.length > 0;
+    this.#note.textContent = isBusy ? "Files are listed, added and saved once the running call has ended." : "";
+    if (isBusy || sequence === this.#listedAt) return;
+    this.#listedAt = sequence;
+    void this.#attempt(() => this.#refresh());
+  }
+
+  async #refresh(): Promise<void> {
+    const files = await this.#options
+      .session()
+      .listFiles()
+      .catch((error) => {
+        this.#listedAt = undefined;
+        throw error;
+      });
+    const rows = document.createDocumentFragment();
+    for (const file of files) {
+      const name = button(file.path, () => this.#attempt(() => this.#download(file.path)));
+      name.setAttribute("aria-label", `Download ${file.path}`);
+      rows.append(element("li", "", name, element("span", "hint", size(file.size))));
+    }
+    this.#list.replaceChildren(rows);
   }
 
   async #download(path: string): Promise<void> {
-    const { body } = await downloadFile(this.#options.session, path);
+    const { body } = await downloadFile(this.#options.session(), path);
     const parts: Blob[] = [];
     // A Response would read the stream in one step, but Chromium then hides why it failed.
     await body.pipeTo(new WritableStream({ write: (part) => void parts.push(new Blob([part.slice()])) }));
     save(path.slice(path.lastIndexOf("/") + 1), new Blob(parts));
   }
 
-  async #add(files: File[]): Promise<void> {
-    for (const file of files) await this.#options.upload(file);
+  #add(files: File[]): Promise<void> {
+    return this.#additions.add(async () => {
+      for (const file of files) {
+        // The list in the page may be behind, so the daemon is asked.
+        const listed = await this.#options.session().listFiles();
+        const path = await chooseName(file.name, new Set(listed.map((each) => each.path)));
+        if (path !== undefined) await this.#options.upload(path, file);
+      }
+    });
   }
 
   /** Runs a task, and shows its error in the panel. */

@@ -1,159 +1,195 @@
 import {
-  type Description,
+  MayHaveRunError,
   NotDispatchedError,
   type RunResult,
   type Session,
+  type SessionActivity,
+  type StoredCall,
   uploadFile,
   VerificationError,
 } from "../src/index.js";
-import { alertIfEnded } from "./banner.js";
+import { Queue } from "../src/queue.js";
+import { remote } from "../src/session.js";
+import { announce } from "./banner.js";
 import { Cell, type Source } from "./cell.js";
 import { byId } from "./dom.js";
+import type { Draft } from "./drafts.js";
 import { Editor } from "./editor.js";
 import { FilesPanel } from "./files.js";
+import type { Handles } from "./handles.js";
+import { History } from "./history.js";
 import { showTier } from "./load-line.js";
 import { Receipts } from "./receipts.js";
-import { undoneBy } from "./rewind.js";
+import { UnfinishedCalls } from "./unfinished.js";
+import type { UnfinishedCall } from "./unfinished-call.js";
+import { Watcher } from "./watcher.js";
 
-/** How many past calls are fetched at a time. */
-const pageSize = 25;
+type Send = (session: Session, call: UnfinishedCall) => Promise<RunResult>;
 
-/** Sends the page's calls, and keeps its cells, files, tier and receipts in step with the session's chain. */
+/** Sends the page's calls, and keeps its parts in step with the session. */
 export class Notebook {
-  readonly #cells = byId("cells", HTMLElement);
-  readonly #earlier = byId("earlier", HTMLButtonElement);
   readonly #receipts = new Receipts();
-  readonly #session: Session;
   readonly #editor: Editor;
   readonly #files: FilesPanel;
-  /** The cells that are shown, and the target of each rewind among them, by sequence. */
-  readonly #shown = new Map<number, Cell>();
-  readonly #rewinds = new Map<number, number>();
-  /** How many calls at the start of the chain are not shown yet. */
-  #notShown = 0;
-  /** The sequence of the latest call that is shown. */
-  #newest = 0;
-  #lastTask: Promise<unknown> = Promise.resolve();
+  readonly #history: History;
+  readonly #unfinished: UnfinishedCalls;
+  readonly #watcher: Watcher;
+  /** The page sends one call at a time. */
+  readonly #sending = new Queue();
+  #handles: Handles;
+  /** The daemon's latest word on the session. */
+  #activity: SessionActivity | undefined;
 
-  constructor(session: Session, description: Description) {
-    this.#session = session;
-    this.#editor = new Editor(description.languages, (source, signal) =>
-      this.#call(source, (cell) => session.run({ ...source, signal, onOutput: (chunk) => cell.stream(chunk) })),
-    );
-    this.#editor.follow(this.#cells);
+  constructor(handles: Handles) {
+    this.#handles = handles;
+    const { link, description, records } = handles;
+    const { sessionId } = link;
+    const reader = () => this.#handles.reader;
+    const edit = (cell: Draft) => this.#editor.edit(cell);
+    const newCell = (source: Source) => new Cell(source, edit);
+
+    this.#editor = new Editor({
+      sessionId,
+      languages: description.languages,
+      run: (draft) => this.#run(draft),
+      stop: () => this.#unfinished.stopOwn(),
+    });
+    this.#unfinished = new UnfinishedCalls({
+      sessionId,
+      reader,
+      newCell,
+      takeBack: (draft) => this.#editor.takeBack(draft),
+      showCanStop: (canStop) => this.#editor.showCanStop(canStop),
+    });
+    this.#history = new History({
+      records,
+      receipts: this.#receipts,
+      reader,
+      newCell,
+      cellFor: (call) => this.#cellFor(call) ?? newCell(call.request),
+    });
     this.#files = new FilesPanel({
-      session,
-      upload: (file) =>
-        this.#call({ upload: { path: file.name, size: file.size } }, (cell) =>
-          uploadFile(session, file.name, file, { onProgress: (done, total) => cell.showProgress(done, total) }),
-        ),
+      session: () => this.#handles.files,
+      upload: (path, file) => this.#upload(path, file),
       onError: (error) => this.#report(error),
     });
-    this.#earlier.addEventListener("click", () => this.#inTurn(() => this.#showEarlier()));
+    this.#watcher = new Watcher({
+      handles: () => this.#handles,
+      isEager: () => this.#unfinished.isChanging,
+      onActivity: (activity) => void this.#follow(activity),
+      onLostContact: (contact) => {
+        this.#unfinished.lostContact(contact);
+        this.#receipts.showLength(undefined);
+      },
+    });
+
+    byId("earlier", HTMLElement).addEventListener("click", () => {
+      this.#history.showEarlier().catch((error) => this.#report(error));
+    });
     showTier(description, "by the daemon's word. No receipt yet");
-  }
-
-  /** Shows what the session already has. */
-  open(): Promise<void> {
+    this.#unfinished.restore();
     this.#editor.focus();
-    return this.#inTurn(async () => {
-      const records = await this.#session.records();
-      this.#receipts.linked(records);
-      this.#notShown = records.length;
-      this.#newest = records.length;
-      await this.#showEarlier();
-      await this.#files.refresh();
-      this.#editor.reveal();
-    });
+    this.#editor.follow(byId("calls", HTMLElement));
+    void this.#watcher.run();
   }
 
-  /** Runs tasks one at a time. The session orders single requests, but showing one call takes several. */
-  #inTurn<T>(task: () => Promise<T>): Promise<T> {
-    const done = this.#lastTask.then(task);
-    this.#lastTask = done.catch(() => {});
-    return done;
+  /** Goes on under a new link to the same session. */
+  renew(handles: Handles): void {
+    this.#handles = handles;
+    this.#watcher.askNow();
   }
 
-  /** Adds a cell, sends its call and shows the result. It resolves with false if nothing ran. */
-  #call(source: Source, send: (cell: Cell) => Promise<RunResult>): Promise<boolean> {
-    const cell = this.#newCell(source);
-    this.#cells.append(cell.view);
-    this.#editor.reveal();
-    return this.#inTurn(async () => {
-      try {
-        const result = await send(cell);
-        cell.finish(result);
-        this.#shown.set(result.record.sequence, cell);
-        await this.#catchUp(result.record.sequence, cell).catch((error) => this.#report(error));
-        this.#showReceipt(result);
-        await this.#files.refresh();
-        return true;
-      } catch (error) {
-        cell.fail(error);
-        this.#report(error);
-        return !(error instanceof NotDispatchedError);
-      } finally {
-        byId("announcer", HTMLElement).textContent = cell.ending;
-      }
-    });
-  }
-
-  /** Shows the calls that joined the chain before this cell's: another client's, or one whose answer was lost. */
-  async #catchUp(sequence: number, cell: Cell): Promise<void> {
-    const first = this.#newest + 1;
-    this.#newest = sequence;
-    if (first === sequence) return;
-    const records = await this.#session.records();
-    this.#receipts.linked(records.slice(0, sequence));
-    for (let missed = first; missed < sequence; missed++) cell.view.before(await this.#pastCallView(missed));
-    this.#markUndone();
-  }
-
-  async #showEarlier(): Promise<void> {
-    const end = Math.max(0, this.#notShown - pageSize);
-    while (this.#notShown > end) {
-      this.#cells.prepend(await this.#pastCallView(this.#notShown));
-      this.#notShown--;
-    }
-    this.#earlier.hidden = end === 0;
-    this.#markUndone();
-  }
-
-  #markUndone(): void {
-    const undone = undoneBy(this.#rewinds, this.#newest);
-    for (const [sequence, cell] of this.#shown) cell.showUndone(undone.get(sequence));
-  }
-
-  async #pastCallView(sequence: number): Promise<HTMLElement> {
+  async #follow(activity: SessionActivity): Promise<void> {
+    this.#activity = activity;
+    this.#receipts.showLength(activity.sequence);
+    this.#unfinished.update(activity);
+    this.#files.follow(activity);
     try {
-      const { request, result } = await this.#session.callAt(sequence);
-      const cell = this.#newCell(request);
-      cell.finish(result);
-      this.#shown.set(sequence, cell);
-      if (request.rewind && result.outcome === "ok") this.#rewinds.set(sequence, request.rewind.toSequence);
-      this.#showReceipt(result);
-      return cell.view;
-    } catch (error) {
-      const cell = this.#newCell({});
-      cell.failToLoad(sequence, error);
-      this.#report(error);
-      return cell.view;
+      await this.#history.catchUp(activity.sequence);
+    } catch {
+      // The watcher's next answer leads to another attempt, and its next failure to an alert.
+      return;
     }
+    if (activity !== this.#activity) return;
+    for (const cell of this.#unfinished.dropUnlisted()) this.#history.addUnrecorded(cell);
   }
 
-  #newCell({ files, ...source }: Source): Cell {
-    // The Edit button outlives the call. It uses bind, because a closure made here could keep the files in memory.
-    return new Cell({ files, ...source }, this.#editor.load.bind(this.#editor, source));
+  /** Takes a fetched call out of the unfinished ones. It gives the cell that this page will put its own answer in. */
+  #cellFor({ request, result }: StoredCall): Cell | undefined {
+    if (request.language) this.#editor.suggestLanguage(request.language);
+    const call = this.#unfinished.answered(result.requestId);
+    if (call?.isAwaited) return call.cell;
+    call?.cell.view.remove();
+    return undefined;
   }
 
-  #showReceipt(result: RunResult): void {
-    const { sequence } = result.record;
-    this.#receipts.verified(result.record);
-    if (sequence === this.#newest) showTier(result, `by receipt ${sequence}`);
+  #run(draft: Draft): Promise<void> {
+    return this.#call(draft, draft, (session, call) =>
+      session.run({
+        ...draft,
+        signal: call.signal,
+        onOutput: (chunk) => this.#unfinished.has(call) && call.stream(chunk),
+      }),
+    );
+  }
+
+  #upload(path: string, file: File): Promise<void> {
+    return this.#call({ upload: { path, size: file.size } }, undefined, (session, { signal, cell }) =>
+      uploadFile(session, path, file, { signal, onProgress: (done, total) => cell.showUploaded(done, total) }),
+    );
+  }
+
+  /** Adds a cell, sends its call and shows what came of it. */
+  async #call(source: Source, draft: Draft | undefined, send: Send): Promise<void> {
+    const call = this.#unfinished.add(source, "queued");
+    Object.assign(call, { isOwn: true, isAwaited: true, draft });
+    this.#unfinished.show();
+    this.#editor.reveal();
+    try {
+      const result = await this.#sending.add(() => this.#send(call, send), call.signal);
+      this.#unfinished.answered(result.requestId);
+      call.cell.finish(result);
+      await this.#history.addAnswered(call.cell, result).catch((error) => this.#report(error));
+    } catch (error) {
+      this.#showFailure(call, error);
+    }
+    announce(call.cell.ending);
+    this.#watcher.askNow();
+  }
+
+  #send(call: UnfinishedCall, send: Send): Promise<RunResult> {
+    const { sender } = this.#handles;
+    call.phase = "sending";
+    this.#unfinished.show();
+    remote(sender).onSend = (requestId) => {
+      call.requestId = requestId;
+      this.#unfinished.show();
+      this.#watcher.askNow();
+    };
+    return send(sender, call);
+  }
+
+  #showFailure(call: UnfinishedCall, error: unknown): void {
+    call.isAwaited = false;
+    this.#report(error);
+    if (error instanceof MayHaveRunError) {
+      // The code may still be running, so from now on the call is followed like another tab's.
+      if (call.phase === "sending") call.phase = "unlisted";
+      this.#unfinished.show();
+      return;
+    }
+    const isInChain = !this.#unfinished.has(call);
+    const nothingRan = error instanceof NotDispatchedError;
+    if (nothingRan && call.requestId) this.#unfinished.answered(call.requestId);
+    this.#unfinished.remove(call);
+    call.cell.fail(error);
+    if (!isInChain) this.#history.addUnrecorded(call.cell);
+    if (nothingRan && call.draft) this.#editor.takeBack(call.draft);
   }
 
   #report(error: unknown): void {
     if (error instanceof VerificationError) this.#receipts.failed(error);
-    alertIfEnded(error);
+    // The error may mean that the link has ended or the daemon has gone, which the watcher then says.
+    this.#watcher.askNow();
   }
 }

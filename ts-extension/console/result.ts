@@ -3,17 +3,18 @@ import { displayView } from "./displays.js";
 import { callList, element } from "./dom.js";
 import { count } from "./format.js";
 import { pendingView } from "./pause.js";
+import { styledText, textView } from "./text.js";
 
 /** The elements that show a verified result, in order. */
 export function resultViews(result: RunResult): HTMLElement[] {
   const { stdout, stderr, value, error, displays, calls, state, record } = result;
   const note = lossNote(state);
   return [
-    stdout && element("pre", "stdout", stdout),
-    stderr && element("pre", "stderr", stderr),
-    ...displays.map(displayView),
-    value && element("pre", "value", value),
-    error && element("pre", "thrown", errorText(error)),
+    stdout && textView("stdout", stdout),
+    stderr && textView("stderr", stderr),
+    ...displays.map((display, index) => displayView(display, `cell-${record.sequence}-display-${index + 1}`)),
+    value && textView("value", value),
+    error && element("pre", "thrown", styledText(errorText(error))),
     calls.length > 0 && callsView(result),
     result.pending && pendingView(result.pending),
     note && element("p", "note", note),

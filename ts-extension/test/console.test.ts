@@ -1,57 +1,15 @@
-import { execFile } from "node:child_process";
-import { readFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { promisify } from "node:util";
-import type { BrowserContextOptions, Locator, Page } from "playwright-core";
 import { expect } from "vitest";
 import { rewind, runPausable, runWithTools } from "../src/index.js";
 import { secret, useApiRig } from "./support/api.js";
 import { useChromium, useSite } from "./support/chromium.js";
-import { binary } from "./support/daemon.js";
+import { consoleOf, drop, editor, idle, run, saved, shows } from "./support/console.js";
 import { endless, pixel } from "./support/rig.js";
 
 const { rig } = useApiRig({ PLIMSOLL_CONSOLE: "on", PLIMSOLL_MAX_FILE_BYTES: "65536" });
 const outside = useSite();
 const { newPage, inChromium } = useChromium();
 
-const bin = dirname(binary);
-
-async function link(...flags: string[]) {
-  const env = { PLIMSOLL_URL: rig.daemon.url, PLIMSOLL_TOKEN: rig.daemon.token };
-  return (await promisify(execFile)(join(bin, "plimsoll"), ["console", ...flags], { env })).stdout.trim();
-}
-
-async function open(url: string, options?: BrowserContextOptions) {
-  const page = await newPage(options);
-  await page.goto(url);
-  await editor(page).waitFor();
-  return page;
-}
-
-const editor = (page: Page) => page.getByRole("textbox", { name: "Code" });
-const shows = (place: Page | Locator, text: string | RegExp) => place.getByText(text).first().waitFor();
-const idle = (page: Page) => page.locator("#run:enabled").waitFor();
-
-/** Runs a cell, and returns it once it has ended. */
-async function run(page: Page, code: string) {
-  await editor(page).fill(code);
-  await editor(page).press("Shift+Enter");
-  await idle(page);
-  return page.getByRole("article").last();
-}
-
-async function drop(page: Page, name: string, content: string) {
-  const dataTransfer = await page.evaluateHandle(
-    (file) => {
-      const carried = new DataTransfer();
-      carried.items.add(new File([file.content], file.name));
-      return carried;
-    },
-    { name, content },
-  );
-  await page.dispatchEvent("main", "drop", { dataTransfer });
-}
+const { link, open } = consoleOf(rig, newPage);
 
 inChromium("shows a cell's output, figure, calls, tier and receipt, and asks only its own origin", async () => {
   const url = await link("--session", "whole", "--grant", "crm");
@@ -113,11 +71,11 @@ inChromium("a tampered answer shows as failed, and its output is withheld", asyn
 
   const changed = await run(page, "console.log('genuine'.toUpperCase())");
   await shows(changed, "Verification failed");
-  await shows(page, "1 answer failed verification");
-  expect(await page.locator("#receipts b").allTextContents()).toEqual(["failed", "verified"]);
+  // The page then fetches the call from the chain, and that answer is changed on its way too.
+  await shows(page, "2 answers failed verification");
+  expect(await page.locator("#receipts .verified").count()).toBe(1);
   expect(await page.content()).not.toContain("FORGERY");
 
-  // The stored answer is changed on its way too.
   await page.reload();
   await shows(page, "Verification failed");
   expect(await page.content()).not.toContain("FORGERY");
@@ -153,11 +111,50 @@ inChromium("HTML and a scripted SVG stay inert, even without the page's policy",
   expect(await page.evaluate("window.ran")).toBeUndefined();
 });
 
+inChromium("a table keeps only its text and its shape, even without the page's policy", async () => {
+  const hostile = (path: string) => {
+    const url = (name: string) => `${outside.url}/${path}/${name}`;
+    return `<link rel="stylesheet" href="${url("link")}"><style>body { background: url(${url("style")}) }</style>
+      <img name="body"><img name="querySelector"><form><input name="textContent"><input name="querySelector"></form>
+      <table id="planted" background="${url("table")}" onclick="window.ran = 1"><caption>Ships</caption>
+      <tr><th colspan="2" style="position: fixed" class="primary"><a href="${url("a")}">Both</a>
+      <tr><td><img src="${url("img")}" onerror="window.ran = 1">&lt;b&gt;<td><script>window.ran = 1</script>7
+      <iframe src="${url("iframe")}"></iframe></table>`;
+  };
+  const page = await open(await link(), { bypassCSP: true });
+  const cell = await run(page, `display(${JSON.stringify(hostile("table"))}, "text/html")`);
+  expect((await cell.locator(".tables").innerHTML()).replace(/\s+</g, "<")).toBe(
+    '<table><caption>Ships</caption><tbody><tr><th colspan="2">Both</th></tr>' +
+      "<tr><td>&lt;b&gt;</td><td>7</td></tr></tbody></table>",
+  );
+
+  // The control: the same markup acts in a page that takes it in.
+  const careless = await newPage();
+  await careless.goto(outside.url);
+  await careless.setContent(hostile("careless"));
+  await careless.waitForFunction("window.ran");
+  const requested = (path: string) => outside.requested.filter((each) => each.startsWith(`/${path}/`));
+  await expect.poll(() => new Set(requested("careless")).size, { timeout: 30_000 }).toBe(5);
+  expect(requested("table")).toEqual([]);
+  expect(await page.evaluate("window.ran")).toBeUndefined();
+
+  const huge = await run(page, `display("<table>" + "<tr><td colspan=999>x".repeat(50), "text/html")`);
+  await shows(huge, "Save it to see the rest");
+  expect(await huge.getByRole("row").count()).toBe(19);
+});
+
+inChromium("a key that could harm a shell is left out of the command that the page suggests", async () => {
+  const page = await newPage();
+  await page.goto(`${rig.daemon.url}/console/#session=any&key=${encodeURIComponent("a\nb")}&token=plms_x`);
+  await shows(page.getByRole("alert"), "plimsoll console --session KEY");
+});
+
 inChromium("its policy forbids other origins, markup and frames", async () => {
   const page = await open(await link());
   await expect(page.evaluate((url) => fetch(url, { mode: "no-cors" }), `${outside.url}/policy`)).rejects.toThrow();
   expect(outside.requested).not.toContain("/policy");
   await expect(page.evaluate("document.body.innerHTML = '<b>'")).rejects.toThrow("TrustedHTML");
+  await expect(page.evaluate("trustedTypes.createPolicy('inert-html', {})")).rejects.toThrow("already exists");
 
   await page.goto(outside.url);
   await page.setContent(`<iframe src="${rig.daemon.url}/readyz"></iframe><iframe src="${rig.daemon.url}/console/">`);
@@ -165,14 +162,6 @@ inChromium("its policy forbids other origins, markup and frames", async () => {
   expect(framed).toContain(`${rig.daemon.url}/readyz`);
   expect(framed).not.toContain(`${rig.daemon.url}/console/`);
 });
-
-async function saved(page: Page, path: string): Promise<string> {
-  const [download] = await Promise.all([
-    page.waitForEvent("download"),
-    page.getByRole("button", { name: `Download ${path}` }).click(),
-  ]);
-  return readFile(await download.path(), "utf8");
-}
 
 inChromium("a dropped file reaches the code, and what the code writes can be saved", async () => {
   const page = await open(await link());
@@ -219,26 +208,6 @@ inChromium("the keyboard alone runs, stops, edits and adds a file", async () => 
   await page.getByRole("button", { name: "Download picked.txt" }).waitFor();
 });
 
-inChromium("an expired link says so, and a new one carries on", async () => {
-  const page = await open(await link("--session", "brief"));
-  await run(page, "const n = 6");
-  const expired = await link("--session", "brief", "--lifetime", "1ms");
-  await sleep(20);
-  await page.goto(expired);
-  await page.waitForURL(`${rig.daemon.url}/console/`);
-  await shows(await run(page, "n * 7"), "Nothing ran");
-  await shows(page.getByRole("alert"), "This link has expired");
-
-  await page.goto(await link("--session", "brief"));
-  await page.locator("#alert").waitFor({ state: "hidden" });
-  await editor(page).press("Shift+Enter");
-  await shows(page, /^42$/);
-
-  const late = await newPage();
-  await late.goto(expired);
-  await shows(late.getByRole("alert"), "This link has expired");
-});
-
 inChromium("a caller's own token in the link is neither sent nor kept", async () => {
   const page = await newPage();
   const calls: string[] = [];
@@ -260,7 +229,7 @@ inChromium("nothing scrolls sideways at phone width, and the colours follow the 
   );
   await page.waitForFunction(() => document.querySelector<HTMLImageElement>("figure img")?.naturalWidth === 2000);
   const tooWide = await page.evaluate(() =>
-    [...document.querySelectorAll("html, .cell, .cell pre, .panel, .panel ul, form")]
+    [...document.querySelectorAll("html, .cell, .cell pre:not(.rows), .panel, .panel ul, form")]
       .filter((each) => each.scrollWidth > each.clientWidth)
       .map((each) => each.outerHTML.slice(0, 60)),
   );

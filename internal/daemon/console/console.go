@@ -15,9 +15,10 @@ import (
 const Path = "/console/"
 
 // policy is the Content-Security-Policy. It lets the page load its own files and call its own daemon, and
-// nothing else. Trusted Types make it an error to parse any string as markup.
+// nothing else. Trusted Types make it an error to parse a string as markup, except through the one policy with
+// which the page reads a guest's tables into an inert document.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types inert-html"
 
 // bodyWait bounds the time to read a request's body. The console ignores bodies, but an HTTP/1 server still
 // waits for one that was announced.
