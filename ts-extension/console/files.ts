@@ -17,6 +17,7 @@ export class FilesPanel {
   readonly #list = byId("files", HTMLElement);
   readonly #problem = byId("files-problem", HTMLElement);
   readonly #note = byId("files-note", HTMLElement);
+  readonly #rows = new Map<string, HTMLElement>();
   readonly #options: Options;
   /** Files are added one at a time, so that each sees the names of those before it. */
   readonly #additions = new Queue();
@@ -60,13 +61,28 @@ export class FilesPanel {
         this.#listedAt = undefined;
         throw error;
       });
-    const rows = document.createDocumentFragment();
-    for (const file of files) {
-      const name = button(file.path, () => this.#attempt(() => this.#download(file.path)));
-      name.setAttribute("aria-label", `Download ${file.path}`);
-      rows.append(element("li", "", name, element("span", "hint", size(file.size))));
+    // A row that stays is left in place. Replacing it would lose the keyboard's focus, or a click that had begun.
+    const paths = new Set(files.map(({ path }) => path));
+    for (const [path, row] of this.#rows) {
+      if (paths.has(path)) continue;
+      row.remove();
+      this.#rows.delete(path);
     }
-    this.#list.replaceChildren(rows);
+    let next = this.#list.firstChild;
+    for (const file of files) {
+      const row = this.#rows.get(file.path) ?? this.#newRow(file.path);
+      row.lastElementChild?.replaceChildren(size(file.size));
+      if (row === next) next = row.nextSibling;
+      else this.#list.insertBefore(row, next);
+    }
+  }
+
+  #newRow(path: string): HTMLElement {
+    const name = button(path, () => this.#attempt(() => this.#download(path)));
+    name.setAttribute("aria-label", `Download ${path}`);
+    const row = element("li", "", name, element("span", "hint"));
+    this.#rows.set(path, row);
+    return row;
   }
 
   async #download(path: string): Promise<void> {

@@ -17,7 +17,7 @@ const javascript = {
   language: "typescript",
   writeInLoop: `for (let n = 0; ; n++) {
     await host.post("/orders/" + n, {}); console.log("wrote"); await new Promise((done) => setTimeout(done, 300)) }`,
-  sleep: "await new Promise((done) => setTimeout(done, 100_000))",
+  sleep: "console.log('asleep'); await new Promise((done) => setTimeout(done, 100_000))",
   invoices: 'await host.get("/invoices")',
   print: (text: string) => `console.log(${JSON.stringify(text)})`,
   table: `display("<table><thead><tr><th><th>ship<th>tons<tbody><tr><th>0<td>&lt;b&gt;<td>7</table>", "text/html")`,
@@ -30,7 +30,7 @@ const python = {
   writeInLoop: `import itertools, time
 for n in itertools.count():
     host.post(f"/orders/{n}", {}); print("wrote", flush=True); time.sleep(0.3)`,
-  sleep: "import time; time.sleep(100)",
+  sleep: "import time; print('asleep', flush=True); time.sleep(100)",
   invoices: 'host.get("/invoices")',
   print: (text: string) => `print(${JSON.stringify(text)})`,
   table: 'import pandas as pd\ndisplay(pd.DataFrame({"ship": ["<b>"], "tons": [7]}))',
@@ -52,7 +52,7 @@ for (const { provider, language, ...code } of [javascript, python]) {
       PLIMSOLL_CONSOLE: "on",
       PLIMSOLL_DEFAULT_TIMEOUT: "2m",
     });
-    const { command, link, open } = consoleOf(rig, newPage);
+    const { command, link, proxiedLink, open } = consoleOf(rig, newPage);
 
     async function openWithLanguage(url: string, options?: typeof phone) {
       const page = await open(url, options);
@@ -150,7 +150,7 @@ for (const { provider, language, ...code } of [javascript, python]) {
       const page = await openWithLanguage(await link());
       await start(page, code.sleep);
       const cell = cellWith(page, code.sleep);
-      await status(cell, /^Running/);
+      await shows(cell.locator(".live"), "asleep");
       await page.reload();
       await status(cell, /^Running/);
       await press(page, "Stop");
@@ -168,6 +168,7 @@ for (const { provider, language, ...code } of [javascript, python]) {
       expect(await second.getByLabel("Language").inputValue()).toBe(language);
 
       await start(first, code.sleep);
+      await shows(first.locator(".live"), "asleep");
       const theirs = cellWith(second, code.sleep);
       await status(theirs, /^Running/);
       // Escape is too easily pressed to stop another's cell.
@@ -193,7 +194,12 @@ for (const { provider, language, ...code } of [javascript, python]) {
     });
 
     inChromium("a cell that waits for the network says so, and is not lost by a reload", async () => {
-      const page = await openWithLanguage(await link());
+      // The browser's own interception would let a request through while the page reloads.
+      let losesCells = false;
+      const url = await proxiedLink((call, forward) =>
+        losesCells && call.method.startsWith("Run") ? new Promise(() => {}) : forward(call),
+      );
+      const page = await openWithLanguage(url);
       await page.context().setOffline(true);
       await start(page, "6 * 7");
       await status(page.getByRole("article"), "Waiting for the network");
@@ -203,7 +209,7 @@ for (const { provider, language, ...code } of [javascript, python]) {
       await page.locator("#alert").waitFor({ state: "hidden" });
       await idle(page);
 
-      await page.route("**/Run*", (route) => route.abort());
+      losesCells = true;
       await start(page, "7 * 8");
       await status(cellWith(page, "7 * 8"), "Sending");
       await page.reload();
@@ -275,6 +281,7 @@ for (const { provider, language, ...code } of [javascript, python]) {
       await press(dialog, "Replace");
       await shows(page, "An unbroken chain of 5");
       expect(await saved(page, "rev.csv")).toBe("third");
+      expect(await page.locator("#files li").allTextContents()).toEqual(["rev-2.csv6 B", "rev.csv5 B"]);
     });
   });
 }

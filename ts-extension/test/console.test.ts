@@ -9,7 +9,7 @@ const { rig } = useApiRig({ PLIMSOLL_CONSOLE: "on", PLIMSOLL_MAX_FILE_BYTES: "65
 const outside = useSite();
 const { newPage, inChromium } = useChromium();
 
-const { link, open } = consoleOf(rig, newPage);
+const { link, proxiedLink, open } = consoleOf(rig, newPage);
 
 inChromium("shows a cell's output, figure, calls, tier and receipt, and asks only its own origin", async () => {
   const url = await link("--session", "whole", "--grant", "crm");
@@ -60,13 +60,12 @@ inChromium("shows past calls a page at a time, and another client's, also after 
 });
 
 inChromium("a tampered answer shows as failed, and its output is withheld", async () => {
-  rig.proxy.meddle = async (call, forward) => {
-    if (call.path.startsWith("/console/")) return fetch(rig.daemon.url + call.path);
+  const url = await proxiedLink(async (call, forward) => {
     const answer = await forward(call);
     const body = Buffer.from(await answer.arrayBuffer()).toString("latin1");
     return new Response(Buffer.from(body.replaceAll("GENUINE", "FORGERY"), "latin1"), answer);
-  };
-  const page = await open(await link("--url", rig.proxy.url));
+  });
+  const page = await open(url);
   expect(await (await run(page, "console.log('untouched')")).getAttribute("data-state")).toBe("verified");
 
   const changed = await run(page, "console.log('genuine'.toUpperCase())");

@@ -1,7 +1,10 @@
-import { describe, expect, test } from "vitest";
-import { interrupt, type MayHaveRunError, sessionActivity, verifyChain } from "../src/index.js";
+import { setTimeout as sleep } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { interrupt, type MayHaveRunError, Plimsoll, sessionActivity, verifyChain } from "../src/index.js";
 import { changeFirstChunk, cutAfterFirstFrame, inTurn, loseAnswer, on } from "./support/meddlers.js";
-import type { Meddler } from "./support/proxy.js";
+import { type Meddler, passThrough, startProxy } from "./support/proxy.js";
 import {
   counter,
   deferred,
@@ -144,6 +147,26 @@ describe("a broken connection", () => {
 });
 
 describe("abort", () => {
+  test("stops a streaming call outside a session, even after a garbage collection", async () => {
+    setFlagsFromString("--expose-gc");
+    const collectGarbage: () => void = runInNewContext("gc");
+    const interrupted = () => rig.daemon.log().split("outcome=interrupted").length;
+    const before = interrupted();
+    const stop = new AbortController();
+    const started = deferred();
+    const code = "console.log('started'); await new Promise((done) => setTimeout(done, 20_000))";
+    const call = failure(rig.direct.run({ code, signal: stop.signal, onOutput: started.resolve }));
+    await started.promise;
+    // A weak reference holds its target until the end of the task that last used it.
+    for (let round = 0; round < 3; round++) {
+      await sleep(10);
+      collectGarbage();
+    }
+    stop.abort();
+    expect(await call).toMatchObject(mayHaveRun);
+    await expect.poll(interrupted, { timeout: 30_000 }).toBe(before + 1);
+  });
+
   test("interrupts the cell, keeps the variables and gives a verified result", async () => {
     const session = await rig.client.openSession();
     await session.run({ code: counter });
@@ -190,15 +213,12 @@ describe("abort", () => {
     expect(error.message).toContain("it may still be running, because the daemon did not find the call to stop");
   });
 
-  const refuse: Meddler = (call, forward) => forward({ ...call, headers: { ...call.headers, authorization: "" } });
-  test.each<[string, Meddler]>([
-    ["failed: the token is missing or unknown", refuse],
-    ["failed: the connection to the daemon failed", () => Promise.reject(new Error("cut"))],
-    ["got no answer", () => new Promise(() => {})],
-  ])("says that the code may still be running if the request to stop it %s", async (problem, meddle) => {
-    const session = await rig.client.openSession();
+  async function failToStop(problem: string, meddle: Meddler) {
+    const proxy = await startProxy(rig.daemon.url);
+    onTestFinished(() => proxy.stop());
+    const session = await new Plimsoll({ url: proxy.url, token: rig.daemon.token }).openSession();
     const stop = new AbortController();
-    rig.proxy.meddle = on("Interrupt", meddle);
+    proxy.meddle = on("Interrupt", meddle);
     const code = "console.log('started'); await new Promise((done) => setTimeout(done, 50_000))";
     const error = await failure(
       session.run({ code, timeoutMs: 60_000, signal: stop.signal, onOutput: () => stop.abort() }),
@@ -208,10 +228,20 @@ describe("abort", () => {
     const running = { requestId, running: true, code, codeTruncated: false, language: "javascript" };
     expect(await sessionActivity(session)).toEqual({ sequence: 0, unfinished: [running] });
 
-    rig.proxy.meddle = inTurn();
+    proxy.meddle = passThrough;
     expect(await interrupt(session, "another")).toBe(false);
     expect(await interrupt(session, requestId)).toBe(true);
     expect((await session.call(requestId)).result.outcome).toBe("interrupted");
     expect(await sessionActivity(session)).toEqual({ sequence: 1, unfinished: [] });
+  }
+
+  test("says that the code may still be running if the request to stop it is refused, cut or unanswered", async () => {
+    const refuse: Meddler = (call, forward) => forward({ ...call, headers: { ...call.headers, authorization: "" } });
+    // Each waits five seconds for its answer, so they go together.
+    await Promise.all([
+      failToStop("failed: the token is missing or unknown", refuse),
+      failToStop("failed: the connection to the daemon failed", () => Promise.reject(new Error("cut"))),
+      failToStop("got no answer", () => new Promise(() => {})),
+    ]);
   });
 });

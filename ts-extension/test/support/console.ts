@@ -6,6 +6,7 @@ import { delimiter, dirname } from "node:path";
 import { promisify } from "node:util";
 import type { BrowserContextOptions, Locator, Page } from "playwright-core";
 import { binary } from "./daemon.js";
+import type { Meddler } from "./proxy.js";
 import type { Rig } from "./rig.js";
 
 export function consoleOf(rig: Rig, newPage: (options?: BrowserContextOptions) => Promise<Page>) {
@@ -18,13 +19,20 @@ export function consoleOf(rig: Rig, newPage: (options?: BrowserContextOptions) =
 
   const link = (...flags: string[]) => command("plimsoll", "console", ...flags);
 
+  /** Gives a link that leads through the rig's proxy, where `meddle` gets the page's RPCs. */
+  function proxiedLink(meddle: Meddler) {
+    rig.proxy.meddle = (call, forward) =>
+      call.path.startsWith("/console/") ? fetch(rig.daemon.url + call.path) : meddle(call, forward);
+    return link("--url", rig.proxy.url);
+  }
+
   async function open(url: string, options?: BrowserContextOptions) {
     const page = await newPage(options);
     await page.goto(url);
     await editor(page).waitFor();
     return page;
   }
-  return { command, link, open };
+  return { command, link, proxiedLink, open };
 }
 
 export const editor = (page: Page) => page.getByRole("textbox", { name: "Code" });
