@@ -141,9 +141,7 @@ export class Notebook {
 
   /** Adds a cell, sends its call and shows what came of it. */
   async #call(source: Source, draft: Draft | undefined, send: Send): Promise<void> {
-    const call = this.#unfinished.add(source, "queued");
-    Object.assign(call, { isOwn: true, isAwaited: true, draft });
-    this.#unfinished.show();
+    const call = this.#unfinished.addAwaited(source, draft);
     this.#editor.reveal();
     try {
       const result = await this.#sending.add(() => this.#send(call, send), call.signal);

@@ -41,14 +41,28 @@ export class UnfinishedCalls {
     const stored = load("sessionStorage", this.#storageKey);
     for (const { draft, requestId } of Array.isArray(stored) ? stored.map(Object) : []) {
       if (!isDraft(draft)) continue;
-      if (typeof requestId === "string") Object.assign(this.add(draft, "unlisted"), { isOwn: true, draft, requestId });
+      if (typeof requestId === "string") this.#addOwn(draft, draft, "unlisted").requestId = requestId;
       else this.#options.takeBack(draft);
     }
     this.show();
   }
 
-  /** Call `show` once the new call's fields are set. */
-  add(source: Source, phase: Phase): UnfinishedCall {
+  /** Adds a call that this page is about to send. `draft` is its code, if it comes from the editor. */
+  addAwaited(source: Source, draft: Draft | undefined): UnfinishedCall {
+    const call = this.#addOwn(source, draft, "queued");
+    call.isAwaited = true;
+    this.show();
+    return call;
+  }
+
+  #addOwn(source: Source, draft: Draft | undefined, phase: Phase): UnfinishedCall {
+    const call = this.#add(source, phase);
+    call.isOwn = true;
+    call.draft = draft;
+    return call;
+  }
+
+  #add(source: Source, phase: Phase): UnfinishedCall {
     const call = new UnfinishedCall(this.#options.newCell(source), phase, this.#surroundings);
     this.#calls.add(call);
     this.#view.append(call.cell.view);
@@ -86,7 +100,7 @@ export class UnfinishedCalls {
       if (!call.isAwaited && call.phase !== "missing") call.phase = "unlisted";
     }
     for (const listed of unfinished.filter(({ requestId }) => !this.#answered.has(requestId))) {
-      const call = this.#find(listed.requestId) ?? this.add(listed, "waiting");
+      const call = this.#find(listed.requestId) ?? this.#add(listed, "waiting");
       call.requestId = listed.requestId;
       if (call.phase === "missing") this.#view.append(call.cell.view);
       if (call.phase !== "running") call.phase = listed.running ? "running" : "waiting";

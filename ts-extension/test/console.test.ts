@@ -3,6 +3,7 @@ import { rewind, runPausable, runWithTools } from "../src/index.js";
 import { secret, useApiRig } from "./support/api.js";
 import { useChromium, useSite } from "./support/chromium.js";
 import { consoleOf, drop, editor, idle, run, saved, shows } from "./support/console.js";
+import { forge } from "./support/meddlers.js";
 import { endless, pixel } from "./support/rig.js";
 
 const { rig } = useApiRig({ PLIMSOLL_CONSOLE: "on", PLIMSOLL_MAX_FILE_BYTES: "65536" });
@@ -78,6 +79,14 @@ inChromium("a tampered answer shows as failed, and its output is withheld", asyn
   await page.reload();
   await shows(page, "Verification failed");
   expect(await page.content()).not.toContain("FORGERY");
+});
+
+inChromium("a receipt that verifies by itself fails once the chain is seen to go another way", async () => {
+  const page = await open(await proxiedLink(forge, "--session", "forged"));
+  await drop(page, "a.txt", "");
+  await page.getByRole("button", { name: "Download a.txt" }).waitFor();
+  await (await rig.direct.openSession({ key: "forged" })).run({ code: "1" });
+  await shows(page.locator("#receipts .failed"), "chain check");
 });
 
 inChromium("HTML and a scripted SVG stay inert, even without the page's policy", async () => {

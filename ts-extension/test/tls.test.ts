@@ -4,28 +4,16 @@ import { execFileSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fromBinary } from "@bufbuild/protobuf";
 import { Agent, fetch as undiciFetch } from "undici";
 import { expect, onTestFinished, test } from "vitest";
-import { RunRequestSchema } from "../src/gen/plimsoll/v1/run_pb.js";
 import { Plimsoll } from "../src/index.js";
-import { recordDigest, sectionDigests } from "../src/record/sections.js";
 import { startDaemon } from "./support/daemon.js";
-import { editRunAnswer } from "./support/meddlers.js";
+import { forge } from "./support/meddlers.js";
 import { startProxy } from "./support/proxy.js";
 import { failure, useRig } from "./support/rig.js";
 
 const rig = useRig();
 const code = "6 * 7";
-
-const forge = editRunAnswer(async (response, call) => {
-  const { result, record, requestId } = response;
-  if (!result || !record) throw new Error("there is nothing to forge");
-  result.value = "forged";
-  const digests = await sectionDigests({ requestId, request: fromBinary(RunRequestSchema, call.body), response });
-  for (const section of record.sections) section.sha256 = digests.get(section.name) ?? section.sha256;
-  record.recordSha256 = await recordDigest(record);
-});
 
 /** Makes a self-signed certificate for loopback, and a fetch that trusts it alone. */
 function newIdentity() {

@@ -20,10 +20,10 @@ export function consoleOf(rig: Rig, newPage: (options?: BrowserContextOptions) =
   const link = (...flags: string[]) => command("plimsoll", "console", ...flags);
 
   /** Gives a link that leads through the rig's proxy, where `meddle` gets the page's RPCs. */
-  function proxiedLink(meddle: Meddler) {
+  function proxiedLink(meddle: Meddler, ...flags: string[]) {
     rig.proxy.meddle = (call, forward) =>
       call.path.startsWith("/console/") ? fetch(rig.daemon.url + call.path) : meddle(call, forward);
-    return link("--url", rig.proxy.url);
+    return link("--url", rig.proxy.url, ...flags);
   }
 
   async function open(url: string, options?: BrowserContextOptions) {

@@ -1,8 +1,9 @@
 // Ways for the test proxy to change or lose what passes between the client and the daemon.
 
 import { type DescMessage, fromBinary, type MessageShape, toBinary } from "@bufbuild/protobuf";
-import { type RunResponse, RunResponseSchema } from "../../src/gen/plimsoll/v1/run_pb.js";
+import { RunRequestSchema, type RunResponse, RunResponseSchema } from "../../src/gen/plimsoll/v1/run_pb.js";
 import { RunStreamResponseSchema } from "../../src/gen/plimsoll/v1/service_pb.js";
+import { recordDigest, sectionDigests } from "../../src/record/sections.js";
 import type { Call, Meddler } from "./proxy.js";
 
 /** Meddles with one RPC, and passes the others through. */
@@ -51,6 +52,16 @@ export function editAnswer<Desc extends DescMessage>(
 export function editRunAnswer(edit: (response: RunResponse, call: Call) => unknown): Meddler {
   return on("Run", editAnswer(RunResponseSchema, edit));
 }
+
+/** Changes a Run's value and recomputes its receipt, so that the answer verifies by itself. */
+export const forge = editRunAnswer(async (response, call) => {
+  const { result, record, requestId } = response;
+  if (!result || !record) throw new Error("there is nothing to forge");
+  result.value = "forged";
+  const digests = await sectionDigests({ requestId, request: fromBinary(RunRequestSchema, call.body), response });
+  for (const section of record.sections) section.sha256 = digests.get(section.name) ?? section.sha256;
+  record.recordSha256 = await recordDigest(record);
+});
 
 export function flipByte(bytes: Uint8Array | undefined): void {
   if (!bytes?.length) throw new Error("there is no byte to change");
