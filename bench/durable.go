@@ -66,6 +66,19 @@ func durableCells(ctx context.Context, r *report) {
 	r.row("Written by a tiny cell, with a 50 MiB heap", fmt.Sprintf("%d KiB", ours), fmt.Sprintf("in a small session: %d KiB", beside), "≤ 2×", ours <= 2*beside)
 }
 
+// encryptedCells measures what encryption adds to a stored wasm cell, which is the cheapest call that is stored.
+func encryptedCells(ctx context.Context, r *report) {
+	plain := startDaemon(ctx)
+	defer plain.stop()
+	keyFile := filepath.Join(plain.Dir, "key")
+	must(0, os.WriteFile(keyFile, []byte(strings.Repeat("ab", 32)), 0o600))
+	encrypted := startDaemon(ctx, "PLIMSOLL_ENCRYPTION_KEY_FILE="+keyFile)
+	defer encrypted.stop()
+	cell := func(d *daemon) func() { return runStep(ctx, d.sessionWith(ctx, smallState), js(hello)) }
+	calls := medians(4000, cell(encrypted), cell(plain))
+	r.ratio("Warm cell, wasm, encrypted", calls[0], "not encrypted", calls[1], 1.1)
+}
+
 // bytesWritten returns how many bytes the daemon has written so far, to files and sockets alike. It needs
 // Linux.
 func (d *daemon) bytesWritten() (bytes int) {

@@ -33,6 +33,7 @@ var suites = []suite{
 	{"gvisor", checkpoints},
 	{"pauses", pauses},
 	{"durable", durable},
+	{"encryption", encryptedCells},
 	{"rewind", rewinds},
 	{"files", files},
 	{"trial", trials},

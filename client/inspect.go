@@ -142,3 +142,11 @@ func (s *Session) getCall(ctx context.Context, which *pb.GetCallRequest, wanted 
 	}
 	return req, res, nil
 }
+
+// DeleteUserSessions closes all the caller's sessions for one end user, and deletes their code, output and state for
+// good. It returns how many the daemon's last attempt found. After an error, some may be gone: call it again.
+func (c *Client) DeleteUserSessions(ctx context.Context, user string) (int, error) {
+	request := &pb.CloseUserSessionsRequest{Protocol: protoconv.Protocol, User: user}
+	msg, _, err := ask(ctx, c, c.rpc.CloseUserSessions, request)
+	return int(msg.GetClosed()), err
+}

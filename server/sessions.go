@@ -196,6 +196,16 @@ func (s service) CloseSession(ctx context.Context, msg *pb.CloseSessionRequest) 
 	})
 }
 
+func (s service) CloseUserSessions(ctx context.Context, msg *pb.CloseUserSessionsRequest) (*pb.CloseUserSessionsResponse, error) {
+	return answer(ctx, msg, func(c *call) (*pb.CloseUserSessionsResponse, error) {
+		if s.sessions == nil {
+			return nil, errNoSessions
+		}
+		closed, err := s.sessions.CloseUser(ctx, c.caller.Name, msg.GetUser())
+		return &pb.CloseUserSessionsResponse{Closed: uint64(closed)}, err
+	})
+}
+
 func (s service) Interrupt(ctx context.Context, msg *pb.InterruptRequest) (*pb.InterruptResponse, error) {
 	return inSession(ctx, s, msg, func(session *sessions.Session) (*pb.InterruptResponse, error) {
 		return &pb.InterruptResponse{Found: session.Interrupt(ctx, msg.GetRequestId())}, nil

@@ -48,7 +48,14 @@ func sessionsCommand() *cobra.Command {
 	}
 	remove := f.onSession("close {KEY | ID}", "Delete a session, with its code, output and state", 0, f.close)
 	cancel := f.onSession("cancel {KEY | ID}", "Interrupt a session's paused cell, so that other code can run", 0, f.cancel)
-	cmd.AddCommand(list, show, fork, rewind, cancel, remove)
+	closeUser := &cobra.Command{
+		Use:     "close-user NAME",
+		Short:   "Delete all of an end user's sessions",
+		Args:    cobra.ExactArgs(1),
+		PreRunE: f.connect,
+		RunE:    f.closeUser,
+	}
+	cmd.AddCommand(list, show, fork, rewind, cancel, remove, closeUser)
 	return cmd
 }
 
@@ -176,6 +183,15 @@ func (f *sessionsFlags) cancel(ctx context.Context, id string, _ []string) error
 
 func (f *sessionsFlags) close(ctx context.Context, id string, _ []string) error {
 	return f.client.DeleteSession(ctx, id)
+}
+
+func (f *sessionsFlags) closeUser(cmd *cobra.Command, args []string) error {
+	closed, err := f.client.DeleteUserSessions(cmd.Context(), args[0])
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Println("sessions deleted:", closed)
+	return err
 }
 
 func (f *sessionsFlags) fork(ctx context.Context, id string, args []string) error {

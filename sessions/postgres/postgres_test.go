@@ -22,8 +22,10 @@ import (
 	"github.com/plimsoll-sandbox/plimsoll/sessions/postgres"
 )
 
-func open(t *testing.T, url string) store.Store {
-	s := Must(postgres.Open(t.Context(), postgres.Config{URL: url, Lease: 4 * time.Second}))
+func open(t *testing.T, url string) store.Store { return openWithKey(t, url, "") }
+
+func openWithKey(t *testing.T, url, keyFile string) store.Store {
+	s := Must(postgres.Open(t.Context(), postgres.Config{URL: url, Lease: 4 * time.Second, KeyFile: keyFile}))
 	t.Cleanup(func() { _ = s.Close() })
 	return s
 }
@@ -33,14 +35,21 @@ func TestStore(t *testing.T) {
 	testStore(t, server, server.URL)
 }
 
-func testStore(t *testing.T, server *Postgres, url string) {
+func testStore(t *testing.T, server *Postgres, url string) { testStoreWithKey(t, server, url, "") }
+
+func testStoreWithKey(t *testing.T, server *Postgres, url, keyFile string) {
 	db := Must(sql.Open("pgx", server.URL))
 	defer db.Close()
 	storetest.Run(t, func(t *testing.T) store.Store {
 		schema := "s" + strings.ToLower(rand.Text())
 		Must(db.ExecContext(t.Context(), "CREATE SCHEMA "+schema))
-		return open(t, url+" search_path="+schema)
+		return openWithKey(t, url+" search_path="+schema, keyFile)
 	})
+}
+
+func TestEncryptedStore(t *testing.T) {
+	server := NewPostgres(t)
+	testStoreWithKey(t, server, server.URL, NewKeyFile(t))
 }
 
 func TestABadURLIsNotQuoted(t *testing.T) {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/backup"
+	"github.com/plimsoll-sandbox/plimsoll/internal/store/sqlstore"
 	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs/engine"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
 	"github.com/plimsoll-sandbox/plimsoll/record"
@@ -35,7 +37,7 @@ const { promise, resolve } = Promise.withResolvers();
 require("fs").writeFileSync("note.txt", "kept"); require("fs").writeFileSync("/tmp/scratch", "too")`)
 	Must(session.Run(t.Context(), lastCall))
 	_, _ = m.Close(), store.Close()
-	checkStore(t, dir, false)
+	checkStore(t, sqlite.Config{Dir: dir}, false)
 	if *write == "" {
 		return
 	}
@@ -50,16 +52,29 @@ require("fs").writeFileSync("note.txt", "kept"); require("fs").writeFileSync("/t
 	Must(0, zipped.Close())
 }
 
-func TestFormat1(t *testing.T) {
+func unpackFormat1(t *testing.T) (dir string) {
 	dir, file := t.TempDir(), Must(os.Open(format1))
 	defer file.Close()
 	Must(0, os.WriteFile(dir+"/sessions.db", Must(io.ReadAll(Must(gzip.NewReader(file)))), 0o600))
-	checkStore(t, dir, true)
+	return dir
 }
 
-func checkStore(t *testing.T, dir string, goOn bool) {
+func TestFormat1(t *testing.T) { checkStore(t, sqlite.Config{Dir: unpackFormat1(t)}, true) }
+
+func TestFormat1CanBeEncrypted(t *testing.T) {
+	checkStore(t, sqlite.Config{Dir: unpackFormat1(t), KeyFile: NewKeyFile(t)}, true)
+}
+
+// The time for a backup is before an upgrade.
+func TestFormat1CanBeBackedUp(t *testing.T) {
+	dir := t.TempDir()
+	Must(backup.Write(t.Context(), backup.Folder(unpackFormat1(t)), dir, func(sqlstore.Copied) error { return nil }))
+	checkStore(t, sqlite.Config{Dir: dir}, true)
+}
+
+func checkStore(t *testing.T, config sqlite.Config, goOn bool) {
 	t.Helper()
-	store := Must(sqlite.Open(dir))
+	store := Must(sqlite.OpenWith(config))
 	defer store.Close()
 	m := Manager(t, Wasm(t, wasm.Config{}), sessions.Config{Store: store, Expiry: 200 * 365 * 24 * time.Hour})
 	defer m.Close()

@@ -23,7 +23,7 @@ import type {
   UserSessionOptions,
 } from "./types.js";
 import { listUsage, type UsageFilter, type UsageReport } from "./usage.js";
-import { onlyOptions, optionalFunction, optionalSignal, refuseUnless } from "./validate.js";
+import { onlyOptions, optionalFunction, optionalSignal, refuseUnless, userName } from "./validate.js";
 
 /** A client of one daemon. It returns a result only after checking its receipt, tier, request ID and chain. */
 export class Plimsoll {
@@ -97,6 +97,21 @@ export class Plimsoll {
   /** The caller's sessions, sorted by ID. */
   async sessions(filter: SessionFilter = {}): Promise<SessionInfo[]> {
     return listSessions(this.#connect(), filter);
+  }
+
+  /**
+   * Closes all the caller's sessions for one end user, and deletes their code, output and state for good. It resolves to
+   * how many there were. If it rejects, some may be gone: call it again.
+   */
+  async closeUserSessions(user: string, options: { signal?: AbortSignal | undefined } = {}): Promise<number> {
+    onlyOptions(options, ["signal"]);
+    optionalSignal(options.signal);
+    const request = { protocol, user: userName(user) };
+    const { answer } = await this.#connect().sendWithoutCode(
+      (rpc, call) => rpc.closeUserSessions(request, call),
+      options.signal,
+    );
+    return Number(answer.closed);
   }
 
   /** What the caller's sessions have used, in all and for each end user. No receipt covers it. */

@@ -2,9 +2,9 @@ import { describe, expect, test } from "vitest";
 import type { Origin } from "../src/gen/plimsoll/v1/record_pb.js";
 import { RunRequestSchema } from "../src/gen/plimsoll/v1/run_pb.js";
 import * as pb from "../src/gen/plimsoll/v1/session_pb.js";
-import { forkAt, rewind, storeVariables } from "../src/index.js";
+import { forkAt, Plimsoll, rewind, storeVariables } from "../src/index.js";
 import { editAnswer, editRequest, loseAnswer, on } from "./support/meddlers.js";
-import { counter, failure, refused, unverified, useRig } from "./support/rig.js";
+import { counter, deferred, endless, failure, refused, unverified, useRig } from "./support/rig.js";
 
 const rig = useRig();
 
@@ -177,4 +177,24 @@ test("sessions are listed across pages", async () => {
     snapshots: true,
     limits: { sleepAfterMs: 300_000 },
   });
+});
+
+test("closeUserSessions deletes one end user's sessions and forks, stops their cells, and is not for a page", async () => {
+  const session = await rig.direct.openSession({ user: "leaver" });
+  await session.fork();
+  const other = await rig.direct.openSession({ user: "stayer" });
+  const page = new Plimsoll({ url: rig.daemon.url, token: (await session.mintToken()).token });
+  expect(await failure(page.closeUserSessions("leaver"))).toMatchObject(refused("permission"));
+  for (const user of ["", undefined]) {
+    expect(await failure(rig.direct.closeUserSessions(user as string))).toMatchObject(refused("request"));
+  }
+
+  const started = deferred();
+  const running = session.run({ code: endless, onOutput: started.resolve }).catch(() => {});
+  await started.promise;
+  expect(await rig.direct.closeUserSessions("leaver")).toBe(2);
+  await running;
+  expect(await rig.direct.sessions({ user: "leaver" })).toEqual([]);
+  expect(await rig.direct.closeUserSessions("leaver")).toBe(0);
+  expect((await other.run({ code: "1" })).value).toBe("1");
 });

@@ -1503,8 +1503,7 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x1a\n" +
 	"\breceived\x18\x02 \x01(\x04R\breceived\x12\x1d\n" +
 	"\n" +
-	"part_bytes\x18\x03 \x01(\x04R\tpartBytes2\xcb\n" +
-	"\n" +
+	"part_bytes\x18\x03 \x01(\x04R\tpartBytes2\xaf\v\n" +
 	"\x0eSandboxService\x12G\n" +
 	"\bDescribe\x12\x1c.plimsoll.v1.DescribeRequest\x1a\x1d.plimsoll.v1.DescribeResponse\x128\n" +
 	"\x03Run\x12\x17.plimsoll.v1.RunRequest\x1a\x18.plimsoll.v1.RunResponse\x12F\n" +
@@ -1519,7 +1518,8 @@ const file_plimsoll_v1_service_proto_rawDesc = "" +
 	"GetSession\x12\x1e.plimsoll.v1.GetSessionRequest\x1a\x1f.plimsoll.v1.GetSessionResponse\x12S\n" +
 	"\fListSessions\x12 .plimsoll.v1.ListSessionsRequest\x1a!.plimsoll.v1.ListSessionsResponse\x12D\n" +
 	"\aGetCall\x12\x1b.plimsoll.v1.GetCallRequest\x1a\x1c.plimsoll.v1.GetCallResponse\x12S\n" +
-	"\fCloseSession\x12 .plimsoll.v1.CloseSessionRequest\x1a!.plimsoll.v1.CloseSessionResponse\x12_\n" +
+	"\fCloseSession\x12 .plimsoll.v1.CloseSessionRequest\x1a!.plimsoll.v1.CloseSessionResponse\x12b\n" +
+	"\x11CloseUserSessions\x12%.plimsoll.v1.CloseUserSessionsRequest\x1a&.plimsoll.v1.CloseUserSessionsResponse\x12_\n" +
 	"\x10MintSessionToken\x12$.plimsoll.v1.MintSessionTokenRequest\x1a%.plimsoll.v1.MintSessionTokenResponse\x12P\n" +
 	"\vListRecords\x12\x1f.plimsoll.v1.ListRecordsRequest\x1a .plimsoll.v1.ListRecordsResponse\x12J\n" +
 	"\tListFiles\x12\x1d.plimsoll.v1.ListFilesRequest\x1a\x1e.plimsoll.v1.ListFilesResponse\x12G\n" +
@@ -1541,51 +1541,53 @@ func file_plimsoll_v1_service_proto_rawDescGZIP() []byte {
 
 var file_plimsoll_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_plimsoll_v1_service_proto_goTypes = []any{
-	(*NotDispatched)(nil),            // 0: plimsoll.v1.NotDispatched
-	(*Unanswered)(nil),               // 1: plimsoll.v1.Unanswered
-	(*DescribeRequest)(nil),          // 2: plimsoll.v1.DescribeRequest
-	(*DescribeResponse)(nil),         // 3: plimsoll.v1.DescribeResponse
-	(*Grant)(nil),                    // 4: plimsoll.v1.Grant
-	(*Package)(nil),                  // 5: plimsoll.v1.Package
-	(*Limits)(nil),                   // 6: plimsoll.v1.Limits
-	(*RunStreamResponse)(nil),        // 7: plimsoll.v1.RunStreamResponse
-	(*InterruptRequest)(nil),         // 8: plimsoll.v1.InterruptRequest
-	(*InterruptResponse)(nil),        // 9: plimsoll.v1.InterruptResponse
-	(*ListFilesRequest)(nil),         // 10: plimsoll.v1.ListFilesRequest
-	(*ListFilesResponse)(nil),        // 11: plimsoll.v1.ListFilesResponse
-	(*FileInfo)(nil),                 // 12: plimsoll.v1.FileInfo
-	(*ReadFileRequest)(nil),          // 13: plimsoll.v1.ReadFileRequest
-	(*ReadFileResponse)(nil),         // 14: plimsoll.v1.ReadFileResponse
-	(*UploadPartRequest)(nil),        // 15: plimsoll.v1.UploadPartRequest
-	(*UploadPartResponse)(nil),       // 16: plimsoll.v1.UploadPartResponse
-	(Isolation)(0),                   // 17: plimsoll.v1.Isolation
-	(*Evidence)(nil),                 // 18: plimsoll.v1.Evidence
-	(Language)(0),                    // 19: plimsoll.v1.Language
-	(*Simulator)(nil),                // 20: plimsoll.v1.Simulator
-	(*Chunk)(nil),                    // 21: plimsoll.v1.Chunk
-	(*RunResponse)(nil),              // 22: plimsoll.v1.RunResponse
-	(*Upload)(nil),                   // 23: plimsoll.v1.Upload
-	(*RunRequest)(nil),               // 24: plimsoll.v1.RunRequest
-	(*ClaimPauseRequest)(nil),        // 25: plimsoll.v1.ClaimPauseRequest
-	(*OpenSessionRequest)(nil),       // 26: plimsoll.v1.OpenSessionRequest
-	(*ForkSessionRequest)(nil),       // 27: plimsoll.v1.ForkSessionRequest
-	(*StoreVariablesRequest)(nil),    // 28: plimsoll.v1.StoreVariablesRequest
-	(*GetSessionRequest)(nil),        // 29: plimsoll.v1.GetSessionRequest
-	(*ListSessionsRequest)(nil),      // 30: plimsoll.v1.ListSessionsRequest
-	(*GetCallRequest)(nil),           // 31: plimsoll.v1.GetCallRequest
-	(*CloseSessionRequest)(nil),      // 32: plimsoll.v1.CloseSessionRequest
-	(*MintSessionTokenRequest)(nil),  // 33: plimsoll.v1.MintSessionTokenRequest
-	(*ListRecordsRequest)(nil),       // 34: plimsoll.v1.ListRecordsRequest
-	(*ClaimPauseResponse)(nil),       // 35: plimsoll.v1.ClaimPauseResponse
-	(*OpenSessionResponse)(nil),      // 36: plimsoll.v1.OpenSessionResponse
-	(*ForkSessionResponse)(nil),      // 37: plimsoll.v1.ForkSessionResponse
-	(*StoreVariablesResponse)(nil),   // 38: plimsoll.v1.StoreVariablesResponse
-	(*GetSessionResponse)(nil),       // 39: plimsoll.v1.GetSessionResponse
-	(*ListSessionsResponse)(nil),     // 40: plimsoll.v1.ListSessionsResponse
-	(*GetCallResponse)(nil),          // 41: plimsoll.v1.GetCallResponse
-	(*CloseSessionResponse)(nil),     // 42: plimsoll.v1.CloseSessionResponse
-	(*MintSessionTokenResponse)(nil), // 43: plimsoll.v1.MintSessionTokenResponse
-	(*ListRecordsResponse)(nil),      // 44: plimsoll.v1.ListRecordsResponse
+	(*NotDispatched)(nil),             // 0: plimsoll.v1.NotDispatched
+	(*Unanswered)(nil),                // 1: plimsoll.v1.Unanswered
+	(*DescribeRequest)(nil),           // 2: plimsoll.v1.DescribeRequest
+	(*DescribeResponse)(nil),          // 3: plimsoll.v1.DescribeResponse
+	(*Grant)(nil),                     // 4: plimsoll.v1.Grant
+	(*Package)(nil),                   // 5: plimsoll.v1.Package
+	(*Limits)(nil),                    // 6: plimsoll.v1.Limits
+	(*RunStreamResponse)(nil),         // 7: plimsoll.v1.RunStreamResponse
+	(*InterruptRequest)(nil),          // 8: plimsoll.v1.InterruptRequest
+	(*InterruptResponse)(nil),         // 9: plimsoll.v1.InterruptResponse
+	(*ListFilesRequest)(nil),          // 10: plimsoll.v1.ListFilesRequest
+	(*ListFilesResponse)(nil),         // 11: plimsoll.v1.ListFilesResponse
+	(*FileInfo)(nil),                  // 12: plimsoll.v1.FileInfo
+	(*ReadFileRequest)(nil),           // 13: plimsoll.v1.ReadFileRequest
+	(*ReadFileResponse)(nil),          // 14: plimsoll.v1.ReadFileResponse
+	(*UploadPartRequest)(nil),         // 15: plimsoll.v1.UploadPartRequest
+	(*UploadPartResponse)(nil),        // 16: plimsoll.v1.UploadPartResponse
+	(Isolation)(0),                    // 17: plimsoll.v1.Isolation
+	(*Evidence)(nil),                  // 18: plimsoll.v1.Evidence
+	(Language)(0),                     // 19: plimsoll.v1.Language
+	(*Simulator)(nil),                 // 20: plimsoll.v1.Simulator
+	(*Chunk)(nil),                     // 21: plimsoll.v1.Chunk
+	(*RunResponse)(nil),               // 22: plimsoll.v1.RunResponse
+	(*Upload)(nil),                    // 23: plimsoll.v1.Upload
+	(*RunRequest)(nil),                // 24: plimsoll.v1.RunRequest
+	(*ClaimPauseRequest)(nil),         // 25: plimsoll.v1.ClaimPauseRequest
+	(*OpenSessionRequest)(nil),        // 26: plimsoll.v1.OpenSessionRequest
+	(*ForkSessionRequest)(nil),        // 27: plimsoll.v1.ForkSessionRequest
+	(*StoreVariablesRequest)(nil),     // 28: plimsoll.v1.StoreVariablesRequest
+	(*GetSessionRequest)(nil),         // 29: plimsoll.v1.GetSessionRequest
+	(*ListSessionsRequest)(nil),       // 30: plimsoll.v1.ListSessionsRequest
+	(*GetCallRequest)(nil),            // 31: plimsoll.v1.GetCallRequest
+	(*CloseSessionRequest)(nil),       // 32: plimsoll.v1.CloseSessionRequest
+	(*CloseUserSessionsRequest)(nil),  // 33: plimsoll.v1.CloseUserSessionsRequest
+	(*MintSessionTokenRequest)(nil),   // 34: plimsoll.v1.MintSessionTokenRequest
+	(*ListRecordsRequest)(nil),        // 35: plimsoll.v1.ListRecordsRequest
+	(*ClaimPauseResponse)(nil),        // 36: plimsoll.v1.ClaimPauseResponse
+	(*OpenSessionResponse)(nil),       // 37: plimsoll.v1.OpenSessionResponse
+	(*ForkSessionResponse)(nil),       // 38: plimsoll.v1.ForkSessionResponse
+	(*StoreVariablesResponse)(nil),    // 39: plimsoll.v1.StoreVariablesResponse
+	(*GetSessionResponse)(nil),        // 40: plimsoll.v1.GetSessionResponse
+	(*ListSessionsResponse)(nil),      // 41: plimsoll.v1.ListSessionsResponse
+	(*GetCallResponse)(nil),           // 42: plimsoll.v1.GetCallResponse
+	(*CloseSessionResponse)(nil),      // 43: plimsoll.v1.CloseSessionResponse
+	(*CloseUserSessionsResponse)(nil), // 44: plimsoll.v1.CloseUserSessionsResponse
+	(*MintSessionTokenResponse)(nil),  // 45: plimsoll.v1.MintSessionTokenResponse
+	(*ListRecordsResponse)(nil),       // 46: plimsoll.v1.ListRecordsResponse
 }
 var file_plimsoll_v1_service_proto_depIdxs = []int32{
 	17, // 0: plimsoll.v1.DescribeResponse.isolation:type_name -> plimsoll.v1.Isolation
@@ -1613,30 +1615,32 @@ var file_plimsoll_v1_service_proto_depIdxs = []int32{
 	30, // 22: plimsoll.v1.SandboxService.ListSessions:input_type -> plimsoll.v1.ListSessionsRequest
 	31, // 23: plimsoll.v1.SandboxService.GetCall:input_type -> plimsoll.v1.GetCallRequest
 	32, // 24: plimsoll.v1.SandboxService.CloseSession:input_type -> plimsoll.v1.CloseSessionRequest
-	33, // 25: plimsoll.v1.SandboxService.MintSessionToken:input_type -> plimsoll.v1.MintSessionTokenRequest
-	34, // 26: plimsoll.v1.SandboxService.ListRecords:input_type -> plimsoll.v1.ListRecordsRequest
-	10, // 27: plimsoll.v1.SandboxService.ListFiles:input_type -> plimsoll.v1.ListFilesRequest
-	13, // 28: plimsoll.v1.SandboxService.ReadFile:input_type -> plimsoll.v1.ReadFileRequest
-	15, // 29: plimsoll.v1.SandboxService.UploadPart:input_type -> plimsoll.v1.UploadPartRequest
-	3,  // 30: plimsoll.v1.SandboxService.Describe:output_type -> plimsoll.v1.DescribeResponse
-	22, // 31: plimsoll.v1.SandboxService.Run:output_type -> plimsoll.v1.RunResponse
-	7,  // 32: plimsoll.v1.SandboxService.RunStream:output_type -> plimsoll.v1.RunStreamResponse
-	9,  // 33: plimsoll.v1.SandboxService.Interrupt:output_type -> plimsoll.v1.InterruptResponse
-	35, // 34: plimsoll.v1.SandboxService.ClaimPause:output_type -> plimsoll.v1.ClaimPauseResponse
-	36, // 35: plimsoll.v1.SandboxService.OpenSession:output_type -> plimsoll.v1.OpenSessionResponse
-	37, // 36: plimsoll.v1.SandboxService.ForkSession:output_type -> plimsoll.v1.ForkSessionResponse
-	38, // 37: plimsoll.v1.SandboxService.StoreVariables:output_type -> plimsoll.v1.StoreVariablesResponse
-	39, // 38: plimsoll.v1.SandboxService.GetSession:output_type -> plimsoll.v1.GetSessionResponse
-	40, // 39: plimsoll.v1.SandboxService.ListSessions:output_type -> plimsoll.v1.ListSessionsResponse
-	41, // 40: plimsoll.v1.SandboxService.GetCall:output_type -> plimsoll.v1.GetCallResponse
-	42, // 41: plimsoll.v1.SandboxService.CloseSession:output_type -> plimsoll.v1.CloseSessionResponse
-	43, // 42: plimsoll.v1.SandboxService.MintSessionToken:output_type -> plimsoll.v1.MintSessionTokenResponse
-	44, // 43: plimsoll.v1.SandboxService.ListRecords:output_type -> plimsoll.v1.ListRecordsResponse
-	11, // 44: plimsoll.v1.SandboxService.ListFiles:output_type -> plimsoll.v1.ListFilesResponse
-	14, // 45: plimsoll.v1.SandboxService.ReadFile:output_type -> plimsoll.v1.ReadFileResponse
-	16, // 46: plimsoll.v1.SandboxService.UploadPart:output_type -> plimsoll.v1.UploadPartResponse
-	30, // [30:47] is the sub-list for method output_type
-	13, // [13:30] is the sub-list for method input_type
+	33, // 25: plimsoll.v1.SandboxService.CloseUserSessions:input_type -> plimsoll.v1.CloseUserSessionsRequest
+	34, // 26: plimsoll.v1.SandboxService.MintSessionToken:input_type -> plimsoll.v1.MintSessionTokenRequest
+	35, // 27: plimsoll.v1.SandboxService.ListRecords:input_type -> plimsoll.v1.ListRecordsRequest
+	10, // 28: plimsoll.v1.SandboxService.ListFiles:input_type -> plimsoll.v1.ListFilesRequest
+	13, // 29: plimsoll.v1.SandboxService.ReadFile:input_type -> plimsoll.v1.ReadFileRequest
+	15, // 30: plimsoll.v1.SandboxService.UploadPart:input_type -> plimsoll.v1.UploadPartRequest
+	3,  // 31: plimsoll.v1.SandboxService.Describe:output_type -> plimsoll.v1.DescribeResponse
+	22, // 32: plimsoll.v1.SandboxService.Run:output_type -> plimsoll.v1.RunResponse
+	7,  // 33: plimsoll.v1.SandboxService.RunStream:output_type -> plimsoll.v1.RunStreamResponse
+	9,  // 34: plimsoll.v1.SandboxService.Interrupt:output_type -> plimsoll.v1.InterruptResponse
+	36, // 35: plimsoll.v1.SandboxService.ClaimPause:output_type -> plimsoll.v1.ClaimPauseResponse
+	37, // 36: plimsoll.v1.SandboxService.OpenSession:output_type -> plimsoll.v1.OpenSessionResponse
+	38, // 37: plimsoll.v1.SandboxService.ForkSession:output_type -> plimsoll.v1.ForkSessionResponse
+	39, // 38: plimsoll.v1.SandboxService.StoreVariables:output_type -> plimsoll.v1.StoreVariablesResponse
+	40, // 39: plimsoll.v1.SandboxService.GetSession:output_type -> plimsoll.v1.GetSessionResponse
+	41, // 40: plimsoll.v1.SandboxService.ListSessions:output_type -> plimsoll.v1.ListSessionsResponse
+	42, // 41: plimsoll.v1.SandboxService.GetCall:output_type -> plimsoll.v1.GetCallResponse
+	43, // 42: plimsoll.v1.SandboxService.CloseSession:output_type -> plimsoll.v1.CloseSessionResponse
+	44, // 43: plimsoll.v1.SandboxService.CloseUserSessions:output_type -> plimsoll.v1.CloseUserSessionsResponse
+	45, // 44: plimsoll.v1.SandboxService.MintSessionToken:output_type -> plimsoll.v1.MintSessionTokenResponse
+	46, // 45: plimsoll.v1.SandboxService.ListRecords:output_type -> plimsoll.v1.ListRecordsResponse
+	11, // 46: plimsoll.v1.SandboxService.ListFiles:output_type -> plimsoll.v1.ListFilesResponse
+	14, // 47: plimsoll.v1.SandboxService.ReadFile:output_type -> plimsoll.v1.ReadFileResponse
+	16, // 48: plimsoll.v1.SandboxService.UploadPart:output_type -> plimsoll.v1.UploadPartResponse
+	31, // [31:49] is the sub-list for method output_type
+	13, // [13:31] is the sub-list for method input_type
 	13, // [13:13] is the sub-list for extension type_name
 	13, // [13:13] is the sub-list for extension extendee
 	0,  // [0:13] is the sub-list for field type_name

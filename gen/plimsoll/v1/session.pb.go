@@ -1458,6 +1458,104 @@ func (*CloseSessionResponse) Descriptor() ([]byte, []int) {
 	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{19}
 }
 
+type CloseUserSessionsRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Protocol uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	// It must not be empty.
+	User          string `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CloseUserSessionsRequest) Reset() {
+	*x = CloseUserSessionsRequest{}
+	mi := &file_plimsoll_v1_session_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CloseUserSessionsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CloseUserSessionsRequest) ProtoMessage() {}
+
+func (x *CloseUserSessionsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_session_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CloseUserSessionsRequest.ProtoReflect.Descriptor instead.
+func (*CloseUserSessionsRequest) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *CloseUserSessionsRequest) GetProtocol() uint32 {
+	if x != nil {
+		return x.Protocol
+	}
+	return 0
+}
+
+func (x *CloseUserSessionsRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+type CloseUserSessionsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many sessions this request deleted.
+	Closed        uint64 `protobuf:"varint,1,opt,name=closed,proto3" json:"closed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CloseUserSessionsResponse) Reset() {
+	*x = CloseUserSessionsResponse{}
+	mi := &file_plimsoll_v1_session_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CloseUserSessionsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CloseUserSessionsResponse) ProtoMessage() {}
+
+func (x *CloseUserSessionsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plimsoll_v1_session_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CloseUserSessionsResponse.ProtoReflect.Descriptor instead.
+func (*CloseUserSessionsResponse) Descriptor() ([]byte, []int) {
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *CloseUserSessionsResponse) GetClosed() uint64 {
+	if x != nil {
+		return x.Closed
+	}
+	return 0
+}
+
 type ListRecordsRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Protocol  uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
@@ -1472,7 +1570,7 @@ type ListRecordsRequest struct {
 
 func (x *ListRecordsRequest) Reset() {
 	*x = ListRecordsRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[20]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1484,7 +1582,7 @@ func (x *ListRecordsRequest) String() string {
 func (*ListRecordsRequest) ProtoMessage() {}
 
 func (x *ListRecordsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[20]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1497,7 +1595,7 @@ func (x *ListRecordsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecordsRequest.ProtoReflect.Descriptor instead.
 func (*ListRecordsRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{20}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListRecordsRequest) GetProtocol() uint32 {
@@ -1538,7 +1636,7 @@ type ListRecordsResponse struct {
 
 func (x *ListRecordsResponse) Reset() {
 	*x = ListRecordsResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[21]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1550,7 +1648,7 @@ func (x *ListRecordsResponse) String() string {
 func (*ListRecordsResponse) ProtoMessage() {}
 
 func (x *ListRecordsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[21]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1563,7 +1661,7 @@ func (x *ListRecordsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecordsResponse.ProtoReflect.Descriptor instead.
 func (*ListRecordsResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{21}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListRecordsResponse) GetRecords() []*Record {
@@ -1585,7 +1683,7 @@ type MintSessionTokenRequest struct {
 
 func (x *MintSessionTokenRequest) Reset() {
 	*x = MintSessionTokenRequest{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[22]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1597,7 +1695,7 @@ func (x *MintSessionTokenRequest) String() string {
 func (*MintSessionTokenRequest) ProtoMessage() {}
 
 func (x *MintSessionTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[22]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1610,7 +1708,7 @@ func (x *MintSessionTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MintSessionTokenRequest.ProtoReflect.Descriptor instead.
 func (*MintSessionTokenRequest) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{22}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *MintSessionTokenRequest) GetProtocol() uint32 {
@@ -1647,7 +1745,7 @@ type MintSessionTokenResponse struct {
 
 func (x *MintSessionTokenResponse) Reset() {
 	*x = MintSessionTokenResponse{}
-	mi := &file_plimsoll_v1_session_proto_msgTypes[23]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1659,7 +1757,7 @@ func (x *MintSessionTokenResponse) String() string {
 func (*MintSessionTokenResponse) ProtoMessage() {}
 
 func (x *MintSessionTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plimsoll_v1_session_proto_msgTypes[23]
+	mi := &file_plimsoll_v1_session_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1672,7 +1770,7 @@ func (x *MintSessionTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MintSessionTokenResponse.ProtoReflect.Descriptor instead.
 func (*MintSessionTokenResponse) Descriptor() ([]byte, []int) {
-	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{23}
+	return file_plimsoll_v1_session_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *MintSessionTokenResponse) GetRequestId() string {
@@ -1839,7 +1937,12 @@ const file_plimsoll_v1_session_proto_rawDesc = "" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x02 \x01(\tR\tsessionId\"\x16\n" +
-	"\x14CloseSessionResponse\"\x8c\x01\n" +
+	"\x14CloseSessionResponse\"J\n" +
+	"\x18CloseUserSessionsRequest\x12\x1a\n" +
+	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\"3\n" +
+	"\x19CloseUserSessionsResponse\x12\x16\n" +
+	"\x06closed\x18\x01 \x01(\x04R\x06closed\"\x8c\x01\n" +
 	"\x12ListRecordsRequest\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x1d\n" +
 	"\n" +
@@ -1873,64 +1976,66 @@ func file_plimsoll_v1_session_proto_rawDescGZIP() []byte {
 	return file_plimsoll_v1_session_proto_rawDescData
 }
 
-var file_plimsoll_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_plimsoll_v1_session_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_plimsoll_v1_session_proto_goTypes = []any{
-	(*Session)(nil),                  // 0: plimsoll.v1.Session
-	(*EarlierState)(nil),             // 1: plimsoll.v1.EarlierState
-	(*StoreVariablesRequest)(nil),    // 2: plimsoll.v1.StoreVariablesRequest
-	(*StoreVariablesResponse)(nil),   // 3: plimsoll.v1.StoreVariablesResponse
-	(*Pause)(nil),                    // 4: plimsoll.v1.Pause
-	(*ClaimPauseRequest)(nil),        // 5: plimsoll.v1.ClaimPauseRequest
-	(*ClaimPauseResponse)(nil),       // 6: plimsoll.v1.ClaimPauseResponse
-	(*GetSessionRequest)(nil),        // 7: plimsoll.v1.GetSessionRequest
-	(*GetSessionResponse)(nil),       // 8: plimsoll.v1.GetSessionResponse
-	(*UnfinishedCall)(nil),           // 9: plimsoll.v1.UnfinishedCall
-	(*ListSessionsRequest)(nil),      // 10: plimsoll.v1.ListSessionsRequest
-	(*ListSessionsResponse)(nil),     // 11: plimsoll.v1.ListSessionsResponse
-	(*ForkSessionRequest)(nil),       // 12: plimsoll.v1.ForkSessionRequest
-	(*ForkSessionResponse)(nil),      // 13: plimsoll.v1.ForkSessionResponse
-	(*GetCallRequest)(nil),           // 14: plimsoll.v1.GetCallRequest
-	(*GetCallResponse)(nil),          // 15: plimsoll.v1.GetCallResponse
-	(*OpenSessionRequest)(nil),       // 16: plimsoll.v1.OpenSessionRequest
-	(*OpenSessionResponse)(nil),      // 17: plimsoll.v1.OpenSessionResponse
-	(*CloseSessionRequest)(nil),      // 18: plimsoll.v1.CloseSessionRequest
-	(*CloseSessionResponse)(nil),     // 19: plimsoll.v1.CloseSessionResponse
-	(*ListRecordsRequest)(nil),       // 20: plimsoll.v1.ListRecordsRequest
-	(*ListRecordsResponse)(nil),      // 21: plimsoll.v1.ListRecordsResponse
-	(*MintSessionTokenRequest)(nil),  // 22: plimsoll.v1.MintSessionTokenRequest
-	(*MintSessionTokenResponse)(nil), // 23: plimsoll.v1.MintSessionTokenResponse
-	nil,                              // 24: plimsoll.v1.Session.AttributesEntry
-	nil,                              // 25: plimsoll.v1.OpenSessionRequest.AttributesEntry
-	nil,                              // 26: plimsoll.v1.OpenSessionResponse.AttributesEntry
-	(Isolation)(0),                   // 27: plimsoll.v1.Isolation
-	(*Origin)(nil),                   // 28: plimsoll.v1.Origin
-	(*Record)(nil),                   // 29: plimsoll.v1.Record
-	(*Code)(nil),                     // 30: plimsoll.v1.Code
-	(*RunRequest)(nil),               // 31: plimsoll.v1.RunRequest
-	(*RunResponse)(nil),              // 32: plimsoll.v1.RunResponse
+	(*Session)(nil),                   // 0: plimsoll.v1.Session
+	(*EarlierState)(nil),              // 1: plimsoll.v1.EarlierState
+	(*StoreVariablesRequest)(nil),     // 2: plimsoll.v1.StoreVariablesRequest
+	(*StoreVariablesResponse)(nil),    // 3: plimsoll.v1.StoreVariablesResponse
+	(*Pause)(nil),                     // 4: plimsoll.v1.Pause
+	(*ClaimPauseRequest)(nil),         // 5: plimsoll.v1.ClaimPauseRequest
+	(*ClaimPauseResponse)(nil),        // 6: plimsoll.v1.ClaimPauseResponse
+	(*GetSessionRequest)(nil),         // 7: plimsoll.v1.GetSessionRequest
+	(*GetSessionResponse)(nil),        // 8: plimsoll.v1.GetSessionResponse
+	(*UnfinishedCall)(nil),            // 9: plimsoll.v1.UnfinishedCall
+	(*ListSessionsRequest)(nil),       // 10: plimsoll.v1.ListSessionsRequest
+	(*ListSessionsResponse)(nil),      // 11: plimsoll.v1.ListSessionsResponse
+	(*ForkSessionRequest)(nil),        // 12: plimsoll.v1.ForkSessionRequest
+	(*ForkSessionResponse)(nil),       // 13: plimsoll.v1.ForkSessionResponse
+	(*GetCallRequest)(nil),            // 14: plimsoll.v1.GetCallRequest
+	(*GetCallResponse)(nil),           // 15: plimsoll.v1.GetCallResponse
+	(*OpenSessionRequest)(nil),        // 16: plimsoll.v1.OpenSessionRequest
+	(*OpenSessionResponse)(nil),       // 17: plimsoll.v1.OpenSessionResponse
+	(*CloseSessionRequest)(nil),       // 18: plimsoll.v1.CloseSessionRequest
+	(*CloseSessionResponse)(nil),      // 19: plimsoll.v1.CloseSessionResponse
+	(*CloseUserSessionsRequest)(nil),  // 20: plimsoll.v1.CloseUserSessionsRequest
+	(*CloseUserSessionsResponse)(nil), // 21: plimsoll.v1.CloseUserSessionsResponse
+	(*ListRecordsRequest)(nil),        // 22: plimsoll.v1.ListRecordsRequest
+	(*ListRecordsResponse)(nil),       // 23: plimsoll.v1.ListRecordsResponse
+	(*MintSessionTokenRequest)(nil),   // 24: plimsoll.v1.MintSessionTokenRequest
+	(*MintSessionTokenResponse)(nil),  // 25: plimsoll.v1.MintSessionTokenResponse
+	nil,                               // 26: plimsoll.v1.Session.AttributesEntry
+	nil,                               // 27: plimsoll.v1.OpenSessionRequest.AttributesEntry
+	nil,                               // 28: plimsoll.v1.OpenSessionResponse.AttributesEntry
+	(Isolation)(0),                    // 29: plimsoll.v1.Isolation
+	(*Origin)(nil),                    // 30: plimsoll.v1.Origin
+	(*Record)(nil),                    // 31: plimsoll.v1.Record
+	(*Code)(nil),                      // 32: plimsoll.v1.Code
+	(*RunRequest)(nil),                // 33: plimsoll.v1.RunRequest
+	(*RunResponse)(nil),               // 34: plimsoll.v1.RunResponse
 }
 var file_plimsoll_v1_session_proto_depIdxs = []int32{
-	27, // 0: plimsoll.v1.Session.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	28, // 1: plimsoll.v1.Session.origin:type_name -> plimsoll.v1.Origin
-	24, // 2: plimsoll.v1.Session.attributes:type_name -> plimsoll.v1.Session.AttributesEntry
+	29, // 0: plimsoll.v1.Session.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	30, // 1: plimsoll.v1.Session.origin:type_name -> plimsoll.v1.Origin
+	26, // 2: plimsoll.v1.Session.attributes:type_name -> plimsoll.v1.Session.AttributesEntry
 	4,  // 3: plimsoll.v1.Session.pause:type_name -> plimsoll.v1.Pause
 	1,  // 4: plimsoll.v1.Session.earlier_states:type_name -> plimsoll.v1.EarlierState
 	1,  // 5: plimsoll.v1.StoreVariablesResponse.state:type_name -> plimsoll.v1.EarlierState
 	0,  // 6: plimsoll.v1.GetSessionResponse.session:type_name -> plimsoll.v1.Session
-	29, // 7: plimsoll.v1.GetSessionResponse.head:type_name -> plimsoll.v1.Record
+	31, // 7: plimsoll.v1.GetSessionResponse.head:type_name -> plimsoll.v1.Record
 	9,  // 8: plimsoll.v1.GetSessionResponse.unfinished:type_name -> plimsoll.v1.UnfinishedCall
-	30, // 9: plimsoll.v1.UnfinishedCall.code:type_name -> plimsoll.v1.Code
+	32, // 9: plimsoll.v1.UnfinishedCall.code:type_name -> plimsoll.v1.Code
 	0,  // 10: plimsoll.v1.ListSessionsResponse.sessions:type_name -> plimsoll.v1.Session
 	0,  // 11: plimsoll.v1.ForkSessionResponse.session:type_name -> plimsoll.v1.Session
-	31, // 12: plimsoll.v1.GetCallResponse.request:type_name -> plimsoll.v1.RunRequest
-	32, // 13: plimsoll.v1.GetCallResponse.response:type_name -> plimsoll.v1.RunResponse
-	27, // 14: plimsoll.v1.OpenSessionRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	25, // 15: plimsoll.v1.OpenSessionRequest.attributes:type_name -> plimsoll.v1.OpenSessionRequest.AttributesEntry
-	27, // 16: plimsoll.v1.OpenSessionResponse.isolation:type_name -> plimsoll.v1.Isolation
-	27, // 17: plimsoll.v1.OpenSessionResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
-	29, // 18: plimsoll.v1.OpenSessionResponse.head:type_name -> plimsoll.v1.Record
-	26, // 19: plimsoll.v1.OpenSessionResponse.attributes:type_name -> plimsoll.v1.OpenSessionResponse.AttributesEntry
-	29, // 20: plimsoll.v1.ListRecordsResponse.records:type_name -> plimsoll.v1.Record
+	33, // 12: plimsoll.v1.GetCallResponse.request:type_name -> plimsoll.v1.RunRequest
+	34, // 13: plimsoll.v1.GetCallResponse.response:type_name -> plimsoll.v1.RunResponse
+	29, // 14: plimsoll.v1.OpenSessionRequest.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	27, // 15: plimsoll.v1.OpenSessionRequest.attributes:type_name -> plimsoll.v1.OpenSessionRequest.AttributesEntry
+	29, // 16: plimsoll.v1.OpenSessionResponse.isolation:type_name -> plimsoll.v1.Isolation
+	29, // 17: plimsoll.v1.OpenSessionResponse.minimum_isolation:type_name -> plimsoll.v1.Isolation
+	31, // 18: plimsoll.v1.OpenSessionResponse.head:type_name -> plimsoll.v1.Record
+	28, // 19: plimsoll.v1.OpenSessionResponse.attributes:type_name -> plimsoll.v1.OpenSessionResponse.AttributesEntry
+	31, // 20: plimsoll.v1.ListRecordsResponse.records:type_name -> plimsoll.v1.Record
 	21, // [21:21] is the sub-list for method output_type
 	21, // [21:21] is the sub-list for method input_type
 	21, // [21:21] is the sub-list for extension type_name
@@ -1956,7 +2061,7 @@ func file_plimsoll_v1_session_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plimsoll_v1_session_proto_rawDesc), len(file_plimsoll_v1_session_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   27,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -36,23 +36,26 @@ func MainWithDaemon(m *testing.M) {
 	m.Run()
 }
 
-// buildDaemon builds plimsolld as a release does, so that it starts quickly even when the tests run under
+// build builds a program as a release does, so that it starts quickly even when the tests run under
 // the race detector.
-func buildDaemon() (string, error) {
+func build(name string) (string, error) {
 	if buildDir == "" {
 		return "", errors.New("TestMain must call MainWithDaemon")
 	}
 	ctx := context.Background()
-	path := filepath.Join(buildDir, "plimsolld")
-	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-o", path, "github.com/plimsoll-sandbox/plimsoll/cmd/plimsolld")
+	path := filepath.Join(buildDir, name)
+	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-o", path, "github.com/plimsoll-sandbox/plimsoll/cmd/"+name)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building plimsolld: %w\n%s", err, out)
+		return "", fmt.Errorf("building %s: %w\n%s", name, err, out)
 	}
 	return path, nil
 }
 
-var daemonPath = sync.OnceValues(buildDaemon)
+var (
+	daemonPath  = sync.OnceValues(func() (string, error) { return build("plimsolld") })
+	commandPath = sync.OnceValues(func() (string, error) { return build("plimsoll") })
+)
 
 // DaemonProgram returns the path of the plimsolld that is built from this checkout.
 func DaemonProgram() string { return Must(daemonPath()) }
@@ -253,6 +256,15 @@ func (d *Daemon) Log(words string) []string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(d.lines), func(line string) bool { return !strings.Contains(line, words) })
+}
+
+// BackUp runs `plimsoll backup` with the daemon's settings, and returns the new folder and what it printed.
+func (d *Daemon) BackUp() (dir, output string, _ error) {
+	dir = filepath.Join(d.tb.TempDir(), "backup")
+	cmd := exec.CommandContext(d.tb.Context(), Must(commandPath()), "backup", dir)
+	cmd.Env = append([]string{"PLIMSOLL_STATE_DIR=" + d.StateDir}, d.Env...)
+	printed, err := cmd.CombinedOutput()
+	return dir, string(printed), err
 }
 
 // PID returns the daemon's process ID. The daemon must be running.

@@ -74,6 +74,9 @@ func StartPostgres() (*Postgres, error) {
 	return p, nil
 }
 
+// Dir returns the folder of the server's files.
+func (p *Postgres) Dir() string { return p.dir }
+
 // Remove ends the server, and deletes its data.
 func (p *Postgres) Remove() {
 	p.Crash()

@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"database/sql"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -94,5 +95,24 @@ func TestChunksThatACrashLeftAreCollected(t *testing.T) {
 		if left != 0 || err != nil {
 			t.Errorf("%d rows are left after %q: %v", left, crash, err)
 		}
+	}
+}
+
+// A new column of bytes must be encrypted, or be added here and to SECURITY.md.
+func TestEveryColumnOfBytesIsEncryptedOrKnownNotToBe(t *testing.T) {
+	notEncrypted := []string{
+		"chunks.sha256", "earlier.owner", "holds.holder", "holds.sha256", "orphans.sha256", "sessions.end_user", "sessions.history",
+		"sessions.name", "sessions.owner", "sessions.parts_sum", "usage.end_user", "usage.owner",
+	}
+	const query = "SELECT t.name || '.' || c.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table' AND c.type = 'BLOB' ORDER BY 1"
+	columns, err := queryTexts(t.Context(), open(t).db, query)
+	columns = slices.DeleteFunc(columns, func(column string) bool {
+		return slices.ContainsFunc(encryptedTables, func(table encryptedTable) bool {
+			name, isItsOwn := strings.CutPrefix(column, table.name+".")
+			return isItsOwn && (slices.Contains(table.columns, name) || (table.hasPartName && name == "name"))
+		})
+	})
+	if err != nil || !slices.Equal(columns, notEncrypted) {
+		t.Error(columns, err)
 	}
 }

@@ -66,6 +66,9 @@ const (
 	// SandboxServiceCloseSessionProcedure is the fully-qualified name of the SandboxService's
 	// CloseSession RPC.
 	SandboxServiceCloseSessionProcedure = "/plimsoll.v1.SandboxService/CloseSession"
+	// SandboxServiceCloseUserSessionsProcedure is the fully-qualified name of the SandboxService's
+	// CloseUserSessions RPC.
+	SandboxServiceCloseUserSessionsProcedure = "/plimsoll.v1.SandboxService/CloseUserSessions"
 	// SandboxServiceMintSessionTokenProcedure is the fully-qualified name of the SandboxService's
 	// MintSessionToken RPC.
 	SandboxServiceMintSessionTokenProcedure = "/plimsoll.v1.SandboxService/MintSessionToken"
@@ -111,6 +114,8 @@ type SandboxServiceClient interface {
 	GetCall(context.Context, *v1.GetCallRequest) (*v1.GetCallResponse, error)
 	// CloseSession interrupts a session's calls and deletes it.
 	CloseSession(context.Context, *v1.CloseSessionRequest) (*v1.CloseSessionResponse, error)
+	// CloseUserSessions does that to every session that the caller has for one end user. It is safe to repeat.
+	CloseUserSessions(context.Context, *v1.CloseUserSessionsRequest) (*v1.CloseUserSessionsResponse, error)
 	// MintSessionToken makes a short-lived token for a web page. It can describe, run cells,
 	// and use files and records, in that session alone.
 	MintSessionToken(context.Context, *v1.MintSessionTokenRequest) (*v1.MintSessionTokenResponse, error)
@@ -208,6 +213,12 @@ func NewSandboxServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 			connect.WithSchema(sandboxServiceMethods.ByName("CloseSession")),
 			connect.WithClientOptions(opts...),
 		),
+		closeUserSessions: connect.NewClient[v1.CloseUserSessionsRequest, v1.CloseUserSessionsResponse](
+			httpClient,
+			baseURL+SandboxServiceCloseUserSessionsProcedure,
+			connect.WithSchema(sandboxServiceMethods.ByName("CloseUserSessions")),
+			connect.WithClientOptions(opts...),
+		),
 		mintSessionToken: connect.NewClient[v1.MintSessionTokenRequest, v1.MintSessionTokenResponse](
 			httpClient,
 			baseURL+SandboxServiceMintSessionTokenProcedure,
@@ -243,23 +254,24 @@ func NewSandboxServiceClient(httpClient connect.HTTPClient, baseURL string, opts
 
 // sandboxServiceClient implements SandboxServiceClient.
 type sandboxServiceClient struct {
-	describe         *connect.Client[v1.DescribeRequest, v1.DescribeResponse]
-	run              *connect.Client[v1.RunRequest, v1.RunResponse]
-	runStream        *connect.Client[v1.RunRequest, v1.RunStreamResponse]
-	interrupt        *connect.Client[v1.InterruptRequest, v1.InterruptResponse]
-	claimPause       *connect.Client[v1.ClaimPauseRequest, v1.ClaimPauseResponse]
-	openSession      *connect.Client[v1.OpenSessionRequest, v1.OpenSessionResponse]
-	forkSession      *connect.Client[v1.ForkSessionRequest, v1.ForkSessionResponse]
-	storeVariables   *connect.Client[v1.StoreVariablesRequest, v1.StoreVariablesResponse]
-	getSession       *connect.Client[v1.GetSessionRequest, v1.GetSessionResponse]
-	listSessions     *connect.Client[v1.ListSessionsRequest, v1.ListSessionsResponse]
-	getCall          *connect.Client[v1.GetCallRequest, v1.GetCallResponse]
-	closeSession     *connect.Client[v1.CloseSessionRequest, v1.CloseSessionResponse]
-	mintSessionToken *connect.Client[v1.MintSessionTokenRequest, v1.MintSessionTokenResponse]
-	listRecords      *connect.Client[v1.ListRecordsRequest, v1.ListRecordsResponse]
-	listFiles        *connect.Client[v1.ListFilesRequest, v1.ListFilesResponse]
-	readFile         *connect.Client[v1.ReadFileRequest, v1.ReadFileResponse]
-	uploadPart       *connect.Client[v1.UploadPartRequest, v1.UploadPartResponse]
+	describe          *connect.Client[v1.DescribeRequest, v1.DescribeResponse]
+	run               *connect.Client[v1.RunRequest, v1.RunResponse]
+	runStream         *connect.Client[v1.RunRequest, v1.RunStreamResponse]
+	interrupt         *connect.Client[v1.InterruptRequest, v1.InterruptResponse]
+	claimPause        *connect.Client[v1.ClaimPauseRequest, v1.ClaimPauseResponse]
+	openSession       *connect.Client[v1.OpenSessionRequest, v1.OpenSessionResponse]
+	forkSession       *connect.Client[v1.ForkSessionRequest, v1.ForkSessionResponse]
+	storeVariables    *connect.Client[v1.StoreVariablesRequest, v1.StoreVariablesResponse]
+	getSession        *connect.Client[v1.GetSessionRequest, v1.GetSessionResponse]
+	listSessions      *connect.Client[v1.ListSessionsRequest, v1.ListSessionsResponse]
+	getCall           *connect.Client[v1.GetCallRequest, v1.GetCallResponse]
+	closeSession      *connect.Client[v1.CloseSessionRequest, v1.CloseSessionResponse]
+	closeUserSessions *connect.Client[v1.CloseUserSessionsRequest, v1.CloseUserSessionsResponse]
+	mintSessionToken  *connect.Client[v1.MintSessionTokenRequest, v1.MintSessionTokenResponse]
+	listRecords       *connect.Client[v1.ListRecordsRequest, v1.ListRecordsResponse]
+	listFiles         *connect.Client[v1.ListFilesRequest, v1.ListFilesResponse]
+	readFile          *connect.Client[v1.ReadFileRequest, v1.ReadFileResponse]
+	uploadPart        *connect.Client[v1.UploadPartRequest, v1.UploadPartResponse]
 }
 
 // Describe calls plimsoll.v1.SandboxService.Describe.
@@ -366,6 +378,15 @@ func (c *sandboxServiceClient) CloseSession(ctx context.Context, req *v1.CloseSe
 	return nil, err
 }
 
+// CloseUserSessions calls plimsoll.v1.SandboxService.CloseUserSessions.
+func (c *sandboxServiceClient) CloseUserSessions(ctx context.Context, req *v1.CloseUserSessionsRequest) (*v1.CloseUserSessionsResponse, error) {
+	response, err := c.closeUserSessions.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // MintSessionToken calls plimsoll.v1.SandboxService.MintSessionToken.
 func (c *sandboxServiceClient) MintSessionToken(ctx context.Context, req *v1.MintSessionTokenRequest) (*v1.MintSessionTokenResponse, error) {
 	response, err := c.mintSessionToken.CallUnary(ctx, connect.NewRequest(req))
@@ -440,6 +461,8 @@ type SandboxServiceHandler interface {
 	GetCall(context.Context, *v1.GetCallRequest) (*v1.GetCallResponse, error)
 	// CloseSession interrupts a session's calls and deletes it.
 	CloseSession(context.Context, *v1.CloseSessionRequest) (*v1.CloseSessionResponse, error)
+	// CloseUserSessions does that to every session that the caller has for one end user. It is safe to repeat.
+	CloseUserSessions(context.Context, *v1.CloseUserSessionsRequest) (*v1.CloseUserSessionsResponse, error)
 	// MintSessionToken makes a short-lived token for a web page. It can describe, run cells,
 	// and use files and records, in that session alone.
 	MintSessionToken(context.Context, *v1.MintSessionTokenRequest) (*v1.MintSessionTokenResponse, error)
@@ -533,6 +556,12 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 		connect.WithSchema(sandboxServiceMethods.ByName("CloseSession")),
 		connect.WithHandlerOptions(opts...),
 	)
+	sandboxServiceCloseUserSessionsHandler := connect.NewUnaryHandlerSimple(
+		SandboxServiceCloseUserSessionsProcedure,
+		svc.CloseUserSessions,
+		connect.WithSchema(sandboxServiceMethods.ByName("CloseUserSessions")),
+		connect.WithHandlerOptions(opts...),
+	)
 	sandboxServiceMintSessionTokenHandler := connect.NewUnaryHandlerSimple(
 		SandboxServiceMintSessionTokenProcedure,
 		svc.MintSessionToken,
@@ -589,6 +618,8 @@ func NewSandboxServiceHandler(svc SandboxServiceHandler, opts ...connect.Handler
 			sandboxServiceGetCallHandler.ServeHTTP(w, r)
 		case SandboxServiceCloseSessionProcedure:
 			sandboxServiceCloseSessionHandler.ServeHTTP(w, r)
+		case SandboxServiceCloseUserSessionsProcedure:
+			sandboxServiceCloseUserSessionsHandler.ServeHTTP(w, r)
 		case SandboxServiceMintSessionTokenProcedure:
 			sandboxServiceMintSessionTokenHandler.ServeHTTP(w, r)
 		case SandboxServiceListRecordsProcedure:
@@ -654,6 +685,10 @@ func (UnimplementedSandboxServiceHandler) GetCall(context.Context, *v1.GetCallRe
 
 func (UnimplementedSandboxServiceHandler) CloseSession(context.Context, *v1.CloseSessionRequest) (*v1.CloseSessionResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("plimsoll.v1.SandboxService.CloseSession is not implemented"))
+}
+
+func (UnimplementedSandboxServiceHandler) CloseUserSessions(context.Context, *v1.CloseUserSessionsRequest) (*v1.CloseUserSessionsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("plimsoll.v1.SandboxService.CloseUserSessions is not implemented"))
 }
 
 func (UnimplementedSandboxServiceHandler) MintSessionToken(context.Context, *v1.MintSessionTokenRequest) (*v1.MintSessionTokenResponse, error) {
