@@ -24,10 +24,10 @@ func (m *Manager) loadParts(ctx context.Context, row *store.Session, memory *adm
 	parts, err := m.store.Parts(store.WithReserve(ctx, reserve), row.ID)
 	found, sum := describeParts(parts)
 	mismatch := err == nil && !bytes.Equal(sum, row.PartsSum)
-	if mismatch && m.excuseCheckpoint(ctx, row, parts, found) {
+	if mismatch && !row.Damaged && m.excuseCheckpoint(ctx, row, parts, found) {
 		return parts, found, nil
 	}
-	if mismatch || errors.Is(err, store.ErrDamaged) {
+	if mismatch || row.Damaged || errors.Is(err, store.ErrDamaged) {
 		// This is not damage if another daemon changed the parts while they were being read.
 		if now, err := m.store.Get(ctx, row.ID); err != nil || now.Version != row.Version {
 			return nil, nil, m.refusal(ctx, cmp.Or(err, store.ErrStale))

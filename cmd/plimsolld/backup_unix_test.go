@@ -100,8 +100,9 @@ func TestABackupUnderLoadHasEveryAcknowledgedCall(t *testing.T) {
 		if got := Must(open(t, restored, "files").ReadFile(t.Context(), "large")); string(got) != string(large) {
 			t.Error("the large file differs")
 		}
-		if got := Value(t, open(t, restored, "sleeper"), "1"); got != "1" {
-			t.Error("the session whose call was running gave", got)
+		Value(t, open(t, restored, "sleeper"), "1")
+		if _, res, err := open(t, restored, "sleeper").CallAt(t.Context(), 1); res.Outcome != sandbox.OutcomeLost {
+			t.Error("the call that was running ended as", res.Outcome, err)
 		}
 	})
 }

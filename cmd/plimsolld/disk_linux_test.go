@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -191,4 +192,32 @@ for (let i = 0; i < 160; i++) require("fs").appendFileSync("noise", crypto.getRa
 		}
 	}
 	return ids
+}
+
+func TestAStoreIsNotEncryptedWithoutRoomToFinish(t *testing.T) {
+	d := NewDaemon(t)
+	if !mountState(t, d, "size=120m") {
+		Skip(t, "this process may not mount a small disk")
+	}
+	withSession(t, d)
+	Must(upload(t, open(t, d, "large"), "large", RandomBytes(1, 40<<20)))
+	d.Stop()
+	withoutKey := d.Env
+	// The rebuild must not need the system's temporary folder, which here cannot even hold one page.
+	tiny := NewDaemon(t)
+	mountState(t, tiny, "size=4k")
+	d.Env = append(slices.Clone(withoutKey), "PLIMSOLL_ENCRYPTION_KEY_FILE="+NewKeyFile(t), "TMPDIR="+tiny.StateDir)
+	withKey := d.Env
+	if err := d.TryStart(); !strings.Contains(fmt.Sprint(err), "of free disk") {
+		t.Fatal("got", err)
+	}
+	d.Env = withoutKey
+	d.Start()
+	nothingLost(t, d)
+	d.Stop()
+
+	Must(0, unix.Mount("", d.StateDir, "", unix.MS_REMOUNT, "size=200m"))
+	d.Env = withKey
+	d.Start()
+	nothingLost(t, d)
 }

@@ -138,6 +138,27 @@ func TestEncryptionIsTurnedOnAndRotated(t *testing.T) {
 		keyFile := NewKeyFile(t)
 		useKey(keyFile)
 
+		// While an older transaction can see the rows as they were, a rebuild would keep them.
+		if postgres != nil {
+			db := Must(sql.Open("pgx", postgres.URL))
+			older := Must(db.BeginTx(t.Context(), &sql.TxOptions{Isolation: sql.LevelRepeatableRead}))
+			Must(older.ExecContext(t.Context(), "SELECT 1"))
+			d.KillWhen(func() {
+				Eventually(t, "it waits", func() bool { return len(d.Log("older transactions")) > 0 })
+				time.Sleep(500 * time.Millisecond)
+			})
+			if _, output, err := d.BackUp(); err == nil || !strings.Contains(output, "only partly encrypted") {
+				t.Error("it did not wait, or a backup took no notice:", output)
+			}
+			Must(0, older.Rollback())
+			// This is how a daemon of the first release claims a call.
+			if _, err := db.ExecContext(t.Context(), "INSERT INTO calls VALUES ('s', 1, 'r', NULL, 'plain', 'plain')"); err == nil {
+				t.Error("a call that is not encrypted was stored")
+			}
+			Must(0, db.Close())
+			waitUntilAlone(t, postgres)
+		}
+
 		// It is killed ever later, until it has finished once.
 		for kills := 0; len(d.Log("the store is encrypted")) == 0 && kills < 12; kills++ {
 			begun := len(d.Log("encrypting the store"))
@@ -218,4 +239,18 @@ func TestReplicasNeverDisagreeOnTheKey(t *testing.T) {
 	Eventually(t, "the log says why", func() bool { return len(old.Log("changed the store's encryption")) > 0 })
 	nothingLost(t, first)
 	nothingLost(t, second)
+}
+
+func TestChangedAttributesStopOnlyTheirSession(t *testing.T) {
+	d := withSession(t, NewDaemon(t, "PLIMSOLL_ENCRYPTION_KEY_FILE="+NewKeyFile(t)))
+	victim := Must(d.Client().OpenSession(t.Context(), client.SessionOptions{Attributes: map[string]string{"tenant": "acme"}}))
+	d.Stop()
+	db := Must(sql.Open("sqlite", filepath.Join(d.StateDir, "sessions.db")))
+	Must(db.ExecContext(t.Context(), "UPDATE sessions SET attributes = SUBSTR(attributes, 1, LENGTH(attributes) - 1)"))
+	Must(0, db.Close())
+	d.Start()
+	_, err := victim.Run(t.Context(), JS("1"))
+	Refused(t, err, sandbox.ReasonEnvironment, "damaged")
+	nothingLost(t, d)
+	Must(0, victim.Close(t.Context()))
 }

@@ -150,7 +150,7 @@ func (f *mcpFlags) backend(ctx context.Context, s *settings.Settings) (_ mcptool
 		QueueWait:   queueWait,
 		TuneRuntime: true,
 	})
-	store, closeStore, err := f.openStore(s)
+	store, closeStore, err := f.openStore(ctx, s)
 	if err != nil {
 		return nil, nil, errors.Join(err, provider.Close())
 	}
@@ -173,13 +173,13 @@ func (f *mcpFlags) backend(ctx context.Context, s *settings.Settings) (_ mcptool
 
 // openStore opens the store that every `plimsoll mcp` of this user and provider shares, since a client may start a
 // process for each call. It returns nil if sandboxes are to be held in memory.
-func (f *mcpFlags) openStore(s *settings.Settings) (store sessions.Store, closeStore func(), _ error) {
+func (f *mcpFlags) openStore(ctx context.Context, s *settings.Settings) (store sessions.Store, closeStore func(), _ error) {
 	if s.DisableStore || (f.tool.State == mcptool.StateConnection && f.tool.Conversation == "") {
 		return nil, func() {}, nil
 	}
 	dir, err := s.StateFolder()
 	if err == nil {
-		store, err = sqlite.OpenWith(sqlite.Config{
+		store, err = sqlite.OpenWith(ctx, sqlite.Config{
 			Dir:     filepath.Join(dir, "mcp", s.Provider),
 			Shared:  true,
 			KeyFile: s.EncryptionKeyFile,

@@ -38,9 +38,9 @@ func openStore(ctx context.Context, s *settings.Settings, logger *slog.Logger) (
 	}
 	dir, err := s.StateFolder()
 	if err == nil {
-		store, err = sqlite.OpenWith(sqlite.Config{Dir: dir, KeyFile: s.EncryptionKeyFile, Logger: logger})
+		store, err = sqlite.OpenWith(ctx, sqlite.Config{Dir: dir, KeyFile: s.EncryptionKeyFile, Logger: logger})
 	}
-	if errors.Is(err, encryption.ErrKey) {
+	if errors.Is(err, encryption.ErrKey) || (err != nil && s.EncryptionKeyFile != "") {
 		return nil, err // Turning the store off is no way to mend this.
 	}
 	if err != nil {

@@ -61,6 +61,8 @@ type Session struct {
 	PauseState []byte
 	// History is what a rewind can go back to. The store leaves SessionInfo.EarlierStates nil.
 	History History
+	// Damaged means that the row's attributes could not be read. It can still be listed and deleted.
+	Damaged bool
 	// Claimed means that call Sequence+1 has been claimed, and has no record yet.
 	Claimed bool
 	// Leased means that the claim's lease has not run out, so its daemon is taken to be alive. It is

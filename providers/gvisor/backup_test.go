@@ -46,6 +46,7 @@ func TestASleepingSessionWakesFromABackupOnAnEmptyMachine(t *testing.T) {
 		t.Fatal(output)
 	}
 
+	Must(0, os.WriteFile(dir+"/gvisor/rootfs/.DS_Store", nil, 0o600))
 	there := NewGVisorCache(t)
 	Must(0, os.RemoveAll(there.Path()))
 	restored := newDaemon(t, there, key)

@@ -5,12 +5,10 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -76,37 +74,16 @@ func Open(ctx context.Context, config Config) (sessions.Store, error) {
 		MigrationLock: "SELECT pg_advisory_xact_lock(hashtext('plimsoll'))",
 		Lock:          "SELECT pg_advisory_xact_lock(hashtext('plimsoll chunks'), hashtext($1))",
 		Attach:        "SELECT pg_advisory_lock_shared" + inUseLock,
-		Rebuild:       func(tables []string) string { return "VACUUM (FULL, ANALYZE) " + strings.Join(tables, ", ") },
+		Conversion:    sqlstore.Conversion{Guard: guard, Rebuild: rebuild},
 		Explain:       explain,
-	}, sqlstore.Encryption{Keys: keys, Alone: alone, Logger: config.Logger})
+	})
 	if err != nil {
 		return nil, fmt.Errorf("postgres: %w", err)
 	}
+	if err := opened.Unlock(ctx, sqlstore.Encryption{Keys: keys, Alone: alone, Logger: config.Logger}); err != nil {
+		return nil, errors.Join(fmt.Errorf("postgres: %w", err), opened.Close())
+	}
 	return opened, nil
-}
-
-// These are the arguments of two advisory locks. Every connection of an open store shares the second.
-const (
-	openingLock = "(hashtext('plimsoll opening'), hashtext(current_schema()))"
-	inUseLock   = "(hashtext('plimsoll in use'), hashtext(current_schema()))"
-)
-
-// awaitTurnToOpen waits until no other daemon is opening the store, and reports whether none has it open. That stays
-// so until the connection is closed.
-func awaitTurnToOpen(ctx context.Context, db *sql.DB) (_ *sql.Conn, alone bool, _ error) {
-	conn, err := db.Conn(ctx)
-	if err != nil {
-		return nil, false, err
-	}
-	_, err = conn.ExecContext(ctx, "SELECT pg_advisory_lock"+openingLock)
-	if err == nil {
-		// This lock ends with its statement. It is NULL if there is no schema, which the migration then reports.
-		err = conn.QueryRowContext(ctx, "SELECT COALESCE(pg_try_advisory_xact_lock"+inUseLock+", FALSE)").Scan(&alone)
-	}
-	if err != nil {
-		return nil, false, errors.Join(err, conn.Close())
-	}
-	return conn, alone, nil
 }
 
 // settings are run-time parameters, by name. They are set once a connection is open, because

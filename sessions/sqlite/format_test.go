@@ -10,9 +10,9 @@ import (
 	"time"
 
 	. "github.com/plimsoll-sandbox/plimsoll/internal/dev/testkit"
+	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs/engine"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/backup"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/sqlstore"
-	"github.com/plimsoll-sandbox/plimsoll/internal/js/quickjs/engine"
 	"github.com/plimsoll-sandbox/plimsoll/providers/wasm"
 	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -74,7 +74,7 @@ func TestFormat1CanBeBackedUp(t *testing.T) {
 
 func checkStore(t *testing.T, config sqlite.Config, goOn bool) {
 	t.Helper()
-	store := Must(sqlite.OpenWith(config))
+	store := Must(sqlite.OpenWith(t.Context(), config))
 	defer store.Close()
 	m := Manager(t, Wasm(t, wasm.Config{}), sessions.Config{Store: store, Expiry: 200 * 365 * 24 * time.Hour})
 	defer m.Close()

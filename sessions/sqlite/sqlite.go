@@ -63,10 +63,12 @@ type Config struct {
 
 // Open opens the store in dir, or makes it, private to this user. Only one process can have
 // it open. It must be on a local disk. Close it after the manager that uses it.
-func Open(dir string) (sessions.Store, error) { return OpenWith(Config{Dir: dir}) }
+func Open(dir string) (sessions.Store, error) {
+	return OpenWith(context.Background(), Config{Dir: dir})
+}
 
-// OpenWith is [Open] with more settings.
-func OpenWith(config Config) (_ sessions.Store, err error) {
+// OpenWith is [Open] with more settings. ctx can stop the encrypting of an existing store.
+func OpenWith(ctx context.Context, config Config) (_ sessions.Store, err error) {
 	encrypted := sqlstore.Encryption{Logger: config.Logger}
 	encrypted.Keys, err = encryption.ReadKeys(config.KeyFile)
 	if err != nil {
@@ -96,7 +98,7 @@ func OpenWith(config Config) (_ sessions.Store, err error) {
 		return nil, fmt.Errorf("%s %w", dir, err)
 	}
 	path := filepath.Join(dir, sqlitefile.Name)
-	if err := f.open(path, config.Shared, encrypted); err != nil {
+	if err := f.open(ctx, path, config.Shared, encrypted); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), f.Close())
 	}
 	return f, nil
@@ -123,7 +125,7 @@ func newLock(dir, name string) *flock.Flock {
 	return flock.New(filepath.Join(dir, name), flock.SetFlag(os.O_CREATE|os.O_RDWR))
 }
 
-func (f *folderStore) open(path string, shared bool, encrypted sqlstore.Encryption) error {
+func (f *folderStore) open(ctx context.Context, path string, shared bool, encrypted sqlstore.Encryption) error {
 	// SQLite would make the file readable by all. Its other files take this one's mode.
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
@@ -143,7 +145,6 @@ func (f *folderStore) open(path string, shared bool, encrypted sqlstore.Encrypti
 		return err
 	}
 	f.log = &syncer{path: path + "-wal"}
-	ctx := context.Background()
 	disk := newDisk(path, f.freeBytes)
 	dialect := sqlstore.Dialect{
 		Blob:        "BLOB",
@@ -153,15 +154,19 @@ func (f *folderStore) open(path string, shared bool, encrypted sqlstore.Encrypti
 		Deleted:     f.scrubSoon,
 		Disk:        disk,
 		Explain:     explain,
-		Rebuild:     func([]string) string { return "VACUUM" },
+		Conversion:  conversion(path),
 	}
 	if shared {
 		dialect.Lease = lease
 		// The dialect needs no locks, since only one transaction writes at a time.
 		dialect.Now = "CAST(unixepoch('subsec') * 1000000 AS INTEGER)"
 	}
-	f.Store, err = sqlstore.New(ctx, db, dialect, encrypted)
+	f.Store, err = sqlstore.New(ctx, db, dialect)
 	if err != nil {
+		return err
+	}
+	if err := f.Unlock(ctx, encrypted); err != nil {
+		f.emptyLog() // A rebuild that failed leaves it large.
 		return err
 	}
 	// On a full disk the store opens all the same, so that sessions can be read and closed.

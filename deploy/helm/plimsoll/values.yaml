@@ -31,6 +31,8 @@ secrets:
   tls: ""
   # Has grants.yaml.
   grants: ""
+  # Has encryption.key. The store never opens without it again: see docs/encryption.md.
+  encryptionKey: ""
   # Each of its keys becomes a variable: the grants' credentials, or E2B_API_KEY.
   env: ""
 

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/privatefs"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/sqlitefile"
@@ -19,7 +20,8 @@ import (
 type Source func(ctx context.Context, path string) error
 
 // Write makes a backup in dir, which must be new or empty. addFiles is called to put there whatever else the copied
-// sessions need. If anything fails, dir is left empty. After a crash, no daemon opens it.
+// sessions need. They must go in its subfolder "gvisor". If anything fails, all that was written is removed.
+// After a crash, no daemon opens it.
 func Write(ctx context.Context, from Source, dir string, addFiles func(sqlstore.Copied) error) (_ sqlstore.Copied, err error) {
 	dir, err = filepath.Abs(dir)
 	if err != nil {
@@ -28,7 +30,12 @@ func Write(ctx context.Context, from Source, dir string, addFiles func(sqlstore.
 	if err := privatefs.Dir(dir); err != nil {
 		return sqlstore.Copied{}, err
 	}
-	if len(contents(dir)) > 0 {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return sqlstore.Copied{}, err
+	}
+	// Even an empty disk has lost+found.
+	if slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() != "lost+found" }) {
 		return sqlstore.Copied{}, fmt.Errorf("%s is not empty: a backup overwrites nothing, so give it a new folder", dir)
 	}
 	unfinished := filepath.Join(dir, sqlitefile.Unfinished)
@@ -43,7 +50,7 @@ func Write(ctx context.Context, from Source, dir string, addFiles func(sqlstore.
 		err = os.Rename(unfinished, filepath.Join(dir, sqlitefile.Name))
 	}
 	if err != nil {
-		for _, name := range contents(dir) {
+		for _, name := range []string{"gvisor", sqlitefile.Unfinished + "-journal", sqlitefile.Unfinished} {
 			_ = os.RemoveAll(filepath.Join(dir, name))
 		}
 		return sqlstore.Copied{}, err
@@ -53,17 +60,6 @@ func Write(ctx context.Context, from Source, dir string, addFiles func(sqlstore.
 		_ = folder.Close()
 	}
 	return copied, nil
-}
-
-// contents lists a folder, apart from what an empty disk has.
-func contents(dir string) (names []string) {
-	entries, _ := os.ReadDir(dir) // If it cannot be read, it cannot be written either.
-	for _, entry := range entries {
-		if entry.Name() != "lost+found" {
-			names = append(names, entry.Name())
-		}
-	}
-	return names
 }
 
 func fill(ctx context.Context, from Source, path string, addFiles func(sqlstore.Copied) error) (sqlstore.Copied, error) {

@@ -2,12 +2,25 @@ package sqlstore
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 )
 
 // This file encrypts a store that was written without encryption.
+
+// A Conversion is what differs between databases in that.
+type Conversion struct {
+	// CheckRoom, if set, fails if there is too little room to finish.
+	CheckRoom func() error
+	// Guard, if set, is a statement that makes the database refuse a call whose answer is not encrypted. It is for
+	// daemons of the first release, which cannot be detected, and would write what no other can read.
+	Guard string
+	// Rebuild writes these tables' files anew. It can take far longer than [Dialect.Timeout].
+	Rebuild func(ctx context.Context, db *sql.DB, tables []string, logger *slog.Logger) error
+}
 
 // An encryptedTable has columns that hold what users sent, or what their code made.
 type encryptedTable struct {
@@ -20,7 +33,8 @@ type encryptedTable struct {
 
 var encryptedTables = []encryptedTable{
 	{name: "sessions", key: []string{"id"}, columns: []string{"attributes", "pause"}},
-	{name: "calls", key: []string{"session", "sequence"}, columns: []string{"record", "answer", "request", "files"}},
+	// The answer comes first, since the guard refuses any change that leaves it as it was.
+	{name: "calls", key: []string{"session", "sequence"}, columns: []string{"answer", "record", "request", "files"}},
 	{name: "journal", key: []string{"session", "place"}, columns: []string{"entry"}},
 	{name: "parts", key: []string{"session", "name"}, hasPartName: true, columns: []string{"value", "summary"}},
 	{name: "earlier", key: []string{"session", "until", "name"}, hasPartName: true, columns: []string{"value"}},
@@ -105,14 +119,13 @@ func (s *Store) encryptNextRow(c *conn, table encryptedTable, after []any) (key 
 	return key, size
 }
 
-// rebuild has the database write its files anew, since their unused room may still hold what was not encrypted. It
-// can take far longer than [Dialect.Timeout].
-func (s *Store) rebuild(ctx context.Context) error {
+// rebuild has the database write its files anew, since their unused room may still hold what was not encrypted.
+func (s *Store) rebuild(ctx context.Context, logger *slog.Logger) error {
 	var tables []string
 	for _, table := range encryptedTables {
 		tables = append(tables, table.name)
 	}
-	if _, err := s.db.ExecContext(ctx, s.dialect.Rebuild(tables)); err != nil {
+	if err := s.dialect.Conversion.Rebuild(ctx, s.db, tables, logger); err != nil {
 		return s.dialect.Explain(err)
 	}
 	return nil

@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 )
 
@@ -76,9 +77,14 @@ type Copied struct {
 // Detach makes a copy of a store independent of the daemons that have the original.
 func Detach(ctx context.Context, db *sql.DB) (copied Copied, err error) {
 	var version int
-	const query = "SELECT version, (SELECT COUNT(*) FROM sessions), EXISTS (SELECT 1 FROM assets WHERE name = $1) FROM format"
-	if err := db.QueryRowContext(ctx, query, keyringAsset).Scan(&version, &copied.Sessions, &copied.Encrypted); err != nil {
+	var keyringRow []byte
+	const query = "SELECT version, (SELECT COUNT(*) FROM sessions), (SELECT value FROM assets WHERE name = $1) FROM format"
+	if err := db.QueryRowContext(ctx, query, keyringAsset).Scan(&version, &copied.Sessions, &keyringRow); err != nil {
 		return copied, err
+	}
+	copied.Encrypted = len(keyringRow) > 0
+	if copied.Encrypted && keyringRow[0] != stageDone {
+		return copied, errors.New("the store is only partly encrypted: let a daemon with the key finish that first")
 	}
 	if err := checkFormat(version, len(migrations)); err != nil {
 		return copied, err

@@ -7,7 +7,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -31,8 +30,8 @@ type Dialect struct {
 	// Attach, if set, is a statement that each new connection runs, by which other processes can tell that this one
 	// has the store.
 	Attach string
-	// Rebuild returns a statement that writes these tables' files anew.
-	Rebuild func(tables []string) string
+	// Conversion is what encrypting an existing store needs.
+	Conversion Conversion
 	// Begin starts a transaction that will write.
 	Begin string
 	// Connections is the size of the store's pool.
@@ -56,7 +55,7 @@ type Store struct {
 	// columns are what scanSessions reads.
 	columns string
 	// keys is nil unless the store is encrypted, and keyringRow is its stored form. Neither changes once unlocked
-	// is set, which is before [New] returns.
+	// is set by [Store.Unlock].
 	keys       *encryption.Keyring
 	keyringRow []byte
 	unlocked   bool
@@ -69,22 +68,9 @@ type Store struct {
 	writeFailed atomic.Bool
 }
 
-// New brings the database to the current format, and its encryption to the current key. Closing the store closes db.
-func New(ctx context.Context, db *sql.DB, dialect Dialect, e Encryption) (*Store, error) {
-	s := newStore(db, dialect)
-	e.Logger = cmp.Or(e.Logger, slog.New(slog.DiscardHandler))
-	err := s.migrate(ctx, migrations)
-	if err == nil {
-		err = s.unlock(ctx, e)
-	}
-	if err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
-	s.unlocked = true
-	return s, nil
-}
-
-func newStore(db *sql.DB, dialect Dialect) *Store {
+// New brings the database to the current format. Call [Store.Unlock] before any other method. Closing the store
+// closes db.
+func New(ctx context.Context, db *sql.DB, dialect Dialect) (*Store, error) {
 	dialect.Text = cmp.Or(dialect.Text, "TEXT")
 	dialect.Now = cmp.Or(dialect.Now, "1") // See lease.go.
 	s := &Store{
@@ -96,7 +82,10 @@ func newStore(db *sql.DB, dialect Dialect) *Store {
 	for range dialect.Connections {
 		s.idle <- &conn{}
 	}
-	return s
+	if err := s.migrate(ctx, migrations); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
 }
 
 // Close waits for the statements in progress, and closes the database.

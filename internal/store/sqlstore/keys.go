@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,15 +37,22 @@ var (
 type Encryption struct {
 	// Keys are the operator's, with the current one last. With none, the store must not be encrypted.
 	Keys []encryption.Key
-	// Alone reports whether no other process has the store, or can open it before [New] returns.
+	// Alone reports whether no other process has the store, or can open it before [Store.Unlock] returns.
 	Alone bool
 	// Logger, if set, is told of each change to the encryption.
 	Logger *slog.Logger
 }
 
-// unlock gives the store its keyring, and brings its encryption up to the operator's current key. A missing or a
-// wrong key changes nothing.
-func (s *Store) unlock(ctx context.Context, e Encryption) error {
+// Unlock gives the store its keyring, and brings its encryption up to the operator's current key. A missing or a
+// wrong key changes nothing. After an error, close the store.
+func (s *Store) Unlock(ctx context.Context, e Encryption) error {
+	e.Logger = cmp.Or(e.Logger, slog.New(slog.DiscardHandler))
+	err := s.loadKeyring(ctx, e)
+	s.unlocked = true
+	return err
+}
+
+func (s *Store) loadKeyring(ctx context.Context, e Encryption) error {
 	var row []byte
 	if err := s.withConn(ctx, func(c *conn) { row = readKeyringRow(c) }); err != nil {
 		return err
@@ -89,13 +97,19 @@ func (s *Store) turnOn(ctx context.Context, e Encryption, current encryption.Key
 	if !e.Alone {
 		return errNotAlone
 	}
+	// Once it has begun, the store cannot be opened until it has finished, not even to make room.
+	if check := s.dialect.Conversion.CheckRoom; check != nil {
+		if err := check(); err != nil {
+			return fmt.Errorf("the store cannot be encrypted: %w", err)
+		}
+	}
 	e.Logger.InfoContext(ctx, "encrypting the store, which serves nothing until that is done")
 	err := s.writeKeyring(ctx, stageConverting, current)
 	if err == nil {
 		err = s.encryptAll(ctx)
 	}
 	if err == nil {
-		err = s.rebuild(ctx)
+		err = s.rebuild(ctx, e.Logger)
 	}
 	if err == nil {
 		err = s.writeKeyring(ctx, stageDone, current)
@@ -123,6 +137,9 @@ func (s *Store) writeKeyring(ctx context.Context, stage byte, with encryption.Ke
 	row := append([]byte{stage}, s.keys.Wrap(with)...)
 	err := s.withReserve(s.writeDurably)(ctx, func(c *conn) {
 		c.exec("INSERT INTO assets VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2", keyringAsset, row)
+		if guard := s.dialect.Conversion.Guard; guard != "" && stage == stageConverting {
+			c.exec(guard)
+		}
 	})
 	if err == nil {
 		s.keyringRow = row

@@ -34,9 +34,7 @@ func (s *Store) scanSessions(c *conn, query string, args ...any) (all []*store.S
 		row.Key = string(key)
 		row.Grants = strings.Fields(grants)
 		row.Attributes = nil
-		if len(attributes) > 0 && json.Unmarshal(s.decrypt(attributes), &row.Attributes) != nil {
-			c.fail(store.ErrDamaged)
-		}
+		row.Damaged = len(attributes) > 0 && json.Unmarshal(s.decrypt(attributes), &row.Attributes) != nil
 		row.PauseState = s.decrypt(row.PauseState)
 		row.History = decodeHistory(history).Since(keptFrom)
 		row.Claimed = claimed != 0

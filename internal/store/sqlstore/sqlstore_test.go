@@ -18,7 +18,7 @@ import (
 func open(t *testing.T) *Store {
 	t.Helper()
 	db, _ := sql.Open("sqlite", t.TempDir()+"/db")
-	s, err := New(t.Context(), db, Dialect{Blob: "BLOB", Begin: "BEGIN", Connections: 1, Explain: func(err error) error { return err }}, Encryption{})
+	s, err := New(t.Context(), db, Dialect{Blob: "BLOB", Begin: "BEGIN", Connections: 1, Explain: func(err error) error { return err }})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -4,6 +4,7 @@
 {{- $env = merge $env (dict "PLIMSOLL_POOL_SIZE" (toString .Values.boxes.poolSize) "PLIMSOLL_MAX_BOXES" (toString .Values.boxes.max)) }}
 {{- if $tls }}{{ $env = merge $env (dict "PLIMSOLL_TLS_CERT" "/etc/plimsoll/tls.crt" "PLIMSOLL_TLS_KEY" "/etc/plimsoll/tls.key") }}{{ end }}
 {{- if .Values.secrets.grants }}{{ $_ := set $env "PLIMSOLL_GRANTS_FILE" "/etc/plimsoll/grants.yaml" }}{{ end -}}
+{{- if .Values.secrets.encryptionKey }}{{ $_ := set $env "PLIMSOLL_ENCRYPTION_KEY_FILE" "/etc/plimsoll/encryption.key" }}{{ end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -85,6 +86,9 @@ spec:
               - secret: { name: {{ required "secrets.callers is required" .Values.secrets.callers | quote }} }
               {{- if $tls }}
               - secret: { name: {{ required "secrets.tls is required, unless plainHTTP is set" .Values.secrets.tls | quote }} }
+              {{- end }}
+              {{- with .Values.secrets.encryptionKey }}
+              - secret: { name: {{ quote . }} }
               {{- end }}
               {{- with .Values.secrets.grants }}
               - secret: { name: {{ quote . }} }

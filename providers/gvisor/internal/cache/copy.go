@@ -9,8 +9,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
+
+var idPattern = regexp.MustCompile(`^([0-9a-f]{32}|[0-9a-f]{64})$`)
 
 // CopyRunsc gives another cache the runsc with this ID, unless it has it.
 func (c *Cache) CopyRunsc(id string, to *Cache) error {
@@ -71,7 +74,10 @@ func (c *Cache) CopyPrograms(to *Cache) error {
 	for dir, copyEntry := range map[string]func(string, *Cache) error{runscDir: c.CopyRunsc, rootFSDir: c.CopyRootFS} {
 		entries, err := os.ReadDir(filepath.Join(c.dir, dir))
 		for i := 0; i < len(entries) && err == nil; i++ {
-			err = copyEntry(strings.TrimSuffix(entries[i].Name(), rootFSSuffix), to)
+			// A folder that has been copied about can have other files, such as .DS_Store.
+			if id := strings.TrimSuffix(entries[i].Name(), rootFSSuffix); idPattern.MatchString(id) {
+				err = copyEntry(id, to)
+			}
 		}
 		if err != nil {
 			return err
