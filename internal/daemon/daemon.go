@@ -47,10 +47,11 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	httpServer, err := newHTTPServer(ctx, s, logger)
+	certs, err := openCertificates(ctx, s, logger)
 	if err != nil {
 		return err
 	}
+	httpServer := newHTTPServer(certs.tlsConfig, logger)
 	pages, err := consoleHandler(s)
 	if err != nil {
 		return err
@@ -97,6 +98,10 @@ func Run(ctx context.Context, s *settings.Settings, logger *slog.Logger) error {
 
 	listener, err := listen(ctx, s, provider.Describe(), logger)
 	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	if err := certs.start(ctx, listener); err != nil {
 		return err
 	}
 	return serve(ctx, httpServer, listener, handler)

@@ -41,7 +41,7 @@ func openHardened(ctx context.Context, s *settings.Settings) (*sandbox.Provider,
 		missing.require(desc.Isolation >= sandbox.IsolationKernel, "the tier is %s, which is below kernel: use gVisor or a virtual machine (docs/isolation.md)", desc.Isolation)
 	}
 	missing.require(s.Provider != "gvisor" || !s.GVisor.Rootless, "no cgroup limits a box: run as root, without SANDBOX_GVISOR_ROOTLESS")
-	missing.require(s.TLSCert != "", "there is no TLS: set PLIMSOLL_TLS_CERT and PLIMSOLL_TLS_KEY")
+	missing.require(s.HasTLS(), "there is no TLS: set PLIMSOLL_TLS_CERT and PLIMSOLL_TLS_KEY, or PLIMSOLL_ACME_DOMAIN")
 	missing.require(s.Token == "" || len(s.Token) >= minTokenLength, "PLIMSOLL_TOKEN is short enough to guess: use at least %d random characters", minTokenLength)
 	missing.requirePinnedImage(s, desc.Evidence.Digest)
 	missing.require(s.RunsPerSecond > 0, "there is no quota on runs: set PLIMSOLL_RUNS_PER_SECOND")
@@ -89,7 +89,12 @@ func (missing *checklist) requirePrivateFiles(s *settings.Settings) {
 	if s.DatabaseURL != "" || s.DisableStore || s.DisableSessions {
 		stateDir = ""
 	}
-	for _, path := range []string{callersFile, s.GrantsFile, s.TLSKey, stateDir} {
+	paths := []string{callersFile, s.GrantsFile, s.TLSKey, stateDir}
+	if s.ACME.Domain != "" {
+		acmeDir, _ := s.ACMEFolder()
+		paths = append(paths, acmeDir)
+	}
+	for _, path := range paths {
 		info, err := os.Stat(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue // The path is not set, or will be made later, or its absence is reported elsewhere.

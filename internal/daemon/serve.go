@@ -1,8 +1,8 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/loopback"
-	"github.com/plimsoll-sandbox/plimsoll/internal/config/reload"
 	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
 	"github.com/plimsoll-sandbox/plimsoll/internal/run/check"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
@@ -20,17 +19,16 @@ import (
 )
 
 const (
-	defaultAddr = "127.0.0.1:8750"
 	// At shutdown, running calls have drainWait to finish. Any that are left are then interrupted, and have
 	// answerWait to tell their clients.
 	drainWait  = 20 * time.Second
 	answerWait = 5 * time.Second
 )
 
-// newHTTPServer returns a server that has no handler yet. With TLS, its certificate follows the files until
-// ctx ends.
-func newHTTPServer(ctx context.Context, s *settings.Settings, logger *slog.Logger) (*http.Server, error) {
+// newHTTPServer returns a server that has no handler yet. With a nil tlsConfig it serves plain HTTP.
+func newHTTPServer(tlsConfig *tls.Config, logger *slog.Logger) *http.Server {
 	httpServer := &http.Server{
+		TLSConfig:         tlsConfig,
 		Protocols:         new(http.Protocols),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
@@ -41,20 +39,12 @@ func newHTTPServer(ctx context.Context, s *settings.Settings, logger *slog.Logge
 	httpServer.Protocols.SetHTTP1(true)
 	httpServer.Protocols.SetHTTP2(true)
 	httpServer.Protocols.SetUnencryptedHTTP2(true)
-	if s.TLSCert == "" {
-		return httpServer, nil
-	}
-	tlsConfig, err := reload.TLSConfig(ctx, logger, s.TLSCert, s.TLSKey)
-	if err != nil {
-		return nil, err
-	}
-	httpServer.TLSConfig = tlsConfig
-	return httpServer, nil
+	return httpServer
 }
 
 // listen opens the daemon's port, and warns of settings that are allowed but probably unintended.
 func listen(ctx context.Context, s *settings.Settings, desc sandbox.Description, logger *slog.Logger) (net.Listener, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cmp.Or(s.Addr, defaultAddr))
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.ListenAddr())
 	if err != nil {
 		return nil, fmt.Errorf("PLIMSOLL_ADDR: %w", err)
 	}
@@ -66,10 +56,10 @@ func listen(ctx context.Context, s *settings.Settings, desc sandbox.Description,
 	}
 	scheme := "https://"
 	addr := listener.Addr().String()
-	if s.TLSCert == "" {
+	if !s.HasTLS() {
 		scheme = "http://"
 		if host, _, _ := net.SplitHostPort(addr); !loopback.Is(host) {
-			logger.Warn("serving plain HTTP beyond loopback: set PLIMSOLL_TLS_CERT and PLIMSOLL_TLS_KEY, or put TLS in front")
+			logger.Warn("serving plain HTTP beyond loopback: set PLIMSOLL_TLS_CERT and PLIMSOLL_TLS_KEY, or PLIMSOLL_ACME_DOMAIN, or put TLS in front")
 		}
 	}
 	logger.Info("listening", "url", scheme+addr, "provider", desc.Provider, "isolation", desc.Isolation)

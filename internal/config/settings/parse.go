@@ -36,9 +36,7 @@ func Load(getenv func(string) string) (*Settings, error) {
 	if limits := s.Limits.WithDefaults(); limits.DefaultTimeout > limits.MaxTimeout {
 		problems = append(problems, errors.New("PLIMSOLL_DEFAULT_TIMEOUT is more than PLIMSOLL_MAX_TIMEOUT"))
 	}
-	if (s.TLSCert == "") != (s.TLSKey == "") {
-		problems = append(problems, errors.New("PLIMSOLL_TLS_CERT and PLIMSOLL_TLS_KEY must be set together"))
-	}
+	problems = append(problems, s.checkTLS())
 	return s, errors.Join(problems...)
 }
 

@@ -52,6 +52,7 @@ type Settings struct {
 	Hardened       bool
 	TLSCert        string
 	TLSKey         string
+	ACME           struct{ Domain, Email, URL, CAFile string }
 	LogLevel       slog.Level
 	LogFormat      string
 	MetricsAddr    string
@@ -172,12 +173,16 @@ func (s *Settings) table() []setting {
 		{Limits, "PLIMSOLL_MAX_MEMORY_BYTES", "256 MiB on wasm, 1 GiB in a box", "One sandbox's memory. In a box, its files count too.", bytes(&s.Limits.MemoryBytes)},
 		{Limits, "PLIMSOLL_MAX_DISK_BYTES", "256 MiB", "One sandbox's work directory.", bytes(&s.Limits.DiskBytes)},
 
-		{Daemon, "PLIMSOLL_ADDR", "`127.0.0.1:8750`", "Where to listen. Port 0 picks a free one.", plain(&s.Addr)},
+		{Daemon, "PLIMSOLL_ADDR", "`127.0.0.1:8750`, or `:443` with ACME", "Where to listen. Port 0 picks a free one.", plain(&s.Addr)},
 		{Daemon, "PLIMSOLL_TOKEN", "none", "The token of one caller, named `default`. Clients read it too.", plain(&s.Token)},
 		{Daemon, "PLIMSOLL_CALLERS_FILE", "`plimsoll/callers.yaml` in the user's config folder", "The file that `plimsoll callers` keeps. With `PLIMSOLL_TOKEN`, it is used only if this is set, or if it has that token.", plain(&s.CallersFile)},
 		{Daemon, "PLIMSOLL_GRANTS_FILE", "none", "The APIs that code may call. `plimsoll run` reads it too, as the caller `default`, when it has no daemon.", plain(&s.GrantsFile)},
 		{Daemon, "PLIMSOLL_TLS_CERT", "none", "A PEM certificate chain. With a key, it turns TLS on.", plain(&s.TLSCert)},
 		{Daemon, "PLIMSOLL_TLS_KEY", "none", "Its PEM private key.", plain(&s.TLSKey)},
+		{Daemon, "PLIMSOLL_ACME_DOMAIN", "none", "The daemon's DNS name. It turns TLS on, with a certificate that the daemon gets and renews by ACME. Setting it accepts the authority's terms.", into(&s.ACME.Domain, ParseDomain)},
+		{Daemon, "PLIMSOLL_ACME_EMAIL", "none", "A contact for the authority.", into(&s.ACME.Email, parseEmail)},
+		{Daemon, "PLIMSOLL_ACME_URL", "Let's Encrypt's", "The URL of the authority's ACME directory.", into(&s.ACME.URL, parseHTTPSURL)},
+		{Daemon, "PLIMSOLL_ACME_CA_FILE", "the system's", "PEM certificates to trust for that URL.", plain(&s.ACME.CAFile)},
 		{Daemon, "PLIMSOLL_ALLOWED_ORIGINS", "none", "The origins whose pages may call with a session token, with commas or spaces between them.", list(&s.AllowedOrigins)},
 		{Daemon, "PLIMSOLL_CONSOLE", "`off`", "`on` serves the console at `/console/`. `plimsoll console` prints a link to it.", toggle(&s.Console, true)},
 		{Daemon, "PLIMSOLL_LOG_LEVEL", "`info`", "`debug`, `info`, `warn` or `error`. The audit lines are at `info`.", text(&s.LogLevel)},
