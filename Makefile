@@ -32,7 +32,7 @@ STATIC_BUILD := CGO_ENABLED=0 go build -trimpath -tags embedengine
 .PHONY: build demo demo-daemon test test-go test-ts lint generate check-generated fuzz bench soak clean
 .PHONY: gvisor docker-images lock-image daemon-image test-engine stop-test-engine test-cluster stop-test-cluster test-cgroup2
 .PHONY: test-package test-node24 copy-starter starter-lock framework-pages
-.PHONY: release test-outside test-compat api check-api
+.PHONY: release server-archive test-outside test-compat api check-api
 
 demo test-package test-node24: export PLIMSOLLD_BIN := $(CURDIR)/bin/plimsolld
 # A folder with the oldest Node that the package supports, if PATH has a newer one.
@@ -47,6 +47,11 @@ build: $(EMBEDDED)
 ## release: an archive of the programs for each of RELEASE_TARGETS, and SHA256SUMS, in dist/
 release: $(EMBEDDED)
 	deploy/release.sh $(RELEASE_TARGETS)
+
+## server-archive: this machine's release archive with the gvisor provider's parts, for `plimsoll setup`, in dist/
+server-archive: RELEASE_TARGETS = linux/$(shell go env GOHOSTARCH)
+server-archive: gvisor release
+	deploy/server-archive.sh
 
 ## docker-images: the Docker provider's image, on the base image BASE and for the platform PLATFORM, if those are set
 docker-images:

@@ -43,7 +43,7 @@ func Main() int {
 func Command() *cobra.Command {
 	return rootCommand("plimsoll", "Run untrusted code in a sandbox, and check its receipt",
 		runCommand(), replCommand(), trialCommand(), sessionsCommand(), filesCommand(), usageCommand(), consoleCommand(), doctorCommand(), callersCommand(), grantsCommand(),
-		packagesCommand(), mcpCommand())
+		packagesCommand(), mcpCommand(), setupCommand())
 }
 
 func rootCommand(name, short string, commands ...*cobra.Command) *cobra.Command {

@@ -9,3 +9,5 @@ import (
 )
 
 func start(context.Context, Config) (*sandbox.Provider, error) { return nil, ErrNotLinux }
+
+func install(Config, string) (string, error) { return "", ErrNotLinux }

@@ -110,7 +110,7 @@ func TestAFailedChallengeIsLoggedWithItsCause(t *testing.T) {
 	defer s.serve("127.0.0.1:0")()
 	Eventually(t, "the log has the cause", func() bool {
 		_, failure, _ := strings.Cut(s.logged(), `level=ERROR msg="could not get certificate from issuer"`)
-		return strings.Contains(failure, "acme:error:connection")
+		return strings.Contains(failure, "Failed to connect to "+s.pebble.Addr)
 	})
 }
 

@@ -6,6 +6,8 @@ package outside
 import (
 	"debug/elf"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -59,6 +61,7 @@ func TestGettingStarted(t *testing.T) {
 func TestInstall(t *testing.T) {
 	tests := map[string]func(*testing.T, []block){
 		"A release archive": testArchive, "With `go install`": testGoInstall, "Compose": testCompose, "Shell completion": testCompletion,
+		"Compose with a certificate": testComposeWithTLS,
 	}
 	sections := map[string][]block{}
 	for _, b := range readPage(t, "../../../docs/install.md") {
@@ -117,7 +120,8 @@ plimsoll-attest --version
 #> plimsoll-attest v...
 `
 
-func testCompose(t *testing.T, blocks []block) {
+// newComposeShell returns a shell whose Compose has a project and an image of its own.
+func newComposeShell(t *testing.T) *shell {
 	socket, local := strings.CutPrefix(DockerHost(t), "unix://")
 	plugin, err := exec.LookPath("docker-compose")
 	if err != nil || !local {
@@ -134,6 +138,11 @@ export COMPOSE_PROJECT_NAME=%[2]s DAEMON_IMAGE=%[2]s DOCKER_SOCKET=%q PORT=%s`, 
 		t.Log(output(t, plugin, "-p", name, "logs"))
 		output(t, plugin, "-p", name, "down", "--volumes")
 	})
+	return s
+}
+
+func testCompose(t *testing.T, blocks []block) {
+	s := newComposeShell(t)
 	s.follow(blocks...)
 	s.run(`bin/plimsoll run --session chat -e 'const n = 6'
 docker compose -f deploy/compose.yaml down
@@ -142,6 +151,34 @@ bin/plimsoll run --session chat --verbose -e 'n * 7'
 #> 42
 #> [docker, kernel isolation, ..., record #2 ...]
 bin/plimsoll sessions close chat`)
+}
+
+func testComposeWithTLS(t *testing.T, blocks []block) {
+	s := newComposeShell(t)
+	pebble := NewPebble(t, 3600)
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, r.Header.Get("Authorization") == "Bearer the-api-token")
+	}))
+	defer api.Close()
+	_, port, _ := strings.Cut(pebble.Addr, ":")
+	s.local = strings.NewReplacer("sandbox.example.com", "localhost", "https://$DOMAIN", "https://$DOMAIN:$PORT")
+	s.run(fmt.Sprintf(`cp %q deploy/config/acme.pem && cp %q deploy/config/root.pem
+export LISTEN_IP=127.0.0.1 PORT=%s ACME_URL=%s ACME_CA_FILE=acme.pem CA_FILE=root.pem PLIMSOLL_CA_FILE=%[2]q`, pebble.CAFile, pebble.RootFile, port, pebble.URL))
+	s.follow(blocks...)
+
+	// The file is replaced, as an editor does it, while the daemon runs.
+	s.save("deploy/config/token", "the-api-token\n")
+	s.save("grants.yaml", fmt.Sprintf(`grants:
+  api:
+    base_url: %s
+    callers: [default]
+    credential: { file: /etc/plimsoll/token }
+    routes: [{ method: GET, path: /authorized }]
+`, api.URL))
+	s.run(`mv grants.yaml deploy/config/
+for _ in $(seq 120); do docker compose -f deploy/compose.yaml logs | grep -q 'reloaded what=grants' && break; sleep 0.5; done
+bin/plimsoll run --grant api -e 'String(await host.get("/authorized"))'
+#> ...true...`)
 }
 
 func testCompletion(t *testing.T, blocks []block) {

@@ -43,16 +43,23 @@ func NewGVisorCache(tb testing.TB) *GVisorCache {
 	}
 	Must(0, err)
 	shared := Must(privatefs.CacheDir(""))
-	c := &GVisorCache{Dir: Must(os.MkdirTemp(shared, "test"))}
+	c := WatchGVisorCache(tb, Must(os.MkdirTemp(shared, "test")))
+	Must(0, os.Mkdir(c.Path(), 0o700))
+	for _, name := range []string{"runsc", "rootfs", "templates", "links"} {
+		Must(0, exec.CommandContext(tb.Context(), "cp", "-al", filepath.Join(shared, "gvisor", name), c.Path()).Run())
+	}
+	return c
+}
+
+// WatchGVisorCache is for a cache folder that the test fills by itself. When the test ends, its boxes are killed
+// and it is removed.
+func WatchGVisorCache(tb testing.TB, dir string) *GVisorCache {
+	c := &GVisorCache{Dir: dir}
 	tb.Cleanup(func() {
 		c.KillBoxes()
 		c.removeCgroups(tb)
 		Must(0, os.RemoveAll(c.Dir))
 	})
-	Must(0, os.Mkdir(c.Path(), 0o700))
-	for _, name := range []string{"runsc", "rootfs", "templates", "links"} {
-		Must(0, exec.CommandContext(tb.Context(), "cp", "-al", filepath.Join(shared, "gvisor", name), c.Path()).Run())
-	}
 	return c
 }
 

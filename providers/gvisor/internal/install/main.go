@@ -8,7 +8,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/plimsoll-sandbox/plimsoll/providers/gvisor/internal/cache"
 )
@@ -33,8 +32,7 @@ func main() {
 	}
 	id, err := files.FindRunsc(*runsc)
 	check(err)
-	check(files.Link(cache.DefaultRunsc, filepath.Dir(files.RunscPath(id))))
-	check(files.Link(cache.DefaultRootFS, files.RootFSPath(rootFS)))
+	check(files.SetDefaults(id, rootFS))
 	fmt.Printf("SANDBOX_PROVIDER=gvisor is ready in %s, with the root file system sha256:%s\n", files.Dir(), rootFS)
 }
 
