@@ -178,7 +178,8 @@ export LISTEN_IP=127.0.0.1 PORT=%s ACME_URL=%s ACME_CA_FILE=acme.pem CA_FILE=roo
 	s.run(`mv grants.yaml deploy/config/
 for _ in $(seq 120); do docker compose -f deploy/compose.yaml logs | grep -q 'reloaded what=grants' && break; sleep 0.5; done
 bin/plimsoll run --grant api -e 'String(await host.get("/authorized"))'
-#> ...true...`)
+#> 'true'
+`)
 }
 
 func testCompletion(t *testing.T, blocks []block) {

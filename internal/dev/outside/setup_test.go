@@ -10,8 +10,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
 	"github.com/plimsoll-sandbox/plimsoll/internal/config/callers"
@@ -153,14 +155,20 @@ func TestSetupInstallsAndUpgrades(t *testing.T) {
 		t.Errorf("systemd-analyze verify: %v\n%s", err, said)
 	}
 
-	daemon := Must(client.New(client.Config{URL: url, Token: token, CAFile: s.pebble.RootFile}))
+	daemon := Must(client.New(client.Config{URL: url, Token: token, CAFile: s.pebble.RootFile, Reconnect: 5 * time.Minute}))
 	defer daemon.Close()
 	session := Must(daemon.OpenSession(t.Context(), client.SessionOptions{Key: "chat"}))
-	before := Must(session.Run(t.Context(), Python("x = 41")))
+	before := Must(session.Run(t.Context(), Python("x = 40")))
 	s.systemd.Stop("plimsoll.service")
-	if !s.boxes.KillBoxes() {
+	if !s.boxes.Running() {
 		t.Error("the session's box did not outlive the service")
 	}
+	// The next daemon has another mount namespace, and must still attach to the box and checkpoint it.
+	s.systemd.Systemctl("start", "plimsoll")
+	Must(session.Run(t.Context(), Python("x += 1")))
+	s.systemd.Stop("plimsoll.service")
+	oldBoxes := s.boxes.Work()
+	s.boxes.KillBoxes()
 
 	// With its box gone, the session can come back only from its checkpoint, on the old runsc and image.
 	const mine = "PLIMSOLL_RUNS_PER_SECOND = 77\r\nA=1 # more\nB=\"x \\\" \\$y \\n\"\nC='a\\b'\nD=a\\ \"b\" \n"
@@ -178,6 +186,9 @@ func TestSetupInstallsAndUpgrades(t *testing.T) {
 	if fresh := Must(daemon.Sandbox.Run(t.Context(), Python("1"))); digestOf(fresh) != next {
 		t.Errorf("a new box has %s, want %s", digestOf(fresh), next)
 	}
+	Eventually(t, "the old boxes' folders are gone", func() bool {
+		return !slices.ContainsFunc(s.boxes.Work(), func(name string) bool { return slices.Contains(oldBoxes, name) })
+	})
 	if builds := Must(os.ReadDir(s.boxes.Path("runsc"))); len(builds) != 2 {
 		t.Errorf("the cache has the runsc builds %v, want the old and the new", builds)
 	}

@@ -40,7 +40,9 @@ func NewSystemd(tb testing.TB, service string) *Systemd {
 	}
 	write(filepath.Join(units, "default.target"), "[Unit]\n", 0o600)
 	write(filepath.Join(units, "basic.target"), "[Unit]\n", 0o600)
-	write(filepath.Join(units, service+".d/log.conf"), "[Service]\nStandardOutput=truncate:"+log+"\n", 0o600)
+	// A service of the system's manager starts in / and has no home folder.
+	const asSystemService = "WorkingDirectory=/\nUnsetEnvironment=HOME XDG_CONFIG_HOME XDG_RUNTIME_DIR\n"
+	write(filepath.Join(units, service+".d/test.conf"), "[Service]\n"+asSystemService+"StandardOutput=truncate:"+log+"\n", 0o600)
 	write(log, "", 0o600)
 	groups := newTrackingCgroups(filepath.Base(dir))
 	tb.Cleanup(func() {
