@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plimsoll-sandbox/plimsoll/broker"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/machine"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/privatefs"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
@@ -39,6 +40,7 @@ func (in *installer) checkMachine(ctx context.Context) (passed bool) {
 		{"settings", in.checkSettings},
 		{"files", in.checkFiles},
 		{"callers", in.checkCallers},
+		{"grants", in.checkGrants},
 		{"domain", in.checkDomain},
 		{"port", in.checkPort},
 	} {
@@ -121,6 +123,21 @@ func (in *installer) checkSettings(context.Context) (string, error) {
 		found += fmt.Sprintf("\n%s names its own image or runsc, which setup does not upgrade", in.paths.operatorFile)
 	}
 	return found, errors.Join(problems...)
+}
+
+// checkGrants finds a bad file now, because a running daemon only logs one, and a new daemon does not start.
+func (in *installer) checkGrants(context.Context) (string, error) {
+	path := in.settings.GrantsFile
+	content, err := os.ReadFile(path)
+	toBeMade := errors.Is(err, fs.ErrNotExist) && path == in.variables["PLIMSOLL_GRANTS_FILE"]
+	if path == "" || toBeMade {
+		return "none yet", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	grants, err := broker.Parse(path, content)
+	return fmt.Sprintf("%d in %s", len(grants), path), err
 }
 
 // checkDomain cannot tell whether the addresses are this machine's, which in a cloud does not know its public one.

@@ -163,11 +163,14 @@ func TestSetupInstallsAndUpgrades(t *testing.T) {
 	if !s.boxes.Running() {
 		t.Error("the session's box did not outlive the service")
 	}
+	left := s.boxes.Work()
 	// The next daemon has another mount namespace, and must still attach to the box and checkpoint it.
 	s.systemd.Systemctl("start", "plimsoll")
 	Must(session.Run(t.Context(), Python("x += 1")))
 	s.systemd.Stop("plimsoll.service")
-	oldBoxes := s.boxes.Work()
+	if !s.hasAnyBoxOf(left) {
+		t.Error("the next daemon did not keep the session's box")
+	}
 	s.boxes.KillBoxes()
 
 	// With its box gone, the session can come back only from its checkpoint, on the old runsc and image.
@@ -186,9 +189,7 @@ func TestSetupInstallsAndUpgrades(t *testing.T) {
 	if fresh := Must(daemon.Sandbox.Run(t.Context(), Python("1"))); digestOf(fresh) != next {
 		t.Errorf("a new box has %s, want %s", digestOf(fresh), next)
 	}
-	Eventually(t, "the old boxes' folders are gone", func() bool {
-		return !slices.ContainsFunc(s.boxes.Work(), func(name string) bool { return slices.Contains(oldBoxes, name) })
-	})
+	Eventually(t, "the old boxes' folders are gone", func() bool { return !s.hasAnyBoxOf(left) })
 	if builds := Must(os.ReadDir(s.boxes.Path("runsc"))); len(builds) != 2 {
 		t.Errorf("the cache has the runsc builds %v, want the old and the new", builds)
 	}
@@ -205,8 +206,14 @@ func TestSetupInstallsAndUpgrades(t *testing.T) {
 	}
 	s.checkSystemdReadsWhatWeRead()
 
-	// The installed program finds its own parts, and takes the port of the running daemon for its own.
-	s.setup(s.file("usr/local/bin"), "--dry-run")
+	// The installed program finds its own parts, and knows the port for the running daemon's. A daemon that then
+	// cannot start has its reason shown.
+	s.write(settings.OperatorFile, "SANDBOX_GVISOR_IMAGE=/absent.tar\n")
+	s.fails(s.file("usr/local/bin"), nil, "the daemon has stopped", "the image: ", "/absent.tar")
+}
+
+func (s *server) hasAnyBoxOf(names []string) bool {
+	return slices.ContainsFunc(s.boxes.Work(), func(name string) bool { return slices.Contains(names, name) })
 }
 
 func digestOf(result sandbox.Result) string { return result.Evidence.Digest }
@@ -261,6 +268,7 @@ func TestSetupChecksBeforeItChanges(t *testing.T) {
 		{settings.OperatorFile, "PLIMSOLL_ADDR=127.0.0.1:1\n", "--listen: it would have no effect"},
 		{settings.OperatorFile, "PLIMSOLL_ACME_DOMAIN=\n", "gives no certificate"},
 		{"etc/plimsoll/callers.yaml", "version: 9\n", "FAIL  callers"},
+		{"etc/plimsoll/grants.yaml", "grunts: {}\n", "FAIL  grants"},
 	} {
 		s.write(c.file, c.text)
 		unchanged(func() { s.fails(archive, flags(), c.want) })
