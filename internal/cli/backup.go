@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -23,6 +24,7 @@ func backupCommand() *cobra.Command {
 
 Run it on the daemon's machine, as its user and with its settings: it reads the store in
 PLIMSOLL_STATE_DIR or at PLIMSOLL_DATABASE_URL, and the programs in PLIMSOLL_CACHE_DIR.
+With neither of the first two set, it takes the settings of plimsoll setup, if there are any.
 To restore, start a daemon with FOLDER as its PLIMSOLL_STATE_DIR.`,
 		Example: "  plimsoll backup /mnt/backups/plimsoll-$(date +%F)",
 		Args:    cobra.ExactArgs(1),
@@ -35,7 +37,7 @@ func runBackup(cmd *cobra.Command, args []string) error {
 	if dir == "" {
 		return errors.New("give the folder to make the backup in")
 	}
-	s, err := settings.FromEnv()
+	s, err := backupSettings("/")
 	if err != nil {
 		return err
 	}
@@ -67,6 +69,23 @@ func runBackup(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("some sessions will wake from the backup with only their files, because it lacks %s: is PLIMSOLL_CACHE_DIR the daemon's?", strings.Join(missing, " and "))
 	}
 	return nil
+}
+
+// backupSettings returns those of the environment if that names a store, and otherwise those of the daemon that
+// `plimsoll setup` has installed under root, if there is one.
+func backupSettings(root string) (*settings.Settings, error) {
+	own, err := settings.FromEnv()
+	if err != nil || own.StateDir != "" || own.DatabaseURL != "" {
+		return own, err
+	}
+	installed, err := settings.FromInstallation(root)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return own, nil
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("%w: use sudo to back up the installed daemon, or set PLIMSOLL_STATE_DIR for another", err)
+	}
+	return installed, err
 }
 
 // backupSource returns the store that a daemon with these settings has, and what to call it.

@@ -10,16 +10,18 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/plimsoll-sandbox/plimsoll/internal/base/privatefs"
 	"github.com/plimsoll-sandbox/plimsoll/providers/gvisor/internal/cache"
 )
 
 // A backup's folder keeps the programs in the same way as a cache folder does.
 
 func backUp(cacheDir string, templates []string, dir string) (missing []string, _ error) {
-	from, err := cache.Open(cacheDir)
+	cacheDir, err := privatefs.CacheDir(cacheDir)
 	if err != nil {
 		return nil, err
 	}
+	from := cache.Another(cacheDir)
 	to, err := cache.Open(dir)
 	if err != nil {
 		return nil, err
@@ -30,9 +32,9 @@ func backUp(cacheDir string, templates []string, dir string) (missing []string, 
 		if !ok {
 			continue // No daemon could restore it.
 		}
-		err := from.CopyRunsc(name.runsc, to)
+		err := to.AddRunsc(from, name.runsc)
 		if err == nil {
-			err = from.CopyRootFS(name.rootFS, to)
+			err = to.AddRootFS(from, name.rootFS)
 		}
 		absent, isPathError := errors.AsType[*fs.PathError](err)
 		switch {
@@ -53,7 +55,7 @@ func backUp(cacheDir string, templates []string, dir string) (missing []string, 
 	runsc, _ := from.Resolve(cache.DefaultRunsc)
 	rootFS, _ := from.Resolve(cache.DefaultRootFS)
 	chosen := copied[max(slices.Index(copied, programs{runsc: runsc, rootFS: rootFS}), 0)]
-	return missing, to.SetMissingDefaults(chosen.runsc, chosen.rootFS)
+	return missing, to.SetDefaults(chosen.runsc, chosen.rootFS)
 }
 
 // restorePrograms brings the programs of a backup into the cache. It does nothing for a folder that has none.
@@ -61,9 +63,10 @@ func restorePrograms(dir string, to *cache.Cache) error {
 	if _, err := os.Stat(filepath.Join(dir, "gvisor")); dir == "" || err != nil {
 		return nil //nolint:nilerr // Most state folders were never a backup.
 	}
+	// Opening it checks that no other user can change it.
 	from, err := cache.Open(dir)
 	if err == nil {
-		err = from.CopyPrograms(to)
+		err = to.AddAll(from)
 	}
 	if err != nil {
 		return fmt.Errorf("the programs of the backup in %s: %w", dir, err)

@@ -55,6 +55,18 @@ func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 	return provider, nil
 }
 
+// Install puts [Config.Runsc] and [Config.Image] in [Config.CacheDir], as the defaults there, and returns the root
+// file system's digest. Whichever of the two is empty is taken from the cache folder from, where `make gvisor` has
+// run, or stays as it is if from is empty too. Install removes nothing, so sleeping sessions keep what they need.
+// The provider runs that runsc as root, so trust its source as you would this program's.
+func Install(config Config, from string) (digest string, err error) {
+	digest, err = install(config, from)
+	if err != nil {
+		return "", fmt.Errorf("gvisor: %w", err)
+	}
+	return digest, nil
+}
+
 // BackUp copies, from a cache folder into dir, each runsc and root file system that the checkpoints of these
 // templates need. It returns the paths of those that the cache folder lacks.
 func BackUp(cacheDir string, templates []string, dir string) (missing []string, err error) {

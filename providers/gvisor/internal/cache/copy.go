@@ -6,60 +6,53 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
+	"syscall"
 )
 
-var idPattern = regexp.MustCompile(`^([0-9a-f]{32}|[0-9a-f]{64})$`)
+// Another returns someone else's cache folder, to copy from. It makes nothing there.
+func Another(cacheDir string) *Cache { return &Cache{dir: filepath.Join(cacheDir, "gvisor")} }
 
-// CopyRunsc gives another cache the runsc with this ID, unless it has it.
-func (c *Cache) CopyRunsc(id string, to *Cache) error {
-	if _, err := os.Stat(to.RunscPath(id)); err == nil {
+// CopyRootFS gives this cache a root file system that another has, and checks it against its ID.
+func (c *Cache) CopyRootFS(from *Cache, id string) error {
+	if sum, err := hashFile(c.RootFSPath(id)); err == nil && sum == id {
 		return nil
 	}
-	if _, err := os.Stat(c.RunscPath(id)); err != nil {
-		return err
-	}
-	copied, err := to.FindRunsc(c.RunscPath(id))
-	if err == nil && copied != id {
-		to.delete(filepath.Dir(to.RunscPath(copied)))
-		return fmt.Errorf("%s does not match its digest", filepath.Dir(c.RunscPath(id)))
-	}
-	return err
-}
-
-// CopyRootFS gives another cache the root file system with this ID, unless it has it. On one disk the two share the
-// file, which never changes.
-func (c *Cache) CopyRootFS(id string, to *Cache) error {
-	if _, err := os.Stat(to.RootFSPath(id)); err == nil {
-		return nil
-	}
-	if _, err := c.FindRootFS("sha256:" + id); err != nil {
-		return err
-	}
-	folder, err := to.NewFolder()
+	folder, err := c.NewFolder()
 	if err != nil {
 		return err
 	}
 	defer folder.Remove()
 	image := filepath.Join(folder.Dir(), "image")
-	if os.Link(c.RootFSPath(id), image) != nil {
-		if err := copyFile(c.RootFSPath(id), image); err != nil {
-			return err
-		}
+	if err := linkOrCopy(from.RootFSPath(id), image); err != nil {
+		return err
 	}
-	return Publish(image, to.RootFSPath(id))
+	sum, err := hashFile(image)
+	if err != nil {
+		return err
+	}
+	if sum != id {
+		return fmt.Errorf("%s does not match its digest: it is damaged, or was not copied whole", from.RootFSPath(id))
+	}
+	return Publish(image, c.RootFSPath(id))
 }
 
-func copyFile(from, to string) error {
+// linkOrCopy saves gigabytes with a hard link, unless that would let another user change the result.
+func linkOrCopy(from, to string) error {
 	source, err := os.Open(from)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
+	if os.Link(from, to) == nil {
+		if isOursAlone(to) {
+			return nil
+		}
+		if err := os.Remove(to); err != nil {
+			return err
+		}
+	}
 	target, err := os.Create(to)
 	if err != nil {
 		return err
@@ -68,38 +61,24 @@ func copyFile(from, to string) error {
 	return errors.Join(err, target.Close())
 }
 
-// CopyPrograms gives another cache every runsc and root file system of this one. If that has no default ones, it
-// gets this one's.
-func (c *Cache) CopyPrograms(to *Cache) error {
-	for dir, copyEntry := range map[string]func(string, *Cache) error{runscDir: c.CopyRunsc, rootFSDir: c.CopyRootFS} {
-		entries, err := os.ReadDir(filepath.Join(c.dir, dir))
-		for i := 0; i < len(entries) && err == nil; i++ {
-			// A folder that has been copied about can have other files, such as .DS_Store.
-			if id := strings.TrimSuffix(entries[i].Name(), rootFSSuffix); idPattern.MatchString(id) {
-				err = copyEntry(id, to)
-			}
-		}
-		if err != nil {
-			return err
-		}
+func isOursAlone(path string) bool {
+	info, err := os.Lstat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return false
 	}
-	runsc, noRunsc := c.Resolve(DefaultRunsc)
-	rootFS, noRootFS := c.Resolve(DefaultRootFS)
-	if noRunsc != nil || noRootFS != nil {
-		return nil //nolint:nilerr // A cache need not have default programs.
-	}
-	return to.SetMissingDefaults(runsc, rootFS)
+	return info.Mode().Perm()&0o022 == 0 && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
 }
 
-// SetMissingDefaults makes a runsc and a root file system the default ones, unless there are such.
-func (c *Cache) SetMissingDefaults(runsc, rootFS string) error {
-	for link, path := range map[string]string{DefaultRunsc: filepath.Dir(c.RunscPath(runsc)), DefaultRootFS: c.RootFSPath(rootFS)} {
-		if _, err := c.Resolve(link); !errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err := c.Link(link, path); err != nil {
-			return err
-		}
+// SetDefaults makes a runsc and a root file system those that a provider uses by default. The ones before them stay
+// for a week, and then for as long as a sleeping session needs them.
+func (c *Cache) SetDefaults(runsc, rootFS string) error {
+	oldRunsc, runscErr := c.Resolve(DefaultRunsc)
+	oldRootFS, rootFSErr := c.Resolve(DefaultRootFS)
+	if runscErr == nil && rootFSErr == nil {
+		c.Touch(oldRunsc, oldRootFS, "")
 	}
-	return nil
+	if err := c.Link(DefaultRunsc, filepath.Dir(c.RunscPath(runsc))); err != nil {
+		return err
+	}
+	return c.Link(DefaultRootFS, c.RootFSPath(rootFS))
 }
