@@ -5,10 +5,14 @@
 
 import { element } from "./dom.js";
 
-/** Larger HTML is shown as source. */
+/** Larger HTML is shown as source. So is HTML with more tables, because parsing slows with each that is left open. */
 const maxBytes = 1 << 20;
+const maxTables = 200;
 /** A cell counts once for each column that it spans, since those are what take time to lay out. */
 const maxCells = 20_000;
+
+/** The start of any tag but a table's, a line break, and those whose text is not for showing. */
+const otherTag = /<\/?(?=[a-z])(?!(?:table|caption|thead|tbody|tfoot|tr|th|td|br|script|style|title)[\t\n\f\r />])/gi;
 
 interface HtmlPolicy {
   createHTML(html: string): string;
@@ -23,12 +27,10 @@ const policy = trustedTypes?.createPolicy("inert-html", unchanged) ?? unchanged;
 export function tablesView(html: Uint8Array): HTMLElement | undefined {
   if (html.length > maxBytes) return undefined;
   const source = new TextDecoder().decode(html);
-  if (!/<table\b/i.test(source)) return undefined;
-  const inert = new DOMParser().parseFromString(policy.createHTML(source), "text/html");
-  // A guest's element with a name such as "body" hides the document's own property, so these come from the prototype.
-  const body = Document.prototype.querySelector.call(inert, "body");
-  if (!body) return undefined;
-  for (const unseen of body.querySelectorAll("script, style")) unseen.remove();
+  const tableCount = source.match(/<table\b/gi)?.length ?? 0;
+  if (tableCount === 0 || tableCount > maxTables) return undefined;
+  const { body } = new DOMParser().parseFromString(policy.createHTML(withOnlyTables(source)), "text/html");
+  for (const unseen of body.querySelectorAll("script, style, title")) unseen.remove();
   for (const lineBreak of body.querySelectorAll("br")) lineBreak.replaceWith(" ");
 
   const copier = new TableCopier();
@@ -38,6 +40,15 @@ export function tablesView(html: Uint8Array): HTMLElement | undefined {
   return view;
 }
 
+/**
+ * Turns every other tag into a `wbr`, which has no content and no meaning. The parser copies each unclosed tag such as
+ * `b` into every later paragraph, so a few kilobytes could otherwise make millions of elements and freeze the tab. It
+ * also leaves no form or image, whose name could hide a property of the document.
+ */
+function withOnlyTables(html: string): string {
+  return html.replace(otherTag, "<wbr ");
+}
+
 class TableCopier {
   #cellsLeft = maxCells;
 
@@ -45,22 +56,18 @@ class TableCopier {
     return this.#cellsLeft < 0;
   }
 
-  /** Gives each table under a node, and the text between them as paragraphs. */
-  *blocks(parent: Node): Generator<HTMLElement> {
+  /** Gives each table in the body, and the text between them as paragraphs. */
+  *blocks(body: HTMLElement): Generator<HTMLElement> {
     let text = "";
-    for (const node of parent.childNodes) {
-      // A form is taken as text, because its fields can hide its methods as they can a document's.
-      const isContainer = node instanceof Element && !(node instanceof HTMLFormElement);
-      const isTable = node instanceof HTMLTableElement;
-      if (!isTable && !(isContainer && node.querySelector("table"))) {
+    for (const node of body.childNodes) {
+      if (!(node instanceof HTMLTableElement)) {
         text += textOf(node);
         continue;
       }
       if (text.trim()) yield element("p", "", text);
       text = "";
       if (!this.#take(1)) return;
-      if (isTable) yield this.#table(node);
-      else yield* this.blocks(node);
+      yield this.#table(node);
     }
     if (text.trim()) yield element("p", "", text);
   }
@@ -93,8 +100,6 @@ function copyCell(source: HTMLTableCellElement): HTMLElement {
   return cell;
 }
 
-/** Always a string, and so never a node of the guest's, even if a field of a form has taken the property's name. */
 function textOf(node: Node): string {
-  const text: unknown = node instanceof Comment ? "" : node.textContent;
-  return typeof text === "string" ? text : "";
+  return node instanceof Comment ? "" : (node.textContent ?? "");
 }

@@ -151,6 +151,20 @@ inChromium("a table keeps only its text and its shape, even without the page's p
   expect(await huge.getByRole("row").count()).toBe(19);
 });
 
+inChromium("markup that multiplies as it is parsed does not freeze the page", async () => {
+  const page = await open(await link());
+  // As written, each of the 5,000 paragraphs would get its own copy of the 2,000 unclosed tags.
+  const cell = await run(
+    page,
+    `const unclosed = Array.from({ length: 2000 }, (_, n) => "<b id=" + n + ">").join("");
+    display("<div><table><td><i>7</table></div><p>" + unclosed + "<p>x".repeat(5000), "text/html")`,
+  );
+  expect(await cell.locator(".tables > *").allTextContents()).toEqual(["7", "x".repeat(5000)]);
+
+  const nested = await run(page, `display("<table><td>".repeat(201), "text/html")`);
+  expect(await nested.locator("figure pre").textContent()).toBe("<table><td>".repeat(201));
+});
+
 inChromium("a key that could harm a shell is left out of the command that the page suggests", async () => {
   const page = await newPage();
   await page.goto(`${rig.daemon.url}/console/#session=any&key=${encodeURIComponent("a\nb")}&token=plms_x`);
