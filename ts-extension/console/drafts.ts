@@ -28,13 +28,13 @@ function draftsIn(saved: unknown): Draft[] {
 }
 
 /**
- * One session's drafts: the editor's, and then those that were set aside. Each tab has its own. The latest are also
- * kept for the whole browser, and a new tab starts with those.
+ * One session's drafts: the editor's, and then those that were set aside. Each tab has its own. Those of all
+ * tabs are also kept for the whole browser, and a new tab starts with them.
  */
 export class DraftStore {
   readonly #key: string;
-  /** Whether this tab had any code when it last saved. One with none leaves the browser's copy to the other tabs. */
-  #hadCode = false;
+  /** This tab's drafts as it last loaded or saved them. The browser's other drafts are not this tab's to delete. */
+  #own: Draft[] = [];
 
   constructor(sessionId: string) {
     this.#key = prefix + sessionId;
@@ -45,17 +45,23 @@ export class DraftStore {
   }
 
   load(): Draft[] {
-    const tabs = load("sessionStorage", tabKey);
-    if (Object(tabs).key === this.#key) return draftsIn(tabs);
+    const saved = load("sessionStorage", tabKey);
+    const tabs = draftsIn(saved);
+    const isReload = Object(saved).key === this.#key;
     // What the tab had under another session comes along, because that session may have been closed.
-    return [...draftsIn(tabs), ...draftsIn(load("localStorage", this.#key))].filter(hasCode);
+    this.#own = isReload ? tabs : [...tabs, ...this.#sharedExcept(tabs)].filter(hasCode);
+    return this.#own;
   }
 
   save(drafts: Draft[]): void {
-    const saved = { key: this.#key, drafts, savedMs: Date.now() };
-    store("sessionStorage", tabKey, saved);
-    const anyCode = drafts.some(hasCode);
-    if (anyCode || this.#hadCode) store("localStorage", this.#key, anyCode ? saved : undefined);
-    this.#hadCode = anyCode;
+    store("sessionStorage", tabKey, { key: this.#key, drafts });
+    const shared = [...drafts.filter(hasCode), ...this.#sharedExcept([...this.#own, ...drafts])];
+    store("localStorage", this.#key, shared.length > 0 ? { drafts: shared, savedMs: Date.now() } : undefined);
+    this.#own = drafts;
+  }
+
+  /** Gives the browser's drafts, without those that have the same code as one of `known`. */
+  #sharedExcept(known: Draft[]): Draft[] {
+    return draftsIn(load("localStorage", this.#key)).filter(({ code }) => !known.some((each) => each.code === code));
   }
 }

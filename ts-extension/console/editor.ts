@@ -52,7 +52,7 @@ export class Editor {
       // While a dialog is open, Escape is for closing that.
       if (event.key === "Escape" && !event.isComposing && !document.querySelector("dialog[open]")) options.stop();
     });
-    // Another tab may have replaced the browser's copy, which is all that is left once this one has closed.
+    // Another tab may have changed a draft in the browser's copy, which is all that is left once this one has closed.
     addEventListener("pagehide", () => this.#save());
   }
 

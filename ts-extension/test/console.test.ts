@@ -165,6 +165,30 @@ inChromium("markup that multiplies as it is parsed does not freeze the page", as
   expect(await nested.locator("figure pre").textContent()).toBe("<table><td>".repeat(201));
 });
 
+inChromium("a closed tab's draft outlasts the cells and drafts of another tab", async () => {
+  const url = await link();
+  const closed = await open(url);
+  async function openTab() {
+    const tab = await closed.context().newPage();
+    await tab.goto(url);
+    await editor(tab).waitFor();
+    return tab;
+  }
+  const busy = await openTab();
+  await editor(closed).fill("half a thought");
+  // Each tab has a cache of the browser's storage, which learns of another tab's writes a moment later.
+  const hasStored = (text: string) => Object.values(localStorage).join().includes(text);
+  await busy.waitForFunction(hasStored, "half a thought");
+  await closed.close();
+  await run(busy, "6 * 7");
+  await editor(busy).fill("another");
+  await editor(busy).fill("another thought");
+
+  const next = await openTab();
+  expect(await editor(next).inputValue()).toBe("another thought");
+  expect(await next.locator("#set-aside code").allTextContents()).toEqual(["half a thought"]);
+});
+
 inChromium("a key that could harm a shell is left out of the command that the page suggests", async () => {
   const page = await newPage();
   await page.goto(`${rig.daemon.url}/console/#session=any&key=${encodeURIComponent("a\nb")}&token=plms_x`);
