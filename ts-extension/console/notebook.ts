@@ -185,9 +185,11 @@ export class Notebook {
     if (nothingRan && call.draft) this.#editor.takeBack(call.draft);
   }
 
+  /**
+   * If the error means that the link has ended or the daemon has gone, the watcher will say so. It is not hurried,
+   * because each of its answers can lead to another attempt at the request that failed.
+   */
   #report(error: unknown): void {
     if (error instanceof VerificationError) this.#receipts.failed(error);
-    // The error may mean that the link has ended or the daemon has gone, which the watcher then says.
-    this.#watcher.askNow();
   }
 }

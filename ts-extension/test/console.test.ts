@@ -3,7 +3,7 @@ import { rewind, runPausable, runWithTools } from "../src/index.js";
 import { secret, useApiRig } from "./support/api.js";
 import { useChromium, useSite } from "./support/chromium.js";
 import { consoleOf, drop, editor, idle, run, saved, shows } from "./support/console.js";
-import { forge } from "./support/meddlers.js";
+import { forge, on } from "./support/meddlers.js";
 import { endless, pixel } from "./support/rig.js";
 
 const { rig } = useApiRig({ PLIMSOLL_CONSOLE: "on", PLIMSOLL_MAX_FILE_BYTES: "65536" });
@@ -187,6 +187,21 @@ inChromium("a closed tab's draft outlasts the cells and drafts of another tab", 
   const next = await openTab();
   expect(await editor(next).inputValue()).toBe("another thought");
   expect(await next.locator("#set-aside code").allTextContents()).toEqual(["half a thought"]);
+});
+
+inChromium("a list of files that fails is asked for again, but not at once", async () => {
+  const askedMs: number[] = [];
+  const url = await proxiedLink(
+    on("ListFiles", async () => {
+      askedMs.push(performance.now());
+      return Response.json({ code: "internal", message: "the disk failed" }, { status: 500 });
+    }),
+  );
+  await shows(await open(url), "the disk failed");
+  await expect.poll(() => askedMs.length, { timeout: 30_000 }).toBeGreaterThan(4);
+  // The page pauses for a second between questions. A busy machine can only delay the first of these.
+  const [firstMs = 0, , , , fifthMs = 0] = askedMs;
+  expect(fifthMs - firstMs).toBeGreaterThan(1000);
 });
 
 inChromium("a key that could harm a shell is left out of the command that the page suggests", async () => {
