@@ -3,7 +3,7 @@ import { rewind, runPausable, runWithTools } from "../src/index.js";
 import { secret, useApiRig } from "./support/api.js";
 import { useChromium, useSite } from "./support/chromium.js";
 import { consoleOf, drop, editor, idle, run, saved, shows } from "./support/console.js";
-import { forge } from "./support/meddlers.js";
+import { forge, on } from "./support/meddlers.js";
 import { endless, pixel } from "./support/rig.js";
 
 const { rig } = useApiRig({ PLIMSOLL_CONSOLE: "on", PLIMSOLL_MAX_FILE_BYTES: "65536" });
@@ -149,6 +149,59 @@ inChromium("a table keeps only its text and its shape, even without the page's p
   const huge = await run(page, `display("<table>" + "<tr><td colspan=999>x".repeat(50), "text/html")`);
   await shows(huge, "Save it to see the rest");
   expect(await huge.getByRole("row").count()).toBe(19);
+});
+
+inChromium("markup that multiplies as it is parsed does not freeze the page", async () => {
+  const page = await open(await link());
+  // As written, each of the 5,000 paragraphs would get its own copy of the 2,000 unclosed tags.
+  const cell = await run(
+    page,
+    `const unclosed = Array.from({ length: 2000 }, (_, n) => "<b id=" + n + ">").join("");
+    display("<div><table><td><i>7</table></div><p>" + unclosed + "<p>x".repeat(5000), "text/html")`,
+  );
+  expect(await cell.locator(".tables > *").allTextContents()).toEqual(["7", "x".repeat(5000)]);
+
+  const nested = await run(page, `display("<table><td>".repeat(201), "text/html")`);
+  expect(await nested.locator("figure pre").textContent()).toBe("<table><td>".repeat(201));
+});
+
+inChromium("a closed tab's draft outlasts the cells and drafts of another tab", async () => {
+  const url = await link();
+  const closed = await open(url);
+  async function openTab() {
+    const tab = await closed.context().newPage();
+    await tab.goto(url);
+    await editor(tab).waitFor();
+    return tab;
+  }
+  const busy = await openTab();
+  await editor(closed).fill("half a thought");
+  // Each tab has a cache of the browser's storage, which learns of another tab's writes a moment later.
+  const hasStored = (text: string) => Object.values(localStorage).join().includes(text);
+  await busy.waitForFunction(hasStored, "half a thought");
+  await closed.close();
+  await run(busy, "6 * 7");
+  await editor(busy).fill("another");
+  await editor(busy).fill("another thought");
+
+  const next = await openTab();
+  expect(await editor(next).inputValue()).toBe("another thought");
+  expect(await next.locator("#set-aside code").allTextContents()).toEqual(["half a thought"]);
+});
+
+inChromium("a list of files that fails is asked for again, but not at once", async () => {
+  const askedMs: number[] = [];
+  const url = await proxiedLink(
+    on("ListFiles", async () => {
+      askedMs.push(performance.now());
+      return Response.json({ code: "internal", message: "the disk failed" }, { status: 500 });
+    }),
+  );
+  await shows(await open(url), "the disk failed");
+  await expect.poll(() => askedMs.length, { timeout: 30_000 }).toBeGreaterThan(4);
+  // The page pauses for a second between questions. A busy machine can only delay the first of these.
+  const [firstMs = 0, , , , fifthMs = 0] = askedMs;
+  expect(fifthMs - firstMs).toBeGreaterThan(1000);
 });
 
 inChromium("a key that could harm a shell is left out of the command that the page suggests", async () => {
