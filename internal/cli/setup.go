@@ -23,6 +23,11 @@ tier, and prints PLIMSOLL_URL and PLIMSOLL_TOKEN. To upgrade, run a newer releas
 with no flags: tokens, sessions and your settings stay. See docs/server.md.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			for _, remembered := range setup.RememberedFlags() {
+				if flag := cmd.Flag(remembered.Name); flag.Changed {
+					options.Variables[remembered.Variable] = flag.Value.String()
+				}
+			}
 			options.Program, err = os.Executable()
 			if err != nil {
 				return err
@@ -34,10 +39,7 @@ with no flags: tokens, sessions and your settings stay. See docs/server.md.`,
 	}
 	flags := cmd.Flags()
 	for _, remembered := range setup.RememberedFlags() {
-		flags.Func(remembered.Name, remembered.Usage, func(value string) error {
-			options.Variables[remembered.Variable] = value
-			return nil
-		})
+		flags.String(remembered.Name, "", remembered.Usage)
 	}
 	flags.BoolVar(&options.DryRun, "dry-run", false, "check the machine and list the steps, but change nothing")
 	flags.StringVar(&options.Caller, "caller", "app", "the `name` of the first caller")
