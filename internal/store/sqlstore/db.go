@@ -125,9 +125,10 @@ func (s *Store) withConn(ctx context.Context, work func(*conn)) error {
 			c.statements = map[string]*sql.Stmt{}
 			s.attach(c)
 		}
-		if err := c.err; c.storeErr {
+		if c.storeErr {
+			refused := c.err
 			c.drop() // It must not pass for one that is attached.
-			return err
+			return refused
 		}
 		if c.err == nil {
 			work(c)

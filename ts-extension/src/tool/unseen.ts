@@ -152,7 +152,7 @@ function endingSentence(source: string | undefined, { outcome, state, pending }:
 }
 
 export function effectOfResume(state: StoredCall["result"]["state"]): string {
-  return state.rolledBack ? wording.sdkRolledBackToPause : effectOf(state);
+  return state.rolledBack ? wording.rolledBackToPause : effectOf(state);
 }
 
 function effectOf({ rolledBack, stateKept }: StoredCall["result"]["state"]): string {
