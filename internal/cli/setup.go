@@ -42,7 +42,7 @@ with no flags: tokens, sessions and your settings stay. See docs/server.md.`,
 		flags.String(remembered.Name, "", remembered.Usage)
 	}
 	flags.BoolVar(&options.DryRun, "dry-run", false, "check the machine and list the steps, but change nothing")
-	flags.StringVar(&options.Caller, "caller", "app", "the `name` of the first caller")
+	flags.StringVar(&options.Caller, "caller", "", "the `name` of the first caller (default app)")
 	flags.StringVar(&options.Parts, "parts", "", "take runsc and the root file system from this cache `folder`, where make gvisor has run")
 	flags.StringVar(&options.Runsc, "runsc", "", "the `path` of a runsc to install, such as an official release's")
 	flags.StringVar(&options.Image, "image", "", "the `path` of a sandbox image to install, as docker save writes it")

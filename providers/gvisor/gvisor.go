@@ -57,10 +57,11 @@ func New(ctx context.Context, config Config) (*sandbox.Provider, error) {
 
 // Install puts [Config.Runsc] and [Config.Image] in [Config.CacheDir], as the defaults there, and returns the root
 // file system's digest. Whichever of the two is empty is taken from the cache folder from, where `make gvisor` has
-// run, or stays as it is if from is empty too. Install removes nothing, so sleeping sessions keep what they need.
+// run, or stays as it is if from is empty too. They become the defaults only once code has run in a box of theirs.
+// Install removes nothing, so sleeping sessions keep what they need.
 // The provider runs that runsc as root, so trust its source as you would this program's.
-func Install(config Config, from string) (digest string, err error) {
-	digest, err = install(config, from)
+func Install(ctx context.Context, config Config, from string) (digest string, err error) {
+	digest, err = install(ctx, config, from)
 	if err != nil {
 		return "", fmt.Errorf("gvisor: %w", err)
 	}

@@ -3,12 +3,13 @@
 package gvisor
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/plimsoll-sandbox/plimsoll/providers/gvisor/internal/cache"
 )
 
-func install(config Config, from string) (digest string, err error) {
+func install(ctx context.Context, config Config, from string) (digest string, err error) {
 	files, err := cache.Open(config.CacheDir)
 	if err != nil {
 		return "", err
@@ -22,6 +23,15 @@ func install(config Config, from string) (digest string, err error) {
 	found, err := findPrograms(files, config)
 	if err != nil {
 		return "", err
+	}
+	// A daemon that works must not be left with parts that do not.
+	config.PoolSize = -1
+	proved, err := start(ctx, config)
+	if err == nil {
+		err = proved.Close()
+	}
+	if err != nil {
+		return "", fmt.Errorf("these parts do not work, so the earlier ones stay in use: %w", err)
 	}
 	return found.digest(), files.SetDefaults(found.runsc, found.rootFS)
 }

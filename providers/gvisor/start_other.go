@@ -10,6 +10,6 @@ import (
 
 func start(context.Context, Config) (*sandbox.Provider, error) { return nil, ErrNotLinux }
 
-func install(Config, string) (string, error) { return "", ErrNotLinux }
+func install(context.Context, Config, string) (string, error) { return "", ErrNotLinux }
 
 func backUp(string, []string, string) ([]string, error) { return nil, ErrNotLinux }

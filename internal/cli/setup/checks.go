@@ -15,8 +15,6 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/broker"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/machine"
-	"github.com/plimsoll-sandbox/plimsoll/internal/base/privatefs"
-	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
 	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
 )
 
@@ -94,36 +92,6 @@ func checkMemory(context.Context) (string, error) {
 }
 
 func inGibibytes(bytes int64) string { return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30)) }
-
-// checkSettings finds what in the operator's file would make setup fail after it has stopped a working daemon.
-func (in *installer) checkSettings(context.Context) (string, error) {
-	s := in.settings
-	switch {
-	case s.Provider != "gvisor":
-		return "", fmt.Errorf("setup installs only the gvisor provider: remove SANDBOX_PROVIDER from %s", in.paths.operatorFile)
-	case !s.HasTLS():
-		return "", fmt.Errorf("%s turns ACME off and gives no certificate: set PLIMSOLL_TLS_CERT and PLIMSOLL_TLS_KEY there", in.paths.operatorFile)
-	case s.CallersFile == "" || s.CacheDir == "" || s.StateDir == "":
-		return "", fmt.Errorf("remove the empty PLIMSOLL_CALLERS_FILE, PLIMSOLL_CACHE_DIR or PLIMSOLL_STATE_DIR from %s", in.paths.operatorFile)
-	}
-	var problems []error
-	for _, path := range []string{s.CAFile, s.ACME.CAFile, s.TLSCert, s.TLSKey} {
-		if path != "" && !exists(path) {
-			problems = append(problems, fmt.Errorf("there is no file %s", path))
-		}
-	}
-	// A hardened daemon refuses these if other users can read them.
-	for _, path := range []string{s.CallersFile, s.GrantsFile, s.TLSKey, s.StateDir} {
-		if info, err := os.Stat(path); err == nil && s.Hardened {
-			problems = append(problems, privatefs.CheckSecret(path, info))
-		}
-	}
-	found := fmt.Sprintf("a caller may store %s and make %g runs a second", size.Format(s.MaxStoredBytes), s.RunsPerSecond)
-	if s.GVisor.Image != "" || s.GVisor.Runsc != "" {
-		found += fmt.Sprintf("\n%s names its own image or runsc, which setup does not upgrade", in.paths.operatorFile)
-	}
-	return found, errors.Join(problems...)
-}
 
 // checkGrants finds a bad file now, because a running daemon only logs one, and a new daemon does not start.
 func (in *installer) checkGrants(context.Context) (string, error) {

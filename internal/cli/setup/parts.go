@@ -33,7 +33,6 @@ const noParts = `runsc and the root file system are missing, because this progra
 func (in *installer) planParts(context.Context) (string, error) {
 	cache := in.settings.CacheDir
 	beside := filepath.Dir(in.Program)
-	script := filepath.Join(filepath.Dir(beside), "docker", "make-gvisor.sh")
 	in.parts = step{description: "Install runsc and the root file system in " + cache}
 	for _, path := range []string{in.Runsc, in.Image} {
 		if path != "" && !exists(path) {
@@ -49,13 +48,24 @@ func (in *installer) planParts(context.Context) (string, error) {
 		return in.planCopy(in.Parts)
 	case hasParts(beside):
 		return in.planCopy(beside)
-	case exists(script):
-		return in.planBuild(script)
+	case isInCheckout(beside):
+		return in.planBuild(filepath.Join(filepath.Dir(beside), "docker", "make-gvisor.sh"))
 	case hasParts(cache):
 		return in.planCopy("")
 	default:
 		return "", errors.New(noParts)
 	}
+}
+
+// isInCheckout reports whether a folder is a checkout's bin. Root runs a script from the folder above it, so that
+// must not be one such as /tmp, where anyone can put a file.
+func isInCheckout(dir string) bool {
+	top := filepath.Dir(dir)
+	info, err := os.Stat(top)
+	if err != nil || info.Mode().Perm()&0o002 != 0 {
+		return false
+	}
+	return filepath.Base(dir) == "bin" && exists(filepath.Join(top, "go.mod")) && exists(filepath.Join(top, "docker", "make-gvisor.sh"))
 }
 
 // hasParts reports whether a folder is laid out as `make gvisor` leaves a cache folder.
@@ -65,7 +75,7 @@ func hasParts(dir string) bool {
 
 // planCopy plans to take the parts that no flag names from a folder. If that is empty, the installed ones stay.
 func (in *installer) planCopy(from string) (string, error) {
-	in.parts.take = func(context.Context) error { return in.installParts(from) }
+	in.parts.take = func(ctx context.Context) error { return in.installParts(ctx, from) }
 	var room int64
 	switch {
 	case in.Image != "":
@@ -98,7 +108,7 @@ func (in *installer) planBuild(script string) (string, error) {
 		if err := build.Run(); err != nil {
 			return fmt.Errorf("%s: %w", script, err)
 		}
-		return in.installParts("")
+		return in.installParts(ctx, "")
 	}
 	return "to be built from this checkout, in about five minutes the first time", errors.Join(checkBuildTools(), in.checkRoom(roomToBuild))
 }
@@ -134,13 +144,13 @@ func (in *installer) checkRoom(need int64) error {
 }
 
 // installParts also pins the image, as hardened mode requires.
-func (in *installer) installParts(from string) error {
-	config := gvisor.Config{CacheDir: in.settings.CacheDir, Image: in.Image}
+func (in *installer) installParts(ctx context.Context, from string) error {
+	config := gvisor.Config{CacheDir: in.settings.CacheDir, Image: in.Image, Boxes: in.settings.Boxes()}
 	if in.Runsc != "" {
 		// A bare name would be looked for on PATH, and the check has looked in this folder.
 		config.Runsc, _ = filepath.Abs(in.Runsc)
 	}
-	digest, err := gvisor.Install(config, from)
+	digest, err := gvisor.Install(ctx, config, from)
 	if err != nil {
 		return err
 	}

@@ -23,10 +23,11 @@ func (in *installer) startAndProve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	token, err := in.makeSetupCaller()
+	token, remove, err := in.makeSetupCaller()
 	if err != nil {
 		return err
 	}
+	defer remove()
 	start := time.Now()
 	err = in.restart(ctx)
 	if err == nil {
@@ -86,8 +87,8 @@ func (in *installer) awaitCertificate(ctx context.Context, tlsConfig *tls.Config
 		case untrusted:
 			return fmt.Errorf("%w: install the package ca-certificates, or give a private authority's root with --ca-file", err)
 		case listening && authorityRefused(ctx, start):
-			return fmt.Errorf("the authority gave no certificate, and the log above says why. Port 443 at every address of %s must lead here, "+
-				"past any firewall and with no proxy that ends TLS. The daemon keeps trying", in.domain())
+			return fmt.Errorf("the authority gave no certificate, and the log above says why. If its check of the name failed: "+
+				"port 443 at every address of %s must lead here, past any firewall and with no proxy that ends TLS. The daemon keeps trying", in.domain())
 		case time.Now().After(deadline):
 			return fmt.Errorf("the daemon is not serving a valid certificate after %s: %w", in.Wait, err)
 		}

@@ -19,6 +19,8 @@ import (
 const (
 	domainVariable = "PLIMSOLL_ACME_DOMAIN"
 	imageVariable  = "SANDBOX_GVISOR_IMAGE"
+	// callerVariable is setup's own note, for a first run that fails before it has made the caller.
+	callerVariable = "SETUP_FIRST_CALLER"
 	quotaVariable  = "PLIMSOLL_MAX_STORED_BYTES"
 )
 
@@ -47,7 +49,9 @@ func (in *installer) planSettings() error {
 	if err != nil {
 		return err
 	}
+	in.Caller = cmp.Or(in.Caller, earlier[callerVariable], "app")
 	in.variables = map[string]string{
+		callerVariable:             in.Caller,
 		"SANDBOX_PROVIDER":         "gvisor",
 		"PLIMSOLL_HARDENED":        "on",
 		"PLIMSOLL_MIN_ISOLATION":   "kernel",
@@ -118,9 +122,9 @@ func (in *installer) applyFlag(flag RememberedFlag, earlier string) (err error) 
 	return err
 }
 
-// storageQuota returns half of the free disk, so that one caller cannot fill it, up to the daemon's own default.
+// storageQuota returns half of the disk that the parts will leave free, so that one caller cannot fill it, up to the daemon's own default.
 func storageQuota(dir string) string {
-	gibibytes := min(max((freeBytes(dir)/2)>>30, 1), 64)
+	gibibytes := min(max(((freeBytes(dir)-roomToCopy)/2)>>30, 1), 64)
 	return strconv.FormatInt(gibibytes, 10) + "GiB"
 }
 

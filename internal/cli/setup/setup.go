@@ -28,7 +28,8 @@ type Options struct {
 	Program string
 	// Parts, Runsc and Image say where the gvisor provider's parts come from. By default that depends on Program.
 	Parts, Runsc, Image string
-	// Caller names the first caller. It is not used if there is one already.
+	// Caller names the first caller. It is not used if there is one already. Empty means the name that an earlier
+	// run was given, or "app".
 	Caller string
 	// Wait is how long the daemon has to start and get its certificate.
 	Wait time.Duration
@@ -61,6 +62,9 @@ type step struct {
 
 // Run installs or upgrades the daemon.
 func Run(ctx context.Context, options Options) error {
+	if options.Wait <= 0 {
+		return errors.New("--wait must be positive")
+	}
 	paths, err := newLayout(options.Root)
 	if err != nil {
 		return err
@@ -134,11 +138,14 @@ func (in *installer) takeSteps(ctx context.Context) error {
 func (in *installer) printVariables() error {
 	variables := "PLIMSOLL_URL=" + in.url() + "\n"
 	if in.token != "" {
-		in.say("\nThe daemon is ready. Give these to your application. The token is shown only this once.\n")
+		in.say("\nThe daemon is ready. Give these to your application. The token is the caller %q's, and is shown only this once.\n", in.Caller)
 		variables += "PLIMSOLL_TOKEN=" + in.token + "\n"
 	} else {
 		in.say("\nThe daemon is ready, and PLIMSOLL_TOKEN is unchanged. To replace a token that is lost:")
 		in.say("  sudo plimsoll callers rotate NAME --file %s\n", in.settings.CallersFile)
+	}
+	if port, _ := portOf(in.settings.ListenAddr()); port != 443 {
+		in.say("If clients come through port 443, leave :%d out of the URL.\n", port)
 	}
 	_, err := io.WriteString(in.Output, variables)
 	return err

@@ -138,7 +138,7 @@ func TestSetupInstallsAndUpgrades(t *testing.T) {
 	s.write("usr/local/bin/plimsoll-attest", "mine")
 
 	// A first run whose port the authority cannot reach says so, and the next one finishes its work.
-	s.fails(archive, s.firstFlags("--listen", Loopback(FreePort(t))), "the authority gave no certificate", "Failed to connect to "+s.pebble.Addr)
+	s.fails(archive, s.firstFlags("--listen", Loopback(FreePort(t)), "--caller", "analyst"), "the authority gave no certificate", "Failed to connect to "+s.pebble.Addr)
 	variables := s.setup(archive, s.firstFlags("--email", "o'neil$HOME@example.com")...)
 	url, token := variables["PLIMSOLL_URL"], variables["PLIMSOLL_TOKEN"]
 
@@ -177,6 +177,8 @@ func TestSetupInstallsAndUpgrades(t *testing.T) {
 	const mine = "PLIMSOLL_RUNS_PER_SECOND = 77\r\nA=1 # more\nB=\"x \\\" \\$y \\n\"\nC='a\\b'\nD=a\\ \"b\" \n"
 	s.write(settings.OperatorFile, mine)
 	s.write("etc/plimsoll/grants.yaml", "grants: {} # mine\n")
+	myCallers := "# mine\n" + s.read("etc/plimsoll/callers.yaml")
+	s.write("etc/plimsoll/callers.yaml", myCallers)
 	next := s.nextParts()
 	variables = s.setup(releaseArchive(t), "--parts", s.built.Dir)
 	if len(variables) != 1 || variables["PLIMSOLL_URL"] != url {
@@ -198,18 +200,26 @@ func TestSetupInstallsAndUpgrades(t *testing.T) {
 	if !installed.Hardened || installed.GVisor.Image != next || installed.RunsPerSecond != 77 || installed.ACME.Email != "o'neil$HOME@example.com" {
 		t.Errorf("the settings are %+v", installed)
 	}
-	if s.read(settings.OperatorFile) != mine || s.read("etc/plimsoll/grants.yaml") != "grants: {} # mine\n" || s.read("usr/local/bin/plimsoll-attest") != "mine" {
+	if s.read("etc/plimsoll/callers.yaml") != myCallers || s.read(settings.OperatorFile) != mine || s.read("etc/plimsoll/grants.yaml") != "grants: {} # mine\n" || s.read("usr/local/bin/plimsoll-attest") != "mine" {
 		t.Error("one of the operator's files was overwritten")
 	}
-	if listed := Must(callers.Read(installed.CallersFile)).Callers; len(listed) != 1 || listed["app"].MinimumIsolation != sandbox.IsolationKernel {
+	if listed := Must(callers.Read(installed.CallersFile)).Callers; len(listed) != 1 || listed["analyst"].MinimumIsolation != sandbox.IsolationKernel {
 		t.Errorf("the callers are %v", listed)
 	}
 	s.checkSystemdReadsWhatWeRead()
 
+	// A runsc that does not work never becomes the daemon's.
+	Must(0, os.WriteFile(s.file("broken"), []byte("#!/bin/sh\nexit 1\n"), 0o700))
+	working := Must(os.Readlink(s.boxes.Path("links/runsc")))
+	s.fails(s.file("usr/local/bin"), []string{"--runsc", s.file("broken")}, "these parts do not work")
+	if Must(os.Readlink(s.boxes.Path("links/runsc"))) != working || Must(daemon.Sandbox.Run(t.Context(), Python("1"))).Value != "1" {
+		t.Error("the daemon has been harmed")
+	}
+
 	// The installed program finds its own parts, and knows the port for the running daemon's. A daemon that then
 	// cannot start has its reason shown.
-	s.write(settings.OperatorFile, "SANDBOX_GVISOR_IMAGE=/absent.tar\n")
-	s.fails(s.file("usr/local/bin"), nil, "the daemon has stopped", "the image: ", "/absent.tar")
+	s.write(settings.OperatorFile, "PLIMSOLL_DATABASE_URL=host="+s.file("absent")+"\n")
+	s.fails(s.file("usr/local/bin"), nil, "the daemon has stopped", "PLIMSOLL_DATABASE_URL: ")
 }
 
 func (s *server) hasAnyBoxOf(names []string) bool {
@@ -254,6 +264,12 @@ func TestSetupChecksBeforeItChanges(t *testing.T) {
 		s.fails(archive, s.firstFlags("--parts", archive), "has no gvisor/links/runsc")
 		s.fails(filepath.Join(root, "bin"), s.firstFlags("--dry-run"), "docker/make-gvisor.sh", "sudo apt-get install mmdebstrap")
 
+		s.fails(archive, flags("--acme-ca-file", filepath.Join(root, "LICENSE")), "has no PEM certificate")
+		// A script that happens to lie near the archive is not taken for a checkout's.
+		Must(0, os.Mkdir(archive+"/../docker", 0o700))
+		Must(0, os.WriteFile(archive+"/../docker/make-gvisor.sh", nil, 0o700))
+		s.fails(archive, s.firstFlags(), "make server-archive")
+
 		// One run lists every fault.
 		taken := Must(new(net.ListenConfig).Listen(t.Context(), "tcp", s.pebble.Addr))
 		defer taken.Close()
@@ -267,6 +283,11 @@ func TestSetupChecksBeforeItChanges(t *testing.T) {
 		{settings.OperatorFile, "PLIMSOLL_MIN_ISOLATON=vm\n", "did you mean PLIMSOLL_MIN_ISOLATION"},
 		{settings.OperatorFile, "PLIMSOLL_ADDR=127.0.0.1:1\n", "--listen: it would have no effect"},
 		{settings.OperatorFile, "PLIMSOLL_ACME_DOMAIN=\n", "gives no certificate"},
+		{settings.OperatorFile, "PLIMSOLL_ENCRYPTION_KEY_FILE=/absent.key\n", "the encryption key: "},
+		{settings.OperatorFile, "SANDBOX_GVISOR_IMAGE=/absent.tar\n", "give your image with --image"},
+		{settings.OperatorFile, "SANDBOX_GVISOR_ROOTLESS=on\n", "remove SANDBOX_GVISOR_ROOTLESS"},
+		{settings.OperatorFile, "PLIMSOLL_STATE_DIR=/home/state\n", "read-only"},
+		{settings.OperatorFile, "PLIMSOLL_STATE_DIR=state\n", "absolute path"},
 		{"etc/plimsoll/callers.yaml", "version: 9\n", "FAIL  callers"},
 		{"etc/plimsoll/grants.yaml", "grunts: {}\n", "FAIL  grants"},
 	} {
