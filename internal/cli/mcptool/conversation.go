@@ -99,7 +99,7 @@ func (c *conversation) run(ctx context.Context, call *toolCall) (a answer, _ err
 		if isPaused {
 			c.askedAt = time.Now()
 		} else {
-			a.notice = c.history.add(call, a.cell, delivered)
+			a.notice = c.history.add(call, a.cell, &a.result, delivered)
 		}
 		return nil
 	})

@@ -68,7 +68,8 @@ func groupDisplays(ctx context.Context, all []sandbox.Display, user string) (gro
 		case isPicture:
 			grouped.originals = append(grouped.originals, index)
 			line = say("displayTooLarge", "mimeType", mimeType, "bytes", len(d.Data))
-			if small, err := scaleInTurn(ctx, p, user); err == nil && fits(small.Data) {
+			small, err := scaleInTurn(ctx, p, user)
+			if err == nil && fits(small.Data) {
 				line = say("displayScaled", "mimeType", mimeType, "bytes", len(d.Data))
 				grouped.images = append(grouped.images, &mcp.ImageContent{MIMEType: small.MIMEType, Data: small.Data})
 			}

@@ -36,10 +36,10 @@ func (h *history) expire() {
 	*h = history{hadResults: h.hadResults, expired: h.hadResults}
 }
 
-// add notes a call that has ended, and returns the notice for its result, which may be empty.
-func (h *history) add(call *toolCall, cell client.Cell, delivered bool) string {
-	res := joinResults(cell)
-	notice := joinNonEmpty(" ", h.notice(call, &res), rollbackNotice(cell), tooLargeNotice(cell))
+// add notes a call that has ended, and returns the notice for its result, which may be empty. res joins the
+// results of the cell.
+func (h *history) add(call *toolCall, cell client.Cell, res *sandbox.Result, delivered bool) string {
+	notice := joinNonEmpty(" ", h.notice(call, res), rollbackNotice(cell), tooLargeNotice(cell))
 	// A new interpreter that could not parse the code is still empty.
 	unreadable := res.State.FreshInterpreter && res.Error != nil && res.Error.Name == "SyntaxError"
 	if call.Project == nil && !unreadable {
@@ -106,10 +106,11 @@ func whatWasLost(state sandbox.State) string {
 // unseenCall says how a call's source began, how it ended, and what it changed.
 func unseenCall(source string, cell client.Cell) string {
 	res := joinResults(cell)
+	rollback := rollbackNotice(cell)
 	effect := say("unseenVariablesLost")
 	switch {
-	case rollbackNotice(cell) != "":
-		effect = rollbackNotice(cell)
+	case rollback != "":
+		effect = rollback
 	case res.State.RolledBack:
 		effect = say("unseenRolledBack")
 	case res.State.StateKept:

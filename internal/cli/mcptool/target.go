@@ -2,13 +2,12 @@ package mcptool
 
 import (
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/plimsoll-sandbox/plimsoll/record"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -57,8 +56,7 @@ func (t target) mayCreate() bool { return t.minted || t.named }
 // byHandle returns the target of a handle. The key has the user, so that another caller's handle finds nothing.
 // It has only the handle's hash, so that a list of sessions gives no handles away.
 func byHandle(user, handle string) target {
-	hash := sha256.Sum256([]byte(handle))
-	return target{user: user, key: sessionKey(user, "handle", hex.EncodeToString(hash[:])), handle: handle}
+	return target{user: user, key: sessionKey(user, "handle", record.Hash([]byte(handle))), handle: handle}
 }
 
 // mint returns the target of a new handle, which has 130 random bits.

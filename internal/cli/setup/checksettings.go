@@ -12,6 +12,7 @@ import (
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/privatefs"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/size"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/cafile"
 	"github.com/plimsoll-sandbox/plimsoll/internal/config/settings"
 	"github.com/plimsoll-sandbox/plimsoll/internal/store/encryption"
 )
@@ -60,13 +61,7 @@ func (in *installer) pathProblems() (problems []error) {
 // trustProblems checks the roots that the daemon trusts for its authority, and that setup trusts for the daemon.
 func trustProblems(s *settings.Settings) (problems []error) {
 	for _, path := range []string{s.CAFile, s.ACME.CAFile} {
-		if path == "" {
-			continue
-		}
-		content, err := os.ReadFile(path)
-		if err == nil && !x509.NewCertPool().AppendCertsFromPEM(content) {
-			err = fmt.Errorf("%s has no PEM certificate", path)
-		}
+		_, err := cafile.Read(path)
 		problems = append(problems, err)
 	}
 	if s.CAFile == "" || (s.ACME.Domain != "" && s.ACME.CAFile == "") {

@@ -8,11 +8,11 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/plimsoll-sandbox/plimsoll/client"
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/wait"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/cafile"
 	"github.com/plimsoll-sandbox/plimsoll/sandbox"
 )
 
@@ -43,19 +43,11 @@ func (in *installer) startAndProve(ctx context.Context) error {
 }
 
 func (in *installer) clientTLS() (*tls.Config, error) {
-	config := &tls.Config{ServerName: in.domain(), MinVersion: tls.VersionTLS12}
-	if in.settings.CAFile == "" {
-		return config, nil
-	}
-	content, err := os.ReadFile(in.settings.CAFile)
+	roots, err := cafile.Read(in.settings.CAFile)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("--ca-file: %w", err)
 	}
-	config.RootCAs = x509.NewCertPool()
-	if !config.RootCAs.AppendCertsFromPEM(content) {
-		return nil, fmt.Errorf("--ca-file: %s has no PEM certificate", in.settings.CAFile)
-	}
-	return config, nil
+	return &tls.Config{ServerName: in.domain(), RootCAs: roots, MinVersion: tls.VersionTLS12}, nil
 }
 
 // dial connects to the daemon's own address, because many servers cannot reach their public one.

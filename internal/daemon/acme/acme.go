@@ -6,16 +6,15 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
 	"time"
 
 	"github.com/caddyserver/certmagic"
 
 	"github.com/plimsoll-sandbox/plimsoll/internal/base/privatefs"
+	"github.com/plimsoll-sandbox/plimsoll/internal/config/cafile"
 )
 
 // Config says which certificate to get, and from whom.
@@ -46,7 +45,7 @@ type Manager struct {
 
 // New checks the files that config names. It does not contact the authority: [Manager.Start] does.
 func New(config Config) (*Manager, error) {
-	roots, err := readRoots(config.CAFile)
+	roots, err := cafile.Read(config.CAFile)
 	if err != nil {
 		return nil, fmt.Errorf("PLIMSOLL_ACME_CA_FILE: %w", err)
 	}
@@ -77,22 +76,6 @@ func New(config Config) (*Manager, error) {
 		Logger:               logger,
 	}
 	return m, nil
-}
-
-// readRoots returns nil, which means the system's roots, for an empty path.
-func readRoots(path string) (roots *x509.CertPool, _ error) {
-	if path == "" {
-		return roots, nil
-	}
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	roots = x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(content) {
-		return nil, fmt.Errorf("%s has no PEM certificate", path)
-	}
-	return roots, nil
 }
 
 // TLSConfig returns a server's TLS settings. Handshakes fail until there is a certificate. No handshake makes the

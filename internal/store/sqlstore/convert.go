@@ -11,7 +11,7 @@ import (
 
 // This file encrypts a store that was written without encryption.
 
-// A Conversion is what differs between databases in that.
+// A Conversion holds the steps of encrypting an existing store that are particular to one database.
 type Conversion struct {
 	// CheckRoom, if set, fails if there is too little room to finish.
 	CheckRoom func() error
